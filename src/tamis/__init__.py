@@ -1,0 +1,40 @@
+"""Sort piles of text from few labels.
+
+Names are imported on first use, so that `import tamis` and `tamis --help` stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tamis.errors import TamisError
+
+if TYPE_CHECKING:
+    from tamis.api.evaluating import evaluate
+    from tamis.api.explaining import explain
+    from tamis.api.predicting import predict
+    from tamis.api.training import train
+    from tamis.model.classifier import Classifier
+    from tamis.model.storage import load
+
+__version__ = "0.1.0"
+__all__ = ["Classifier", "TamisError", "evaluate", "explain", "load", "predict", "train"]
+
+_HOMES = {
+    "Classifier": "tamis.model.classifier",
+    "evaluate": "tamis.api.evaluating",
+    "explain": "tamis.api.explaining",
+    "load": "tamis.model.storage",
+    "predict": "tamis.api.predicting",
+    "train": "tamis.api.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tamis' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

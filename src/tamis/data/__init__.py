@@ -1,0 +1,1 @@
+"""Reading and writing tables, the roles of their columns, labels and folds."""

@@ -1,0 +1,29 @@
+"""The one error that tamis raises for bad input, and the wording its messages share."""
+
+from collections.abc import Iterable
+
+
+class TamisError(ValueError):
+    """Input that tamis cannot use. The message is one line: the cause, then the remedy."""
+
+
+def quoted(names: Iterable[object], most: int = 8) -> str:
+    """List names for a message: `"a", "b" and "c"`, cut short when there are many."""
+    shown = [f'"{shortened(str(name))}"' for name in names]
+    if len(shown) > most:
+        shown = [*shown[:most], f"{len(shown) - most:,} more"]
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def shortened(text: str, most: int = 60) -> str:
+    """Fit users' text on part of one line."""
+    text = "".join(c if c.isprintable() else " " for c in text[: most + 1])
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: `1 row`, `2,000 rows`, `3 classes`."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"

@@ -1,0 +1,1 @@
+"""Columns to matrices: tokens, n-grams, vocabularies and their weighting."""

@@ -1,0 +1,73 @@
+"""A hash table that numbers 64-bit keys in the order in which they first come."""
+
+import numpy as np
+
+from tamis.native.arrays import Int32s, Int64s, Out, UInt64s
+from tamis.native.kernels import kernel, step
+
+# A slot packs a key's high bits with its number plus one, so that a look-up reads one cache line.
+# The low bits choose the slot. Two keys are confused about once in 2**36 probes.
+_NUMBER = np.uint64((1 << 28) - 1)
+_ONE = np.uint64(1)
+
+
+class Index:
+    def __init__(self) -> None:
+        self.size = 0
+        self._keys = np.empty(0, np.uint64)
+        self._slots = np.zeros(1, np.uint64)
+
+    def add(self, keys: UInt64s) -> tuple[Int32s, Int64s]:
+        """Each key's number, and the positions in `keys` of those that were new."""
+        if self.size + keys.size > self._keys.size:
+            known = self._keys[: self.size]
+            room = 1 << (self.size + keys.size).bit_length()
+            self._keys, self._slots = np.empty(room, np.uint64), np.zeros(2 * room, np.uint64)
+            self.size = 0
+            self.add(known)
+        numbers, new = np.empty(keys.size, np.int32), np.empty(keys.size, np.int64)
+        added = _add(keys, self.size, self._slots, self._keys, numbers, new)
+        self.size += added
+        return numbers, new[:added]
+
+    def find(self, keys: UInt64s) -> Int32s:
+        """Each key's number, or -1."""
+        numbers = np.empty(keys.size, np.int32)
+        _find(keys, self._slots, numbers)
+        return numbers
+
+
+@step
+def _place(key: np.uint64, slots: UInt64s) -> np.uint64:
+    """The slot that holds `key`, or the empty one in which it belongs."""
+    mask = np.uint64(slots.size - 1)
+    place = key & mask
+    while (slots[place] != 0) & (slots[place] ^ key > _NUMBER):
+        place = (place + _ONE) & mask
+    return place
+
+
+@kernel
+def _find(keys: UInt64s, slots: UInt64s, numbers: Out[Int32s]) -> None:
+    for i in range(keys.size):
+        numbers[i] = np.int64(slots[_place(keys[i], slots)] & _NUMBER) - 1
+
+
+@kernel
+def _add(
+    keys: UInt64s,
+    size: int,
+    slots: Out[UInt64s],
+    known: Out[UInt64s],
+    numbers: Out[Int32s],
+    new: Out[Int64s],
+) -> int:
+    added = 0
+    for i in range(keys.size):
+        place = _place(keys[i], slots)
+        if slots[place] == 0:
+            known[size + added], new[added] = keys[i], i
+            added += 1
+            slots[place] = keys[i] & ~_NUMBER | np.uint64(size + added)
+        numbers[i] = np.int64(slots[place] & _NUMBER) - 1
+    return added

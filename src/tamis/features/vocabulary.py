@@ -1,0 +1,151 @@
+"""The terms that a model knows, and the values that they take in a row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamis.features.counts import Counts
+from tamis.features.index import Index
+from tamis.features.ngrams import Ngrams, keys_of
+from tamis.features.settings import FeatureSettings, Values
+from tamis.features.strings import Strings
+from tamis.native.arrays import Array, Bytes, Float32s, Int32s, Int64s, Out
+from tamis.native.kernels import kernel
+from tamis.native.sparse import Rows
+
+# Past this many terms, those seen in one row add much size and no accuracy.
+_TERMS_WORTH_PRUNING = 200_000
+# Rarer terms are dropped until a field's table of weights has at most this many cells (256 MB).
+_MOST_WEIGHTS = 2**26
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Terms, and the column of each."""
+
+    terms: Strings
+    index: Index
+
+    def rows(self, ngrams: Ngrams) -> Rows:
+        """Counts by column, with a gap for each unknown term."""
+        return Rows(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
+
+
+def lexicon_of(terms: Strings) -> Lexicon:
+    index = Index()
+    index.add(keys_of(terms))
+    return Lexicon(terms, index)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A lexicon with the scale of each term: its inverse document frequency, by default."""
+
+    lexicon: Lexicon
+    scales: Float32s
+    unknown_scales: Float32s
+    """The scales of an unknown word and an unknown phrase.
+
+    Unknown terms count towards a row's length as rare ones did in training. Otherwise a new text
+    with one known word would be scored as if it held nothing else.
+    """
+
+    def rows(self, ngrams: Ngrams, values: Values) -> Rows:
+        """Rows of unit length, with a gap for each unknown term."""
+        counts = self.lexicon.rows(ngrams)
+        return _weighted(counts, ngrams.lengths, self.scales, self.unknown_scales, values)
+
+
+def learn_vocabulary(
+    counts: Counts, settings: FeatureSettings, outputs: int
+) -> tuple[Vocabulary, Rows, Bytes]:
+    """The vocabulary of the counted rows, their values under it, and each term's length."""
+    frequencies = _frequencies(counts)
+    kept = _common(frequencies, settings.min_rows, outputs)
+
+    def scale(frequency: Array, is_phrase: Array) -> Float32s:
+        scales = np.where(is_phrase, np.float32(settings.phrase_weight), np.float32(1))
+        if settings.values == "tfidf":
+            scales *= np.log(np.float32(1 + counts.rows.height) / (1 + frequency).astype(np.float32)) + 1
+        return scales
+
+    scales = scale(np.where(kept, frequencies, 1), counts.lengths > 1)
+    unknown = scale(np.ones(2), np.array([False, True]))
+    rows = _weighted(counts.rows, counts.lengths, scales, unknown, settings.values)
+    lexicon, rows = _pruned(counts, rows, kept)
+    return Vocabulary(lexicon, scales[kept], unknown), rows, counts.lengths[kept]
+
+
+def learn_lexicon(counts: Counts, outputs: int) -> tuple[Lexicon, Rows]:
+    """The terms that are worth a weight, and the counts of those."""
+    return _pruned(counts, counts.rows, _common(_frequencies(counts), 1, outputs))
+
+
+def _frequencies(counts: Counts) -> Int32s:
+    frequencies = np.zeros(counts.terms.size, np.int32)
+    _tally(counts.rows.columns, frequencies)
+    return frequencies
+
+
+def _common(frequencies: Int32s, min_rows: int, outputs: int) -> Array:
+    if np.count_nonzero(frequencies) > _TERMS_WORTH_PRUNING:
+        min_rows = max(min_rows, 2)
+    kept = frequencies >= min_rows
+    most = _MOST_WEIGHTS // outputs
+    if np.count_nonzero(kept) > most:
+        kept[np.argsort(-frequencies, kind="stable")[most:]] = False
+    return kept
+
+
+def _pruned(counts: Counts, rows: Rows, kept: Array) -> tuple[Lexicon, Rows]:
+    if kept.all():
+        return Lexicon(counts.terms, counts.index), rows
+    numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
+    return lexicon_of(counts.terms.take(kept.nonzero()[0])), rows.renumbered(numbers)
+
+
+def _weighted(
+    counts: Rows, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
+) -> Rows:
+    if kind == "tfidf":
+        values = np.log(counts.values)
+        values += np.float32(1)
+    else:
+        values = counts.values.copy() if kind == "count" else np.ones_like(counts.values)
+    _scale_to_unit_length(counts.offsets, counts.columns, lengths, scales, unknown_scales, values)
+    return Rows(counts.offsets, counts.columns, values)
+
+
+@kernel
+def _tally(columns: Int32s, frequencies: Out[Int32s]) -> None:
+    for at in range(columns.size):
+        frequencies[columns[at]] += 1
+
+
+@kernel
+def _scale_to_unit_length(
+    offsets: Int64s,
+    columns: Int32s,
+    lengths: Bytes,
+    scales: Float32s,
+    unknown_scales: Float32s,
+    values: Out[Float32s],
+) -> None:
+    """Multiply each value by its column's scale, then divide each row by its Euclidean length.
+
+    `lengths` has one item per entry, and is read only at gaps.
+    """
+    for row in range(offsets.size - 1):
+        entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
+        squares = np.float32(0)
+        for at in entries:
+            if columns[at] >= 0:
+                values[at] *= scales[columns[at]]
+            else:
+                values[at] *= unknown_scales[np.uint64(lengths[at] > 1)]
+            squares += values[at] * values[at]
+        factor = np.float32(1) / np.sqrt(squares)
+        for at in entries:
+            values[at] *= factor

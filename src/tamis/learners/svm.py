@@ -1,0 +1,105 @@
+"""Linear support vector machines, `LANES` of them in one pass over the rows.
+
+Each lane is its own two-class problem on the same matrix: one class against the rest, on all rows
+or with a fold left out. The method is dual coordinate descent on the squared hinge loss (Hsieh et
+al. 2008, "A dual coordinate descent method for large-scale linear SVM").
+"""
+
+import numpy as np
+
+from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
+from tamis.native.kernels import kernel
+from tamis.native.lanes import LANES, aligned_zeros, any_above, load, positive_part, spread, store
+from tamis.native.sparse import Rows
+
+BIAS_VARIANCE = 0.25
+_MOST_PASSES = 200
+
+
+def solve(
+    rows: Rows,
+    width: int,
+    signs: Float32s,
+    costs: Float32s,
+    seed: int,
+    variances: Float32s | None = None,
+    tolerance: float = 0.01,
+) -> tuple[Float32s, Float32s]:
+    """Return weights (width, LANES) and biases (LANES) that minimise, in each lane,
+
+        sum_j w_j^2 / (2 variance_j) + b^2 / (2 BIAS_VARIANCE)
+            + sum_i cost_i * max(0, 1 - sign_i * (w . x_i + b))^2.
+
+    `signs` is (rows, LANES); 0 leaves a row out of a lane. Variances are 1 unless given.
+    Passes stop when one gains less than `tolerance` of all that was gained before.
+    """
+    weights, biases = aligned_zeros(width), np.zeros(LANES, np.float32)
+    duals, curvatures = aligned_zeros(rows.height), aligned_zeros(rows.height)
+    order = np.arange(rows.height, dtype=np.int32)
+    if variances is None:
+        variances = np.empty((0, LANES), np.float32)
+    _descend(
+        *rows, signs, costs, variances, tolerance, seed, order, curvatures, duals, weights, biases
+    )
+    return weights, biases
+
+
+@kernel
+def _descend(
+    offsets: Int64s,
+    columns: Int32s,
+    values: Float32s,
+    signs: Grid[Float32s],
+    costs: Float32s,
+    variances: Grid[Float32s],
+    tolerance: float,
+    seed: int,
+    order: Out[Int32s],
+    curvatures: Out[Grid[Float32s]],
+    duals: Out[Grid[Float32s]],
+    weights: Out[Grid[Float32s]],
+    biases: Out[Float32s],
+) -> None:
+    zero, one = spread(0), spread(1)
+    bias = gained = zero
+    state = np.uint64(seed)
+    for done in range(_MOST_PASSES):
+        for i in range(order.size):
+            # Fisher-Yates, with Knuth's MMIX generator.
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            j = (state >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
+            order[i], order[j] = order[j], order[i]
+        gain = zero
+        for i in range(order.size):
+            row = order[i]
+            entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
+            slack = spread(np.float32(0.5) / costs[row])
+            if done == 0:
+                curvature = slack + spread(BIAS_VARIANCE)
+                for at in entries:
+                    variance = load(variances, columns[at] * LANES) if variances.size else one
+                    curvature = curvature + spread(values[at] * values[at]) * variance
+                store(curvatures, row * LANES, curvature)
+            score = zero
+            for at in entries:
+                score = score + spread(values[at]) * load(weights, columns[at] * LANES)
+            sign, dual = load(signs, row * LANES), load(duals, row * LANES)
+            curvature = load(curvatures, row * LANES)
+            unbounded = dual + (sign - score - bias - slack * dual) / curvature
+            bounded = sign * positive_part(sign * unbounded)
+            change = bounded - dual
+            if not any_above(change * change, zero):
+                continue
+            store(duals, row * LANES, bounded)
+            gain = gain + change * change * curvature
+            bias = bias + change * spread(BIAS_VARIANCE)
+            for at in entries:
+                place = columns[at] * LANES
+                move = spread(values[at]) * change
+                if variances.size:
+                    move = move * load(variances, place)
+                store(weights, place, load(weights, place) + move)
+        gained = gained + gain
+        if not any_above(gain, gained * spread(tolerance)):
+            break
+    store(biases, 0, bias)

@@ -1,0 +1,1 @@
+"""The classifier: presets, blending, calibration, explanation and the model file."""

@@ -1,0 +1,91 @@
+"""Blend held-out scores into log-odds that mean what they say, and turn those into probabilities.
+
+The blend minimises log loss, so one fit both weighs the members and sets the temperature (Guo et
+al. 2017, "On calibration of modern neural networks"). No step uses BLAS, whose sums depend on its
+thread count.
+"""
+
+import numpy as np
+
+from tamis.native.arrays import Array, Float32s, Float64s
+
+# The spread of the Gaussian prior on each weight. It matters only when rows are few.
+_PRIOR_SPREAD = 3.0
+_MOST_STEPS = 50
+
+
+def softmax(logits: Array) -> Float64s:
+    """Rows of probabilities that sum to 1."""
+    shares: Float64s = logits.astype(np.float64)
+    shares -= shares.max(axis=1, keepdims=True)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+def sigmoid(logits: Array) -> Float64s:
+    shares: Float64s = 1 / (1 + np.exp(np.minimum(-logits.astype(np.float64), 700)))
+    return shares
+
+
+def logit(probability: float) -> float:
+    with np.errstate(divide="ignore"):
+        return float(np.log(probability) - np.log1p(-probability))
+
+
+def fit_blend(
+    scores: Float32s, truth: Array, weights: Array, start: Float64s, lowest: Float64s
+) -> Float64s:
+    """The weights a >= `lowest` under which softmax(sum_v a[v] * scores[v]) best predicts `truth`.
+
+    `scores` is (members, classes, rows). `start` is the first guess and the centre of the prior.
+    Solved by Newton's method, holding still the weights that press against their bound.
+    """
+    # Measured from the true class, scores give the loss and its gradient with no cancellation.
+    gaps = scores - scores[:, truth, np.arange(truth.size)][:, None, :]
+    precision = _PRIOR_SPREAD**-2
+
+    def evaluate(blend: Float64s) -> tuple[float, Float32s]:
+        shares = np.einsum("v,vkn->kn", blend.astype(np.float32), gaps)
+        top = shares.max(axis=0)
+        shares -= top
+        np.exp(shares, out=shares)
+        total = shares.sum(axis=0)
+        shares /= total
+        loss = ((np.log(total) + top) * weights).sum(dtype=np.float64)
+        return loss + precision / 2 * ((blend - start) ** 2).sum(), shares
+
+    blend = start
+    loss, shares = evaluate(blend)
+    for _ in range(_MOST_STEPS):
+        tilted = gaps * shares
+        means = tilted.sum(axis=1, dtype=np.float64)
+        gradient = (means * weights).sum(axis=1) + precision * (blend - start)
+        moments = np.einsum("vkn,ukn->vun", tilted, gaps) - means[:, None] * means
+        hessian = (moments * weights).sum(axis=2) + precision * np.eye(start.size)
+        free = ((blend > lowest) | (gradient < 0)).nonzero()[0]
+        move = np.zeros(start.size)
+        move[free] = -np.linalg.solve(hessian[free][:, free], gradient[free])
+        # The Newton decrement: stop when less than a twentieth of a nat is left to gain in all.
+        if -(gradient * move).sum() < 0.1:
+            break
+        for size in 0.5 ** np.arange(20):
+            trial = np.maximum(blend + size * move, lowest)
+            trial_loss, shares = evaluate(trial)
+            if trial_loss < loss:
+                break
+        else:
+            break
+        blend, loss = trial, trial_loss
+    return blend
+
+
+def best_f1_threshold(probabilities: Float64s, positive: Array, weights: Array) -> float:
+    """The cut on `probabilities` that gives the highest F1, halfway to the next lower score."""
+    order = np.argsort(-probabilities, kind="stable")
+    ranked, weights = probabilities[order], weights[order].astype(np.float64)
+    found = np.cumsum(weights * positive[order])
+    f1 = 2 * found / (np.cumsum(weights) + found[-1])
+    following = np.append(ranked[1:], 0)
+    best = np.where(following < ranked, f1, -1).argmax()
+    return float(ranked[best] + following[best]) / 2

@@ -1,0 +1,317 @@
+"""`Classifier`: a scikit-learn estimator that does not need scikit-learn to be imported."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from tamis.errors import TamisError, counted, quoted
+from tamis.features.counts import Corpus, count_corpus
+from tamis.features.documents import height
+from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values, sort_custom
+from tamis.model.calibration import best_f1_threshold
+from tamis.model.decision import Decision, check_probability, class_number, weigh_classes
+from tamis.model.inputs import Columns, choose_fields, to_documents
+from tamis.model.linear import LinearModel
+from tamis.model.presets import preset_named
+from tamis.model.targets import Targets, encode
+from tamis.native.arrays import Array, Float32s, Float64s
+
+if TYPE_CHECKING:
+    from tamis.model.training import Fit
+
+RARE_SHARE = 0.25
+"""Two classes are imbalanced when the smaller has no more than this share of the rows."""
+
+
+class Classifier:
+    """Sorts texts into classes, with calibrated probabilities.
+
+    Args:
+        preset: "balanced" for accuracy, or "fast".
+        seed: Fixes the folds and the order of training rows.
+        threads: The most cores to use; all by default. Results do not depend on it.
+        text, category, url: The columns of a data frame to read as text, categories and URLs.
+        class_weight: "balanced", or a mapping from class to what a right answer on it is worth.
+            It moves `predict`, and leaves probabilities calibrated.
+        positive: The class of interest, to which `threshold` applies. Of two, the rarer.
+        threshold: The probability from which `predict` answers `positive` (with multi-label data,
+            any class). "f1" picks it on held-out rows; "auto" does so if two classes are imbalanced.
+        ngrams: The longest run of words that is a feature.
+        char_ngrams: The shortest and longest character n-grams within words, or 0 for none.
+            By default the preset decides.
+        values: "tfidf", "count" or "binary".
+        keep_case: Tell upper from lower case.
+        stem: A language whose Snowball stemmer to apply, such as "english".
+        stop_words: Words to ignore, or "english".
+        min_rows: Ignore terms that occur in fewer training rows.
+        edges: Use each text's first and last characters. By default, only when texts are short.
+        features: Your own, as {name: regular expression or function of a text}.
+    """
+
+    model_: LinearModel
+    decision_: Decision
+    calibrated_: bool
+    """False when there were too few distinct rows for folds, so that fixed weights were used."""
+
+    def __init__(
+        self,
+        preset: str = "balanced",
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        text: Columns = None,
+        category: Columns = None,
+        url: Columns = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        positive: object = None,
+        threshold: float | Literal["f1", "auto"] | None = None,
+        ngrams: int = 2,
+        char_ngrams: Sequence[int] | Literal[0] | None = None,
+        values: Values = "tfidf",
+        keep_case: bool = False,
+        stem: str | None = None,
+        stop_words: str | Sequence[str] | None = None,
+        min_rows: int = 1,
+        edges: bool | None = None,
+        features: CustomFeatures | None = None,
+    ) -> None:
+        self.preset = preset
+        self.seed = seed
+        self.threads = threads
+        self.text = text
+        self.category = category
+        self.url = url
+        self.class_weight = class_weight
+        self.positive = positive
+        self.threshold = threshold
+        self.ngrams = ngrams
+        self.char_ngrams = char_ngrams
+        self.values = values
+        self.keep_case = keep_case
+        self.stem = stem
+        self.stop_words = stop_words
+        self.min_rows = min_rows
+        self.edges = edges
+        self.features = features
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from texts or a data frame, and a label or a list of labels for each row."""
+        targets = encode(y)
+        return self.fit_counted(self.count(X), targets, sample_weight)
+
+    def count(self, X: Any) -> Corpus:
+        """Count the terms of `X` once, for several calls of `fit_counted` on some of its rows."""
+        settings = self._feature_settings()
+        fields = choose_fields(X, self.text, self.category, self.url)
+        return count_corpus(to_documents(X, fields), fields, settings, self._threads())
+
+    def fit_counted(self, corpus: Corpus, targets: Targets, sample_weight: Any = None) -> Self:
+        from tamis.model.training import fit_linear
+
+        weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
+        if not weights.all():
+            kept = weights.nonzero()[0]
+            corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
+        check_classes(targets)
+        if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
+            raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
+        decision = self._decision(targets, weights)
+        preset = preset_named(self.preset)
+        fit = fit_linear(corpus, targets, weights, preset, int(self.seed), self._threads())
+        if self._wants_f1(targets, weights):
+            decision = replace(decision, threshold=_f1_threshold(decision, fit, targets, weights))
+        self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.held_out.size > 0
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """A label for each row, of the type given to `fit`."""
+        logits = self.logits(X)
+        return self.decision_.labels(self.decision_.choose(logits))
+
+    def predict_proba(self, X: Any) -> Float64s:
+        """Calibrated probabilities, (rows, classes), in the order of `classes_`."""
+        logits = self.logits(X)
+        return self.decision_.probabilities(logits)
+
+    def logits(self, X: Any) -> Float32s:
+        """The log-odds behind `predict_proba`. Two classes have one column, for the second."""
+        documents = to_documents(X, self.fields_)
+        if not height(documents):
+            return np.empty((0, self.model_.biases.size), np.float32)
+        return self.model_.logits(documents, self._threads())
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. A row of multi-label data is right when all its labels are."""
+        from tamis.model.targets import as_list
+
+        predicted, truth = as_list(self.predict(X)), as_list(y)
+        weights = row_weights(sample_weight, len(predicted), len(truth))
+        if self.decision_.form == "lists":
+            predicted, truth = list(map(set, predicted)), list(map(set, truth))
+        right = [guess == label for guess, label in zip(predicted, truth, strict=True)]
+        return float(np.average(right, weights=weights.astype(np.float64)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which `tamis.load` reads."""
+        from tamis.model.storage import save
+
+        self._check_fitted()
+        save(self, path)
+
+    @property
+    def classes_(self) -> Array:
+        self._check_fitted()
+        return self.decision_.classes
+
+    @property
+    def fields_(self) -> list[Field]:
+        """The columns that the model reads, and what it reads each as."""
+        self._check_fitted()
+        fields = [part.field for part in self.model_.fields]
+        return [field for field in fields if field.kind in ("text", "category", "url")]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in _DEFAULTS:
+                raise TamisError(f'Invalid parameter "{name}". Choose from {", ".join(_DEFAULTS)}.')
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        params = self.get_params().items()
+        changed = [f"{name}={v!r}" for name, v in params if repr(v) != repr(_DEFAULTS[name])]
+        return f"Classifier({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_label=True),
+            input_tags=InputTags(one_d_array=True, two_d_array=False, string=True, allow_nan=True),
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
+
+    def _threads(self) -> int | None:
+        if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
+            raise TamisError(f"threads is {self.threads!r}. Give a whole number from 1 up.")
+        return self.threads
+
+    def _feature_settings(self) -> FeatureSettings:
+        preset = preset_named(self.preset)
+        sizes = preset.char_ngrams if self.char_ngrams is None else self.char_ngrams
+        if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
+            raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
+        stop_words = self.stop_words
+        if stop_words == "english":
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+            stop_words = ENGLISH_STOP_WORDS
+        elif isinstance(stop_words, str):
+            raise TamisError(f'stop_words is "{stop_words}". Give "english" or a list of words.')
+        patterns, functions = sort_custom(self.features)
+        return FeatureSettings(
+            ngrams=self.ngrams,
+            phrase_weight=preset.phrase_weight,
+            char_ngrams=(sizes[0], sizes[1]) if sizes else None,
+            values=self.values,
+            keep_case=bool(self.keep_case),
+            stem="english" if self.stem is True else self.stem or None,  # type: ignore[comparison-overlap]
+            stop_words=tuple(sorted(stop_words or ())),
+            min_rows=self.min_rows,
+            edges=self.edges,
+            patterns=patterns,
+            functions=functions,
+        )
+
+    def _wants_f1(self, targets: Targets, weights: Float32s) -> bool:
+        if self.threshold != "auto":
+            return self.threshold == "f1"
+        return self.class_weight is None and is_imbalanced(targets, weights)
+
+    def _decision(self, targets: Targets, weights: Float32s) -> Decision:
+        positive = threshold = None
+        if self.threshold not in (None, "f1", "auto"):
+            threshold = check_probability("threshold", self.threshold)
+        thresholded = threshold is not None or self._wants_f1(targets, weights)
+        if self.positive is not None:
+            positive = class_number(targets.classes, self.positive)
+        elif not targets.multi_label and (thresholded or is_imbalanced(targets, weights)):
+            if targets.classes.size > 2:
+                raise TamisError(
+                    f"A threshold among {targets.classes.size} classes needs a class to apply to. "
+                    "Name it as the positive class."
+                )
+            positive = 1 - int(targets.totals(weights)[::-1].argmin())
+        class_weights = weigh_classes(self.class_weight, targets, weights)
+        return Decision(targets.classes, targets.form, class_weights, positive, threshold)
+
+
+_DEFAULTS = {name: p.default for name, p in inspect.signature(Classifier).parameters.items()}
+
+
+def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
+    if targets.multi_label or targets.classes.size != 2:
+        return False
+    totals = targets.totals(weights)
+    return bool(totals.min() <= RARE_SHARE * totals.sum())
+
+
+def check_classes(targets: Targets) -> None:
+    present = targets.classes[targets.totals() > 0]
+    if not present.size:
+        raise TamisError("No row has a class. Give labels from at least two classes.")
+    if present.size == 1 and not targets.multi_label:
+        raise TamisError(
+            f"There is only one class, {quoted(present)}. Add rows of at least one more."
+        )
+
+
+def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
+    """A weight for each row. They are relative: those above 0 average 1."""
+    if rows != labels:
+        raise TamisError(
+            f"There are {counted(rows, 'text')} but {counted(labels, 'label')}. Give one for each."
+        )
+    if not rows:
+        raise TamisError("There are no rows. Give at least two, from different classes.")
+    if sample_weight is None:
+        return np.ones(rows, np.float32)
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (rows,):
+        raise TamisError(f"There are {weights.size:,} weights for {rows:,} rows. Give one for each.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise TamisError("Row weights must be numbers from 0 up, and not all zero.")
+    weights = weights / weights.max()
+    weights /= weights[weights > 0].mean()
+    # The solver divides by a weight, so a tiny one must not underflow.
+    return np.where(weights > 0, np.maximum(weights, 1e-12), 0).astype(np.float32)
+
+
+def _f1_threshold(decision: Decision, fit: Fit, targets: Targets, weights: Float32s) -> float:
+    classes = np.arange(targets.classes.size) if targets.multi_label else np.array([decision.positive])
+    truth = targets.take(fit.held_out).has(classes)
+    if not truth.any():
+        # With nothing to measure, answer yes wherever the text makes the class likelier than usual.
+        return float(np.average(targets.has(classes).mean(axis=1), weights=weights))
+    probabilities = decision.probabilities(fit.held_out_logits)[:, classes]
+    repeated = np.repeat(weights[fit.held_out], classes.size)
+    return best_f1_threshold(probabilities.ravel(), truth.ravel(), repeated)

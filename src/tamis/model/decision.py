@@ -1,0 +1,112 @@
+"""From log-odds to probabilities and to answers.
+
+Class weights and thresholds act here, after calibration. So probabilities stay true to the data,
+and calibration cannot undo what the user asked for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis.errors import TamisError, quoted
+from tamis.model.calibration import logit, sigmoid, softmax
+from tamis.model.targets import Form, Targets
+from tamis.native.arrays import Array, Float32s, Float64s
+
+
+@dataclass(frozen=True)
+class Decision:
+    classes: Array
+    form: Form
+    class_weights: Float64s | None = None
+    """What a right answer on each class is worth."""
+    positive: int | None = None
+    """The number of the class of interest."""
+    threshold: float | None = None
+    """The probability from which the positive class, or any class of several, is the answer."""
+
+    @property
+    def multi_label(self) -> bool:
+        return self.form != "single"
+
+    def probabilities(self, logits: Float32s) -> Float64s:
+        """(rows, classes)"""
+        return sigmoid(logits) if self.multi_label else softmax(self._per_class(logits))
+
+    def choose(self, logits: Float32s) -> Array:
+        """Each row's class number or, for multi-label data, a table of booleans."""
+        scores = logits if self.multi_label else self._per_class(logits)
+        if self.multi_label and self.threshold is not None:
+            return np.asarray(scores >= logit(self.threshold))
+        if self.class_weights is not None:
+            with np.errstate(divide="ignore"):
+                scores = scores + np.log(self.class_weights)
+        if self.multi_label:
+            return np.asarray(scores >= 0)
+        if self.threshold is None:
+            return np.asarray(scores.argmax(axis=1))
+        others = np.where(np.arange(self.classes.size) == self.positive, -np.inf, scores)
+        reached = self.probabilities(logits)[:, self.positive] >= self.threshold
+        return np.where(reached, self.positive, others.argmax(axis=1))  # type: ignore[arg-type]
+
+    def labels(self, chosen: Array) -> Any:
+        """Answers in the form that the training labels had."""
+        if self.form == "lists":
+            return [self.classes[row].tolist() for row in chosen]
+        return chosen.astype(np.int64) if self.form == "matrix" else self.classes[chosen]
+
+    def confidence(self, probabilities: Float64s, chosen: Array) -> Float64s:
+        """The probability that each answer is right; for multi-label data, the whole answer."""
+        if self.multi_label:
+            return np.asarray(np.where(chosen, probabilities, 1 - probabilities).prod(axis=1))
+        return probabilities[np.arange(chosen.size), chosen]
+
+    def _per_class(self, logits: Float32s) -> Float32s:
+        if logits.shape[1] > 1:
+            return logits
+        both = np.zeros((len(logits), 2), np.float32)
+        both[:, 1:] = logits
+        return both
+
+
+def class_number(classes: Array, label: object) -> int:
+    """Find a class as a user names it: exactly, else as text, else in any letter case."""
+    names = [str(name) for name in classes]
+    for found in (
+        [name == label for name in classes.tolist()],
+        [name == str(label) for name in names],
+        [name.strip().casefold() == str(label).strip().casefold() for name in names],
+    ):
+        if sum(found) == 1:
+            return found.index(True)
+    raise TamisError(f"There is no class {quoted([label])}. The classes are {quoted(names)}.")
+
+
+def check_probability(name: str, value: object) -> float:
+    if not isinstance(value, int | float | np.floating) or not 0 <= value <= 1:
+        raise TamisError(f"The {name} is {value!r}. Give a probability from 0 to 1.")
+    return float(value)
+
+
+def weigh_classes(
+    wanted: str | Mapping[Any, float] | None, targets: Targets, weights: Float32s
+) -> Float64s | None:
+    """Class weights as scikit-learn takes them: "balanced", or a weight for some classes."""
+    if wanted is None:
+        return None
+    if isinstance(wanted, Mapping):
+        result = np.ones(targets.classes.size)
+        for label, weight in wanted.items():
+            result[class_number(targets.classes, label)] = weight
+        if not (np.isfinite(result).all() and result.min() >= 0 and result.max() > 0):
+            raise TamisError("Class weights must be numbers from 0 up, and not all 0.")
+        return result
+    if wanted != "balanced":
+        raise TamisError(f'class_weight is {wanted!r}. Give "balanced" or a weight for each class.')
+    totals, everything = targets.totals(weights), weights.sum(dtype=np.float64)
+    against = everything - totals if targets.multi_label else everything / totals.size
+    return np.divide(against, totals, out=np.ones(totals.size), where=(totals > 0) & (against > 0))

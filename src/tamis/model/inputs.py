@@ -1,0 +1,120 @@
+"""Turn what Python users pass (lists, arrays, Series, frames) into columns of text."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tamis.data.names import find_column
+from tamis.errors import TamisError
+from tamis.features.documents import Documents, Texts
+from tamis.features.settings import Field
+from tamis.model.targets import as_list
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Columns = str | Sequence[str] | None
+_ONLY_COLUMN = "text"
+
+
+def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> list[Field]:
+    """The fields to train on. With no text column named, a frame's is found as in a file."""
+    texts, categories, urls = ([names] if isinstance(names, str) else names for names in (text, category, url))
+    others = [*(categories or ()), *(urls or ())]
+    if not _is_table(data):
+        if others or len(texts or ()) > 1:
+            raise TamisError("Several fields were named, but X has no columns. Pass a data frame.")
+        return [Field(texts[0] if texts else _ONLY_COLUMN, "text")]
+    if texts is None:
+        from tamis.data.roles import choose_text
+
+        texts = choose_text(_sample(data), "X", others, optional=bool(others))
+    fields = [Field(str(name), "text") for name in texts]
+    fields += [Field(str(name), "category") for name in categories or ()]
+    fields += [Field(str(name), "url") for name in urls or ()]
+    if not fields:
+        raise TamisError("No column was chosen. Name at least one with text, category or url.")
+    return list(dict.fromkeys(fields))
+
+
+def to_documents(data: Any, fields: Sequence[Field]) -> Documents:
+    """The column of `data` for each field."""
+    wanted = list(dict.fromkeys(field.column for field in fields))
+    if not _is_table(data):
+        if len(wanted) > 1:
+            raise TamisError(f"This model reads the columns {wanted}. Pass a data frame with them.")
+        return {wanted[0]: _texts(data)}
+    names = _names(data)
+    if names.keys() >= set(wanted):
+        found = {name: name for name in wanted}
+    elif any(field.kind == "text" for field in fields):
+        from tamis.data.roles import match_fields
+
+        found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields})
+    else:
+        found = {name: find_column(list(names), name, "X") for name in wanted}
+    documents = {name: _texts(data[names[column]]) for name, column in found.items()}
+    if len({len(texts) for texts in documents.values()}) > 1:
+        raise TamisError("The columns of X differ in length. Give each one value for every row.")
+    return documents
+
+
+def _is_table(data: Any) -> bool:
+    return not isinstance(data, list) and (isinstance(data, Mapping) or hasattr(type(data), "columns"))
+
+
+def _names(table: Any) -> dict[str, Any]:
+    names = table if isinstance(table, Mapping) else getattr(table, "column_names", table.columns)
+    return {str(name): name for name in names}
+
+
+def _sample(table: Any) -> pl.DataFrame:
+    """Rows from all over a table, as text, by which to judge its columns."""
+    import polars as pl
+
+    from tamis.data.roles import spaced
+    from tamis.features.strings import to_series
+
+    if isinstance(table, pl.DataFrame):
+        return table
+    columns = {name: spaced(as_list(table[key])) for name, key in _names(table).items()}
+    rows = min(map(len, columns.values()), default=0)
+    return pl.DataFrame({name: to_series(_texts(items[:rows])) for name, items in columns.items()})
+
+
+def _texts(values: Any) -> Texts:
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(values, polars.Series):
+        from tamis.data.cells import as_text
+
+        return as_text(values).fill_null("")
+    if not isinstance(values, list):
+        values = _flat(values)
+    return values if set(map(type, values)) <= {str} else list(map(_text, values))
+
+
+def _flat(values: Any) -> list[Any]:
+    shape = getattr(values, "shape", (0,))
+    if len(shape) == 2 and shape[1] == 1 and isinstance(values, np.ndarray):
+        values = values[:, 0]
+    elif len(shape) != 1 or isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TamisError(
+            f"X is {'a table of numbers' if len(shape) > 1 else 'one ' + type(values).__name__}, "
+            "but tamis reads a list of texts or a data frame. For a single text, pass [text]."
+        )
+    return as_list(values)
+
+
+def _text(value: Any) -> str:
+    """A cell as text. Missing values are empty, and a whole number has no decimal point."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Iterable):
+        raise TamisError(f"X holds a {type(value).__name__} where a text belongs. Pass strings.")
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -1,0 +1,77 @@
+"""A trained linear model: one table of weights for each field, and how to score documents."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamis.features.documents import Documents, Texts, chunks
+from tamis.features.ngrams import Ngrams
+from tamis.features.settings import FeatureSettings, Field
+from tamis.features.terms import spelling_of, terms_of
+from tamis.features.vocabulary import Lexicon, Vocabulary
+from tamis.native.arrays import Float32s
+from tamis.native.sparse import Rows
+from tamis.native.threads import in_order
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Weights of character n-grams, for unknown words. Known words have theirs added in."""
+
+    lexicon: Lexicon
+    weights: Float32s
+
+
+@dataclass(frozen=True)
+class FieldWeights:
+    field: Field
+    vocabulary: Vocabulary
+    weights: Float32s
+    """(terms, outputs)"""
+    spelling: Spelling | None
+
+    def read(
+        self, texts: Texts, settings: FeatureSettings
+    ) -> tuple[Ngrams, list[tuple[Rows, Float32s]]]:
+        """The texts' terms, and the products that add up to their scores.
+
+        Each product is a matrix with one entry for each term, and the weights to multiply it by.
+        """
+        ngrams = terms_of(texts, self.field.kind, settings)
+        rows = self.vocabulary.rows(ngrams, settings.values)
+        products = [(rows, self.weights)]
+        if self.spelling is not None:
+            unknown = ((rows.columns < 0) & (ngrams.lengths == 1)).nonzero()[0]
+            if unknown.size:
+                grams = self.spelling.lexicon.rows(spelling_of(ngrams.spell(unknown), settings))
+                columns = np.full(rows.columns.size, -1, np.int32)
+                columns[unknown] = np.where(grams.filled(), np.arange(unknown.size), -1)
+                products.append((rows._replace(columns=columns), grams.times(self.spelling.weights)))
+        return ngrams, products
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    settings: FeatureSettings
+    fields: tuple[FieldWeights, ...]
+    biases: Float32s
+    priors: Float32s
+    """The log-odds of a document in which no term is known."""
+
+    def logits(self, documents: Documents, threads: int | None) -> Float32s:
+        """Calibrated log-odds, (rows, outputs)."""
+        pieces = chunks(documents)
+        if len(pieces) == 1:
+            return self._logits(documents)
+        workers = 1 if self.settings.functions else threads
+        return np.concatenate(list(in_order(self._logits, pieces, workers)))
+
+    def _logits(self, documents: Documents) -> Float32s:
+        logits, known = self.biases, np.False_
+        for field in self.fields:
+            _, products = field.read(documents[field.field.column], self.settings)
+            for rows, weights in products:
+                logits = logits + rows.times(weights)
+                known = known | rows.filled()
+        logits[~known] = self.priors
+        return logits

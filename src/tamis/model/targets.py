@@ -1,0 +1,144 @@
+"""Labels as numbers: the classes, and which of them each row has."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from tamis.errors import TamisError, quoted
+from tamis.native.arrays import Array, Bools, Float64s, Int64s
+
+Form: TypeAlias = Literal["single", "lists", "matrix"]
+"""How labels were given, and so how they are predicted. The last two are multi-label."""
+
+MOST_CLASSES = 5_000
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Targets:
+    classes: Array
+    form: Form
+    codes: Array
+    """Each row's class number or, for multi-label data, a (rows, classes) table of booleans."""
+
+    @property
+    def multi_label(self) -> bool:
+        return self.form != "single"
+
+    @property
+    def scored(self) -> Int64s:
+        """The classes that get a score. Of two that exclude each other, the second is enough."""
+        two_way = self.classes.size == 2 and not self.multi_label
+        return np.arange(int(two_way), self.classes.size)
+
+    def take(self, indices: Array) -> Targets:
+        return replace(self, codes=self.codes[indices])
+
+    def has(self, classes: Int64s) -> Bools:
+        """A (rows, len(classes)) table: whether each row has each of these classes."""
+        table: Bools = self.codes[:, classes] if self.multi_label else self.codes[:, None] == classes
+        return table
+
+    def totals(self, weights: Array | None = None) -> Float64s:
+        """Each class's number of rows, or their summed weight."""
+        if not self.multi_label:
+            return np.bincount(self.codes, weights, self.classes.size).astype(np.float64)
+        rows, classes = self.codes.nonzero()
+        chosen = None if weights is None else weights[rows]
+        return np.bincount(classes, chosen, self.classes.size).astype(np.float64)
+
+    def strata(self) -> Array:
+        """What folds should spread evenly: a row's class, or the rarest that it has."""
+        if not self.multi_label:
+            return self.codes
+        by_rarity = self.totals().argsort(kind="stable")
+        return np.where(self.codes.any(axis=1), self.codes[:, by_rarity].argmax(axis=1) + 1, 0)
+
+
+def encode(y: Any) -> Targets:
+    """Read one label a row, a collection of labels a row, or a table of zeros and ones."""
+    if y is None:
+        raise TamisError("Training requires y to be passed, but the target y is None.")
+    if hasattr(y, "toarray"):
+        y = y.toarray()
+    if len(getattr(y, "shape", ())) == 2:
+        y = np.asarray(y)
+        if y.shape[1] > 1:
+            return _from_table(y)
+        warnings.warn("A column of labels was passed where a flat list was expected.", stacklevel=3)
+        y = y.ravel()
+    labels = as_list(y)
+    if not labels or not isinstance(labels[0], _COLLECTIONS):
+        classes, numbers = _numbered(labels, getattr(y, "dtype", None))
+        return Targets(classes, "single", numbers)
+    if not all(isinstance(row, _COLLECTIONS) for row in labels):
+        raise TamisError("Some rows have a list of labels and some do not. Give every row a list.")
+    if _is_table(labels):
+        return _from_table(np.array(labels))
+    classes, numbers = _numbered([label for row in labels for label in row], None)
+    codes = np.zeros((len(labels), classes.size), bool)
+    codes[np.repeat(np.arange(len(labels)), list(map(len, labels))), numbers] = True
+    return Targets(classes, "lists", codes)
+
+
+def as_list(values: Any) -> list[Any]:
+    """The items of a list, array, Series or other iterable, as Python objects."""
+    if isinstance(values, list):
+        return values
+    for method in ("tolist", "to_list", "to_pylist"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    return list(values)
+
+
+def _is_table(rows: list[Any]) -> bool:
+    """Whether lists hold a 0 or 1 for each class, rather than the classes themselves."""
+    return (
+        len(rows[0]) > 1
+        and all(len(row) == len(rows[0]) and not isinstance(row, set | frozenset) for row in rows)
+        and all(label in (0, 1) for row in rows for label in row)
+    )
+
+
+def _from_table(table: Array) -> Targets:
+    if table.dtype.kind not in "biuf" or not np.isin(table, (0, 1)).all():
+        raise TamisError(
+            f"The labels have {table.shape[1]} columns, with values other than 0 and 1. "
+            "Give one column of labels, or a list of labels for each row."
+        )
+    return Targets(np.arange(table.shape[1]), "matrix", table.astype(bool))
+
+
+def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
+    try:
+        distinct = set(labels)
+    except TypeError:
+        raise TamisError("Some rows have a list of labels and some do not. Give every row a list.") from None
+    plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
+    for label in plain:
+        if isinstance(label, float) and not label.is_integer() and np.isfinite(label):
+            raise TamisError(
+                f"Unknown label type: continuous, such as {label}. Give each row a class."
+            )
+        if not isinstance(label, str | int) and not (isinstance(label, float) and label.is_integer()):
+            raise TamisError(
+                f"A label is {label!r}, but labels must be strings or whole numbers (no NaN or "
+                "infinity). Leave out rows that have no label."
+            )
+    if len(plain) > MOST_CLASSES:
+        raise TamisError(
+            f"There are {len(plain):,} different labels, and the limit is {MOST_CLASSES:,}. "
+            "Check that these are the labels, or merge rare ones."
+        )
+    named = [isinstance(label, str) for label in plain]
+    if any(named) and not all(named):
+        raise TamisError(f"The labels mix text and numbers: {quoted(plain, 4)}. Use one kind.")
+    plain.sort()
+    kind = object if any(named) else dtype if getattr(dtype, "kind", "O") != "O" else None
+    numbers = {label: number for number, label in enumerate(plain)}
+    classes = np.array(plain, kind if isinstance(kind, np.dtype | type) else None)
+    return classes, np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))

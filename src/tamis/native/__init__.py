@@ -1,0 +1,1 @@
+"""Running Python as machine code: compiled kernels, vector lanes and threads."""

@@ -1,0 +1,28 @@
+"""Names for array types. A kernel's compiled signature is read from them."""
+
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Bools: TypeAlias = NDArray[np.bool_]
+Int32s: TypeAlias = NDArray[np.int32]
+Int64s: TypeAlias = NDArray[np.int64]
+UInt64s: TypeAlias = NDArray[np.uint64]
+Float32s: TypeAlias = NDArray[np.float32]
+Float64s: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[Any]
+
+_T = TypeVar("_T")
+Out: TypeAlias = Annotated[_T, "out"]
+"""An array that the kernel writes to. All others are read-only."""
+Grid: TypeAlias = Annotated[_T, "grid"]
+"""An array of two dimensions. All others have one."""
+
+
+def offsets_of(lengths: Array) -> Int64s:
+    """Where each of several consecutive runs starts, followed by where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets

@@ -1,0 +1,39 @@
+"""Run independent jobs on several cores. Kernels release the GIL, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_order(
+    work: Callable[[_Job], _Result], jobs: Sequence[_Job], threads: int | None, ahead: int = 2
+) -> Iterator[_Result]:
+    """Yield `work(job)` for each job in order, running at most `ahead` jobs a thread in advance."""
+    workers = 1 if len(jobs) < 2 else min(threads or core_count(), len(jobs))
+    if workers == 1:
+        yield from map(work, jobs)
+        return
+    # A pool per call costs a fraction of a millisecond, and leaves no thread behind for a fork.
+    pool = ThreadPoolExecutor(workers)
+    try:
+        waiting: deque[Future[_Result]] = deque()
+        for job in jobs:
+            waiting.append(pool.submit(work, job))
+            if len(waiting) > ahead * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
