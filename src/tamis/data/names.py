@@ -30,11 +30,14 @@ def find_column(columns: Collection[str], name: str, source: str) -> str:
     return found
 
 
-def free_names(wanted: Sequence[str], taken: Collection[str]) -> list[str]:
-    """`wanted`, all with the same suffix (`_2`, `_3`...) if any of them is already in use."""
-    used = {plain(name) for name in taken}
-    names, number = list(wanted), 1
-    while not used.isdisjoint(map(plain, names)):
-        number += 1
-        names = [f"{name}_{number}" for name in wanted]
-    return names
+def free_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
+    """What to put before the `wanted` names so that none is in use: nothing, or `new_`."""
+    used, prefix = set(map(plain, taken)), ""
+    while any(plain(prefix + name) in used for name in wanted):
+        prefix += "new_"
+    return prefix
+
+
+def unnamed(place: int) -> str:
+    """The name of a column that has no header, counted from 0."""
+    return f"column_{place + 1}"

@@ -53,7 +53,9 @@ def count_corpus(
         # Users' functions need not be safe to call from several threads.
         workers = 1 if field.kind == "custom" else threads
         return gather(
-            in_order(lambda piece: terms_of(piece[field.column], field.kind, settings), pieces, workers)
+            in_order(
+                lambda piece: terms_of(piece[field.column], field.kind, settings), pieces, workers
+            )
         )
 
     counted, prints = {}, {}

@@ -14,7 +14,9 @@ from tamis.features.settings import FeatureSettings, Function, Kind
 from tamis.features.tokens import Tokens
 from tamis.native.arrays import offsets_of
 
-_URL = r"^(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#@]*@)?(?:www\.)?(?<host>[^/?#:]*)[^/?#]*(?<path>[^?#]*)"
+_URL = (
+    r"^(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#@]*@)?(?:www\.)?(?<host>[^/?#:]*)[^/?#]*(?<path>[^?#]*)"
+)
 _MOST_DOMAIN_PARTS = 3
 # A number becomes one term for each of these that it reaches.
 _STEPS = [2.0**power for power in range(-4, 21)]
@@ -59,7 +61,9 @@ def _matches(column: pl.Series, name: str, regex: str) -> pl.Expr:
             "Correct it, or use a Python function."
         ) from None
     distinct, places = np.unique(counts.to_numpy(), return_inverse=True)
-    terms = [[name, *(f"{name}>={s:.0f}" for s in _STEPS if 1 < s <= n)] if n else [] for n in distinct]
+    terms = [
+        [name, *(f"{name}>={s:.0f}" for s in _STEPS if 1 < s <= n)] if n else [] for n in distinct
+    ]
     return pl.lit(pl.Series(terms, dtype=pl.List(pl.String)).gather(places))
 
 

@@ -68,7 +68,9 @@ def learn_vocabulary(
     def scale(frequency: Array, is_phrase: Array) -> Float32s:
         scales = np.where(is_phrase, np.float32(settings.phrase_weight), np.float32(1))
         if settings.values == "tfidf":
-            scales *= np.log(np.float32(1 + counts.rows.height) / (1 + frequency).astype(np.float32)) + 1
+            scales *= (
+                np.log(np.float32(1 + counts.rows.height) / (1 + frequency).astype(np.float32)) + 1
+            )
         return scales
 
     scales = scale(np.where(kept, frequencies, 1), counts.lengths > 1)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,11 +16,11 @@ from tamis.features.counts import Corpus, count_corpus
 from tamis.features.documents import height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values, sort_custom
 from tamis.model.calibration import best_f1_threshold
-from tamis.model.decision import Decision, check_probability, class_number, weigh_classes
+from tamis.model.decision import Decision, weigh_classes
 from tamis.model.inputs import Columns, choose_fields, to_documents
 from tamis.model.linear import LinearModel
 from tamis.model.presets import preset_named
-from tamis.model.targets import Targets, encode
+from tamis.model.targets import Targets, as_list, encode
 from tamis.native.arrays import Array, Float32s, Float64s
 
 if TYPE_CHECKING:
@@ -27,6 +28,14 @@ if TYPE_CHECKING:
 
 RARE_SHARE = 0.25
 """Two classes are imbalanced when the smaller has no more than this share of the rows."""
+
+
+@dataclass(frozen=True)
+class LabelSource:
+    """How `train` found the labels in its file, so that later files can be read the same way."""
+
+    column: str | None = None
+    separator: str | None = None
 
 
 class Classifier:
@@ -56,6 +65,7 @@ class Classifier:
 
     model_: LinearModel
     decision_: Decision
+    label_source_: LabelSource
     calibrated_: bool
     """False when there were too few distinct rows for folds, so that fixed weights were used."""
 
@@ -127,6 +137,7 @@ class Classifier:
         if self._wants_f1(targets, weights):
             decision = replace(decision, threshold=_f1_threshold(decision, fit, targets, weights))
         self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.held_out.size > 0
+        self.label_source_ = LabelSource()
         return self
 
     def predict(self, X: Any) -> Any:
@@ -148,14 +159,22 @@ class Classifier:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. A row of multi-label data is right when all its labels are."""
-        from tamis.model.targets import as_list
-
         predicted, truth = as_list(self.predict(X)), as_list(y)
         weights = row_weights(sample_weight, len(predicted), len(truth))
         if self.decision_.form == "lists":
             predicted, truth = list(map(set, predicted)), list(map(set, truth))
         right = [guess == label for guess, label in zip(predicted, truth, strict=True)]
         return float(np.average(right, weights=weights.astype(np.float64)))
+
+    def adjusted(
+        self, positive: object = None, threshold: float | None = None, threads: int | None = None
+    ) -> Self:
+        """A copy that shares the trained weights, with these settings changed where given."""
+        self._check_fitted()
+        model = copy.copy(self)
+        model.threads = self.threads if threads is None else threads
+        model.decision_ = self.decision_.adjusted(positive, threshold)
+        return model
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which `tamis.load` reads."""
@@ -248,21 +267,23 @@ class Classifier:
         return self.class_weight is None and is_imbalanced(targets, weights)
 
     def _decision(self, targets: Targets, weights: Float32s) -> Decision:
-        positive = threshold = None
-        if self.threshold not in (None, "f1", "auto"):
-            threshold = check_probability("threshold", self.threshold)
-        thresholded = threshold is not None or self._wants_f1(targets, weights)
-        if self.positive is not None:
-            positive = class_number(targets.classes, self.positive)
-        elif not targets.multi_label and (thresholded or is_imbalanced(targets, weights)):
-            if targets.classes.size > 2:
-                raise TamisError(
-                    f"A threshold among {targets.classes.size} classes needs a class to apply to. "
-                    "Name it as the positive class."
-                )
-            positive = 1 - int(targets.totals(weights)[::-1].argmin())
         class_weights = weigh_classes(self.class_weight, targets, weights)
-        return Decision(targets.classes, targets.form, class_weights, positive, threshold)
+        rare = None
+        if targets.classes.size == 2 and (
+            self.threshold not in (None, "auto") or is_imbalanced(targets, weights)
+        ):
+            rare = None if targets.multi_label else 1 - int(targets.totals(weights)[::-1].argmin())
+        # Any probability stands in for one that is chosen after training, and is checked alike.
+        threshold = (
+            0.5
+            if self._wants_f1(targets, weights)
+            else None
+            if self.threshold == "auto"
+            else self.threshold
+        )
+        return Decision(targets.classes, targets.form, class_weights, rare).adjusted(
+            self.positive, threshold
+        )
 
 
 _DEFAULTS = {name: p.default for name, p in inspect.signature(Classifier).parameters.items()}
@@ -297,7 +318,9 @@ def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
         return np.ones(rows, np.float32)
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape != (rows,):
-        raise TamisError(f"There are {weights.size:,} weights for {rows:,} rows. Give one for each.")
+        raise TamisError(
+            f"There are {weights.size:,} weights for {rows:,} rows. Give one for each."
+        )
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise TamisError("Row weights must be numbers from 0 up, and not all zero.")
     weights = weights / weights.max()
@@ -307,7 +330,9 @@ def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
 
 
 def _f1_threshold(decision: Decision, fit: Fit, targets: Targets, weights: Float32s) -> float:
-    classes = np.arange(targets.classes.size) if targets.multi_label else np.array([decision.positive])
+    classes = (
+        np.arange(targets.classes.size) if targets.multi_label else np.array([decision.positive])
+    )
     truth = targets.take(fit.held_out).has(classes)
     if not truth.any():
         # With nothing to measure, answer yes wherever the text makes the class likelier than usual.

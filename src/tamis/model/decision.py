@@ -7,7 +7,7 @@ and calibration cannot undo what the user asked for.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,24 @@ class Decision:
     @property
     def multi_label(self) -> bool:
         return self.form != "single"
+
+    def adjusted(self, positive: object, threshold: object) -> Decision:
+        """With another positive class (by its label) or threshold, where they are not None."""
+        number = self.positive if positive is None else class_number(self.classes, positive)
+        if threshold is not None:
+            if number is None and not self.multi_label:
+                raise TamisError(
+                    "A threshold needs a class to apply to. "
+                    f"Name one of {quoted(self.classes, 4)} with --positive."
+                )
+            return replace(
+                self, positive=number, threshold=check_probability("threshold", threshold)
+            )
+        if number == self.positive or self.threshold is None or self.multi_label:
+            return replace(self, positive=number)
+        # Asking about the other of two classes must not change the answers.
+        mirrored = 1 - self.threshold if self.classes.size == 2 else None
+        return replace(self, positive=number, threshold=mirrored)
 
     def probabilities(self, logits: Float32s) -> Float64s:
         """(rows, classes)"""

@@ -21,21 +21,30 @@ Columns = str | Sequence[str] | None
 _ONLY_COLUMN = "text"
 
 
+def listed(names: Columns) -> list[str]:
+    if names is None:
+        return []
+    return (
+        [str(name) for name in names]
+        if isinstance(names, Iterable) and not isinstance(names, str)
+        else [str(names)]
+    )
+
+
 def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> list[Field]:
     """The fields to train on. With no text column named, a frame's is found as in a file."""
-    texts, categories, urls = ([names] if isinstance(names, str) else names for names in (text, category, url))
-    others = [*(categories or ()), *(urls or ())]
+    texts, others = listed(text), [*listed(category), *listed(url)]
     if not _is_table(data):
-        if others or len(texts or ()) > 1:
+        if others or len(texts) > 1:
             raise TamisError("Several fields were named, but X has no columns. Pass a data frame.")
         return [Field(texts[0] if texts else _ONLY_COLUMN, "text")]
-    if texts is None:
+    if text is None:
         from tamis.data.roles import choose_text
 
         texts = choose_text(_sample(data), "X", others, optional=bool(others))
-    fields = [Field(str(name), "text") for name in texts]
-    fields += [Field(str(name), "category") for name in categories or ()]
-    fields += [Field(str(name), "url") for name in urls or ()]
+    fields = [Field(name, "text") for name in texts]
+    fields += [Field(name, "category") for name in listed(category)]
+    fields += [Field(name, "url") for name in listed(url)]
     if not fields:
         raise TamisError("No column was chosen. Name at least one with text, category or url.")
     return list(dict.fromkeys(fields))
@@ -64,7 +73,9 @@ def to_documents(data: Any, fields: Sequence[Field]) -> Documents:
 
 
 def _is_table(data: Any) -> bool:
-    return not isinstance(data, list) and (isinstance(data, Mapping) or hasattr(type(data), "columns"))
+    return not isinstance(data, list) and (
+        isinstance(data, Mapping) or hasattr(type(data), "columns")
+    )
 
 
 def _names(table: Any) -> dict[str, Any]:

@@ -46,7 +46,9 @@ class FieldWeights:
                 grams = self.spelling.lexicon.rows(spelling_of(ngrams.spell(unknown), settings))
                 columns = np.full(rows.columns.size, -1, np.int32)
                 columns[unknown] = np.where(grams.filled(), np.arange(unknown.size), -1)
-                products.append((rows._replace(columns=columns), grams.times(self.spelling.weights)))
+                products.append(
+                    (rows._replace(columns=columns), grams.times(self.spelling.weights))
+                )
         return ngrams, products
 
 

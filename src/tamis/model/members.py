@@ -98,7 +98,9 @@ def train_members(
         model, output = np.divmod(np.arange(first, first + LANES), outputs)
         signs = np.where(targets.has(targets.scored[output]), np.float32(1), np.float32(-1))
         signs *= (plan.folds[:, None] != model - 1) & (model <= plan.count)
-        lanes, biases = _learn(member, views[member.view], np.ascontiguousarray(signs), weights, seed)
+        lanes, biases = _learn(
+            member, views[member.view], np.ascontiguousarray(signs), weights, seed
+        )
         whole = np.count_nonzero(model == 0)
         result.weights[:, first : first + whole] = lanes[:, :whole]
         result.biases[first : first + whole] = biases[:whole]
@@ -107,7 +109,11 @@ def train_members(
             rows, lane = (held_out_folds[:, None] == model - 1).nonzero()
             result.scores[output[lane], rows] = scores[rows, lane] + biases[lane]
 
-    jobs = [(*pair, first) for pair in zip(members, results, strict=True) for first in range(0, problems, LANES)]
+    jobs = [
+        (*pair, first)
+        for pair in zip(members, results, strict=True)
+        for first in range(0, problems, LANES)
+    ]
     # The longest jobs go first, so that no core is left with one at the end.
     jobs.sort(key=lambda job: -views[job[0].view].rows.columns.size)
     list(in_order(run, jobs, threads, ahead=len(jobs)))

@@ -40,7 +40,9 @@ class Targets:
 
     def has(self, classes: Int64s) -> Bools:
         """A (rows, len(classes)) table: whether each row has each of these classes."""
-        table: Bools = self.codes[:, classes] if self.multi_label else self.codes[:, None] == classes
+        table: Bools = (
+            self.codes[:, classes] if self.multi_label else self.codes[:, None] == classes
+        )
         return table
 
     def totals(self, weights: Array | None = None) -> Float64s:
@@ -59,8 +61,11 @@ class Targets:
         return np.where(self.codes.any(axis=1), self.codes[:, by_rarity].argmax(axis=1) + 1, 0)
 
 
-def encode(y: Any) -> Targets:
-    """Read one label a row, a collection of labels a row, or a table of zeros and ones."""
+def encode(y: Any, *, tables: bool = True) -> Targets:
+    """Read one label a row, a collection of labels a row, or a table of zeros and ones.
+
+    Without `tables`, a list is always a list of labels, even if all are 0 or 1.
+    """
     if y is None:
         raise TamisError("Training requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
@@ -77,7 +82,7 @@ def encode(y: Any) -> Targets:
         return Targets(classes, "single", numbers)
     if not all(isinstance(row, _COLLECTIONS) for row in labels):
         raise TamisError("Some rows have a list of labels and some do not. Give every row a list.")
-    if _is_table(labels):
+    if tables and _is_table(labels):
         return _from_table(np.array(labels))
     classes, numbers = _numbered([label for row in labels for label in row], None)
     codes = np.zeros((len(labels), classes.size), bool)
@@ -117,14 +122,18 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
     try:
         distinct = set(labels)
     except TypeError:
-        raise TamisError("Some rows have a list of labels and some do not. Give every row a list.") from None
+        raise TamisError(
+            "Some rows have a list of labels and some do not. Give every row a list."
+        ) from None
     plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
     for label in plain:
         if isinstance(label, float) and not label.is_integer() and np.isfinite(label):
             raise TamisError(
                 f"Unknown label type: continuous, such as {label}. Give each row a class."
             )
-        if not isinstance(label, str | int) and not (isinstance(label, float) and label.is_integer()):
+        if not isinstance(label, str | int) and not (
+            isinstance(label, float) and label.is_integer()
+        ):
             raise TamisError(
                 f"A label is {label!r}, but labels must be strings or whole numbers (no NaN or "
                 "infinity). Leave out rows that have no label."

@@ -16,6 +16,8 @@ from tamis.native.arrays import Float32s, Float64s, Int64s
 
 # The first member never drops out, so that a model of near-noise still ranks documents.
 _LEAST_SHARE = 0.1
+# Added to the log-odds of a class that no training row has.
+_ABSENT = -20
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def fit_linear(
     trained = train_members(members, views.matrices, targets, weights, plan, seed, threads)
 
     priors = _prior_logits(targets, weights)
-    offsets = _offsets(targets, priors)
+    # A class with no rows, as happens inside a fold, must not stand out among the offsets.
+    offsets = _offsets(targets, np.maximum(priors, -np.log(np.float32(2 * weights.size))))
     scores = np.empty((len(members) + len(offsets), *trained[0].scores.shape), np.float32)
     scores[: len(members)] = [result.scores for result in trained]
     scores[len(members) :] = offsets[:, :, None]
@@ -60,6 +63,7 @@ def fit_linear(
 
     shares = blend.astype(np.float32)
     biases = np.einsum("v,vk->k", shares, np.vstack([[r.biases for r in trained], offsets]))
+    biases[targets.totals()[targets.scored] == 0] += _ABSENT
     tables = _summed([member.view for member in members], trained, shares)
     model = LinearModel(settings, tuple(views.fold(tables)), biases, priors)
     return Fit(model, plan.held_out, np.einsum("v,vkn->nk", shares, scores))

@@ -37,7 +37,9 @@ def kernel(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """Mark a function that only kernels call. It is compiled into them."""
-    return cast(_Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        _Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
 
 
 def _numba_type(annotation: Any) -> Any:

@@ -1,0 +1,5 @@
+"""`python -m tamis` runs the command."""
+
+from tamis.cli.main import main
+
+main()

@@ -1,0 +1,104 @@
+"""`tamis.explain`: the words behind each class, or behind one prediction."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tamis.api.inputs import open_model
+from tamis.data.files import AnyPath
+from tamis.data.names import find_column
+from tamis.errors import TamisError, quoted
+from tamis.model.classifier import Classifier
+from tamis.model.decision import class_number
+from tamis.model.explanation import Term, contributions, strongest_terms
+from tamis.model.inputs import to_documents
+from tamis.report.blocks import Block, Grid, Result
+
+
+@dataclass(frozen=True)
+class ClassTerms:
+    label: Any
+    terms: list[Term]
+    probability: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Result):
+    classes: list[ClassTerms]
+    prediction: Any
+    """None when the model as a whole is explained."""
+    confidence: float | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        several = len({term.field for one in self.classes for term in one.terms}) > 1
+
+        def name(term: Term) -> str:
+            return f"{term.field}: {term.term}" if several else term.term
+
+        if self.confidence is None:
+            rows = [
+                ("" if place else str(one.label), name(term), term.weight)
+                for one in self.classes
+                for place, term in enumerate(one.terms)
+            ]
+            return [
+                "The terms that speak most for each class:",
+                Grid(("class", "term", "weight"), rows),
+            ]
+        answer = self.prediction if isinstance(self.prediction, list) else [self.prediction]
+        blocks: list[Block] = [
+            f"Prediction: {quoted(answer) or 'no class'}, with confidence {self.confidence:.3f}."
+        ]
+        for one in self.classes:
+            subject = f"{quoted([one.label])} (probability {one.probability:.3f})"
+            if one.terms:
+                blocks.append(f"What speaks for and against {subject}, in log-odds:")
+                blocks.append(
+                    Grid(("term", "weight"), [(name(term), term.weight) for term in one.terms])
+                )
+            else:
+                blocks.append(f"No term is known, so {subject} has its share of the training rows.")
+        return blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def explain(
+    model: AnyPath | Classifier,
+    text: str | Mapping[str, Any] | None = None,
+    *,
+    label: object = None,
+    top: int = 10,
+) -> Explanation:
+    """The `top` terms of each class or, given a text, of its prediction.
+
+    `text` may be a mapping from column to value, for a model with several fields; a plain string
+    stands for every text field. `label` picks the class to explain.
+    """
+    if top < 1:
+        raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
+    classifier = open_model(model)
+    classes, decision = classifier.classes_.tolist(), classifier.decision_
+    asked = [] if label is None else [class_number(classifier.classes_, label)]
+    if text is None:
+        terms = strongest_terms(classifier, top)
+        return Explanation(
+            [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))], None, None, []
+        )
+
+    fields = classifier.fields_
+    given = {f.column: text for f in fields if f.kind == "text"} if isinstance(text, str) else text
+    row: dict[str, list[Any]] = {field.column: [""] for field in fields}
+    row |= {find_column(row, name, "The model"): [value] for name, value in given.items()}
+    logits = classifier.logits(row)
+    shares, chosen = decision.probabilities(logits), decision.choose(logits)
+    answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
+    document = to_documents(row, fields)
+    explained = [
+        ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
+        for k in asked or answers or [int(shares.argmax())]
+    ]
+    prediction = [classes[k] for k in answers] if decision.multi_label else classes[answers[0]]
+    return Explanation(explained, prediction, float(decision.confidence(shares, chosen)[0]), [])

@@ -1,0 +1,190 @@
+"""`tamis.predict`: label every row of a table, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from tamis.api.inputs import Progress, Reading, as_fields, field_columns, open_model, quietly
+from tamis.data.cells import blank_rows
+from tamis.data.files import AnyPath, check_output
+from tamis.data.names import free_prefix
+from tamis.data.writing import output_format, write_delimited, write_table
+from tamis.errors import TamisError, counted, quoted
+from tamis.model.classifier import Classifier
+from tamis.model.decision import Decision, check_probability
+from tamis.model.inputs import Columns
+from tamis.native.arrays import Array, Float32s, offsets_of
+from tamis.report.blocks import Block, Grid, Result
+
+_MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10
+# A batch is cut so that its table of probabilities has no more cells than this.
+_MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Predictions(Result):
+    rows: int
+    counts: dict[Any, int]
+    """How many rows got each class, the commonest first."""
+    unsure: int
+    """Rows whose prediction was left blank for want of confidence."""
+    table: pl.DataFrame | None
+    """The rows with their predictions, unless they were written to an output."""
+    output: str | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        saved = f" Saved {self.output}." if self.output else ""
+        unsure = f" Left {self.unsure:,} blank for low confidence." if self.unsure else ""
+        blocks: list[Block] = [f"Predicted {counted(self.rows, 'row')}.{unsure}{saved}"]
+        if self.table is not None:
+            return [*blocks, Grid(self.table.columns, self.table.head(_MOST_ROWS_SHOWN).rows())]
+        counts = [(str(label), rows) for label, rows in self.counts.items()]
+        if len(counts) > _MOST_CLASSES_SHOWN:
+            rest = counts[_MOST_CLASSES_SHOWN - 1 :]
+            counts[_MOST_CLASSES_SHOWN - 1 :] = [
+                (f"({len(rest):,} others)", sum(n for _, n in rest))
+            ]
+        return [*blocks, Grid(("class", "rows"), counts)] if counts else blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = {} if self.table is None else {"predictions": self.table.fill_nan(None).to_dicts()}
+        counts = {str(label): count for label, count in self.counts.items()}
+        return {
+            "rows": self.rows,
+            "counts": counts,
+            "unsure": self.unsure,
+            "output": self.output,
+            **rows,
+            "notes": self.notes,
+        }
+
+
+def predict(
+    model: AnyPath | Classifier,
+    data: Any,
+    output: AnyPath | BinaryIO | None = None,
+    *,
+    text: Columns = None,
+    category: Columns = None,
+    url: Columns = None,
+    top: int | None = None,
+    probabilities: bool = False,
+    positive: object = None,
+    threshold: float | None = None,
+    min_confidence: float = 0.0,
+    raw: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    threads: int | None = None,
+    progress: Progress = quietly,
+) -> Predictions:
+    """Label a file, a data frame or a list of texts. Options are those of `tamis predict`.
+
+    `output` is a path, or a binary stream for CSV; rows are then streamed. Without it, they are
+    in the result's `table`.
+    """
+    check_probability("minimum confidence", min_confidence)
+    if top is not None and top < 1:
+        raise TamisError(f"top is {top}. Give the number of classes to list, from 1 up.")
+    suffix = None if output is None else ".csv"
+    if isinstance(output, str | PathLike):
+        suffix = output_format(output)
+        check_output(output, [model, data])
+    classifier = open_model(model).adjusted(positive, threshold, threads)
+    decision = classifier.decision_
+    reading = Reading(text, category, url, None, None, sheet, encoding, separator, header_row)
+    table = reading.open(data, classifier)
+    columns, notes = field_columns(classifier, table, reading), table.source.notes
+    if top is not None and top > decision.classes.size:
+        notes.append(
+            f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
+        )
+    joiner = (
+        classifier.label_source_.separator if suffix in (".csv", ".tsv", ".txt", ".xlsx") else None
+    )
+    tally = Counter[str]()
+    counts = np.zeros(decision.classes.size, np.int64)
+
+    def labelled(frame: pl.DataFrame) -> pl.DataFrame:
+        logits = classifier.logits(as_fields(frame, columns))
+        chosen = decision.choose(logits)
+        added = _answers(decision, logits, chosen, top or 0, probabilities)
+        # An empty row of a table is spacing, not a document: it keeps its place and stays empty.
+        present = (
+            ~blank_rows(frame) if frame.width > 1 else pl.repeat(True, frame.height, eager=True)
+        )
+        sure = present & (added["confidence"] >= min_confidence)
+        added["prediction"] = _kept(
+            added["prediction"].list.join(joiner) if joiner else added["prediction"], sure
+        )
+        answered = chosen[sure.to_numpy()]
+        counts[:] += (
+            answered.sum(axis=0)
+            if decision.multi_label
+            else np.bincount(answered, minlength=counts.size)
+        )
+        prefix = free_prefix(list(added), frame.columns)
+        if prefix and not tally:
+            notes.append(
+                f"Kept the columns that were there. The new ones are {quoted(prefix + name for name in added)}."
+            )
+        tally.update(rows=frame.height, unsure=int(present.sum() - sure.sum()))
+        progress(f"Predicted {counted(tally['rows'], 'row')}", table.source.share_read or None)
+        return frame.hstack(
+            [_kept(column, present).rename(prefix + name) for name, column in added.items()]
+        )
+
+    frames = map(labelled, _cut(table.batches(), max(_MOST_CELLS // counts.size, 1)))
+    whole = None
+    if output is None:
+        whole = pl.concat(frames)
+    elif isinstance(output, str | PathLike):
+        write_table(frames, output, raw=raw)
+    else:
+        write_delimited(frames, output, raw=raw)
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    by_class = dict(
+        zip(decision.classes[commonest].tolist(), counts[commonest].tolist(), strict=True)
+    )
+    saved = str(output) if isinstance(output, str | PathLike) else None
+    return Predictions(tally["rows"], by_class, tally["unsure"], whole, saved, notes)
+
+
+def _cut(batches: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    for batch in batches:
+        yield from (batch.slice(start, rows) for start in range(0, max(batch.height, 1), rows))
+
+
+def _kept(column: pl.Series, keep: pl.Series) -> pl.Series:
+    return column if keep.all() else pl.select(pl.when(keep).then(column)).to_series()
+
+
+def _answers(
+    decision: Decision, logits: Float32s, chosen: Array, top: int, every_class: bool
+) -> dict[str, pl.Series]:
+    shares = decision.probabilities(logits)
+    labels = pl.Series(decision.classes.tolist())
+    if decision.multi_label:
+        flat, starts = labels.gather(chosen.nonzero()[1]), offsets_of(chosen.sum(axis=1))
+        spans = pl.DataFrame({"start": starts[:-1], "length": np.diff(starts)})
+        prediction = spans.select(pl.lit(flat).implode().list.slice("start", "length")).to_series()
+    else:
+        prediction = labels.gather(chosen)
+    added = {"prediction": prediction, "confidence": pl.Series(decision.confidence(shares, chosen))}
+    if decision.positive is not None:
+        added["probability"] = pl.Series(shares[:, decision.positive])
+    ranked = np.argsort(-shares, axis=1, kind="stable")[:, :top].T if top else ()
+    for rank, classes in enumerate(ranked, 1):
+        added[f"top_{rank}"] = labels.gather(classes)
+        added[f"top_{rank}_probability"] = pl.Series(shares[np.arange(len(shares)), classes])
+    if every_class:
+        added |= {f"probability_{label}": pl.Series(shares[:, k]) for k, label in enumerate(labels)}
+    return added

@@ -1,0 +1,46 @@
+"""Cells of any type as text, for features and for formats that hold nothing else."""
+
+import json
+
+import polars as pl
+
+NUMBER = r"^\s*[+-]?\s*[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*[%$€£¥]?\s*$"
+"""A number as people write it, with signs, separators, an exponent or a unit."""
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Whole numbers lose their decimal point, and lists and objects become JSON."""
+    kind = column.dtype
+    if kind == pl.String:
+        return column
+    if kind.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series(column.name, list(map(value_as_text, column.to_list())), dtype=pl.String)
+    if kind == pl.Datetime:
+        return column.cast(pl.String).str.replace(r"\.0+($|[+-])", "$1")
+    return column.cast(pl.String)
+
+
+def value_as_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column.str.contains(r"^\s*$").fill_null(True)
+    return column.is_null()
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    return (
+        pl.DataFrame([is_blank(column) for column in frame])
+        .select(pl.all_horizontal(pl.all()))
+        .to_series()
+    )

@@ -1,0 +1,155 @@
+"""CSV and TSV, as people save them. Every cell stays the string that was typed."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import polars as pl
+
+from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
+from tamis.data.records import ONE_COLUMN, Records
+from tamis.data.source import BATCH_BYTES, Source
+from tamis.errors import TamisError, counted, shortened
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 200_000
+_FEWEST_SAMPLE_LINES = 60
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: Header
+    body: list[list[str]]
+    """The first rows of data."""
+    even: float
+    """The share of those that are as wide as the header."""
+
+
+def sample_lines(text: Iterable[str]) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    for line in text:
+        lines.append(line)
+        size += len(line)
+        if len(lines) >= (_FEWEST_SAMPLE_LINES if size > _SAMPLE_CHARACTERS else SAMPLE_ROWS):
+            break
+    return lines
+
+
+def find_layout(source: Source, head: list[str], usual: str) -> Layout:
+    """The separator under which `head` is most like a table, and the header under it.
+
+    A sniffer that knows nothing of headers is misled by title rows and by commas in prose.
+    """
+    declared = _SEPARATOR_LINE.match(head[0]) if head else None
+    given = source.options.separator or (declared[1] if declared else None)
+    given = "\t" if given in ("tab", "\\t") else given
+    if given is not None and (len(given) != 1 or given in '"\r\n'):
+        raise TamisError(f'The separator "{given}" cannot be used. Give one character, or tab.')
+    everything = "".join(head)
+    ranked = []
+    for separator in (
+        [given] if given else [*(s for s in _SEPARATORS if s in everything), ONE_COLUMN]
+    ):
+        grid = list(Records(head, (), separator, source.name))
+        header = find_header(grid, source.options)
+        body = grid[header.start :]
+        widths = [len(row) for row in body if any(row)]
+        width = len(header.cells) or next(iter(widths), 0)
+        even = widths.count(width) / len(widths) if widths else 1.0
+        table = width > 1 and (
+            even > (0.3 if header.cells and header.start == 1 else 0.8) or header.known > 0
+        )
+        if table or given or separator == ONE_COLUMN:
+            rank = (
+                header.known,
+                table,
+                round(even, 1),
+                bool(header.cells),
+                -header.start,
+                separator == usual,
+            )
+            ranked.append((rank, Layout(separator, header, body, even)))
+    return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    source.spreadsheet = True
+    names = name_columns(layout.header, layout.body, source)
+    width = max(len(layout.header.cells), max(names) + 1)
+    with source.text(newline="") as text:
+        records = Records(sample_lines(text), text, layout.separator, source.name)
+        list(islice(records, layout.header.start))
+        records.width = width
+        block = "".join(records.pending)
+        records.pending.clear()
+        yield _frame([], names)
+        while block := _whole_lines(block + text.read(BATCH_BYTES), text):
+            frame = _read_regular(block, records, names)
+            if frame is None:
+                records.pending.extend(io.StringIO(block, newline=""))
+                rows = [_fitted(row, names, records) for row in records]
+                block = text.read(1)
+                # Empty lines keep their place, except after the last row of several columns.
+                while not block and rows and len(names) > 1 and not "".join(rows[-1]).strip():
+                    rows.pop()
+                frame = _frame(rows, names)
+            else:
+                records.line += block.count("\n")
+                block = ""
+            source.note_progress()
+            yield pl.DataFrame([column.replace("", None) for column in frame])
+
+
+def _whole_lines(block: str, text: io.TextIOWrapper) -> str:
+    """Extend `block` to the end of a line and, if that is near, of a quoted cell."""
+    parts = [block + text.readline()]
+    quotes = parts[0].count('"')
+    while quotes % 2 and len(parts) < SAMPLE_ROWS and (line := text.readline()):
+        parts.append(line)
+        quotes += line.count('"')
+    return "".join(parts)
+
+
+def _read_regular(block: str, records: Records, names: dict[int, str]) -> pl.DataFrame | None:
+    """Polars reads a block several times faster than `Records`, but only RFC 4180 is safe with it."""
+    if (
+        records.spaced
+        or not records.separator.isascii()
+        or not 1 < len(names) == records.width <= 100
+    ):
+        return None
+    mark = f"\\x{ord(records.separator):02x}"
+    inside = r'[^"\t]' if records.separator == "\t" else '[^"]'
+    cell = rf'(?:"(?:{inside}|"")*"|[^"\r\n{mark}]*)'
+    row = rf"{cell}(?:{mark}{cell}){{{len(names) - 1}}}"
+    last = block[block.rfind("\n", 0, -1) + 1 :]
+    if not last.replace(records.separator, "").strip():
+        return None
+    if not pl.Series([block]).str.contains(rf"\A(?:{row}\r?\n)*(?:{row})?\z").item():
+        return None
+    # A header of its own keeps Polars from taking the first bytes for a compressed file's mark.
+    data = (records.separator.join("x" * len(names)) + "\n" + block).encode()
+    schema = dict.fromkeys(names.values(), pl.String)
+    return pl.read_csv(data, has_header=False, separator=records.separator, schema=schema)[1:]
+
+
+def _fitted(row: list[str], names: dict[int, str], records: Records) -> list[str]:
+    if len(row) == len(names) == records.width:
+        return row
+    for place, cell in enumerate(row):
+        if place not in names and cell.strip():
+            raise TamisError(
+                f'Line {records.line:,} of {records.name} has "{shortened(cell, 30)}" outside the '
+                f"{counted(len(names), 'column')} of the header. Put quotes around text that holds "
+                "the separator, or give the column a name."
+            )
+    return [row[place] if place < len(row) else "" for place in names]
+
+
+def _frame(rows: list[list[str]], names: dict[int, str]) -> pl.DataFrame:
+    columns = {name: [row[place] for row in rows] for place, name in enumerate(names.values())}
+    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))

@@ -1,0 +1,114 @@
+"""Excel and OpenDocument workbooks. Numbers and dates keep their type."""
+
+import datetime
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from tamis.data.cells import value_as_text
+from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
+from tamis.data.names import look_up, unnamed
+from tamis.data.source import Source
+from tamis.errors import TamisError, quoted
+
+_Cells = list[list[Any]]
+
+
+def read_excel(source: Source) -> Iterator[pl.DataFrame]:
+    source.spreadsheet = True
+    with source.open() as file:
+        content = io.BytesIO(file.read())
+    try:
+        cells = _choose_sheet(CalamineWorkbook.from_filelike(content), source)
+    except CalamineError as error:
+        raise TamisError(
+            f"{source.name} cannot be opened as a workbook ({error}). If it is damaged or has a "
+            "password, save a plain copy."
+        ) from None
+    header, head = _header(cells, source)
+    names = name_columns(header, head[header.start :], source)
+    body = cells[header.start :]
+    while body and all(cell is None for cell in body[-1]):
+        body.pop()
+    columns = [_column([row[place] for row in body]) for place in range(len(cells[0]))]
+    yield pl.DataFrame(
+        {
+            names.get(place, unnamed(place)): column
+            for place, column in enumerate(columns)
+            if place in names or column.count()
+        }
+    )
+
+
+def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
+    def cells(name: str) -> _Cells:
+        sheet = book.get_sheet_by_name(name)
+        return sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+
+    if source.options.sheet is not None:
+        found = look_up(book.sheet_names, source.options.sheet)
+        if found is None:
+            raise TamisError(
+                f"{source.name} has no sheet {quoted([source.options.sheet])}. "
+                f"Its sheets are {quoted(book.sheet_names)}."
+            )
+        return cells(found)
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    sheets = {name: grid for name in shown if (grid := cells(name))}
+    if len(sheets) > 1:
+        # A cover or a note is a few lines in one column; a table has rows under a header.
+        tables = {name: grid for name, grid in sheets.items() if _is_table(grid, source)}
+        if len(tables) != 1:
+            raise TamisError(
+                f"{source.name} has several sheets that could hold the data: "
+                f'{quoted(tables or sheets)}. Choose one with --sheet "{next(iter(tables or sheets))}".'
+            )
+        sheets = tables
+        source.notes.append(f"Read the sheet {quoted(sheets)} of {source.name}.")
+    return next(iter(sheets.values()), [])
+
+
+def _is_table(cells: _Cells, source: Source) -> bool:
+    header, head = _header(cells, source)
+    rows = sum(any(row) for row in head[header.start :])
+    return rows > 10 or (rows > 0 and (header.known > 0 or sum(map(bool, header.cells)) > 1))
+
+
+def _header(cells: _Cells, source: Source) -> tuple[Header, list[list[str]]]:
+    head = [[_text(cell) or "" for cell in row] for row in cells[:SAMPLE_ROWS]]
+    return find_header(head, source.options), head
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell.value if isinstance(cell, CellError) else value_as_text(cell) or None
+
+
+def _column(cells: Sequence[Any]) -> pl.Series:
+    """A column of one type keeps it. One that mixes types becomes text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds and kinds <= {int, float}:
+        numbers = pl.Series(cells, dtype=pl.Float64, strict=False)
+        whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+        return numbers.cast(pl.Int64) if whole else numbers
+    if kinds == {datetime.date, datetime.datetime}:
+        return pl.Series(cells, dtype=pl.Datetime("us"), strict=False)
+    if len(kinds) == 1 and kinds.isdisjoint({str, CellError}):
+        return pl.Series(cells)
+    return pl.Series(cells if kinds == {str} else list(map(_text, cells)), dtype=pl.String).replace(
+        "", None
+    )

@@ -1,0 +1,107 @@
+"""Formats with no columns: one text a line, fastText's `__label__` lines, a folder per class."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+
+from tamis.data.source import BATCH_BYTES, Source
+from tamis.errors import TamisError, counted
+
+FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".eml", ".rst")
+
+
+def read_lines(source: Source) -> Iterator[pl.DataFrame]:
+    """Every line is a row, blank ones too. Lines from a pipe come as soon as they arrive."""
+    source.bare = True
+    yield pl.DataFrame(schema={"text": pl.String})
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source.encoding())(), True)
+    unfinished = [""]
+    with source.open() as file:
+        while True:
+            block = cast(io.BufferedReader, file).read1(BATCH_BYTES)
+            try:
+                text = decoder.decode(block, final=not block)
+            except UnicodeError as error:
+                raise source.undecodable(error) from None
+            whole, end, rest = text.rpartition("\n")
+            if end:
+                source.note_progress()
+                yield _split("".join([*unfinished, whole]))
+                unfinished.clear()
+            unfinished.append(rest)
+            if not block:
+                break
+    if any(unfinished):
+        yield _split("".join(unfinished))
+
+
+def _split(text: str) -> pl.DataFrame:
+    return pl.Series("text", [text]).str.split("\n").explode().to_frame()
+
+
+def is_fasttext(head: list[str]) -> bool:
+    lines = [line for line in head if line.strip()]
+    return sum(bool(re.search(FASTTEXT_LABEL, line)) for line in lines) > len(lines) / 2
+
+
+def read_fasttext(source: Source) -> Iterator[pl.DataFrame]:
+    """Labels may stand anywhere in a line. If any line has several, `label` is a list column."""
+    line = pl.col("text")
+    count = line.str.count_matches(FASTTEXT_LABEL)
+    several = any(frame.select((count > 1).any()).item() for frame in read_lines(source))
+    labels = line.str.extract_all(FASTTEXT_LABEL).list.eval(
+        pl.element().str.replace(r"^\s?__label__", "")
+    )
+    for frame in read_lines(source):
+        source.bare = False
+        yield frame.select(
+            text=line.str.replace_all(FASTTEXT_LABEL, "").str.strip_chars(),
+            label=pl.when(line.str.contains(r"\S")).then(labels)
+            if several
+            else labels.list.first(),
+        )
+
+
+def read_folder(source: Source) -> Iterator[pl.DataFrame]:
+    """Each file is a text, labelled with the name of the top folder that it lies in."""
+    root = cast(Path, source.path)
+    shown = sorted(
+        path.relative_to(root)
+        for path in root.rglob("*")
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    )
+    # Mail corpora name files like 0001.bfc8d64d, which is no extension.
+    files = [
+        f
+        for f in shown
+        if f.suffix.lower() in _TEXT_SUFFIXES or len(f.suffix) > 5 or f.suffix[1].isdigit()
+    ]
+    if not files:
+        raise TamisError(
+            f"The folder {source.name} has no text files. Give it a folder of .txt files for each "
+            "class, or name a file."
+        )
+    if len(files) < len(shown):
+        other = next(iter(sorted(set(shown) - set(files))))
+        source.notes.append(
+            f"Passed over {counted(len(shown) - len(files), 'file')} of other kinds, such as {other}."
+        )
+    rows, size = [], 0
+    for done, file in enumerate(files, 1):
+        name = file.as_posix().encode(errors="replace").decode()
+        with Source(root / file, f"{source.name}/{name}", source.options).text() as text:
+            content = text.read()
+        rows.append((name, content, name.partition("/")[0] if "/" in name else None))
+        size += len(content)
+        if size > BATCH_BYTES or done == len(files):
+            source.share_read = done / len(files)
+            yield pl.DataFrame(
+                rows, dict.fromkeys(("file", "text", "label"), pl.String), orient="row"
+            )
+            rows, size = [], 0

@@ -1,0 +1,125 @@
+"""Open any supported file as a stream of frames, or as one frame."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tamis.data import lines, typed
+from tamis.data.delimited import find_layout, read_delimited, sample_lines
+from tamis.data.records import ONE_COLUMN
+from tamis.data.source import ReadOptions, Source
+from tamis.errors import TamisError
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_USUAL_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    first: pl.DataFrame
+    """The first batch, by which to judge the columns. It is empty only if the table is."""
+    rest: Iterator[pl.DataFrame]
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return chain([self.first], self.rest)
+
+    def whole(self) -> pl.DataFrame:
+        return pl.concat(self.batches())
+
+
+def open_table(data: Any, options: ReadOptions) -> Table:
+    """Open a path, `-` for standard input, a data frame, a mapping of columns or a list of texts."""
+    if not isinstance(data, str | PathLike):
+        source = Source(None, "The data", options)
+        return Table(source, _in_memory(data, source), iter(()))
+    if data == "-":
+        source = Source(None, "Standard input", options)
+    else:
+        source = Source(Path(data).expanduser(), str(data), options)
+    batches = _unpacking(source)
+    first = next(batches)
+    filled = (frame for frame in batches if frame.height)
+    return Table(source, first if first.height else next(filled, first), filled)
+
+
+def _in_memory(data: Any, source: Source) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame):
+        return data
+    if hasattr(data, "column_names"):
+        return pl.DataFrame(data)
+    if not hasattr(type(data), "columns") and not isinstance(data, dict):
+        source.bare = True
+        data = {"text": data}
+    # pandas marks a missing string with NaN or NA, which are not equal to themselves.
+    columns = {
+        str(name): [
+            None if str(cell) in ("nan", "<NA>", "NaT") and not isinstance(cell, str) else cell
+            for cell in cells
+        ]
+        for name, cells in data.items()
+    }
+    return pl.DataFrame(columns, strict=False)
+
+
+def _unpacking(source: Source) -> Iterator[pl.DataFrame]:
+    try:
+        yield from _read(source)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise TamisError(
+            f"{source.name} is a damaged or cut-off gzip file. Fetch it again."
+        ) from None
+
+
+def _read(source: Source) -> Iterator[pl.DataFrame]:
+    path = source.path
+    if path is None:
+        return lines.read_lines(source)
+    if path.is_dir():
+        return lines.read_folder(source)
+    if not path.exists():
+        raise TamisError(f"There is no file {source.name}. Check the name and the folder.")
+    if not path.is_file():
+        raise TamisError(f"{source.name} is not a regular file. Save it first, or pipe texts to -.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with source.open() as file:
+        mark = file.read(4)
+    if not mark:
+        raise source.empty()
+    if suffix == ".tamis":
+        raise TamisError(f"{source.name} is a model, where data belongs. The model comes first.")
+    # Content outranks the name: exports called .xls are often CSV, and the other way round.
+    if mark in _WORKBOOK_MARKS:
+        from tamis.data.excel import read_excel
+
+        return read_excel(source)
+    if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
+        return typed.read_parquet(source)
+    if suffix in (".jsonl", ".ndjson"):
+        return typed.read_json_lines(source)
+    if suffix == ".json":
+        return typed.read_json(source)
+    return _read_text(source, suffix)
+
+
+def _read_text(source: Source, suffix: str) -> Iterator[pl.DataFrame]:
+    with source.text(newline="") as text:
+        head = sample_lines(text)
+    options = source.options
+    tabular = (
+        suffix in (*_USUAL_SEPARATORS, ".xls", ".xlsx") or options.separator or options.header_row
+    )
+    if lines.is_fasttext(head) and not (tabular and "__label__" not in head[0]):
+        return lines.read_fasttext(source)
+    layout = find_layout(source, head, _USUAL_SEPARATORS.get(suffix, "\t"))
+    # Under another name, a table must show itself: Excel saves "Unicode text" as tabs in a .txt.
+    known = layout.header.known > 0 and layout.separator != ONE_COLUMN and layout.even > 0.8
+    tabs = layout.separator == "\t" and layout.even > 0.95 and len(layout.body) > 1
+    return read_delimited(source, layout) if tabular or known or tabs else lines.read_lines(source)

@@ -1,0 +1,147 @@
+"""Settle which columns hold the text and the labels, or say why that cannot be done."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import polars as pl
+
+from tamis.data.cells import NUMBER, as_text
+from tamis.data.names import LABEL_NAME, TEXT_NAMES, find_column, look_up, plain
+from tamis.errors import TamisError, counted, quoted
+
+_Rows = TypeVar("_Rows", pl.DataFrame, list[object])
+_SAMPLE_ROWS = 5_000
+_WORD = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}|\S*\p{L}\S*"
+)
+_ADDRESS = r"^(?:\w+://|www\.|\S+@\S+\.)\S*$"
+_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d:\d\d|\d\w{0,2},? \w+\.?,? \d{4}|\d-\w{3}-\d\d|\w \d\d?\w{0,2}, \d{4}"
+
+
+@dataclass(frozen=True)
+class _Profile:
+    name: str
+    filled: int
+    distinct: int
+    words: float
+    """The mean number of words in a cell. 0 for numbers, codes, dates and addresses."""
+    measures: bool
+    """Whether it holds dates, addresses or fractions, which name no class."""
+    lists: bool
+
+    @property
+    def repeats(self) -> bool:
+        return self.distinct <= self.filled / 2
+
+
+def spaced(rows: _Rows) -> _Rows:
+    """Rows from all over a table: files are often sorted by class."""
+    return rows[:: len(rows) // _SAMPLE_ROWS + 1]
+
+
+def choose_text(
+    frame: pl.DataFrame, source: str, taken: Collection[str], *, optional: bool = False
+) -> list[str]:
+    """The columns with a text's usual names, else the one column of free text."""
+    free = [name for name in frame.columns if name not in taken and plain(name) != LABEL_NAME]
+    named = [name for name in free if plain(name) in TEXT_NAMES]
+    if named or (
+        len(free) == 1 and not optional and (frame.width == 1 or frame[free[0]].dtype == pl.String)
+    ):
+        return named or free
+    profiles = [p for p in _profiles(frame, free) if p.words and not p.lists]
+    prose = [p for p in profiles if p.words >= 2.5]
+    varied = [p for p in profiles if not p.repeats]
+    found = [p for p in prose if not p.repeats] or prose or ([] if optional else varied or profiles)
+    if len(found) > 1:
+        wordiest = max(found, key=lambda p: p.words).name
+        raise TamisError(
+            f"{source} has {len(found)} columns that could hold the text: "
+            f"{quoted(p.name for p in found)}. Choose with {_option('text', wordiest)}, which can be repeated."
+        )
+    if not found and not optional:
+        raise TamisError(
+            f"{source} has no column of text among {quoted(frame.columns, 12)}. Name one with --text."
+        )
+    return [p.name for p in found]
+
+
+def choose_label(frame: pl.DataFrame, source: str, taken: Collection[str]) -> str:
+    """The column named `label`, else the one column whose values look like classes."""
+    free = [name for name in frame.columns if name not in taken]
+    if (named := look_up(free, LABEL_NAME)) is not None:
+        return named
+    profiles = [p for p in _profiles(frame, free) if p.filled and not p.measures]
+    several = [p for p in profiles if p.distinct > 1]
+    found = (
+        [p for p in several if p.lists or p.repeats]
+        or [p for p in several if p.distinct < 0.9 * p.filled]
+        or [p for p in several if p.words and p.filled <= 20]
+        or [p for p in profiles if p.distinct == 1]
+    )
+    if len(found) > 1:
+        listed = ", ".join(
+            f"{quoted([p.name])} ({counted(p.distinct, 'value')})" for p in found[:8]
+        )
+        raise TamisError(
+            f"{source} has {len(found)} columns that could hold the labels: {listed}. "
+            f"Choose one with {_option('label', found[0].name)}."
+        )
+    if not found:
+        raise TamisError(
+            f"{source} has no column of labels among {quoted(frame.columns, 12)}. "
+            "Add one, or name it with --label."
+        )
+    return found[0].name
+
+
+def match_fields(
+    frame: pl.DataFrame, source: str, kinds: Mapping[str, str], taken: Collection[str] = ()
+) -> dict[str, str]:
+    """For each column that a model was trained on (with its kind), the column to read now."""
+    found = {name: look_up(frame.columns, name) for name in kinds}
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+    # A column that was known only by its place may have another place here.
+    if len(texts) == 1 and (found[texts[0]] is None or texts[0].startswith("column_")):
+        others = [column for name, column in found.items() if column and name != texts[0]]
+        chosen = choose_text(frame, source, [*taken, *others])
+        if len(chosen) > 1:
+            raise TamisError(
+                f"The model reads one text, and {source} has {quoted(chosen)}. Choose with "
+                f"{_option('text', chosen[-1])}, or repeat that option to read several as one."
+            )
+        found[texts[0]] = chosen[0]
+    return {
+        name: column or find_column(frame.columns, name, source) for name, column in found.items()
+    }
+
+
+def _option(role: str, name: str) -> str:
+    return f"--{role} {name if name.isidentifier() else quoted([name])}"
+
+
+def _profiles(frame: pl.DataFrame, names: Sequence[str]) -> list[_Profile]:
+    sample = spaced(frame)
+    return [_profile(sample[name]) for name in names]
+
+
+def _profile(column: pl.Series) -> _Profile:
+    cells = as_text(column).str.strip_chars().str.head(200).replace("", None).drop_nulls()
+
+    def share(pattern: str) -> float:
+        return float(cells.str.contains(pattern).sum()) / max(len(cells), 1)
+
+    words = float(cells.str.count_matches(_WORD).sum()) / max(len(cells), 1)
+    measures = share(_ADDRESS) > 0.8 or (share(_DATE) > 0.8 and words < 5)
+    distinct = cells.str.to_lowercase().n_unique()
+    fractions = share(NUMBER) > 0.8 and share(r"[.,]\d*[1-9]") > 0.2
+    codes = words < 1.5 and share(r"\d") > 0.8
+    return _Profile(
+        name=column.name,
+        filled=len(cells),
+        distinct=distinct,
+        words=0.0 if measures or codes or column.dtype != pl.String else words,
+        measures=measures or (fractions and distinct > 10) or column.dtype == pl.Struct,
+        lists=column.dtype == pl.List or share(r"^\[.*\]$") > 0.99,
+    )

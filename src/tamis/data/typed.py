@@ -1,0 +1,159 @@
+"""Formats whose values carry their types: Parquet, JSON and JSON Lines."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from tamis.data.source import BATCH_BYTES, Source
+from tamis.errors import TamisError, quoted
+
+_PARQUET_ROWS = 20_000
+
+
+def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
+    try:
+        with source.open() as file:
+            packed = not isinstance(file, io.BufferedReader)
+            table = pl.scan_parquet(
+                file.read() if packed else str(source.path), glob=False, hive_partitioning=False
+            )
+        total, done = table.select(pl.len()).collect().item(), 0
+        yield table.clear().collect()
+        rows = _PARQUET_ROWS
+        while done < total:
+            frame = table.slice(done, rows).collect()
+            done += rows
+            rows = max(rows, int(8 * BATCH_BYTES * rows / max(frame.estimated_size(), 8 * rows)))
+            source.share_read = min(done / total, 1)
+            yield frame
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise TamisError(
+            f"{source.name} cannot be read as Parquet ({_first_line(error)}). Export it again."
+        ) from None
+
+
+def read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
+    """Reads the file twice, since a key or a wider type may first appear on any line."""
+    shape = pl.DataFrame()
+    for blocks, (first, lines) in enumerate(_line_blocks(source)):
+        frame = _parse_lines(lines, first, None, source)
+        shape = _merged([shape, frame.clear()], source) if blocks else frame.clear()
+    if not shape.width:
+        raise source.empty()
+    if not blocks:
+        yield frame
+        return
+    for first, lines in _line_blocks(source):
+        yield _parse_lines(lines, first, shape.schema, source)
+
+
+def read_json(source: Source) -> Iterator[pl.DataFrame]:
+    with source.text() as text:
+        first, second = (next((line for line in text if line.strip()), "") for _ in range(2))
+    if not first:
+        raise source.empty()
+    if first.strip().endswith("}") and first.lstrip().startswith("{") and second:
+        yield from read_json_lines(source)
+        return
+    with source.text() as text:
+        records = _records(_loads(text.read(), 1, source), source)
+    if not records:
+        raise source.empty()
+    yield _from_records(records, None, source)
+
+
+def _line_blocks(source: Source) -> Iterator[tuple[int, list[str]]]:
+    with source.text() as text:
+        first = 1
+        while lines := text.readlines(BATCH_BYTES):
+            source.note_progress()
+            if any(map(str.strip, lines)):
+                yield first, lines
+            first += len(lines)
+
+
+def _parse_lines(
+    lines: list[str], first: int, schema: pl.Schema | None, source: Source
+) -> pl.DataFrame:
+    try:
+        return pl.read_ndjson("".join(lines).encode(), schema=schema, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Python's parser also takes the NaN that Python writes, and can name a broken line.
+        values = [_loads(line, first + i, source) for i, line in enumerate(lines) if line.strip()]
+        return _from_records(values, schema, source)
+
+
+def _loads(text: str, line: int, source: Source) -> Any:
+    try:
+        return json.loads(text.rstrip(), parse_constant=lambda _: None, strict=False)
+    except json.JSONDecodeError as error:
+        raise TamisError(
+            f"Line {line + error.lineno - 1:,} of {source.name} is not valid JSON "
+            f"({error.msg}, at character {error.colno}). Correct or remove it."
+        ) from None
+    except (RecursionError, ValueError):
+        raise TamisError(
+            f"{source.name} has JSON nested too deeply or too large a number. Simplify it."
+        ) from None
+
+
+def _records(value: Any, source: Source) -> list[Any]:
+    """The rows of a JSON document: a list, or the ways in which an object can hold one."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    if isinstance(value.get("columns"), list) and all(
+        isinstance(r, list) for r in value.get("data") or [0]
+    ):
+        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
+    tables = [
+        key for key, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)
+    ]
+    if len(tables) > 1:
+        raise TamisError(
+            f"{source.name} has several lists of rows: {quoted(tables)}. Save one alone."
+        )
+    if tables:
+        return list(value[tables[0]])
+    inner = list(value.values())
+    if inner and all(isinstance(v, list) and len(v) == len(inner[0]) for v in inner):
+        return [dict(zip(value, row, strict=True)) for row in zip(*inner, strict=True)]
+    if inner and all(isinstance(v, dict) for v in inner):
+        # pandas writes {column: {row number: value}}; other tools, {id: row}.
+        if not all(key.isdigit() for key in inner[0]):
+            return inner
+        return [{name: column.get(key) for name, column in value.items()} for key in inner[0]]
+    return [value]
+
+
+def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) -> pl.DataFrame:
+    rows = [{"text": row} if isinstance(row, str) else row or {} for row in records]
+    if not all(isinstance(row, dict) for row in rows):
+        raise TamisError(
+            f'The rows of {source.name} are not objects. Write each as {{"text": ...}}.'
+        )
+    lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
+    try:
+        return pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        raise _mixed(error, source) from None
+
+
+def _merged(frames: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise _mixed(error, source) from None
+
+
+def _mixed(error: Exception, source: Source) -> TamisError:
+    return TamisError(
+        f"The rows of {source.name} do not form a table ({_first_line(error)}). "
+        "Give each key the same kind of value in every row."
+    )
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:150]

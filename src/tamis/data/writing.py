@@ -1,0 +1,99 @@
+"""Write a stream of frames in the format that a file's name asks for. Text stays text."""
+
+import gzip
+import tempfile
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from tamis.data.cells import NUMBER, as_text
+from tamis.data.files import AnyPath, replacing
+from tamis.errors import TamisError
+
+Frames = Iterable[pl.DataFrame]
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+SUFFIXES = (*_SEPARATORS, ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+# A sign by itself is no formula, and is a common label.
+_FORMULA = r"^(?:[\t\r]|\s*(?:[=@＝＠]|[+\-＋－]\s*\S))"
+
+
+def output_format(path: AnyPath) -> str:
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in SUFFIXES or name.endswith((".xlsx.gz", ".parquet.gz")):
+        raise TamisError(
+            f"The format of {path} is not known. End its name in {', '.join(SUFFIXES)}."
+        )
+    return suffix
+
+
+def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
+    """Write at least one frame. If anything fails, `path` is left as it was."""
+    suffix = output_format(path)
+    with replacing(path) as plain:
+        packed = str(path).lower().endswith(".gz")
+        with gzip.GzipFile("", "wb", 4, plain, mtime=0) if packed else nullcontext(plain) as opened:
+            file = cast(BinaryIO, opened)
+            if suffix in _SEPARATORS:
+                write_delimited(frames, file, _SEPARATORS[suffix], raw=raw)
+            elif suffix == ".xlsx":
+                from tamis.data.workbook import write_workbook
+
+                write_workbook(frames, file, Path(plain.name).parent)
+            elif suffix == ".parquet":
+                _write_parquet(frames, file, Path(plain.name).parent)
+            elif suffix == ".json":
+                write_json(frames, file)
+            else:
+                file.writelines(_json_lines(frame).encode() for frame in frames)
+
+
+def write_delimited(
+    frames: Frames, file: BinaryIO, separator: str = ",", *, raw: bool = False
+) -> None:
+    def write(frame: pl.DataFrame) -> None:
+        cells = pl.DataFrame([_cells(column, raw) for column in frame])
+        file.write(cells.write_csv(include_header=False, separator=separator).encode())
+
+    for number, frame in enumerate(frames):
+        if not number:
+            write(pl.DataFrame({name: [name] for name in frame.columns}))
+        write(frame)
+        file.flush()
+
+
+def write_json(frames: Frames, file: BinaryIO) -> None:
+    """One array, with a row on each line."""
+    before = "[\n"
+    for frame in frames:
+        if frame.height:
+            file.write((before + _json_lines(frame)[:-1].replace("\n", ",\n")).encode())
+            before = ",\n"
+    file.write(b"[]\n" if before == "[\n" else b"\n]\n")
+
+
+def _cells(column: pl.Series, raw: bool) -> pl.Series:
+    if column.dtype.is_numeric():
+        return column
+    cells = as_text(column).replace("", None)
+    if raw or not (formula := cells.str.contains(_FORMULA)).any():
+        return cells
+    return ("'" + cells).zip_with(formula & ~cells.str.contains(NUMBER), cells).rename(column.name)
+
+
+def _json_lines(frame: pl.DataFrame) -> str:
+    return pl.DataFrame([as_text(c) if c.dtype == pl.Binary else c for c in frame]).write_ndjson()
+
+
+def _write_parquet(frames: Frames, file: BinaryIO, folder: Path) -> None:
+    # Polars cannot append to a Parquet file, but it can stream several into one.
+    with tempfile.TemporaryDirectory(prefix=".tamis-", dir=folder) as scratch:
+        parts: list[Path] = []
+        for frame in frames:
+            parts.append(Path(scratch, f"{len(parts)}.parquet"))
+            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)

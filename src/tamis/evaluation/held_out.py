@@ -1,0 +1,66 @@
+"""Score training rows, each by a model that saw neither it nor a duplicate of it."""
+
+import numpy as np
+import polars as pl
+
+from tamis.data.folds import deal, group_duplicates
+from tamis.evaluation.scores import Scores, score
+from tamis.features.counts import Corpus
+from tamis.model.classifier import Classifier, is_imbalanced
+from tamis.model.targets import Targets
+from tamis.native.arrays import Array, Float32s, Float64s, Int64s
+from tamis.native.lanes import LANES
+from tamis.native.threads import in_order
+
+FOLDS = 5
+FEWEST_DISTINCT_ROWS = 10
+# Large data is scored on fewer of the folds: as many as fit in this much work (matrix entries times
+# solver passes, a few seconds), but enough to hold out this many rows, and of a rare class.
+_AFFORDABLE = 12_000_000
+_ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 2_000, 300
+
+
+def score_held_out(
+    model: Classifier, frame: pl.DataFrame, corpus: Corpus, targets: Targets, weights: Float32s
+) -> Scores | None:
+    """Refit `model` in each fold: vocabulary, blend and threshold. None if rows are too few."""
+    groups, firsts = group_duplicates(corpus.fingerprints)
+    distinct = targets.take(firsts)
+    classes_with_two = np.count_nonzero(distinct.totals() > 1)
+    if firsts.size < FEWEST_DISTINCT_ROWS or classes_with_two < 2 - targets.multi_label:
+        return None
+    folds = deal(distinct.strata(), FOLDS, model.seed)[groups]
+    count = _folds_to_run(corpus, distinct)
+    parameters = model.get_params() | _settled(model) | ({"threads": 1} if count > 1 else {})
+
+    def run(fold: int) -> tuple[Int64s, Float64s, Array]:
+        seen, unseen = (folds != fold).nonzero()[0], (folds == fold).nonzero()[0]
+        fitted = Classifier(**parameters).fit_counted(
+            corpus.take(seen), targets.take(seen), weights[seen]
+        )
+        logits = fitted.logits(frame[unseen])
+        return unseen, fitted.decision_.probabilities(logits), fitted.decision_.choose(logits)
+
+    workers = 1 if corpus.settings.functions else model.threads
+    rows, probabilities, chosen = map(
+        np.concatenate, zip(*in_order(run, range(count), workers), strict=True)
+    )
+    return score(targets.take(rows), probabilities, chosen, groups[rows], model.decision_.positive)
+
+
+def _settled(model: Classifier) -> dict[str, object]:
+    """Whether there is a threshold, and for which class, must not flip from fold to fold."""
+    decision = model.decision_
+    positive = None if decision.positive is None else decision.classes[decision.positive]
+    if model.threshold != "auto":
+        return {"positive": positive}
+    return {"positive": positive, "threshold": None if decision.threshold is None else "f1"}
+
+
+def _folds_to_run(corpus: Corpus, distinct: Targets) -> int:
+    entries = sum(counts.rows.columns.size for counts in corpus.fields.values())
+    work = entries * (1 + 2 * distinct.scored.size // LANES)
+    needed = _ENOUGH_ROWS / len(distinct.codes)
+    if is_imbalanced(distinct):
+        needed = max(needed, _ENOUGH_RARE_ROWS / distinct.totals().min())
+    return int(min(max(np.ceil(needed * FOLDS), _AFFORDABLE // work), FOLDS))

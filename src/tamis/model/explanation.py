@@ -1,0 +1,75 @@
+"""The terms behind a class, and behind one prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamis.features.documents import Documents
+from tamis.features.settings import Field
+from tamis.features.tokens import readable
+from tamis.model.classifier import Classifier
+from tamis.native.arrays import Array, Float32s
+
+
+@dataclass(frozen=True)
+class Term:
+    term: str
+    field: str
+    weight: float
+    """In log-odds: positive speaks for the class, negative against it."""
+
+
+def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
+    """For each class, the terms with the largest weights for it."""
+    found: list[list[Term]] = [[] for _ in classifier.classes_]
+    for part in classifier.model_.fields:
+        totals = part.weights.sum(axis=1)
+        for number, terms in enumerate(found):
+            weights = _for_class(classifier, part.weights, totals, number)
+            best = (
+                np.argpartition(-weights, most)[:most]
+                if weights.size > most
+                else np.arange(weights.size)
+            )
+            names = part.vocabulary.lexicon.terms.take(best).to_list()
+            terms += [term for term in _terms(part.field, names, weights[best]) if term.weight > 0]
+    return [sorted(terms, key=lambda term: (-term.weight, term.term))[:most] for terms in found]
+
+
+def contributions(classifier: Classifier, document: Documents, number: int) -> list[Term]:
+    """What each known term of one document adds to a class's log-odds, the largest effects first."""
+    terms = []
+    for part in classifier.model_.fields:
+        ngrams, products = part.read(document[part.field.column], classifier.model_.settings)
+        entries = np.arange(ngrams.keys.size + 1)
+        # With a row for each entry, the product that scores a text gives each term's share.
+        shares = np.sum(
+            [rows._replace(offsets=entries).times(table) for rows, table in products], axis=0
+        )
+        weights = _for_class(classifier, shares, shares.sum(axis=1), number)
+        known = weights.nonzero()[0]
+        terms += _terms(part.field, ngrams.spell(known).to_list(), weights[known])
+    return sorted(terms, key=lambda term: -abs(term.weight))
+
+
+def _for_class(classifier: Classifier, table: Float32s, totals: Float32s, number: int) -> Array:
+    """A class's column of `table`, measured against the mean of the classes that it competes with."""
+    if classifier.decision_.multi_label:
+        return table[:, number]
+    if table.shape[1] == 1:
+        return table[:, 0] if number else -table[:, 0]
+    return np.asarray(table[:, number] - (totals - table[:, number]) / (table.shape[1] - 1))
+
+
+def _terms(field: Field, names: list[str], weights: Array) -> list[Term]:
+    return [
+        Term(_edge(name) if field.kind == "edges" else readable(name), field.column, weight)
+        for name, weight in zip(names, weights.tolist(), strict=True)
+    ]
+
+
+def _edge(name: str) -> str:
+    """`an…` for a text's first characters, and `…na` for its last."""
+    return (
+        f"{'' if name.startswith(' ') else '…'}{readable(name)}{'' if name.endswith(' ') else '…'}"
+    )

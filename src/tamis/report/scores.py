@@ -1,0 +1,56 @@
+"""Scores in words, with the answer to "how good is it?" first."""
+
+from dataclasses import asdict
+from typing import Any
+
+from tamis.errors import counted, quoted
+from tamis.evaluation.intervals import Interval
+from tamis.evaluation.scores import Scores
+from tamis.report.blocks import Block, Grid
+
+_MOST_CLASSES_SHOWN, _WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
+
+
+def describe_scores(scores: Scores, rows: str) -> list[Block]:
+    """`rows` says what was scored, such as "1,000 held-out rows"."""
+    blocks: list[Block] = []
+    if (one := scores.positive) is not None:
+        blocks.append(
+            f"{quoted([one.label])}: precision {_ranged(one.precision, one.precision_interval)}, "
+            f"recall {_ranged(one.recall, one.recall_interval)}, F1 {one.f1:.3f}."
+        )
+    accuracy = _ranged(scores.accuracy, scores.accuracy_interval)
+    if scores.micro_f1 is None:
+        blocks.append(
+            f"Accuracy {accuracy} on {rows}; always guessing one class gives {scores.baseline:.3f}."
+        )
+    else:
+        blocks += [
+            f"Micro F1 {_ranged(scores.micro_f1, scores.micro_f1_interval)} on {rows}.",
+            f"All labels right in {accuracy} of them; always guessing one set gives {scores.baseline:.3f}.",
+        ]
+    auc = "" if scores.auc is None else f"AUC {_ranged(scores.auc, scores.auc_interval)}. "
+    blocks.append(
+        f"{auc}Macro F1 {_ranged(scores.macro_f1, scores.macro_f1_interval)}. "
+        f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."
+    )
+    if scores.confusions and len(scores.per_class) > 2:
+        pairs = [
+            f"{pair.labels[0]} and {pair.labels[1]} ({counted(pair.rows, 'row')})"
+            for pair in scores.confusions[:_CONFUSIONS_SHOWN]
+        ]
+        blocks.append(f"Most confused: {'; '.join(pairs)}.")
+    classes = scores.per_class
+    if len(classes) > _MOST_CLASSES_SHOWN:
+        blocks.append(f"The {_WEAKEST_SHOWN} weakest of {len(classes):,} classes (--json has all):")
+        classes = sorted(classes, key=lambda one: (one.f1, -one.rows))[:_WEAKEST_SHOWN]
+    cells = [(str(one.label), one.precision, one.recall, one.f1, one.rows) for one in classes]
+    return [*blocks, Grid(("class", "precision", "recall", "F1", "rows"), cells)]
+
+
+def scores_as_dict(scores: Scores) -> dict[str, Any]:
+    return {key: value for key, value in asdict(scores).items() if value is not None}
+
+
+def _ranged(value: float, interval: Interval | None) -> str:
+    return f"{value:.3f}" + (f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
