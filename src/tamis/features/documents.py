@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from tamis.errors import TamisError
+from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,9 +18,11 @@ Texts: TypeAlias = "list[str] | pl.Series"
 Documents: TypeAlias = "dict[str, Texts]"
 
 LONGEST_TEXT = 10_000_000
-_CHUNK = 128_000
+_CHUNK = 256_000
+# Below this, threads cost more than they save.
+_SMALL = 200_000
 # What a row costs beyond its text, in characters.
-_ROW_COST = 16
+_ROW_COST = 12
 
 
 def height(documents: Documents) -> int:
@@ -28,23 +31,28 @@ def height(documents: Documents) -> int:
 
 def chunks(documents: Documents) -> list[Documents]:
     """Consecutive runs of rows, of about equal work. There is always at least one."""
-    sizes = [_sizes(texts) for texts in documents.values()]
-    total = sum(map(sum, sizes)) + _ROW_COST * len(sizes[0])
-    if total <= _CHUNK:
+    # For a few short texts, even a call to NumPy would show in the time.
+    if height(documents) < 100 and sum(len(t) for ts in documents.values() for t in ts) <= _SMALL:
         return [documents]
-    lengths = np.array(sizes)
-    if lengths.max() > LONGEST_TEXT:
+    sizes = np.array([_sizes(texts) for texts in documents.values()])
+    if sizes.max() > LONGEST_TEXT:
         raise TamisError(
-            f"A text has {lengths.max():,} characters, and the limit is {LONGEST_TEXT:,}. "
+            f"A text has {sizes.max():,} characters, and the limit is {LONGEST_TEXT:,}. "
             "Split it into parts."
         )
-    reached = np.cumsum(lengths.sum(axis=0) + _ROW_COST)
-    cuts = reached.searchsorted(np.linspace(0, total, total // _CHUNK + 2)[1:], "right")
+    reached = np.cumsum(sizes.sum(axis=0) + _ROW_COST)
+    if reached[-1] <= _SMALL:
+        return [documents]
+    # An even number, so that the last chunk does not leave one of two cores idle.
+    count = 2 * (reached[-1] // (2 * _CHUNK) + 1)
+    cuts = reached.searchsorted(np.arange(1, count + 1) * reached[-1] // count, "right")
     return [
         {name: texts[start:stop] for name, texts in documents.items()}
         for start, stop in pairwise(sorted({0, *cuts.tolist()}))
     ]
 
 
-def _sizes(texts: Texts) -> list[int]:
-    return list(map(len, texts)) if isinstance(texts, list) else texts.str.len_chars().to_list()
+def _sizes(texts: Texts) -> Array:
+    if isinstance(texts, list):
+        return np.fromiter(map(len, texts), np.int64, len(texts))
+    return texts.str.len_chars().to_numpy().astype(np.int64)

@@ -4,11 +4,13 @@ import numpy as np
 
 from tamis.native.arrays import Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
+from tamis.native.lanes import prefetch
 
 # A slot packs a key's high bits with its number plus one, so that a look-up reads one cache line.
 # The low bits choose the slot. Two keys are confused about once in 2**36 probes.
 _NUMBER = np.uint64((1 << 28) - 1)
 _ONE = np.uint64(1)
+_AHEAD = 16
 
 
 class Index:
@@ -38,9 +40,10 @@ class Index:
 
 
 @step
-def _place(key: np.uint64, slots: UInt64s) -> np.uint64:
-    """The slot that holds `key`, or the empty one in which it belongs."""
-    mask = np.uint64(slots.size - 1)
+def _place(keys: UInt64s, i: int, slots: UInt64s) -> np.uint64:
+    """The slot that holds key `i`, or the empty one in which it belongs."""
+    key, mask = keys[i], np.uint64(slots.size - 1)
+    prefetch(slots, keys[min(i + _AHEAD, keys.size - 1)] & mask)
     place = key & mask
     while (slots[place] != 0) & (slots[place] ^ key > _NUMBER):
         place = (place + _ONE) & mask
@@ -50,7 +53,7 @@ def _place(key: np.uint64, slots: UInt64s) -> np.uint64:
 @kernel
 def _find(keys: UInt64s, slots: UInt64s, numbers: Out[Int32s]) -> None:
     for i in range(keys.size):
-        numbers[i] = np.int64(slots[_place(keys[i], slots)] & _NUMBER) - 1
+        numbers[i] = np.int64(slots[_place(keys, i, slots)] & _NUMBER) - 1
 
 
 @kernel
@@ -64,7 +67,7 @@ def _add(
 ) -> int:
     added = 0
     for i in range(keys.size):
-        place = _place(keys[i], slots)
+        place = _place(keys, i, slots)
         if slots[place] == 0:
             known[size + added], new[added] = keys[i], i
             added += 1

@@ -38,7 +38,8 @@ def count_ngrams(tokens: Tokens, shortest: int, longest: int) -> Ngrams:
     keys, counts = np.empty(most, np.uint64), np.empty(most, np.float32)
     firsts, lengths = np.empty(most, np.int32), np.empty(most, np.uint8)
     # Each row clears and uses only as much of this table as it needs.
-    seen = np.empty(16 * most + 16, np.int32)
+    longest_row = (tokens.stops - tokens.starts).max() if most > 1_000 else most
+    seen = np.empty(16 * (longest_row * (longest - shortest + 1) + 1), np.int32)
     end = _count(
         *tokens.units, *tokens[1:], shortest, longest, seen, offsets, keys, counts, firsts, lengths
     )

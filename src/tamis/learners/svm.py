@@ -9,11 +9,14 @@ import numpy as np
 
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.lanes import LANES, aligned_zeros, any_above, load, positive_part, spread, store
+from tamis.native.lanes import LANES, aligned_zeros, any_above, load, positive_part, prefetch, spread, store
 from tamis.native.sparse import Rows
 
 BIAS_VARIANCE = 0.25
 _MOST_PASSES = 200
+_AHEAD = 4
+# About as many weights as stay in a core's own cache.
+_CACHED_WEIGHTS = 500_000
 
 
 def solve(
@@ -72,6 +75,19 @@ def _descend(
         gain = zero
         for i in range(order.size):
             row = order[i]
+            # Rows come in random order, so the processor cannot guess what will be read next.
+            soon = order[min(i + _AHEAD, order.size - 1)]
+            prefetch(offsets, order[min(i + 2 * _AHEAD, order.size - 1)])
+            for near in (offsets[soon], offsets[soon] + 16, offsets[soon + 1] - 1):
+                prefetch(columns, near)
+                prefetch(values, near)
+            prefetch(signs, soon * LANES)
+            prefetch(duals, soon * LANES)
+            prefetch(curvatures, soon * LANES)
+            if weights.size > _CACHED_WEIGHTS:
+                following = order[min(i + 1, order.size - 1)]
+                for at in range(np.uint64(offsets[following]), np.uint64(offsets[following + 1])):
+                    prefetch(weights, columns[at] * LANES)
             entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
             slack = spread(np.float32(0.5) / costs[row])
             if done == 0:

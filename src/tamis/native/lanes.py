@@ -66,6 +66,21 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to bring flat index `at` into the cache. An index out of range does no harm."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        address = builder.bitcast(_address(context, builder, signature, arguments), pointer)
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # To read, to keep in every cache level, as data.
+        builder.call(call, [address, number(0), number(3), number(1)])
+
+    return types.none(array, types.int64), build
+
+
+@intrinsic
 def spread(_: Any, value: Any) -> Any:
     """The same number in every lane."""
 

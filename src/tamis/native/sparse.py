@@ -9,7 +9,10 @@ import numpy as np
 
 from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out, offsets_of
 from tamis.native.kernels import kernel
-from tamis.native.lanes import LANES, aligned_zeros, load, spread, store
+from tamis.native.lanes import LANES, aligned_zeros, load, prefetch, spread, store
+
+
+_AHEAD = 12
 
 
 class Rows(NamedTuple):
@@ -25,9 +28,11 @@ class Rows(NamedTuple):
 
     def times(self, weights: Float32s) -> Float32s:
         """The product with `weights`, which is (columns, outputs)."""
-        scores = np.empty((self.height, weights.shape[1]), np.float32)
-        _multiply(*self, weights, scores)
-        return scores
+        height, width = self.height, weights.shape[1]
+        scores = np.zeros(height * width + LANES, np.float32)
+        if weights.size:
+            _multiply(*self, weights.ravel(), width, np.zeros(2 * LANES, np.float32), scores)
+        return scores[: height * width].reshape(height, width)
 
     def filled(self) -> Bools:
         """Whether each row has an entry that is not a gap."""
@@ -42,10 +47,9 @@ class Rows(NamedTuple):
         return sums
 
     def take(self, indices: Array) -> Rows:
-        starts = self.offsets[indices]
-        offsets = offsets_of(self.offsets[1:][indices] - starts)
-        taken = Rows(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
-        _copy_rows(starts, self.columns, self.values, *taken)
+        starts, stops = self.offsets[indices], self.offsets[1:][indices]
+        taken = _allocated(offsets_of(stops - starts))
+        _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
     def renumbered(self, numbers: Int32s) -> Rows:
@@ -69,9 +73,16 @@ def from_scipy(matrix: Any) -> Rows:
 def side_by_side(parts: Sequence[Rows], widths: Sequence[int]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    from scipy.sparse import hstack
+    joined = _allocated(np.sum([part.offsets for part in parts], axis=0))
+    places, shift = joined.offsets[:-1].copy(), 0
+    for part, width in zip(parts, widths, strict=True):
+        _copy_rows(part.offsets[:-1], part.offsets[1:], *part[1:], shift, places, *joined[1:])
+        shift += width
+    return joined
 
-    return from_scipy(hstack(list(map(Rows.to_scipy, parts, widths)), format="csr"))
+
+def _allocated(offsets: Int64s) -> Rows:
+    return Rows(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
 
 
 @kernel
@@ -79,29 +90,36 @@ def _multiply(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
-    weights: Grid[Float32s],
-    scores: Out[Grid[Float32s]],
+    weights: Float32s,
+    width: int,
+    tail: Out[Float32s],
+    scores: Out[Float32s],
 ) -> None:
-    """scores[i, k] = sum of value * weights[column, k] over row i, in the row's own order."""
-    width = weights.shape[1]
+    """scores[i, k] = sum of value * weights[column, k] over row i, in the row's own order.
+
+    Lanes past a row's last output hold junk, which the next row overwrites. The last weights are
+    read from a padded copy, so that no load runs off the table.
+    """
+    edge = max(weights.size - LANES, 0)
+    for i in range(weights.size - edge):
+        tail[i] = weights[edge + i]
+    last = np.uint64(max(columns.size - 1, 0))
     for row in range(offsets.size - 1):
         entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
-        if width < LANES:
-            for k in range(width):
-                total = np.float32(0)
-                for at in entries:
-                    if columns[at] >= 0:
-                        total += values[at] * weights[columns[at], k]
-                scores[row, k] = total
-            continue
-        for block in range(0, width, LANES):
-            # The last block steps back to fit, and writes a few outputs twice.
-            k = min(block, width - LANES)
-            totals = spread(0)
+        for k in range(0, width, LANES):
+            total, totals = np.float32(0), spread(0)
             for at in entries:
-                if columns[at] >= 0:
-                    totals = totals + spread(values[at]) * load(weights, columns[at] * width + k)
-            store(scores, row * width + k, totals)
+                prefetch(weights, columns[min(at + np.uint64(_AHEAD), last)] * width + k)
+                # A gap adds nothing times the first row, which is cheaper than a branch.
+                value = values[at] * np.float32(columns[at] >= 0)
+                place = max(columns[at], 0) * width + k
+                if width == 1:
+                    total += value * weights[np.uint64(place)]
+                elif place < edge:
+                    totals = totals + spread(value) * load(weights, place)
+                else:
+                    totals = totals + spread(value) * load(tail, place - edge)
+            store(scores, row * width + k, spread(total) if width == 1 else totals)
 
 
 @kernel
@@ -133,16 +151,20 @@ def _sum_columns(
 @kernel
 def _copy_rows(
     starts: Int64s,
+    stops: Int64s,
     columns: Int32s,
     values: Float32s,
-    new_offsets: Int64s,
+    shift: int,
+    places: Out[Int64s],
     new_columns: Out[Int32s],
     new_values: Out[Float32s],
 ) -> None:
+    """Copy each row's entries to its place, moving the place on. Columns grow by `shift`."""
     for row in range(starts.size):
-        for i in range(new_offsets[row + 1] - new_offsets[row]):
-            source, target = np.uint64(starts[row] + i), np.uint64(new_offsets[row] + i)
-            new_columns[target], new_values[target] = columns[source], values[source]
+        for i in range(stops[row] - starts[row]):
+            source, target = np.uint64(starts[row] + i), np.uint64(places[row] + i)
+            new_columns[target], new_values[target] = columns[source] + shift, values[source]
+        places[row] += stops[row] - starts[row]
 
 
 @kernel

@@ -1,0 +1,26 @@
+"""Timing, and tables in Markdown. Import this before NumPy."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+# Some machines set these to work around old builds of OpenBLAS. They slow current ones.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+
+def best_times(jobs: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+    """Each job's best time in seconds. Jobs take turns, so that a busy spell slows them alike."""
+    best = dict.fromkeys(jobs, float("inf"))
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,34 @@
+"""Data sets: a folder for each, with train.parquet and test.parquet that have `text` and `label`."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+
+class Split(NamedTuple):
+    texts: list[str]
+    labels: list[str]
+
+
+def read_split(folder: Path, name: str) -> Split:
+    frame = pl.read_parquet(folder / f"{name}.parquet", columns=["text", "label"])
+    return Split(frame["text"].to_list(), frame["label"].to_list())
+
+
+def chosen_sets(description: str | None) -> list[Path]:
+    """The single-label sets that the command line names, or all in its folder."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="a folder of data sets")
+    parser.add_argument("names", nargs="*", help="the sets to run (default: all)")
+    arguments = parser.parse_args()
+    found = []
+    for train in sorted(arguments.folder.glob("*/train.parquet")):
+        schema = pl.read_parquet_schema(train)
+        wanted = not arguments.names or train.parent.name in arguments.names
+        if wanted and schema.get("text") == schema.get("label") == pl.String:
+            found.append(train.parent)
+    if not found:
+        parser.error(f"{arguments.folder} has no such set with a text and a label column")
+    return found
