@@ -30,12 +30,18 @@ VARIANTS = {
 
 if __name__ == "__main__":
     folders = chosen_sets(__doc__)
-    frames = [pl.DataFrame(read_split(folder, "train"), schema=["text", "label"]) for folder in folders]
+    frames = [
+        pl.DataFrame(read_split(folder, "train"), schema=["text", "label"]) for folder in folders
+    ]
     frames = [frame.sample(min(frame.height, MOST_ROWS), seed=0) for frame in frames]
     rows = []
     for name, options in VARIANTS.items():
-        runs = [tamis.train(f, seed=seed, threshold=None, **options) for f in frames for seed in SEEDS]
-        means = [fmean(getattr(run, kind) for run in runs) for kind in ("accuracy", "log_loss", "ece")]
+        runs = [
+            tamis.train(f, seed=seed, threshold=None, **options) for f in frames for seed in SEEDS
+        ]
+        means = [
+            fmean(getattr(run, kind) for run in runs) for kind in ("accuracy", "log_loss", "ece")
+        ]
         rows.append([name, *(f"{mean:.4f}" for mean in means)])
     header = ["variant", "accuracy", "log loss", "calibration error"]
     measuring.print_table(f"Held-out means over {len(folders)} sets", header, rows)

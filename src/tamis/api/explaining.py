@@ -67,35 +67,34 @@ class Explanation(Result):
 
 def explain(
     model: AnyPath | Classifier,
-    text: str | Mapping[str, Any] | None = None,
+    text: str | None = None,
     *,
+    fields: Mapping[str, Any] | None = None,
     label: object = None,
     top: int = 10,
 ) -> Explanation:
     """The `top` terms of each class or, given a text, of its prediction.
 
-    `text` may be a mapping from column to value, for a model with several fields; a plain string
-    stands for every text field. `label` picks the class to explain.
+    `text` stands for every text field of the model, and `fields` gives columns their own values.
+    `label` picks the class to explain.
     """
     if top < 1:
         raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
     classifier = open_model(model)
     classes, decision = classifier.classes_.tolist(), classifier.decision_
     asked = [] if label is None else [class_number(classifier.classes_, label)]
-    if text is None:
+    if text is None and not fields:
         terms = strongest_terms(classifier, top)
         return Explanation(
             [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))], None, None, []
         )
 
-    fields = classifier.fields_
-    given = {f.column: text for f in fields if f.kind == "text"} if isinstance(text, str) else text
-    row: dict[str, list[Any]] = {field.column: [""] for field in fields}
-    row |= {find_column(row, name, "The model"): [value] for name, value in given.items()}
+    row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields_}
+    row |= {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
     logits = classifier.logits(row)
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
     answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
-    document = to_documents(row, fields)
+    document = to_documents(row, classifier.fields_)
     explained = [
         ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
         for k in asked or answers or [int(shares.argmax())]

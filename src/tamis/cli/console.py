@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,14 +14,6 @@ if TYPE_CHECKING:
 
 # Short jobs show no progress, and so never pay for importing Rich.
 _SECONDS_BEFORE_BAR, _SECONDS_BETWEEN_LINES = 0.5, 2.0
-
-
-def limit_threads(threads: int | None) -> None:
-    """Polars and BLAS read their limits when they are imported, so call this first."""
-    # tamis gives BLAS nothing large, and starting its idle threads slows every command.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if threads is not None:
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
 
 
 def show(result: Result, as_json: bool, *, notes_only: bool = False) -> None:

@@ -1,30 +1,32 @@
 """`tamis explain`"""
 
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from typing import Any
 
 import tamis
-from tamis.cli import options
-from tamis.cli.console import limit_threads, show
-from tamis.cli.options import option, pairs
+from tamis.cli.console import show
+from tamis.cli.options import add_general, add_model, named_value, whole
 
 
-def explain(
-    model: options.Model,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="A text to explain.")] = None,
-    field: Annotated[
-        list[str] | None, option("COL=VALUE", "One field of the row to explain. Repeatable.")
-    ] = None,
-    label: Annotated[str | None, option("CLASS", "The class to explain.", "--class")] = None,
-    top: Annotated[int, option("K", "How many terms to list. Default: 10.")] = 10,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add_model(parser)
+    add("text", metavar="TEXT", nargs="?", default=None, help="a text whose prediction to explain")
+    add(
+        "--field",
+        metavar="COL=VALUE",
+        type=named_value,
+        action="append",
+        help="one column of the row to explain; repeatable",
+    )
+    add("--class", dest="label", metavar="CLASS", help="the class to explain")
+    add("--top", metavar="K", type=whole(1), help="how many terms to list; default 10")
+    add_general(parser)
+
+
+def run(
+    field: Sequence[tuple[str, str]] = (), threads: int = 1, json: bool = False, **options: Any
 ) -> None:
-    """Show the words behind each class, or behind one prediction."""
-    limit_threads(threads)
-    fields = pairs(field, "--field", "author=ada")
-    classifier = tamis.load(model)
-    if text is not None:
-        fields = {f.column: text for f in classifier.fields_ if f.kind == "text"} | fields
-    show(tamis.explain(classifier, fields or text, label=label, top=top), as_json)
+    """show the words behind each class, or behind one prediction"""
+    show(tamis.explain(**options, fields=dict(field)), json)

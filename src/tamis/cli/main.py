@@ -1,64 +1,95 @@
-"""The `tamis` command, and how it ends when something is wrong."""
+"""The `tamis` command: finding the subcommand, and ending cleanly whatever happens."""
 
+import argparse
+import gc
 import os
+import signal
 import sys
-from typing import Annotated, NoReturn
-
-import typer
+from collections.abc import Sequence
+from typing import NoReturn
 
 import tamis
-from tamis.cli.evaluate import evaluate
-from tamis.cli.explain import explain
-from tamis.cli.predict import predict
-from tamis.cli.train import train
+from tamis.cli import evaluate, explain, predict, train
 from tamis.errors import TamisError, shortened
 
-# Plain help: Rich would take longer to import than all the rest of `tamis --help`.
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (train, predict, evaluate, explain):
-    app.command()(command)
+COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate, "explain": explain}
 
 
-@app.callback(invoke_without_command=True)
-def start(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    """Sort piles of text from few labels. Start with: tamis train DATA -o MODEL"""
-    if context.invoked_subcommand is None:
-        print(f"tamis {tamis.__version__}" if version else context.get_help())
+class _UsageError(TamisError):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(f"{message}. See {self.prog} --help.")
+
+
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser of `tamis` itself, and that of each subcommand."""
+    top = _Parser(
+        prog="tamis",
+        description="Sort piles of text from few labels.",
+        epilog="Start with: tamis train tickets.csv -o tickets.tamis",
+    )
+    top.add_argument("--version", action="version", version=f"tamis {tamis.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        # An option that is not given is not passed on, so each default lives in the library alone.
+        parser = commands.add_parser(
+            name,
+            help=module.run.__doc__,
+            description=module.run.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        module.configure(parser)
+    return top, dict(commands.choices)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        top, commands = parsers()
+        if not arguments or arguments[0] not in commands:
+            top.parse_args(arguments)
+            top.print_help()
+            return 0
+        options = vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
+        if "threads" in options:
+            # Polars reads its limit when it is imported, which is yet to happen.
+            os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+        COMMANDS[arguments[0]].run(**options)
+        sys.stdout.flush()
+    except TamisError as error:
+        return _failed(str(error), 2 if isinstance(error, _UsageError) else 1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cause = error.strerror or error
+        return _failed(f"{place}{cause}. Check the path, its permissions and the free space.")
+    except MemoryError:
+        return _failed("There is not enough memory. Use fewer rows, or --preset fast.")
+    except KeyboardInterrupt:
+        return _failed("Interrupted. No output file was changed.", 130)
+    return 0
 
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        status = app(prog_name="tamis", standalone_mode=False)
-        sys.stdout.flush()
-    except TamisError as error:
-        _fail(str(error))
-    except typer.TyperException as error:
-        command = getattr(getattr(error, "ctx", None), "command_path", "tamis")
-        _fail(f"{error.format_message().rstrip('.')}. See {command} --help.", status=2)
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Python would complain again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        _fail(
-            f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
-        )
-    except MemoryError:
-        _fail("There is not enough memory. Use fewer rows, or --preset fast.")
-    sys.exit(status)
+    # Being told to stop cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A short command is mostly imports. Searching their objects for garbage, starting idle BLAS
+    # threads and taking the modules apart at the end would add a third to its time.
+    gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = run(sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(status)
 
 
-def _fail(message: str, status: int = 1) -> NoReturn:
+def _failed(message: str, status: int = 1) -> int:
     print(f"error: {shortened(message, len(message))}", file=sys.stderr)
-    sys.exit(status)
+    return status

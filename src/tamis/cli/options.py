@@ -1,44 +1,56 @@
 """Arguments and options that several subcommands share."""
 
-from typing import Annotated, Any
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 
-import typer
-
-from tamis.errors import TamisError
-
-
-def option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+LABELLED_DATA = "a labelled table, a fastText file, or a folder with a folder per class"
 
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file saved by tamis train.")]
-LabelledData = Annotated[
-    str,
-    typer.Argument(metavar="DATA", help="A labelled table, fastText file or folder of classes."),
-]
-Text = Annotated[list[str] | None, option("COL", "A column of text. Repeatable.")]
-Category = Annotated[list[str] | None, option("COL", "A column of categories. Repeatable.")]
-Url = Annotated[list[str] | None, option("COL", "A column of URLs. Repeatable.", "--url")]
-Label = Annotated[str | None, option("COL", "The column of labels.")]
-LabelSeparator = Annotated[str | None, option("SEP", "What parts several labels in one cell.")]
-Positive = Annotated[str | None, option("CLASS", "The class of interest.")]
-Threshold = Annotated[
-    float | None, option("P", "Answer the positive class (multi-label: any) from this probability.")
-]
-Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
-Encoding = Annotated[str | None, option("NAME", "The file's encoding, if not the one detected.")]
-Separator = Annotated[str | None, option("CHAR", "The column separator, if not the one detected.")]
-HeaderRow = Annotated[
-    int | None,
-    typer.Option(metavar="N", min=0, help="The row of column names; 0 if there is none."),
-]
-Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="The most cores to use.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file saved by tamis train")
 
 
-def pairs(items: list[str] | None, name: str, example: str) -> dict[str, str]:
-    """Read a repeatable NAME=VALUE option."""
-    for item in items or ():
-        if "=" not in item[1:]:
-            raise TamisError(f'{name} "{item}" is not understood. Write it like {name} {example}.')
-    return dict(item.split("=", 1) for item in items or ())
+def add_decision(parser: ArgumentParser) -> None:
+    parser.add_argument("--positive", metavar="CLASS", help="the class of interest")
+    parser.add_argument(
+        "--threshold",
+        metavar="P",
+        type=float,
+        help="answer the positive class (multi-label: any class) from this probability",
+    )
+
+
+def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
+    add = parser.add_argument_group("columns (found by themselves unless given)").add_argument
+    add("--text", metavar="COL", action="append", help="a column of text; repeatable")
+    add("--category", metavar="COL", action="append", help="a column of categories; repeatable")
+    add("--url", metavar="COL", action="append", help="a column of URLs; repeatable")
+    if labelled:
+        add("--label", metavar="COL", help="the column of labels")
+        add("--label-separator", metavar="SEP", help="what parts several labels in one cell")
+    add = parser.add_argument_group("file layout (found by itself unless given)").add_argument
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
+    add("--separator", metavar="CHAR", help="the character between columns, or tab")
+    add("--header-row", metavar="N", type=whole(0), help="the row of column names; 0 for none")
+
+
+def add_general(parser: ArgumentParser) -> None:
+    parser.add_argument("--threads", metavar="N", type=whole(1), help="the most cores to use")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def whole(least: int) -> Callable[[str], int]:
+    def parse(given: str) -> int:
+        if not (given.isdecimal() and int(given) >= least):
+            raise ArgumentTypeError(f'"{given}" is not a whole number from {least} up')
+        return int(given)
+
+    return parse
+
+
+def named_value(given: str) -> tuple[str, str]:
+    name, equals, value = given.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f'"{given}" is not of the form NAME=VALUE')
+    return name, value

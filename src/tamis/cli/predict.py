@@ -1,70 +1,33 @@
 """`tamis predict`"""
 
 import sys
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser
+from typing import Any
 
 import tamis
-from tamis.cli import options
-from tamis.cli.console import limit_threads, show, showing_progress
-from tamis.cli.options import option
+from tamis.cli.console import show, showing_progress
+from tamis.cli.options import add_decision, add_general, add_model, add_reading, whole
 
 
-def predict(
-    model: options.Model,
-    data: Annotated[
-        str,
-        typer.Argument(metavar="DATA", help="A table, a folder, or - for lines on standard input."),
-    ],
-    output: Annotated[
-        str | None,
-        option("OUT", "The table to write. Default: CSV on standard output.", "-o", "--output"),
-    ] = None,
-    top: Annotated[int | None, option("K", "Add the K likeliest classes.")] = None,
-    probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Add every class's probability.")
-    ] = False,
-    positive: options.Positive = None,
-    threshold: options.Threshold = None,
-    min_confidence: Annotated[float, option("P", "Leave less confident predictions blank.")] = 0.0,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="In CSV, put no apostrophe before formulas.")
-    ] = False,
-    text: options.Text = None,
-    category: options.Category = None,
-    url: options.Url = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header_row: options.HeaderRow = None,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
-) -> None:
-    """Label new rows, keeping every row and column."""
-    limit_threads(threads)
-    output = None if output == "-" else output
-    piped = output is None and not as_json
-    run = tamis.predict
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add_model(parser)
+    add("data", metavar="DATA", help="a table, a text file, a folder, or - for standard input")
+    add("-o", "--output", metavar="OUT", help="the table to write; default: CSV to standard output")
+    add("--top", metavar="K", type=whole(1), help="add the K likeliest classes")
+    add("--probabilities", action="store_true", help="add the probability of every class")
+    add_decision(parser)
+    add("--min-confidence", metavar="P", type=float, help="leave less confident predictions blank")
+    add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")
+    add_general(parser)
+    add_reading(parser, labelled=False)
+
+
+def run(output: str = "-", json: bool = False, **options: Any) -> None:
+    """label new rows, keeping every row and column"""
+    piped = output == "-" and not json
+    target = sys.stdout.buffer if piped else None if output == "-" else output
+    predict = tamis.predict
     with showing_progress(beside_results=piped) as progress:
-        result = run(
-            model,
-            data,
-            sys.stdout.buffer if piped else output,
-            text=text,
-            category=category,
-            url=url,
-            top=top,
-            probabilities=probabilities,
-            positive=positive,
-            threshold=threshold,
-            min_confidence=min_confidence,
-            raw=raw,
-            sheet=sheet,
-            encoding=encoding,
-            separator=separator,
-            header_row=header_row,
-            threads=threads,
-            progress=progress,
-        )
-    show(result, as_json, notes_only=piped)
+        result = predict(output=target, **options, progress=progress)
+    show(result, json, notes_only=piped)

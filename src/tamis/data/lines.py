@@ -9,7 +9,7 @@ from typing import cast
 
 import polars as pl
 
-from tamis.data.source import BATCH_BYTES, Source
+from tamis.data.source import BATCH_BYTES, ReadOptions, Source
 from tamis.errors import TamisError, counted
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
@@ -43,6 +43,12 @@ def read_lines(source: Source) -> Iterator[pl.DataFrame]:
 
 def _split(text: str) -> pl.DataFrame:
     return pl.Series("text", [text]).str.split("\n").explode().to_frame()
+
+
+def read_words(path: str) -> list[str]:
+    """The words of a file, parted by spaces, commas or line breaks."""
+    with Source(Path(path), path, ReadOptions()).text() as text:
+        return text.read().replace(",", " ").split()
 
 
 def is_fasttext(head: list[str]) -> bool:

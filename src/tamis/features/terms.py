@@ -8,7 +8,6 @@ from tamis.features.settings import FeatureSettings, Kind
 from tamis.features.tokens import characters_of, tokenise
 
 
-
 def terms_of(texts: Texts, kind: Kind, settings: FeatureSettings) -> Ngrams:
     if kind not in ("text", "edges"):
         from tamis.features import listed

@@ -9,7 +9,16 @@ import numpy as np
 
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.lanes import LANES, aligned_zeros, any_above, load, positive_part, prefetch, spread, store
+from tamis.native.lanes import (
+    LANES,
+    aligned_zeros,
+    any_above,
+    load,
+    positive_part,
+    prefetch,
+    spread,
+    store,
+)
 from tamis.native.sparse import Rows
 
 BIAS_VARIANCE = 0.25
@@ -26,7 +35,7 @@ def solve(
     costs: Float32s,
     seed: int,
     variances: Float32s | None = None,
-    tolerance: float = 0.01,
+    tolerance: float = 0.02,
 ) -> tuple[Float32s, Float32s]:
     """Return weights (width, LANES) and biases (LANES) that minimise, in each lane,
 

@@ -1,6 +1,5 @@
 """Compile annotated functions with Numba, once, and keep the result on disk."""
 
-import contextlib
 import functools
 import inspect
 import logging
@@ -9,13 +8,18 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
 # Kernels allocate nothing, so they need no reference counting. Leaving it out, with the wrapper
 # that only C callers use, makes both the compilation and the inner loops faster.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_ONCE = "Compiling tamis for this machine. This happens once and takes a few seconds."
+_EVERY_TIME = (
+    "Compiling tamis, with nowhere to keep the result. "
+    "Set NUMBA_CACHE_DIR to a writable folder so that it happens only once."
+)
 
 
 def kernel(function: _Function) -> _Function:
@@ -24,12 +28,13 @@ def kernel(function: _Function) -> _Function:
     One fixed signature means that no later input can trigger a second compilation.
     """
     compiled = numba.njit(**_OPTIONS)(function)
-    # Numba tries the package's folder, then the user's cache. With neither writable it raises,
-    # and the kernel is compiled for this process alone.
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+    try:
+        compiled._cache, notice = _Cache(function), _ONCE
+    except RuntimeError:
+        # Numba tried the package's folder and then the user's cache, and can write to neither.
+        notice = _EVERY_TIME
     parameters = inspect.signature(function, eval_str=True).parameters.values()
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _Notice(notice)):
         compiled.compile(tuple(_numba_type(p.annotation) for p in parameters))
     compiled.disable_compile()
     return cast(_Function, compiled)
@@ -53,18 +58,30 @@ def _numba_type(annotation: Any) -> Any:
     )
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own cache loads the whole compiler, and SciPy, before it reads a kernel.
+
+    That takes half of a short command's time, and kernels that allocate nothing need none of it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 class _Notice(event.Listener):  # type: ignore[misc]
     """Explains the wait when a kernel is not in the cache."""
 
+    def __init__(self, message: str) -> None:
+        self._message = message
+
     def on_start(self, _: object) -> None:
-        _say_compiling()
+        _say_once(self._message)
 
     def on_end(self, _: object) -> None:
         pass
 
 
 @functools.cache
-def _say_compiling() -> None:
-    logging.getLogger("tamis").warning(
-        "Compiling tamis for this machine. This happens once and takes a few seconds."
-    )
+def _say_once(message: str) -> None:
+    logging.getLogger("tamis").warning(message)
