@@ -42,30 +42,14 @@ class Training(Scored):
     def blocks(self) -> list[Block]:
         model, decision = self.model, self.model.decision_
         roles = [f"{title}: {quoted(names)}. " for title, names in self._roles().items() if names]
-        classes = counted(decision.classes.size, "class") + (
-            ", several to a row" * decision.multi_label
-        )
+        several = ", several to a row" if decision.multi_label else ""
         blocks: list[Block] = [
             f"Read {counted(self.trained_rows, 'labelled row')}. {''.join(roles)}"
-            f"Label: {quoted([model.label_source_.column])} ({classes})."
+            f"Label: {quoted([model.label_source_.column])} "
+            f"({counted(decision.classes.size, 'class')}{several})."
         ]
         if decision.threshold is not None:
-            answer = (
-                "A class" if decision.multi_label else quoted([decision.classes[decision.positive]])
-            )
-            why = (
-                ""
-                if not isinstance(model.threshold, str)
-                else (
-                    ", the threshold with the best F1 on held-out rows"
-                    if model.calibrated_
-                    else ", its share of the rows"
-                )
-            )
-            rare = " is rare, so it" if model.threshold == "auto" and model.positive is None else ""
-            blocks.append(
-                f"{answer}{rare} is predicted from a probability of {decision.threshold:.3f}{why}."
-            )
+            blocks.append(_describe_threshold(model))
         if self.scores is not None:
             rows = f"{self.scores.rows:,} {self.scored_on}"
             blocks += describe_scores(self.scores, rows)
@@ -172,6 +156,18 @@ def train(
         model.save(output)
     saved = None if output is None else Path(output).expanduser()
     return Training(model, frame.height, unlabelled, scores, scored_on, saved, notes)
+
+
+def _describe_threshold(model: Classifier) -> str:
+    decision = model.decision_
+    subject = "A class" if decision.multi_label else quoted([decision.classes[decision.positive]])
+    if model.threshold == "auto" and model.positive is None:
+        subject += " is rare, so it"
+    reason = ""
+    if isinstance(model.threshold, str):
+        measured = "the threshold with the best F1 on held-out rows"
+        reason = f", {measured if model.calibrated_ else 'a guess, since its rows are so few'}"
+    return f"{subject} is predicted from a probability of {decision.threshold:.3f}{reason}."
 
 
 def _check_model_name(output: AnyPath) -> None:

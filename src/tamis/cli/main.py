@@ -58,6 +58,10 @@ def run(arguments: Sequence[str]) -> int:
         if "threads" in options:
             # Polars reads its limit when it is imported, which is yet to happen.
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+        getattr(tamis, arguments[0])
+        if hasattr(signal, "siginterrupt"):
+            # Polars, now imported, has reads resume after Ctrl-C. A wait for input would not end.
+            signal.siginterrupt(signal.SIGINT, True)
         COMMANDS[arguments[0]].run(**options)
         sys.stdout.flush()
     except TamisError as error:

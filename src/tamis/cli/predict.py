@@ -27,7 +27,6 @@ def run(output: str = "-", json: bool = False, **options: Any) -> None:
     """label new rows, keeping every row and column"""
     piped = output == "-" and not json
     target = sys.stdout.buffer if piped else None if output == "-" else output
-    predict = tamis.predict
     with showing_progress(beside_results=piped) as progress:
-        result = predict(output=target, **options, progress=progress)
+        result = tamis.predict(output=target, **options, progress=progress)
     show(result, json, notes_only=piped)

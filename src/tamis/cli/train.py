@@ -65,9 +65,8 @@ def run(json: bool = False, **options: Any) -> None:
     """fit a model on labelled rows, and say how good it is"""
     parsers: dict[str, Any] = {"features": dict, "class_weight": _weights, "stop_words": _words}
     options |= {name: parse(options[name]) for name, parse in parsers.items() if name in options}
-    train = tamis.train
     with showing_progress() as progress:
-        result = train(**options, progress=progress)
+        result = tamis.train(**options, progress=progress)
     if "output" not in options:
         result.notes.append("The model was not saved. Add -o model.tamis to keep it.")
     show(result, json)

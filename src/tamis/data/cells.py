@@ -1,6 +1,7 @@
 """Cells of any type as text, for features and for formats that hold nothing else."""
 
 import json
+from collections.abc import Callable
 
 import polars as pl
 
@@ -10,7 +11,7 @@ NUMBER = r"^\s*[+-]?\s*[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*[%
 
 def as_text(column: pl.Series) -> pl.Series:
     """Whole numbers lose their decimal point, and lists and objects become JSON."""
-    kind = column.dtype
+    column, kind = _safely_named(column), column.dtype
     if kind == pl.String:
         return column
     if kind.is_float():
@@ -34,13 +35,18 @@ def value_as_text(value: object) -> str | None:
 
 def is_blank(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
-        return column.str.contains(r"^\s*$").fill_null(True)
-    return column.is_null()
+        return as_text(column).str.contains(r"^\s*$").fill_null(True)
+    return _safely_named(column).is_null()
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    return (
-        pl.DataFrame([is_blank(column) for column in frame])
-        .select(pl.all_horizontal(pl.all()))
-        .to_series()
-    )
+    return map_columns(is_blank, frame).fold(lambda left, right: left & right)
+
+
+def map_columns(change: Callable[[pl.Series], pl.Series], frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({column.name: change(_safely_named(column)) for column in frame})
+
+
+def _safely_named(column: pl.Series) -> pl.Series:
+    """Polars takes some names, such as `^a$`, for patterns that select other columns."""
+    return column.rename("cells")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tamis.data.cells import map_columns
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.records import ONE_COLUMN, Records
 from tamis.data.source import BATCH_BYTES, Source
@@ -101,7 +102,7 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
                 records.line += block.count("\n")
                 block = ""
             source.note_progress()
-            yield pl.DataFrame([column.replace("", None) for column in frame])
+            yield map_columns(lambda column: column.replace("", None), frame)
 
 
 def _whole_lines(block: str, text: io.TextIOWrapper) -> str:

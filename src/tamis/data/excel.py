@@ -51,8 +51,15 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
 
 def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
     def cells(name: str) -> _Cells:
-        sheet = book.get_sheet_by_name(name)
-        return sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        grid: _Cells = sheet.to_python(
+            skip_empty_area=False, preserve_errors=True, empty_as_none=True
+        )
+        # A cell merged down a column, such as one label beside several texts, holds for each row.
+        for (top, left), (bottom, right) in (grid and sheet.merged_cell_ranges) or ():
+            for row in grid[top + 1 : bottom + 1] if left == right < len(grid[0]) else ():
+                row[left] = grid[top][left]
+        return grid
 
     if source.options.sheet is not None:
         found = look_up(book.sheet_names, source.options.sheet)

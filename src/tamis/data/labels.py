@@ -18,6 +18,7 @@ def clean_labels(column: pl.Series, source: Source, separator: str | None) -> pl
         raise TamisError(
             'The label separator is empty. Give the character between labels, such as ";".'
         )
+    column = column.rename("label")
     if column.dtype == pl.Array:
         column = column.arr.to_list()
     if column.dtype != pl.List:
@@ -36,7 +37,7 @@ def clean_labels(column: pl.Series, source: Source, separator: str | None) -> pl
     )
     labels = _one_spelling(labels, source) if source.spreadsheet else labels
     grouped = (
-        flat.with_columns(labels)
+        flat.with_columns(label=labels)
         .drop_nulls()
         .group_by("index")
         .agg(pl.col("label").unique(maintain_order=True))

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
@@ -13,6 +13,7 @@ import polars as pl
 
 from tamis.data import lines, typed
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
+from tamis.data.header import SAMPLE_ROWS
 from tamis.data.records import ONE_COLUMN
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
@@ -55,15 +56,15 @@ def _in_memory(data: Any, source: Source) -> pl.DataFrame:
         return data
     if hasattr(data, "column_names"):
         return pl.DataFrame(data)
-    if not hasattr(type(data), "columns") and not isinstance(data, dict):
+    if hasattr(data, "notna"):
+        # Polars converts from pandas only through PyArrow, which need not be installed.
+        data = data.astype(object).where(data.notna(), None)
+        data = data.to_dict("list") if data.ndim == 2 else data.tolist()
+    if not isinstance(data, Mapping):
         source.bare = True
         data = {"text": data}
-    # pandas marks a missing string with NaN or NA, which are not equal to themselves.
     columns = {
-        str(name): [
-            None if str(cell) in ("nan", "<NA>", "NaT") and not isinstance(cell, str) else cell
-            for cell in cells
-        ]
+        str(name): [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
         for name, cells in data.items()
     }
     return pl.DataFrame(columns, strict=False)
@@ -102,9 +103,7 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
         return read_excel(source)
     if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
         return typed.read_parquet(source)
-    if suffix in (".jsonl", ".ndjson"):
-        return typed.read_json_lines(source)
-    if suffix == ".json":
+    if suffix in (".json", ".jsonl", ".ndjson"):
         return typed.read_json(source)
     return _read_text(source, suffix)
 
@@ -116,6 +115,8 @@ def _read_text(source: Source, suffix: str) -> Iterator[pl.DataFrame]:
     tabular = (
         suffix in (*_USUAL_SEPARATORS, ".xls", ".xlsx") or options.separator or options.header_row
     )
+    if tabular and len(head) < SAMPLE_ROWS and not "".join(head).strip(",;|\t\r\n "):
+        raise source.empty()
     if lines.is_fasttext(head) and not (tabular and "__label__" not in head[0]):
         return lines.read_fasttext(source)
     layout = find_layout(source, head, _USUAL_SEPARATORS.get(suffix, "\t"))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -28,6 +29,7 @@ class Records:
         self.width: int | None = None
         self.line = 0
         """The number of lines that have been used up."""
+        self._usual_tabs = statistics.mode(line.count("\t") for line in head or [""])
         self._more = iter(more)
         self._taken: list[str] = []
         self._reader = self._new_reader()
@@ -59,13 +61,8 @@ class Records:
 
     def _are_whole_rows(self, lines: list[str]) -> bool:
         """TSV is often written with no quoting, so two stray quotes must not swallow rows."""
-        tabs = {line.count("\t") + 1 for line in lines}
-        return (
-            self.separator == "\t"
-            and len(tabs) == 1
-            and tabs != {1}
-            and self.width in (None, *tabs)
-        )
+        tabs = {line.count("\t") for line in lines}
+        return self.separator == "\t" and tabs == {self._usual_tabs} != {0}
 
     def _as_typed(self, line: str) -> list[str]:
         mark = re.escape(self.separator)

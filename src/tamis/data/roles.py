@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from tamis.data.cells import NUMBER, as_text
+from tamis.data.cells import NUMBER, as_text, is_blank
 from tamis.data.names import LABEL_NAME, TEXT_NAMES, find_column, look_up, plain
 from tamis.errors import TamisError, counted, quoted
 
@@ -16,7 +16,7 @@ _WORD = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}|\S*\p{L}\S*"
 )
 _ADDRESS = r"^(?:\w+://|www\.|\S+@\S+\.)\S*$"
-_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d:\d\d|\d\w{0,2},? \w+\.?,? \d{4}|\d-\w{3}-\d\d|\w \d\d?\w{0,2}, \d{4}"
+_DATE = r"^4\d{4}$|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d:\d\d|\d\w{0,2},? \w+\.?,? \d{4}|\d-\w{3}-\d\d|\w \d\d?\w{0,2}, \d{4}"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class _Profile:
     """The mean number of words in a cell. 0 for numbers, codes, dates and addresses."""
     measures: bool
     """Whether it holds dates, addresses or fractions, which name no class."""
+    numbers: bool
     lists: bool
 
     @property
@@ -45,12 +46,12 @@ def choose_text(
 ) -> list[str]:
     """The columns with a text's usual names, else the one column of free text."""
     free = [name for name in frame.columns if name not in taken and plain(name) != LABEL_NAME]
-    named = [name for name in free if plain(name) in TEXT_NAMES]
-    if named or (
-        len(free) == 1 and not optional and (frame.width == 1 or frame[free[0]].dtype == pl.String)
-    ):
-        return named or free
-    profiles = [p for p in _profiles(frame, free) if p.words and not p.lists]
+    if named := [name for name in free if plain(name) in TEXT_NAMES]:
+        return named
+    every = _profiles(frame, free)
+    if len(every) == 1 and not optional and not every[0].numbers:
+        return free
+    profiles = [p for p in every if p.words and not p.lists]
     prose = [p for p in profiles if p.words >= 2.5]
     varied = [p for p in profiles if not p.repeats]
     found = [p for p in prose if not p.repeats] or prose or ([] if optional else varied or profiles)
@@ -89,8 +90,10 @@ def choose_label(frame: pl.DataFrame, source: str, taken: Collection[str]) -> st
             f"Choose one with {_option('label', found[0].name)}."
         )
     if not found:
+        empty = [name for name in free if is_blank(frame[name]).all()]
         raise TamisError(
-            f"{source} has no column of labels among {quoted(frame.columns, 12)}. "
+            f"{source} has no column of labels among {quoted(frame.columns, 12)}"
+            f"{f' (nothing is in {quoted(empty)})' if empty else ''}. "
             "Add one, or name it with --label."
         )
     return found[0].name
@@ -135,7 +138,8 @@ def _profile(column: pl.Series) -> _Profile:
     words = float(cells.str.count_matches(_WORD).sum()) / max(len(cells), 1)
     measures = share(_ADDRESS) > 0.8 or (share(_DATE) > 0.8 and words < 5)
     distinct = cells.str.to_lowercase().n_unique()
-    fractions = share(NUMBER) > 0.8 and share(r"[.,]\d*[1-9]") > 0.2
+    numbers = share(NUMBER) > 0.8
+    fractions = numbers and share(r"[.,]\d*[1-9]") > 0.2
     codes = words < 1.5 and share(r"\d") > 0.8
     return _Profile(
         name=column.name,
@@ -143,5 +147,6 @@ def _profile(column: pl.Series) -> _Profile:
         distinct=distinct,
         words=0.0 if measures or codes or column.dtype != pl.String else words,
         measures=measures or (fractions and distinct > 10) or column.dtype == pl.Struct,
+        numbers=numbers,
         lists=column.dtype == pl.List or share(r"^\[.*\]$") > 0.99,
     )

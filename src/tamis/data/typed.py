@@ -35,7 +35,7 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
         ) from None
 
 
-def read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
+def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
     """Reads the file twice, since a key or a wider type may first appear on any line."""
     shape = pl.DataFrame()
     for blocks, (first, lines) in enumerate(_line_blocks(source)):
@@ -51,12 +51,15 @@ def read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
 
 
 def read_json(source: Source) -> Iterator[pl.DataFrame]:
+    """One JSON document, or one on each line: the first two lines tell which."""
     with source.text() as text:
         first, second = (next((line for line in text if line.strip()), "") for _ in range(2))
     if not first:
         raise source.empty()
-    if first.strip().endswith("}") and first.lstrip().startswith("{") and second:
-        yield from read_json_lines(source)
+    if second and (
+        first.rstrip()[-1] in '}"' or second.startswith("{") and first.lstrip()[0] == "{"
+    ):
+        yield from _read_json_lines(source)
         return
     with source.text() as text:
         records = _records(_loads(text.read(), 1, source), source)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import polars as pl
 import xlsxwriter
 
-from tamis.data.cells import as_text
+from tamis.data.cells import as_text, map_columns
 from tamis.errors import TamisError, quoted
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767
@@ -38,7 +38,7 @@ def write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO, folder: Path)
         written = 0
         try:
             for frame in frames:
-                cells = pl.DataFrame([_cells(column) for column in frame])
+                cells = map_columns(_cells, frame)
                 _check(cells, max(written, 1))
                 if not written:
                     _start(sheet, cells, book.add_format({"bold": True}))

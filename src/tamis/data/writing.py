@@ -9,7 +9,7 @@ from typing import BinaryIO, cast
 
 import polars as pl
 
-from tamis.data.cells import NUMBER, as_text
+from tamis.data.cells import NUMBER, as_text, map_columns
 from tamis.data.files import AnyPath, replacing
 from tamis.errors import TamisError
 
@@ -56,7 +56,7 @@ def write_delimited(
     frames: Frames, file: BinaryIO, separator: str = ",", *, raw: bool = False
 ) -> None:
     def write(frame: pl.DataFrame) -> None:
-        cells = pl.DataFrame([_cells(column, raw) for column in frame])
+        cells = map_columns(lambda column: _cells(column, raw), frame)
         file.write(cells.write_csv(include_header=False, separator=separator).encode())
 
     for number, frame in enumerate(frames):
@@ -82,11 +82,11 @@ def _cells(column: pl.Series, raw: bool) -> pl.Series:
     cells = as_text(column).replace("", None)
     if raw or not (formula := cells.str.contains(_FORMULA)).any():
         return cells
-    return ("'" + cells).zip_with(formula & ~cells.str.contains(NUMBER), cells).rename(column.name)
+    return ("'" + cells).zip_with(formula & ~cells.str.contains(NUMBER), cells)
 
 
 def _json_lines(frame: pl.DataFrame) -> str:
-    return pl.DataFrame([as_text(c) if c.dtype == pl.Binary else c for c in frame]).write_ndjson()
+    return map_columns(lambda c: as_text(c) if c.dtype == pl.Binary else c, frame).write_ndjson()
 
 
 def _write_parquet(frames: Frames, file: BinaryIO, folder: Path) -> None:

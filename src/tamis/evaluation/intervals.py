@@ -39,7 +39,7 @@ def auc_interval(auc: float, positives: float, negatives: float) -> Interval:
     return wilson(auc, positives * negatives / spread)
 
 
-def bootstrap(score: Callable[[Array], Array], buckets: Float64s) -> Interval:
+def bootstrap(score: Callable[[Array], Array], buckets: Float64s, rows: float) -> Interval:
     """The percentile interval of `score`, resampling buckets of rows.
 
     `buckets` is (BUCKETS, ...) of counts; `score` maps (n, ...) of summed counts to n scores.
@@ -51,4 +51,6 @@ def bootstrap(score: Callable[[Array], Array], buckets: Float64s) -> Interval:
     actual = score(buckets.sum(axis=0)[None])[0]
     # Resamples lose rare classes, which shifts a macro average. Their spread is still right.
     low, high = np.clip(np.quantile(scores, [0.025, 0.975]) - np.median(scores) + actual, 0, 1)
-    return float(low), float(high)
+    # With few mistakes or none, resamples all agree. Wilson's interval still shows the doubt.
+    least, most = wilson(float(actual), rows)
+    return min(float(low), least), max(float(high), most)

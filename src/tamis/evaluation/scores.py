@@ -70,7 +70,7 @@ def score(
     actual, guessed = truth.has(every), Targets(truth.classes, truth.form, chosen).has(every)
     groups = np.unique(groups, return_inverse=True)[1]
     buckets = np.stack([_by_bucket(t, groups) for t in (actual & guessed, actual, guessed)], axis=1)
-    counts = buckets.sum(axis=0)
+    counts, effective = buckets.sum(axis=0), intervals.effective_rows(groups)
     accuracy = float((actual == guessed).all(axis=1).mean())
 
     extra: dict[str, Any] = {}
@@ -80,7 +80,7 @@ def score(
         right = ((probabilities >= 0.5) == actual).all(axis=1)
         answers = np.unique(np.packbits(actual, axis=1), axis=0, return_counts=True)[1]
         extra["micro_f1"] = float(_micro_f1(counts[None])[0])
-        extra["micro_f1_interval"] = intervals.bootstrap(_micro_f1, buckets)
+        extra["micro_f1_interval"] = intervals.bootstrap(_micro_f1, buckets, effective)
     else:
         chances = probabilities[actual]
         confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth.codes
@@ -108,10 +108,10 @@ def score(
     return Scores(
         rows=groups.size,
         accuracy=accuracy,
-        accuracy_interval=intervals.wilson(accuracy, intervals.effective_rows(groups)),
+        accuracy_interval=intervals.wilson(accuracy, effective),
         baseline=float(answers.max() / groups.size),
         macro_f1=float(_macro_f1(counts[None])[0]),
-        macro_f1_interval=intervals.bootstrap(_macro_f1, buckets),
+        macro_f1_interval=intervals.bootstrap(_macro_f1, buckets, effective),
         log_loss=float(-np.log(np.maximum(chances, _LEAST_PROBABILITY)).mean()),
         ece=calibration_error(confidence, right),
         per_class=[one for one, used in zip(classes, counts[1:].any(axis=0), strict=True) if used],

@@ -49,20 +49,20 @@ def count_corpus(
 ) -> Corpus:
     pieces = chunks(documents)
 
-    def count(field: Field) -> tuple[Counts, UInt64s]:
+    def count(field: Field, settings: FeatureSettings = settings) -> tuple[Counts, UInt64s]:
+        def terms(piece: Documents) -> Ngrams:
+            return terms_of(piece[field.column], field.kind, settings)
+
         # Users' functions need not be safe to call from several threads.
-        workers = 1 if field.kind == "custom" else threads
-        return gather(
-            in_order(
-                lambda piece: terms_of(piece[field.column], field.kind, settings), pieces, workers
-            )
-        )
+        return gather(in_order(terms, pieces, 1 if field.kind == "custom" else threads))
 
     counted, prints = {}, {}
     for field in fields:
         counted[field], prints[field] = count(field)
         if field.kind != "text":
             continue
+        if settings.keep_case:
+            _, prints[field] = count(field, replace(settings, keep_case=False))
         if _is_short(counted[field]) if settings.edges is None else settings.edges:
             edges = Field(field.column, "edges")
             counted[edges], _ = count(edges)

@@ -48,6 +48,8 @@ class FeatureSettings:
                 f"Character n-grams of {shortest} to {longest} are not possible. "
                 f"Give the shortest and then the longest, from 1 to {LONGEST_NGRAM}."
             )
+        if not all(isinstance(text, str) for text in (*self.stop_words, *self.patterns.values())):
+            raise TamisError("A stop word or a pattern is not text. Give each as a str.")
         if self.values not in ("tfidf", "count", "binary"):
             raise TamisError(f'values is "{self.values}". Choose tfidf, count or binary.')
         if not (_is_whole(self.min_rows) and self.min_rows >= 1):

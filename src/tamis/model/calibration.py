@@ -43,6 +43,9 @@ def fit_blend(
     """
     # Measured from the true class, scores give the loss and its gradient with no cancellation.
     gaps = scores - scores[:, truth, np.arange(truth.size)][:, None, :]
+    # As in Platt (1999), a couple of rows' worth of the truth is spread over all classes, so that
+    # a small sample with no mistakes does not claim certainty.
+    gaps -= np.float32(2 / (truth.size + 2)) * gaps.mean(axis=1, keepdims=True)
     precision = _PRIOR_SPREAD**-2
 
     def evaluate(blend: Float64s) -> tuple[float, Float32s]:

@@ -119,7 +119,8 @@ class Classifier:
         """Count the terms of `X` once, for several calls of `fit_counted` on some of its rows."""
         settings = self._feature_settings()
         fields = choose_fields(X, self.text, self.category, self.url)
-        return count_corpus(to_documents(X, fields), fields, settings, self._threads())
+        documents = to_documents(X, fields, by_name=True)
+        return count_corpus(documents, fields, settings, self._threads())
 
     def fit_counted(self, corpus: Corpus, targets: Targets, sample_weight: Any = None) -> Self:
         from tamis.model.training import fit_linear
@@ -335,8 +336,9 @@ def _f1_threshold(decision: Decision, fit: Fit, targets: Targets, weights: Float
     )
     truth = targets.take(fit.held_out).has(classes)
     if not truth.any():
-        # With nothing to measure, answer yes wherever the text makes the class likelier than usual.
-        return float(np.average(targets.has(classes).mean(axis=1), weights=weights))
+        # With nothing to measure, go halfway in log-odds from even odds to the class's share.
+        share = np.average(targets.has(classes).mean(axis=1), weights=weights)
+        return float(share**0.5 / (share**0.5 + (1 - share) ** 0.5))
     probabilities = decision.probabilities(fit.held_out_logits)[:, classes]
     repeated = np.repeat(weights[fit.held_out], classes.size)
     return best_f1_threshold(probabilities.ravel(), truth.ravel(), repeated)

@@ -50,8 +50,8 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
     return list(dict.fromkeys(fields))
 
 
-def to_documents(data: Any, fields: Sequence[Field]) -> Documents:
-    """The column of `data` for each field."""
+def to_documents(data: Any, fields: Sequence[Field], *, by_name: bool = False) -> Documents:
+    """The column of `data` for each field. Unless `by_name`, a lone text may have a new name."""
     wanted = list(dict.fromkeys(field.column for field in fields))
     if not _is_table(data):
         if len(wanted) > 1:
@@ -60,7 +60,7 @@ def to_documents(data: Any, fields: Sequence[Field]) -> Documents:
     names = _names(data)
     if names.keys() >= set(wanted):
         found = {name: name for name in wanted}
-    elif any(field.kind == "text" for field in fields):
+    elif not by_name and any(field.kind == "text" for field in fields):
         from tamis.data.roles import match_fields
 
         found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields})
@@ -94,7 +94,9 @@ def _sample(table: Any) -> pl.DataFrame:
         return table
     columns = {name: spaced(as_list(table[key])) for name, key in _names(table).items()}
     rows = min(map(len, columns.values()), default=0)
-    return pl.DataFrame({name: to_series(_texts(items[:rows])) for name, items in columns.items()})
+    return pl.DataFrame(
+        {name: to_series(list(map(_cell, items[:rows]))) for name, items in columns.items()}
+    )
 
 
 def _texts(values: Any) -> Texts:
@@ -121,11 +123,15 @@ def _flat(values: Any) -> list[Any]:
 
 
 def _text(value: Any) -> str:
-    """A cell as text. Missing values are empty, and a whole number has no decimal point."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        raise TamisError(f"X holds a {type(value).__name__} where a text belongs. Pass strings.")
+    return _cell(value)
+
+
+def _cell(value: Any) -> str:
+    """A value as text. Missing values are empty, and a whole number has no decimal point."""
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, Iterable):
-        raise TamisError(f"X holds a {type(value).__name__} where a text belongs. Pass strings.")
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

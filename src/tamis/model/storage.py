@@ -153,6 +153,7 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
         **stored
         | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
     )
+    _require(isinstance(settings.stem, str | None))
     parts = []
     for place, entry in enumerate(description["fields"]):
         field = Field(**entry)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -70,12 +70,15 @@ def encode(y: Any, *, tables: bool = True) -> Targets:
         raise TamisError("Training requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
         y = y.toarray()
+    elif not isinstance(y, Iterable):
+        y = np.atleast_1d(np.asarray(y))
     if len(getattr(y, "shape", ())) == 2:
         y = np.asarray(y)
         if y.shape[1] > 1:
             return _from_table(y)
-        warnings.warn("A column of labels was passed where a flat list was expected.", stacklevel=3)
-        y = y.ravel()
+        from sklearn.utils import column_or_1d
+
+        y = column_or_1d(y, warn=True)
     labels = as_list(y)
     if not labels or not isinstance(labels[0], _COLLECTIONS):
         classes, numbers = _numbered(labels, getattr(y, "dtype", None))

@@ -1,0 +1,103 @@
+"""What only a real process shows: pipes, signals, imports and the compile cache."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import tamis
+
+TAMIS = [sys.executable, "-m", "tamis"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+def imported(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *TAMIS[1:], *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_imports_no_library():
+    modules = imported("--help")
+    assert "tamis.cli.main" in modules
+    assert not {"numpy", "polars", "numba", "rich"} & modules
+
+
+def test_predict_imports_neither_scikit_learn_nor_the_compiler(model, examples):
+    modules = imported("predict", model, examples / "new.csv")
+    assert "tamis.model.linear" in modules
+    assert not {"sklearn", "scipy.linalg", "scipy.sparse", "tamis.learners.svm"} & modules
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_standard_input_is_one_text_a_line(model, encoding):
+    lines = "change my pin, café\n\nrefund\n".encode(encoding)
+    done = subprocess.run(
+        [*TAMIS, "predict", model, "-"], input=lines, capture_output=True, check=True
+    )
+    rows = done.stdout.decode().splitlines()
+    assert len(rows) == 4
+    assert rows[1].startswith('"change my pin, café",change_pin,')
+    assert rows[3].startswith("refund,request_refund,")
+
+
+def test_a_line_is_answered_before_the_input_ends_and_a_closed_pipe_is_quiet(model):
+    with subprocess.Popen([*TAMIS, "predict", model, "-"], bufsize=0, **PIPES) as process:
+        process.stdin.write(b"change my pin\n")
+        assert process.stdout.readline() == b"text,prediction,confidence\n"
+        assert b"change_pin" in process.stdout.readline()
+        process.stdout.close()
+        process.stdin.write(b"more\n")
+        assert (process.wait(60), process.stderr.read()) == (141, b"")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_file(model, folder, stop):
+    def listen():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(
+        [*TAMIS, "predict", model, "-", "-o", "o.csv"], bufsize=0, preexec_fn=listen, **PIPES
+    ) as process:
+        process.stdin.write(b"change my pin\n")
+        while not any(path.stat().st_size for path in folder.iterdir()) and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert process.wait(60) == 130
+        assert process.stderr.read().splitlines()[-1].startswith(b"error: Interrupted")
+    assert not list(folder.iterdir())
+
+
+def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
+    shutil.copytree(
+        Path(tamis.__file__).parent, "site/tamis", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    # Permissions do not stop root, but a file in the cache folder's place stops everyone.
+    for package in Path("site").rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()
+    env = os.environ | {
+        "PYTHONPATH": "site",
+        "HOME": str(folder),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+    }
+    env.pop("NUMBA_CACHE_DIR", None)
+    notices = [
+        subprocess.run(
+            [*TAMIS, *arguments], env=env, capture_output=True, text=True, check=True
+        ).stderr.count("Compiling")
+        for arguments in (
+            ["train", examples / "tickets.csv", "-o", "m.tamis", "--preset", "fast", "--no-score"],
+            ["train", examples / "tickets.csv", "-o", "m.tamis", "--edges"],
+            ["predict", "m.tamis", examples / "new.csv"],
+        )
+    ]
+    assert notices == [1, 0, 0]

@@ -1,0 +1,58 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tamis.native.lanes import LANES
+from tamis.native.sparse import Rows, side_by_side
+from tamis.native.threads import in_order
+
+seeds, heights, widths = st.integers(0, 10**6), st.integers(0, 12), st.integers(1, 9)
+
+
+def sample(seed, height, width):
+    rng = np.random.default_rng(seed)
+    dense = rng.integers(0, 4, (height, width)).astype(np.float32) * (
+        rng.random((height, width)) < 0.6
+    )
+    offsets = np.append(0, np.count_nonzero(dense, axis=1).cumsum())
+    return Rows(offsets, dense.nonzero()[1].astype(np.int32), dense[dense != 0]), dense, rng
+
+
+def dense_of(rows, width):
+    return rows.to_scipy(width).toarray()
+
+
+@given(seeds, heights, widths, st.integers(1, 3 * LANES))
+def test_product_matches_numpy_and_skips_gaps(seed, height, width, outputs):
+    rows, dense, rng = sample(seed, height, width)
+    weights = rng.integers(-9, 9, (width, outputs)).astype(np.float32)
+    rows.columns[rows.columns == 0] = -1
+    dense[:, 0] = 0
+    assert np.array_equal(rows.times(weights), dense @ weights)
+    assert np.array_equal(rows.filled(), dense.any(axis=1))
+
+
+@given(seeds, heights, widths, st.booleans())
+def test_column_sums_match_the_transposed_product(seed, height, width, binary):
+    rows, dense, rng = sample(seed, height, width)
+    lanes = rng.integers(-9, 9, (height, LANES)).astype(np.float32)
+    expected = (dense > 0 if binary else dense).T @ lanes
+    assert np.array_equal(rows.column_sums(lanes, width, binary=binary), expected)
+
+
+@given(seeds, st.integers(1, 12), widths)
+def test_taking_dropping_and_joining_match_numpy(seed, height, width):
+    rows, dense, rng = sample(seed, height, width)
+    picks = rng.integers(0, height, 7)
+    assert np.array_equal(dense_of(rows.take(picks), width), dense[picks])
+    numbers = np.arange(width, dtype=np.int32) - 1
+    assert np.array_equal(dense_of(rows.renumbered(numbers), width)[:, :-1], dense[:, 1:])
+    other, other_dense, _ = sample(seed + 1, height, 3)
+    joined = side_by_side([rows, other], [width, 3])
+    assert np.array_equal(dense_of(joined, width + 3), np.hstack([dense, other_dense]))
+
+
+def test_threads_yield_results_in_job_order():
+    assert list(in_order(lambda n: sum(range(n)), range(3000, 0, -100), 4)) == [
+        n * (n - 1) // 2 for n in range(3000, 0, -100)
+    ]
