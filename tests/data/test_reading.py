@@ -148,6 +148,13 @@ def test_other_scripts_are_not_taken_for_western_ones(read, text, encoding):
     assert read("a.csv", f"text,label\n{text},a\n".encode(encoding))[1] == [text, "a"]
 
 
+@pytest.mark.parametrize(
+    "text", ["\x1b[31mred\x1b[0m é", "%PDF-1.4 is old", '<meta charset="cp1252"> é']
+)
+def test_utf8_is_read_whatever_it_looks_like(read, text):
+    assert read("a.txt", text)[1] == [text]
+
+
 def test_options_override_what_is_found(read):
     content = "a:b\nPříliš:1\nkůň:2\n".encode("cp1250")
     assert read("a.csv", content, encoding="cp1250", separator=":", header_row=2) == [
@@ -170,7 +177,7 @@ def test_options_override_what_is_found(read):
         ("a.csv", "text,label\na,x\nb, c,y\n", 'Line 3 of a.csv has "y" outside the 2 columns'),
         ("a.csv", 'text,label\na,x\n"b,y\nc,z\n', "Line 3 of a.csv has a quote"),
         ("a.csv", "text,label\n" + "é,x\n" * 30_000, None),
-        ("a.csv", bytes(range(256)) * 9, "does not look like text"),
+        ("a.csv", bytes(range(256)) * 9, "not valid utf-8 text"),
         ("a.csv.gz", gzip.compress(b"text,label\n" * 999)[:-20], "cut-off gzip"),
         ("a.xlsx", b"PK\x03\x04 and no more", "cannot be opened as a workbook"),
         ("a.parquet", b"PAR1 and no more", "cannot be read as Parquet"),

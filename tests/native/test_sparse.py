@@ -45,8 +45,9 @@ def test_taking_dropping_and_joining_match_numpy(seed, height, width):
     rows, dense, rng = sample(seed, height, width)
     picks = rng.integers(0, height, 7)
     assert np.array_equal(dense_of(rows.take(picks), width), dense[picks])
-    numbers = np.arange(width, dtype=np.int32) - 1
-    assert np.array_equal(dense_of(rows.renumbered(numbers), width)[:, :-1], dense[:, 1:])
+    assert np.array_equal(
+        dense_of(rows.with_columns(np.arange(width) > 0), width)[:, :-1], dense[:, 1:]
+    )
     other, other_dense, _ = sample(seed + 1, height, 3)
     joined = side_by_side([rows, other], [width, 3])
     assert np.array_equal(dense_of(joined, width + 3), np.hstack([dense, other_dense]))

@@ -135,7 +135,7 @@ def labelled_rows(
     if source.spreadsheet:
         # Files that were joined end to end repeat their header.
         repeated = [
-            as_text(frame[name]).str.strip_chars(" \ufeff").eq_missing(name)
+            as_text(frame[name]).str.head(len(name) + 9).str.strip_chars(" \ufeff").eq_missing(name)
             for name in (*fields, label)
         ]
         frame = frame.filter(~pl.all_horizontal(repeated))

@@ -19,9 +19,9 @@ from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.held_out import score_held_out
 from tamis.evaluation.scores import Scores
-from tamis.model.classifier import Classifier, LabelSource, row_weights
+from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.inputs import Columns
-from tamis.model.targets import Targets, encode
+from tamis.model.targets import Targets, encode, row_weights
 from tamis.native.arrays import Array
 from tamis.report.blocks import Block
 from tamis.report.scores import describe_scores, scores_as_dict
@@ -129,29 +129,27 @@ def train(
     weights = row_weights(
         _weights(frame[weight], source) if weight else None, frame.height, frame.height
     )
-    frame = frame.select(pl.nth([frame.get_column_index(name) for name in fields]))
+    frame = frame[:, fields]
 
-    progress("Training", None)
+    progress("Counting terms", None)
     corpus = model.set_params(**roles).count(frame)
+    scores = scored_on = None
+    if score and test is None:
+        progress("Scoring on held-out rows", None)
+        scores = score_held_out(model, frame, corpus, targets, weights)
+        scored_on = "held-out rows" if scores else None
+    progress("Training", None)
     model.fit_counted(corpus, targets, weights)
     model.label_source_ = LabelSource(label, label_separator)
     notes = [*source.notes, *_cautions(model, targets)]
-
-    scores = scored_on = None
-    progress("Scoring", None)
     if score and test is not None:
         # The model now knows its columns, and finds them under the usual rules.
-        result = evaluate_table(
-            model, test, replace(reading, text=None, category=None, url=None, label=None)
-        )
+        reading = replace(reading, text=None, category=None, url=None, label=None)
+        result = evaluate_table(model, test, reading)
         scores, scored_on = result.scores, "test rows"
         notes += result.notes
-    elif score:
-        scores = score_held_out(model, frame, corpus, targets, weights)
-        if scores is None:
-            notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
-        else:
-            scored_on = "held-out rows"
+    elif score and scores is None:
+        notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
     if output is not None:
         model.save(output)
     saved = None if output is None else Path(output).expanduser()

@@ -14,7 +14,7 @@ import chardet
 
 from tamis.errors import TamisError
 
-BATCH_BYTES = 4_000_000
+BATCH_BYTES = 1_000_000
 """About how much of a file is in memory at a time when it is streamed."""
 
 _LIKELY_ENCODINGS = (
@@ -70,9 +70,7 @@ class Source:
 
     def encoding(self) -> str:
         if not hasattr(self, "_encoding"):
-            self._encoding = _codec(
-                self.options.encoding or detect_encoding(self._sample(), self.name)
-            )
+            self._encoding = _codec(self.options.encoding or _detect_encoding(self._sample()))
             if not self.options.encoding and not self._encoding.startswith("utf"):
                 self.notes.append(
                     f"Read {self.name} as {self._encoding}. If letters look wrong, give --encoding."
@@ -108,16 +106,12 @@ class Source:
             return block + file.read(1_024) if block else first
 
 
-def detect_encoding(sample: bytes, name: str) -> str:
+def _detect_encoding(sample: bytes) -> str:
     found = chardet.detect(
         sample, include_encodings=_LIKELY_ENCODINGS, max_bytes=_SAMPLE_BYTES + 512
-    )
-    if found["encoding"] is None:
-        raise TamisError(
-            f"{name} does not look like text. Give a CSV, Excel, Parquet, JSON or text file, "
-            "or name its encoding with --encoding."
-        )
-    return "utf-8" if found["encoding"] == "ascii" else str(found["encoding"])
+    )["encoding"]
+    # chardet names none for text that is rich in control characters, such as a coloured log.
+    return "utf-8" if found in (None, "ascii") else str(found)
 
 
 def _codec(encoding: str) -> str:

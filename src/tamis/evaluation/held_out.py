@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from tamis.data.folds import deal, group_duplicates
+from tamis.errors import TamisError
 from tamis.evaluation.scores import Scores, score
 from tamis.features.counts import Corpus
-from tamis.model.classifier import Classifier, is_imbalanced
-from tamis.model.targets import Targets
+from tamis.model.classifier import Classifier
+from tamis.model.targets import Targets, is_imbalanced
 from tamis.native.arrays import Array, Float32s, Float64s, Int64s
 from tamis.native.lanes import LANES
 from tamis.native.threads import in_order
@@ -23,7 +24,8 @@ _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 2_000, 300
 def score_held_out(
     model: Classifier, frame: pl.DataFrame, corpus: Corpus, targets: Targets, weights: Float32s
 ) -> Scores | None:
-    """Refit `model` in each fold: vocabulary, blend and threshold. None if rows are too few."""
+    """Fit a copy of `model` in each fold: vocabulary, blend and threshold. None if rows are too few."""
+    decision = model.plan_decision(targets, weights)
     groups, firsts = group_duplicates(corpus.fingerprints)
     distinct = targets.take(firsts)
     classes_with_two = np.count_nonzero(distinct.totals() > 1)
@@ -31,30 +33,28 @@ def score_held_out(
         return None
     folds = deal(distinct.strata(), FOLDS, model.seed)[groups]
     count = _folds_to_run(corpus, distinct)
-    parameters = model.get_params() | _settled(model) | ({"threads": 1} if count > 1 else {})
+    parameters = model.get_params() | ({"threads": 1} if count > 1 else {})
+    # Whether there is a threshold, and for which class, must not flip from fold to fold.
+    if decision.positive is not None:
+        parameters["positive"] = decision.classes[decision.positive]
+    if model.threshold == "auto":
+        parameters["threshold"] = None if decision.threshold is None else "f1"
 
     def run(fold: int) -> tuple[Int64s, Float64s, Array]:
         seen, unseen = (folds != fold).nonzero()[0], (folds == fold).nonzero()[0]
-        fitted = Classifier(**parameters).fit_counted(
-            corpus.take(seen), targets.take(seen), weights[seen]
-        )
+        fitted = Classifier(**parameters)
+        fitted.fit_counted(corpus.take(seen), targets.take(seen), weights[seen])
         logits = fitted.logits(frame[unseen])
         return unseen, fitted.decision_.probabilities(logits), fitted.decision_.choose(logits)
 
-    workers = 1 if corpus.settings.functions else model.threads
-    rows, probabilities, chosen = map(
-        np.concatenate, zip(*in_order(run, range(count), workers), strict=True)
-    )
-    return score(targets.take(rows), probabilities, chosen, groups[rows], model.decision_.positive)
-
-
-def _settled(model: Classifier) -> dict[str, object]:
-    """Whether there is a threshold, and for which class, must not flip from fold to fold."""
-    decision = model.decision_
-    positive = None if decision.positive is None else decision.classes[decision.positive]
-    if model.threshold != "auto":
-        return {"positive": positive}
-    return {"positive": positive, "threshold": None if decision.threshold is None else "f1"}
+    try:
+        parts = list(in_order(run, range(count), 1 if corpus.settings.functions else model.threads))
+    except TamisError:
+        # Without its fold, the rest had no terms or one class. A fault in the whole data or in the
+        # settings is raised again when the model itself is fitted.
+        return None
+    rows, probabilities, chosen = map(np.concatenate, zip(*parts, strict=True))
+    return score(targets.take(rows), probabilities, chosen, groups[rows], decision.positive)
 
 
 def _folds_to_run(corpus: Corpus, distinct: Targets) -> int:

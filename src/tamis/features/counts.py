@@ -19,6 +19,7 @@ from tamis.native.threads import in_order
 
 # Texts with no more tokens than this on average, such as names, also get their edges as terms.
 _SHORT_TEXT = 3
+_MOST_SPARE = 2**26
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,13 @@ class Counts:
     terms: strings.Strings
     lengths: Bytes
     """Each term's number of tokens."""
-    index: Index
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """Counted documents. Training overwrites the counts and empties `fields`, so that the largest
+    arrays never exist twice; `take` makes the copy that each fold needs."""
+
     settings: FeatureSettings
     fields: dict[Field, Counts]
     fingerprints: UInt64s
@@ -54,7 +57,9 @@ def count_corpus(
             return terms_of(piece[field.column], field.kind, settings)
 
         # Users' functions need not be safe to call from several threads.
-        return gather(in_order(terms, pieces, 1 if field.kind == "custom" else threads))
+        return gather(
+            in_order(terms, pieces, 1 if field.kind == "custom" else threads), len(pieces)
+        )
 
     counted, prints = {}, {}
     for field in fields:
@@ -72,28 +77,45 @@ def count_corpus(
     return Corpus(settings, counted, _fingerprints(prints))
 
 
-def gather(parts: Iterable[Ngrams]) -> tuple[Counts, UInt64s]:
-    """Number the n-grams of consecutive runs of rows. Also returns a hash of each row's terms."""
+def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
+    """Number the n-grams of `count` consecutive runs of rows. Also hashes each row's terms."""
     index = Index()
-    sizes, columns, counts, terms, lengths, prints = [], [], [], [], [], []
+    sizes, columns, counts, text, text_sizes, lengths, prints = (_Pile(count) for _ in range(7))
     for ngrams in parts:
         numbers, new = index.add(ngrams.keys)
-        sizes.append(np.diff(ngrams.offsets))
-        columns.append(numbers)
-        counts.append(ngrams.counts.copy())
-        terms.append(ngrams.spell(new))
-        lengths.append(ngrams.lengths[new])
-        prints.append(np.diff(offsets_of(ngrams.keys.view(np.int64))[ngrams.offsets]))
-    rows = Rows(offsets_of(_joined(sizes)), _joined(columns), _joined(counts))
-    gathered = Counts(rows, strings.concatenate(terms), _joined(lengths), index)
-    return gathered, _joined(prints).view(np.uint64)
+        terms = ngrams.spell(new)
+        sizes.add(np.diff(ngrams.offsets))
+        columns.add(numbers)
+        counts.add(ngrams.counts)
+        text.add(terms.data[: terms.offsets[-1]])
+        text_sizes.add(np.diff(terms.offsets).astype(np.int32))
+        lengths.add(ngrams.lengths[new])
+        prints.add(np.diff(offsets_of(ngrams.keys.view(np.int64))[ngrams.offsets]))
+    del index
+    text.add(np.full(strings.PADDING, strings.SPACE, np.uint8))
+    rows = Rows(offsets_of(sizes.whole), columns.whole, counts.whole)
+    terms = strings.Strings(text.whole, offsets_of(text_sizes.whole))
+    return Counts(rows, terms, lengths.whole), prints.whole.view(np.uint64)
 
 
-def _joined(parts: list[Array]) -> Array:
-    """Concatenate, and let go of the parts at once."""
-    whole = np.concatenate(parts)
-    parts.clear()
-    return whole
+class _Pile:
+    """Parts of about equal size, joined as they come: joining them at the end needs twice the memory."""
+
+    def __init__(self, parts: int) -> None:
+        self._parts_left = parts
+        self.whole: Array = np.empty(0)
+        self._room: Array | None = None
+
+    def add(self, part: Array) -> None:
+        start, end = self.whole.size, self.whole.size + part.size
+        self._parts_left -= 1
+        if self._room is None or end > self._room.size:
+            # Room that is never filled is never touched, and so takes no memory.
+            spare = max(self._parts_left, 0) * part.size * 5 // 4 + start // 2 + strings.PADDING
+            self._room = np.empty(end + min(spare, _MOST_SPARE + start), part.dtype)
+            self._room[:start] = self.whole
+        self._room[start:end] = part
+        self.whole = self._room[:end]
 
 
 def _is_short(counts: Counts) -> bool:

@@ -11,6 +11,7 @@ from tamis.native.lanes import prefetch
 _NUMBER = np.uint64((1 << 28) - 1)
 _ONE = np.uint64(1)
 _AHEAD = 16
+_SMALL = 2**19
 
 
 class Index:
@@ -22,15 +23,20 @@ class Index:
     def add(self, keys: UInt64s) -> tuple[Int32s, Int64s]:
         """Each key's number, and the positions in `keys` of those that were new."""
         if self.size + keys.size > self._keys.size:
-            known = self._keys[: self.size]
-            room = 1 << (self.size + keys.size).bit_length()
-            self._keys, self._slots = np.empty(room, np.uint64), np.zeros(2 * room, np.uint64)
-            self.size = 0
-            self.add(known)
+            self._grow(self.size + keys.size)
         numbers, new = np.empty(keys.size, np.int32), np.empty(keys.size, np.int64)
         added = _add(keys, self.size, self._slots, self._keys, numbers, new)
         self.size += added
         return numbers, new[:added]
+
+    def _grow(self, needed: int) -> None:
+        """Small tables stay a third full, which keeps probes short; large ones, four fifths."""
+        known, fill = self._keys[: self.size], 0.33 if needed <= _SMALL else 0.8
+        self._slots = np.zeros(1 << int(needed / fill).bit_length(), np.uint64)
+        self._keys = np.empty(max(int(self._slots.size * fill), needed), np.uint64)
+        self.size = 0
+        for start in range(0, known.size, _SMALL // 8):
+            self.add(known[start : start + _SMALL // 8])
 
     def find(self, keys: UInt64s) -> Int32s:
         """Each key's number, or -1."""

@@ -79,11 +79,6 @@ def spans(data: Bytes, starts: Int64s, stops: Int64s) -> Strings:
     return Strings(copied, offsets)
 
 
-def concatenate(parts: Sequence[Strings]) -> Strings:
-    data = b"".join(part.data[part.offsets[0] : part.offsets[-1]].data for part in parts)
-    return from_bytes(data, np.concatenate([np.diff(part.offsets) for part in parts]))
-
-
 @kernel
 def _copy(data: Bytes, starts: Int64s, offsets: Int64s, copied: Out[Bytes]) -> None:
     for i in range(starts.size):

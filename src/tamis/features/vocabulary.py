@@ -53,36 +53,42 @@ class Vocabulary:
     """
 
     def rows(self, ngrams: Ngrams, values: Values) -> Rows:
-        """Rows of unit length, with a gap for each unknown term."""
-        counts = self.lexicon.rows(ngrams)
-        return _weighted(counts, ngrams.lengths, self.scales, self.unknown_scales, values)
+        """Rows of unit length, with a gap for each unknown term. Overwrites `ngrams.counts`."""
+        rows = self.lexicon.rows(ngrams)
+        _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
+        return rows
 
 
 def learn_vocabulary(
     counts: Counts, settings: FeatureSettings, outputs: int
 ) -> tuple[Vocabulary, Rows, Bytes]:
-    """The vocabulary of the counted rows, their values under it, and each term's length."""
+    """The vocabulary of the counted rows, their values under it, and each term's length.
+
+    The values take the place of the counts in memory.
+    """
     frequencies = _frequencies(counts)
     kept = _common(frequencies, settings.min_rows, outputs)
 
-    def scale(frequency: Array, is_phrase: Array) -> Float32s:
-        scales = np.where(is_phrase, np.float32(settings.phrase_weight), np.float32(1))
+    def scale(frequencies: Array, is_phrase: Array) -> Float32s:
+        scales = np.ones(frequencies.size, np.float32)
         if settings.values == "tfidf":
-            scales *= (
-                np.log(np.float32(1 + counts.rows.height) / (1 + frequency).astype(np.float32)) + 1
-            )
-        return scales
+            np.divide(1 + counts.rows.height, 1 + frequencies, out=scales)
+            np.log(scales, out=scales)
+            scales += 1
+        return np.multiply(scales, settings.phrase_weight, out=scales, where=is_phrase)
 
-    scales = scale(np.where(kept, frequencies, 1), counts.lengths > 1)
-    unknown = scale(np.ones(2), np.array([False, True]))
-    rows = _weighted(counts.rows, counts.lengths, scales, unknown, settings.values)
-    lexicon, rows = _pruned(counts, rows, kept)
+    # A term that is dropped still adds to its row's length, as an unknown one will.
+    np.putmask(frequencies, ~kept, 1)
+    scales = scale(frequencies, counts.lengths > 1)
+    unknown = scale(np.ones(2, np.int32), np.array([False, True]))
+    _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
+    lexicon, rows = _pruned(counts, kept)
     return Vocabulary(lexicon, scales[kept], unknown), rows, counts.lengths[kept]
 
 
 def learn_lexicon(counts: Counts, outputs: int) -> tuple[Lexicon, Rows]:
     """The terms that are worth a weight, and the counts of those."""
-    return _pruned(counts, counts.rows, _common(_frequencies(counts), 1, outputs))
+    return _pruned(counts, _common(_frequencies(counts), 1, outputs))
 
 
 def _frequencies(counts: Counts) -> Int32s:
@@ -101,23 +107,24 @@ def _common(frequencies: Int32s, min_rows: int, outputs: int) -> Array:
     return kept
 
 
-def _pruned(counts: Counts, rows: Rows, kept: Array) -> tuple[Lexicon, Rows]:
+def _pruned(counts: Counts, kept: Array) -> tuple[Lexicon, Rows]:
     if kept.all():
-        return Lexicon(counts.terms, counts.index), rows
-    numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-    return lexicon_of(counts.terms.take(kept.nonzero()[0])), rows.renumbered(numbers)
+        return lexicon_of(counts.terms), counts.rows
+    rows = counts.rows.with_columns(kept, in_place=True)
+    return lexicon_of(counts.terms.take(kept.nonzero()[0])), rows
 
 
-def _weighted(
-    counts: Rows, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
-) -> Rows:
+def _weigh(
+    rows: Rows, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
+) -> None:
+    """Turn counts into values, in place."""
+    values = rows.values
     if kind == "tfidf":
-        values = np.log(counts.values)
+        np.log(values, out=values)
         values += np.float32(1)
-    else:
-        values = counts.values.copy() if kind == "count" else np.ones_like(counts.values)
-    _scale_to_unit_length(counts.offsets, counts.columns, lengths, scales, unknown_scales, values)
-    return Rows(counts.offsets, counts.columns, values)
+    elif kind == "binary":
+        values.fill(1)
+    _scale_to_unit_length(rows.offsets, rows.columns, lengths, scales, unknown_scales, values)
 
 
 @kernel

@@ -5,29 +5,22 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError
 from tamis.features.counts import Corpus, count_corpus
 from tamis.features.documents import height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values, sort_custom
-from tamis.model.calibration import best_f1_threshold
 from tamis.model.decision import Decision, weigh_classes
 from tamis.model.inputs import Columns, choose_fields, to_documents
 from tamis.model.linear import LinearModel
 from tamis.model.presets import preset_named
-from tamis.model.targets import Targets, as_list, encode
+from tamis.model.targets import Targets, as_list, check_classes, encode, is_imbalanced, row_weights
 from tamis.native.arrays import Array, Float32s, Float64s
-
-if TYPE_CHECKING:
-    from tamis.model.training import Fit
-
-RARE_SHARE = 0.25
-"""Two classes are imbalanced when the smaller has no more than this share of the rows."""
 
 
 @dataclass(frozen=True)
@@ -116,30 +109,43 @@ class Classifier:
         return self.fit_counted(self.count(X), targets, sample_weight)
 
     def count(self, X: Any) -> Corpus:
-        """Count the terms of `X` once, for several calls of `fit_counted` on some of its rows."""
+        """Count the terms of `X` once, to fit on several subsets of its rows."""
         settings = self._feature_settings()
         fields = choose_fields(X, self.text, self.category, self.url)
         documents = to_documents(X, fields, by_name=True)
         return count_corpus(documents, fields, settings, self._threads())
 
     def fit_counted(self, corpus: Corpus, targets: Targets, sample_weight: Any = None) -> Self:
+        """Fit on the result of `count`, which is used up."""
         from tamis.model.training import fit_linear
 
         weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
         if not weights.all():
             kept = weights.nonzero()[0]
             corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
-        check_classes(targets)
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
-        decision = self._decision(targets, weights)
+        decision = self.plan_decision(targets, weights)
         preset = preset_named(self.preset)
         fit = fit_linear(corpus, targets, weights, preset, int(self.seed), self._threads())
-        if self._wants_f1(targets, weights):
-            decision = replace(decision, threshold=_f1_threshold(decision, fit, targets, weights))
+        if decision.threshold is not None and isinstance(self.threshold, str):
+            decision = decision.tuned_for_f1(fit.held_out_logits, fit.held_out, targets, weights)
         self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.held_out.size > 0
         self.label_source_ = LabelSource()
         return self
+
+    def plan_decision(self, targets: Targets, weights: Float32s) -> Decision:
+        """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""
+        check_classes(targets)
+        imbalanced, threshold = is_imbalanced(targets, weights), self.threshold
+        if threshold == "auto":
+            threshold = "f1" if imbalanced and self.class_weight is None else None
+        rarer = None
+        if targets.two_way and (imbalanced or threshold is not None):
+            rarer = 1 - int(targets.totals(weights)[::-1].argmin())
+        class_weights = weigh_classes(self.class_weight, targets, weights)
+        decision = Decision(targets.classes, targets.form, class_weights, rarer)
+        return decision.adjusted(self.positive, 0.5 if threshold == "f1" else threshold)
 
     def predict(self, X: Any) -> Any:
         """A label for each row, of the type given to `fit`."""
@@ -262,83 +268,5 @@ class Classifier:
             functions=functions,
         )
 
-    def _wants_f1(self, targets: Targets, weights: Float32s) -> bool:
-        if self.threshold != "auto":
-            return self.threshold == "f1"
-        return self.class_weight is None and is_imbalanced(targets, weights)
-
-    def _decision(self, targets: Targets, weights: Float32s) -> Decision:
-        class_weights = weigh_classes(self.class_weight, targets, weights)
-        rare = None
-        if targets.classes.size == 2 and (
-            self.threshold not in (None, "auto") or is_imbalanced(targets, weights)
-        ):
-            rare = None if targets.multi_label else 1 - int(targets.totals(weights)[::-1].argmin())
-        # Any probability stands in for one that is chosen after training, and is checked alike.
-        threshold = (
-            0.5
-            if self._wants_f1(targets, weights)
-            else None
-            if self.threshold == "auto"
-            else self.threshold
-        )
-        return Decision(targets.classes, targets.form, class_weights, rare).adjusted(
-            self.positive, threshold
-        )
-
 
 _DEFAULTS = {name: p.default for name, p in inspect.signature(Classifier).parameters.items()}
-
-
-def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
-    if targets.multi_label or targets.classes.size != 2:
-        return False
-    totals = targets.totals(weights)
-    return bool(totals.min() <= RARE_SHARE * totals.sum())
-
-
-def check_classes(targets: Targets) -> None:
-    present = targets.classes[targets.totals() > 0]
-    if not present.size:
-        raise TamisError("No row has a class. Give labels from at least two classes.")
-    if present.size == 1 and not targets.multi_label:
-        raise TamisError(
-            f"There is only one class, {quoted(present)}. Add rows of at least one more."
-        )
-
-
-def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
-    """A weight for each row. They are relative: those above 0 average 1."""
-    if rows != labels:
-        raise TamisError(
-            f"There are {counted(rows, 'text')} but {counted(labels, 'label')}. Give one for each."
-        )
-    if not rows:
-        raise TamisError("There are no rows. Give at least two, from different classes.")
-    if sample_weight is None:
-        return np.ones(rows, np.float32)
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.shape != (rows,):
-        raise TamisError(
-            f"There are {weights.size:,} weights for {rows:,} rows. Give one for each."
-        )
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise TamisError("Row weights must be numbers from 0 up, and not all zero.")
-    weights = weights / weights.max()
-    weights /= weights[weights > 0].mean()
-    # The solver divides by a weight, so a tiny one must not underflow.
-    return np.where(weights > 0, np.maximum(weights, 1e-12), 0).astype(np.float32)
-
-
-def _f1_threshold(decision: Decision, fit: Fit, targets: Targets, weights: Float32s) -> float:
-    classes = (
-        np.arange(targets.classes.size) if targets.multi_label else np.array([decision.positive])
-    )
-    truth = targets.take(fit.held_out).has(classes)
-    if not truth.any():
-        # With nothing to measure, go halfway in log-odds from even odds to the class's share.
-        share = np.average(targets.has(classes).mean(axis=1), weights=weights)
-        return float(share**0.5 / (share**0.5 + (1 - share) ** 0.5))
-    probabilities = decision.probabilities(fit.held_out_logits)[:, classes]
-    repeated = np.repeat(weights[fit.held_out], classes.size)
-    return best_f1_threshold(probabilities.ravel(), truth.ravel(), repeated)

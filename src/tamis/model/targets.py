@@ -8,13 +8,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from tamis.errors import TamisError, quoted
-from tamis.native.arrays import Array, Bools, Float64s, Int64s
+from tamis.errors import TamisError, counted, quoted
+from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 
 Form: TypeAlias = Literal["single", "lists", "matrix"]
 """How labels were given, and so how they are predicted. The last two are multi-label."""
 
 MOST_CLASSES = 5_000
+RARE_SHARE = 0.25
+"""Two classes are imbalanced when the smaller has no more than this share of the rows."""
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -30,10 +32,13 @@ class Targets:
         return self.form != "single"
 
     @property
+    def two_way(self) -> bool:
+        return self.classes.size == 2 and not self.multi_label
+
+    @property
     def scored(self) -> Int64s:
         """The classes that get a score. Of two that exclude each other, the second is enough."""
-        two_way = self.classes.size == 2 and not self.multi_label
-        return np.arange(int(two_way), self.classes.size)
+        return np.arange(int(self.two_way), self.classes.size)
 
     def take(self, indices: Array) -> Targets:
         return replace(self, codes=self.codes[indices])
@@ -154,3 +159,43 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
     numbers = {label: number for number, label in enumerate(plain)}
     classes = np.array(plain, kind if isinstance(kind, np.dtype | type) else None)
     return classes, np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
+
+
+def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
+    if not targets.two_way:
+        return False
+    totals = targets.totals(weights)
+    return bool(totals.min() <= RARE_SHARE * totals.sum())
+
+
+def check_classes(targets: Targets) -> None:
+    present = targets.classes[targets.totals() > 0]
+    if not present.size:
+        raise TamisError("No row has a class. Give labels from at least two classes.")
+    if present.size == 1 and not targets.multi_label:
+        raise TamisError(
+            f"There is only one class, {quoted(present)}. Add rows of at least one more."
+        )
+
+
+def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
+    """A weight for each row. They are relative: those above 0 average 1."""
+    if rows != labels:
+        raise TamisError(
+            f"There are {counted(rows, 'text')} but {counted(labels, 'label')}. Give one for each."
+        )
+    if not rows:
+        raise TamisError("There are no rows. Give at least two, from different classes.")
+    if sample_weight is None:
+        return np.ones(rows, np.float32)
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (rows,):
+        raise TamisError(
+            f"There are {weights.size:,} weights for {rows:,} rows. Give one for each."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise TamisError("Row weights must be numbers from 0 up, and not all zero.")
+    weights = weights / weights.max()
+    weights /= weights[weights > 0].mean()
+    # The solver divides by a weight, so a tiny one must not underflow.
+    return np.where(weights > 0, np.maximum(weights, 1e-12), 0).astype(np.float32)

@@ -43,10 +43,7 @@ def fit_linear(
             "There is nothing to learn from: every text is empty, or no term passes the stop "
             "words and the minimum number of rows. Check the text column and those settings."
         )
-    settings = corpus.settings
     plan = plan_folds(corpus.fingerprints, targets, preset.held_out_rows, seed)
-    # The counts are as large as the views. Where no caller holds them, this frees them.
-    del corpus
     members = [*preset.members, *[CHARACTERS] * ("characters" in views.matrices)]
     trained = train_members(members, views.matrices, targets, weights, plan, seed, threads)
 
@@ -65,7 +62,7 @@ def fit_linear(
     biases = np.einsum("v,vk->k", shares, np.vstack([[r.biases for r in trained], offsets]))
     biases[targets.totals()[targets.scored] == 0] += _ABSENT
     tables = _summed([member.view for member in members], trained, shares)
-    model = LinearModel(settings, tuple(views.fold(tables)), biases, priors)
+    model = LinearModel(corpus.settings, tuple(views.fold(tables)), biases, priors)
     return Fit(model, plan.held_out, np.einsum("v,vkn->nk", shares, scores))
 
 

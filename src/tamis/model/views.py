@@ -12,7 +12,7 @@ from tamis.features.strings import Strings
 from tamis.features.terms import spelling_of
 from tamis.features.vocabulary import Lexicon, Vocabulary, learn_lexicon, learn_vocabulary
 from tamis.model.linear import FieldWeights, Spelling
-from tamis.native.arrays import Float32s, Int64s
+from tamis.native.arrays import Bools, Float32s, Int64s
 from tamis.native.sparse import Rows, from_scipy, side_by_side
 
 _WORDS_AT_ONCE = 10_000
@@ -53,15 +53,18 @@ class Views:
         self._parts: list[_Part] = []
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         texts = sum(field.kind == "text" for field in corpus.fields)
-        for field, counts in corpus.fields.items():
-            vocabulary, rows, lengths = learn_vocabulary(counts, corpus.settings, outputs)
+        scale = len(corpus.fields) ** -0.5
+        for field in list(corpus.fields):
+            vocabulary, rows, lengths = learn_vocabulary(
+                corpus.fields.pop(field), corpus.settings, outputs
+            )
             terms = vocabulary.lexicon.terms
             characters = None
             if corpus.settings.char_ngrams and field.kind == "text":
-                words = (lengths == 1).nonzero()[0]
-                characters, view = _spell(rows, terms, words, corpus.settings, outputs, texts**-0.5)
+                characters, view = _spell(
+                    rows, terms, lengths == 1, corpus.settings, outputs, texts**-0.5
+                )
                 matrices["characters"].append(view)
-            scale = len(corpus.fields) ** -0.5
             if scale != 1:
                 np.multiply(rows.values, scale, out=rows.values)
             matrices["terms"].append(View(rows, terms.size))
@@ -91,16 +94,15 @@ class Views:
 
 
 def _spell(
-    rows: Rows, terms: Strings, words: Int64s, settings: FeatureSettings, outputs: int, size: float
+    rows: Rows, terms: Strings, is_word: Bools, settings: FeatureSettings, outputs: int, size: float
 ) -> tuple[_Characters, View]:
     """The character view of one field, scaled so that its rows have root-mean-square `size`."""
+    words = is_word.nonzero()[0]
     runs = np.array_split(words, words.size // _WORDS_AT_ONCE + 1)
-    counts, _ = gather(spelling_of(terms.take(run), settings) for run in runs)
+    counts, _ = gather((spelling_of(terms.take(run), settings) for run in runs), len(runs))
     lexicon, spellings = learn_lexicon(counts, outputs)
-    numbers = np.full(terms.size, -1, np.int32)
-    numbers[words] = np.arange(words.size)
     width = lexicon.terms.size
-    grams = from_scipy(rows.renumbered(numbers).to_scipy(words.size) @ spellings.to_scipy(width))
+    grams = from_scipy(rows.with_columns(is_word).to_scipy(words.size) @ spellings.to_scipy(width))
     squares = np.einsum("i,i", grams.values, grams.values, dtype=np.float64)
     scale = size * float(np.sqrt(rows.height / squares)) if squares else 1.0
     np.multiply(grams.values, scale, out=grams.values)

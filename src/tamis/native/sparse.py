@@ -52,9 +52,13 @@ class Rows(NamedTuple):
         _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
-    def renumbered(self, numbers: Int32s) -> Rows:
-        """Column j becomes `numbers[j]`, or is dropped where that is negative."""
-        new = Rows(*map(np.empty_like, self))  # type: ignore[arg-type]
+    def with_columns(self, kept: Bools, *, in_place: bool = False) -> Rows:
+        """Only the columns marked in `kept`, numbered from 0."""
+        numbers = np.cumsum(kept, dtype=np.int32)
+        numbers *= kept
+        numbers -= 1
+        new = self if in_place else _allocated(self.offsets)
+        new = new._replace(offsets=np.empty_like(self.offsets))
         end = _renumber(*self, numbers, *new)
         return Rows(new.offsets, new.columns[:end], new.values[:end])
 
@@ -180,6 +184,7 @@ def _renumber(
     end = new_offsets[0] = 0
     for row in range(offsets.size - 1):
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            prefetch(numbers, columns[min(at + np.uint64(_AHEAD), np.uint64(columns.size - 1))])
             number = numbers[columns[at]]
             new_columns[end], new_values[end] = number, values[at]
             end += number >= 0
