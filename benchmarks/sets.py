@@ -1,4 +1,4 @@
-"""Data sets: a folder for each, with train.parquet and test.parquet that have `text` and `label`."""
+"""Data sets: a folder each, with `text` and `label` in train.parquet and test.parquet."""
 
 import argparse
 from pathlib import Path

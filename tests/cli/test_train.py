@@ -131,10 +131,18 @@ def test_feature_options_reach_the_model(command, examples):
     options += r"--stop-words stop.txt --min-rows 2 --feature n=\d+ --preset FAST --no-score"
     assert command("train", examples / "tickets.csv", "-o", "m.tamis", *options.split()).status == 0
     assert vars(tamis.load("m.tamis").model_.settings) == {
-        "ngrams": 3, "phrase_weight": 0.6, "char_ngrams": (3, 4), "values": "count", "keep_case": True,
-        "stem": "english", "stop_words": ("my", "the"), "min_rows": 2, "edges": True,
-        "patterns": {"n": r"\d+"}, "functions": {},
-    }  # fmt: skip
+        "ngrams": 3,
+        "phrase_weight": 0.6,
+        "char_ngrams": (3, 4),
+        "values": "count",
+        "keep_case": True,
+        "stem": "english",
+        "stop_words": ("my", "the"),
+        "min_rows": 2,
+        "edges": True,
+        "patterns": {"n": r"\d+"},
+        "functions": {},
+    }
 
 
 @pytest.mark.parametrize(

@@ -90,24 +90,60 @@ def test_title_rows_are_skipped(read, title, header):
         (",text\n0,a\n1,b\n", [["column_1", "text"], ["0", "a"], ["1", "b"]]),
         ("text,n,n\na,1,2\n", [["text", "n", "n_2"], ["a", "1", "2"]]),
         ("text,label\na\nb,y", [["text", "label"], ["a", None], ["b", "y"]]),
-        ("text,label\na,x\n\nb,y\n\n,\n", [["text", "label"], ["a", "x"], [None, None], ["b", "y"]]),
-        ('text,label\n5" disk,x\n3" disk,y\n', [["text", "label"], ['5" disk', "x"], ['3" disk', "y"]]),
-        ('text,label\n"Hi" he said,x\nb,y\n', [["text", "label"], ['"Hi" he said', "x"], ["b", "y"]]),
+        (
+            "text,label\na,x\n\nb,y\n\n,\n",
+            [["text", "label"], ["a", "x"], [None, None], ["b", "y"]],
+        ),
+        (
+            'text,label\n5" disk,x\n3" disk,y\n',
+            [["text", "label"], ['5" disk', "x"], ['3" disk', "y"]],
+        ),
+        (
+            'text,label\n"Hi" he said,x\nb,y\n',
+            [["text", "label"], ['"Hi" he said', "x"], ["b", "y"]],
+        ),
         ('text\tlabel\n"a\tx\nb"\ty\n', [["text", "label"], ['"a', "x"], ['b"', "y"]]),
-        ("text;amount\na, b;1,5\nc, d;2,5\n", [["text", "amount"], ["a, b", "1,5"], ["c, d", "2,5"]]),
+        (
+            "text;amount\na, b;1,5\nc, d;2,5\n",
+            [["text", "amount"], ["a, b", "1,5"], ["c, d", "2,5"]],
+        ),
         ("text\nyes, please\n\nno, thanks\n", [["text"], ["yes, please"], [None], ["no, thanks"]]),
         ("Where is my card?\nIt is lost\n", [["column_1"], ["Where is my card?"], ["It is lost"]]),
-        ("hi there,x\nbye now,y\nok,x\nno,y\n", [["column_1", "column_2"], ["hi there", "x"], ["bye now", "y"], ["ok", "x"], ["no", "y"]]),
-        ("word,kind\ncat,x\ntitle,y\ndog,x\nbody,y\n", [["word", "kind"], ["cat", "x"], ["title", "y"], ["dog", "x"], ["body", "y"]]),
-        ("word,kind\ntitle,y\ncat,x\ndog,x\nbody,y\n", [["word", "kind"], ["title", "y"], ["cat", "x"], ["dog", "x"], ["body", "y"]]),
-        ("id,message\n\n1,ok\n2,fine\n", [["id", "message"], [None, None], ["1", "ok"], ["2", "fine"]]),
-        ("message,team\n\nhello,x\n\nbye now,y\n", [["message", "team"], [None, None], ["hello", "x"], [None, None], ["bye now", "y"]]),
-        ("Q1: Why did you leave in 2024?,code\nprice,a\nslow staff,b\n", [["Q1: Why did you leave in 2024?", "code"], ["price", "a"], ["slow staff", "b"]]),
+        (
+            "hi there,x\nbye now,y\nok,x\nno,y\n",
+            [
+                ["column_1", "column_2"],
+                ["hi there", "x"],
+                ["bye now", "y"],
+                ["ok", "x"],
+                ["no", "y"],
+            ],
+        ),
+        (
+            "word,kind\ncat,x\ntitle,y\ndog,x\nbody,y\n",
+            [["word", "kind"], ["cat", "x"], ["title", "y"], ["dog", "x"], ["body", "y"]],
+        ),
+        (
+            "word,kind\ntitle,y\ncat,x\ndog,x\nbody,y\n",
+            [["word", "kind"], ["title", "y"], ["cat", "x"], ["dog", "x"], ["body", "y"]],
+        ),
+        (
+            "id,message\n\n1,ok\n2,fine\n",
+            [["id", "message"], [None, None], ["1", "ok"], ["2", "fine"]],
+        ),
+        (
+            "message,team\n\nhello,x\n\nbye now,y\n",
+            [["message", "team"], [None, None], ["hello", "x"], [None, None], ["bye now", "y"]],
+        ),
+        (
+            "Q1: Why did you leave in 2024?,code\nprice,a\nslow staff,b\n",
+            [["Q1: Why did you leave in 2024?", "code"], ["price", "a"], ["slow staff", "b"]],
+        ),
         ("text,label\n#a,x\nb\0c,y\n", [["text", "label"], ["#a", "x"], ["b\0c", "y"]]),
         ("text,^a$,*\nx,y,z\n", [["text", "^a$", "*"], ["x", "y", "z"]]),
         ("text,label\n", [["text", "label"]]),
     ],
-)  # fmt: skip
+)
 def test_csv_as_people_type_it(read, content, expected):
     assert read("a.csv", content) == expected
 
@@ -302,8 +338,14 @@ def test_fasttext_lines(read):
 
 
 def test_a_folder_per_class(read, folder):
-    files = {"spam/1.txt": "meet at the café\nnow".encode("cp1252"), "not spam/2": b"hello", "spam/a.png": b"\0",
-             "spam/.DS_Store": b"\0", "README.md": b"about", "spam/0.txt": b""}  # fmt: skip
+    files = {
+        "spam/1.txt": "meet at the café\nnow".encode("cp1252"),
+        "not spam/2": b"hello",
+        "spam/a.png": b"\0",
+        "spam/.DS_Store": b"\0",
+        "README.md": b"about",
+        "spam/0.txt": b"",
+    }
     for name, content in files.items():
         (folder / "mail" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "mail" / name).write_bytes(content)

@@ -166,9 +166,17 @@ def test_the_blend_is_fitted_on_rows_that_its_members_did_not_see(noisy):
 
 @pytest.mark.parametrize(
     "labels",
-    [[3, -1], [True, False], ["a b", "NA"], [2.0, 1.0], np.array([7, 9], np.int8), pd.Series([5, 6]),
-     pl.Series(["x", "y"]), pd.Series(["x", "y"], dtype="category")],
-)  # fmt: skip
+    [
+        [3, -1],
+        [True, False],
+        ["a b", "NA"],
+        [2.0, 1.0],
+        np.array([7, 9], np.int8),
+        pd.Series([5, 6]),
+        pl.Series(["x", "y"]),
+        pd.Series(["x", "y"], dtype="category"),
+    ],
+)
 def test_labels_come_back_with_their_type(labels):
     predicted = Classifier().fit(["good", "bad"], labels).predict(["good", "bad"]).tolist()
     expected = list(labels.tolist() if hasattr(labels, "tolist") else labels)

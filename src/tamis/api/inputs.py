@@ -1,4 +1,4 @@
-"""Open what a command was given: a model, and tables with their columns settled."""
+"""Open what a command was given: a model, a table, and its labelled rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,8 @@ import polars as pl
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.labels import clean_labels
-from tamis.data.names import LABEL_NAME, find_column, look_up
+from tamis.data.names import find_column
 from tamis.data.reading import Table, open_table
-from tamis.data.roles import match_fields
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.classifier import Classifier
@@ -45,83 +44,22 @@ class Reading:
     header_row: int | None = None
 
     def open(self, data: Any, model: Classifier | None = None) -> Table:
-        expected = [
-            *listed(self.text),
-            *listed(self.category),
-            *listed(self.url),
-            *listed(self.label),
-        ]
+        expected = [name for names in self._roles().values() for name in names]
         if model is not None:
-            expected += [
-                *(field.column for field in model.fields_),
-                *listed(model.label_source_.column),
-            ]
-        options = ReadOptions(
-            self.encoding, self.separator, self.sheet, self.header_row, tuple(expected)
-        )
-        return open_table(data, options)
+            expected += [field.column for field in model.fields_]
+            expected += listed(model.label_source_.column)
+        layout = self.encoding, self.separator, self.sheet, self.header_row
+        return open_table(data, ReadOptions(*layout, tuple(expected)))
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """The columns that options name for each role, as the table spells them."""
-        roles = {"text": self.text, "category": self.category, "url": self.url, "label": self.label}
         return {
-            role: list(
-                dict.fromkeys(find_column(frame.columns, n, source.name) for n in listed(names))
-            )
-            for role, names in roles.items()
+            role: list(dict.fromkeys(find_column(frame.columns, n, source.name) for n in names))
+            for role, names in self._roles().items()
         }
 
-
-def field_columns(model: Classifier, table: Table, reading: Reading) -> dict[str, list[str]]:
-    """For each column that the model was trained on, the table's columns to read in its place."""
-    frame, source = table.first, table.source
-    named = reading.named(frame, source)
-    found: dict[str, list[str]] = {}
-    for kind in ("text", "category", "url"):
-        wanted = [field.column for field in model.fields_ if field.kind == kind]
-        if kind == "text" and len(wanted) == 1 and named[kind]:
-            found[wanted[0]] = named[kind]
-        elif len(named[kind]) == len(wanted):
-            same = [look_up(named[kind], name) for name in wanted]
-            given = named[kind] if None in same else list(map(str, same))
-            found |= {name: [column] for name, column in zip(wanted, given, strict=True)}
-        elif named[kind]:
-            raise TamisError(
-                f"The model reads {counted(len(wanted), kind + ' column')}"
-                f"{': ' if wanted else ''}{quoted(wanted)}. Give --{kind} once for each, or not at all."
-            )
-    rest = {field.column: field.kind for field in model.fields_ if field.column not in found}
-    if source.bare and len(rest) > 1:
-        source.notes.append(
-            f"The model reads {quoted(rest)}. Each text stands for all its text fields."
-        )
-        return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
-    taken = [
-        *named["label"],
-        *(column for columns in found.values() for column in columns),
-        "prediction",
-    ]
-    taken += listed(look_up(frame.columns, model.label_source_.column or LABEL_NAME))
-    found |= {
-        name: [column] for name, column in match_fields(frame, source.name, rest, taken).items()
-    }
-    for name, columns in found.items():
-        if not source.bare and look_up(columns, name) is None:
-            source.notes.append(f"Read {quoted(columns)} as the model's {quoted([name])}.")
-    return found
-
-
-def as_fields(frame: pl.DataFrame, columns: dict[str, list[str]]) -> pl.DataFrame:
-    """The frame that the model expects. Several columns for one field are read as one text."""
-
-    def joined(names: list[str]) -> pl.Series:
-        parts = [as_text(frame[name]).fill_null("") for name in names]
-        text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
-        for part in parts[1:]:
-            text = text + "\n" + part
-        return text
-
-    return pl.DataFrame({name: joined(names) for name, names in columns.items()})
+    def _roles(self) -> dict[str, list[str]]:
+        return {role: listed(getattr(self, role)) for role in ("text", "category", "url", "label")}
 
 
 def labelled_rows(
@@ -143,7 +81,8 @@ def labelled_rows(
     given = labels.is_not_null()
     if not given.any():
         raise TamisError(
-            f"{source.name} has no labels in {quoted([label])}. Fill some in, or name another column."
+            f"{source.name} has no labels in {quoted([label])}. "
+            "Fill some in, or name another column."
         )
     left_out = int((~blank_rows(frame.filter(~given))).sum())
     if left_out:
@@ -154,5 +93,6 @@ def labelled_rows(
 def require_rows(frame: pl.DataFrame, source: Source) -> None:
     if not frame.height:
         raise TamisError(
-            f"{source.name} has no rows under {quoted(frame.columns)}. Give it rows with a text and a label."
+            f"{source.name} has no rows under {quoted(frame.columns)}. "
+            "Give it rows with a text and a label."
         )

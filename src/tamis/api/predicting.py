@@ -1,6 +1,5 @@
 """`tamis.predict`: label every row of a table, a batch at a time."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
@@ -9,16 +8,18 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from tamis.api.inputs import Progress, Reading, as_fields, field_columns, open_model, quietly
+from tamis.api.answers import Answering
+from tamis.api.columns import as_fields, field_columns
+from tamis.api.inputs import Progress, Reading, open_model, quietly
 from tamis.data.cells import blank_rows
 from tamis.data.files import AnyPath, check_output
 from tamis.data.names import free_prefix
 from tamis.data.writing import output_format, write_delimited, write_table
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.classifier import Classifier
-from tamis.model.decision import Decision, check_probability
+from tamis.model.decision import check_probability
 from tamis.model.inputs import Columns
-from tamis.native.arrays import Array, Float32s, offsets_of
+from tamis.model.targets import Targets
 from tamis.report.blocks import Block, Grid, Result
 
 _MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10
@@ -107,40 +108,26 @@ def predict(
         notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
-    joiner = (
-        classifier.label_source_.separator if suffix in (".csv", ".tsv", ".txt", ".xlsx") else None
-    )
-    tally = Counter[str]()
-    counts = np.zeros(decision.classes.size, np.int64)
+    has_lists = suffix in (None, ".parquet", ".json", ".jsonl", ".ndjson")
+    joiner = None if has_lists else classifier.label_source_.separator
+    answering = Answering(decision, top or 0, probabilities, min_confidence, joiner)
+    counts, rows, unsure = np.zeros(decision.classes.size, np.int64), 0, 0
 
     def labelled(frame: pl.DataFrame) -> pl.DataFrame:
-        logits = classifier.logits(as_fields(frame, columns))
-        chosen = decision.choose(logits)
-        added = _answers(decision, logits, chosen, top or 0, probabilities)
-        # An empty row of a table is spacing, not a document: it keeps its place and stays empty.
-        present = (
-            ~blank_rows(frame) if frame.width > 1 else pl.repeat(True, frame.height, eager=True)
-        )
-        sure = present & (added["confidence"] >= min_confidence)
-        added["prediction"] = _kept(
-            added["prediction"].list.join(joiner) if joiner else added["prediction"], sure
-        )
-        answered = chosen[sure.to_numpy()]
-        counts[:] += (
-            answered.sum(axis=0)
-            if decision.multi_label
-            else np.bincount(answered, minlength=counts.size)
-        )
+        nonlocal counts, rows, unsure
+        present = np.ones(frame.height, bool)
+        if table.source.spreadsheet and frame.width > 1:
+            # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
+            present = ~blank_rows(frame).to_numpy()
+        added, given = answering.answer(classifier.logits(as_fields(frame, columns)), present)
         prefix = free_prefix(list(added), frame.columns)
-        if prefix and not tally:
-            notes.append(
-                f"Kept the columns that were there. The new ones are {quoted(prefix + name for name in added)}."
-            )
-        tally.update(rows=frame.height, unsure=int(present.sum() - sure.sum()))
-        progress(f"Predicted {counted(tally['rows'], 'row')}", table.source.share_read or None)
-        return frame.hstack(
-            [_kept(column, present).rename(prefix + name) for name, column in added.items()]
-        )
+        if prefix and not rows:
+            new = quoted(prefix + name for name in added)
+            notes.append(f"Kept the columns that were there. The new ones are {new}.")
+        counts += Targets(decision.classes, decision.form, given).totals().astype(np.int64)
+        rows, unsure = rows + frame.height, unsure + int(present.sum()) - len(given)
+        progress(f"Predicted {counted(rows, 'row')}", table.source.share_read or None)
+        return frame.hstack([column.rename(prefix + name) for name, column in added.items()])
 
     frames = map(labelled, _cut(table.batches(), max(_MOST_CELLS // counts.size, 1)))
     whole = None
@@ -151,40 +138,12 @@ def predict(
     else:
         write_delimited(frames, output, raw=raw)
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    by_class = dict(
-        zip(decision.classes[commonest].tolist(), counts[commonest].tolist(), strict=True)
-    )
+    labels = decision.classes.tolist()
+    by_class = {labels[number]: int(counts[number]) for number in commonest}
     saved = str(output) if isinstance(output, str | PathLike) else None
-    return Predictions(tally["rows"], by_class, tally["unsure"], whole, saved, notes)
+    return Predictions(rows, by_class, unsure, whole, saved, notes)
 
 
 def _cut(batches: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
     for batch in batches:
         yield from (batch.slice(start, rows) for start in range(0, max(batch.height, 1), rows))
-
-
-def _kept(column: pl.Series, keep: pl.Series) -> pl.Series:
-    return column if keep.all() else pl.select(pl.when(keep).then(column)).to_series()
-
-
-def _answers(
-    decision: Decision, logits: Float32s, chosen: Array, top: int, every_class: bool
-) -> dict[str, pl.Series]:
-    shares = decision.probabilities(logits)
-    labels = pl.Series(decision.classes.tolist())
-    if decision.multi_label:
-        flat, starts = labels.gather(chosen.nonzero()[1]), offsets_of(chosen.sum(axis=1))
-        spans = pl.DataFrame({"start": starts[:-1], "length": np.diff(starts)})
-        prediction = spans.select(pl.lit(flat).implode().list.slice("start", "length")).to_series()
-    else:
-        prediction = labels.gather(chosen)
-    added = {"prediction": prediction, "confidence": pl.Series(decision.confidence(shares, chosen))}
-    if decision.positive is not None:
-        added["probability"] = pl.Series(shares[:, decision.positive])
-    ranked = np.argsort(-shares, axis=1, kind="stable")[:, :top].T if top else ()
-    for rank, classes in enumerate(ranked, 1):
-        added[f"top_{rank}"] = labels.gather(classes)
-        added[f"top_{rank}_probability"] = pl.Series(shares[np.arange(len(shares)), classes])
-    if every_class:
-        added |= {f"probability_{label}": pl.Series(shares[:, k]) for k, label in enumerate(labels)}
-    return added

@@ -56,9 +56,8 @@ class Training(Scored):
         if self.output is not None:
             size = self.output.stat().st_size
             shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
-            blocks.append(
-                f"Saved {self.output} ({shown}). Next: tamis predict {shlex.quote(str(self.output))} new.csv -o sorted.csv"
-            )
+            command = f"tamis predict {shlex.quote(str(self.output))} new.csv -o sorted.csv"
+            blocks.append(f"Saved {self.output} ({shown}). Next: {command}")
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
@@ -197,12 +196,12 @@ def _settle_roles(
 def _weights(column: pl.Series, source: Source) -> Array:
     cells = as_text(column).str.strip_chars()
     # A comma before exactly three digits could also part thousands, so that one is refused.
-    decimal = cells.str.replace(r"^(0|\d*),(\d{1,2}|\d{4,})$", "$1.$2").str.replace(r"^0,", "0.")
+    decimal = cells.str.replace(r"^(\d*),(\d{1,2}|\d{4,})$", "$1.$2").str.replace(r"^0,", "0.")
     numbers = decimal.cast(pl.Float64, strict=False)
     for row in (numbers.is_null() | ~numbers.is_finite() | (numbers < 0)).arg_true()[:1]:
         raise TamisError(
-            f"The weight {quoted([cells[row] or ''])} in {quoted([column.name])} of {source.name} cannot be "
-            "used. Give each labelled row a number from 0 up, such as 1.5."
+            f"The weight {quoted([cells[row] or ''])} in {quoted([column.name])} of "
+            f"{source.name} cannot be used. Give each labelled row a number from 0 up, like 1.5."
         )
     return numbers.to_numpy()
 
@@ -211,21 +210,15 @@ def _cautions(model: Classifier, targets: Targets) -> list[str]:
     notes = []
     if not model.calibrated_:
         notes.append("There are too few distinct rows to calibrate on, so confidences are rough.")
-    lone = targets.classes[targets.totals() == 1]
-    if lone.size:
-        notes.append(
-            f"Only one row has {'each of ' * (lone.size > 1)}{quoted(lone, 5)}. Add rows, or check the spelling."
-        )
-    if not targets.multi_label and targets.classes.dtype == object:
-        names = set(targets.classes)
-        for mark in ";|,":
-            joined = [
-                name
-                for name in names
-                if mark in name and names & set(map(str.strip, name.split(mark)))
-            ]
-            if joined:
-                notes.append(
-                    f'Read {quoted([min(joined)])} as one class. If it is several, give --label-separator "{mark}".'
-                )
+    if (lone := targets.classes[targets.totals() == 1]).size:
+        each = "each of " if lone.size > 1 else ""
+        notes.append(f"Only one row has {each}{quoted(lone, 5)}. Add rows, or check the spelling.")
+    names = {str(name) for name in targets.classes if not targets.multi_label}
+    for mark in ";|,":
+        joined = [n for n in names if mark in n and names & set(map(str.strip, n.split(mark)))]
+        if joined:
+            notes.append(
+                f"Read {quoted([min(joined)])} as one class. "
+                f'If it is several, give --label-separator "{mark}".'
+            )
     return notes

@@ -1,1 +1,1 @@
-"""The command: arguments in, tables and progress out. Each subcommand imports only what it needs."""
+"""The command: arguments in, tables and progress out."""

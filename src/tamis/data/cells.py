@@ -50,3 +50,11 @@ def map_columns(change: Callable[[pl.Series], pl.Series], frame: pl.DataFrame) -
 def _safely_named(column: pl.Series) -> pl.Series:
     """Polars takes some names, such as `^a$`, for patterns that select other columns."""
     return column.rename("cells")
+
+
+def as_lists(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """A list for each of `height` rows, given the row of each item, without repeats."""
+    pairs = pl.DataFrame({"row": rows.cast(pl.Int64), "item": items}).drop_nulls()
+    lists = pairs.group_by("row").agg(pl.col("item").unique(maintain_order=True))
+    every = pl.select(row=pl.int_range(height)).join(lists, "row", "left", maintain_order="left")
+    return every["item"].fill_null([])

@@ -17,6 +17,8 @@ from tamis.errors import TamisError, counted, shortened
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_SAMPLE_LINES = 60
+# The pattern that checks a block grows with the number of columns.
+_MOST_REGULAR_COLUMNS = 100
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 
@@ -116,12 +118,9 @@ def _whole_lines(block: str, text: io.TextIOWrapper) -> str:
 
 
 def _read_regular(block: str, records: Records, names: dict[int, str]) -> pl.DataFrame | None:
-    """Polars reads a block several times faster than `Records`, but only RFC 4180 is safe with it."""
-    if (
-        records.spaced
-        or not records.separator.isascii()
-        or not 1 < len(names) == records.width <= 100
-    ):
+    """Polars is several times faster than `Records`, but is safe only with strict RFC 4180."""
+    plain = records.separator.isascii() and not records.spaced and len(names) == records.width
+    if not (plain and 1 < len(names) <= _MOST_REGULAR_COLUMNS):
         return None
     mark = f"\\x{ord(records.separator):02x}"
     inside = r'[^"\t]' if records.separator == "\t" else '[^"]'

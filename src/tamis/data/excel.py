@@ -79,9 +79,10 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
         # A cover or a note is a few lines in one column; a table has rows under a header.
         tables = {name: grid for name, grid in sheets.items() if _is_table(grid, source)}
         if len(tables) != 1:
+            names = list(tables or sheets)
             raise TamisError(
                 f"{source.name} has several sheets that could hold the data: "
-                f'{quoted(tables or sheets)}. Choose one with --sheet "{next(iter(tables or sheets))}".'
+                f'{quoted(names)}. Choose one with --sheet "{names[0]}".'
             )
         sheets = tables
         source.notes.append(f"Read the sheet {quoted(sheets)} of {source.name}.")

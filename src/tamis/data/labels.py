@@ -2,12 +2,14 @@
 
 import ast
 import json
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
-from tamis.data.cells import as_text, is_blank
+from tamis.data.cells import as_lists, as_text, is_blank
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 
@@ -26,30 +28,22 @@ def clean_labels(column: pl.Series, source: Source, separator: str | None) -> pl
             column = as_text(column)
         column = _single(column)
         if column.dtype == pl.String:
-            column = _as_lists(column, separator)
+            column = _split(column, separator)
     if column.dtype != pl.List:
         return _one_spelling(column, source) if source.spreadsheet else column
-    flat = column.rename("label").to_frame().with_row_index().explode("label").drop_nulls()
+    flat = column.to_frame("label").with_row_index().explode("label")
+    labels = flat["label"]
     labels = _single(
-        flat["label"].str.strip_chars()
-        if separator and flat["label"].dtype == pl.String
-        else flat["label"]
+        labels.str.strip_chars() if separator and labels.dtype == pl.String else labels
     )
     labels = _one_spelling(labels, source) if source.spreadsheet else labels
-    grouped = (
-        flat.with_columns(label=labels)
-        .drop_nulls()
-        .group_by("index")
-        .agg(pl.col("label").unique(maintain_order=True))
-    )
-    rows = column.is_not_null().rename("given").to_frame().with_row_index()
-    joined = rows.join(grouped, on="index", how="left", maintain_order="left")
-    return joined.select(pl.when("given").then(pl.col("label").fill_null([]))).to_series()
+    lists = as_lists(labels, flat["index"], len(column))
+    return pl.select(pl.when(column.is_not_null()).then(lists)).to_series()
 
 
-def spelling_key(labels: pl.Series) -> pl.Series:
+def spelling_key(label: str) -> str:
     """Equal for labels that differ only in letter case, outer spaces or how accents are stored."""
-    return labels.str.strip_chars().str.normalize("NFC").str.to_uppercase().str.to_lowercase()
+    return unicodedata.normalize("NFC", label.strip().casefold())
 
 
 def _single(column: pl.Series) -> pl.Series:
@@ -64,13 +58,10 @@ def _single(column: pl.Series) -> pl.Series:
     return column.set(is_blank(column), None)
 
 
-def _as_lists(column: pl.Series, separator: str | None) -> pl.Series:
+def _split(column: pl.Series, separator: str | None) -> pl.Series:
     """Split at the separator, or read the `["a", "b"]` that pandas and tamis write to CSV."""
-    cells = (
-        column.drop_nulls().unique().to_list()
-        if column.str.contains(r"^\s*\[.*\]\s*$").all()
-        else []
-    )
+    bracketed = column.str.contains(r"^\s*\[.*\]\s*$").all()
+    cells = column.drop_nulls().unique().to_list() if bracketed else []
     parsed = {cell: _parse_list(cell.strip()) for cell in cells}
     if parsed and None not in parsed.values():
         return pl.Series(column.name, list(map(parsed.get, column)), dtype=pl.List(pl.String))
@@ -92,22 +83,17 @@ def _parse_list(cell: str) -> Sequence[str] | None:
 
 def _one_spelling(labels: pl.Series, source: Source) -> pl.Series:
     """Give each class its commonest spelling, and say so where it had several."""
-    typed = labels.drop_nulls().rename("typed").value_counts()
-    typed = typed.with_columns(
-        key=spelling_key(typed["typed"]), clean=pl.col("typed").str.strip_chars()
-    )
-    typed = typed.with_columns(uses=pl.col("count").sum().over("clean"))
-    typed = typed.sort("uses", "clean", "typed", descending=True)
-    typed = typed.with_columns(kept=pl.col("clean").first().over("key"))
-    changed = typed.filter(pl.col("typed") != pl.col("kept"))
-    if changed.height:
-        merges = [
-            f"{quoted([old])} as {quoted([new])}"
-            for old, new in changed.select("typed", "kept").rows()
-        ]
+    typed = dict(labels.drop_nulls().rename("label").value_counts().rows())
+    uses = Counter[str]()
+    for label, count in typed.items():
+        uses[label.strip()] += count
+    commonest = {spelling_key(label): label for label in sorted(uses, key=lambda s: (uses[s], s))}
+    changes = {old: new for old in sorted(typed) if (new := commonest[spelling_key(old)]) != old}
+    if changes:
+        merges = [f"{quoted([old])} as {quoted([new])}" for old, new in changes.items()]
         more = f", and {len(merges) - 5:,} more" if len(merges) > 5 else ""
         source.notes.append(
             "Merged labels that differ only in letter case or outer spaces: "
             f"read {', '.join(merges[:5])}{more}."
         )
-    return labels.replace(changed["typed"], changed["kept"])
+    return labels.replace(changes) if changes else labels

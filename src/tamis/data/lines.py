@@ -93,11 +93,9 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
             f"The folder {source.name} has no text files. Give it a folder of .txt files for each "
             "class, or name a file."
         )
-    if len(files) < len(shown):
-        other = next(iter(sorted(set(shown) - set(files))))
-        source.notes.append(
-            f"Passed over {counted(len(shown) - len(files), 'file')} of other kinds, such as {other}."
-        )
+    if others := sorted(set(shown) - set(files)):
+        passed = counted(len(others), "file")
+        source.notes.append(f"Passed over {passed} of other kinds, such as {others[0]}.")
     rows, size = [], 0
     for done, file in enumerate(files, 1):
         name = file.as_posix().encode(errors="replace").decode()

@@ -37,7 +37,7 @@ class Table:
 
 
 def open_table(data: Any, options: ReadOptions) -> Table:
-    """Open a path, `-` for standard input, a data frame, a mapping of columns or a list of texts."""
+    """Open a path, `-` for standard input, a data frame, a dict of columns or a list of texts."""
     if not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
         return Table(source, _in_memory(data, source), iter(()))

@@ -16,7 +16,14 @@ _WORD = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}|\S*\p{L}\S*"
 )
 _ADDRESS = r"^(?:\w+://|www\.|\S+@\S+\.)\S*$"
-_DATE = r"^4\d{4}$|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d:\d\d|\d\w{0,2},? \w+\.?,? \d{4}|\d-\w{3}-\d\d|\w \d\d?\w{0,2}, \d{4}"
+_DATE = "|".join(
+    [
+        r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d:\d\d",  # 2024-01-31, 9:30
+        r"\d\w{0,2},? \w+\.?,? \d{4}|\d-\w{3}-\d\d",  # 31st January 2024, 31-Jan-24
+        r"\w \d\d?\w{0,2}, \d{4}",  # January 31, 2024
+        r"^4\d{4}$",  # Excel's day numbers
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,13 @@ def choose_text(
         wordiest = max(found, key=lambda p: p.words).name
         raise TamisError(
             f"{source} has {len(found)} columns that could hold the text: "
-            f"{quoted(p.name for p in found)}. Choose with {_option('text', wordiest)}, which can be repeated."
+            f"{quoted(p.name for p in found)}. "
+            f"Choose with {_option('text', wordiest)}, which can be repeated."
         )
     if not found and not optional:
         raise TamisError(
-            f"{source} has no column of text among {quoted(frame.columns, 12)}. Name one with --text."
+            f"{source} has no column of text among {quoted(frame.columns, 12)}. "
+            "Name one with --text."
         )
     return [p.name for p in found]
 

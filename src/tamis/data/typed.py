@@ -57,7 +57,7 @@ def read_json(source: Source) -> Iterator[pl.DataFrame]:
     if not first:
         raise source.empty()
     if second and (
-        first.rstrip()[-1] in '}"' or second.startswith("{") and first.lstrip()[0] == "{"
+        first.rstrip()[-1] in '}"' or (second.startswith("{") and first.lstrip()[0] == "{")
     ):
         yield from _read_json_lines(source)
         return

@@ -1,5 +1,7 @@
 """Score training rows, each by a model that saw neither it nor a duplicate of it."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -24,7 +26,7 @@ _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 2_000, 300
 def score_held_out(
     model: Classifier, frame: pl.DataFrame, corpus: Corpus, targets: Targets, weights: Float32s
 ) -> Scores | None:
-    """Fit a copy of `model` in each fold: vocabulary, blend and threshold. None if rows are too few."""
+    """Fit a copy of `model`, vocabulary and threshold too, in each fold. None with too few rows."""
     decision = model.plan_decision(targets, weights)
     groups, firsts = group_duplicates(corpus.fingerprints)
     distinct = targets.take(firsts)
@@ -33,7 +35,7 @@ def score_held_out(
         return None
     folds = deal(distinct.strata(), FOLDS, model.seed)[groups]
     count = _folds_to_run(corpus, distinct)
-    parameters = model.get_params() | ({"threads": 1} if count > 1 else {})
+    parameters: dict[str, Any] = model.get_params() | ({"threads": 1} if count > 1 else {})
     # Whether there is a threshold, and for which class, must not flip from fold to fold.
     if decision.positive is not None:
         parameters["positive"] = decision.classes[decision.positive]

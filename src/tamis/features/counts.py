@@ -99,7 +99,7 @@ def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
 
 
 class _Pile:
-    """Parts of about equal size, joined as they come: joining them at the end needs twice the memory."""
+    """Parts of about equal size, joined as they come, so that none is ever held twice."""
 
     def __init__(self, parts: int) -> None:
         self._parts_left = parts

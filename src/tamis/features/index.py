@@ -53,7 +53,7 @@ def _place(keys: UInt64s, i: int, slots: UInt64s) -> np.uint64:
     place = key & mask
     while (slots[place] != 0) & (slots[place] ^ key > _NUMBER):
         place = (place + _ONE) & mask
-    return place
+    return np.uint64(place)
 
 
 @kernel

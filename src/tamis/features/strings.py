@@ -50,7 +50,9 @@ def from_list(texts: Sequence[str]) -> Strings:
 
 def from_series(texts: pl.Series) -> Strings:
     """Pack a Polars column of strings without nulls, making no Python object per row."""
-    return from_bytes(texts.str.join("").cast(bytes).item(), texts.str.len_bytes().to_numpy())
+    import polars as pl
+
+    return from_bytes(texts.str.join("").cast(pl.Binary).item(), texts.str.len_bytes().to_numpy())
 
 
 def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:

@@ -43,7 +43,7 @@ class Classifier:
             It moves `predict`, and leaves probabilities calibrated.
         positive: The class of interest, to which `threshold` applies. Of two, the rarer.
         threshold: The probability from which `predict` answers `positive` (with multi-label data,
-            any class). "f1" picks it on held-out rows; "auto" does so if two classes are imbalanced.
+            any class). "f1" picks it on held-out rows; "auto" does so if one of two is rare.
         ngrams: The longest run of words that is a feature.
         char_ngrams: The shortest and longest character n-grams within words, or 0 for none.
             By default the preset decides.

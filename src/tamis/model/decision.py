@@ -83,7 +83,7 @@ class Decision:
             return np.asarray(scores.argmax(axis=1))
         others = np.where(np.arange(self.classes.size) == self.positive, -np.inf, scores)
         reached = self.probabilities(logits)[:, self.positive] >= self.threshold
-        return np.where(reached, self.positive, others.argmax(axis=1))  # type: ignore[arg-type]
+        return np.where(reached, np.asarray(self.positive), others.argmax(axis=1))
 
     def labels(self, chosen: Array) -> Any:
         """Answers in the form that the training labels had."""
@@ -141,4 +141,5 @@ def weigh_classes(
         raise TamisError(f'class_weight is {wanted!r}. Give "balanced" or a weight for each class.')
     totals, everything = targets.totals(weights), weights.sum(dtype=np.float64)
     against = everything - totals if targets.multi_label else everything / totals.size
-    return np.divide(against, totals, out=np.ones(totals.size), where=(totals > 0) & (against > 0))
+    usable = (totals > 0) & (against > 0)
+    return np.where(usable, against / np.where(usable, totals, 1), 1)

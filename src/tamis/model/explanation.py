@@ -37,7 +37,7 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
 
 
 def contributions(classifier: Classifier, document: Documents, number: int) -> list[Term]:
-    """What each known term of one document adds to a class's log-odds, the largest effects first."""
+    """What each known term of one document adds to a class's log-odds, largest first."""
     terms = []
     for part in classifier.model_.fields:
         ngrams, products = part.read(document[part.field.column], classifier.model_.settings)
@@ -53,7 +53,7 @@ def contributions(classifier: Classifier, document: Documents, number: int) -> l
 
 
 def _for_class(classifier: Classifier, table: Float32s, totals: Float32s, number: int) -> Array:
-    """A class's column of `table`, measured against the mean of the classes that it competes with."""
+    """A class's column of `table`, less the mean of the classes that it competes with."""
     if classifier.decision_.multi_label:
         return table[:, number]
     if table.shape[1] == 1:

@@ -111,7 +111,7 @@ def _texts(values: Any) -> Texts:
 
 
 def _flat(values: Any) -> list[Any]:
-    shape = getattr(values, "shape", (0,))
+    shape: Sequence[int] = getattr(values, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1 and isinstance(values, np.ndarray):
         values = values[:, 0]
     elif len(shape) != 1 or isinstance(values, str | bytes) or not isinstance(values, Iterable):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.features.documents import Documents, Texts, chunks
+from tamis.features.documents import Documents, Texts, chunks, height
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
@@ -69,11 +69,11 @@ class LinearModel:
         return np.concatenate(list(in_order(self._logits, pieces, workers)))
 
     def _logits(self, documents: Documents) -> Float32s:
-        logits, known = self.biases, np.False_
+        logits, known = self.biases, np.zeros(height(documents), bool)
         for field in self.fields:
             _, products = field.read(documents[field.field.column], self.settings)
             for rows, weights in products:
                 logits = logits + rows.times(weights)
-                known = known | rows.filled()
+                known |= rows.filled()
         logits[~known] = self.priors
         return logits

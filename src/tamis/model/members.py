@@ -55,7 +55,7 @@ def plan_folds(fingerprints: UInt64s, targets: Targets, wanted_rows: int, seed: 
     common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
     if not targets.multi_label:
         folds[~common[distinct.codes]] = _NEVER
-    usable = np.count_nonzero(folds >= 0)
+    usable = int(np.count_nonzero(folds >= 0))
     if usable < FEWEST_DISTINCT_ROWS or common.sum() < (1 if targets.multi_label else 2):
         return Plan(folds[groups], 0, np.empty(0, np.int64))
     needed = -(-wanted_rows * total // usable)

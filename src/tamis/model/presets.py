@@ -28,7 +28,7 @@ class Preset:
     phrase_weight: float
     char_ngrams: tuple[int, int] | None
     held_out_rows: int
-    """Folds are trained until this many rows have been scored for the blend, if there are as many."""
+    """Enough folds are trained to score this many rows for the blend, if there are as many."""
 
 
 CHARACTERS = Member("nbsvm", "characters", share=2.0, smoothing=1.0, floor=0.2)

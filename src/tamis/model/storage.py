@@ -11,7 +11,6 @@ from typing import Any, get_args
 import numpy as np
 import safetensors.numpy
 
-import tamis
 from tamis.data.files import AnyPath, replacing
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
@@ -52,7 +51,6 @@ def save(classifier: Classifier, path: AnyPath) -> None:
     description = {
         "format": "tamis",
         "version": FORMAT_VERSION,
-        "written_by": tamis.__version__,
         "parameters": parameters,
         "features": settings | {"functions": list(model.settings.functions)},
         "fields": [vars(part.field) for part in model.fields],
@@ -97,7 +95,8 @@ def load(path: AnyPath, features: CustomFeatures | None = None) -> Classifier:
                     needed = [str(name) for name in description["features"]["functions"]]
         except _DAMAGE:
             raise TamisError(
-                f"{path} is damaged or is not a tamis model. Copy it again, or make one with tamis train."
+                f"{path} is damaged or is not a tamis model. "
+                "Copy it again, or make one with tamis train."
             ) from None
     if classifier is None:
         raise TamisError(
@@ -113,7 +112,8 @@ def load(path: AnyPath, features: CustomFeatures | None = None) -> Classifier:
         classifier.model_.settings, functions={name: supplied[name] for name in needed}
     )
     classifier.model_ = replace(classifier.model_, settings=settings)
-    classifier.features = {**settings.patterns, **settings.functions} or None
+    own: dict[str, Any] = {**settings.patterns, **settings.functions}
+    classifier.features = own or None
     return classifier
 
 

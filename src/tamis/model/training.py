@@ -71,13 +71,13 @@ def _prior_logits(targets: Targets, weights: Float32s) -> Float32s:
     # Keeps the log-odds finite for a class that no row has, or that all do.
     shares = np.clip(totals / everything, 1e-9, 1 - 1e-9)
     logits = np.log(shares)
-    if targets.multi_label or targets.classes.size == 2:
+    if targets.multi_label or targets.two_way:
         logits -= np.log1p(-shares)
     return np.asarray(logits[targets.scored], np.float32)
 
 
 def _offsets(targets: Targets, priors: Float32s) -> Float32s:
-    """Scores that are the same for every row, (count, outputs). They let the blend shift classes."""
+    """Scores (count, outputs) that all rows share, with which the blend can shift classes."""
     ones, centred = np.ones_like(priors), priors - priors.mean()
     if targets.multi_label:
         return np.stack([ones, centred])
@@ -87,7 +87,7 @@ def _offsets(targets: Targets, priors: Float32s) -> Float32s:
 def _fitted(
     scores: Float32s, targets: Targets, weights: Float32s, start: Float64s, lowest: Float64s
 ) -> Float64s:
-    if not targets.multi_label and targets.classes.size > 2:
+    if not (targets.multi_label or targets.two_way):
         return fit_blend(scores, targets.codes, weights, start, lowest)
     # Each (class, row) pair is a choice between "no", which scores 0, and "yes".
     yes = scores.reshape(len(scores), -1)

@@ -11,7 +11,6 @@ from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Ou
 from tamis.native.kernels import kernel
 from tamis.native.lanes import LANES, aligned_zeros, load, prefetch, spread, store
 
-
 _AHEAD = 12
 
 

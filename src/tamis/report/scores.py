@@ -27,7 +27,8 @@ def describe_scores(scores: Scores, rows: str) -> list[Block]:
     else:
         blocks += [
             f"Micro F1 {_ranged(scores.micro_f1, scores.micro_f1_interval)} on {rows}.",
-            f"All labels right in {accuracy} of them; always guessing one set gives {scores.baseline:.3f}.",
+            f"All labels right in {accuracy} of them; "
+            f"always guessing one set gives {scores.baseline:.3f}.",
         ]
     auc = "" if scores.auc is None else f"AUC {_ranged(scores.auc, scores.auc_interval)}. "
     blocks.append(

@@ -1,0 +1,47 @@
+"""The columns that `predict` adds to a batch of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tamis.data.cells import as_lists
+from tamis.model.decision import Decision
+from tamis.native.arrays import Array, Bools, Float32s
+
+
+@dataclass(frozen=True)
+class Answering:
+    decision: Decision
+    top: int
+    every_class: bool
+    min_confidence: float
+    joiner: str | None
+    """What to put between several labels, where the output has no lists."""
+
+    def answer(self, logits: Float32s, present: Bools) -> tuple[dict[str, pl.Series], Array]:
+        """The new columns, empty where a row is not `present`, and the answers that were given."""
+        decision, labels = self.decision, pl.Series(self.decision.classes.tolist())
+        shares, chosen = decision.probabilities(logits), decision.choose(logits)
+        confidence = decision.confidence(shares, chosen)
+        sure = present & (confidence >= self.min_confidence)
+        if decision.multi_label:
+            rows, classes = chosen.nonzero()
+            prediction = as_lists(labels.gather(classes), pl.Series(rows), len(chosen))
+            prediction = prediction.list.join(self.joiner) if self.joiner else prediction
+        else:
+            prediction = labels.gather(chosen)
+        added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
+        if decision.positive is not None:
+            added["probability"] = pl.Series(shares[:, decision.positive])
+        ranked = np.argsort(-shares, axis=1, kind="stable")[:, : self.top].T if self.top else ()
+        for rank, classes in enumerate(ranked, 1):
+            added[f"top_{rank}"] = labels.gather(classes)
+            added[f"top_{rank}_probability"] = pl.Series(shares[np.arange(len(shares)), classes])
+        for number, label in enumerate(labels if self.every_class else ()):
+            added[f"probability_{label}"] = pl.Series(shares[:, number])
+        return {name: _kept(column, present) for name, column in added.items()}, chosen[sure]
+
+
+def _kept(column: pl.Series, keep: Bools) -> pl.Series:
+    return column if keep.all() else pl.select(pl.when(pl.Series(keep)).then(column)).to_series()

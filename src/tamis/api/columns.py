@@ -1,0 +1,65 @@
+"""Find, in a new table, the columns that a trained model reads."""
+
+import polars as pl
+
+from tamis.api.inputs import Reading
+from tamis.data.cells import as_text
+from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.reading import Table
+from tamis.data.roles import match_fields
+from tamis.errors import TamisError, counted, quoted
+from tamis.model.classifier import Classifier
+from tamis.model.inputs import listed
+
+FieldColumns = dict[str, list[str]]
+"""For each column that a model was trained on, the table's columns to read in its place."""
+
+
+def field_columns(model: Classifier, table: Table, reading: Reading) -> FieldColumns:
+    frame, source = table.first, table.source
+    named = reading.named(frame, source)
+    found: FieldColumns = {}
+    for kind in ("text", "category", "url"):
+        if named[kind]:
+            found |= _assigned(
+                [f.column for f in model.fields_ if f.kind == kind], named[kind], kind
+            )
+    rest = {field.column: field.kind for field in model.fields_ if field.column not in found}
+    if source.bare and len(rest) > 1:
+        source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")
+        return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
+    label = look_up(frame.columns, model.label_source_.column or LABEL_NAME)
+    taken = [*listed(label), "prediction", *(name for names in named.values() for name in names)]
+    for name, column in match_fields(frame, source.name, rest, taken).items():
+        found[name] = [column]
+    for name, columns in found.items():
+        if not source.bare and look_up(columns, name) is None:
+            source.notes.append(f"Read {quoted(columns)} as the model's {quoted([name])}.")
+    return found
+
+
+def as_fields(frame: pl.DataFrame, columns: FieldColumns) -> pl.DataFrame:
+    """The frame that the model expects. Several columns for one field are read as one text."""
+
+    def joined(names: list[str]) -> pl.Series:
+        parts = [as_text(frame[name]).fill_null("") for name in names]
+        text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
+        for part in parts[1:]:
+            text = text + "\n" + part
+        return text
+
+    return pl.DataFrame({name: joined(names) for name, names in columns.items()})
+
+
+def _assigned(wanted: list[str], given: list[str], kind: str) -> FieldColumns:
+    """Pair the columns that an option names with the model's: by name, or else in order."""
+    if kind == "text" and len(wanted) == 1:
+        return {wanted[0]: given}
+    if len(given) != len(wanted):
+        names = f" ({quoted(wanted)})" if wanted else ""
+        raise TamisError(
+            f"The model reads {counted(len(wanted), kind + ' column')}{names}. "
+            f"Give --{kind} once for each, or not at all."
+        )
+    by_name = {name: listed(look_up(given, name)) for name in wanted}
+    return by_name if all(by_name.values()) else dict(zip(wanted, map(listed, given), strict=True))

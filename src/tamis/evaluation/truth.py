@@ -1,0 +1,55 @@
+"""Line a table's labels up with a model's classes."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.data.labels import spelling_key
+from tamis.data.source import Source
+from tamis.errors import TamisError, quoted
+from tamis.model.decision import Decision
+from tamis.model.targets import Targets, encode
+
+
+def aligned(labels: pl.Series, decision: Decision, source: Source) -> Targets:
+    """Labels numbered as the model numbers its classes, with those that it lacks after them."""
+    rows = labels.to_list()
+    if labels.dtype == pl.List and not decision.multi_label:
+        raise TamisError(
+            f"{source.name} has lists of labels, but the model gives one class. Give each row one."
+        )
+    if decision.multi_label and labels.dtype != pl.List:
+        rows = [[label] for label in rows]
+    given, known = encode(rows, tables=False), decision.classes.tolist()
+    numbers = _numbers(given.classes.tolist(), known)
+    unseen = given.classes[numbers < 0].tolist()
+    if unseen and len(unseen) == numbers.size:
+        raise TamisError(
+            f"No label in {source.name} ({quoted(unseen, 3)}) is one of the model's classes "
+            f"({quoted(known, 3)}). Check the label column and the model."
+        )
+    if unseen:
+        source.notes.append(f"The model has no class {quoted(unseen, 5)}, so those rows are wrong.")
+    numbers[numbers < 0] = len(known) + np.arange(len(unseen))
+    classes = np.array([*known, *unseen], object)
+    if not decision.multi_label:
+        return Targets(classes, "single", numbers[given.codes])
+    codes = np.zeros((len(rows), classes.size), bool)
+    row, column = given.codes.nonzero()
+    codes[row, numbers[column]] = True
+    return Targets(classes, "lists", codes)
+
+
+def _numbers(labels: list[Any], classes: list[Any]) -> np.ndarray:
+    """Each label's class, or -1. A class may be 1 in Parquet, "1.0" in CSV, or in another case."""
+
+    def loose(label: Any) -> str:
+        return re.sub(r"^(-?\d+)\.0$", r"\1", spelling_key(str(label)))
+
+    alike = Counter(map(loose, classes))
+    by_spelling = {loose(c): number for number, c in enumerate(classes) if alike[loose(c)] == 1}
+    exact = {str(c): number for number, c in enumerate(classes)}
+    return np.array([exact.get(str(x), by_spelling.get(loose(x), -1)) for x in labels], np.int64)
