@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import numpy as np
-from peers import FASTTEXT_TUNED, Estimator, FastText, scikit_learn
+from peers import FASTTEXT_DEFAULTS, FASTTEXT_TUNED, Estimator, FastText, scikit_learn
 from sets import Split, chosen_sets, read_split
 
 import tamis
@@ -22,7 +22,7 @@ def entrants(train: Split, test: Split, scratch: Path) -> dict[str, Estimator | 
     return {
         "scikit-learn": Estimator(scikit_learn(), train, test),
         "fastText": FastText(FASTTEXT_TUNED, train, test, scratch),
-        "fastText defaults": FastText({}, train, test, scratch),
+        "fastText defaults": FastText(FASTTEXT_DEFAULTS, train, test, scratch),
         **{preset: Estimator(tamis.Classifier(preset), train, test) for preset in PRESETS},
     }
 

@@ -13,7 +13,10 @@ from sklearn.svm import LinearSVC
 
 import tamis
 
-FASTTEXT_TUNED = {"wordNgrams": 2, "epoch": 25, "lr": 0.5}
+FASTTEXT_TUNED = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "thread": os.cpu_count()}
+# With under ten threads fastText leaves part of its matrix unset. That is harmless in the tuned
+# model's large, fresh one, but gives NaN in a small one. Twelve is the default of its command.
+FASTTEXT_DEFAULTS = {"thread": max(os.cpu_count() or 1, 12)}
 
 
 def scikit_learn() -> Pipeline:
@@ -47,9 +50,7 @@ class FastText:
         self.lines = list(map(prepared, test.texts))
 
     def fit(self) -> None:
-        self.model = fasttext.train_supervised(
-            str(self.file), thread=os.cpu_count(), verbose=0, **self.settings
-        )
+        self.model = fasttext.train_supervised(str(self.file), verbose=0, **self.settings)
 
     def predict(self) -> tuple:
         return self.model.predict(self.lines)

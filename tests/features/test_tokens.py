@@ -126,7 +126,7 @@ def test_edges_mark_the_end_that_they_come_from():
 
 @given(st.lists(st.lists(st.text("ab\0", max_size=20), max_size=30), min_size=1, max_size=4))
 def test_index_numbers_strings_as_a_dict_would(batches):
-    index, expected = Index(), {}
+    index, expected = Index(expected=1), {}
     for batch in batches:
         numbers, _ = index.add(keys_of(strings.from_list(batch)))
         assert numbers.tolist() == [expected.setdefault(text, len(expected)) for text in batch]

@@ -90,12 +90,12 @@ def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
         text.add(terms.data[: terms.offsets[-1]])
         text_sizes.add(np.diff(terms.offsets).astype(np.int32))
         lengths.add(ngrams.lengths[new])
-        prints.add(np.diff(offsets_of(ngrams.keys.view(np.int64))[ngrams.offsets]))
+        prints.add(ngrams.fingerprints())
     del index
     text.add(np.full(strings.PADDING, strings.SPACE, np.uint8))
     rows = Rows(offsets_of(sizes.whole), columns.whole, counts.whole)
     terms = strings.Strings(text.whole, offsets_of(text_sizes.whole))
-    return Counts(rows, terms, lengths.whole), prints.whole.view(np.uint64)
+    return Counts(rows, terms, lengths.whole), prints.whole
 
 
 class _Pile:

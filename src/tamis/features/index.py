@@ -11,32 +11,34 @@ from tamis.native.lanes import prefetch
 _NUMBER = np.uint64((1 << 28) - 1)
 _ONE = np.uint64(1)
 _AHEAD = 16
-_SMALL = 2**19
+_FIRST_ROOM, _SMALL = 12_000, 800_000
 
 
 class Index:
-    def __init__(self) -> None:
+    def __init__(self, expected: int = _FIRST_ROOM) -> None:
         self.size = 0
         self._keys = np.empty(0, np.uint64)
-        self._slots = np.zeros(1, np.uint64)
+        self._grow(expected)
 
     def add(self, keys: UInt64s) -> tuple[Int32s, Int64s]:
         """Each key's number, and the positions in `keys` of those that were new."""
-        if self.size + keys.size > self._keys.size:
-            self._grow(self.size + keys.size)
         numbers, new = np.empty(keys.size, np.int32), np.empty(keys.size, np.int64)
-        added = _add(keys, self.size, self._slots, self._keys, numbers, new)
-        self.size += added
-        return numbers, new[:added]
+        before, done = self.size, 0
+        while True:
+            unused = new[self.size - before :]
+            done, self.size = _add(keys, done, self.size, self._slots, self._keys, numbers, unused)
+            if done == keys.size:
+                return numbers, new[: self.size - before]
+            self._grow(3 * self.size + 1 if self.size < _SMALL // 4 else 3 * self.size // 2)
 
-    def _grow(self, needed: int) -> None:
-        """Small tables stay a third full, which keeps probes short; large ones, four fifths."""
-        known, fill = self._keys[: self.size], 0.33 if needed <= _SMALL else 0.8
-        self._slots = np.zeros(1 << int(needed / fill).bit_length(), np.uint64)
-        self._keys = np.empty(max(int(self._slots.size * fill), needed), np.uint64)
+    def _grow(self, room: int) -> None:
+        """Small tables stay under half full, which keeps probes short; large ones, four fifths."""
+        known, fill = self._keys[: self.size], 0.4 if room <= _SMALL else 0.8
+        self._slots = np.zeros(1 << int(room / fill).bit_length(), np.uint64)
+        self._keys = np.empty(max(int(self._slots.size * fill), room), np.uint64)
         self.size = 0
-        for start in range(0, known.size, _SMALL // 8):
-            self.add(known[start : start + _SMALL // 8])
+        for start in range(0, known.size, _FIRST_ROOM):
+            self.add(known[start : start + _FIRST_ROOM])
 
     def find(self, keys: UInt64s) -> Int32s:
         """Each key's number, or -1."""
@@ -65,18 +67,22 @@ def _find(keys: UInt64s, slots: UInt64s, numbers: Out[Int32s]) -> None:
 @kernel
 def _add(
     keys: UInt64s,
+    start: int,
     size: int,
     slots: Out[UInt64s],
     known: Out[UInt64s],
     numbers: Out[Int32s],
     new: Out[Int64s],
-) -> int:
+) -> tuple[int, int]:
+    """Number keys from `start` on until `known` is full. Returns where it stopped, and the size."""
     added = 0
-    for i in range(keys.size):
+    for i in range(start, keys.size):
         place = _place(keys, i, slots)
         if slots[place] == 0:
+            if size + added == known.size:
+                return i, size + added
             known[size + added], new[added] = keys[i], i
             added += 1
             slots[place] = keys[i] & ~_NUMBER | np.uint64(size + added)
         numbers[i] = np.int64(slots[place] & _NUMBER) - 1
-    return added
+    return keys.size, size + added

@@ -27,6 +27,12 @@ class Ngrams(NamedTuple):
     lengths: Bytes
     """Its number of units."""
 
+    def fingerprints(self) -> UInt64s:
+        """A hash of each row's set of n-grams; 0 for none."""
+        sums = np.zeros(self.offsets.size - 1, np.uint64)
+        _sum_keys(self.offsets, self.keys, sums)
+        return sums
+
     def spell(self, entries: Array) -> Strings:
         firsts, bounds = self.firsts[entries], self.units.offsets
         return spans(self.units.data, bounds[firsts], bounds[firsts + self.lengths[entries]])
@@ -79,6 +85,15 @@ def _hash(data: Bytes, start: int, stop: int) -> np.uint64:
 def _hash_each(data: Bytes, offsets: Int64s, keys: Out[UInt64s]) -> None:
     for i in range(keys.size):
         keys[i] = _hash(data, offsets[i], offsets[i + 1])
+
+
+@kernel
+def _sum_keys(offsets: Int64s, keys: UInt64s, sums: Out[UInt64s]) -> None:
+    for row in range(sums.size):
+        total = np.uint64(0)
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total += keys[at]
+        sums[row] = total
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,17 +27,16 @@ class Lexicon:
     """Terms, and the column of each."""
 
     terms: Strings
-    index: Index
+
+    @functools.cached_property
+    def index(self) -> Index:
+        index = Index(self.terms.size)
+        index.add(keys_of(self.terms))
+        return index
 
     def rows(self, ngrams: Ngrams) -> Rows:
         """Counts by column, with a gap for each unknown term."""
         return Rows(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
-
-
-def lexicon_of(terms: Strings) -> Lexicon:
-    index = Index()
-    index.add(keys_of(terms))
-    return Lexicon(terms, index)
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,9 @@ def _common(frequencies: Int32s, min_rows: int, outputs: int) -> Array:
 
 def _pruned(counts: Counts, kept: Array) -> tuple[Lexicon, Rows]:
     if kept.all():
-        return lexicon_of(counts.terms), counts.rows
+        return Lexicon(counts.terms), counts.rows
     rows = counts.rows.with_columns(kept, in_place=True)
-    return lexicon_of(counts.terms.take(kept.nonzero()[0])), rows
+    return Lexicon(counts.terms.take(kept.nonzero()[0])), rows
 
 
 def _weigh(

@@ -12,7 +12,7 @@ import numpy as np
 from tamis.data.folds import deal, group_duplicates
 from tamis.learners import bayes, svm
 from tamis.model.presets import Member
-from tamis.model.targets import Targets
+from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.views import View
 from tamis.native.arrays import Float32s, Int64s, UInt64s
 from tamis.native.lanes import LANES
@@ -23,7 +23,7 @@ _FEWEST_FOLDS, _MOST_FOLDS = 5, 10
 # A class with fewer distinct rows always stays in training: folds would tell little about it.
 _FEWEST_ROWS_OF_A_CLASS = 2
 _MOST_HELD_OUT_SCORES = 4_000_000
-_NEVER = -2
+_NEVER = _MOST_FOLDS
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Trained:
 
 
 def plan_folds(fingerprints: UInt64s, targets: Targets, wanted_rows: int, seed: int) -> Plan:
-    """Leave out enough folds to score `wanted_rows`, and any more that fit in spare lanes."""
+    """Leave out enough folds to score `wanted_rows`, and more where lanes are spare."""
     outputs = targets.scored.size
     groups, firsts = group_duplicates(fingerprints)
     distinct = targets.take(firsts)
@@ -55,14 +55,17 @@ def plan_folds(fingerprints: UInt64s, targets: Targets, wanted_rows: int, seed: 
     common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
     if not targets.multi_label:
         folds[~common[distinct.codes]] = _NEVER
-    usable = int(np.count_nonzero(folds >= 0))
+    usable = int(np.count_nonzero(folds != _NEVER))
     if usable < FEWEST_DISTINCT_ROWS or common.sum() < (1 if targets.multi_label else 2):
         return Plan(folds[groups], 0, np.empty(0, np.int64))
     needed = -(-wanted_rows * total // usable)
     passes = -(-(1 + needed) * outputs // LANES)
     count = min(total, passes * LANES // outputs - 1)
+    if not is_imbalanced(distinct):
+        # A threshold needs every rare row that it can get. A blend gains little from more.
+        count = min(count, 2 * needed)
     folds = folds[groups]
-    held_out = ((folds >= 0) & (folds < count)).nonzero()[0]
+    held_out = (folds < count).nonzero()[0]
     return Plan(folds, count, held_out[:: held_out.size * outputs // _MOST_HELD_OUT_SCORES + 1])
 
 
@@ -96,11 +99,11 @@ def train_members(
         member, result, first = job
         # Problem p learns output p % outputs without fold p // outputs - 1: at first, without none.
         model, output = np.divmod(np.arange(first, first + LANES), outputs)
-        signs = np.where(targets.has(targets.scored[output]), np.float32(1), np.float32(-1))
-        signs *= (plan.folds[:, None] != model - 1) & (model <= plan.count)
-        lanes, biases = _learn(
-            member, views[member.view], np.ascontiguousarray(signs), weights, seed
-        )
+        folds = np.arange(_MOST_FOLDS + 1)[:, None]
+        included = ((folds != model - 1) & (model <= plan.count)).astype(np.float32)
+        signs = targets.signs(targets.scored[output])
+        signs *= included.take(plan.folds, axis=0)
+        lanes, biases = _learn(member, views[member.view], signs, weights, seed)
         whole = np.count_nonzero(model == 0)
         result.weights[:, first : first + whole] = lanes[:, :whole]
         result.biases[first : first + whole] = biases[:whole]

@@ -15,7 +15,7 @@ from tamis.data.files import AnyPath, replacing
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
-from tamis.features.vocabulary import Lexicon, Vocabulary, lexicon_of
+from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.decision import Decision, check_probability
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
@@ -143,7 +143,7 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
         text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
         _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
         _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
-        known = lexicon_of(strings.from_bytes(text.tobytes(), sizes))
+        known = Lexicon(strings.from_bytes(text.tobytes(), sizes))
         _require(known.index.size == sizes.size)
         return known, numbers(f"{prefix}weights", sizes.size, outputs)
 

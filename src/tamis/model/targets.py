@@ -50,6 +50,14 @@ class Targets:
         )
         return table
 
+    def signs(self, classes: Int64s) -> Float32s:
+        """The same table as `has`, with 1 for yes and -1 for no."""
+        yes, no = np.float32(1), np.float32(-1)
+        if self.multi_label:
+            return np.where(self.codes.take(classes, axis=1), yes, no)
+        by_class = np.where(np.arange(self.classes.size)[:, None] == classes, yes, no)
+        return by_class.take(self.codes, axis=0)
+
     def totals(self, weights: Array | None = None) -> Float64s:
         """Each class's number of rows, or their summed weight."""
         if not self.multi_label:
