@@ -25,3 +25,11 @@ def test_fields_accents_and_edges_are_readable(command):
 
 def test_unknown_text_is_said_to_be_unknown(command, model):
     assert "No term is known" in command("explain", model, "中文").out
+
+
+def test_terms_of_a_single_row_come_last():
+    texts = ["good day", "good night", "splendid", "bad day", "bad night"]
+    model = tamis.Classifier("fast", edges=False).fit(texts, list("aaabb"))
+    terms = tamis.explain(model, label="a").classes[0].terms
+    assert terms[0].term == "good"
+    assert max(terms, key=lambda term: term.weight).term == "splendid"

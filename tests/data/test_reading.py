@@ -341,7 +341,7 @@ def test_a_folder_per_class(read, folder):
     files = {
         "spam/1.txt": "meet at the café\nnow".encode("cp1252"),
         "not spam/2": b"hello",
-        "spam/a.png": b"\0",
+        "spam/a.parquet": b"\0",
         "spam/.DS_Store": b"\0",
         "README.md": b"about",
         "spam/0.txt": b"",

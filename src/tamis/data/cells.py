@@ -40,11 +40,18 @@ def is_blank(column: pl.Series) -> pl.Series:
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    return map_columns(is_blank, frame).fold(lambda left, right: left & right)
+    blank = is_blank(frame.to_series())
+    for place in range(1, frame.width):
+        if not blank.any():
+            break
+        blank &= is_blank(frame.to_series(place))
+    return blank
 
 
-def map_columns(change: Callable[[pl.Series], pl.Series], frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({column.name: change(_safely_named(column)) for column in frame})
+def with_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.DataFrame:
+    """The frame with every column as text, except those of the types that are `kept`."""
+    changed = [name for name, kind in frame.schema.items() if kind != pl.String and not kept(kind)]
+    return frame.with_columns(as_text(frame[name]).rename(name) for name in changed)
 
 
 def _safely_named(column: pl.Series) -> pl.Series:

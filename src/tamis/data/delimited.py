@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tamis.data.cells import map_columns
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.records import ONE_COLUMN, Records
 from tamis.data.source import BATCH_BYTES, Source
@@ -90,7 +89,9 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         block = "".join(records.pending)
         records.pending.clear()
         yield _frame([], names)
-        while block := _whole_lines(block + text.read(BATCH_BYTES), text):
+        # Every batch has a fixed cost for each column, so wide tables take larger ones.
+        size = BATCH_BYTES * min(1 + width // 20, 16)
+        while block := _whole_lines(block + text.read(size), text):
             frame = _read_regular(block, records, names)
             if frame is None:
                 records.pending.extend(io.StringIO(block, newline=""))
@@ -104,7 +105,7 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
                 records.line += block.count("\n")
                 block = ""
             source.note_progress()
-            yield map_columns(lambda column: column.replace("", None), frame)
+            yield frame.select(pl.all().replace("", None))
 
 
 def _whole_lines(block: str, text: io.TextIOWrapper) -> str:

@@ -13,7 +13,8 @@ from tamis.data.source import BATCH_BYTES, ReadOptions, Source
 from tamis.errors import TamisError, counted
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
-_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".eml", ".rst")
+# Mail corpora name files like 0001.bfc8d64d, which is no extension.
+_TEXT_SUFFIX = re.compile(r"|\.(?:te?xt|md|eml|rst|\d+|[0-9a-f]{6,})", re.IGNORECASE)
 
 
 def read_lines(source: Source) -> Iterator[pl.DataFrame]:
@@ -82,12 +83,7 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
         for path in root.rglob("*")
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(root).parts)
     )
-    # Mail corpora name files like 0001.bfc8d64d, which is no extension.
-    files = [
-        f
-        for f in shown
-        if f.suffix.lower() in _TEXT_SUFFIXES or len(f.suffix) > 5 or f.suffix[1].isdigit()
-    ]
+    files = [file for file in shown if _TEXT_SUFFIX.fullmatch(file.suffix)]
     if not files:
         raise TamisError(
             f"The folder {source.name} has no text files. Give it a folder of .txt files for each "

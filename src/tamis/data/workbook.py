@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import polars as pl
 import xlsxwriter
 
-from tamis.data.cells import as_text, map_columns
+from tamis.data.cells import as_text, with_text
 from tamis.errors import TamisError, quoted
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767
@@ -38,7 +38,7 @@ def write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO, folder: Path)
         written = 0
         try:
             for frame in frames:
-                cells = map_columns(_cells, frame)
+                cells = with_text(frame, _has_cell_type)
                 _check(cells, max(written, 1))
                 if not written:
                     _start(sheet, cells, book.add_format({"bold": True}))
@@ -55,10 +55,9 @@ def write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO, folder: Path)
             sheet.row_data_fh.close()
 
 
-def _cells(column: pl.Series) -> pl.Series:
-    kind = column.dtype
+def _has_cell_type(kind: pl.DataType) -> bool:
     native = kind.is_numeric() or kind == pl.Boolean or kind.is_temporal()
-    return column if native and not getattr(kind, "time_zone", None) else as_text(column)
+    return native and not getattr(kind, "time_zone", None)
 
 
 def _check(frame: pl.DataFrame, written: int) -> None:

@@ -9,7 +9,7 @@ from typing import BinaryIO, cast
 
 import polars as pl
 
-from tamis.data.cells import NUMBER, as_text, map_columns
+from tamis.data.cells import NUMBER, with_text
 from tamis.data.files import AnyPath, replacing
 from tamis.errors import TamisError
 
@@ -56,7 +56,7 @@ def write_delimited(
     frames: Frames, file: BinaryIO, separator: str = ",", *, raw: bool = False
 ) -> None:
     def write(frame: pl.DataFrame) -> None:
-        cells = map_columns(lambda column: _cells(column, raw), frame)
+        cells = _cells(frame, raw)
         file.write(cells.write_csv(include_header=False, separator=separator).encode())
 
     for number, frame in enumerate(frames):
@@ -76,17 +76,17 @@ def write_json(frames: Frames, file: BinaryIO) -> None:
     file.write(b"[]\n" if before == "[\n" else b"\n]\n")
 
 
-def _cells(column: pl.Series, raw: bool) -> pl.Series:
-    if column.dtype.is_numeric():
-        return column
-    cells = as_text(column).replace("", None)
-    if raw or not (formula := cells.str.contains(_FORMULA)).any():
-        return cells
-    return ("'" + cells).zip_with(formula & ~cells.str.contains(NUMBER), cells)
+def _cells(frame: pl.DataFrame, raw: bool) -> pl.DataFrame:
+    text = pl.col(pl.String)
+    frame = with_text(frame, lambda kind: kind.is_numeric()).with_columns(text.replace("", None))
+    if raw:
+        return frame
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(NUMBER)
+    return frame.with_columns(pl.when(~runs).then(text).otherwise("'" + text).name.keep())
 
 
 def _json_lines(frame: pl.DataFrame) -> str:
-    return map_columns(lambda c: as_text(c) if c.dtype == pl.Binary else c, frame).write_ndjson()
+    return with_text(frame, lambda kind: kind != pl.Binary).write_ndjson()
 
 
 def _write_parquet(frames: Frames, file: BinaryIO, folder: Path) -> None:

@@ -11,7 +11,7 @@ from tamis.model.classifier import Classifier
 from tamis.native.arrays import Array, Float32s
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Term:
     term: str
     field: str
@@ -20,20 +20,23 @@ class Term:
 
 
 def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
-    """For each class, the terms with the largest weights for it."""
-    found: list[list[Term]] = [[] for _ in classifier.classes_]
+    """For each class, the terms with the largest weights for it.
+
+    A term from a single training row says little about a class, so those come last.
+    """
+    found: list[list[tuple[float, Term]]] = [[] for _ in classifier.classes_]
     for part in classifier.model_.fields:
-        totals = part.weights.sum(axis=1)
-        for number, terms in enumerate(found):
+        totals, vocabulary = part.weights.sum(axis=1), part.vocabulary
+        trust = np.where(np.isin(vocabulary.scales, vocabulary.unknown_scales), 1e-6, 1)
+        for number, ranked in enumerate(found):
             weights = _for_class(classifier, part.weights, totals, number)
-            best = (
-                np.argpartition(-weights, most)[:most]
-                if weights.size > most
-                else np.arange(weights.size)
-            )
-            names = part.vocabulary.lexicon.terms.take(best).to_list()
-            terms += [term for term in _terms(part.field, names, weights[best]) if term.weight > 0]
-    return [sorted(terms, key=lambda term: (-term.weight, term.term))[:most] for terms in found]
+            ranks = -weights * trust
+            best = ranks.argpartition(most)[:most] if ranks.size > most else np.arange(ranks.size)
+            terms = _terms(part.field, vocabulary.lexicon.terms.take(best).to_list(), weights[best])
+            ranked += [
+                pair for pair in zip(ranks[best].tolist(), terms, strict=True) if pair[0] < 0
+            ]
+    return [[term for _, term in sorted(ranked)[:most]] for ranked in found]
 
 
 def contributions(classifier: Classifier, document: Documents, number: int) -> list[Term]:
