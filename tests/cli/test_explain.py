@@ -1,3 +1,5 @@
+import re
+
 import tamis
 
 
@@ -27,9 +29,10 @@ def test_unknown_text_is_said_to_be_unknown(command, model):
     assert "No term is known" in command("explain", model, "中文").out
 
 
-def test_terms_of_a_single_row_come_last():
-    texts = ["good day", "good night", "splendid", "bad day", "bad night"]
-    model = tamis.Classifier("fast", edges=False).fit(texts, list("aaabb"))
-    terms = tamis.explain(model, label="a").classes[0].terms
-    assert terms[0].term == "good"
-    assert max(terms, key=lambda term: term.weight).term == "splendid"
+def test_terms_of_a_single_row_come_last(tickets):
+    model = tamis.Classifier("fast", ngrams=1).fit(*tickets)
+    terms = tamis.explain(model, label="change_pin", top=999).classes[0].terms
+    rows = [set(re.findall(r"\w+|\S", text.lower())) for text in tickets[0]]
+    lone = [sum(term.term in row for row in rows) == 1 for term in terms]
+    assert lone == sorted(lone)
+    assert terms[lone.index(True)].weight > terms[lone.index(True) - 1].weight

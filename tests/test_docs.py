@@ -1,0 +1,54 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tamis.cli.main import parsers
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+
+
+def code(page, language):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    return "\n".join(blocks)
+
+
+@pytest.fixture
+def checkout(folder, examples):
+    (folder / "examples").symlink_to(examples)
+    return folder
+
+
+def test_the_guides_commands_run(checkout):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = ["bash", "-euo", "pipefail", "-c", code("docs/guide.md", "sh")]
+    done = subprocess.run(script, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "my card has not come yet,card_arrival" in done.stdout
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples_run(checkout, page):
+    exec(code(page, "python"), {})
+    assert (checkout / "tickets.tamis").is_file()
+
+
+@pytest.mark.parametrize("name", parsers()[1])
+def test_every_option_is_in_the_reference(name):
+    sections = re.split(r"^## ", (ROOT / "docs/commands.md").read_text("utf-8"), flags=re.MULTILINE)
+    text = "".join(part for part in sections if part.startswith((f"{name}\n", "Shared options")))
+    options = set(re.findall(r"(?<![\w-])--[a-z-]+", parsers()[1][name].format_help()))
+    assert {option for option in options - {"--help"} if f"`{option}" not in text} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = (page.parent / path if path else page).read_text("utf-8")
+        headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
+        assert not anchor or anchor in [title.lower().replace(" ", "-") for title in headings]
