@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from tamis.model.calibration import best_f1_threshold, fit_blend, softmax
+from tamis.model.calibration import bend, best_f1_threshold, fit_bend, fit_blend, softmax, unbend
 
 
 def test_the_blend_recovers_known_weights_and_respects_its_bounds():
@@ -15,6 +15,28 @@ def test_the_blend_recovers_known_weights_and_respects_its_bounds():
     arguments = scores, truth, np.ones(30_000), np.full(3, 5.0)
     assert fit_blend(*arguments, np.full(3, -np.inf)) == pytest.approx([2, 0.5, -0.3], abs=0.05)
     assert fit_blend(*arguments, np.zeros(3)) == pytest.approx([2, 0.5, 0], abs=0.1)
+
+
+def test_the_bend_of_a_worked_example():
+    logits, slopes = np.array([[8.0, 0.0, 1.0, 4.0, -2.0]]), np.array([0.5, 2.0, 1.0, 0.25])
+    assert bend(logits, slopes).tolist() == [[7.5, -0.5, 0.0, 5.0, -1.5]]
+
+
+def test_the_bend_recovers_known_slopes():
+    rng, slopes = np.random.default_rng(0), np.array([0.6, 1.5, 1.0, 0.4])
+    logits = rng.normal(0, 4, (40_000, 6)).astype(np.float32)
+    truth = (softmax(bend(logits, slopes)).cumsum(axis=1) < rng.random((40_000, 1))).sum(axis=1)
+    assert fit_bend(logits, truth, np.ones(40_000)) == pytest.approx(slopes, abs=0.15)
+
+
+@given(
+    st.lists(st.floats(-20, 20), min_size=3, max_size=8),
+    st.lists(st.floats(0.1, 3), min_size=4, max_size=4),
+)
+def test_unbending_is_undone_by_bending(logits, slopes):
+    logits, slopes = np.array([logits]), np.array(slopes)
+    restored = bend(unbend(logits[0], slopes)[None], slopes)
+    assert softmax(restored) == pytest.approx(softmax(logits), abs=1e-5)
 
 
 @given(st.lists(st.tuples(st.integers(1, 9), st.booleans()), max_size=25))

@@ -99,6 +99,7 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
         ("model.json", lambda d: d.update(fields=[])),
         ("model.json", lambda d: d["decision"]["classes"].pop()),
         ("model.json", lambda d: d["decision"].update(positive=99)),
+        ("model.json", lambda d: d["decision"].update(slopes=[1, 1, -1, 1])),
         ("model.json", lambda d: d["features"].update(ngrams=10**9)),
         ("model.json", lambda d: d["features"].update(char_ngrams=[0, 4])),
         ("model.json", lambda d: d["features"].update(stop_words=[1])),

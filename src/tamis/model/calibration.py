@@ -5,6 +5,8 @@ al. 2017, "On calibration of modern neural networks"). No step uses BLAS, whose 
 thread count.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from tamis.native.arrays import Array, Float32s, Float64s
@@ -12,6 +14,10 @@ from tamis.native.arrays import Array, Float32s, Float64s
 # The spread of the Gaussian prior on each weight. It matters only when rows are few.
 _PRIOR_SPREAD = 3.0
 _MOST_STEPS = 50
+# Where the bend's slope can change, in log-odds above a row's median class.
+_KNOTS = (-np.inf, 0.0, 2.0, 5.0, np.inf)
+SLOPES = len(_KNOTS) - 1
+_LEAST_SLOPE, _SLOPE_SPREAD = 0.1, 0.5
 
 
 def softmax(logits: Array) -> Float64s:
@@ -34,7 +40,12 @@ def logit(probability: float) -> float:
 
 
 def fit_blend(
-    scores: Float32s, truth: Array, weights: Array, start: Float64s, lowest: Float64s
+    scores: Float32s,
+    truth: Array,
+    weights: Array,
+    start: Float64s,
+    lowest: Float64s,
+    spread: float = _PRIOR_SPREAD,
 ) -> Float64s:
     """The weights a >= `lowest` under which softmax(sum_v a[v] * scores[v]) best predicts `truth`.
 
@@ -46,7 +57,7 @@ def fit_blend(
     # As in Platt (1999), a couple of rows' worth of the truth is spread over all classes, so that
     # a small sample with no mistakes does not claim certainty.
     gaps -= np.float32(2 / (truth.size + 2)) * gaps.mean(axis=1, keepdims=True)
-    precision = _PRIOR_SPREAD**-2
+    precision = spread**-2
 
     def evaluate(blend: Float64s) -> tuple[float, Float32s]:
         shares = np.einsum("v,vkn->kn", blend.astype(np.float32), gaps)
@@ -81,6 +92,40 @@ def fit_blend(
             break
         blend, loss = trial, trial_loss
     return blend
+
+
+def fit_bend(logits: Float32s, truth: Array, weights: Array) -> Float64s:
+    """The slopes with which `bend` best predicts `truth` from `logits` (rows, classes).
+
+    One-against-the-rest scores grow too fast at the top and too slowly in the middle, and no single
+    temperature mends both.
+    """
+    pieces = np.stack(_pieces(np.ascontiguousarray(_above_median(logits).T)))
+    bounds = np.ones(SLOPES), np.full(SLOPES, _LEAST_SLOPE)
+    return fit_blend(pieces, truth, weights, *bounds, _SLOPE_SPREAD)
+
+
+def bend(logits: Array, slopes: Float64s) -> Float64s:
+    """Stretch each range of the log-odds by its own slope. Classes keep their order."""
+    pieces = _pieces(_above_median(logits.astype(np.float64)))
+    return np.asarray(sum(slope * piece for slope, piece in zip(slopes, pieces, strict=True)))
+
+
+def unbend(logits: Array, slopes: Float64s) -> Float32s:
+    """One row of log-odds that `bend` turns into `logits`, but for a constant."""
+    corners = np.clip(_KNOTS, -1e4, 1e4)
+    heights = np.append(0, np.cumsum(slopes * np.diff(corners))) + slopes[0] * corners[0]
+    return np.asarray(np.interp(_above_median(logits[None])[0], heights, corners), np.float32)
+
+
+def _above_median(logits: Array) -> Array:
+    middle = (logits.shape[1] - 1) // 2
+    return np.asarray(logits - np.partition(logits, middle, axis=1)[:, middle, None])
+
+
+def _pieces(values: Array) -> list[Array]:
+    """How far each value reaches into each range between knots, counted from 0."""
+    return [np.clip(values, low, high) - max(low, 0) for low, high in pairwise(_KNOTS)]
 
 
 def best_f1_threshold(probabilities: Float64s, positive: Array, weights: Array) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, Literal, Self
 
@@ -128,6 +128,7 @@ class Classifier:
         decision = self.plan_decision(targets, weights)
         preset = preset_named(self.preset)
         fit = fit_linear(corpus, targets, weights, preset, int(self.seed), self._threads())
+        decision = replace(decision, slopes=fit.slopes)
         if decision.threshold is not None and isinstance(self.threshold, str):
             decision = decision.tuned_for_f1(fit.held_out_logits, fit.held_out, targets, weights)
         self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.held_out.size > 0
@@ -158,7 +159,7 @@ class Classifier:
         return self.decision_.probabilities(logits)
 
     def logits(self, X: Any) -> Float32s:
-        """The log-odds behind `predict_proba`. Two classes have one column, for the second."""
+        """The linear scores behind `predict_proba`. Two classes have one, for the second."""
         documents = to_documents(X, self.fields_)
         if not height(documents):
             return np.empty((0, self.model_.biases.size), np.float32)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import TamisError, quoted
-from tamis.model.calibration import best_f1_threshold, logit, sigmoid, softmax
+from tamis.model.calibration import bend, best_f1_threshold, logit, sigmoid, softmax
 from tamis.model.targets import Form, Targets
 from tamis.native.arrays import Array, Float32s, Float64s, Int64s
 
@@ -28,6 +28,8 @@ class Decision:
     """The number of the class of interest."""
     threshold: float | None = None
     """The probability from which the positive class, or any class of several, is the answer."""
+    slopes: Float64s | None = None
+    """How log-odds are bent before they become probabilities."""
 
     @property
     def multi_label(self) -> bool:
@@ -67,11 +69,13 @@ class Decision:
 
     def probabilities(self, logits: Float32s) -> Float64s:
         """(rows, classes)"""
-        return sigmoid(logits) if self.multi_label else softmax(self._per_class(logits))
+        return sigmoid(logits) if self.multi_label else softmax(self._per_class(self._bent(logits)))
 
     def choose(self, logits: Float32s) -> Array:
         """Each row's class number or, for multi-label data, a table of booleans."""
-        scores = logits if self.multi_label else self._per_class(logits)
+        # The bend keeps the order of classes, so it matters here only if they are weighted.
+        scores = logits if self.class_weights is None else self._bent(logits)
+        scores = scores if self.multi_label else self._per_class(scores)
         if self.multi_label and self.threshold is not None:
             return np.asarray(scores >= logit(self.threshold))
         if self.class_weights is not None:
@@ -97,7 +101,10 @@ class Decision:
             return np.asarray(np.where(chosen, probabilities, 1 - probabilities).prod(axis=1))
         return probabilities[np.arange(chosen.size), chosen]
 
-    def _per_class(self, logits: Float32s) -> Float32s:
+    def _bent(self, logits: Float32s) -> Array:
+        return logits if self.slopes is None else bend(logits, self.slopes)
+
+    def _per_class(self, logits: Array) -> Array:
         if logits.shape[1] > 1:
             return logits
         both = np.zeros((len(logits), 2), np.float32)

@@ -61,7 +61,7 @@ class LinearModel:
     """The log-odds of a document in which no term is known."""
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
-        """Calibrated log-odds, (rows, outputs)."""
+        """The blend's log-odds, (rows, outputs)."""
         pieces = chunks(documents)
         if len(pieces) == 1:
             return self._logits(documents)

@@ -16,6 +16,7 @@ from tamis.errors import TamisError, quoted
 from tamis.features import strings
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
 from tamis.features.vocabulary import Lexicon, Vocabulary
+from tamis.model.calibration import SLOPES
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.decision import Decision, check_probability
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
@@ -195,7 +196,11 @@ def _decision(stored: dict[str, Any]) -> Decision:
     if threshold is not None:
         check_probability("threshold", threshold)
         _require(positive is not None or form != "single")
-    return Decision(classes, form, weights, positive, threshold)
+    slopes = None if stored["slopes"] is None else np.array(stored["slopes"], np.float64)
+    if slopes is not None:
+        _require(form == "single" and classes.size > 2 and slopes.shape == (SLOPES,))
+        _require(np.isfinite(slopes).all() and slopes.min() > 0)
+    return Decision(classes, form, weights, positive, threshold, slopes)
 
 
 def _require(condition: object) -> None:

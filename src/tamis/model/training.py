@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.model.calibration import fit_blend
+from tamis.model.calibration import fit_bend, fit_blend, unbend
 from tamis.model.linear import LinearModel
 from tamis.model.members import Trained, plan_folds, train_members
 from tamis.model.presets import CHARACTERS, Preset
@@ -17,7 +17,7 @@ from tamis.native.arrays import Float32s, Float64s, Int64s
 # The first member never drops out, so that a model of near-noise still ranks documents.
 _LEAST_SHARE = 0.1
 # Added to the log-odds of a class that no training row has.
-_ABSENT = -20
+_ABSENT = -200
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Fit:
     """The rows on which the blend was fitted. Empty when fixed weights were used."""
     held_out_logits: Float32s
     """(held-out rows, outputs)"""
+    slopes: Float64s | None
+    """The bend that calibrates three or more exclusive classes."""
 
 
 def fit_linear(
@@ -62,8 +64,12 @@ def fit_linear(
     biases = np.einsum("v,vk->k", shares, np.vstack([[r.biases for r in trained], offsets]))
     biases[targets.totals()[targets.scored] == 0] += _ABSENT
     tables = _summed([member.view for member in members], trained, shares)
+    logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
+    if plan.count and not (targets.multi_label or targets.two_way):
+        slopes = fit_bend(logits, targets.codes[plan.held_out], weights[plan.held_out])
+        priors = unbend(priors, slopes)
     model = LinearModel(corpus.settings, tuple(views.fold(tables)), biases, priors)
-    return Fit(model, plan.held_out, np.einsum("v,vkn->nk", shares, scores))
+    return Fit(model, plan.held_out, logits, slopes)
 
 
 def _prior_logits(targets: Targets, weights: Float32s) -> Float32s:
