@@ -2,6 +2,7 @@
 
 import measuring  # isort: split
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,19 @@ from processes import PEER, TAMIS, best_costs, first_run
 from sets import chosen_sets, read_split
 
 PRESETS = ("fast", "balanced")
+FIT = """
+import sys, polars
+if sys.argv[2] == "peer":
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
+else:
+    import tamis
+    model = tamis.Classifier(sys.argv[2])
+frame = polars.read_parquet(sys.argv[1])
+model.fit(frame["text"].to_list(), frame["label"].to_list())
+"""
 
 
 def measure(folder: Path, scratch: Path) -> list[list[str]]:
@@ -28,6 +42,8 @@ def measure(folder: Path, scratch: Path) -> list[list[str]]:
         jobs[name] = {"peer": [*PEER, "predict", scratch / "peer", data, out]}
         jobs[name] |= {p: [*TAMIS, "predict", scratch / p, data, "-o", out] for p in PRESETS}
     jobs["`train` with scores"] = training
+    script = [sys.executable, "-c", FIT, folder / "train.parquet"]
+    jobs["Python: read Parquet, `fit`"] = {name: [*script, name] for name in ("peer", *PRESETS)}
 
     rows = []
     for name, commands in jobs.items():

@@ -12,8 +12,7 @@ from sets import chosen_sets, read_split
 
 import tamis
 
-MOST_ROWS = 10_000
-SEEDS = (0, 1)
+MOST_ROWS = 6_000
 VARIANTS = {
     "fast": {"preset": "fast"},
     "balanced": {},
@@ -36,9 +35,7 @@ if __name__ == "__main__":
     frames = [frame.sample(min(frame.height, MOST_ROWS), seed=0) for frame in frames]
     rows = []
     for name, options in VARIANTS.items():
-        runs = [
-            tamis.train(f, seed=seed, threshold=None, **options) for f in frames for seed in SEEDS
-        ]
+        runs = [tamis.train(frame, threshold=None, **options) for frame in frames]
         means = [
             fmean(getattr(run, kind) for run in runs) for kind in ("accuracy", "log_loss", "ece")
         ]

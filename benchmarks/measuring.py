@@ -14,10 +14,17 @@ def best_times(jobs: dict[str, Callable[[], object]], rounds: int = 3) -> dict[s
     best = dict.fromkeys(jobs, float("inf"))
     for _ in range(rounds):
         for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            best[name] = min(best[name], time.perf_counter() - start)
+            # The job before has emptied the caches, which a short one would pay for.
+            if (seconds := _timed(job)) < 1:
+                seconds = _timed(job)
+            best[name] = min(best[name], seconds)
     return best
+
+
+def _timed(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
