@@ -101,3 +101,11 @@ def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
         )
     ]
     assert notices == [1, 0, 0]
+
+    # An upgrade that changes only what kernels import must not leave the old machine code in use.
+    alphabet = Path("site/tamis/features/alphabet.py")
+    alphabet.write_text(alphabet.read_text().replace("= 32, 40, 48, 56", "= 40, 32, 48, 56"))
+    command = [*TAMIS, "explain", "m.tamis", "Réfund refund"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    assert "Compiling" in done.stderr
+    assert "request_refund" in done.stdout

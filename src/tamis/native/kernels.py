@@ -3,7 +3,9 @@
 import functools
 import inspect
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
@@ -67,6 +69,17 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba watches only the kernel's own file, but imports are compiled in too."""
+        constants = [item for item in self._py_func.__globals__.items() if type(item[1]) is int]
+        return *super()._index_key(signature, codegen), _shared_code(), tuple(constants)
+
+
+@functools.cache
+def _shared_code() -> int:
+    here = Path(__file__)
+    return zlib.crc32(here.read_bytes() + here.with_name("lanes.py").read_bytes())
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
