@@ -9,23 +9,46 @@ from typing import TYPE_CHECKING, Any
 from tamis.errors import TamisError
 
 if TYPE_CHECKING:
+    from tamis.api.ablating import ablate
+    from tamis.api.auditing import audit
+    from tamis.api.comparing import compare
+    from tamis.api.curves import curve
     from tamis.api.evaluating import evaluate
     from tamis.api.explaining import explain
     from tamis.api.predicting import predict
     from tamis.api.training import train
+    from tamis.api.tuning import tune
     from tamis.model.classifier import Classifier
     from tamis.model.storage import load
 
 __version__ = "0.1.0"
-__all__ = ["Classifier", "TamisError", "evaluate", "explain", "load", "predict", "train"]
+__all__ = [
+    "Classifier",
+    "TamisError",
+    "ablate",
+    "audit",
+    "compare",
+    "curve",
+    "evaluate",
+    "explain",
+    "load",
+    "predict",
+    "train",
+    "tune",
+]
 
 _HOMES = {
     "Classifier": "tamis.model.classifier",
+    "ablate": "tamis.api.ablating",
+    "audit": "tamis.api.auditing",
+    "compare": "tamis.api.comparing",
+    "curve": "tamis.api.curves",
     "evaluate": "tamis.api.evaluating",
     "explain": "tamis.api.explaining",
     "load": "tamis.model.storage",
     "predict": "tamis.api.predicting",
     "train": "tamis.api.training",
+    "tune": "tamis.api.tuning",
 }
 
 

@@ -12,10 +12,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from tamis.model.presets import PRESETS
 
 from tamis import Classifier, TamisError
 from tamis.evaluation.scores import calibration_error
-from tamis.model.presets import PRESETS
 from tamis.model.targets import encode
 from tamis.model.training import fit_linear
 

@@ -25,12 +25,7 @@ class Answering:
         shares, chosen = decision.probabilities(logits), decision.choose(logits)
         confidence = decision.confidence(shares, chosen)
         sure = present & (confidence >= self.min_confidence)
-        if decision.multi_label:
-            rows, classes = chosen.nonzero()
-            prediction = as_lists(labels.gather(classes), pl.Series(rows), len(chosen))
-            prediction = prediction.list.join(self.joiner) if self.joiner else prediction
-        else:
-            prediction = labels.gather(chosen)
+        prediction = as_labels(decision.classes, chosen, self.joiner)
         added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
         if decision.positive is not None:
             added["probability"] = pl.Series(shares[:, decision.positive])
@@ -41,6 +36,16 @@ class Answering:
         for number, label in enumerate(labels if self.every_class else ()):
             added[f"probability_{label}"] = pl.Series(shares[:, number])
         return {name: _kept(column, present) for name, column in added.items()}, chosen[sure]
+
+
+def as_labels(classes: Array, chosen: Array, joiner: str | None) -> pl.Series:
+    """Class numbers as labels, or a table of booleans as lists of labels, which `joiner` joins."""
+    labels = pl.Series(classes.tolist(), strict=False)
+    if chosen.ndim == 1:
+        return labels.gather(chosen)
+    rows, numbers = chosen.nonzero()
+    lists = as_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
+    return lists.cast(pl.List(pl.String)).list.join(joiner) if joiner else lists
 
 
 def _kept(column: pl.Series, keep: Bools) -> pl.Series:

@@ -8,27 +8,27 @@ from tamis.data.names import LABEL_NAME, look_up
 from tamis.data.reading import Table
 from tamis.data.roles import match_fields
 from tamis.errors import TamisError, counted, quoted
-from tamis.model.classifier import Classifier
+from tamis.features.settings import Field
 from tamis.model.inputs import listed
 
 FieldColumns = dict[str, list[str]]
 """For each column that a model was trained on, the table's columns to read in its place."""
 
 
-def field_columns(model: Classifier, table: Table, reading: Reading) -> FieldColumns:
+def field_columns(
+    fields: list[Field], label: str | None, table: Table, reading: Reading
+) -> FieldColumns:
     frame, source = table.first, table.source
     named = reading.named(frame, source)
     found: FieldColumns = {}
     for kind in ("text", "category", "url"):
         if named[kind]:
-            found |= _assigned(
-                [f.column for f in model.fields_ if f.kind == kind], named[kind], kind
-            )
-    rest = {field.column: field.kind for field in model.fields_ if field.column not in found}
+            found |= _assigned([f.column for f in fields if f.kind == kind], named[kind], kind)
+    rest = {field.column: field.kind for field in fields if field.column not in found}
     if source.bare and len(rest) > 1:
         source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")
         return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
-    label = look_up(frame.columns, model.label_source_.column or LABEL_NAME)
+    label = look_up(frame.columns, label or LABEL_NAME)
     taken = [*listed(label), "prediction", *(name for names in named.values() for name in names)]
     for name, column in match_fields(frame, source.name, rest, taken).items():
         found[name] = [column]

@@ -3,24 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
-from tamis.api.columns import as_fields, field_columns
-from tamis.api.inputs import (
-    Reading,
-    labelled_rows,
-    open_model,
-    require_rows,
-)
+from tamis.api.dataset import Sheet, expected_by, open_for
+from tamis.api.inputs import Reading, open_model
+from tamis.api.outputs import Pictures
 from tamis.data.files import AnyPath
-from tamis.data.names import look_up
-from tamis.data.roles import choose_label
 from tamis.errors import counted
+from tamis.evaluation import metrics
+from tamis.evaluation.metrics import Metric, Predicted, metric_named
+from tamis.evaluation.mistakes import Mistake, surest_mistakes
 from tamis.evaluation.scores import Scores, score
-from tamis.evaluation.truth import aligned
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import Columns
-from tamis.report.blocks import Block, Result
+from tamis.report.blocks import Block, Result, plain
 from tamis.report.scores import describe_scores, scores_as_dict
 
 
@@ -37,14 +31,40 @@ class Scored(Result):
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Scored):
+    title = "Evaluation"
+    model: Classifier
+    predicted: Predicted
     scores: Scores
+    mistakes: list[Mistake]
+    """Those that the model was surest of."""
+    scored_on: str
+    """A description of the rows, such as "1,000 held-out rows"."""
+    repeated_rows: int
+    """How many of the rows also occur in training."""
+    metric: Metric | None
+    """One more score, if it was asked for."""
     notes: list[str]
 
     def blocks(self) -> list[Block]:
-        return describe_scores(self.scores, counted(self.scores.rows, "row"))
+        blocks = describe_scores(self.scores, self.scored_on)
+        if self.metric is not None:
+            blocks.insert(0, f"The {self.metric.title} is {self.metric.of(self.predicted):.3f}.")
+        return blocks
+
+    def details(self) -> list[Block]:
+        from tamis.report.diagnosis import diagnose
+
+        return diagnose(self.model, self.predicted, self.scores, self.mistakes)
 
     def to_dict(self) -> dict[str, Any]:
-        return scores_as_dict(self.scores) | {"notes": self.notes}
+        found = {
+            "repeated_rows": self.repeated_rows,
+            "mistakes": self.mistakes,
+            "notes": self.notes,
+        }
+        if self.metric is not None:
+            found |= {"metric": self.metric.name, "score": self.metric.of(self.predicted)}
+        return plain(scores_as_dict(self.scores) | found)
 
 
 def evaluate(
@@ -56,8 +76,12 @@ def evaluate(
     url: Columns = None,
     label: str | None = None,
     label_separator: str | None = None,
+    label_depth: int | None = None,
     positive: object = None,
     threshold: float | None = None,
+    metric: str | None = None,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -65,29 +89,24 @@ def evaluate(
     threads: int | None = None,
 ) -> Evaluation:
     """Score `model` on a labelled file or data frame. Options are those of `tamis evaluate`."""
+    pictures, named = Pictures(report, charts), metric and metric_named(metric)
     classifier = open_model(model).adjusted(positive, threshold, threads)
-    reading = Reading(
-        text, category, url, label, label_separator, sheet, encoding, separator, header_row
-    )
-    return evaluate_table(classifier, data, reading)
+    pictures.check([model, data])
+    layout = sheet, encoding, separator, header_row
+    reading = Reading(text, category, url, label, label_separator, *layout, label_depth)
+    opened = open_for(expected_by(classifier), data, reading)
+    return pictures.save(evaluate_sheet(classifier, opened, "row", named or None))
 
 
-def evaluate_table(model: Classifier, data: Any, reading: Reading) -> Evaluation:
-    table = reading.open(data, model)
-    frame, source = table.whole(), table.source
-    require_rows(frame, source)
-    columns = field_columns(model, table, reading)
-    used = [column for names in columns.values() for column in names]
-    usual = model.label_source_.column and look_up(frame.columns, model.label_source_.column)
-    (label,) = reading.named(frame, source)["label"] or [
-        usual or choose_label(frame, source.name, used)
-    ]
-    separator = reading.label_separator or model.label_source_.separator
-    frame, labels, _ = labelled_rows(frame, source, used, label, separator)
-    truth = aligned(labels, model.decision_, source)
-    fields = as_fields(frame, columns)
-    logits, decision = model.logits(fields), model.decision_
-    shares, chosen = decision.probabilities(logits), decision.choose(logits)
-    texts = pl.concat_str(pl.all(), separator="\0").str.to_lowercase().str.replace_all(r"\s+", "")
-    groups = fields.select(texts.rank("dense")).to_series().to_numpy()
-    return Evaluation(score(truth, shares, chosen, groups, decision.positive), source.notes)
+def evaluate_sheet(model: Classifier, sheet: Sheet, noun: str, metric: Metric | None) -> Evaluation:
+    rows, notes, repeated = sheet.rows, list(sheet.notes), sheet.repeated
+    assert repeated is not None
+    predicted = rows.predicted_by(model)
+    if repeated.any() and not repeated.all():
+        new = predicted.take(~repeated)
+        notes.append(
+            f"On the other {counted(len(new.chosen), 'row')}, accuracy is {metrics.accuracy(new):.3f}."
+        )
+    found = score(predicted), surest_mistakes(model, rows, predicted)
+    scored_on = counted(rows.frame.height, noun)
+    return Evaluation(model, predicted, *found, scored_on, int(repeated.sum()), metric, notes)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_text, blank_rows
@@ -13,9 +14,11 @@ from tamis.data.names import find_column
 from tamis.data.reading import Table, open_table
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.inputs import Columns, listed
+from tamis.model.options import parsed, whole
 from tamis.model.storage import load
+from tamis.native.arrays import Int64s
 
 Progress: TypeAlias = Callable[[str, float | None], None]
 """Told what is being done and, if that is known, the share of it that is done."""
@@ -42,12 +45,18 @@ class Reading:
     encoding: str | None = None
     separator: str | None = None
     header_row: int | None = None
+    label_depth: int | None = None
 
-    def open(self, data: Any, model: Classifier | None = None) -> Table:
-        expected = [name for names in self._roles().values() for name in names]
-        if model is not None:
-            expected += [field.column for field in model.fields_]
-            expected += listed(model.label_source_.column)
+    def depth(self) -> int | None:
+        return (
+            None
+            if self.label_depth is None
+            else int(parsed("label_depth", self.label_depth, whole(1, 1_000)))
+        )
+
+    def open(self, data: Any, others: Sequence[str | None] = ()) -> Table:
+        """`others` are more column names that help to find the header."""
+        expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
         return open_table(data, ReadOptions(*layout, tuple(expected)))
 
@@ -63,9 +72,10 @@ class Reading:
 
 
 def labelled_rows(
-    frame: pl.DataFrame, source: Source, fields: Sequence[str], label: str, separator: str | None
-) -> tuple[pl.DataFrame, pl.Series, int]:
-    """The rows that have a label, their labels, and how many other rows hold something."""
+    frame: pl.DataFrame, source: Source, fields: Sequence[str], origin: LabelSource
+) -> tuple[Int64s, pl.Series, int]:
+    """The places of the rows with a label, their labels, and how many other rows hold something."""
+    label, places = str(origin.column), np.arange(frame.height)
     if label in fields:
         raise TamisError(
             f"{quoted([label])} cannot be both the label and a feature. Name another column."
@@ -76,8 +86,9 @@ def labelled_rows(
             as_text(frame[name]).str.head(len(name) + 9).str.strip_chars(" \ufeff").eq_missing(name)
             for name in (*fields, label)
         ]
-        frame = frame.filter(~pl.all_horizontal(repeated))
-    labels = clean_labels(frame[label], source, separator)
+        kept = pl.select(~pl.all_horizontal(repeated)).to_series()
+        frame, places = frame.filter(kept), places[kept.to_numpy()]
+    labels = clean_labels(frame[label], source, origin.separator, origin.depth)
     given = labels.is_not_null()
     if not given.any():
         raise TamisError(
@@ -87,7 +98,7 @@ def labelled_rows(
     left_out = int((~blank_rows(frame.filter(~given))).sum())
     if left_out:
         source.notes.append(f"Left out {counted(left_out, 'row')} with an empty label.")
-    return frame.filter(given), labels.filter(given), left_out
+    return places[given.to_numpy()], labels.filter(given), left_out
 
 
 def require_rows(frame: pl.DataFrame, source: Source) -> None:

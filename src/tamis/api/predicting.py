@@ -14,7 +14,7 @@ from tamis.api.inputs import Progress, Reading, open_model, quietly
 from tamis.data.cells import blank_rows
 from tamis.data.files import AnyPath, check_output
 from tamis.data.names import free_prefix
-from tamis.data.writing import output_format, write_delimited, write_table
+from tamis.data.writing import has_lists, output_format, write_delimited, write_table
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import check_probability
@@ -102,14 +102,14 @@ def predict(
     classifier = open_model(model).adjusted(positive, threshold, threads)
     decision = classifier.decision_
     reading = Reading(text, category, url, None, None, sheet, encoding, separator, header_row)
-    table = reading.open(data, classifier)
-    columns, notes = field_columns(classifier, table, reading), table.source.notes
+    fields, label = classifier.fields_, classifier.label_source_.column
+    table = reading.open(data, [*(field.column for field in fields), label])
+    columns, notes = field_columns(fields, label, table, reading), table.source.notes
     if top is not None and top > decision.classes.size:
         notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
-    has_lists = suffix in (None, ".parquet", ".json", ".jsonl", ".ndjson")
-    joiner = None if has_lists else classifier.label_source_.separator
+    joiner = None if has_lists(suffix) else classifier.label_source_.separator
     answering = Answering(decision, top or 0, probabilities, min_confidence, joiner)
     counts, rows, unsure = np.zeros(decision.classes.size, np.int64), 0, 0
 

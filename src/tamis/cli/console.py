@@ -24,7 +24,15 @@ def show(result: Result, as_json: bool, *, notes_only: bool = False) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), default=str))
     elif not notes_only:
-        print(as_text(result.blocks()))
+        print(as_text(result.blocks()), flush=True)
+
+
+def show_pictures(options: dict[str, Any], *, suggest: bool = False) -> None:
+    saved = [options[name] for name in ("report", "charts") if name in options]
+    if saved:
+        print(f"Saved {' and '.join(saved)}.", file=sys.stderr)
+    elif suggest:
+        print("For charts, add --report report.html.", file=sys.stderr)
 
 
 @contextmanager

@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import tamis
-from tamis.cli import evaluate, explain, predict, train
+from tamis.cli import ablate, audit, compare, curve, evaluate, explain, predict, train, tune
 from tamis.errors import TamisError, shortened
 
-COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate, "explain": explain}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (train, predict, evaluate, explain, compare, curve, ablate, tune, audit)
+}
 
 
 class _UsageError(TamisError):

@@ -2,6 +2,9 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from typing import Any
+
+from tamis.model import options
 
 LABELLED_DATA = "a labelled table, a fastText file, or a folder with a folder per class"
 
@@ -28,6 +31,7 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
     if labelled:
         add("--label", metavar="COL", help="the column of labels")
         add("--label-separator", metavar="SEP", help="what parts several labels in one cell")
+        add("--label-depth", metavar="N", type=whole(1), help="cut dotted labels to N levels")
     add = parser.add_argument_group("file layout (found by itself unless given)").add_argument
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
@@ -40,13 +44,30 @@ def add_general(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def whole(least: int) -> Callable[[str], int]:
-    def parse(given: str) -> int:
-        if not (given.isdecimal() and int(given) >= least):
-            raise ArgumentTypeError(f'"{given}" is not a whole number from {least} up')
-        return int(given)
+def add_reporting(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--metric",
+        metavar="NAME",
+        help="accuracy, f1, macro_f1, micro_f1, precision, recall, auc, average_precision, "
+        "log_loss, ece, top_K or caught_N",
+    )
+    add("--report", metavar="FILE", help="write an HTML report with charts")
+    add("--charts", metavar="FOLDER", help="write each chart as PNG and SVG")
 
-    return parse
+
+def typed(parse: options.Parser) -> Callable[[str], Any]:
+    def convert(given: str) -> Any:
+        try:
+            return parse(given)
+        except ValueError as error:
+            raise ArgumentTypeError(f'"{given}" is not {error}') from None
+
+    return convert
+
+
+def whole(least: int) -> Callable[[str], Any]:
+    return typed(options.whole(least))
 
 
 def named_value(given: str) -> tuple[str, str]:

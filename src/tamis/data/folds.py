@@ -23,3 +23,49 @@ def deal(strata: Array, count: int, seed: int) -> Int64s:
     folds = np.empty(strata.size, np.int64)
     folds[order] = np.arange(strata.size) % count
     return folds
+
+
+def in_proportion(strata: Array, seed: int) -> Int64s:
+    """A random order of the items in which every run from the start has the strata in proportion."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(strata.size)
+    order = shuffled[strata[shuffled].astype(np.uint16).argsort(kind="stable")]
+    sizes = np.bincount(strata)
+    ranks = np.arange(strata.size) - (sizes.cumsum() - sizes).repeat(sizes)
+    places = (ranks + rng.random(sizes.size).repeat(sizes)) / sizes.repeat(sizes)
+    # The two largest strata open the order, so that even two items can be trained on.
+    places[(ranks == 0) & np.isin(strata[order], sizes.argsort(kind="stable")[-2:])] = -1
+    return order[places.argsort(kind="stable")]
+
+
+def deal_groups(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:
+    """A fold for each row, the same within a group, that evens out strata and sizes.
+
+    From the largest down, each group goes to the fold that has the least of its strata.
+    """
+    sizes, width = np.bincount(groups), int(strata.max()) + 1
+    cells, rows = np.unique(groups * width + strata, return_counts=True)
+    starts = np.searchsorted(cells, np.arange(sizes.size + 1) * width).tolist()
+    kinds, totals = cells % width, np.bincount(strata)
+    # The last place counts all rows, so that groups of unlike strata spread out too.
+    held, folds = np.zeros((width + 1, count)), np.empty(sizes.size, np.int64)
+    shuffled = np.random.default_rng(seed).permutation(sizes.size)
+    for turn, group in enumerate(shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist()):
+        mine = slice(starts[group], starts[group + 1])
+        shares = rows[mine] / totals[kinds[mine]]
+        crowding = shares @ held[kinds[mine]] + held[-1] * sizes[group] / groups.size
+        # The first groups open the folds, so that none stays empty.
+        folds[group] = fold = turn if turn < count else crowding.argmin()
+        held[kinds[mine], fold] += shares
+        held[-1, fold] += sizes[group] / groups.size
+    return folds[groups]
+
+
+def linked(first: Int64s, second: Int64s) -> Int64s:
+    """A number for each row, equal for rows that a chain of equal numbers in either array joins."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    others = second + first.max() + 1
+    edges = coo_array((np.ones(first.size, bool), (first, others)), (others.max() + 1,) * 2)
+    return np.asarray(connected_components(edges, directed=False)[1][first], np.int64)

@@ -14,8 +14,13 @@ from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 
 
-def clean_labels(column: pl.Series, source: Source, separator: str | None) -> pl.Series:
-    """One label or one list of labels for each row, and null where a row has none."""
+def clean_labels(
+    column: pl.Series, source: Source, separator: str | None, depth: int | None = None
+) -> pl.Series:
+    """One label or one list of labels for each row, and null where a row has none.
+
+    `depth` cuts dotted labels, such as `Contingency.Cause.Result`, to their first levels.
+    """
     if separator == "":
         raise TamisError(
             'The label separator is empty. Give the character between labels, such as ";".'
@@ -30,14 +35,13 @@ def clean_labels(column: pl.Series, source: Source, separator: str | None) -> pl
         if column.dtype == pl.String:
             column = _split(column, separator)
     if column.dtype != pl.List:
-        return _one_spelling(column, source) if source.spreadsheet else column
+        return _classes(column, source, depth)
     flat = column.to_frame("label").with_row_index().explode("label")
     labels = flat["label"]
     labels = _single(
         labels.str.strip_chars() if separator and labels.dtype == pl.String else labels
     )
-    labels = _one_spelling(labels, source) if source.spreadsheet else labels
-    lists = as_lists(labels, flat["index"], len(column))
+    lists = as_lists(_classes(labels, source, depth), flat["index"], len(column))
     return pl.select(pl.when(column.is_not_null()).then(lists)).to_series()
 
 
@@ -79,6 +83,12 @@ def _parse_list(cell: str) -> Sequence[str] | None:
         if isinstance(items, list) and all(isinstance(item, str | int) for item in items):
             return list(map(str, items))
     return None
+
+
+def _classes(labels: pl.Series, source: Source, depth: int | None) -> pl.Series:
+    if depth is not None and labels.dtype == pl.String:
+        labels = _single(labels.str.split(".").list.head(depth).list.join("."))
+    return _one_spelling(labels, source) if source.spreadsheet else labels
 
 
 def _one_spelling(labels: pl.Series, source: Source) -> pl.Series:

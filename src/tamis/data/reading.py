@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data import lines, typed
+from tamis.data import lines, relations, typed
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
 from tamis.data.header import SAMPLE_ROWS
 from tamis.data.records import ONE_COLUMN
@@ -104,7 +104,7 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
     if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
         return typed.read_parquet(source)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return typed.read_json(source)
+        return (relations.flattened(frame, source) for frame in typed.read_json(source))
     return _read_text(source, suffix)
 
 

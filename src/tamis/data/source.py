@@ -47,6 +47,8 @@ class Source:
     """Whether cells were typed by people, with nothing to keep their spelling even."""
     bare: bool = False
     """Whether the file holds texts alone, with no columns of its own."""
+    texts: tuple[str, ...] = ()
+    """The text columns, where the format says which they are."""
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

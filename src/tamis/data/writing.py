@@ -31,6 +31,11 @@ def output_format(path: AnyPath) -> str:
     return suffix
 
 
+def has_lists(suffix: str | None) -> bool:
+    """Whether a cell can hold a list. None stands for a table in memory."""
+    return suffix not in (*_SEPARATORS, ".xlsx")
+
+
 def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
     """Write at least one frame. If anything fails, `path` is left as it was."""
     suffix = output_format(path)

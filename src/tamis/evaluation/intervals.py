@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis.native.arrays import Array, Float64s, Int64s
+from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
 Interval = tuple[float, float]
 
@@ -17,6 +17,21 @@ def effective_rows(groups: Int64s) -> float:
     """Kish's effective sample size, for rows that are right or wrong together within a group."""
     sizes = np.bincount(groups)
     return float(groups.size**2 / (sizes**2).sum()) if groups.size else 0.0
+
+
+def grouped_worth(right: Bools, duplicates: Int64s, groups: Int64s) -> float:
+    """The share of the effective rows that is left if rows of a group tend to err together.
+
+    It is one over the design effect, from the variance of accuracy between groups.
+    """
+    if np.array_equal(duplicates, groups):
+        return 1.0
+    rows, share, count = effective_rows(duplicates), right.mean(), groups.max() + 1
+    least = effective_rows(groups) / rows
+    variance = (np.bincount(groups, right - share) ** 2).sum() / right.size**2
+    if count < 2 or not variance:
+        return least
+    return float(np.clip(share * (1 - share) * (count - 1) / count / variance / rows, least, 1))
 
 
 def wilson(share: float, rows: float) -> Interval:

@@ -1,17 +1,18 @@
 """Scores of a set of predictions against the true labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tamis.evaluation import intervals
+from tamis.evaluation import intervals, metrics, ranking
 from tamis.evaluation.intervals import Interval
+from tamis.evaluation.metrics import Predicted
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
-_CALIBRATION_BINS = 15
-_LEAST_PROBABILITY = 1e-15
+READ_PERCENTS = (5, 10, 25, 50)
 _MOST_CONFUSIONS = 10
 
 
@@ -57,73 +58,74 @@ class Scores:
     auc_interval: Interval | None = None
     micro_f1: float | None = None
     micro_f1_interval: Interval | None = None
+    top_2: float | None = None
+    top_3: float | None = None
+    """The share of rows whose class is among the three likeliest."""
+    average_precision: float | None = None
+    caught: dict[str, float] | None = None
+    """For some percentages of the rows, read likeliest first, the share of positives in them."""
 
 
-def score(
-    truth: Targets, probabilities: Float64s, chosen: Array, groups: Int64s, positive: int | None
-) -> Scores:
-    """`truth` may end with classes that the model lacks. `groups` numbers the duplicates."""
-    known, every = probabilities.shape[1], np.arange(truth.classes.size)
-    probabilities = np.pad(probabilities, ((0, 0), (0, every.size - known)))
-    if truth.multi_label:
-        chosen = np.pad(chosen, ((0, 0), (0, every.size - known)))
-    actual, guessed = truth.has(every), Targets(truth.classes, truth.form, chosen).has(every)
-    groups = np.unique(groups, return_inverse=True)[1]
+def score(predicted: Predicted) -> Scores:
+    truth, positive, known = predicted.truth, predicted.positive, predicted.probabilities.shape[1]
+    actual, guessed, right = predicted.actual, predicted.guessed, predicted.right
+    duplicates, groups = (
+        np.unique(numbers, return_inverse=True)[1]
+        for numbers in (predicted.duplicates, predicted.groups)
+    )
     buckets = np.stack([_by_bucket(t, groups) for t in (actual & guessed, actual, guessed)], axis=1)
-    counts, effective = buckets.sum(axis=0), intervals.effective_rows(groups)
-    accuracy = float((actual == guessed).all(axis=1).mean())
+    counts, worth = buckets.sum(axis=0), intervals.grouped_worth(right, duplicates, groups)
+
+    def effective(rows: Bools | slice = slice(None)) -> float:
+        return intervals.effective_rows(duplicates[rows]) * worth
+
+    def f1(average: Callable[[Array], Array]) -> tuple[float, Interval]:
+        interval = intervals.bootstrap(lambda c: average(c.swapaxes(0, 1))[2], buckets, effective())
+        return float(average(counts)[2]), interval
 
     extra: dict[str, Any] = {}
+    extra["macro_f1"], extra["macro_f1_interval"] = f1(metrics.macro)
     if truth.multi_label:
-        chances = np.where(actual, probabilities, 1 - probabilities)
-        confidence = np.maximum(probabilities, 1 - probabilities).prod(axis=1)
-        right = ((probabilities >= 0.5) == actual).all(axis=1)
         answers = np.unique(np.packbits(actual, axis=1), axis=0, return_counts=True)[1]
-        extra["micro_f1"] = float(_micro_f1(counts[None])[0])
-        extra["micro_f1_interval"] = intervals.bootstrap(_micro_f1, buckets, effective)
+        extra["micro_f1"], extra["micro_f1_interval"] = f1(metrics.micro)
     else:
-        chances = probabilities[actual]
-        confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth.codes
         answers = counts[1]
+        extra |= {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
-            extra["auc"] = _auc(probabilities[yes, 1], probabilities[no, 1])
-            sizes = intervals.effective_rows(groups[yes]), intervals.effective_rows(groups[no])
-            extra["auc_interval"] = intervals.auc_interval(extra["auc"], *sizes)
+            extra["auc"] = ranking.auc(predicted.probabilities[yes | no, 1], yes[yes | no])
+            extra["auc_interval"] = intervals.auc_interval(
+                extra["auc"], effective(yes), effective(no)
+            )
 
     classes = [
-        _class_scores(label, *counts[:, k]) for k, label in enumerate(truth.classes.tolist())
+        ClassScores(label, int(rows), *shares)
+        for label, rows, shares in zip(
+            truth.classes.tolist(), counts[1], metrics.class_shares(counts).T.tolist(), strict=True
+        )
     ]
     if positive is not None:
-        one = classes[positive]
+        one, relevant = classes[positive], actual[:, positive]
         extra["positive"] = PositiveScores(
             **vars(one),
-            precision_interval=intervals.wilson(
-                one.precision, intervals.effective_rows(groups[guessed[:, positive]])
-            ),
-            recall_interval=intervals.wilson(
-                one.recall, intervals.effective_rows(groups[actual[:, positive]])
-            ),
+            precision_interval=intervals.wilson(one.precision, effective(guessed[:, positive])),
+            recall_interval=intervals.wilson(one.recall, effective(relevant)),
         )
+        if one.rows:
+            ranked = predicted.probabilities[:, positive], relevant
+            extra["average_precision"] = ranking.average_precision(*ranked)
+            extra["caught"] = {f"{n}%": ranking.caught(*ranked, n / 100) for n in READ_PERCENTS}
     return Scores(
-        rows=groups.size,
-        accuracy=accuracy,
-        accuracy_interval=intervals.wilson(accuracy, effective),
-        baseline=float(answers.max() / groups.size),
-        macro_f1=float(_macro_f1(counts[None])[0]),
-        macro_f1_interval=intervals.bootstrap(_macro_f1, buckets, effective),
-        log_loss=float(-np.log(np.maximum(chances, _LEAST_PROBABILITY)).mean()),
-        ece=calibration_error(confidence, right),
+        rows=right.size,
+        accuracy=float(right.mean()),
+        accuracy_interval=intervals.wilson(float(right.mean()), effective()),
+        baseline=float(answers.max() / right.size),
+        log_loss=metrics.log_loss(predicted),
+        ece=metrics.calibration_error(*predicted.likeliest()),
         per_class=[one for one, used in zip(classes, counts[1:].any(axis=0), strict=True) if used],
-        confusions=[] if truth.multi_label else _confusions(truth, chosen),
+        confusions=[] if truth.multi_label else _confusions(truth, predicted.chosen),
         **extra,
     )
-
-
-def calibration_error(confidence: Float64s, right: Bools) -> float:
-    """The mean gap between confidence and accuracy over equal-width bins (Guo et al. 2017)."""
-    bins = np.minimum((confidence * _CALIBRATION_BINS).astype(np.int64), _CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / confidence.size)
 
 
 def _by_bucket(table: Bools, groups: Int64s) -> Float64s:
@@ -132,29 +134,6 @@ def _by_bucket(table: Bools, groups: Int64s) -> Float64s:
     count, width = min(intervals.BUCKETS, groups.max() + 1), table.shape[1]
     cells = np.bincount(groups[rows] % count * width + classes, minlength=count * width)
     return cells.reshape(count, width).astype(np.float64)
-
-
-def _macro_f1(counts: Array) -> Array:
-    """`counts` is (n, 3, classes): rows right, true and guessed. A class with none is left out."""
-    involved = counts[:, 1] + counts[:, 2]
-    f1 = 2 * counts[:, 0] / np.maximum(involved, 1)
-    return np.asarray(f1.sum(axis=1) / np.maximum(np.count_nonzero(involved, axis=1), 1))
-
-
-def _micro_f1(counts: Array) -> Array:
-    return _macro_f1(counts.sum(axis=2, keepdims=True))
-
-
-def _class_scores(label: Any, right: float, actual: float, guessed: float) -> ClassScores:
-    shares = right / max(guessed, 1), right / max(actual, 1), 2 * right / max(actual + guessed, 1)
-    return ClassScores(label, int(actual), *map(float, shares))
-
-
-def _auc(positives: Float64s, negatives: Float64s) -> float:
-    """The chance that a positive row outscores a negative one, with a tie counted as half."""
-    ranked = np.sort(negatives)
-    beaten = ranked.searchsorted(positives, "left") + ranked.searchsorted(positives, "right")
-    return float(beaten.mean() / (2 * ranked.size))
 
 
 def _confusions(truth: Targets, chosen: Array) -> list[Confusion]:

@@ -33,14 +33,7 @@ def aligned(labels: pl.Series, decision: Decision, source: Source) -> Targets:
         )
     if unseen:
         source.notes.append(f"The model has no class {quoted(unseen, 5)}, so those rows are wrong.")
-    numbers[numbers < 0] = len(known) + np.arange(len(unseen))
-    classes = np.array([*known, *unseen], object)
-    if not decision.multi_label:
-        return Targets(classes, "single", numbers[given.codes])
-    codes = np.zeros((len(rows), classes.size), bool)
-    row, column = given.codes.nonzero()
-    codes[row, numbers[column]] = True
-    return Targets(classes, "lists", codes)
+    return given.renumbered(numbers, decision.classes)
 
 
 def _numbers(labels: list[Any], classes: list[Any]) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.features import strings
-from tamis.features.documents import Documents, chunks
+from tamis.features.documents import Documents, by_chunks, chunks
 from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
@@ -42,6 +42,10 @@ class Corpus:
     fingerprints: UInt64s
     """Equal for rows with the same text, whatever its case and spacing."""
 
+    @property
+    def named_fields(self) -> list[Field]:
+        return [field for field in self.fields if field.is_named]
+
     def take(self, indices: Array) -> Corpus:
         fields = {f: replace(c, rows=c.rows.take(indices)) for f, c in self.fields.items()}
         return Corpus(self.settings, fields, self.fingerprints[indices])
@@ -52,7 +56,7 @@ def count_corpus(
 ) -> Corpus:
     pieces = chunks(documents)
 
-    def count(field: Field, settings: FeatureSettings = settings) -> tuple[Counts, UInt64s]:
+    def count(field: Field) -> tuple[Counts, UInt64s]:
         def terms(piece: Documents) -> Ngrams:
             return terms_of(piece[field.column], field.kind, settings)
 
@@ -67,7 +71,7 @@ def count_corpus(
         if field.kind != "text":
             continue
         if settings.keep_case:
-            _, prints[field] = count(field, replace(settings, keep_case=False))
+            prints[field] = _hashes(documents, field, settings, threads)
         if _is_short(counted[field]) if settings.edges is None else settings.edges:
             edges = Field(field.column, "edges")
             counted[edges], _ = count(edges)
@@ -75,6 +79,24 @@ def count_corpus(
             custom = Field(field.column, "custom")
             counted[custom], _ = count(custom)
     return Corpus(settings, counted, _fingerprints(prints))
+
+
+def fingerprints_of(
+    documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
+) -> UInt64s:
+    """The fingerprints that `count_corpus` would give, without the counts."""
+    return _fingerprints({field: _hashes(documents, field, settings, threads) for field in fields})
+
+
+def _hashes(
+    documents: Documents, field: Field, settings: FeatureSettings, threads: int | None
+) -> UInt64s:
+    folded = replace(settings, keep_case=False) if field.kind == "text" else settings
+
+    def hashes(piece: Documents) -> UInt64s:
+        return terms_of(piece[field.column], field.kind, folded).fingerprints()
+
+    return by_chunks(hashes, documents, threads)
 
 
 def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:

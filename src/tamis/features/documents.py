@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.native.arrays import Array
+from tamis.native.threads import in_order
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,6 +52,16 @@ def chunks(documents: Documents) -> list[Documents]:
         {name: texts[start:stop] for name, texts in documents.items()}
         for start, stop in pairwise(sorted({0, *cuts.tolist()}))
     ]
+
+
+def by_chunks(
+    work: Callable[[Documents], Array], documents: Documents, threads: int | None
+) -> Array:
+    """The results of `work` on each chunk, end to end."""
+    pieces = chunks(documents)
+    if len(pieces) == 1:
+        return work(documents)
+    return np.concatenate(list(in_order(work, pieces, threads)))
 
 
 def _sizes(texts: Texts) -> Array:

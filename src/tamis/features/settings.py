@@ -21,6 +21,11 @@ class Field:
     column: str
     kind: Kind
 
+    @property
+    def is_named(self) -> bool:
+        """Whether users name it. The other kinds come with a text field."""
+        return self.kind in ("text", "category", "url")
+
 
 @dataclass(frozen=True)
 class FeatureSettings:

@@ -48,6 +48,11 @@ def from_list(texts: Sequence[str]) -> Strings:
     return from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
 
 
+def joined(first: Strings, second: Strings) -> Strings:
+    data = b"".join(part.data[part.offsets[0] : part.offsets[-1]].data for part in (first, second))
+    return from_bytes(data, np.append(np.diff(first.offsets), np.diff(second.offsets)))
+
+
 def from_series(texts: pl.Series) -> Strings:
     """Pack a Polars column of strings without nulls, making no Python object per row."""
     import polars as pl

@@ -18,8 +18,8 @@ from tamis.native.sparse import Rows
 
 # Past this many terms, those seen in one row add much size and no accuracy.
 _TERMS_WORTH_PRUNING = 200_000
-# Rarer terms are dropped until a field's table of weights has at most this many cells (256 MB).
-_MOST_WEIGHTS = 2**26
+MOST_WEIGHTS = 2**26
+"""Rarer terms are dropped until a field's table of weights has at most this many cells (256 MB)."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ class Vocabulary:
 
 
 def learn_vocabulary(
-    counts: Counts, settings: FeatureSettings, outputs: int
+    counts: Counts, settings: FeatureSettings, most: int
 ) -> tuple[Vocabulary, Rows, Bytes]:
     """The vocabulary of the counted rows, their values under it, and each term's length.
 
     The values take the place of the counts in memory.
     """
     frequencies = _frequencies(counts)
-    kept = _common(frequencies, settings.min_rows, outputs)
+    kept = _common(frequencies, settings.min_rows, most)
 
     def scale(frequencies: Array, is_phrase: Array) -> Float32s:
         scales = np.ones(frequencies.size, np.float32)
@@ -86,9 +86,9 @@ def learn_vocabulary(
     return Vocabulary(lexicon, scales[kept], unknown), rows, counts.lengths[kept]
 
 
-def learn_lexicon(counts: Counts, outputs: int) -> tuple[Lexicon, Rows]:
+def learn_lexicon(counts: Counts, most: int) -> tuple[Lexicon, Rows]:
     """The terms that are worth a weight, and the counts of those."""
-    return _pruned(counts, _common(_frequencies(counts), 1, outputs))
+    return _pruned(counts, _common(_frequencies(counts), 1, most))
 
 
 def _frequencies(counts: Counts) -> Int32s:
@@ -97,11 +97,10 @@ def _frequencies(counts: Counts) -> Int32s:
     return frequencies
 
 
-def _common(frequencies: Int32s, min_rows: int, outputs: int) -> Array:
+def _common(frequencies: Int32s, min_rows: int, most: int) -> Array:
     if np.count_nonzero(frequencies) > _TERMS_WORTH_PRUNING:
         min_rows = max(min_rows, 2)
     kept = frequencies >= min_rows
-    most = _MOST_WEIGHTS // outputs
     if np.count_nonzero(kept) > most:
         kept[np.argsort(-frequencies, kind="stable")[most:]] = False
     return kept

@@ -128,12 +128,25 @@ def _pieces(values: Array) -> list[Array]:
     return [np.clip(values, low, high) - max(low, 0) for low, high in pairwise(_KNOTS)]
 
 
-def best_f1_threshold(probabilities: Float64s, positive: Array, weights: Array) -> float:
-    """The cut on `probabilities` that gives the highest F1, halfway to the next lower score."""
+def best_threshold(probabilities: Float64s, positive: Array, weights: Array, goal: str) -> float:
+    """A cut on `probabilities`, halfway to the next lower score.
+
+    "f1" gives the highest F1. "recall=R" gives the highest cut with that recall, and "precision=P"
+    the lowest with that precision or, if none has it, the most precise.
+    """
     order = np.argsort(-probabilities, kind="stable")
     ranked, weights = probabilities[order], weights[order].astype(np.float64)
-    found = np.cumsum(weights * positive[order])
-    f1 = 2 * found / (np.cumsum(weights) + found[-1])
+    found, read = np.cumsum(weights * positive[order]), np.cumsum(weights)
+    name, _, level = goal.partition("=")
+    if name == "f1":
+        worth = 2 * found / (read + found[-1])
+    elif name == "recall":
+        # A new positive row is as likely to fall below all n seen ones as into any other gap.
+        count = np.count_nonzero(positive)
+        wanted = min(float(level) * (count + 1) / (count + 0.5), 1) * found[-1]
+        worth = (found >= wanted * (1 - 1e-9)) * 1.0
+    else:
+        worth = np.where(found >= float(level) * read, 1 + found, found / read)
     following = np.append(ranked[1:], 0)
-    best = np.where(following < ranked, f1, -1).argmax()
+    best = np.where(following < ranked, worth, -1).argmax()
     return float(ranked[best] + following[best]) / 2

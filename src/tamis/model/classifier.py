@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, Literal, Self
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -17,10 +18,16 @@ from tamis.features.documents import height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values, sort_custom
 from tamis.model.decision import Decision, weigh_classes
 from tamis.model.inputs import Columns, choose_fields, to_documents
-from tamis.model.linear import LinearModel
-from tamis.model.presets import preset_named
+from tamis.model.options import LEARNING, no_such_setting, parsed
+from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import Targets, as_list, check_classes, encode, is_imbalanced, row_weights
-from tamis.native.arrays import Array, Float32s, Float64s
+from tamis.native.arrays import Array, Float32s, Float64s, UInt64s
+
+if TYPE_CHECKING:
+    from tamis.learners.optimisers import Checkpoint
+    from tamis.model.descent import Dev
+    from tamis.model.tasks import Need
+    from tamis.model.training import Fit, Model
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,11 @@ class LabelSource:
 
     column: str | None = None
     separator: str | None = None
+    depth: int | None = None
+
+
+class _NotOffered(TamisError, AttributeError):
+    """scikit-learn asks with `hasattr` whether an estimator has a method."""
 
 
 class Classifier:
@@ -36,6 +48,8 @@ class Classifier:
 
     Args:
         preset: "balanced" for accuracy, or "fast".
+        learner: In place of a preset: "maxent", "logistic", "svm", "svd-svm", "nb", "nbsvm",
+            "forest" or "boosting".
         seed: Fixes the folds and the order of training rows.
         threads: The most cores to use; all by default. Results do not depend on it.
         text, category, url: The columns of a data frame to read as text, categories and URLs.
@@ -43,7 +57,8 @@ class Classifier:
             It moves `predict`, and leaves probabilities calibrated.
         positive: The class of interest, to which `threshold` applies. Of two, the rarer.
         threshold: The probability from which `predict` answers `positive` (with multi-label data,
-            any class). "f1" picks it on held-out rows; "auto" does so if one of two is rare.
+            any class). "f1", "recall=0.9" or "precision=0.9" picks it on held-out rows; "auto"
+            is "f1" if one of two classes is rare.
         ngrams: The longest run of words that is a feature.
         char_ngrams: The shortest and longest character n-grams within words, or 0 for none.
             By default the preset decides.
@@ -54,18 +69,24 @@ class Classifier:
         min_rows: Ignore terms that occur in fewer training rows.
         edges: Use each text's first and last characters. By default, only when texts are short.
         features: Your own, as {name: regular expression or function of a text}.
+        settings: Those of the learner, such as `l2`, `optimizer` or `resample`.
     """
 
-    model_: LinearModel
+    model_: Model
     decision_: Decision
     label_source_: LabelSource
     calibrated_: bool
     """False when there were too few distinct rows for folds, so that fixed weights were used."""
+    fingerprints_: UInt64s
+    """A hash of each distinct training row, in rising order."""
+    history_: list[Checkpoint]
+    """The progress of `maxent` and `logistic` during `fit`."""
 
     def __init__(
         self,
         preset: str = "balanced",
         *,
+        learner: str | None = None,
         seed: int = 0,
         threads: int | None = None,
         text: Columns = None,
@@ -73,7 +94,7 @@ class Classifier:
         url: Columns = None,
         class_weight: str | Mapping[Any, float] | None = None,
         positive: object = None,
-        threshold: float | Literal["f1", "auto"] | None = None,
+        threshold: float | str | None = None,
         ngrams: int = 2,
         char_ngrams: Sequence[int] | Literal[0] | None = None,
         values: Values = "tfidf",
@@ -83,8 +104,10 @@ class Classifier:
         min_rows: int = 1,
         edges: bool | None = None,
         features: CustomFeatures | None = None,
+        **settings: Any,
     ) -> None:
         self.preset = preset
+        self.learner = learner
         self.seed = seed
         self.threads = threads
         self.text = text
@@ -102,51 +125,107 @@ class Classifier:
         self.min_rows = min_rows
         self.edges = edges
         self.features = features
+        self.set_params(**settings)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from texts or a data frame, and a label or a list of labels for each row."""
-        targets = encode(y)
-        return self.fit_counted(self.count(X), targets, sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, dev: tuple[Any, Any] | None = None
+    ) -> Self:
+        """Learn from texts or a data frame, and a label or a list of labels for each row.
+
+        `dev` holds other texts and their labels, on which `maxent` and `logistic` stop early.
+        """
+        targets, corpus = encode(y), self.count(X)
+        watched = None
+        if dev is not None:
+            from tamis.model.descent import dev_of
+
+            watched = dev_of(to_documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
+        self.fit_counted(corpus, targets, sample_weight, dev=watched, record=True)
+        return self
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """partial_fit(X, y, classes=None, sample_weight=None): learn from more rows.
+
+        They may bring new words and new classes. Only `maxent` and `logistic` have this.
+        """
+        if not (self.learner in RECIPES and RECIPES[self.learner].descends):
+            raise _NotOffered('partial_fit needs learner="maxent" or learner="logistic".')
+        from tamis.model.updating import partial_fit
+
+        return MethodType(partial_fit, self)
 
     def count(self, X: Any) -> Corpus:
         """Count the terms of `X` once, to fit on several subsets of its rows."""
-        settings = self._feature_settings()
+        settings = self.feature_settings()
         fields = choose_fields(X, self.text, self.category, self.url)
         documents = to_documents(X, fields, by_name=True)
         return count_corpus(documents, fields, settings, self._threads())
 
-    def fit_counted(self, corpus: Corpus, targets: Targets, sample_weight: Any = None) -> Self:
-        """Fit on the result of `count`, which is used up."""
-        from tamis.model.training import fit_linear
+    def fit_counted(
+        self,
+        corpus: Corpus,
+        targets: Targets,
+        sample_weight: Any = None,
+        *,
+        dev: Dev | None = None,
+        record: bool = False,
+        every_row: bool = False,
+    ) -> Fit:
+        """Fit on the result of `count`, which is used up.
+
+        `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result.
+        """
+        from tamis.model.training import Run, fit_model
 
         weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
         if not weights.all():
             kept = weights.nonzero()[0]
             corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
+        recipe, decision = self.recipe(), self.plan_decision(targets, weights)
+        if dev is not None and dev.stops and not recipe.descends:
+            raise TamisError("Only maxent and logistic stop early on dev rows. Choose one of them.")
+        goal = self.threshold_goal() if decision.threshold is not None else None
+        need: Need = "every row" if every_row else "threshold" if goal else "calibration"
+        run = Run(int(self.seed), self._threads(), need, decision.class_weights, dev, record)
+        fit = fit_model(corpus, targets, weights, recipe, run)
+        decision = replace(decision, slopes=fit.slopes)
+        if fit.tilt is not None:
+            worth = 1 if decision.class_weights is None else decision.class_weights
+            decision = replace(decision, class_weights=worth * fit.tilt)
+        if goal:
+            decision = decision.tuned(goal, fit.logits, fit.plan.held_out, targets, weights)
+        self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.plan.enough
+        self.fingerprints_, self.history_ = fit.plan.fingerprints, fit.history
+        self.label_source_ = LabelSource()
+        return fit
+
+    def recipe(self) -> Recipe:
+        """The preset or learner, with the settings that were given."""
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
-        decision = self.plan_decision(targets, weights)
-        preset = preset_named(self.preset)
-        fit = fit_linear(corpus, targets, weights, preset, int(self.seed), self._threads())
-        decision = replace(decision, slopes=fit.slopes)
-        if decision.threshold is not None and isinstance(self.threshold, str):
-            decision = decision.tuned_for_f1(fit.held_out_logits, fit.held_out, targets, weights)
-        self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.held_out.size > 0
-        self.label_source_ = LabelSource()
-        return self
+        return recipe_for(self.name, self._settings())
+
+    def threshold_goal(self) -> str | None:
+        """What training looks for in a threshold, unless it was given as a number."""
+        goal = parsed("threshold", self.threshold) if isinstance(self.threshold, str) else None
+        return "f1" if goal == "auto" else goal if isinstance(goal, str) else None
 
     def plan_decision(self, targets: Targets, weights: Float32s) -> Decision:
         """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""
         check_classes(targets)
         imbalanced, threshold = is_imbalanced(targets, weights), self.threshold
+        if isinstance(threshold, str):
+            threshold = parsed("threshold", threshold)
         if threshold == "auto":
-            threshold = "f1" if imbalanced and self.class_weight is None else None
+            unaided = self.class_weight is None and not self.recipe().settings.get("resample")
+            threshold = "f1" if imbalanced and unaided else None
         rarer = None
         if targets.two_way and (imbalanced or threshold is not None):
             rarer = 1 - int(targets.totals(weights)[::-1].argmin())
         class_weights = weigh_classes(self.class_weight, targets, weights)
         decision = Decision(targets.classes, targets.form, class_weights, rarer)
-        return decision.adjusted(self.positive, 0.5 if threshold == "f1" else threshold)
+        return decision.adjusted(self.positive, 0.5 if isinstance(threshold, str) else threshold)
 
     def predict(self, X: Any) -> Any:
         """A label for each row, of the type given to `fit`."""
@@ -192,6 +271,11 @@ class Classifier:
         save(self, path)
 
     @property
+    def name(self) -> str:
+        """That of the learner, or else of the preset."""
+        return recipe_name(self.preset, self.learner)
+
+    @property
     def classes_(self) -> Array:
         self._check_fitted()
         return self.decision_.classes
@@ -200,22 +284,21 @@ class Classifier:
     def fields_(self) -> list[Field]:
         """The columns that the model reads, and what it reads each as."""
         self._check_fitted()
-        fields = [part.field for part in self.model_.fields]
-        return [field for field in fields if field.kind in ("text", "category", "url")]
+        return [part.field for part in self.model_.fields if part.field.is_named]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _DEFAULTS}
+        return {name: getattr(self, name) for name in _DEFAULTS} | self._settings()
 
     def set_params(self, **params: Any) -> Self:
         for name, value in params.items():
-            if name not in _DEFAULTS:
-                raise TamisError(f'Invalid parameter "{name}". Choose from {", ".join(_DEFAULTS)}.')
+            if name not in _DEFAULTS and name not in LEARNING:
+                raise no_such_setting(name, [*_DEFAULTS, *LEARNING])
             setattr(self, name, value)
         return self
 
     def __repr__(self) -> str:
         params = self.get_params().items()
-        changed = [f"{name}={v!r}" for name, v in params if repr(v) != repr(_DEFAULTS[name])]
+        changed = [f"{name}={v!r}" for name, v in params if repr(v) != repr(_DEFAULTS.get(name))]
         return f"Classifier({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
@@ -242,8 +325,11 @@ class Classifier:
             raise TamisError(f"threads is {self.threads!r}. Give a whole number from 1 up.")
         return self.threads
 
-    def _feature_settings(self) -> FeatureSettings:
-        preset = preset_named(self.preset)
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name in LEARNING}
+
+    def feature_settings(self) -> FeatureSettings:
+        preset = self.recipe()
         sizes = preset.char_ngrams if self.char_ngrams is None else self.char_ngrams
         if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
             raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
@@ -270,4 +356,5 @@ class Classifier:
         )
 
 
-_DEFAULTS = {name: p.default for name, p in inspect.signature(Classifier).parameters.items()}
+_PARAMETERS = inspect.signature(Classifier).parameters.values()
+_DEFAULTS = {p.name: p.default for p in _PARAMETERS if p.kind != p.VAR_KEYWORD}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import TamisError, quoted
-from tamis.model.calibration import bend, best_f1_threshold, logit, sigmoid, softmax
+from tamis.model.calibration import bend, best_threshold, logit, sigmoid, softmax
 from tamis.model.targets import Form, Targets
 from tamis.native.arrays import Array, Float32s, Float64s, Int64s
 
@@ -53,10 +53,10 @@ class Decision:
         mirrored = 1 - self.threshold if self.classes.size == 2 else None
         return replace(self, positive=number, threshold=mirrored)
 
-    def tuned_for_f1(
-        self, logits: Float32s, held_out: Int64s, targets: Targets, weights: Float32s
+    def tuned(
+        self, goal: str, logits: Float32s, held_out: Int64s, targets: Targets, weights: Float32s
     ) -> Decision:
-        """With the threshold that has the best F1 on the `held_out` rows, given their `logits`."""
+        """With the threshold that best meets `goal` on the `held_out` rows, given their `logits`."""
         classes = targets.scored if self.multi_label else np.array([self.positive])
         truth = targets.has(classes)
         if not truth[held_out].any():
@@ -65,7 +65,9 @@ class Decision:
             return replace(self, threshold=float(sigmoid(np.array(logit(share) / 2))))
         shares = self.probabilities(logits)[:, classes].ravel()
         repeated = np.repeat(weights[held_out], classes.size)
-        return replace(self, threshold=best_f1_threshold(shares, truth[held_out].ravel(), repeated))
+        return replace(
+            self, threshold=best_threshold(shares, truth[held_out].ravel(), repeated, goal)
+        )
 
     def probabilities(self, logits: Float32s) -> Float64s:
         """(rows, classes)"""

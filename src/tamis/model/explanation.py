@@ -25,33 +25,39 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
     A term from a single training row says little about a class, so those come last.
     """
     found: list[list[tuple[float, Term]]] = [[] for _ in classifier.classes_]
-    for part in classifier.model_.fields:
-        totals, vocabulary = part.weights.sum(axis=1), part.vocabulary
+    for field, vocabulary, table in classifier.model_.tables():
+        totals = table.sum(axis=1)
         trust = np.where(np.isin(vocabulary.scales, vocabulary.unknown_scales), 1e-6, 1)
         for number, ranked in enumerate(found):
-            weights = _for_class(classifier, part.weights, totals, number)
+            weights = _for_class(classifier, table, totals, number)
             ranks = -weights * trust
             best = ranks.argpartition(most)[:most] if ranks.size > most else np.arange(ranks.size)
-            terms = _terms(part.field, vocabulary.lexicon.terms.take(best).to_list(), weights[best])
+            terms = _terms(field, vocabulary.lexicon.terms.take(best).to_list(), weights[best])
             ranked += [
                 pair for pair in zip(ranks[best].tolist(), terms, strict=True) if pair[0] < 0
             ]
     return [[term for _, term in sorted(ranked)[:most]] for ranked in found]
 
 
-def contributions(classifier: Classifier, document: Documents, number: int) -> list[Term]:
-    """What each known term of one document adds to a class's log-odds, largest first."""
+def contributions(
+    classifier: Classifier, document: Documents, number: int | None, against: int | None = None
+) -> list[Term]:
+    """What each known term of one document adds to a class's log-odds, largest first.
+
+    Those are set against the class `against`, or else against the mean of the others.
+    """
     terms = []
-    for part in classifier.model_.fields:
-        ngrams, products = part.read(document[part.field.column], classifier.model_.settings)
-        entries = np.arange(ngrams.keys.size + 1)
-        # With a row for each entry, the product that scores a text gives each term's share.
-        shares = np.sum(
-            [rows._replace(offsets=entries).times(table) for rows, table in products], axis=0
+    for field, ngrams, shares in classifier.model_.shares(document):
+        totals = shares.sum(axis=1)
+        one, other = (
+            0 * totals if k is None else _for_class(classifier, shares, totals, k)
+            for k in (number, against)
         )
-        weights = _for_class(classifier, shares, shares.sum(axis=1), number)
+        weights = one - other
+        if number is not None and against is not None:
+            weights *= 1 - 1 / classifier.classes_.size
         known = weights.nonzero()[0]
-        terms += _terms(part.field, ngrams.spell(known).to_list(), weights[known])
+        terms += _terms(field, ngrams.spell(known).to_list(), weights[known])
     return sorted(terms, key=lambda term: -abs(term.weight))
 
 

@@ -1,17 +1,17 @@
 """A trained linear model: one table of weights for each field, and how to score documents."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.features.documents import Documents, Texts, chunks, height
+from tamis.features.documents import Documents, Texts, by_chunks, height
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.native.arrays import Float32s
 from tamis.native.sparse import Rows
-from tamis.native.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,20 @@ class LinearModel:
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
         """The blend's log-odds, (rows, outputs)."""
-        pieces = chunks(documents)
-        if len(pieces) == 1:
-            return self._logits(documents)
-        workers = 1 if self.settings.functions else threads
-        return np.concatenate(list(in_order(self._logits, pieces, workers)))
+        return by_chunks(self._logits, documents, 1 if self.settings.functions else threads)
+
+    def tables(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
+        """For each field, the weights of its terms."""
+        return ((part.field, part.vocabulary, part.weights) for part in self.fields)
+
+    def shares(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
+        """For each field, its terms in one document, and what each adds to the log-odds."""
+        for part in self.fields:
+            ngrams, products = part.read(document[part.field.column], self.settings)
+            entries = np.arange(ngrams.keys.size + 1)
+            # With a row for each entry, the product that scores a text gives each term's share.
+            shares = [rows._replace(offsets=entries).times(table) for rows, table in products]
+            yield part.field, ngrams, np.sum(shares, axis=0)
 
     def _logits(self, documents: Documents) -> Float32s:
         logits, known = self.biases, np.zeros(height(documents), bool)

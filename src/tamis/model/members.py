@@ -9,31 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.data.folds import deal, group_duplicates
 from tamis.learners import bayes, svm
-from tamis.model.presets import Member
-from tamis.model.targets import Targets, is_imbalanced
-from tamis.model.views import View
-from tamis.native.arrays import Float32s, Int64s, UInt64s
+from tamis.model.recipes import Member
+from tamis.model.tasks import MOST_FOLDS, Task
+from tamis.native.arrays import Float32s
 from tamis.native.lanes import LANES
 from tamis.native.threads import in_order
-
-FEWEST_DISTINCT_ROWS = 30
-_FEWEST_FOLDS, _MOST_FOLDS = 5, 10
-# A class with fewer distinct rows always stays in training: folds would tell little about it.
-_FEWEST_ROWS_OF_A_CLASS = 2
-_MOST_HELD_OUT_SCORES = 4_000_000
-_NEVER = _MOST_FOLDS
-
-
-@dataclass(frozen=True)
-class Plan:
-    folds: Int64s
-    """Each row's fold."""
-    count: int
-    """Folds 0 to count - 1 are each left out once. 0 if there are too few rows."""
-    held_out: Int64s
-    """The rows that get a held-out score."""
 
 
 @dataclass(frozen=True)
@@ -45,52 +26,16 @@ class Trained:
     """(outputs, held-out rows), each from the model that did not see the row."""
 
 
-def plan_folds(fingerprints: UInt64s, targets: Targets, wanted_rows: int, seed: int) -> Plan:
-    """Leave out enough folds to score `wanted_rows`, and more where lanes are spare."""
-    outputs = targets.scored.size
-    groups, firsts = group_duplicates(fingerprints)
-    distinct = targets.take(firsts)
-    total = min(max(LANES // outputs - 1, _FEWEST_FOLDS), _MOST_FOLDS)
-    folds = deal(distinct.strata(), total, seed)
-    common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
-    if not targets.multi_label:
-        folds[~common[distinct.codes]] = _NEVER
-    usable = int(np.count_nonzero(folds != _NEVER))
-    if usable < FEWEST_DISTINCT_ROWS or common.sum() < (1 if targets.multi_label else 2):
-        return Plan(folds[groups], 0, np.empty(0, np.int64))
-    needed = -(-wanted_rows * total // usable)
-    passes = -(-(1 + needed) * outputs // LANES)
-    count = min(total, passes * LANES // outputs - 1)
-    if not is_imbalanced(distinct):
-        # A threshold needs every rare row that it can get. A blend gains little from more.
-        count = min(count, 2 * needed)
-    folds = folds[groups]
-    held_out = (folds < count).nonzero()[0]
-    return Plan(folds, count, held_out[:: held_out.size * outputs // _MOST_HELD_OUT_SCORES + 1])
-
-
 def train_members(
-    members: Sequence[Member],
-    views: dict[str, View],
-    targets: Targets,
-    weights: Float32s,
-    plan: Plan,
-    seed: int,
-    threads: int | None,
+    members: Sequence[Member], task: Task, seed: int, threads: int | None
 ) -> list[Trained]:
-    outputs = targets.scored.size
-    problems = (1 + plan.count) * outputs
-    everything = plan.held_out.size == weights.size
-    held_out = {
-        name: view.rows if everything else view.rows.take(plan.held_out)
-        for name, view in views.items()
-    }
-    held_out_folds = plan.folds[plan.held_out]
+    views, targets, outputs = task.views, task.targets, task.targets.scored.size
+    problems = (1 + task.count) * outputs
     results = [
         Trained(
             np.empty((views[member.view].width, outputs), np.float32),
             np.empty(outputs, np.float32),
-            np.empty((outputs, plan.held_out.size), np.float32),
+            np.empty((outputs, task.held_out_folds.size), np.float32),
         )
         for member in members
     ]
@@ -99,17 +44,18 @@ def train_members(
         member, result, first = job
         # Problem p learns output p % outputs without fold p // outputs - 1: at first, without none.
         model, output = np.divmod(np.arange(first, first + LANES), outputs)
-        folds = np.arange(_MOST_FOLDS + 1)[:, None]
-        included = ((folds != model - 1) & (model <= plan.count)).astype(np.float32)
+        folds = np.arange(MOST_FOLDS + 1)[:, None]
+        included = ((folds != model - 1) & (model <= task.count)).astype(np.float32)
         signs = targets.signs(targets.scored[output])
-        signs *= included.take(plan.folds, axis=0)
-        lanes, biases = _learn(member, views[member.view], signs, weights, seed)
+        for of_rows in task.folds:
+            signs *= included.take(of_rows, axis=0)
+        lanes, biases = _learn(member, task, signs, seed)
         whole = np.count_nonzero(model == 0)
         result.weights[:, first : first + whole] = lanes[:, :whole]
         result.biases[first : first + whole] = biases[:whole]
         if whole < LANES:
-            scores = held_out[member.view].times(lanes)
-            rows, lane = (held_out_folds[:, None] == model - 1).nonzero()
+            scores = task.held_out[member.view].times(lanes)
+            rows, lane = (task.held_out_folds[:, None] == model - 1).nonzero()
             result.scores[output[lane], rows] = scores[rows, lane] + biases[lane]
 
     jobs = [
@@ -123,12 +69,29 @@ def train_members(
     return results
 
 
-def _learn(
-    member: Member, view: View, signs: Float32s, weights: Float32s, seed: int
-) -> tuple[Float32s, Float32s]:
-    if member.learner == "nb":
-        ratios, seen = bayes.log_ratios(*view, signs, weights, member.smoothing, binary=False)
+def summed(
+    members: Sequence[Member], trained: Sequence[Trained], shares: Float32s
+) -> dict[str, Float32s]:
+    """Each view's blended weights. The members' tables are used up in making them."""
+    tables: dict[str, Float32s] = {}
+    for member, result, share in zip(members, trained, shares, strict=True):
+        table = np.multiply(result.weights, share, out=result.weights)
+        if member.view in tables:
+            tables[member.view] += table
+        else:
+            tables[member.view] = table
+    return tables
+
+
+def _learn(member: Member, task: Task, signs: Float32s, seed: int) -> tuple[Float32s, Float32s]:
+    view, weights = task.views[member.view], task.weights
+    if member.learner in ("nb", "multinomial"):
+        against_rest = member.learner == "nb" or not task.targets.many_way
+        ratios, seen = bayes.log_ratios(
+            *view, signs, weights, member.smoothing, binary=False, against_rest=against_rest
+        )
         ratios *= seen > 0
+        # The blend's offsets stand in for the class priors.
         return ratios, np.zeros(LANES, np.float32)
     variances = None
     if member.learner == "nbsvm":

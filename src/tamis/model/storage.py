@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -20,8 +20,12 @@ from tamis.model.calibration import SLOPES
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.decision import Decision, check_probability
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.matrix import FieldColumns
 from tamis.model.targets import Form
 from tamis.native.arrays import Array
+
+if TYPE_CHECKING:
+    from tamis.model.training import Model
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _TERMS, _WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
@@ -33,17 +37,32 @@ _DAMAGE = (
 
 
 def save(classifier: Classifier, path: AnyPath) -> None:
+    with replacing(path) as file:
+        write(classifier, file)
+
+
+def write(classifier: Classifier, file: BinaryIO) -> None:
     model, decision = classifier.model_, classifier.decision_
     terms: dict[str, Array] = {}
-    weights = {"biases": model.biases, "priors": model.priors}
+    weights: dict[str, Array] = {"biases": model.biases, "priors": model.priors}
+    weights["fingerprints"] = classifier.fingerprints_
     for place, part in enumerate(model.fields):
         terms |= _packed(part.vocabulary.lexicon, f"{place}.")
         terms[f"{place}.scales"] = part.vocabulary.scales
         terms[f"{place}.unknown_scales"] = part.vocabulary.unknown_scales
+        if isinstance(part, FieldColumns):
+            terms |= _packed(part.grams, f"{place}.spelling.") if part.grams else {}
+            weights[f"{place}.sizing"] = np.array([part.scale, part.gram_scale], np.float32)
+            continue
         weights[f"{place}.weights"] = part.weights
         if part.spelling is not None:
             terms |= _packed(part.spelling.lexicon, f"{place}.spelling.")
             weights[f"{place}.spelling.weights"] = part.spelling.weights
+    head = None
+    if not isinstance(model, LinearModel):
+        head = type(model.head).__name__.lower()
+        weights |= {f"head.{name}": array for name, array in model.head._asdict().items()}
+        weights["scale"] = np.array([model.scale], np.float32)
     settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
     parameters = classifier.get_params()
     del parameters["threads"], parameters["features"]
@@ -55,18 +74,22 @@ def save(classifier: Classifier, path: AnyPath) -> None:
         "parameters": parameters,
         "features": settings | {"functions": list(model.settings.functions)},
         "fields": [vars(part.field) for part in model.fields],
+        "head": head,
         "decision": vars(decision) | {"class_type": decision.classes.dtype.name},
         "labels": vars(classifier.label_source_),
         "calibrated": classifier.calibrated_,
     }
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         # Dates are left at the zip epoch, so that equal models give equal files.
         text = json.dumps(description, indent=1, default=_plain)
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), text)
         archive.writestr(
             zipfile.ZipInfo(_TERMS), safetensors.numpy.save(terms), zipfile.ZIP_DEFLATED, 1
         )
-        archive.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(weights))
+        # Weights hardly shrink, and reading them would slow. The nodes of trees shrink a lot.
+        packing = zipfile.ZIP_DEFLATED if head == "trees" else zipfile.ZIP_STORED
+        weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+        archive.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(weights), packing, 1)
 
 
 def load(path: AnyPath, features: CustomFeatures | None = None) -> Classifier:
@@ -131,22 +154,38 @@ def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
 
 def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classifier:
     """Kernels check no bounds, so every shape and size is checked here."""
-    decision = _decision(description["decision"])
+    classifier = Classifier(**description["parameters"])
+    if isinstance(classifier.class_weight, list):
+        classifier.class_weight = dict(classifier.class_weight)
+    if isinstance(classifier.char_ngrams, list):
+        classifier.char_ngrams = tuple(classifier.char_ngrams)
+    classifier.decision_ = _decision(description["decision"])
+    classifier.model_ = _model(description, arrays, classifier.decision_)
+    classifier.calibrated_, classifier.history_ = bool(description["calibrated"]), []
+    classifier.fingerprints_ = prints = arrays["fingerprints"]
+    _require(prints.dtype == np.uint64 and prints.ndim == 1)
+    classifier.label_source_ = labels = LabelSource(**description["labels"])
+    _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
+    _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
+    return classifier
+
+
+def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Model":
     two_way = decision.classes.size == 2 and not decision.multi_label
-    outputs = decision.classes.size - two_way
+    outputs, head = decision.classes.size - two_way, description["head"]
 
     def numbers(name: str, *shape: int) -> Array:
         array = arrays[name]
         _require(array.dtype == np.float32 and array.shape == shape and np.isfinite(array).all())
         return array
 
-    def lexicon(prefix: str) -> tuple[Lexicon, Array]:
+    def lexicon(prefix: str) -> Lexicon:
         text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
         _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
         _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
         known = Lexicon(strings.from_bytes(text.tobytes(), sizes))
         _require(known.index.size == sizes.size)
-        return known, numbers(f"{prefix}weights", sizes.size, outputs)
+        return known
 
     stored = description["features"]
     sizes = stored["char_ngrams"] and tuple(stored["char_ngrams"])
@@ -155,35 +194,38 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
         | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
     )
     _require(isinstance(settings.stem, str | None))
-    parts = []
+    parts: list[Any] = []
     for place, entry in enumerate(description["fields"]):
         field = Field(**entry)
         _require(isinstance(field.column, str) and field.kind in get_args(Kind))
-        known, weights = lexicon(f"{place}.")
-        scales = numbers(f"{place}.scales", len(weights)), numbers(f"{place}.unknown_scales", 2)
+        known, grams = lexicon(f"{place}."), None
+        size = known.terms.size
+        scales = numbers(f"{place}.scales", size), numbers(f"{place}.unknown_scales", 2)
         _require(all((scale > 0).all() for scale in scales))
-        spelling = None
         if f"{place}.spelling.text" in arrays:
             _require(field.kind == "text" and settings.char_ngrams is not None)
-            spelling = Spelling(*lexicon(f"{place}.spelling."))
-        parts.append(FieldWeights(field, Vocabulary(known, *scales), weights, spelling))
+            grams = lexicon(f"{place}.spelling.")
+        vocabulary = Vocabulary(known, *scales)
+        if head is not None:
+            scale, gram_scale = numbers(f"{place}.sizing", 2).tolist()
+            parts.append(FieldColumns(field, vocabulary, scale, grams, gram_scale))
+            continue
+        spelling = grams and Spelling(
+            grams, numbers(f"{place}.spelling.weights", grams.terms.size, outputs)
+        )
+        weights = numbers(f"{place}.weights", size, outputs)
+        parts.append(FieldWeights(field, vocabulary, weights, spelling))
+    shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
+    if head is None:
+        return LinearModel(*shared)
 
-    classifier = Classifier(**description["parameters"])
-    if isinstance(classifier.class_weight, list):
-        classifier.class_weight = dict(classifier.class_weight)
-    if isinstance(classifier.char_ngrams, list):
-        classifier.char_ngrams = tuple(classifier.char_ngrams)
-    classifier.model_ = LinearModel(
-        settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
-    )
-    classifier.decision_ = decision
-    classifier.calibrated_ = bool(description["calibrated"])
-    classifier.label_source_ = LabelSource(**description["labels"])
-    _require(
-        all(isinstance(value, str | None) for value in vars(classifier.label_source_).values())
-    )
-    _require(bool(classifier.fields_))
-    return classifier
+    from tamis.model.nonlinear import HEADS, NonlinearModel
+
+    scorer = HEADS[head](*(arrays[f"head.{name}"] for name in HEADS[head]._fields))
+    exclusive = outputs > 1 and not decision.multi_label
+    model = NonlinearModel(*shared, scorer, exclusive, numbers("scale", 1).item())
+    _require(scorer.is_sound(model.layout.width, outputs))
+    return model
 
 
 def _decision(stored: dict[str, Any]) -> Decision:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tamis.errors import TamisError, counted, quoted
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
+from tamis.native.sparse import Rows, from_dense
 
 Form: TypeAlias = Literal["single", "lists", "matrix"]
 """How labels were given, and so how they are predicted. The last two are multi-label."""
@@ -36,12 +37,29 @@ class Targets:
         return self.classes.size == 2 and not self.multi_label
 
     @property
+    def many_way(self) -> bool:
+        """Whether there are three or more classes that exclude each other."""
+        return self.classes.size > 2 and not self.multi_label
+
+    @property
     def scored(self) -> Int64s:
         """The classes that get a score. Of two that exclude each other, the second is enough."""
         return np.arange(int(self.two_way), self.classes.size)
 
     def take(self, indices: Array) -> Targets:
         return replace(self, codes=self.codes[indices])
+
+    def renumbered(self, numbers: Int64s, classes: Array) -> Targets:
+        """With each class at its place in `classes`. Those with a place of -1 are added last."""
+        if (others := numbers < 0).any():
+            numbers = np.where(others, classes.size + others.cumsum() - 1, numbers)
+            classes = np.array([*classes.tolist(), *self.classes[others].tolist()], object)
+        if not self.multi_label:
+            return Targets(classes, self.form, numbers[self.codes])
+        codes = np.zeros((len(self.codes), classes.size), bool)
+        rows, columns = self.codes.nonzero()
+        codes[rows, numbers[columns]] = True
+        return Targets(classes, self.form, codes)
 
     def has(self, classes: Int64s) -> Bools:
         """A (rows, len(classes)) table: whether each row has each of these classes."""
@@ -57,6 +75,13 @@ class Targets:
             return np.where(self.codes.take(classes, axis=1), yes, no)
         by_class = np.where(np.arange(self.classes.size)[:, None] == classes, yes, no)
         return by_class.take(self.codes, axis=0)
+
+    def marks(self) -> Rows:
+        """The places in `scored` of each row's classes."""
+        if not self.many_way:
+            return from_dense(self.has(self.scored))
+        height = self.codes.size
+        return Rows(np.arange(height + 1), self.codes.astype(np.int32), np.ones(height, np.float32))
 
     def totals(self, weights: Array | None = None) -> Float64s:
         """Each class's number of rows, or their summed weight."""

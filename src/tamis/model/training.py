@@ -1,114 +1,161 @@
-"""From counted documents and their labels to one calibrated linear model."""
+"""From counted documents and their labels to a model with calibrated log-odds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.model.calibration import fit_bend, fit_blend, unbend
+from tamis.features.vocabulary import MOST_WEIGHTS
+from tamis.learners.optimisers import Checkpoint
+from tamis.learners.projection import Projection, learn_projection
+from tamis.learners.trees import Trees
+from tamis.model import descent
+from tamis.model.blending import Blend, blend, prior_logits
+from tamis.model.descent import Dev
 from tamis.model.linear import LinearModel
-from tamis.model.members import Trained, plan_folds, train_members
-from tamis.model.presets import CHARACTERS, Preset
+from tamis.model.members import summed, train_members
+from tamis.model.nonlinear import NonlinearModel
+from tamis.model.recipes import Recipe
+from tamis.model.resampling import resampled
 from tamis.model.targets import Targets
-from tamis.model.views import Views
-from tamis.native.arrays import Float32s, Float64s, Int64s
+from tamis.model.tasks import Need, Plan, Task, make_task, plan_folds
+from tamis.model.views import View, Views
+from tamis.native.arrays import Float32s, Float64s
+from tamis.native.sparse import from_dense
 
-# The first member never drops out, so that a model of near-noise still ranks documents.
-_LEAST_SHARE = 0.1
+Model: TypeAlias = LinearModel | NonlinearModel
+_Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
+
 # Added to the log-odds of a class that no training row has.
 _ABSENT = -200
+# Trees and the SVD gain nothing from rare terms, and pay for each. Small data needs all it has.
+_MOST_NONLINEAR_TERMS, _ROWS_WORTH_PRUNING = 30_000, 500
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    threads: int | None
+    need: Need
+    class_weights: Float64s | None
+    dev: Dev | None
+    record: bool
 
 
 @dataclass(frozen=True)
 class Fit:
-    model: LinearModel
-    held_out: Int64s
-    """The rows on which the blend was fitted. Empty when fixed weights were used."""
-    held_out_logits: Float32s
-    """(held-out rows, outputs)"""
+    model: Model
+    plan: Plan
+    logits: Float32s
+    """(the plan's held-out rows, outputs)"""
     slopes: Float64s | None
-    """The bend that calibrates three or more exclusive classes."""
+    tilt: Float64s | None
+    """How many times resampling has multiplied each class."""
+    history: list[Checkpoint] = field(default_factory=list)
 
 
-def fit_linear(
-    corpus: Corpus,
-    targets: Targets,
-    weights: Float32s,
-    preset: Preset,
-    seed: int,
-    threads: int | None,
-) -> Fit:
-    views = Views(corpus, targets.scored.size)
+def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
+    views, lanes = _views(corpus, targets, recipe), bool(recipe.members)
+    wanted = 0 if recipe.descends else recipe.held_out_rows
+    plan = plan_folds(corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes)
+    task = make_task(views.matrices, targets, weights, plan)
+    if recipe.descends:
+        task, watch = descent.set_aside(task, views, corpus.fingerprints, recipe, run.seed, run.dev)
+    tilt = None
+    if how := recipe.settings.get("resample"):
+        before, task = task.targets.totals(task.weights), resampled(task, how, run.seed)
+        tilt = np.divide(
+            task.targets.totals(task.weights), before, np.ones(before.size), where=before > 0
+        )
+
+    history: list[Checkpoint] = []
+    blender = partial(blend, targets=targets, weights=weights, plan=plan)
+    model: Model
+    if recipe.descends:
+        watch.record, history = run.record, watch.history
+        parameters, logits = descent.train(
+            task, recipe, run.seed, run.threads, watch, run.class_weights, tilt
+        )
+        priors = prior_logits(targets.totals(weights), weights.sum(dtype=float), targets)
+        fields = views.fold(views.parted(parameters[:-1]))
+        model, slopes = LinearModel(views.layout.settings, fields, parameters[-1], priors), None
+    else:
+        trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
+        model, blended = trainer(task, views, recipe, run, blender)
+        logits, slopes = blended.logits, blended.slopes
+    model.biases[targets.totals()[targets.scored] == 0] += _ABSENT
+    return Fit(model, plan, logits, slopes, tilt, history)
+
+
+def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
+    most = MOST_WEIGHTS // targets.scored.size
+    if recipe.method != "blend" and not recipe.descends:
+        most = _MOST_NONLINEAR_TERMS
+        if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:
+            corpus = replace(corpus, settings=replace(corpus.settings, min_rows=2))
+    views = Views(corpus, most, joined=recipe.method != "blend")
     if "terms" not in views.matrices:
         raise TamisError(
             "There is nothing to learn from: every text is empty, or no term passes the stop "
             "words and the minimum number of rows. Check the text column and those settings."
         )
-    plan = plan_folds(corpus.fingerprints, targets, preset.held_out_rows, seed)
-    members = [*preset.members, *[CHARACTERS] * ("characters" in views.matrices)]
-    trained = train_members(members, views.matrices, targets, weights, plan, seed, threads)
-
-    priors = _prior_logits(targets, weights)
-    # A class with no rows, as happens inside a fold, must not stand out among the offsets.
-    offsets = _offsets(targets, np.maximum(priors, -np.log(np.float32(2 * weights.size))))
-    scores = np.empty((len(members) + len(offsets), *trained[0].scores.shape), np.float32)
-    scores[: len(members)] = [result.scores for result in trained]
-    scores[len(members) :] = offsets[:, :, None]
-    blend = np.array([member.share for member in members] + [0.0] * len(offsets))
-    if plan.count:
-        lowest = np.array([_LEAST_SHARE] + [0.0] * (len(members) - 1) + [-np.inf] * len(offsets))
-        blend = _fitted(scores, targets.take(plan.held_out), weights[plan.held_out], blend, lowest)
-
-    shares = blend.astype(np.float32)
-    biases = np.einsum("v,vk->k", shares, np.vstack([[r.biases for r in trained], offsets]))
-    biases[targets.totals()[targets.scored] == 0] += _ABSENT
-    tables = _summed([member.view for member in members], trained, shares)
-    logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
-    if plan.count and not (targets.multi_label or targets.two_way):
-        slopes = fit_bend(logits, targets.codes[plan.held_out], weights[plan.held_out])
-        priors = unbend(priors, slopes)
-    model = LinearModel(corpus.settings, tuple(views.fold(tables)), biases, priors)
-    return Fit(model, plan.held_out, logits, slopes)
+    return views
 
 
-def _prior_logits(targets: Targets, weights: Float32s) -> Float32s:
-    totals, everything = targets.totals(weights), weights.sum(dtype=np.float64)
-    # Keeps the log-odds finite for a class that no row has, or that all do.
-    shares = np.clip(totals / everything, 1e-9, 1 - 1e-9)
-    logits = np.log(shares)
-    if targets.multi_label or targets.two_way:
-        logits -= np.log1p(-shares)
-    return np.asarray(logits[targets.scored], np.float32)
+def _linear(
+    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+) -> tuple[Model, Blend]:
+    members = [member for member in recipe.members if member.view in task.views]
+    trained = train_members(members, task, run.seed, run.threads)
+    blended = blender([one.scores for one in trained], [member.share for member in members])
+    biases = np.einsum("v,vk->k", blended.shares, [one.biases for one in trained])
+    fields = views.fold(summed(members, trained, blended.shares))
+    model = LinearModel(views.layout.settings, fields, biases + blended.offsets, blended.priors)
+    return model, blended
 
 
-def _offsets(targets: Targets, priors: Float32s) -> Float32s:
-    """Scores (count, outputs) that all rows share, with which the blend can shift classes."""
-    ones, centred = np.ones_like(priors), priors - priors.mean()
-    if targets.multi_label:
-        return np.stack([ones, centred])
-    return np.stack([ones if priors.size == 1 else centred])
+def _projected(
+    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+) -> tuple[Model, Blend]:
+    """The inner folds share the projection, which sees no labels, as they share the IDF."""
+    settings = recipe.settings
+    basis = learn_projection(
+        *task.views["terms"], run.seed, settings["dimensions"], settings["kernel"]
+    )
+    dense = View(from_dense(basis.scores(task.views["terms"].rows)), basis.weights.shape[1])
+    held_out = from_dense(basis.scores(task.held_out["terms"]))
+    task = replace(task, views={"terms": dense}, held_out={"terms": held_out})
+    (trained,) = train_members(recipe.members, task, run.seed, run.threads)
+    blended = blender([trained.scores], [recipe.members[0].share])
+    head = basis._replace(weights=basis.weights @ trained.weights)
+    return _nonlinear(views, task, head, blended, trained.biases), blended
 
 
-def _fitted(
-    scores: Float32s, targets: Targets, weights: Float32s, start: Float64s, lowest: Float64s
-) -> Float64s:
-    if not (targets.multi_label or targets.two_way):
-        return fit_blend(scores, targets.codes, weights, start, lowest)
-    # Each (class, row) pair is a choice between "no", which scores 0, and "yes".
-    yes = scores.reshape(len(scores), -1)
-    truth = targets.has(targets.scored).T.ravel().astype(np.int64)
-    pairs = np.stack([np.zeros_like(yes), yes], axis=1)
-    return fit_blend(pairs, truth, np.tile(weights, scores.shape[1]), start, lowest)
+def _trees(
+    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+) -> tuple[Model, Blend]:
+    from tamis.learners.ensembles import grow_boosted, grow_forest
+
+    method: Callable[..., Trees] = grow_forest if recipe.method == "forest" else grow_boosted
+    settings = {name: value for name, value in recipe.settings.items() if name != "resample"}
+
+    def grow(without: int) -> Trees:
+        return method(task.examples(without), run.seed, run.threads, **settings)
+
+    scores = task.held_out_scores(lambda fold, rows: grow(fold).scores(rows, task.targets.many_way))
+    blended = blender([scores], [1.0])
+    return _nonlinear(views, task, grow(-1), blended, np.zeros_like(blended.offsets)), blended
 
 
-def _summed(views: list[str], trained: list[Trained], shares: Float32s) -> dict[str, Float32s]:
-    """Each view's blended weights. The members' tables are used up in making them."""
-    tables: dict[str, Float32s] = {}
-    for view, result, share in zip(views, trained, shares, strict=False):
-        table = np.multiply(result.weights, share, out=result.weights)
-        if view in tables:
-            tables[view] += table
-        else:
-            tables[view] = table
-    return tables
+def _nonlinear(
+    views: Views, task: Task, head: Trees | Projection, blended: Blend, biases: Float32s
+) -> NonlinearModel:
+    layout, (scale,) = views.layout, blended.shares
+    biases, exclusive = scale * biases + blended.offsets, task.targets.many_way
+    return NonlinearModel(
+        layout.settings, layout.fields, biases, blended.priors, head, exclusive, float(scale)
+    )

@@ -1,17 +1,17 @@
 """The matrices that members learn from, and the way back from their weights to one table."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tamis.features.counts import Corpus, gather
-from tamis.features.settings import FeatureSettings, Field
+from tamis.features.settings import FeatureSettings
 from tamis.features.strings import Strings
 from tamis.features.terms import spelling_of
-from tamis.features.vocabulary import Lexicon, Vocabulary, learn_lexicon, learn_vocabulary
+from tamis.features.vocabulary import Lexicon, learn_lexicon, learn_vocabulary
 from tamis.model.linear import FieldWeights, Spelling
+from tamis.model.matrix import FieldColumns, Layout
 from tamis.native.arrays import Bools, Float32s, Int64s
 from tamis.native.sparse import Rows, from_scipy, side_by_side
 
@@ -23,22 +23,11 @@ class View(NamedTuple):
     width: int
 
 
-@dataclass(frozen=True)
-class _Characters:
-    lexicon: Lexicon
+class _Spellings(NamedTuple):
     words: Int64s
     """The terms that are single words."""
-    spellings: Rows
+    rows: Rows
     """(words, n-grams): how often each character n-gram occurs in each word."""
-    scale: float
-
-
-@dataclass(frozen=True)
-class _Part:
-    field: Field
-    vocabulary: Vocabulary
-    scale: float
-    characters: _Characters | None
 
 
 class Views:
@@ -49,61 +38,76 @@ class Views:
     look-up to predict however long it is.
     """
 
-    def __init__(self, corpus: Corpus, outputs: int) -> None:
-        self._parts: list[_Part] = []
+    def __init__(self, corpus: Corpus, most: int, *, joined: bool) -> None:
+        """A field keeps its `most` commonest terms. If `joined`, `terms` holds both views."""
+        parts, self._spellings = [], {}
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         texts = sum(field.kind == "text" for field in corpus.fields)
-        scale = len(corpus.fields) ** -0.5
+        scale, settings = len(corpus.fields) ** -0.5, corpus.settings
         for field in list(corpus.fields):
-            vocabulary, rows, lengths = learn_vocabulary(
-                corpus.fields.pop(field), corpus.settings, outputs
-            )
-            terms = vocabulary.lexicon.terms
-            characters = None
-            if corpus.settings.char_ngrams and field.kind == "text":
-                characters, view = _spell(
-                    rows, terms, lengths == 1, corpus.settings, outputs, texts**-0.5
+            vocabulary, rows, lengths = learn_vocabulary(corpus.fields.pop(field), settings, most)
+            terms, part = vocabulary.lexicon.terms, FieldColumns(field, vocabulary, scale)
+            if settings.char_ngrams and field.kind == "text":
+                grams, self._spellings[field], view = _spell(
+                    rows, terms, lengths == 1, settings, most
                 )
+                part = replace(part, grams=grams, gram_scale=_rescale(view.rows, texts**-0.5))
                 matrices["characters"].append(view)
             if scale != 1:
                 np.multiply(rows.values, scale, out=rows.values)
             matrices["terms"].append(View(rows, terms.size))
-            self._parts.append(_Part(field, vocabulary, scale, characters))
+            parts.append(part)
+        if joined:
+            matrices["terms"] += matrices.pop("characters")
+        self.layout = Layout(settings, tuple(parts))
         self.matrices = {
             name: View(side_by_side(*zip(*views, strict=True)), sum(view.width for view in views))
             for name, views in matrices.items()
             if sum(view.width for view in views)
         }
 
-    def fold(self, weights: dict[str, Float32s]) -> Iterator[FieldWeights]:
-        """Each field's table, given the blended weights (width, outputs) of each view."""
+    def parted(self, weights: Float32s) -> dict[str, Float32s]:
+        """The weights of each view, given those of both when `joined`."""
+        terms = self.layout.starts[len(self.layout.fields)]
+        return {"terms": weights[:terms], "characters": weights[terms:]}
+
+    def fold(self, weights: dict[str, Float32s]) -> tuple[FieldWeights, ...]:
+        """Each field's table, given the weights (width, outputs) of each view."""
         term = gram = 0
-        for part in self._parts:
+        fields = []
+        for part in self.layout.fields:
             table = weights["terms"][term : term + part.vocabulary.scales.size]
             term += len(table)
             if part.scale != 1:
                 table *= np.float32(part.scale)
             spelling = None
-            if part.characters is not None and "characters" in weights:
-                grams = weights["characters"][gram : gram + part.characters.lexicon.terms.size]
+            if part.grams is not None and "characters" in weights:
+                grams = weights["characters"][gram : gram + part.grams.terms.size]
                 gram += len(grams)
-                grams *= np.float32(part.characters.scale)
-                table[part.characters.words] += part.characters.spellings.times(grams)
-                spelling = Spelling(part.characters.lexicon, grams)
-            yield FieldWeights(part.field, part.vocabulary, table, spelling)
+                grams *= np.float32(part.gram_scale)
+                words, spellings = self._spellings[part.field]
+                table[words] += spellings.times(grams)
+                spelling = Spelling(part.grams, grams)
+            fields.append(FieldWeights(part.field, part.vocabulary, table, spelling))
+        return tuple(fields)
 
 
 def _spell(
-    rows: Rows, terms: Strings, is_word: Bools, settings: FeatureSettings, outputs: int, size: float
-) -> tuple[_Characters, View]:
-    """The character view of one field, scaled so that its rows have root-mean-square `size`."""
+    rows: Rows, terms: Strings, is_word: Bools, settings: FeatureSettings, most: int
+) -> tuple[Lexicon, _Spellings, View]:
+    """The character n-grams of one field, those of each word, and those of each row."""
     words = is_word.nonzero()[0]
     runs = np.array_split(words, words.size // _WORDS_AT_ONCE + 1)
     counts, _ = gather((spelling_of(terms.take(run), settings) for run in runs), len(runs))
-    lexicon, spellings = learn_lexicon(counts, outputs)
+    lexicon, spellings = learn_lexicon(counts, most)
     width = lexicon.terms.size
     grams = from_scipy(rows.with_columns(is_word).to_scipy(words.size) @ spellings.to_scipy(width))
-    squares = np.einsum("i,i", grams.values, grams.values, dtype=np.float64)
+    return lexicon, _Spellings(words, spellings), View(grams, width)
+
+
+def _rescale(rows: Rows, size: float) -> float:
+    """Give the rows a root-mean-square length of `size`, and return the factor."""
+    squares = np.einsum("i,i", rows.values, rows.values, dtype=np.float64)
     scale = size * float(np.sqrt(rows.height / squares)) if squares else 1.0
-    np.multiply(grams.values, scale, out=grams.values)
-    return _Characters(lexicon, words, spellings, scale), View(grams, width)
+    np.multiply(rows.values, scale, out=rows.values)
+    return scale

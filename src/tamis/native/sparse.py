@@ -51,6 +51,10 @@ class Rows(NamedTuple):
         _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
+    def between(self, start: int, stop: int) -> Rows:
+        """Consecutive rows, which share this matrix's entries."""
+        return self._replace(offsets=self.offsets[start : stop + 1])
+
     def with_columns(self, kept: Bools, *, in_place: bool = False) -> Rows:
         """Only the columns marked in `kept`, numbered from 0."""
         numbers = np.cumsum(kept, dtype=np.int32)
@@ -70,7 +74,15 @@ class Rows(NamedTuple):
 
 
 def from_scipy(matrix: Any) -> Rows:
-    return Rows(matrix.indptr.astype(np.int64), np.asarray(matrix.indices, np.int32), matrix.data)
+    columns, values = np.asarray(matrix.indices, np.int32), np.asarray(matrix.data, np.float32)
+    return Rows(matrix.indptr.astype(np.int64), columns, values)
+
+
+def from_dense(table: Array) -> Rows:
+    """The entries of `table` that are not zero."""
+    filled = table != 0
+    columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[filled]
+    return Rows(offsets_of(filled.sum(axis=1)), columns, table[filled].astype(np.float32))
 
 
 def side_by_side(parts: Sequence[Rows], widths: Sequence[int]) -> Rows:

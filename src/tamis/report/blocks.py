@@ -1,11 +1,13 @@
-"""A result is shown as sentences and tables, which render as plain text or as HTML."""
+"""A result is shown as sentences, tables and charts, which render as plain text or as HTML."""
 
-import html
+import math
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
+from tamis.data.files import AnyPath
 from tamis.errors import shortened
 
 
@@ -14,32 +16,83 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
+    def is_numeric(self, place: int) -> bool:
+        return any(isinstance(row[place], int | float) for row in self.rows)
 
-Block: TypeAlias = str | Grid
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """That of its files."""
+    title: str
+    spec: dict[str, Any]
+    """In Vega-Lite, with the data inside."""
+
+
+Block: TypeAlias = str | Grid | Heading | Chart
 
 
 class Result:
     """What a command returns. It prints well, and renders in a notebook."""
 
+    title = "tamis"
     notes: list[str]
     """What tamis noticed or decided on the way."""
 
     def blocks(self) -> list[Block]:
+        """What the terminal shows."""
         raise NotImplementedError
+
+    def details(self) -> list[Block]:
+        """What a report adds."""
+        return []
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         raise NotImplementedError
 
+    def save_report(self, path: AnyPath) -> None:
+        """Write one HTML file that needs no network."""
+        from tamis.report.page import write_page
+
+        write_page(self.title, [*self.notes, *self.blocks(), *self.details()], path)
+
+    def save_charts(self, folder: AnyPath, formats: Sequence[str] = ("png", "svg")) -> list[Path]:
+        """Write each chart of the report into `folder`, and return the files."""
+        from tamis.report.page import write_charts
+
+        return write_charts(self.details(), folder, formats)
+
     def __repr__(self) -> str:
         return as_text([*self.notes, *self.blocks()])
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_html, [*self.notes, *self.blocks()]))
+        from tamis.report.page import as_html
+
+        return as_html([*self.notes, *self.blocks(), *self.details()])
+
+
+def plain(values: dict[str, Any]) -> dict[str, Any]:
+    """With records as dicts and with None for numbers that JSON lacks."""
+
+    def simple(value: Any) -> Any:
+        if is_dataclass(value) or isinstance(value, dict):
+            return plain(value if isinstance(value, dict) else vars(value))
+        if isinstance(value, list | tuple):
+            return list(map(simple, value))
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return {key: simple(value) for key, value in values.items()}
 
 
 def as_text(blocks: Sequence[Block]) -> str:
-    text = "\n".join(_line(b) if isinstance(b, str) else f"\n{_aligned(b)}\n" for b in blocks)
+    shown = [block for block in blocks if isinstance(block, str | Grid)]
+    text = "\n".join(_line(b) if isinstance(b, str) else f"\n{_aligned(b)}\n" for b in shown)
     return text.replace("\n\n\n", "\n\n").strip("\n")
 
 
@@ -48,7 +101,7 @@ def _line(text: str) -> str:
     return shortened(text, len(text))
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     return f"{value:,}" if type(value) is int else _line("" if value is None else str(value))
@@ -62,21 +115,11 @@ def _width(text: str) -> int:
 
 
 def _aligned(grid: Grid) -> str:
-    rows = [list(map(_cell, row)) for row in (grid.header, *grid.rows)]
+    rows = [list(map(cell_text, row)) for row in (grid.header, *grid.rows)]
     for place in range(len(grid.header)):
         width = max(_width(row[place]) for row in rows)
-        numeric = any(isinstance(row[place], int | float) for row in grid.rows)
+        numeric = grid.is_numeric(place)
         for row in rows:
             space = " " * (width - _width(row[place]))
             row[place] = space + row[place] if numeric else row[place] + space
     return "\n".join("  ".join(row).rstrip() for row in rows)
-
-
-def _html(block: Block) -> str:
-    if isinstance(block, str):
-        return f"<p>{html.escape(block)}</p>"
-
-    def row(cells: Sequence[object], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(_cell(c))}</{tag}>" for c in cells) + "</tr>"
-
-    return f"<table>{row(block.header, 'th')}{''.join(row(r, 'td') for r in block.rows)}</table>"

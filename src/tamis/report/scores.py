@@ -1,11 +1,14 @@
 """Scores in words, with the answer to "how good is it?" first."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from tamis.errors import counted, quoted
 from tamis.evaluation.intervals import Interval
-from tamis.evaluation.scores import Scores
+from tamis.evaluation.scores import ClassScores, Scores
 from tamis.report.blocks import Block, Grid
 
 _MOST_CLASSES_SHOWN, _WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
@@ -35,6 +38,16 @@ def describe_scores(scores: Scores, rows: str) -> list[Block]:
         f"{auc}Macro F1 {_ranged(scores.macro_f1, scores.macro_f1_interval)}. "
         f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."
     )
+    if scores.top_2 is not None:
+        third = "" if scores.top_3 is None else f", and among the top three in {scores.top_3:.3f}"
+        blocks.append(
+            f"The label is among the top two answers in {scores.top_2:.3f} of rows{third}."
+        )
+    if scores.caught is not None:
+        shares = ", ".join(f"{read} catches {share:.0%}" for read, share in scores.caught.items())
+        blocks.append(
+            f"Average precision {scores.average_precision:.3f}. Reading the likeliest {shares}."
+        )
     if scores.confusions and len(scores.per_class) > 2:
         pairs = [
             f"{pair.labels[0]} and {pair.labels[1]} ({counted(pair.rows, 'row')})"
@@ -45,8 +58,21 @@ def describe_scores(scores: Scores, rows: str) -> list[Block]:
     if len(classes) > _MOST_CLASSES_SHOWN:
         blocks.append(f"The {_WEAKEST_SHOWN} weakest of {len(classes):,} classes (--json has all):")
         classes = sorted(classes, key=lambda one: (one.f1, -one.rows))[:_WEAKEST_SHOWN]
+    return [*blocks, class_grid(classes)]
+
+
+def class_grid(classes: Sequence[ClassScores]) -> Grid:
     cells = [(str(one.label), one.precision, one.recall, one.f1, one.rows) for one in classes]
-    return [*blocks, Grid(("class", "precision", "recall", "F1", "rows"), cells)]
+    return Grid(("class", "precision", "recall", "F1", "rows"), cells)
+
+
+def describe_saved(model: Path | None) -> list[Block]:
+    if model is None:
+        return []
+    size = model.stat().st_size
+    shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
+    command = f"tamis predict {shlex.quote(str(model))} new.csv -o sorted.csv"
+    return [f"Saved {model} ({shown}). Next: {command}"]
 
 
 def scores_as_dict(scores: Scores) -> dict[str, Any]:

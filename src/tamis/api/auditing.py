@@ -1,0 +1,192 @@
+"""`tamis.audit`: rank labels by how likely they are to be wrong. It changes none."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import as_labels
+from tamis.api.dataset import Dataset, Sheet, open_dataset
+from tamis.api.experiment import usual_metric
+from tamis.api.inputs import Progress, quietly
+from tamis.api.outputs import Pictures
+from tamis.data.cells import as_text
+from tamis.data.files import AnyPath
+from tamis.data.names import free_prefix
+from tamis.data.writing import has_lists, output_format, write_table
+from tamis.errors import TamisError, counted, quoted, shortened
+from tamis.evaluation.doubts import Doubts, find_doubts
+from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
+from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
+from tamis.evaluation.splits import Splitting
+from tamis.report import charts
+from tamis.report.blocks import Block, Grid, Heading, Result, plain
+
+_ROWS_SHOWN, _ROWS_REPORTED, _CHANGES_DRAWN = 10, 100, 15
+
+
+@dataclass(frozen=True)
+class Suspect:
+    row: int
+    text: str
+    label: str
+    suggested: str
+    score: float
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Result):
+    title = "Audit of labels"
+    table: pl.DataFrame
+    """Every row of the input with the added columns, the likeliest wrong first."""
+    rows: int
+    """The labelled rows."""
+    flagged: int
+    conflicts: list[list[int]]
+    """The rows of each text that has more than one label."""
+    suspects: list[Suspect]
+    """The first of the flagged rows."""
+    changes: dict[str, int]
+    """How often each change of label is suggested, the commonest first."""
+    metric: Metric
+    score: float
+    """How well the model agrees with the labels as they are."""
+    description: str
+    output: str | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            self.description,
+            f"Flagged {self.flagged:,} of {counted(self.rows, 'label')} "
+            f"({self.flagged / self.rows:.1%}) as likely to be wrong. None was changed.",
+            f"The model that judged them has {self.metric.title} {self.score:.3f} on these labels. "
+            "The lower that is, the more of the flags are its own mistakes.",
+        ]
+        if self.conflicts:
+            involved = sum(map(len, self.conflicts))
+            blocks.append(
+                f"Duplicates with conflicting labels: {counted(len(self.conflicts), 'text')} "
+                f"in {involved:,} rows."
+            )
+        blocks += [self._grid(self.suspects[:_ROWS_SHOWN], 50)] if self.suspects else []
+        return blocks + (
+            [f"Saved {self.output}, the likeliest wrong first."] if self.output else []
+        )
+
+    def details(self) -> list[Block]:
+        items = [charts.Bar(*pair) for pair in list(self.changes.items())[:_CHANGES_DRAWN]]
+        if not items:
+            return []
+        chart = charts.bars("changes", "The commonest suggested changes", items, "flagged rows")
+        return [chart, Heading("The flagged rows, likeliest first"), self._grid(self.suspects, 300)]
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in ("rows", "flagged", "conflicts", "score")}
+        found |= {"metric": self.metric.name, "suspects": list(map(vars, self.suspects))}
+        return plain(found | {"output": self.output, "notes": self.notes})
+
+    def _grid(self, suspects: list[Suspect], width: int) -> Grid:
+        rows = [(s.row, s.label, s.suggested, s.score, shortened(s.text, width)) for s in suspects]
+        return Grid(("row", "label", "suggested", "score", "text"), rows)
+
+
+def audit(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    metric: str | None = None,
+    dev: Any = None,
+    raw: bool = False,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Audit:
+    """Judge each label by a model that did not see its row. Options are those of `tamis audit`.
+
+    With `dev`, the labels of that table are judged, by a model of all of `data`.
+    """
+    pictures, named = Pictures(report, charts), metric and metric_named(metric)
+    suffix = None if output is None else output_format(output)
+    pictures.check([data, dev], output)
+    progress("Reading", None)
+    dataset = open_dataset(data, {"threshold": None} | options)
+    if replace(dataset.splitting, group=None) != Splitting():
+        raise TamisError("audit scores every row once, in folds of its own. Give at most --group.")
+    sheet = dataset.sheet if dev is None else dataset.open_other(dev)
+    progress("Scoring every row", None)
+    predicted = _judged(dataset, sheet)
+    doubts, rows = find_doubts(predicted), sheet.rows
+    notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
+    joiner = None if has_lists(suffix) else dataset.expected.labels.separator
+    table = _ranked(sheet, doubts, joiner, notes)
+    if output is not None:
+        write_table([table], output, raw=raw)
+
+    flagged = doubts.flagged.nonzero()[0]
+    flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
+    given, suggested = (
+        as_text(as_labels(rows.targets.classes, codes[flagged], ", ")).replace("", "no class")
+        for codes in (rows.targets.codes, doubts.suggested)
+    )
+    changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
+    suspects = [
+        Suspect(int(rows.places[row]), rows.text(row), *labels, float(doubts.scores[row]))
+        for row, *labels in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
+    ]
+    chosen = named or usual_metric(dataset)
+    result = Audit(
+        *(table, rows.frame.height, flagged.size, _conflicts(sheet, doubts), suspects),
+        dict(changes.sort("rows", "change", descending=[True, False]).rows()),
+        *(chosen, chosen.of(predicted), dataset.describe(), output and str(output), notes),
+    )
+    return pictures.save(result)
+
+
+def _judged(dataset: Dataset, sheet: Sheet) -> Predicted:
+    model, corpus, rows = dataset.model, dataset.corpus, dataset.sheet.rows
+    if sheet is not dataset.sheet:
+        model.fit_counted(corpus, rows.targets, rows.weights)
+        return sheet.rows.predicted_by(model)
+    if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
+        unit = "distinct row" if dataset.splitting.group is None else "group"
+        raise TamisError(
+            f"{counted(distinct, unit)} cannot check each other. Give at least {FEWEST_DISTINCT_ROWS}."
+        )
+    # Folds keep equal fingerprints together, and a row of weight 0 must be scored too.
+    corpus = replace(corpus, fingerprints=rows.groups.astype(np.uint64))
+    fit = model.fit_counted(corpus, rows.targets, np.maximum(rows.weights, 1e-9), every_row=True)
+    return predicted_from(model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups)
+
+
+def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) -> pl.DataFrame:
+    """Rows with no label come last, with no score."""
+    rows, height = sheet.rows, sheet.table.height
+    ranks = np.argsort(-doubts.scores, kind="stable")
+    order = np.append(rows.places[ranks], np.setdiff1d(np.arange(height), rows.places))
+    firsts = np.unique(rows.duplicates, return_index=True)[1][rows.duplicates]
+    judged = pl.DataFrame(
+        {
+            "suggested": as_labels(rows.targets.classes, doubts.suggested, joiner),
+            "score": doubts.scores,
+            "flagged": doubts.flagged,
+            "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~doubts.conflicting), None),
+        }
+    )[ranks]
+    added = pl.concat([judged, judged.clear(height - ranks.size)]).insert_column(
+        0, pl.Series("row", order)
+    )
+    added = added.with_columns(pl.col("flagged").fill_null(False))
+    if prefix := free_prefix(added.columns, sheet.table.columns):
+        new = quoted(prefix + name for name in added.columns)
+        notes.append(f"Kept the columns that were there. The new ones are {new}.")
+    return sheet.table[order].hstack([column.rename(prefix + column.name) for column in added])
+
+
+def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:
+    texts: dict[int, list[int]] = {}
+    for row in doubts.conflicting.nonzero()[0]:
+        texts.setdefault(int(sheet.rows.duplicates[row]), []).append(int(sheet.rows.places[row]))
+    return list(texts.values())

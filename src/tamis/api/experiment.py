@@ -1,0 +1,167 @@
+"""What `compare`, `curve`, `ablate` and `tune` share: data, splits, a metric, and running trials."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tamis.api.dataset import Dataset, open_dataset
+from tamis.api.inputs import Progress
+from tamis.errors import TamisError
+from tamis.evaluation.estimates import Estimate, Estimator
+from tamis.evaluation.metrics import Metric, Predicted, metric_named
+from tamis.evaluation.splits import Splitting, Validation, on_other_rows, split_rows
+from tamis.evaluation.trials import Candidate, Trial, Trials
+from tamis.model.recipes import RECIPES, recipe_name
+from tamis.model.targets import is_imbalanced
+from tamis.native.arrays import Float64s, Int64s
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    dataset: Dataset
+    trials: Trials
+    validation: Validation
+    metric: Metric
+    notes: list[str]
+    progress: Progress
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(self.validation.splits)
+
+    @property
+    def shortcut(self) -> dict[str, Any]:
+        """Changes that save time and cannot change the metric."""
+        return {} if self.metric.decides else {"threshold": None}
+
+    def parts(self, predicted: Predicted) -> Float64s:
+        return self.estimator.parts(self.metric, predicted)
+
+    def run(
+        self, task: str, candidates: Sequence[Candidate], measure: Callable[[Trial], _T]
+    ) -> list[list[_T] | TamisError]:
+        self.progress(task, 0.0)
+        done = partial(self.progress, task)
+        return list(self.trials.run(candidates, self.validation.splits, measure, done))
+
+    def estimates(
+        self, task: str, changes: Sequence[dict[str, Any]]
+    ) -> list[Estimate | TamisError]:
+        """The metric on unseen rows, for the base model with each set of changes."""
+        candidates = [Candidate(change | self.shortcut) for change in changes]
+        results = self.run(task, candidates, lambda trial: self.parts(trial.test))
+        return [one if isinstance(one, TamisError) else self.estimate(one) for one in results]
+
+    def estimate(self, parts: Sequence[Float64s]) -> Estimate:
+        estimate = self.estimator.estimate(parts)
+        if np.isnan(estimate.mean):
+            raise TamisError(
+                f"{self.metric.title} needs rows with and without a class, and the scored rows lack "
+                "those. Choose another --metric, or split another way."
+            )
+        return estimate
+
+    def survivors(
+        self, names: Sequence[str], results: Sequence[_T | TamisError]
+    ) -> list[tuple[int, _T]]:
+        """The places and results of what could be fitted. The rest is noted, unless it is all."""
+        kept = [(at, one) for at, one in enumerate(results) if not isinstance(one, TamisError)]
+        for name, result in zip(names, results, strict=True):
+            if isinstance(result, TamisError):
+                if not kept:
+                    raise result
+                self.notes.append(f"Left out {name}. {result}")
+        return kept
+
+    def describe(self) -> str:
+        return f"{self.dataset.describe()} Scored on {self.validation.description}."
+
+    def facts(self) -> dict[str, Any]:
+        rows, validation = self.dataset.sheet.rows.frame.height, self.validation
+        splits = {"validation": validation.description, "splits": len(validation.splits)}
+        return {"metric": self.metric.name, "rows": rows, **splits}
+
+
+def open_experiment(
+    data: Any, dev: Any, metric: str | None, options: dict[str, Any], progress: Progress
+) -> Experiment:
+    named = None if metric is None else metric_named(metric)
+    progress("Reading", None)
+    return experiment_on(open_dataset(data, options), dev, named, progress)
+
+
+def experiment_on(
+    dataset: Dataset,
+    dev: Any,
+    metric: Metric | None,
+    progress: Progress,
+    among: Int64s | None = None,
+) -> Experiment:
+    rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
+    if dev is None:
+        validation = split_rows(rows, dataset.splitting, dataset.model.seed, among)
+    else:
+        refuse_splitting(dataset.splitting, "--dev", ("folds", "repeats", "holdout"))
+        other = dataset.open_other(dev)
+        seen = np.arange(rows.frame.height) if among is None else among
+        if rows.times is not None:
+            seen = seen[np.nan_to_num(rows.times[seen], nan=-np.inf).argsort(kind="stable")]
+        validation, notes = on_other_rows(seen, other.rows, "dev"), notes + other.notes
+    metric = metric or usual_metric(dataset)
+    trials = trials_on(dataset, about_one_class=metric.name.startswith(_ABOUT_ONE_CLASS))
+    return Experiment(dataset, trials, validation, metric, notes + validation.notes, progress)
+
+
+_ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision", "caught")
+
+
+def trials_on(dataset: Dataset, dev: Any = None, *, about_one_class: bool = False) -> Trials:
+    """Whether there is a threshold, and for which class, must not flip from split to split."""
+    model, rows, decision = dataset.model, dataset.sheet.rows, dataset.expected.decision
+    positive = decision.positive
+    if positive is None and rows.targets.two_way and about_one_class:
+        positive = 1 - int(rows.targets.totals()[::-1].argmin())
+    pinned = {} if positive is None else {"positive": decision.classes[positive]}
+    if model.threshold == "auto" and not is_imbalanced(rows.targets, rows.weights):
+        pinned["threshold"] = None
+    return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
+
+
+def usual_metric(dataset: Dataset) -> Metric:
+    targets = dataset.sheet.rows.targets
+    name = "micro_f1" if targets.multi_label else "auc" if is_imbalanced(targets) else "accuracy"
+    return metric_named(name)
+
+
+def refuse_splitting(splitting: Splitting, option: str, names: Sequence[str]) -> None:
+    for name in names:
+        if getattr(splitting, name) is not None:
+            raise TamisError(f"{option} takes the place of --{name}. Give only one of them.")
+
+
+def with_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:
+    """If no model was named and the default lacks one of `settings`, name one that has them all.
+
+    Returns the note to that effect.
+    """
+    if options.get("learner") is None and "preset" not in options:
+        wanted = [s for s in (*settings, *options) if any(r.takes(s) for r in RECIPES.values())]
+        usual = recipe_name("balanced", None)
+        fitting = [name for name in (usual, *RECIPES) if all(map(RECIPES[name].takes, wanted))]
+        if fitting and fitting[0] != usual:
+            options["learner"] = fitting[0]
+            lacking = next(name for name in wanted if not RECIPES[usual].takes(name))
+            return [f"Used the learner {fitting[0]}, since {usual} has no setting {lacking}."]
+    return []
+
+
+def as_values(given: Any) -> list[Any]:
+    """The items of a sequence, or of text such as "1,10,50"."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    return list(given) if hasattr(given, "__iter__") else [given]

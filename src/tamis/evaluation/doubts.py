@@ -1,0 +1,79 @@
+"""Which labels are likely to be wrong, given probabilities from models that did not see them.
+
+Flags follow Northcutt et al. 2021, "Confident learning: estimating uncertainty in dataset labels".
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tamis.evaluation.metrics import Predicted
+from tamis.native.arrays import Array, Bools, Float64s, Int64s
+
+
+@dataclass(frozen=True)
+class Doubts:
+    scores: Float64s
+    """From 0 to 1, and higher where the label is likelier to be wrong."""
+    suggested: Array
+    """A class number for each row or, for multi-label data, a table of booleans."""
+    flagged: Bools
+    conflicting: Bools
+    """Whether a duplicate of the row has another label."""
+
+
+def find_doubts(predicted: Predicted) -> Doubts:
+    truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
+    if truth.multi_label:
+        # Each class is a question of its own, with the answers no and yes.
+        each = [
+            _doubts(np.stack([1 - share, share], axis=1), has.astype(np.int64))
+            for share, has in zip(shares.T, actual.T, strict=True)
+        ]
+        scores = np.max([one[0] for one in each], axis=0)
+        flips = np.transpose([one[1] for one in each])
+        flagged, suggested = flips.any(axis=1), actual ^ flips
+        labels = np.unique(np.packbits(actual, axis=1), axis=0, return_inverse=True)[1]
+    else:
+        scores, flagged = _doubts(shares, truth.codes)
+        suggested, labels = shares.argmax(axis=1), truth.codes
+    doubts = Doubts(scores, suggested, flagged, np.zeros(scores.size, bool))
+    return _with_conflicts(doubts, truth.codes, labels, predicted.duplicates)
+
+
+def _doubts(shares: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
+    """Each row's score, and whether it is flagged."""
+    rows, width = np.arange(codes.size), shares.shape[1]
+    given, sizes = shares[rows, codes], np.bincount(codes, minlength=width)
+    # A row surely has a class if that is as likely as it is, on average, in the rows that have it.
+    means = np.bincount(codes, given, width) / np.maximum(sizes, 1)
+    sure = shares >= np.where(sizes > 0, np.maximum(means - 1e-9, 1e-6), 2)
+    counted, surest = sure.any(axis=1), np.where(sure, shares, -1).argmax(axis=1)
+    # The confident joint, scaled to each label's rows, says how many of them are wrong.
+    wrong = np.bincount(codes, counted & (surest != codes), width)
+    wrong *= sizes / np.maximum(np.bincount(codes, counted, width), 1)
+
+    others = shares.copy()
+    others[rows, codes] = 0
+    scores = (1 + others.max(axis=1) - given) / 2
+    order = np.lexsort((-scores, codes))
+    ranks = np.empty(codes.size, np.int64)
+    ranks[order] = rows - (sizes.cumsum() - sizes).repeat(sizes)
+    return scores, (ranks < np.round(wrong)[codes]) & (scores > 0.5)
+
+
+def _with_conflicts(doubts: Doubts, codes: Array, labels: Int64s, duplicates: Int64s) -> Doubts:
+    """Among duplicates, the commonest label stands, and of two as common, the less doubted."""
+    groups = np.unique(duplicates, return_inverse=True)[1]
+    _, pairs, votes = np.unique(
+        groups * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
+    )
+    order = np.lexsort((doubts.scores, -votes[pairs], groups))
+    best = order[np.searchsorted(groups[order], groups)]
+    outvoted = labels != labels[best]
+    suggested = doubts.suggested.copy()
+    suggested[outvoted] = codes[best[outvoted]]
+    conflicting = np.isin(groups, groups[outvoted])
+    return replace(
+        doubts, suggested=suggested, flagged=doubts.flagged | outvoted, conflicting=conflicting
+    )

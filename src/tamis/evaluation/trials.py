@@ -1,0 +1,160 @@
+"""Fit candidate models on splits of one table, which is counted once for all that can share it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby, islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tamis.data.folds import in_proportion
+from tamis.errors import TamisError
+from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.splits import Labelled, Split
+from tamis.features.counts import Corpus
+from tamis.model.classifier import Classifier
+from tamis.model.descent import Dev
+from tamis.model.inputs import to_documents
+from tamis.native.arrays import Int64s
+from tamis.native.threads import core_count, in_order
+
+_T = TypeVar("_T")
+# The parameters that change what is counted. All others act on the counts.
+_COUNTED = (
+    "text",
+    "category",
+    "url",
+    "ngrams",
+    "keep_case",
+    "stem",
+    "stop_words",
+    "edges",
+    "features",
+)
+_COUNTS_KEPT = 4
+_MOST_TRAINING_ROWS_SCORED = 2_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    changes: dict[str, Any] = field(default_factory=dict)
+    """Parameters of `Classifier` that differ from the base model's."""
+    size: int | None = None
+    """How many of a split's training rows to use: the latest if rows have times, else a sample."""
+    watched: bool = False
+    """Whether to record, in the first split, how the unseen rows score while training goes on."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate, fitted on one split."""
+
+    number: int
+    model: Classifier
+    data: Labelled
+    seen: Int64s
+    unseen: Labelled
+    seconds: float
+
+    @cached_property
+    def test(self) -> Predicted:
+        return self.unseen.predicted_by(self.model)
+
+    @cached_property
+    def train(self) -> Predicted:
+        rows = self.seen
+        if rows.size > _MOST_TRAINING_ROWS_SCORED:
+            order = in_proportion(self.data.targets.take(rows).strata(), self.model.seed)
+            rows = rows[order[:_MOST_TRAINING_ROWS_SCORED]]
+        return self.data.take(rows).predicted_by(self.model)
+
+
+class Trials:
+    def __init__(
+        self, model: Classifier, data: Labelled, corpus: Corpus, dev: Dev | None = None
+    ) -> None:
+        """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
+        self.model, self.data, self._dev = model, data, dev
+        self._counts = {_counting(model): corpus}
+
+    def build(self, candidate: Candidate) -> Classifier:
+        return Classifier(**self.model.get_params() | candidate.changes)
+
+    def counted(self, model: Classifier) -> Corpus:
+        """The counts that `model` needs. They are shared: train on a `take` of them."""
+        key = _counting(model)
+        self._counts[key] = self._counts.pop(key, None) or model.count(self.data.frame)
+        if len(self._counts) > _COUNTS_KEPT:
+            del self._counts[next(iter(self._counts))]
+        return replace(self._counts[key], settings=model.feature_settings())
+
+    def run(
+        self,
+        candidates: Sequence[Candidate],
+        splits: Sequence[Split],
+        measure: Callable[[Trial], _T],
+        done: Callable[[float], None] = lambda share: None,
+    ) -> Iterator[list[_T] | TamisError]:
+        """For each candidate, what `measure` keeps of each split, or why it could not be fitted."""
+        finished = 0
+        for _, alike in groupby(candidates, lambda candidate: _counting(self.build(candidate))):
+            batch = list(alike)
+            outcomes = self._run_alike(batch, splits, measure)
+            for _ in batch:
+                results = []
+                for result in islice(outcomes, len(splits)):
+                    results.append(result)
+                    done((finished := finished + 1) / (len(candidates) * len(splits)))
+                errors = [result for result in results if isinstance(result, TamisError)]
+                yield errors[0] if errors else results  # type: ignore[misc]
+
+    def _run_alike(
+        self, batch: list[Candidate], splits: Sequence[Split], measure: Callable[[Trial], _T]
+    ) -> Iterator[_T | TamisError]:
+        jobs = [(candidate, number) for candidate in batch for number in range(len(splits))]
+        try:
+            corpus = self.counted(self.build(batch[0]))
+        except TamisError as error:
+            return iter([error] * len(jobs))
+        cores = self.model.threads or core_count()
+        # Users' functions need not be safe to call from several threads.
+        workers = 1 if corpus.settings.functions else min(cores, len(jobs))
+
+        def run(job: tuple[Candidate, int]) -> _T | TamisError:
+            model = self.build(job[0]).set_params(threads=cores // workers)
+            try:
+                return measure(self._fitted(model, corpus, *job, splits[job[1]]))
+            except TamisError as error:
+                return error
+
+        return in_order(run, jobs, workers, ahead=len(jobs))
+
+    def _fitted(
+        self, model: Classifier, corpus: Corpus, candidate: Candidate, number: int, split: Split
+    ) -> Trial:
+        data, seen, dev = self.data, split.seen, self._dev
+        if candidate.size is not None and candidate.size < seen.size:
+            if data.times is None:
+                order = in_proportion(data.targets.take(seen).strata(), model.seed + number)
+                seen = seen[np.sort(order[: candidate.size])]
+            else:
+                seen = seen[-candidate.size :]
+        unseen = split.unseen if isinstance(split.unseen, Labelled) else data.take(split.unseen)
+        watched = candidate.watched and not number and model.recipe().descends
+        if watched:
+            documents = to_documents(unseen.frame, corpus.named_fields)
+            dev = Dev(documents, unseen.targets, stops=False)
+        start = time.perf_counter()
+        counts = replace(corpus, settings=model.feature_settings()).take(seen)
+        model.fit_counted(
+            counts, data.targets.take(seen), data.weights[seen], dev=dev, record=watched
+        )
+        return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
+
+
+def _counting(model: Classifier) -> str:
+    return repr([getattr(model, name) for name in _COUNTED])

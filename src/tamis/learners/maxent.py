@@ -1,0 +1,192 @@
+"""Logistic regression, multinomial or one class against the rest: its loss, gradient and steps.
+
+The objective is sum_i weight_i * loss_i + l2 / 2 * |w|^2 + l1 * |w|_1, with no penalty on the bias
+(Berger et al. 1996, "A maximum entropy approach to natural language processing").
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.native.arrays import Array, Float32s, Float64s, Int32s, Int64s, Out
+from tamis.native.kernels import kernel, step
+from tamis.native.lanes import prefetch
+from tamis.native.sparse import Rows
+
+BIAS_RATE = 0.05
+"""The bias is in every row, unlike any term, so it moves at this share of the learning rate."""
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    width: int
+    marks: Rows
+    """The outputs that are true of each row."""
+    outputs: int
+    exclusive: bool
+    """Whether outputs share one softmax. Otherwise each has a sigmoid."""
+    weights: Float32s
+
+    @property
+    def arrays(self) -> tuple[Int64s, Int32s, Float32s, Int64s, Int32s, Float32s, bool]:
+        return *self.rows, self.marks.offsets, self.marks.columns, self.weights, self.exclusive
+
+
+def loss_and_gradient(examples: Examples, parameters: Float64s) -> tuple[float, Float64s]:
+    """The summed loss, without penalties. `parameters` is (width + 1, outputs), the bias last."""
+    gradient = np.zeros(parameters.shape)
+    scores = np.empty(examples.outputs)
+    return _gradient(*examples.arrays, parameters.ravel(), scores, gradient.ravel()), gradient
+
+
+class Descent:
+    """Weights under gradient descent, kept so that a step costs only the entries of its rows.
+
+    A weight is scale * soft(sum, threshold). L2 shrinks the one `scale`, and L1 raises the one
+    `threshold` by which every sum of steps is pulled towards 0 (Xiao 2010, "Dual averaging methods
+    for regularized stochastic learning and online optimization").
+    """
+
+    def __init__(self, examples: Examples, start: Float32s, batch_size: int) -> None:
+        """`start` is (width + 1, outputs), and is overwritten."""
+        self._examples, self._sums, self._batch_size = examples, start, batch_size
+        self._penalties = np.array([1.0, 0.0])
+        self._errors = np.empty(batch_size * examples.outputs, np.float32)
+
+    def advance(self, order: Int64s, rates: Float64s, l2: float, l1: float) -> float:
+        """Take a step for each batch of `order`, at its rate. The penalties are for one row.
+
+        Returns the summed loss that the rows had when they were met.
+        """
+        state = self._penalties, self._errors, self._sums.ravel()
+        loss = _descend(*self._examples.arrays, order, self._batch_size, rates, l2, l1, *state)
+        if (scale := self._penalties[0]) < 1e-3:
+            self._sums[:-1] *= np.float32(scale)
+            self._penalties[:] = 1, self._penalties[1] * scale
+        return loss
+
+    def parameters(self) -> Float32s:
+        scale, threshold = self._penalties.astype(np.float32)
+        sums = self._sums
+        weights: Float32s = (sums - sums.clip(-threshold, threshold) if threshold else sums) * scale
+        weights[-1] = sums[-1]
+        return weights
+
+
+@step
+def _add(factor: float, source: Array, at: int, target: Array, to: int, count: int) -> None:
+    for k in range(count):
+        target[np.uint64(to + k)] += factor * source[np.uint64(at + k)]
+
+
+@step
+def _errors(scores: Array, at: int, count: int, marks: Int32s, exclusive: bool) -> float:
+    """Turn one row's scores into probability minus truth, and return its loss."""
+    places = range(np.uint64(at), np.uint64(at + count))
+    loss, total = 0.0, 0.0 if exclusive else 1.0
+    for mark in marks:
+        loss -= scores[at + mark]
+    if exclusive:
+        top = scores[at]
+        for k in places:
+            top = max(top, scores[k])
+        for k in places:
+            scores[k] = np.exp(scores[k] - top)
+            total += scores[k]
+        share = 1 / total
+        for k in places:
+            scores[k] *= share
+        loss += top
+    else:
+        for k in places:
+            # log(1 + e^s) = max(s, 0) + log(1 + e^-|s|), and one log serves a product of many.
+            small = np.exp(-abs(scores[k]))
+            loss += max(scores[k], 0)
+            scores[k] = (1 if scores[k] > 0 else small) / (1 + small)
+            total *= 1 + small
+            if total > 1e100:
+                loss, total = loss + np.log(total), 1.0
+    for mark in marks:
+        scores[at + mark] -= 1
+    return loss + np.log(total)  # type: ignore[no-any-return]
+
+
+@kernel
+def _gradient(
+    offsets: Int64s,
+    columns: Int32s,
+    values: Float32s,
+    mark_offsets: Int64s,
+    marks: Int32s,
+    weights: Float32s,
+    exclusive: bool,
+    parameters: Float64s,
+    scores: Out[Float64s],
+    gradient: Out[Float64s],
+) -> float:
+    outputs, loss = scores.size, 0.0
+    bias = parameters.size - outputs
+    for row in range(weights.size):
+        for k in range(outputs):
+            scores[k] = parameters[bias + k]
+        for at in range(offsets[row], offsets[row + 1]):
+            _add(values[at], parameters, columns[at] * outputs, scores, 0, outputs)
+        true, weight = marks[mark_offsets[row] : mark_offsets[row + 1]], np.float64(weights[row])
+        loss += weight * _errors(scores, 0, outputs, true, exclusive)
+        _add(weight, scores, 0, gradient, bias, outputs)
+        for at in range(offsets[row], offsets[row + 1]):
+            _add(weight * values[at], scores, 0, gradient, columns[at] * outputs, outputs)
+    return loss
+
+
+@kernel
+def _descend(
+    offsets: Int64s,
+    columns: Int32s,
+    values: Float32s,
+    mark_offsets: Int64s,
+    marks: Int32s,
+    weights: Float32s,
+    exclusive: bool,
+    order: Int64s,
+    batch_size: int,
+    rates: Float64s,
+    l2: float,
+    l1: float,
+    penalties: Out[Float64s],
+    errors: Out[Float32s],
+    sums: Out[Float32s],
+) -> float:
+    outputs, loss = errors.size // batch_size, 0.0
+    bias = sums.size - outputs
+    scale, threshold = penalties[0], penalties[1]
+    for number in range(rates.size):
+        first = number * batch_size
+        size, edge = min(batch_size, order.size - first), np.float32(threshold)
+        for i in range(size):
+            row, to = order[first + i], i * outputs
+            soon = offsets[order[min(first + i + 3, order.size - 1)]]
+            prefetch(columns, soon)
+            prefetch(values, soon)
+            for k in range(outputs):
+                errors[to + k] = sums[bias + k]
+            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                value, place = values[at] * np.float32(scale), columns[at] * outputs
+                for k in range(outputs):
+                    total = sums[np.uint64(place + k)]
+                    errors[np.uint64(to + k)] += value * (total - min(max(total, -edge), edge))
+            true = marks[mark_offsets[row] : mark_offsets[row + 1]]
+            loss += weights[row] * _errors(errors, to, outputs, true, exclusive)
+        for i in range(size):
+            # A short last batch is divided as a full one is, so that all rows count alike.
+            row = order[first + i]
+            move = -rates[number] * weights[row] / batch_size
+            _add(np.float32(move * BIAS_RATE), errors, i * outputs, sums, bias, outputs)
+            factor = np.float32(move / scale)
+            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                _add(factor * values[at], errors, i * outputs, sums, columns[at] * outputs, outputs)
+        rate = rates[number] * size / batch_size
+        threshold += rate * l1 / scale
+        scale /= 1 + rate * l2
+    penalties[0], penalties[1] = scale, threshold
+    return loss

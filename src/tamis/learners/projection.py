@@ -1,0 +1,83 @@
+"""A truncated SVD of the terms, and a kernel on top of it, as features for a linear SVM."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.native.arrays import Float32s, Int64s
+from tamis.native.sparse import Rows
+
+KERNELS = ("linear", "rbf", "poly")
+# Up to this many rows a kernel is exact. Past it, rows are compared with a sample of this size.
+_LANDMARKS = 1_500
+# A shorter projection lies mostly outside the subspace, and is not stretched to unit length.
+_SHORT = np.float32(0.1)
+_ROWS_AT_ONCE = 4_096
+
+
+class Projection(NamedTuple):
+    kernel: Int64s
+    """One number: a place in `KERNELS`."""
+    components: Float32s
+    """(width, dimensions)"""
+    landmarks: Float32s
+    """(landmarks, dimensions). Empty for the linear kernel."""
+    weights: Float32s
+    """(dimensions or landmarks, outputs)"""
+
+    def scores(self, rows: Rows, exclusive: bool = True) -> Float32s:
+        """Exclusive classes are scored as others are."""
+        starts = range(0, max(rows.height, 1), _ROWS_AT_ONCE)
+        parts = [self._compared(rows.between(at, at + _ROWS_AT_ONCE)) for at in starts]
+        return np.concatenate([part @ self.weights for part in parts])
+
+    def is_sound(self, width: int, outputs: int) -> bool:
+        dimensions, linear = self.components.shape[-1], self.kernel.tolist() == [0]
+        landmarks = len(self.landmarks)
+        shapes = (width, dimensions), (landmarks, dimensions)
+        return (linear or self.kernel.tolist() in ([1], [2])) and all(
+            array.dtype == np.float32 and array.shape == shape and np.isfinite(array).all()
+            for array, shape in zip(
+                self[1:], (*shapes, (dimensions if linear else landmarks, outputs)), strict=True
+            )
+        )
+
+    def _compared(self, rows: Rows) -> Float32s:
+        points = _reduced(rows, self.components)
+        return _similarities(points, self.landmarks, self.kernel[0]) if self.kernel[0] else points
+
+
+def learn_projection(rows: Rows, width: int, seed: int, dimensions: int, kernel: str) -> Projection:
+    """A projection whose scores are features in which the kernel is the plain dot product.
+
+    The SVD is that of Halko et al. 2011, "Finding structure with randomness"; the features, those
+    of Williams and Seeger 2001, "Using the Nyström method to speed up kernel machines".
+    """
+    from scipy.linalg import solve_triangular
+    from sklearn.utils.extmath import randomized_svd
+
+    dimensions, number = min(dimensions, rows.height, width), KERNELS.index(kernel)
+    *_, axes = randomized_svd(rows.to_scipy(width), dimensions, n_iter=2, random_state=seed % 2**32)
+    components = np.ascontiguousarray(axes.T, np.float32)
+    landmarks, weights = np.empty((0, dimensions), np.float32), np.eye(dimensions)
+    if number:
+        chosen = np.random.default_rng(seed).permutation(rows.height)[:_LANDMARKS]
+        landmarks = _reduced(rows.take(chosen), components)
+        identity = np.eye(chosen.size)
+        gram = _similarities(landmarks.astype(np.float64), landmarks, number) + 1e-3 * identity
+        weights = solve_triangular(np.linalg.cholesky(gram), identity, lower=True).T
+    return Projection(np.array([number]), components, landmarks, weights.astype(np.float32))
+
+
+def _reduced(rows: Rows, components: Float32s) -> Float32s:
+    points = rows.times(components)
+    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), _SHORT)
+    return points
+
+
+def _similarities(points: Float32s, landmarks: Float32s, kernel: int) -> Float32s:
+    """For unit vectors, rbf is exp(-|x - y|^2 / 2) and poly is ((1 + x.y) / 2)^3."""
+    products = points @ landmarks.T
+    return np.asarray(
+        np.exp(products - 1) if KERNELS[kernel] == "rbf" else ((1 + products) / 2) ** 3
+    )

@@ -1,0 +1,74 @@
+"""New documents as rows of one matrix, for learners that do not fold into a table of weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis.features.documents import Documents
+from tamis.features.ngrams import Ngrams
+from tamis.features.settings import FeatureSettings, Field
+from tamis.features.terms import spelling_of, terms_of
+from tamis.features.vocabulary import Lexicon, Vocabulary
+from tamis.native.arrays import offsets_of
+from tamis.native.sparse import Rows, from_scipy
+
+
+@dataclass(frozen=True)
+class FieldColumns:
+    field: Field
+    vocabulary: Vocabulary
+    scale: float
+    grams: Lexicon | None = None
+    """The character n-grams, if there are any."""
+    gram_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns are each field's terms, and then each field's character n-grams."""
+
+    settings: FeatureSettings
+    fields: tuple[FieldColumns, ...]
+
+    @property
+    def starts(self) -> list[int]:
+        """Where each run of columns starts, and then the width."""
+        terms = [part.vocabulary.scales.size for part in self.fields]
+        grams = [part.grams.terms.size if part.grams else 0 for part in self.fields]
+        return list(offsets_of(np.array(terms + grams)).tolist())
+
+    @property
+    def width(self) -> int:
+        return self.starts[-1]
+
+    def rows(self, documents: Documents) -> Rows:
+        total = None
+        for _, ngrams, entries in self.entries(documents):
+            count = ngrams.keys.size
+            adding = Rows(ngrams.offsets, np.arange(count, dtype=np.int32), np.ones(count, "f"))
+            rows = adding.to_scipy(count) @ entries
+            total = rows if total is None else total + rows
+        return from_scipy(total)
+
+    def entries(self, documents: Documents) -> Iterator[tuple[Field, Ngrams, Any]]:
+        """Each field's terms, and a SciPy matrix of what each adds to the row of its document."""
+        from scipy.sparse import csr_array
+
+        starts = self.starts
+        for place, part in enumerate(self.fields):
+            ngrams = terms_of(documents[part.field.column], part.field.kind, self.settings)
+            _, columns, values = part.vocabulary.rows(ngrams, self.settings.values)
+            owners = (columns >= 0).nonzero()[0]
+            cells = [(values[owners] * np.float32(part.scale), owners, columns[owners])]
+            if part.grams and (words := (ngrams.lengths == 1).nonzero()[0]).size:
+                grams = part.grams.rows(spelling_of(ngrams.spell(words), self.settings))
+                known = grams.columns >= 0
+                owners = words.repeat(np.diff(grams.offsets))[known]
+                shift = starts[len(self.fields) + place] - starts[place]
+                sizes = values[owners] * grams.values[known] * np.float32(part.gram_scale)
+                cells.append((sizes, owners, grams.columns[known] + shift))
+            sizes, owners, found = map(np.concatenate, zip(*cells, strict=True))
+            shape = columns.size, starts[-1]
+            yield part.field, ngrams, csr_array((sizes, (owners, found + starts[place])), shape)

@@ -1,0 +1,124 @@
+"""What a learner is given: rows to train on, and folds whose rows it must score unseen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from tamis.data.folds import deal, group_duplicates
+from tamis.learners.maxent import Examples
+from tamis.model.targets import Targets, is_imbalanced
+from tamis.model.views import View
+from tamis.native.arrays import Array, Float32s, Int64s, UInt64s
+from tamis.native.lanes import LANES
+from tamis.native.sparse import Rows
+
+Need: TypeAlias = Literal["calibration", "threshold", "every row"]
+"""What held-out scores are wanted for."""
+
+FEWEST_DISTINCT_ROWS = 30
+_FEWEST_FOLDS, MOST_FOLDS = 5, 10
+# A class with fewer distinct rows always stays in training: folds would tell little about it.
+_FEWEST_ROWS_OF_A_CLASS = 2
+_ENOUGH_RARE_ROWS = 300
+_MOST_HELD_OUT_SCORES = 4_000_000
+_NEVER = MOST_FOLDS
+
+
+@dataclass(frozen=True)
+class Plan:
+    folds: Int64s
+    """Each row's fold."""
+    count: int
+    """Folds 0 to count - 1 are each left out once."""
+    held_out: Int64s
+    """The rows that get a held-out score."""
+    enough: bool
+    """Whether there are enough distinct rows to calibrate on."""
+    fingerprints: UInt64s
+    """Those of the distinct rows, in rising order."""
+
+
+def plan_folds(
+    fingerprints: UInt64s, targets: Targets, wanted_rows: int, need: Need, seed: int, *, lanes: bool
+) -> Plan:
+    """Leave out enough folds to score `wanted_rows`, and more where `lanes` are spare."""
+    outputs = targets.scored.size
+    groups, firsts = group_duplicates(fingerprints)
+    distinct = targets.take(firsts)
+    total = min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MOST_FOLDS)
+    folds = deal(distinct.strata(), total, seed)
+    common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
+    if not targets.multi_label and need != "every row":
+        folds[~common[distinct.codes]] = _NEVER
+    usable = int(np.count_nonzero(folds != _NEVER))
+    enough = usable >= FEWEST_DISTINCT_ROWS and common.sum() >= (1 if targets.multi_label else 2)
+    count = needed = -(-wanted_rows * total // max(usable, 1))
+    if lanes:
+        count = -(-(1 + needed) * outputs // LANES) * LANES // outputs - 1
+        if not is_imbalanced(distinct):
+            # A threshold needs every rare row that it can get. A blend gains little from more.
+            count = min(count, 2 * needed)
+    elif need == "threshold":
+        rarest = distinct.totals().min() if distinct.two_way else 0
+        count = max(needed, -(-_ENOUGH_RARE_ROWS * total // max(int(rarest), 1)))
+    count = total if need == "every row" else min(count, total) * enough
+    folds = folds[groups]
+    held_out = (folds < count).nonzero()[0]
+    if need != "every row":
+        held_out = held_out[:: held_out.size * outputs // _MOST_HELD_OUT_SCORES + 1]
+    return Plan(folds, int(count), held_out, bool(enough), fingerprints[firsts])
+
+
+@dataclass(frozen=True)
+class Task:
+    views: dict[str, View]
+    targets: Targets
+    weights: Float32s
+    folds: tuple[Int64s, ...]
+    """Each training row's fold and, where rows are made from two, the fold of the second."""
+    count: int
+    held_out: dict[str, Rows]
+    held_out_folds: Int64s
+
+    def take(self, indices: Array) -> Task:
+        """With only these training rows."""
+        return replace(
+            self,
+            views={name: View(rows.take(indices), n) for name, (rows, n) in self.views.items()},
+            targets=self.targets.take(indices),
+            weights=self.weights[indices],
+            folds=tuple(folds[indices] for folds in self.folds),
+        )
+
+    def examples(self, without: int = -1, *, softmax: bool = True) -> Examples:
+        """The training rows of the view "terms", with one fold left out or none."""
+        kept = np.all([folds != without for folds in self.folds], axis=0)
+        task = self if kept.all() else self.take(kept.nonzero()[0])
+        return examples_of(task.views["terms"], task.targets, task.weights, softmax=softmax)
+
+    def held_out_scores(self, score: Callable[[int, Rows], Float32s]) -> Float32s:
+        """(outputs, held-out rows), given what scores a fold's rows without having seen them."""
+        scores = np.empty((self.targets.scored.size, self.held_out_folds.size), np.float32)
+        for fold in range(self.count):
+            if (places := (self.held_out_folds == fold).nonzero()[0]).size:
+                scores[:, places] = score(fold, self.held_out["terms"].take(places)).T
+        return scores
+
+
+def make_task(views: dict[str, View], targets: Targets, weights: Float32s, plan: Plan) -> Task:
+    everything = plan.held_out.size == weights.size
+    held_out = {
+        name: view.rows if everything else view.rows.take(plan.held_out)
+        for name, view in views.items()
+    }
+    folds = plan.folds
+    return Task(views, targets, weights, (folds,), plan.count, held_out, folds[plan.held_out])
+
+
+def examples_of(view: View, targets: Targets, weights: Float32s, *, softmax: bool) -> Examples:
+    exclusive = softmax and targets.many_way
+    return Examples(*view, targets.marks(), targets.scored.size, exclusive, weights)

@@ -1,0 +1,204 @@
+"""The charts and tables that show where a model is right, and where and why it is wrong."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tamis.errors import quoted
+from tamis.evaluation import metrics, ranking
+from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.mistakes import Mistake
+from tamis.evaluation.scores import READ_PERCENTS, Scores
+from tamis.model.classifier import Classifier
+from tamis.model.explanation import Term, strongest_terms
+from tamis.native.arrays import Array, Bools, Float64s
+from tamis.report import charts
+from tamis.report.blocks import Block, Grid, Heading
+from tamis.report.charts import Bar, Line
+from tamis.report.scores import class_grid
+
+_MOST_LINES, _MOST_ROWS, _MOST_PANELS, _TERMS_SHOWN = len(charts.COLOURS), 25, 12, 10
+_Ranked = dict[str, tuple[Float64s, Bools]]
+
+
+def diagnose(
+    model: Classifier, predicted: Predicted, scores: Scores, mistakes: Sequence[Mistake]
+) -> list[Block]:
+    blocks = [*_confusion(predicted), *_ranking(predicted), *_calibration(predicted)]
+    blocks += [*_mistakes(model, mistakes), *_words(model)]
+    if len(scores.per_class) > _MOST_ROWS:
+        blocks += [Heading("Every class"), class_grid(scores.per_class)]
+    return blocks
+
+
+def term_name(model: Classifier, term: Term) -> str:
+    several = len({field.column for field in model.fields_}) > 1
+    return f"{term.field}: {term.term}" if several else term.term
+
+
+def _confusion(predicted: Predicted) -> list[Block]:
+    truth = predicted.truth
+    if truth.multi_label:
+        return []
+    pairs = np.stack([truth.codes, predicted.chosen])
+    shown = np.unique(pairs)
+    title = "Confusion matrix"
+    if shown.size > _MOST_ROWS:
+        errors = np.bincount(pairs[:, ~predicted.right].ravel(), minlength=truth.classes.size)
+        title += f": the {_MOST_ROWS} most confused of {shown.size:,} classes"
+        shown = np.sort(shown[np.argsort(-errors[shown], kind="stable")[:_MOST_ROWS]])
+    names = list(map(str, truth.classes[shown]))
+    down, across = np.where(np.isin(pairs, shown), shown.searchsorted(pairs), shown.size)
+    counts = _crossed(down, across, shown.size + 1, shown.size + 1)[:-1]
+    columns = [*names, "(others)"] if counts[:, -1].any() else names
+    table = counts[:, : len(columns)].tolist()
+    chart = charts.heatmap("confusion", title, table, (columns, names), ("predicted", "true class"))
+    return [Heading("Which classes are confused"), chart]
+
+
+def _crossed(down: Array, across: Array, height: int, width: int) -> Array:
+    return np.bincount(down * width + across, minlength=height * width).reshape(height, width)
+
+
+def _subjects(predicted: Predicted) -> _Ranked:
+    """The positive class, or each class against the rest, or, if there are many, all at once."""
+    shares, actual, names = predicted.shares, predicted.actual, predicted.truth.classes
+    known = predicted.probabilities.shape[1]
+    classes = range(known) if predicted.positive is None else [predicted.positive]
+    usable = [k for k in classes if actual[:, k].any() and not actual[:, k].all()]
+    if len(usable) > _MOST_LINES:
+        return {"all classes pooled": (shares.ravel(), actual.ravel())}
+    return {str(names[k]): (shares[:, k], actual[:, k]) for k in usable}
+
+
+def _ranking(predicted: Predicted) -> list[Block]:
+    subjects = _subjects(predicted)
+    if not subjects:
+        return []
+    (first, (_, relevant)), *others = subjects.items()
+    of = "" if others else f": {first}"
+
+    def series(curve: Callable[..., tuple[Float64s, Float64s]]) -> list[Line]:
+        return [Line(name, *curve(*ranked)) for name, ranked in subjects.items()]  # type: ignore[arg-type]
+
+    rows = [
+        (
+            name,
+            ranking.auc(*ranked),
+            ranking.average_precision(*ranked),
+            *(ranking.caught(*ranked, percent / 100) for percent in READ_PERCENTS),
+        )
+        for name, ranked in subjects.items()
+    ]
+    base = None if others else (float(relevant.mean()),) * 2
+    roc, recall = ("false positive rate", "true positive rate"), ("recall", "precision")
+    reading = "share of all rows read, likeliest first", "share of the class caught"
+    return [
+        Heading("How well rows are ranked"),
+        "Each class is set against the rest, and dashes show chance. The last columns give the "
+        "share of a class that is caught when only the likeliest rows are read.",
+        Grid(("class", "AUC", "average precision", *(f"top {n}%" for n in READ_PERCENTS)), rows),
+        charts.lines(
+            "roc", f"ROC curve{of}", series(ranking.roc_curve), roc, unit=True, chance=(0, 1)
+        ),
+        charts.lines(
+            "precision-recall",
+            f"Precision and recall{of}",
+            series(ranking.precision_recall_curve),
+            recall,
+            unit=True,
+            chance=base,
+            steps=True,
+        ),
+        charts.lines(
+            "caught",
+            f"Caught by reading{of}",
+            series(ranking.gain_curve),
+            reading,
+            unit=True,
+            chance=(0, 1),
+        ),
+    ]
+
+
+def _calibration(predicted: Predicted) -> list[Block]:
+    truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
+    two_way = predicted.probabilities.shape[1] == 2 and not truth.multi_label
+    one = 1 if predicted.positive is None else predicted.positive
+    if two_way:
+        claimed, happened = shares[:, one], actual[:, one]
+        axes = f"probability of {truth.classes[one]}", "share that had it"
+    elif truth.multi_label:
+        claimed, happened = shares.ravel(), actual.ravel()
+        axes = "probability of a class", "share that had it"
+    else:
+        claimed, happened = predicted.likeliest()
+        axes = "confidence", "share that was right"
+    bins = metrics.calibration_bins(claimed)
+    sizes = np.bincount(bins)
+    # A bin of a few rows shows only noise.
+    full = sizes >= min(5, sizes.max())
+    xs, ys = (np.bincount(bins, values)[full] / sizes[full] for values in (claimed, happened))
+    line = Line("model", xs.tolist(), ys.tolist(), np.sqrt(ys * (1 - ys) / sizes[full]).tolist())
+    reliability = charts.lines(
+        "reliability", "Reliability", [line], axes, unit=True, chance=(0, 1), points=True
+    )
+    title, names = "Probabilities by true class", list(map(str, truth.classes))
+    if two_way:
+        spread = {
+            names[k]: (np.histogram(claimed[has], 20, (0, 1))[0] / has.sum()).tolist()
+            for k in (0, 1)
+            if (has := actual[:, k]).any()
+        }
+        histogram = charts.histogram("probabilities", title, spread, (axes[0], "share of its rows"))
+    else:
+        tenths = np.minimum(shares[actual] * 10, 9).astype(int)
+        counts = _crossed(actual.nonzero()[1], tenths, len(names), 10)
+        shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_ROWS])
+        shown = shown[counts[shown].any(axis=1)]
+        title += f": the {_MOST_ROWS} largest" if len(names) > _MOST_ROWS else ""
+        labels = [f"{tenth / 10:.1f}" for tenth in range(10)], [names[k] for k in shown]
+        across = "probability given to the true class, from"
+        histogram = charts.heatmap(
+            "probabilities", title, counts[shown].tolist(), labels, (across, "true class")
+        )
+    return [
+        Heading("Whether the probabilities can be trusted"),
+        "On the dashed line, things happen as often as the model says. Bars are one standard error.",
+        reliability,
+        histogram,
+    ]
+
+
+def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
+    def named(label: object) -> str:
+        return quoted(label) or "no class" if isinstance(label, list) else str(label)
+
+    rows = [
+        (
+            one.row,
+            one.text,
+            named(one.label),
+            named(one.prediction),
+            one.confidence,
+            ", ".join(f"{term_name(model, term)} (+{term.weight:.2f})" for term in one.terms),
+        )
+        for one in mistakes
+    ]
+    header = "row", "text", "label", "predicted", "confidence", "misled by (log-odds)"
+    advice = "Rows count from 0. A sure mistake is often a wrong label: tamis audit finds those."
+    return [Heading("The most confident mistakes"), advice, Grid(header, rows)] if rows else []
+
+
+def _words(model: Classifier) -> list[Block]:
+    strongest = zip(map(str, model.classes_), strongest_terms(model, _TERMS_SHOWN), strict=True)
+    groups = {
+        label: [Bar(term_name(model, term), term.weight) for term in terms]
+        for label, terms in strongest
+        if terms
+    }
+    heading = Heading("The strongest words of each class")
+    if 0 < len(groups) <= _MOST_PANELS:
+        return [heading, charts.panels("words", "Strongest words", groups, "weight")]
+    rows = [(label, ", ".join(bar.label for bar in items)) for label, items in groups.items()]
+    return [heading, Grid(("class", "terms, strongest first"), rows)]
