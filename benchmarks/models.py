@@ -12,7 +12,7 @@ from peers import FASTTEXT_DEFAULTS, FASTTEXT_TUNED, Estimator, FastText, scikit
 from sets import Split, chosen_sets, read_split
 
 import tamis
-from tamis.evaluation.scores import calibration_error
+from tamis.evaluation.metrics import calibration_error
 
 PRESETS = ("fast", "balanced")
 PEERS = ("scikit-learn", "fastText", "fastText defaults")

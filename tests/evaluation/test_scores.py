@@ -4,8 +4,13 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from tamis.evaluation import intervals
-from tamis.evaluation.scores import calibration_error, score
+from tamis.evaluation import scores as scoring
+from tamis.evaluation.metrics import Predicted, calibration_error, metric_named
 from tamis.model.targets import Targets
+
+
+def score(truth, shares, chosen, duplicates, positive):
+    return scoring.score(Predicted(truth, shares, chosen, duplicates, duplicates, positive))
 
 
 def single(seed, classes, rows=300):
@@ -82,3 +87,58 @@ def test_a_perfect_score_on_few_rows_is_still_uncertain():
     )
     for low, high in (scores.accuracy_interval, scores.macro_f1_interval, scores.auc_interval):
         assert (low < 0.92, high) == (True, 1)
+
+
+def measured(name, rows, positive=None):
+    return metric_named(name).of(Predicted(*rows, np.arange(300), np.arange(300), positive))
+
+
+def test_metrics_of_two_classes_match_scikit_learn_despite_ties():
+    targets, shares, chosen = rows = single(1, 2)
+    for name, theirs, given in [
+        ("precision", metrics.precision_score, chosen),
+        ("recall", metrics.recall_score, chosen),
+        ("F1", metrics.f1_score, chosen),
+        ("roc_auc", metrics.roc_auc_score, shares[:, 1]),
+        ("average-precision", metrics.average_precision_score, shares[:, 1]),
+    ]:
+        assert measured(name, rows, 1) == pytest.approx(theirs(targets.codes, given))
+
+
+def test_metrics_of_many_classes_match_scikit_learn():
+    targets, shares, _ = single(1, 6)
+    shares = shares + np.random.default_rng(0).random(shares.shape) * 1e-9
+    rows, truth = (targets, shares, shares.argmax(axis=1)), targets.codes
+    for k in (1, 2, 3):
+        assert measured(f"top-{k}", rows) == metrics.top_k_accuracy_score(truth, shares, k=k)
+    area = metrics.roc_auc_score(truth, shares, multi_class="ovr")
+    assert measured("auc", rows) == pytest.approx(area)
+    recall = metrics.recall_score(truth, rows[2], average="macro")
+    assert measured("recall", rows) == pytest.approx(recall)
+
+
+def test_equal_probabilities_earn_no_top_k_credit():
+    rows = Targets(np.arange(6), "single", np.arange(300) % 6), np.full((300, 6), 1 / 6), None
+    assert measured("top_2", rows) == pytest.approx(2 / 6)
+
+
+def test_the_share_caught_by_reading_the_top_rows():
+    truth = Targets(np.arange(2), "single", (np.arange(300) % 10 == 0).astype(int))
+    shares = np.where(truth.codes & (np.arange(300) < 150), 0.9, 0.1)
+    rows = truth, np.c_[1 - shares, shares], None
+    # Half of the 30 come first. The other 15 are spread among 285 equals.
+    assert measured("caught_5", rows, 1) == pytest.approx(0.5)
+    assert measured("caught_24", rows, 1) == pytest.approx(0.5 + 0.5 * 57 / 285)
+
+
+def test_groups_widen_the_interval_only_if_their_rows_err_together():
+    groups, truth = np.arange(1000) // 50, Targets(np.arange(2), "single", np.zeros(1000, int))
+
+    def width(wrong):
+        chosen = wrong.astype(int)
+        rows = Predicted(truth, np.eye(2)[chosen], chosen, np.arange(1000), groups, None)
+        return np.ptp(scoring.score(rows).accuracy_interval)
+
+    scattered = np.random.default_rng(0).random(1000) < 0.25
+    assert width(scattered) < 0.08
+    assert width(groups < 5) == pytest.approx(np.ptp(intervals.wilson(0.75, 20)))

@@ -12,10 +12,10 @@ from tamis.features.tokens import readable
 TEXT = Field("text", "text")
 
 
-def learn(texts, outputs=1, **options):
+def learn(texts, most=10**6, **options):
     settings = FeatureSettings(**options)
     counts = count_corpus({"text": texts}, [TEXT], settings, 2).fields[TEXT]
-    known, rows, _ = vocabulary.learn_vocabulary(counts, settings, outputs)
+    known, rows, _ = vocabulary.learn_vocabulary(counts, settings, most)
     names = list(map(readable, known.lexicon.terms.to_list()))
     return known, names, rows.to_scipy(len(names))
 
@@ -43,11 +43,10 @@ def test_unknown_words_count_towards_length():
     assert rows.values[0] == pytest.approx(0.5)
 
 
-def test_rare_terms_are_dropped_on_request_and_to_bound_the_table(monkeypatch):
+def test_rare_terms_are_dropped_on_request_and_to_bound_the_table():
     texts = ["a b", "a b", "a c"]
     assert learn(texts, min_rows=2)[1] == ["a", "b", "a b"]
-    monkeypatch.setattr(vocabulary, "_MOST_WEIGHTS", 20)
-    assert learn(texts, outputs=10)[1] == ["a", "b"]
+    assert learn(texts, most=2)[1] == ["a", "b"]
 
 
 def test_duplicates_ignore_case_spacing_and_other_fields():

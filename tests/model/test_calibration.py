@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from tamis.model.calibration import bend, best_f1_threshold, fit_bend, fit_blend, softmax, unbend
+from tamis.model.calibration import bend, best_threshold, fit_bend, fit_blend, softmax, unbend
 
 
 def test_the_blend_recovers_known_weights_and_respects_its_bounds():
@@ -43,6 +43,6 @@ def test_unbending_is_undone_by_bending(logits, slopes):
 def test_the_threshold_has_the_best_f1_of_any(rows):
     scores, truth = map(np.array, zip((5, True), *rows, strict=True))
     scores = scores / 10
-    threshold = best_f1_threshold(scores, truth, np.ones(truth.size))
+    threshold = best_threshold(scores, truth, np.ones(truth.size), "f1")
     best = max(f1_score(truth, scores >= cut) for cut in set(scores))
     assert f1_score(truth, scores >= threshold) == pytest.approx(best)

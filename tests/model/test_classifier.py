@@ -12,12 +12,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from tamis.model.presets import PRESETS
 
 from tamis import Classifier, TamisError
-from tamis.evaluation.scores import calibration_error
+from tamis.evaluation.metrics import calibration_error
 from tamis.model.targets import encode
-from tamis.model.training import fit_linear
 
 
 def test_as_accurate_as_scikit_learn_on_the_examples(preset, tickets, checked):
@@ -137,11 +135,11 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
 
     frame = pl.DataFrame({"text": tickets[0], "title": tickets[0][::-1], "by": list("abc") * 200})
     model, seen = Classifier(text=["text", "title"], category="by"), {}
-    train_members, summed = training.train_members, training._summed
+    train_members, summed = training.train_members, training.summed
 
-    def keep_views(members, views, *rest):
-        seen["views"] = views
-        return train_members(members, views, *rest)
+    def keep_views(members, task, *rest):
+        seen["views"] = task.views
+        return train_members(members, task, *rest)
 
     def keep_tables(*arguments):
         tables = summed(*arguments)
@@ -151,7 +149,7 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
         return tables
 
     monkeypatch.setattr(training, "train_members", keep_views)
-    monkeypatch.setattr(training, "_summed", keep_tables)
+    monkeypatch.setattr(training, "summed", keep_tables)
     model.fit(frame, tickets[1])
     assert model.logits(frame) == pytest.approx(seen["scores"] + model.model_.biases, abs=1e-3)
 
@@ -160,8 +158,8 @@ def test_the_blend_is_fitted_on_rows_that_its_members_did_not_see(noisy):
     texts, labels = noisy(400, 0.5)
     labels = random.Random(0).sample(labels, 400)
     corpus, targets = Classifier().count(texts * 3), encode(labels * 3)
-    fit = fit_linear(corpus, targets, np.ones(1200, np.float32), PRESETS["balanced"], 0, 1)
-    assert ((fit.held_out_logits[:, 0] > 0) == targets.codes[fit.held_out]).mean() < 0.62
+    fit = Classifier().fit_counted(corpus, targets)
+    assert ((fit.logits[:, 0] > 0) == targets.codes[fit.plan.held_out]).mean() < 0.62
 
 
 @pytest.mark.parametrize(

@@ -74,14 +74,43 @@ def test_the_file_holds_only_json_and_safetensors(model):
         assert archive.namelist() == ["model.json", "terms.safetensors", "weights.safetensors"]
 
 
-def test_a_file_of_format_1_predicts_as_when_it_was_written():
+@pytest.mark.parametrize("name", ["1", "1-trees", "1-projection"])
+def test_a_stored_file_predicts_as_when_it_was_written(name):
     folder = Path(__file__).parent / "formats"
-    expected = json.loads((folder / "1.json").read_text(encoding="utf-8"))
-    model = tamis.load(folder / "1.tamis")
+    expected = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
+    model = tamis.load(folder / f"{name}.tamis")
     assert model.predict(expected["rows"]).tolist() == expected["predictions"]
     assert model.predict_proba(expected["rows"]) == pytest.approx(
         np.array(expected["probabilities"]), abs=1e-5
     )
+    # The first row was trained on, and the file must still know that.
+    labelled = expected["rows"] | {"topic": expected["predictions"]}
+    assert tamis.evaluate(model, labelled).repeated_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "change"),
+    [
+        ("trees", "children", lambda a: a * 0),
+        ("trees", "children", lambda a: a + a.size),
+        ("trees", "columns", lambda a: a + 10**6),
+        ("trees", "roots", lambda a: a - 1),
+        ("trees", "shape", lambda a: a // 2),
+        ("trees", "leaf_offsets", lambda a: a + 1),
+        ("trees", "leaf_outputs", lambda a: a + 1),
+        ("trees", "thresholds", lambda a: a[1:]),
+        ("projection", "components", lambda a: a[1:]),
+        ("projection", "kernel", lambda a: a + 7),
+        ("projection", "weights", lambda a: a * np.nan),
+    ],
+)
+def test_trees_and_projections_that_do_not_add_up_are_refused(name, array, change, tmp_path):
+    def damage(arrays):
+        arrays[f"head.{array}"] = change(arrays[f"head.{array}"])
+
+    source = Path(__file__).parent / "formats" / f"1-{name}.tamis"
+    with pytest.raises(TamisError, match="damaged"):
+        tamis.load(rewritten(source, tmp_path / "m", "weights.safetensors", damage))
 
 
 def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):

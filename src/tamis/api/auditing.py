@@ -16,10 +16,12 @@ from tamis.data.files import AnyPath
 from tamis.data.names import free_prefix
 from tamis.data.writing import has_lists, output_format, write_table
 from tamis.errors import TamisError, counted, quoted, shortened
-from tamis.evaluation.doubts import Doubts, find_doubts
+from tamis.evaluation.doubts import Doubts, find_doubts, trust
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
 from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
 from tamis.evaluation.splits import Splitting
+from tamis.features.counts import Corpus
+from tamis.native.arrays import Array
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, Result, plain
 
@@ -117,8 +119,8 @@ def audit(
         raise TamisError("audit scores every row once, in folds of its own. Give at most --group.")
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)
     progress("Scoring every row", None)
-    predicted = _judged(dataset, sheet)
-    doubts, rows = find_doubts(predicted), sheet.rows
+    predicted, wary = _judged(dataset, sheet)
+    doubts, rows = find_doubts(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
     joiner = None if has_lists(suffix) else dataset.expected.labels.separator
     table = _ranked(sheet, doubts, joiner, notes)
@@ -133,32 +135,49 @@ def audit(
     )
     changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
     suspects = [
-        Suspect(int(rows.places[row]), rows.text(row), *labels, float(doubts.scores[row]))
-        for row, *labels in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
+        Suspect(int(rows.places[row]), rows.text(row), old, new, float(doubts.scores[row]))
+        for row, old, new in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
     ]
     chosen = named or usual_metric(dataset)
     result = Audit(
         *(table, rows.frame.height, flagged.size, _conflicts(sheet, doubts), suspects),
         dict(changes.sort("rows", "change", descending=[True, False]).rows()),
-        *(chosen, chosen.of(predicted), dataset.describe(), output and str(output), notes),
+        *(
+            chosen,
+            chosen.of(predicted),
+            dataset.describe(),
+            None if output is None else str(output),
+            notes,
+        ),
     )
     return pictures.save(result)
 
 
-def _judged(dataset: Dataset, sheet: Sheet) -> Predicted:
-    model, corpus, rows = dataset.model, dataset.corpus, dataset.sheet.rows
+def _judged(dataset: Dataset, sheet: Sheet) -> tuple[Predicted, Predicted]:
+    """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
+    model, rows = dataset.model, dataset.sheet.rows
     if sheet is not dataset.sheet:
-        model.fit_counted(corpus, rows.targets, rows.weights)
-        return sheet.rows.predicted_by(model)
+        model.fit_counted(dataset.corpus, rows.targets, rows.weights)
+        return (sheet.rows.predicted_by(model),) * 2
     if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
         unit = "distinct row" if dataset.splitting.group is None else "group"
         raise TamisError(
             f"{counted(distinct, unit)} cannot check each other. Give at least {FEWEST_DISTINCT_ROWS}."
         )
-    # Folds keep equal fingerprints together, and a row of weight 0 must be scored too.
-    corpus = replace(corpus, fingerprints=rows.groups.astype(np.uint64))
-    fit = model.fit_counted(corpus, rows.targets, np.maximum(rows.weights, 1e-9), every_row=True)
-    return predicted_from(model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups)
+    # Folds keep equal fingerprints together.
+    corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64))
+
+    def held_out(counts: Corpus, weights: Array) -> Predicted:
+        # A row of weight 0 must be scored too.
+        fit = model.fit_counted(counts, rows.targets, np.maximum(weights, 1e-9), every_row=True)
+        return predicted_from(
+            model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
+        )
+
+    first = held_out(corpus.take(np.arange(rows.frame.height)), rows.weights)
+    if rows.targets.multi_label:
+        return first, first
+    return first, held_out(corpus, rows.weights * trust(first))
 
 
 def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) -> pl.DataFrame:

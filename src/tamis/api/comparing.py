@@ -1,7 +1,7 @@
 """`tamis.compare`: learners and presets side by side on the same splits."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from tamis.report.blocks import Block, Grid, Heading, Result, plain
 
 # Unless they are named, these run only while matrix entries times their factor, for the number of
 # outputs, stay under `_MOST_WORK`: about ten seconds on two cores.
-_SLOW = {
+_SLOW: dict[str, Callable[[int], int]] = {
     "svd-svm": lambda outputs: 1,
     "forest": lambda outputs: 15,
     "boosting": lambda outputs: 4 * outputs,
@@ -106,7 +106,7 @@ class Comparison(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"results": list(map(asdict, self.results)), "winner": self.winner}
+        found: dict[str, Any] = {"results": list(map(asdict, self.results)), "winner": self.winner}
         found |= {"significant": self.significant, "notes": self.notes}
         return plain(self.experiment.facts() | found)
 

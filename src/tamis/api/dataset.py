@@ -100,7 +100,7 @@ def open_dataset(data: Any, options: dict[str, Any]) -> Dataset:
     assert isinstance(reading, Reading) and isinstance(splitting, Splitting)
     splitting, weight = splitting.checked(), options.pop("weight", None)
     order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
-    model = Classifier(**{"threshold": "auto"} | options)
+    model = Classifier(threshold="auto").set_params(**options)
     model.feature_settings()
 
     asked = weight, splitting.group, splitting.time

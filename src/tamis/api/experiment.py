@@ -121,14 +121,12 @@ _ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision", "caught")
 
 
 def trials_on(dataset: Dataset, dev: Any = None, *, about_one_class: bool = False) -> Trials:
-    """Whether there is a threshold, and for which class, must not flip from split to split."""
+    """The class of interest must not flip from split to split."""
     model, rows, decision = dataset.model, dataset.sheet.rows, dataset.expected.decision
     positive = decision.positive
     if positive is None and rows.targets.two_way and about_one_class:
         positive = 1 - int(rows.targets.totals()[::-1].argmin())
     pinned = {} if positive is None else {"positive": decision.classes[positive]}
-    if model.threshold == "auto" and not is_imbalanced(rows.targets, rows.weights):
-        pinned["threshold"] = None
     return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
 
 

@@ -35,7 +35,7 @@ def in_proportion(strata: Array, seed: int) -> Int64s:
     places = (ranks + rng.random(sizes.size).repeat(sizes)) / sizes.repeat(sizes)
     # The two largest strata open the order, so that even two items can be trained on.
     places[(ranks == 0) & np.isin(strata[order], sizes.argsort(kind="stable")[-2:])] = -1
-    return order[places.argsort(kind="stable")]
+    return np.asarray(order[places.argsort(kind="stable")])
 
 
 def deal_groups(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:

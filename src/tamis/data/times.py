@@ -68,7 +68,7 @@ def _spelt_out(cell: str, order: str, place: str) -> datetime:
         # Among dates, a bare number would be taken for a day of some month.
         if not re.fullmatch(r"\d{1,3}|\d{5,}|\d*[.,]\d+", cell):
             with warnings.catch_warnings(action="ignore"):
-                moment = parser.parse(
+                moment: datetime = parser.parse(
                     cell, default=_START, dayfirst=short == "dmy", yearfirst=short == "ymd"
                 )
             moment.utcoffset()

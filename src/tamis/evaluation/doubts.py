@@ -10,6 +10,8 @@ import numpy as np
 from tamis.evaluation.metrics import Predicted
 from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
+_LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
+
 
 @dataclass(frozen=True)
 class Doubts:
@@ -22,6 +24,11 @@ class Doubts:
     """Whether a duplicate of the row has another label."""
 
 
+def trust(predicted: Predicted) -> Float64s:
+    """A weight for each row, lower where its label is far less likely than another."""
+    return np.asarray((2 * predicted.chances / predicted.shares.max(axis=1)).clip(_LEAST_TRUST, 1))
+
+
 def find_doubts(predicted: Predicted) -> Doubts:
     truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
     if truth.multi_label:
@@ -32,7 +39,7 @@ def find_doubts(predicted: Predicted) -> Doubts:
         ]
         scores = np.max([one[0] for one in each], axis=0)
         flips = np.transpose([one[1] for one in each])
-        flagged, suggested = flips.any(axis=1), actual ^ flips
+        flagged, suggested = np.asarray(flips.any(axis=1)), actual ^ flips
         labels = np.unique(np.packbits(actual, axis=1), axis=0, return_inverse=True)[1]
     else:
         scores, flagged = _doubts(shares, truth.codes)
@@ -51,15 +58,36 @@ def _doubts(shares: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
     counted, surest = sure.any(axis=1), np.where(sure, shares, -1).argmax(axis=1)
     # The confident joint, scaled to each label's rows, says how many of them are wrong.
     wrong = np.bincount(codes, counted & (surest != codes), width)
-    wrong *= sizes / np.maximum(np.bincount(codes, counted, width), 1)
+    wrong = wrong * sizes / np.maximum(np.bincount(codes, counted, width), 1)
 
-    others = shares.copy()
-    others[rows, codes] = 0
-    scores = (1 + others.max(axis=1) - given) / 2
-    order = np.lexsort((-scores, codes))
-    ranks = np.empty(codes.size, np.int64)
-    ranks[order] = rows - (sizes.cumsum() - sizes).repeat(sizes)
-    return scores, (ranks < np.round(wrong)[codes]) & (scores > 0.5)
+    likeliest = shares.argmax(axis=1)
+    others = np.einsum("nk,nk->n", shares, _slips(shares, likeliest, codes).T[codes])
+    scores = others / np.maximum(others + given, 1e-300)
+    return scores, (_ranks(scores, codes) < np.round(wrong)[codes]) & (likeliest != codes)
+
+
+def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
+    """(true, given): how much more often than others each slip is made. 0 on the diagonal.
+
+    People confuse some classes and never others. The surer half of the model's answers shows which.
+    """
+    width = shares.shape[1]
+    if width == 2:
+        return 1 - np.eye(2)
+    sure = _ranks(shares.max(axis=1), likeliest) < np.bincount(likeliest)[likeliest] / 2
+    counts = np.bincount((likeliest * width + codes)[sure], minlength=width**2).reshape(width, -1)
+    usual = (counts.sum() - counts.trace() + 1) / max(counts.sum(), 1) / (width - 1)
+    expected = usual * counts.sum(axis=1, keepdims=True)
+    return np.asarray((counts + _PRIOR_SLIPS) / (expected + _PRIOR_SLIPS) * (1 - np.eye(width)))
+
+
+def _ranks(scores: Float64s, codes: Int64s) -> Int64s:
+    """Each row's place, from the highest score down, among the rows with its code."""
+    sizes, ranks = np.bincount(codes), np.empty(codes.size, np.int64)
+    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - (sizes.cumsum() - sizes).repeat(
+        sizes
+    )
+    return ranks
 
 
 def _with_conflicts(doubts: Doubts, codes: Array, labels: Int64s, duplicates: Int64s) -> Doubts:

@@ -48,8 +48,9 @@ class Estimator:
     def parts(self, metric: Metric, predicted: Predicted) -> Float64s:
         """The metric, followed, if there is one split, by its value without each block of rows."""
         values = [metric.of(predicted)]
-        blocks = np.unique(predicted.groups, return_inverse=True)[1] % _BLOCKS if self.single else 0
-        if (count := np.max(blocks) + 1) > 1:
+        if self.single:
+            blocks = np.unique(predicted.groups, return_inverse=True)[1] % _BLOCKS
+            count = blocks.max() + 1 if blocks.any() else 0
             values += [metric.of(predicted.take(blocks != block)) for block in range(count)]
         return np.array(values)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.evaluation.metrics import Predicted, pooled
-from tamis.evaluation.mistakes import MOST_MISTAKES, Mistake, surest_mistakes
+from tamis.evaluation.mistakes import Mistake, surest_mistakes, varied
 from tamis.evaluation.splits import Split
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.targets import is_imbalanced
@@ -31,7 +31,8 @@ def predict_held_out(trials: Trials, splits: list[Split]) -> tuple[Predicted, li
     surest = sorted((m for _, found in results for m in found), key=lambda m: m.confidence)
     # With repeated splits, a row comes up several times.
     distinct = {mistake.row: mistake for mistake in surest}.values()
-    mistakes = sorted(distinct, key=lambda mistake: -mistake.confidence)[:MOST_MISTAKES]
+    surest = sorted(distinct, key=lambda mistake: -mistake.confidence)
+    mistakes = varied(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
     return pooled([predicted for predicted, _ in results]), mistakes
 
 

@@ -33,8 +33,11 @@ class Predicted:
     positive: int | None
 
     def take(self, rows: Array) -> Predicted:
-        arrays = self.probabilities, self.chosen, self.duplicates, self.groups
-        return Predicted(self.truth.take(rows), *(array[rows] for array in arrays), self.positive)
+        answers, kin = (
+            (self.probabilities[rows], self.chosen[rows]),
+            (self.duplicates[rows], self.groups[rows]),
+        )
+        return Predicted(self.truth.take(rows), *answers, *kin, self.positive)
 
     @property
     def actual(self) -> Bools:

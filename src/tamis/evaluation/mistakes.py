@@ -1,7 +1,10 @@
 """The wrong answers that a model was surest of, and the terms that led it to each."""
 
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,7 +14,8 @@ from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, contributions
 from tamis.model.inputs import to_documents
 
-MOST_MISTAKES = 10
+_T = TypeVar("_T")
+_MOST_MISTAKES, _MOST_OF_A_KIND = 10, 6
 _MOST_TERMS = 5
 
 
@@ -27,35 +31,37 @@ class Mistake:
     """Those that speak most for the wrong answer, against the right one."""
 
 
+def varied(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> list[_T]:
+    """The first few, but so that one kind, such as missing a rare class, leaves room for others."""
+    met = Counter[Hashable]()
+
+    def has_room(mistake: _T) -> bool:
+        met[key := kind(mistake)] += 1
+        return met[key] <= _MOST_OF_A_KIND
+
+    return list(islice(filter(has_room, mistakes), _MOST_MISTAKES))
+
+
 def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> list[Mistake]:
     truth, wrong = predicted.truth, (~predicted.right).nonzero()[0]
     wrong = wrong[np.unique(rows.duplicates[wrong], return_index=True)[1]]
     failed, known = predicted.take(wrong), model.classes_.size
     confidence = model.decision_.confidence(failed.probabilities, failed.chosen)
+    order = np.lexsort((wrong, -confidence)).tolist()
     mistakes = []
-    for place in np.lexsort((wrong, -confidence))[:MOST_MISTAKES]:
+    for place in varied(
+        order, lambda at: failed.truth.codes[at].tobytes() + failed.chosen[at].tobytes()
+    ):
         row, one = int(wrong[place]), failed.take(np.array([place]))
         label, answer = (truth.classes[table[0]].tolist() for table in (one.actual, one.guessed))
         if truth.multi_label:
             worst = int(one.chances[0, :known].argmin())
-            sides = (None, worst) if one.actual[0, worst] else (worst, None)
+            chosen, missed = (None, worst) if one.actual[0, worst] else (worst, None)
         else:
-            code = int(truth.codes[row])
-            sides, label, answer = (
-                (int(one.chosen[0]), code if code < known else None),
-                *label,
-                *answer,
-            )
-        document = to_documents(rows.frame[row], model.fields_)
-        terms = [term for term in contributions(model, document, *sides) if term.weight > 0]
-        mistakes.append(
-            Mistake(
-                int(rows.places[row]),
-                rows.text(row),
-                label,
-                answer,
-                float(confidence[place]),
-                terms[:_MOST_TERMS],
-            )
-        )
+            label, answer, code = label[0], answer[0], int(truth.codes[row])
+            chosen, missed = int(one.chosen[0]), code if code < known else None
+        found = contributions(model, to_documents(rows.frame[row], model.fields_), chosen, missed)
+        terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
+        where, sureness = int(rows.places[row]), float(confidence[place])
+        mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))
     return mistakes

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
+from tamis.model.options import FEATURES
 
 Settings: TypeAlias = dict[str, Any]
 Space: TypeAlias = Mapping[str, Sequence[Any]]
@@ -15,36 +16,28 @@ Space: TypeAlias = Mapping[str, Sequence[Any]]
 _MOST_CANDIDATES = 1_000
 # Optuna draws these from the whole range that their values span.
 _CONTINUOUS = ("l2", "smoothing", "learning_rate")
-_PREFERRED = {
-    "l2": lambda usual: [float(f"{usual * factor:.3g}") for factor in (1, 0.1, 0.3, 3, 10)],
-    "smoothing": lambda usual: [float(f"{usual * factor:.3g}") for factor in (1, 0.1, 0.3, 3, 10)],
-    "kernel": lambda usual: ["linear", "rbf"],
-    "depth": lambda usual: [None, 4, 30],
-}
-_WIDER: Space = {
-    "ngrams": [1, 2, 3],
-    "char_ngrams": [0, (2, 5)],
-    "values": ["tfidf", "binary"],
-    "keep_case": [False, True],
-    "min_rows": [1, 2],
-}
+_FACTORS = (1, 0.1, 0.3, 3, 10)
 
 
 def usual_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
     """What is worth trying for a learner, but for the settings that are `fixed`."""
     recipe = model.recipe()
-    space = {
-        name: values(recipe.settings[name] or 0.03)
-        for name, values in _PREFERRED.items()
-        if name in recipe.settings and (wide or name != "l2" or recipe.method != "boosting")
+    space: dict[str, list[Any]] = {
+        name: [float(f"{(recipe.settings[name] or 0.01) * factor:.3g}") for factor in _FACTORS]
+        for name in ("l2", "smoothing")
+        if recipe.takes(name) and (wide or recipe.method != "boosting")
     }
-    space["ngrams"] = [2, 1]
+    space |= {"kernel": ["linear", "rbf"], "depth": [None, 4, 30], "ngrams": [2, 1]}
     if wide:
-        space |= {name: list(values) for name, values in _WIDER.items()}
-        space |= {"epochs": [4, 8, 20]} if recipe.descends else {}
-        space |= {"dimensions": [100, 300, 600]} if recipe.method == "svd" else {}
+        space |= {"ngrams": [1, 2, 3], "char_ngrams": [0, (2, 5)], "values": ["tfidf", "binary"]}
+        space |= {"keep_case": [False, True], "min_rows": [1, 2]}
+        space |= {"epochs": [4, 8, 20], "dimensions": [100, 300, 600]}
         space |= {"learning_rate": [0.03, 0.5]} if recipe.method == "boosting" else {}
-    return {name: values for name, values in space.items() if name not in fixed}
+    return {
+        name: values
+        for name, values in space.items()
+        if name not in fixed and (name in FEATURES or recipe.takes(name))
+    }
 
 
 def grid_of(space: Space) -> list[Settings]:

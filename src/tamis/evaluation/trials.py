@@ -19,6 +19,7 @@ from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
 from tamis.model.inputs import to_documents
+from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Int64s
 from tamis.native.threads import core_count, in_order
 
@@ -79,15 +80,20 @@ class Trials:
     ) -> None:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
+        self._imbalanced = is_imbalanced(data.targets, data.weights)
         self._counts = {_counting(model): corpus}
 
     def build(self, candidate: Candidate) -> Classifier:
-        return Classifier(**self.model.get_params() | candidate.changes)
+        model = Classifier(**self.model.get_params() | candidate.changes)
+        # Whether there is a threshold must not flip from split to split.
+        return model.set_params(threshold=model.settled_threshold(self._imbalanced))
 
     def counted(self, model: Classifier) -> Corpus:
         """The counts that `model` needs. They are shared: train on a `take` of them."""
         key = _counting(model)
-        self._counts[key] = self._counts.pop(key, None) or model.count(self.data.frame)
+        self._counts[key] = (
+            self._counts.pop(key) if key in self._counts else model.count(self.data.frame)
+        )
         if len(self._counts) > _COUNTS_KEPT:
             del self._counts[next(iter(self._counts))]
         return replace(self._counts[key], settings=model.feature_settings())

@@ -4,7 +4,7 @@ The objective is sum_i weight_i * loss_i + l2 / 2 * |w|^2 + l1 * |w|_1, with no 
 (Berger et al. 1996, "A maximum entropy approach to natural language processing").
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Descent:
 
 
 @step
-def _add(factor: float, source: Array, at: int, target: Array, to: int, count: int) -> None:
+def _add(factor: Any, source: Array, at: int, target: Array, to: int, count: int) -> None:
     for k in range(count):
         target[np.uint64(to + k)] += factor * source[np.uint64(at + k)]
 

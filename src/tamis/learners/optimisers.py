@@ -214,4 +214,4 @@ def _measure(examples: Examples, how: Optimiser, parameters: Array) -> Float64s:
             loss += how.l1 * np.abs(weights).sum(dtype=np.float64)
             slopes += np.where(weights, how.l1 * np.sign(weights), -slopes.clip(-how.l1, how.l1))
         length = np.sqrt(np.einsum("jk,jk", gradient, gradient))
-    return np.array([loss, length]) / examples.rows.height
+    return np.divide([loss, length], examples.rows.height, dtype=np.float64)

@@ -43,7 +43,9 @@ class Trees(NamedTuple):
     def sums(self, rows: Rows) -> Float32s:
         width, outputs, _ = self.shape
         sums = np.zeros(rows.height * outputs, np.float32)
-        _walk(*rows, *self[1:], outputs, np.zeros(width, np.float32), sums)
+        nodes = self.roots, self.columns, self.thresholds, self.children
+        leaves = self.leaf_offsets, self.leaf_outputs, self.leaf_values
+        _walk(*rows, *nodes, *leaves, outputs, np.zeros(width, np.float32), sums)
         return sums.reshape(rows.height, outputs)
 
     def scores(self, rows: Rows, exclusive: bool) -> Float32s:
@@ -58,8 +60,11 @@ class Trees(NamedTuple):
         """Whether every walk stays within the arrays, and ends."""
         kinds = np.int64, np.int32, np.int32, np.float32, np.int32, np.int64, np.int32, np.float32
         nodes, entries = self.columns.size, self.leaf_outputs.size
+        arrays: tuple[Array, ...] = self
         sizes = 3, self.roots.size, nodes, nodes, 2 * nodes, nodes + 1, entries, entries
-        if any(a.dtype != k or a.shape != (n,) for a, k, n in zip(self, kinds, sizes, strict=True)):
+        if any(
+            a.dtype != k or a.shape != (n,) for a, k, n in zip(arrays, kinds, sizes, strict=True)
+        ):
             return False
         inner = (self.columns >= 0).nonzero()[0]
         children = self.children.reshape(-1, 2)[inner]

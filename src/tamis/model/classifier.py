@@ -125,7 +125,7 @@ class Classifier:
         self.min_rows = min_rows
         self.edges = edges
         self.features = features
-        self.set_params(**settings)
+        self.set_params(**dict.fromkeys(LEARNING) | settings)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, dev: tuple[Any, Any] | None = None
@@ -204,22 +204,29 @@ class Classifier:
         """The preset or learner, with the settings that were given."""
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
-        return recipe_for(self.name, self._settings())
+        return recipe_for(self.name, {name: getattr(self, name) for name in LEARNING})
 
     def threshold_goal(self) -> str | None:
         """What training looks for in a threshold, unless it was given as a number."""
         goal = parsed("threshold", self.threshold) if isinstance(self.threshold, str) else None
         return "f1" if goal == "auto" else goal if isinstance(goal, str) else None
 
+    def settled_threshold(self, imbalanced: bool) -> Any:
+        """`threshold`, with "auto" made "f1" if a class is rare and has no other help."""
+        threshold = self.threshold
+        threshold = parsed("threshold", threshold) if isinstance(threshold, str) else threshold
+        if threshold != "auto":
+            return threshold
+        unaided = self.class_weight is None and not parsed(
+            "resample", self.get_params()["resample"]
+        )
+        return "f1" if imbalanced and unaided else None
+
     def plan_decision(self, targets: Targets, weights: Float32s) -> Decision:
         """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""
         check_classes(targets)
-        imbalanced, threshold = is_imbalanced(targets, weights), self.threshold
-        if isinstance(threshold, str):
-            threshold = parsed("threshold", threshold)
-        if threshold == "auto":
-            unaided = self.class_weight is None and not self.recipe().settings.get("resample")
-            threshold = "f1" if imbalanced and unaided else None
+        imbalanced = is_imbalanced(targets, weights)
+        threshold = self.settled_threshold(imbalanced)
         rarer = None
         if targets.two_way and (imbalanced or threshold is not None):
             rarer = 1 - int(targets.totals(weights)[::-1].argmin())
@@ -287,18 +294,18 @@ class Classifier:
         return [part.field for part in self.model_.fields if part.field.is_named]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _DEFAULTS} | self._settings()
+        return {name: getattr(self, name) for name in _DEFAULTS}
 
     def set_params(self, **params: Any) -> Self:
         for name, value in params.items():
-            if name not in _DEFAULTS and name not in LEARNING:
-                raise no_such_setting(name, [*_DEFAULTS, *LEARNING])
+            if name not in _DEFAULTS:
+                raise no_such_setting(name, list(_DEFAULTS))
             setattr(self, name, value)
         return self
 
     def __repr__(self) -> str:
         params = self.get_params().items()
-        changed = [f"{name}={v!r}" for name, v in params if repr(v) != repr(_DEFAULTS.get(name))]
+        changed = [f"{name}={v!r}" for name, v in params if repr(v) != repr(_DEFAULTS[name])]
         return f"Classifier({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
@@ -324,9 +331,6 @@ class Classifier:
         if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
             raise TamisError(f"threads is {self.threads!r}. Give a whole number from 1 up.")
         return self.threads
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name in LEARNING}
 
     def feature_settings(self) -> FeatureSettings:
         preset = self.recipe()
@@ -356,5 +360,8 @@ class Classifier:
         )
 
 
-_PARAMETERS = inspect.signature(Classifier).parameters.values()
-_DEFAULTS = {p.name: p.default for p in _PARAMETERS if p.kind != p.VAR_KEYWORD}
+# scikit-learn and editors read the parameters from the signature, so it lists the settings too.
+*_NAMED, _ = inspect.signature(Classifier.__init__).parameters.values()
+_NAMED += [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in LEARNING]
+Classifier.__init__.__signature__ = inspect.Signature(_NAMED)  # type: ignore[attr-defined]
+_DEFAULTS = {parameter.name: parameter.default for parameter in _NAMED[1:]}

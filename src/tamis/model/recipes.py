@@ -63,6 +63,8 @@ PRESETS = {
         "blend",
         {"l2": 0.5},
         (
+            # Where labels are hard to tell from the text, a heavy penalty ranks rows far better.
+            Member("svm", "terms", share=1.0, cost=0.05),
             Member("svm", "terms", share=1.5),
             Member("nbsvm", "terms", share=1.0, cost=0.5, smoothing=0.5),
             Member("nb", "terms", share=0.1, smoothing=0.01),

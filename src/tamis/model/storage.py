@@ -21,6 +21,7 @@ from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.decision import Decision, check_probability
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
 from tamis.model.matrix import FieldColumns
+from tamis.model.options import LEARNING
 from tamis.model.targets import Form
 from tamis.native.arrays import Array
 
@@ -46,7 +47,8 @@ def write(classifier: Classifier, file: BinaryIO) -> None:
     terms: dict[str, Array] = {}
     weights: dict[str, Array] = {"biases": model.biases, "priors": model.priors}
     weights["fingerprints"] = classifier.fingerprints_
-    for place, part in enumerate(model.fields):
+    parts: tuple[FieldColumns | FieldWeights, ...] = model.fields
+    for place, part in enumerate(parts):
         terms |= _packed(part.vocabulary.lexicon, f"{place}.")
         terms[f"{place}.scales"] = part.vocabulary.scales
         terms[f"{place}.unknown_scales"] = part.vocabulary.unknown_scales
@@ -66,6 +68,7 @@ def write(classifier: Classifier, file: BinaryIO) -> None:
     settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
     parameters = classifier.get_params()
     del parameters["threads"], parameters["features"]
+    parameters = {k: v for k, v in parameters.items() if v is not None or k not in LEARNING}
     if isinstance(parameters["class_weight"], Mapping):
         parameters["class_weight"] = list(parameters["class_weight"].items())
     description = {
@@ -210,9 +213,10 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
             scale, gram_scale = numbers(f"{place}.sizing", 2).tolist()
             parts.append(FieldColumns(field, vocabulary, scale, grams, gram_scale))
             continue
-        spelling = grams and Spelling(
-            grams, numbers(f"{place}.spelling.weights", grams.terms.size, outputs)
-        )
+        spelling = None
+        if grams is not None:
+            shape = grams.terms.size, outputs
+            spelling = Spelling(grams, numbers(f"{place}.spelling.weights", *shape))
         weights = numbers(f"{place}.weights", size, outputs)
         parts.append(FieldWeights(field, vocabulary, weights, spelling))
     shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from tamis.data.folds import group_duplicates
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.vocabulary import MOST_WEIGHTS
@@ -34,6 +35,7 @@ _Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
 _ABSENT = -200
 # Trees and the SVD gain nothing from rare terms, and pay for each. Small data needs all it has.
 _MOST_NONLINEAR_TERMS, _ROWS_WORTH_PRUNING = 30_000, 500
+_FEWEST_REPEATS, _MOSTLY = 20, 0.75
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,28 @@ def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
         most = _MOST_NONLINEAR_TERMS
         if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:
             corpus = replace(corpus, settings=replace(corpus.settings, min_rows=2))
-    views = Views(corpus, most, joined=recipe.method != "blend")
+    views = Views(
+        corpus,
+        most,
+        joined=recipe.method != "blend",
+        forgetful=bool(corpus.settings.char_ngrams) and _repeats_disagree(corpus, targets),
+    )
     if "terms" not in views.matrices:
         raise TamisError(
             "There is nothing to learn from: every text is empty, or no term passes the stop "
             "words and the minimum number of rows. Check the text column and those settings."
         )
     return views
+
+
+def _repeats_disagree(corpus: Corpus, targets: Targets) -> bool:
+    """Whether a text that comes again mostly has another label, as in a list of first names by
+    gender. Learning a row by heart then predicts its next copy wrongly."""
+    groups, firsts = group_duplicates(corpus.fingerprints)
+    if targets.multi_label or (repeats := groups.size - firsts.size) < _FEWEST_REPEATS:
+        return False
+    others = np.count_nonzero(targets.codes != targets.codes[firsts][groups])
+    return bool(others > _MOSTLY * repeats)
 
 
 def _linear(

@@ -38,11 +38,15 @@ class Views:
     look-up to predict however long it is.
     """
 
-    def __init__(self, corpus: Corpus, most: int, *, joined: bool) -> None:
-        """A field keeps its `most` commonest terms. If `joined`, `terms` holds both views."""
+    def __init__(self, corpus: Corpus, most: int, *, joined: bool, forgetful: bool = False) -> None:
+        """A field keeps its `most` commonest terms. If `joined`, `terms` holds both views.
+
+        If `forgetful`, a short text's term from a single row acts only through its characters.
+        """
         parts, self._spellings = [], {}
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         texts = sum(field.kind == "text" for field in corpus.fields)
+        short = {field.column for field in corpus.fields if field.kind == "edges"}
         scale, settings = len(corpus.fields) ** -0.5, corpus.settings
         for field in list(corpus.fields):
             vocabulary, rows, lengths = learn_vocabulary(corpus.fields.pop(field), settings, most)
@@ -53,6 +57,8 @@ class Views:
                 )
                 part = replace(part, grams=grams, gram_scale=_rescale(view.rows, texts**-0.5))
                 matrices["characters"].append(view)
+                if forgetful and field.column in short:
+                    rows.values[np.bincount(rows.columns)[rows.columns] == 1] = 0
             if scale != 1:
                 np.multiply(rows.values, scale, out=rows.values)
             matrices["terms"].append(View(rows, terms.size))

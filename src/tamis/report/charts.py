@@ -4,6 +4,7 @@ Users' text goes only into data values and titles, never into a field name or an
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ Numbers = Sequence[float]
 # Okabe and Ito's colours, which differ for colour-blind readers too, and show on white and black.
 COLOURS = ["#2b83c6", "#e08a00", "#00a37a", "#cc6fa7", "#d5502e", "#56b4e9", "#8f8f1f", "#8d7be0"]
 INK, FAINT, PAPER = "#1f2428", "#dfe3e6", "#ffffff"
+_INHERITED = r"^(__\w+__|constructor|to(Locale)?String|valueOf|(has|is|property)[A-Z]\w+)$"
 _WIDTH, _HEIGHT, _MOST_POINTS = 380, 260, 300
 
 
@@ -56,42 +58,30 @@ def lines(
         for at in sorted(
             {last * i // _MOST_POINTS for i in range(_MOST_POINTS + 1 if last >= 0 else 0)}
         ):
-            x, y = line.xs[at], float(line.ys[at])
-            spread = 0 if line.spreads is None else line.spreads[at]
-            x = _label(x) if scale == "point" else float(x)
-            row = {"x": x, "y": y, "low": y - spread, "high": y + spread, "at": at}
-            rows += [row | {"line": _label(line.label)}] if math.isfinite(y) else []
-    x, y = (
-        _field("x", axes[0], type=scale, zero=False, nice=False),
-        _field("y", axes[1], zero=False),
-    )
-    ticks = list(dict.fromkeys(row["x"] for row in rows))
+            height, spread = float(line.ys[at]), 0 if line.spreads is None else line.spreads[at]
+            row: Spec = {"y": height, "low": height - spread, "high": height + spread, "at": at}
+            row["x"] = _label(line.xs[at]) if scale == "point" else float(line.xs[at])
+            rows += [row | {"line": _label(line.label)}] if math.isfinite(height) else []
+    x = _field("x", axes[0], type=scale, zero=False, nice=False)
+    y, ticks = _field("y", axes[1], zero=False), list(dict.fromkeys(row["x"] for row in rows))
     if unit:
         x["scale"]["domain"] = y["scale"]["domain"] = [0, 1]
     elif scale == "point":
         x = _names("x", ticks, axes[0]) | {"axis": {"labelAngle": 0}}
     elif points:
-        x["scale"]["padding"], x["axis"] = (
-            14,
-            {"values": ticks, "format": ",~g", "labelOverlap": "greedy"},
-        )
+        x["scale"]["padding"] = 14
+        x["axis"] = {"values": ticks, "format": ",~g", "labelOverlap": "greedy"}
     else:
         x["axis"] = {"format": "~s", "tickCount": 6}
     shared = {"x": x, "color": _colour("line", [line.label for line in series], legend)}
     mark = {"type": "line", "point": points, "interpolate": "step-before" if steps else "linear"}
     order = {"order": {"field": "at"}} if unit else {}
-    layers = [{"mark": mark, "encoding": shared | {"y": y} | order}]
+    layers: list[Spec] = [{"mark": mark, "encoding": shared | {"y": y} | order}]
     if any(line.spreads is not None for line in series):
         ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
         layers.append({"mark": {"type": "rule", "strokeWidth": 1.5}, "encoding": shared | ends})
     if chance is not None:
-        dashes = {
-            "type": "line",
-            "color": INK,
-            "strokeDash": [4, 4],
-            "opacity": 0.4,
-            "strokeWidth": 1,
-        }
+        dashes = {"type": "line", "color": INK, "strokeDash": [4, 4], "opacity": 0.3}
         ends_of = {"values": [{"x": 0, "y": chance[0]}, {"x": 1, "y": chance[1]}]}
         layers.insert(0, {"data": ends_of, "mark": dashes, "encoding": {"x": x, "y": y}})
     return _chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": _HEIGHT})
@@ -110,7 +100,7 @@ def boxes(name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], ax
     encoding = {
         "y": _names("label", list(groups)) | {"axis": {"grid": True, "tickBand": "extent"}},
         "yOffset": _names("kind", kinds),
-        "x": _field("value", axis, zero=False),
+        "x": _field("value", axis, zero=False, padding=8) | {"axis": {"tickCount": 6}},
         "color": _colour("kind", kinds),
     }
     box = {"type": "boxplot", "extent": "min-max", "size": 11, "opacity": 0.55}
@@ -201,6 +191,10 @@ def _bars(items: Sequence[Bar], axis: str, width: int, dots: bool) -> Spec:
     if any("low" in row for row in rows):
         ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
         layers.append({"mark": {"type": "rule", "color": INK}, "encoding": ends})
+    elif width == _WIDTH:
+        figures = {"x": x, "text": {"field": "value", "format": ",.3~r"}}
+        beside = {"type": "text", "color": INK, "align": "left", "dx": 4, "fontSize": 10}
+        layers.append({"mark": beside, "encoding": figures})
     y = _names("label", [bar.label for bar in items])
     y["axis"] = {"labelLimit": width if width > 200 else 100}
     size = {"width": width, "height": (22 if width > 200 else 15) * max(len(items), 1)}
@@ -208,8 +202,8 @@ def _bars(items: Sequence[Bar], axis: str, width: int, dots: bool) -> Spec:
 
 
 def _label(text: object) -> str:
-    """Printable, and never a name that JavaScript objects have of their own, such as `constructor`."""
-    return shortened(str(text), 200) + "\u200b"
+    """Printable. A space follows the names that Vega would find in any JavaScript object."""
+    return re.sub(_INHERITED, r"\g<0> ", shortened(str(text), 200))
 
 
 def _field(field: str, title: str | None, **scale: Any) -> Spec:
@@ -222,14 +216,15 @@ def _field(field: str, title: str | None, **scale: Any) -> Spec:
 
 
 def _names(field: str, names: Sequence[str], title: str | None = None) -> Spec:
-    domain = list(dict.fromkeys(_label(name.removesuffix("\u200b")) for name in names))
+    domain = list(dict.fromkeys(map(_label, names)))
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": domain}}
 
 
 def _colour(field: str, names: Sequence[str], title: str | None = None) -> Spec:
     encoding = _names(field, names, title)
     encoding["scale"]["range"] = COLOURS
-    return encoding if len(names) > 1 else encoding | {"legend": None}
+    columns = max(_WIDTH // (30 + 6 * min(max(map(len, names), default=0), 28)), 1)
+    return encoding | {"legend": {"columns": columns} if len(names) > 1 else None}
 
 
 def _chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
@@ -238,7 +233,7 @@ def _chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
         "font": "Liberation Sans, Arial, Helvetica, sans-serif",
         "axis": text
         | {"gridColor": FAINT, "domainColor": FAINT, "tickColor": FAINT, "titleFontSize": 12},
-        "legend": text | {"orient": "top", "columns": 4, "symbolOpacity": 1, "labelLimit": 170},
+        "legend": text | {"orient": "top", "symbolOpacity": 1, "labelLimit": 170},
         "title": {"color": INK, "anchor": "start", "fontSize": 14, "offset": 10},
         "view": {"stroke": None},
         "aria": False,
