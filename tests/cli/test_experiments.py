@@ -150,7 +150,7 @@ def test_by_time_a_size_takes_the_latest_rows(table):
 
 
 def test_a_curve_says_whether_the_model_over_or_underfits(table, noisy):
-    name = table(*noisy(600, 0.5))
+    name = table(*noisy(4000, 0.5))
     loose, tight = (
         tamis.curve(name, "l2", [l2], learner="maxent", ngrams=n) for l2, n in ((0.01, 2), (30, 1))
     )

@@ -16,7 +16,7 @@ KINDS = pytest.mark.parametrize(("outputs", "exclusive"), [(4, True), (1, False)
 def problem(outputs, exclusive):
     rng = np.random.default_rng(0)
     matrix = random_array((600, 30), density=0.2, rng=rng, format="csr", dtype=np.float32)
-    scores = matrix[:300] @ rng.normal(size=(30, outputs))
+    scores = matrix[:300] @ rng.normal(size=(30, outputs)) + rng.normal(0, 0.01, (300, outputs))
     truth = scores == scores.max(axis=1, keepdims=True) if exclusive else scores > 0
     rows, weights = from_scipy(matrix[:300]), np.ones(300, np.float32)
     return Examples(rows, 30, from_dense(truth), outputs, exclusive, weights), matrix

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from statistics import median
 from typing import Any
 
 from tamis.api.experiment import Experiment, as_values, open_experiment
@@ -20,12 +21,12 @@ from tamis.report.blocks import Block, Grid, Heading, Result, plain
 
 # Unless they are named, these run only while matrix entries times their factor, for the number of
 # outputs, stay under `_MOST_WORK`: about ten seconds on two cores.
-_SLOW: dict[str, Callable[[int], int]] = {
-    "svd-svm": lambda outputs: 1,
+_SLOW: dict[str, Callable[[int], float]] = {
+    "svd-svm": lambda outputs: 0.5,
     "forest": lambda outputs: 15,
     "boosting": lambda outputs: 4 * outputs,
 }
-_MOST_WORK = 1_000_000
+_MOST_WORK, _ENTRIES_A_ROW = 1_200_000, 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Entry:
     top_3: float
     train_score: float
     seconds: float
-    """The mean time to fit one split, from counted terms."""
+    """The median time to fit one split, from counted terms."""
     bytes: int
     """The size of the first split's model file."""
     p_value: float | None
@@ -191,6 +192,7 @@ _CHOICES = ("learner", "preset")
 def _affordable(names: list[str], experiment: Experiment) -> list[str]:
     dataset = experiment.dataset
     entries = sum(counts.rows.columns.size for counts in dataset.corpus.fields.values())
+    entries += _ENTRIES_A_ROW * dataset.sheet.rows.frame.height
     outputs = dataset.sheet.rows.targets.scored.size
     slow = [name for name, factor in _SLOW.items() if entries * factor(outputs) > _MOST_WORK]
     if slow:
@@ -223,6 +225,8 @@ def _entry(name: str, run: list[dict[str, Any]], estimate: Estimate, p: float | 
         for side in ("test", "train", "means")
     )
     means = {key: mean_of(values) for key, values in (test | others).items()}
+    # The first splits also pay for importing a library.
+    means["seconds"] = median(others["seconds"])
     return Entry(
         name,
         **means,

@@ -74,20 +74,56 @@ class Descent:
 
 
 @step
-def _add(factor: Any, source: Array, at: int, target: Array, to: int, count: int) -> None:
-    for k in range(count):
-        target[np.uint64(to + k)] += factor * source[np.uint64(at + k)]
+def _score(
+    columns: Int32s, values: Float32s, table: Array, scale: Any, edge: Any, scores: Array
+) -> None:
+    """One row's scores: the bias, which ends `table`, plus scale * soft(table, edge) by term."""
+    outputs = scores.size
+    for k in range(outputs):
+        scores[k] = table[table.size - outputs + k]
+    if outputs == 1:
+        # A loop over one output would cost several times the work inside it.
+        total = scores[0]
+        for at in range(columns.size):
+            weight = table[np.uint64(columns[at])]
+            total += values[at] * scale * (weight - min(max(weight, -edge), edge))
+        scores[0] = total
+        return
+    for at in range(columns.size):
+        value, place = values[at] * scale, columns[at] * outputs
+        for k in range(outputs):
+            weight = table[np.uint64(place + k)]
+            scores[k] += value * (weight - min(max(weight, -edge), edge))
 
 
 @step
-def _errors(scores: Array, at: int, count: int, marks: Int32s, exclusive: bool) -> float:
+def _move(
+    columns: Int32s, values: Float32s, errors: Array, factor: Any, of_bias: Any, table: Array
+) -> None:
+    """Add one row's gradient to `table`, times `factor` for the terms and `of_bias` for the bias."""
+    outputs = errors.size
+    for k in range(outputs):
+        table[table.size - outputs + k] += of_bias * errors[k]
+    if outputs == 1:
+        move = factor * errors[0]
+        for at in range(columns.size):
+            table[np.uint64(columns[at])] += values[at] * move
+        return
+    for at in range(columns.size):
+        value, place = values[at] * factor, columns[at] * outputs
+        for k in range(outputs):
+            table[np.uint64(place + k)] += value * errors[k]
+
+
+@step
+def _errors(scores: Array, marks: Int32s, exclusive: bool) -> float:
     """Turn one row's scores into probability minus truth, and return its loss."""
-    places = range(np.uint64(at), np.uint64(at + count))
+    places = range(scores.size)
     loss, total = 0.0, 0.0 if exclusive else 1.0
     for mark in marks:
-        loss -= scores[at + mark]
+        loss -= scores[mark]
     if exclusive:
-        top = scores[at]
+        top = scores[0]
         for k in places:
             top = max(top, scores[k])
         for k in places:
@@ -107,7 +143,7 @@ def _errors(scores: Array, at: int, count: int, marks: Int32s, exclusive: bool) 
             if total > 1e100:
                 loss, total = loss + np.log(total), 1.0
     for mark in marks:
-        scores[at + mark] -= 1
+        scores[mark] -= 1
     return loss + np.log(total)  # type: ignore[no-any-return]
 
 
@@ -124,18 +160,14 @@ def _gradient(
     scores: Out[Float64s],
     gradient: Out[Float64s],
 ) -> float:
-    outputs, loss = scores.size, 0.0
-    bias = parameters.size - outputs
+    loss = 0.0
     for row in range(weights.size):
-        for k in range(outputs):
-            scores[k] = parameters[bias + k]
-        for at in range(offsets[row], offsets[row + 1]):
-            _add(values[at], parameters, columns[at] * outputs, scores, 0, outputs)
-        true, weight = marks[mark_offsets[row] : mark_offsets[row + 1]], np.float64(weights[row])
-        loss += weight * _errors(scores, 0, outputs, true, exclusive)
-        _add(weight, scores, 0, gradient, bias, outputs)
-        for at in range(offsets[row], offsets[row + 1]):
-            _add(weight * values[at], scores, 0, gradient, columns[at] * outputs, outputs)
+        entries, weight = slice(offsets[row], offsets[row + 1]), np.float64(weights[row])
+        _score(columns[entries], values[entries], parameters, 1.0, 0.0, scores)
+        loss += weight * _errors(
+            scores, marks[mark_offsets[row] : mark_offsets[row + 1]], exclusive
+        )
+        _move(columns[entries], values[entries], scores, weight, weight, gradient)
     return loss
 
 
@@ -158,33 +190,26 @@ def _descend(
     sums: Out[Float32s],
 ) -> float:
     outputs, loss = errors.size // batch_size, 0.0
-    bias = sums.size - outputs
     scale, threshold = penalties[0], penalties[1]
     for number in range(rates.size):
         first = number * batch_size
         size, edge = min(batch_size, order.size - first), np.float32(threshold)
         for i in range(size):
-            row, to = order[first + i], i * outputs
+            row, scores = order[first + i], errors[i * outputs : (i + 1) * outputs]
             soon = offsets[order[min(first + i + 3, order.size - 1)]]
             prefetch(columns, soon)
             prefetch(values, soon)
-            for k in range(outputs):
-                errors[to + k] = sums[bias + k]
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                value, place = values[at] * np.float32(scale), columns[at] * outputs
-                for k in range(outputs):
-                    total = sums[np.uint64(place + k)]
-                    errors[np.uint64(to + k)] += value * (total - min(max(total, -edge), edge))
+            entries = slice(offsets[row], offsets[row + 1])
+            _score(columns[entries], values[entries], sums, np.float32(scale), edge, scores)
             true = marks[mark_offsets[row] : mark_offsets[row + 1]]
-            loss += weights[row] * _errors(errors, to, outputs, true, exclusive)
+            loss += weights[row] * _errors(scores, true, exclusive)
         for i in range(size):
+            row, scores = order[first + i], errors[i * outputs : (i + 1) * outputs]
             # A short last batch is divided as a full one is, so that all rows count alike.
-            row = order[first + i]
             move = -rates[number] * weights[row] / batch_size
-            _add(np.float32(move * BIAS_RATE), errors, i * outputs, sums, bias, outputs)
-            factor = np.float32(move / scale)
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                _add(factor * values[at], errors, i * outputs, sums, columns[at] * outputs, outputs)
+            factor, of_bias = np.float32(move / scale), np.float32(move * BIAS_RATE)
+            entries = slice(offsets[row], offsets[row + 1])
+            _move(columns[entries], values[entries], scores, factor, of_bias, sums)
         rate = rates[number] * size / batch_size
         threshold += rate * l1 / scale
         scale /= 1 + rate * l2

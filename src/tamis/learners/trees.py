@@ -1,7 +1,7 @@
 """Decision trees as plain arrays, so that storing and using them needs no library."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,9 +43,8 @@ class Trees(NamedTuple):
     def sums(self, rows: Rows) -> Float32s:
         width, outputs, _ = self.shape
         sums = np.zeros(rows.height * outputs, np.float32)
-        nodes = self.roots, self.columns, self.thresholds, self.children
-        leaves = self.leaf_offsets, self.leaf_outputs, self.leaf_values
-        _walk(*rows, *nodes, *leaves, outputs, np.zeros(width, np.float32), sums)
+        arrays: list[Any] = [*rows, *self[1:], outputs, np.zeros(width, np.float32), sums]
+        _walk(*arrays)
         return sums.reshape(rows.height, outputs)
 
     def scores(self, rows: Rows, exclusive: bool) -> Float32s:

@@ -111,7 +111,7 @@ def row_factors(targets: Targets, weights: Float32s, class_weights: Float64s | N
 
 def bias_shift(targets: Targets, factors: Float32s | Float64s) -> Float32s:
     logs: Float32s = np.log(factors).astype(np.float32)
-    return np.diff(logs) if targets.two_way else logs
+    return np.asarray(np.diff(logs) if targets.two_way else logs)
 
 
 def _logits(rows: Rows, parameters: Float32s) -> Float32s:

@@ -104,7 +104,8 @@ def _texts(values: Any) -> Texts:
     if polars is not None and isinstance(values, polars.Series):
         from tamis.data.cells import as_text
 
-        return as_text(values).fill_null("")
+        texts = values if values.dtype == polars.String else as_text(values)
+        return texts.fill_null("") if texts.null_count() else texts
     if not isinstance(values, list):
         values = _flat(values)
     return values if set(map(type, values)) <= {str} else list(map(_text, values))

@@ -51,7 +51,7 @@ def _alone(member: Member) -> tuple[Member, Member]:
 
 
 _SVM = Member("svm", "terms", share=4.0)
-_CHARACTERS = Member("nbsvm", "characters", share=2.0, cost=0.5, smoothing=1.0, floor=0.2)
+_CHARACTERS = Member("nbsvm", "characters", share=2.0, cost=0.25, smoothing=1.0, floor=0.2)
 _DESCENT = {
     **{"l1": 0.0, "optimizer": "sgd", "shuffle": True, "early_stopping": 0.0},
     **dict.fromkeys(("learning_rate", "batch_size", "epochs")),
@@ -65,8 +65,7 @@ PRESETS = {
         (
             # Where labels are hard to tell from the text, a heavy penalty ranks rows far better.
             Member("svm", "terms", share=1.0, cost=0.05),
-            Member("svm", "terms", share=1.5),
-            Member("nbsvm", "terms", share=1.0, cost=0.5, smoothing=0.5),
+            Member("nbsvm", "terms", share=2.0, cost=0.5, smoothing=0.5, floor=1.0),
             Member("nb", "terms", share=0.1, smoothing=0.01),
             _CHARACTERS,
         ),

@@ -98,7 +98,7 @@ def boxes(name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], ax
     ]
     kinds = list(next(iter(groups.values())))
     encoding = {
-        "y": _names("label", list(groups)) | {"axis": {"grid": True, "tickBand": "extent"}},
+        "y": _names("label", list(groups)),
         "yOffset": _names("kind", kinds),
         "x": _field("value", axis, zero=False, padding=8) | {"axis": {"tickCount": 6}},
         "color": _colour("kind", kinds),
@@ -119,7 +119,7 @@ def panels(name: str, title: str, groups: Mapping[str, Sequence[Bar]], axis: str
     """Small bar charts side by side."""
     parts = [
         _bars(items, axis, 130, False)
-        | {"title": {"text": shortened(label, 30), "fontSize": 12, "frame": "group"}}
+        | {"title": {"text": _label(shortened(label, 30)), "fontSize": 12, "frame": "group"}}
         for label, items in groups.items()
     ]
     return _chart(name, title, [], {"concat": parts, "columns": 4})
@@ -192,7 +192,13 @@ def _bars(items: Sequence[Bar], axis: str, width: int, dots: bool) -> Spec:
         ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
         layers.append({"mark": {"type": "rule", "color": INK}, "encoding": ends})
     elif width == _WIDTH:
-        figures = {"x": x, "text": {"field": "value", "format": ",.3~r"}}
+        figures = {
+            "x": x,
+            "text": {
+                "field": "value",
+                "format": ",.2~r" if any(type(bar.value) is float for bar in items) else ",",
+            },
+        }
         beside = {"type": "text", "color": INK, "align": "left", "dx": 4, "fontSize": 10}
         layers.append({"mark": beside, "encoding": figures})
     y = _names("label", [bar.label for bar in items])

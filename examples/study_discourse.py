@@ -1,0 +1,70 @@
+"""`maxent` on first names, then on discourse relations, each step keeping the last one's winner.
+
+Usage: python examples/study_discourse.py DATA_FOLDER CHART_FOLDER
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+
+import tamis
+
+data, out = map(Path, sys.argv[1:3])
+train, dev, test = (data / "discourse" / f"{name}.parquet" for name in ("train", "dev", "test"))
+settings = {"learner": "maxent", "text": ["arg1", "connective", "arg2"], "metric": "accuracy"}
+
+
+def step(name, result):
+    print(f"\n# {name}\n\n{result}")
+    result.save_charts(out / name, ["svg"])
+    return result
+
+
+names = data / "names" / "train.parquet"
+step("names", tamis.curve(names, "optimizer", "sgd,minibatch,gd,lbfgs", learner="maxent", l2=0.3))
+
+sizes = step("size", tamis.curve(train, "size", [1000, 5000, 10000, "all"], dev=dev, **settings))
+rows = pl.read_parquet(train)
+rows = rows if sizes.best == rows.height else rows.sample(sizes.best, seed=0)
+
+for name, values in (("batch_size", [1, 10, 50, 100, 500]), ("l2", [0.1, 0.5, 1, 10])):
+    found = step(name, tamis.curve(rows, name, values, dev=dev, **settings))
+    settings[name] = found.best
+
+sparse = step("l1", tamis.curve(rows, "l1", [0.01, 0.1, 0.5, 1], dev=dev, **settings | {"l2": 0}))
+l2, l1 = (max(curve.points, key=lambda point: point.test) for curve in (found, sparse))
+for name, point in (("L2", l2), ("L1", l1)):
+    print(
+        f"{name} of {point.value:g}: accuracy {point.test:.3f}, {point.nonzero_weights:,} weights"
+    )
+settings |= {"l1": l1.value, "l2": 0} if l1.test > l2.test else {}
+
+penalty = "l1" if "l1" in settings else "l2"
+grid = {
+    penalty: [settings[penalty] * factor for factor in (1, 0.5, 2)],
+    "ngrams": [2, 1],
+    "epochs": [8, 20],
+}
+settings |= step("grid", tamis.tune(rows, grid=grid, dev=dev, **settings)).best
+
+before = step("errors", tamis.train(rows, test=dev, **settings))
+table = tamis.predict(before.model, dev).table
+wrong = table.filter(pl.col("prediction") != pl.col("label"))
+print("Mistakes by type of relation:", Counter(wrong["type"]).most_common())
+print("Rows by type of relation:", Counter(table["type"]).most_common())
+
+
+def opening(text):
+    """Most mistakes have no connective. Then an argument's first word often does its work."""
+    return text.lower().split()[:1]
+
+
+after = tamis.train(rows, test=dev, features=[opening], **settings)
+print(
+    f"\n# feature\n\nDev accuracy {before.accuracy:.3f} without it, {after.accuracy:.3f} with it."
+)
+best = max(before, after, key=lambda result: result.accuracy)
+print(best.model)
+step("test", tamis.evaluate(best.model, test))
