@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 import tamis
 
-MOST_ROWS = 10_000
+MOST_ROWS, MOST_CHARACTERS = 10_000, 3_000_000
 SHARES, PENALTIES = (0.1, 0.25, 0.5, 0.75, 1.0), (0.1, 0.3, 1, 3, 10)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
@@ -126,6 +126,7 @@ if __name__ == "__main__":
     for folder in chosen_sets(__doc__):
         train = read_split(folder, "train")
         rows = np.random.default_rng(0).permutation(len(train.texts))[:MOST_ROWS]
+        rows = rows[np.cumsum([len(train.texts[row]) for row in rows]) <= MOST_CHARACTERS]
         data[folder.name] = (
             Split(*([one[i] for i in rows] for one in train)),
             read_split(folder, "test"),

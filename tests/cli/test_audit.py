@@ -102,3 +102,12 @@ def test_the_input_is_never_overwritten_and_a_few_rows_are_refused(command, fold
     (folder / "in.csv").write_text("text,label\ngood day,a\nbad day,b\n")
     assert "also an input" in command("audit", "in.csv", "-o", "in.csv").err
     assert "at least 10" in command("audit", "in.csv", "-o", "out.csv").err
+
+
+def test_more_folds_leave_more_rows_to_judge_by(command, examples):
+    few, many = (
+        command("audit", examples / "tickets.csv", "--folds", k, "--metric", "log_loss", "--json")
+        for k in (2, 50)
+    )
+    assert many.json["score"] < few.json["score"]
+    assert "Used 10 folds" in many.err

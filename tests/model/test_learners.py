@@ -170,3 +170,14 @@ def test_short_texts_are_learnt_by_heart_unless_their_repeats_disagree(repeats_a
     )
     (terms,) = tamis.explain(model, "bbbbbbb a", top=50).classes
     assert ("bbbbbbb a" in [term.term for term in terms.terms]) == repeats_agree
+
+
+def test_rows_that_share_only_a_category_are_not_duplicates():
+    rows = {
+        "by": [f"author {n % 60}" for n in range(600)],
+        "label": [n % 60 < 20 for n in range(600)],
+    }
+    trained = tamis.train(rows, category="by")
+    assert trained.accuracy == 1
+    assert trained.model.predict_proba({"by": ["author 3"]})[0, 1] > 0.9
+    assert tamis.evaluate(trained.model, rows).repeated_rows == 0

@@ -123,7 +123,7 @@ def test_the_evaluation_report_shows_mistakes_words_and_repeated_rows(
     rows[2, "message"], rows[2, "topic"] = "I need to change my PIN today", "exchange_rate"
     rows.write_csv("test.csv")
     run = command("evaluate", model, "test.csv", "--report", "r.html", "--json")
-    assert (run.json["repeated_rows"], "7 of the 107 rows" in run.err) == (7, True)
+    assert (run.json["repeated_rows"], "7 rows, of 107," in run.err) == (7, True)
     page = show()
     assert "also occur in the training rows" in page.inner_text("body")
     surest = page.locator("table:has-text('misled by') tr").nth(1).locator("td").all_inner_texts()

@@ -21,6 +21,7 @@ from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
 from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
+from tamis.model.tasks import MOST_FOLDS
 from tamis.native.arrays import Array
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, Result, plain
@@ -115,8 +116,8 @@ def audit(
     pictures.check([data, dev], output)
     progress("Reading", None)
     dataset = open_dataset(data, {"threshold": None} | options)
-    if replace(dataset.splitting, group=None) != Splitting():
-        raise TamisError("audit scores every row once, in folds of its own. Give at most --group.")
+    if replace(dataset.splitting, group=None, folds=None) != Splitting():
+        raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)
     progress("Scoring every row", None)
     predicted, wary = _judged(dataset, sheet)
@@ -162,14 +163,20 @@ def _judged(dataset: Dataset, sheet: Sheet) -> tuple[Predicted, Predicted]:
     if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
         unit = "distinct row" if dataset.splitting.group is None else "group"
         raise TamisError(
-            f"{counted(distinct, unit)} cannot check each other. Give at least {FEWEST_DISTINCT_ROWS}."
+            f"{counted(distinct, unit)} cannot check each other. "
+            f"Give at least {FEWEST_DISTINCT_ROWS}."
         )
+    if (folds := dataset.splitting.folds) and folds > MOST_FOLDS:
+        dataset.sheet.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
+        folds = MOST_FOLDS
     # Folds keep equal fingerprints together.
     corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64))
 
     def held_out(counts: Corpus, weights: Array) -> Predicted:
         # A row of weight 0 must be scored too.
-        fit = model.fit_counted(counts, rows.targets, np.maximum(weights, 1e-9), every_row=True)
+        fit = model.fit_counted(
+            counts, rows.targets, np.maximum(weights, 1e-9), every_row=True, folds=folds
+        )
         return predicted_from(
             model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
         )

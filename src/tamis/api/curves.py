@@ -236,8 +236,8 @@ def _worse(
             looser = experiment.metric.sign * (one.train.mean - best.train.mean) < 0
             losers.setdefault(looser, []).append(spelt(point.value))
     reasons = {
-        True: "underfits more: both scores are worse",
-        False: "overfits more: only the test score is worse",
+        True: "underfits: both scores are worse",
+        False: "overfits further: only the test score is worse",
     }
     return [f"At {vary} {', '.join(values)} it {reasons[k]}." for k, values in losers.items()]
 

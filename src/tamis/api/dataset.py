@@ -16,7 +16,7 @@ from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.evaluation.truth import aligned
-from tamis.features.counts import Corpus, fingerprints_of
+from tamis.features.counts import Corpus, can_repeat, fingerprints_of
 from tamis.features.settings import FeatureSettings, Field
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.decision import Decision
@@ -158,10 +158,10 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
     duplicates, _ = group_duplicates(prints)
     # An empty text is like no other.
-    repeated = np.isin(prints, expected.fingerprints) & (prints != 0)
+    repeated = np.isin(prints, expected.fingerprints) & (prints != 0) & can_repeat(expected.fields)
     if count := int(repeated.sum()):
         source.notes.append(
-            f"Warning: {count:,} of the {counted(places.size, 'row')} of {source.name} also "
+            f"Warning: {source.name} has {counted(count, 'row')}, of {places.size:,}, that also "
             f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
         )
     rows = Labelled(frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates)

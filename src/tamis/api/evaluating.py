@@ -47,7 +47,7 @@ class Evaluation(Scored):
 
     def blocks(self) -> list[Block]:
         blocks = describe_scores(self.scores, self.scored_on)
-        if self.metric is not None:
+        if self.metric is not None and getattr(self.scores, self.metric.name, None) is None:
             blocks.insert(0, f"The {self.metric.title} is {self.metric.of(self.predicted):.3f}.")
         return blocks
 
@@ -105,7 +105,8 @@ def evaluate_sheet(model: Classifier, sheet: Sheet, noun: str, metric: Metric | 
     if repeated.any() and not repeated.all():
         new = predicted.take(~repeated)
         notes.append(
-            f"On the other {counted(len(new.chosen), 'row')}, accuracy is {metrics.accuracy(new):.3f}."
+            f"On the other {counted(len(new.chosen), 'row')}, "
+            f"accuracy is {metrics.accuracy(new):.3f}."
         )
     found = score(predicted), surest_mistakes(model, rows, predicted)
     scored_on = counted(rows.frame.height, noun)

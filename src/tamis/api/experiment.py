@@ -1,4 +1,4 @@
-"""What `compare`, `curve`, `ablate` and `tune` share: data, splits, a metric, and running trials."""
+"""What `compare`, `curve`, `ablate` and `tune` share: data, splits, a metric and trials."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class Experiment:
     def survivors(
         self, names: Sequence[str], results: Sequence[_T | TamisError]
     ) -> list[tuple[int, _T]]:
-        """The places and results of what could be fitted. The rest is noted, unless it is all."""
+        """The places and results of what could be fitted. The rest is noted, if not all."""
         kept = [(at, one) for at, one in enumerate(results) if not isinstance(one, TamisError)]
         for name, result in zip(names, results, strict=True):
             if isinstance(result, TamisError):

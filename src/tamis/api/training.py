@@ -112,7 +112,8 @@ def train(
     elif dev is not None:
         if test is not None:
             raise TamisError(
-                f"{model.name} does not stop early, so it has no use for --dev beside --test. Give one."
+                f"{model.name} does not stop early, so --dev would do what --test does. "
+                "Give one of them."
             )
         test, kind = dev, "dev"
     other = evaluation = None

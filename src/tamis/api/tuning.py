@@ -62,7 +62,8 @@ class Tuning(Scored):
     def blocks(self) -> list[Block]:
         title, rows = self.experiment.metric.title, f"{self.scores.rows:,} {self.scored_on}"
         luck = "is beyond chance" if self.p_value < SIGNIFICANT else "could be chance"
-        untuned = f"Untuned, it is {self.default_score:.3f}; the difference {luck} (p = {self.p_value:.2f})."
+        luck += f" (p = {self.p_value:.2f})"
+        untuned = f"Untuned, it is {self.default_score:.3f}; the difference {luck}."
         blocks: list[Block] = [
             self.experiment.dataset.describe(),
             f"Tried {counted(len(self.trials), 'setting')} of {self.model.name} on "

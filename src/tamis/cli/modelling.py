@@ -38,8 +38,8 @@ def add_modelling(
     add = parser.add_argument_group("splits").add_argument
     add("--dev", metavar="FILE", help=dev)
     add("--group", metavar="COL", help="keep rows with the same value on one side of each split")
+    add("--folds", metavar="K", type=whole(2), help="the number of folds; usually 5")
     if splits:
-        add("--folds", metavar="K", type=whole(2), help="the number of folds; default 5")
         add("--repeats", metavar="N", type=whole(1), help="deal the splits N times over")
         add("--holdout", metavar="SHARE", type=float, help="one split, such as 0.2, and no folds")
         add(

@@ -26,7 +26,7 @@ def deal(strata: Array, count: int, seed: int) -> Int64s:
 
 
 def in_proportion(strata: Array, seed: int) -> Int64s:
-    """A random order of the items in which every run from the start has the strata in proportion."""
+    """A random order in which every run from the start has the strata in proportion."""
     rng = np.random.default_rng(seed)
     shuffled = rng.permutation(strata.size)
     order = shuffled[strata[shuffled].astype(np.uint16).argsort(kind="stable")]

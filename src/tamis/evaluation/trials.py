@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tamis.data.folds import in_proportion
-from tamis.errors import TamisError
+from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import Predicted
 from tamis.evaluation.splits import Labelled, Split
 from tamis.features.counts import Corpus
@@ -149,6 +149,12 @@ class Trials:
                 seen = seen[np.sort(order[: candidate.size])]
             else:
                 seen = seen[-candidate.size :]
+        targets = data.targets.take(seen)
+        if not targets.multi_label and np.ptp(targets.codes) == 0:
+            raise TamisError(
+                f"A split would train on {counted(seen.size, 'row')} of one class alone, "
+                f"{quoted(targets.classes[targets.codes[:1]])}. Use more rows or another split."
+            )
         unseen = split.unseen if isinstance(split.unseen, Labelled) else data.take(split.unseen)
         watched = candidate.watched and not number and model.recipe().descends
         if watched:
@@ -156,9 +162,7 @@ class Trials:
             dev = Dev(documents, unseen.targets, stops=False)
         start = time.perf_counter()
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
-        model.fit_counted(
-            counts, data.targets.take(seen), data.weights[seen], dev=dev, record=watched
-        )
+        model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched)
         return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
 
 

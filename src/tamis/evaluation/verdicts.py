@@ -1,5 +1,6 @@
 """What a curve means, in sentences: over- or underfitting, and the worth of more labels."""
 
+import math
 from typing import Literal
 
 from tamis.errors import counted
@@ -23,10 +24,11 @@ def fitting_of(train: Estimate, test: Estimate, metric: Metric) -> Fitting:
 
 
 def describe_fitting(fitting: Fitting, train: Estimate, test: Estimate, metric: Metric) -> str:
-    figures = f"{metric.title} is {train.mean:.3f} on its training rows and {test.mean:.3f} on unseen ones"
+    figures = f"{metric.title} is {train.mean:.3f} on its training rows"
+    figures += f" and {test.mean:.3f} on unseen ones"
     return {
         "overfits": f"the model overfits: {figures}",
-        "underfits": f"the model underfits, or the labels are hard to tell from the text: {figures}",
+        "underfits": f"the model underfits, or the text says little about the labels: {figures}",
         "fits": f"the model neither overfits nor underfits: {figures}",
     }[fitting]
 
@@ -34,6 +36,8 @@ def describe_fitting(fitting: Fitting, train: Estimate, test: Estimate, metric: 
 def worth_of_labels(gain: Difference, metric: Metric) -> bool | None:
     """Whether doubling the rows gained enough to do so again. None if noise hides that."""
     better = metric.sign * gain.mean
+    if math.isnan(gain.error):
+        return None
     if better > max(_WORTHWHILE, gain.error):
         return True
     return False if better + gain.error < 2 * _WORTHWHILE else None
@@ -47,7 +51,8 @@ def describe_worth(
         False: "More labels look unlikely to help much",
         None: "Whether more labels would help is unclear",
     }[worth]
+    noise = "" if math.isnan(gain.error) else f" (standard error {gain.error:.3f})"
     return (
         f"{opening}: going from {sizes[0]:,} to {counted(sizes[1], 'row')} changed {metric.title} "
-        f"by {gain.mean:+.3f} (standard error {gain.error:.3f})."
+        f"by {gain.mean:+.3f}{noise}."
     )

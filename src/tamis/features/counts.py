@@ -147,9 +147,16 @@ def _is_short(counts: Counts) -> bool:
     return bool(np.count_nonzero(counts.lengths[counts.rows.columns] == 1) <= _SHORT_TEXT * filled)
 
 
+def can_repeat(fields: Iterable[Field]) -> bool:
+    """Whether equal rows are one document. Rows that share only categories are not."""
+    return any(field.kind != "category" for field in fields)
+
+
 def _fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
     """Rows are duplicates when their texts are; rows with no text, when all the rest is."""
     text, rest = np.zeros((2, len(next(iter(prints.values())))), np.uint64)
+    if not can_repeat(prints):
+        return np.arange(text.size, dtype=np.uint64)
     for place, (field, hashes) in enumerate(prints.items()):
         total = text if field.kind == "text" else rest
         total += hashes * np.uint64(2 * place + 1)

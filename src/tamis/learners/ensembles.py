@@ -1,6 +1,6 @@
 """Grow a random forest with scikit-learn, or boosted trees with LightGBM."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,38 @@ from tamis.native.threads import core_count, in_order
 
 # scikit-learn keeps every class at every node, so trees are grown and slimmed a few at a time.
 _TREES_AT_ONCE = 5
+_MOST_COLUMNS = 4_000
 
 
-def grow_forest(
+def grow(method: str, examples: Examples, seed: int, threads: int | None, **settings: Any) -> Trees:
+    narrow, columns = _telling(examples)
+    grower: Callable[..., list[Tree]] = _forest if method == "forest" else _boosted
+    trees = joined(
+        grower(narrow, seed, threads, **settings),
+        examples.width,
+        examples.outputs,
+        votes=method == "forest",
+    )
+    tested = np.where(trees.columns < 0, -1, columns[trees.columns.clip(0)])
+    return trees._replace(columns=tested.astype(np.int32))
+
+
+def _forest(
     examples: Examples, seed: int, threads: int | None, *, trees: int, depth: int | None
-) -> Trees:
+) -> list[Tree]:
     """Breiman 2001, "Random forests"."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     matrix, outputs = examples.rows.to_scipy(examples.width).tocsc(), examples.outputs
     # On zeros and ones, the variance that a regressor lowers is the Gini impurity.
-    kind = RandomForestClassifier if examples.exclusive else RandomForestRegressor
-    truth = _truth(examples)
+    # The classifier is faster, but warns when classes have under two rows each.
+    classifies = examples.exclusive and 2 * outputs <= examples.rows.height
+    kind = RandomForestClassifier if classifies else RandomForestRegressor
+    truth = _truth(examples._replace(exclusive=classifies))
     truth = truth.ravel() if outputs == 1 else truth
     weights = examples.weights if np.ptp(examples.weights) else None
 
-    def grow(first: int) -> list[Tree]:
+    def some(first: int) -> list[Tree]:
         forest = kind(
             min(_TREES_AT_ONCE, trees - first),
             max_depth=depth,
@@ -46,11 +62,11 @@ def grow_forest(
         columns, thresholds, left, right = map(np.copy, nodes)
         return Tree(columns, thresholds, left, right, leaves)
 
-    grown = in_order(grow, range(0, trees, _TREES_AT_ONCE), threads)
-    return joined([tree for part in grown for tree in part], examples.width, outputs, votes=True)
+    grown = in_order(some, range(0, trees, _TREES_AT_ONCE), threads)
+    return [tree for part in grown for tree in part]
 
 
-def grow_boosted(
+def _boosted(
     examples: Examples,
     seed: int,
     threads: int | None,
@@ -59,7 +75,7 @@ def grow_boosted(
     depth: int | None,
     learning_rate: float,
     l2: float,
-) -> Trees:
+) -> list[Tree]:
     """Ke et al. 2017, "LightGBM: a highly efficient gradient boosting decision tree"."""
     import lightgbm
     from scipy.sparse import csr_matrix
@@ -90,7 +106,25 @@ def grow_boosted(
     for output, labels in enumerate([truth] if examples.exclusive else truth.T):
         text = lightgbm.train(settings, data.set_label(labels.copy()), trees).model_to_string()
         grown += _parsed(text, range(examples.outputs) if examples.exclusive else [output])
-    return joined(grown, examples.width, examples.outputs, votes=False)
+    return grown
+
+
+def _telling(examples: Examples) -> tuple[Examples, Array]:
+    """The examples with only the columns that differ most between classes, and which those are.
+
+    Trees spend nearly all their time on columns that they then do not use. Columns are ranked by
+    the chi-squared test of their presence against any one class.
+    """
+    if examples.width <= _MOST_COLUMNS:
+        return examples, np.arange(examples.width)
+    rows, marks = examples.rows, examples.marks.to_scipy(examples.outputs)
+    present = rows._replace(values=np.ones_like(rows.values)).to_scipy(examples.width)
+    shares = (marks.sum(axis=0) / rows.height).clip(1e-6, 1 - 1e-6)
+    expected = present.sum(axis=0)[:, None] * shares
+    gaps = ((present.T @ marks).toarray() - expected) ** 2 / (expected * (1 - shares) + 1)
+    kept = np.zeros(examples.width, bool)
+    kept[np.argsort(-gaps.max(axis=1), kind="stable")[:_MOST_COLUMNS]] = True
+    return examples._replace(rows=rows.with_columns(kept), width=_MOST_COLUMNS), kept.nonzero()[0]
 
 
 def _truth(examples: Examples) -> Array:

@@ -100,7 +100,7 @@ def _score(
 def _move(
     columns: Int32s, values: Float32s, errors: Array, factor: Any, of_bias: Any, table: Array
 ) -> None:
-    """Add one row's gradient to `table`, times `factor` for the terms and `of_bias` for the bias."""
+    """Add a row's gradient to `table`, times `factor` for the terms and `of_bias` for the bias."""
     outputs = errors.size
     for k in range(outputs):
         table[table.size - outputs + k] += of_bias * errors[k]

@@ -171,10 +171,12 @@ class Classifier:
         dev: Dev | None = None,
         record: bool = False,
         every_row: bool = False,
+        folds: int | None = None,
     ) -> Fit:
         """Fit on the result of `count`, which is used up.
 
-        `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result.
+        `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result,
+        from this many `folds` or else from five to ten.
         """
         from tamis.model.training import Run, fit_model
 
@@ -187,7 +189,7 @@ class Classifier:
             raise TamisError("Only maxent and logistic stop early on dev rows. Choose one of them.")
         goal = self.threshold_goal() if decision.threshold is not None else None
         need: Need = "every row" if every_row else "threshold" if goal else "calibration"
-        run = Run(int(self.seed), self._threads(), need, decision.class_weights, dev, record)
+        run = Run(int(self.seed), self._threads(), need, decision.class_weights, dev, record, folds)
         fit = fit_model(corpus, targets, weights, recipe, run)
         decision = replace(decision, slopes=fit.slopes)
         if fit.tilt is not None:

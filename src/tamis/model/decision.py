@@ -56,7 +56,7 @@ class Decision:
     def tuned(
         self, goal: str, logits: Float32s, held_out: Int64s, targets: Targets, weights: Float32s
     ) -> Decision:
-        """With the threshold that best meets `goal` on the `held_out` rows, given their `logits`."""
+        """With the threshold that best meets `goal` on the `held_out` rows and their `logits`."""
         classes = targets.scored if self.multi_label else np.array([self.positive])
         truth = targets.has(classes)
         if not truth[held_out].any():

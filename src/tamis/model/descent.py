@@ -106,7 +106,7 @@ def row_factors(targets: Targets, weights: Float32s, class_weights: Float64s | N
     if class_weights is None or targets.multi_label:
         return np.ones(targets.classes.size, np.float32)
     factors = np.maximum(class_weights / class_weights.max(), _LEAST_CLASS_WEIGHT)
-    return (factors / np.average(factors[targets.codes], weights=weights)).astype(np.float32)
+    return np.asarray(factors / np.average(factors[targets.codes], weights=weights), np.float32)
 
 
 def bias_shift(targets: Targets, factors: Float32s | Float64s) -> Float32s:

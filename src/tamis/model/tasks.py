@@ -43,13 +43,20 @@ class Plan:
 
 
 def plan_folds(
-    fingerprints: UInt64s, targets: Targets, wanted_rows: int, need: Need, seed: int, *, lanes: bool
+    fingerprints: UInt64s,
+    targets: Targets,
+    wanted_rows: int,
+    need: Need,
+    seed: int,
+    *,
+    lanes: bool,
+    total: int | None = None,
 ) -> Plan:
     """Leave out enough folds to score `wanted_rows`, and more where `lanes` are spare."""
     outputs = targets.scored.size
     groups, firsts = group_duplicates(fingerprints)
     distinct = targets.take(firsts)
-    total = min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MOST_FOLDS)
+    total = total or min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MOST_FOLDS)
     folds = deal(distinct.strata(), total, seed)
     common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
     if not targets.multi_label and need != "every row":

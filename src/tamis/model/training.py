@@ -46,6 +46,7 @@ class Run:
     class_weights: Float64s | None
     dev: Dev | None
     record: bool
+    folds: int | None
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ class Fit:
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
     views, lanes = _views(corpus, targets, recipe), bool(recipe.members)
     wanted = 0 if recipe.descends else recipe.held_out_rows
-    plan = plan_folds(corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes)
+    plan = plan_folds(
+        corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=run.folds
+    )
     task = make_task(views.matrices, targets, weights, plan)
     if recipe.descends:
         task, watch = descent.set_aside(task, views, corpus.fingerprints, recipe, run.seed, run.dev)
@@ -155,13 +158,14 @@ def _projected(
 def _trees(
     task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
 ) -> tuple[Model, Blend]:
-    from tamis.learners.ensembles import grow_boosted, grow_forest
+    from tamis.learners import ensembles
 
-    method: Callable[..., Trees] = grow_forest if recipe.method == "forest" else grow_boosted
     settings = {name: value for name, value in recipe.settings.items() if name != "resample"}
 
     def grow(without: int) -> Trees:
-        return method(task.examples(without), run.seed, run.threads, **settings)
+        return ensembles.grow(
+            recipe.method, task.examples(without), run.seed, run.threads, **settings
+        )
 
     scores = task.held_out_scores(lambda fold, rows: grow(fold).scores(rows, task.targets.many_way))
     blended = blender([scores], [1.0])

@@ -103,7 +103,7 @@ def _line(text: str) -> str:
 
 def cell_text(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return f"{value:z.3f}"
     return f"{value:,}" if type(value) is int else _line("" if value is None else str(value))
 
 

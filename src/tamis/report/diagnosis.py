@@ -164,7 +164,7 @@ def _calibration(predicted: Predicted) -> list[Block]:
         )
     return [
         Heading("Whether the probabilities can be trusted"),
-        "On the dashed line, things happen as often as the model says. Bars are one standard error.",
+        "On the dashed line, things happen as often as the model says. Bars are a standard error.",
         reliability,
         histogram,
     ]

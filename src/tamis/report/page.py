@@ -14,11 +14,13 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 # Charts are drawn once, for white paper. These rules swap their neutral colours for the page's.
 _STYLE = f"""
 :root {{ color-scheme: light dark; --ink: {INK}; --faint: {FAINT}; --paper: {PAPER}; }}
-@media (prefers-color-scheme: dark) {{ :root {{ --ink: #e4e7ea; --faint: #394047; --paper: #15181b; }} }}
+@media (prefers-color-scheme: dark) {{
+  :root {{ --ink: #e4e7ea; --faint: #394047; --paper: #15181b; }} }}
 body {{ font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
   max-width: 64rem; margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: break-word; }}
 h1 {{ font-size: 1.6rem; }}
-h2 {{ font-size: 1.2rem; margin-top: 2.5rem; border-top: 1px solid var(--faint); padding-top: 1rem; }}
+h2 {{ font-size: 1.2rem; margin-top: 2.5rem;
+  border-top: 1px solid var(--faint); padding-top: 1rem; }}
 p {{ max-width: 48rem; margin: .5rem 0; }}
 .table {{ overflow-x: auto; margin: 1rem 0; }}
 table {{ border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }}
