@@ -9,7 +9,7 @@ import pytest
 from tamis.cli.main import parsers
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def code(page, language):
@@ -24,15 +24,23 @@ def checkout(folder, examples):
     return folder
 
 
-def test_the_guides_commands_run(checkout):
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        ("guide", "my card has not come yet,card_arrival"),
+        ("experiments", "which the search never saw"),
+        ("learners", "600 held-out rows"),
+    ],
+)
+def test_the_commands_in_the_docs_run(checkout, page, shown):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = ["bash", "-euo", "pipefail", "-c", code("docs/guide.md", "sh")]
+    script = ["bash", "-euo", "pipefail", "-c", code(f"docs/{page}.md", "sh")]
     done = subprocess.run(script, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "my card has not come yet,card_arrival" in done.stdout
+    assert shown in done.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/learners.md"])
 def test_the_python_examples_run(checkout, page):
     exec(code(page, "python"), {})
     assert (checkout / "tickets.tamis").is_file()

@@ -61,8 +61,8 @@ class Experiment:
         estimate = self.estimator.estimate(parts)
         if np.isnan(estimate.mean):
             raise TamisError(
-                f"{self.metric.title} needs rows with and without a class, and the scored rows lack "
-                "those. Choose another --metric, or split another way."
+                f"{self.metric.title} needs rows with and without a class, and the scored rows "
+                "lack those. Choose another --metric, or split another way."
             )
         return estimate
 

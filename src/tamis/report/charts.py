@@ -238,7 +238,13 @@ def _chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
     config = {
         "font": "Liberation Sans, Arial, Helvetica, sans-serif",
         "axis": text
-        | {"gridColor": FAINT, "domainColor": FAINT, "tickColor": FAINT, "titleFontSize": 12},
+        | {
+            "gridColor": FAINT,
+            "domainColor": FAINT,
+            "tickColor": FAINT,
+            "titleFontSize": 12,
+            "labelFlush": False,
+        },
         "legend": text | {"orient": "top", "symbolOpacity": 1, "labelLimit": 170},
         "title": {"color": INK, "anchor": "start", "fontSize": 14, "offset": 10},
         "view": {"stroke": None},

@@ -17,6 +17,8 @@ def describe_history(runs: Mapping[str, Sequence[Checkpoint]], legend: str | Non
     """A line for each of the first runs."""
     # The start at zero would squeeze the rest into a corner.
     shown = [(name, run[1:]) for name, run in runs.items() if run][: len(charts.COLOURS)]
+    ends = [run[-1].examples for _, run in shown if run] or [1]
+    scale = "log" if max(ends) > 5 * min(ends) else "linear"
     blocks: list[Block] = []
     for key, title in _TITLES.items():
         series = [
@@ -26,5 +28,9 @@ def describe_history(runs: Mapping[str, Sequence[Checkpoint]], legend: str | Non
         ]
         if series:
             heading, axes = f"{title.capitalize()} against examples seen", ("examples seen", title)
-            blocks.append(charts.lines(key.replace("_", "-"), heading, series, axes, legend=legend))
+            blocks.append(
+                charts.lines(
+                    key.replace("_", "-"), heading, series, axes, legend=legend, scale=scale
+                )
+            )
     return [Heading("During training"), *blocks] if blocks else []
