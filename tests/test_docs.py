@@ -29,6 +29,7 @@ def checkout(folder, examples):
     [
         ("guide", "my card has not come yet,card_arrival"),
         ("experiments", "which the search never saw"),
+        ("meaning", "accuracy is unknown"),
         ("learners", "600 held-out rows"),
     ],
 )
@@ -40,7 +41,9 @@ def test_the_commands_in_the_docs_run(checkout, page, shown):
     assert shown in done.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/learners.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/learners.md", "docs/meaning.md"]
+)
 def test_the_python_examples_run(checkout, page):
     exec(code(page, "python"), {})
     assert (checkout / "tickets.tamis").is_file()
@@ -59,4 +62,6 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = (page.parent / path if path else page).read_text("utf-8")
         headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
-        assert not anchor or anchor in [title.lower().replace(" ", "-") for title in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in headings
+        ]

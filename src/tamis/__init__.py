@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from tamis.api.auditing import audit
     from tamis.api.comparing import compare
     from tamis.api.curves import curve
+    from tamis.api.distilling import distill
+    from tamis.api.embedding import embed
     from tamis.api.evaluating import evaluate
     from tamis.api.explaining import explain
     from tamis.api.predicting import predict
     from tamis.api.training import train
     from tamis.api.tuning import tune
     from tamis.model.classifier import Classifier
-    from tamis.model.storage import load
+    from tamis.model.loading import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +31,8 @@ __all__ = [
     "audit",
     "compare",
     "curve",
+    "distill",
+    "embed",
     "evaluate",
     "explain",
     "load",
@@ -43,9 +47,11 @@ _HOMES = {
     "audit": "tamis.api.auditing",
     "compare": "tamis.api.comparing",
     "curve": "tamis.api.curves",
+    "distill": "tamis.api.distilling",
+    "embed": "tamis.api.embedding",
     "evaluate": "tamis.api.evaluating",
     "explain": "tamis.api.explaining",
-    "load": "tamis.model.storage",
+    "load": "tamis.model.loading",
     "predict": "tamis.api.predicting",
     "train": "tamis.api.training",
     "tune": "tamis.api.tuning",

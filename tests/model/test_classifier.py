@@ -321,7 +321,7 @@ def test_pickle_keeps_predictions(preset, tickets, checked):
         ({}, (["a", "b"], [[], []]), "No row has a class"),
         ({}, (["a", "b"], [0, 1], [1, -1]), "from 0 up"),
         ({}, (["a"] * 5001, range(5001)), "limit is 5,000"),
-        ({"preset": "best"}, None, "fast or balanced"),
+        ({"preset": "best"}, None, "fast, balanced, semantic"),
         ({"seed": -1}, None, "seed"),
         ({"threads": 0}, None, "threads"),
         ({"ngrams": 0}, None, "from 1 to 10"),

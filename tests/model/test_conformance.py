@@ -50,7 +50,7 @@ def test_it_survives_a_file_a_pickle_and_a_clone(fitted, tickets, checked, tmp_p
 
 
 def test_threads_and_neighbours_change_nothing(make, fitted, tickets, checked):
-    texts, exact = checked[0], fitted.name not in QUICK
+    texts, exact = checked[0], fitted.name not in (*QUICK, "semantic")
     expected = pytest.approx(fitted.predict_proba(texts), abs=0 if exact else 1e-4, rel=0)
     assert make(threads=1).fit(*tickets).predict_proba(texts) == expected
     assert np.vstack([fitted.predict_proba([text]) for text in texts]) == expected
@@ -58,7 +58,8 @@ def test_threads_and_neighbours_change_nothing(make, fitted, tickets, checked):
 
 def test_an_empty_text_gets_the_class_shares(fitted, tickets):
     shares = np.unique(tickets[1], return_counts=True)[1] / 600
-    assert fitted.predict_proba(["", "中"]) == pytest.approx(np.array([shares] * 2), abs=1e-4)
+    unknown = ["", " " if fitted.name == "semantic" else "中"]
+    assert fitted.predict_proba(unknown) == pytest.approx(np.array([shares] * 2), abs=1e-4)
     assert fitted.predict([]).size == 0
 
 
@@ -97,12 +98,10 @@ def test_a_rare_class_can_be_helped_and_probabilities_stay_true(make, noisy, hel
 
 
 def test_row_weights_settle_a_contested_word(make):
-    texts = [
-        f"{word} n{number}" for number in range(40) for word in ("up", "down", "side", "side x")
-    ]
+    texts = [f"{word} n{number}" for number in range(40) for word in ("up", "down", "side", "side")]
     labels = ["a", "b", "a", "b"] * 40
     for weights, winner in (([1, 1, 9, 1], "a"), ([1, 1, 1, 9], "b")):
-        model = make(stop_words=["x"], edges=False).fit(texts, labels, weights * 40)
+        model = make(edges=False).fit(texts, labels, weights * 40)
         assert model.predict(["side n3"])[0] == winner
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import as_labels
-from tamis.api.dataset import Dataset, Sheet, open_dataset
+from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.experiment import usual_metric
 from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
+from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.names import free_prefix
@@ -113,9 +114,8 @@ def audit(
     """
     pictures, named = Pictures(report, charts), metric and metric_named(metric)
     suffix = None if output is None else output_format(output)
-    pictures.check([data, dev], output)
-    progress("Reading", None)
-    dataset = open_dataset(data, {"threshold": None} | options)
+    pictures.check([data, dev, options.get("unlabelled")], output)
+    dataset = open_dataset(data, {"threshold": None} | options, progress)
     if replace(dataset.splitting, group=None, folds=None) != Splitting():
         raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)

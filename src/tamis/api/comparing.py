@@ -148,8 +148,8 @@ def compare(
     pictures = Pictures(report, charts)
     pictures.check([data, dev])
     asked = [*as_values(learners or ()), *filter(None, map(options.pop, _CHOICES, [None] * 2))]
-    # `fast` is `svm` under another name.
-    usual = [name for name in RECIPES if name != "fast"]
+    # `fast` is `svm` under another name, and `semantic` needs a download.
+    usual = [name for name in RECIPES if name not in ("fast", "semantic")]
     names = usual if asked in ([], ["all"]) else [recipe_name("balanced", name) for name in asked]
     names = list(dict.fromkeys(names))
     settings = {
@@ -161,12 +161,20 @@ def compare(
     unused = {
         key: v for key, v in settings.items() if not any(key in one for one in changes.values())
     }
+    # The table is opened for `semantic` if that runs, so that it gets the unlabelled rows.
+    options |= {"learner": "semantic"} if "semantic" in names else {}
+    unused_by_others = dict.fromkeys(("encoder", "descriptions")) if "semantic" in names else {}
     for name in names:
         recipe_for(name, changes[name] | unused)
 
     experiment = open_experiment(data, dev, metric, options, progress)
     names = names if asked else _affordable(names, experiment)
-    candidates = [Candidate({"learner": name} | changes[name]) for name in names]
+    candidates = [
+        Candidate(
+            {"learner": name} | changes[name] | ({} if name == "semantic" else unused_by_others)
+        )
+        for name in names
+    ]
     results = experiment.run("Comparing", candidates, lambda trial: _measured(trial, experiment))
     runs = {names[place]: found for place, found in experiment.survivors(names, results)}
     estimates = {name: experiment.estimate([s["parts"] for s in run]) for name, run in runs.items()}

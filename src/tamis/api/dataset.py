@@ -1,53 +1,30 @@
 """A labelled table, opened for training: its columns' roles, its rows, and its counts."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from tamis.api.columns import as_fields, field_columns
-from tamis.api.inputs import Reading, labelled_rows, require_rows
+from tamis.api.inputs import Progress, Reading, labelled_rows, require_rows
+from tamis.api.sheets import Expected, Sheet, open_for
 from tamis.data.cells import as_text
 from tamis.data.folds import group_duplicates, linked
-from tamis.data.names import find_column, look_up
+from tamis.data.names import find_column
 from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
-from tamis.evaluation.truth import aligned
-from tamis.features.counts import Corpus, can_repeat, fingerprints_of
-from tamis.features.settings import FeatureSettings, Field
+from tamis.features.counts import Corpus
+from tamis.features.settings import Field
 from tamis.model.classifier import Classifier, LabelSource
-from tamis.model.decision import Decision
-from tamis.model.inputs import to_documents
 from tamis.model.options import one_of, parsed
 from tamis.model.targets import encode, row_weights
-from tamis.native.arrays import Array, Bools, Int64s, UInt64s
+from tamis.native.arrays import Array, Int64s
 
-
-@dataclass(frozen=True)
-class Expected:
-    """What a model, trained or about to be, expects of another labelled table."""
-
-    fields: list[Field]
-    settings: FeatureSettings
-    labels: LabelSource
-    decision: Decision
-    fingerprints: UInt64s
-    """Those of its training rows."""
-    threads: int | None
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table, and its labelled rows as a model reads them."""
-
-    table: pl.DataFrame
-    rows: Labelled
-    notes: list[str]
-    repeated: Bools | None = None
-    """Which of `rows` are also training rows."""
+_Options = TypeVar("_Options", Reading, Splitting)
 
 
 @dataclass(frozen=True)
@@ -68,7 +45,9 @@ class Dataset:
 
     def describe(self) -> str:
         roles = "".join(
-            f"{title}: {quoted(names)}. " for title, names in self.roles().items() if names
+            f"{title}: {quoted(names)}. "
+            for title, names in roles_of(self.expected.fields).items()
+            if names
         )
         targets = self.sheet.rows.targets
         several = ", several to a row" if targets.multi_label else ""
@@ -78,26 +57,20 @@ class Dataset:
             f"({counted(targets.classes.size, 'class')}{several})."
         )
 
-    def roles(self) -> dict[str, list[str]]:
-        return {
-            title: [field.column for field in self.expected.fields if field.kind == title.lower()]
-            for title in ("Text", "Category", "URL")
-        }
+
+def roles_of(fields: list[Field]) -> dict[str, list[str]]:
+    return {
+        title: [field.column for field in fields if field.kind == title.lower()]
+        for title in ("Text", "Category", "URL")
+    }
 
 
-def expected_by(model: Classifier) -> Expected:
-    trained = model.model_.settings, model.label_source_, model.decision_, model.fingerprints_
-    return Expected(model.fields_, *trained, model.threads)
-
-
-def open_dataset(data: Any, options: dict[str, Any]) -> Dataset:
-    """`options` are those of `Reading`, `Splitting` and `Classifier`, and `weight`."""
+def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Dataset:
+    """`options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`."""
+    progress("Reading", None)
     options = dict(options)
-    reading, splitting = (
-        kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
-        for kind in (Reading, Splitting)
-    )
-    assert isinstance(reading, Reading) and isinstance(splitting, Splitting)
+    reading, splitting = take_options(Reading, options), take_options(Splitting, options)
+    pile = options.pop("unlabelled", None)
     splitting, weight = splitting.checked(), options.pop("weight", None)
     order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
     model = Classifier(threshold="auto").set_params(**options)
@@ -127,67 +100,77 @@ def open_dataset(data: Any, options: dict[str, Any]) -> Dataset:
 
         times = as_times(frame[time], source.name, order)
 
-    corpus = model.set_params(**roles).count(frame[:, named])
+    corpus = model.set_params(**roles).count(frame[:, named], done=partial(progress, "Embedding"))
     duplicates, _ = group_duplicates(corpus.fingerprints)
     groups = linked(duplicates, _groups(frame[group])) if group else duplicates
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times)
     trained = corpus.settings, origin, model.plan_decision(targets, weights), corpus.fingerprints
     expected = Expected(corpus.named_fields, *trained, model.threads)
     sheet = Sheet(whole, rows, source.notes)
-    return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
-
-
-def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
-    """The labelled rows of `data`, under a model's column names and class numbers."""
-    trained = expected.labels
-    table = reading.open(data, [*(field.column for field in expected.fields), trained.column])
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
-    columns = field_columns(expected.fields, trained.column, table, reading)
-    used = [column for names in columns.values() for column in names]
-    usual = trained.column and look_up(whole.columns, trained.column)
-    (label,) = reading.named(whole, source)["label"] or [
-        usual or choose_label(whole, source.name, used)
-    ]
-    origin = LabelSource(
-        label, reading.label_separator or trained.separator, reading.depth() or trained.depth
-    )
-    places, labels, _ = labelled_rows(whole, source, used, origin)
-    truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
-    documents = to_documents(frame, expected.fields)
-    prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
-    duplicates, _ = group_duplicates(prints)
-    # An empty text is like no other.
-    repeated = np.isin(prints, expected.fingerprints) & (prints != 0) & can_repeat(expected.fields)
-    if count := int(repeated.sum()):
+    dataset = Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
+    if corpus.fluency < 0.5:
         source.notes.append(
-            f"Warning: {source.name} has {counted(count, 'row')}, of {places.size:,}, that also "
-            f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
+            "The encoder knows few of these words. "
+            "If they are not English, try --encoder multilingual."
         )
-    rows = Labelled(frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates)
-    return Sheet(whole, rows, source.notes, repeated)
+    helped = pile is not None or (unlabelled and corpus.encoder is not None)
+    return _with_piles(dataset, pile, progress) if helped else dataset
+
+
+def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
+    """Move the options that `kind` has out of `options`."""
+    return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
+
+
+def settle_fields(
+    frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
+) -> dict[str, list[str]]:
+    """The columns of each role. The label is there only if it was named."""
+    roles = reading.named(frame, source)
+    if not roles["text"]:
+        taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
+        known = [name for name in source.texts if name not in taken]
+        roles["text"] = known or choose_text(frame, source.name, taken, optional=optional)
+    return roles
 
 
 def _settle_roles(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
-    roles = reading.named(frame, source)
     if source.bare:
         raise TamisError(
             f"{source.name} has one text a line and no labels. Give a table with a label column, "
-            "or start each line with __label__name."
+            "start each line with __label__name, or train with --classes."
         )
-
-    def taken() -> list[str]:
-        return [name for names in (*roles.values(), others) for name in names]
-
-    if not roles["text"]:
-        optional = bool(roles["category"] or roles["url"])
-        known = [name for name in source.texts if name not in taken()]
-        roles["text"] = known or choose_text(frame, source.name, taken(), optional=optional)
-    if not roles["label"]:
-        roles["label"] = [choose_label(frame, source.name, taken())]
+    roles = settle_fields(frame, source, reading, others)
+    roles["label"] = roles["label"] or [choose_label(frame, source.name, _taken(roles, others))]
     return roles
+
+
+def _taken(roles: dict[str, list[str]], others: list[str]) -> list[str]:
+    return [name for names in (*roles.values(), others) for name in names]
+
+
+def _with_piles(dataset: Dataset, pile: Any, progress: Progress) -> Dataset:
+    """Give an encoder the table's rows that have no label, and those of the file `pile`."""
+    from tamis.model.meaning import with_unlabelled
+
+    expected, table, notes = dataset.expected, dataset.sheet.table, dataset.sheet.notes
+    rest = table[np.setdiff1d(np.arange(table.height), dataset.sheet.rows.places)]
+    frames = [as_fields(rest, {field.column: [field.column] for field in expected.fields})]
+    if pile is not None:
+        reading = replace(dataset.reading, text=None, category=None, url=None, label=None)
+        other = reading.open(pile, [field.column for field in expected.fields])
+        columns = field_columns(expected.fields, expected.labels.column, other, reading)
+        frames.append(as_fields(other.whole(), columns))
+        notes += other.source.notes
+    done = partial(progress, "Embedding unlabelled rows")
+    corpus = with_unlabelled(
+        dataset.corpus, pl.concat(frames, how="diagonal"), expected.threads, done
+    )
+    if corpus.unlabelled is not None and not dataset.sheet.rows.targets.multi_label:
+        notes.append(f"Also learnt from {counted(len(corpus.unlabelled), 'unlabelled row')}.")
+    return replace(dataset, corpus=corpus)
 
 
 def _groups(column: pl.Series) -> Int64s:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tamis.api.dataset import Sheet, expected_by, open_for
 from tamis.api.inputs import Reading, open_model
 from tamis.api.outputs import Pictures
+from tamis.api.sheets import Sheet, expected_by, open_for
 from tamis.data.files import AnyPath
 from tamis.errors import counted
 from tamis.evaluation import metrics
@@ -79,6 +79,7 @@ def evaluate(
     label_depth: int | None = None,
     positive: object = None,
     threshold: float | None = None,
+    encoder: AnyPath | None = None,
     metric: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
@@ -90,7 +91,7 @@ def evaluate(
 ) -> Evaluation:
     """Score `model` on a labelled file or data frame. Options are those of `tamis evaluate`."""
     pictures, named = Pictures(report, charts), metric and metric_named(metric)
-    classifier = open_model(model).adjusted(positive, threshold, threads)
+    classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
     pictures.check([model, data])
     layout = sheet, encoding, separator, header_row
     reading = Reading(text, category, url, label, label_separator, *layout, label_depth)

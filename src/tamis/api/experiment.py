@@ -91,8 +91,7 @@ def open_experiment(
     data: Any, dev: Any, metric: str | None, options: dict[str, Any], progress: Progress
 ) -> Experiment:
     named = None if metric is None else metric_named(metric)
-    progress("Reading", None)
-    return experiment_on(open_dataset(data, options), dev, named, progress)
+    return experiment_on(open_dataset(data, options, progress), dev, named, progress)
 
 
 def experiment_on(

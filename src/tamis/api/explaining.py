@@ -72,6 +72,7 @@ def explain(
     fields: Mapping[str, Any] | None = None,
     label: object = None,
     top: int = 10,
+    encoder: AnyPath | None = None,
 ) -> Explanation:
     """The `top` terms of each class or, given a text, of its prediction.
 
@@ -80,7 +81,7 @@ def explain(
     """
     if top < 1:
         raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
-    classifier = open_model(model)
+    classifier = open_model(model, encoder)
     classes, decision = classifier.classes_.tolist(), classifier.decision_
     asked = [] if label is None else [class_number(classifier.classes_, label)]
     if text is None and not fields:

@@ -16,8 +16,8 @@ from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.inputs import Columns, listed
+from tamis.model.loading import load
 from tamis.model.options import parsed, whole
-from tamis.model.storage import load
 from tamis.native.arrays import Int64s
 
 Progress: TypeAlias = Callable[[str, float | None], None]
@@ -28,8 +28,8 @@ def quietly(task: str, share: float | None) -> None:
     """Report no progress."""
 
 
-def open_model(model: AnyPath | Classifier) -> Classifier:
-    return model if isinstance(model, Classifier) else load(model)
+def open_model(model: AnyPath | Classifier, encoder: AnyPath | None = None) -> Classifier:
+    return model if isinstance(model, Classifier) else load(model, encoder=encoder)
 
 
 @dataclass(frozen=True)

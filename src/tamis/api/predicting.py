@@ -80,6 +80,7 @@ def predict(
     threshold: float | None = None,
     min_confidence: float = 0.0,
     raw: bool = False,
+    encoder: AnyPath | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -99,7 +100,7 @@ def predict(
     if isinstance(output, str | PathLike):
         suffix = output_format(output)
         check_output(output, [model, data])
-    classifier = open_model(model).adjusted(positive, threshold, threads)
+    classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
     decision = classifier.decision_
     reading = Reading(text, category, url, None, None, sheet, encoding, separator, header_row)
     fields, label = classifier.fields_, classifier.label_source_.column

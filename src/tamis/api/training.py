@@ -1,18 +1,19 @@
 """`tamis.train`: fit a model on a labelled table, and say how good it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tamis.api.dataset import Dataset, open_dataset
+from tamis.api.dataset import Dataset, open_dataset, roles_of
 from tamis.api.evaluating import Evaluation, Scored, evaluate_sheet
 from tamis.api.experiment import refuse_splitting, trials_on
 from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.sheets import expected_by, open_for
 from tamis.data.files import AnyPath
-from tamis.errors import TamisError, quoted
+from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import scores
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
 from tamis.evaluation.metrics import Metric, metric_named
@@ -82,9 +83,11 @@ def train(
     data: Any,
     output: AnyPath | None = None,
     *,
+    classes: Any = None,
     test: Any = None,
     dev: Any = None,
     score: bool = True,
+    bundle: bool = False,
     metric: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
@@ -94,13 +97,17 @@ def train(
     """Fit a model on every labelled row of a file or data frame, and save it to `output`.
 
     `options` are those of `tamis train`, such as `text`, `label`, `folds` or any parameter of
-    `Classifier`. Here `threshold` is "auto" unless given.
+    `Classifier`. Here `threshold` is "auto" unless given. With `classes`, no labels are needed.
     """
     pictures, named = Pictures(report, charts), None if metric is None else metric_named(metric)
     check_model_name(output)
-    pictures.check([data, test, dev], output)
-    progress("Reading", None)
-    dataset = open_dataset(data, options)
+    pictures.check([data, test, dev, options.get("unlabelled")], output)
+    if classes is not None:
+        if dev is not None:
+            raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
+        trained = _from_names(data, classes, test if score else None, named, options, progress)
+        return pictures.save(_saved(trained, output, bundle))
+    dataset = open_dataset(data, options, progress)
     model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
     stopping, kind = None, "test"
     if dev is not None and model.recipe().descends:
@@ -134,15 +141,48 @@ def train(
         notes += evaluation.notes
     elif score:
         notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
-    if output is not None:
-        model.save(output)
     counts, scored_on = (
         (rows.frame.height, dataset.unlabelled),
         f"{kind} rows" if evaluation else None,
     )
-    saved = None if output is None else Path(output).expanduser()
-    described = dataset.describe(), dataset.roles()
-    return pictures.save(Training(model, *counts, evaluation, scored_on, *described, saved, notes))
+    described = dataset.describe(), roles_of(model.fields_)
+    trained = Training(model, *counts, evaluation, scored_on, *described, None, notes)
+    return pictures.save(_saved(trained, output, bundle))
+
+
+def _saved(trained: Training, output: AnyPath | None, bundle: bool) -> Training:
+    if output is None:
+        return trained
+    trained.model.save(output, bundle=bundle)
+    return replace(trained, output=Path(output).expanduser())
+
+
+def _from_names(
+    data: Any,
+    classes: Any,
+    test: Any,
+    metric: Metric | None,
+    options: dict[str, Any],
+    progress: Progress,
+) -> Training:
+    from tamis.api.naming import train_on_names
+
+    model, rows, reading, notes = train_on_names(data, classes, options, progress)
+    described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes_)}."
+    evaluation = None
+    if test is None:
+        described += " With no labels, accuracy is unknown."
+        described += " To measure it, label some rows and run tamis evaluate."
+    else:
+        other = open_for(
+            expected_by(model), test, replace(reading, text=None, category=None, url=None)
+        )
+        evaluation = evaluate_sheet(model, other, "test row", metric)
+        notes += evaluation.notes
+    scored_on = "test rows" if evaluation else None
+    return Training(
+        model, rows, rows, evaluation, scored_on, described, roles_of(model.fields_), None, notes
+    )
 
 
 def _held_out(dataset: Dataset, dev: Dev | None, metric: Metric | None) -> Evaluation | None:

@@ -111,6 +111,7 @@ def tune(
     *,
     grid: Mapping[str, str | Sequence[Any]] | None = None,
     budget: float | None = None,
+    bundle: bool = False,
     metric: str | None = None,
     dev: Any = None,
     test: Any = None,
@@ -125,7 +126,7 @@ def tune(
     """
     pictures = Pictures(report, charts)
     check_model_name(output)
-    pictures.check([data, dev, test], output)
+    pictures.check([data, dev, test, options.get("unlabelled")], output)
     budget = parsed("budget", budget, number(0.001, 1e7))
     space = {}
     for given, values in (grid or {}).items():
@@ -136,8 +137,7 @@ def tune(
     if budget is None:
         grid_of(space)
     notes, named = with_learner_for(list(space), options), metric and metric_named(metric)
-    progress("Reading", None)
-    dataset = open_dataset(data, options)
+    dataset = open_dataset(data, options, progress)
     final, scored_on = _set_aside(dataset, test, notes)
     experiment = experiment_on(dataset, dev, named or None, progress, final.splits[0].seen)
     experiment.notes.extend(notes)
@@ -157,7 +157,7 @@ def tune(
     model.fit_counted(counts, rows.targets, rows.weights)
     model.label_source_ = dataset.expected.labels
     if output is not None:
-        model.save(output)
+        model.save(output, bundle=bundle)
     figures = estimates[0].mean, estimates[1].mean, gap.p, score(tuned), scored_on
     saved = None if output is None else Path(output).expanduser()
     return pictures.save(Tuning(model, best, trials, *figures, saved, experiment, experiment.notes))

@@ -9,12 +9,23 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import tamis
-from tamis.cli import ablate, audit, compare, curve, evaluate, explain, predict, train, tune
+from tamis.cli import (
+    ablate,
+    audit,
+    compare,
+    curve,
+    distill,
+    evaluate,
+    explain,
+    predict,
+    train,
+    tune,
+)
 from tamis.errors import TamisError, shortened
 
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (train, predict, evaluate, explain, compare, curve, ablate, tune, audit)
+    for module in (train, predict, evaluate, explain, compare, curve, ablate, tune, audit, distill)
 }
 
 

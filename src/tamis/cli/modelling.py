@@ -28,7 +28,7 @@ def add_modelling(
 ) -> None:
     """`dev` says what a dev file is for. With `own_values`, --values means something else."""
     add = parser.add_argument
-    add("--preset", metavar="NAME", type=str.lower, help="balanced (the default) or fast")
+    add("--preset", metavar="NAME", type=str.lower, help="balanced (the default), fast or semantic")
     add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(LEARNERS)}")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")
     add_reporting(parser)
@@ -65,6 +65,18 @@ def add_modelling(
     )
     add("--weight", metavar="COL", help="a column of row weights")
 
+    add = parser.add_argument_group("the semantic preset").add_argument
+    add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
+    add("--unlabelled", metavar="FILE", help="more texts, which help to place the classes")
+    add(
+        "--describe",
+        dest="descriptions",
+        metavar="CLASS=TEXT",
+        type=named_value,
+        action="append",
+        help="what a class means; repeatable",
+    )
+
     _add_table(parser.add_argument_group("settings of learners").add_argument, LEARNING)
     add = parser.add_argument_group("features").add_argument
     _add_table(
@@ -89,7 +101,12 @@ def run_modelling(
 ) -> None:
     """`unsaved` is the note for when the command has an output, and none was named."""
     json = options.pop("json", False)
-    parsers: dict[str, Any] = {"features": dict, "class_weight": _weights, "stop_words": _words}
+    parsers: dict[str, Any] = {
+        "features": dict,
+        "descriptions": dict,
+        "class_weight": _weights,
+        "stop_words": _words,
+    }
     options |= {name: parse(options[name]) for name, parse in parsers.items() if name in options}
     with showing_progress() as progress:
         result = function(**options, progress=progress)

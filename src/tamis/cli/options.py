@@ -11,6 +11,9 @@ LABELLED_DATA = "a labelled table, a fastText file, or a folder with a folder pe
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file saved by tamis train")
+    parser.add_argument(
+        "--encoder", metavar="FOLDER", help="where a semantic model's encoder is now"
+    )
 
 
 def add_decision(parser: ArgumentParser) -> None:

@@ -11,7 +11,9 @@ def configure(parser: ArgumentParser) -> None:
     add_data(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="MODEL", help="where to save the model")
+    add("--bundle", action="store_true", help="put the encoder inside the model file")
     add("--test", metavar="FILE", help="score on this file, not on held-out rows")
+    add("--classes", metavar="A,B", help="train with no labels, from the names of these classes")
     add("--no-score", dest="score", action="store_false", help="skip scoring")
     add_modelling(parser, "maxent and logistic stop early on this file; others are scored on it")
 

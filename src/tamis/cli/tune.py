@@ -19,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         help="a setting and its values; repeatable",
     )
+    add("--bundle", action="store_true", help="put the encoder inside the model file")
     add("--budget", metavar="SECONDS", type=float, help="search for this long, with Optuna")
     add("--test", metavar="FILE", help="report the score on this file, not on a fifth of the rows")
     add_modelling(parser, "search on this file, in place of folds")

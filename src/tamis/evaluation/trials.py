@@ -81,6 +81,7 @@ class Trials:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
         self._imbalanced = is_imbalanced(data.targets, data.weights)
+        self._unlabelled = corpus.unlabelled
         self._counts = {_counting(model): corpus}
 
     def build(self, candidate: Candidate) -> Classifier:
@@ -91,12 +92,16 @@ class Trials:
     def counted(self, model: Classifier) -> Corpus:
         """The counts that `model` needs. They are shared: train on a `take` of them."""
         key = _counting(model)
-        self._counts[key] = (
-            self._counts.pop(key) if key in self._counts else model.count(self.data.frame)
-        )
+        self._counts[key] = self._counts.pop(key) if key in self._counts else self._recounted(model)
         if len(self._counts) > _COUNTS_KEPT:
             del self._counts[next(iter(self._counts))]
         return replace(self._counts[key], settings=model.feature_settings())
+
+    def _recounted(self, model: Classifier) -> Corpus:
+        """Unlabelled vectors carry over to a model with the same texts and encoder."""
+        corpus, same = model.count(self.data.frame), model.text == self.model.text
+        alike = same and corpus.encoder is not None and model.encoder == self.model.encoder
+        return replace(corpus, unlabelled=self._unlabelled) if alike else corpus
 
     def run(
         self,
@@ -167,4 +172,6 @@ class Trials:
 
 
 def _counting(model: Classifier) -> str:
-    return repr([getattr(model, name) for name in _COUNTED])
+    return repr(
+        [getattr(model, name) for name in _COUNTED] + [model.name == "semantic", model.encoder]
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import terms_of
-from tamis.native.arrays import Array, Bytes, UInt64s, offsets_of
+from tamis.native.arrays import Array, Bytes, Float32s, UInt64s, offsets_of
 from tamis.native.sparse import Rows
 from tamis.native.threads import in_order
+
+if TYPE_CHECKING:
+    from tamis.encoders.files import Files
 
 # Texts with no more tokens than this on average, such as names, also get their edges as terms.
 _SHORT_TEXT = 3
@@ -41,6 +45,13 @@ class Corpus:
     fields: dict[Field, Counts]
     fingerprints: UInt64s
     """Equal for rows with the same text, whatever its case and spacing."""
+    encoder: Files | None = None
+    vectors: Float32s | None = None
+    """Each row's meaning, by `encoder`."""
+    unlabelled: Float32s | None = None
+    """The vectors of other rows, which have no label."""
+    fluency: float = 1.0
+    """From 0 to 1: how well `encoder` knows the language."""
 
     @property
     def named_fields(self) -> list[Field]:
@@ -48,7 +59,10 @@ class Corpus:
 
     def take(self, indices: Array) -> Corpus:
         fields = {f: replace(c, rows=c.rows.take(indices)) for f, c in self.fields.items()}
-        return Corpus(self.settings, fields, self.fingerprints[indices])
+        vectors = None if self.vectors is None else self.vectors[indices]
+        return replace(
+            self, fields=fields, fingerprints=self.fingerprints[indices], vectors=vectors
+        )
 
 
 def count_corpus(

@@ -47,7 +47,7 @@ class Classifier:
     """Sorts texts into classes, with calibrated probabilities.
 
     Args:
-        preset: "balanced" for accuracy, or "fast".
+        preset: "balanced", "fast", or "semantic", which adds a sentence encoder.
         learner: In place of a preset: "maxent", "logistic", "svm", "svd-svm", "nb", "nbsvm",
             "forest" or "boosting".
         seed: Fixes the folds and the order of training rows.
@@ -69,6 +69,8 @@ class Classifier:
         min_rows: Ignore terms that occur in fewer training rows.
         edges: Use each text's first and last characters. By default, only when texts are short.
         features: Your own, as {name: regular expression or function of a text}.
+        encoder: For "semantic": "multilingual", "large", a name on the hub, or a folder.
+        descriptions: For "semantic": what some classes mean, where their names say little.
         settings: Those of the learner, such as `l2`, `optimizer` or `resample`.
     """
 
@@ -104,6 +106,8 @@ class Classifier:
         min_rows: int = 1,
         edges: bool | None = None,
         features: CustomFeatures | None = None,
+        encoder: str | PathLike[str] | None = None,
+        descriptions: Mapping[Any, str] | None = None,
         **settings: Any,
     ) -> None:
         self.preset = preset
@@ -125,16 +129,29 @@ class Classifier:
         self.min_rows = min_rows
         self.edges = edges
         self.features = features
+        self.encoder = encoder
+        self.descriptions = descriptions
         self.set_params(**dict.fromkeys(LEARNING) | settings)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, dev: tuple[Any, Any] | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        dev: tuple[Any, Any] | None = None,
+        unlabelled: Any = None,
     ) -> Self:
         """Learn from texts or a data frame, and a label or a list of labels for each row.
 
         `dev` holds other texts and their labels, on which `maxent` and `logistic` stop early.
+        `unlabelled` holds texts with no label, from which `semantic` learns too.
         """
         targets, corpus = encode(y), self.count(X)
+        if unlabelled is not None:
+            from tamis.model.meaning import with_unlabelled
+
+            corpus = with_unlabelled(corpus, unlabelled, self.threads)
         watched = None
         if dev is not None:
             from tamis.model.descent import dev_of
@@ -155,12 +172,26 @@ class Classifier:
 
         return MethodType(partial_fit, self)
 
-    def count(self, X: Any) -> Corpus:
-        """Count the terms of `X` once, to fit on several subsets of its rows."""
+    def count(self, X: Any, *, done: Callable[[float], None] | None = None) -> Corpus:
+        """Count the terms of `X` once, to fit on several subsets of its rows.
+
+        `done` is told what share of the texts an encoder has read.
+        """
         settings = self.feature_settings()
         fields = choose_fields(X, self.text, self.category, self.url)
         documents = to_documents(X, fields, by_name=True)
-        return count_corpus(documents, fields, settings, self._threads())
+        corpus = count_corpus(documents, fields, settings, self._threads())
+        if not (self.recipe().encodes and height(documents)):
+            return corpus
+        from tamis.encoders.files import find_files
+        from tamis.model.meaning import fluency_of, vectors_of
+
+        if all(field.kind != "text" for field in fields):
+            raise TamisError("semantic reads texts, but no field is one. Name one with --text.")
+        encoder = find_files(self.encoder)
+        vectors = vectors_of(encoder, documents, fields, self._threads(), done)
+        fluency = fluency_of(encoder, documents, fields)
+        return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency)
 
     def fit_counted(
         self,
@@ -189,7 +220,16 @@ class Classifier:
             raise TamisError("Only maxent and logistic stop early on dev rows. Choose one of them.")
         goal = self.threshold_goal() if decision.threshold is not None else None
         need: Need = "every row" if every_row else "threshold" if goal else "calibration"
-        run = Run(int(self.seed), self._threads(), need, decision.class_weights, dev, record, folds)
+        run = Run(
+            int(self.seed),
+            self._threads(),
+            need,
+            decision.class_weights,
+            dev,
+            record,
+            folds,
+            self.descriptions,
+        )
         fit = fit_model(corpus, targets, weights, recipe, run)
         decision = replace(decision, slopes=fit.slopes)
         if fit.tilt is not None:
@@ -206,7 +246,12 @@ class Classifier:
         """The preset or learner, with the settings that were given."""
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
-        return recipe_for(self.name, {name: getattr(self, name) for name in LEARNING})
+        recipe = recipe_for(self.name, {name: getattr(self, name) for name in LEARNING})
+        if not recipe.encodes and (self.encoder is not None or self.descriptions):
+            raise TamisError(
+                f"{self.name} has no use for an encoder or descriptions. Give --preset semantic."
+            )
+        return recipe
 
     def threshold_goal(self) -> str | None:
         """What training looks for in a threshold, unless it was given as a number."""
@@ -272,12 +317,12 @@ class Classifier:
         model.decision_ = self.decision_.adjusted(positive, threshold)
         return model
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, which `tamis.load` reads."""
+    def save(self, path: str | PathLike[str], *, bundle: bool = False) -> None:
+        """Write the model file, which `tamis.load` reads. `bundle` puts the encoder inside."""
         from tamis.model.storage import save
 
         self._check_fitted()
-        save(self, path)
+        save(self, path, bundle=bundle)
 
     @property
     def name(self) -> str:

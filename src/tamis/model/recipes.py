@@ -36,6 +36,8 @@ class Recipe:
     char_ngrams: tuple[int, int] | None = None
     held_out_rows: int = 1_000
     """Enough folds are trained to score this many rows for calibration, if there are as many."""
+    encodes: bool = False
+    """Whether a sentence encoder adds members."""
 
     @property
     def descends(self) -> bool:
@@ -74,6 +76,7 @@ PRESETS = {
         held_out_rows=3_000,
     ),
 }
+PRESETS["semantic"] = replace(PRESETS["balanced"], encodes=True)
 
 LEARNERS = {
     "maxent": Recipe("maxent", {"l2": 0.01, **_DESCENT}),
@@ -99,7 +102,7 @@ RECIPES = PRESETS | LEARNERS
 def recipe_name(preset: object, learner: object) -> str:
     """A learner takes the place of the default preset."""
     if not isinstance(preset, str) or preset not in PRESETS:
-        raise TamisError(f'There is no preset "{preset}". Choose {" or ".join(PRESETS)}.')
+        raise TamisError(f'There is no preset "{preset}". Choose from {", ".join(PRESETS)}.')
     if learner is None:
         return preset
     name = str(learner).strip().lower().replace("_", "-")

@@ -90,6 +90,8 @@ class Task:
     count: int
     held_out: dict[str, Rows]
     held_out_folds: Int64s
+    vectors: Float32s | None = None
+    held_out_vectors: Float32s | None = None
 
     def take(self, indices: Array) -> Task:
         """With only these training rows."""
@@ -98,6 +100,7 @@ class Task:
             views={name: View(rows.take(indices), n) for name, (rows, n) in self.views.items()},
             targets=self.targets.take(indices),
             weights=self.weights[indices],
+            vectors=None if self.vectors is None else self.vectors[indices],
             folds=tuple(folds[indices] for folds in self.folds),
         )
 
@@ -116,14 +119,21 @@ class Task:
         return scores
 
 
-def make_task(views: dict[str, View], targets: Targets, weights: Float32s, plan: Plan) -> Task:
+def make_task(
+    views: dict[str, View],
+    targets: Targets,
+    weights: Float32s,
+    plan: Plan,
+    vectors: Float32s | None,
+) -> Task:
     everything = plan.held_out.size == weights.size
     held_out = {
         name: view.rows if everything else view.rows.take(plan.held_out)
         for name, view in views.items()
     }
-    folds = plan.folds
-    return Task(views, targets, weights, (folds,), plan.count, held_out, folds[plan.held_out])
+    unseen = held_out, plan.folds[plan.held_out]
+    meaning = (None, None) if vectors is None else (vectors, vectors[plan.held_out])
+    return Task(views, targets, weights, (plan.folds,), plan.count, *unseen, *meaning)
 
 
 def examples_of(view: View, targets: Targets, weights: Float32s, *, softmax: bool) -> Examples:

@@ -1,9 +1,9 @@
 """From counted documents and their labels to a model with calibrated log-odds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,8 @@ _Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
 _ABSENT = -200
 # Trees and the SVD gain nothing from rare terms, and pay for each. Small data needs all it has.
 _MOST_NONLINEAR_TERMS, _ROWS_WORTH_PRUNING = 30_000, 500
+# With too few rows to fit the blend, the word models yield this much of their usual shares.
+_YIELDED = 0.6
 _FEWEST_REPEATS, _MOSTLY = 20, 0.75
 
 
@@ -47,6 +49,7 @@ class Run:
     dev: Dev | None
     record: bool
     folds: int | None
+    descriptions: Mapping[Any, str] | None
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,12 @@ class Fit:
 
 
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
-    views, lanes = _views(corpus, targets, recipe), bool(recipe.members)
+    views, lanes = _views(corpus, targets, recipe), bool(recipe.members) and not recipe.encodes
     wanted = 0 if recipe.descends else recipe.held_out_rows
     plan = plan_folds(
         corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=run.folds
     )
-    task = make_task(views.matrices, targets, weights, plan)
+    task = make_task(views.matrices, targets, weights, plan, corpus.vectors)
     if recipe.descends:
         task, watch = descent.set_aside(task, views, corpus.fingerprints, recipe, run.seed, run.dev)
     tilt = None
@@ -90,6 +93,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         model, slopes = LinearModel(views.layout.settings, fields, parameters[-1], priors), None
     else:
         trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
+        trainer = trainer if corpus.encoder is None else partial(_semantic, corpus)
         model, blended = trainer(task, views, recipe, run, blender)
         logits, slopes = blended.logits, blended.slopes
     model.biases[targets.totals()[targets.scored] == 0] += _ABSENT
@@ -128,14 +132,39 @@ def _repeats_disagree(corpus: Corpus, targets: Targets) -> bool:
 
 def _linear(
     task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
-) -> tuple[Model, Blend]:
+) -> tuple[LinearModel, Blend]:
     members = [member for member in recipe.members if member.view in task.views]
     trained = train_members(members, task, run.seed, run.threads)
     blended = blender([one.scores for one in trained], [member.share for member in members])
-    biases = np.einsum("v,vk->k", blended.shares, [one.biases for one in trained])
-    fields = views.fold(summed(members, trained, blended.shares))
+    shares = blended.shares[: len(members)]
+    biases = np.einsum("v,vk->k", shares, [one.biases for one in trained])
+    fields = views.fold(summed(members, trained, shares))
     model = LinearModel(views.layout.settings, fields, biases + blended.offsets, blended.priors)
     return model, blended
+
+
+def _semantic(
+    corpus: Corpus, task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+) -> tuple[Model, Blend]:
+    from tamis.model.meaning import SemanticModel
+    from tamis.model.meaning_members import SHARES, name_vectors, train_meaning
+
+    encoder = corpus.encoder
+    assert encoder is not None
+    names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
+    meaning = train_meaning(task, names, corpus.unlabelled, run.seed, run.threads)
+
+    def with_meaning(scores: list[Float32s], shares: list[float]) -> Blend:
+        usual = [share * (1 - _YIELDED * corpus.fluency) for share in shares]
+        return blender(scores + meaning.scores, usual + [s * corpus.fluency for s in SHARES])
+
+    words, blended = _linear(task, views, recipe, run, with_meaning)
+    linear = np.einsum("v,vjk->jk", blended.shares[-2:], meaning.tables)
+    tables = meaning.known, blended.shares[-3] * meaning.coefficients, linear[:-1]
+    biases = words.biases + linear[-1]
+    return SemanticModel(
+        words.settings, words.fields, biases, words.priors, encoder, *tables
+    ), blended
 
 
 def _projected(

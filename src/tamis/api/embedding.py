@@ -1,0 +1,25 @@
+"""`tamis.embed`: texts as vectors of their meaning."""
+
+from typing import Any
+
+from tamis.data.files import AnyPath
+from tamis.encoders.encoder import open_encoder
+from tamis.encoders.files import find_files
+from tamis.features.documents import chunks
+from tamis.model.inputs import choose_fields, to_documents
+from tamis.model.options import parsed, whole
+from tamis.model.targets import as_list
+from tamis.native.arrays import Float32s
+
+
+def embed(texts: Any, encoder: AnyPath | None = None, *, threads: int | None = None) -> Float32s:
+    """A row of unit length for each text, in float32. Texts of like meaning get near rows.
+
+    `encoder` is "multilingual", "large", a name on the Hugging Face Hub, or a folder. The default
+    is all-MiniLM-L6-v2, a download of 23 MB. A frame's text columns are read as one text.
+    """
+    documents = to_documents(texts, choose_fields(texts, None, None, None))
+    # This refuses a text that is over the limit.
+    chunks(documents)
+    joined = ["\n".join(parts) for parts in zip(*map(as_list, documents.values()), strict=True)]
+    return open_encoder(find_files(encoder)).embed(joined, parsed("threads", threads, whole(1)))

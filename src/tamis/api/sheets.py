@@ -1,0 +1,82 @@
+"""A labelled table, read as a model expects it: a dev or test file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.columns import as_fields, field_columns
+from tamis.api.inputs import Reading, labelled_rows, require_rows
+from tamis.data.folds import group_duplicates
+from tamis.data.names import look_up
+from tamis.data.roles import choose_label
+from tamis.errors import counted
+from tamis.evaluation.splits import Labelled
+from tamis.evaluation.truth import aligned
+from tamis.features.counts import can_repeat, fingerprints_of
+from tamis.features.settings import FeatureSettings, Field
+from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.decision import Decision
+from tamis.model.inputs import to_documents
+from tamis.native.arrays import Bools, UInt64s
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model, trained or about to be, expects of another labelled table."""
+
+    fields: list[Field]
+    settings: FeatureSettings
+    labels: LabelSource
+    decision: Decision
+    fingerprints: UInt64s
+    """Those of its training rows."""
+    threads: int | None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table, and its labelled rows as a model reads them."""
+
+    table: pl.DataFrame
+    rows: Labelled
+    notes: list[str]
+    repeated: Bools | None = None
+    """Which of `rows` are also training rows."""
+
+
+def expected_by(model: Classifier) -> Expected:
+    trained = model.model_.settings, model.label_source_, model.decision_, model.fingerprints_
+    return Expected(model.fields_, *trained, model.threads)
+
+
+def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
+    """The labelled rows of `data`, under a model's column names and class numbers."""
+    trained = expected.labels
+    table = reading.open(data, [*(field.column for field in expected.fields), trained.column])
+    whole, source = table.whole(), table.source
+    require_rows(whole, source)
+    columns = field_columns(expected.fields, trained.column, table, reading)
+    used = [column for names in columns.values() for column in names]
+    usual = trained.column and look_up(whole.columns, trained.column)
+    (label,) = reading.named(whole, source)["label"] or [
+        usual or choose_label(whole, source.name, used)
+    ]
+    origin = LabelSource(
+        label, reading.label_separator or trained.separator, reading.depth() or trained.depth
+    )
+    places, labels, _ = labelled_rows(whole, source, used, origin)
+    truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
+    documents = to_documents(frame, expected.fields)
+    prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
+    duplicates, _ = group_duplicates(prints)
+    # An empty text is like no other.
+    repeated = np.isin(prints, expected.fingerprints) & (prints != 0) & can_repeat(expected.fields)
+    if count := int(repeated.sum()):
+        source.notes.append(
+            f"Warning: {source.name} has {counted(count, 'row')}, of {places.size:,}, that also "
+            f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
+        )
+    rows = Labelled(frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates)
+    return Sheet(whole, rows, source.notes, repeated)

@@ -1,0 +1,1 @@
+"""Texts to vectors of meaning, by a pretrained transformer on ONNX Runtime."""

@@ -1,0 +1,243 @@
+"""A sentence encoder: texts are cut into windows of tokens, which become one unit vector."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tamis.data.files import replacing
+from tamis.encoders import cache
+from tamis.encoders.files import DEFAULT, Files
+from tamis.errors import TamisError, shortened
+from tamis.native.arrays import Array, Float32s
+from tamis.native.threads import in_order
+
+# Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
+_RECIPE = 1
+MOST_WINDOWS = 64
+# A batch of this many tokens stays in a core's own cache.
+_TOKENS_A_BATCH = 400
+# Texts are embedded and cached this many characters at a time, so an interrupt loses little.
+_CHARACTERS_AT_ONCE = 500_000
+_POOLINGS = {
+    "mean": "mean_tokens",
+    "cls": "cls_token",
+    "max": "max_tokens",
+    "lasttoken": "lasttoken",
+}
+_UNKNOWN = ("[UNK]", "<unk>")
+_lock = threading.RLock()
+_opened: dict[str, Encoder] = {}
+
+
+def open_encoder(files: Files) -> Encoder:
+    """The two latest encoders stay loaded."""
+    with _lock:
+        digest = files.identity.digest
+        _opened[digest] = _opened.pop(digest) if digest in _opened else Encoder(files)
+        if len(_opened) > 2:
+            del _opened[next(iter(_opened))]
+        return _opened[digest]
+
+
+class Encoder:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        try:
+            self._config = config = files.settings("config.json")
+            self.width = int(config.get("hidden_size") or config["dim"])
+            self._pooling, self._prefix, self._window = _usage(files)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self._unusable(error) from None
+        self._key = f"{files.identity.digest}-{_RECIPE}"
+
+    def embed(
+        self, texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
+    ) -> Float32s:
+        """(texts, width). A row depends on its own text alone."""
+        keys = cache.keys_of(texts, self._key)
+        vectors = cache.look_up(list(set(keys)))
+        # In order of length, texts that can share a batch come together.
+        missing = {
+            k: t
+            for k, t in zip(keys, texts, strict=True)
+            if len(vectors.get(k, b"")) != 2 * self.width
+        }
+        order = sorted(missing, key=lambda key: len(missing[key]))
+        sizes = np.cumsum([len(missing[key]) + 1 for key in order])
+        cuts = [
+            *np.diff(sizes // _CHARACTERS_AT_ONCE, prepend=-1).nonzero()[0].tolist(),
+            len(order),
+        ]
+        for start, stop in pairwise(cuts):
+            rows = self._embedded([missing[key] for key in order[start:stop]], threads)
+            new = dict(zip(order[start:stop], map(bytes, rows.astype(np.float16)), strict=True))
+            cache.store(new)
+            vectors |= new
+            if done is not None:
+                done(float(sizes[stop - 1] / sizes[-1]))
+        joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
+        return _unit(joined.astype(np.float32).reshape(len(keys), self.width))
+
+    def pieces(self, texts: list[str]) -> int:
+        """The texts' number of tokens, with four for each that the encoder does not know."""
+        ids = [token for tokens in self._tokens(texts) for token in tokens]
+        return len(ids) + 3 * sum(ids.count(self._tokenizer.token_to_id(n)) for n in _UNKNOWN)
+
+    def _tokens(self, texts: list[str]) -> Iterator[list[int]]:
+        with _lock:
+            tokenizer = self._tokenizer
+        texts = [text.encode(errors="replace").decode() for text in texts]
+        return (one.ids for one in tokenizer.encode_batch_fast(texts, add_special_tokens=False))
+
+    def _embedded(self, texts: list[str], threads: int | None) -> Float32s:
+        with _lock:
+            session, shares_batches = self._session
+        opening, closing = self._frame
+        by_length: dict[int, list[tuple[int, list[int]]]] = {}
+        for row, tokens in enumerate(self._tokens(texts)):
+            for window in _windows(tokens, self._window - len(opening) - len(closing)):
+                by_length.setdefault(len(window), []).append((row, opening + window + closing))
+        batches = []
+        for length, alike in sorted(by_length.items(), reverse=True):
+            size = max(_TOKENS_A_BATCH // (length + 2), 1) if shares_batches else 1
+            batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+        inputs = [one.name for one in session.get_inputs()]
+
+        def run(batch: list[tuple[int, list[int]]]) -> Float32s:
+            ids = np.array([window for _, window in batch], np.int64)
+            given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            return self._pooled(session.run(None, {name: given[name] for name in inputs})[0])
+
+        sums = np.zeros((len(texts), self.width), np.float32)
+        for batch, vectors in zip(batches, in_order(run, batches, threads, 8), strict=True):
+            for (row, _), vector in zip(batch, vectors, strict=True):
+                sums[row] += vector
+        return _unit(sums)
+
+    def _pooled(self, states: Array) -> Float32s:
+        if states.ndim == 2:
+            return _unit(states)
+        if self._pooling in ("mean", "max"):
+            return _unit(getattr(states, self._pooling)(axis=1))
+        return _unit(states[:, 0 if self._pooling == "cls" else -1])
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        import tokenizers
+
+        try:
+            tokenizer = tokenizers.Tokenizer.from_str(self.files.read("tokenizer.json").decode())
+        except Exception as error:
+            raise self._unusable(error) from None
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        # "[SEP]" in a user's text is text.
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    @cached_property
+    def _frame(self) -> tuple[list[int], list[int]]:
+        """The tokens that come before and after each window: special ones, and the prefix."""
+        encode = self._tokenizer.encode
+        bare, whole = encode("a", add_special_tokens=False).ids, encode("a").ids
+        at = whole.index(bare[0])
+        return whole[:at] + encode(self._prefix.strip(), add_special_tokens=False).ids, whole[
+            at + len(bare) :
+        ]
+
+    @cached_property
+    def _session(self) -> tuple[Any, bool]:
+        """With whether texts can share a batch. An exported graph gets them one at a time."""
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # One single-threaded run on each core beats one run on all of them.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        # On a CPU, that fused operator is several times slower than its parts.
+        disabled = ["SkipLayerNormFusion"]
+        onnxruntime.disable_telemetry_events()
+
+        def session(graph: bytes) -> Any:
+            return onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
+            )
+
+        kept = cache.cache_folder() / f"{self._key}.onnx"
+        # ONNX Runtime's errors share no class but Exception.
+        with suppress(Exception):
+            return session(kept.read_bytes()), True
+        try:
+            graph = self._built()
+            if graph is None:
+                return session(self.files.read(self.files.weights)), False
+            with suppress(OSError, TamisError):
+                kept.parent.mkdir(0o700, parents=True, exist_ok=True)
+                with replacing(kept) as file:
+                    file.write(graph)
+            return session(graph), True
+        except Exception as error:
+            raise self._unusable(error) from None
+
+    def _built(self) -> bytes | None:
+        """None for an exported graph that is not understood, and so is run as it is."""
+        from tamis.encoders.graph import FAMILIES, build_graph, can_build
+        from tamis.encoders.weights import read_weights
+
+        exported = self.files.weights.endswith(".onnx")
+        if can_build(self._config):
+            with suppress(*[KeyError] * exported):
+                return build_graph(read_weights(self.files), self._config)
+        if not exported:
+            raise ValueError(f"without an ONNX file, it must be one of {', '.join(FAMILIES)}")
+        return None
+
+    def _unusable(self, error: Exception) -> TamisError:
+        return TamisError(
+            f"The encoder {self.files.identity.name} cannot be used ({shortened(str(error), 99)}). "
+            "Fetch its files again, or choose another."
+        )
+
+
+def _usage(files: Files) -> tuple[str, str, int]:
+    """The pooling, prefix and window of tokens that the encoder was trained with."""
+    config, prompts = (
+        files.settings("config.json"),
+        files.settings("config_sentence_transformers.json"),
+    )
+    kinds = {module["type"].rpartition(".")[2] for module in files.settings("modules.json")}
+    if others := kinds - {"Transformer", "Pooling", "Normalize"}:
+        raise ValueError(f"it has a {min(others)} module")
+    # Exports, and the E5 models, leave out the files that would say these things.
+    name = f"{files.identity.name} {config.get('_name_or_path')}".lower()
+    pooling = "cls" if re.search(r"\bbge-", name) else "mean"
+    if stated := files.settings("1_Pooling/config.json"):
+        chosen = [kind for kind, key in _POOLINGS.items() if stated.get(f"pooling_mode_{key}")]
+        (pooling,) = chosen or {stated["pooling_mode"]} & _POOLINGS.keys()
+    offered = prompts.get("prompts") or {}
+    prefix = offered.get(prompts.get("default_prompt_name")) or offered.get("classification")
+    prefix = prefix or ("query: " if re.search(r"\be5-", name) else "")
+    most = min(config.get("max_position_embeddings", 512), 512)
+    usual = 256 if DEFAULT.partition("/")[2].lower() in name else most
+    window = files.settings("sentence_bert_config.json").get("max_seq_length") or usual
+    return pooling, prefix, min(window, most)
+
+
+def _windows(ids: list[int], room: int) -> list[list[int]]:
+    """Parts of equal length. Of a very long text, some from its start to its end."""
+    count = max(-(-len(ids) // room), 1)
+    shown = min(count, MOST_WINDOWS)
+    chosen = [(count - 1) * place // max(shown - 1, 1) for place in range(shown)]
+    return [ids[len(ids) * at // count : len(ids) * (at + 1) // count] for at in chosen]
+
+
+def _unit(vectors: Array) -> Float32s:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

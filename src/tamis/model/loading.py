@@ -1,0 +1,231 @@
+"""Read a model file, trusting nothing in it. See docs/model-format.md."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+import safetensors.numpy
+
+from tamis.data.files import AnyPath
+from tamis.errors import TamisError, quoted
+from tamis.features import strings
+from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
+from tamis.features.vocabulary import Lexicon, Vocabulary
+from tamis.model.calibration import SLOPES
+from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.decision import Decision, check_probability
+from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.matrix import FieldColumns
+from tamis.model.storage import BUNDLE, DESCRIPTION, FORMAT_VERSION, MEANING, TERMS, WEIGHTS
+from tamis.model.targets import Form
+from tamis.native.arrays import Array
+
+if TYPE_CHECKING:
+    from tamis.encoders.files import Files, Identity
+    from tamis.model.training import Model
+
+_MOST_UNPACKED_BYTES = 8 * 2**30
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, safetensors.SafetensorError),
+    *(LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError),
+)
+
+
+def load(
+    path: AnyPath, features: CustomFeatures | None = None, encoder: AnyPath | None = None
+) -> Classifier:
+    """Read a model file. `features` supplies the Python functions that it was trained with.
+
+    A semantic model's encoder is downloaded unless it is bundled, cached, or in the folder
+    `encoder`.
+
+    The file holds data only, so loading it runs none of its content.
+    """
+    location = Path(path).expanduser()
+    if not location.is_file():
+        raise TamisError(
+            f"There is no model file {path}. Check the name, or make one with tamis train."
+        )
+    _, supplied = sort_custom(features)
+    with location.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                _require(
+                    sum(entry.file_size for entry in archive.infolist()) <= _MOST_UNPACKED_BYTES
+                )
+                description = json.loads(archive.read(DESCRIPTION))
+                _require(description["format"] == "tamis" and description["version"] >= 1)
+                classifier = None
+                if description["version"] <= FORMAT_VERSION:
+                    arrays = safetensors.numpy.load(archive.read(TERMS))
+                    arrays |= safetensors.numpy.load(archive.read(WEIGHTS))
+                    classifier = _classifier(description, arrays)
+                    stored = "encoder" in description and _stored_encoder(description, archive)
+                    needed = [str(name) for name in description["features"]["functions"]]
+        except _DAMAGE:
+            raise _damaged(path) from None
+    if classifier is None:
+        raise TamisError(
+            f"{path} has format version {description['version']}, which is newer than this tamis "
+            f"reads ({FORMAT_VERSION}). Upgrade tamis."
+        )
+    if missing := [name for name in needed if name not in supplied]:
+        raise TamisError(
+            f"{path} was trained with the Python features {quoted(missing)}. "
+            f'Load it in Python with tamis.load(path, features={{"{missing[0]}": function}}).'
+        )
+    settings = replace(
+        classifier.model_.settings, functions={name: supplied[name] for name in needed}
+    )
+    classifier.model_ = replace(classifier.model_, settings=settings)
+    if stored:
+        classifier.model_ = _with_meaning(classifier.model_, arrays, stored, encoder, path)
+    own: dict[str, Any] = {**settings.patterns, **settings.functions}
+    classifier.features = own or None
+    return classifier
+
+
+def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classifier:
+    """Kernels check no bounds, so every shape and size is checked here."""
+    classifier = Classifier(**description["parameters"])
+    for name in ("class_weight", "descriptions"):
+        if isinstance(pairs := getattr(classifier, name), list):
+            setattr(classifier, name, dict(pairs))
+    if isinstance(classifier.char_ngrams, list):
+        classifier.char_ngrams = tuple(classifier.char_ngrams)
+    classifier.decision_ = _decision(description["decision"])
+    classifier.model_ = _model(description, arrays, classifier.decision_)
+    classifier.calibrated_, classifier.history_ = bool(description["calibrated"]), []
+    classifier.fingerprints_ = prints = arrays["fingerprints"]
+    _require(prints.dtype == np.uint64 and prints.ndim == 1)
+    classifier.label_source_ = labels = LabelSource(**description["labels"])
+    _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
+    _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
+    return classifier
+
+
+def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Model":
+    two_way = decision.classes.size == 2 and not decision.multi_label
+    outputs, head = decision.classes.size - two_way, description["head"]
+
+    def numbers(name: str, *shape: int) -> Array:
+        array = arrays[name]
+        _require(array.dtype == np.float32 and array.shape == shape and np.isfinite(array).all())
+        return array
+
+    def lexicon(prefix: str) -> Lexicon:
+        text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
+        _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
+        _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
+        known = Lexicon(strings.from_bytes(text.tobytes(), sizes))
+        _require(known.index.size == sizes.size)
+        return known
+
+    stored = description["features"]
+    sizes = stored["char_ngrams"] and tuple(stored["char_ngrams"])
+    settings = FeatureSettings(
+        **stored
+        | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
+    )
+    _require(isinstance(settings.stem, str | None))
+    parts: list[Any] = []
+    for place, entry in enumerate(description["fields"]):
+        field = Field(**entry)
+        _require(isinstance(field.column, str) and field.kind in get_args(Kind))
+        known, grams = lexicon(f"{place}."), None
+        size = known.terms.size
+        scales = numbers(f"{place}.scales", size), numbers(f"{place}.unknown_scales", 2)
+        _require(all((scale > 0).all() for scale in scales))
+        if f"{place}.spelling.text" in arrays:
+            _require(field.kind == "text" and settings.char_ngrams is not None)
+            grams = lexicon(f"{place}.spelling.")
+        vocabulary = Vocabulary(known, *scales)
+        if head is not None:
+            scale, gram_scale = numbers(f"{place}.sizing", 2).tolist()
+            parts.append(FieldColumns(field, vocabulary, scale, grams, gram_scale))
+            continue
+        spelling = None
+        if grams is not None:
+            shape = grams.terms.size, outputs
+            spelling = Spelling(grams, numbers(f"{place}.spelling.weights", *shape))
+        weights = numbers(f"{place}.weights", size, outputs)
+        parts.append(FieldWeights(field, vocabulary, weights, spelling))
+    shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
+    if head is None:
+        return LinearModel(*shared)
+
+    from tamis.model.nonlinear import HEADS, NonlinearModel
+
+    scorer = HEADS[head](*(arrays[f"head.{name}"] for name in HEADS[head]._fields))
+    exclusive = outputs > 1 and not decision.multi_label
+    model = NonlinearModel(*shared, scorer, exclusive, numbers("scale", 1).item())
+    _require(scorer.is_sound(model.layout.width, outputs))
+    return model
+
+
+def _stored_encoder(description: dict[str, Any], archive: zipfile.ZipFile) -> "Files | Identity":
+    from tamis.encoders.files import KNOWN_FILES, Identity, from_bundle
+
+    identity = Identity(**description["encoder"])
+    _require(description["head"] is None and identity.hashes.keys() <= set(KNOWN_FILES))
+    _require(isinstance(identity.name, str) and isinstance(identity.revision, str | None))
+    if not any(name.startswith(BUNDLE) for name in archive.namelist()):
+        return identity
+    files = from_bundle(identity, {name: archive.read(BUNDLE + name) for name in identity.hashes})
+    _require(files is not None)
+    return files or identity
+
+
+def _with_meaning(
+    words: Any,
+    arrays: dict[str, Array],
+    stored: "Files | Identity",
+    place: AnyPath | None,
+    path: AnyPath,
+) -> "Model":
+    from tamis.encoders.encoder import open_encoder
+    from tamis.encoders.files import Files, find_again
+    from tamis.model.meaning import SemanticModel
+
+    files = stored if isinstance(stored, Files) else find_again(stored, place)
+    width = open_encoder(files).width * sum(part.field.kind == "text" for part in words.fields)
+    tables = [arrays.get(f"meaning.{name}", np.empty(0)) for name in MEANING]
+    rows, outputs = tables[0].size // max(width, 1), words.biases.size
+    shapes = (rows, width), (rows, outputs), (width, outputs)
+    if not width or any(
+        t.shape != s or not np.isfinite(t).all() for t, s in zip(tables, shapes, strict=True)
+    ):
+        raise _damaged(path)
+    return SemanticModel(words.settings, words.fields, words.biases, words.priors, files, *tables)
+
+
+def _damaged(path: AnyPath) -> TamisError:
+    return TamisError(
+        f"{path} is damaged or is not a tamis model. Copy it again, or make one with tamis train."
+    )
+
+
+def _decision(stored: dict[str, Any]) -> Decision:
+    classes = np.array(stored["classes"], np.dtype(stored["class_type"]))
+    form, positive, threshold = stored["form"], stored["positive"], stored["threshold"]
+    weights = stored["class_weights"] and np.array(stored["class_weights"], np.float64)
+    _require(form in get_args(Form) and classes.ndim == 1 and classes.size > (form == "single"))
+    _require(weights is None or weights.shape == classes.shape)
+    _require(positive is None or (type(positive) is int and 0 <= positive < classes.size))
+    if threshold is not None:
+        check_probability("threshold", threshold)
+        _require(positive is not None or form != "single")
+    slopes = None if stored["slopes"] is None else np.array(stored["slopes"], np.float64)
+    if slopes is not None:
+        _require(form == "single" and classes.size > 2 and slopes.shape == (SLOPES,))
+        _require(np.isfinite(slopes).all() and slopes.min() > 0)
+    return Decision(classes, form, weights, positive, threshold, slopes)
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError("the model file breaks a rule of its format")

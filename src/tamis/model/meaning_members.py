@@ -1,0 +1,103 @@
+"""Train the members of a blend that read sentence vectors."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis.encoders.encoder import open_encoder
+from tamis.encoders.files import Files
+from tamis.learners import kernel_ridge
+from tamis.learners.prototypes import learn_prototypes
+from tamis.model.decision import class_number
+from tamis.model.tasks import Task
+from tamis.native.arrays import Array, Float32s
+from tamis.native.threads import in_order
+
+SHARES = [2.0, 0.5, 1.0]
+"""With too few rows to fit the blend, the weights of the kernel, the names and the prototypes."""
+LIKENESS_SCALE = 5
+"""Makes a cosine about as large as the other members' scores."""
+# More rows than this are sampled, which bounds the model's size and the time of a prediction.
+_MOST_KNOWN_ROWS = 44_000
+
+
+@dataclass(frozen=True)
+class MeaningMembers:
+    known: Array
+    coefficients: Float32s
+    tables: Float32s
+    """(2, width + 1, outputs), the biases last: likeness to the names, and to the prototypes."""
+    scores: list[Float32s]
+    """(outputs, held-out rows), for the kernel and for each of those."""
+
+
+def name_vectors(
+    files: Files, classes: Array, descriptions: Mapping[Any, str] | None, threads: int | None
+) -> Float32s:
+    """(classes, width). A name with no word in it, such as 0 or True, says nothing: zeros."""
+    texts = [_spelt_out(name) if isinstance(name, str) else "" for name in classes.tolist()]
+    for label, description in (descriptions or {}).items():
+        number = class_number(classes, label)
+        texts[number] = f"{texts[number]}: {description}" if texts[number] else str(description)
+    vectors = open_encoder(files).embed(texts, threads)
+    silent = np.array([not text for text in texts])
+    vectors[silent] = 0 if silent.all() else vectors[~silent].mean(axis=0)
+    return vectors
+
+
+def for_fields(names: Float32s, width: int) -> Float32s:
+    """Each text field is likened to the names alike."""
+    fields = width // names.shape[1]
+    return np.tile(names, fields) / np.float32(fields**0.5)
+
+
+def train_meaning(
+    task: Task, names: Float32s, unlabelled: Float32s | None, seed: int, threads: int | None
+) -> MeaningMembers:
+    assert task.vectors is not None and task.held_out_vectors is not None
+    held_out, outputs = task.held_out_vectors, task.targets.scored
+    sample = np.random.default_rng(seed).permutation(len(task.vectors))[:_MOST_KNOWN_ROWS]
+    known, targets = task.vectors[sample].astype(np.float16), task.targets.take(sample)
+    vectors, signs, weights = known.astype(np.float32), targets.signs(outputs), task.weights[sample]
+    members = targets.has(np.arange(targets.classes.size)) * weights[:, None]
+    names = for_fields(names, vectors.shape[1])
+    others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled
+
+    def fit(without: int) -> tuple[Float32s, Float32s, Float32s]:
+        """Coefficients, and the tables of both linear members with their biases last."""
+        rows = np.all([folds[sample] != without for folds in task.folds], axis=0)
+        coefficients = np.zeros_like(signs)
+        if rows.any():
+            centred = signs[rows]
+            centred -= np.average(centred, axis=0, weights=weights[rows])
+            coefficients[rows] = kernel_ridge.solve(vectors[rows], centred, weights[rows], seed)
+        # Some names are near every text. Only the likeness beyond the usual counts.
+        tables = np.stack(
+            [
+                np.vstack([names.T, -vectors.mean(axis=0) @ names.T]),
+                np.vstack(learn_prototypes(vectors[rows], members[rows], names, others)),
+            ]
+        )
+        tables = LIKENESS_SCALE * (np.diff(tables) if targets.two_way else tables)
+        unseen = held_out[task.held_out_folds == without]
+        near = kernel_ridge.scores(unseen, vectors, coefficients)
+        return (
+            coefficients,
+            tables,
+            np.concatenate([[near], unseen @ tables[:, :-1] + tables[:, -1:]]),
+        )
+
+    (coefficients, tables, _), *by_fold = in_order(fit, range(-1, task.count), threads)
+    scores = np.empty((len(SHARES), outputs.size, len(held_out)), np.float32)
+    for fold, (*_, found) in enumerate(by_fold):
+        scores[:, :, task.held_out_folds == fold] = found.swapaxes(1, 2)
+    return MeaningMembers(known, coefficients, tables, list(scores))
+
+
+def _spelt_out(name: str) -> str:
+    """`card_arrival` and `CardArrival` become `card arrival`."""
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    return words if re.search(r"[^\W\d]{2}", words) else ""

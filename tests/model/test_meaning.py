@@ -1,0 +1,144 @@
+"""The semantic preset with few labels or none, and students of it."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+
+import tamis
+from tamis import Classifier, TamisError
+from tamis.learners import kernel_ridge
+
+
+@pytest.fixture(scope="module")
+def frame(examples):
+    return pl.read_csv(examples / "tickets.csv")["message", "topic"]
+
+
+def first(frame, count):
+    return frame.group_by("topic", maintain_order=True).head(count)
+
+
+def test_the_kernel_head_is_scikit_learns_and_parts_come_close(monkeypatch, tickets):
+    vectors, signs = (
+        tamis.embed(tickets[0]),
+        np.where(np.c_[tickets[1]] == "change_pin", 1, -1).astype("f"),
+    )
+    theirs = (
+        KernelRidge(0.5, kernel="rbf", gamma=1)
+        .fit(vectors[:500], signs[:500])
+        .predict(vectors[500:])
+    )
+    for most, tolerance in ((500, 1e-3), (200, 0.25)):
+        monkeypatch.setattr(kernel_ridge, "_MOST_ROWS_A_PART", most)
+        found = kernel_ridge.solve(vectors[:500], signs[:500], np.ones(500, "f"), 0)
+        assert kernel_ridge.scores(vectors[500:], vectors[:500], found) == pytest.approx(
+            theirs, abs=tolerance
+        )
+
+
+def test_two_rows_a_class_give_a_useful_model(frame, checked):
+    few = first(frame, 2)
+    semantic, words = (
+        Classifier(p).fit(few["message"], few["topic"]) for p in ("semantic", "balanced")
+    )
+    assert semantic.score(*checked) > max(words.score(*checked) + 0.1, 0.85)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_names_or_descriptions_decide_where_the_rows_say_nothing(order):
+    rows, new = ["first item", "second item"], ["a late goal won the match", "simmer the onions"]
+    named = Classifier("semantic").fit(rows, ["Sport", "home_cooking"][::order])
+    assert named.predict(new).tolist() == ["Sport", "home_cooking"]
+    described = Classifier("semantic", descriptions={0: "sport", 1: "cooking"})
+    assert described.fit(rows, [0, 1][::order]).predict(new).tolist() == [0, 1]
+
+
+def test_texts_in_a_language_that_the_encoder_lacks_are_left_to_the_words():
+    texts = ["足球比赛结束了", "篮球比赛开始了", "股票价格上涨了", "银行利率下降了"]
+    labels, new = ["sport", "sport", "money", "money"], ["比赛", "利率上涨"]
+    semantic, words = (
+        Classifier(p).fit(texts, labels).predict_proba(new) for p in ("semantic", "balanced")
+    )
+    assert semantic == pytest.approx(words, abs=1e-5)
+
+
+def test_rows_with_no_label_are_used_as_an_unlabelled_file_is(frame, checked, command):
+    few = first(frame, 1)["message", "topic"]
+    rest = frame.filter(~pl.col("message").is_in(few["message"].implode())).select("message")
+    few.write_csv("few.csv")
+    rest.write_csv("rest.csv")
+    pl.concat([few, rest], how="diagonal").write_csv("both.csv")
+    options = "--preset", "semantic", "--label", "topic", "-o"
+    assert "592 unlabelled rows" in command("train", "both.csv", *options, "both.tamis").err
+    assert (
+        command("train", "few.csv", "--unlabelled", "rest.csv", *options, "apart.tamis").status == 0
+    )
+    assert command("train", "few.csv", *options, "alone.tamis").status == 0
+    both, apart, alone = (tamis.load(f"{name}.tamis") for name in ("both", "apart", "alone"))
+    assert np.array_equal(both.logits(checked[0]), apart.logits(checked[0]))
+    assert both.score(*checked) > alone.score(*checked)
+    assert (
+        "--preset semantic"
+        in command("train", "few.csv", "--label", "topic", "--unlabelled", "rest.csv").err
+    )
+
+
+def test_names_alone_train_a_model_of_unknown_accuracy(frame, checked, command):
+    frame.select("message").write_csv("pile.csv")
+    run = command(
+        "train", "pile.csv", "--classes", ", ".join(sorted(set(frame["topic"]))), "-o", "m.tamis"
+    )
+    assert "accuracy is unknown" in run.out
+    assert tamis.load("m.tamis").score(*checked) > 0.8
+    for classes, message in (
+        ("one", "two or more"),
+        ("a, A", "two or more"),
+        ("1, 2", "--describe"),
+    ):
+        assert message in command("train", "pile.csv", "--classes", classes).err
+
+
+def test_explain_credits_a_word_that_training_never_had(frame):
+    model = Classifier("semantic").fit(first(frame, 8)["message"], first(frame, 8)["topic"])
+    result = tamis.explain(model, "hello there, yen versus rupees")
+    assert result.prediction == "exchange_rate"
+    assert result.classes[0].terms[0].term in ("yen", "rupees")
+
+
+def test_it_works_in_the_experiments(frame):
+    few = first(frame, 10)
+    assert tamis.compare(few, "balanced,semantic").winner == "semantic"
+    assert tamis.curve(few, values=[8, "all"], preset="semantic").points[0].test > 0.7
+    wrong = few.with_columns(few["topic"].scatter(0, few["topic"][-1]))
+    assert tamis.audit(wrong, preset="semantic").table["row"][0] == 0
+
+
+def test_an_encoder_without_the_preset_is_refused():
+    with pytest.raises(TamisError, match="--preset semantic"):
+        Classifier(encoder="large").fit(["a", "b"], [0, 1])
+
+
+def test_a_student_learns_most_of_what_its_teacher_knows(frame, checked, command):
+    few = first(frame, 2)
+    teacher = tamis.train(few, "teacher.tamis", preset="semantic", label="topic").model
+    frame.select(text="message").write_csv("pile.csv")
+    found = command("distill", "teacher.tamis", "pile.csv", "-o", "student.tamis", "--json").json
+    student, alone = tamis.load("student.tamis"), Classifier().fit(few["message"], few["topic"])
+    low, high = alone.score(*checked), teacher.score(*checked)
+    assert student.score(*checked) > low + (high - low) * 2 / 3
+    assert (student.preset, found["rows"], found["checked_rows"]) == ("balanced", 600, 120)
+    assert 0.85 < found["agreement"] < 1
+    sureness = [model.predict_proba(checked[0]).max(axis=1).mean() for model in (student, teacher)]
+    assert sureness[0] == pytest.approx(sureness[1], abs=0.1)
+
+
+def test_a_student_keeps_a_threshold_and_lists_of_labels(noisy, tickets):
+    teacher = Classifier(threshold="f1").fit(*noisy(1000, 0.1))
+    result = tamis.distill(teacher, noisy(3000, 0.1, seed=1)[0], preset="fast")
+    assert result.model.decision_.threshold == teacher.decision_.threshold
+    assert result.agreement > 0.88
+    lists = Classifier().fit(tickets[0], [[topic] for topic in tickets[1]])
+    assert tamis.distill(lists, tickets[0]).model.predict(["change my pin"]) == [["change_pin"]]
+    with pytest.raises(TamisError, match="only 2 distinct texts"):
+        tamis.distill(teacher, ["a", "b"])
