@@ -142,3 +142,13 @@ def test_a_student_keeps_a_threshold_and_lists_of_labels(noisy, tickets):
     assert tamis.distill(lists, tickets[0]).model.predict(["change my pin"]) == [["change_pin"]]
     with pytest.raises(TamisError, match="only 2 distinct texts"):
         tamis.distill(teacher, ["a", "b"])
+
+
+@pytest.mark.parametrize("content", ["id,message\n", "id,message\n1,\n2, \n"])
+def test_a_pile_with_no_text(command, folder, model, examples, content):
+    (folder / "pile.csv").write_text(content)
+    for job in (["distill", model], ["train", "--classes", "cats, dogs", "--text", "message"]):
+        run = command(*job, "pile.csv")
+        assert (run.status, run.err.count("\n")) == (1, 1)
+    options = "--preset", "semantic", "--no-score", "--unlabelled", "pile.csv"
+    assert command("train", examples / "checked.csv", *options).status == 0

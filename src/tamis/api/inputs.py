@@ -105,5 +105,5 @@ def require_rows(frame: pl.DataFrame, source: Source) -> None:
     if not frame.height:
         raise TamisError(
             f"{source.name} has no rows under {quoted(frame.columns)}. "
-            "Give it rows with a text and a label."
+            "Add rows, or name another file."
         )

@@ -9,7 +9,7 @@ def group_duplicates(fingerprints: UInt64s) -> tuple[Int64s, Int64s]:
     """Each row's group of duplicates, and the first row of each group."""
     order = fingerprints.argsort()
     ordered = fingerprints[order]
-    opens = np.append(True, ordered[1:] != ordered[:-1])
+    opens = np.append(True, ordered[1:] != ordered[:-1])[: order.size]
     groups = np.empty(order.size, np.int64)
     groups[order] = opens.cumsum() - 1
     return groups, np.minimum.reduceat(order, opens.nonzero()[0])
