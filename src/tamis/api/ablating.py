@@ -1,7 +1,7 @@
 """`tamis.ablate`: the worth of each field, and of each feature option."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tamis.api.dataset import Dataset
@@ -11,7 +11,7 @@ from tamis.api.outputs import Pictures
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
-from tamis.model.options import spelt
+from tamis.features.settings import columns_by_kind
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Result, plain
 
@@ -74,7 +74,7 @@ class Ablation(Result):
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"score": self.score, "results": list(map(asdict, self.results))}
+        found = {"score": self.score, "results": self.results}
         learner = {"learner": self.experiment.trials.model.name}
         return plain(self.experiment.facts() | learner | found | {"notes": self.notes})
 
@@ -117,11 +117,7 @@ def _fields(dataset: Dataset) -> Iterator[_Change]:
         for one in fields:
             kept = [field for field in fields if (field == one) == alone]
             name = one.column if columns.count(one.column) == 1 else f"{one.column} as {one.kind}"
-            roles = {
-                kind: [f.column for f in kept if f.kind == kind]
-                for kind in ("text", "category", "url")
-            }
-            yield f"{name} alone" if alone else f"without {name}", roles
+            yield f"{name} alone" if alone else f"without {name}", columns_by_kind(kept)
 
 
 def _options(dataset: Dataset) -> Iterator[_Change]:
@@ -141,7 +137,7 @@ def _options(dataset: Dataset) -> Iterator[_Change]:
     yield switched("rare terms", settings.min_rows == 1, "min_rows", (1, 2))
     for values in ("tfidf", "count", "binary"):
         if values != settings.values:
-            yield f"{spelt(values)} values", {"values": values}
+            yield f"{values} values", {"values": values}
     own: dict[str, Any] = {**settings.patterns, **settings.functions}
     for name in own:
         yield f"without the feature {name}", {"features": {k: own[k] for k in own if k != name}}

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_lists
+from tamis.data.names import free_prefix
+from tamis.errors import quoted
 from tamis.model.decision import Decision
 from tamis.native.arrays import Array, Bools, Float32s
 
@@ -46,6 +48,16 @@ def as_labels(classes: Array, chosen: Array, joiner: str | None) -> pl.Series:
     rows, numbers = chosen.nonzero()
     lists = as_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
     return lists.cast(pl.List(pl.String)).list.join(joiner) if joiner else lists
+
+
+def with_added(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:
+    """The frame with more columns. If a name is taken, all get a prefix, which is noted once."""
+    prefix = free_prefix(list(added), frame.columns)
+    if prefix:
+        new = quoted(prefix + name for name in added)
+        if (note := f"Kept the columns that were there. The new ones are {new}.") not in notes:
+            notes.append(note)
+    return frame.hstack([column.rename(prefix + name) for name, column in added.items()])
 
 
 def _kept(column: pl.Series, keep: Bools) -> pl.Series:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.api.answers import as_labels
+from tamis.api.answers import as_labels, with_added
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.experiment import usual_metric
 from tamis.api.inputs import Progress, quietly
@@ -14,9 +14,8 @@ from tamis.api.outputs import Pictures
 from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
-from tamis.data.names import free_prefix
 from tamis.data.writing import has_lists, output_format, write_table
-from tamis.errors import TamisError, counted, quoted, shortened
+from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.doubts import Doubts, find_doubts, trust
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
 from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
@@ -88,7 +87,7 @@ class Audit(Result):
 
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("rows", "flagged", "conflicts", "score")}
-        found |= {"metric": self.metric.name, "suspects": list(map(vars, self.suspects))}
+        found |= {"metric": self.metric.name, "suspects": self.suspects}
         return plain(found | {"output": self.output, "notes": self.notes})
 
     def _grid(self, suspects: list[Suspect], width: int) -> Grid:
@@ -205,10 +204,7 @@ def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) 
         0, pl.Series("row", order)
     )
     added = added.with_columns(pl.col("flagged").fill_null(False))
-    if prefix := free_prefix(added.columns, sheet.table.columns):
-        new = quoted(prefix + name for name in added.columns)
-        notes.append(f"Kept the columns that were there. The new ones are {new}.")
-    return sheet.table[order].hstack([column.rename(prefix + column.name) for column in added])
+    return with_added(sheet.table[order], added.to_dict(), notes)
 
 
 def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:

@@ -8,7 +8,7 @@ from tamis.data.names import LABEL_NAME, look_up
 from tamis.data.reading import Table
 from tamis.data.roles import match_fields
 from tamis.errors import TamisError, counted, quoted
-from tamis.features.settings import Field
+from tamis.features.settings import Field, columns_by_kind
 from tamis.model.inputs import listed
 
 FieldColumns = dict[str, list[str]]
@@ -21,9 +21,9 @@ def field_columns(
     frame, source = table.first, table.source
     named = reading.named(frame, source)
     found: FieldColumns = {}
-    for kind in ("text", "category", "url"):
+    for kind, wanted in columns_by_kind(fields).items():
         if named[kind]:
-            found |= _assigned([f.column for f in fields if f.kind == kind], named[kind], kind)
+            found |= _assigned(wanted, named[kind], kind)
     rest = {field.column: field.kind for field in fields if field.column not in found}
     if source.bare and len(rest) > 1:
         source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -107,7 +107,7 @@ class Comparison(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"results": list(map(asdict, self.results)), "winner": self.winner}
+        found: dict[str, Any] = {"results": self.results, "winner": self.winner}
         found |= {"significant": self.significant, "notes": self.notes}
         return plain(self.experiment.facts() | found)
 

@@ -1,7 +1,7 @@
 """`tamis.curve`: training and test scores against the number of rows, or against a setting."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +104,7 @@ class Curve(Result):
 
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
-        found |= {"points": list(map(asdict, self.points)), "verdict": " ".join(self.verdict)}
+        found |= {"points": self.points, "verdict": " ".join(self.verdict)}
         learner = {"learner": self.experiment.trials.model.name}
         return plain(self.experiment.facts() | learner | found | {"notes": self.notes})
 

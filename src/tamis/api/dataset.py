@@ -18,12 +18,13 @@ from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.features.counts import Corpus
-from tamis.features.settings import Field
+from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.options import one_of, parsed
 from tamis.model.targets import encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
+_TITLES = {"text": "Text", "category": "Category", "url": "URL"}
 _Options = TypeVar("_Options", Reading, Splitting)
 
 
@@ -45,8 +46,8 @@ class Dataset:
 
     def describe(self) -> str:
         roles = "".join(
-            f"{title}: {quoted(names)}. "
-            for title, names in roles_of(self.expected.fields).items()
+            f"{_TITLES[kind]}: {quoted(names)}. "
+            for kind, names in columns_by_kind(self.expected.fields).items()
             if names
         )
         targets = self.sheet.rows.targets
@@ -56,13 +57,6 @@ class Dataset:
             f"Label: {quoted([self.expected.labels.column])} "
             f"({counted(targets.classes.size, 'class')}{several})."
         )
-
-
-def roles_of(fields: list[Field]) -> dict[str, list[str]]:
-    return {
-        title: [field.column for field in fields if field.kind == title.lower()]
-        for title in ("Text", "Category", "URL")
-    }
 
 
 def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Dataset:

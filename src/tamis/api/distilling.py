@@ -18,6 +18,7 @@ from tamis.data.folds import group_duplicates
 from tamis.encoders.cache import bypassed
 from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_rows, wilson
+from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.soft_labels import fit_on_shares
 from tamis.report.blocks import Block, Result, plain
@@ -82,7 +83,7 @@ def distill(
     reading = take_options(Reading, options)
     teacher = open_model(model, encoder).adjusted(threads=threads)
     fields, label, decision = teacher.fields_, teacher.label_source_.column, teacher.decision_
-    roles = {k: [f.column for f in fields if f.kind == k] for k in ("text", "category", "url")}
+    roles = columns_by_kind(fields)
     student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
     progress("Reading", None)
     table = reading.open(data, [*(field.column for field in fields), label])

@@ -14,7 +14,7 @@ from tamis.evaluation.estimates import Estimate, Estimator
 from tamis.evaluation.metrics import Metric, Predicted, metric_named
 from tamis.evaluation.splits import Splitting, Validation, on_other_rows, split_rows
 from tamis.evaluation.trials import Candidate, Trial, Trials
-from tamis.model.recipes import RECIPES, recipe_name
+from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Float64s, Int64s
 
@@ -148,7 +148,7 @@ def with_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[s
     """
     if options.get("learner") is None and "preset" not in options:
         wanted = [s for s in (*settings, *options) if any(r.takes(s) for r in RECIPES.values())]
-        usual = recipe_name("balanced", None)
+        usual = "balanced"
         fitting = [name for name in (usual, *RECIPES) if all(map(RECIPES[name].takes, wanted))]
         if fitting and fitting[0] != usual:
             options["learner"] = fitting[0]

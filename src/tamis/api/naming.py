@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from tamis.api.dataset import settle_fields, take_options
 from tamis.api.experiment import as_values
@@ -57,7 +56,7 @@ def train_on_names(
     frame = frame.filter(~blank_rows(frame))
     if not frame.height:
         raise TamisError(f"Every text in {source.name} is empty. Check the text column.")
-    frame = pl.DataFrame(frame.gather_every(-(-frame.height // MOST_UNLABELLED_ROWS)))
+    frame = frame.gather_every(-(-frame.height // MOST_UNLABELLED_ROWS))
     corpus = model.set_params(**roles).count(frame, done=lambda share: progress("Embedding", share))
     assert corpus.encoder is not None and corpus.vectors is not None
 

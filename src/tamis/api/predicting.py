@@ -8,14 +8,13 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from tamis.api.answers import Answering
+from tamis.api.answers import Answering, with_added
 from tamis.api.columns import as_fields, field_columns
 from tamis.api.inputs import Progress, Reading, open_model, quietly
 from tamis.data.cells import blank_rows
 from tamis.data.files import AnyPath, check_output
-from tamis.data.names import free_prefix
 from tamis.data.writing import has_lists, output_format, write_delimited, write_table
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import check_probability
 from tamis.model.inputs import Columns
@@ -121,14 +120,10 @@ def predict(
             # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
             present = ~blank_rows(frame).to_numpy()
         added, given = answering.answer(classifier.logits(as_fields(frame, columns)), present)
-        prefix = free_prefix(list(added), frame.columns)
-        if prefix and not rows:
-            new = quoted(prefix + name for name in added)
-            notes.append(f"Kept the columns that were there. The new ones are {new}.")
         counts += Targets(decision.classes, decision.form, given).totals().astype(np.int64)
         rows, unsure = rows + frame.height, unsure + int(present.sum()) - len(given)
         progress(f"Predicted {counted(rows, 'row')}", table.source.share_read or None)
-        return frame.hstack([column.rename(prefix + name) for name, column in added.items()])
+        return with_added(frame, added, notes)
 
     frames = map(labelled, _cut(table.batches(), max(_MOST_CELLS // counts.size, 1)))
     whole = None

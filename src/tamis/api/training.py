@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis.api.dataset import Dataset, open_dataset, roles_of
+from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Evaluation, Scored, evaluate_sheet
 from tamis.api.experiment import refuse_splitting, trials_on
 from tamis.api.inputs import Progress, quietly
@@ -19,6 +19,7 @@ from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_
 from tamis.evaluation.metrics import Metric, metric_named
 from tamis.evaluation.scores import Scores
 from tamis.evaluation.splits import Splitting, split_rows
+from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
 from tamis.model.inputs import to_documents
@@ -40,7 +41,6 @@ class Training(Scored):
     scored_on: str | None
     """One of "held-out rows", "test rows" and "dev rows"."""
     description: str
-    roles: dict[str, list[str]]
     output: Path | None
     notes: list[str]
 
@@ -67,7 +67,7 @@ class Training(Scored):
             "scored_on": self.scored_on,
             "trained_rows": self.trained_rows,
             "unlabelled_rows": self.unlabelled_rows,
-            **{title.lower(): names for title, names in self.roles.items()},
+            **columns_by_kind(model.fields_),
             "label": model.label_source_.column,
             "classes": model.classes_.tolist(),
             "preset": None if model.learner else model.preset,
@@ -145,8 +145,7 @@ def train(
         (rows.frame.height, dataset.unlabelled),
         f"{kind} rows" if evaluation else None,
     )
-    described = dataset.describe(), roles_of(model.fields_)
-    trained = Training(model, *counts, evaluation, scored_on, *described, None, notes)
+    trained = Training(model, *counts, evaluation, scored_on, dataset.describe(), None, notes)
     return pictures.save(_saved(trained, output, bundle))
 
 
@@ -180,9 +179,7 @@ def _from_names(
         evaluation = evaluate_sheet(model, other, "test row", metric)
         notes += evaluation.notes
     scored_on = "test rows" if evaluation else None
-    return Training(
-        model, rows, rows, evaluation, scored_on, described, roles_of(model.fields_), None, notes
-    )
+    return Training(model, rows, rows, evaluation, scored_on, described, None, notes)
 
 
 def _held_out(dataset: Dataset, dev: Dev | None, metric: Metric | None) -> Evaluation | None:

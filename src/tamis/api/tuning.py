@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,7 @@ class Tuning(Scored):
         names = "best", "score", "default_score", "p_value", "scored_on", "notes"
         found = {name: getattr(self, name) for name in names} | {"learner": self.model.name}
         found |= {
-            "trials": list(map(asdict, self.trials)),
+            "trials": self.trials,
             "model": self.output and str(self.output),
         }
         return plain(self.experiment.facts() | scores_as_dict(self.scores) | found)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamis.native.arrays import Array, Int64s, UInt64s
+from tamis.native.arrays import Array, Int64s, UInt64s, offsets_of
 
 
 def group_duplicates(fingerprints: UInt64s) -> tuple[Int64s, Int64s]:
@@ -17,9 +17,7 @@ def group_duplicates(fingerprints: UInt64s) -> tuple[Int64s, Int64s]:
 
 def deal(strata: Array, count: int, seed: int) -> Int64s:
     """A fold from 0 to `count - 1` for each item, with every stratum spread evenly."""
-    shuffled = np.random.default_rng(seed).permutation(strata.size)
-    # Sixteen bits hold any class number, and let NumPy use its radix sort.
-    order = shuffled[strata[shuffled].astype(np.uint16).argsort(kind="stable")]
+    order = _by_stratum(strata, np.random.default_rng(seed))
     folds = np.empty(strata.size, np.int64)
     folds[order] = np.arange(strata.size) % count
     return folds
@@ -28,10 +26,9 @@ def deal(strata: Array, count: int, seed: int) -> Int64s:
 def in_proportion(strata: Array, seed: int) -> Int64s:
     """A random order in which every run from the start has the strata in proportion."""
     rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(strata.size)
-    order = shuffled[strata[shuffled].astype(np.uint16).argsort(kind="stable")]
+    order = _by_stratum(strata, rng)
     sizes = np.bincount(strata)
-    ranks = np.arange(strata.size) - (sizes.cumsum() - sizes).repeat(sizes)
+    ranks = np.arange(strata.size) - offsets_of(sizes)[:-1].repeat(sizes)
     places = (ranks + rng.random(sizes.size).repeat(sizes)) / sizes.repeat(sizes)
     # The two largest strata open the order, so that even two items can be trained on.
     places[(ranks == 0) & np.isin(strata[order], sizes.argsort(kind="stable")[-2:])] = -1
@@ -69,3 +66,10 @@ def linked(first: Int64s, second: Int64s) -> Int64s:
     others = second + first.max() + 1
     edges = coo_array((np.ones(first.size, bool), (first, others)), (others.max() + 1,) * 2)
     return np.asarray(connected_components(edges, directed=False)[1][first], np.int64)
+
+
+def _by_stratum(strata: Array, rng: np.random.Generator) -> Int64s:
+    """The items in order of stratum, and at random within each."""
+    shuffled = rng.permutation(strata.size)
+    # Sixteen bits hold any class number, and let NumPy use its radix sort.
+    return shuffled[strata[shuffled].astype(np.uint16).argsort(kind="stable")]

@@ -44,8 +44,9 @@ def keys_of(texts: Sequence[str], encoder: str) -> list[bytes]:
 def look_up(keys: Sequence[bytes]) -> dict[bytes, bytes]:
     found: dict[bytes, bytes] = {}
     with suppress(sqlite3.Error, OSError), _opened() as database:
-        for start in range(0, len(keys) if database else 0, _KEYS_AT_ONCE):
-            assert database is not None
+        if database is None:
+            return found
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
             some = keys[start : start + _KEYS_AT_ONCE]
             query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
             found.update(database.execute(query, some))

@@ -16,7 +16,7 @@ from tamis.data.files import replacing
 from tamis.encoders import cache
 from tamis.encoders.files import DEFAULT, Files
 from tamis.errors import TamisError, shortened
-from tamis.native.arrays import Array, Float32s
+from tamis.native.arrays import Array, Float32s, unit_rows
 from tamis.native.threads import in_order
 
 # Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
@@ -84,7 +84,7 @@ class Encoder:
             if done is not None:
                 done(float(sizes[stop - 1] / sizes[-1]))
         joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
-        return _unit(joined.astype(np.float32).reshape(len(keys), self.width))
+        return unit_rows(joined.astype(np.float32).reshape(len(keys), self.width))
 
     def pieces(self, texts: list[str]) -> int:
         """The texts' number of tokens, with four for each that the encoder does not know."""
@@ -120,14 +120,14 @@ class Encoder:
         for batch, vectors in zip(batches, in_order(run, batches, threads, 8), strict=True):
             for (row, _), vector in zip(batch, vectors, strict=True):
                 sums[row] += vector
-        return _unit(sums)
+        return unit_rows(sums)
 
     def _pooled(self, states: Array) -> Float32s:
         if states.ndim == 2:
-            return _unit(states)
+            return unit_rows(states)
         if self._pooling in ("mean", "max"):
-            return _unit(getattr(states, self._pooling)(axis=1))
-        return _unit(states[:, 0 if self._pooling == "cls" else -1])
+            return unit_rows(getattr(states, self._pooling)(axis=1))
+        return unit_rows(states[:, 0 if self._pooling == "cls" else -1])
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -237,7 +237,3 @@ def _windows(ids: list[int], room: int) -> list[list[int]]:
     shown = min(count, MOST_WINDOWS)
     chosen = [(count - 1) * place // max(shown - 1, 1) for place in range(shown)]
     return [ids[len(ids) * at // count : len(ids) * (at + 1) // count] for at in chosen]
-
-
-def _unit(vectors: Array) -> Float32s:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

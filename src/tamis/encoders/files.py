@@ -115,11 +115,9 @@ def _chosen(present: list[str], name: str) -> list[str]:
 def _from_hub(name: str, revision: str | None, wanted: list[str] | None) -> dict[str, Path]:
     import huggingface_hub as hub
 
-    def cached(file: str) -> object:
-        """A path; None if it is not known whether the hub has the file; else it has none."""
-        return hub.try_to_load_from_cache(name, file, revision=revision)
-
-    known = {file: cached(file) for file in wanted or KNOWN_FILES}
+    known = {
+        f: hub.try_to_load_from_cache(name, f, revision=revision) for f in wanted or KNOWN_FILES
+    }
     paths = {file: Path(path) for file, path in known.items() if isinstance(path, str)}
     # The weights are fetched last, so with those the rest is there too.
     if wanted is None and paths.keys() & _WEIGHTS and paths.keys() >= set(_NEEDED):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.evaluation.metrics import Predicted
-from tamis.native.arrays import Array, Bools, Float64s, Int64s
+from tamis.native.arrays import Array, Bools, Float64s, Int64s, offsets_of
 
 _LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
 
@@ -84,7 +84,7 @@ def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
 def _ranks(scores: Float64s, codes: Int64s) -> Int64s:
     """Each row's place, from the highest score down, among the rows with its code."""
     sizes, ranks = np.bincount(codes), np.empty(codes.size, np.int64)
-    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - (sizes.cumsum() - sizes).repeat(
+    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - offsets_of(sizes)[:-1].repeat(
         sizes
     )
     return ranks

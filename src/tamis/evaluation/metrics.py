@@ -75,6 +75,16 @@ class Predicted:
             return np.maximum(shares, 1 - shares).prod(axis=1), right
         return shares.max(axis=1), shares.argmax(axis=1) == self.truth.codes
 
+    def rankings(self) -> dict[int, tuple[Float64s, Bools]]:
+        """The probabilities and truth of the positive class, or else of each class.
+
+        A class that all rows have, or none, cannot be ranked and is left out.
+        """
+        shares, actual = self.probabilities, self.actual
+        classes = range(shares.shape[1]) if self.positive is None else [self.positive]
+        usable = [k for k in classes if actual[:, k].any() and not actual[:, k].all()]
+        return {k: (shares[:, k], actual[:, k]) for k in usable}
+
     def _padded(self, table: Array) -> Array:
         missing = self.truth.classes.size - table.shape[1]
         return np.pad(table, ((0, 0), (0, missing))) if missing else table
@@ -149,10 +159,7 @@ def micro(counts: Array) -> Float64s:
 
 def ranked(predicted: Predicted, measure: Callable[[Float64s, Bools], float]) -> float:
     """A measure of ranking for the positive class, or else its mean over the classes."""
-    known, actual = predicted.probabilities.shape[1], predicted.actual
-    classes = range(known) if predicted.positive is None else [predicted.positive]
-    usable = [k for k in classes if actual[:, k].any() and not actual[:, k].all()]
-    values = [measure(predicted.probabilities[:, k], actual[:, k]) for k in usable]
+    values = [measure(*pair) for pair in predicted.rankings().values()]
     return float(np.mean(values)) if values else np.nan
 
 

@@ -1,6 +1,6 @@
 """What the features of a model are made from: its fields and its feature settings."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +12,7 @@ Function: TypeAlias = Callable[[str], Any]
 CustomFeatures: TypeAlias = Mapping[str, str | Function] | Iterable[Function] | Function
 
 LONGEST_NGRAM = 10
+_NAMED_KINDS = ("text", "category", "url")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class Field:
     @property
     def is_named(self) -> bool:
         """Whether users name it. The other kinds come with a text field."""
-        return self.kind in ("text", "category", "url")
+        return self.kind in _NAMED_KINDS
+
+
+def columns_by_kind(fields: Sequence[Field]) -> dict[str, list[str]]:
+    """The columns of the fields that users name, as `Classifier` takes them."""
+    return {kind: [f.column for f in fields if f.kind == kind] for kind in _NAMED_KINDS}
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.native.arrays import Float32s, Int64s
+from tamis.native.arrays import Float32s, Int64s, unit_rows
 from tamis.native.sparse import Rows
 
 KERNELS = ("linear", "rbf", "poly")
 # Up to this many rows a kernel is exact. Past it, rows are compared with a sample of this size.
 _LANDMARKS = 1_500
 # A shorter projection lies mostly outside the subspace, and is not stretched to unit length.
-_SHORT = np.float32(0.1)
+_SHORT = 0.1
 _ROWS_AT_ONCE = 4_096
 
 
@@ -70,9 +70,7 @@ def learn_projection(rows: Rows, width: int, seed: int, dimensions: int, kernel:
 
 
 def _reduced(rows: Rows, components: Float32s) -> Float32s:
-    points = rows.times(components)
-    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), _SHORT)
-    return points
+    return unit_rows(rows.times(components), _SHORT)
 
 
 def _similarities(points: Float32s, landmarks: Float32s, kernel: int) -> Float32s:

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from tamis.native.arrays import Float32s
+from tamis.native.arrays import Float32s, unit_rows
 
 # How many labelled rows a name is worth, and the mean of a class's unlabelled rows.
 _NAME_ROWS, _UNLABELLED_ROWS = 3, 32
 _SHARPNESS = 35
+# A shorter direction is rounding error, and is not stretched to unit length.
+_SHORT = 1e-4
 
 
 def learn_prototypes(
@@ -18,14 +20,12 @@ def learn_prototypes(
     brings in the unlabelled rows; more drift towards topics that are not the classes.
     """
     centre = (vectors.sum(axis=0) + unlabelled.sum(axis=0)) / max(len(vectors) + len(unlabelled), 1)
-    sums = members.T @ (vectors - centre) + _NAME_ROWS * _unit(names - names.mean(axis=0))
+    sums = members.T @ (vectors - centre) + _NAME_ROWS * unit_rows(
+        names - names.mean(axis=0), _SHORT
+    )
     others = unlabelled - centre
-    shares = np.exp(_SHARPNESS * (others @ _unit(sums).T))
+    shares = np.exp(_SHARPNESS * (others @ unit_rows(sums, _SHORT).T))
     shares /= shares.sum(axis=1, keepdims=True)
     sums += _UNLABELLED_ROWS * (shares.T @ others) / (shares.sum(axis=0)[:, None] + 1)
-    directions = _unit(sums).T
+    directions = unit_rows(sums, _SHORT).T
     return directions, -centre @ directions
-
-
-def _unit(rows: Float32s) -> Float32s:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-4), "f")

@@ -22,7 +22,7 @@ from tamis.learners import kernel_ridge
 from tamis.model.inputs import to_documents
 from tamis.model.linear import LinearModel
 from tamis.model.targets import as_list
-from tamis.native.arrays import Array, Float32s
+from tamis.native.arrays import Array, Float32s, unit_rows
 
 # To explain a document, it is read again without each word, until this many characters are read.
 _MOST_CHARACTERS_REREAD = 20_000
@@ -45,7 +45,7 @@ def vectors_of(
     vectors = encoder.embed(texts, threads, done)
     vectors[[not text.strip() for text in texts]] = 0
     rows = np.hstack(np.split(vectors, len(texts) // height(documents)))
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+    return unit_rows(rows)
 
 
 def fluency_of(files: Files, documents: Documents, fields: Sequence[Field]) -> float:

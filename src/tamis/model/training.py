@@ -106,11 +106,14 @@ def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
         most = _MOST_NONLINEAR_TERMS
         if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:
             corpus = replace(corpus, settings=replace(corpus.settings, min_rows=2))
+    short = any(field.kind == "edges" for field in corpus.fields)
     views = Views(
         corpus,
         most,
         joined=recipe.method != "blend",
-        forgetful=bool(corpus.settings.char_ngrams) and _repeats_disagree(corpus, targets),
+        forgetful=short
+        and bool(corpus.settings.char_ngrams)
+        and _repeats_disagree(corpus, targets),
     )
     if "terms" not in views.matrices:
         raise TamisError(

@@ -26,3 +26,9 @@ def offsets_of(lengths: Array) -> Int64s:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def unit_rows(table: Array, least: float = 1e-12) -> Float32s:
+    """Each row divided by its length, or by `least` if it is shorter."""
+    lengths = np.maximum(np.linalg.norm(table, axis=1, keepdims=True), least)
+    return np.asarray(table / lengths, np.float32)

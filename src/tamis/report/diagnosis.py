@@ -62,13 +62,10 @@ def _crossed(down: Array, across: Array, height: int, width: int) -> Array:
 
 def _subjects(predicted: Predicted) -> _Ranked:
     """The positive class, or each class against the rest, or, if there are many, all at once."""
-    shares, actual, names = predicted.shares, predicted.actual, predicted.truth.classes
-    known = predicted.probabilities.shape[1]
-    classes = range(known) if predicted.positive is None else [predicted.positive]
-    usable = [k for k in classes if actual[:, k].any() and not actual[:, k].all()]
-    if len(usable) > _MOST_LINES:
-        return {"all classes pooled": (shares.ravel(), actual.ravel())}
-    return {str(names[k]): (shares[:, k], actual[:, k]) for k in usable}
+    rankings = predicted.rankings()
+    if len(rankings) > _MOST_LINES:
+        return {"all classes pooled": (predicted.shares.ravel(), predicted.actual.ravel())}
+    return {str(predicted.truth.classes[k]): pair for k, pair in rankings.items()}
 
 
 def _ranking(predicted: Predicted) -> list[Block]:
