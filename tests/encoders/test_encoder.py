@@ -180,3 +180,14 @@ def test_offline_only_a_bundled_model_or_a_folder_works(copy, examples, folder):
     assert predict("plain.tamis", "--encoder", copy).stdout == predict("bundled.tamis").stdout
     (copy / "config.json").write_text((copy / "config.json").read_text() + " ")
     assert "not those" in predict("plain.tamis", "--encoder", copy).stderr
+
+
+def test_a_prefix_that_follows_from_the_name_survives_a_move_and_the_cache(copy, checked, folder):
+    named = shutil.copytree(copy, folder / "e5-copy")
+    plain, prefixed = (tamis.embed(["a new card"], place) for place in (copy, named))
+    assert not np.array_equal(plain, prefixed)
+    assert np.array_equal(prefixed, tamis.embed(["query: a new card"], copy))
+    model = tamis.Classifier("semantic", encoder=named).fit(*checked)
+    model.save("m.tamis")
+    moved = tamis.load("m.tamis", encoder=copy)
+    assert moved.logits(["a new card"]) == pytest.approx(model.logits(["a new card"]), abs=1e-4)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -34,17 +35,17 @@ _POOLINGS = {
 }
 _UNKNOWN = ("[UNK]", "<unk>")
 _lock = threading.RLock()
-_opened: dict[str, Encoder] = {}
+_opened: dict[tuple[str, str], Encoder] = {}
 
 
 def open_encoder(files: Files) -> Encoder:
     """The two latest encoders stay loaded."""
     with _lock:
-        digest = files.identity.digest
-        _opened[digest] = _opened.pop(digest) if digest in _opened else Encoder(files)
+        key = files.identity.name, files.identity.digest
+        _opened[key] = _opened.pop(key) if key in _opened else Encoder(files)
         if len(_opened) > 2:
             del _opened[next(iter(_opened))]
-        return _opened[digest]
+        return _opened[key]
 
 
 class Encoder:
@@ -57,12 +58,15 @@ class Encoder:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise self._unusable(error) from None
         self._key = f"{files.identity.digest}-{_RECIPE}"
+        # Equal files can be used differently under another name, and then give other vectors.
+        usage = zlib.crc32(repr((self._pooling, self._prefix, self._window)).encode())
+        self._vectors_key = f"{self._key}-{usage}"
 
     def embed(
         self, texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
     ) -> Float32s:
         """(texts, width). A row depends on its own text alone."""
-        keys = cache.keys_of(texts, self._key)
+        keys = cache.keys_of(texts, self._vectors_key)
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
         missing = {

@@ -95,7 +95,8 @@ def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> 
             f"The files of {found.identity.name} are not those that this model was trained with. "
             "Name a folder with those by --encoder, or train again."
         )
-    return found
+    # The name stays, since pooling and prefix can follow from it.
+    return Files(identity, found.contents)
 
 
 def from_bundle(identity: Identity, contents: dict[str, bytes]) -> Files | None:
