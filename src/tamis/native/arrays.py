@@ -3,16 +3,19 @@
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Bytes: TypeAlias = NDArray[np.uint8]
-Bools: TypeAlias = NDArray[np.bool_]
-Int32s: TypeAlias = NDArray[np.int32]
-Int64s: TypeAlias = NDArray[np.int64]
-UInt64s: TypeAlias = NDArray[np.uint64]
-Float32s: TypeAlias = NDArray[np.float32]
-Float64s: TypeAlias = NDArray[np.float64]
-Array: TypeAlias = NDArray[Any]
+# Not NumPy's `NDArray`, whose arguments are laid out differently from one version to the next.
+_Item = TypeVar("_Item", bound=np.generic)
+_Of: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[_Item]]
+
+Bytes: TypeAlias = _Of[np.uint8]
+Bools: TypeAlias = _Of[np.bool_]
+Int32s: TypeAlias = _Of[np.int32]
+Int64s: TypeAlias = _Of[np.int64]
+UInt64s: TypeAlias = _Of[np.uint64]
+Float32s: TypeAlias = _Of[np.float32]
+Float64s: TypeAlias = _Of[np.float64]
+Array: TypeAlias = _Of[Any]
 
 _T = TypeVar("_T")
 Out: TypeAlias = Annotated[_T, "out"]
