@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
 
 # Some machines set these to work around old builds of OpenBLAS. They slow current ones.
 os.environ.pop("OPENBLAS_CORETYPE", None)
@@ -25,6 +26,16 @@ def _timed(job: Callable[[], object]) -> float:
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
+
+
+def print_means(title: str, header: Sequence[str], rows: dict[str, Sequence[float]]) -> None:
+    """A row for each data set, and one of means."""
+    rows = rows | {"**mean**": list(map(fmean, zip(*rows.values(), strict=True)))}
+    cells = [
+        [name, *(f"{x:,.{3 if x < 1 else 1 if x < 20 else 0}f}" for x in row)]
+        for name, row in rows.items()
+    ]
+    print_table(title, ["set", *header], cells)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

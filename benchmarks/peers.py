@@ -3,12 +3,15 @@
 import os
 import random
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import fasttext
 from sets import Split
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import tamis
@@ -21,6 +24,10 @@ FASTTEXT_DEFAULTS = {"thread": max(os.cpu_count() or 1, 12)}
 
 def scikit_learn() -> Pipeline:
     return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
+
+
+def minilm_logistic(embed: Callable = tamis.embed) -> Pipeline:
+    return make_pipeline(FunctionTransformer(embed), LogisticRegression(C=10, max_iter=1000))
 
 
 class Estimator:

@@ -17,6 +17,13 @@ def read_split(folder: Path, name: str) -> Split:
     return Split(frame["text"].to_list(), frame["label"].to_list())
 
 
+def draw(split: Split, each: int, seed: int) -> Split:
+    """This many rows of each class."""
+    rows = pl.DataFrame(split, schema=["text", "label"]).sample(fraction=1, shuffle=True, seed=seed)
+    rows = rows.group_by("label", maintain_order=True).head(each)
+    return Split(rows["text"].to_list(), rows["label"].to_list())
+
+
 def chosen_sets(description: str | None) -> list[Path]:
     """The single-label sets that the command line names, or all in its folder."""
     parser = argparse.ArgumentParser(description=description)

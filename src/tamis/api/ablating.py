@@ -91,7 +91,7 @@ def ablate(
 ) -> Ablation:
     """Score each field alone and left out, and each feature option switched the other way."""
     pictures = Pictures(report, charts)
-    pictures.check([data, dev])
+    pictures.check([data, dev, options.get("unlabelled")])
     experiment = open_experiment(data, dev, metric, options, progress)
     variants = [("option", *change) for change in _options(experiment.dataset)]
     variants = [("field", *change) for change in _fields(experiment.dataset)] + variants

@@ -1,6 +1,8 @@
 """`tamis.audit`: rank labels by how likely they are to be wrong. It changes none."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,7 +67,7 @@ class Audit(Result):
             f"Flagged {self.flagged:,} of {counted(self.rows, 'label')} "
             f"({self.flagged / self.rows:.1%}) as likely to be wrong. None was changed.",
             f"The model that judged them has {self.metric.title} {self.score:.3f} on these labels. "
-            "The lower that is, the more of the flags are its own mistakes.",
+            "The worse that is, the more of the flags are its own mistakes.",
         ]
         if self.conflicts:
             involved = sum(map(len, self.conflicts))
@@ -118,8 +120,8 @@ def audit(
     if replace(dataset.splitting, group=None, folds=None) != Splitting():
         raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)
-    progress("Scoring every row", None)
-    predicted, wary = _judged(dataset, sheet)
+    progress(task := "Scoring every row", None)
+    predicted, wary = _judged(dataset, sheet, partial(progress, task))
     doubts, rows = find_doubts(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
     joiner = None if has_lists(suffix) else dataset.expected.labels.separator
@@ -153,11 +155,13 @@ def audit(
     return pictures.save(result)
 
 
-def _judged(dataset: Dataset, sheet: Sheet) -> tuple[Predicted, Predicted]:
+def _judged(
+    dataset: Dataset, sheet: Sheet, done: Callable[[float], None]
+) -> tuple[Predicted, Predicted]:
     """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
     model, rows = dataset.model, dataset.sheet.rows
     if sheet is not dataset.sheet:
-        model.fit_counted(dataset.corpus, rows.targets, rows.weights)
+        model.fit_counted(dataset.corpus, rows.targets, rows.weights, done=done)
         return (sheet.rows.predicted_by(model),) * 2
     if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
         unit = "distinct row" if dataset.splitting.group is None else "group"
@@ -174,14 +178,15 @@ def _judged(dataset: Dataset, sheet: Sheet) -> tuple[Predicted, Predicted]:
     def held_out(counts: Corpus, weights: Array) -> Predicted:
         # A row of weight 0 must be scored too.
         fit = model.fit_counted(
-            counts, rows.targets, np.maximum(weights, 1e-9), every_row=True, folds=folds
+            counts, rows.targets, np.maximum(weights, 1e-9), every_row=True, folds=folds, done=done
         )
         return predicted_from(
             model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
         )
 
     first = held_out(corpus.take(np.arange(rows.frame.height)), rows.weights)
-    if rows.targets.multi_label:
+    # Fine-tuning every fold a second time would take too long for what it adds.
+    if rows.targets.multi_label or model.recipe().tunes:
         return first, first
     return first, held_out(corpus, rows.weights * trust(first))
 

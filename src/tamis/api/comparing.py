@@ -10,6 +10,7 @@ from tamis.api.experiment import Experiment, as_values, open_experiment
 from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
 from tamis.data.files import AnyPath
+from tamis.errors import TamisError
 from tamis.evaluation import metrics
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate, mean_of
 from tamis.evaluation.trials import Candidate, Trial
@@ -143,38 +144,24 @@ def compare(
 ) -> Comparison:
     """Score learners and presets on the same splits. Options are those of `tamis compare`.
 
-    A setting, such as `l2`, applies to each learner that has it.
+    A setting, such as `l2`, applies to each learner that has it. "semantic:large" gives one entry
+    an encoder of its own.
     """
     pictures = Pictures(report, charts)
-    pictures.check([data, dev])
+    pictures.check([data, dev, options.get("unlabelled")])
     asked = [*as_values(learners or ()), *filter(None, map(options.pop, _CHOICES, [None] * 2))]
-    # `fast` is `svm` under another name, and `semantic` needs a download.
-    usual = [name for name in RECIPES if name not in ("fast", "semantic")]
-    names = usual if asked in ([], ["all"]) else [recipe_name("balanced", name) for name in asked]
-    names = list(dict.fromkeys(names))
-    settings = {
-        name: options.pop(name) for name in list(options) if name in LEARNING and name != "resample"
-    }
-    changes = {
-        name: {key: v for key, v in settings.items() if RECIPES[name].takes(key)} for name in names
-    }
-    unused = {
-        key: v for key, v in settings.items() if not any(key in one for one in changes.values())
-    }
-    # The table is opened for `semantic` if that runs, so that it gets the unlabelled rows.
-    options |= {"learner": "semantic"} if "semantic" in names else {}
-    unused_by_others = dict.fromkeys(("encoder", "descriptions")) if "semantic" in names else {}
-    for name in names:
-        recipe_for(name, changes[name] | unused)
+    # `fast` is `svm` under another name, and encoders need a download.
+    usual = [name for name, recipe in RECIPES.items() if name != "fast" and not recipe.encodes]
+    changes = _changes(usual if asked in ([], ["all"]) else asked, options)
+    # The table is opened for a model with an encoder if one runs: `semantic` before others, so that
+    # it gets the unlabelled rows.
+    for name in ("finetune", "semantic"):
+        for change in [one for one in changes.values() if one["learner"] == name][:1]:
+            options |= {key: change[key] for key in ("learner", "encoder")}
 
     experiment = open_experiment(data, dev, metric, options, progress)
-    names = names if asked else _affordable(names, experiment)
-    candidates = [
-        Candidate(
-            {"learner": name} | changes[name] | ({} if name == "semantic" else unused_by_others)
-        )
-        for name in names
-    ]
+    names = list(changes) if asked else _affordable(usual, experiment)
+    candidates = [Candidate(changes[name]) for name in names]
     results = experiment.run("Comparing", candidates, lambda trial: _measured(trial, experiment))
     runs = {names[place]: found for place, found in experiment.survivors(names, results)}
     estimates = {name: experiment.estimate([s["parts"] for s in run]) for name, run in runs.items()}
@@ -195,6 +182,28 @@ def compare(
 
 
 _CHOICES = ("learner", "preset")
+
+
+def _changes(asked: list[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each entry's name, and its parameters. Settings of learners are moved out of `options`."""
+    settings = {name: options.pop(name) for name in list(options) if name in LEARNING}
+    entries: dict[str, dict[str, Any]] = {}
+    for entry in asked:
+        learner, colon, encoder = str(entry).partition(":")
+        recipe = RECIPES[name := recipe_name("balanced", learner)]
+        if colon and not recipe.encodes:
+            raise TamisError(f"{name} has no use for an encoder. Leave out :{encoder}.")
+        meaning = {"encoder": encoder.strip() or options.get("encoder")}
+        entries[f"{name}{colon}{encoder.strip()}"] = (
+            {"learner": name}
+            | {key: value for key, value in settings.items() if recipe.takes(key)}
+            | (meaning if recipe.encodes else dict.fromkeys(("encoder", "descriptions")))
+        )
+    for changes in entries.values():
+        unused = [key for key in settings if not any(key in one for one in entries.values())]
+        own = {key: settings[key] for key in settings if key in changes or key in unused}
+        recipe_for(changes["learner"], own)
+    return entries
 
 
 def _affordable(names: list[str], experiment: Experiment) -> list[str]:

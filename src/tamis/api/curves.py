@@ -137,7 +137,7 @@ def curve(
     `term_values` is the parameter that `Classifier` calls `values`.
     """
     pictures = Pictures(report, charts)
-    pictures.check([data, dev])
+    pictures.check([data, dev, options.get("unlabelled")])
     vary, given = setting_named(vary, "size"), as_values(() if values is None else values)
     if len(given) > _MOST_VALUES:
         raise TamisError(f"There are {len(given):,} values. Give at most {_MOST_VALUES}.")

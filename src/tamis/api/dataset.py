@@ -107,7 +107,7 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
             "The encoder knows few of these words. "
             "If they are not English, try --encoder multilingual."
         )
-    helped = pile is not None or (unlabelled and corpus.encoder is not None)
+    helped = pile is not None or (unlabelled and corpus.takes_unlabelled)
     return _with_piles(dataset, pile, progress) if helped else dataset
 
 

@@ -37,7 +37,7 @@ def train_on_names(
     options = {"preset": "semantic"} | options
     reading = take_options(Reading, options)
     model = Classifier().set_params(**options)
-    if not model.recipe().encodes or model.threshold_goal():
+    if model.name != "semantic" or model.threshold_goal():
         raise TamisError(
             "Without labels, only the semantic preset works, and no threshold can be found. "
             "Leave those options out."

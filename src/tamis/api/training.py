@@ -1,6 +1,7 @@
 """`tamis.train`: fit a model on a labelled table, and say how good it is."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,7 @@ def train(
     dataset = open_dataset(data, options, progress)
     model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
     stopping, kind = None, "test"
-    if dev is not None and model.recipe().descends:
+    if dev is not None and model.recipe().stops_early:
         watched = dataset.open_other(dev)
         stopping = Dev(
             to_documents(watched.rows.frame, dataset.expected.fields), watched.rows.targets
@@ -128,11 +129,17 @@ def train(
         refuse_splitting(dataset.splitting, f"--{kind}", _SPLITS)
         other = dataset.open_other(test)
     elif score:
-        progress("Scoring on held-out rows", None)
-        evaluation, kind = _held_out(dataset, stopping, named), "held-out"
+        evaluation, kind = _held_out(dataset, stopping, named, progress), "held-out"
 
     progress("Training", None)
-    model.fit_counted(dataset.corpus, rows.targets, rows.weights, dev=stopping, record=True)
+    model.fit_counted(
+        dataset.corpus,
+        rows.targets,
+        rows.weights,
+        dev=stopping,
+        record=True,
+        done=partial(progress, "Fine-tuning"),
+    )
     model.label_source_ = dataset.expected.labels
     notes += _cautions(model, rows.targets)
     if other is not None:
@@ -182,8 +189,11 @@ def _from_names(
     return Training(model, rows, rows, evaluation, scored_on, described, None, notes)
 
 
-def _held_out(dataset: Dataset, dev: Dev | None, metric: Metric | None) -> Evaluation | None:
+def _held_out(
+    dataset: Dataset, dev: Dev | None, metric: Metric | None, progress: Progress
+) -> Evaluation | None:
     """None if rows are too few for the usual folds. A split that was asked for must be possible."""
+    progress(task := "Scoring on held-out rows", None)
     rows, how = dataset.sheet.rows, dataset.splitting
     usual, trials = how == Splitting(), trials_on(dataset, dev)
     if usual and np.max(rows.duplicates) + 1 < FEWEST_DISTINCT_ROWS:
@@ -191,7 +201,7 @@ def _held_out(dataset: Dataset, dev: Dev | None, metric: Metric | None) -> Evalu
     try:
         validation = split_rows(rows, how, dataset.model.seed, adjust=not usual)
         splits = affordable(trials, validation.splits) if usual else validation.splits
-        predicted, mistakes = predict_held_out(trials, splits)
+        predicted, mistakes = predict_held_out(trials, splits, partial(progress, task))
     except TamisError:
         # Without its fold, the rest had no terms or one class. A fault in the whole data or in the
         # settings is raised again when the model itself is fitted.

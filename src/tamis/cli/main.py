@@ -95,8 +95,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        # A stream that the shell has closed is None.
+        setattr(sys, name, stream := getattr(sys, name) or open(os.devnull, "w"))  # noqa: PTH123, SIM115
+        stream.reconfigure(errors="backslashreplace")
     # Being told to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A short command is mostly imports. Searching their objects for garbage, starting idle BLAS

@@ -28,7 +28,12 @@ def add_modelling(
 ) -> None:
     """`dev` says what a dev file is for. With `own_values`, --values means something else."""
     add = parser.add_argument
-    add("--preset", metavar="NAME", type=str.lower, help="balanced (the default), fast or semantic")
+    add(
+        "--preset",
+        metavar="NAME",
+        type=str.lower,
+        help="balanced (the default), fast, semantic or finetune",
+    )
     add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(LEARNERS)}")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")
     add_reporting(parser)
@@ -65,9 +70,9 @@ def add_modelling(
     )
     add("--weight", metavar="COL", help="a column of row weights")
 
-    add = parser.add_argument_group("the semantic preset").add_argument
+    add = parser.add_argument_group("the semantic and finetune presets").add_argument
     add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
-    add("--unlabelled", metavar="FILE", help="more texts, which help to place the classes")
+    add("--unlabelled", metavar="FILE", help="more texts, which help semantic to place the classes")
     add(
         "--describe",
         dest="descriptions",

@@ -15,7 +15,9 @@ def configure(parser: ArgumentParser) -> None:
     add("--test", metavar="FILE", help="score on this file, not on held-out rows")
     add("--classes", metavar="A,B", help="train with no labels, from the names of these classes")
     add("--no-score", dest="score", action="store_false", help="skip scoring")
-    add_modelling(parser, "maxent and logistic stop early on this file; others are scored on it")
+    add_modelling(
+        parser, "maxent, logistic and finetune stop early on this file; others are scored on it"
+    )
 
 
 def run(**options: Any) -> None:

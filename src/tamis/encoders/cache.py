@@ -60,10 +60,10 @@ def store(vectors: Mapping[bytes, bytes]) -> None:
             return
         with database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors.items())
-            while (used := _used_bytes(database)) > _cap() and database.execute(
+            while (used := _used_bytes(database)) > cap() and database.execute(
                 "DELETE FROM vectors WHERE rowid <= "
                 "(SELECT min(rowid) + (max(rowid) - min(rowid)) * ? FROM vectors)",
-                [1 - 0.9 * _cap() / used],
+                [1 - 0.9 * cap() / used],
             ).rowcount:
                 pass
 
@@ -74,7 +74,8 @@ def _used_bytes(database: sqlite3.Connection) -> int:
     return int((pages - free) * size)
 
 
-def _cap() -> float:
+def cap() -> float:
+    """In bytes."""
     given = os.environ.get("TAMIS_CACHE_MB") or str(_USUAL_MEGABYTES)
     if not given.strip().isdecimal():
         raise TamisError(f"TAMIS_CACHE_MB is {quoted([given])}. Give whole megabytes, or 0.")
@@ -83,7 +84,7 @@ def _cap() -> float:
 
 @contextmanager
 def _opened() -> Iterator[sqlite3.Connection | None]:
-    if _bypassed.get() or not _cap():
+    if _bypassed.get() or not cap():
         yield None
         return
     # Vectors say much about their texts, so they are for this user alone.

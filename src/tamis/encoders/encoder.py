@@ -9,16 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tamis.data.files import replacing
 from tamis.encoders import cache
-from tamis.encoders.files import DEFAULT, Files
+from tamis.encoders.files import DEFAULT, TUNED, Files
 from tamis.errors import TamisError, shortened
 from tamis.native.arrays import Array, Float32s, unit_rows
 from tamis.native.threads import in_order
+
+Windows: TypeAlias = list[list[int]]
+"""The parts of a text as the network takes them: tokens, with the special ones and the prefix."""
 
 # Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
 _RECIPE = 1
@@ -54,19 +57,20 @@ class Encoder:
         try:
             self._config = config = files.settings("config.json")
             self.width = int(config.get("hidden_size") or config["dim"])
-            self._pooling, self._prefix, self._window = _usage(files)
+            self.depth = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
+            self.pooling, self._prefix, self._window = _usage(files)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self._unusable(error) from None
-        self._key = f"{files.identity.digest}-{_RECIPE}"
+            raise self.unusable(error) from None
+        self._graph_key = f"{files.identity.digest}-{_RECIPE}"
         # Equal files can be used differently under another name, and then give other vectors.
-        usage = zlib.crc32(repr((self._pooling, self._prefix, self._window)).encode())
-        self._vectors_key = f"{self._key}-{usage}"
+        usage = zlib.crc32(repr((self.pooling, self._prefix, self._window)).encode())
+        self.key = f"{self._graph_key}-{usage}"
 
     def embed(
         self, texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
     ) -> Float32s:
         """(texts, width). A row depends on its own text alone."""
-        keys = cache.keys_of(texts, self._vectors_key)
+        keys = cache.keys_of(texts, self.key)
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
         missing = {
@@ -90,6 +94,19 @@ class Encoder:
         joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
         return unit_rows(joined.astype(np.float32).reshape(len(keys), self.width))
 
+    def windows(self, texts: list[str]) -> list[Windows]:
+        tokens, (opening, closing) = self._tokens(texts), self._frame
+        room = self._window - len(opening) - len(closing)
+        return [[opening + part + closing for part in _windows(ids, room)] for ids in tokens]
+
+    def usage(self) -> dict[str, Any]:
+        """Files of settings that give another encoder this one's pooling, prefix and window."""
+        return {
+            "1_Pooling/config.json": {"pooling_mode": self.pooling},
+            "config_sentence_transformers.json": {"prompts": {"classification": self._prefix}},
+            "sentence_bert_config.json": {"max_seq_length": self._window},
+        }
+
     def pieces(self, texts: list[str]) -> int:
         """The texts' number of tokens, with four for each that the encoder does not know."""
         ids = [token for tokens in self._tokens(texts) for token in tokens]
@@ -104,14 +121,13 @@ class Encoder:
     def _embedded(self, texts: list[str], threads: int | None) -> Float32s:
         with _lock:
             session, shares_batches = self._session
-        opening, closing = self._frame
         by_length: dict[int, list[tuple[int, list[int]]]] = {}
-        for row, tokens in enumerate(self._tokens(texts)):
-            for window in _windows(tokens, self._window - len(opening) - len(closing)):
-                by_length.setdefault(len(window), []).append((row, opening + window + closing))
+        for row, windows in enumerate(self.windows(texts)):
+            for window in windows:
+                by_length.setdefault(len(window), []).append((row, window))
         batches = []
         for length, alike in sorted(by_length.items(), reverse=True):
-            size = max(_TOKENS_A_BATCH // (length + 2), 1) if shares_batches else 1
+            size = max(_TOKENS_A_BATCH // length, 1) if shares_batches else 1
             batches += [alike[start : start + size] for start in range(0, len(alike), size)]
         inputs = [one.name for one in session.get_inputs()]
 
@@ -129,9 +145,9 @@ class Encoder:
     def _pooled(self, states: Array) -> Float32s:
         if states.ndim == 2:
             return unit_rows(states)
-        if self._pooling in ("mean", "max"):
-            return unit_rows(getattr(states, self._pooling)(axis=1))
-        return unit_rows(states[:, 0 if self._pooling == "cls" else -1])
+        if self.pooling in ("mean", "max"):
+            return unit_rows(getattr(states, self.pooling)(axis=1))
+        return unit_rows(states[:, 0 if self.pooling == "cls" else -1])
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -140,7 +156,7 @@ class Encoder:
         try:
             tokenizer = tokenizers.Tokenizer.from_str(self.files.read("tokenizer.json").decode())
         except Exception as error:
-            raise self._unusable(error) from None
+            raise self.unusable(error) from None
         tokenizer.no_padding()
         tokenizer.no_truncation()
         # "[SEP]" in a user's text is text.
@@ -175,21 +191,21 @@ class Encoder:
                 graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
             )
 
-        kept = cache.cache_folder() / f"{self._key}.onnx"
+        kept = cache.cache_folder() / f"{self._graph_key}.onnx"
         # ONNX Runtime's errors share no class but Exception.
         with suppress(Exception):
             return session(kept.read_bytes()), True
         try:
-            graph = self._built()
+            graph = None if (tuned := self.files.weights == TUNED) else self._built()
             if graph is None:
-                return session(self.files.read(self.files.weights)), False
+                return session(self.files.read(self.files.weights)), tuned
             with suppress(OSError, TamisError):
                 kept.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with replacing(kept) as file:
                     file.write(graph)
             return session(graph), True
         except Exception as error:
-            raise self._unusable(error) from None
+            raise self.unusable(error) from None
 
     def _built(self) -> bytes | None:
         """None for an exported graph that is not understood, and so is run as it is."""
@@ -204,7 +220,7 @@ class Encoder:
             raise ValueError(f"without an ONNX file, it must be one of {', '.join(FAMILIES)}")
         return None
 
-    def _unusable(self, error: Exception) -> TamisError:
+    def unusable(self, error: Exception) -> TamisError:
         return TamisError(
             f"The encoder {self.files.identity.name} cannot be used ({shortened(str(error), 99)}). "
             "Fetch its files again, or choose another."

@@ -16,6 +16,9 @@ from typing import Any
 from tamis.errors import TamisError, quoted
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
+_DEFAULT_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
+TUNED = "tuned.onnx"
+"""A graph of `build_graph`, in place of weights. Only a model file has one."""
 _OFFERED = {
     "minilm": DEFAULT,
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -63,17 +66,21 @@ class Files:
 
     @property
     def weights(self) -> str:
-        return next(name for name in _WEIGHTS if name in self.contents)
+        return next(name for name in (TUNED, *_WEIGHTS) if name in self.contents)
 
 
-def find_files(name: str | PathLike[str] | None) -> Files:
-    """A short name, a name on the hub, or a folder. What was downloaded before needs no network."""
+def find_files(name: str | PathLike[str] | None, *, to_tune: bool = False) -> Files:
+    """A short name, a name on the hub, or a folder. What was downloaded before needs no network.
+
+    The default encoder is an export. With `to_tune`, it is the model that that was made from.
+    """
     name = DEFAULT if name is None else str(name)
     folder = Path(name).expanduser()
     if name != DEFAULT and folder.is_dir():
         present = [file for file in KNOWN_FILES if (folder / file).is_file()]
         return _hashed(str(folder.resolve()), None, {f: folder / f for f in _chosen(present, name)})
     name = SHORT_NAMES.get(name.lower(), name)
+    name = _DEFAULT_SOURCE if to_tune and name == DEFAULT else name
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise TamisError(
             f"There is no encoder folder {name}. Give a folder, a name on the Hugging Face Hub, "
@@ -99,9 +106,14 @@ def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> 
     return Files(identity, found.contents)
 
 
+def from_contents(name: str, contents: dict[str, bytes]) -> Files:
+    hashes = {file: hashlib.sha256(content).hexdigest() for file, content in contents.items()}
+    return Files(Identity(name, None, hashes), contents)
+
+
 def from_bundle(identity: Identity, contents: dict[str, bytes]) -> Files | None:
     """None unless the contents are those of `identity`."""
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    hashes = from_contents(identity.name, contents).identity.hashes
     return Files(identity, contents) if hashes == identity.hashes else None
 
 

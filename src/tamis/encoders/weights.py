@@ -27,7 +27,11 @@ _RENAMED = {
 def read_weights(files: Files) -> dict[str, Float32s]:
     """By their names in BERT. A dense layer's weights are (outputs, inputs)."""
     content = files.read(files.weights)
-    arrays = _from_graph(content) if files.weights.endswith(".onnx") else _from_tensors(content)
+    read = _from_graph if files.weights.endswith(".onnx") else _from_tensors
+    return named_as_in_bert(read(content))
+
+
+def named_as_in_bert(arrays: dict[str, Array]) -> dict[str, Float32s]:
     weights = {}
     for name, array in arrays.items():
         for pattern, replacement in _RENAMED.items():

@@ -1,5 +1,7 @@
 """Score training rows, each by a model that saw neither it nor a duplicate of it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tamis.errors import TamisError
@@ -19,13 +21,15 @@ _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 2_000, 300
 _SLOW = {"svd": 30, "forest": 200, "boosting": 200}
 
 
-def predict_held_out(trials: Trials, splits: list[Split]) -> tuple[Predicted, list[Mistake]]:
+def predict_held_out(
+    trials: Trials, splits: list[Split], done: Callable[[float], None]
+) -> tuple[Predicted, list[Mistake]]:
     """Fit a copy of the model, vocabulary and threshold too, in each split."""
 
     def measure(trial: Trial) -> tuple[Predicted, list[Mistake]]:
         return trial.test, surest_mistakes(trial.model, trial.unseen, trial.test)
 
-    (results,) = trials.run([Candidate()], splits, measure)
+    (results,) = trials.run([Candidate()], splits, measure, done)
     if isinstance(results, TamisError):
         raise results
     surest = sorted((m for _, found in results for m in found), key=lambda m: m.confidence)
@@ -38,6 +42,8 @@ def predict_held_out(trials: Trials, splits: list[Split]) -> tuple[Predicted, li
 
 def affordable(trials: Trials, splits: list[Split]) -> list[Split]:
     """As many of the folds as are worth their time."""
+    if trials.model.recipe().tunes:
+        return splits[:1]
     data, fields = trials.data, trials.counted(trials.model).fields
     distinct = data.targets.take(np.unique(data.duplicates, return_index=True)[1])
     work = sum(counts.rows.columns.size for counts in fields.values()) + 1

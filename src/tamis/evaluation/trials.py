@@ -19,6 +19,7 @@ from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
 from tamis.model.inputs import to_documents
+from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Int64s
 from tamis.native.threads import core_count, in_order
@@ -35,6 +36,7 @@ _COUNTED = (
     "stop_words",
     "edges",
     "features",
+    "encoder",
 )
 _COUNTS_KEPT = 4
 _MOST_TRAINING_ROWS_SCORED = 2_000
@@ -100,7 +102,7 @@ class Trials:
     def _recounted(self, model: Classifier) -> Corpus:
         """Unlabelled vectors carry over to a model with the same texts and encoder."""
         corpus, same = model.count(self.data.frame), model.text == self.model.text
-        alike = same and corpus.encoder is not None and model.encoder == self.model.encoder
+        alike = same and corpus.takes_unlabelled and model.encoder == self.model.encoder
         return replace(corpus, unlabelled=self._unlabelled) if alike else corpus
 
     def run(
@@ -112,19 +114,28 @@ class Trials:
     ) -> Iterator[list[_T] | TamisError]:
         """For each candidate, what `measure` keeps of each split, or why it could not be fitted."""
         finished = 0
+
+        def partly(share: float) -> None:
+            done((finished + share) / (len(candidates) * len(splits)))
+
         for _, alike in groupby(candidates, lambda candidate: _counting(self.build(candidate))):
             batch = list(alike)
-            outcomes = self._run_alike(batch, splits, measure)
+            outcomes = self._run_alike(batch, splits, measure, partly)
             for _ in batch:
                 results = []
                 for result in islice(outcomes, len(splits)):
                     results.append(result)
-                    done((finished := finished + 1) / (len(candidates) * len(splits)))
+                    finished += 1
+                    partly(0)
                 errors = [result for result in results if isinstance(result, TamisError)]
                 yield errors[0] if errors else results  # type: ignore[misc]
 
     def _run_alike(
-        self, batch: list[Candidate], splits: Sequence[Split], measure: Callable[[Trial], _T]
+        self,
+        batch: list[Candidate],
+        splits: Sequence[Split],
+        measure: Callable[[Trial], _T],
+        done: Callable[[float], None],
     ) -> Iterator[_T | TamisError]:
         jobs = [(candidate, number) for candidate in batch for number in range(len(splits))]
         try:
@@ -132,20 +143,27 @@ class Trials:
         except TamisError as error:
             return iter([error] * len(jobs))
         cores = self.model.threads or core_count()
-        # Users' functions need not be safe to call from several threads.
-        workers = 1 if corpus.settings.functions else min(cores, len(jobs))
+        # Users' functions need not be safe to call from several threads, and PyTorch is not.
+        alone = corpus.settings.functions or corpus.documents is not None
+        workers = 1 if alone else min(cores, len(jobs))
 
         def run(job: tuple[Candidate, int]) -> _T | TamisError:
             model = self.build(job[0]).set_params(threads=cores // workers)
             try:
-                return measure(self._fitted(model, corpus, *job, splits[job[1]]))
+                return measure(self._fitted(model, corpus, *job, splits[job[1]], done))
             except TamisError as error:
                 return error
 
         return in_order(run, jobs, workers, ahead=len(jobs))
 
     def _fitted(
-        self, model: Classifier, corpus: Corpus, candidate: Candidate, number: int, split: Split
+        self,
+        model: Classifier,
+        corpus: Corpus,
+        candidate: Candidate,
+        number: int,
+        split: Split,
+        done: Callable[[float], None],
     ) -> Trial:
         data, seen, dev = self.data, split.seen, self._dev
         if candidate.size is not None and candidate.size < seen.size:
@@ -167,11 +185,10 @@ class Trials:
             dev = Dev(documents, unseen.targets, stops=False)
         start = time.perf_counter()
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
-        model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched)
+        model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
         return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
 
 
 def _counting(model: Classifier) -> str:
-    return repr(
-        [getattr(model, name) for name in _COUNTED] + [model.name == "semantic", model.encoder]
-    )
+    recipe = RECIPES[model.name]
+    return repr([recipe.encodes, recipe.tunes, *(getattr(model, name) for name in _COUNTED)])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tamis.features import strings
-from tamis.features.documents import Documents, by_chunks, chunks
+from tamis.features.documents import Documents, by_chunks, chunks, take
 from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
@@ -52,17 +52,25 @@ class Corpus:
     """The vectors of other rows, which have no label."""
     fluency: float = 1.0
     """From 0 to 1: how well `encoder` knows the language."""
+    documents: Documents | None = None
+    """The texts themselves, if `encoder` is to be fine-tuned on them."""
 
     @property
     def named_fields(self) -> list[Field]:
         return [field for field in self.fields if field.is_named]
 
+    @property
+    def takes_unlabelled(self) -> bool:
+        return self.encoder is not None and self.documents is None
+
     def take(self, indices: Array) -> Corpus:
         fields = {f: replace(c, rows=c.rows.take(indices)) for f, c in self.fields.items()}
         vectors = None if self.vectors is None else self.vectors[indices]
-        return replace(
-            self, fields=fields, fingerprints=self.fingerprints[indices], vectors=vectors
-        )
+        rows: Any = {
+            "vectors": vectors,
+            "documents": self.documents and take(self.documents, indices),
+        }
+        return replace(self, fields=fields, fingerprints=self.fingerprints[indices], **rows)
 
 
 def count_corpus(

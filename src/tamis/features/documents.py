@@ -31,6 +31,13 @@ def height(documents: Documents) -> int:
     return len(next(iter(documents.values())))
 
 
+def take(documents: Documents, rows: Array) -> Documents:
+    return {
+        name: [texts[row] for row in rows.tolist()] if isinstance(texts, list) else texts[rows]
+        for name, texts in documents.items()
+    }
+
+
 def chunks(documents: Documents) -> list[Documents]:
     """Consecutive runs of rows, of about equal work. There is always at least one."""
     # For a few short texts, even a call to NumPy would show in the time.

@@ -47,7 +47,8 @@ class Classifier:
     """Sorts texts into classes, with calibrated probabilities.
 
     Args:
-        preset: "balanced", "fast", or "semantic", which adds a sentence encoder.
+        preset: "balanced", "fast", "semantic", which adds a sentence encoder, or "finetune",
+            which trains that encoder too.
         learner: In place of a preset: "maxent", "logistic", "svm", "svd-svm", "nb", "nbsvm",
             "forest" or "boosting".
         seed: Fixes the folds and the order of training rows.
@@ -69,8 +70,8 @@ class Classifier:
         min_rows: Ignore terms that occur in fewer training rows.
         edges: Use each text's first and last characters. By default, only when texts are short.
         features: Your own, as {name: regular expression or function of a text}.
-        encoder: For "semantic": "multilingual", "large", a name on the hub, or a folder.
-        descriptions: For "semantic": what some classes mean, where their names say little.
+        encoder: For those two: "multilingual", "large", a name on the hub, or a folder.
+        descriptions: For those two: what some classes mean, where their names say little.
         settings: Those of the learner, such as `l2`, `optimizer` or `resample`.
     """
 
@@ -82,7 +83,7 @@ class Classifier:
     fingerprints_: UInt64s
     """A hash of each distinct training row, in rising order."""
     history_: list[Checkpoint]
-    """The progress of `maxent` and `logistic` during `fit`."""
+    """The progress of `maxent`, `logistic` and `finetune` during `fit`."""
 
     def __init__(
         self,
@@ -144,7 +145,7 @@ class Classifier:
     ) -> Self:
         """Learn from texts or a data frame, and a label or a list of labels for each row.
 
-        `dev` holds other texts and their labels, on which `maxent` and `logistic` stop early.
+        `dev` holds other texts and their labels, on which `maxent`, `logistic` and `finetune` stop.
         `unlabelled` holds texts with no label, from which `semantic` learns too.
         """
         targets, corpus = encode(y), self.count(X)
@@ -187,8 +188,13 @@ class Classifier:
         from tamis.model.meaning import fluency_of, vectors_of
 
         if all(field.kind != "text" for field in fields):
-            raise TamisError("semantic reads texts, but no field is one. Name one with --text.")
-        encoder = find_files(self.encoder)
+            raise TamisError(f"{self.name} reads texts, but no field is one. Name one with --text.")
+        if tunes := self.recipe().tunes:
+            from tamis.model.finetuning import require_pytorch
+
+            require_pytorch()
+            corpus = replace(corpus, documents=documents)
+        encoder = find_files(self.encoder, to_tune=tunes)
         vectors = vectors_of(encoder, documents, fields, self._threads(), done)
         fluency = fluency_of(encoder, documents, fields)
         return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency)
@@ -203,21 +209,25 @@ class Classifier:
         record: bool = False,
         every_row: bool = False,
         folds: int | None = None,
+        done: Callable[[float], None] = lambda share: None,
     ) -> Fit:
         """Fit on the result of `count`, which is used up.
 
         `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result,
-        from this many `folds` or else from five to ten.
+        from this many `folds` or else from five to ten. `done` is told how far fine-tuning is.
         """
-        from tamis.model.training import Run, fit_model
+        from tamis.model.tasks import Run
+        from tamis.model.training import fit_model
 
         weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
         if not weights.all():
             kept = weights.nonzero()[0]
             corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
         recipe, decision = self.recipe(), self.plan_decision(targets, weights)
-        if dev is not None and dev.stops and not recipe.descends:
-            raise TamisError("Only maxent and logistic stop early on dev rows. Choose one of them.")
+        if dev is not None and dev.stops and not recipe.stops_early:
+            raise TamisError(
+                "Only maxent, logistic and finetune stop early on dev rows. Choose one of them."
+            )
         goal = self.threshold_goal() if decision.threshold is not None else None
         need: Need = "every row" if every_row else "threshold" if goal else "calibration"
         run = Run(
@@ -229,6 +239,7 @@ class Classifier:
             record,
             folds,
             self.descriptions,
+            done,
         )
         fit = fit_model(corpus, targets, weights, recipe, run)
         decision = replace(decision, slopes=fit.slopes)

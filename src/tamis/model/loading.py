@@ -168,10 +168,10 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
 
 
 def _stored_encoder(description: dict[str, Any], archive: zipfile.ZipFile) -> "Files | Identity":
-    from tamis.encoders.files import KNOWN_FILES, Identity, from_bundle
+    from tamis.encoders.files import KNOWN_FILES, TUNED, Identity, from_bundle
 
     identity = Identity(**description["encoder"])
-    _require(description["head"] is None and identity.hashes.keys() <= set(KNOWN_FILES))
+    _require(description["head"] is None and identity.hashes.keys() <= {*KNOWN_FILES, TUNED})
     _require(isinstance(identity.name, str) and isinstance(identity.revision, str | None))
     if not any(name.startswith(BUNDLE) for name in archive.namelist()):
         return identity

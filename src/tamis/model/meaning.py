@@ -1,4 +1,4 @@
-"""A linear model joined by a sentence encoder: the `semantic` preset."""
+"""A linear model joined by a sentence encoder: the `semantic` and `finetune` presets."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -65,10 +65,11 @@ def with_unlabelled(
     corpus: Corpus, data: Any, threads: int | None, done: Callable[[float], None] | None = None
 ) -> Corpus:
     """The corpus with the vectors of these rows, or of some from all over them."""
-    if corpus.encoder is None:
+    if not corpus.takes_unlabelled:
         raise TamisError(
             "Only the semantic preset gains from unlabelled rows. Give --preset semantic."
         )
+    assert corpus.encoder is not None
     documents = to_documents(data, corpus.named_fields)
     if not (rows := height(documents)):
         return corpus

@@ -12,12 +12,12 @@ from tamis.encoders.files import Files
 from tamis.learners import kernel_ridge
 from tamis.learners.prototypes import learn_prototypes
 from tamis.model.decision import class_number
-from tamis.model.tasks import Task
+from tamis.model.tasks import Run, Task
 from tamis.native.arrays import Array, Float32s
 from tamis.native.threads import in_order
 
-SHARES = [2.0, 0.5, 1.0]
-"""With too few rows to fit the blend, the weights of the kernel, the names and the prototypes."""
+# With too few rows to fit the blend: the kernel, the names, the prototypes, and a tuned layer.
+_SHARES = [2.0, 0.5, 1.0, 0.2]
 LIKENESS_SCALE = 5
 """Makes a cosine about as large as the other members' scores."""
 # More rows than this are sampled, which bounds the model's size and the time of a prediction.
@@ -26,12 +26,17 @@ _MOST_KNOWN_ROWS = 44_000
 
 @dataclass(frozen=True)
 class MeaningMembers:
+    encoder: Files
     known: Array
     coefficients: Float32s
     tables: Float32s
-    """(2, width + 1, outputs), the biases last: likeness to the names, and to the prototypes."""
+    """(members, width + 1, outputs), the biases last: the names, the prototypes and any layer."""
     scores: list[Float32s]
     """(outputs, held-out rows), for the kernel and for each of those."""
+
+    @property
+    def shares(self) -> list[float]:
+        return _SHARES[: len(self.scores)]
 
 
 def name_vectors(
@@ -55,8 +60,19 @@ def for_fields(names: Float32s, width: int) -> Float32s:
 
 
 def train_meaning(
-    task: Task, names: Float32s, unlabelled: Float32s | None, seed: int, threads: int | None
+    task: Task,
+    encoder: Files,
+    run: Run,
+    unlabelled: Float32s | None,
+    *,
+    layer: Float32s | None = None,
+    only: int | None = None,
 ) -> MeaningMembers:
+    """An encoder that was tuned comes with its `layer`, and can score `only` the fold it lacked."""
+    seed, names = (
+        run.seed,
+        name_vectors(encoder, task.targets.classes, run.descriptions, run.threads),
+    )
     assert task.vectors is not None and task.held_out_vectors is not None
     held_out, outputs = task.held_out_vectors, task.targets.scored
     sample = np.random.default_rng(seed).permutation(len(task.vectors))[:_MOST_KNOWN_ROWS]
@@ -67,7 +83,7 @@ def train_meaning(
     others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled
 
     def fit(without: int) -> tuple[Float32s, Float32s, Float32s]:
-        """Coefficients, and the tables of both linear members with their biases last."""
+        """Coefficients, and the tables of the linear members with their biases last."""
         rows = np.all([folds[sample] != without for folds in task.folds], axis=0)
         coefficients = np.zeros_like(signs)
         if rows.any():
@@ -82,6 +98,7 @@ def train_meaning(
             ]
         )
         tables = LIKENESS_SCALE * (np.diff(tables) if targets.two_way else tables)
+        tables = tables if layer is None else np.concatenate([tables, [layer]])
         unseen = held_out[task.held_out_folds == without]
         near = kernel_ridge.scores(unseen, vectors, coefficients)
         return (
@@ -90,11 +107,12 @@ def train_meaning(
             np.concatenate([[near], unseen @ tables[:, :-1] + tables[:, -1:]]),
         )
 
-    (coefficients, tables, _), *by_fold = in_order(fit, range(-1, task.count), threads)
-    scores = np.empty((len(SHARES), outputs.size, len(held_out)), np.float32)
-    for fold, (*_, found) in enumerate(by_fold):
+    folds = [fold for fold in range(task.count) if only in (None, fold)]
+    (coefficients, tables, _), *by_fold = in_order(fit, [-1, *folds], run.threads)
+    scores = np.zeros((1 + len(tables), outputs.size, len(held_out)), np.float32)
+    for fold, (*_, found) in zip(folds, by_fold, strict=True):
         scores[:, :, task.held_out_folds == fold] = found.swapaxes(1, 2)
-    return MeaningMembers(known, coefficients, tables, list(scores))
+    return MeaningMembers(encoder, known, coefficients, tables, list(scores))
 
 
 def _spelt_out(name: str) -> str:

@@ -38,14 +38,20 @@ class Recipe:
     """Enough folds are trained to score this many rows for calibration, if there are as many."""
     encodes: bool = False
     """Whether a sentence encoder adds members."""
+    tunes: bool = False
+    """Whether that encoder is first fine-tuned."""
 
     @property
     def descends(self) -> bool:
         """Whether it minimises log loss step by step, and so gives its own probabilities."""
         return self.method in ("maxent", "logistic")
 
+    @property
+    def stops_early(self) -> bool:
+        return self.descends or self.tunes
+
     def takes(self, setting: str) -> bool:
-        return setting in self.settings or setting == "resample"
+        return setting in self.settings or (setting == "resample" and not self.tunes)
 
 
 def _alone(member: Member) -> tuple[Member, Member]:
@@ -77,6 +83,12 @@ PRESETS = {
     ),
 }
 PRESETS["semantic"] = replace(PRESETS["balanced"], encodes=True)
+PRESETS["finetune"] = replace(
+    PRESETS["semantic"],
+    settings={"l2": 0.5, "epochs": None, "learning_rate": None, "batch_size": 32},
+    held_out_rows=1,
+    tunes=True,
+)
 
 LEARNERS = {
     "maxent": Recipe("maxent", {"l2": 0.01, **_DESCENT}),
@@ -96,7 +108,8 @@ LEARNERS = {
         held_out_rows=300,
     ),
 }
-RECIPES = PRESETS | LEARNERS
+# What needs no download comes first, since the first that has a setting is used by default.
+RECIPES = dict(sorted((PRESETS | LEARNERS).items(), key=lambda item: item[1].encodes))
 
 
 def recipe_name(preset: object, learner: object) -> str:

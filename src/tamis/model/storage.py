@@ -84,7 +84,8 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         packing = zipfile.ZIP_DEFLATED if head == "trees" else zipfile.ZIP_STORED
         weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
         archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(weights), packing, 1)
-        if bundle and encoder:
+        # A fine-tuned encoder exists nowhere else.
+        if encoder and (bundle or classifier.name == "finetune"):
             for name in sorted(encoder.contents):
                 archive.writestr(zipfile.ZipInfo(BUNDLE + name), encoder.read(name))
 

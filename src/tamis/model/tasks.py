@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from tamis.data.folds import deal, group_duplicates
 from tamis.learners.maxent import Examples
 from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.views import View
-from tamis.native.arrays import Array, Float32s, Int64s, UInt64s
+from tamis.native.arrays import Array, Float32s, Float64s, Int64s, UInt64s
 from tamis.native.lanes import LANES
 from tamis.native.sparse import Rows
+
+if TYPE_CHECKING:
+    from tamis.model.descent import Dev
 
 Need: TypeAlias = Literal["calibration", "threshold", "every row"]
 """What held-out scores are wanted for."""
@@ -26,6 +29,22 @@ _FEWEST_ROWS_OF_A_CLASS = 2
 _ENOUGH_RARE_ROWS = 300
 _MOST_HELD_OUT_SCORES = 4_000_000
 _NEVER = MOST_FOLDS
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one fit is asked for, beyond its recipe."""
+
+    seed: int
+    threads: int | None
+    need: Need
+    class_weights: Float64s | None
+    dev: Dev | None
+    record: bool
+    folds: int | None
+    descriptions: Mapping[Any, str] | None
+    done: Callable[[float], None]
+    """Told what share of a slow fit is done."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +71,10 @@ def plan_folds(
     lanes: bool,
     total: int | None = None,
 ) -> Plan:
-    """Leave out enough folds to score `wanted_rows`, and more where `lanes` are spare."""
+    """Leave out enough folds to score `wanted_rows`, and more where `lanes` are spare.
+
+    Where folds are dear, asking for one row gives one fold.
+    """
     outputs = targets.scored.size
     groups, firsts = group_duplicates(fingerprints)
     distinct = targets.take(firsts)
@@ -69,7 +91,7 @@ def plan_folds(
         if not is_imbalanced(distinct):
             # A threshold needs every rare row that it can get. A blend gains little from more.
             count = min(count, 2 * needed)
-    elif need == "threshold":
+    elif need == "threshold" and wanted_rows != 1:
         rarest = distinct.totals().min() if distinct.two_way else 0
         count = max(needed, -(-_ENOUGH_RARE_ROWS * total // max(int(rarest), 1)))
     count = total if need == "every row" else min(count, total) * enough

@@ -1,9 +1,9 @@
 """From counted documents and their labels to a model with calibrated log-odds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -16,17 +16,19 @@ from tamis.learners.projection import Projection, learn_projection
 from tamis.learners.trees import Trees
 from tamis.model import descent
 from tamis.model.blending import Blend, blend, prior_logits
-from tamis.model.descent import Dev
 from tamis.model.linear import LinearModel
 from tamis.model.members import summed, train_members
 from tamis.model.nonlinear import NonlinearModel
 from tamis.model.recipes import Recipe
 from tamis.model.resampling import resampled
 from tamis.model.targets import Targets
-from tamis.model.tasks import Need, Plan, Task, make_task, plan_folds
+from tamis.model.tasks import MOST_FOLDS, Plan, Run, Task, make_task, plan_folds
 from tamis.model.views import View, Views
 from tamis.native.arrays import Float32s, Float64s
 from tamis.native.sparse import from_dense
+
+if TYPE_CHECKING:
+    from tamis.model.meaning_members import MeaningMembers
 
 Model: TypeAlias = LinearModel | NonlinearModel
 _Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
@@ -38,18 +40,8 @@ _MOST_NONLINEAR_TERMS, _ROWS_WORTH_PRUNING = 30_000, 500
 # With too few rows to fit the blend, the word models yield this much of their usual shares.
 _YIELDED = 0.6
 _FEWEST_REPEATS, _MOSTLY = 20, 0.75
-
-
-@dataclass(frozen=True)
-class Run:
-    seed: int
-    threads: int | None
-    need: Need
-    class_weights: Float64s | None
-    dev: Dev | None
-    record: bool
-    folds: int | None
-    descriptions: Mapping[Any, str] | None
+# A fine-tuned network never sees the fold that it stops on, so that fold is a tenth if it can be.
+_ROWS_WORTH_A_SMALL_FOLD = 2_000
 
 
 @dataclass(frozen=True)
@@ -65,10 +57,14 @@ class Fit:
 
 
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
+    named = corpus.named_fields
     views, lanes = _views(corpus, targets, recipe), bool(recipe.members) and not recipe.encodes
     wanted = 0 if recipe.descends else recipe.held_out_rows
+    total = run.folds
+    if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
+        total = MOST_FOLDS
     plan = plan_folds(
-        corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=run.folds
+        corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=total
     )
     task = make_task(views.matrices, targets, weights, plan, corpus.vectors)
     if recipe.descends:
@@ -93,7 +89,16 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         model, slopes = LinearModel(views.layout.settings, fields, parameters[-1], priors), None
     else:
         trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
-        trainer = trainer if corpus.encoder is None else partial(_semantic, corpus)
+        if recipe.tunes:
+            from tamis.model.finetuning import train_tuned
+
+            meaning, history = train_tuned(corpus, named, task, plan.held_out, recipe, run)
+            trainer = partial(_semantic, meaning, corpus.fluency)
+        elif corpus.encoder is not None:
+            from tamis.model.meaning_members import train_meaning
+
+            meaning = train_meaning(task, corpus.encoder, run, corpus.unlabelled)
+            trainer = partial(_semantic, meaning, corpus.fluency)
         model, blended = trainer(task, views, recipe, run, blender)
         logits, slopes = blended.logits, blended.slopes
     model.biases[targets.totals()[targets.scored] == 0] += _ABSENT
@@ -147,27 +152,26 @@ def _linear(
 
 
 def _semantic(
-    corpus: Corpus, task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+    meaning: "MeaningMembers",
+    fluency: float,
+    task: Task,
+    views: Views,
+    recipe: Recipe,
+    run: Run,
+    blender: _Blender,
 ) -> tuple[Model, Blend]:
     from tamis.model.meaning import SemanticModel
-    from tamis.model.meaning_members import SHARES, name_vectors, train_meaning
-
-    encoder = corpus.encoder
-    assert encoder is not None
-    names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
-    meaning = train_meaning(task, names, corpus.unlabelled, run.seed, run.threads)
 
     def with_meaning(scores: list[Float32s], shares: list[float]) -> Blend:
-        usual = [share * (1 - _YIELDED * corpus.fluency) for share in shares]
-        return blender(scores + meaning.scores, usual + [s * corpus.fluency for s in SHARES])
+        usual = [share * (1 - _YIELDED * fluency) for share in shares]
+        return blender(scores + meaning.scores, usual + [s * fluency for s in meaning.shares])
 
     words, blended = _linear(task, views, recipe, run, with_meaning)
-    linear = np.einsum("v,vjk->jk", blended.shares[-2:], meaning.tables)
-    tables = meaning.known, blended.shares[-3] * meaning.coefficients, linear[:-1]
-    biases = words.biases + linear[-1]
-    return SemanticModel(
-        words.settings, words.fields, biases, words.priors, encoder, *tables
-    ), blended
+    kernel, *others = blended.shares[-len(meaning.shares) :]
+    linear = np.einsum("v,vjk->jk", others, meaning.tables)
+    tables = meaning.known, kernel * meaning.coefficients, linear[:-1]
+    shared = words.settings, words.fields, words.biases + linear[-1], words.priors
+    return SemanticModel(*shared, meaning.encoder, *tables), blended
 
 
 def _projected(

@@ -1,4 +1,4 @@
-"""Charts of how `maxent` and `logistic` progressed during training."""
+"""Charts of how `maxent`, `logistic` and `finetune` progressed during training."""
 
 from collections.abc import Mapping, Sequence
 

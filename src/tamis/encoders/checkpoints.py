@@ -1,0 +1,43 @@
+"""The state of fine-tuning runs on disk, so that an interrupted command goes on where it stopped.
+
+Like the cache of vectors, this only saves time: where it fails, training goes on without it.
+"""
+
+import pickle
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tamis.data.files import replacing
+from tamis.encoders import cache
+from tamis.errors import TamisError
+
+
+def restore(key: str) -> dict[str, Any] | None:
+    with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        if cache.cap():
+            # `weights_only` admits tensors and plain values, and runs nothing.
+            return dict(torch.load(_folder() / f"{key}.pt", "cpu", weights_only=True))
+    return None
+
+
+def keep(key: str, state: dict[str, Any]) -> None:
+    """Past the cap, the oldest other runs make room."""
+    if not (room := cache.cap()):
+        return
+    with suppress(OSError, RuntimeError, TamisError):
+        # Tuned weights say something about their texts, so they are for this user alone.
+        _folder().parent.mkdir(0o700, parents=True, exist_ok=True)
+        _folder().mkdir(0o700, exist_ok=True)
+        with replacing(_folder() / f"{key}.pt") as file:
+            torch.save(state, file)
+        for path in sorted(_folder().iterdir(), key=lambda path: -path.stat().st_mtime_ns):
+            room -= path.stat().st_size
+            if room < 0 and path.stem != key:
+                path.unlink()
+
+
+def _folder() -> Path:
+    return cache.cache_folder() / "finetune"
