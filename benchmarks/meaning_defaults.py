@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from statistics import fmean
 from unittest.mock import patch
 
-from sets import Split, chosen_sets, draw, read_split
+from sets import chosen_sets, draw, parted, read_split
 
 import tamis
 
@@ -27,17 +27,8 @@ VARIANTS = {
 }
 
 
-def parted(split: Split) -> tuple[Split, Split]:
-    """Rows to draw from, and others to score on."""
-    step = len(split.texts) // SCORED_ROWS + 1
-    scored = Split(split.texts[::step], split.labels[::step])
-    taken = set(scored.texts)
-    rest = [pair for pair in zip(*split, strict=True) if pair[0] not in taken]
-    return Split(*map(list, zip(*rest, strict=True))), scored
-
-
 if __name__ == "__main__":
-    sets = [parted(read_split(folder, "train")) for folder in chosen_sets(__doc__)]
+    sets = [parted(read_split(folder, "train"), SCORED_ROWS) for folder in chosen_sets(__doc__)]
     sizes, rows = (2, 8, 32), []
     for name, constants in VARIANTS.items():
         with ExitStack() as stack:

@@ -24,6 +24,15 @@ def draw(split: Split, each: int, seed: int) -> Split:
     return Split(rows["text"].to_list(), rows["label"].to_list())
 
 
+def parted(split: Split, most: int) -> tuple[Split, Split]:
+    """Rows to train on, and others to score on: a quarter, or `most`."""
+    step = max(len(split.texts) // most + 1, 4)
+    scored = Split(split.texts[::step], split.labels[::step])
+    taken = set(scored.texts)
+    rest = [pair for pair in zip(*split, strict=True) if pair[0] not in taken]
+    return Split(*map(list, zip(*rest, strict=True))), scored
+
+
 def chosen_sets(description: str | None) -> list[Path]:
     """The single-label sets that the command line names, or all in its folder."""
     parser = argparse.ArgumentParser(description=description)

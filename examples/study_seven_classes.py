@@ -1,6 +1,8 @@
-"""Six learners on about 1,000 documents in seven classes of very different sizes.
+"""Eight models on about 1,000 documents in seven classes of very different sizes.
 
-Usage: python examples/study_seven_classes.py DATA_FOLDER CHART_FOLDER
+Usage: python examples/study_seven_classes.py DATA_FOLDER CHART_FOLDER [ENCODER_TO_FINE_TUNE]
+
+With an encoder it needs the finetune extra, and a GPU or some hours.
 """
 
 import sys
@@ -19,7 +21,8 @@ SIZES = {
     "talk.religion.misc": 40,
     "sci.crypt": 30,
 }
-LEARNERS = ["logistic", "svd-svm", "nb", "forest", "boosting", "balanced"]
+LEARNERS = ["logistic", "svd-svm", "nb", "forest", "boosting", "balanced", "semantic"]
+LEARNERS += [f"finetune:{encoder}" for encoder in sys.argv[3:]]
 
 data, out = map(Path, sys.argv[1:3])
 posts = pl.read_parquet(data / "newsgroups20" / "train.parquet").sample(

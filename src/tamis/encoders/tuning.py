@@ -74,8 +74,6 @@ class _State:
     step: int = 0
     finished: bool = False
     best: dict[str, torch.Tensor] | None = None
-    least: float = float("inf")
-    waited: int = 0
     seen: int = 0
     recent: list[tuple[float, float]] = field(default_factory=list)
     history: list[Any] = field(default_factory=list)
@@ -134,10 +132,9 @@ def _descend(
     def check() -> None:
         scores = () if dev is None else _scored(network, dev, schedule.exclusive)
         state.history.append((state.seen, *np.mean(state.recent or [(0, 0)], 0).tolist(), *scores))
-        state.recent, state.waited = [], state.waited + 1
-        if not scores or scores[0] < state.least:
+        state.recent = []
+        if dev is None or _checks_since_best(state.history) == 0:
             state.best = {name: p.detach().to("cpu", copy=True) for name, p in trained.items()}
-            state.least, state.waited = scores[0] if scores else state.least, 0
 
     if not state.history:
         check()
@@ -153,8 +150,9 @@ def _descend(
         state.step, state.seen = state.step + 1, state.seen + rows.size
         if state.step * _CHECKS_AN_EPOCH % an_epoch < _CHECKS_AN_EPOCH:
             check()
-        # The loss can stall while the rate is high, and fall again as the rate does.
-        if state.waited >= max(_PATIENCE, schedule.epochs * _CHECKS_AN_EPOCH // 3):
+        # While the rate is high, the loss can stall or stand above that of the untouched encoder.
+        patience = max(_PATIENCE, schedule.epochs * _CHECKS_AN_EPOCH // 3)
+        if dev is not None and _checks_since_best(state.history[1:]) >= patience:
             break
         if (now := time.monotonic()) > due:
             resumable = {"weights": trained, "optimiser": optimiser.state_dict()}
@@ -164,6 +162,11 @@ def _descend(
     state.finished = True
     checkpoints.keep(key, {"state": vars(state)})
     return state
+
+
+def _checks_since_best(history: list[Any]) -> int:
+    losses = [dev_loss for *_, dev_loss, _ in history]
+    return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
 
 
 def _step(

@@ -20,7 +20,7 @@ from tamis.model.targets import Targets, as_list
 from tamis.model.tasks import Run, Task
 from tamis.native.arrays import Array, Float32s
 
-_FEWEST_STEPS, _USUAL_EPOCHS, _MOST_EPOCHS = 120, 3, 12
+_FEWEST_STEPS, _USUAL_EPOCHS, _MOST_EPOCHS = 120, 2, 12
 # The learning rate is this over the encoder's width and the root of its depth: 0.0001 for MiniLM,
 # and the usual 0.00003 or so for BERT.
 _RATE = 0.094
