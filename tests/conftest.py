@@ -1,5 +1,7 @@
 import json
+import os
 import random
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,3 +102,30 @@ def command(capfd, folder):
         return Outcome(run(list(map(str, arguments))), *capfd.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = "chromium", "chromium-browser", "google-chrome"
+    chromium = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if chromium is None:
+        assert not os.environ.get("CI"), "Chromium is needed"
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield (launched := playwright.chromium.launch(executable_path=chromium))
+        launched.close()
+
+
+@pytest.fixture(scope="session")
+def pile(examples):
+    """The example tickets, of which 1 in 8 or so is about changing a PIN."""
+    return pl.read_csv(examples / "tickets.csv").select("message", "topic")
+
+
+@pytest.fixture
+def finding(pile, folder):
+    """The path of a project that looks for tickets about PINs, and has no label yet."""
+    tamis.add("pins.tamis.db", pile.select("message"), description="change my pin")
+    return folder / "pins.tamis.db"

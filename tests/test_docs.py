@@ -30,6 +30,7 @@ def checkout(folder, examples):
         ("guide", "my card has not come yet,card_arrival"),
         ("experiments", "which the search never saw"),
         ("meaning", "accuracy is unknown"),
+        ("labelling", "where true recall was"),
         ("learners", "600 held-out rows"),
     ],
 )
@@ -60,7 +61,7 @@ def test_every_option_is_in_the_reference(name):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = (page.parent / path if path else page).read_text("utf-8")
+        target = (page.parent / path if path else page).read_text("utf-8", "replace")
         headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
         assert not anchor or anchor in [
             re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in headings

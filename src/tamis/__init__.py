@@ -10,6 +10,7 @@ from tamis.errors import TamisError
 
 if TYPE_CHECKING:
     from tamis.api.ablating import ablate
+    from tamis.api.adding import add
     from tamis.api.auditing import audit
     from tamis.api.comparing import compare
     from tamis.api.curves import curve
@@ -17,26 +18,34 @@ if TYPE_CHECKING:
     from tamis.api.embedding import embed
     from tamis.api.evaluating import evaluate
     from tamis.api.explaining import explain
+    from tamis.api.exporting import backup, export
     from tamis.api.predicting import predict
+    from tamis.api.simulating import simulate
     from tamis.api.training import train
     from tamis.api.tuning import tune
     from tamis.model.classifier import Classifier
     from tamis.model.loading import load
+    from tamis.web.serving import label
 
 __version__ = "0.1.0"
 __all__ = [
     "Classifier",
     "TamisError",
     "ablate",
+    "add",
     "audit",
+    "backup",
     "compare",
     "curve",
     "distill",
     "embed",
     "evaluate",
     "explain",
+    "export",
+    "label",
     "load",
     "predict",
+    "simulate",
     "train",
     "tune",
 ]
@@ -44,6 +53,11 @@ __all__ = [
 _HOMES = {
     "Classifier": "tamis.model.classifier",
     "ablate": "tamis.api.ablating",
+    "add": "tamis.api.adding",
+    "backup": "tamis.api.exporting",
+    "export": "tamis.api.exporting",
+    "label": "tamis.web.serving",
+    "simulate": "tamis.api.simulating",
     "audit": "tamis.api.auditing",
     "compare": "tamis.api.comparing",
     "curve": "tamis.api.curves",

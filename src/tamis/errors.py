@@ -7,6 +7,14 @@ class TamisError(ValueError):
     """Input that tamis cannot use. The message is one line: the cause, then the remedy."""
 
 
+class SeveralSheets(TamisError):
+    """It has their names, so that a page can offer them."""
+
+    def __init__(self, message: str, sheets: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.sheets = list(sheets)
+
+
 def quoted(names: Iterable[object], most: int = 8) -> str:
     """List names for a message: `"a", "b" and "c"`, cut short when there are many."""
     shown = [f'"{shortened(str(name))}"' for name in names]

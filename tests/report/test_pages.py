@@ -1,13 +1,10 @@
 """Reports, in a real Chromium. Set CHROMIUM if it is not on the PATH."""
 
-import os
 import re
-import shutil
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import tamis
 
@@ -57,18 +54,6 @@ HOSTILE = [
 MARKS = """charts => charts.map(chart => [...chart.querySelectorAll('.role-mark path')]
     .filter(mark => [mark.getAttribute('fill'), mark.getAttribute('stroke')].includes('#2b83c6'))
     .map(mark => mark.getBoundingClientRect()).filter(box => box.width + box.height > 0).length)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CHROMIUM") or next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if path is None:
-        assert not os.environ.get("CI"), "Chromium is needed"
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

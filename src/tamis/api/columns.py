@@ -1,9 +1,6 @@
 """Find, in a new table, the columns that a trained model reads."""
 
-import polars as pl
-
 from tamis.api.inputs import Reading
-from tamis.data.cells import as_text
 from tamis.data.names import LABEL_NAME, look_up
 from tamis.data.reading import Table
 from tamis.data.roles import match_fields
@@ -16,14 +13,14 @@ FieldColumns = dict[str, list[str]]
 
 
 def field_columns(
-    fields: list[Field], label: str | None, table: Table, reading: Reading
+    fields: list[Field], label: str | None, table: Table, reading: Reading, reader: str = "model"
 ) -> FieldColumns:
     frame, source = table.first, table.source
     named = reading.named(frame, source)
     found: FieldColumns = {}
     for kind, wanted in columns_by_kind(fields).items():
         if named[kind]:
-            found |= _assigned(wanted, named[kind], kind)
+            found |= _assigned(wanted, named[kind], kind, reader)
     rest = {field.column: field.kind for field in fields if field.column not in found}
     if source.bare and len(rest) > 1:
         source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")
@@ -34,31 +31,18 @@ def field_columns(
         found[name] = [column]
     for name, columns in found.items():
         if not source.bare and look_up(columns, name) is None:
-            source.notes.append(f"Read {quoted(columns)} as the model's {quoted([name])}.")
+            source.notes.append(f"Read {quoted(columns)} as the {reader}'s {quoted([name])}.")
     return found
 
 
-def as_fields(frame: pl.DataFrame, columns: FieldColumns) -> pl.DataFrame:
-    """The frame that the model expects. Several columns for one field are read as one text."""
-
-    def joined(names: list[str]) -> pl.Series:
-        parts = [as_text(frame[name]).fill_null("") for name in names]
-        text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
-        for part in parts[1:]:
-            text = text + "\n" + part
-        return text
-
-    return pl.DataFrame({name: joined(names) for name, names in columns.items()})
-
-
-def _assigned(wanted: list[str], given: list[str], kind: str) -> FieldColumns:
+def _assigned(wanted: list[str], given: list[str], kind: str, reader: str) -> FieldColumns:
     """Pair the columns that an option names with the model's: by name, or else in order."""
     if kind == "text" and len(wanted) == 1:
         return {wanted[0]: given}
     if len(given) != len(wanted):
         names = f" ({quoted(wanted)})" if wanted else ""
         raise TamisError(
-            f"The model reads {counted(len(wanted), kind + ' column')}{names}. "
+            f"The {reader} reads {counted(len(wanted), kind + ' column')}{names}. "
             f"Give --{kind} once for each, or not at all."
         )
     by_name = {name: listed(look_up(given, name)) for name in wanted}

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from tamis.api.columns import as_fields, field_columns
-from tamis.api.inputs import Progress, Reading, labelled_rows, require_rows
+from tamis.api.columns import field_columns
+from tamis.api.inputs import Progress, Reading, labelled_rows, require_rows, with_sample
 from tamis.api.sheets import Expected, Sheet, open_for
-from tamis.data.cells import as_text
+from tamis.data.cells import as_fields, as_text
 from tamis.data.folds import group_duplicates, linked
-from tamis.data.names import find_column
+from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
@@ -86,7 +86,9 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
     origin = LabelSource(label, reading.label_separator, reading.depth())
     places, labels, unlabelled = labelled_rows(whole, source, named, origin)
     frame = whole if places.size == whole.height else whole[places]
-    targets = encode(labels, tables=False)
+    targets = with_sample(encode(labels, tables=False), source, label, places)
+    if source.project is not None and model.positive is None and label == LABEL_NAME:
+        model.set_params(positive=source.project.positive)
     weights = row_weights(_weights(frame[weight], source) if weight else None, *[places.size] * 2)
     times = None
     if time:
@@ -121,6 +123,8 @@ def settle_fields(
 ) -> dict[str, list[str]]:
     """The columns of each role. The label is there only if it was named."""
     roles = reading.named(frame, source)
+    if source.project is not None and not any(roles[kind] for kind in _TITLES):
+        roles |= source.project.columns
     if not roles["text"]:
         taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
         known = [name for name in source.texts if name not in taken]

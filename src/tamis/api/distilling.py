@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.api.columns import as_fields, field_columns
+from tamis.api.columns import field_columns
 from tamis.api.dataset import take_options
 from tamis.api.inputs import Progress, Reading, open_model, quietly, require_rows
 from tamis.api.outputs import Pictures, check_model_name
-from tamis.data.cells import blank_rows
+from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
 from tamis.encoders.cache import bypassed

@@ -15,7 +15,7 @@ from tamis.evaluation.metrics import Metric, Predicted, metric_named
 from tamis.evaluation.splits import Splitting, Validation, on_other_rows, split_rows
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.recipes import RECIPES
-from tamis.model.targets import is_imbalanced
+from tamis.model.targets import is_imbalanced, rarer_class
 from tamis.native.arrays import Float64s, Int64s
 
 _T = TypeVar("_T")
@@ -124,7 +124,7 @@ def trials_on(dataset: Dataset, dev: Any = None, *, about_one_class: bool = Fals
     model, rows, decision = dataset.model, dataset.sheet.rows, dataset.expected.decision
     positive = decision.positive
     if positive is None and rows.targets.two_way and about_one_class:
-        positive = 1 - int(rows.targets.totals()[::-1].argmin())
+        positive = rarer_class(rows.targets)
     pinned = {} if positive is None else {"positive": decision.classes[positive]}
     return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
 

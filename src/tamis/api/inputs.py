@@ -1,7 +1,7 @@
 """Open what a command was given: a model, a table, and its labelled rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.labels import clean_labels
-from tamis.data.names import find_column
+from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.reading import Table, open_table
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
@@ -18,7 +18,9 @@ from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.inputs import Columns, listed
 from tamis.model.loading import load
 from tamis.model.options import parsed, whole
+from tamis.model.targets import Targets
 from tamis.native.arrays import Int64s
+from tamis.project.store import Project, is_project
 
 Progress: TypeAlias = Callable[[str, float | None], None]
 """Told what is being done and, if that is known, the share of it that is done."""
@@ -56,6 +58,13 @@ class Reading:
 
     def open(self, data: Any, others: Sequence[str | None] = ()) -> Table:
         """`others` are more column names that help to find the header."""
+        if isinstance(data, Table):
+            return replace(data, source=replace(data.source, notes=list(data.source.notes)))
+        if is_project(data):
+            from tamis.project.tables import open_project_table
+
+            with Project(data) as project:
+                return open_project_table(project)[0]
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
         return open_table(data, ReadOptions(*layout, tuple(expected)))
@@ -80,25 +89,42 @@ def labelled_rows(
         raise TamisError(
             f"{quoted([label])} cannot be both the label and a feature. Name another column."
         )
-    if source.spreadsheet:
-        # Files that were joined end to end repeat their header.
-        repeated = [
-            as_text(frame[name]).str.head(len(name) + 9).str.strip_chars(" \ufeff").eq_missing(name)
-            for name in (*fields, label)
-        ]
-        kept = pl.select(~pl.all_horizontal(repeated)).to_series()
+    if not (kept := without_headers(frame, source, [*fields, label])).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
     labels = clean_labels(frame[label], source, origin.separator, origin.depth)
     given = labels.is_not_null()
     if not given.any():
         raise TamisError(
             f"{source.name} has no labels in {quoted([label])}. "
-            "Fill some in, or name another column."
+            + (
+                "Give some with tamis label."
+                if source.project
+                else "Fill some in, or name another column."
+            )
         )
     left_out = int((~blank_rows(frame.filter(~given))).sum())
     if left_out:
         source.notes.append(f"Left out {counted(left_out, 'row')} with an empty label.")
     return places[given.to_numpy()], labels.filter(given), left_out
+
+
+def without_headers(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:
+    """Which rows to keep. Files that were joined end to end repeat their header."""
+    if not source.spreadsheet:
+        return pl.repeat(True, frame.height, eager=True)
+    repeated = [
+        as_text(frame[name]).str.head(len(name) + 9).str.strip_chars(" \ufeff").eq_missing(name)
+        for name in names
+    ]
+    return pl.select(~pl.all_horizontal(repeated)).to_series()
+
+
+def with_sample(targets: Targets, source: Source, label: str, places: Int64s) -> Targets:
+    """A project's own labels come with its random sample, unless that is all of them."""
+    if source.project is None or label != LABEL_NAME:
+        return targets
+    marked = replace(targets, sample=(sample := np.isin(places, source.project.sample)))
+    return targets if sample.all() and not marked.sample_shortfall() else marked
 
 
 def require_rows(frame: pl.DataFrame, source: Source) -> None:

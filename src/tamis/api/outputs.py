@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tamis.data.files import AnyPath, check_output
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError
+from tamis.project.store import is_project
 from tamis.report.blocks import Result
 
 _Result = TypeVar("_Result", bound=Result)
@@ -52,6 +53,10 @@ class Pictures:
 def check_model_name(output: AnyPath | None) -> None:
     if str(output).lower().removesuffix(".gz").endswith(SUFFIXES) or str(output) == "-":
         raise TamisError(f"{output} is no name for a model. Name it like model.tamis.")
+    if is_project(output):
+        raise TamisError(
+            f"{output} is a project, and its labels would be lost. Choose another name."
+        )
 
 
 def _path(name: AnyPath) -> Path:

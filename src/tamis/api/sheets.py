@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.api.columns import as_fields, field_columns
-from tamis.api.inputs import Reading, labelled_rows, require_rows
+from tamis.api.columns import field_columns
+from tamis.api.inputs import Reading, labelled_rows, require_rows, with_sample
+from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.names import look_up
 from tamis.data.roles import choose_label
 from tamis.errors import counted
-from tamis.evaluation.splits import Labelled
+from tamis.evaluation.splits import Labelled, require_sample
 from tamis.evaluation.truth import aligned
 from tamis.features.counts import can_repeat, fingerprints_of
 from tamis.features.settings import FeatureSettings, Field
@@ -68,6 +69,13 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     )
     places, labels, _ = labelled_rows(whole, source, used, origin)
     truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
+    truth = with_sample(truth, source, label, places)
+    require_sample(truth)
+    if (sample := truth.sample) is not None:
+        source.notes.append(
+            f"Read only the random sample of {source.name}, since a model chose the rest."
+        )
+        truth, frame, places = truth.take(sample), frame.filter(sample), places[sample]
     documents = to_documents(frame, expected.fields)
     prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
     duplicates, _ = group_duplicates(prints)

@@ -146,6 +146,8 @@ def train(
         evaluation = evaluate_sheet(model, other, f"{kind} row", named)
     if evaluation is not None:
         notes += evaluation.notes
+    elif score and (shortfall := rows.targets.sample_shortfall()):
+        notes.append(f"Quality is unknown: the project's random sample {shortfall}.")
     elif score:
         notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
     counts, scored_on = (
@@ -209,6 +211,7 @@ def _held_out(
             return None
         raise
     scored_on = f"{len(predicted.chosen):,} held-out rows"
+    scored_on += "" if rows.targets.sample is None else " of the random sample"
     scored_on += "" if usual else f" ({validation.description})"
     found = scores.score(predicted), mistakes
     return Evaluation(dataset.model, predicted, *found, scored_on, 0, metric, validation.notes)

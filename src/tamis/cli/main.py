@@ -6,27 +6,17 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 import tamis
-from tamis.cli import (
-    ablate,
-    audit,
-    compare,
-    curve,
-    distill,
-    evaluate,
-    explain,
-    predict,
-    train,
-    tune,
-)
 from tamis.errors import TamisError, shortened
 
-COMMANDS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (train, predict, evaluate, explain, compare, curve, ablate, tune, audit, distill)
-}
+_NAMES = (
+    *("train", "predict", "evaluate", "explain", "compare", "curve", "ablate", "tune", "audit"),
+    *("distill", "add", "label", "export", "backup", "simulate"),
+)
+COMMANDS = {name: import_module(f"tamis.cli.{name}") for name in _NAMES}
 
 
 class _UsageError(TamisError):

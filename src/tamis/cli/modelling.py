@@ -82,9 +82,9 @@ def add_modelling(
         help="what a class means; repeatable",
     )
 
-    _add_table(parser.add_argument_group("settings of learners").add_argument, LEARNING)
+    add_table(parser.add_argument_group("settings of learners").add_argument, LEARNING)
     add = parser.add_argument_group("features").add_argument
-    _add_table(
+    add_table(
         add, {"term_values" if own_values and n == "values" else n: o for n, o in FEATURES.items()}
     )
     add(
@@ -121,7 +121,7 @@ def run_modelling(
     show_pictures(options, suggest=suggest and not json)
 
 
-def _add_table(add: Callable[..., object], table: Mapping[str, Option]) -> None:
+def add_table(add: Callable[..., object], table: Mapping[str, Option]) -> None:
     for name, option in table.items():
         flag = "--" + name.replace("_", "-")
         if option.metavar:

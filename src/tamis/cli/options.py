@@ -6,7 +6,7 @@ from typing import Any
 
 from tamis.model import options
 
-LABELLED_DATA = "a labelled table, a fastText file, or a folder with a folder per class"
+LABELLED_DATA = "a labelled table, a project, a fastText file, or a folder with a folder per class"
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -55,6 +55,11 @@ def add_reporting(parser: ArgumentParser) -> None:
         help="accuracy, f1, macro_f1, micro_f1, precision, recall, auc, average_precision, "
         "log_loss, ece, top_K or caught_N",
     )
+    add_pictures(parser)
+
+
+def add_pictures(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--report", metavar="FILE", help="write an HTML report with charts")
     add("--charts", metavar="FOLDER", help="write each chart as PNG and SVG")
 

@@ -54,6 +54,20 @@ def with_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.Da
     return frame.with_columns(as_text(frame[name]).rename(name) for name in changed)
 
 
+def joined(frame: pl.DataFrame, names: list[str]) -> pl.Series:
+    """Several columns as one text."""
+    parts = [as_text(frame[name]).fill_null("") for name in names]
+    text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
+    for part in parts[1:]:
+        text = text + "\n" + part
+    return text
+
+
+def as_fields(frame: pl.DataFrame, columns: dict[str, list[str]]) -> pl.DataFrame:
+    """The frame that a model expects, given the columns that stand for each of its fields."""
+    return pl.DataFrame({name: joined(frame, names) for name, names in columns.items()})
+
+
 def _safely_named(column: pl.Series) -> pl.Series:
     """Polars takes some names, such as `^a$`, for patterns that select other columns."""
     return column.rename("cells")

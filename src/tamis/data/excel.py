@@ -18,7 +18,7 @@ from tamis.data.cells import value_as_text
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.names import look_up, unnamed
 from tamis.data.source import Source
-from tamis.errors import TamisError, quoted
+from tamis.errors import SeveralSheets, TamisError, quoted
 
 _Cells = list[list[Any]]
 
@@ -80,9 +80,10 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
         tables = {name: grid for name, grid in sheets.items() if _is_table(grid, source)}
         if len(tables) != 1:
             names = list(tables or sheets)
-            raise TamisError(
+            raise SeveralSheets(
                 f"{source.name} has several sheets that could hold the data: "
-                f'{quoted(names)}. Choose one with --sheet "{names[0]}".'
+                f'{quoted(names)}. Choose one with --sheet "{names[0]}".',
+                names,
             )
         sheets = tables
         source.notes.append(f"Read the sheet {quoted(sheets)} of {source.name}.")

@@ -111,6 +111,11 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
 def _read_text(source: Source, suffix: str) -> Iterator[pl.DataFrame]:
     with source.text(newline="") as text:
         head = sample_lines(text)
+    if suffix == ".ris" or (suffix not in _USUAL_SEPARATORS and "TY " in "".join(head)):
+        from tamis.data import ris
+
+        if suffix == ".ris" or ris.is_ris(head):
+            return ris.read_ris(source)
     options = source.options
     tabular = (
         suffix in (*_USUAL_SEPARATORS, ".xls", ".xlsx") or options.separator or options.header_row

@@ -35,6 +35,17 @@ class ReadOptions:
     """Column names that help to find the header."""
 
 
+@dataclass(frozen=True)
+class ProjectRoles:
+    """What a project knows of its table, beyond the text columns."""
+
+    columns: dict[str, list[str]]
+    """Those of the kinds category and url."""
+    positive: str | None
+    sample: list[int]
+    """The rows that are a random sample of the pile."""
+
+
 @dataclass
 class Source:
     path: Path | None
@@ -49,6 +60,7 @@ class Source:
     """Whether the file holds texts alone, with no columns of its own."""
     texts: tuple[str, ...] = ()
     """The text columns, where the format says which they are."""
+    project: ProjectRoles | None = None
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

@@ -16,7 +16,7 @@ from tamis.errors import TamisError
 Frames = Iterable[pl.DataFrame]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
-SUFFIXES = (*_SEPARATORS, ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+SUFFIXES = (*_SEPARATORS, ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".ris")
 # A sign by itself is no formula, and is a common label.
 _FORMULA = r"^(?:[\t\r]|\s*(?:[=@＝＠]|[+\-＋－]\s*\S))"
 
@@ -51,6 +51,10 @@ def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
                 write_workbook(frames, file, Path(plain.name).parent)
             elif suffix == ".parquet":
                 _write_parquet(frames, file, Path(plain.name).parent)
+            elif suffix == ".ris":
+                from tamis.data.ris import write_ris
+
+                write_ris(frames, file)
             elif suffix == ".json":
                 write_json(frames, file)
             else:

@@ -44,6 +44,8 @@ def affordable(trials: Trials, splits: list[Split]) -> list[Split]:
     """As many of the folds as are worth their time."""
     if trials.model.recipe().tunes:
         return splits[:1]
+    if trials.data.targets.sample is not None:
+        return splits
     data, fields = trials.data, trials.counted(trials.model).fields
     distinct = data.targets.take(np.unique(data.duplicates, return_index=True)[1])
     work = sum(counts.rows.columns.size for counts in fields.values()) + 1

@@ -94,6 +94,7 @@ def predicted_from(
     decision: Decision, logits: Float32s, truth: Targets, duplicates: Int64s, groups: Int64s
 ) -> Predicted:
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
+    truth = replace(truth, sample=None)
     return Predicted(truth, shares, chosen, duplicates, groups, decision.positive)
 
 

@@ -105,13 +105,38 @@ def split_rows(
     """Splits of all rows, or of those `among`. Duplicates and groups never straddle one.
 
     With `adjust`, there are fewer folds than asked for if each could not be scored on its own.
+    Of a project's rows, only those of its random sample are scored.
     """
+    require_sample(data.targets)
     among = np.arange(data.frame.height) if among is None else among
     if data.times is not None:
-        return _by_time(data, how, among)
+        found = _by_time(data, how, among)
+    else:
+        found = _at_random(data, how, seed, among, adjust)
+    if (sample := data.targets.sample) is None:
+        return found
+    splits = [
+        Split(one.seen, np.intersect1d(one.unseen, sample.nonzero()[0])) for one in found.splits
+    ]  # type: ignore[arg-type]
+    splits = [one for one in splits if np.size(one.unseen)]  # type: ignore[arg-type]
+    return Validation(splits, f"{found.description}, on the random sample alone", found.notes)
+
+
+def require_sample(targets: Targets) -> None:
+    if shortfall := targets.sample_shortfall():
+        raise TamisError(
+            f"Quality is unknown: the project's random sample {shortfall}. Label more, or draw "
+            "more at random with tamis label --random-share 0.5."
+        )
+
+
+def _at_random(
+    data: Labelled, how: Splitting, seed: int, among: Int64s, adjust: bool
+) -> Validation:
     groups, firsts = group_duplicates(data.groups[among].astype(np.uint64))
     targets, notes = data.targets.take(among), list[str]()
     strata = targets.strata() if how.stratify else np.zeros(among.size, np.int64)
+    strata = strata if targets.sample is None else 2 * strata + targets.sample
     unit = "distinct row" if how.group is None else "group"
     count = _possible_folds(targets, groups, how, unit, notes)
     count, notes = (count, notes) if adjust else (how.folds or FOLDS, [])

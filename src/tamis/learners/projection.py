@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.native.arrays import Float32s, Int64s, unit_rows
+from tamis.native.lanes import LANES
 from tamis.native.sparse import Rows
 
 KERNELS = ("linear", "rbf", "poly")
@@ -13,6 +14,7 @@ _LANDMARKS = 1_500
 # A shorter projection lies mostly outside the subspace, and is not stretched to unit length.
 _SHORT = 0.1
 _ROWS_AT_ONCE = 4_096
+_TOPIC_PASSES = 4
 
 
 class Projection(NamedTuple):
@@ -67,6 +69,22 @@ def learn_projection(rows: Rows, width: int, seed: int, dimensions: int, kernel:
         gram = _similarities(landmarks.astype(np.float64), landmarks, number) + 1e-3 * identity
         weights = solve_triangular(np.linalg.cholesky(gram), identity, lower=True).T
     return Projection(np.array([number]), components, landmarks, weights.astype(np.float32))
+
+
+def topics_of(rows: Rows, width: int, count: int, seed: int) -> Float32s:
+    """Each row on about the `count` main axes of all rows, at unit length.
+
+    It is the same method with no library to import, and no table as large as the vocabulary kept.
+    """
+    basis = np.random.default_rng(seed).standard_normal((rows.height, count), np.float32)
+    for _ in range(_TOPIC_PASSES):
+        basis = np.pad(np.linalg.qr(basis)[0], ((0, 0), (0, max(count - rows.height, 0))))
+        spanned, parts = basis, np.hsplit(basis, count // LANES)
+        basis = np.hstack(
+            [rows.times(rows.column_sums(p.copy(), width, binary=False)) for p in parts]
+        )
+    squares, axes = np.linalg.eigh(spanned.T @ basis)
+    return unit_rows(basis @ (axes / np.sqrt(np.maximum(squares, 1e-4))), _SHORT)
 
 
 def _reduced(rows: Rows, components: Float32s) -> Float32s:

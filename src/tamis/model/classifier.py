@@ -20,7 +20,15 @@ from tamis.model.decision import Decision, weigh_classes
 from tamis.model.inputs import Columns, choose_fields, to_documents
 from tamis.model.options import LEARNING, no_such_setting, parsed
 from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
-from tamis.model.targets import Targets, as_list, check_classes, encode, is_imbalanced, row_weights
+from tamis.model.targets import (
+    Targets,
+    as_list,
+    check_classes,
+    encode,
+    is_imbalanced,
+    rarer_class,
+    row_weights,
+)
 from tamis.native.arrays import Array, Float32s, Float64s, UInt64s
 
 if TYPE_CHECKING:
@@ -216,7 +224,7 @@ class Classifier:
         `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result,
         from this many `folds` or else from five to ten. `done` is told how far fine-tuning is.
         """
-        from tamis.model.tasks import Run
+        from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Run
         from tamis.model.training import fit_model
 
         weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
@@ -230,6 +238,9 @@ class Classifier:
             )
         goal = self.threshold_goal() if decision.threshold is not None else None
         need: Need = "every row" if every_row else "threshold" if goal else "calibration"
+        # Every row of a random sample is precious, and so gets a held-out score.
+        if targets.sample is not None and not recipe.tunes and weights.size >= FEWEST_DISTINCT_ROWS:
+            need = "every row"
         run = Run(
             int(self.seed),
             self._threads(),
@@ -246,6 +257,10 @@ class Classifier:
         if fit.tilt is not None:
             worth = 1 if decision.class_weights is None else decision.class_weights
             decision = replace(decision, class_weights=worth * fit.tilt)
+        if targets.sample is not None and not every_row:
+            from tamis.model.sampling import true_to_sample
+
+            fit = true_to_sample(fit, decision, targets)
         if goal:
             decision = decision.tuned(goal, fit.logits, fit.plan.held_out, targets, weights)
         self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.plan.enough
@@ -287,7 +302,7 @@ class Classifier:
         threshold = self.settled_threshold(imbalanced)
         rarer = None
         if targets.two_way and (imbalanced or threshold is not None):
-            rarer = 1 - int(targets.totals(weights)[::-1].argmin())
+            rarer = rarer_class(targets, weights)
         class_weights = weigh_classes(self.class_weight, targets, weights)
         decision = Decision(targets.classes, targets.form, class_weights, rarer)
         return decision.adjusted(self.positive, 0.5 if isinstance(threshold, str) else threshold)

@@ -18,6 +18,7 @@ Form: TypeAlias = Literal["single", "lists", "matrix"]
 MOST_CLASSES = 5_000
 RARE_SHARE = 0.25
 """Two classes are imbalanced when the smaller has no more than this share of the rows."""
+_SMALLEST_SAMPLE, _FEWEST_OTHERS = 30, 5
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -27,6 +28,8 @@ class Targets:
     form: Form
     codes: Array
     """Each row's class number or, for multi-label data, a (rows, classes) table of booleans."""
+    sample: Bools | None = None
+    """Which rows are a random sample, where the others were chosen by a model or a person."""
 
     @property
     def multi_label(self) -> bool:
@@ -47,7 +50,21 @@ class Targets:
         return np.arange(int(self.two_way), self.classes.size)
 
     def take(self, indices: Array) -> Targets:
-        return replace(self, codes=self.codes[indices])
+        sample = None if self.sample is None else self.sample[indices]
+        return replace(self, codes=self.codes[indices], sample=sample)
+
+    def sample_shortfall(self) -> str | None:
+        """Why the random sample cannot give scores yet."""
+        if self.sample is None:
+            return None
+        if (size := int(self.sample.sum())) < _SMALLEST_SAMPLE:
+            return f"has {counted(size, 'labelled document')}, and needs {_SMALLEST_SAMPLE}"
+        totals = self.take(self.sample).totals()
+        rare = totals.max() if self.multi_label else size - totals.max()
+        if rare < _FEWEST_OTHERS:
+            kind = "with a class" if self.multi_label else "outside its commonest class"
+            return f"has {counted(int(rare), 'document')} {kind}, and needs {_FEWEST_OTHERS}"
+        return None
 
     def renumbered(self, numbers: Int64s, classes: Array) -> Targets:
         """With each class at its place in `classes`. Those with a place of -1 are added last."""
@@ -197,8 +214,19 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
 def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
     if not targets.two_way:
         return False
-    totals = targets.totals(weights)
+    totals = _in_the_pile(targets, weights)
     return bool(totals.min() <= RARE_SHARE * totals.sum())
+
+
+def rarer_class(targets: Targets, weights: Float32s | None = None) -> int:
+    """Of two, and the second if they are equal."""
+    return 1 - int(_in_the_pile(targets, weights)[::-1].argmin())
+
+
+def _in_the_pile(targets: Targets, weights: Float32s | None) -> Float64s:
+    if targets.sample is not None and targets.sample.sum() >= _SMALLEST_SAMPLE:
+        weights = targets.sample * (np.float32(1) if weights is None else weights)
+    return targets.totals(weights)
 
 
 def check_classes(targets: Targets) -> None:

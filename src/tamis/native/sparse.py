@@ -51,6 +51,11 @@ class Rows(NamedTuple):
         _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
+    def at_length(self, length: float) -> Rows:
+        """With each row that is not empty at this Euclidean length. It works in place."""
+        _stretch(self.offsets, length, self.values)
+        return self
+
     def between(self, start: int, stop: int) -> Rows:
         """Consecutive rows, which share this matrix's entries."""
         return self._replace(offsets=self.offsets[start : stop + 1])
@@ -135,6 +140,17 @@ def _multiply(
                 else:
                     totals = totals + spread(value) * load(tail, place - edge)
             store(scores, row * width + k, spread(total) if width == 1 else totals)
+
+
+@kernel
+def _stretch(offsets: Int64s, length: float, values: Out[Float32s]) -> None:
+    for row in range(offsets.size - 1):
+        entries, squares = range(offsets[row], offsets[row + 1]), 1e-30
+        for at in entries:
+            squares += values[at] * values[at]
+        factor = length / np.sqrt(squares)
+        for at in entries:
+            values[at] *= factor
 
 
 @kernel

@@ -1,0 +1,238 @@
+"""`tamis.add`: make a project, or add documents, labels and settings to one."""
+
+import shlex
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tamis.api.columns import FieldColumns, field_columns
+from tamis.api.dataset import settle_fields, take_options
+from tamis.api.experiment import as_values
+from tamis.api.inputs import Progress, Reading, quietly, require_rows, without_headers
+from tamis.data.cells import as_text, blank_rows
+from tamis.data.files import AnyPath
+from tamis.data.labels import clean_labels
+from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.reading import Table
+from tamis.data.ris import ASREVIEW_LABEL, IRRELEVANT, RELEVANT
+from tamis.data.roles import choose_label
+from tamis.data.writing import SUFFIXES
+from tamis.errors import TamisError, counted, quoted
+from tamis.features.settings import Field
+from tamis.project.classes import class_names, classes_for, find_class
+from tamis.project.importing import Imported, Incoming, add_rows
+from tamis.project.ledger import Label, Ledger
+from tamis.project.setting_up import set_up
+from tamis.project.settings import checked
+from tamis.project.store import SUFFIX, Project
+from tamis.report.blocks import Block, Result
+
+# Where ASReview and its data sets keep 1 for relevant and 0 for not.
+_ASREVIEW_COLUMNS = (ASREVIEW_LABEL, "included", "label_included", "final_included")
+_DECISIONS = {"1": RELEVANT, "true": RELEVANT, "0": IRRELEVANT, "false": IRRELEVANT, "-1": None}
+
+
+@dataclass(frozen=True, repr=False)
+class Addition(Result):
+    project: str
+    added: int
+    """New documents."""
+    copies: int
+    """New rows whose text is that of another row, and which share its label."""
+    known: int
+    """Rows that were there already."""
+    added_labels: int
+    documents: int
+    labelled: int
+    text: list[str]
+    classes: list[str]
+    goal: str
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        parts = [
+            f"Added {counted(self.added, 'document')} and {counted(self.added_labels, 'label')}."
+        ]
+        parts += [
+            f"{counted(self.copies, 'more row')} with the text of another will share its label."
+        ] * bool(self.copies)
+        parts += [f"Passed over {counted(self.known, 'row')} that the project had."] * bool(
+            self.known
+        )
+        classes = f" Classes: {quoted(self.classes)}." if self.classes else ""
+        return [
+            " ".join(parts),
+            f"{self.project} has {counted(self.documents, 'document')}, {self.labelled:,} with a "
+            f"label. Text: {quoted(self.text)}.{classes} Goal: {self.goal}.",
+            f"Next: tamis label {shlex.quote(self.project)}",
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+
+def add(
+    project: AnyPath,
+    data: Any = None,
+    *,
+    positives: Any = None,
+    classes: Any = None,
+    positive: object = None,
+    labels: bool = True,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Addition:
+    """Import a file or data frame, and a list of known `positives`. All of it goes in, or nothing.
+
+    `options` are those of `tamis add`. Without `labels`, those in `data` are not imported.
+    """
+    reading = take_options(Reading, options)
+    checked(options)
+    path, tables = Path(project).expanduser(), []
+    if not path.exists() and (path.suffix.lower() in SUFFIXES or project == "-"):
+        raise TamisError(f"{project} is no name for a project. Name it first, like pile{SUFFIX}.")
+    progress("Reading", None)
+    for one, how in ((data, reading), (positives, Reading())):
+        tables.append(None if one is None else _whole(how.open(one)))
+    pile, known = tables
+    new, notes, counts = not path.exists(), list[str](), list[Imported]()
+    opened, done = Project(project, create=pile is not None), partial(progress, "Importing")
+    try:
+        with opened.writing():
+            classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
+            if pile is not None:
+                if not opened.settings().fields and options.get("seed") is not None:
+                    opened.change(**checked({"seed": options["seed"]}))
+                counts.append(add_rows(opened, _incoming(opened, pile, reading, labels), done))
+            set_up(opened, (), positive, seeking=known is not None, **options)
+            if known is not None:
+                counts.append(add_rows(opened, _positives(opened, known), done, given=True))
+                notes += _about_positives(known, counts[-1])
+                counts[-1] = replace(counts[-1], known=0)
+        ledger, new = Ledger(opened), False
+    finally:
+        unused = new and not opened.value("SELECT count(*) FROM imports")
+        opened.close()
+        if unused:
+            path.unlink()
+    notes = [note for table in filter(None, tables) for note in table.source.notes] + notes
+    totals = (sum(vars(one)[key] for one in counts) for key in Imported.__dataclass_fields__)
+    state = ledger.taken.size, len(ledger.labels), ledger.settings.columns("text")
+    return Addition(
+        str(project), *totals, *state, list(ledger.names.values()), ledger.settings.goal, notes
+    )  # type: ignore[arg-type, call-arg]
+
+
+def label_column_of(frame: pl.DataFrame) -> str | None:
+    """Only a column that says so by its name. In a pile, others are journals, years or sources."""
+    named = (look_up(frame.columns, name) for name in (LABEL_NAME, *_ASREVIEW_COLUMNS))
+    return next(filter(None, named), None)
+
+
+def _whole(table: Table) -> Table:
+    """Without the rows that are empty or repeat the header."""
+    whole, source = table.whole(), table.source
+    whole = whole.filter(~blank_rows(whole) & without_headers(whole, source, whole.columns))
+    require_rows(whole, source)
+    return Table(source, whole, iter(()))
+
+
+def _incoming(project: Project, table: Table, reading: Reading, labels: bool) -> Incoming:
+    frame, source = table.first, table.source
+    (label,) = reading.named(frame, source)["label"] or [label_column_of(frame)]  # type: ignore[list-item]
+    if fields := project.settings().fields:
+        columns = _matched(fields, table, reading, label)
+    else:
+        roles = settle_fields(frame, source, reading, [label] if label else [])
+        fields = {name: kind for kind in ("text", "category", "url") for name in roles[kind]}
+        columns = {name: [name] for name in fields}
+        project.change(fields=fields)
+    used = [name for names in columns.values() for name in names]
+    if clash := [name for name in used if name == label or plain(name) == LABEL_NAME]:
+        raise TamisError(f"{quoted(clash)} cannot be both the label and a feature. Name another.")
+    name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
+    if label is None and labels:
+        try:
+            likely = choose_label(frame, source.name, used)
+            source.notes.append(
+                f"Imported no labels. If {quoted([likely])} has some, give --label."
+            )
+        except TamisError:
+            pass
+    found = _labels(project, table, reading, label) if label and labels else None
+    return Incoming(name, frame, columns, label, found)
+
+
+def _matched(
+    fields: dict[str, str], table: Table, reading: Reading, label: str | None
+) -> FieldColumns:
+    """The columns that stand for the project's fields."""
+    texts = [name for name in fields if fields[name] == "text"]
+    if table.source.bare:
+        return {name: ["text"] * (name == texts[-1]) for name in fields}
+    if len(texts) == 1 and reading.text is None and table.source.texts:
+        reading = replace(reading, text=table.source.texts)
+    wanted = [Field(*pair) for pair in fields.items()]  # type: ignore[arg-type]
+    return field_columns(wanted, label, table, reading, "project")
+
+
+def _labels(project: Project, table: Table, reading: Reading, column: str) -> list[Label | None]:
+    cells = clean_labels(
+        table.first[column], table.source, reading.label_separator, reading.depth()
+    )
+    several = cells.dtype == pl.List
+    rows = (cells.cast(pl.List(pl.String)) if several else as_text(cells)).to_list()
+    rows = rows if several else [None if cell is None else [cell] for cell in rows]
+    found = sorted({name for row in rows for name in row or ()})
+    meant: dict[str, str | None] = {name: name for name in found}
+    settings, names = project.settings(), class_names(project)
+    known = all(find_class(project, name) for name in found)
+    screening = plain(column) in _ASREVIEW_COLUMNS or (settings.positive and len(names) == 2)
+    if screening and not known:
+        if all(plain(name) in _DECISIONS for name in found):
+            meant = {name: _DECISIONS[plain(name)] for name in found}
+        if (
+            settings.positive
+            and len(names) == 2
+            and set(meant.values()) <= set(_DECISIONS.values())
+        ):
+            # The project has its own words for the two.
+            yes, (no,) = names.pop(settings.positive), names.values()
+            meant = {k: {RELEVANT: yes, IRRELEVANT: no}.get(str(v)) for k, v in meant.items()}
+    wanted = sorted(filter(None, set(meant.values())), key=lambda name: (name != RELEVANT, name))
+    numbers = classes_for(project, wanted)
+    if several and not settings.multi_label:
+        project.change(multi_label=True)
+    codes = {name: numbers[to] for name, to in meant.items() if to}
+    return [
+        None
+        if row is None or not codes.keys() >= set(row)
+        else tuple(sorted({codes[n] for n in row}))
+        for row in rows
+    ]
+
+
+def _positives(project: Project, table: Table) -> Incoming:
+    """A list of them may have no more than titles or identifiers."""
+    settings, frame = project.settings(), table.first
+    if settings.positive is None:
+        raise TamisError("Which class do the known positives have? Name it with --positive.")
+    columns = {name: list(filter(None, [look_up(frame.columns, name)])) for name in settings.fields}
+    identified = any(look_up(frame.columns, name) for name in ("doi", "url", "id"))
+    if table.source.bare or not (identified or any(columns.values())):
+        columns = _matched(settings.fields, table, Reading(), None)
+    labels = [(settings.positive,)] * frame.height
+    return Incoming(Path(table.source.name).name, frame, columns, None, labels)
+
+
+def _about_positives(table: Table, imported: Imported) -> list[str]:
+    if not imported.documents:
+        return []
+    return [
+        f"The pile lacks {imported.documents:,} of {table.first.height:,} known positives. "
+        "Those teach the model, and count in no score or recall."
+    ]

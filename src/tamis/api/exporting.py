@@ -1,0 +1,160 @@
+"""`tamis.export` and `tamis.backup`: a project's rows with labels and predictions, and its file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import Answering, with_added
+from tamis.api.inputs import Progress, quietly
+from tamis.api.training import train
+from tamis.data.files import AnyPath, check_output
+from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.reading import Table
+from tamis.data.ris import ASREVIEW_LABEL
+from tamis.data.writing import output_format, write_table
+from tamis.errors import TamisError, counted
+from tamis.model.classifier import Classifier
+from tamis.project import tables
+from tamis.project.documents import read_rows
+from tamis.project.ledger import Ledger
+from tamis.project.settings import Settings
+from tamis.project.store import Project
+from tamis.report.blocks import Block, Result
+
+# Predictions are made for as many documents at a time as have this many probabilities.
+_MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Export(Result):
+    table: pl.DataFrame
+    labelled: int
+    output: str | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        saved = f" Saved {self.output}." if self.output else ""
+        return [f"{counted(self.table.height, 'row')}, {self.labelled:,} with a label.{saved}"]
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = {"rows": self.table.height, "labelled": self.labelled}
+        return counts | {"output": self.output, "notes": self.notes}
+
+
+@dataclass(frozen=True, repr=False)
+class Backup(Result):
+    documents: int
+    judgements: int
+    output: str
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        held = f"{counted(self.documents, 'document')} and {counted(self.judgements, 'judgement')}"
+        return [f"Saved {self.output}, with {held}."]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+
+def export(
+    project: AnyPath,
+    output: AnyPath | None = None,
+    *,
+    predictions: bool = True,
+    sort: bool = False,
+    judgements: bool = False,
+    raw: bool = False,
+    threads: int | None = None,
+    progress: Progress = quietly,
+) -> Export:
+    """Every imported row with its columns, its label, and the prediction of a model of all labels.
+
+    `sort` groups the rows by class, the surest first. `judgements` gives the record of who said
+    what and when, in place of the rows.
+    """
+    suffix, notes = None, list[str]()
+    if output is not None:
+        suffix = output_format(output)
+        check_output(output, [project])
+    progress("Reading", None)
+    with Project(project) as opened, opened.reading():
+        documents, ledger = tables.open_project_table(opened)
+        rows, owners = read_rows(opened, firsts=False)
+    if judgements:
+        table = tables.judgement_table(ledger)
+    else:
+        notes += documents.source.notes
+        table = tables.with_labels(rows, documents.first[LABEL_NAME][owners])
+        added = tables.provenance(ledger).to_dict()
+        answers = _predicted(documents, ledger, threads, progress, notes) if predictions else {}
+        table = with_added(table, {k: v[owners] for k, v in (added | answers).items()}, notes)
+        if ledger.settings.positive and (suffix == ".ris" or ASREVIEW_LABEL in table.columns):
+            table = table.with_columns(_decisions(ledger)[owners])
+        if sort:
+            table = table[_sorted(documents.first[LABEL_NAME], answers, ledger)[owners].arg_sort()]
+    if output is not None:
+        write_table([table], output, raw=raw)
+    labelled = table[str(look_up(table.columns, LABEL_NAME))].count()
+    return Export(table, labelled, None if output is None else str(output), notes)
+
+
+def backup(project: AnyPath, output: AnyPath) -> Backup:
+    """Copy a project, whole, even while people are labelling."""
+    check_output(output, [project])
+    with Project(project) as opened:
+        opened.copy_to(output)
+    with Project(output) as copy:
+        counts = (
+            copy.value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
+        )
+        return Backup(*counts, str(output), [])  # type: ignore[arg-type, call-arg]
+
+
+def model_options(settings: Settings, threads: int | None) -> dict[str, Any]:
+    """The options of `train` that give a project's own model."""
+    encoder = {"encoder": settings.encoder} if settings.preset == "semantic" else {}
+    return {"preset": settings.preset, "seed": settings.seed, "threads": threads} | encoder
+
+
+def _predicted(
+    documents: Table, ledger: Ledger, threads: int | None, progress: Progress, notes: list[str]
+) -> dict[str, pl.Series]:
+    frame = documents.first
+    if len(set(ledger.labels.values())) < 2:
+        notes.append("There are no predictions until two classes have labels.")
+        kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
+        return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
+    try:
+        options = model_options(ledger.settings, threads)
+        model: Classifier = train(documents, score=False, progress=progress, **options).model
+    except TamisError as error:
+        raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
+    answering, parts = Answering(model.decision_, 0, False, 0, None), []
+    size = min(_MOST_CELLS // model.classes_.size, 20_000)
+    for start in range(0, frame.height, size):
+        progress("Predicting", start / frame.height)
+        logits = model.logits(frame.slice(start, size))
+        parts.append(pl.DataFrame(answering.answer(logits, np.ones(len(logits), bool))[0]))
+    return pl.concat(parts).to_dict()
+
+
+def _decisions(ledger: Ledger) -> pl.Series:
+    labels = map(ledger.labels.get, range(ledger.taken.size))
+    marks = [None if label is None else int(ledger.settings.positive in label) for label in labels]
+    return pl.Series(ASREVIEW_LABEL, marks, pl.Int64)
+
+
+def _sorted(labels: pl.Series, answers: dict[str, pl.Series], ledger: Ledger) -> pl.Series:
+    """Each document's place. What is sought comes first: as labelled, then as predicted."""
+    keys = pl.DataFrame({"label": labels} | answers).with_row_index()
+    if ledger.settings.sought is not None:
+        likely = answers.get("probability", pl.repeat(0.5, len(labels), eager=True))
+        order = (-(3 * _decisions(ledger) - 1).cast(pl.Float64).fill_null(likely)).arg_sort()
+    else:
+        answer = pl.coalesce(name for name in ("label", "prediction") if name in keys)
+        sureness = [-pl.col("confidence")] if answers else []
+        by = answer, pl.col("label").is_null(), *sureness
+        order = keys.sort(by, nulls_last=True, maintain_order=True)["index"]
+    return order.arg_sort()

@@ -1,0 +1,275 @@
+"""`tamis.simulate`: replay labelling on rows whose labels are known."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import with_added
+from tamis.api.dataset import Dataset, open_dataset, take_options
+from tamis.api.exporting import model_options
+from tamis.api.inputs import Progress, Reading, quietly
+from tamis.api.outputs import Pictures
+from tamis.data.files import AnyPath
+from tamis.data.writing import output_format, write_table
+from tamis.errors import TamisError, counted, quoted
+from tamis.evaluation import metrics, ranking
+from tamis.evaluation.splits import Labelled, Split, Splitting, split_rows
+from tamis.evaluation.trials import Candidate, Trials
+from tamis.model.classifier import Classifier
+from tamis.model.options import parsed, whole
+from tamis.native.arrays import Bools, Int64s
+from tamis.project.pile import read_pile, with_meaning
+from tamis.project.settings import Settings, checked
+from tamis.project.simulation import replay
+from tamis.project.stopping import first_stop
+from tamis.report import charts as drawing
+from tamis.report.blocks import Block, Grid, Result, plain
+
+_TEACHING_LABELS, _TEACHING_ROUND = 1_000, 10
+_CURVE_POINTS, _FEWEST_SCORED = 100, 20
+
+
+@dataclass(frozen=True)
+class Lesson:
+    labels: int
+    accuracy: float
+    random: float
+    """The accuracy with as many labels drawn at random."""
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation(Result):
+    title = "Simulation"
+    table: pl.DataFrame
+    """The labelled rows of the input, in the order of reading."""
+    settings: Settings
+    positive: Any
+    relevant: Bools | None
+    """For the rows that were read, in order, if there is a positive class."""
+    total: int
+    """All relevant rows."""
+    stopped_at: int
+    """The rows read when the stopping rule was met, or all rows if it never was."""
+    lessons: list[Lesson]
+    description: str
+    output: str | None
+    notes: list[str]
+
+    @property
+    def recall_at_stop(self) -> float | None:
+        if self.relevant is None:
+            return None
+        unstopped = self.stopped_at == self.table.height
+        return 1.0 if unstopped else float(self.relevant[: self.stopped_at].sum() / self.total)
+
+    @property
+    def loss(self) -> float | None:
+        """1 - AUC: the share of irrelevant rows that come before a relevant one."""
+        if self.relevant is None or self.relevant.sum() < self.total:
+            return None
+        relevant = np.pad(self.relevant, (0, self.table.height - self.relevant.size))
+        return 1 - ranking.auc(-np.arange(relevant.size, dtype=np.float64), relevant)
+
+    @property
+    def read_for_95(self) -> int | None:
+        hits = () if self.relevant is None else self.relevant.nonzero()[0]
+        needed = -(-95 * self.total // 100)
+        return int(hits[needed - 1]) + 1 if 0 < needed <= len(hits) else None
+
+    @property
+    def wss_95(self) -> float | None:
+        """The share of the pile that reaching 95% recall saves over reading at random."""
+        return self.read_for_95 and 0.95 - self.read_for_95 / self.table.height
+
+    def blocks(self) -> list[Block]:
+        rows, blocks = self.table.height, list[Block]([self.description])
+        if self.read_for_95 is not None:
+            blocks.append(
+                f"95% of the {self.total:,} {quoted([self.positive])} rows were found after "
+                f"reading {self.read_for_95:,} ({self.read_for_95 / rows:.1%}): "
+                f"work saved {self.wss_95:.3f}."
+                + ("" if self.loss is None else f" Loss {self.loss:.4f}.")
+            )
+        elif self.relevant is not None:
+            found = f"{self.relevant.sum():,} of the {self.total:,} {quoted([self.positive])} rows"
+            blocks.append(f"{found} were found in {counted(self.relevant.size, 'label')}.")
+        if self.settings.sought is not None:
+            aim = f"The test for {self.settings.recall:.0%} recall"
+            blocks.append(
+                f"{aim} was met after {self.stopped_at:,} ({self.stopped_at / rows:.1%}), "
+                f"where true recall was {self.recall_at_stop:.3f}."
+                if self.stopped_at < rows
+                else f"{aim} was not met before the reading ended."
+            )
+        if self.lessons:
+            cells = [(one.labels, one.accuracy, one.random) for one in self.lessons]
+            blocks.append(Grid(("labels", "accuracy", "with random labels"), cells))
+        return blocks + ([f"Saved {self.output}, in the order of reading."] if self.output else [])
+
+    def details(self) -> list[Block]:
+        blocks: list[Block] = []
+        if self.relevant is not None:
+            recall = np.append(0, self.relevant.cumsum()) / self.total
+            read = np.arange(recall.size) / self.table.height
+            parts = {
+                "read": slice(self.stopped_at + 1),
+                "after the stop": slice(self.stopped_at, None),
+            }
+            lines = [
+                drawing.Line(k, read[at], recall[at])
+                for k, at in parts.items()
+                if read[at].size > 1
+            ]  # type: ignore[arg-type]
+            axes = "share of the pile read", "recall"
+            blocks.append(drawing.lines("recall", "Recall", lines, axes, unit=True, chance=(0, 1)))
+        if self.lessons:
+            sizes, *scores = zip(*(vars(one).values() for one in self.lessons), strict=True)
+            lines = [
+                drawing.Line(n, sizes, ys)
+                for n, ys in zip(("teach", "random"), scores, strict=True)
+            ]
+            axes = "labels", "accuracy"
+            blocks.append(
+                drawing.lines("learning", "Learning", lines, axes, scale="log", points=True)
+            )
+        return blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "positive", "stopped_at", "recall_at_stop", "loss", "read_for_95", "wss_95"
+        found = {"rows": self.table.height, "goal": self.settings.goal, "relevant": self.total}
+        found |= {name: getattr(self, name) for name in (*names, "lessons", "output", "notes")}
+        if self.relevant is not None:
+            recall = self.relevant.cumsum() / self.total
+            places = np.unique(np.linspace(0, recall.size - 1, _CURVE_POINTS).astype(int)).tolist()
+            found["recall_curve"] = [{"read": at + 1, "recall": float(recall[at])} for at in places]
+        return plain(found)
+
+
+def simulate(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    positive: object = None,
+    budget: int | None = None,
+    every: int | None = None,
+    test: Any = None,
+    raw: bool = False,
+    threads: int | None = None,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Simulation:
+    """Choose rows as `tamis label` would, and see each one's label only then.
+
+    Options are those of `tamis simulate`. The model is trained again after `every` so many labels,
+    until `budget` rows have been read.
+    """
+    pictures = Pictures(report, charts)
+    if output is not None:
+        output_format(output)
+    pictures.check([data, test], output)
+    budget, every = parsed("budget", budget, whole(2)), parsed("every", every, whole(1))
+    reading, changes = take_options(Reading, options), checked(options)
+    dataset = open_dataset(
+        data, vars(reading) | {"positive": positive, "threads": threads}, progress
+    )
+    rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
+    rows = replace(rows, targets=replace(rows.targets, sample=None))
+    settings = _settings(dataset, changes)
+    pool, scored = np.arange(rows.frame.height), None
+    if settings.sought is None:
+        pool, scored = _parted(dataset, rows, test, settings.seed)
+    elif test is not None:
+        raise TamisError("Only the goal teach scores a model on --test. Give --goal teach.")
+
+    progress("Reading the pile", None)
+    pile = read_pile(rows.frame[pool], settings, threads)
+    if settings.preset == "semantic":
+        pile = with_meaning(pile, settings.encoder, threads, partial(progress, "Embedding"))
+    has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
+    truth = [tuple(row.nonzero()[0].tolist()) for row in has]
+    teaching = settings.sought is None
+    most = min(budget or (_TEACHING_LABELS if teaching else pool.size), pool.size)
+    every = every or (_TEACHING_ROUND if teaching else 1)
+    start = _start(has, settings)
+    read = replay(pile, truth, start, settings, most, every, partial(progress, "Labelling"))
+    order, chosen = pool[[row for row, _ in read]], [how for _, how in read]
+
+    name, relevant, total, stop, lessons = None, None, 0, rows.frame.height, []
+    if settings.positive is not None:
+        name = rows.targets.classes.tolist()[settings.positive]
+        marks = rows.targets.has(np.array([settings.positive]))[:, 0]
+        relevant, total = marks[order], int(marks.sum())
+        if not teaching:
+            stop = first_stop(relevant, len(start), stop, settings.recall, settings.confidence)
+    if scored is not None:
+        progress("Scoring", None)
+        lessons = _lessons(dataset, rows, order, pool, scored, settings)
+    unread = np.setdiff1d(np.arange(rows.frame.height), order)
+    places = rows.places[np.append(order, unread)]
+    added = {"row": pl.Series(places), "chosen": pl.Series(chosen + ["unread"] * unread.size)}
+    table = with_added(dataset.sheet.table[places], added, notes)
+    if output is not None:
+        write_table([table], output, raw=raw)
+    described = f"{dataset.describe()} Goal: {settings.goal}."
+    found = table, settings, name, relevant, total, stop, lessons, described
+    return pictures.save(Simulation(*found, None if output is None else str(output), notes))
+
+
+def _settings(dataset: Dataset, changes: dict[str, Any]) -> Settings:
+    decision = dataset.expected.decision
+    fields = {field.column: str(field.kind) for field in dataset.expected.fields}
+    goal = "teach" if decision.positive is None else "find"
+    settings = replace(Settings(fields, goal, decision.positive, decision.multi_label), **changes)
+    if settings.goal == "find" and settings.positive is None:
+        raise TamisError(
+            f"Which class is to be found? Name one of {quoted(decision.classes)} with --positive."
+        )
+    if settings.encoder and settings.preset != "semantic":
+        raise TamisError("Only the semantic preset has an encoder. Give --preset semantic.")
+    return settings
+
+
+def _start(has: Bools, settings: Settings) -> list[int]:
+    """One row with the positive class, or with some class, and one without."""
+    rng = np.random.default_rng(settings.seed)
+    mixed = (has.any(axis=0) & ~has.all(axis=0)).nonzero()[0]
+    if not mixed.size or settings.positive not in (None, *mixed):
+        raise TamisError("Every row has the class, or none has. Name another with --positive.")
+    marks = has[:, rng.choice(mixed) if settings.positive is None else settings.positive]
+    return [int(rng.choice(side.nonzero()[0])) for side in (marks, ~marks)]
+
+
+def _parted(dataset: Dataset, rows: Labelled, test: Any, seed: int) -> tuple[Int64s, Labelled]:
+    """The rows to choose from, and others to score on."""
+    if test is not None:
+        return np.arange(rows.frame.height), dataset.open_other(test).rows
+    (split,) = split_rows(rows, Splitting(holdout=0.2), seed).splits
+    return split.seen, rows.take(np.asarray(split.unseen))
+
+
+def _lessons(
+    dataset: Dataset,
+    rows: Labelled,
+    order: Int64s,
+    pool: Int64s,
+    scored: Labelled,
+    settings: Settings,
+) -> list[Lesson]:
+    """The project's model on the first so many labels, and on as many random ones."""
+    options = dataset.model.get_params() | model_options(settings, dataset.model.threads)
+    model = Classifier(**options)
+    trials = Trials(model, rows, model.count(rows.frame))
+    shuffled = np.append(
+        order[:2], np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
+    )
+    sizes = sorted({order.size} | {n for k in range(6) if (n := order.size >> k) >= _FEWEST_SCORED})
+    splits = [Split(side[:size], scored) for size in sizes for side in (order, shuffled)]
+    (found,) = trials.run([Candidate()], splits, lambda trial: metrics.accuracy(trial.test))
+    if isinstance(found, TamisError):
+        raise found
+    return [Lesson(size, *found[2 * at : 2 * at + 2]) for at, size in enumerate(sizes)]

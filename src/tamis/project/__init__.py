@@ -1,0 +1,1 @@
+"""A project: its file of documents and judgements, what to label next, and when to stop."""

@@ -1,0 +1,151 @@
+"""Hand documents to people and take their judgements, from any number of threads and processes."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tamis.data.files import AnyPath
+from tamis.errors import TamisError
+from tamis.project.background import Background
+from tamis.project.ledger import HANDED_OUT, Judgement, Ledger, record
+from tamis.project.queue import choose
+from tamis.project.store import Project
+
+HELD_SECONDS = 3_600
+"""A document that someone was shown goes to nobody else for this long."""
+
+
+class Desk:
+    """Use it in a `with` block, within which the model retrains in the background."""
+
+    def __init__(self, path: AnyPath, threads: int | None = None) -> None:
+        self.project = Project(path, patience=3)
+        self._lock, self._ledger = threading.RLock(), Ledger(self.project)
+        self.background = Background(self.project.path, self.reading, threads)
+
+    def __enter__(self) -> Desk:
+        self.background.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.background.stop()
+        with self._lock:
+            self.project.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Ledger]:
+        """The project's state, which holds still within the block. Others wait meanwhile."""
+        with self._lock, self.project.reading():
+            self._ledger.catch_up()
+            yield self._ledger
+
+    @contextmanager
+    def writing(self) -> Iterator[Ledger]:
+        """The ledger learns only what has been committed, so a failed write leaves no trace."""
+        with self._lock, self.project.writing():
+            self._ledger.catch_up()
+            yield self._ledger
+        self.background.wake()
+
+    def next_for(self, person: str) -> int | None:
+        """The same document until the person has judged it. None if there is none left."""
+        with self.writing() as ledger:
+            return self._hand_out(ledger, person, None)
+
+    def judge(
+        self,
+        person: str,
+        request: str,
+        document: int,
+        classes: Sequence[int] | None,
+        chosen: str,
+        note: str = "",
+    ) -> int | None:
+        """Store a label, or with no `classes` a skip, and return the person's next document.
+
+        `chosen` says where the person found it, if it was not handed to them.
+        """
+        with self.writing() as ledger:
+            if self._is_stored(request):
+                return self._hand_out(ledger, person, None)
+            if not 0 <= document < ledger.taken.size:
+                raise TamisError(f"There is no document {document}. Reload the page.")
+            label = tuple(sorted({ledger.merged.get(number, number) for number in classes or ()}))
+            single = classes is not None and not ledger.settings.multi_label
+            if not ledger.names.keys() >= set(label) or (single and len(label) != 1):
+                raise TamisError(
+                    "Choose one of the project's classes. Reload if they have changed."
+                )
+            handed = self.project.database.execute(
+                "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought",
+                [document, person],
+            ).fetchall()
+            how, sought = handed[0] if handed else (chosen, None)
+            action = "skip" if classes is None else "label"
+            one = Judgement(None, document, person, 0, action, label, how, sought, note.strip())
+            record(self.project, [one._replace(request=request)])
+            return self._hand_out(ledger, person, document)
+
+    def undo(self, person: str, request: str) -> Judgement | None:
+        """Take back the person's latest judgement that still stands, and return it."""
+        with self.writing() as ledger:
+            if self._is_stored(request):
+                undone = self.project.value(
+                    "SELECT undoes FROM judgements WHERE request = ?", request
+                )
+                return next((one for one in reversed(ledger.all) if one.id == undone), None)
+            for one in reversed(ledger.all):
+                if one.person == person and one.source is None and one in ledger.live[one.document]:
+                    back = one._replace(id=None, action="undo", undoes=one.id, request=request)
+                    record(self.project, [back._replace(classes=(), note="")])
+                    if one.chosen in HANDED_OUT:
+                        current = (one.id or 0) > ledger.grown_after
+                        self._hold(
+                            one.document, person, one.chosen if current else "earlier", one.sought
+                        )
+                    return one
+            return None
+
+    def _is_stored(self, request: str) -> bool:
+        return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))
+
+    def _hand_out(self, ledger: Ledger, person: str, judged: int | None) -> int | None:
+        """`judged` has a judgement that the ledger does not know of yet."""
+        query = "SELECT document, person, time, chosen FROM handouts ORDER BY time DESC"
+        handouts, now = self.project.database.execute(query).fetchall(), time.time()
+        held = {
+            n for n, other, since, _ in handouts if other != person and now - since < HELD_SECONDS
+        }
+        for document, holder, since, how in handouts:
+            if holder != person:
+                continue
+            wanted = document in ledger.awaiting if how == "overlap" else not ledger.taken[document]
+            if wanted and (now - since < HELD_SECONDS or document not in held):
+                self._update("UPDATE handouts SET time = ?", document, person, now)
+                return int(document)
+            self._update("DELETE FROM handouts", document, person)
+        held |= {judged}
+        second = (n for n, first in ledger.awaiting.items() if first != person and n not in held)
+        if (document := next(second, None)) is not None:
+            chosen: tuple[int, str] | None = document, "overlap"
+        else:
+            turn, ranked = (
+                int(ledger.taken.sum()) + len(held - {None}),
+                self.background.ranked(ledger),
+            )
+            chosen = choose(ranked, ledger.order, ledger.taken, held, turn, ledger.settings)
+        if chosen is None:
+            return None
+        self._hold(chosen[0], person, chosen[1], ledger.settings.sought)
+        return chosen[0]
+
+    def _hold(self, document: int, person: str, chosen: str, sought: int | None) -> None:
+        entry = document, person, time.time(), chosen, sought
+        self.project.database.execute("REPLACE INTO handouts VALUES (?, ?, ?, ?, ?)", entry)
+
+    def _update(self, statement: str, document: int, person: str, *values: float) -> None:
+        where = " WHERE document = ? AND person = ?"
+        self.project.database.execute(statement + where, [*values, document, person])

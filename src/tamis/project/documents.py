@@ -1,0 +1,122 @@
+"""Read a project's rows back, as they were imported or as the fields that the model reads."""
+
+import io
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from tamis.data.cells import as_fields, as_text, value_as_text, with_text
+from tamis.project.store import Project
+
+# Scripts with no spaces between words are searched a character at a time.
+_UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
+_MOST_TERMS = 50
+_PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+
+
+def storable(frame: pl.DataFrame) -> pl.DataFrame:
+    """With text in place of the types that JSON would not bring back."""
+
+    def kept(kind: Any) -> bool:
+        if kind == pl.List:
+            return kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float()
+        return bool(kind in _PLAIN or kind.is_integer() or kind.is_float())
+
+    return with_text(frame, kept)
+
+
+def stored_columns(frame: pl.DataFrame) -> bytes:
+    """The names and types of the columns, as a Parquet file of no rows."""
+    frame.clear().write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def read_rows(project: Project, *, firsts: bool) -> tuple[pl.DataFrame, pl.Series]:
+    """Rows with their own columns, and the document of each.
+
+    With `firsts`, there is one for each document, in order, and it has the project's fields.
+    """
+    query = "SELECT document, CAST(cells AS BLOB) FROM rows WHERE import = ?"
+    query += " AND id = (SELECT row FROM documents WHERE id = document)" * firsts + " ORDER BY id"
+    frames, documents, spelt = [], [], dict[str, str]()
+    with project.reading() as database:
+        for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
+            schema = pl.read_parquet_schema(io.BytesIO(columns))
+            if not (rows := database.execute(query, [number]).fetchall()):
+                continue
+            documents += [document for document, _ in rows]
+            frame = pl.read_ndjson(b"\n".join(cells for _, cells in rows), schema=schema)
+            if firsts:
+                frame = pl.DataFrame(
+                    frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
+                )
+            frames.append(_respelt(frame, spelt))
+    return _stacked(frames), pl.Series(documents, dtype=pl.Int64)
+
+
+def read_document(project: Project, document: int) -> tuple[dict[str, str], dict[str, Any]] | None:
+    """Its fields, and its other cells."""
+    found = project.database.execute(
+        "SELECT cells, fields FROM documents JOIN rows ON rows.id = row "
+        "JOIN imports ON imports.id = rows.import WHERE documents.id = ?",
+        [document],
+    ).fetchone()
+    if found is None:
+        return None
+    cells, columns = map(json.loads, found)
+    fields = {
+        field: "\n".join(value_as_text(cells.get(name)) or "" for name in names)
+        for field, names in columns.items()
+    }
+    used = {name for names in columns.values() for name in names}
+    return fields, {name: cell for name, cell in cells.items() if name not in used}
+
+
+def index_words(project: Project, first: int, texts: pl.Series) -> None:
+    """Make the documents from `first` on searchable."""
+    spaced = texts.str.replace_all(_UNSPACED, " $1 ")
+    query = "INSERT INTO words (rowid, text) VALUES (?, ?)"
+    project.database.executemany(query, enumerate(spaced, first))
+
+
+def search(project: Project, typed: str, most: int) -> tuple[list[int], int, list[str]]:
+    """The best matches, the number of all, and the words that were looked for.
+
+    All words must occur. "A phrase", OR, -without and start* are understood. All else is text.
+    """
+    wanted, unwanted, words = list[str](), [], []
+    for minus, phrase, word in re.findall(r'(-?)(?:"([^"]*)"|([^\s"]+))', typed)[:_MOST_TERMS]:
+        parts = re.findall(r"[^\W_]+", re.sub(_UNSPACED, r" \1 ", phrase or word))
+        if word == "OR":
+            wanted += ["OR"] if wanted[-1:] not in ([], ["OR"]) else []
+        elif parts:
+            (unwanted if minus else wanted).append(
+                f'"{" ".join(parts)}"' + "*" * word.endswith("*")
+            )
+            words += [] if minus else parts
+    if not (match := " ".join(wanted).removesuffix(" OR")):
+        return [], 0, []
+    match = " NOT ".join([f"({match})", *unwanted])
+    query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
+    with project.reading() as database:
+        best = [document for (document,) in database.execute(query, [match, most])]
+        return best, project.value("SELECT count(*) FROM words WHERE words MATCH ?", match), words
+
+
+def _respelt(frame: pl.DataFrame, spelt: dict[str, str]) -> pl.DataFrame:
+    """Columns that differ from an earlier file's only in letter case are the same columns."""
+    changes = {name: spelt.setdefault(name.casefold(), name) for name in frame.columns}
+    return frame.rename({old: new for old, new in changes.items() if new not in frame.columns})
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """A column whose type differs between files becomes text."""
+    kinds: dict[str, set[Any]] = {}
+    for frame in frames:
+        for name, kind in frame.schema.items():
+            kinds.setdefault(name, set()).update({kind} - {pl.Null})
+    mixed = [name for name in kinds if len(kinds[name]) > 1]
+    frames = [f.with_columns(as_text(f[n]).rename(n) for n in mixed if n in f) for f in frames]
+    return pl.concat(frames or [pl.DataFrame()], how="diagonal_relaxed")

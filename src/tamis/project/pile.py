@@ -1,0 +1,104 @@
+"""All of a project's documents as one matrix, made once, on which rankers train after each label.
+
+Weights of terms and topics come from the whole pile, which needs no labels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tamis.data.cells import joined
+from tamis.features.terms import terms_of
+from tamis.learners.projection import topics_of
+from tamis.model.classifier import Classifier
+from tamis.model.matrix import Layout
+from tamis.model.views import View, Views
+from tamis.native.arrays import Float32s, unit_rows
+from tamis.native.sparse import Rows, from_dense, side_by_side
+from tamis.project.settings import Settings
+
+# What each part adds to the likeness of two equal documents, beside 1 for their words.
+_CHARACTERS, _TOPICS, _MEANING = 0.3, 0.05, 0.4
+_TOPIC_COUNT = 32
+# Character n-grams help where texts have fewer characters than this, and cost much where not.
+_SHORT = 400
+# In a pile of this many, a term of one document is dropped, since it can lead to no other.
+_ROWS_WORTH_PRUNING = 500
+_MOST_TERMS = 1_000_000
+_TEXT = "all text"
+
+
+@dataclass(frozen=True)
+class Pile:
+    texts: pl.Series
+    words: View
+    """Stems and pairs of stems, in rows of unit length."""
+    features: View
+    """Those, and all other parts."""
+    layout: Layout | None
+    """None if no document has a term."""
+    meaning: Callable[[str], Float32s] | None = None
+    """The likeness of each document to a text, by an encoder."""
+
+    def likeness(self, text: str) -> Float32s:
+        """How like each document is to a description."""
+        query = np.zeros((self.words.width, 1), np.float32)
+        if self.layout is not None and (part := self.layout.fields[0]).field.column == _TEXT:
+            settings = self.layout.settings
+            _, columns, values = part.vocabulary.rows(terms_of([text], "text", settings), "tfidf")
+            query[columns[columns >= 0], 0] = values[columns >= 0]
+        found = self.words.rows.times(query)[:, 0]
+        return found if self.meaning is None else found + self.meaning(text)
+
+
+def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = None) -> Pile:
+    """`frame` has a row for each document, with the project's fields."""
+    texts, others = joined(frame, settings.columns("text")), ("category", "url")
+    roles = {kind: settings.columns(kind) for kind in others}
+    table = {_TEXT: texts} | {name: frame[name] for kind in others for name in roles[kind]}
+    short = texts.str.len_chars().sum() < _SHORT * frame.height
+    model = Classifier(
+        "fast", text=_TEXT, stem="english", char_ngrams=(2, 5) if short else 0, threads=threads
+    ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
+    views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
+    if "terms" not in views.matrices:
+        nothing = View(from_dense(np.zeros((frame.height, 1), np.float32)), 1)
+        return Pile(texts, nothing, nothing, None)
+    words = View(views.matrices["terms"].rows.at_length(1), views.matrices["terms"].width)
+    parts = [words, _dense(topics_of(*words, _TOPIC_COUNT, settings.seed), _TOPICS)]
+    if grams := views.matrices.get("characters"):
+        parts.append(View(grams.rows.at_length(_CHARACTERS**0.5), grams.width))
+    return Pile(texts, words, _side_by_side(parts), views.layout)
+
+
+def with_meaning(
+    pile: Pile, encoder: str | None, threads: int | None, done: Callable[[float], None]
+) -> Pile:
+    from tamis.encoders.encoder import open_encoder
+    from tamis.encoders.files import find_files
+
+    embed = open_encoder(find_files(encoder)).embed
+    vectors = embed(pile.texts.to_list(), threads, done)
+    # What all documents share tells none from another.
+    vectors -= (centre := vectors.mean(axis=0))
+    vectors = unit_rows(vectors)
+
+    def meaning(text: str) -> Float32s:
+        return np.asarray(vectors @ unit_rows(embed([text], 1) - centre)[0])
+
+    features = _side_by_side([pile.features, _dense(vectors, _MEANING)])
+    return replace(pile, features=features, meaning=meaning)
+
+
+def _dense(table: Float32s, weight: float) -> View:
+    return View(from_dense(table * np.float32(weight**0.5)), table.shape[1])
+
+
+def _side_by_side(parts: list[View]) -> View:
+    rows: list[Rows] = [part.rows for part in parts]
+    widths = [part.width for part in parts]
+    return View(side_by_side(rows, widths), sum(widths))

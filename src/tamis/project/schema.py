@@ -1,0 +1,54 @@
+"""The tables of a project file. See docs/project-format.md."""
+
+import sqlite3
+
+APPLICATION_ID = 0x74616D73
+"""SQLite keeps it at byte 68 of the file, where it reads "tams"."""
+
+# Step n takes a file from version n to n + 1. A step that was released never changes.
+MIGRATIONS = [
+    [
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        "CREATE TABLE project (settings TEXT NOT NULL, revision INTEGER NOT NULL)",
+        "INSERT INTO project VALUES ('{}', 0)",
+        """CREATE TABLE imports (
+            id INTEGER PRIMARY KEY, name TEXT NOT NULL, time REAL NOT NULL,
+            columns BLOB NOT NULL, fields TEXT NOT NULL, last_judgement INTEGER NOT NULL)""",
+        """CREATE TABLE documents (
+            id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, row INTEGER NOT NULL, lot REAL,
+            import INTEGER NOT NULL REFERENCES imports)""",
+        """CREATE TABLE rows (
+            id INTEGER PRIMARY KEY, import INTEGER NOT NULL REFERENCES imports,
+            document INTEGER NOT NULL REFERENCES documents, cells TEXT NOT NULL)""",
+        "CREATE INDEX rows_by_import ON rows (import)",
+        "CREATE INDEX rows_by_document ON rows (document)",
+        """CREATE VIRTUAL TABLE words USING fts5 (
+            text, content = '', tokenize = 'porter unicode61 remove_diacritics 2')""",
+        """CREATE TABLE classes (
+            id INTEGER PRIMARY KEY, name TEXT NOT NULL, merged_into INTEGER REFERENCES classes)""",
+        "CREATE TABLE spellings (key TEXT PRIMARY KEY, class INTEGER NOT NULL REFERENCES classes)",
+        """CREATE TABLE judgements (
+            id INTEGER PRIMARY KEY, document INTEGER NOT NULL REFERENCES documents,
+            person TEXT NOT NULL, time REAL NOT NULL, action TEXT NOT NULL, classes TEXT NOT NULL,
+            chosen TEXT NOT NULL, sought INTEGER, note TEXT NOT NULL,
+            undoes INTEGER REFERENCES judgements, import INTEGER REFERENCES imports,
+            request TEXT UNIQUE)""",
+        """CREATE TABLE handouts (
+            document INTEGER NOT NULL REFERENCES documents, person TEXT NOT NULL,
+            time REAL NOT NULL, chosen TEXT NOT NULL, sought INTEGER,
+            PRIMARY KEY (document, person))""",
+        "CREATE TABLE tokens (person TEXT PRIMARY KEY, hash BLOB NOT NULL, owner INTEGER NOT NULL)",
+    ],
+]
+
+
+def version_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Call this inside a transaction, so that a file takes all steps or none."""
+    for step in MIGRATIONS[version_of(database) :]:
+        for statement in step:
+            database.execute(statement)
+    database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,0 +1,1 @@
+"""The labelling app: its HTTP interface, and the pages in `static`."""

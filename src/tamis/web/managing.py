@@ -1,0 +1,211 @@
+"""Routes that change a project as a whole: its classes, its settings, and files in and out."""
+
+import secrets
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+from starlette.background import BackgroundTask
+
+from tamis.api.adding import add, label_column_of
+from tamis.api.dataset import settle_fields
+from tamis.api.exporting import backup, export, model_options
+from tamis.api.inputs import Reading, require_rows
+from tamis.api.training import train
+from tamis.data.cells import as_text
+from tamis.data.names import look_up
+from tamis.errors import SeveralSheets, TamisError, shortened
+from tamis.project import classes
+from tamis.project.setting_up import set_up
+from tamis.project.store import SUFFIX, is_project, project_for
+from tamis.web.labelling import Number
+from tamis.web.room import InRoom, Room, Who
+from tamis.web.showing import project_state
+
+router = APIRouter()
+_ROWS_SHOWN, _COLUMNS_SHOWN = 3, 200
+# An encoder names a folder or a download on the server, which is for its command line to choose.
+_CHANGEABLE = {
+    "goal",
+    "description",
+    "preset",
+    "recall",
+    "confidence",
+    "random_share",
+    "overlap",
+    "multi_label",
+}
+
+
+class ClassChange(BaseModel):
+    """With no `id` a class is added. With `into` it is merged, and otherwise renamed."""
+
+    id: Number | None = None
+    name: str = ""
+    into: Number | None = None
+
+
+class Choices(BaseModel):
+    positive: str | None = None
+    settings: dict[str, Any] = {}
+
+    def changes(self) -> dict[str, Any]:
+        if others := self.settings.keys() - _CHANGEABLE:
+            raise TamisError(f"The page cannot set {min(others)}. Use tamis add.")
+        return {"positive": self.positive} | self.settings
+
+
+class Uploaded(BaseModel):
+    upload: str
+    sheet: str | None = None
+
+
+class Importing(Choices, Uploaded):
+    text: list[str] | None = None
+    label: str | None = None
+    classes: list[str] = []
+    positives: bool = False
+    """Whether the file is a list of known positives."""
+
+
+class Opening(BaseModel):
+    name: str
+
+
+@router.get("/state")
+def state(room: InRoom, who: Who) -> Any:
+    found = {"person": who.name, "owner": who.owner, "local": room.local}
+    if not room.is_open:
+        return found | {"project": None, "projects": _projects_here(), "folder": str(Path.cwd())}
+    return found | {"project": room.desk.project.path.name} | project_state(room.desk)
+
+
+@router.post("/classes")
+def change_class(room: InRoom, body: ClassChange) -> Any:
+    project, number = room.desk.project, body.id
+    with room.desk.writing() as ledger:
+        if number is None:
+            # Adding it twice, as after a dropped connection, is adding it once.
+            same = [n for n, name in ledger.names.items() if name == body.name.strip()]
+            number = same[0] if same else classes.add_class(project, body.name)
+        elif body.into is None:
+            classes.rename_class(project, number, body.name)
+        elif ledger.merged.get(number) != body.into:
+            classes.merge_class(project, number, body.into)
+    return {"id": number, "state": project_state(room.desk)}
+
+
+@router.post("/settings")
+def change_settings(room: InRoom, body: Choices) -> Any:
+    with room.desk.writing():
+        set_up(room.desk.project, **body.changes())
+    return {"state": project_state(room.desk)}
+
+
+@router.post("/upload")
+async def upload(
+    room: InRoom, request: Request, name: Annotated[str, Query(min_length=1, max_length=200)]
+) -> Any:
+    """The file keeps its name, which tells its format, in a folder of its own."""
+    name = "".join(c if c.isprintable() and c not in '/\\:*?"<>|' else "_" for c in name)
+    (folder := room.scratch / secrets.token_hex(8)).mkdir()
+    with (folder / (name.lstrip(".- ") or "upload")).open("wb") as file:
+        async for block in request.stream():
+            file.write(block)
+    return {"upload": folder.name}
+
+
+@router.post("/columns")
+def columns(room: InRoom, body: Uploaded) -> Any:
+    """An upload's columns, with those that tamis would take as text and as labels."""
+    path = _uploaded(room, body.upload)
+    try:
+        table = Reading(sheet=body.sheet).open(path)
+    except SeveralSheets as error:
+        return {"sheets": error.sheets}
+    except TamisError as error:
+        raise TamisError(str(error).replace(str(path), path.name)) from None
+    frame, source = table.whole(), table.source
+    source.name = path.name
+    require_rows(frame, source)
+    label = label_column_of(frame)
+    try:
+        texts = settle_fields(frame, source, Reading(), [label] if label else [])["text"]
+    except TamisError:
+        texts = []
+    if room.is_open:
+        with room.desk.reading() as ledger:
+            same = [look_up(frame.columns, name) for name in ledger.settings.columns("text")]
+        texts = list(filter(None, same)) if all(same) else texts
+    shown = [
+        [
+            name,
+            [
+                shortened(cell, 90)
+                for cell in as_text(frame[name].head(200)).drop_nulls()[:_ROWS_SHOWN]
+            ],
+        ]
+        for name in frame.columns[:_COLUMNS_SHOWN]
+    ]
+    return {"rows": frame.height, "columns": shown, "text": texts, "label": label}
+
+
+@router.post("/import")
+def import_upload(room: InRoom, body: Importing) -> Any:
+    path = _uploaded(room, body.upload)
+    reading: dict[str, Any] = {"text": body.text, "label": body.label, "sheet": body.sheet}
+    given = {"positives": path} if body.positives else {"data": path, "labels": bool(body.label)}
+    with room.opening:
+        names = (project_for(Path(f"{path.stem}-{n}.x" if n > 1 else path.name)) for n in count(1))
+        project = (
+            room.desk.project.path if room.is_open else next(n for n in names if not n.exists())
+        )
+        try:
+            result = add(project, classes=body.classes, **given | reading | body.changes())  # type: ignore[arg-type]
+        except TamisError as error:
+            raise type(error)(str(error).replace(str(path), path.name)) from None
+        if not room.is_open:
+            room.open(project)
+    notes = [note.replace(str(path), path.name) for note in result.notes if "--label" not in note]
+    return {"notes": [result.blocks()[0], *notes]}
+
+
+@router.post("/open")
+def open_project(room: InRoom, body: Opening) -> Any:
+    with room.opening:
+        if not room.is_open:
+            if body.name not in _projects_here():
+                raise HTTPException(404, "There is no such project here. Reload the page.")
+            room.open(body.name)
+    return {}
+
+
+@router.get("/export")
+def download(
+    room: InRoom, kind: Literal["xlsx", "csv", "ris", "judgements.csv", "tamis", "tamis.db"]
+) -> FileResponse:
+    project, path = room.desk.project.path, room.scratch / f"{secrets.token_hex(8)}.{kind}"
+    if kind == "tamis.db":
+        backup(project, path)
+    elif kind == "tamis":
+        with room.desk.reading() as ledger:
+            options = model_options(ledger.settings, room.threads)
+        train(project, path, score=False, **options)
+    else:
+        export(project, path, sort=True, judgements=kind.startswith("judg"), threads=room.threads)
+    return FileResponse(path, background=BackgroundTask(path.unlink))
+
+
+def _uploaded(room: Room, upload: str) -> Path:
+    for folder in room.scratch.iterdir():
+        if folder.name == upload and folder.is_dir():
+            return next(folder.iterdir())
+    raise HTTPException(404, "That upload is gone. Choose the file again.")
+
+
+def _projects_here() -> list[str]:
+    found = filter(is_project, Path.cwd().glob(f"*{SUFFIX}"))
+    return [path.name for path in sorted(found, key=lambda path: -path.stat().st_mtime)]

@@ -1,0 +1,88 @@
+// From a file to a project: choose it, say which columns to read, and say what for.
+
+import { card, choice, counted, field, fill, form, h, select, toast } from "./dom.js";
+import { ask, send, state } from "./server.js";
+
+export function startPage(page) {
+  const opened = () => dispatchEvent(new HashChangeEvent("hashchange"));
+  const open = (name) => async () => opened(await ask("open", { name }));
+  fill(page, h(".narrow",
+    h("h1", "Sort a pile of text"),
+    h("p", "Label a few documents. A model learns as you go, chooses what to show you next, and sorts the rest."),
+    h("section.card", uploader((notes) => opened(toast(notes.join(" "))))),
+    state.projects.length > 0 && card("Or go on with", h(".row", state.projects.map((name) => h("button", { onclick: open(name) }, name)))),
+    h("p.soft", `Nothing leaves this computer. Projects are kept in ${state.folder}.`)));
+}
+
+export function goals(chosen, onchange) {
+  const goal = (value) => ({ type: "radio", name: "goal", value, checked: value === chosen, onchange: onchange ?? (() => {}) });
+  return h("fieldset", h("legend", "Goal"),
+    choice(goal("find"), "Find the relevant ones", "The likeliest come first, and you are told when you can stop."),
+    choice(goal("teach"), "Teach a model to sort them all", "Those that it would learn most from come first."));
+}
+
+// `done` is given what the import had to say.
+export function uploader(done) {
+  const place = h("");
+
+  // These can take long and are not repeated, so a failure leads back to the step before.
+  async function waiting(text, work) {
+    const before = [...place.children];
+    fill(place, h("p", { role: "status" }, text));
+    try {
+      await work();
+    } catch (error) {
+      fill(place, before);
+      throw error;
+    }
+  }
+  const post = async (path, body) => (await send(path, body)).json();
+
+  function begin() {
+    const onchange = ({ target }) => {
+      const [file] = target.files;
+      waiting(`Reading ${file.name}…`, async () => {
+        const sent = await post(`upload?${new URLSearchParams({ name: file.name })}`, file);
+        target.value = "";
+        await inspect(file.name, sent);
+      });
+    };
+    return fill(place, h("label.drop", h("b", "Choose a file, or drop it here"),
+      h("span.soft", "Excel, CSV, RIS, JSON, Parquet, or one text a line"), h("input", { type: "file", onchange })));
+  }
+
+  async function inspect(name, source) {
+    const found = await post("columns", source);
+    if (found.sheets) {
+      const pick = (sheet) => () => waiting("Reading…", () => inspect(name, { ...source, sheet }));
+      return fill(place, h("h2", "Which sheet?"), h(".row", found.sheets.map((sheet) => h("button", { onclick: pick(sheet) }, sheet))));
+    }
+    const sought = field("What are you looking for?", h("textarea", { name: "description", rows: 2, maxlength: 10000 }), "Optional. A sentence, or some words, to bring the first ones up.");
+    const classes = field("Classes", h("input", { name: "classes", placeholder: "billing, delivery, other" }), "With commas between them. You can add more as you go.");
+    const switched = (goal) => { [sought.hidden, classes.hidden] = [goal !== "find", goal === "find"]; };
+    switched("teach");
+
+    function submit(data) {
+      const body = { ...source, text: data.getAll("text"), label: data.get("label") || null, positives: data.has("positives") };
+      if (!body.text.length && !body.positives) return toast("Tick at least one column of text.", true);
+      if (data.get("goal") === "find") body.settings = { goal: "find", description: data.get("description") };
+      else if (!state.project) Object.assign(body, { settings: { goal: "teach" }, classes: data.get("classes").split(",").map((one) => one.trim()).filter(Boolean) });
+      waiting("Importing…", async () => {
+        const { notes } = await post("import", body);
+        begin();
+        done(notes);
+      });
+    }
+
+    fill(place, form(submit, h("h2", `${name}: ${counted(found.rows, "row")}`),
+      h("fieldset", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
+        choice({ type: "checkbox", name: "text", value, checked: found.text.includes(value) }, value, cells.join(" · ")))),
+      field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...found.columns.map(([one]) => [one, one])], found.label)),
+      state.project
+        ? state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more of the pile")
+        : [goals("teach", (event) => switched(event.target.value)), sought, classes],
+      h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), h("button", { type: "button", onclick: begin }, "Choose another file"))));
+  }
+
+  return begin();
+}

@@ -1,0 +1,277 @@
+"""`add`, `export` and `backup`."""
+
+import datetime
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tamis
+from tamis import TamisError
+from tamis.project import classes, importing, schema
+from tamis.project.desk import Desk
+from tamis.project.documents import search
+from tamis.project.ledger import Ledger
+from tamis.project.store import Project
+
+P = "p.tamis.db"
+
+
+def labels(path=P):
+    return tamis.export(path, predictions=False).table["label"].to_list()
+
+
+def dump(path=P):
+    with closing(sqlite3.connect(path)) as database:
+        return list(database.iterdump())
+
+
+def test_a_file_added_twice_adds_nothing(command, examples):
+    first = command("add", P, examples / "tickets.csv", "--label", "topic", "--json").json
+    assert (first["added"], first["added_labels"], first["text"]) == (600, 600, ["message"])
+    before = dump()
+    again = command("add", P, examples / "tickets.csv", "--label", "topic", "--json").json
+    assert (again["added"], again["added_labels"], again["known"]) == (0, 0, 600)
+    assert dump() == before
+    assert sorted(path.name for path in Path().iterdir()) == [P]
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "jsonl", "parquet"])
+def test_an_export_added_back_adds_nothing(folder, kind):
+    texts = ["=1+1 is a sum", "- a list", "plain words", "plain words"]
+    tamis.add(
+        P,
+        {
+            "n": [1.5, 2, 3, 4],
+            "at": [datetime.datetime(2024, 1, 2, 3)] * 4,
+            "text": texts,
+            "label": ["a", "b", None, None],
+        },
+    )
+    tamis.export(P, f"out.{kind}")
+    result = tamis.add(P, f"out.{kind}")
+    assert (result.added, result.copies, result.added_labels) == (0, 0, 0)
+
+
+def test_rows_with_one_text_are_labelled_once_and_all_exported(folder):
+    tamis.add(
+        P, {"id": [1, 2, 3], "text": ["Thank you", "thank  YOU", "no"], "label": ["a", None, None]}
+    )
+    later = tamis.add(
+        P, {"ID": [2, 9], "Text": ["thank  YOU", "Thank you"], "month": ["May", "May"]}
+    )
+    assert (later.added, later.copies, later.known, later.documents) == (0, 1, 1, 2)
+    table = tamis.export(P).table
+    assert table["id", "month", "label"].rows() == [
+        (1, None, "a"),
+        (2, None, "a"),
+        (3, None, None),
+        (9, "May", "a"),
+    ]
+
+
+def test_columns_come_back_with_their_types(folder):
+    frame = pl.DataFrame(
+        {
+            "text": ["a b", "", ""],
+            "^count$": [2**62, None, -1],
+            "share": [0.1, 1e-300, None],
+            "day": [datetime.date(2024, 2, 29), None, None],
+            "moment": [datetime.datetime(2024, 1, 2, 3, 4, 5, 6, datetime.UTC), None, None],
+            "tags": [["x", "y"], [], None],
+            "flag": [True, False, None],
+        }
+    )
+    assert tamis.add(P, frame).documents == 3
+    assert tamis.export(P).table[:, : frame.width].equals(frame)
+
+
+@given(st.lists(st.text(max_size=12).map(lambda text: "x" + text), min_size=1, max_size=8))
+def test_any_text_comes_back_as_it_was(folder, texts):
+    Path(P).unlink(missing_ok=True)
+    tamis.add(P, {"text": texts})
+    assert tamis.add(P, {"text": texts[::-1]}).known == len(texts)
+    assert tamis.export(P).table["text"].to_list() == texts
+
+
+def test_only_a_column_named_for_it_gives_labels(folder, pile):
+    result = tamis.add(P, pile)
+    assert (result.labelled, result.classes) == (0, [])
+    assert '"topic" has some, give --label' in result.notes[0]
+    assert tamis.add(P, pile, label="topic").added_labels == 600
+
+
+def test_a_later_file_corrects_a_label_but_overrules_no_person(folder):
+    texts = ["one", "two", "three"]
+    tamis.add(P, {"text": texts, "label": ["a", "a", "b"]})
+    with Desk(P) as desk:
+        desk.judge("ana", "r1", 0, [2], "search")
+    tamis.add(P, {"text": texts, "label": ["c", "C", None]})
+    tamis.add(P, {"text": texts, "label": ["a", "a", "b"]})
+    table = tamis.export(P, predictions=False).table
+    assert table["label"].str.to_lowercase().to_list() == ["b", "c", "b"]
+    assert table["imported_label"].to_list() == ["a", "a", "b"]
+
+
+def test_copies_that_disagree_are_a_conflict(folder):
+    tamis.add(P, {"text": ["same", "same"], "label": ["a", "b"]})
+    assert tamis.export(P).table["label", "chosen"].rows() == [(None, "in conflict")] * 2
+
+
+def test_asreview_labels_are_kept_in_and_out(folder):
+    pl.DataFrame(
+        {"title": ["A", "B", "C"], "abstract": ["x", "y", "z"], "included": [1, 0, -1]}
+    ).write_csv("a.csv")
+    assert (tamis.add(P, "a.csv").goal, labels()) == ("find", ["relevant", "irrelevant", None])
+    tamis.export(P, "out.ris")
+    assert Path("out.ris").read_text().count("N1  - ASReview_") == 3
+    tamis.add("q.db", {"title": ["D"], "abstract": ["w"]}, classes="in,out", positive="in")
+    Path("b.ris").write_text("TY  - JOUR\nTI  - E\nN1  - ASReview_irrelevant\nER  - \n")
+    assert (tamis.add("q.db", "b.ris").classes, labels("q.db")) == (["in", "out"], [None, "out"])
+
+
+def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_pile(folder):
+    frame = {
+        "title": ["First", "Second.", "Third"],
+        "abstract": ["a", "b", "c"],
+        "doi": ["10.1/X", None, None],
+    }
+    Path("known.txt").write_text("https://doi.org/10.1/x\nsecond\nA paper from elsewhere\n")
+    result = tamis.add(P, frame, positives="known.txt")
+    assert (result.goal, labels()) == ("find", ["relevant", "relevant", None, "relevant"])
+    assert "lacks 1 of 3" in result.notes[-1]
+    with Project(P) as project:
+        assert sorted(Ledger(project).order) == [0, 1, 2]
+    with pytest.raises(TamisError, match="matches no document"):
+        tamis.add(P, positives={"doi": ["10.9/none"], "year": [2020]})
+
+
+def test_renamed_and_merged_classes_keep_their_labels_and_old_names(folder):
+    data = {"text": ["one", "two", "three"], "label": ["a", "b", "c"]}
+    tamis.add(P, data, positive="c")
+    with Project(P) as project, project.writing():
+        classes.rename_class(project, 1, "Alpha")
+        classes.merge_class(project, 3, 2)
+        classes.merge_class(project, 2, 1)
+        assert project.settings().positive == 1
+        classes.add_class(project, "new")
+        with pytest.raises(TamisError, match="already a class"):
+            classes.rename_class(project, 1, " NEW")
+    assert tamis.add(P, data).added_labels == 0
+    assert labels() == ["Alpha"] * 3
+
+
+def test_several_labels(folder):
+    tamis.add(
+        P, {"text": ["one", "two", "three"], "label": ["a; b", "b", None]}, label_separator=";"
+    )
+    assert labels() == [["a", "b"], ["b"], None]
+    with pytest.raises(TamisError, match="stays multi-label"):
+        tamis.add(P, multi_label=False)
+
+
+def test_a_failed_import_leaves_nothing(folder, monkeypatch):
+    with pytest.raises(TamisError, match='no class "c"'):
+        tamis.add(P, ["one", "two"], classes="a,b", positive="c")
+    assert list(folder.iterdir()) == []
+    tamis.add(P, ["one", "two"])
+    before = dump()
+    monkeypatch.setattr(importing, "MOST_DOCUMENTS", 2)
+    with pytest.raises(TamisError, match="the limit is 2"):
+        tamis.add(P, {"text": ["three"], "label": ["a"]})
+    assert dump() == before
+
+
+def test_other_files_are_never_taken_for_a_project(command, folder, examples):
+    shutil.copy(examples / "new.csv", "mine.csv")
+    with closing(sqlite3.connect("other.db")) as database:
+        database.execute("CREATE TABLE theirs (a)")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for name in ("mine.csv", "other.db", "new.csv", "."):
+        run = command("add", name, examples / "tickets.csv")
+        assert (run.status, run.err.count("\n")) == (1, 1)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_no_model_is_saved_over_a_project(command, finding, examples):
+    assert "would be lost" in command("train", examples / "tickets.csv", "-o", finding).err
+    assert len(labels(finding)) == 600
+
+
+def test_a_damaged_project_is_named_as_such(command, finding):
+    finding.write_bytes(finding.read_bytes()[:20_000])
+    run = command("export", finding, "-o", "out.csv")
+    assert (run.status, "damaged" in run.err) == (1, True)
+
+
+def test_a_backup_has_what_a_running_app_has_not_yet_folded_in(command, finding):
+    with Desk(finding) as desk:
+        desk.judge("ana", "r1", 5, [1], "search")
+        assert Path(f"{finding}-wal").stat().st_size
+        assert command("backup", finding, "-o", "copy.db", "--json").json["judgements"] == 1
+        assert "in use" in command("backup", "copy.db", "-o", finding).err
+    assert labels("copy.db")[5] == "relevant"
+    assert sorted(path.name for path in Path().iterdir()) == ["copy.db", finding.name]
+    assert "also an input" in command("backup", finding, "-o", finding).err
+
+
+def test_export_sorts_what_is_sought_first(folder, pile):
+    known = pile.with_row_index().select(
+        "message", label=pl.when(pl.col("index") < 200).then("topic"), truth="topic"
+    )
+    tamis.add(P, known, text="message", positive="change_pin")
+    table = tamis.export(P, sort=True).table
+    count = (pile["topic"] == "change_pin").sum()
+    assert (table["truth"][:count] == "change_pin").mean() > 0.9
+    assert (table["prediction"] == table["truth"]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("nudge", [0, 1]), ("NUDGING doctor", [0]), ('"doctors nudging"', []), ("cafe", [1]),
+        ("doctors OR 新闻", [0, 2]), ("nudge -doctors", [1]), ("doc*", [0]), ("闻新", []),
+        ('NEAR(" ) : ^ AND', []), ("OR -", []), ("text:nudge", []),
+    ],
+)  # fmt: skip
+def test_search(folder, typed, found):
+    tamis.add(P, ["Nudging doctors", "Nudges in a café", "今天的新闻很多"])
+    with Project(P) as project:
+        assert sorted(search(project, typed, 10)[0]) == found
+
+
+def test_format_1_opens_whole(folder):
+    shutil.copy(Path(__file__).with_name("formats") / "1.tamis.db", P)
+    table = tamis.export(P).table
+    assert table["id", "label", "labelled_by", "chosen", "comment"].rows() == [
+        (1, "cards", "The data", "imported", None),
+        (2, "money", "ana", "search", "sure"),
+        (3, None, "ana, ben", "in conflict", None),
+        (4, None, "ben", "skipped", None),
+        (5, "cards", "The data", "imported", None),
+    ]
+    assert tamis.export(P, judgements=True).table.height == 7
+    again = tamis.add(P, table["id", "text"])
+    assert (again.known, again.goal) == (5, "find")
+    with Project(P) as project:
+        assert search(project, "refunds", 5)[0] == [1, 2]
+
+
+def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(finding, monkeypatch):
+    before, steps = dump(finding), schema.MIGRATIONS
+    step = ["ALTER TABLE classes ADD colour TEXT"]
+    monkeypatch.setattr(schema, "MIGRATIONS", [*steps, step, ["SELECT * FROM nowhere"]])
+    with pytest.raises(sqlite3.OperationalError):
+        Project(finding)
+    assert dump(finding) == before
+    monkeypatch.setattr(schema, "MIGRATIONS", [*steps, step])
+    with Project(finding) as project:
+        assert project.value("SELECT count(*) FROM classes WHERE colour IS NULL") == 2
+    monkeypatch.setattr(schema, "MIGRATIONS", steps)
+    with pytest.raises(TamisError, match="Upgrade tamis"):
+        Project(finding)

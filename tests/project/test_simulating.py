@@ -1,0 +1,103 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.sparse import csr_array, random_array
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
+
+import tamis
+from tamis.learners import svm
+from tamis.learners.projection import topics_of
+from tamis.native.lanes import LANES
+from tamis.native.sparse import from_scipy
+from tamis.project.pile import read_pile
+from tamis.project.settings import Settings
+from tamis.project.teaching import Teacher
+
+
+def test_find_reports_what_its_order_shows(command, examples, pile):
+    options = "--positive", "change_pin", "--seed", 3, "--report", "r.html", "--json"
+    found = command("simulate", examples / "tickets.csv", "-o", "order.csv", *options).json
+    table = pl.read_csv("order.csv")
+    relevant = (pile["topic"] == "change_pin").to_numpy()[table["row"]]
+    assert sorted(table["row"]) == list(range(600))
+    assert (relevant[:2].tolist(), table["chosen"][:2].to_list()) == ([True, False], ["given"] * 2)
+    assert found["loss"] == pytest.approx(1 - roc_auc_score(relevant, -np.arange(600)))
+    assert found["loss"] < 0.01
+    read = np.argmax(relevant.cumsum() >= 0.95 * relevant.sum()) + 1
+    assert found["wss_95"] == pytest.approx((600 - read) / 600 - 0.05)
+    assert read < found["stopped_at"] < 500
+    assert found["recall_at_stop"] == relevant[: found["stopped_at"]].sum() / relevant.sum()
+    assert found["recall_curve"][-1] == {"read": 600, "recall": 1}
+
+
+def test_a_seed_fixes_the_order_and_unread_labels_have_no_say(pile):
+    def order(frame, seed=0):
+        return (
+            tamis.simulate(frame, positive="change_pin", seed=seed, budget=60)
+            .table["row"][:60]
+            .to_list()
+        )
+
+    first = order(pile)
+    assert order(pile, seed=1) != first
+    # Rows that are never read swap among the other classes, which leaves the first two draws alone.
+    others = pl.col("topic") != "change_pin"
+    assert (
+        order(pile.with_columns(topic=pl.when(others).then(pl.lit("x")).otherwise("topic")))
+        == first
+    )
+
+
+def test_labels_that_the_text_says_nothing_of_cannot_be_found(pile):
+    labels = np.where(np.random.default_rng(0).random(600) < 0.2, "yes", "no")
+    result = tamis.simulate(pile.select("message", label=pl.Series(labels)))
+    assert (result.positive, result.loss) == ("yes", pytest.approx(0.5, abs=0.1))
+
+
+def test_teach_beats_random_labels(pile):
+    runs = [tamis.simulate(pile, budget=40, seed=seed, every=4).lessons[-1] for seed in range(3)]
+    assert [run.labels for run in runs] == [40] * 3
+    assert np.mean([run.accuracy - run.random for run in runs]) > 0.03
+
+
+def test_teach_passes_over_near_copies_of_what_it_chose():
+    topics = ["red apple pie", "fast blue car", "cold winter snow"]
+    texts = [f"{topic} {n}" for topic in topics for n in range(20)]
+    pile = read_pile(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
+    picks = Teacher(pile, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
+    assert sorted(picks // 20) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("texts", [["", " ", "", ""], ["a", "a", "a", "b"]])
+def test_piles_with_next_to_no_text(texts):
+    result = tamis.simulate({"text": texts, "label": list("xyxy")}, positive="x")
+    assert sorted(result.table["row"]) == [0, 1, 2, 3]
+
+
+def test_find_needs_a_class(command, examples):
+    assert "--positive" in command("simulate", examples / "tickets.csv", "--goal", "find").err
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_growing_svm_stays_by_one_trained_afresh(seed):
+    rng = np.random.default_rng(seed)
+    rows = from_scipy(normalize(random_array((200, 80), density=0.1, rng=rng).tocsr()))
+    truth, growing = rng.random(200) < 0.3, svm.Growing(rows, 80, seed)
+    for count in range(2, 150):
+        truth[0] ^= count == 140
+        scores = growing.scores(
+            np.arange(count, dtype=np.int32), truth[:count], np.full(count, 0.2)
+        )
+    signs = np.tile(np.where(truth[:count], 1, -1).astype("f")[:, None], LANES)
+    weights, _ = svm.solve(
+        rows.between(0, count), 80, signs, np.full(count, 0.2, "f"), 0, None, 1e-9
+    )
+    assert scores == pytest.approx(rows.times(weights)[:, 0], abs=0.05)
+
+
+def test_topics_keep_the_angles_of_rows_that_have_few():
+    rng = np.random.default_rng(0)
+    table = normalize(rng.random((100, 5)) ** 4 @ rng.random((5, 60)) ** 4)
+    topics = topics_of(from_scipy(csr_array(table)), 60, 32, 0)
+    assert topics @ topics.T == pytest.approx(table @ table.T, abs=0.01)

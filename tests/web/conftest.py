@@ -1,0 +1,65 @@
+"""The real command, as a process on loopback."""
+
+import itertools
+import re
+import signal
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+
+class App:
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "tamis", "label", *map(str, arguments), "--no-browser"]
+        command += [] if "--port" in command else ["--port", "0"]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True)
+        self.link = self.next_link()
+        self.url, _, self.token = self.link.partition("#token=")
+        self.port = httpx2.URL(self.url).port
+        self.client = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.requests = (f"request {self.process.pid} {n}" for n in itertools.count())
+
+    def next_link(self):
+        found = re.search(r"http://\S+", self.process.stdout.readline())
+        assert found, self.process.communicate()[1]
+        return found[0]
+
+    def call(self, path, body=None, person="ana", **headers):
+        usual = {"Tamis-Person": person} | (
+            {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        )
+        method = "GET" if body is None else "POST"
+        return self.client.request(method, f"api/{path}", json=body, headers=usual | headers)
+
+    def ask(self, path, body=None, person="ana"):
+        response = self.call(path, body, person)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def judging(self, document, classes):
+        return {"request": next(self.requests), "document": document, "classes": classes}
+
+    def stop(self, how=signal.SIGINT):
+        """Its exit status, and what it wrote to standard error."""
+        self.client.close()
+        self.process.send_signal(how)
+        errors = self.process.communicate(timeout=60)[1]
+        return self.process.returncode, errors
+
+
+@pytest.fixture
+def start(folder):
+    apps = []
+
+    def started(*arguments):
+        apps.append(App(*arguments))
+        return apps[-1]
+
+    yield started
+    for app in apps:
+        if app.process.returncode is None:
+            status, errors = app.stop()
+            assert (status, "Traceback" in errors) == (0, False), errors
