@@ -29,7 +29,9 @@ MADE_RARE = {"newsgroups20": "sci.med", "reuters": "ship", "tweet_emotion": "joy
 def piles(folder: Path) -> dict[str, pl.DataFrame]:
     found = {}
     for name, positive in (WHOLE | MADE_RARE).items():
-        frame = pl.read_parquet(next((folder / name).glob("[at][lr]*.parquet")))
+        frame = pl.read_parquet(
+            folder / name / f"{'all' if 'screening' in name else 'train'}.parquet"
+        )
         label = pl.col("label")
         has = label.list.contains(positive) if name == "reuters" else label == positive
         title = pl.col("title") if "title" in frame else pl.lit("")

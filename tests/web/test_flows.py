@@ -130,7 +130,7 @@ def test_the_guess_is_hidden_until_asked_for_and_words_can_be_marked(start, visi
     row = next(n for n in range(200, 600) if "change my pin" in pile["message"][n].lower())
     page = visit(f"{start(finding).link}#/document?id={row}")
     assert shown(page) == row
-    expect(page.locator("mark, .notice:visible")).to_have_count(0)
+    expect(page.locator("article mark, .notice:visible")).to_have_count(0)
     page.keyboard.press("w")
     expect(page.locator("mark.for", has_text="pin").first).to_be_visible()
     expect(page.locator(".notice:visible")).to_have_count(0)
@@ -186,7 +186,7 @@ def test_text_is_never_markup(start, visit, folder):
     page = visit(app.link)
     expect(page.locator("article .text")).to_have_text(f"{odd} three")
     page.keyboard.press("w")
-    expect(page.locator("mark").first).to_be_visible()
+    expect(page.locator("article mark").first).to_be_visible()
     press(page, "1")
     for address in ("history?show=all", "search?q=<img src", "progress", "settings"):
         page.goto(f"{app.link}#/{address}")

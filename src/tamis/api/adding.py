@@ -1,6 +1,7 @@
 """`tamis.add`: make a project, or add documents, labels and settings to one."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -156,13 +157,10 @@ def _incoming(project: Project, table: Table, reading: Reading, labels: bool) ->
         raise TamisError(f"{quoted(clash)} cannot be both the label and a feature. Name another.")
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
     if label is None and labels:
-        try:
-            likely = choose_label(frame, source.name, used)
-            source.notes.append(
-                f"Imported no labels. If {quoted([likely])} has some, give --label."
-            )
-        except TamisError:
-            pass
+        with suppress(TamisError):
+            if frame[likely := choose_label(frame, source.name, used)].n_unique() > 1:
+                advice = f"If {quoted([likely])} has some, give --label."
+                source.notes.append(f"Imported no labels. {advice}")
     found = _labels(project, table, reading, label) if label and labels else None
     return Incoming(name, frame, columns, label, found)
 

@@ -65,8 +65,8 @@ class Growing:
         self._rows, self._width, self._seed = rows, width, seed
         self._signs = np.zeros((0, LANES), np.float32)
 
-    def scores(self, known: Int32s, truth: Bools, costs: Array) -> Float32s:
-        """The score of every row, after learning `truth` at the rows `known`."""
+    def learn(self, known: Int32s, truth: Bools, costs: Array) -> Float32s:
+        """The weights that follow from `truth` at the rows `known`, without the bias."""
         height = self._rows.height
         signs = np.zeros(height, np.float32)
         signs[known] = np.where(truth, 1, -1)
@@ -87,7 +87,7 @@ class Growing:
             known.copy(),
             *self._state,
         )
-        return self._rows.times(self._state[2][:, :1].copy())[:, 0]
+        return self._state[2][:, 0].copy()
 
 
 @kernel

@@ -33,6 +33,12 @@ class Rows(NamedTuple):
             _multiply(*self, weights.ravel(), width, np.zeros(2 * LANES, np.float32), scores)
         return scores[: height * width].reshape(height, width)
 
+    def dots(self, weights: Float32s, rows: Int64s) -> Float32s:
+        """The product of these rows with one vector. They must have no gaps."""
+        found = np.empty(rows.size, np.float32)
+        _dots(*self, weights, rows, found)
+        return found
+
     def filled(self) -> Bools:
         """Whether each row has an entry that is not a gap."""
         filled = np.zeros(self.height, bool)
@@ -140,6 +146,29 @@ def _multiply(
                 else:
                     totals = totals + spread(value) * load(tail, place - edge)
             store(scores, row * width + k, spread(total) if width == 1 else totals)
+
+
+@kernel
+def _dots(
+    offsets: Int64s,
+    columns: Int32s,
+    values: Float32s,
+    weights: Float32s,
+    rows: Int64s,
+    found: Out[Float32s],
+) -> None:
+    """Four sums at once, since each addition would otherwise wait for the one before."""
+    for place in range(rows.size):
+        start, stop = offsets[rows[place]], offsets[rows[place] + 1]
+        a = b = c = d = np.float32(0)
+        for at in range(start, stop - 3, 4):
+            a += values[np.uint64(at)] * weights[np.uint32(columns[np.uint64(at)])]
+            b += values[np.uint64(at + 1)] * weights[np.uint32(columns[np.uint64(at + 1)])]
+            c += values[np.uint64(at + 2)] * weights[np.uint32(columns[np.uint64(at + 2)])]
+            d += values[np.uint64(at + 3)] * weights[np.uint32(columns[np.uint64(at + 3)])]
+        for at in range(stop - (stop - start) % 4, stop):
+            a += values[at] * weights[columns[at]]
+        found[place] = (a + b) + (c + d)
 
 
 @kernel

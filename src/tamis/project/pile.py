@@ -23,7 +23,7 @@ from tamis.project.settings import Settings
 
 # What each part adds to the likeness of two equal documents, beside 1 for their words.
 _CHARACTERS, _TOPICS, _MEANING = 0.3, 0.05, 0.4
-_TOPIC_COUNT = 32
+_TOPIC_COUNT, _GRAMS = 32, (4, 5)
 # Character n-grams help where texts have fewer characters than this, and cost much where not.
 _SHORT = 400
 # In a pile of this many, a term of one document is dropped, since it can lead to no other.
@@ -62,7 +62,7 @@ def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = Non
     table = {_TEXT: texts} | {name: frame[name] for kind in others for name in roles[kind]}
     short = texts.str.len_chars().sum() < _SHORT * frame.height
     model = Classifier(
-        "fast", text=_TEXT, stem="english", char_ngrams=(2, 5) if short else 0, threads=threads
+        "fast", text=_TEXT, stem="english", char_ngrams=_GRAMS if short else 0, threads=threads
     ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
     views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
     if "terms" not in views.matrices:

@@ -17,20 +17,19 @@ class Ranker:
     """A model for a project's goal, which `rank` trains again."""
 
     def __init__(self, pile: Pile, settings: Settings) -> None:
-        self._sought = settings.sought
+        self._finder = Finder(pile, settings.sought, settings.description, settings.seed)
         self._teacher = None
-        if self._sought is None:
+        if settings.sought is None:
             self._teacher = Teacher(pile, settings.seed, multi_label=settings.multi_label)
-        self._finder = Finder(pile, settings.description, settings.seed)
 
     def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> list[int]:
         """The best documents that are not `taken`, if there is anything to go by."""
-        if self._teacher is None:
-            relevant = {document: self._sought in label for document, label in labels.items()}
-            return list(self._finder.rank(relevant, taken, most).tolist())
-        # Until there are two labels to tell apart, a description leads.
-        led = self._finder.rank({}, taken, most) if len(set(labels.values())) < 2 else ()
-        return list((led if len(led) else self._teacher.rank(labels, taken, most)).tolist())  # type: ignore[union-attr]
+        # A description leads `teach` too, until there are two labels to tell apart.
+        finding = self._teacher is None or len(set(labels.values())) < 2
+        ranked = self._finder.rank(labels, taken, most).tolist() if finding else []
+        if self._teacher is not None and not ranked:
+            ranked = self._teacher.rank(labels, taken, most).tolist()
+        return list(ranked)
 
 
 def choose(

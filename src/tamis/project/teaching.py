@@ -17,10 +17,11 @@ from tamis.project.finding import best_of
 from tamis.project.ledger import Label
 from tamis.project.pile import Pile
 
-_COST = 2.0
+_COST = 1.0
 # A document's doubt falls by e for each gap of this size between its two best classes.
 _GAP = 0.5
-_POWER = 2
+# Likeness is the cosine to this power, so that only near documents count.
+_POWER = 3
 # Each round scores a sample of the pile, weighs its most doubtful, and picks among the first.
 _SCORED, _WEIGHED, _CANDIDATES = 10_000, 3_000, 500
 # That many for short texts. For long ones, fewer, to keep a round's work about the same.
@@ -42,7 +43,7 @@ class Teacher:
         rng, free = np.random.default_rng([self._seed, len(labels)]), (~taken).nonzero()[0]
         pool = np.sort(rng.permutation(free)[:_SCORED])
         doubts = self._doubts(labels, pool)
-        best = best_of(doubts, np.zeros(pool.size, bool), int(_WEIGHED * self._share))
+        best = best_of(doubts, int(_WEIGHED * self._share))
         weighed, doubts = pool[best], doubts[best]
         nearest = self._nearest_labelled(weighed, np.fromiter(labels, np.int64)) ** _POWER
         likeness = self._likeness(weighed[: int(_CANDIDATES * self._share)], weighed) ** _POWER

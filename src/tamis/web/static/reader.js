@@ -22,6 +22,7 @@ export const saying = (one) => (one.action === "skip" ? "skipped" : labelName(on
 export function read(page, doc, { chosen, done, skip, above, below, found = [], keys = {} }) {
   const body = h("");
   const guesses = h("p.notice", { hidden: true });
+  const legend = h("p.soft", { hidden: true });
   const note = h("textarea", {
     "aria-label": "Note", placeholder: "A note, saved with your label", rows: 2, maxlength: 10000,
     hidden: !drafts.get(doc.id), oninput: () => drafts.set(doc.id, note.value),
@@ -60,13 +61,17 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
     const [words, guess] = ["words", "guess"].map(saved.get);
     for (const name of ["words", "guess"]) toggles[name].setAttribute("aria-pressed", Boolean(saved.get(name)));
     guesses.hidden = !guess;
+    legend.hidden = !words;
     fill(guesses, "The model is thinking…");
+    const subject = state.settings.goal === "find" ? labelName([state.settings.positive]) : "its guess";
+    fill(legend, "The model reads words as ", h("mark.for", "for"), " or ", h("mark.against", "against"), ` ${subject}.`);
     draw([]);
     if (!words && !guess) return;
     let answers = 0;
     follow(`documents/${doc.id}/guess`, body, (answer) => {
       const likely = answer.guesses?.map(([name, share]) => `${name} ${percent(Math.min(Math.max(share, 0.001), 0.999))}`).join(" · ");
       if (likely || answer.reason) fill(guesses, likely ?? answer.reason);
+      if (answer.reason) fill(legend, answer.reason);
       const kind = (weight) => (weight > 0 ? "for" : "against");
       if (answer.words && saved.get("words")) draw(answer.words.map(([term, weight]) => [term, kind(weight)]));
       // While a team labels, there is always a newer model on its way.
@@ -98,7 +103,7 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
   const article = h("article.card", { tabindex: -1, "aria-label": "Document", "data-id": doc.id },
     body, doc.cut && h("p.soft", "The rest is too long to show. The model reads all of it."), details, said);
 
-  fill(page, h("h1.unseen", "Label"), h(".desk", article, h("aside", { "aria-label": "Your label" }, lead, classes.parts, guesses, note, tools, below)));
+  fill(page, h("h1.unseen", "Label"), h(".desk", article, h("aside", { "aria-label": "Your label" }, lead, classes.parts, guesses, note, tools, legend, below)));
   page.keys = { ...classes.keys, ...keys, ArrowRight: keys.s, ArrowLeft: keys.u };
   page.typeAhead = classes.input;
   assist();

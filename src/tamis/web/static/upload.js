@@ -75,7 +75,7 @@ export function uploader(done) {
     }
 
     fill(place, form(submit, h("h2", `${name}: ${counted(found.rows, "row")}`),
-      h("fieldset", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
+      h("fieldset.columns-offered", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
         choice({ type: "checkbox", name: "text", value, checked: found.text.includes(value) }, value, cells.join(" · ")))),
       field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...found.columns.map(([one]) => [one, one])], found.label)),
       state.project
