@@ -80,7 +80,9 @@ def test_rows_with_no_label_are_used_as_an_unlabelled_file_is(frame, checked, co
     assert both.score(*checked) > alone.score(*checked)
     assert (
         "--preset semantic"
-        in command("train", "few.csv", "--label", "topic", "--unlabelled", "rest.csv").err
+        in command(
+            "train", "few.csv", "--label", "topic", "--unlabelled", "rest.csv", "--preset", "fast"
+        ).err
     )
 
 

@@ -121,11 +121,19 @@ def add(
         if unused:
             path.unlink()
     notes = [note for table in filter(None, tables) for note in table.source.notes] + notes
-    totals = (sum(vars(one)[key] for one in counts) for key in Imported.__dataclass_fields__)
-    state = ledger.taken.size, len(ledger.labels), ledger.settings.columns("text")
     return Addition(
-        str(project), *totals, *state, list(ledger.names.values()), ledger.settings.goal, notes
-    )  # type: ignore[arg-type, call-arg]
+        project=str(project),
+        added=sum(one.documents for one in counts),
+        copies=sum(one.copies for one in counts),
+        known=sum(one.known for one in counts),
+        added_labels=sum(one.labels for one in counts),
+        documents=ledger.taken.size,
+        labelled=len(ledger.labels),
+        text=ledger.settings.columns("text"),
+        classes=list(ledger.names.values()),
+        goal=ledger.settings.goal,
+        notes=notes,
+    )
 
 
 def label_column_of(frame: pl.DataFrame) -> str | None:

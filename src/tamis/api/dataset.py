@@ -20,6 +20,8 @@ from tamis.evaluation.splits import Labelled, Splitting
 from tamis.features.counts import Corpus
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.counting import require_use_for_unlabelled
+from tamis.model.inputs import choose_fields
 from tamis.model.options import one_of, parsed
 from tamis.model.targets import encode, row_weights
 from tamis.native.arrays import Array, Int64s
@@ -96,21 +98,23 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
 
         times = as_times(frame[time], source.name, order)
 
-    corpus = model.set_params(**roles).count(frame[:, named], done=partial(progress, "Embedding"))
+    others = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
+    done = partial(progress, "Embedding")
+    corpus = model.count(frame[:, named], None if targets.multi_label else others, done=done)
+    if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
+        source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     duplicates, _ = group_duplicates(corpus.fingerprints)
     groups = linked(duplicates, _groups(frame[group])) if group else duplicates
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times)
     trained = corpus.settings, origin, model.plan_decision(targets, weights), corpus.fingerprints
     expected = Expected(corpus.named_fields, *trained, model.threads)
     sheet = Sheet(whole, rows, source.notes)
-    dataset = Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
     if corpus.fluency < 0.5:
         source.notes.append(
             "The encoder knows few of these words. "
             "If they are not English, try --encoder multilingual."
         )
-    helped = pile is not None or (unlabelled and corpus.takes_unlabelled)
-    return _with_piles(dataset, pile, progress) if helped else dataset
+    return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 
 def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
@@ -149,26 +153,28 @@ def _taken(roles: dict[str, list[str]], others: list[str]) -> list[str]:
     return [name for names in (*roles.values(), others) for name in names]
 
 
-def _with_piles(dataset: Dataset, pile: Any, progress: Progress) -> Dataset:
-    """Give an encoder the table's rows that have no label, and those of the file `pile`."""
-    from tamis.model.meaning import with_unlabelled
-
-    expected, table, notes = dataset.expected, dataset.sheet.table, dataset.sheet.notes
-    rest = table[np.setdiff1d(np.arange(table.height), dataset.sheet.rows.places)]
-    frames = [as_fields(rest, {field.column: [field.column] for field in expected.fields})]
+def _unlabelled(
+    model: Classifier,
+    table: pl.DataFrame,
+    labelled: Int64s,
+    pile: Any,
+    reading: Reading,
+    label: str,
+    source: Source,
+) -> pl.DataFrame | None:
+    """The fields of the table's rows that have no label, and of those of the file `pile`."""
+    if pile is None and labelled.size == table.height:
+        return None
+    named = choose_fields(table, model.text, model.category, model.url)
+    rest = table[np.setdiff1d(np.arange(table.height), labelled)]
+    frames = [as_fields(rest, {field.column: [field.column] for field in named})]
     if pile is not None:
-        reading = replace(dataset.reading, text=None, category=None, url=None, label=None)
-        other = reading.open(pile, [field.column for field in expected.fields])
-        columns = field_columns(expected.fields, expected.labels.column, other, reading)
-        frames.append(as_fields(other.whole(), columns))
-        notes += other.source.notes
-    done = partial(progress, "Embedding unlabelled rows")
-    corpus = with_unlabelled(
-        dataset.corpus, pl.concat(frames, how="diagonal"), expected.threads, done
-    )
-    if corpus.unlabelled is not None and not dataset.sheet.rows.targets.multi_label:
-        notes.append(f"Also learnt from {counted(len(corpus.unlabelled), 'unlabelled row')}.")
-    return replace(dataset, corpus=corpus)
+        require_use_for_unlabelled(model)
+        reading = replace(reading, text=None, category=None, url=None, label=None)
+        other = reading.open(pile, [field.column for field in named])
+        frames.append(as_fields(other.whole(), field_columns(named, label, other, reading)))
+        source.notes += other.source.notes
+    return pl.concat(frames, how="diagonal")
 
 
 def _groups(column: pl.Series) -> Int64s:

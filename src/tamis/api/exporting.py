@@ -106,10 +106,10 @@ def backup(project: AnyPath, output: AnyPath) -> Backup:
     with Project(project) as opened:
         opened.copy_to(output)
     with Project(output) as copy:
-        counts = (
+        documents, judgements = (
             copy.value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
         )
-        return Backup(*counts, str(output), [])  # type: ignore[arg-type, call-arg]
+    return Backup(documents, judgements, str(output), [])
 
 
 def model_options(settings: Settings, threads: int | None) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from tamis.errors import TamisError, quoted
 from tamis.learners.prototypes import learn_prototypes
 from tamis.model.calibration import softmax
 from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.counting import MOST_UNLABELLED_ROWS
 from tamis.model.decision import Decision
-from tamis.model.meaning import MOST_UNLABELLED_ROWS
 from tamis.model.meaning_members import for_fields, name_vectors
 from tamis.model.soft_labels import fit_on_shares
 from tamis.model.targets import encode

@@ -119,10 +119,10 @@ class Simulation(Result):
                 "after the stop": slice(self.stopped_at, None),
             }
             lines = [
-                drawing.Line(k, read[at], recall[at])
+                drawing.Line(k, read[at].tolist(), recall[at].tolist())
                 for k, at in parts.items()
                 if read[at].size > 1
-            ]  # type: ignore[arg-type]
+            ]
             axes = "share of the pile read", "recall"
             blocks.append(drawing.lines("recall", "Recall", lines, axes, unit=True, chance=(0, 1)))
         if self.lessons:
@@ -191,7 +191,7 @@ def simulate(
     if settings.preset == "semantic":
         pile = with_meaning(pile, settings.encoder, threads, partial(progress, "Embedding"))
     has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
-    truth = [tuple(row.nonzero()[0].tolist()) for row in has]
+    truth = [tuple(np.flatnonzero(row).tolist()) for row in has]
     teaching = settings.sought is None
     most = min(budget or (_TEACHING_LABELS if teaching else pool.size), pool.size)
     every = every or (_TEACHING_ROUND if teaching else 1)
@@ -208,7 +208,7 @@ def simulate(
             stop = first_stop(relevant, len(start), stop, settings.recall, settings.confidence)
     if scored is not None:
         progress("Scoring", None)
-        lessons = _lessons(dataset, rows, order, pool, scored, settings)
+        lessons = _lessons(dataset, rows, order, chosen, pool, scored, settings)
     unread = np.setdiff1d(np.arange(rows.frame.height), order)
     places = rows.places[np.append(order, unread)]
     added = {"row": pl.Series(places), "chosen": pl.Series(chosen + ["unread"] * unread.size)}
@@ -237,7 +237,7 @@ def _settings(dataset: Dataset, changes: dict[str, Any]) -> Settings:
 def _start(has: Bools, settings: Settings) -> list[int]:
     """One row with the positive class, or with some class, and one without."""
     rng = np.random.default_rng(settings.seed)
-    mixed = (has.any(axis=0) & ~has.all(axis=0)).nonzero()[0]
+    mixed = np.flatnonzero(has.any(axis=0) & ~has.all(axis=0))
     if not mixed.size or settings.positive not in (None, *mixed):
         raise TamisError("Every row has the class, or none has. Name another with --positive.")
     marks = has[:, rng.choice(mixed) if settings.positive is None else settings.positive]
@@ -256,20 +256,28 @@ def _lessons(
     dataset: Dataset,
     rows: Labelled,
     order: Int64s,
+    chosen: list[str],
     pool: Int64s,
     scored: Labelled,
     settings: Settings,
 ) -> list[Lesson]:
-    """The project's model on the first so many labels, and on as many random ones."""
-    options = dataset.model.get_params() | model_options(settings, dataset.model.threads)
-    model = Classifier(**options)
-    trials = Trials(model, rows, model.count(rows.frame))
-    shuffled = np.append(
-        order[:2], np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
+    """A project's model, with its pile and sample, on the first labels and on as many at random."""
+    model = Classifier(
+        **dataset.model.get_params() | model_options(settings, dataset.model.threads)
     )
+    corpus = model.count(rows.frame, None if rows.targets.multi_label else rows.frame[pool])
+    sample = np.isin(np.arange(rows.frame.height), order[np.array(chosen) == "random"])
+    taught = replace(rows, targets=replace(rows.targets, sample=sample))
+    others = np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
     sizes = sorted({order.size} | {n for k in range(6) if (n := order.size >> k) >= _FEWEST_SCORED})
-    splits = [Split(side[:size], scored) for size in sizes for side in (order, shuffled)]
-    (found,) = trials.run([Candidate()], splits, lambda trial: metrics.accuracy(trial.test))
-    if isinstance(found, TamisError):
-        raise found
-    return [Lesson(size, *found[2 * at : 2 * at + 2]) for at, size in enumerate(sizes)]
+
+    def accuracies(data: Labelled, read: Int64s) -> list[float]:
+        splits = [Split(read[:size], scored) for size in sizes]
+        trials = Trials(model, data, corpus)
+        (found,) = trials.run([Candidate()], splits, lambda trial: metrics.accuracy(trial.test))
+        if isinstance(found, TamisError):
+            raise found
+        return found
+
+    sides = accuracies(taught, order), accuracies(rows, np.append(order[:2], others))
+    return list(map(Lesson, sizes, *sides))

@@ -35,6 +35,7 @@ def add_modelling(
         help="balanced (the default), fast, semantic or finetune",
     )
     add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(LEARNERS)}")
+    add("--unlabelled", metavar="FILE", help="texts with no label, for balanced and semantic")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")
     add_reporting(parser)
     add_general(parser)
@@ -72,7 +73,6 @@ def add_modelling(
 
     add = parser.add_argument_group("the semantic and finetune presets").add_argument
     add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
-    add("--unlabelled", metavar="FILE", help="more texts, which help semantic to place the classes")
     add(
         "--describe",
         dest="descriptions",

@@ -115,10 +115,9 @@ def split_rows(
         found = _at_random(data, how, seed, among, adjust)
     if (sample := data.targets.sample) is None:
         return found
-    splits = [
-        Split(one.seen, np.intersect1d(one.unseen, sample.nonzero()[0])) for one in found.splits
-    ]  # type: ignore[arg-type]
-    splits = [one for one in splits if np.size(one.unseen)]  # type: ignore[arg-type]
+    unseen = (np.asarray(one.unseen) for one in found.splits)
+    pairs = zip(found.splits, (rows[sample[rows]] for rows in unseen), strict=True)
+    splits = [Split(one.seen, rows) for one, rows in pairs if rows.size]
     return Validation(splits, f"{found.description}, on the random sample alone", found.notes)
 
 

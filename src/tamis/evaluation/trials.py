@@ -83,8 +83,8 @@ class Trials:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
         self._imbalanced = is_imbalanced(data.targets, data.weights)
-        self._unlabelled = corpus.unlabelled
-        self._counts = {_counting(model): corpus}
+        self._pile = corpus.pile
+        self._counts = {self._counting(model): corpus}
 
     def build(self, candidate: Candidate) -> Classifier:
         model = Classifier(**self.model.get_params() | candidate.changes)
@@ -93,17 +93,20 @@ class Trials:
 
     def counted(self, model: Classifier) -> Corpus:
         """The counts that `model` needs. They are shared: train on a `take` of them."""
-        key = _counting(model)
+        key = self._counting(model)
         self._counts[key] = self._counts.pop(key) if key in self._counts else self._recounted(model)
         if len(self._counts) > _COUNTS_KEPT:
             del self._counts[next(iter(self._counts))]
         return replace(self._counts[key], settings=model.feature_settings())
 
     def _recounted(self, model: Classifier) -> Corpus:
-        """Unlabelled vectors carry over to a model with the same texts and encoder."""
-        corpus, same = model.count(self.data.frame), model.text == self.model.text
-        alike = same and corpus.takes_unlabelled and model.encoder == self.model.encoder
-        return replace(corpus, unlabelled=self._unlabelled) if alike else corpus
+        return model.count(self.data.frame, self._pile)
+
+    def _counting(self, model: Classifier) -> str:
+        """Equal for models that can share their counts."""
+        recipe = RECIPES[model.name]
+        kind = recipe.encodes, recipe.tunes, recipe.self_trains and self._pile is not None
+        return repr([kind, *(getattr(model, name) for name in _COUNTED)])
 
     def run(
         self,
@@ -118,7 +121,9 @@ class Trials:
         def partly(share: float) -> None:
             done((finished + share) / (len(candidates) * len(splits)))
 
-        for _, alike in groupby(candidates, lambda candidate: _counting(self.build(candidate))):
+        for _, alike in groupby(
+            candidates, lambda candidate: self._counting(self.build(candidate))
+        ):
             batch = list(alike)
             outcomes = self._run_alike(batch, splits, measure, partly)
             for _ in batch:
@@ -187,8 +192,3 @@ class Trials:
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
         model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
         return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
-
-
-def _counting(model: Classifier) -> str:
-    recipe = RECIPES[model.name]
-    return repr([recipe.encodes, recipe.tunes, *(getattr(model, name) for name in _COUNTED)])

@@ -54,17 +54,18 @@ class Corpus:
     """From 0 to 1: how well `encoder` knows the language."""
     documents: Documents | None = None
     """The texts themselves, if `encoder` is to be fine-tuned on them."""
+    pile: Documents | None = None
+    """The unlabelled rows that were offered."""
+    extra: int = 0
+    """How many of those were counted. They follow the labelled rows, in every `take`."""
 
     @property
     def named_fields(self) -> list[Field]:
         return [field for field in self.fields if field.is_named]
 
-    @property
-    def takes_unlabelled(self) -> bool:
-        return self.encoder is not None and self.documents is None
-
     def take(self, indices: Array) -> Corpus:
-        fields = {f: replace(c, rows=c.rows.take(indices)) for f, c in self.fields.items()}
+        counted = np.append(indices, self.fingerprints.size + np.arange(self.extra))
+        fields = {f: replace(c, rows=c.rows.take(counted)) for f, c in self.fields.items()}
         vectors = None if self.vectors is None else self.vectors[indices]
         rows: Any = {
             "vectors": vectors,

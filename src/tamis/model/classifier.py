@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from tamis.errors import TamisError
-from tamis.features.counts import Corpus, count_corpus
+from tamis.features.counts import Corpus
 from tamis.features.documents import height
-from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values, sort_custom
+from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
+from tamis.model import counting
 from tamis.model.decision import Decision, weigh_classes
-from tamis.model.inputs import Columns, choose_fields, to_documents
+from tamis.model.inputs import Columns, to_documents
 from tamis.model.options import LEARNING, no_such_setting, parsed
 from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import (
@@ -154,13 +155,12 @@ class Classifier:
         """Learn from texts or a data frame, and a label or a list of labels for each row.
 
         `dev` holds other texts and their labels, on which `maxent`, `logistic` and `finetune` stop.
-        `unlabelled` holds texts with no label, from which `semantic` learns too.
+        `unlabelled` holds texts with no label, from which `balanced` and `semantic` learn too.
         """
-        targets, corpus = encode(y), self.count(X)
+        targets = encode(y)
         if unlabelled is not None:
-            from tamis.model.meaning import with_unlabelled
-
-            corpus = with_unlabelled(corpus, unlabelled, self.threads)
+            counting.require_use_for_unlabelled(self)
+        corpus = self.count(X, None if targets.multi_label else unlabelled)
         watched = None
         if dev is not None:
             from tamis.model.descent import dev_of
@@ -181,31 +181,15 @@ class Classifier:
 
         return MethodType(partial_fit, self)
 
-    def count(self, X: Any, *, done: Callable[[float], None] | None = None) -> Corpus:
+    def count(
+        self, X: Any, unlabelled: Any = None, *, done: Callable[[float], None] | None = None
+    ) -> Corpus:
         """Count the terms of `X` once, to fit on several subsets of its rows.
 
-        `done` is told what share of the texts an encoder has read.
+        `unlabelled` rows come along if the model has a use for them. `done` is told what share of
+        the texts an encoder has read.
         """
-        settings = self.feature_settings()
-        fields = choose_fields(X, self.text, self.category, self.url)
-        documents = to_documents(X, fields, by_name=True)
-        corpus = count_corpus(documents, fields, settings, self._threads())
-        if not (self.recipe().encodes and height(documents)):
-            return corpus
-        from tamis.encoders.files import find_files
-        from tamis.model.meaning import fluency_of, vectors_of
-
-        if all(field.kind != "text" for field in fields):
-            raise TamisError(f"{self.name} reads texts, but no field is one. Name one with --text.")
-        if tunes := self.recipe().tunes:
-            from tamis.model.finetuning import require_pytorch
-
-            require_pytorch()
-            corpus = replace(corpus, documents=documents)
-        encoder = find_files(self.encoder, to_tune=tunes)
-        vectors = vectors_of(encoder, documents, fields, self._threads(), done)
-        fluency = fluency_of(encoder, documents, fields)
-        return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency)
+        return counting.count(self, X, unlabelled, self._threads(), done)
 
     def fit_counted(
         self,
@@ -406,31 +390,7 @@ class Classifier:
         return self.threads
 
     def feature_settings(self) -> FeatureSettings:
-        preset = self.recipe()
-        sizes = preset.char_ngrams if self.char_ngrams is None else self.char_ngrams
-        if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
-            raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
-        stop_words = self.stop_words
-        if stop_words == "english":
-            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-            stop_words = ENGLISH_STOP_WORDS
-        elif isinstance(stop_words, str):
-            raise TamisError(f'stop_words is "{stop_words}". Give "english" or a list of words.')
-        patterns, functions = sort_custom(self.features)
-        return FeatureSettings(
-            ngrams=self.ngrams,
-            phrase_weight=preset.phrase_weight,
-            char_ngrams=(sizes[0], sizes[1]) if sizes else None,
-            values=self.values,
-            keep_case=bool(self.keep_case),
-            stem="english" if self.stem is True else self.stem or None,  # type: ignore[comparison-overlap]
-            stop_words=tuple(sorted(stop_words or ())),
-            min_rows=self.min_rows,
-            edges=self.edges,
-            patterns=patterns,
-            functions=functions,
-        )
+        return counting.feature_settings(self)
 
 
 # scikit-learn and editors read the parameters from the signature, so it lists the settings too.

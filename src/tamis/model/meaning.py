@@ -2,31 +2,26 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from tamis.encoders.cache import bypassed
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import Files
-from tamis.errors import TamisError
-from tamis.features.counts import Corpus
 from tamis.features.documents import Documents, height
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import Field
 from tamis.features.strings import for_tokenising
 from tamis.features.tokens import readable, tokenise
 from tamis.learners import kernel_ridge
-from tamis.model.inputs import to_documents
 from tamis.model.linear import LinearModel
 from tamis.model.targets import as_list
 from tamis.native.arrays import Array, Float32s, unit_rows
 
 # To explain a document, it is read again without each word, until this many characters are read.
 _MOST_CHARACTERS_REREAD = 20_000
-MOST_UNLABELLED_ROWS = 10_000
 _ROWS_JUDGED, _CHARACTERS_JUDGED = 200, 1_000
 # Tokens to a word.
 _FLUENT, _LOST = 1.4, 2.0
@@ -59,23 +54,6 @@ def fluency_of(files: Files, documents: Documents, fields: Sequence[Field]) -> f
     words = tokenise(for_tokenising(texts), False)
     pieces = open_encoder(files).pieces(texts) / max(int((words.stops - words.starts).sum()), 1)
     return float(np.interp(pieces, [_FLUENT, _LOST], [1, 0]))
-
-
-def with_unlabelled(
-    corpus: Corpus, data: Any, threads: int | None, done: Callable[[float], None] | None = None
-) -> Corpus:
-    """The corpus with the vectors of these rows, or of some from all over them."""
-    if not corpus.takes_unlabelled:
-        raise TamisError(
-            "Only the semantic preset gains from unlabelled rows. Give --preset semantic."
-        )
-    assert corpus.encoder is not None
-    documents = to_documents(data, corpus.named_fields)
-    if not (rows := height(documents)):
-        return corpus
-    some = {name: texts[:: -(-rows // MOST_UNLABELLED_ROWS)] for name, texts in documents.items()}
-    vectors = vectors_of(corpus.encoder, some, corpus.named_fields, threads, done)
-    return replace(corpus, unlabelled=vectors[vectors.any(axis=1)])
 
 
 @dataclass(frozen=True)

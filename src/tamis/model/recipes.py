@@ -40,6 +40,8 @@ class Recipe:
     """Whether a sentence encoder adds members."""
     tunes: bool = False
     """Whether that encoder is first fine-tuned."""
+    self_trains: bool = False
+    """Whether it labels unlabelled rows, and trains on those too."""
 
     @property
     def descends(self) -> bool:
@@ -49,6 +51,10 @@ class Recipe:
     @property
     def stops_early(self) -> bool:
         return self.descends or self.tunes
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return self.self_trains or (self.encodes and not self.tunes)
 
     def takes(self, setting: str) -> bool:
         return setting in self.settings or (setting == "resample" and not self.tunes)
@@ -80,9 +86,10 @@ PRESETS = {
         phrase_weight=1.0,
         char_ngrams=(2, 5),
         held_out_rows=3_000,
+        self_trains=True,
     ),
 }
-PRESETS["semantic"] = replace(PRESETS["balanced"], encodes=True)
+PRESETS["semantic"] = replace(PRESETS["balanced"], encodes=True, self_trains=False)
 PRESETS["finetune"] = replace(
     PRESETS["semantic"],
     settings={"l2": 0.5, "epochs": None, "learning_rate": None, "batch_size": 32},

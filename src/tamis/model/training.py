@@ -25,7 +25,7 @@ from tamis.model.targets import Targets
 from tamis.model.tasks import MOST_FOLDS, Plan, Run, Task, make_task, plan_folds
 from tamis.model.views import View, Views
 from tamis.native.arrays import Float32s, Float64s
-from tamis.native.sparse import from_dense
+from tamis.native.sparse import Rows, from_dense
 
 if TYPE_CHECKING:
     from tamis.model.meaning_members import MeaningMembers
@@ -57,8 +57,7 @@ class Fit:
 
 
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
-    named = corpus.named_fields
-    views, lanes = _views(corpus, targets, recipe), bool(recipe.members) and not recipe.encodes
+    lanes = bool(recipe.members) and not (recipe.encodes or corpus.extra)
     wanted = 0 if recipe.descends else recipe.held_out_rows
     total = run.folds
     if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
@@ -66,7 +65,16 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     plan = plan_folds(
         corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=total
     )
-    task = make_task(views.matrices, targets, weights, plan, corpus.vectors)
+    if corpus.extra and not plan.enough:
+        # With no folds, nothing would show a student that has gone astray.
+        corpus = replace(corpus, extra=0).take(np.arange(weights.size))
+    named, views = corpus.named_fields, _views(corpus, targets, recipe)
+    matrices, pile = views.matrices, None
+    if corpus.extra:
+        labelled, others = np.split(np.arange(weights.size + corpus.extra), [weights.size])
+        pile = {name: rows.take(others) for name, (rows, _) in matrices.items()}
+        matrices = {name: View(rows.take(labelled), n) for name, (rows, n) in matrices.items()}
+    task = make_task(matrices, targets, weights, plan, corpus.vectors)
     if recipe.descends:
         task, watch = descent.set_aside(task, views, corpus.fingerprints, recipe, run.seed, run.dev)
     tilt = None
@@ -89,7 +97,9 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         model, slopes = LinearModel(views.layout.settings, fields, parameters[-1], priors), None
     else:
         trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
-        if recipe.tunes:
+        if pile is not None:
+            trainer = partial(_linear, pile=pile)
+        elif recipe.tunes:
             from tamis.model.finetuning import train_tuned
 
             meaning, history = train_tuned(corpus, named, task, plan.held_out, recipe, run)
@@ -139,11 +149,22 @@ def _repeats_disagree(corpus: Corpus, targets: Targets) -> bool:
 
 
 def _linear(
-    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+    task: Task,
+    views: Views,
+    recipe: Recipe,
+    run: Run,
+    blender: _Blender,
+    pile: dict[str, Rows] | None = None,
 ) -> tuple[LinearModel, Blend]:
     members = [member for member in recipe.members if member.view in task.views]
     trained = train_members(members, task, run.seed, run.threads)
     blended = blender([one.scores for one in trained], [member.share for member in members])
+    if pile is not None:
+        from tamis.model.self_training import train_students
+
+        trained += train_students(members, trained, blended, task, pile, run)
+        members = 2 * members
+        blended = blender([one.scores for one in trained], [one.share / 2 for one in members])
     shares = blended.shares[: len(members)]
     biases = np.einsum("v,vk->k", shares, [one.biases for one in trained])
     fields = views.fold(summed(members, trained, shares))

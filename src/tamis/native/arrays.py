@@ -31,6 +31,15 @@ def offsets_of(lengths: Array) -> Int64s:
     return offsets
 
 
+def ranks_within(scores: Float64s, codes: Int64s) -> Int64s:
+    """Each row's place, from the highest score down, among the rows with its code."""
+    sizes, ranks = np.bincount(codes), np.empty(codes.size, np.int64)
+    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - offsets_of(sizes)[:-1].repeat(
+        sizes
+    )
+    return ranks
+
+
 def unit_rows(table: Array, least: float = 1e-12) -> Float32s:
     """Each row divided by its length, or by `least` if it is shorter."""
     lengths = np.maximum(np.linalg.norm(table, axis=1, keepdims=True), least)

@@ -62,6 +62,13 @@ class Rows(NamedTuple):
         _stretch(self.offsets, length, self.values)
         return self
 
+    def above(self, other: Rows) -> Rows:
+        """These rows and then the other's. Each must have its entries to itself."""
+        offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
+        return Rows(
+            offsets, np.append(self.columns, other.columns), np.append(self.values, other.values)
+        )
+
     def between(self, start: int, stop: int) -> Rows:
         """Consecutive rows, which share this matrix's entries."""
         return self._replace(offsets=self.offsets[start : stop + 1])

@@ -21,7 +21,7 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
 
     def kept(kind: Any) -> bool:
         if kind == pl.List:
-            return kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float()
+            return bool(kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float())
         return bool(kind in _PLAIN or kind.is_integer() or kind.is_float())
 
     return with_text(frame, kept)
@@ -86,7 +86,7 @@ def search(project: Project, typed: str, most: int) -> tuple[list[int], int, lis
 
     All words must occur. "A phrase", OR, -without and start* are understood. All else is text.
     """
-    wanted, unwanted, words = list[str](), [], []
+    wanted, unwanted, words = list[str](), list[str](), list[str]()
     for minus, phrase, word in re.findall(r'(-?)(?:"([^"]*)"|([^\s"]+))', typed)[:_MOST_TERMS]:
         parts = re.findall(r"[^\W_]+", re.sub(_UNSPACED, r" \1 ", phrase or word))
         if word == "OR":

@@ -27,7 +27,7 @@ class Finder:
         """The best `most` that are not `taken`. There are none until something shows the way."""
         rows = np.fromiter(labels, np.int32, len(labels))
         truth = np.fromiter(map(self._is_relevant, labels.values()), bool, len(labels))
-        found, free = np.count_nonzero(truth), (~taken).nonzero()[0]
+        found, free = int(truth.sum()), (~taken).nonzero()[0]
         if not found and self._described is None:
             return free[:0]
         costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)

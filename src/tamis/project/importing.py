@@ -67,7 +67,7 @@ def add_rows(
     numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
     keys = _keys(frame, fields)
     found = _identified(project, frame, fields) if given and first else [None] * len(keys)
-    owners, fresh = [], []
+    owners, fresh = list[int](), list[int]()
     for row, (key, number) in enumerate(zip(keys, found, strict=True)):
         if number is None and (number := numbers.get(key)) is None:
             if given and not texts[row].strip():

@@ -54,7 +54,7 @@ class Ledger:
     """A project's state in memory. `catch_up` reads what any process has written since."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self.revision = project, -1
+        self._project, self.revision, self.latest = project, -1, 0
         self.catch_up()
 
     @property
@@ -68,7 +68,7 @@ class Ledger:
                 self.revision = revision
             touched = set()
             for row in database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest]):
-                one = Judgement(*row[:5], self._classes(row[5]), *row[6:])
+                one = Judgement._make((*row[:5], self._classes(row[5]), *row[6:]))
                 self.all.append(one)
                 live = self.live.setdefault(one.document, [])
                 live[:] = (
@@ -148,7 +148,8 @@ class Ledger:
         self.taken[document], sought = bool(live), self.settings.positive
         self.relevant[document] = any(sought in one.classes for one in votes)
         way = (live[0].chosen, live[0].sought) if votes and live[0].action == "label" else (None,)
-        self.drawn[document] = live[0].id if way[0] == "random" or way == ("find", sought) else 0
+        drawn = way[0] == "random" or way == ("find", sought)
+        self.drawn[document] = (live[0].id or 0) if drawn else 0
         if len({one.classes for one in votes}) > 1:
             self.conflicts[document] = votes
         elif votes:

@@ -61,7 +61,7 @@ class Teacher:
         rows = list(labels)[-_MOST_TRAINED:]
         pairs = np.array([(at, c) for at, row in enumerate(rows) for c in labels[row]], np.int64)
         if len({labels[row] for row in rows}) < 2:
-            return 1 + np.random.default_rng(self._seed).random(pool.size, np.float32) / 1000
+            return np.random.default_rng(self._seed).uniform(0.999, 1, pool.size).astype(np.float32)
         classes, codes = np.unique(pairs[:, 1], return_inverse=True)
         signs = np.full((len(rows), -(-classes.size // LANES) * LANES), -1, np.float32)
         signs[pairs[:, 0], codes], signs[:, classes.size :] = 1, 0

@@ -1,11 +1,13 @@
 """Routes for reading and judging documents."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
 from tamis.project.documents import search
+from tamis.project.ledger import Judgement
 from tamis.project.settings import LONGEST_NOTE
 from tamis.web.room import InRoom, Who
 from tamis.web.showing import document_view, fields_of, judgement_view, preview, project_state
@@ -87,13 +89,13 @@ def history(
 ) -> Any:
     """For each document, its latest judgement of the kind asked for, newest first."""
     with room.desk.reading() as ledger:
-        kinds = {
+        kinds: dict[str, Callable[[Judgement], bool]] = {
             "mine": lambda one: one.person == who.name and one.source is None,
             "all": lambda one: True,
             "skipped": lambda one: one.document in ledger.skipped,
             "notes": lambda one: bool(one.note),
         }
-        latest, wanted = {}, kinds[show]
+        latest, wanted = dict[int, Judgement](), kinds[show]
         for one in reversed(ledger.all):
             if len(latest) > start + _LISTED:
                 break

@@ -164,7 +164,7 @@ def import_upload(room: InRoom, body: Importing) -> Any:
             room.desk.project.path if room.is_open else next(n for n in names if not n.exists())
         )
         try:
-            result = add(project, classes=body.classes, **given | reading | body.changes())  # type: ignore[arg-type]
+            result = add(project, classes=body.classes, **given | reading | body.changes())
         except TamisError as error:
             raise type(error)(str(error).replace(str(path), path.name)) from None
         if not room.is_open:

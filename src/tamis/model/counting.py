@@ -1,0 +1,126 @@
+"""From what a `Classifier` is given to a corpus: counted terms and, for some presets, vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tamis.errors import TamisError
+from tamis.features.counts import Corpus, count_corpus
+from tamis.features.documents import Documents, height, take
+from tamis.features.settings import FeatureSettings, Field, sort_custom
+from tamis.model.inputs import choose_fields, to_documents
+from tamis.model.targets import as_list
+
+if TYPE_CHECKING:
+    from tamis.model.classifier import Classifier
+
+MOST_UNLABELLED_ROWS = 10_000
+# Self-training trains on them once for each fold, so long texts are held to this much.
+_MOST_UNLABELLED_CHARACTERS = 2_000_000
+
+
+def count(
+    model: Classifier,
+    X: Any,
+    unlabelled: Any,
+    threads: int | None,
+    done: Callable[[float], None] | None,
+) -> Corpus:
+    recipe, settings = model.recipe(), model.feature_settings()
+    fields = choose_fields(X, model.text, model.category, model.url)
+    documents = every = to_documents(X, fields, by_name=True)
+    pile = None if unlabelled is None else _thinned(to_documents(unlabelled, fields))
+    if pile is not None and recipe.self_trains:
+        from tamis.model.tasks import FEWEST_DISTINCT_ROWS
+
+        size = sum(len(text) for texts in pile.values() for text in texts)
+        some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // size)
+        # Fewer than the labelled rows add next to nothing, and would still take the time.
+        if some is not None and height(some) >= height(documents) >= FEWEST_DISTINCT_ROWS:
+            every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
+    corpus, rows = count_corpus(every, fields, settings, threads), height(documents)
+    corpus = replace(
+        corpus, fingerprints=corpus.fingerprints[:rows], extra=height(every) - rows, pile=pile
+    )
+    return (
+        _encoded(model, corpus, documents, fields, threads, done)
+        if recipe.encodes and rows
+        else corpus
+    )
+
+
+def require_use_for_unlabelled(model: Classifier) -> None:
+    if not model.recipe().uses_unlabelled:
+        raise TamisError(
+            f"{model.name} has no use for unlabelled rows. Give --preset semantic or balanced."
+        )
+
+
+def feature_settings(model: Classifier) -> FeatureSettings:
+    preset = model.recipe()
+    sizes = preset.char_ngrams if model.char_ngrams is None else model.char_ngrams
+    if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
+        raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
+    stop_words = model.stop_words
+    if stop_words == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        stop_words = ENGLISH_STOP_WORDS
+    elif isinstance(stop_words, str):
+        raise TamisError(f'stop_words is "{stop_words}". Give "english" or a list of words.')
+    patterns, functions = sort_custom(model.features)
+    return FeatureSettings(
+        ngrams=model.ngrams,
+        phrase_weight=preset.phrase_weight,
+        char_ngrams=(sizes[0], sizes[1]) if sizes else None,
+        values=model.values,
+        keep_case=bool(model.keep_case),
+        stem="english" if model.stem is True else model.stem or None,  # type: ignore[comparison-overlap]
+        stop_words=tuple(sorted(stop_words or ())),
+        min_rows=model.min_rows,
+        edges=model.edges,
+        patterns=patterns,
+        functions=functions,
+    )
+
+
+def _thinned(documents: Documents, most: int = MOST_UNLABELLED_ROWS) -> Documents | None:
+    """At most this many, from all over, and none that is empty."""
+    rows = height(documents)
+    some = take(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
+    columns: Documents = {name: as_list(texts) for name, texts in some.items()}
+    filled = np.flatnonzero(
+        [any(map(str.strip, row)) for row in zip(*columns.values(), strict=True)]
+    )
+    return take(columns, filled) if filled.size else None
+
+
+def _encoded(
+    model: Classifier,
+    corpus: Corpus,
+    documents: Documents,
+    fields: Sequence[Field],
+    threads: int | None,
+    done: Callable[[float], None] | None,
+) -> Corpus:
+    from tamis.encoders.files import find_files
+    from tamis.model.meaning import fluency_of, vectors_of
+
+    if all(field.kind != "text" for field in fields):
+        raise TamisError(f"{model.name} reads texts, but no field is one. Name one with --text.")
+    if tunes := model.recipe().tunes:
+        from tamis.model.finetuning import require_pytorch
+
+        require_pytorch()
+        corpus = replace(corpus, documents=documents)
+    encoder = find_files(model.encoder, to_tune=tunes)
+    vectors = vectors_of(encoder, documents, fields, threads, done)
+    if corpus.pile is not None and not tunes:
+        others = vectors_of(encoder, corpus.pile, fields, threads, done)
+        corpus = replace(corpus, unlabelled=others[others.any(axis=1)])
+    fluency = fluency_of(encoder, documents, fields)
+    return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency)
