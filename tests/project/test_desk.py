@@ -76,6 +76,21 @@ def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding
         assert (evidence_in(state(desk)).draws, evidence_in(state(desk)).skipped) == (2, 0)
 
 
+@pytest.mark.parametrize(
+    "hint",
+    [
+        {"description": "exchange rates"},
+        {"description": "exchange rates", "classes": "a,b"},
+        {"positives": ["Which exchange rate do you use for euros?"]},
+    ],
+)
+def test_before_any_label_a_description_or_known_positives_order_the_pile(folder, pile, hint):
+    tamis.add("p.db", pile.select("message"), **hint)
+    with Desk("p.db") as desk:
+        learnt(desk)
+        assert {pile["topic"][desk.next_for(person)] for person in "abc"} == {"exchange_rate"}
+
+
 def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
     with Desk(finding) as desk:
         order = state(desk).order.tolist()

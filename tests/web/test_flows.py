@@ -1,6 +1,7 @@
 """Whole flows in Chromium."""
 
 import signal
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -81,6 +82,22 @@ def test_from_a_spreadsheet_to_a_sorted_spreadsheet(start, visit, pile):
     later = visit(start().link)
     later.get_by_role("button", name="mail.tamis.db").click()
     expect(later.get_by_text(f"16 of {rows.height} labelled")).to_be_visible()
+
+
+def test_an_upload_with_labels_of_its_own_can_be_searched_for_one_of_them(start, visit, pile):
+    pile.with_columns(pl.when(pl.int_range(600) < 80).then("topic")).write_csv("some.csv")
+    Path("empty.csv").write_text("")
+    page = visit(start().link)
+    page.locator("input[type=file]").set_input_files("empty.csv")
+    expect(page.get_by_text("empty.csv is empty")).to_be_visible()
+    page.locator("input[type=file]").set_input_files("some.csv")
+    page.get_by_label("Labels that the file already has").select_option("topic")
+    page.get_by_label("Find the relevant ones").check()
+    page.get_by_label("The label to find").select_option("change_pin")
+    page.get_by_role("button", name="Start labelling").click()
+    expect(page.get_by_text("80 of 600 labelled")).to_be_visible()
+    go(page, "Progress")
+    expect(page.get_by_text("change_pin found")).to_be_visible()
 
 
 def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile):

@@ -116,7 +116,7 @@ def test_two_processes_share_a_project(start, finding):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-def test_a_file_of_data_becomes_a_project_beside_it(start, pile):
+def test_a_file_of_data_becomes_a_project_beside_it(start, pile, command):
     pile.write_csv("my tickets.csv")
     for labelled in range(2):
         app = start("my tickets.csv", "--classes", "a,b")
@@ -124,6 +124,8 @@ def test_a_file_of_data_becomes_a_project_beside_it(start, pile):
         answer = app.ask("judge", app.judging(labelled, [1]))
         assert (answer["state"]["documents"], answer["state"]["labelled"]) == (600, labelled + 1)
         app.stop()
+    Path("my tickets.txt").write_text("something else\nentirely\n")
+    assert "holds other documents" in command("label", "my tickets.txt", "--port", 0).err
 
 
 def test_what_cannot_start_says_why_and_makes_nothing(command, folder, examples):

@@ -33,7 +33,7 @@ from tamis.project.store import SUFFIX, Project
 from tamis.report.blocks import Block, Result
 
 # Where ASReview and its data sets keep 1 for relevant and 0 for not.
-_ASREVIEW_COLUMNS = (ASREVIEW_LABEL, "included", "label_included", "final_included")
+ASREVIEW_COLUMNS = (ASREVIEW_LABEL, "included", "label_included", "final_included")
 _DECISIONS = {"1": RELEVANT, "true": RELEVANT, "0": IRRELEVANT, "false": IRRELEVANT, "-1": None}
 
 
@@ -84,12 +84,14 @@ def add(
     classes: Any = None,
     positive: object = None,
     labels: bool = True,
+    merge: bool = True,
     progress: Progress = quietly,
     **options: Any,
 ) -> Addition:
     """Import a file or data frame, and a list of known `positives`. All of it goes in, or nothing.
 
-    `options` are those of `tamis add`. Without `labels`, those in `data` are not imported.
+    `options` are those of `tamis add`. Without `labels`, those in `data` are not imported. Without
+    `merge`, `data` must be what the project was made from, or a later version of that.
     """
     reading = take_options(Reading, options)
     checked(options)
@@ -109,6 +111,13 @@ def add(
                 if not opened.settings().fields and options.get("seed") is not None:
                     opened.change(**checked({"seed": options["seed"]}))
                 counts.append(add_rows(opened, _incoming(opened, pile, reading, labels), done))
+                if not (
+                    merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2
+                ):
+                    raise TamisError(
+                        f"{project} holds other documents than {pile.source.name}. To join them, "
+                        "use tamis add. For a new project, rename one of the two."
+                    )
             set_up(opened, (), positive, seeking=known is not None, **options)
             if known is not None:
                 counts.append(add_rows(opened, _positives(opened, known), done, given=True))
@@ -138,7 +147,7 @@ def add(
 
 def label_column_of(frame: pl.DataFrame) -> str | None:
     """Only a column that says so by its name. In a pile, others are journals, years or sources."""
-    named = (look_up(frame.columns, name) for name in (LABEL_NAME, *_ASREVIEW_COLUMNS))
+    named = (look_up(frame.columns, name) for name in (LABEL_NAME, *ASREVIEW_COLUMNS))
     return next(filter(None, named), None)
 
 
@@ -197,7 +206,9 @@ def _labels(project: Project, table: Table, reading: Reading, column: str) -> li
     meant: dict[str, str | None] = {name: name for name in found}
     settings, names = project.settings(), class_names(project)
     known = all(find_class(project, name) for name in found)
-    screening = plain(column) in _ASREVIEW_COLUMNS or (settings.positive and len(names) == 2)
+    screening = plain(column) in ASREVIEW_COLUMNS or (
+        len(names) == 2 and (settings.positive or find_class(project, RELEVANT))
+    )
     if screening and not known:
         if all(plain(name) in _DECISIONS for name in found):
             meant = {name: _DECISIONS[plain(name)] for name in found}

@@ -102,6 +102,7 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
     done = partial(progress, "Embedding")
     corpus = model.count(frame[:, named], None if targets.multi_label else others, done=done)
     if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
+        source.notes[:] = [note for note in source.notes if not note.endswith("an empty label.")]
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     duplicates, _ = group_duplicates(corpus.fingerprints)
     groups = linked(duplicates, _groups(frame[group])) if group else duplicates

@@ -114,15 +114,13 @@ class Desk:
 
     def _hand_out(self, ledger: Ledger, person: str, judged: int | None) -> int | None:
         """`judged` has a judgement that the ledger does not know of yet."""
-        query = "SELECT document, person, time, chosen FROM handouts ORDER BY time DESC"
+        query = "SELECT document, person, time FROM handouts ORDER BY time DESC"
         handouts, now = self.project.database.execute(query).fetchall(), time.time()
-        held = {
-            n for n, other, since, _ in handouts if other != person and now - since < HELD_SECONDS
-        }
-        for document, holder, since, how in handouts:
+        held = {n for n, other, since in handouts if other != person and now - since < HELD_SECONDS}
+        for document, holder, since in handouts:
             if holder != person:
                 continue
-            wanted = document in ledger.awaiting if how == "overlap" else not ledger.taken[document]
+            wanted = not ledger.taken[document] or ledger.awaiting.get(document, person) != person
             if wanted and (now - since < HELD_SECONDS or document not in held):
                 self._update("UPDATE handouts SET time = ?", document, person, now)
                 return int(document)
@@ -132,10 +130,8 @@ class Desk:
         if (document := next(second, None)) is not None:
             chosen: tuple[int, str] | None = document, "overlap"
         else:
-            turn, ranked = (
-                int(ledger.taken.sum()) + len(held - {None}),
-                self.background.ranked(ledger),
-            )
+            turn = int(ledger.taken.sum()) + len(held - {None})
+            ranked = self.background.ranked(ledger)
             chosen = choose(ranked, ledger.order, ledger.taken, held, turn, ledger.settings)
         if chosen is None:
             return None

@@ -7,7 +7,7 @@ from tamis.errors import TamisError
 from tamis.model.options import Option, number, one_of, parsed, switch, whole
 
 LONGEST_NOTE = 10_000
-_RANDOM_SHARES = {"find": 0.05, "teach": 0.1}
+_RANDOM_SHARES = {"find": 0.05, "teach": 0.2}
 
 
 @dataclass(frozen=True)

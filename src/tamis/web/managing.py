@@ -10,13 +10,13 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
-from tamis.api.adding import add, label_column_of
+from tamis.api.adding import ASREVIEW_COLUMNS, add, label_column_of
 from tamis.api.dataset import settle_fields
 from tamis.api.exporting import backup, export, model_options
 from tamis.api.inputs import Reading, require_rows
 from tamis.api.training import train
 from tamis.data.cells import as_text
-from tamis.data.names import look_up
+from tamis.data.names import look_up, plain
 from tamis.errors import SeveralSheets, TamisError, shortened
 from tamis.project import classes
 from tamis.project.setting_up import set_up
@@ -150,7 +150,14 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         ]
         for name in frame.columns[:_COLUMNS_SHOWN]
     ]
-    return {"rows": frame.height, "columns": shown, "text": texts, "label": label}
+    # Were a column the labels, one of these would be the class to find.
+    values = {
+        name: found.sort().to_list()
+        for name in frame.columns[:_COLUMNS_SHOWN]
+        if plain(name) not in ASREVIEW_COLUMNS
+        and len(found := as_text(frame[name]).drop_nulls().unique()) <= _COLUMNS_SHOWN
+    }
+    return {"rows": frame.height, "values": values, "columns": shown, "text": texts, "label": label}
 
 
 @router.post("/import")

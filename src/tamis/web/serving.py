@@ -80,7 +80,7 @@ def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> An
     if ready and not options:
         return named
     project, data = (named, None) if ready else (project_for(path), named)
-    result = add(project, data, progress=progress, **options)
+    result = add(project, data, merge=False, progress=progress, **options)
     _say(as_text([*result.notes, *result.blocks()[:-1]]))
     return project
 

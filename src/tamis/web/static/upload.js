@@ -14,8 +14,8 @@ export function startPage(page) {
     h("p.soft", `Nothing leaves this computer. Projects are kept in ${state.folder}.`)));
 }
 
-export function goals(chosen, onchange) {
-  const goal = (value) => ({ type: "radio", name: "goal", value, checked: value === chosen, onchange: onchange ?? (() => {}) });
+export function goals(chosen) {
+  const goal = (value) => ({ type: "radio", name: "goal", value, checked: value === chosen });
   return h("fieldset", h("legend", "Goal"),
     choice(goal("find"), "Find the relevant ones", "The likeliest come first, and you are told when you can stop."),
     choice(goal("teach"), "Teach a model to sort them all", "Those that it would learn most from come first."));
@@ -59,13 +59,20 @@ export function uploader(done) {
     }
     const sought = field("What are you looking for?", h("textarea", { name: "description", rows: 2, maxlength: 10000 }), "Optional. A sentence, or some words, to bring the first ones up.");
     const classes = field("Classes", h("input", { name: "classes", placeholder: "billing, delivery, other" }), "With commas between them. You can add more as you go.");
-    const switched = (goal) => { [sought.hidden, classes.hidden] = [goal !== "find", goal === "find"]; };
-    switched("teach");
+    const positive = h("");
+
+    function adapt(data) {
+      const finding = data.get("goal") === "find";
+      const values = finding && Object.hasOwn(found.values, data.get("label")) ? found.values[data.get("label")] : [];
+      const likely = data.get("positive") ?? values.find((value) => /^(relevant|include|yes|true|1)/i.test(value));
+      [sought.hidden, classes.hidden] = [!finding, finding];
+      fill(positive, values.length > 0 && field("The label to find", select({ name: "positive" }, values.map((one) => [one, one]), likely)));
+    }
 
     function submit(data) {
       const body = { ...source, text: data.getAll("text"), label: data.get("label") || null, positives: data.has("positives") };
       if (!body.text.length && !body.positives) return toast("Tick at least one column of text.", true);
-      if (data.get("goal") === "find") body.settings = { goal: "find", description: data.get("description") };
+      if (data.get("goal") === "find") Object.assign(body, { positive: data.get("positive"), settings: { goal: "find", description: data.get("description") } });
       else if (!state.project) Object.assign(body, { settings: { goal: "teach" }, classes: data.get("classes").split(",").map((one) => one.trim()).filter(Boolean) });
       waiting("Importing…", async () => {
         const { notes } = await post("import", body);
@@ -74,14 +81,16 @@ export function uploader(done) {
       });
     }
 
-    fill(place, form(submit, h("h2", `${name}: ${counted(found.rows, "row")}`),
+    const onchange = ({ target }) => ["goal", "label"].includes(target.name) && adapt(new FormData(target.form));
+    fill(place, form(submit, { onchange }, h("h2", `${name}: ${counted(found.rows, "row")}`),
       h("fieldset.columns-offered", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
         choice({ type: "checkbox", name: "text", value, checked: found.text.includes(value) }, value, cells.join(" · ")))),
       field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...found.columns.map(([one]) => [one, one])], found.label)),
       state.project
         ? state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more of the pile")
-        : [goals("teach", (event) => switched(event.target.value)), sought, classes],
+        : [goals("teach"), positive, sought, classes],
       h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), h("button", { type: "button", onclick: begin }, "Choose another file"))));
+    adapt(new FormData(place.firstChild));
   }
 
   return begin();
