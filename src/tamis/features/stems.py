@@ -1,6 +1,7 @@
 """Drop stop words and cut words to their stems."""
 
 import functools
+import threading
 
 import Stemmer
 
@@ -12,11 +13,13 @@ from tamis.features.settings import FeatureSettings
 from tamis.features.tokens import Tokens, readable, tokenise
 from tamis.native.arrays import offsets_of
 
+_MOST_REMEMBERED = 100_000
+
 
 def reduced(tokens: Tokens, settings: FeatureSettings) -> Tokens:
     if settings.stop_words:
         tokens = _without(tokens, _stop_index(settings.stop_words, settings.keep_case))
-    return _stemmed(tokens, settings.stem) if settings.stem else tokens
+    return _stems_in(settings.stem).of(tokens) if settings.stem else tokens
 
 
 @functools.lru_cache(maxsize=8)
@@ -33,15 +36,32 @@ def _without(tokens: Tokens, stop_words: Index) -> Tokens:
     return Tokens(tokens.units.take(kept.nonzero()[0]), before[tokens.starts], before[tokens.stops])
 
 
-def _stemmed(tokens: Tokens, language: str) -> Tokens:
-    try:
-        # A stemmer is not safe to share between threads, and costs little to make.
-        stemmer = Stemmer.Stemmer(language.lower(), 0)
-    except (KeyError, UnicodeError):
-        raise TamisError(
-            f'There is no stemmer for "{language}". Choose from {", ".join(Stemmer.algorithms())}.'
-        ) from None
-    numbers, firsts = Index().add(keys_of(tokens.units))
-    words = [readable(word) for word in tokens.units.take(firsts).to_list()]
-    stems = strings.from_list([" " + stem for stem in stemmer.stemWords(words)])
-    return Tokens(stems.take(numbers), tokens.starts, tokens.stops)
+class _Stems:
+    """The stems of the words met so far. Most of a chunk's words were in the chunks before it."""
+
+    def __init__(self, language: str) -> None:
+        try:
+            self._stemmer = Stemmer.Stemmer(language.lower(), 0)
+        except (KeyError, UnicodeError):
+            raise TamisError(
+                f'There is no stemmer for "{language}". '
+                f"Choose from {', '.join(Stemmer.algorithms())}."
+            ) from None
+        self._lock, self._words, self._stems = threading.Lock(), Index(), strings.from_list([])
+
+    def of(self, tokens: Tokens) -> Tokens:
+        keys = keys_of(tokens.units)
+        with self._lock:
+            # The two differ only after an interrupt.
+            if self._stems.size > _MOST_REMEMBERED or self._stems.size != self._words.size:
+                self._words, self._stems = Index(), strings.from_list([])
+            numbers, firsts = self._words.add(keys)
+            if firsts.size:
+                words = [readable(word) for word in tokens.units.take(firsts).to_list()]
+                new = strings.from_list([" " + stem for stem in self._stemmer.stemWords(words)])
+                self._stems = strings.joined(self._stems, new)
+            stems = self._stems
+        return Tokens(stems.take(numbers), tokens.starts, tokens.stops)
+
+
+_stems_in = functools.lru_cache(maxsize=4)(_Stems)

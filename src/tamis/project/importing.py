@@ -137,7 +137,8 @@ def add_rows(
 
 def _folded(text: str) -> str:
     """Without what differs between copies: letter case, spacing, and a spreadsheet's guard."""
-    return " ".join(text.casefold().split()).lstrip("' ")
+    spaced = text.isprintable() and "  " not in text
+    return (text.rstrip() if spaced else " ".join(text.split())).casefold().lstrip("' ")
 
 
 def _keys(frame: pl.DataFrame, fields: dict[str, pl.Series]) -> list[bytes]:

@@ -17,6 +17,8 @@ from tamis.project import schema
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
+# The size of pages counts only in a new file. An abstract would half fill one of the usual size.
+_PRAGMAS = ("page_size = 16384", "journal_mode = WAL", "synchronous = FULL", "trusted_schema = OFF")
 _REMEDIES = {
     "SQLITE_FULL": "cannot be written, since the disk is full. Free some space",
     "SQLITE_IOERR": "could not be written or read. Check that the disk has free space",
@@ -136,7 +138,7 @@ class Project:
                 f"{self.name} has project format {version}, which is newer than this tamis reads "
                 f"({len(schema.MIGRATIONS)}). Upgrade tamis."
             )
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "trusted_schema = OFF"):
+        for pragma in _PRAGMAS:
             self.database.execute(f"PRAGMA {pragma}")
         if version < len(schema.MIGRATIONS):
             with self.writing() as database:
