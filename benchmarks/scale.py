@@ -10,7 +10,7 @@ import polars as pl
 from processes import TAMIS, cost
 from sets import Split, chosen_sets, read_split
 
-TRAINING_ROWS, PREDICTED_ROWS = 50_000, 300_000
+TRAINING_ROWS, PREDICTED_ROWS, ENCODED_ROWS = 50_000, 300_000, 2_000
 
 
 def spliced(split: Split, rows: int) -> pl.DataFrame:
@@ -53,12 +53,14 @@ if __name__ == "__main__":
                     source,
                     ["predict", model, source, "-o", output],
                 )
+            semantic = ["train", data, "-o", model, "--preset", "semantic"]
+            jobs["`train --preset semantic`"] = ENCODED_ROWS, data, semantic
             for job, (rows, path, command) in jobs.items():
                 cells = []
                 for size in (rows, 10 * rows):
                     kind = path.suffix[1:].replace("jsonl", "ndjson")
                     getattr(spliced(split, size), f"write_{kind}")(path)
-                    seconds, megabytes = cost([*TAMIS, *command])
+                    seconds, megabytes = cost([*TAMIS, *command], TAMIS_CACHE_MB="0")
                     cells.append(f"{seconds:.1f} s, {megabytes:,.0f} MB")
                 table.append([folder.name, job, f"{rows:,}", *cells])
     measuring.print_table("Ten times the rows", ["set", "command", "rows", "cost", "at 10x"], table)

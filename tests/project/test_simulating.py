@@ -7,6 +7,7 @@ from sklearn.preprocessing import normalize
 
 import tamis
 from tamis.learners import svm
+from tamis.learners.growing import Growing
 from tamis.learners.projection import topics_of
 from tamis.native.lanes import LANES
 from tamis.native.sparse import from_scipy
@@ -83,10 +84,10 @@ def test_find_needs_a_class(command, examples):
 def test_a_growing_svm_stays_by_one_trained_afresh(seed):
     rng = np.random.default_rng(seed)
     rows = from_scipy(normalize(random_array((200, 80), density=0.1, rng=rng).tocsr()))
-    truth, growing = rng.random(200) < 0.3, svm.Growing(rows, 80, seed)
+    truth, growing = rng.random(200) < 0.3, Growing(rows, 80, seed)
     for count in range(2, 150):
         truth[0] ^= count == 140
-        found = growing.learn(np.arange(count, dtype=np.int32), truth[:count], np.full(count, 0.2))
+        found = growing.learn(np.arange(count), truth[:count], np.full(count, 0.2))
     signs = np.tile(np.where(truth[:count], 1, -1).astype("f")[:, None], LANES)
     weights, _ = svm.solve(
         rows.between(0, count), 80, signs, np.full(count, 0.2, "f"), 0, None, 1e-9

@@ -7,7 +7,7 @@ al. 2008, "A dual coordinate descent method for large-scale linear SVM").
 
 import numpy as np
 
-from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out
+from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
 from tamis.native.lanes import (
     LANES,
@@ -24,8 +24,6 @@ from tamis.native.sparse import Rows
 BIAS_VARIANCE = 0.25
 _MOST_PASSES = 200
 _AHEAD = 4
-# A warm start needs one pass. What that leaves undone, the passes of later labels do.
-_WARM_TOLERANCE = 2.0
 # About as many weights as stay in a core's own cache.
 _CACHED_WEIGHTS = 500_000
 
@@ -58,38 +56,6 @@ def solve(
     return weights, biases
 
 
-class Growing:
-    """A two-class SVM on some rows of a matrix. Given more, it goes on from where it was."""
-
-    def __init__(self, rows: Rows, width: int, seed: int) -> None:
-        self._rows, self._width, self._seed = rows, width, seed
-        self._signs = np.zeros((0, LANES), np.float32)
-
-    def learn(self, known: Int32s, truth: Bools, costs: Array) -> Float32s:
-        """The weights that follow from `truth` at the rows `known`, without the bias."""
-        height = self._rows.height
-        signs = np.zeros(height, np.float32)
-        signs[known] = np.where(truth, 1, -1)
-        before = self._signs[:, 0]
-        # A label that has changed or gone is in the weights, so they start again.
-        afresh = not before.size or (before * (before - signs)).any()
-        if afresh:
-            self._signs, self._costs = aligned_zeros(height), np.ones(height, np.float32)
-            tables = map(aligned_zeros, (height, height, self._width))
-            self._state = *tables, np.zeros(LANES, np.float32)
-        self._signs[known, 0], self._costs[known] = signs[known], costs
-        given = self._signs, self._costs, np.empty((0, LANES), np.float32)
-        _descend(
-            *self._rows,
-            *given,
-            0.02 if afresh else _WARM_TOLERANCE,
-            self._seed,
-            known.copy(),
-            *self._state,
-        )
-        return self._state[2][:, 0].copy()
-
-
 @kernel
 def _descend(
     offsets: Int64s,
@@ -107,7 +73,7 @@ def _descend(
     biases: Out[Float32s],
 ) -> None:
     zero, one = spread(0), spread(1)
-    bias, gained = load(biases, 0), zero
+    bias = gained = zero
     state = np.uint64(seed)
     for done in range(_MOST_PASSES):
         for i in range(order.size):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out, offsets_of
-from tamis.native.kernels import kernel
+from tamis.native.kernels import kernel, step
 from tamis.native.lanes import LANES, aligned_zeros, load, prefetch, spread, store
 
 _AHEAD = 12
@@ -155,6 +155,20 @@ def _multiply(
             store(scores, row * width + k, spread(total) if width == 1 else totals)
 
 
+@step
+def dot(columns: Int32s, values: Float32s, weights: Float32s, start: int, stop: int) -> np.float32:
+    """Four sums at once, since each addition would otherwise wait for the one before."""
+    a = b = c = d = np.float32(0)
+    for at in range(start, stop - 3, 4):
+        a += values[np.uint64(at)] * weights[np.uint32(columns[np.uint64(at)])]
+        b += values[np.uint64(at + 1)] * weights[np.uint32(columns[np.uint64(at + 1)])]
+        c += values[np.uint64(at + 2)] * weights[np.uint32(columns[np.uint64(at + 2)])]
+        d += values[np.uint64(at + 3)] * weights[np.uint32(columns[np.uint64(at + 3)])]
+    for at in range(stop - (stop - start) % 4, stop):
+        a += values[at] * weights[columns[at]]
+    return (a + b) + (c + d)
+
+
 @kernel
 def _dots(
     offsets: Int64s,
@@ -164,18 +178,8 @@ def _dots(
     rows: Int64s,
     found: Out[Float32s],
 ) -> None:
-    """Four sums at once, since each addition would otherwise wait for the one before."""
-    for place in range(rows.size):
-        start, stop = offsets[rows[place]], offsets[rows[place] + 1]
-        a = b = c = d = np.float32(0)
-        for at in range(start, stop - 3, 4):
-            a += values[np.uint64(at)] * weights[np.uint32(columns[np.uint64(at)])]
-            b += values[np.uint64(at + 1)] * weights[np.uint32(columns[np.uint64(at + 1)])]
-            c += values[np.uint64(at + 2)] * weights[np.uint32(columns[np.uint64(at + 2)])]
-            d += values[np.uint64(at + 3)] * weights[np.uint32(columns[np.uint64(at + 3)])]
-        for at in range(stop - (stop - start) % 4, stop):
-            a += values[at] * weights[columns[at]]
-        found[place] = (a + b) + (c + d)
+    for place, row in enumerate(rows):
+        found[place] = dot(columns, values, weights, offsets[row], offsets[row + 1])
 
 
 @kernel

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from tamis.learners.svm import Growing
+from tamis.learners.growing import Growing
 from tamis.native.arrays import Bools, Float32s, Int64s
 from tamis.project.ledger import Label
 from tamis.project.pile import Pile
@@ -25,7 +25,7 @@ class Finder:
 
     def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> Int64s:
         """The best `most` that are not `taken`. There are none until something shows the way."""
-        rows = np.fromiter(labels, np.int32, len(labels))
+        rows = np.fromiter(labels, np.int64, len(labels))
         truth = np.fromiter(map(self._is_relevant, labels.values()), bool, len(labels))
         found, free = int(truth.sum()), (~taken).nonzero()[0]
         if not found and self._described is None:

@@ -22,7 +22,7 @@ from tamis.native.sparse import Rows, from_dense, side_by_side
 from tamis.project.settings import Settings
 
 # What each part adds to the likeness of two equal documents, beside 1 for their words.
-_CHARACTERS, _TOPICS, _MEANING = 0.3, 0.05, 0.4
+_CHARACTERS, _TOPICS, _MEANING = 0.5, 0.05, 0.4
 _TOPIC_COUNT, _GRAMS = 32, (4, 5)
 # Character n-grams help where texts have fewer characters than this, and cost much where not.
 _SHORT = 400
