@@ -220,6 +220,7 @@ def test_quality_is_unknown_while_the_sample_is_small(biased, command):
     biased(12)
     run = command("train", "p.db", "-o", "m.tamis", "--json")
     assert "accuracy" not in run.json
+    assert "confidences are rough" in run.err
     assert "Quality is unknown: the project's random sample has 12" in run.err
     for job in (["evaluate", "m.tamis"], ["compare"], ["curve"]):
         run = command(*job, "p.db")

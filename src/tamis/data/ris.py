@@ -39,7 +39,7 @@ def read_ris(source: Source) -> Iterator[pl.DataFrame]:
     """A row for each reference. A tag that comes more than once gives a list."""
     with source.text() as text:
         # Left to itself, rispy keeps only the first of most tags, and drops an unclosed reference.
-        parser = rispy.RisParser(mapping=_NAMES, list_tags=_TAGS, delimiter_tags_mapping={})
+        parser = rispy.RisParser(mapping=_NAMES, list_tags=set(_TAGS), delimiter_tags_mapping={})
         references = list(map(_reference, parser.parse_lines(_lines(text))))
     if not references:
         raise TamisError(f"{source.name} has no RIS reference, which starts with TY. Export again.")

@@ -61,6 +61,8 @@ class Decision:
         truth = targets.has(classes)
         if not truth[held_out].any():
             # With nothing to measure, go halfway in log-odds from even odds to the class's share.
+            if targets.sample is not None:
+                weights = targets.sample + np.float32(1 / weights.size)
             share = np.average(truth.mean(axis=1), weights=weights)
             return replace(self, threshold=float(sigmoid(np.array(logit(share) / 2))))
         shares = self.probabilities(logits)[:, classes].ravel()

@@ -30,7 +30,10 @@ def true_to_sample(fit: Fit, decision: Decision, targets: Targets) -> Fit:
     priors = prior_logits(totals, float(everything), targets)
     priors = priors if decision.slopes is None else unbend(priors, decision.slopes)
     model = replace(fit.model, biases=fit.model.biases + shift, priors=priors)
-    return replace(fit, model=model, logits=logits + shift, plan=replace(fit.plan, held_out=rows))
+    # A threshold that rested on a row or two would be worse than a guess from the priors.
+    kept = 0 if targets.sample_shortfall() else rows.size
+    plan = replace(fit.plan, held_out=rows[:kept], enough=fit.plan.enough and kept > 0)
+    return replace(fit, model=model, logits=logits[:kept] + shift, plan=plan)
 
 
 def _shift(logits: Float32s, truth: Targets, decision: Decision) -> Float32s:

@@ -83,15 +83,16 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
     saved.set(name, saved.get(name) ? "" : "on");
     assist();
   };
-  const tool = (letter, text, onclick) => {
+  // Where letters go to the type-ahead box, the arrows are the keys to show.
+  const tool = (letter, text, onclick, arrow) => {
     keys[letter.toLowerCase()] = onclick;
-    return h("button", { onclick, "aria-keyshortcuts": letter }, key(letter), text);
+    return h("button", { onclick, "aria-keyshortcuts": letter }, key((classes.many && arrow) || letter), text);
   };
   const classes = picker(doc.classes, give);
   const toggles = { words: tool("W", "Words", toggle("words")), guess: tool("G", "Guess", toggle("guess")) };
   const tools = h(".tools",
-    tool("S", skip ? "Pass" : "Skip", skip ?? (() => give(null))),
-    tool("U", "Undo", () => once(() => undo(done))),
+    tool("S", skip ? "Pass" : "Skip", skip ?? (() => give(null)), "→"),
+    tool("U", "Undo", () => once(() => undo(done)), "←"),
     tool("N", "Note", () => { note.hidden = false; note.focus(); }),
     tool("C", "Class", classes.find), toggles.words, toggles.guess);
   const lead = typeof above === "function" ? above(give) : above;
