@@ -21,8 +21,9 @@ VARIANTS = {
     "ridge 1.5": {KERNEL + "_RIDGE": 1.5},
     "a name is worth 1 row": {PROTOTYPES + "_NAME_ROWS": 1},
     "a name is worth 9 rows": {PROTOTYPES + "_NAME_ROWS": 9},
-    "names start at 0": {SHARES: [2.0, 0.0, 1.0]},
-    "prototypes start at 0": {SHARES: [2.0, 0.5, 0.0]},
+    "names start at 0": {SHARES: [2.0, 0.0, 1.0, 0.2]},
+    "prototypes start at 0": {SHARES: [2.0, 0.5, 0.0, 0.2]},
+    "no openings": {"tamis.model.counting._A_SENTENCE": 0},
     "words keep their shares": {"tamis.model.training._YIELDED": 0},
 }
 

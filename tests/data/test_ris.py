@@ -49,6 +49,7 @@ def read(path):
         ("a.RIS", RIS.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.txt", ("Provider: a database\n\n1.\n" + RIS).encode("utf-16")),
         ("a.ris", RIS.replace("  - ", " - ").encode()),
+        ("a.ris", RIS.replace("TI  - ", "TI\xa0 \u2013\xa0").encode()),
         ("a.ris", RIS.replace("ER  - \n", "").encode()),
     ],
 )

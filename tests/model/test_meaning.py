@@ -8,6 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 import tamis
 from tamis import Classifier, TamisError
 from tamis.learners import kernel_ridge
+from tamis.model import counting
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +100,25 @@ def test_names_alone_train_a_model_of_unknown_accuracy(frame, checked, command):
         ("1, 2", "--describe"),
     ):
         assert message in command("train", "pile.csv", "--classes", classes).err
+
+
+def test_short_texts_are_also_judged_by_how_they_open(monkeypatch, folder, frame):
+    rng, forms = (
+        np.random.default_rng(0),
+        {"ask": ["is", "was", "does", "can"], "order": ["keep", "put", "make", "leave"]},
+    )
+    topics = [" ".join(text.split()[-5:]) for text in frame["message"]]
+    labels = ["ask", "order"] * 120
+    texts = [
+        f"{rng.choice(forms[label][:2] if n < 40 else forms[label][2:])} the {topic}"
+        for n, (label, topic) in enumerate(zip(labels, topics, strict=False))
+    ]
+    model = Classifier("semantic").fit(texts[:40], labels[:40])
+    model.save("m.tamis")
+    assert tamis.load("m.tamis").logits(texts) == pytest.approx(model.logits(texts), abs=1e-4)
+    monkeypatch.setattr(counting, "_A_SENTENCE", 0)
+    without = Classifier("semantic").fit(texts[:40], labels[:40])
+    assert model.score(texts[40:], labels[40:]) > without.score(texts[40:], labels[40:]) + 0.05
 
 
 def test_explain_credits_a_word_that_training_never_had(frame):

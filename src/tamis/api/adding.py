@@ -155,6 +155,9 @@ def _whole(table: Table) -> Table:
     """Without the rows that are empty or repeat the header."""
     whole, source = table.whole(), table.source
     whole = whole.filter(~blank_rows(whole) & without_headers(whole, source, whole.columns))
+    if source.spreadsheet and whole.width > 1:
+        # A table that was pasted from a chat ends with the close of its code block.
+        whole = whole.filter(as_text(whole.to_series()).ne_missing("```"))
     require_rows(whole, source)
     return Table(source, whole, iter(()))
 

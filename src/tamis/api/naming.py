@@ -62,6 +62,7 @@ def train_on_names(
 
     progress("Training", None)
     decision, vectors = Decision(encode(names).classes, "single"), corpus.vectors
+    vectors = np.hsplit(vectors, 1 + corpus.openings)[0]
     meanings = name_vectors(corpus.encoder, decision.classes, model.descriptions, model.threads)
     if not np.ptp(meanings, axis=0).any():
         raise TamisError(

@@ -27,7 +27,7 @@ _OTHER_SPELLINGS = {"text": "AB", "body": "AB", "author": "AU", "url": "UR", "jo
 _TEXTS = {"title": "primary_title", "abstract": "notes_abstract"}
 # A column that RIS has no tag for.
 _OWN_NOTE = re.compile(r"tamis_(.+?): (.*)", re.DOTALL)
-_LOOSE_TAG = re.compile(r"^[\ufeff ]*([A-Z][A-Z0-9]) {1,2}-(?: |$)")
+_LOOSE_TAG = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
 
 
 def is_ris(head: list[str]) -> bool:

@@ -23,6 +23,9 @@ from tamis.native.threads import in_order
 Windows: TypeAlias = list[list[int]]
 """The parts of a text as the network takes them: tokens, with the special ones and the prefix."""
 
+# Its text's row, whether it is the first of that text, and its tokens.
+_Window: TypeAlias = tuple[int, bool, list[int]]
+
 # Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
 _RECIPE = 1
 MOST_WINDOWS = 64
@@ -67,16 +70,23 @@ class Encoder:
         self.key = f"{self._graph_key}-{usage}"
 
     def embed(
-        self, texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
+        self,
+        texts: Sequence[str],
+        threads: int | None,
+        done: Callable[[float], None] | None = None,
+        *,
+        openings: bool = False,
     ) -> Float32s:
-        """(texts, width). A row depends on its own text alone."""
-        keys = cache.keys_of(texts, self.key)
+        """(texts, width). A row depends on its own text alone.
+
+        With `openings`, a second unit vector follows in each row: the state of the text's first
+        token. It shows the form of a sentence, such as what a question asks for.
+        """
+        keys, width = cache.keys_of(texts, self.key + "+" * openings), self.width * (1 + openings)
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
         missing = {
-            k: t
-            for k, t in zip(keys, texts, strict=True)
-            if len(vectors.get(k, b"")) != 2 * self.width
+            k: t for k, t in zip(keys, texts, strict=True) if len(vectors.get(k, b"")) != 2 * width
         }
         order = sorted(missing, key=lambda key: len(missing[key]))
         sizes = np.cumsum([len(missing[key]) + 1 for key in order])
@@ -85,14 +95,14 @@ class Encoder:
             len(order),
         ]
         for start, stop in pairwise(cuts):
-            rows = self._embedded([missing[key] for key in order[start:stop]], threads)
+            rows = self._embedded([missing[key] for key in order[start:stop]], threads)[:, :width]
             new = dict(zip(order[start:stop], map(bytes, rows.astype(np.float16)), strict=True))
             cache.store(new)
             vectors |= new
             if done is not None:
                 done(float(sizes[stop - 1] / sizes[-1]))
         joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
-        return unit_rows(joined.astype(np.float32).reshape(len(keys), self.width))
+        return unit_rows(joined.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
 
     def windows(self, texts: list[str]) -> list[Windows]:
         tokens, (opening, closing) = self._tokens(texts), self._frame
@@ -121,26 +131,30 @@ class Encoder:
     def _embedded(self, texts: list[str], threads: int | None) -> Float32s:
         with _lock:
             session, shares_batches = self._session
-        by_length: dict[int, list[tuple[int, list[int]]]] = {}
+        by_length: dict[int, list[_Window]] = {}
         for row, windows in enumerate(self.windows(texts)):
-            for window in windows:
-                by_length.setdefault(len(window), []).append((row, window))
+            for place, window in enumerate(windows):
+                by_length.setdefault(len(window), []).append((row, not place, window))
         batches = []
         for length, alike in sorted(by_length.items(), reverse=True):
             size = max(_TOKENS_A_BATCH // length, 1) if shares_batches else 1
             batches += [alike[start : start + size] for start in range(0, len(alike), size)]
         inputs = [one.name for one in session.get_inputs()]
 
-        def run(batch: list[tuple[int, list[int]]]) -> Float32s:
-            ids = np.array([window for _, window in batch], np.int64)
+        def run(batch: list[_Window]) -> tuple[Float32s, Float32s]:
+            ids = np.array([window for *_, window in batch], np.int64)
             given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            return self._pooled(session.run(None, {name: given[name] for name in inputs})[0])
+            states = session.run(None, {name: given[name] for name in inputs})[0]
+            first = min(len(self._frame[0]), ids.shape[1] - 1)
+            return self._pooled(states), unit_rows(states if states.ndim == 2 else states[:, first])
 
-        sums = np.zeros((len(texts), self.width), np.float32)
-        for batch, vectors in zip(batches, in_order(run, batches, threads, 8), strict=True):
-            for (row, _), vector in zip(batch, vectors, strict=True):
+        sums, openings = np.zeros((2, len(texts), self.width), np.float32)
+        for batch, found in zip(batches, in_order(run, batches, threads, 8), strict=True):
+            for (row, opens, _), vector, opening in zip(batch, *found, strict=True):
                 sums[row] += vector
-        return unit_rows(sums)
+                if opens:
+                    openings[row] = opening
+        return np.hstack([unit_rows(sums), openings])
 
     def _pooled(self, states: Array) -> Float32s:
         if states.ndim == 2:

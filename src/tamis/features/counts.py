@@ -52,6 +52,8 @@ class Corpus:
     """The vectors of other rows, which have no label."""
     fluency: float = 1.0
     """From 0 to 1: how well `encoder` knows the language."""
+    openings: bool = False
+    """Whether the second half of each vector is the state of the text's first token."""
     documents: Documents | None = None
     """The texts themselves, if `encoder` is to be fine-tuned on them."""
     pile: Documents | None = None

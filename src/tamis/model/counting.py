@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MOST_UNLABELLED_ROWS = 10_000
 # Self-training trains on them once for each fold, so long texts are held to this much.
 _MOST_UNLABELLED_CHARACTERS = 2_000_000
+# Texts of no more characters than this, on average, are also judged by how they open.
+_A_SENTENCE = 120
 
 
 def count(
@@ -118,9 +120,11 @@ def _encoded(
         require_pytorch()
         corpus = replace(corpus, documents=documents)
     encoder = find_files(model.encoder, to_tune=tunes)
-    vectors = vectors_of(encoder, documents, fields, threads, done)
+    first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
+    openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
+    vectors = vectors_of(encoder, documents, fields, threads, done, openings=openings)
     if corpus.pile is not None and not tunes:
-        others = vectors_of(encoder, corpus.pile, fields, threads, done)
-        corpus = replace(corpus, unlabelled=others[others.any(axis=1)])
+        pile = vectors_of(encoder, corpus.pile, fields, threads, done, openings=openings)
+        corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
     fluency = fluency_of(encoder, documents, fields)
-    return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency)
+    return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency, openings=openings)

@@ -195,7 +195,8 @@ def _with_meaning(
     width = open_encoder(files).width * sum(part.field.kind == "text" for part in words.fields)
     tables = [arrays.get(f"meaning.{name}", np.empty(0)) for name in MEANING]
     rows, outputs = tables[0].size // max(width, 1), words.biases.size
-    shapes = (rows, width), (rows, outputs), (width, outputs)
+    openings = tables[2].size > width * outputs and width == open_encoder(files).width
+    shapes = (rows, width), (rows, outputs), (width * (1 + openings), outputs)
     if not width or any(
         t.shape != s or not np.isfinite(t).all() for t, s in zip(tables, shapes, strict=True)
     ):

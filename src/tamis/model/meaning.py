@@ -33,14 +33,19 @@ def vectors_of(
     fields: Sequence[Field],
     threads: int | None,
     done: Callable[[float], None] | None = None,
+    *,
+    openings: bool = False,
 ) -> Float32s:
-    """The vectors of the text fields side by side, at unit length. An empty text has zeros."""
+    """The vectors of the text fields side by side, at unit length. An empty text has zeros.
+
+    With `openings`, which is for a single field, the state of its first token follows.
+    """
     encoder = open_encoder(files)
     texts = [text for f in fields if f.kind == "text" for text in as_list(documents[f.column])]
-    vectors = encoder.embed(texts, threads, done)
+    vectors = encoder.embed(texts, threads, done, openings=openings)
     vectors[[not text.strip() for text in texts]] = 0
     rows = np.hstack(np.split(vectors, len(texts) // height(documents)))
-    return unit_rows(rows)
+    return rows if openings else unit_rows(rows)
 
 
 def fluency_of(files: Files, documents: Documents, fields: Sequence[Field]) -> float:
@@ -64,7 +69,8 @@ class SemanticModel(LinearModel):
     coefficients: Float32s
     """(known rows, outputs), for the kernel."""
     directions: Float32s
-    """(width, outputs): what the vector adds by its likeness to the classes and their names."""
+    """(width, outputs): what the vector adds by its likeness to the classes and their names.
+    If the model reads openings, as many rows again follow for those."""
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
         vectors = self._vectors(documents, threads)
@@ -99,10 +105,16 @@ class SemanticModel(LinearModel):
         return self.known.astype(np.float32)
 
     def _vectors(self, documents: Documents, threads: int | None) -> Float32s:
-        return vectors_of(self.encoder, documents, [part.field for part in self.fields], threads)
+        fields, openings = (
+            [p.field for p in self.fields],
+            len(self.directions) > self.known.shape[1],
+        )
+        return vectors_of(self.encoder, documents, fields, threads, openings=openings)
 
     def _scores(self, vectors: Float32s) -> Float32s:
-        near = kernel_ridge.scores(vectors, self._known, self.coefficients)
+        near = kernel_ridge.scores(
+            vectors[:, : self.known.shape[1]], self._known, self.coefficients
+        )
         return np.asarray(near + vectors @ self.directions)
 
 

@@ -16,10 +16,12 @@ from tamis.model.tasks import Run, Task
 from tamis.native.arrays import Array, Float32s
 from tamis.native.threads import in_order
 
-# With too few rows to fit the blend: the kernel, the names, the prototypes, and a tuned layer.
+# With too few rows to fit the blend: the kernel, the names, the prototypes, and the openings
+# or a tuned layer.
 _SHARES = [2.0, 0.5, 1.0, 0.2]
 LIKENESS_SCALE = 5
 """Makes a cosine about as large as the other members' scores."""
+_OPENING_RIDGE = 1.0
 # More rows than this are sampled, which bounds the model's size and the time of a prediction.
 _MOST_KNOWN_ROWS = 44_000
 
@@ -30,7 +32,7 @@ class MeaningMembers:
     known: Array
     coefficients: Float32s
     tables: Float32s
-    """(members, width + 1, outputs), the biases last: the names, the prototypes and any layer."""
+    """(members, width + 1, outputs), the biases last: the names, the prototypes and any other."""
     scores: list[Float32s]
     """(outputs, held-out rows), for the kernel and for each of those."""
 
@@ -65,6 +67,7 @@ def train_meaning(
     run: Run,
     unlabelled: Float32s | None,
     *,
+    openings: bool = False,
     layer: Float32s | None = None,
     only: int | None = None,
 ) -> MeaningMembers:
@@ -76,11 +79,12 @@ def train_meaning(
     assert task.vectors is not None and task.held_out_vectors is not None
     held_out, outputs = task.held_out_vectors, task.targets.scored
     sample = np.random.default_rng(seed).permutation(len(task.vectors))[:_MOST_KNOWN_ROWS]
-    known, targets = task.vectors[sample].astype(np.float16), task.targets.take(sample)
+    whole, *firsts = np.hsplit(task.vectors[sample], 1 + openings)
+    known, targets, width = whole.astype(np.float16), task.targets.take(sample), whole.shape[1]
     vectors, signs, weights = known.astype(np.float32), targets.signs(outputs), task.weights[sample]
     members = targets.has(np.arange(targets.classes.size)) * weights[:, None]
     names = for_fields(names, vectors.shape[1])
-    others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled
+    others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled[:, :width]
 
     def fit(without: int) -> tuple[Float32s, Float32s, Float32s]:
         """Coefficients, and the tables of the linear members with their biases last."""
@@ -99,8 +103,16 @@ def train_meaning(
         )
         tables = LIKENESS_SCALE * (np.diff(tables) if targets.two_way else tables)
         tables = tables if layer is None else np.concatenate([tables, [layer]])
+        for first in firsts:
+            last = _ridge(first[rows], signs[rows], weights[rows])
+            tables = np.concatenate(
+                [
+                    np.insert(tables, [width] * width, 0, axis=1),
+                    [np.pad(last, ((width, 0), (0, 0)))],
+                ]
+            )
         unseen = held_out[task.held_out_folds == without]
-        near = kernel_ridge.scores(unseen, vectors, coefficients)
+        near = kernel_ridge.scores(unseen[:, :width], vectors, coefficients)
         return (
             coefficients,
             tables,
@@ -113,6 +125,17 @@ def train_meaning(
     for fold, (*_, found) in zip(folds, by_fold, strict=True):
         scores[:, :, task.held_out_folds == fold] = found.swapaxes(1, 2)
     return MeaningMembers(encoder, known, coefficients, tables, list(scores))
+
+
+def _ridge(vectors: Float32s, signs: Float32s, weights: Float32s) -> Float32s:
+    """(width + 1, outputs), the biases last. The penalty follows the spread of the vectors."""
+    shares = weights / (weights.sum() or 1)
+    centre, usual = shares @ vectors, shares @ signs
+    weighted = (vectors - centre).T * weights
+    products = weighted @ (vectors - centre)
+    penalty = _OPENING_RIDGE * products.trace() / max(len(vectors), 1) + 1e-6
+    table = np.linalg.solve(products + penalty * np.eye(centre.size), weighted @ (signs - usual))
+    return np.vstack([table, -centre @ table]).astype(np.float32)
 
 
 def _spelt_out(name: str) -> str:

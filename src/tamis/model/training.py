@@ -107,7 +107,9 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         elif corpus.encoder is not None:
             from tamis.model.meaning_members import train_meaning
 
-            meaning = train_meaning(task, corpus.encoder, run, corpus.unlabelled)
+            meaning = train_meaning(
+                task, corpus.encoder, run, corpus.unlabelled, openings=corpus.openings
+            )
             trainer = partial(_semantic, meaning, corpus.fluency)
         model, blended = trainer(task, views, recipe, run, blender)
         logits, slopes = blended.logits, blended.slopes

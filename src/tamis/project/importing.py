@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import time
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -136,7 +137,9 @@ def add_rows(
 
 
 def _folded(text: str) -> str:
-    """Without what differs between copies: letter case, spacing, and a spreadsheet's guard."""
+    """Without what differs between copies: letter case, spacing, how accents are stored,
+    and a spreadsheet's guard."""
+    text = unicodedata.normalize("NFC", text)
     spaced = text.isprintable() and "  " not in text
     return (text.rstrip() if spaced else " ".join(text.split())).casefold().lstrip("' ")
 
