@@ -74,14 +74,15 @@ def test_the_file_holds_only_json_and_safetensors(model):
         assert archive.namelist() == ["model.json", "terms.safetensors", "weights.safetensors"]
 
 
-@pytest.mark.parametrize("name", ["1", "1-trees", "1-projection", "1-semantic"])
+@pytest.mark.parametrize("name", ["1", "1-trees", "1-projection", "1-semantic", "1-openings"])
 def test_a_stored_file_predicts_as_when_it_was_written(name):
     folder = Path(__file__).parent / "formats"
     expected = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
     model = tamis.load(folder / f"{name}.tamis")
     assert model.predict(expected["rows"]).tolist() == expected["predictions"]
     assert model.predict_proba(expected["rows"]) == pytest.approx(
-        np.array(expected["probabilities"]), abs=0.02 if name == "1-semantic" else 1e-5
+        np.array(expected["probabilities"]),
+        abs=0.02 if name in ("1-semantic", "1-openings") else 1e-5,
     )
     # The first row was trained on, and the file must still know that.
     labelled = expected["rows"] | {"topic": expected["predictions"]}

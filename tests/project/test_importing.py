@@ -15,8 +15,8 @@ import tamis
 from tamis import TamisError
 from tamis.project import classes, importing, schema
 from tamis.project.desk import Desk
-from tamis.project.documents import search
 from tamis.project.ledger import Ledger
+from tamis.project.searching import index_more, search
 from tamis.project.store import Project
 
 P = "p.tamis.db"
@@ -241,7 +241,8 @@ def test_export_sorts_what_is_sought_first(folder, pile):
 )  # fmt: skip
 def test_search(folder, typed, found):
     tamis.add(P, ["Nudging doctors", "Nudges in a café", "今天的新闻很多"])
-    with Project(P) as project:
+    with Project(P) as project, project.writing():
+        index_more(project)
         assert sorted(search(project, typed, 10)[0]) == found
 
 

@@ -96,6 +96,14 @@ def test_a_disk_with_no_room_gives_an_error_and_the_label_is_saved_once_there_is
     assert judgements(finding)["chosen"].to_list() in (["find"], ["random"])
 
 
+def test_documents_that_another_process_adds_can_be_searched_at_once(start, finding):
+    app = start(finding)
+    assert app.ask("search?q=zebra")["total"] == 0
+    tamis.add(finding, [f"zebra number {n}" for n in range(700)])
+    found = app.ask("search?q=zebras")
+    assert (found["total"], found["unindexed"], len(found["results"])) == (700, 0, 50)
+
+
 def test_two_processes_share_a_project(start, finding):
     apps = [start(finding), start(finding)]
 

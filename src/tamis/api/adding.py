@@ -3,7 +3,6 @@
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -103,14 +102,15 @@ def add(
         tables.append(None if one is None else _whole(how.open(one)))
     pile, known = tables
     new, notes, counts = not path.exists(), list[str](), list[Imported]()
-    opened, done = Project(project, create=pile is not None), partial(progress, "Importing")
+    opened = Project(project, create=pile is not None)
+    progress("Importing", None)
     try:
         with opened.writing():
             classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
             if pile is not None:
                 if not opened.settings().fields and options.get("seed") is not None:
                     opened.change(**checked({"seed": options["seed"]}))
-                counts.append(add_rows(opened, _incoming(opened, pile, reading, labels), done))
+                counts.append(add_rows(opened, _incoming(opened, pile, reading, labels)))
                 if not (
                     merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2
                 ):
@@ -120,7 +120,7 @@ def add(
                     )
             set_up(opened, (), positive, seeking=known is not None, **options)
             if known is not None:
-                counts.append(add_rows(opened, _positives(opened, known), done, given=True))
+                counts.append(add_rows(opened, _positives(opened, known), given=True))
                 notes += _about_positives(known, counts[-1])
                 counts[-1] = replace(counts[-1], known=0)
         ledger, new = Ledger(opened), False

@@ -9,29 +9,35 @@ from contextlib import contextmanager
 
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
+from tamis.project import searching
 from tamis.project.background import Background
 from tamis.project.ledger import HANDED_OUT, Judgement, Ledger, record
 from tamis.project.queue import choose
-from tamis.project.store import Project
+from tamis.project.store import Project, StorageError
 
 HELD_SECONDS = 3_600
 """A document that someone was shown goes to nobody else for this long."""
 
 
 class Desk:
-    """Use it in a `with` block, within which the model retrains in the background."""
+    """Use it in a `with` block, within which the model retrains and the search index fills."""
 
     def __init__(self, path: AnyPath, threads: int | None = None) -> None:
         self.project = Project(path, patience=3)
         self._lock, self._ledger = threading.RLock(), Ledger(self.project)
         self.background = Background(self.project.path, self.reading, threads)
+        self._closing = threading.Event()
+        self._indexer = threading.Thread(target=self._keep_indexing, daemon=True)
 
     def __enter__(self) -> Desk:
         self.background.start()
+        self._indexer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closing.set()
         self.background.stop()
+        self._indexer.join()
         with self._lock:
             self.project.close()
 
@@ -108,6 +114,24 @@ class Desk:
                         )
                     return one
             return None
+
+    def index_more(self) -> int:
+        """Make a few more documents searchable, and return how many were not before."""
+        with self.reading():
+            left = len(searching.unindexed(self.project))
+        if left:
+            with self.writing():
+                searching.index_more(self.project)
+        return left
+
+    def _keep_indexing(self) -> None:
+        """The short pauses let labels in."""
+        pause = 0.0
+        while not self._closing.wait(pause):
+            try:
+                pause = 0.004 if self.index_more() else 1
+            except StorageError:
+                pause = 5
 
     def _is_stored(self, request: str) -> bool:
         return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from typing import Any
 
 import polars as pl
@@ -10,9 +9,6 @@ import polars as pl
 from tamis.data.cells import as_fields, as_text, value_as_text, with_text
 from tamis.project.store import Project
 
-# Scripts with no spaces between words are searched a character at a time.
-_UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
-_MOST_TERMS = 50
 _PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
 
 
@@ -72,37 +68,6 @@ def read_document(project: Project, document: int) -> tuple[dict[str, str], dict
     }
     used = {name for names in columns.values() for name in names}
     return fields, {name: cell for name, cell in cells.items() if name not in used}
-
-
-def index_words(project: Project, first: int, texts: pl.Series) -> None:
-    """Make the documents from `first` on searchable."""
-    spaced = texts.str.replace_all(_UNSPACED, " $1 ")
-    query = "INSERT INTO words (rowid, text) VALUES (?, ?)"
-    project.database.executemany(query, enumerate(spaced, first))
-
-
-def search(project: Project, typed: str, most: int) -> tuple[list[int], int, list[str]]:
-    """The best matches, the number of all, and the words that were looked for.
-
-    All words must occur. "A phrase", OR, -without and start* are understood. All else is text.
-    """
-    wanted, unwanted, words = list[str](), list[str](), list[str]()
-    for minus, phrase, word in re.findall(r'(-?)(?:"([^"]*)"|([^\s"]+))', typed)[:_MOST_TERMS]:
-        parts = re.findall(r"[^\W_]+", re.sub(_UNSPACED, r" \1 ", phrase or word))
-        if word == "OR":
-            wanted += ["OR"] if wanted[-1:] not in ([], ["OR"]) else []
-        elif parts:
-            (unwanted if minus else wanted).append(
-                f'"{" ".join(parts)}"' + "*" * word.endswith("*")
-            )
-            words += [] if minus else parts
-    if not (match := " ".join(wanted).removesuffix(" OR")):
-        return [], 0, []
-    match = " NOT ".join([f"({match})", *unwanted])
-    query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
-    with project.reading() as database:
-        best = [document for (document,) in database.execute(query, [match, most])]
-        return best, project.value("SELECT count(*) FROM words WHERE words MATCH ?", match), words
 
 
 def _respelt(frame: pl.DataFrame, spelt: dict[str, str]) -> pl.DataFrame:

@@ -6,14 +6,14 @@ import re
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_fields, as_text, joined, value_as_text
+from tamis.data.cells import as_fields, as_text, value_as_text
 from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.errors import TamisError
 from tamis.features.documents import chunks
@@ -23,7 +23,6 @@ from tamis.project.store import Project
 
 MOST_DOCUMENTS = 2_000_000
 _IDENTIFIERS = ("doi", "url", "id", "title")
-_ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,6 @@ class Imported:
 def add_rows(
     project: Project,
     incoming: Incoming,
-    done: Callable[[float], None],
     *,
     given: bool = False,
 ) -> Imported:
@@ -63,7 +61,6 @@ def add_rows(
     fields = as_fields(frame, incoming.fields).to_dict()
     # This refuses a text that is over the limit.
     chunks(dict(fields))
-    texts = joined(pl.DataFrame(fields), list(fields))
     first = project.value("SELECT count(*) FROM documents")
     numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
     keys = _keys(frame, fields)
@@ -71,7 +68,7 @@ def add_rows(
     owners, fresh = list[int](), list[int]()
     for row, (key, number) in enumerate(zip(keys, found, strict=True)):
         if number is None and (number := numbers.get(key)) is None:
-            if given and not texts[row].strip():
+            if given and not "".join(texts[row] for texts in fields.values()).strip():
                 raise TamisError(
                     f"Row {row + 1} of {incoming.name} matches no document and has no text. "
                     "Correct it, or take it out."
@@ -118,9 +115,6 @@ def add_rows(
             "INSERT INTO rows VALUES (?, ?, ?, ?)",
             ((ids[row], source, owners[row], lines[row]) for row in rows),
         )
-        for at in range(0, len(fresh), _ROWS_AT_ONCE):
-            done(at / len(fresh))
-            documents.index_words(project, first + at, texts[fresh[at : at + _ROWS_AT_ONCE]])
         how = "given" if given else "imported"
         record(
             project,

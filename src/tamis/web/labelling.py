@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
-from tamis.project.documents import search
 from tamis.project.ledger import Judgement
+from tamis.project.searching import search, unindexed
 from tamis.project.settings import LONGEST_NOTE
 from tamis.web.room import InRoom, Who
 from tamis.web.showing import document_view, fields_of, judgement_view, preview, project_state
@@ -15,7 +15,7 @@ from tamis.web.showing import document_view, fields_of, judgement_view, preview,
 router = APIRouter()
 Number = Annotated[int, Field(ge=0, lt=2**62)]
 DocumentId = Annotated[int, Path(ge=0, lt=2**62)]
-_LISTED = 50
+_LISTED, _INDEXING_TURNS = 50, 30
 
 
 class Asking(BaseModel):
@@ -71,12 +71,16 @@ def guess(room: InRoom, document: DocumentId) -> Any:
 
 @router.get("/search")
 def search_documents(room: InRoom, q: Annotated[str, Query(max_length=1_000)]) -> Any:
+    # In a small pile, or after a small import, the index is whole in a moment.
+    for _ in range(_INDEXING_TURNS):
+        if not room.desk.index_more():
+            break
     # A search can take a while, so it has a connection of its own and holds nobody up.
     with room.desk.project.again() as project:
-        best, total, words = search(project, q, _LISTED)
+        left, (best, total, words) = len(unindexed(project)), search(project, q, _LISTED)
     with room.desk.reading() as ledger:
         found = [preview(room.desk, ledger, document, words) for document in best]
-    return {"results": found, "total": total, "words": words}
+    return {"results": found, "total": total, "words": words, "unindexed": left}
 
 
 @router.get("/history")

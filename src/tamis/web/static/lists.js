@@ -31,10 +31,11 @@ export function walking(page) {
 
 export async function searchPage(page, query) {
   const typed = query.get("q") ?? "";
-  const { results, total, words } = await ask(`search?${new URLSearchParams({ q: typed })}`);
+  const { results, total, words, unindexed } = await ask(`search?${new URLSearchParams({ q: typed })}`);
   const stems = words.map((word) => word.replace(/(?<=\p{L}{4})(ing|ed|es|e|s)$/u, ""));
   fill(page, h(".narrow",
     h("h1", `${counted(total, "document")} for “${typed}”`),
+    unindexed > 0 && h("p.notice", `${counted(unindexed, "new document")} cannot be searched yet. Reload in a few seconds.`),
     h("p.soft", total > results.length && `These are the best ${results.length}. `, "You can use \"a phrase\", this OR that, -without and begin*."),
     h("ul.list", results.map((one) => entry(one, "search", one.classes && h("span.chip", labelName(one.classes)), stems)))));
   walking(page);
