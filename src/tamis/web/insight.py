@@ -6,6 +6,7 @@ the labels change.
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -49,11 +50,15 @@ class Insight:
         row = {name: [text] for name, text in fields.items()}
         shares, classes = model.predict_proba(row)[0], model.classes_.tolist()
         about = classes.index(sought) if sought in classes else int(shares.argmax())
-        terms = contributions(model, to_documents(row, model.fields_), about)
-        words = [term for term in terms if any(map(str.isalnum, term.term))][:_WORDS_MARKED]
+        # A phrase's weight is shared among its words, so that each word has one colour.
+        weights = defaultdict[tuple[str, str], float](float)
+        for term in contributions(model, to_documents(row, model.fields_), about):
+            for word in (parts := term.term.split()):
+                weights[term.field, word] += term.weight / len(parts)
+        words = sorted((key for key in weights if key[1].isalnum()), key=lambda k: -abs(weights[k]))
         return {
             "guesses": [[classes[k], shares[k]] for k in (-shares).argsort()[:_GUESSES]],
-            "words": [[term.term, term.weight] for term in words],
+            "words": [[*key, weights[key]] for key in words[:_WORDS_MARKED]],
         }
 
     def _latest(self, work: _Work, *, patient: bool = True) -> dict[str, Any]:

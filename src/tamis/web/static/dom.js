@@ -93,7 +93,7 @@ export function marked(text, marks, stems = false) {
   if (!marks.length) return [text];
   const sorted = marks.toSorted((a, b) => b[0].length - a[0].length);
   const patterns = sorted.map(([words]) => {
-    const body = words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" ", "\\s*");
+    const body = words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
     if (!/^[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}\d]/u.test(words)) return `(${body})`;
     return `((?<![\\p{L}\\d])${body}${stems ? "\\p{L}*" : "(?![\\p{L}\\d])"})`;
   });

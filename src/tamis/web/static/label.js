@@ -45,6 +45,6 @@ function standing() {
   return h(".soft",
     meter(state.labelled / state.documents),
     h("p", `${number(state.labelled)} of ${number(state.documents)} labelled`),
-    h("p.keyboard", `You are ${state.person} · `, h("a", { href: "#/", onclick: keys }, "Keys")),
+    h("p.keyboard", `Labelling as ${state.person} · `, h("a", { href: "#/", onclick: keys }, "Keys")),
     state.status && h("p", state.status));
 }

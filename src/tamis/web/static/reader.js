@@ -47,10 +47,11 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
     if (page.isConnected) await done(answer);
   });
 
-  function draw(marks) {
+  function draw(words) {
     const texts = doc.texts.filter(([, text]) => text.trim());
     const brief = texts.length === 1 && texts[0][1].length < 240;
-    fill(body, !texts.length && h("p.soft", "This document has no text."), texts.map(([, text], at) => {
+    fill(body, !texts.length && h("p.soft", "This document has no text."), texts.map(([name, text], at) => {
+      const marks = words.filter(([field]) => field === name).map(([, word, weight]) => [word, weight > 0 ? "for" : "against"]);
       const heading = !at && texts.length > 1 && text.length < 400;
       const content = marks.length ? marked(text, marks) : marked(text, found, true);
       return h(heading ? "h2" : brief ? "p.text.brief" : "p.text", { dir: "auto" }, content);
@@ -72,8 +73,7 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
       const likely = answer.guesses?.map(([name, share]) => `${name} ${percent(Math.min(Math.max(share, 0.001), 0.999))}`).join(" · ");
       if (likely || answer.reason) fill(guesses, likely ?? answer.reason);
       if (answer.reason) fill(legend, answer.reason);
-      const kind = (weight) => (weight > 0 ? "for" : "against");
-      if (answer.words && saved.get("words")) draw(answer.words.map(([term, weight]) => [term, kind(weight)]));
+      if (answer.words && saved.get("words")) draw(answer.words);
       // While a team labels, there is always a newer model on its way.
       return !answer.words || ++answers < 3;
     });
