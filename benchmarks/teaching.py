@@ -17,7 +17,9 @@ def accuracies(train: pl.DataFrame, test: pl.DataFrame, preset: str, seed: int) 
     shuffled = train.sample(fraction=1, shuffle=True, seed=seed)
     sides = shuffled[:1_000], shuffled[:2_000], run.table["text", "label"][:1_000]
     alone = [tamis.Classifier(preset).fit(*rows).score(*test) for rows in sides]
-    twice = tamis.Classifier(preset).fit(*sides[1], unlabelled=train["text"]).score(*test)
+    twice = (
+        tamis.Classifier(preset).fit(*sides[1], unlabelled=shuffled["text"][2_000:]).score(*test)
+    )
     return [alone, [run.lessons[-1].random, twice, run.lessons[-1].accuracy]]
 
 

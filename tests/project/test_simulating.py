@@ -62,6 +62,17 @@ def test_teach_beats_random_labels(pile):
     assert np.mean([run.accuracy - run.random for run in runs]) > 0.03
 
 
+def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):
+    test = {"message": checked[0], "topic": checked[1]}
+    run = tamis.simulate(pile, budget=40, random_share=0, test=test)
+    read, rest = run.table[:40], run.table["message"][40:]
+    alone, helped = (
+        tamis.Classifier().fit(read["message"], read["topic"], unlabelled=others).score(*checked)
+        for others in (None, rest)
+    )
+    assert abs(run.lessons[-1].accuracy - helped) < abs(run.lessons[-1].accuracy - alone)
+
+
 def test_teach_passes_over_near_copies_of_what_it_chose():
     topics = ["red apple pie", "fast blue car", "cold winter snow"]
     texts = [f"{topic} {n}" for topic in topics for n in range(20)]

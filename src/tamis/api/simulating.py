@@ -265,19 +265,20 @@ def _lessons(
     model = Classifier(
         **dataset.model.get_params() | model_options(settings, dataset.model.threads)
     )
-    corpus = model.count(rows.frame, None if rows.targets.multi_label else rows.frame[pool])
-    sample = np.isin(np.arange(rows.frame.height), order[np.array(chosen) == "random"])
-    taught = replace(rows, targets=replace(rows.targets, sample=sample))
     others = np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
     sizes = sorted({order.size} | {n for k in range(6) if (n := order.size >> k) >= _FEWEST_SCORED})
 
-    def accuracies(data: Labelled, read: Int64s) -> list[float]:
-        splits = [Split(read[:size], scored) for size in sizes]
+    def accuracies(read: Int64s, sample: Bools | None) -> list[float]:
+        data, rest = rows.take(read), rows.frame[np.setdiff1d(pool, read)]
+        data = replace(data, targets=replace(data.targets, sample=sample))
+        corpus = model.count(data.frame, None if rows.targets.multi_label else rest)
+        splits = [Split(np.arange(size), scored) for size in sizes]
         trials = Trials(model, data, corpus)
         (found,) = trials.run([Candidate()], splits, lambda trial: metrics.accuracy(trial.test))
         if isinstance(found, TamisError):
             raise found
         return found
 
-    sides = accuracies(taught, order), accuracies(rows, np.append(order[:2], others))
-    return list(map(Lesson, sizes, *sides))
+    taught = accuracies(order, np.array(chosen) == "random")
+    drawn = accuracies(np.append(order[:2], others)[: order.size], None)
+    return list(map(Lesson, sizes, taught, drawn))

@@ -31,7 +31,7 @@ class Growing:
         if self._signs[changed].any():
             changed, self._duals[:], self._weights[:] = signs != 0, 0, 0
         self._signs, slacks = signs, (0.5 / costs).astype(np.float32)
-        for _ in range(min(1 + np.count_nonzero(changed) // _LABELS_A_PASS, _MOST_PASSES)):
+        for _ in range(min(1 + int(changed.sum()) // _LABELS_A_PASS, _MOST_PASSES)):
             state = self._squares, self._duals, self._weights
             _sweep(*self._rows, known, self._rng.permutation(known.size), signs, slacks, *state)
         return self._weights[:-1]
