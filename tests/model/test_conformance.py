@@ -1,7 +1,9 @@
 """What every preset and learner must do."""
 
 import functools
+import os
 import pickle
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -23,6 +25,8 @@ VARIANTS = {name: {"learner": name, **QUICK.get(name, {})} for name in RECIPES} 
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def make(request):
+    if request.param == "finetune" and not (find_spec("transformers") or os.environ.get("CI")):
+        pytest.skip("needs the finetune extra")
     return functools.partial(Classifier, **VARIANTS[request.param])
 
 
@@ -50,15 +54,17 @@ def test_it_survives_a_file_a_pickle_and_a_clone(fitted, tickets, checked, tmp_p
 
 
 def test_threads_and_neighbours_change_nothing(make, fitted, tickets, checked):
-    texts, exact = checked[0], fitted.name not in (*QUICK, "semantic")
+    texts, exact = checked[0], fitted.name not in (*QUICK, "semantic", "finetune")
     expected = pytest.approx(fitted.predict_proba(texts), abs=0 if exact else 1e-4, rel=0)
-    assert make(threads=1).fit(*tickets).predict_proba(texts) == expected
+    # PyTorch rounds differently on another number of threads, and so tunes another network.
+    if not fitted.recipe().tunes:
+        assert make(threads=1).fit(*tickets).predict_proba(texts) == expected
     assert np.vstack([fitted.predict_proba([text]) for text in texts]) == expected
 
 
 def test_an_empty_text_gets_the_class_shares(fitted, tickets):
     shares = np.unique(tickets[1], return_counts=True)[1] / 600
-    unknown = ["", " " if fitted.name == "semantic" else "中"]
+    unknown = ["", " " if fitted.recipe().encodes else "中"]
     assert fitted.predict_proba(unknown) == pytest.approx(np.array([shares] * 2), abs=1e-4)
     assert fitted.predict([]).size == 0
 
@@ -88,6 +94,8 @@ def test_one_row_of_each_class_is_enough(make, labels):
     ids=lambda help: "".join(help.values()),
 )
 def test_a_rare_class_can_be_helped_and_probabilities_stay_true(make, noisy, help):
+    if "resample" in help and not make().recipe().takes("resample"):
+        pytest.skip("it weighs its loss, and takes no resampling")
     training, (texts, labels) = noisy(700, 0.12), noisy(1500, 0.12, seed=1)
     options = {"ngrams": 1} | ({"l2": 1} if make().recipe().descends else {})
     plain, helped = (make(**options, **extra).fit(*training) for extra in ({}, help))

@@ -19,8 +19,8 @@ from tamis import Classifier
 
 
 class Spelt(Classifier):
-    def count(self, X):
-        return super().count(spelt(X))
+    def count(self, X, unlabelled=None):
+        return super().count(spelt(X), unlabelled)
 
     def logits(self, X):
         return super().logits(spelt(X))

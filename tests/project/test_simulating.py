@@ -56,10 +56,13 @@ def test_labels_that_the_text_says_nothing_of_cannot_be_found(pile):
     assert (result.positive, result.loss) == ("yes", pytest.approx(0.5, abs=0.1))
 
 
-def test_teach_beats_random_labels(pile):
-    runs = [tamis.simulate(pile, budget=40, seed=seed, every=4).lessons[-1] for seed in range(3)]
-    assert [run.labels for run in runs] == [40] * 3
-    assert np.mean([run.accuracy - run.random for run in runs]) > 0.03
+def test_teach_beats_random_labels(pile, checked):
+    def accuracy(rows):
+        return tamis.Classifier().fit(rows["message"], rows["topic"]).score(*checked)
+
+    taught = [tamis.simulate(pile, budget=40, seed=seed, every=4).table[:40] for seed in range(3)]
+    drawn = [pile.sample(40, seed=seed) for seed in range(10)]
+    assert np.mean(list(map(accuracy, taught))) > np.mean(list(map(accuracy, drawn))) + 0.03
 
 
 def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):

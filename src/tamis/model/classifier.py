@@ -61,7 +61,7 @@ class Classifier:
         learner: In place of a preset: "maxent", "logistic", "svm", "svd-svm", "nb", "nbsvm",
             "forest" or "boosting".
         seed: Fixes the folds and the order of training rows.
-        threads: The most cores to use; all by default. Results do not depend on it.
+        threads: The most cores to use; all by default. Only "finetune" depends on it.
         text, category, url: The columns of a data frame to read as text, categories and URLs.
         class_weight: "balanced", or a mapping from class to what a right answer on it is worth.
             It moves `predict`, and leaves probabilities calibrated.
