@@ -88,7 +88,7 @@ def train_meaning(
 
     def fit(without: int) -> tuple[Float32s, Float32s, Float32s]:
         """Coefficients, and the tables of the linear members with their biases last."""
-        rows = np.all([folds[sample] != without for folds in task.folds], axis=0)
+        rows = task.outside(without)[sample]
         coefficients = np.zeros_like(signs)
         if rows.any():
             centred = signs[rows]

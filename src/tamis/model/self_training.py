@@ -44,7 +44,7 @@ def train_students(
 
     def student(without: int) -> list[Any]:
         """The members or, for a fold, only the scores of its rows."""
-        known = alone.take(np.all([folds != without for folds in task.folds], axis=0).nonzero()[0])
+        known = alone.take(task.outside(without).nonzero()[0])
         teacher = teachers if without < 0 else train_members(members, known, run.seed, 1)
         logits = np.einsum("v,vnk->nk", blended.shares, scores(teacher, pile)) + blended.offsets
         shares = decision.probabilities(logits)

@@ -12,7 +12,7 @@ from tamis.data.folds import deal, group_duplicates
 from tamis.learners.maxent import Examples
 from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.views import View
-from tamis.native.arrays import Array, Float32s, Float64s, Int64s, UInt64s
+from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s, UInt64s
 from tamis.native.lanes import LANES
 from tamis.native.sparse import Rows
 
@@ -126,9 +126,13 @@ class Task:
             folds=tuple(folds[indices] for folds in self.folds),
         )
 
+    def outside(self, fold: int) -> Bools:
+        """Which training rows owe nothing to this fold."""
+        return np.asarray(np.all([folds != fold for folds in self.folds], axis=0))
+
     def examples(self, without: int = -1, *, softmax: bool = True) -> Examples:
         """The training rows of the view "terms", with one fold left out or none."""
-        kept = np.all([folds != without for folds in self.folds], axis=0)
+        kept = self.outside(without)
         task = self if kept.all() else self.take(kept.nonzero()[0])
         return examples_of(task.views["terms"], task.targets, task.weights, softmax=softmax)
 

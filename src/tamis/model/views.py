@@ -23,6 +23,12 @@ class View(NamedTuple):
     width: int
 
 
+def beside(views: list[View]) -> View:
+    """One view with the columns of all, in order."""
+    rows, widths = zip(*views, strict=True)
+    return View(side_by_side(rows, widths), sum(widths))
+
+
 class _Spellings(NamedTuple):
     words: Int64s
     """The terms that are single words."""
@@ -67,7 +73,7 @@ class Views:
             matrices["terms"] += matrices.pop("characters")
         self.layout = Layout(settings, tuple(parts))
         self.matrices = {
-            name: View(side_by_side(*zip(*views, strict=True)), sum(view.width for view in views))
+            name: beside(views)
             for name, views in matrices.items()
             if sum(view.width for view in views)
         }

@@ -16,9 +16,9 @@ from tamis.features.terms import terms_of
 from tamis.learners.projection import topics_of
 from tamis.model.classifier import Classifier
 from tamis.model.matrix import Layout
-from tamis.model.views import View, Views
+from tamis.model.views import View, Views, beside
 from tamis.native.arrays import Float32s, unit_rows
-from tamis.native.sparse import Rows, from_dense, side_by_side
+from tamis.native.sparse import from_dense
 from tamis.project.settings import Settings
 
 # What each part adds to the likeness of two equal documents, beside 1 for their words.
@@ -72,7 +72,7 @@ def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = Non
     parts = [words, _dense(topics_of(*words, _TOPIC_COUNT, settings.seed), _TOPICS)]
     if grams := views.matrices.get("characters"):
         parts.append(View(grams.rows.at_length(_CHARACTERS**0.5), grams.width))
-    return Pile(texts, words, _side_by_side(parts), views.layout)
+    return Pile(texts, words, beside(parts), views.layout)
 
 
 def with_meaning(
@@ -90,15 +90,9 @@ def with_meaning(
     def meaning(text: str) -> Float32s:
         return np.asarray(vectors @ unit_rows(embed([text], 1) - centre)[0])
 
-    features = _side_by_side([pile.features, _dense(vectors, _MEANING)])
+    features = beside([pile.features, _dense(vectors, _MEANING)])
     return replace(pile, features=features, meaning=meaning)
 
 
 def _dense(table: Float32s, weight: float) -> View:
     return View(from_dense(table * np.float32(weight**0.5)), table.shape[1])
-
-
-def _side_by_side(parts: list[View]) -> View:
-    rows: list[Rows] = [part.rows for part in parts]
-    widths = [part.width for part in parts]
-    return View(side_by_side(rows, widths), sum(widths))
