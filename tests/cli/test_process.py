@@ -109,3 +109,25 @@ def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
     assert "Compiling" in done.stderr
     assert "request_refund" in done.stdout
+
+
+def test_ctrl_c_reaches_no_thread_that_is_inside_polars():
+    script = """
+import os, signal, threading, time, polars
+from tamis.native.threads import own_interrupts
+
+own_interrupts()
+lines = b'{"a": "some text"}\\n' * 500_000
+reader = threading.Thread(target=lambda: [polars.read_ndjson(lines).height for _ in range(10**6)])
+reader.start()
+for _ in range(10):
+    try:
+        time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(60)
+    except KeyboardInterrupt:
+        pass
+time.sleep(0.2)
+os._exit(not reader.is_alive())
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -114,3 +114,9 @@ def test_topics_keep_the_angles_of_rows_that_have_few():
     table = normalize(rng.random((100, 5)) ** 4 @ rng.random((5, 60)) ** 4)
     topics = topics_of(from_scipy(csr_array(table)), 60, 32, 0)
     assert topics @ topics.T == pytest.approx(table @ table.T, abs=0.01)
+
+
+def test_recall_at_the_end_of_a_budget_is_that_of_the_rows_read(pile):
+    run = tamis.simulate(pile, positive="change_pin", budget=10)
+    found = (run.table["topic"][:10] == "change_pin").sum()
+    assert run.to_dict()["recall_at_stop"] == found / (pile["topic"] == "change_pin").sum() < 1

@@ -8,7 +8,14 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
-from tamis.api.inputs import Progress, Reading, labelled_rows, require_rows, with_sample
+from tamis.api.inputs import (
+    Progress,
+    Reading,
+    labelled_rows,
+    note_left_out,
+    require_rows,
+    with_sample,
+)
 from tamis.api.sheets import Expected, Sheet, open_for
 from tamis.data.cells import as_fields, as_text
 from tamis.data.folds import group_duplicates, linked
@@ -102,8 +109,9 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
     done = partial(progress, "Embedding")
     corpus = model.count(frame[:, named], None if targets.multi_label else others, done=done)
     if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
-        source.notes[:] = [note for note in source.notes if not note.endswith("an empty label.")]
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
+    else:
+        note_left_out(source, unlabelled)
     duplicates, _ = group_duplicates(corpus.fingerprints)
     groups = linked(duplicates, _groups(frame[group])) if group else duplicates
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times)

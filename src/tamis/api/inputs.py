@@ -102,10 +102,13 @@ def labelled_rows(
                 else "Fill some in, or name another column."
             )
         )
-    left_out = int((~blank_rows(frame.filter(~given))).sum())
-    if left_out:
-        source.notes.append(f"Left out {counted(left_out, 'row')} with an empty label.")
-    return places[given.to_numpy()], labels.filter(given), left_out
+    others = int((~blank_rows(frame.filter(~given))).sum())
+    return places[given.to_numpy()], labels.filter(given), others
+
+
+def note_left_out(source: Source, unlabelled: int) -> None:
+    if unlabelled:
+        source.notes.append(f"Left out {counted(unlabelled, 'row')} with an empty label.")
 
 
 def without_headers(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
-from tamis.api.inputs import Reading, labelled_rows, require_rows, with_sample
+from tamis.api.inputs import Reading, labelled_rows, note_left_out, require_rows, with_sample
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.names import look_up
@@ -67,7 +67,8 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     origin = LabelSource(
         label, reading.label_separator or trained.separator, reading.depth() or trained.depth
     )
-    places, labels, _ = labelled_rows(whole, source, used, origin)
+    places, labels, unlabelled = labelled_rows(whole, source, used, origin)
+    note_left_out(source, unlabelled)
     truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
     truth = with_sample(truth, source, label, places)
     require_sample(truth)

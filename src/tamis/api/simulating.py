@@ -62,8 +62,7 @@ class Simulation(Result):
     def recall_at_stop(self) -> float | None:
         if self.relevant is None:
             return None
-        unstopped = self.stopped_at == self.table.height
-        return 1.0 if unstopped else float(self.relevant[: self.stopped_at].sum() / self.total)
+        return float(self.relevant[: self.stopped_at].sum() / self.total)
 
     @property
     def loss(self) -> float | None:

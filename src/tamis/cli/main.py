@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import tamis
 from tamis.errors import TamisError, shortened
+from tamis.native.threads import own_interrupts
 
 _NAMES = (
     *("train", "predict", "evaluate", "explain", "compare", "curve", "ablate", "tune", "audit"),
@@ -63,9 +64,7 @@ def run(arguments: Sequence[str]) -> int:
             # Polars reads its limit when it is imported, which is yet to happen.
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
         getattr(tamis, arguments[0])
-        if hasattr(signal, "siginterrupt"):
-            # Polars, now imported, has reads resume after Ctrl-C. A wait for input would not end.
-            signal.siginterrupt(signal.SIGINT, True)
+        own_interrupts()
         COMMANDS[arguments[0]].run(**options)
         sys.stdout.flush()
     except TamisError as error:

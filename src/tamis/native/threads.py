@@ -1,6 +1,8 @@
 """Run independent jobs on several cores. Kernels release the GIL, so threads are enough."""
 
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +17,17 @@ def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def own_interrupts() -> None:
+    """Have Ctrl-C reach the main thread alone, and end its wait for input. Import Polars first.
+
+    Polars puts a handler before Python's, which raises KeyboardInterrupt in every thread that is
+    running a query, and has reads resume. Setting Python's handler again takes that one away.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, handler)
 
 
 def in_order(

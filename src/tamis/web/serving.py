@@ -19,6 +19,7 @@ from tamis.api.experiment import as_values
 from tamis.api.inputs import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
+from tamis.native.threads import own_interrupts
 from tamis.project.store import SUFFIX, is_project, project_for
 from tamis.report.blocks import as_text
 from tamis.web.access import LOOPBACK, checked_name, new_token
@@ -117,6 +118,7 @@ def _serve(room: Room, listener: socket.socket) -> None:
     # On a thread of its own, it also runs from a notebook, and leaves Ctrl-C to this one.
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     gc.set_threshold(50_000)
+    own_interrupts()
     thread.start()
     try:
         with suppress(KeyboardInterrupt):
