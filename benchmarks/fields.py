@@ -44,19 +44,22 @@ def discourse(train, test):
     yield "accuracy", theirs, ours(train, test, text=fields).accuracy
 
 
+def hacker_news_peer(train, test):
+    features = make_column_transformer(
+        (CountVectorizer(binary=True), "title"),
+        (CountVectorizer(analyzer=lambda url: [urlsplit(url).netloc]), "url"),
+        (CountVectorizer(analyzer=lambda author: [author]), "author"),
+    )
+    peer = make_pipeline(features, LogisticRegression(C=0.1))
+    peer.fit(table(train.fill_null("")), train["label"])
+    return roc_auc_score(test["label"], peer.predict_proba(table(test.fill_null("")))[:, 1])
+
+
 def hacker_news(train, test):
     for rows in (200, 2_000, train.height):
         latest = train.sort("created_at").tail(rows)
-        features = make_column_transformer(
-            (CountVectorizer(binary=True), "title"),
-            (CountVectorizer(analyzer=lambda url: [urlsplit(url).netloc]), "url"),
-            (CountVectorizer(analyzer=lambda author: [author]), "author"),
-        )
-        peer = make_pipeline(features, LogisticRegression(C=0.1))
-        peer.fit(table(latest.fill_null("")), latest["label"])
-        shares = peer.predict_proba(table(test.fill_null("")))[:, 1]
         result = ours(latest, test, text="title", url="url", category="author")
-        yield f"AUC, latest {rows:,} rows", roc_auc_score(test["label"], shares), result.auc
+        yield f"AUC, latest {rows:,} rows", hacker_news_peer(latest, test), result.auc
 
 
 def land_conflict(train, test):

@@ -2,8 +2,12 @@ import json
 import os
 import random
 import shutil
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from xml.sax.saxutils import escape
 
 import polars as pl
 import pytest
@@ -129,3 +133,101 @@ def finding(pile, folder):
     """The path of a project that looks for tickets about PINs, and has no label yet."""
     tamis.add("pins.tamis.db", pile.select("message"), description="change my pin")
     return folder / "pins.tamis.db"
+
+
+class Site(ThreadingHTTPServer):
+    """A real server on loopback. Each of `pages` is bytes, or (status, headers, bytes), or a
+    function of the request that gives one of those."""
+
+    request_queue_size = 128
+
+    def __init__(self, host):
+        super().__init__((host, 0), Visit)
+        self.url, self.pages, self.visits = f"http://{host}:{self.server_port}", {}, []
+        threading.Thread(target=self.serve_forever, args=[0.01]).start()
+
+    def paths(self):
+        return [visit.path for visit in self.visits]
+
+    def handle_error(self, request, address):
+        """Clients hang up on what is too large or too slow."""
+
+    def feed(self, path, *items, title="News"):
+        """Serve RSS. An item is a title, or a dict of its elements."""
+        items = [
+            {"title": i, "link": f"https://a.example/{i}"} if isinstance(i, str) else i
+            for i in items
+        ]
+        body = "".join(
+            f"<item>{''.join(f'<{tag}>{escape(text)}</{tag}>' for tag, text in one.items())}</item>"
+            for one in items
+        )
+        content = f'<rss version="2.0"><channel><title>{title}</title>{body}</channel></rss>'
+        self.pages[path] = content.encode()
+        return self.url + path
+
+    def article(self, path, title, text):
+        menu = "<nav><a href='/'>Home</a> <a href='/shop'>Subscribe now</a></nav>"
+        body = (
+            f"{menu}<article><h1>{title}</h1>{f'<p>{text}</p>'}</article><footer>Cookies</footer>"
+        )
+        self.pages[path] = (
+            f"<html><head><title>{title}</title></head><body>{body}</body></html>".encode()
+        )
+        return self.url + path
+
+
+class Visit(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.time = time.monotonic()
+        self.server.visits.append(self)
+        page = self.server.pages.get(self.path.partition("?")[0], (404, {}, b""))
+        page = page(self) if callable(page) else page
+        status, headers, content = page if isinstance(page, tuple) else (200, {}, page)
+        self.send_response(status)
+        for header in ({"Content-Length": len(content)} | headers).items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def sites(folder, monkeypatch):
+    """Starts a site on a loopback address. Each test has a cache of its own."""
+    monkeypatch.setattr("tamis.fetch.client.FIRST_PAUSE", 0.01)
+    monkeypatch.setenv("TAMIS_CACHE", str(folder / ".cache"))
+    started = []
+
+    def start(host="127.0.0.1"):
+        started.append(Site(host))
+        return started[-1]
+
+    yield start
+    for one in started:
+        one.shutdown()
+        one.server_close()
+
+
+@pytest.fixture
+def site(sites):
+    return sites()
+
+
+@pytest.fixture
+def reading(site, pile):
+    """The path of a project with 200 unread tickets as a feed, from four hosts and two authors."""
+    items = [
+        {
+            "title": text,
+            "link": f"https://h{n % 4}.example/{n}",
+            "author": "ab"[n % 2],
+            "pubDate": f"2024-01-01T{n // 60:02}:{n % 60:02}:00Z",
+        }
+        for n, text in enumerate(pile["message"][:200])
+    ]
+    tamis.feed.add("news.tamis.db", site.feed("/rss", *items))
+    tamis.feed.fetch("news.tamis.db")
+    return "news.tamis.db"

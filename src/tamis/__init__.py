@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.errors import TamisError
 
 if TYPE_CHECKING:
+    from tamis.api import feed
     from tamis.api.ablating import ablate
     from tamis.api.adding import add
     from tamis.api.auditing import audit
@@ -18,8 +19,11 @@ if TYPE_CHECKING:
     from tamis.api.embedding import embed
     from tamis.api.evaluating import evaluate
     from tamis.api.explaining import explain
+    from tamis.api.exploring import explore
     from tamis.api.exporting import backup, export
+    from tamis.api.linking import link
     from tamis.api.predicting import predict
+    from tamis.api.preparing import prepare
     from tamis.api.simulating import simulate
     from tamis.api.training import train
     from tamis.api.tuning import tune
@@ -41,16 +45,24 @@ __all__ = [
     "embed",
     "evaluate",
     "explain",
+    "explore",
     "export",
+    "feed",
     "label",
+    "link",
     "load",
     "predict",
+    "prepare",
     "simulate",
     "train",
     "tune",
 ]
 
+_MODULES = {"feed": "tamis.api.feed"}
 _HOMES = {
+    "prepare": "tamis.api.preparing",
+    "link": "tamis.api.linking",
+    "explore": "tamis.api.exploring",
     "Classifier": "tamis.model.classifier",
     "ablate": "tamis.api.ablating",
     "add": "tamis.api.adding",
@@ -73,6 +85,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(_MODULES[name])
     if name not in _HOMES:
         raise AttributeError(f"module 'tamis' has no attribute {name!r}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)

@@ -14,6 +14,7 @@ import tokenizers
 
 import tamis
 from tamis import TamisError
+from tamis.data.caches import cache_folder
 from tamis.encoders import cache
 from tamis.encoders.encoder import Encoder, _windows
 from tamis.encoders.files import find_files
@@ -101,7 +102,7 @@ def test_a_second_run_embeds_nothing(embedded):
     tamis.embed(["one", "two", "one"])
     tamis.embed(["two", "three"])
     assert embedded == ["one", "two", "three"]
-    assert (cache.cache_folder() / "vectors.sqlite").stat().st_mode & 0o077 == 0
+    assert (cache_folder() / "vectors.sqlite").stat().st_mode & 0o077 == 0
 
 
 def test_the_cache_keeps_under_its_cap_and_drops_the_oldest(monkeypatch):
@@ -109,7 +110,7 @@ def test_the_cache_keeps_under_its_cap_and_drops_the_oldest(monkeypatch):
     keys = cache.keys_of(list(map(str, range(5000))), "encoder")
     for start in range(0, 5000, 500):
         cache.store(dict.fromkeys(keys[start : start + 500], bytes(768)))
-    assert 0.5e6 < (cache.cache_folder() / "vectors.sqlite").stat().st_size <= 1e6
+    assert 0.5e6 < (cache_folder() / "vectors.sqlite").stat().st_size <= 1e6
     assert list(cache.look_up([keys[0], keys[-1]])) == [keys[-1]]
 
 

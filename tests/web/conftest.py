@@ -63,3 +63,24 @@ def start(folder):
         if app.process.returncode is None:
             status, errors = app.stop()
             assert (status, "Traceback" in errors) == (0, False), errors
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a link as a new person would. No page may throw, or break its security policy."""
+    contexts, faults = [], []
+
+    def visited(link, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+        )
+        page.goto(link)
+        return page
+
+    yield visited
+    for context in contexts:
+        context.close()
+    assert faults == []

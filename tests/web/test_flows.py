@@ -4,34 +4,12 @@ import signal
 from pathlib import Path
 
 import polars as pl
-import pytest
 import xlsxwriter
 from playwright.sync_api import expect
 
 import tamis
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a link as a new person would. No page may throw, or break its security policy."""
-    contexts, faults = [], []
-
-    def visited(link, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
-        )
-        page.goto(link)
-        return page
-
-    yield visited
-    for context in contexts:
-        context.close()
-    assert faults == []
 
 
 def shown(page):

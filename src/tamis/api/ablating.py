@@ -6,8 +6,8 @@ from typing import Any
 
 from tamis.api.dataset import Dataset
 from tamis.api.experiment import Experiment, open_experiment
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
@@ -138,6 +138,11 @@ def _options(dataset: Dataset) -> Iterator[_Change]:
     for values in ("tfidf", "count", "binary"):
         if values != settings.values:
             yield f"{values} values", {"values": values}
+    # These need downloads, so they are tried only when they were asked for.
+    if dataset.model.resolve_pronouns:
+        yield "without resolving pronouns", {"resolve_pronouns": False}
+    if dataset.model.augment:
+        yield "without augmenting", {"augment": 0}
     own: dict[str, Any] = {**settings.patterns, **settings.functions}
     for name in own:
         yield f"without the feature {name}", {"features": {k: own[k] for k in own if k != name}}

@@ -12,7 +12,8 @@ import polars as pl
 from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.dataset import settle_fields, take_options
 from tamis.api.experiment import as_values
-from tamis.api.inputs import Progress, Reading, quietly, require_rows, without_headers
+from tamis.api.inputs import Reading, require_rows, without_headers
+from tamis.api.progress import Progress, quietly
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.labels import clean_labels
@@ -101,34 +102,25 @@ def add(
     for one, how in ((data, reading), (positives, Reading())):
         tables.append(None if one is None else _whole(how.open(one)))
     pile, known = tables
-    new, notes, counts = not path.exists(), list[str](), list[Imported]()
-    opened = Project(project, create=pile is not None)
+    notes, counts = list[str](), list[Imported]()
     progress("Importing", None)
-    try:
-        with opened.writing():
-            classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
-            if pile is not None:
-                if not opened.settings().fields and options.get("seed") is not None:
-                    opened.change(**checked({"seed": options["seed"]}))
-                counts.append(add_rows(opened, _incoming(opened, pile, reading, labels)))
-                if not (
-                    merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2
-                ):
-                    raise TamisError(
-                        f"{project} holds other documents than {pile.source.name}. To join them, "
-                        "use tamis add. For a new project, rename one of the two."
-                    )
-            set_up(opened, (), positive, seeking=known is not None, **options)
-            if known is not None:
-                counts.append(add_rows(opened, _positives(opened, known), given=True))
-                notes += _about_positives(known, counts[-1])
-                counts[-1] = replace(counts[-1], known=0)
-        ledger, new = Ledger(opened), False
-    finally:
-        unused = new and not opened.value("SELECT count(*) FROM imports")
-        opened.close()
-        if unused:
-            path.unlink()
+    with Project.changing(project, create=pile is not None) as opened:
+        classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
+        if pile is not None:
+            if not opened.settings().fields and options.get("seed") is not None:
+                opened.change(**checked({"seed": options["seed"]}))
+            counts.append(add_rows(opened, _incoming(opened, pile, reading, labels)))
+            if not (merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2):
+                raise TamisError(
+                    f"{project} holds other documents than {pile.source.name}. To join them, "
+                    "use tamis add. For a new project, rename one of the two."
+                )
+        set_up(opened, (), positive, seeking=known is not None, **options)
+        if known is not None:
+            counts.append(add_rows(opened, _positives(opened, known), given=True))
+            notes += _about_positives(known, counts[-1])
+            counts[-1] = replace(counts[-1], known=0)
+        ledger = Ledger(opened)
     notes = [note for table in filter(None, tables) for note in table.source.notes] + notes
     return Addition(
         project=str(project),
@@ -166,7 +158,11 @@ def _incoming(project: Project, table: Table, reading: Reading, labels: bool) ->
     frame, source = table.first, table.source
     (label,) = reading.named(frame, source)["label"] or [label_column_of(frame)]  # type: ignore[list-item]
     if fields := project.settings().fields:
-        columns = _matched(fields, table, reading, label)
+        optional = project.settings().goal == "follow"
+        columns = _matched(
+            _present(fields, table, reading) if optional else fields, table, reading, label
+        )
+        columns = {name: columns.get(name, []) for name in fields}
     else:
         roles = settle_fields(frame, source, reading, [label] if label else [])
         fields = {name: kind for kind in ("text", "category", "url") for name in roles[kind]}
@@ -183,6 +179,17 @@ def _incoming(project: Project, table: Table, reading: Reading, labels: bool) ->
                 source.notes.append(f"Imported no labels. {advice}")
     found = _labels(project, table, reading, label) if label and labels else None
     return Incoming(name, frame, columns, label, found)
+
+
+def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str, str]:
+    """A table of past likes may have no more than titles."""
+    named = reading.named(table.first, table.source)
+    kept = {n: k for n, k in fields.items() if look_up(table.first.columns, n) and not named[k]}
+    for kind in ("text", "category", "url"):
+        wanted = [name for name in fields if fields[name] == kind]
+        needed = len(named[kind]) or (kind == "text" and "text" not in kept.values())
+        kept |= dict.fromkeys(wanted[:needed], kind)
+    return kept
 
 
 def _matched(

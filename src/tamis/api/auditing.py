@@ -11,8 +11,8 @@ import polars as pl
 from tamis.api.answers import as_labels, with_added
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.experiment import usual_metric
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
@@ -116,7 +116,9 @@ def audit(
     pictures, named = Pictures(report, charts), metric and metric_named(metric)
     suffix = None if output is None else output_format(output)
     pictures.check([data, dev, options.get("unlabelled")], output)
-    dataset = open_dataset(data, {"threshold": None} | options, progress)
+    dataset = open_dataset(
+        data, {"threshold": None} | options, progress, splits=False, provisional=False
+    )
     if replace(dataset.splitting, group=None, folds=None) != Splitting():
         raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)

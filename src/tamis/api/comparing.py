@@ -7,8 +7,8 @@ from statistics import median
 from typing import Any
 
 from tamis.api.experiment import Experiment, as_values, open_experiment
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.evaluation import metrics

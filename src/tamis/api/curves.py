@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tamis.api.experiment import Experiment, as_values, open_experiment, with_learner_for
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import verdicts

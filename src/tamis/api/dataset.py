@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
-from tamis.api.inputs import (
-    Progress,
-    Reading,
-    labelled_rows,
-    note_left_out,
-    require_rows,
-    with_sample,
+from tamis.api.grouping import (
+    copies_in,
+    copy_columns,
+    groups_in,
+    with_near_duplicates,
+    without_copies,
 )
+from tamis.api.inputs import Reading, labelled_rows, note_left_out, require_rows, with_sample
+from tamis.api.progress import Progress
 from tamis.api.sheets import Expected, Sheet, open_for
 from tamis.data.cells import as_fields, as_text
 from tamis.data.folds import group_duplicates, linked
@@ -34,6 +35,9 @@ from tamis.model.targets import encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
 _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
+# A provisional label weighs this much at most, and all together no more than the real ones do, or
+# than this many would.
+_PROVISIONAL, _FEWEST_READ = 0.3, 100
 _Options = TypeVar("_Options", Reading, Splitting)
 
 
@@ -68,8 +72,18 @@ class Dataset:
         )
 
 
-def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Dataset:
-    """`options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`."""
+def open_dataset(
+    data: Any,
+    options: dict[str, Any],
+    progress: Progress,
+    *,
+    splits: bool = True,
+    provisional: bool = True,
+) -> Dataset:
+    """`options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`.
+
+    Near duplicates are looked for only if there will be `splits`.
+    """
     progress("Reading", None)
     options = dict(options)
     reading, splitting = take_options(Reading, options), take_options(Splitting, options)
@@ -84,7 +98,8 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
     whole, source = table.whole(), table.source
     require_rows(whole, source)
     weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
-    roles = _settle_roles(whole, source, reading, [name for name in (weight, group, time) if name])
+    reserved = [name for name in (weight, group, time, *copy_columns(whole)) if name]
+    roles = _settle_roles(without_copies(whole), source, reading, reserved)
     (label,) = roles.pop("label")
     if label == group:
         raise TamisError(
@@ -93,12 +108,16 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
         )
     named = list(dict.fromkeys(name for names in roles.values() for name in names))
     origin = LabelSource(label, reading.label_separator, reading.depth())
+    whole, unread = _with_provisional(whole, source, label) if provisional else (whole, [])
     places, labels, unlabelled = labelled_rows(whole, source, named, origin)
     frame = whole if places.size == whole.height else whole[places]
     targets = with_sample(encode(labels, tables=False), source, label, places)
     if source.project is not None and model.positive is None and label == LABEL_NAME:
         model.set_params(positive=source.project.positive)
     weights = row_weights(_weights(frame[weight], source) if weight else None, *[places.size] * 2)
+    if unread:
+        worth = min(_PROVISIONAL, max(places.size - len(unread), _FEWEST_READ) / len(unread))
+        weights = np.where(np.isin(places, unread), weights * np.float32(worth), weights)
     times = None
     if time:
         from tamis.data.times import as_times
@@ -106,15 +125,21 @@ def open_dataset(data: Any, options: dict[str, Any], progress: Progress) -> Data
         times = as_times(frame[time], source.name, order)
 
     others = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
-    done = partial(progress, "Embedding")
+    done = partial(progress, "Resolving pronouns" if model.resolve_pronouns else "Embedding")
     corpus = model.count(frame[:, named], None if targets.multi_label else others, done=done)
     if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     else:
         note_left_out(source, unlabelled)
+    copies, sources = copies_in(frame) or (None, slice(None))
+    corpus = replace(corpus, fingerprints=corpus.fingerprints[sources])
     duplicates, _ = group_duplicates(corpus.fingerprints)
-    groups = linked(duplicates, _groups(frame[group])) if group else duplicates
-    rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times)
+    groups = linked(duplicates, groups_in(frame[group])) if group else duplicates
+    if splits and roles["text"]:
+        groups = with_near_duplicates(
+            groups, frame, roles["text"], targets, model.threads, source.notes
+        )
+    rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times, copies)
     trained = corpus.settings, origin, model.plan_decision(targets, weights), corpus.fingerprints
     expected = Expected(corpus.named_fields, *trained, model.threads)
     sheet = Sheet(whole, rows, source.notes)
@@ -186,11 +211,20 @@ def _unlabelled(
     return pl.concat(frames, how="diagonal")
 
 
-def _groups(column: pl.Series) -> Int64s:
-    """Letter case and outer spaces do not part a group. A row with an empty cell is its own."""
-    cells = as_text(column).str.strip_chars().str.to_lowercase().replace("", None)
-    numbers = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    return np.where(numbers > 0, numbers, numbers.size + 1 + np.arange(numbers.size))
+def _with_provisional(
+    table: pl.DataFrame, source: Source, label: str
+) -> tuple[pl.DataFrame, list[int]]:
+    """With a project's provisional labels filled in, and the rows that got one."""
+    given = source.project.provisional if source.project and label == LABEL_NAME else {}
+    if not given:
+        return table, []
+    labels, several = table[label].to_list(), table[label].dtype == pl.List
+    for row, name in given.items():
+        labels[row] = [name] if several else name
+    source.notes.append(
+        f"Also learnt from {counted(len(given), 'provisional label')}. No score counts them."
+    )
+    return table.with_columns(pl.Series(label, labels, table[label].dtype)), list(given)
 
 
 def _weights(column: pl.Series, source: Source) -> Array:

@@ -10,8 +10,9 @@ import polars as pl
 
 from tamis.api.columns import field_columns
 from tamis.api.dataset import take_options
-from tamis.api.inputs import Progress, Reading, open_model, quietly, require_rows
+from tamis.api.inputs import Reading, open_model, require_rows
 from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.progress import Progress, quietly
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates

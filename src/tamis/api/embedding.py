@@ -1,11 +1,13 @@
 """`tamis.embed`: texts as vectors of their meaning."""
 
+from functools import partial
 from typing import Any
 
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import find_files
-from tamis.features.documents import chunks
+from tamis.features.documents import Texts, chunks
 from tamis.model.inputs import choose_fields, to_documents
 from tamis.model.options import parsed, whole
 from tamis.model.targets import as_list
@@ -22,4 +24,11 @@ def embed(texts: Any, encoder: AnyPath | None = None, *, threads: int | None = N
     # This refuses a text that is over the limit.
     chunks(documents)
     joined = ["\n".join(parts) for parts in zip(*map(as_list, documents.values()), strict=True)]
-    return open_encoder(find_files(encoder)).embed(joined, parsed("threads", threads, whole(1)))
+    return vectors_for(joined, encoder, parsed("threads", threads, whole(1)), quietly)
+
+
+def vectors_for(
+    texts: Texts, encoder: AnyPath | None, threads: int | None, progress: Progress
+) -> Float32s:
+    embed = open_encoder(find_files(encoder)).embed
+    return embed(as_list(texts), threads, partial(progress, "Embedding"))

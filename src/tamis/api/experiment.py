@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
-from tamis.api.inputs import Progress
+from tamis.api.progress import Progress
 from tamis.errors import TamisError
 from tamis.evaluation.estimates import Estimate, Estimator
 from tamis.evaluation.metrics import Metric, Predicted, metric_named

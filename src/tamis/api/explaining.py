@@ -11,7 +11,6 @@ from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
-from tamis.model.inputs import to_documents
 from tamis.report.blocks import Block, Grid, Result
 
 
@@ -95,7 +94,7 @@ def explain(
     logits = classifier.logits(row)
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
     answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
-    document = to_documents(row, classifier.fields_)
+    document = classifier.documents(row, classifier.fields_)
     explained = [
         ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
         for k in asked or answers or [int(shares.argmax())]

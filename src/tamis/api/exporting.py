@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import Answering, with_added
-from tamis.api.inputs import Progress, quietly
+from tamis.api.progress import Progress, quietly
 from tamis.api.training import train
 from tamis.data.files import AnyPath, check_output
 from tamis.data.names import LABEL_NAME, look_up
@@ -122,7 +122,7 @@ def _predicted(
     documents: Table, ledger: Ledger, threads: int | None, progress: Progress, notes: list[str]
 ) -> dict[str, pl.Series]:
     frame = documents.first
-    if len(set(ledger.labels.values())) < 2:
+    if not ledger.can_teach():
         notes.append("There are no predictions until two classes have labels.")
         kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
         return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()

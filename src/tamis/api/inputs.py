@@ -1,8 +1,8 @@
 """Open what a command was given: a model, a table, and its labelled rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,17 +17,16 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.inputs import Columns, listed
 from tamis.model.loading import load
-from tamis.model.options import parsed, whole
+from tamis.model.options import no_such_setting, parsed, whole
 from tamis.model.targets import Targets
 from tamis.native.arrays import Int64s
 from tamis.project.store import Project, is_project
 
-Progress: TypeAlias = Callable[[str, float | None], None]
-"""Told what is being done and, if that is known, the share of it that is done."""
 
-
-def quietly(task: str, share: float | None) -> None:
-    """Report no progress."""
+def refuse_others(options: dict[str, Any]) -> None:
+    """For the options that are left when all known ones have been taken."""
+    for name in options:
+        raise no_such_setting(name, [one.name for one in fields(Reading)])
 
 
 def open_model(model: AnyPath | Classifier, encoder: AnyPath | None = None) -> Classifier:

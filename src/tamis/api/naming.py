@@ -6,7 +6,8 @@ import numpy as np
 
 from tamis.api.dataset import settle_fields, take_options
 from tamis.api.experiment import as_values
-from tamis.api.inputs import Progress, Reading, require_rows
+from tamis.api.inputs import Reading, require_rows
+from tamis.api.progress import Progress
 from tamis.data.cells import blank_rows, is_blank
 from tamis.data.labels import spelling_key
 from tamis.data.names import LABEL_NAME, look_up
@@ -37,7 +38,7 @@ def train_on_names(
     options = {"preset": "semantic"} | options
     reading = take_options(Reading, options)
     model = Classifier().set_params(**options)
-    if model.name != "semantic" or model.threshold_goal():
+    if model.name != "semantic" or model.threshold_goal() or model.augment:
         raise TamisError(
             "Without labels, only the semantic preset works, and no threshold can be found. "
             "Leave those options out."

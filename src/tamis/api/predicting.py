@@ -10,7 +10,8 @@ import polars as pl
 
 from tamis.api.answers import Answering, with_added
 from tamis.api.columns import field_columns
-from tamis.api.inputs import Progress, Reading, open_model, quietly
+from tamis.api.inputs import Reading, open_model
+from tamis.api.progress import Progress, quietly
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath, check_output
 from tamis.data.writing import has_lists, output_format, write_delimited, write_table

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
+from tamis.api.grouping import copies_in, without_copies
 from tamis.api.inputs import Reading, labelled_rows, note_left_out, require_rows, with_sample
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.names import look_up
 from tamis.data.roles import choose_label
-from tamis.errors import counted
+from tamis.errors import TamisError, counted
 from tamis.evaluation.splits import Labelled, require_sample
 from tamis.evaluation.truth import aligned
 from tamis.features.counts import can_repeat, fingerprints_of
@@ -62,7 +63,7 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     used = [column for names in columns.values() for column in names]
     usual = trained.column and look_up(whole.columns, trained.column)
     (label,) = reading.named(whole, source)["label"] or [
-        usual or choose_label(whole, source.name, used)
+        usual or choose_label(without_copies(whole), source.name, used)
     ]
     origin = LabelSource(
         label, reading.label_separator or trained.separator, reading.depth() or trained.depth
@@ -77,6 +78,11 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
             f"Read only the random sample of {source.name}, since a model chose the rest."
         )
         truth, frame, places = truth.take(sample), frame.filter(sample), places[sample]
+    if (marked := copies_in(whole[places])) and marked[0].any():
+        if marked[0].all():
+            raise TamisError(f"Every row of {source.name} is marked as a copy. Add the originals.")
+        source.notes.append(f"Did not score the {int(marked[0].sum()):,} copies in {source.name}.")
+        truth, frame, places = truth.take(own := ~marked[0]), frame.filter(own), places[own]
     documents = to_documents(frame, expected.fields)
     prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
     duplicates, _ = group_duplicates(prints)

@@ -10,8 +10,9 @@ import polars as pl
 from tamis.api.answers import with_added
 from tamis.api.dataset import Dataset, open_dataset, take_options
 from tamis.api.exporting import model_options
-from tamis.api.inputs import Progress, Reading, quietly
+from tamis.api.inputs import Reading
 from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.data.writing import output_format, write_table
 from tamis.errors import TamisError, counted, quoted
@@ -174,7 +175,10 @@ def simulate(
     budget, every = parsed("budget", budget, whole(2)), parsed("every", every, whole(1))
     reading, changes = take_options(Reading, options), checked(options)
     dataset = open_dataset(
-        data, vars(reading) | {"positive": positive, "threads": threads}, progress
+        data,
+        vars(reading) | {"positive": positive, "threads": threads},
+        progress,
+        provisional=False,
     )
     rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
     rows = replace(rows, targets=replace(rows.targets, sample=None))
@@ -228,8 +232,9 @@ def _settings(dataset: Dataset, changes: dict[str, Any]) -> Settings:
         raise TamisError(
             f"Which class is to be found? Name one of {quoted(decision.classes)} with --positive."
         )
-    if settings.encoder and settings.preset != "semantic":
-        raise TamisError("Only the semantic preset has an encoder. Give --preset semantic.")
+    if settings.goal == "follow":
+        raise TamisError("Only find and teach can be replayed. Give one of them as --goal.")
+    settings.require_use_for_encoder()
     return settings
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Evaluation, Scored, evaluate_sheet
 from tamis.api.experiment import refuse_splitting, trials_on
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import expected_by, open_for
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError, counted, quoted
@@ -23,7 +23,6 @@ from tamis.evaluation.splits import Splitting, split_rows
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
-from tamis.model.inputs import to_documents
 from tamis.model.targets import Targets
 from tamis.report.blocks import Block, plain
 from tamis.report.scores import describe_saved
@@ -108,13 +107,13 @@ def train(
             raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
         trained = _from_names(data, classes, test if score else None, named, options, progress)
         return pictures.save(_saved(trained, output, bundle))
-    dataset = open_dataset(data, options, progress)
+    dataset = open_dataset(data, options, progress, splits=score and test is None)
     model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
     stopping, kind = None, "test"
     if dev is not None and model.recipe().stops_early:
         watched = dataset.open_other(dev)
         stopping = Dev(
-            to_documents(watched.rows.frame, dataset.expected.fields), watched.rows.targets
+            model.documents(watched.rows.frame, dataset.expected.fields), watched.rows.targets
         )
         notes += watched.notes
     elif dev is not None:

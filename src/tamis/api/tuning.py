@@ -12,8 +12,8 @@ import numpy as np
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Scored
 from tamis.api.experiment import Experiment, as_values, experiment_on, with_learner_for
-from tamis.api.inputs import Progress, quietly
 from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError, counted
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate

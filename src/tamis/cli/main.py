@@ -15,7 +15,8 @@ from tamis.native.threads import own_interrupts
 
 _NAMES = (
     *("train", "predict", "evaluate", "explain", "compare", "curve", "ablate", "tune", "audit"),
-    *("distill", "add", "label", "export", "backup", "simulate"),
+    *("distill", "add", "label", "export", "backup", "simulate", "feed"),
+    *("explore", "link", "prepare"),
 )
 COMMANDS = {name: import_module(f"tamis.cli.{name}") for name in _NAMES}
 
@@ -59,7 +60,14 @@ def run(arguments: Sequence[str]) -> int:
             top.parse_args(arguments)
             top.print_help()
             return 0
-        options = vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
+        parser, rest = commands[arguments[0]], arguments[1:]
+        if actions := parser.get_default("actions"):
+            if not rest or rest[0] not in actions:
+                parser.parse_args(rest)
+                parser.print_help()
+                return 0
+            parser, rest = actions[rest[0]], rest[1:]
+        options = vars(parser.parse_intermixed_args(rest))
         if "threads" in options:
             # Polars reads its limit when it is imported, which is yet to happen.
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])

@@ -15,7 +15,7 @@ from tamis.cli.options import (
     whole,
 )
 from tamis.errors import TamisError
-from tamis.model.options import FEATURES, LEARNING, Option, threshold
+from tamis.model.options import FEATURES, LEARNING, REWRITING, Option, threshold
 from tamis.model.recipes import LEARNERS
 
 
@@ -83,6 +83,7 @@ def add_modelling(
     )
 
     add_table(parser.add_argument_group("settings of learners").add_argument, LEARNING)
+    add_table(parser.add_argument_group("rewriting the texts").add_argument, REWRITING)
     add = parser.add_argument_group("features").add_argument
     add_table(
         add, {"term_values" if own_values and n == "values" else n: o for n, o in FEATURES.items()}

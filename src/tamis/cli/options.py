@@ -35,6 +35,26 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
         add("--label", metavar="COL", help="the column of labels")
         add("--label-separator", metavar="SEP", help="what parts several labels in one cell")
         add("--label-depth", metavar="N", type=whole(1), help="cut dotted labels to N levels")
+    add_layout(parser)
+
+
+def add_texts(parser: ArgumentParser, output: str) -> None:
+    """For a command that reads a table for its texts alone, and writes another."""
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a table, a project, a text file or a folder")
+    add("-o", "--output", metavar="OUT", help=output)
+    add("--text", metavar="COL", action="append", help="a column of text; repeatable")
+    add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")
+    add_layout(parser)
+
+
+def add_embedding(parser: ArgumentParser, fast: str) -> None:
+    add = parser.add_argument
+    add("--preset", metavar="NAME", help=f"semantic (the default), or fast: {fast}, no download")
+    add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
+
+
+def add_layout(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("file layout (found by itself unless given)").add_argument
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")

@@ -83,11 +83,14 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
         for path in root.rglob("*")
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(root).parts)
     )
-    files = [file for file in shown if _TEXT_SUFFIX.fullmatch(file.suffix)]
+    files = [file for file in shown if _TEXT_SUFFIX.fullmatch(file.suffix) or _is_page(file)]
+    # A browser saves a page's frames and pictures in a folder beside it.
+    beside = {file.with_name(f"{file.stem}_files") for file in files if _is_page(file)}
+    files = [file for file in files if beside.isdisjoint(file.parents)]
     if not files:
         raise TamisError(
-            f"The folder {source.name} has no text files. Give it a folder of .txt files for each "
-            "class, or name a file."
+            f"The folder {source.name} has no text files. Give it a folder of .txt or .html "
+            "files for each class, or name a file."
         )
     if others := sorted(set(shown) - set(files)):
         passed = counted(len(others), "file")
@@ -95,8 +98,7 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
     rows, size = [], 0
     for done, file in enumerate(files, 1):
         name = file.as_posix().encode(errors="replace").decode()
-        with Source(root / file, f"{source.name}/{name}", source.options).text() as text:
-            content = text.read()
+        content = _content(Source(root / file, f"{source.name}/{name}", source.options))
         rows.append((name, content, name.partition("/")[0] if "/" in name else None))
         size += len(content)
         if size > BATCH_BYTES or done == len(files):
@@ -105,3 +107,17 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
                 rows, dict.fromkeys(("file", "text", "label"), pl.String), orient="row"
             )
             rows, size = [], 0
+
+
+def _is_page(file: Path) -> bool:
+    return file.suffix.lower() in (".html", ".htm", ".xhtml")
+
+
+def _content(source: Source) -> str:
+    """Of a web page, its title and its article."""
+    if source.path is not None and _is_page(source.path):
+        from tamis.data.markup import article_in
+
+        return article_in(source.path.read_bytes()).whole
+    with source.text() as text:
+        return text.read()

@@ -6,6 +6,8 @@ from tamis.errors import TamisError, quoted
 
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
 LABEL_NAME = "label"
+ORIGIN_NAME, COPY_NAME = "source_row", "augmented"
+"""The columns by which `prepare --augment` marks its copies."""
 
 
 def plain(name: str) -> str:

@@ -44,6 +44,8 @@ class ProjectRoles:
     positive: str | None
     sample: list[int]
     """The rows that are a random sample of the pile."""
+    provisional: dict[int, str]
+    """The class of each row that has only a provisional label."""
 
 
 @dataclass

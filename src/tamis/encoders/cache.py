@@ -7,20 +7,15 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from pathlib import Path
 
+from tamis.data.caches import cache_database
 from tamis.errors import TamisError, quoted
 
 _USUAL_MEGABYTES = 1_000
 _KEYS_AT_ONCE = 10_000
 _bypassed = ContextVar("bypassed", default=False)
-
-
-def cache_folder() -> Path:
-    shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "tamis"
-    return Path(os.environ.get("TAMIS_CACHE") or shared).expanduser()
 
 
 @contextmanager
@@ -87,15 +82,5 @@ def _opened() -> Iterator[sqlite3.Connection | None]:
     if _bypassed.get() or not cap():
         yield None
         return
-    # Vectors say much about their texts, so they are for this user alone.
-    cache_folder().mkdir(0o700, parents=True, exist_ok=True)
-    path = cache_folder() / "vectors.sqlite"
-    if not path.exists():
-        # Only then: closing any handle on the file drops the locks of other threads' connections.
-        path.touch(0o600)
-    with closing(sqlite3.connect(path, timeout=10)) as database:
-        database.executescript(
-            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            "CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB);"
-        )
+    with cache_database("vectors", "key BLOB UNIQUE, vector BLOB") as database:
         yield database

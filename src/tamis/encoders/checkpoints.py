@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from tamis.data.caches import cache_folder
 from tamis.data.files import replacing
 from tamis.encoders import cache
 from tamis.errors import TamisError
@@ -40,4 +41,4 @@ def keep(key: str, state: dict[str, Any]) -> None:
 
 
 def _folder() -> Path:
-    return cache.cache_folder() / "finetune"
+    return cache_folder() / "finetune"

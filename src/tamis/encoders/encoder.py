@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from tamis.data.caches import cache_folder
 from tamis.data.files import replacing
 from tamis.encoders import cache
 from tamis.encoders.files import DEFAULT, TUNED, Files
@@ -25,6 +26,7 @@ Windows: TypeAlias = list[list[int]]
 
 # Its text's row, whether it is the first of that text, and its tokens.
 _Window: TypeAlias = tuple[int, bool, list[int]]
+_Input = TypeVar("_Input", bound=tuple[Any, ...])
 
 # Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
 _RECIPE = 1
@@ -131,14 +133,12 @@ class Encoder:
     def _embedded(self, texts: list[str], threads: int | None) -> Float32s:
         with _lock:
             session, shares_batches = self._session
-        by_length: dict[int, list[_Window]] = {}
-        for row, windows in enumerate(self.windows(texts)):
-            for place, window in enumerate(windows):
-                by_length.setdefault(len(window), []).append((row, not place, window))
-        batches = []
-        for length, alike in sorted(by_length.items(), reverse=True):
-            size = max(_TOKENS_A_BATCH // length, 1) if shares_batches else 1
-            batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+        every = [
+            (row, not place, window)
+            for row, windows in enumerate(self.windows(texts))
+            for place, window in enumerate(windows)
+        ]
+        batches = batches_of(every, shared=shares_batches)
         inputs = [one.name for one in session.get_inputs()]
 
         def run(batch: list[_Window]) -> tuple[Float32s, Float32s]:
@@ -190,34 +190,19 @@ class Encoder:
     @cached_property
     def _session(self) -> tuple[Any, bool]:
         """With whether texts can share a batch. An exported graph gets them one at a time."""
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        # One single-threaded run on each core beats one run on all of them.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        # On a CPU, that fused operator is several times slower than its parts.
-        disabled = ["SkipLayerNormFusion"]
-        onnxruntime.disable_telemetry_events()
-
-        def session(graph: bytes) -> Any:
-            return onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
-            )
-
-        kept = cache.cache_folder() / f"{self._graph_key}.onnx"
+        kept = cache_folder() / f"{self._graph_key}.onnx"
         # ONNX Runtime's errors share no class but Exception.
         with suppress(Exception):
-            return session(kept.read_bytes()), True
+            return session_of(kept.read_bytes()), True
         try:
             graph = None if (tuned := self.files.weights == TUNED) else self._built()
             if graph is None:
-                return session(self.files.read(self.files.weights)), tuned
+                return session_of(self.files.read(self.files.weights)), tuned
             with suppress(OSError, TamisError):
                 kept.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with replacing(kept) as file:
                     file.write(graph)
-            return session(graph), True
+            return session_of(graph), True
         except Exception as error:
             raise self.unusable(error) from None
 
@@ -239,6 +224,33 @@ class Encoder:
             f"The encoder {self.files.identity.name} cannot be used ({shortened(str(error), 99)}). "
             "Fetch its files again, or choose another."
         )
+
+
+def session_of(graph: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # One single-threaded run on each core beats one run on all of them.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    # On a CPU, that fused operator is several times slower than its parts.
+    disabled = ["SkipLayerNormFusion"]
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
+    )
+
+
+def batches_of(inputs: list[_Input], *, shared: bool = True) -> list[list[_Input]]:
+    """Each input ends in its tokens. A batch has inputs of one length, the longest first."""
+    by_length: dict[int, list[_Input]] = {}
+    for one in inputs:
+        by_length.setdefault(len(one[-1]), []).append(one)
+    batches = []
+    for length, alike in sorted(by_length.items(), reverse=True):
+        size = max(_TOKENS_A_BATCH // length, 1) if shared else 1
+        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+    return batches
 
 
 def _usage(files: Files) -> tuple[str, str, int]:

@@ -12,7 +12,6 @@ from tamis.evaluation.metrics import Predicted
 from tamis.evaluation.splits import Labelled
 from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, contributions
-from tamis.model.inputs import to_documents
 
 _T = TypeVar("_T")
 _MOST_MISTAKES, _MOST_OF_A_KIND = 10, 6
@@ -60,7 +59,9 @@ def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> 
         else:
             label, answer, code = label[0], answer[0], int(truth.codes[row])
             chosen, missed = int(one.chosen[0]), code if code < known else None
-        found = contributions(model, to_documents(rows.frame[row], model.fields_), chosen, missed)
+        found = contributions(
+            model, model.documents(rows.frame[row], model.fields_), chosen, missed
+        )
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
         where, sureness = int(rows.places[row]), float(confidence[place])
         mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))

@@ -14,7 +14,7 @@ from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.model.classifier import Classifier
 from tamis.model.options import number, parsed, whole
 from tamis.model.targets import Targets
-from tamis.native.arrays import Array, Float32s, Float64s, Int64s
+from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 
 FOLDS = 5
 _MOST_SPLITS, _MOST_CHARACTERS_SHOWN = 1_000, 300
@@ -32,6 +32,8 @@ class Labelled:
     groups: Int64s
     """Equal for rows that must stay on one side of a split."""
     times: Float64s | None = None
+    copies: Bools | None = None
+    """Which rows were made from another. They are never scored."""
 
     def take(self, rows: Array) -> Labelled:
         return Labelled(
@@ -42,6 +44,7 @@ class Labelled:
             self.duplicates[rows],
             self.groups[rows],
             None if self.times is None else self.times[rows],
+            None if self.copies is None else self.copies[rows],
         )
 
     def predicted_by(self, model: Classifier) -> Predicted:
@@ -113,12 +116,19 @@ def split_rows(
         found = _by_time(data, how, among)
     else:
         found = _at_random(data, how, seed, among, adjust)
-    if (sample := data.targets.sample) is None:
+    sample, only = data.targets.sample, "the random sample"
+    if data.copies is not None:
+        sample, only = (
+            (~data.copies, "the original rows") if sample is None else (sample & ~data.copies, only)
+        )
+    if sample is None:
         return found
     unseen = (np.asarray(one.unseen) for one in found.splits)
     pairs = zip(found.splits, (rows[sample[rows]] for rows in unseen), strict=True)
     splits = [Split(one.seen, rows) for one, rows in pairs if rows.size]
-    return Validation(splits, f"{found.description}, on the random sample alone", found.notes)
+    if not splits:
+        raise TamisError("Every row is marked as a copy, so none can be scored. Add the originals.")
+    return Validation(splits, f"{found.description}, on {only} alone", found.notes)
 
 
 def require_sample(targets: Targets) -> None:

@@ -18,7 +18,6 @@ from tamis.evaluation.splits import Labelled, Split
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
-from tamis.model.inputs import to_documents
 from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Int64s
@@ -37,6 +36,9 @@ _COUNTED = (
     "edges",
     "features",
     "encoder",
+    "resolve_pronouns",
+    "augment",
+    "wordnet",
 )
 _COUNTS_KEPT = 4
 _MOST_TRAINING_ROWS_SCORED = 2_000
@@ -186,7 +188,7 @@ class Trials:
         unseen = split.unseen if isinstance(split.unseen, Labelled) else data.take(split.unseen)
         watched = candidate.watched and not number and model.recipe().descends
         if watched:
-            documents = to_documents(unseen.frame, corpus.named_fields)
+            documents = model.documents(unseen.frame, corpus.named_fields)
             dev = Dev(documents, unseen.targets, stops=False)
         start = time.perf_counter()
         counts = replace(corpus, settings=model.feature_settings()).take(seen)

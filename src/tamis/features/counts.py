@@ -60,19 +60,21 @@ class Corpus:
     """The unlabelled rows that were offered."""
     extra: int = 0
     """How many of those were counted. They follow the labelled rows, in every `take`."""
+    copies: int = 0
+    """How many copies follow each labelled row. They have no fingerprints, and `take` brings them
+    along, so no split can part them from their row or score them."""
 
     @property
     def named_fields(self) -> list[Field]:
         return [field for field in self.fields if field.is_named]
 
     def take(self, indices: Array) -> Corpus:
-        counted = np.append(indices, self.fingerprints.size + np.arange(self.extra))
+        each = 1 + self.copies
+        own = (np.asarray(indices)[:, None] * each + np.arange(each)).ravel()
+        counted = np.append(own, self.fingerprints.size * each + np.arange(self.extra))
         fields = {f: replace(c, rows=c.rows.take(counted)) for f, c in self.fields.items()}
-        vectors = None if self.vectors is None else self.vectors[indices]
-        rows: Any = {
-            "vectors": vectors,
-            "documents": self.documents and take(self.documents, indices),
-        }
+        vectors = None if self.vectors is None else self.vectors[own]
+        rows: Any = {"vectors": vectors, "documents": self.documents and take(self.documents, own)}
         return replace(self, fields=fields, fingerprints=self.fingerprints[indices], **rows)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.features.documents import height
+from tamis.features.documents import Documents, height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
 from tamis.model import counting
 from tamis.model.decision import Decision, weigh_classes
@@ -81,6 +81,9 @@ class Classifier:
         features: Your own, as {name: regular expression or function of a text}.
         encoder: For those two: "multilingual", "large", a name on the hub, or a folder.
         descriptions: For those two: what some classes mean, where their names say little.
+        resolve_pronouns: Put names in place of English pronouns, in training and in prediction.
+        augment: Also train on this many copies of each row, with synonyms swapped in.
+        wordnet: The folder of WordNet's files, for `augment`. By default found or downloaded.
         settings: Those of the learner, such as `l2`, `optimizer` or `resample`.
     """
 
@@ -118,6 +121,9 @@ class Classifier:
         features: CustomFeatures | None = None,
         encoder: str | PathLike[str] | None = None,
         descriptions: Mapping[Any, str] | None = None,
+        resolve_pronouns: bool = False,
+        augment: int = 0,
+        wordnet: str | PathLike[str] | None = None,
         **settings: Any,
     ) -> None:
         self.preset = preset
@@ -141,6 +147,9 @@ class Classifier:
         self.features = features
         self.encoder = encoder
         self.descriptions = descriptions
+        self.resolve_pronouns = resolve_pronouns
+        self.augment = augment
+        self.wordnet = wordnet
         self.set_params(**dict.fromkeys(LEARNING) | settings)
 
     def fit(
@@ -165,7 +174,7 @@ class Classifier:
         if dev is not None:
             from tamis.model.descent import dev_of
 
-            watched = dev_of(to_documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
+            watched = dev_of(self.documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
         self.fit_counted(corpus, targets, sample_weight, dev=watched, record=True)
         return self
 
@@ -190,6 +199,11 @@ class Classifier:
         the texts an encoder has read.
         """
         return counting.count(self, X, unlabelled, self._threads(), done)
+
+    def documents(self, X: Any, fields: Sequence[Field]) -> Documents:
+        """The columns of `X`, as the model reads them."""
+        documents = to_documents(X, fields)
+        return counting.resolved(self, documents, fields) if self.resolve_pronouns else documents
 
     def fit_counted(
         self,
@@ -303,7 +317,7 @@ class Classifier:
 
     def logits(self, X: Any) -> Float32s:
         """The linear scores behind `predict_proba`. Two classes have one, for the second."""
-        documents = to_documents(X, self.fields_)
+        documents = self.documents(X, self.fields_)
         if not height(documents):
             return np.empty((0, self.model_.biases.size), np.float32)
         return self.model_.logits(documents, self._threads())

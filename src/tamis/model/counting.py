@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tamis.errors import TamisError
-from tamis.features.counts import Corpus, count_corpus
+from tamis.features.counts import Corpus, count_corpus, fingerprints_of
 from tamis.features.documents import Documents, height, take
 from tamis.features.settings import FeatureSettings, Field, sort_custom
 from tamis.model.inputs import choose_fields, to_documents
+from tamis.model.options import parsed
 from tamis.model.targets import as_list
 
 if TYPE_CHECKING:
@@ -34,25 +35,61 @@ def count(
 ) -> Corpus:
     recipe, settings = model.recipe(), model.feature_settings()
     fields = choose_fields(X, model.text, model.category, model.url)
-    documents = every = to_documents(X, fields, by_name=True)
+    documents = raw = to_documents(X, fields, by_name=True)
     pile = None if unlabelled is None else _thinned(to_documents(unlabelled, fields))
-    if pile is not None and recipe.self_trains:
+    rows, copies, others = height(raw), parsed("augment", model.augment) or 0, pile
+    if model.resolve_pronouns:
+        documents = resolved(model, raw, fields, done)
+        others = resolved(model, pile, fields, done) if pile and recipe.uses_unlabelled else None
+    every = documents = _with_copies(model, documents, fields, copies) if copies else documents
+    if others is not None and recipe.self_trains:
         from tamis.model.tasks import FEWEST_DISTINCT_ROWS
 
-        size = sum(len(text) for texts in pile.values() for text in texts)
-        some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // size)
+        size = sum(len(text) for texts in others.values() for text in texts)
+        some = _thinned(others, height(others) * _MOST_UNLABELLED_CHARACTERS // size)
         # Fewer than the labelled rows add next to nothing, and would still take the time.
-        if some is not None and height(some) >= height(documents) >= FEWEST_DISTINCT_ROWS:
+        if some is not None and height(some) >= rows >= FEWEST_DISTINCT_ROWS:
             every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
-    corpus, rows = count_corpus(every, fields, settings, threads), height(documents)
-    corpus = replace(
-        corpus, fingerprints=corpus.fingerprints[:rows], extra=height(every) - rows, pile=pile
+    corpus = count_corpus(every, fields, settings, threads)
+    prints = (
+        corpus.fingerprints[:rows]
+        if documents is raw
+        else fingerprints_of(raw, fields, settings, threads)
     )
-    return (
-        _encoded(model, corpus, documents, fields, threads, done)
-        if recipe.encodes and rows
-        else corpus
-    )
+    extra = height(every) - height(documents)
+    corpus = replace(corpus, fingerprints=prints, copies=copies, extra=extra, pile=pile)
+    if recipe.encodes and rows:
+        return _encoded(model, corpus, documents, others, fields, threads, done)
+    return corpus
+
+
+def resolved(
+    model: Classifier,
+    documents: Documents,
+    fields: Sequence[Field],
+    done: Callable[[float], None] | None = None,
+) -> Documents:
+    from tamis.rewrite.columns import with_pronouns_resolved
+
+    texts = (field.column for field in fields if field.kind == "text")
+    return documents | {
+        name: with_pronouns_resolved(as_list(documents[name]), model.threads, done)
+        for name in texts
+    }
+
+
+def _with_copies(
+    model: Classifier, documents: Documents, fields: Sequence[Field], count: int
+) -> Documents:
+    """Each row is followed by its copies."""
+    from tamis.rewrite.columns import copies_for
+
+    every = take(documents, np.arange(height(documents)).repeat(1 + count))
+    for name in {field.column for field in fields if field.kind == "text"}:
+        texts = as_list(documents[name])
+        pairs = zip(texts, copies_for(texts, count, int(model.seed), model.wordnet), strict=True)
+        every[name] = [one for text, copies in pairs for one in (text, *copies)]
+    return every
 
 
 def require_use_for_unlabelled(model: Classifier) -> None:
@@ -105,6 +142,7 @@ def _encoded(
     model: Classifier,
     corpus: Corpus,
     documents: Documents,
+    unlabelled: Documents | None,
     fields: Sequence[Field],
     threads: int | None,
     done: Callable[[float], None] | None,
@@ -123,8 +161,8 @@ def _encoded(
     first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
     openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
     vectors = vectors_of(encoder, documents, fields, threads, done, openings=openings)
-    if corpus.pile is not None and not tunes:
-        pile = vectors_of(encoder, corpus.pile, fields, threads, done, openings=openings)
+    if unlabelled is not None and not tunes:
+        pile = vectors_of(encoder, unlabelled, fields, threads, done, openings=openings)
         corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
     fluency = fluency_of(encoder, documents, fields)
     return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency, openings=openings)

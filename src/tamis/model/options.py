@@ -105,6 +105,12 @@ FEATURES = {
     "edges": Option("", switch, "use a text's first and last characters; default: if short"),
 }
 
+REWRITING = {
+    "resolve_pronouns": Option("", switch, "put names in place of English pronouns"),
+    "augment": Option("N", whole(0, 20), "add N copies of each row, with synonyms swapped in"),
+    "wordnet": Option("FOLDER", str, "where WordNet's files are; by default found or downloaded"),
+}
+
 LEARNING = {
     "l2": Option("X", number(0, 1e6), "the weight of the L2 penalty"),
     "l1": Option("X", number(0, 1e6), "the weight of the L1 penalty"),
@@ -129,7 +135,7 @@ LEARNING = {
 }
 
 _PARSERS: dict[str, Parser] = {
-    **{name: option.parse for name, option in (FEATURES | LEARNING).items()},
+    **{name: option.parse for name, option in (FEATURES | REWRITING | LEARNING).items()},
     "learner": _name_or_none,
     "preset": str,
     "class_weight": _name_or_none,

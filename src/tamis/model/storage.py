@@ -14,7 +14,7 @@ from tamis.features.vocabulary import Lexicon
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.matrix import FieldColumns
-from tamis.model.options import LEARNING
+from tamis.model.options import LEARNING, REWRITING
 from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     weights |= {f"meaning.{name}": getattr(model, name) for name in MEANING if encoder}
     settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
     parameters = classifier.get_params()
-    del parameters["threads"], parameters["features"]
+    del parameters["threads"], parameters["features"], parameters["wordnet"]
+    parameters = {k: v for k, v in parameters.items() if v or k not in REWRITING}
     parameters = {k: v for k, v in parameters.items() if v is not None or k not in LEARNING}
     parameters |= {k: list(v.items()) for k, v in parameters.items() if isinstance(v, Mapping)}
     parameters["encoder"] = parameters["encoder"] and str(parameters["encoder"])

@@ -39,6 +39,8 @@ _ABSENT = -200
 _MOST_NONLINEAR_TERMS, _ROWS_WORTH_PRUNING = 30_000, 500
 # With too few rows to fit the blend, the word models yield this much of their usual shares.
 _YIELDED = 0.6
+# What a row's copies weigh together, beside 1 for the row.
+_COPIES = 0.5
 _FEWEST_REPEATS, _MOSTLY = 20, 0.75
 # A fine-tuned network never sees the fold that it stops on, so that fold is a tenth if it can be.
 _ROWS_WORTH_A_SMALL_FOLD = 2_000
@@ -70,13 +72,22 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         corpus = replace(corpus, extra=0).take(np.arange(weights.size))
     named, views = corpus.named_fields, _views(corpus, targets, recipe)
     matrices, pile = views.matrices, None
+    sources = np.arange(weights.size).repeat(each := 1 + corpus.copies)
     if corpus.extra:
-        labelled, others = np.split(np.arange(weights.size + corpus.extra), [weights.size])
+        labelled, others = np.split(np.arange(sources.size + corpus.extra), [sources.size])
         pile = {name: rows.take(others) for name, (rows, _) in matrices.items()}
         matrices = {name: View(rows.take(labelled), n) for name, (rows, n) in matrices.items()}
-    task = make_task(matrices, targets, weights, plan, corpus.vectors)
+    unseen = plan.held_out * each
+    if corpus.copies:
+        worth = np.array([1] + [_COPIES / corpus.copies] * corpus.copies, np.float32)
+        copied = targets.take(sources), np.outer(weights, worth).ravel()
+        wider = replace(plan, folds=plan.folds[sources], held_out=unseen)
+        task = make_task(matrices, *copied, wider, corpus.vectors)
+    else:
+        task = make_task(matrices, targets, weights, plan, corpus.vectors)
     if recipe.descends:
-        task, watch = descent.set_aside(task, views, corpus.fingerprints, recipe, run.seed, run.dev)
+        prints = corpus.fingerprints[sources]
+        task, watch = descent.set_aside(task, views, prints, recipe, run.seed, run.dev)
     tilt = None
     if how := recipe.settings.get("resample"):
         before, task = task.targets.totals(task.weights), resampled(task, how, run.seed)
@@ -102,7 +113,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         elif recipe.tunes:
             from tamis.model.finetuning import train_tuned
 
-            meaning, history = train_tuned(corpus, named, task, plan.held_out, recipe, run)
+            meaning, history = train_tuned(corpus, named, task, unseen, recipe, run)
             trainer = partial(_semantic, meaning, corpus.fluency)
         elif corpus.encoder is not None:
             from tamis.model.meaning_members import train_meaning

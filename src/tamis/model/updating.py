@@ -38,12 +38,13 @@ def partial_fit(
     targets, recipe, fitted = encode(y), self.recipe(), self.__sklearn_is_fitted__()
     if (
         self.threshold_goal()
+        or self.augment
         or self.class_weight == "balanced"
         or any(recipe.settings.get(name) for name in ("resample", "early_stopping"))
     ):
         raise TamisError(
-            "Balanced weights, resampling, early stopping and finding a threshold need all rows at "
-            "once. Leave them out of partial_fit, or call fit."
+            "Balanced weights, resampling, copies, early stopping and finding a threshold need all "
+            "rows at once. Leave them out of partial_fit, or call fit."
         )
     if fitted and self.decision_.form != targets.form:
         raise TamisError("These labels are not in the form of the earlier ones. Give them alike.")
@@ -58,10 +59,11 @@ def partial_fit(
     model = self.model_ if fitted else _blank(self.count(X), targets)
     assert isinstance(model, LinearModel)
     fields = [part.field for part in model.fields if part.field.is_named]
-    documents = to_documents(X, fields)
+    documents = self.documents(X, fields)
     weights = row_weights(sample_weight, height(documents), len(targets.codes))
+    raw = to_documents(X, fields) if self.resolve_pronouns else documents
     met = self.fingerprints_ if fitted else np.empty(0, np.uint64)
-    prints = np.append(met, fingerprints_of(documents, fields, model.settings, self.threads))
+    prints = np.append(met, fingerprints_of(raw, fields, model.settings, self.threads))
     prints = prints[group_duplicates(prints)[1]]
     before = self.decision_ if fitted else decision
     self.model_ = _updated(

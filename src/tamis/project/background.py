@@ -22,7 +22,7 @@ from tamis.project.stopping import Evidence, evidence_in
 from tamis.project.store import Project
 
 # Enough for a team to go on with while the next round runs.
-_RANKED = {"find": 200, "teach": 60}
+_RANKED = {"find": 200, "teach": 60, "follow": 60}
 # Other processes cannot wake this one, so it also looks now and then.
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -52,13 +52,15 @@ class Background:
         """A row for each document, once the pile has been read."""
         self._woken, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self._file = threading.Lock()
+        self._file, self._unstarted = threading.Lock(), threading.Lock()
         self._pile: Pile | None = None
         self._wanted: Any = None
         self._ranker: tuple[Any, Ranker] | None = None
 
     def start(self) -> None:
-        self._thread.start()
+        """Any number of times."""
+        if self._unstarted.acquire(blocking=False):
+            self._thread.start()
 
     def wake(self) -> None:
         self._woken.set()
@@ -68,10 +70,12 @@ class Background:
         self._stopped.set()
         self.wake()
         with self._file:
-            self._thread.join(0.5)
+            if self._thread.is_alive():
+                self._thread.join(0.5)
 
     def ranked(self, ledger: Ledger) -> list[int]:
         """Nothing, if the pile or the goal has changed since the latest round."""
+        self.start()
         latest = self.latest
         return list(latest.ranked) if latest.purpose == _purpose(ledger) else []
 
@@ -106,6 +110,8 @@ class Background:
             if ledger.version == self.latest.version or _purpose(ledger) != purpose:
                 return
             version, labels, taken = ledger.version, dict(ledger.labels), ledger.taken.copy()
+            if (first := ledger.favoured()).size:
+                taken[:], taken[first] = True, False
             evidence = None if settings.sought is None else evidence_in(ledger)
         ranked = self._ranker[1].rank(labels, taken, _RANKED[settings.goal])
         self.latest = Round(version, purpose, tuple(ranked), evidence)

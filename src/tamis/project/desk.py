@@ -6,6 +6,9 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
+
+import numpy as np
 
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
@@ -30,7 +33,9 @@ class Desk:
         self._indexer = threading.Thread(target=self._keep_indexing, daemon=True)
 
     def __enter__(self) -> Desk:
-        self.background.start()
+        # A reading queue has a model of its own, which does not need the whole pile.
+        if self._ledger.settings.goal != "follow":
+            self.background.start()
         self._indexer.start()
         return self
 
@@ -77,23 +82,18 @@ class Desk:
         with self.writing() as ledger:
             if self._is_stored(request):
                 return self._hand_out(ledger, person, None)
-            if not 0 <= document < ledger.taken.size:
-                raise TamisError(f"There is no document {document}. Reload the page.")
-            label = tuple(sorted({ledger.merged.get(number, number) for number in classes or ()}))
-            single = classes is not None and not ledger.settings.multi_label
-            if not ledger.names.keys() >= set(label) or (single and len(label) != 1):
-                raise TamisError(
-                    "Choose one of the project's classes. Reload if they have changed."
-                )
-            handed = self.project.database.execute(
-                "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought",
-                [document, person],
-            ).fetchall()
-            how, sought = handed[0] if handed else (chosen, None)
-            action = "skip" if classes is None else "label"
-            one = Judgement(None, document, person, 0, action, label, how, sought, note.strip())
-            record(self.project, [one._replace(request=request)])
+            one = Judgement(None, document, person, 0, "label", (), chosen, None, note.strip())
+            self._record(ledger, one._replace(request=request), classes)
             return self._hand_out(ledger, person, document)
+
+    def mark(
+        self, person: str, request: str, document: int, classes: Sequence[int] | None, chosen: str
+    ) -> None:
+        """As `judge`, for an item of the reading queue, after which nothing is handed out."""
+        with self.writing() as ledger:
+            if not self._is_stored(request):
+                one = Judgement(None, document, person, 0, "label", (), chosen, request=request)
+                self._record(ledger, one, classes)
 
     def undo(self, person: str, request: str) -> Judgement | None:
         """Take back the person's latest judgement that still stands, and return it."""
@@ -133,6 +133,23 @@ class Desk:
             except StorageError:
                 pause = 5
 
+    def _record(self, ledger: Ledger, one: Judgement, classes: Sequence[int] | None) -> None:
+        if not 0 <= one.document < ledger.taken.size:
+            raise TamisError(f"There is no document {one.document}. Reload the page.")
+        label = tuple(sorted({ledger.merged.get(number, number) for number in classes or ()}))
+        single = classes is not None and not ledger.settings.multi_label
+        if not ledger.names.keys() >= set(label) or (single and len(label) != 1):
+            raise TamisError("Choose one of the project's classes. Reload if they have changed.")
+        handed = self.project.database.execute(
+            "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought",
+            [one.document, one.person],
+        ).fetchall()
+        how, sought = handed[0] if handed else (one.chosen, None)
+        action = "skip" if classes is None else "label"
+        record(
+            self.project, [one._replace(action=action, classes=label, chosen=how, sought=sought)]
+        )
+
     def _is_stored(self, request: str) -> bool:
         return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))
 
@@ -155,8 +172,16 @@ class Desk:
             chosen: tuple[int, str] | None = document, "overlap"
         else:
             turn = int(ledger.taken.sum()) + len(held - {None})
-            ranked = self.background.ranked(ledger)
+            ranked, first = self.background.ranked(ledger), ledger.favoured()
+            if first.size:
+                ranked = [
+                    *compress(ranked, np.isin(ranked, first)),
+                    *first[: len(held) + 1].tolist(),
+                ]
             chosen = choose(ranked, ledger.order, ledger.taken, held, turn, ledger.settings)
+            if chosen is not None and chosen[1] != "random" and first.size:
+                # It was not the best of the whole pile, so the stopping test cannot count it.
+                chosen = chosen[0], "cluster"
         if chosen is None:
             return None
         self._hold(chosen[0], person, chosen[1], ledger.settings.sought)

@@ -29,18 +29,25 @@ def stored_columns(frame: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def read_rows(project: Project, *, firsts: bool) -> tuple[pl.DataFrame, pl.Series]:
+def read_rows(
+    project: Project, *, firsts: bool, among: list[int] | None = None
+) -> tuple[pl.DataFrame, pl.Series]:
     """Rows with their own columns, and the document of each.
 
     With `firsts`, there is one for each document, in order, and it has the project's fields.
+    `among` keeps only the rows of those documents.
     """
     query = "SELECT document, CAST(cells AS BLOB) FROM rows WHERE import = ?"
+    chosen = [] if among is None else [json.dumps(among)]
+    if chosen:
+        # The plus keeps SQLite from going through all rows of the import.
+        query = query.replace("import", "document IN (SELECT value FROM json_each(?)) AND +import")
     query += " AND id = (SELECT row FROM documents WHERE id = document)" * firsts + " ORDER BY id"
     frames, documents, spelt = [], [], dict[str, str]()
     with project.reading() as database:
         for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
             schema = pl.read_parquet_schema(io.BytesIO(columns))
-            if not (rows := database.execute(query, [number]).fetchall()):
+            if not (rows := database.execute(query, [*chosen, number]).fetchall()):
                 continue
             documents += [document for document, _ in rows]
             frame = pl.read_ndjson(b"\n".join(cells for _, cells in rows), schema=schema)
@@ -49,7 +56,10 @@ def read_rows(project: Project, *, firsts: bool) -> tuple[pl.DataFrame, pl.Serie
                     frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
                 )
             frames.append(_respelt(frame, spelt))
-    return _stacked(frames), pl.Series(documents, dtype=pl.Int64)
+    whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64)
+    # The items of feeds share one import, and so can come between the documents of others.
+    order = owners.arg_sort() if firsts and not owners.is_sorted() else None
+    return (whole, owners) if order is None else (whole[order], owners[order])
 
 
 def read_document(project: Project, document: int) -> tuple[dict[str, str], dict[str, Any]] | None:

@@ -19,9 +19,9 @@ from tamis.errors import TamisError
 from tamis.features.documents import chunks
 from tamis.project import documents
 from tamis.project.ledger import Judgement, Label, Ledger, record
+from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
 
-MOST_DOCUMENTS = 2_000_000
 _IDENTIFIERS = ("doi", "url", "id", "title")
 
 
@@ -124,8 +124,7 @@ def add_rows(
             ),
         )
         if fresh and not given:
-            # What is on people's screens was not drawn from the pile as it now is.
-            database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
+            project.note_growth(source)
         project.change()
     return Imported(len(fresh), len(rows) - len(fresh), frame.height - len(rows), len(judged))
 

@@ -6,7 +6,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +18,7 @@ from tamis.project.store import Project
 Label: TypeAlias = tuple[int, ...]
 """A document's classes, in rising order."""
 
-HANDED_OUT = ("random", "find", "teach", "overlap", "earlier")
+HANDED_OUT = ("random", "find", "teach", "cluster", "overlap", "earlier")
 """The ways of choosing in which a person does not see what others have said."""
 OVERRULING = ("search", "review", "conflict")
 """Those in which they do, and so have the last word."""
@@ -34,7 +34,7 @@ class Judgement(NamedTuple):
     """One of label, skip and undo."""
     classes: Label
     chosen: str
-    """One of `HANDED_OUT` or `OVERRULING`, or history, imported or given."""
+    """One of `HANDED_OUT` or `OVERRULING`, or history, queue, picked, imported or given."""
     sought: int | None = None
     """The class that `find` was looking for."""
     note: str = ""
@@ -66,6 +66,8 @@ class Ledger:
             if (revision := self._project.value("SELECT revision FROM project")) != self.revision:
                 self._start_over()
                 self.revision = revision
+            elif (self._project.value("SELECT max(id) + 1 FROM documents") or 0) > self.lots.size:
+                self._grow()
             touched = set()
             for row in database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest]):
                 one = Judgement._make((*row[:5], self._classes(row[5]), *row[6:]))
@@ -79,11 +81,41 @@ class Ledger:
             for document in touched:
                 self._settle(document)
 
+    @cached_property
+    def order(self) -> Int64s:
+        """The documents of the pile, by their lots."""
+        return self.lots.argsort()[: np.isfinite(self.lots).sum()]
+
+    def unswayed(self) -> list[int]:
+        """The labelled documents that came from a file or by chance, not from a model."""
+        return [
+            n for n in self.labels if self.live[n][0].chosen in ("random", "picked", "imported")
+        ]
+
     def sample(self) -> list[int]:
-        """The labelled documents at the start of the random order, however they were chosen."""
+        """The labelled documents at the start of the random order, however they were chosen.
+
+        A reader of feeds never gets through a pile, so there they are those that no model chose.
+        """
+        if self.settings.goal == "follow":
+            return self.unswayed()
         done = self.taken[self.order]
         start = self.order[: done.size if done.all() else done.argmin()]
         return [document for document in start.tolist() if document in self.labels]
+
+    def can_teach(self) -> bool:
+        """Whether there are two labels to tell apart, provisional ones included."""
+        return len({*self.labels.values(), *zip(self.provisional.values())}) > 1
+
+    def favoured(self) -> Int64s:
+        """The documents that are to come first and have not yet, in their random order."""
+        return self._favoured[~self.taken[self._favoured]]
+
+    def provisional_name(self, document: int) -> str | None:
+        """None once somebody has said what it is."""
+        number = self.provisional.get(document)
+        unread = document not in self.labels and document not in self.conflicts
+        return self.names[number] if number and unread else None
 
     def votes(self, document: int) -> list[Judgement]:
         """The labels that stand: each person's latest or, failing those, the latest file's."""
@@ -113,21 +145,21 @@ class Ledger:
             return tuple(sorted({merged.get(number, number) for number in json.loads(stored)}))
 
         self._classes, self.merged = classes, merged
-        found = project.database.execute("SELECT lot FROM documents ORDER BY id").fetchall()
-        self.lots = np.array(found, np.float64).reshape(-1)
+        self.lots = np.empty(0)
         """Each document's place in the random order, from 0 to 1. NaN is outside the pile."""
-        self.order: Int64s = self.lots.argsort()[: np.isfinite(self.lots).sum()]
-        self.taken = np.zeros(self.lots.size, bool)
+        self.taken = np.empty(0, bool)
         """Whether somebody has labelled or skipped it."""
-        self.grown_after: int = project.value(
-            "SELECT coalesce(max(last_judgement), 0) FROM imports WHERE id IN "
-            "(SELECT import FROM documents WHERE lot IS NOT NULL)"
-        )
-        """The last judgement from before the pile last grew."""
-        self.drawn = np.zeros(self.lots.size, np.int64)
+        self.drawn = np.empty(0, np.int64)
         """The judgement at which it came from the ranking of `find` or at random. Else 0."""
-        self.relevant = np.zeros(self.lots.size, bool)
+        self.relevant = np.empty(0, bool)
         """Whether it has the positive class. Where people disagree, one of them is enough."""
+        self._grow()
+        given = project.database.execute("SELECT document, class FROM provisional")
+        self.provisional = {document: merged.get(number, number) for document, number in given}
+        """Classes that were given to whole clusters. They are no part of `labels`."""
+        first = project.database.execute("SELECT document FROM favoured").fetchall()
+        self._favoured = np.array(first, np.int64).reshape(-1)
+        self._favoured = self._favoured[self.lots[self._favoured].argsort()]
         self.latest = 0
         self.all: list[Judgement] = []
         self.live: dict[int, list[Judgement]] = {}
@@ -138,6 +170,21 @@ class Ledger:
         self.skipped: set[int] = set()
         self.awaiting: dict[int, str] = {}
         """The documents of the overlap that one person has labelled, and who that was."""
+
+    def _grow(self) -> None:
+        """Take in the documents that are new. Feeds add some often, and change nothing else."""
+        project, query = self._project, "SELECT lot FROM documents WHERE id >= ? ORDER BY id"
+        found = (lot for (lot,) in project.database.execute(query, [self.lots.size]))
+        self.lots = np.append(self.lots, np.array(list(found), np.float64))
+        more = 0, self.lots.size - self.taken.size
+        marks = self.taken, self.drawn, self.relevant
+        self.taken, self.drawn, self.relevant = (np.pad(one, more) for one in marks)
+        vars(self).pop("order", None)
+        self.grown_after: int = project.value(
+            "SELECT coalesce(max(last_judgement), 0) FROM imports WHERE EXISTS "
+            "(SELECT 1 FROM documents WHERE import = imports.id AND lot IS NOT NULL)"
+        )
+        """The last judgement from before the pile last grew."""
 
     def _settle(self, document: int) -> None:
         self.counts.subtract(self.labels.pop(document, ()))

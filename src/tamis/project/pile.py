@@ -36,7 +36,7 @@ _TEXT = "all text"
 class Pile:
     texts: pl.Series
     words: View
-    """Stems and pairs of stems, in rows of unit length."""
+    """The terms, in rows of unit length."""
     features: View
     """Those, and all other parts."""
     layout: Layout | None
@@ -44,13 +44,19 @@ class Pile:
     meaning: Callable[[str], Float32s] | None = None
     """The likeness of each document to a text, by an encoder."""
 
+    @classmethod
+    def of_nothing(cls, texts: pl.Series) -> Pile:
+        nothing = View(from_dense(np.zeros((len(texts), 1), np.float32)), 1)
+        return cls(texts, nothing, nothing, None)
+
     def likeness(self, text: str) -> Float32s:
         """How like each document is to a description."""
-        query = np.zeros((self.words.width, 1), np.float32)
-        if self.layout is not None and (part := self.layout.fields[0]).field.column == _TEXT:
-            settings = self.layout.settings
-            _, columns, values = part.vocabulary.rows(terms_of([text], "text", settings), "tfidf")
-            query[columns[columns >= 0], 0] = values[columns >= 0]
+        query, layout = np.zeros((self.words.width, 1), np.float32), self.layout
+        for part, start in zip(layout.fields, layout.starts, strict=False) if layout else ():
+            if layout and part.field.kind == "text":
+                terms = terms_of([text], "text", layout.settings)
+                _, columns, values = part.vocabulary.rows(terms, "tfidf")
+                query[start + columns[columns >= 0], 0] = values[columns >= 0]
         found = self.words.rows.times(query)[:, 0]
         return found if self.meaning is None else found + self.meaning(text)
 
@@ -66,8 +72,7 @@ def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = Non
     ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
     views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
     if "terms" not in views.matrices:
-        nothing = View(from_dense(np.zeros((frame.height, 1), np.float32)), 1)
-        return Pile(texts, nothing, nothing, None)
+        return Pile.of_nothing(texts)
     words = View(views.matrices["terms"].rows.at_length(1), views.matrices["terms"].width)
     parts = [words, _dense(topics_of(*words, _TOPIC_COUNT, settings.seed), _TOPICS)]
     if grams := views.matrices.get("characters"):

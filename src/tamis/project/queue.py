@@ -47,8 +47,9 @@ def choose(
     share = settings.share_at_random
     at_random = int((turn + 1) * share + 1e-9) > int(turn * share + 1e-9)
     parts = (order[at : at + _LOOKED_AT_ONCE] for at in range(0, order.size, _LOOKED_AT_ONCE))
+    how = "teach" if settings.sought is None else "find"
     options = chain(
-        ((document, settings.goal) for document in ([] if at_random else ranked)),
+        ((document, how) for document in ([] if at_random else ranked)),
         ((int(document), "random") for part in parts for document in part[~taken[part]]),
     )
-    return next(((n, how) for n, how in options if not taken[n] and n not in held), None)
+    return next(((n, way) for n, way in options if not taken[n] and n not in held), None)

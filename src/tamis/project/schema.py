@@ -39,6 +39,26 @@ MIGRATIONS = [
             PRIMARY KEY (document, person))""",
         "CREATE TABLE tokens (person TEXT PRIMARY KEY, hash BLOB NOT NULL, owner INTEGER NOT NULL)",
     ],
+    [
+        """CREATE TABLE sources (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, address TEXT NOT NULL, title TEXT NOT NULL,
+            named INTEGER NOT NULL, state TEXT NOT NULL, fetched REAL, error TEXT,
+            failures INTEGER NOT NULL, not_before REAL NOT NULL, items INTEGER NOT NULL)""",
+        """CREATE TABLE items (
+            document INTEGER PRIMARY KEY REFERENCES documents, arrived REAL NOT NULL,
+            page_tries INTEGER NOT NULL)""",
+        """CREATE TABLE marks (
+            mark INTEGER PRIMARY KEY, document INTEGER NOT NULL REFERENCES documents,
+            source INTEGER NOT NULL)""",
+        """CREATE TABLE rules (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, action TEXT NOT NULL, kind TEXT NOT NULL,
+            value TEXT NOT NULL, UNIQUE (kind, value))""",
+        """CREATE TABLE provisional (
+            document INTEGER PRIMARY KEY REFERENCES documents,
+            class INTEGER NOT NULL REFERENCES classes, person TEXT NOT NULL, time REAL NOT NULL)""",
+        "CREATE TABLE favoured (document INTEGER PRIMARY KEY REFERENCES documents)",
+        "CREATE INDEX documents_by_import ON documents (import) WHERE lot IS NOT NULL",
+    ],
 ]
 
 

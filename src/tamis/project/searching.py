@@ -1,6 +1,8 @@
 """Full-text search. The app fills the index a little at a time, so that no import waits for it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tamis.project.documents import read_document
 from tamis.project.store import Project
@@ -21,12 +23,26 @@ def unindexed(project: Project) -> range:
 def index_more(project: Project) -> None:
     """Call this inside a transaction."""
     for document in unindexed(project)[:_DOCUMENTS_AT_ONCE]:
-        found = read_document(project, document)
-        text = "\n".join(found[0].values()) if found else ""
-        spaced = text if text.isascii() else re.sub(_UNSPACED, r" \1 ", text)
-        project.database.execute(
-            "INSERT INTO words (rowid, text) VALUES (?, ?)", [document, spaced]
-        )
+        _index(project, document)
+
+
+@contextmanager
+def reindexing(project: Project, document: int) -> Iterator[None]:
+    """For a change to a document's text. The index keeps none, so it must be told the old one."""
+    indexed = document not in unindexed(project)
+    if indexed:
+        _index(project, document, "delete")
+    yield
+    if indexed:
+        _index(project, document)
+
+
+def _index(project: Project, document: int, command: str | None = None) -> None:
+    found = read_document(project, document)
+    text = "\n".join(found[0].values()) if found else ""
+    spaced = text if text.isascii() else re.sub(_UNSPACED, r" \1 ", text)
+    statement = "INSERT INTO words (words, rowid, text) VALUES (?, ?, ?)"
+    project.database.execute(statement, [command, document, spaced])
 
 
 def search(project: Project, typed: str, most: int) -> tuple[list[int], int, list[str]]:

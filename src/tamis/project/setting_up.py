@@ -1,6 +1,7 @@
 """Change what a project is for, and keep its settings consistent with its classes and labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from tamis.data.ris import IRRELEVANT, RELEVANT
@@ -30,8 +31,8 @@ def set_up(
         raise TamisError(
             "Some documents have had several classes or none, so the project stays multi-label."
         )
-    if changes.get("encoder") and changes.get("preset", before.preset) != "semantic":
-        raise TamisError("Only the semantic preset has an encoder. Give --preset semantic.")
+    if changes.get("encoder"):
+        replace(before, **changes).require_use_for_encoder()
     seeking = changes.get("goal") == "find" or (seeking and "goal" not in changes)
     if (seeking or changes.get("description") or positive is not None) and not class_names(project):
         classes_for(project, [RELEVANT if positive is None else str(positive), IRRELEVANT])

@@ -1,13 +1,17 @@
 """What a project is for, and how its documents are chosen. Nothing here imports a library."""
 
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from tamis.errors import TamisError
 from tamis.model.options import Option, number, one_of, parsed, switch, whole
 
-LONGEST_NOTE = 10_000
-_RANDOM_SHARES = {"find": 0.05, "teach": 0.2}
+LONGEST_NOTE, MOST_DOCUMENTS = 10_000, 2_000_000
+RULE_ACTIONS, RULE_KINDS = ("block", "show"), ("host", "author", "pattern")
+_RANDOM_SHARES = {"find": 0.05, "teach": 0.2, "follow": 0.1}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,17 @@ class Settings:
     overlap: float = 0.0
     random_share: float | None = None
     seed: int = 0
+    top: str = "25%"
+    """The budget of the reading queue: a share of the unread items, or a count."""
+    pages: bool = False
+    allow_private: bool = False
+    fetch_every: float = 30
+    hn_algolia: str = "https://hn.algolia.com/api/v1"
+    hn_firebase: str = "https://hacker-news.firebaseio.com/v0"
+    feed_import: int | None = None
+    """The import that holds the items of all sources."""
+    read_before: int = 0
+    """The queue has been cleared of the documents before this one."""
 
     @property
     def sought(self) -> int | None:
@@ -34,6 +49,10 @@ class Settings:
     @property
     def share_at_random(self) -> float:
         return _RANDOM_SHARES[self.goal] if self.random_share is None else self.random_share
+
+    def require_use_for_encoder(self) -> None:
+        if self.encoder and self.preset != "semantic":
+            raise TamisError("Only the semantic preset has an encoder. Give --preset semantic.")
 
     def columns(self, kind: str) -> list[str]:
         return [name for name in self.fields if self.fields[name] == kind]
@@ -55,9 +74,24 @@ def _text(given: Any) -> str:
     return given.strip()
 
 
+def _budget(given: Any) -> str:
+    text = str(given).replace(" ", "")
+    with suppress(ValueError):
+        if text.endswith("%") or "." in text:
+            return f"{100 * _share(0.0001, 1)(text):g}%"
+        return str(whole(1, MOST_DOCUMENTS)(text))
+    raise ValueError("a share such as 25%, or a count")
+
+
+def _base_address(given: Any) -> str:
+    if not re.fullmatch(r"https?://[^\s?#]+", text := str(given).strip()):
+        raise ValueError("an address that starts with http:// or https://")
+    return text.removesuffix("/").removesuffix("/search_by_date")
+
+
 OPTIONS = {
     "goal": Option(
-        "NAME", one_of("find", "teach"), "find the relevant ones, or teach a classifier"
+        "NAME", one_of("find", "teach", "follow"), "find the relevant ones, or teach a classifier"
     ),
     "description": Option("TEXT", _text, "what you are looking for, to order the pile at first"),
     "preset": Option("NAME", one_of("fast", "balanced", "semantic"), "semantic adds an encoder"),
@@ -71,8 +105,22 @@ OPTIONS = {
 }
 
 
-def checked(changes: dict[str, Any]) -> dict[str, Any]:
+FETCHING = {
+    "pages": Option("", switch, "also fetch each linked page, for its text"),
+    "allow_private": Option("", switch, "follow links to this machine and to private networks"),
+    "hn_algolia": Option("URL", _base_address, "the base address of Hacker News's search"),
+    "hn_firebase": Option("URL", _base_address, "the base address of its own API"),
+}
+RANKING = {
+    "top": Option("N", _budget, "how much to show: a share such as 25%% (the default), or a count"),
+    **{name: OPTIONS[name] for name in ("description", "random_share", "preset", "encoder")},
+}
+TIMER = {"fetch_every": Option("MINUTES", number(0, 10_080), "while the app runs; default 30")}
+_EVERY = OPTIONS | FETCHING | RANKING | TIMER
+
+
+def checked(changes: dict[str, Any], known: Mapping[str, Option] = _EVERY) -> dict[str, Any]:
     """The values that were given, from themselves or from their spellings."""
-    for name in changes.keys() - OPTIONS.keys():
-        raise TamisError(f'A project has no setting "{name}". Choose from {", ".join(OPTIONS)}.')
-    return {k: parsed(k, v, OPTIONS[k].parse) for k, v in changes.items() if v is not None}
+    for name in changes.keys() - known.keys():
+        raise TamisError(f'There is no setting "{name}" here. Choose from {", ".join(known)}.')
+    return {k: parsed(k, v, known[k].parse) for k, v in changes.items() if v is not None}

@@ -79,6 +79,22 @@ class Project:
             self.database.close()
             raise
 
+    @classmethod
+    @contextmanager
+    def changing(cls, path: AnyPath, *, create: bool = True) -> Iterator[Self]:
+        """Open it for one transaction. If that fails, a file that was made for it is removed."""
+        new = not Path(path).expanduser().exists()
+        project = cls(path, create=create)
+        try:
+            with project.writing():
+                yield project
+            new = False
+        finally:
+            unused = new and not project.value("SELECT count(*) FROM imports")
+            project.close()
+            if unused:
+                project.path.unlink()
+
     def __enter__(self) -> Self:
         return self
 
@@ -112,6 +128,12 @@ class Project:
         """Store settings. This also tells every reader that more than judgements has changed."""
         text = json.dumps(asdict(replace(self.settings(), **changes)))
         self.database.execute("UPDATE project SET settings = ?, revision = revision + 1", [text])
+
+    def note_growth(self, batch: int | None) -> None:
+        """This import has added to the pile, so what was drawn before was not drawn from it all."""
+        self.database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
+        latest = self.value("SELECT coalesce(max(id), 0) FROM judgements")
+        self.database.execute("UPDATE imports SET last_judgement = ? WHERE id = ?", [latest, batch])
 
     def value(self, query: str, *parameters: Any) -> Any:
         """The first cell of the first row, or None."""

@@ -33,6 +33,11 @@ def as_table(name: str, frame: pl.DataFrame, ledger: Ledger, documents: list[int
         if settings.positive and ledger.counts[settings.positive]
         else None,
         [row for row, document in enumerate(documents) if document in sample],
+        {
+            row: given
+            for row, document in enumerate(documents)
+            if (given := ledger.provisional_name(document))
+        },
     )
     source = Source(None, name, ReadOptions(), texts=tuple(settings.columns("text")), project=roles)
     if ledger.conflicts:
@@ -79,7 +84,11 @@ def provenance(ledger: Ledger) -> pl.DataFrame:
                 "\n".join(dict.fromkeys(one.note for one in live if one.note)) or None,
             )
     names = "labelled_by", "labelled_at", "chosen", "comment"
-    return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+    table = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+    if not ledger.provisional:
+        return table
+    given = map(ledger.provisional_name, range(table.height))
+    return table.with_columns(provisional_label=pl.Series(list(given), dtype=pl.String))
 
 
 def judgement_table(ledger: Ledger) -> pl.DataFrame:

@@ -34,7 +34,13 @@ class Chart:
     """In Vega-Lite, with the data inside."""
 
 
-Block: TypeAlias = str | Grid | Heading | Chart
+@dataclass(frozen=True)
+class Map:
+    data: dict[str, Any]
+    """What `map.js` draws."""
+
+
+Block: TypeAlias = str | Grid | Heading | Chart | Map
 
 
 class Result:
@@ -52,6 +58,10 @@ class Result:
         """What a report adds."""
         return []
 
+    def page(self) -> list[Block]:
+        """All that a report shows."""
+        return [*self.blocks(), *self.details()]
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         raise NotImplementedError
@@ -60,7 +70,7 @@ class Result:
         """Write one HTML file that needs no network."""
         from tamis.report.page import write_page
 
-        write_page(self.title, [*self.notes, *self.blocks(), *self.details()], path)
+        write_page(self.title, [*self.notes, *self.page()], path)
 
     def save_charts(self, folder: AnyPath, formats: Sequence[str] = ("png", "svg")) -> list[Path]:
         """Write each chart of the report into `folder`, and return the files."""
@@ -72,9 +82,9 @@ class Result:
         return as_text([*self.notes, *self.blocks()])
 
     def _repr_html_(self) -> str:
-        from tamis.report.page import as_html
+        from tamis.report.page import for_notebook
 
-        return as_html([*self.notes, *self.blocks(), *self.details()])
+        return for_notebook(self.title, [*self.notes, *self.page()])
 
 
 def plain(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,15 +1,25 @@
-"""A result as one HTML file with no script, and its charts as PNG and SVG. Nothing is fetched."""
+"""A result as one HTML file, and its charts as PNG and SVG. Nothing is fetched.
 
+Only a map brings a script, and the page's policy allows no other.
+"""
+
+import base64
+import hashlib
 import html
+import json
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 from tamis.data.files import AnyPath, replacing
 from tamis.errors import shortened
-from tamis.report.blocks import Block, Chart, Grid, Heading, cell_text
+from tamis.report.blocks import Block, Chart, Grid, Heading, Map, cell_text
 from tamis.report.charts import FAINT, INK, PAPER
 
+MAP_SCRIPT, MAP_STYLE = (Path(__file__).with_name(name) for name in ("map.js", "map.css"))
+_DRAW_MAP = """const root = document.querySelector("#map");
+drawMap(root, JSON.parse(root.firstChild.textContent));
+"""
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 # Charts are drawn once, for white paper. These rules swap their neutral colours for the page's.
 _STYLE = f"""
@@ -46,19 +56,40 @@ def as_html(blocks: Sequence[Block]) -> str:
 
 
 def write_page(title: str, blocks: Sequence[Block], path: AnyPath) -> None:
-    page = f"""<!doctype html>
+    page = _page(title, blocks)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def for_notebook(title: str, blocks: Sequence[Block]) -> str:
+    """A map needs its script, which gets a frame of its own."""
+    if not any(isinstance(block, Map) for block in blocks):
+        return as_html(blocks)
+    frame = 'sandbox="allow-scripts" width="100%" height="800" style="border: 0"'
+    return f'<iframe {frame} srcdoc="{html.escape(_page(title, blocks))}"></iframe>'
+
+
+def _page(title: str, blocks: Sequence[Block]) -> str:
+    policy, style, script = _POLICY, _STYLE, ""
+    if any(isinstance(block, Map) for block in blocks):
+        code = MAP_SCRIPT.read_text("utf-8") + _DRAW_MAP
+        digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+        policy, style = (
+            f"{policy}; script-src 'sha256-{digest}'",
+            style + MAP_STYLE.read_text("utf-8"),
+        )
+        script = f'<script type="module">{code}</script>\n'
+    return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
 <title>{_escaped(title)}</title>
-<style>{_STYLE}</style>
+<style>{style}</style>
 <h1>{_escaped(title)}</h1>
 {as_html(blocks)}
-</html>
+{script}</html>
 """
-    with replacing(path) as file:
-        file.write(page.encode())
 
 
 def write_charts(blocks: Sequence[Block], folder: AnyPath, formats: Sequence[str]) -> list[Path]:
@@ -91,6 +122,11 @@ def _element(block: Block) -> str:
         return f"<p>{_escaped(block)}</p>"
     if isinstance(block, Heading):
         return f"<h2>{_escaped(block.text)}</h2>"
+    if isinstance(block, Map):
+        data = json.dumps(block.data, ensure_ascii=False, separators=(",", ":")).replace(
+            "<", "\\u003c"
+        )
+        return f'<div id="map"><script type="application/json">{data}</script></div>'
     if isinstance(block, Grid):
         return _table(block)
     return f'<figure role="img" aria-label="{_escaped(block.title)}">{_svg(block)}</figure>'

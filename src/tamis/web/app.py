@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -13,7 +13,8 @@ from starlette.types import ASGIApp
 
 from tamis.errors import TamisError
 from tamis.project.store import StorageError
-from tamis.web import labelling, managing, overview
+from tamis.report.page import MAP_SCRIPT, MAP_STYLE
+from tamis.web import discovering, following, labelling, managing, overview
 from tamis.web.access import Guard
 from tamis.web.room import Room, identify
 
@@ -21,10 +22,12 @@ from tamis.web.room import Room, identify
 def make_app(room: Room) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.room = room
-    for routes in (labelling, overview, managing):
+    for routes in (labelling, overview, managing, following, discovering):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify)])
     # Windows can have another type on record, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
+    for shared in (MAP_SCRIPT, MAP_STYLE):
+        app.add_route(f"/{shared.name}", FileResponse(shared))  # type: ignore[arg-type]
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _as_json)

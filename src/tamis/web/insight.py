@@ -63,6 +63,7 @@ class Insight:
 
     def _latest(self, work: _Work, *, patient: bool = True) -> dict[str, Any]:
         """The last result, with `working` if a newer one is on its way."""
+        self._desk.background.start()
         with self._desk.reading() as ledger:
             version = ledger.version
         with self._lock:
@@ -80,13 +81,17 @@ class Insight:
     def _work_out(self, work: _Work) -> None:
         desk, result = self._desk, dict[str, Any]()
         with desk.reading() as ledger:
-            version, documents, frame = ledger.version, sorted(ledger.labels), desk.background.frame
+            version, documents, frame = (
+                ledger.version,
+                sorted(ledger.labels | ledger.provisional),
+                desk.background.frame,
+            )
             if frame.height != ledger.taken.size:
                 return
             # One core is left to those who are labelling.
             options = model_options(ledger.settings, 1)
             table = as_table(desk.project.path.name, frame, ledger, documents)
-            mixed = len(set(ledger.labels.values())) > 1
+            mixed = ledger.can_teach()
         try:
             if not mixed:
                 raise TamisError("There is no model until two classes have labels.")

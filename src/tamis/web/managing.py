@@ -37,6 +37,9 @@ _CHANGEABLE = {
     "random_share",
     "overlap",
     "multi_label",
+    "top",
+    "pages",
+    "fetch_every",
 }
 
 
@@ -121,7 +124,7 @@ async def upload(
 @router.post("/columns")
 def columns(room: InRoom, body: Uploaded) -> Any:
     """An upload's columns, with those that tamis would take as text and as labels."""
-    path = _uploaded(room, body.upload)
+    path = uploaded(room, body.upload)
     try:
         table = Reading(sheet=body.sheet).open(path)
     except SeveralSheets as error:
@@ -162,14 +165,12 @@ def columns(room: InRoom, body: Uploaded) -> Any:
 
 @router.post("/import")
 def import_upload(room: InRoom, body: Importing) -> Any:
-    path = _uploaded(room, body.upload)
+    path = uploaded(room, body.upload)
     reading: dict[str, Any] = {"text": body.text, "label": body.label, "sheet": body.sheet}
     given = {"positives": path} if body.positives else {"data": path, "labels": bool(body.label)}
     with room.opening:
-        names = (project_for(Path(f"{path.stem}-{n}.x" if n > 1 else path.name)) for n in count(1))
-        project = (
-            room.desk.project.path if room.is_open else next(n for n in names if not n.exists())
-        )
+        usual = project_for(Path(path.name)).name
+        project = room.desk.project.path if room.is_open else free_project_name(usual)
         try:
             result = add(project, classes=body.classes, **given | reading | body.changes())
         except TamisError as error:
@@ -206,11 +207,17 @@ def download(
     return FileResponse(path, background=BackgroundTask(path.unlink))
 
 
-def _uploaded(room: Room, upload: str) -> Path:
+def uploaded(room: Room, upload: str) -> Path:
     for folder in room.scratch.iterdir():
         if folder.name == upload and folder.is_dir():
             return next(folder.iterdir())
     raise HTTPException(404, "That upload is gone. Choose the file again.")
+
+
+def free_project_name(usual: str) -> Path:
+    stem = usual.removesuffix(SUFFIX)
+    names = (Path(f"{stem}-{n}{SUFFIX}" if n > 1 else usual) for n in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _projects_here() -> list[str]:

@@ -11,7 +11,11 @@ from fastapi import Depends, HTTPException, Request
 from tamis.data.files import AnyPath
 from tamis.project.desk import Desk
 from tamis.web.access import Person, person_by_name, person_by_token
+from tamis.web.discovery import Discovery
+from tamis.web.feed_desk import FeedDesk
 from tamis.web.insight import Insight
+
+_Parts = tuple[Desk, Insight, FeedDesk, Discovery]
 
 
 class Room(ExitStack):
@@ -22,7 +26,7 @@ class Room(ExitStack):
         self.name, self.threads, self.local = name, threads, local
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tamis-")))
         self.opening = threading.Lock()
-        self._open: tuple[Desk, Insight] | None = None
+        self._open: _Parts | None = None
 
     @property
     def is_open(self) -> bool:
@@ -36,11 +40,20 @@ class Room(ExitStack):
     def insight(self) -> Insight:
         return self._opened()[1]
 
+    @property
+    def feeds(self) -> FeedDesk:
+        return self._opened()[2]
+
+    @property
+    def discovery(self) -> Discovery:
+        return self._opened()[3]
+
     def open(self, project: AnyPath) -> None:
         desk = self.enter_context(Desk(project, self.threads))
-        self._open = desk, Insight(desk)
+        feeds = self.enter_context(FeedDesk(desk, self.threads))
+        self._open = desk, Insight(desk), feeds, Discovery(desk, self.threads)
 
-    def _opened(self) -> tuple[Desk, Insight]:
+    def _opened(self) -> _Parts:
         if self._open is None:
             raise HTTPException(409, "No project is open. Reload the page.")
         return self._open

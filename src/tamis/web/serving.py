@@ -16,7 +16,7 @@ import uvicorn
 
 from tamis.api.adding import add
 from tamis.api.experiment import as_values
-from tamis.api.inputs import Progress, quietly
+from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.native.threads import own_interrupts

@@ -24,6 +24,8 @@ def project_state(desk: Desk, since: int = -1) -> dict[str, Any]:
             "labelled": len(ledger.labels),
             "skipped": len(ledger.skipped),
             "conflicts": len(ledger.conflicts),
+            "favoured": ledger.favoured().size,
+            "provisional": len(ledger.provisional) - len(ledger.provisional.keys() & ledger.labels),
             "counts": +ledger.counts,
             "status": desk.background.status,
             "judgements": ledger.latest,
@@ -69,7 +71,8 @@ def preview(desk: Desk, ledger: Ledger, document: int, words: list[str]) -> dict
     start = start or max(at - 60, 0) * (at > 80)
     text = "…" * bool(start) + shortened(rest[start:], _PREVIEW)
     label = ledger.labels.get(document)
-    return {"id": document, "title": shortened(title, _PREVIEW), "text": text, "classes": label}
+    said = {"classes": label, "provisional": ledger.provisional_name(document)}
+    return {"id": document, "title": shortened(title, _PREVIEW), "text": text} | said
 
 
 def judgement_view(one: Judgement) -> dict[str, Any]:

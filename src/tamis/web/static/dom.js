@@ -36,6 +36,19 @@ export const card = (title, ...children) => h("section.card", h("h2", title), ch
 export const figure = (value, caption) => h("", h("b", value), h("span.soft", caption));
 export const key = (name) => h("kbd", { "aria-hidden": "true" }, name);
 
+export function ago(date) {
+  const minutes = (Date.now() - Date.parse(date)) / 60000;
+  if (!(minutes < 7 * 1440)) return date.slice(0, 10);
+  const [count, unit] = minutes < 60 ? [minutes, "minute"] : minutes < 1440 ? [minutes / 60, "hour"] : [minutes / 1440, "day"];
+  return `${counted(Math.max(Math.floor(count), 1), unit)} ago`;
+}
+
+export function save(blob, download) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
 export function field(title, control, hint) {
   return h("label.field", h("span", title), control, hint && h("span.soft", hint));
 }

@@ -46,5 +46,6 @@ function standing() {
     meter(state.labelled / state.documents),
     h("p", `${number(state.labelled)} of ${number(state.documents)} labelled`),
     h("p.keyboard", `Labelling as ${state.person} · `, h("a", { href: "#/", onclick: keys }, "Keys")),
+    state.favoured > 0 && h("p", `${number(state.favoured)} from `, h("a", { href: "#/explore" }, "ticked clusters"), " come first"),
     state.status && h("p", state.status));
 }

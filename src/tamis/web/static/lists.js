@@ -2,13 +2,14 @@
 
 import { counted, fill, h, marked, select } from "./dom.js";
 import { saying, when } from "./reader.js";
-import { ask, labelName, state } from "./server.js";
+import { ask, follow, labelName, state } from "./server.js";
 
 const SHOWN = [["mine", "Mine"], ["all", "Everyone's"], ["skipped", "Skipped"], ["notes", "With a note"]];
 const CHOSEN = {
   random: "drawn at random", find: "ranked by the model", teach: "chosen to teach", overlap: "second opinion",
   search: "found by search", history: "changed later", review: "reviewed", conflict: "conflict settled",
   imported: "imported", given: "known in advance", earlier: "from before an import",
+  queue: "in the queue", picked: "a random pick", cluster: "from a ticked cluster",
 };
 
 export function entry(one, from, footer, words = []) {
@@ -19,6 +20,8 @@ export function entry(one, from, footer, words = []) {
     h("p", { dir: "auto" }, marked(one.text || (one.title ? "" : "(no text)"), marks, true)),
     h("p.soft", footer)));
 }
+
+const labelChip = (one) => (one.classes ? h("span.chip", labelName(one.classes)) : one.provisional && h("span.chip", `${one.provisional} (provisional)`));
 
 // The arrow keys, or J and K, walk a list.
 export function walking(page) {
@@ -37,9 +40,19 @@ export async function searchPage(page, query) {
     h("h1", `${counted(total, "document")} for “${typed}”`),
     unindexed > 0 && h("p.notice", `${counted(unindexed, "new document")} cannot be searched yet. Reload in a few seconds.`),
     h("p.soft", total > results.length && `These are the best ${results.length}. `, "You can use \"a phrase\", this OR that, -without and begin*."),
-    h("ul.list", results.map((one) => entry(one, "search", one.classes && h("span.chip", labelName(one.classes)), stems)))));
+    h("ul.list", results.map((one) => entry(one, "search", labelChip(one), stems)))));
   walking(page);
   page.querySelector(".list a")?.focus({ preventScroll: true });
+}
+
+export async function similarPage(page, query) {
+  await follow(`documents/${Number(query.get("id"))}/similar`, page, ({ source, results, working, status, reason }) => {
+    fill(page, h(".narrow", h("h1", "More like this"), h("p.notice", { dir: "auto" }, source.title || source.text),
+      !results.length && h("p.soft", working ? `${status}…` : reason ?? "No other document is like it."),
+      h("ul.list", results.map((one) => entry(one, "search", [labelChip(one), `likeness ${one.score.toFixed(2)}`])))));
+    walking(page);
+    page.querySelector(".list a")?.focus({ preventScroll: true });
+  });
 }
 
 export async function historyPage(page, query) {

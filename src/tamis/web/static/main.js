@@ -1,21 +1,35 @@
 // Which page shows, and which key does what.
 
 import { fill, h, toast } from "./dom.js";
+import { explorePage } from "./explore.js";
 import { documentPage, labelPage } from "./label.js";
-import { historyPage, searchPage } from "./lists.js";
+import { historyPage, searchPage, similarPage } from "./lists.js";
 import { progressPage } from "./progress.js";
+import { queuePage } from "./queue.js";
 import { showKeys } from "./reader.js";
 import { reviewPage } from "./review.js";
 import { Refusal, refresh, saved, state } from "./server.js";
 import { applyTheme, settingsPage } from "./settings.js";
+import { rulesPage, sourcesPage } from "./sources.js";
+import { tastePage } from "./taste.js";
 import { teamPage } from "./team.js";
 import { startPage } from "./upload.js";
 
-const LISTED = { "": ["Label", labelPage], history: ["History", historyPage], progress: ["Progress", progressPage],
-  review: ["Review", reviewPage], team: ["Team", teamPage], settings: ["Settings", settingsPage] };
-const PAGES = new Map(Object.entries({ ...LISTED, search: ["Search", searchPage], document: ["Document", documentPage] }));
+const PAGES = new Map(Object.entries({
+  label: ["Label", labelPage], history: ["History", historyPage], progress: ["Progress", progressPage],
+  review: ["Review", reviewPage], team: ["Team", teamPage], settings: ["Settings", settingsPage],
+  search: ["Search", searchPage], document: ["Document", documentPage], queue: ["Queue", queuePage],
+  sources: ["Sources", sourcesPage], rules: ["Rules", rulesPage], quality: ["Quality", tastePage],
+  explore: ["Explore", explorePage], similar: ["More like this", similarPage],
+}));
 const [main, nav, search, query] = ["main", "nav", "header form", "header input"].map((one) => document.querySelector(one));
 let page;
+
+// The first is the home page.
+function listed({ goal, feed_import: feeds }) {
+  if (goal === "follow") return ["queue", "sources", "rules", "quality", "history", "settings"];
+  return ["label", "explore", ...(feeds ? ["queue", "sources"] : []), "history", "progress", "review", "team", "settings"];
+}
 
 async function route() {
   // The token is in the part of the address that no request carries, and is then taken out of it.
@@ -24,14 +38,15 @@ async function route() {
     history.replaceState(null, "", "#/");
   }
   const [name, parameters] = location.hash.slice(2).split("?");
-  const [title, show] = PAGES.get(name) ?? PAGES.get("");
   // Each page has an element of its own, so a late answer for the last one shows nowhere.
   const mine = (page = h(""));
   fill(main, mine).focus({ preventScroll: true });
   try {
     await refresh();
     nav.hidden = search.hidden = !state.project;
-    fill(nav, Object.entries(LISTED).map(([path, [text]]) => h("a", { href: `#/${path}`, "aria-current": text === title && "page" }, text)));
+    const paths = listed(state.settings ?? {});
+    const [title, show] = PAGES.get(name) ?? PAGES.get(paths[0]);
+    fill(nav, paths.map((path, at) => h("a", { href: at ? `#/${path}` : "#/", "aria-current": PAGES.get(path)[0] === title && "page" }, PAGES.get(path)[0])));
     document.title = state.project ? `${title} · ${state.project} · tamis` : "tamis";
     await (state.project ? show : startPage)(mine, new URLSearchParams(parameters));
   } catch (error) {
@@ -57,7 +72,7 @@ function onkeydown(event) {
   if (typeof action !== "function") return;
   event.preventDefault();
   // A key that is held down must not label what nobody has read.
-  if (!event.repeat || name.endsWith("Down") || name.endsWith("Up")) action();
+  if (!event.repeat || /Down$|Up$/.test(name) || (/^[jk]$/.test(name) && page.keys.j)) action();
 }
 
 search.addEventListener("submit", (event) => {

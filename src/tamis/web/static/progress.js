@@ -1,7 +1,7 @@
 // How far the work is, whether it can stop, how good the model is, and the results to take away.
 
 import { chart } from "./chart.js";
-import { card, counted, figure, fill, h, meter, number, percent, table, toast } from "./dom.js";
+import { card, counted, figure, fill, h, meter, number, percent, save, table, toast } from "./dom.js";
 import { ask, className, follow, send, state } from "./server.js";
 
 const DOWNLOADS = [
@@ -21,6 +21,7 @@ export async function progressPage(page) {
       stopping && figure(number(curve.at(-1)[1]), `${className(state.settings.positive)} found`),
       figure(number(sample), "in the random sample"),
       figure(number(state.skipped), "skipped"),
+      state.provisional > 0 && figure(number(state.provisional), "provisional labels, in no score"),
       state.conflicts > 0 && figure(number(state.conflicts), "in conflict"))),
     h(".columns",
       stopping && [
@@ -34,8 +35,7 @@ export async function progressPage(page) {
       card("Classes", table(["class", "labels", "share of the pile"],
         state.classes.map((one) => [one.name, number(state.counts[one.id] ?? 0), share(shares[one.id] ?? [0, 0, 1])])),
         h("p.soft", "Shares and scores come from the random sample alone, since the model chose the other documents."))),
-    card("Download", h("p.soft", "Every row with its own columns, your label, and the model's prediction."),
-      h(".row", DOWNLOADS.map(([kind, text], at) => h(at ? "button" : "button.primary", { onclick: (event) => download(kind, event.target) }, text)))));
+    downloads());
   let answers = 0;
   await follow("quality", quality, (answer) => {
     if (!answer.scores && !answer.reason) return true;
@@ -43,6 +43,11 @@ export async function progressPage(page) {
     // While a team labels, there is always a newer answer on its way.
     return ++answers < 2;
   });
+}
+
+export function downloads() {
+  return card("Download", h("p.soft", "Every row with its own columns, your label, and the model's prediction."),
+    h(".row", DOWNLOADS.map(([kind, text], at) => h(at ? "button" : "button.primary", { onclick: (event) => download(kind, event.target) }, text))));
 }
 
 function describe({ scores, metric, curve, reason }) {
@@ -66,11 +71,9 @@ async function download(kind, button) {
   button.disabled = true;
   toast("Preparing the file…");
   try {
-    const href = URL.createObjectURL(await (await send(`export?kind=${kind}`)).blob());
     const stem = state.project.replace(/(\.tamis)?\.\w+$/, "");
     const name = { tamis: stem, "tamis.db": `${stem}-backup`, "judgements.csv": stem }[kind] ?? `${stem}-sorted`;
-    h("a", { href, download: `${name}.${kind}` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
+    save(await (await send(`export?kind=${kind}`)).blob(), `${name}.${kind}`);
   } finally {
     button.disabled = false;
   }

@@ -7,7 +7,7 @@ import { follow, labelName, saved, state, write } from "./server.js";
 const KEYS = [
   ["Give one of the first ten classes", "1 … 0"], ["Find or add a class", "C"], ["Save several classes", "Enter"],
   ["Skip", "S or →"], ["Undo", "U or ←"], ["Write a note", "N"], ["Mark the telling words", "W"],
-  ["Show the model's guess", "G"], ["Search", "/"], ["Leave a box", "Esc"],
+  ["Show the model's guess", "G"], ["Find more like it", "M"], ["Search", "/"], ["Leave a box", "Esc"],
 ];
 const drafts = new Map();
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
@@ -94,7 +94,8 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
     tool("S", skip ? "Pass" : "Skip", skip ?? (() => give(null)), "→"),
     tool("U", "Undo", () => once(() => undo(done)), "←"),
     tool("N", "Note", () => { note.hidden = false; note.focus(); }),
-    tool("C", "Class", classes.find), toggles.words, toggles.guess);
+    tool("C", "Class", classes.find), toggles.words, toggles.guess,
+    tool("M", "Similar", () => location.assign(`#/similar?id=${doc.id}`)));
   const lead = typeof above === "function" ? above(give) : above;
   const details = doc.details.length > 0 && h("details",
     { open: Boolean(saved.get("details")), ontoggle: (event) => saved.set("details", event.target.open ? "on" : "") },

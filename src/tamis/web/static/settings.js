@@ -1,7 +1,9 @@
 // Classes, the goal, and more documents.
 
 import { card, choice, dialog, field, fill, form, h, select, toast } from "./dom.js";
+import { downloads } from "./progress.js";
 import { ask, className, saved, state } from "./server.js";
+import { queueSettings } from "./sources.js";
 import { goals, uploader } from "./upload.js";
 
 const SHARES = [
@@ -27,8 +29,11 @@ export function settingsPage(page) {
   };
   const themes = [["", "As the system"], ["light", "Light"], ["dark", "Dark"]];
   fill(page, h(".narrow", h("h1", "Settings"),
-    card("Classes", classes(again)),
-    card("What comes next", choosing(again)),
+    state.settings.goal === "follow" ? [card("Queue", queueSettings(again)), downloads()] : [
+      card("Classes", classes(again)),
+      card("What comes next", choosing(again)),
+      state.settings.feed_import && card("Queue", queueSettings(again)),
+    ],
     card("Add documents", uploader(async (notes) => {
       await dialog("Imported", notes.map((note) => h("p", note)));
       location.hash = "#/";

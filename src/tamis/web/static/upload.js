@@ -2,6 +2,7 @@
 
 import { card, choice, counted, field, fill, form, h, select, toast } from "./dom.js";
 import { ask, send, state } from "./server.js";
+import { follower } from "./sources.js";
 
 export function startPage(page) {
   const opened = () => dispatchEvent(new HashChangeEvent("hashchange"));
@@ -10,8 +11,9 @@ export function startPage(page) {
     h("h1", "Sort a pile of text"),
     h("p", "Label a few documents. A model learns as you go, chooses what to show you next, and sorts the rest."),
     h("section.card", uploader((notes) => opened(toast(notes.join(" "))))),
+    card("Or filter Hacker News and your feeds", follower(opened)),
     state.projects.length > 0 && card("Or go on with", h(".row", state.projects.map((name) => h("button", { onclick: open(name) }, name)))),
-    h("p.soft", `Nothing leaves this computer. Projects are kept in ${state.folder}.`)));
+    h("p.soft", `Your texts and labels stay on this computer. Projects are kept in ${state.folder}.`)));
 }
 
 export function goals(chosen) {

@@ -1,0 +1,180 @@
+"""`tamis.explore`: a pile's clusters, topics and map, and which clusters hold what is sought."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import with_added
+from tamis.api.dataset import take_options
+from tamis.api.experiment import as_values
+from tamis.api.gold import Gold, Keeping, judge_keeping, open_gold
+from tamis.api.inputs import Reading, refuse_others
+from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
+from tamis.api.texts import open_texts
+from tamis.data.files import AnyPath
+from tamis.data.writing import output_format, write_table
+from tamis.discovery.clusters import elbow
+from tamis.discovery.survey import MOST_CLUSTERS, Cluster, Survey, survey
+from tamis.errors import TamisError, counted, shortened
+from tamis.model.options import one_of, parsed, whole
+from tamis.report import charts as drawing
+from tamis.report.blocks import Block, Grid, Heading, Map, Result, plain
+
+_CLUSTERS_SHOWN = 40
+# The map's search reads this much of each text, and less where the page would pass 40 MB.
+_SNIPPET, _MOST_CHARACTERS, _MOST_POINTS = 2_000, 40_000_000, 300_000
+
+
+@dataclass(frozen=True, repr=False)
+class Exploration(Result):
+    title = "What is in the pile"
+    table: pl.DataFrame
+    """The rows, with `cluster`."""
+    texts: pl.Series
+    survey: Survey
+    gold: Gold | None
+    keeping: Keeping | None
+    description: str
+    output: str | None
+    notes: list[str]
+
+    @property
+    def clusters(self) -> list[Cluster]:
+        return self.survey.clusters
+
+    def blocks(self) -> list[Block]:
+        header, kept = ["cluster", "documents", "name"], self.keeping.keep if self.keeping else []
+        rows: list[list[Any]] = [[one.cluster, one.size, one.name] for one in self.clusters]
+        for title, cells in self._gold_columns().items():
+            header.insert(-1, title)
+            rows = [[*row[:-1], cell, row[-1]] for row, cell in zip(rows, cells, strict=True)]
+        shown = sorted(rows, key=lambda row: row[0] not in kept)[:_CLUSTERS_SHOWN]
+        more = [f"The report and --json have {len(rows) - len(shown):,} more."] * (
+            shown != rows and len(shown) < len(rows)
+        )
+        verdict = self.keeping.describe() if self.keeping else []
+        saved = [f"Saved {self.output}."] * bool(self.output)
+        return [self.description, Grid(header, shown), *more, *verdict, *saved]
+
+    def page(self) -> list[Block]:
+        verdict = self.keeping.describe() if self.keeping else []
+        return [self.description, *verdict, *self.details()]
+
+    def details(self) -> list[Block]:
+        blocks: list[Block] = [Map(map_of(self.texts, self.survey, self.gold, self.keeping))]
+        if self.gold is not None and self.gold.curve is not None:
+            shares = np.linspace(0, 1, self.gold.curve.size).tolist()
+            line = drawing.Line("recall", shares, self.gold.curve.tolist())
+            axes, title = (
+                ("share of the pile kept", "recall"),
+                "Keeping the richest clusters, cross-validated",
+            )
+            blocks.append(drawing.lines("recall", title, [line], axes, unit=True, chance=(0, 1)))
+        if trials := self.survey.trials:
+            blocks.append(Heading("The number of clusters"))
+            best = max(trials, key=lambda one: one.silhouette).clusters
+            blocks.append(
+                f"The silhouette is highest at {best}, and the elbow is at {elbow(trials)}."
+            )
+            for name, title in (("silhouette", "Silhouette"), ("inertia", "Elbow")):
+                line = drawing.Line(
+                    name, [t.clusters for t in trials], [getattr(t, name) for t in trials]
+                )
+                scale = "log" if name == "silhouette" else "linear"
+                blocks.append(
+                    drawing.lines(name, title, [line], ("clusters", name), scale=scale, points=True)
+                )
+        return blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        clusters = [dict(vars(one)) for one in self.clusters]
+        for name, cells in self._gold_columns().items():
+            clusters = [one | {name: cell} for one, cell in zip(clusters, cells, strict=True)]
+        found = {"rows": self.table.height, "clusters": clusters, "trials": self.survey.trials}
+        found |= vars(self.keeping) if self.keeping else {}
+        return plain(found | {"output": self.output, "notes": self.notes})
+
+    def _gold_columns(self) -> dict[str, list[int]]:
+        return {} if self.gold is None else self.gold.counts()
+
+
+def explore(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    clusters: int | None = None,
+    preset: str = "semantic",
+    encoder: str | None = None,
+    gold: Any = None,
+    positive: object = None,
+    keep: Any = None,
+    seed: int = 0,
+    raw: bool = False,
+    threads: int | None = None,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Exploration:
+    """Cluster a pile. `gold` holds known positives, and `keep` the numbers of clusters to judge.
+
+    `options` say how to read the table, as in `tamis.train`.
+    """
+    reading, pictures = take_options(Reading, options), Pictures(report, charts)
+    refuse_others(options)
+    pictures.check([data, gold], output)
+    if output is not None:
+        output_format(output)
+    meaning = parsed("preset", preset, one_of("semantic", "fast")) == "semantic"
+    if encoder is not None and not meaning:
+        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
+    wanted, seed = parsed("clusters", clusters, whole(1, MOST_CLUSTERS)), parsed("seed", seed)
+    chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
+    progress("Reading", None)
+    pile = open_texts(data, replace(reading, label=None))
+    known = None if gold is None else open_gold(gold, pile, reading.label, positive)
+    texts, notes = pile.joined, pile.source.notes
+    how: dict[str, Any] = {"wanted": wanted, "meaning": meaning, "encoder": encoder, "seed": seed}
+    found = survey(texts, **how, threads=threads, progress=progress)
+    count, sizes = len(found.clusters), np.bincount(found.labels)
+    if wanted and count < wanted:
+        notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
+    placed = None if known is None else Gold.of(found.place(known[0]), known[1], sizes, seed)
+    keeping = judge_keeping(chosen, placed, sizes) if placed or chosen is not None else None
+    added = {"cluster": pl.Series(found.labels)}
+    added |= {"keep": added["cluster"].is_in(keeping.keep)} if keeping else {}
+    table = with_added(pile.table, added, notes)
+    if output is not None:
+        write_table([table], output, raw=raw)
+    reason = "" if wanted or not found.trials else ", by silhouette and elbow"
+    described = f"Read {pile.describe()} Found {counted(count, 'cluster')}{reason}."
+    saved = None if output is None else str(output)
+    return pictures.save(Exploration(table, texts, found, placed, keeping, described, saved, notes))
+
+
+def map_of(
+    texts: pl.Series, found: Survey, gold: Gold | None = None, keeping: Keeping | None = None
+) -> dict[str, Any]:
+    """What `map.js` draws. Of a very large pile, rows at even steps."""
+    rows = np.arange(0, len(texts), -(-len(texts) // _MOST_POINTS))
+    low, span = found.points.min(axis=0), max(float(np.ptp(found.points, axis=0).max()), 1e-6)
+    across, up = np.rint((found.points[rows] - low) * (9_999 / span)).astype(int).T
+    shown = texts[rows].str.head(min(_SNIPPET, _MOST_CHARACTERS // rows.size))
+    clusters = [
+        vars(one)
+        | {"typical": [shortened(" ".join(texts[n][:600].split()), 280) for n in one.typical]}
+        for one in found.clusters
+    ]
+    return {
+        "x": across.tolist(),
+        "y": up.tolist(),
+        "rows": rows.tolist(),
+        "cluster": found.labels[rows].tolist(),
+        "texts": shown.str.replace_all(r"\s+", " ").to_list(),
+        "clusters": clusters,
+        "gold": gold and gold.counts() | {"suggested": gold.suggested, "recall": gold.recall},
+        "keep": keeping.keep if keeping else [],
+    }

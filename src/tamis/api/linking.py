@@ -1,0 +1,223 @@
+"""`tamis.link`: each document's closest targets, such as policies or answers."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.dataset import take_options
+from tamis.api.embedding import vectors_for
+from tamis.api.inputs import Reading, refuse_others
+from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
+from tamis.api.texts import Texts, open_texts
+from tamis.data.cells import as_text
+from tamis.data.files import AnyPath
+from tamis.data.names import look_up
+from tamis.data.writing import output_format, write_table
+from tamis.discovery.neighbours import highest
+from tamis.discovery.passages import passages_of
+from tamis.discovery.search import Search
+from tamis.errors import TamisError, counted, shortened
+from tamis.model.inputs import Columns
+from tamis.model.options import number, one_of, parsed, whole
+from tamis.native.arrays import Float32s, Int64s, offsets_of
+from tamis.report.blocks import Block, Grid, Result
+
+THRESHOLDS = {"semantic": 0.25, "fast": 0.15}
+NO_MATCH = "no match"
+RERANKED, RERANKER_SHARE = 10, 0.4
+_MOST_TOP, _MOST_PASSAGES, _TARGETS_SHOWN, _SHOWN = 1_000, 2_000_000, 10, 120
+
+
+@dataclass(frozen=True, repr=False)
+class Links(Result):
+    table: pl.DataFrame
+    """A row for each link, and one with no `target_row` for each document that has none."""
+    description: str
+    threshold: float
+    output: str | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        firsts = self.table.filter(pl.col("rank") == 1)
+        linked = firsts.drop_nulls("target_row")
+        counts = (
+            linked.group_by("target_row", "target")
+            .len()
+            .sort("len", "target_row", descending=[True, False])
+        )
+        rows = [
+            (row, shortened(name, 70), size) for row, name, size in counts[:_TARGETS_SHOWN].rows()
+        ]
+        summary = f"Linked {counted(linked.height, 'document')}."
+        if unmatched := firsts.height - linked.height:
+            summary += f" {unmatched:,} had no match, with no score of {self.threshold:g} or more."
+        summary += f" Saved {self.output}." * bool(self.output)
+        return [
+            self.description,
+            summary,
+            *[Grid(("row", "target", "closest to"), rows)] * bool(rows),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = {
+            "rows": self.table["row"].n_unique(),
+            "unmatched": self.table["target_row"].null_count(),
+        }
+        links = {} if self.output else {"links": self.table.to_dicts()}
+        return (
+            counts
+            | links
+            | {"threshold": self.threshold, "output": self.output, "notes": self.notes}
+        )
+
+
+def link(
+    data: Any,
+    targets: Any,
+    output: AnyPath | None = None,
+    *,
+    top: int = 1,
+    threshold: float | None = None,
+    target_text: Columns = None,
+    target_sheet: str | None = None,
+    preset: str = "semantic",
+    encoder: str | None = None,
+    rerank: bool = False,
+    reranker: str | None = None,
+    raw: bool = False,
+    threads: int | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Links:
+    """Give each row of `data` its `top` rows of `targets` that score `threshold` or more.
+
+    `options` say how to read `data`, as in `tamis.train`.
+    """
+    reading = take_options(Reading, options)
+    refuse_others(options)
+    Pictures(None, None).check([data, targets], output)
+    if output is not None:
+        output_format(output)
+    preset, top = (
+        parsed("preset", preset, one_of(*THRESHOLDS)),
+        parsed("top", top, whole(1, _MOST_TOP)),
+    )
+    least = (
+        THRESHOLDS[preset] if threshold is None else parsed("threshold", threshold, number(0, 1))
+    )
+    if encoder is not None and preset == "fast":
+        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
+    progress("Reading", None)
+    documents, others = (
+        open_texts(data, reading),
+        _open_targets(targets, target_text, target_sheet, reading),
+    )
+    texts, (rows, starts, passages, searched) = documents.joined, _cut(others)
+    vectors = queries = None
+    if preset == "semantic":
+        vectors, queries = (
+            vectors_for(one, encoder, threads, progress) for one in (searched, texts)
+        )
+    search, rerank = Search(searched, starts, vectors, threads), rerank or reranker is not None
+    found, places, scores = search.find(
+        texts, queries, max(top, RERANKED * rerank), partial(progress, "Searching")
+    )
+    kept = (scores >= least) & (texts.str.strip_chars() != "").to_numpy()[:, None]
+    if rerank:
+        order, scores = highest(
+            _reranked(texts, searched, places, scores, kept, reranker, threads, progress), top
+        )
+        picked = np.c_[: len(order)], order
+        found, places, kept = found[picked], places[picked], kept[picked]
+    row, rank = (kept | (np.arange(kept.shape[1]) == 0)).nonzero()
+    matched, target = pl.Series(kept[row, rank]), rows[found[row, rank]]
+    table = pl.select(
+        row=pl.Series(row),
+        target_row=pl.when(matched).then(pl.Series(target)),
+        score=pl.Series(np.abs(scores[row, rank]).astype(np.float64).round(6)),
+        rank=pl.Series(rank + 1),
+        document=_headings(documents)[row],
+        target=pl.when(matched).then(_headings(others)[target]).otherwise(pl.lit(NO_MATCH)),
+        passage=pl.when(matched).then(passages[places[row, rank]]),
+    )
+    if output is not None:
+        write_table([table], output, raw=raw)
+    described = f"Read {documents.describe('document')} Read {others.describe('target')}"
+    notes = documents.source.notes + others.source.notes
+    return Links(table, described, least, None if output is None else str(output), notes)
+
+
+def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> Texts:
+    """The documents' --text holds for the targets too, if their columns are otherwise unclear."""
+    try:
+        return open_texts(data, Reading(text=text, sheet=sheet))
+    except TamisError as error:
+        if text is None and reading.text is not None:
+            return _open_targets(data, reading.text, sheet, replace(reading, text=None))
+        message = str(error).replace("--text", "--target-text").replace("--sheet", "--target-sheet")
+        raise TamisError(message) from None
+
+
+def _cut(targets: Texts) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
+    """The rows that have a text, where their passages start, the passages, and those as they are
+    searched: after the target's title, if it has one."""
+    each, title = [passages_of(text) for text in targets.joined], _title(targets)
+    sizes = np.array(list(map(len, each)))
+    if not 0 < sizes.sum() <= _MOST_PASSAGES:
+        raise TamisError(
+            f"{targets.source.name} has {counted(int(sizes.sum()), 'passage')} of text, and 1 to "
+            f"{_MOST_PASSAGES:,} can be searched. Check --target-text, or split the file."
+        )
+    passages = searched = pl.Series([one for some in each for one in some], dtype=pl.String)
+    starts = offsets_of(sizes[sizes > 0])
+    if title is not None and len(targets.columns) > 1:
+        titles = title.str.head(_SHOWN)[np.arange(sizes.size).repeat(sizes)].scatter(
+            starts[:-1], ""
+        )
+        searched = (titles + " " + passages).str.strip_chars()
+    return sizes.nonzero()[0], starts, passages, searched
+
+
+def _reranked(
+    texts: pl.Series,
+    passages: pl.Series,
+    places: Int64s,
+    scores: Float32s,
+    kept: Any,
+    name: str | None,
+    threads: int | None,
+    progress: Progress,
+) -> Float32s:
+    """The scores of what is `kept`, with the cross-encoder's mixed in. The rest turn negative."""
+    from tamis.encoders.reranker import Reranker
+
+    pairs = list(zip(texts[kept.nonzero()[0]], passages[places[kept]], strict=True))
+    logits = Reranker(name).score(pairs, threads, partial(progress, "Reranking"))
+    mixed = np.where(np.arange(scores.shape[1]) == 0, -scores, -2)
+    # Its log-odds run from about -10 to 10. What it adds is never negative, so no match is lost.
+    mixed[kept] = scores[kept] + (1 - scores[kept]) * RERANKER_SHARE * np.clip(
+        logits / 20 + 0.5, 0, 1
+    )
+    return np.asarray(mixed, np.float32)
+
+
+def _title(texts: Texts) -> pl.Series | None:
+    name = next(
+        filter(None, (look_up(texts.table.columns, n) for n in ("title", "subject", "name"))), None
+    )
+    return None if name is None else as_text(texts.table[name]).fill_null("")
+
+
+def _headings(texts: Texts) -> pl.Series:
+    """What tells a reader which row it is."""
+    title, start = _title(texts), texts.joined.str.head(4 * _SHOWN)
+    start = (
+        start
+        if title is None
+        else pl.select(pl.coalesce(title.replace("", None), start)).to_series()
+    )
+    return start.str.replace_all(r"\s+", " ").str.strip_chars().str.head(_SHOWN)

@@ -1,0 +1,255 @@
+"""`tamis.prepare`: fetch pages, drop duplicates, resolve pronouns and add copies, in that order."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import with_added
+from tamis.api.dataset import settle_fields, take_options
+from tamis.api.inputs import Reading, refuse_others, require_rows
+from tamis.api.outputs import Pictures
+from tamis.api.progress import Progress, quietly
+from tamis.data.cells import as_text, is_blank, joined
+from tamis.data.files import AnyPath, check_output
+from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, look_up
+from tamis.data.writing import output_format, write_table
+from tamis.errors import TamisError, counted, shortened
+from tamis.features.near_duplicates import SIMILARITY, near_duplicates
+from tamis.model.options import REWRITING, number, parsed
+from tamis.report.blocks import Block, Grid, Result
+
+_DROPPED_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Preparation(Result):
+    table: pl.DataFrame
+    dropped: pl.DataFrame | None = None
+    """Each `row` that `dedupe` dropped, the `kept_row` that it repeats, and their `similarity`."""
+    counts: dict[str, int] = field(default_factory=dict)
+    said: tuple[str, ...] = ()
+    output: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [*self.said]
+        if self.dropped is not None and self.dropped.height:
+            rows = [
+                (*row[:3], shortened(row[3], 70)) for row in self.dropped[:_DROPPED_SHOWN].rows()
+            ]
+            blocks.append(Grid(("dropped row", "repeats row", "similarity", "text"), rows))
+            blocks += ["--dropped FILE lists them all."] * (self.dropped.height > len(rows))
+        saved = f"Saved {self.output}, with" if self.output else "That leaves"
+        return [*blocks, f"{saved} {counted(self.table.height, 'row')}."]
+
+    def to_dict(self) -> dict[str, Any]:
+        dropped = {} if self.dropped is None else {"dropped": self.dropped[:, :3].to_dicts()}
+        found = {"rows": self.table.height} | self.counts | dropped
+        return found | {"output": self.output, "notes": self.notes}
+
+    def after(self, table: pl.DataFrame, sentence: str, **counts: int) -> "Preparation":
+        return replace(self, table=table, said=(*self.said, sentence), counts=self.counts | counts)
+
+
+def prepare(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    fetch: str | None = None,
+    allow_private: bool = False,
+    dedupe: bool = False,
+    similarity: float | None = None,
+    dropped: AnyPath | None = None,
+    resolve_pronouns: bool = False,
+    augment: int = 0,
+    wordnet: AnyPath | None = None,
+    seed: int = 0,
+    raw: bool = False,
+    threads: int | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Preparation:
+    """Rewrite a table. `fetch` names a column of URLs, and `dropped` a file for the duplicates.
+
+    `options` say how to read the table, as in `tamis.train`.
+    """
+    reading, count = (
+        take_options(Reading, options),
+        parsed("augment", augment, REWRITING["augment"].parse),
+    )
+    refuse_others(options)
+    least = parsed("similarity", similarity, number(0.6, 1)) or SIMILARITY
+    if not dedupe and (similarity is not None or dropped is not None):
+        raise TamisError("--similarity and --dropped go with --dedupe. Add that.")
+    if dropped is not None and output is not None:
+        check_output(dropped, [output])
+    for path in filter(None, (output, dropped)):
+        output_format(path)
+        Pictures(None, None).check([data], path)
+    if dropped is not None and str(dropped) == str(output):
+        raise TamisError(f"{output} is named for two outputs. Give each its own name.")
+    progress("Reading", None)
+    opened = reading.open(data, [fetch])
+    frame, source = opened.whole(), opened.source
+    require_rows(frame, source)
+    done = Preparation(frame, said=(f"Read {counted(frame.height, 'row')}.",), notes=source.notes)
+    if fetch is not None:
+        column = "text" if source.bare else find_column(frame.columns, fetch, source.name)
+        frame = frame.rename({"text": (column := "url")}) if source.bare else frame
+        done = _fetched(replace(done, table=frame), column, allow_private, progress)
+        reading = replace(reading, text=reading.text or done.table.columns[-2])
+    if dedupe or resolve_pronouns or count:
+        texts = settle_fields(done.table, source, reading, [])["text"]
+        label = next(iter(reading.named(done.table, source)["label"]), None)
+        label = label or look_up(frame.columns, LABEL_NAME)
+        if dedupe:
+            progress("Looking for duplicates", None)
+            done = _deduplicated(done, texts, label, least, threads)
+        if resolve_pronouns:
+            done = _resolved(done, texts, threads, progress)
+        if count:
+            done = _augmented(done, texts, count, parsed("seed", seed), wordnet, progress)
+    elif fetch is None:
+        done.notes.append(
+            "Nothing was changed. Give --dedupe, --resolve-pronouns, --augment or --fetch."
+        )
+    if dropped is not None and done.dropped is not None:
+        write_table([done.dropped], dropped, raw=raw)
+    if output is not None:
+        write_table([done.table], output, raw=raw)
+    return replace(done, output=None if output is None else str(output))
+
+
+def _fetched(done: Preparation, column: str, private: bool, progress: Progress) -> Preparation:
+    from tamis.api.following import describe_failures
+    from tamis.fetch.addresses import typed_link, without_password
+    from tamis.fetch.client import FetchError
+    from tamis.fetch.pages import fetch_articles
+
+    cells = as_text(done.table[column]).fill_null("").str.strip_chars().to_list()
+    links = [typed_link(cell) for cell in cells]
+    wanted, pages = dict.fromkeys(filter(None, links)), dict[str, tuple[str | None, str | None]]()
+    for link, found in fetch_articles(wanted, allow_private=private):
+        pages[link] = (None, str(found)) if isinstance(found, FetchError) else (found.whole, None)
+        progress("Fetching", len(pages) / len(wanted))
+    unusable = None, "It is no http or https address."
+    rows = [
+        pages.get(link, unusable) if cell else (None, None)
+        for cell, link in zip(cells, links, strict=True)
+    ]
+    added = pl.DataFrame(rows, {"text": pl.String, "fetch_error": pl.String}, orient="row")
+    failures = [
+        (without_password(c), error) for c, (_, error) in zip(cells, rows, strict=True) if error
+    ]
+    done.notes.extend(describe_failures(failures))
+    read, table = added["text"].count(), with_added(done.table, added.to_dict(), done.notes)
+    sentence = f"Got the text of {counted(read, 'page')}." + f" {len(failures):,} failed." * bool(
+        failures
+    )
+    return done.after(table, sentence, fetched=read, failed=len(failures))
+
+
+def _deduplicated(
+    done: Preparation, columns: list[str], label: str | None, least: float, threads: int | None
+) -> Preparation:
+    """Of each group the first row stays, or the first with each label: to choose between labels is
+    for a person."""
+    frame = done.table
+    texts = joined(frame, columns)
+    firsts, similarities = near_duplicates(texts, threads, least)
+    labels = joined(frame, [label] if label else []).str.strip_chars().str.to_lowercase()
+    groups = pl.DataFrame({"group": firsts, "label": labels}).with_row_index("row")
+    row, named = pl.col("row").cast(pl.Int64), pl.col("label") != ""
+    first_named = row.filter(named).first().over("group")
+    kept = (
+        pl.when(named)
+        .then(row.first().over("group", "label"))
+        .otherwise(first_named.fill_null(pl.col("group")))
+    )
+    groups = groups.select(
+        row, kept_row=kept, similarity=similarities.astype(np.float64).round(3), group="group"
+    )
+    gone = groups["row"] != groups["kept_row"]
+    dropped = (
+        groups.drop("group")
+        .with_columns(text=texts, kept_text=texts[groups["kept_row"]])
+        .filter(gone)
+    )
+    if disputed := groups.filter(~gone)["group"].is_duplicated().sum():
+        done.notes.append(
+            f"Kept {disputed:,} duplicates whose labels differ. tamis audit finds those."
+        )
+    sentence = f"Dropped {counted(dropped.height, 'duplicate')}."
+    return replace(
+        done.after(frame.filter(~gone), sentence, duplicates=dropped.height), dropped=dropped
+    )
+
+
+def _resolved(
+    done: Preparation, columns: list[str], threads: int | None, progress: Progress
+) -> Preparation:
+    from tamis.rewrite.columns import with_pronouns_resolved
+
+    frame, changed = done.table, np.zeros(done.table.height, bool)
+    for name in columns:
+        cells = as_text(frame[name])
+        texts = with_pronouns_resolved(
+            cells.fill_null("").to_list(), threads, partial(progress, "Resolving")
+        )
+        new = pl.Series(name, texts).zip_with(cells.is_not_null(), cells)
+        changed |= new.ne_missing(cells).to_numpy()
+        frame = frame.with_columns(new.rename(name))
+    count = int(changed.sum())
+    return done.after(frame, f"Replaced pronouns in {counted(count, 'row')}.", resolved=count)
+
+
+def _augmented(
+    done: Preparation,
+    columns: list[str],
+    count: int,
+    seed: int,
+    wordnet: AnyPath | None,
+    progress: Progress,
+) -> Preparation:
+    """The copies follow all rows. None repeats its source or another copy."""
+    from tamis.rewrite.columns import copies_for
+
+    frame = done.table
+    if taken := next(
+        filter(None, (look_up(frame.columns, n) for n in (ORIGIN_NAME, COPY_NAME))), None
+    ):
+        raise TamisError(
+            f'There is a column "{taken}" already. Augment the file without copies, or rename it.'
+        )
+    frame = frame.with_columns(as_text(frame[name]).rename(name) for name in columns)
+    frame = frame.with_columns(
+        pl.int_range(pl.len()).alias(ORIGIN_NAME), pl.lit(False).alias(COPY_NAME)
+    )
+    copies = frame[np.arange(frame.height).repeat(count)].with_columns(
+        pl.lit(True).alias(COPY_NAME)
+    )
+    for name in columns:
+        each = copies_for(
+            frame[name].fill_null("").to_list(),
+            count,
+            seed,
+            wordnet,
+            partial(progress, "Augmenting"),
+        )
+        new = pl.Series(name, [text for some in each for text in some], pl.String)
+        copies = copies.with_columns(
+            new.zip_with(~is_blank(copies[name]), copies[name]).rename(name)
+        )
+    table = pl.concat([frame, copies])
+    table = table.filter(
+        (table[ORIGIN_NAME].cast(str) + "\n" + joined(table, columns)).is_first_distinct()
+    )
+    added = table.height - frame.height
+    if added < copies.height:
+        done.notes.append(
+            f"{copies.height - added:,} fewer copies were made, for want of synonyms."
+        )
+    return done.after(table, f"Added {added:,} {'copy' if added == 1 else 'copies'}.", copies=added)

@@ -1,0 +1,33 @@
+"""A table that is read for its texts alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tamis.api.dataset import settle_fields
+from tamis.api.inputs import Reading, require_rows
+from tamis.data.cells import joined
+from tamis.data.source import Source
+from tamis.errors import counted, quoted
+
+
+@dataclass(frozen=True)
+class Texts:
+    table: pl.DataFrame
+    columns: list[str]
+    source: Source
+
+    @property
+    def joined(self) -> pl.Series:
+        return joined(self.table, self.columns)
+
+    def describe(self, noun: str = "row") -> str:
+        return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."
+
+
+def open_texts(data: Any, reading: Reading) -> Texts:
+    table = reading.open(data)
+    whole, source = table.whole(), table.source
+    require_rows(whole, source)
+    return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)

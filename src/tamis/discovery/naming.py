@@ -1,0 +1,77 @@
+"""What each cluster is about: its distinctive words, and the topics within it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+from sklearn.decomposition import NMF
+from sklearn.exceptions import ConvergenceWarning
+
+from tamis.discovery.space import weighted_terms, word_settings
+from tamis.features.tokens import readable
+from tamis.native.arrays import Array, Int64s
+
+TOPICS, _WORDS, _TOPIC_WORDS = 7, 10, 6
+_CHARACTERS_READ, _ROWS_FACTORED, _TERMS_FACTORED = 3_000, 400, 400
+
+
+def describe_clusters(
+    texts: pl.Series, labels: Int64s, count: int, seed: int, threads: int | None
+) -> list[tuple[list[str], list[list[str]]]]:
+    """For each cluster its words, the most telling first, and its topics, the largest first."""
+    texts = texts.str.head(_CHARACTERS_READ)
+    settings = word_settings(texts)
+    vocabulary, rows = weighted_terms(texts, settings, threads)
+    names = pl.Series(
+        [readable(term) for term in vocabulary.lexicon.terms.to_list()], dtype=pl.String
+    )
+    if settings.ngrams > 1:
+        # Two characters make a word there, and two words of another script do not.
+        names = names.str.replace(r"^(\S) (\S)$", "$1$2")
+    kept = names.str.contains(r"^\p{L}[\p{L}\p{M}\p{N}]+$").to_numpy()
+    words = names.filter(kept).to_numpy()
+    matrix = rows.with_columns(kept).to_scipy(words.size)
+    members = csr_array(
+        (np.ones(labels.size), (labels, np.arange(labels.size))), (count, labels.size)
+    )
+    within = members @ (matrix > 0).astype(np.float32)
+    overall, described = (matrix > 0).sum(axis=0) / labels.size, []
+    for number in range(count):
+        own, counts = (labels == number).nonzero()[0], within[[number]]
+        shares, columns = counts.data / max(own.size, 1), counts.indices
+        # The term's part of the divergence between the cluster and the pile.
+        telling = shares * (np.log(shares / overall[columns]) + 1e-3)
+        best = columns[np.lexsort((columns, -telling))]
+        factored = matrix[own[:_ROWS_FACTORED]][:, best[:_TERMS_FACTORED]]
+        topics = _topics(factored, words[best[:_TERMS_FACTORED]], seed)
+        described.append((_distinct(words[best[: 2 * _WORDS]])[:_WORDS], topics))
+    return described
+
+
+def _topics(matrix: Any, words: Array, seed: int) -> list[list[str]]:
+    if not matrix.nnz:
+        return []
+    model = NMF(min(TOPICS, *matrix.shape), init="nndsvd", max_iter=40, random_state=seed % 2**32)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        loads = model.fit_transform(matrix)
+    sizes = loads.sum(axis=0) * model.components_.sum(axis=1)
+    topics = []
+    for weights in model.components_[np.argsort(-sizes, kind="stable")]:
+        order = np.argsort(-weights, kind="stable")[: 2 * _TOPIC_WORDS]
+        topics.append(_distinct(words[order[weights[order] > 0.02 * weights.max()]])[:_TOPIC_WORDS])
+    return [topic for topic in topics if topic]
+
+
+def _distinct(words: Array) -> list[str]:
+    """Without those that only add an ending to a better one, or lack one."""
+    kept: list[str] = []
+    for word in words.tolist():
+        pairs = (sorted((word, other), key=len) for other in kept)
+        if not any(
+            len(a) > 2 and b.startswith(a) and b[len(a) :] in ("s", "es", "d", "ed", "ing")
+            for a, b in pairs
+        ):
+            kept.append(word)
+    return kept

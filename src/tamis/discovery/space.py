@@ -1,0 +1,91 @@
+"""Texts as unit vectors of few dimensions: by an encoder, or by TF-IDF and an SVD."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tamis.errors import TamisError
+from tamis.features.counts import count_corpus
+from tamis.features.documents import Documents, by_chunks
+from tamis.features.settings import FeatureSettings, Field
+from tamis.features.terms import terms_of
+from tamis.features.vocabulary import Vocabulary, learn_vocabulary
+from tamis.learners.projection import learn_projection
+from tamis.native.arrays import Float32s, unit_rows
+from tamis.native.sparse import Rows
+
+Space: TypeAlias = Callable[[pl.Series], Float32s]
+"""It is fitted to a sample of the pile, and takes any texts."""
+
+_DIMENSIONS, _WORD_DIMENSIONS, _MOST_TERMS = 128, 96, 50_000
+_ROWS_WORTH_PRUNING, _ROWS_AT_ONCE = 200, 20_000
+_FIELD = Field("text", "text")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
+
+def by_meaning(
+    sample: pl.Series, encoder: str | None, threads: int | None, done: Callable[[float], None]
+) -> tuple[Space, Float32s]:
+    """With the sample's own vectors."""
+    from tamis.encoders.encoder import open_encoder
+    from tamis.encoders.files import find_files
+
+    embed = open_encoder(find_files(encoder)).embed
+    vectors = embed(sample.to_list(), threads, done)
+    # What all documents share tells none from another.
+    vectors -= (centre := vectors.mean(axis=0))
+    axes = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_DIMENSIONS].copy()
+
+    def space(texts: pl.Series) -> Float32s:
+        parts = []
+        for start in range(0, max(len(texts), 1), _ROWS_AT_ONCE):
+            done(start / max(len(texts), 1))
+            some = embed(texts[start : start + _ROWS_AT_ONCE].to_list(), threads)
+            parts.append(unit_rows((some - centre) @ axes))
+        return np.concatenate(parts)
+
+    return space, unit_rows(vectors @ axes)
+
+
+def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, Float32s]:
+    settings = replace(word_settings(sample), stem="english")
+    vocabulary, rows = weighted_terms(sample, settings, threads)
+    if not rows.columns.size:
+        settings = replace(settings, min_rows=1, stop_words=())
+        vocabulary, rows = weighted_terms(sample, settings, threads)
+    if not rows.columns.size:
+        raise TamisError("The texts have no words. Check the text column.")
+    axes = learn_projection(
+        rows, vocabulary.scales.size, seed, _WORD_DIMENSIONS, "linear"
+    ).components
+
+    def project(documents: Documents) -> Float32s:
+        return unit_rows(
+            vocabulary.rows(terms_of(documents["text"], "text", settings), "tfidf").times(axes)
+        )
+
+    return lambda texts: by_chunks(project, {"text": texts}, threads), unit_rows(rows.times(axes))
+
+
+def word_settings(texts: pl.Series) -> FeatureSettings:
+    """Single words, or pairs of characters in scripts that have no spaces."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    starts = texts.str.head(100)
+    unspaced = starts.str.count_matches(_UNSPACED).sum() > starts.str.len_chars().sum() / 4
+    return FeatureSettings(
+        ngrams=1 + unspaced,
+        stop_words=(*sorted(ENGLISH_STOP_WORDS), *"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~“”‘’—，。"),
+        min_rows=1 + (len(texts) >= _ROWS_WORTH_PRUNING),
+        edges=False,
+    )
+
+
+def weighted_terms(
+    texts: pl.Series, settings: FeatureSettings, threads: int | None
+) -> tuple[Vocabulary, Rows]:
+    counts = count_corpus({"text": texts}, [_FIELD], settings, threads).fields[_FIELD]
+    return learn_vocabulary(counts, settings, _MOST_TERMS)[:2]

@@ -1,0 +1,139 @@
+"""Group texts that are the same or nearly so.
+
+Two texts are near duplicates when the Jaccard similarity of their sets of words and word pairs
+reaches a threshold. MinHash (Broder 1997) proposes pairs, and each is then checked exactly.
+"""
+
+import numpy as np
+import rensa
+
+from tamis.features import strings
+from tamis.features.documents import Documents, Texts, chunks
+from tamis.features.ngrams import count_ngrams
+from tamis.features.tokens import tokenise
+from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int32s, Int64s, Out, offsets_of
+from tamis.native.kernels import kernel, step
+from tamis.native.threads import in_order
+
+SIMILARITY = 0.7
+"""One word in nine changed, or one word added to four."""
+# A pair at 0.7 shares a band 99.6 times in 100.
+_BANDS, _HASHES_A_BAND = 20, 4
+# In a crowded band, a row is compared with the first and with this many before it.
+_LOOKED_BACK = 3
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def near_duplicates(
+    texts: Texts, threads: int | None, similarity: float = SIMILARITY
+) -> tuple[Int64s, Float32s]:
+    """For each text the first row of its group, and how similar the two are.
+
+    Empty texts are each their own. Groups join only while their first rows stay half as similar as
+    the threshold, so no chain of small edits leads far. At 1, even the order of words must agree.
+    """
+    rows = len(texts)
+    pieces = list(zip(*in_order(_sketched, chunks({"text": texts}), threads), strict=True))
+    sizes, keys, bands, signs = (np.concatenate(pieces.pop(0)) for _ in range(4))
+    offsets, firsts = offsets_of(sizes), np.arange(rows)
+    filled = sizes.nonzero()[0]
+    sets = offsets, keys, np.empty(4 * int(sizes.max(initial=1)), np.int32)
+    for band in range(_BANDS + 1 if similarity < 1 else 1):
+        # The row in the low bits keeps equal hashes in the order of the file.
+        packed = np.sort(bands[filled, band].astype(np.int64) << 32 | filled)
+        _join(packed, signs, *sets, similarity, firsts)
+    found = np.ones(rows, np.float32)
+    _flatten(*sets, firsts, found)
+    return firsts, found
+
+
+def _sketched(piece: Documents) -> tuple[Array, Array, Array, Array]:
+    """Each row's number of terms; their hashes; a hash of the whole text and of each band of its
+    signature; and the signature's low bytes."""
+    tokens = tokenise(strings.for_tokenising(piece["text"]))
+    grams, hashes = count_ngrams(tokens, 1, 2), _BANDS * _HASHES_A_BAND
+    sketch = rensa.RMinHash.digest_matrix_from_flat_token_hashes
+    found = sketch(grams.keys, grams.offsets.astype(np.uint64), hashes, 0).to_rows()
+    signature = np.array(found, np.uint64).reshape(-1, _BANDS, _HASHES_A_BAND)
+    bands = np.zeros(signature.shape[:2], np.uint64)
+    for place in range(_HASHES_A_BAND):
+        bands = (bands + signature[:, :, place]) * _ODD
+    whole = grams.fingerprints() + (tokens.stops - tokens.starts).astype(np.uint64) * _ODD
+    bands = np.column_stack([whole, bands]) >> np.uint64(33)
+    keys = (grams.keys >> np.uint64(33)).astype(np.int32)
+    return (
+        np.diff(grams.offsets),
+        keys,
+        bands.astype(np.int32),
+        signature.astype(np.uint8).reshape(-1, hashes),
+    )
+
+
+@step
+def _jaccard(offsets: Int64s, keys: Int32s, table: Int32s, first: int, second: int) -> float:
+    size = 2
+    while size < 2 * (offsets[first + 1] - offsets[first]):
+        size *= 2
+    for slot in range(size):
+        table[slot] = -1
+    shared = 0
+    for row in (first, second):
+        for at in range(offsets[row], offsets[row + 1]):
+            slot = keys[at] & (size - 1)
+            while table[slot] >= 0 and table[slot] != keys[at]:
+                slot = (slot + 1) & (size - 1)
+            if row == first:
+                table[slot] = keys[at]
+            elif table[slot] >= 0:
+                shared += 1
+    both = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
+    return float(shared / (both - shared))
+
+
+@step
+def _root(firsts: Int64s, row: int) -> int:
+    while firsts[row] != row:
+        firsts[row] = firsts[firsts[row]]
+        row = firsts[row]
+    return row
+
+
+@kernel
+def _join(
+    packed: Int64s,
+    signs: Grid[Bytes],
+    offsets: Int64s,
+    keys: Int32s,
+    table: Out[Int32s],
+    similarity: float,
+    firsts: Out[Int64s],
+) -> None:
+    """Join the groups of similar rows among those with equal high halves in `packed`."""
+    start = 0
+    for at in range(packed.size):
+        start = start if packed[at] >> 32 == packed[start] >> 32 else at
+        row = packed[at] & 0xFFFFFFFF
+        for back in range(min(at - start, _LOOKED_BACK + 1)):
+            other = packed[at - back if back else start] & 0xFFFFFFFF
+            agreed = 0
+            for place in range(signs.shape[1]):
+                agreed += signs[row, place] == signs[other, place]
+            if agreed < (similarity - 0.2) * signs.shape[1]:
+                continue
+            ours, theirs = _root(firsts, row), _root(firsts, other)
+            if (
+                ours != theirs
+                and _jaccard(offsets, keys, table, row, other) >= similarity - 1e-6
+                and _jaccard(offsets, keys, table, ours, theirs) >= similarity / 2
+            ):
+                firsts[max(ours, theirs)] = min(ours, theirs)
+
+
+@kernel
+def _flatten(
+    offsets: Int64s, keys: Int32s, table: Out[Int32s], firsts: Out[Int64s], found: Out[Float32s]
+) -> None:
+    for row in range(firsts.size):
+        firsts[row] = firsts[firsts[row]]
+        if firsts[row] != row:
+            found[row] = _jaccard(offsets, keys, table, row, firsts[row])

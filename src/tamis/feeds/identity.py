@@ -1,0 +1,54 @@
+"""Which entries are the same item. No one part settles that: GUIDs change and repeat, links gain
+tracking, titles are edited, and some feeds give every entry one link."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tamis.feeds.entries import Entry
+from tamis.fetch.addresses import canonical
+
+
+class Marks(NamedTuple):
+    """Hashes of an entry, by any of which it is known again."""
+
+    own: list[int]
+    """The first tells the entries of one fetch apart."""
+    link: int | None
+    """That of its link alone, by which other sources know it."""
+
+
+def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list[Marks]:
+    """A mark that distinct entries share says nothing about this source, and is left out.
+
+    An `aggregator` lists other people's links, so there the same link is always the same item.
+    """
+    every, users = [], defaultdict[int, set[int]](set)
+    for entry in entries:
+        link, date, guid = entry.link and canonical(entry.link), entry.published, entry.guid
+        title = entry.title.casefold() or entry.summary[:300]
+        if aggregator:
+            parts: list[tuple[object, ...]] = [("link", link)]
+        elif link:
+            parts = [("both", link, title), ("link", link)]
+            parts += [("edited", link, source, one) for one in (guid, date) if one]
+            parts += [("moved", source, guid, title, date)] * bool(guid)
+        else:
+            parts = [("bare", source, title, date, entry.summary[:300])]
+            parts += [("edited", source, guid, one) for one in (title, date) if guid and one]
+        every.append(hashes := [_hashed(part) for part in parts])
+        for mark in hashes:
+            users[mark].add(hashes[0])
+    found = []
+    for entry, hashes in zip(entries, every, strict=True):
+        linked = hashes[0] if aggregator else hashes.pop(1) if entry.link else None
+        own = [mark for mark in hashes if len(users[mark]) == 1]
+        found.append(Marks(own, linked if linked is not None and len(users[linked]) == 1 else None))
+    return found
+
+
+def _hashed(parts: tuple[object, ...]) -> int:
+    return int.from_bytes(
+        hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True
+    )

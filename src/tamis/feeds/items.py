@@ -1,0 +1,77 @@
+"""Store entries as a project's documents, each once."""
+
+import json
+import random
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from tamis.data.markup import fragment_text
+from tamis.errors import TamisError, shortened
+from tamis.feeds.entries import Entry
+from tamis.feeds.hacker_news import NAMES
+from tamis.feeds.identity import marks_of
+from tamis.feeds.sources import Source
+from tamis.project.settings import MOST_DOCUMENTS
+from tamis.project.store import Project
+
+COLUMNS = ("title", "url", "author", "source", "published", "text", "page", "comments")
+_LONGEST_SUMMARY, _TITLE_FROM_TEXT = 5_000, 120
+
+
+def store_entries(project: Project, source: Source, entries: Sequence[Entry]) -> int:
+    """Call this inside a transaction. Returns the number of new items."""
+    assert source.id is not None
+    database, now, settings = project.database, time.time(), project.settings()
+    # The oldest come first, so that the order of documents is that of time.
+    entries = sorted(entries, key=lambda entry: -(entry.published or now))[::-1]
+    marks = marks_of(entries, source.id, aggregator=source.address in NAMES)
+    asked = json.dumps([mark for one in marks for mark in (*one.own, one.link)])
+    query = (
+        "SELECT mark, document, source FROM marks WHERE mark IN (SELECT value FROM json_each(?))"
+    )
+    known = {mark: (document, by) for mark, document, by in database.execute(query, [asked])}
+    first = project.value("SELECT coalesce(max(id) + 1, 0) FROM documents")
+    fresh, learnt = list[tuple[Entry, int]](), list[tuple[int, int, int]]()
+    for entry, (own, link) in zip(entries, marks, strict=True):
+        elsewhere = [link] if link in known and known[link][1] != source.id else []
+        document = next((known[mark][0] for mark in own + elsewhere if mark in known), None)
+        if document is None:
+            document = first + len(fresh)
+            fresh.append((entry, own[0]))
+        for mark in (*own, link):
+            if mark is not None and mark not in known:
+                known[mark] = document, source.id
+                learnt.append((mark, document, source.id))
+    if first + len(fresh) > MOST_DOCUMENTS:
+        raise TamisError(
+            f"The project has reached its limit of {MOST_DOCUMENTS:,} documents. Export its labels "
+            "and sources, and add them to a new one."
+        )
+    row = project.value("SELECT coalesce(max(id), 0) + 1 FROM rows") - first
+    numbers, lots = range(first, first + len(fresh)), random.Random(f"{settings.seed} {first}")
+    pairs, batch = list(zip(numbers, fresh, strict=True)), settings.feed_import
+    database.executemany(
+        "INSERT INTO documents VALUES (?, ?, ?, ?, ?)",
+        ((n, key.to_bytes(8, signed=True), row + n, lots.random(), batch) for n, (_, key) in pairs),
+    )
+    database.executemany(
+        "INSERT INTO rows VALUES (?, ?, ?, ?)",
+        ((row + n, batch, n, _cells(entry, source, now)) for n, (entry, _) in pairs),
+    )
+    database.executemany("INSERT INTO items VALUES (?, ?, 0)", ((n, now) for n in numbers))
+    database.executemany("INSERT INTO marks VALUES (?, ?, ?)", learnt)
+    if fresh:
+        project.note_growth(batch)
+    return len(fresh)
+
+
+def _cells(entry: Entry, source: Source, now: float) -> str:
+    text = fragment_text(entry.summary[: 10 * _LONGEST_SUMMARY])[:_LONGEST_SUMMARY]
+    # A date in the future would keep an item on top.
+    moment = datetime.fromtimestamp(min(max(entry.published or now, 0), now), UTC)
+    title = entry.title or shortened(text, _TITLE_FROM_TEXT) or entry.link
+    about = entry.author, source.name, moment.isoformat(timespec="seconds")
+    cells = title, entry.link, *about, "" if text == title else text, "", entry.comments
+    named = {name: cell or None for name, cell in zip(COLUMNS, cells, strict=True)}
+    return json.dumps(named, ensure_ascii=False).encode(errors="replace").decode()

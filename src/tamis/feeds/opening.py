@@ -1,0 +1,63 @@
+"""Make a project ready to take items: its fields, its classes, and the import that holds them."""
+
+import json
+import time
+
+from tamis.data.names import plain
+from tamis.errors import TamisError, quoted
+from tamis.feeds.items import COLUMNS
+from tamis.project.classes import class_names, classes_for, find_class, require_class
+from tamis.project.store import Project
+
+GOOD, BAD = "good", "bad"
+_FIELDS = {
+    **dict.fromkeys(("title", "text", "page"), "text"),
+    **{"url": "url", "author": "category", "source": "category"},
+}
+_SAME = {"by": "author", "submitter": "author", "user": "author", "feed": "source"}
+
+
+def open_for_feeds(project: Project, positive: object = None) -> None:
+    """Call this inside a transaction. A project that was made from a table keeps its fields."""
+    if not project.settings().fields:
+        project.change(fields=_FIELDS, goal="follow")
+    if not class_names(project):
+        classes_for(project, [GOOD if positive is None else str(positive), BAD])
+    if positive is not None:
+        project.change(positive=require_class(project, str(positive)))
+    elif project.settings().positive is None and (good := find_class(project, GOOD)):
+        project.change(positive=good)
+    if project.settings().feed_import is None:
+        import polars as pl
+
+        from tamis.project.documents import stored_columns
+
+        columns = stored_columns(pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String)))
+        entry = time.time(), columns, json.dumps(_columns_for(project.settings().fields))
+        statement = "INSERT INTO imports VALUES (NULL, 'feeds', ?, ?, ?, 0)"
+        project.change(feed_import=project.database.execute(statement, entry).lastrowid)
+
+
+def liked_class(names: dict[int, str], positive: int | None) -> int:
+    if positive is None:
+        raise TamisError(
+            f"Which class do you like? Name one of {quoted(names.values())} with "
+            "tamis feed add PROJECT --positive CLASS."
+        )
+    return positive
+
+
+def _columns_for(fields: dict[str, str]) -> dict[str, list[str]]:
+    """The columns of an item that stand for each field."""
+    if fields == _FIELDS:
+        return {name: [name] for name in fields}
+    texts = [name for name, kind in fields.items() if kind == "text"]
+    title = next((name for name in texts if plain(name) in ("title", "subject", "headline")), None)
+    columns: dict[str, list[str]] = {name: [] for name in fields}
+    for name, kind in fields.items():
+        same = "url" if kind == "url" else _SAME.get(plain(name), plain(name))
+        columns[name] += [same] if kind != "text" and same in COLUMNS else []
+    if texts:
+        columns[title or texts[0]].append("title")
+        columns[next((name for name in texts if name != title), texts[0])] += ["text", "page"]
+    return columns

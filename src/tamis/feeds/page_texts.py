@@ -1,0 +1,60 @@
+"""Give items the text of the pages that they link to."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from tamis.feeds.queue import stocked
+from tamis.feeds.rules import deciding_rules, read_rules
+from tamis.fetch.client import FetchError
+from tamis.fetch.pages import fetch_articles
+from tamis.project.ledger import Ledger
+from tamis.project.searching import reindexing
+from tamis.project.settings import Settings
+from tamis.project.store import Project
+
+_TRIES, _LONGEST_PAGE = 3, 100_000
+
+
+def add_page_texts(
+    project: Project, settings: Settings, done: Callable[[float], None]
+) -> tuple[int, list[tuple[str, str]]]:
+    """For the items that the queue works on and no rule blocks. Returns the number that got a
+    text, and each link that failed with the reason."""
+    with project.reading() as database:
+        shelf, rules = stocked(project, Ledger(project), settings), read_rules(project)
+        query = "SELECT document FROM items WHERE page_tries < ?"
+        wanting = {document for (document,) in database.execute(query, [_TRIES])}
+    owners, failures, added = defaultdict(list), [], 0
+    deciders = deciding_rules(rules, shelf.items)
+    for document, link, at in zip(
+        shelf.documents.tolist(), shelf.items["url"], deciders, strict=True
+    ):
+        if link and document in wanting and (at < 0 or rules[at].action == "show"):
+            owners[link].append(document)
+    articles = fetch_articles(reversed(owners), allow_private=settings.allow_private)
+    for count, (link, found) in enumerate(articles, 1):
+        tries = _TRIES
+        with project.writing() as database:
+            if isinstance(found, FetchError):
+                failures.append((link, str(found)))
+                tries = 0 if found.guarded else 1 if found.passing else _TRIES
+            for document in owners[link]:
+                if not isinstance(found, FetchError):
+                    _store(project, document, found.text[:_LONGEST_PAGE])
+                    added += 1
+                statement = "UPDATE items SET page_tries = page_tries + ? WHERE document = ?"
+                database.execute(statement, [tries, document])
+        done(count / len(owners))
+    if added:
+        with project.writing():
+            project.change()
+    return added, failures
+
+
+def _store(project: Project, document: int, text: str) -> None:
+    with reindexing(project, document):
+        project.database.execute(
+            "UPDATE rows SET cells = json_set(cells, '$.page', ?) "
+            "WHERE id = (SELECT row FROM documents WHERE id = ?)",
+            [text, document],
+        )

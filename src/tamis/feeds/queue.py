@@ -1,0 +1,157 @@
+"""The reading queue: rules first, then the best unread items within a budget, and random picks."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis.errors import counted
+from tamis.feeds.interests import FEWEST_LABELS, Interests, Weight
+from tamis.feeds.opening import liked_class
+from tamis.feeds.rules import Rule, deciding_rules, read_rules
+from tamis.feeds.shelf import MOST_LABELS, Shelf, read_shelf, wanted_on_shelf
+from tamis.native.arrays import Bools, Float32s, Int64s
+from tamis.project.ledger import Ledger
+from tamis.project.settings import Settings
+from tamis.project.store import Project
+
+_REASONS = 4
+_BY = {"word": '"{}"', "host": "at {}", "author": "by {}", "source": "from {}"}
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A project's labels and rules at one moment, apart from its ledger."""
+
+    settings: Settings
+    rules: list[Rule]
+    taken: Bools
+    lots: Any
+    labelled: Int64s
+    """In the order in which they were labelled."""
+    liked: Bools
+    sampled: Bools
+    """Whether the model had no say in their being shown."""
+
+    @classmethod
+    def of(cls, project: Project, ledger: Ledger, settings: Settings) -> "Standing":
+        good = liked_class(ledger.names, settings.positive)
+        live, labels = ledger.live, ledger.labels
+        order = sorted(labels, key=lambda document: live[document][0].id or 0)[-MOST_LABELS:]
+        sample = set(ledger.unswayed())
+        marks = [good in labels[n] for n in order], [n in sample for n in order]
+        state = read_rules(project), ledger.taken.copy(), ledger.lots, np.array(order, np.int64)
+        return cls(settings, *state, *(np.array(one, bool) for one in marks))
+
+    @property
+    def enough(self) -> bool:
+        return bool(min(self.liked.sum(), (~self.liked).sum()) >= FEWEST_LABELS)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Its arrays hold rows of the shelf."""
+
+    shelf: Shelf
+    interests: Interests
+    standing: Standing
+    basis: str
+    """What the order comes from: model, description or date."""
+    weights: Float32s | None
+    scores: Float32s
+    """One for each row of the shelf."""
+    deciders: Int64s
+    queue: Int64s
+    """What rules always show, and then the rest, the best first."""
+    picks: Int64s
+    hidden: Int64s
+    unread: int
+
+    def items(self, rows: Int64s) -> list[dict[str, Any]]:
+        picked, ids = np.isin(rows, self.picks).tolist(), self.shelf.documents[rows].tolist()
+        reasons: list[list[Weight]] = [[]] * rows.size
+        if self.weights is not None:
+            reasons = self.interests.reasons(self.weights, rows, _REASONS)
+        items = self.shelf.items[rows].to_dicts()
+        for item, row, *about, some in zip(items, rows, ids, picked, reasons, strict=True):
+            item |= {"url": item["url"] or None, "score": float(self.scores[row])}
+            item |= {"id": about[0], "random": about[1], "why": self._why(row, about[1], some)}
+        return items
+
+    def mixed(self) -> Int64s:
+        """The queue with its picks at even steps. At the end of it, few would ever be marked."""
+        rest = self.queue[~np.isin(self.queue, self.picks)]
+        steps = (np.arange(self.picks.size) + 0.5) * rest.size / max(self.picks.size, 1)
+        return np.insert(rest, steps.astype(np.int64), self.picks)
+
+    def describe(self) -> list[str]:
+        """What a reader should know about the order."""
+        notes, liked = [], self.standing.liked
+        if self.basis != "model":
+            order = "your description" if self.basis == "description" else "date"
+            notes.append(
+                f"There are too few labels to learn from, so the order is by {order}. It takes "
+                f"{FEWEST_LABELS} likes and {FEWEST_LABELS} dislikes, and there are "
+                f"{liked.sum():,} and {(~liked).sum():,}."
+            )
+        first = self.standing.settings.read_before
+        if older := int((~self.standing.taken[first : self.shelf.first]).sum()):
+            notes.append(f"Left out {counted(older, 'older item')}.")
+        return notes
+
+    def _why(self, row: int, picked: bool, reasons: list[Weight]) -> str:
+        if self.deciders[row] >= 0:
+            return f"Your rule: {self.standing.rules[self.deciders[row]]}."
+        if picked:
+            return "A random pick. These measure the ranking, and let new interests in."
+        if self.weights is None:
+            return "Like your description." if self.scores[row] > 0 else "Among the newest."
+        parts = [
+            _BY.get(one.kind, f"{one.kind} {{}}").replace("{}", one.name, 1) for one in reasons
+        ]
+        return f"In its favour: {', '.join(parts)}." if parts else "Little speaks against it."
+
+
+def stocked(
+    project: Project, ledger: Ledger, settings: Settings, days: float | None = None
+) -> Shelf:
+    return read_shelf(project, settings, *wanted_on_shelf(project, ledger, days))
+
+
+def rank(shelf: Shelf, interests: Interests, standing: Standing) -> Ranked:
+    settings, documents, everything = (
+        standing.settings,
+        shelf.documents,
+        np.arange(shelf.documents.size),
+    )
+    weights, scores, basis = None, np.zeros(documents.size, np.float32), "date"
+    if standing.enough:
+        weights = interests.learn(documents.searchsorted(standing.labelled), standing.liked)
+        scores, basis = interests.scores(weights, everything), "model"
+    if settings.description and documents.size:
+        likeness = interests.pile.likeness(settings.description)
+        # It fades as likes take over.
+        scores = scores + likeness / np.float32(1 + standing.enough * standing.liked.sum())
+        basis = "description" if basis == "date" and likeness.any() else basis
+    deciders = deciding_rules(standing.rules, shelf.items)
+    shows = np.array([rule.action == "show" for rule in standing.rules] + [False])[deciders]
+    unread = shelf.unread(standing.taken, settings)
+    dates = shelf.items["published"].rank("dense").to_numpy().astype(np.int64)
+    order = np.lexsort((-everything, -dates, -scores))
+    order = order[unread[order]]
+    free = order[deciders[order] < 0]
+    count = min(budget_of(settings.top, free.size), free.size)
+    # A pick owes nothing to its score, so it may well be one that would have been shown anyway.
+    drawn = int(count * settings.share_at_random + 0.5) * (basis == "model")
+    picks = free[np.argsort(standing.lots[documents[free]], kind="stable")[:drawn]]
+    chosen = np.isin(free, picks)
+    chosen[(~chosen).nonzero()[0][: count - drawn]] = True
+    queue = np.append(order[shows[order]], free[chosen])
+    hidden = order[(deciders[order] >= 0) & ~shows[order]]
+    found = basis, weights, scores, deciders, queue, picks, hidden, order.size
+    return Ranked(shelf, interests, standing, *found)
+
+
+def budget_of(top: str, unread: int) -> int:
+    return math.ceil(float(top[:-1]) * unread / 100 - 1e-9) if top.endswith("%") else int(top)

@@ -1,0 +1,1 @@
+"""Polite, guarded HTTP, and the articles in web pages."""

@@ -1,0 +1,61 @@
+"""Rewrite whole columns of text. Resolved texts are kept on disk, since each takes a while."""
+
+import hashlib
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from os import PathLike
+
+from tamis.data.caches import cache_or_scratch
+
+# Raise this whenever a change alters what a text resolves to, so that cached ones are not used.
+_RECIPE = b"1"
+_SECONDS_KEPT = 90 * 86_400
+# PyTorch and the tokenisers are not safe to call from several threads.
+_lock = threading.Lock()
+
+
+def with_pronouns_resolved(
+    texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
+) -> list[str]:
+    from tamis.rewrite.passages import use_threads
+    from tamis.rewrite.pronouns import PRONOUN, resolved
+
+    found, wanted = {}, [text for text in dict.fromkeys(texts) if PRONOUN.search(text)]
+    with _lock, ExitStack() as stack:
+        cache = cache_or_scratch(stack, "pronouns", "key BLOB PRIMARY KEY, text TEXT")
+        for place, text in enumerate(wanted):
+            whole = text.encode(errors="replace")
+            key = hashlib.blake2b(whole, digest_size=16, key=_RECIPE).digest()
+            if row := cache.execute("SELECT text FROM pronouns WHERE key = ?", [key]).fetchone():
+                found[text] = row[0]
+                continue
+            use_threads(threads)
+            found[text] = resolved(whole.decode())
+            with suppress(sqlite3.Error), cache:
+                entry = time.time() + _SECONDS_KEPT, key, found[text]
+                cache.execute("REPLACE INTO pronouns VALUES (?, ?, ?)", entry)
+            if done is not None:
+                done((place + 1) / len(wanted))
+    return [found.get(text, text) for text in texts]
+
+
+def copies_for(
+    texts: Sequence[str],
+    count: int,
+    seed: int,
+    wordnet: str | PathLike[str] | None,
+    done: Callable[[float], None] | None = None,
+) -> list[list[str]]:
+    """`count` for each text."""
+    from tamis.rewrite.synonyms import copies_of
+    from tamis.rewrite.wordnet import find_wordnet
+
+    folder, found = find_wordnet(wordnet), []
+    for text in texts:
+        found.append(copies_of(text, count, seed, folder))
+        if done is not None and len(found) % 100 == 0:
+            done(len(found) / len(texts))
+    return found

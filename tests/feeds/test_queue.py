@@ -1,0 +1,201 @@
+import random
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tamis
+from tamis.feeds import shelf
+from tamis.feeds.entries import read_feed
+from tamis.project.desk import Desk
+
+
+def mark(project, marks, chosen="queue"):
+    """Pairs of a document and whether it is liked."""
+    with Desk(project) as desk:
+        for document, liked in marks:
+            desk.mark("ana", f"mark {document}", document, [1 if liked else 2], chosen)
+
+
+@pytest.fixture
+def pins(pile):
+    return (pile["topic"] == "change_pin").to_list()
+
+
+def test_with_no_labels_the_queue_says_so_and_goes_by_date_or_description(reading, command, pins):
+    run = command("feed", "queue", reading, "--json")
+    assert [item["id"] for item in run.json["items"]] == list(range(199, 149, -1))
+    assert "too few labels" in run.err and "by date" in run.err
+    run = command(
+        "feed", "queue", reading, "--top", "8", "--description", "changing PINs", "--json"
+    )
+    assert [pins[item["id"]] for item in run.json["items"]] == [True] * 8
+    assert "by your description" in run.err
+
+
+def test_marks_teach_the_queue_and_each_item_says_why(reading, pins):
+    mark(reading, enumerate(pins[:100]))
+    queue = tamis.feed.queue(reading, top="20%")
+    scores = [item["score"] for item in queue.items]
+    assert (queue.basis, queue.unread, len(scores), scores) == (
+        "model",
+        100,
+        20,
+        sorted(scores)[::-1],
+    )
+    assert min(item["id"] for item in queue.items) >= 100
+    assert all(
+        pins[item["id"]] and '"pin"' in item["why"]
+        for item in queue.items[:5]
+        if not item["random"]
+    )
+    assert sum(item["random"] for item in queue.items) == 2
+    assert "pin" in [one.name for one in tamis.feed.quality(reading).weights["word"]["for"][:2]]
+
+
+def test_hosts_and_authors_are_learnt(reading):
+    mark(reading, ((n, n % 4 == 1) for n in range(80)))
+    items = tamis.feed.queue(reading, random_share=0).items
+    assert {item["host"] for item in items} == {"h1.example"}
+    assert "at h1.example" in items[0]["why"]
+    weights = tamis.feed.quality(reading).weights
+    assert (weights["host"]["for"][0].name, weights["author"]["against"][0].name) == (
+        "h1.example",
+        "a",
+    )
+
+
+def test_random_picks_owe_nothing_to_the_model(reading, pins):
+    mark(reading, enumerate(pins[:100]))
+    picks = [
+        {
+            item["id"]
+            for item in tamis.feed.queue(reading, top=50, positive=side).items
+            if item["random"]
+        }
+        for side in ("good", "bad")
+    ]
+    assert picks[0] == picks[1] and len(picks[0]) == 5
+
+
+def test_rules_come_first_and_list_what_they_hid(reading, command, pile):
+    arguments = (
+        "--block-host",
+        "https://www.h0.example/x",
+        "--block-author",
+        "B",
+        "--show-pattern",
+        r"\bpin\b",
+    )
+    listed = command("feed", "rules", reading, *arguments, "--json").json
+    shown = pile["message"][:200].str.contains(r"(?i)\bpin\b").to_list()
+    hidden = [n for n in range(200) if n % 4 != 2 and not shown[n]]
+    assert sorted(int(one["url"].rpartition("/")[2]) for one in listed["hidden"]) == hidden
+    queue = tamis.feed.queue(reading, top=3)
+    assert [shown[item["id"]] for item in queue.items] == [True] * sum(shown) + [False] * 3
+    assert (queue.hidden, queue.items[0]["why"]) == (
+        len(hidden),
+        r"Your rule: always show pattern \bpin\b.",
+    )
+    assert tamis.feed.rules(reading, remove=[1, 2, 3]).rules == []
+    assert command("feed", "rules", reading, "--block-pattern", "a|").status == 1
+    assert "regular expression" in command("feed", "rules", reading, "--block-pattern", "(a|b").err
+
+
+def test_a_host_rule_takes_subdomains_and_plain_patterns_need_no_escaping(site):
+    titles = {
+        "C++ 26": "x.example",
+        "Cats": "blog.a.example",
+        "Dogs": "nota.example",
+        "[video] x": "y.example",
+    }
+    tamis.feed.add(
+        "p", site.feed("/f", *({"title": t, "link": f"http://{h}/"} for t, h in titles.items()))
+    )
+    tamis.feed.fetch("p")
+    tamis.feed.rules("p", block_host="a.example", block_pattern=["c++", "[video]"])
+    assert [item["title"] for item in tamis.feed.queue("p", top="100%").items] == ["Dogs"]
+
+
+def test_the_atom_feed_keeps_text_as_text_and_ids_as_they_were(site):
+    title = "=1+1 <script>alert(1)</script> & ]]> \U0001f600"
+    tamis.feed.add("p", site.feed("/f", {"title": title, "link": "https://a.example/?a=1&b=2"}))
+    tamis.feed.fetch("p")
+    feeds = [
+        read_feed(Path(tamis.feed.queue("p", name).output).read_bytes(), "")
+        for name in ("a.atom", "b.xml")
+    ]
+    (first,), (second,) = (feed.entries for feed in feeds)
+    assert (first.title, first.link, first.guid) == (
+        title,
+        "https://a.example/?a=1&b=2",
+        second.guid,
+    )
+    assert pl.read_csv(tamis.feed.queue("p", "q.csv").output)["title"][0] == "'" + title
+
+
+def test_quality_is_measured_forward_in_time(reading):
+    assert tamis.feed.quality(reading).quality.auc is None
+    # Taste turns around at the half. Shuffled folds would give 0.5, and a leak much more.
+    mark(reading, ((n, n % 2 == (n >= 100)) for n in range(160)), "picked")
+    quality = tamis.feed.quality(reading).quality
+    assert (quality.basis, quality.rows) == ("random picks", 144)
+    assert 0.5 < quality.auc < 0.7
+
+
+def test_noise_scores_as_chance_and_only_random_picks_show_what_is_caught(reading):
+    rng = random.Random(0)
+    mark(reading, ((n, rng.random() < 0.3) for n in range(200)))
+    quality = tamis.feed.quality(reading).quality
+    assert quality.auc_interval[0] < 0.5 < quality.auc_interval[1]
+    assert (quality.basis, quality.caught) == ("marked items", None)
+
+
+def test_a_perfect_ranking_catches_what_fits_in_the_budget(reading):
+    mark(reading, ((n, n % 2) for n in range(200)), "picked")
+    quality = tamis.feed.quality(reading).quality
+    assert (quality.auc, quality.caught) == (1, pytest.approx(0.5, abs=0.01))
+
+
+def test_a_table_of_past_likes_teaches_the_queue_before_or_after_the_feed(
+    reading, site, pile, pins
+):
+    past = pile[200:].select(title="message", label=pl.Series(pins[200:]).cast(int))
+    tamis.add(reading, past)
+    tamis.add("first.db", pile[200:], label="topic")
+    tamis.feed.add("first.db", site.url + "/rss")
+    tamis.feed.fetch("first.db")
+    with pytest.raises(tamis.TamisError, match="Which class do you like"):
+        tamis.feed.queue("first.db")
+    for project, liked in ((reading, "good"), ("first.db", "change_pin")):
+        items = tamis.feed.queue(project, top=4, positive=liked, random_share=0).items
+        assert [pins[int(item["url"].rpartition("/")[2])] for item in items] == [True] * 4
+
+
+def test_a_feed_project_trains_and_exports_like_any_other(reading, site, pins):
+    mark(reading, enumerate(pins[:150]), "picked")
+    tamis.add(reading, {"title": ["From a table"]})
+    site.feed("/rss", "later")
+    tamis.feed.fetch(reading)
+    assert tamis.train(reading).evaluation.scores.auc > 0.9
+    mark(reading, [(201, True)])
+    table = tamis.export(reading).table
+    assert table["title", "label"].rows()[-2:] == [("later", "good"), ("From a table", None)]
+
+
+def test_old_items_leave_the_queue_and_their_labels_stay(reading, pins, monkeypatch):
+    mark(reading, enumerate(pins[:100]))
+    monkeypatch.setattr(shelf, "MOST_UNREAD", 40)
+    queue = tamis.feed.queue(reading, top="100%")
+    assert (queue.basis, sorted(item["id"] for item in queue.items)) == (
+        "model",
+        list(range(160, 200)),
+    )
+    assert queue.notes == ["Left out 60 older items."]
+    assert [tamis.feed.queue(reading, days=days).unread for days in (1, 0)] == [100, 0]
+
+
+def test_an_empty_project_has_an_empty_queue(folder):
+    tamis.feed.add("p", "hn", description="rust")
+    assert tamis.feed.queue("p").items == tamis.feed.rules("p", block_host="a.example").hidden == []
+    assert tamis.feed.quality("p").quality.auc is None
