@@ -16,7 +16,8 @@ import sys, polars
 from datasketch import MinHash, MinHashLSH
 frame, index, kept = polars.read_parquet(sys.argv[1]), MinHashLSH(0.7, 128), []
 words = (text.lower().encode().split() for text in frame["text"])
-for row, sketch in enumerate(MinHash.generator(w + list(map(bytes.__add__, w, w[1:])) for w in words)):
+terms = (w + list(map(bytes.__add__, w, w[1:])) for w in words)
+for row, sketch in enumerate(MinHash.generator(terms)):
     if not index.query(sketch):
         index.insert(row, sketch)
         kept.append(row)

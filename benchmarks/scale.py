@@ -10,10 +10,10 @@ import polars as pl
 from processes import TAMIS, cost
 from sets import Split, chosen_sets, read_split
 
-TRAINING_ROWS, PREDICTED_ROWS, ENCODED_ROWS = 50_000, 300_000, 2_000
+TRAINING_ROWS, PREDICTED_ROWS, ENCODED_ROWS, SHARD_ROWS = 50_000, 300_000, 2_000, 500_000
 
 
-def spliced(split: Split, rows: int) -> pl.DataFrame:
+def spliced(split: Split, rows: int, seed: int = 0) -> pl.DataFrame:
     """New rows, each made of halves of two texts of one class and a word of its own.
 
     So no row is a duplicate, and the vocabulary keeps growing.
@@ -22,13 +22,20 @@ def spliced(split: Split, rows: int) -> pl.DataFrame:
     frame = frame.with_row_index().with_columns(
         first=pl.col("index").min().over("label"), size=pl.len().over("label")
     )
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     heads = frame[rng.integers(0, frame.height, rows)]
     tails = frame["text"][heads["first"] + (heads["size"] * rng.random(rows)).cast(pl.UInt32)]
     head, tail = (t.str.slice(0, t.str.len_chars() // 2) for t in (heads["text"], tails))
     tail = tails.str.strip_prefix(tail)
-    words = pl.Series(rng.integers(0, rows, rows)).cast(pl.String)
+    words = pl.Series(rng.integers(0, rows * (seed + 1), rows)).cast(pl.String)
     return pl.DataFrame({"text": head + tail + " n" + words, "label": heads["label"]})
+
+
+def write_shards(split: Split, rows: int, folder: Path, kind: str) -> None:
+    folder.mkdir()
+    for at, start in enumerate(range(0, rows, SHARD_ROWS)):
+        frame = spliced(split, min(SHARD_ROWS, rows - start), at)
+        getattr(frame, f"write_{kind.replace('jsonl', 'ndjson')}")(folder / f"{at:03}.{kind}")
 
 
 if __name__ == "__main__":

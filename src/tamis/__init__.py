@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.errors import TamisError
 
 if TYPE_CHECKING:
+    from tamis import fasttext
     from tamis.api import feed
     from tamis.api.ablating import ablate
     from tamis.api.adding import add
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from tamis.api.tuning import tune
     from tamis.model.classifier import Classifier
     from tamis.model.loading import load
+    from tamis.web.predicting import serve
     from tamis.web.serving import label
 
 __version__ = "0.1.0"
@@ -47,19 +49,22 @@ __all__ = [
     "explain",
     "explore",
     "export",
+    "fasttext",
     "feed",
     "label",
     "link",
     "load",
     "predict",
     "prepare",
+    "serve",
     "simulate",
     "train",
     "tune",
 ]
 
-_MODULES = {"feed": "tamis.api.feed"}
+_MODULES = {"feed": "tamis.api.feed", "fasttext": "tamis.fasttext"}
 _HOMES = {
+    "serve": "tamis.web.predicting",
     "prepare": "tamis.api.preparing",
     "link": "tamis.api.linking",
     "explore": "tamis.api.exploring",

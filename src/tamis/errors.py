@@ -35,3 +35,7 @@ def counted(number: int, noun: str) -> str:
     """A number with its noun: `1 row`, `2,000 rows`, `3 classes`."""
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:150]

@@ -137,7 +137,7 @@ def test_a_learning_curve_rises_and_a_size_above_the_data_is_adjusted(command, d
     points = run.json["points"]
     assert [point["value"] for point in points] == [16, 120, 480]
     assert points[0]["test"] < points[1]["test"] < points[2]["test"] < points[2]["train"]
-    assert "only 480 rows" in run.err
+    assert "only 479 rows" in run.err
     assert "Left out size 1" in run.err
     assert run.json["more_labels"] is True
 

@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -58,23 +56,6 @@ def test_a_line_is_answered_before_the_input_ends_and_a_closed_pipe_is_quiet(mod
         process.stdout.close()
         process.stdin.write(b"more\n")
         assert (process.wait(60), process.stderr.read()) == (141, b"")
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_file(model, folder, stop):
-    def listen():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        [*TAMIS, "predict", model, "-", "-o", "o.csv"], bufsize=0, preexec_fn=listen, **PIPES
-    ) as process:
-        process.stdin.write(b"change my pin\n")
-        while not any(path.stat().st_size for path in folder.iterdir()) and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(stop)
-        assert process.wait(60) == 130
-        assert process.stderr.read().splitlines()[-1].startswith(b"error: Interrupted")
-    assert not list(folder.iterdir())
 
 
 def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis import TamisError
-from tamis.data import delimited, lines, typed
+from tamis.data import delimited, json_rows, lines, parquet
 from tamis.data.reading import open_table
 from tamis.data.source import ReadOptions
 
@@ -295,7 +295,7 @@ def test_json_lines(read, name):
 
 
 def test_json_lines_whose_keys_and_types_change_between_batches(read, monkeypatch):
-    monkeypatch.setattr(typed, "BATCH_BYTES", 1)
+    monkeypatch.setattr(json_rows, "BATCH_BYTES", 1)
     content = '{"id": 1, "tags": [], "x": NaN}\n{"id": "007", "tags": ["a"], "late": 2.5}\n'
     assert read("a.jsonl", content) == [
         ["id", "tags", "x", "late"],
@@ -305,7 +305,7 @@ def test_json_lines_whose_keys_and_types_change_between_batches(read, monkeypatc
 
 
 def test_parquet_in_batches_under_a_name_like_a_pattern(read, monkeypatch):
-    monkeypatch.setattr(typed, "_PARQUET_ROWS", 2)
+    monkeypatch.setattr(parquet, "_PARQUET_ROWS", 2)
     pl.DataFrame(ROWS, HEADER, orient="row").write_parquet("a[1].parquet")
     assert read("a[1].parquet") == [HEADER, *ROWS]
 

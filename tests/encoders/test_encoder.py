@@ -31,8 +31,8 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def embedded(monkeypatch):
     """The texts that reach the network."""
-    texts, work = [], Encoder._embedded
-    monkeypatch.setattr(Encoder, "_embedded", lambda *a: texts.extend(a[1]) or work(*a))
+    texts, work = [], Encoder.vectors_of
+    monkeypatch.setattr(Encoder, "vectors_of", lambda *a: texts.extend(a[1]) or work(*a))
     return texts
 
 

@@ -7,6 +7,7 @@ import time
 from email.utils import formatdate
 
 import aiohttp
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -176,3 +177,18 @@ def test_any_link_is_either_dropped_or_usable(parts):
     if link := web_link("".join(parts), "https://a.example/"):
         assert link.lower().startswith(("http://", "https://"))
         assert host_of(link) in canonical(link)
+
+
+def test_a_table_of_links_becomes_a_table_of_texts_and_resumes(site, command):
+    links = [site.article("/a", "Flood", STORY), site.url + "/late", "file:///etc/hostname", None]
+    site.pages["/late"] = 503, {}, b""
+    pl.DataFrame({"Link": links, "label": list("abcd")}).write_csv("in.csv")
+    arguments = "prepare", "in.csv", "--fetch", "link", "-o", "out.csv", "--json"
+    assert (command(*arguments).json["fetched"], site.visits) == (0, [])
+    assert command(*arguments, "--allow-private").json["failed"] == 2
+    site.article("/late", "Drought", STORY)
+    assert command(*arguments, "--allow-private").json["fetched"] == 2
+    table = pl.read_csv("out.csv")
+    assert table["text"].str.head(5).to_list() == ["Flood", "Droug", None, None]
+    assert table["fetch_error"].is_null().to_list() == [True, True, False, True]
+    assert site.paths().count("/a") == 1

@@ -36,5 +36,7 @@ def test_log_ratios_match_the_formula(binary):
     matrix, signs, weights, _ = problem(0)
     dense = (matrix.toarray() > 0 if binary else matrix.toarray()) * weights[:, None]
     p, q = dense.T @ (signs > 0) + 0.5, dense.T @ (signs < 0) + 0.5
-    ratios, _ = bayes.log_ratios(from_scipy(matrix), WIDTH, signs, weights, 0.5, binary=binary)
+    ratios, _ = bayes.log_ratios(
+        [svm.Block(from_scipy(matrix), signs, weights)], WIDTH, 0.5, binary=binary
+    )
     assert ratios == pytest.approx(np.log(p / p.sum(0)) - np.log(q / q.sum(0)), abs=1e-4)

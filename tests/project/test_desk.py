@@ -64,8 +64,7 @@ def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
 
 def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding, pile):
     tamis.add(finding, positives=[pile["message"][0], "from outside the pile"])
-    desk = Desk(finding)
-    with desk.project:
+    with Desk(finding) as desk:
         say(desk, "ana", 1, YES, "search")
         skipped = say(desk, "ana", desk.next_for("ana"), NO)
         say(desk, "ana", say(desk, "ana", skipped, None), YES)

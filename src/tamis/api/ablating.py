@@ -9,6 +9,7 @@ from tamis.api.experiment import Experiment, open_experiment
 from tamis.api.outputs import Pictures
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
 from tamis.features.settings import columns_by_kind
@@ -79,6 +80,7 @@ class Ablation(Result):
         return plain(self.experiment.facts() | learner | found | {"notes": self.notes})
 
 
+@taking_ray
 def ablate(
     data: Any,
     *,

@@ -21,12 +21,20 @@ class Answering:
     joiner: str | None
     """What to put between several labels, where the output has no lists."""
 
-    def answer(self, logits: Float32s, present: Bools) -> tuple[dict[str, pl.Series], Array]:
-        """The new columns, empty where a row is not `present`, and the answers that were given."""
+    def answer(
+        self, logits: Float32s, present: Bools, about: tuple[int, ...] | None = None
+    ) -> tuple[dict[str, pl.Series], Array, Bools]:
+        """The new columns, empty where a row is not `present`; the answers; and which are sure.
+
+        Of several labels, only the classes that it is `about` need to be sure.
+        """
         decision, labels = self.decision, pl.Series(self.decision.classes.tolist())
         shares, chosen = decision.probabilities(logits), decision.choose(logits)
         confidence = decision.confidence(shares, chosen)
-        sure = present & (confidence >= self.min_confidence)
+        judged = (
+            shares[:, list(about)].max(axis=1) if about and decision.multi_label else confidence
+        )
+        sure = present & (judged >= self.min_confidence)
         prediction = as_labels(decision.classes, chosen, self.joiner)
         added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
         if decision.positive is not None:
@@ -37,7 +45,7 @@ class Answering:
             added[f"top_{rank}_probability"] = pl.Series(shares[np.arange(len(shares)), classes])
         for number, label in enumerate(labels if self.every_class else ()):
             added[f"probability_{label}"] = pl.Series(shares[:, number])
-        return {name: _kept(column, present) for name, column in added.items()}, chosen[sure]
+        return {name: _kept(column, present) for name, column in added.items()}, chosen, sure
 
 
 def as_labels(classes: Array, chosen: Array, joiner: str | None) -> pl.Series:

@@ -17,6 +17,7 @@ from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.writing import has_lists, output_format, write_table
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.doubts import Doubts, find_doubts, trust
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
@@ -97,6 +98,7 @@ class Audit(Result):
         return Grid(("row", "label", "suggested", "score", "text"), rows)
 
 
+@taking_ray
 def audit(
     data: Any,
     output: AnyPath | None = None,

@@ -10,6 +10,7 @@ from tamis.api.experiment import Experiment, as_values, open_experiment
 from tamis.api.outputs import Pictures
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError
 from tamis.evaluation import metrics
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate, mean_of
@@ -131,6 +132,7 @@ class Comparison(Result):
         return f"{text} Its lead over every other is beyond chance (p ≤ {max(worst, 0.001):.3f})."
 
 
+@taking_ray
 def compare(
     data: Any,
     learners: str | Sequence[str] | None = None,

@@ -10,6 +10,7 @@ from tamis.api.experiment import Experiment, as_values, open_experiment, with_le
 from tamis.api.outputs import Pictures
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import verdicts
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
@@ -117,6 +118,7 @@ class _Measured(NamedTuple):
     history: list[Checkpoint]
 
 
+@taking_ray
 def curve(
     data: Any,
     vary: str = "size",

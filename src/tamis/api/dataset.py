@@ -26,12 +26,12 @@ from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.features.counts import Corpus
-from tamis.features.settings import columns_by_kind
+from tamis.features.settings import Field, columns_by_kind
 from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.counting import require_use_for_unlabelled
 from tamis.model.inputs import choose_fields
 from tamis.model.options import one_of, parsed
-from tamis.model.targets import encode, row_weights
+from tamis.model.targets import Targets, encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
 _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
@@ -54,22 +54,20 @@ class Dataset:
 
     def open_other(self, data: Any) -> Sheet:
         """A dev or test table. Its columns are found under the usual rules."""
-        reading = replace(self.reading, text=None, category=None, url=None, label=None)
-        return open_for(self.expected, data, reading)
+        return open_for(self.expected, data, self.reading.layout())
 
     def describe(self) -> str:
-        roles = "".join(
-            f"{_TITLES[kind]}: {quoted(names)}. "
-            for kind, names in columns_by_kind(self.expected.fields).items()
-            if names
+        targets, expected = self.sheet.rows.targets, self.expected
+        return describe_rows(
+            len(targets.codes), expected.fields, str(expected.labels.column), targets
         )
-        targets = self.sheet.rows.targets
-        several = ", several to a row" if targets.multi_label else ""
-        return (
-            f"Read {counted(len(targets.codes), 'labelled row')}. {roles}"
-            f"Label: {quoted([self.expected.labels.column])} "
-            f"({counted(targets.classes.size, 'class')}{several})."
-        )
+
+
+def describe_rows(rows: int, read: list[Field], label: str, targets: Targets) -> str:
+    kinds = columns_by_kind(read).items()
+    roles = "".join(f"{_TITLES[kind]}: {quoted(names)}. " for kind, names in kinds if names)
+    classes = counted(targets.classes.size, "class") + ", several to a row" * targets.multi_label
+    return f"Read {counted(rows, 'labelled row')}. {roles}Label: {quoted([label])} ({classes})."
 
 
 def open_dataset(
@@ -99,7 +97,7 @@ def open_dataset(
     require_rows(whole, source)
     weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
     reserved = [name for name in (weight, group, time, *copy_columns(whole)) if name]
-    roles = _settle_roles(without_copies(whole), source, reading, reserved)
+    roles = settle_roles(without_copies(whole), source, reading, reserved)
     (label,) = roles.pop("label")
     if label == group:
         raise TamisError(
@@ -170,7 +168,7 @@ def settle_fields(
     return roles
 
 
-def _settle_roles(
+def settle_roles(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
     if source.bare:
@@ -204,7 +202,7 @@ def _unlabelled(
     frames = [as_fields(rest, {field.column: [field.column] for field in named})]
     if pile is not None:
         require_use_for_unlabelled(model)
-        reading = replace(reading, text=None, category=None, url=None, label=None)
+        reading = reading.layout()
         other = reading.open(pile, [field.column for field in named])
         frames.append(as_fields(other.whole(), field_columns(named, label, other, reading)))
         source.notes += other.source.notes

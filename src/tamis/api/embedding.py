@@ -5,6 +5,7 @@ from typing import Any
 
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
+from tamis.distributed import running_on
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import find_files
 from tamis.features.documents import Texts, chunks
@@ -14,7 +15,13 @@ from tamis.model.targets import as_list
 from tamis.native.arrays import Float32s
 
 
-def embed(texts: Any, encoder: AnyPath | None = None, *, threads: int | None = None) -> Float32s:
+def embed(
+    texts: Any,
+    encoder: AnyPath | None = None,
+    *,
+    threads: int | None = None,
+    ray: str | None = None,
+) -> Float32s:
     """A row of unit length for each text, in float32. Texts of like meaning get near rows.
 
     `encoder` is "multilingual", "large", a name on the Hugging Face Hub, or a folder. The default
@@ -24,7 +31,8 @@ def embed(texts: Any, encoder: AnyPath | None = None, *, threads: int | None = N
     # This refuses a text that is over the limit.
     chunks(documents)
     joined = ["\n".join(parts) for parts in zip(*map(as_list, documents.values()), strict=True)]
-    return vectors_for(joined, encoder, parsed("threads", threads, whole(1)), quietly)
+    with running_on(ray):
+        return vectors_for(joined, encoder, parsed("threads", threads, whole(1)), quietly)
 
 
 def vectors_for(

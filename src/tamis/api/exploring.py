@@ -18,6 +18,7 @@ from tamis.data.files import AnyPath
 from tamis.data.writing import output_format, write_table
 from tamis.discovery.clusters import elbow
 from tamis.discovery.survey import MOST_CLUSTERS, Cluster, Survey, survey
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.model.options import one_of, parsed, whole
 from tamis.report import charts as drawing
@@ -101,6 +102,7 @@ class Exploration(Result):
         return {} if self.gold is None else self.gold.counts()
 
 
+@taking_ray
 def explore(
     data: Any,
     output: AnyPath | None = None,

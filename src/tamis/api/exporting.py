@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tamis.api.answers import Answering, with_added
+from tamis.api.labelling import Counts, Labeller
 from tamis.api.progress import Progress, quietly
 from tamis.api.training import train
 from tamis.data.files import AnyPath, check_output
 from tamis.data.names import LABEL_NAME, look_up
 from tamis.data.reading import Table
 from tamis.data.ris import ASREVIEW_LABEL
+from tamis.data.source import ReadOptions, Source
 from tamis.data.writing import output_format, write_table
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
@@ -22,9 +23,6 @@ from tamis.project.ledger import Ledger
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 from tamis.report.blocks import Block, Result
-
-# Predictions are made for as many documents at a time as have this many probabilities.
-_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,13 +129,15 @@ def _predicted(
         model: Classifier = train(documents, score=False, progress=progress, **options).model
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
-    answering, parts = Answering(model.decision_, 0, False, 0, None), []
-    size = min(_MOST_CELLS // model.classes_.size, 20_000)
-    for start in range(0, frame.height, size):
-        progress("Predicting", start / frame.height)
-        logits = model.logits(frame.slice(start, size))
-        parts.append(pl.DataFrame(answering.answer(logits, np.ones(len(logits), bool))[0]))
-    return pl.concat(parts).to_dict()
+    fields, counts = frame[:, list(ledger.settings.fields)], Counts()
+    labeller = Labeller(model, Answering(model.decision_, 0, False, 0, None))
+    parts = labeller.frames(
+        Table(Source(None, "", ReadOptions()), fields, iter(())),
+        counts,
+        lambda: progress("Predicting", counts.rows / frame.height),
+    )
+    added = pl.concat(parts)[:, fields.width :]
+    return {name.removeprefix("new_"): column for name, column in added.to_dict().items()}
 
 
 def _decisions(ledger: Ledger) -> pl.Series:

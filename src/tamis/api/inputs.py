@@ -55,7 +55,13 @@ class Reading:
             else int(parsed("label_depth", self.label_depth, whole(1, 1_000)))
         )
 
-    def open(self, data: Any, others: Sequence[str | None] = ()) -> Table:
+    def layout(self) -> "Reading":
+        """For another file, whose columns are found by the usual rules."""
+        return replace(self, text=None, category=None, url=None, label=None)
+
+    def open(
+        self, data: Any, others: Sequence[str | None] = (), *, streamed: bool = False
+    ) -> Table:
         """`others` are more column names that help to find the header."""
         if isinstance(data, Table):
             return replace(data, source=replace(data.source, notes=list(data.source.notes)))
@@ -66,7 +72,7 @@ class Reading:
                 return open_project_table(project)[0]
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
-        return open_table(data, ReadOptions(*layout, tuple(expected)))
+        return open_table(data, ReadOptions(*layout, tuple(expected), streamed))
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """The columns that options name for each role, as the table spells them."""

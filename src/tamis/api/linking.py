@@ -20,6 +20,7 @@ from tamis.data.writing import output_format, write_table
 from tamis.discovery.neighbours import highest
 from tamis.discovery.passages import passages_of
 from tamis.discovery.search import Search
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.model.inputs import Columns
 from tamis.model.options import number, one_of, parsed, whole
@@ -75,6 +76,7 @@ class Links(Result):
         )
 
 
+@taking_ray
 def link(
     data: Any,
     targets: Any,

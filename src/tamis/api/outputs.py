@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tamis.data.files import AnyPath, check_output
+from tamis.data.files import AnyPath, check_output, unpacked_name
+from tamis.data.shards import shards_of
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError
 from tamis.project.store import is_project
@@ -22,7 +23,7 @@ class Pictures:
 
     def check(self, inputs: Iterable[Any], output: AnyPath | None = None) -> None:
         """Refuse, before any work is done, what could not be read or written at the end."""
-        inputs = list(inputs)
+        inputs = [one for name in inputs for one in getattr(shards_of(name), "paths", [name])]
         for name in inputs:
             if isinstance(name, str | PathLike) and name != "-" and not _path(name).exists():
                 raise TamisError(f"There is no file {name}. Check the name and the folder.")
@@ -51,7 +52,7 @@ class Pictures:
 
 
 def check_model_name(output: AnyPath | None) -> None:
-    if str(output).lower().removesuffix(".gz").endswith(SUFFIXES) or str(output) == "-":
+    if unpacked_name(str(output)).endswith(SUFFIXES) or str(output) == "-":
         raise TamisError(f"{output} is no name for a model. Name it like model.tamis.")
     if is_project(output):
         raise TamisError(

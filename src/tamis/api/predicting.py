@@ -1,30 +1,29 @@
 """`tamis.predict`: label every row of a table, a batch at a time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import polars as pl
 
-from tamis.api.answers import Answering, with_added
-from tamis.api.columns import field_columns
+from tamis.api.answers import Answering
 from tamis.api.inputs import Reading, open_model
+from tamis.api.labelling import Counts, Labeller
 from tamis.api.progress import Progress, quietly
-from tamis.data.cells import as_fields, blank_rows
+from tamis.api.sharding import is_folder, predict_shards
 from tamis.data.files import AnyPath, check_output
+from tamis.data.shards import shards_of
 from tamis.data.writing import has_lists, output_format, write_delimited, write_table
+from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
-from tamis.model.decision import check_probability
+from tamis.model.decision import check_probability, class_number
 from tamis.model.inputs import Columns
-from tamis.model.targets import Targets
+from tamis.model.targets import as_list
 from tamis.report.blocks import Block, Grid, Result
 
 _MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10
-# A batch is cut so that its table of probabilities has no more cells than this.
-_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +33,8 @@ class Predictions(Result):
     """How many rows got each class, the commonest first."""
     unsure: int
     """Rows whose prediction was left blank for want of confidence."""
+    kept: int | None
+    """The rows that `keep` let through."""
     table: pl.DataFrame | None
     """The rows with their predictions, unless they were written to an output."""
     output: str | None
@@ -42,6 +43,7 @@ class Predictions(Result):
     def blocks(self) -> list[Block]:
         saved = f" Saved {self.output}." if self.output else ""
         unsure = f" Left {self.unsure:,} blank for low confidence." if self.unsure else ""
+        unsure = unsure if self.kept is None else f" Kept {self.kept:,}."
         blocks: list[Block] = [f"Predicted {counted(self.rows, 'row')}.{unsure}{saved}"]
         if self.table is not None:
             return [*blocks, Grid(self.table.columns, self.table.head(_MOST_ROWS_SHOWN).rows())]
@@ -60,6 +62,7 @@ class Predictions(Result):
             "rows": self.rows,
             "counts": counts,
             "unsure": self.unsure,
+            **({} if self.kept is None else {"kept": self.kept}),
             "output": self.output,
             **rows,
             "notes": self.notes,
@@ -79,6 +82,8 @@ def predict(
     positive: object = None,
     threshold: float | None = None,
     min_confidence: float = 0.0,
+    keep: object = None,
+    ray: str | None = None,
     raw: bool = False,
     encoder: AnyPath | None = None,
     sheet: str | None = None,
@@ -91,56 +96,66 @@ def predict(
     """Label a file, a data frame or a list of texts. Options are those of `tamis predict`.
 
     `output` is a path, or a binary stream for CSV; rows are then streamed. Without it, they are
-    in the result's `table`.
+    in the result's `table`. Into a folder, each shard gets a file, and finished ones are kept.
     """
     check_probability("minimum confidence", min_confidence)
     if top is not None and top < 1:
         raise TamisError(f"top is {top}. Give the number of classes to list, from 1 up.")
-    suffix = None if output is None else ".csv"
-    if isinstance(output, str | PathLike):
-        suffix = output_format(output)
-        check_output(output, [model, data])
+    shards, suffix = shards_of(data), None if output is None else ".csv"
+    saved = str(output) if isinstance(output, str | PathLike) else None
+    by_shard = is_folder(output) or bool(saved and shards and not Path(saved).suffix)
+    if by_shard and shards is None:
+        if not (isinstance(data, str | PathLike) and Path(data).expanduser().is_file()):
+            raise TamisError(f"{output} is a folder, which takes the output of files. Name a file.")
+        shards = shards_of([Path(data)])
+    elif saved and not by_shard:
+        suffix = output_format(saved)
+        check_output(saved, [model, data, *(shards.paths if shards else ())])
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
-    decision = classifier.decision_
-    reading = Reading(text, category, url, None, None, sheet, encoding, separator, header_row)
-    fields, label = classifier.fields_, classifier.label_source_.column
-    table = reading.open(data, [*(field.column for field in fields), label])
-    columns, notes = field_columns(fields, label, table, reading), table.source.notes
+    decision, counts = classifier.decision_, Counts()
+    wanted = (
+        None if keep is None else as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
+    )
+    labeller = Labeller(
+        classifier,
+        Answering(
+            decision,
+            top or 0,
+            probabilities,
+            min_confidence,
+            None if has_lists(suffix) else classifier.label_source_.separator,
+        ),
+        Reading(text, category, url, None, None, sheet, encoding, separator, header_row),
+        None if wanted is None else tuple(class_number(decision.classes, one) for one in wanted),
+    )
+    whole = None
+    with running_on(ray):
+        if by_shard and shards and saved:
+            counts = predict_shards(labeller, shards, saved, raw, progress)
+        else:
+            table = labeller.open(data)
+            frames = labeller.frames(
+                table,
+                counts,
+                lambda: progress(
+                    f"Predicted {counted(counts.rows, 'row')}", table.source.share_read or None
+                ),
+            )
+            if output is None:
+                whole = pl.concat(frames)
+            elif isinstance(output, str | PathLike):
+                write_table(frames, output, raw=raw)
+            else:
+                write_delimited(frames, output, raw=raw)
     if top is not None and top > decision.classes.size:
-        notes.append(
+        counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
-    joiner = None if has_lists(suffix) else classifier.label_source_.separator
-    answering = Answering(decision, top or 0, probabilities, min_confidence, joiner)
-    counts, rows, unsure = np.zeros(decision.classes.size, np.int64), 0, 0
-
-    def labelled(frame: pl.DataFrame) -> pl.DataFrame:
-        nonlocal counts, rows, unsure
-        present = np.ones(frame.height, bool)
-        if table.source.spreadsheet and frame.width > 1:
-            # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
-            present = ~blank_rows(frame).to_numpy()
-        added, given = answering.answer(classifier.logits(as_fields(frame, columns)), present)
-        counts += Targets(decision.classes, decision.form, given).totals().astype(np.int64)
-        rows, unsure = rows + frame.height, unsure + int(present.sum()) - len(given)
-        progress(f"Predicted {counted(rows, 'row')}", table.source.share_read or None)
-        return with_added(frame, added, notes)
-
-    frames = map(labelled, _cut(table.batches(), max(_MOST_CELLS // counts.size, 1)))
-    whole = None
-    if output is None:
-        whole = pl.concat(frames)
-    elif isinstance(output, str | PathLike):
-        write_table(frames, output, raw=raw)
-    else:
-        write_delimited(frames, output, raw=raw)
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    labels = decision.classes.tolist()
-    by_class = {labels[number]: int(counts[number]) for number in commonest}
-    saved = str(output) if isinstance(output, str | PathLike) else None
-    return Predictions(rows, by_class, unsure, whole, saved, notes)
-
-
-def _cut(batches: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    for batch in batches:
-        yield from (batch.slice(start, rows) for start in range(0, max(batch.height, 1), rows))
+    pairs = sorted(
+        zip(decision.classes.tolist(), counts.classes, strict=True), key=lambda pair: -pair[1]
+    )
+    by_class, kept = (
+        {label: rows for label, rows in pairs if rows},
+        None if keep is None else counts.kept,
+    )
+    return Predictions(counts.rows, by_class, counts.unsure, kept, whole, saved, counts.notes)

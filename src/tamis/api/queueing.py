@@ -8,7 +8,7 @@ import polars as pl
 
 from tamis.api.following import open_followed, spare_sources
 from tamis.api.progress import Progress, quietly
-from tamis.data.files import AnyPath, check_output, replacing
+from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
 from tamis.data.writing import SUFFIXES, write_table
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds.atom import as_atom
@@ -113,7 +113,7 @@ def queue(
 
     `options`, such as `top`, `days` and `description`, hold for this call alone.
     """
-    name = str(output).lower().removesuffix(".gz")
+    name = unpacked_name(str(output))
     if output is not None:
         if not (str(output).lower().endswith(_ATOM) or name.endswith(SUFFIXES)):
             raise TamisError(f"End {output} in .atom or .xml for a feed, or in .csv for a table.")

@@ -13,21 +13,46 @@ from tamis.api.experiment import refuse_splitting, trials_on
 from tamis.api.outputs import Pictures, check_model_name
 from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import expected_by, open_for
+from tamis.api.streaming import Streamed, fits, train_streamed
 from tamis.data.files import AnyPath
+from tamis.data.roles import spaced
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import scores
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
-from tamis.evaluation.metrics import Metric, metric_named
+from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
+from tamis.evaluation.mistakes import surest_mistakes
 from tamis.evaluation.scores import Scores
-from tamis.evaluation.splits import Splitting, split_rows
+from tamis.evaluation.splits import Labelled, Splitting, split_rows
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
+from tamis.model.options import parsed, size
+from tamis.model.shrinking import file_size, require_shrinkable, shrunk
 from tamis.model.targets import Targets
 from tamis.report.blocks import Block, plain
 from tamis.report.scores import describe_saved
 
+_LEAST_MEMORY = 300_000_000
 _SPLITS = ("folds", "repeats", "holdout", "group", "time")
+
+
+@dataclass(frozen=True)
+class Unshrunk:
+    """The model as it was before `max_size`."""
+
+    bytes: int
+    agreement: float
+    """The share of a sample of training rows on which both give the same answer."""
+    accuracy: float | None = None
+
+    def describe(self, after: Scores | None) -> str:
+        start = f"Pruned and quantised from {self.bytes / 1e6:.1f} MB"
+        if after is None or self.accuracy is None:
+            return (
+                f"{start}. That changed {1 - self.agreement:.1%} of the answers on training rows."
+            )
+        return f"{start}. That took accuracy from {self.accuracy:.3f} to {after.accuracy:.3f}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +68,7 @@ class Training(Scored):
     description: str
     output: Path | None
     notes: list[str]
+    unshrunk: Unshrunk | None = None
 
     @property
     def scores(self) -> Scores | None:  # type: ignore[override]
@@ -53,6 +79,7 @@ class Training(Scored):
         if self.model.decision_.threshold is not None:
             blocks.append(_describe_threshold(self.model))
         blocks += self.evaluation.blocks() if self.evaluation else []
+        blocks += [self.unshrunk.describe(self.scores)] if self.unshrunk else []
         return blocks + describe_saved(self.output)
 
     def details(self) -> list[Block]:
@@ -74,11 +101,13 @@ class Training(Scored):
             "learner": model.name,
             "threshold": model.decision_.threshold,
             **(plain({"history": model.history_}) if model.history_ else {}),
+            **({"unshrunk": vars(self.unshrunk)} if self.unshrunk else {}),
             "model": self.output and str(self.output),
             "notes": self.notes,
         }
 
 
+@taking_ray
 def train(
     data: Any,
     output: AnyPath | None = None,
@@ -88,6 +117,8 @@ def train(
     dev: Any = None,
     score: bool = True,
     bundle: bool = False,
+    memory: int | str | None = None,
+    max_size: int | str | None = None,
     metric: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
@@ -102,6 +133,24 @@ def train(
     pictures, named = Pictures(report, charts), None if metric is None else metric_named(metric)
     check_model_name(output)
     pictures.check([data, test, dev, options.get("unlabelled")], output)
+    memory, most = (
+        parsed("memory", memory, size(_LEAST_MEMORY)),
+        parsed("max_size", max_size, size(1_000)),
+    )
+    if most is not None:
+        require_shrinkable(
+            Classifier(
+                options.get("preset", "semantic" if classes else "balanced"),
+                learner=options.get("learner"),
+            )
+        )
+    if memory is not None and not fits(data, int(memory), options):
+        if classes is not None or dev is not None:
+            raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
+        folder = None if output is None else Path(output).expanduser().absolute().parent
+        streamed = train_streamed(data, int(memory), folder, options, progress)
+        trained = _from_stream(streamed, test, score, most, named)
+        return pictures.save(_saved(trained, output, bundle))
     if classes is not None:
         if dev is not None:
             raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
@@ -123,12 +172,12 @@ def train(
                 "Give one of them."
             )
         test, kind = dev, "dev"
-    other = evaluation = None
+    other = evaluation = whole = None
     if score and test is not None:
         refuse_splitting(dataset.splitting, f"--{kind}", _SPLITS)
         other = dataset.open_other(test)
     elif score:
-        evaluation, kind = _held_out(dataset, stopping, named, progress), "held-out"
+        (evaluation, whole), kind = _held_out(dataset, stopping, named, most, progress), "held-out"
 
     progress("Training", None)
     model.fit_counted(
@@ -141,8 +190,15 @@ def train(
     )
     model.label_source_ = dataset.expected.labels
     notes += _cautions(model, rows.targets)
+    cost = None
+    if most is not None:
+        progress("Shrinking", None)
+        whole = whole if other is None else other.rows.predicted_by(model)
+        model, cost = _shrunk(model, most, rows)
     if other is not None:
         evaluation = evaluate_sheet(model, other, f"{kind} row", named)
+    if cost is not None and evaluation is not None and whole is not None:
+        evaluation, cost = replace(evaluation, model=model), replace(cost, accuracy=accuracy(whole))
     if evaluation is not None:
         notes += evaluation.notes
     elif score and (shortfall := rows.targets.sample_shortfall()):
@@ -153,8 +209,40 @@ def train(
         (rows.frame.height, dataset.unlabelled),
         f"{kind} rows" if evaluation else None,
     )
-    trained = Training(model, *counts, evaluation, scored_on, dataset.describe(), None, notes)
+    trained = Training(model, *counts, evaluation, scored_on, dataset.describe(), None, notes, cost)
     return pictures.save(_saved(trained, output, bundle))
+
+
+def _shrunk(model: Classifier, most: int, rows: Labelled) -> tuple[Classifier, Unshrunk]:
+    sample = spaced(rows.frame)
+    small = shrunk(model, most, sample=model.documents(sample, model.fields_))
+    ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
+    same = (ours == theirs).reshape(sample.height, -1).all(axis=1)
+    return small, Unshrunk(file_size(model), float(same.mean()))
+
+
+def _from_stream(
+    streamed: Streamed, test: Any, score: bool, most: int | None, metric: Metric | None
+) -> Training:
+    model, rows, notes = streamed.model, streamed.held_out, streamed.notes
+    evaluation = cost = None
+    if most is not None:
+        model, cost = _shrunk(model, most, rows)
+    if score and test is not None:
+        other = open_for(expected_by(model), test, streamed.reading.layout())
+        evaluation = evaluate_sheet(model, other, "test row", metric)
+        notes += evaluation.notes
+        cost = cost and replace(cost, accuracy=accuracy(other.rows.predicted_by(streamed.model)))
+    elif score and most is not None:
+        notes.append("The smaller model's accuracy is unknown. To measure it, give --test FILE.")
+    elif score and rows.frame.height:
+        found = scores.score(streamed.predicted), surest_mistakes(model, rows, streamed.predicted)
+        evaluation = Evaluation(
+            model, streamed.predicted, *found, f"{rows.frame.height:,} held-out rows", 0, metric, []
+        )
+    scored_on = None if evaluation is None else "held-out rows" if test is None else "test rows"
+    counts = streamed.rows, streamed.unlabelled
+    return Training(model, *counts, evaluation, scored_on, streamed.description, None, notes, cost)
 
 
 def _saved(trained: Training, output: AnyPath | None, bundle: bool) -> Training:
@@ -191,29 +279,34 @@ def _from_names(
 
 
 def _held_out(
-    dataset: Dataset, dev: Dev | None, metric: Metric | None, progress: Progress
-) -> Evaluation | None:
-    """None if rows are too few for the usual folds. A split that was asked for must be possible."""
+    dataset: Dataset, dev: Dev | None, metric: Metric | None, most: int | None, progress: Progress
+) -> tuple[Evaluation | None, Predicted | None]:
+    """None if rows are too few for the usual folds. A split that was asked for must be possible.
+
+    Models of `most` bytes are scored, and the second result is what the whole ones predicted.
+    """
     progress(task := "Scoring on held-out rows", None)
     rows, how = dataset.sheet.rows, dataset.splitting
     usual, trials = how == Splitting(), trials_on(dataset, dev)
     if usual and np.max(rows.duplicates) + 1 < FEWEST_DISTINCT_ROWS:
-        return None
+        return None, None
     try:
         validation = split_rows(rows, how, dataset.model.seed, adjust=not usual)
         splits = affordable(trials, validation.splits) if usual else validation.splits
-        predicted, mistakes = predict_held_out(trials, splits, partial(progress, task))
+        predicted, mistakes, whole = predict_held_out(trials, splits, partial(progress, task), most)
     except TamisError:
         # Without its fold, the rest had no terms or one class. A fault in the whole data or in the
         # settings is raised again when the model itself is fitted.
         if usual:
-            return None
+            return None, None
         raise
     scored_on = f"{len(predicted.chosen):,} held-out rows"
     scored_on += "" if rows.targets.sample is None else " of the random sample"
     scored_on += "" if usual else f" ({validation.description})"
     found = scores.score(predicted), mistakes
-    return Evaluation(dataset.model, predicted, *found, scored_on, 0, metric, validation.notes)
+    return Evaluation(
+        dataset.model, predicted, *found, scored_on, 0, metric, validation.notes
+    ), whole
 
 
 def _describe_threshold(model: Classifier) -> str:

@@ -15,6 +15,7 @@ from tamis.api.experiment import Experiment, as_values, experiment_on, with_lear
 from tamis.api.outputs import Pictures, check_model_name
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
+from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
 from tamis.evaluation.metrics import metric_named
@@ -105,6 +106,7 @@ class Tuning(Scored):
         return plain(self.experiment.facts() | scores_as_dict(self.scores) | found)
 
 
+@taking_ray
 def tune(
     data: Any,
     output: AnyPath | None = None,

@@ -17,7 +17,7 @@ from tamis.cli.options import (
 
 def configure(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("data", metavar="DATA", help=LABELLED_DATA)
+    parser.add_argument("data", metavar="DATA", nargs="+", help=LABELLED_DATA)
     add_decision(parser)
     add_reporting(parser)
     add_general(parser)

@@ -1,12 +1,12 @@
 """`tamis feed`, and its own commands."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser
 from typing import Any
 
 import tamis
 from tamis.cli.console import show, showing_progress
 from tamis.cli.modelling import add_table
-from tamis.cli.options import whole
+from tamis.cli.options import add_actions, whole
 from tamis.cli.projects import add_project
 from tamis.errors import TamisError
 from tamis.project.settings import FETCHING, RANKING, RULE_ACTIONS, RULE_KINDS, TIMER
@@ -23,17 +23,11 @@ _ACTIONS = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     adds = {}
-    for name, text in _ACTIONS.items():
-        one = commands.add_parser(
-            name, help=text, description=text, argument_default=SUPPRESS, allow_abbrev=False
-        )
-        one.set_defaults(action=name)
+    for name, one in add_actions(parser, _ACTIONS).items():
         add_project(one)
         one.add_argument("--json", action="store_true", help="print one JSON object")
         adds[name] = one.add_argument
-    parser.set_defaults(actions=commands.choices)
 
     add = adds["add"]
     add("sources", metavar="SOURCE", nargs="*", help="hn, hn:front, a URL or a file")

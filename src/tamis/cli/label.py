@@ -5,9 +5,8 @@ from typing import Any
 
 import tamis
 from tamis.cli.console import showing_progress
-from tamis.cli.options import typed, whole
+from tamis.cli.options import add_listening
 from tamis.cli.projects import add_importing
-from tamis.model import options as parsing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,12 +14,10 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "project", metavar="PROJECT", nargs="?", help="a project or a file to import; or upload one"
     )
-    add("--port", metavar="N", type=typed(parsing.whole(0, 65_535)), help="default 8642, if free")
-    add("--host", metavar="ADDRESS", help="listen beyond this machine; each person gets a link")
+    add_listening(parser, 8642, "each person gets a link")
     add("--name", metavar="NAME", help="who you are; your user name by default")
     add("--people", metavar="A,B", help="with --host, print a new link for each")
     add("--no-browser", dest="browser", action="store_false", help="do not open a browser")
-    add("--threads", metavar="N", type=whole(1), help="the most cores to use")
     add_importing(parser)
 
 

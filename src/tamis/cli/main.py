@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 import tamis
@@ -16,7 +17,7 @@ from tamis.native.threads import own_interrupts
 _NAMES = (
     *("train", "predict", "evaluate", "explain", "compare", "curve", "ablate", "tune", "audit"),
     *("distill", "add", "label", "export", "backup", "simulate", "feed"),
-    *("explore", "link", "prepare"),
+    *("explore", "link", "prepare", "serve", "fasttext"),
 )
 COMMANDS = {name: import_module(f"tamis.cli.{name}") for name in _NAMES}
 
@@ -68,6 +69,9 @@ def run(arguments: Sequence[str]) -> int:
                 return 0
             parser, rest = actions[rest[0]], rest[1:]
         options = vars(parser.parse_intermixed_args(rest))
+        if isinstance(data := options.get("data"), list):
+            # The shell has expanded a pattern.
+            options["data"] = list(map(Path, data)) if data[1:] else data[0]
         if "threads" in options:
             # Polars reads its limit when it is imported, which is yet to happen.
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
@@ -85,9 +89,9 @@ def run(arguments: Sequence[str]) -> int:
         cause = error.strerror or error
         return _failed(f"{place}{cause}. Check the path, its permissions and the free space.")
     except MemoryError:
-        return _failed("There is not enough memory. Use fewer rows, or --preset fast.")
+        return _failed("There is not enough memory. Use fewer rows, --preset fast or --memory.")
     except KeyboardInterrupt:
-        return _failed("Interrupted. No output file was changed.", 130)
+        return _failed("Interrupted. No output file is half-written.", 130)
     return 0
 
 

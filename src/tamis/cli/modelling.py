@@ -8,6 +8,7 @@ from tamis.cli.console import show, show_pictures, showing_progress
 from tamis.cli.options import (
     LABELLED_DATA,
     add_general,
+    add_ray,
     add_reading,
     add_reporting,
     named_value,
@@ -20,7 +21,7 @@ from tamis.model.recipes import LEARNERS
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help=LABELLED_DATA)
+    parser.add_argument("data", metavar="DATA", nargs="+", help=LABELLED_DATA)
 
 
 def add_modelling(
@@ -37,6 +38,7 @@ def add_modelling(
     add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(LEARNERS)}")
     add("--unlabelled", metavar="FILE", help="texts with no label, for balanced and semantic")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")
+    add_ray(parser)
     add_reporting(parser)
     add_general(parser)
     add_reading(parser, labelled=True)

@@ -1,18 +1,41 @@
 """Arguments and options that several subcommands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
 from tamis.model import options
 
-LABELLED_DATA = "a labelled table, a project, a fastText file, or a folder with a folder per class"
+LABELLED_DATA = "a labelled table, shards, a project, a fastText file, or a folder per class"
 
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file saved by tamis train")
     parser.add_argument(
         "--encoder", metavar="FOLDER", help="where a semantic model's encoder is now"
+    )
+
+
+def add_actions(parser: ArgumentParser, actions: dict[str, str]) -> dict[str, ArgumentParser]:
+    """For a command with commands of its own, given what each does. `run` gets it as `action`."""
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, text in actions.items():
+        how: dict[str, Any] = {"argument_default": SUPPRESS, "allow_abbrev": False}
+        commands.add_parser(name, help=text, description=text, **how).set_defaults(action=name)
+    parser.set_defaults(actions=commands.choices)
+    return dict(commands.choices)
+
+
+def add_listening(parser: ArgumentParser, port: int, beyond: str) -> None:
+    add = parser.add_argument
+    add("--port", metavar="N", type=typed(options.whole(0, 65_535)), help=f"default {port}")
+    add("--host", metavar="ADDRESS", help=f"listen beyond this machine; {beyond}")
+    add("--threads", metavar="N", type=whole(1), help="the most cores to use")
+
+
+def add_ray(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="run on this Ray cluster, or on a local one"
     )
 
 
@@ -51,6 +74,7 @@ def add_texts(parser: ArgumentParser, output: str) -> None:
 def add_embedding(parser: ArgumentParser, fast: str) -> None:
     add = parser.add_argument
     add("--preset", metavar="NAME", help=f"semantic (the default), or fast: {fast}, no download")
+    add_ray(parser)
     add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
 
 

@@ -6,18 +6,30 @@ from typing import Any
 
 import tamis
 from tamis.cli.console import show, showing_progress
-from tamis.cli.options import add_decision, add_general, add_model, add_reading, whole
+from tamis.cli.options import add_decision, add_general, add_model, add_ray, add_reading, whole
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add_model(parser)
-    add("data", metavar="DATA", help="a table, a text file, a folder, or - for standard input")
-    add("-o", "--output", metavar="OUT", help="the table to write; default: CSV to standard output")
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help="a table, shards, a text file, a folder, or - for a pipe",
+    )
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a table, or a folder for shards; default: CSV on stdout",
+    )
     add("--top", metavar="K", type=whole(1), help="add the K likeliest classes")
     add("--probabilities", action="store_true", help="add the probability of every class")
     add_decision(parser)
     add("--min-confidence", metavar="P", type=float, help="leave less confident predictions blank")
+    add("--keep", metavar="CLASS", action="append", help="write only its rows; repeatable")
+    add_ray(parser)
     add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")
     add_general(parser)
     add_reading(parser, labelled=False)

@@ -12,6 +12,8 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="MODEL", help="where to save the model")
     add("--bundle", action="store_true", help="put the encoder inside the model file")
+    add("--max-size", metavar="SIZE", help="prune and quantise the model to this, such as 2MB")
+    add("--memory", metavar="SIZE", help="stream the data if it would take more, such as 4GB")
     add("--test", metavar="FILE", help="score on this file, not on held-out rows")
     add("--classes", metavar="A,B", help="train with no labels, from the names of these classes")
     add("--no-score", dest="score", action="store_false", help="skip scoring")

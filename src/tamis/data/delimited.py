@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
+from tamis.data.limits import check_columns
 from tamis.data.records import ONE_COLUMN, Records
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, counted, shortened
@@ -57,6 +58,8 @@ def find_layout(source: Source, head: list[str], usual: str) -> Layout:
         [given] if given else [*(s for s in _SEPARATORS if s in everything), ONE_COLUMN]
     ):
         grid = list(Records(head, (), separator, source.name))
+        if len(sizes := set(map(len, filter(None, grid)))) == 1 and separator in (given, usual):
+            check_columns(max(sizes), source.name)
         header = find_header(grid, source.options)
         body = grid[header.start :]
         widths = [len(row) for row in body if any(row)]

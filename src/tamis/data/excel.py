@@ -2,7 +2,9 @@
 
 import datetime
 import io
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -16,6 +18,7 @@ from python_calamine import (
 
 from tamis.data.cells import value_as_text
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
+from tamis.data.limits import LARGEST_DOCUMENT, check_packing
 from tamis.data.names import look_up, unnamed
 from tamis.data.source import Source
 from tamis.errors import SeveralSheets, TamisError, quoted
@@ -25,11 +28,21 @@ _Cells = list[list[Any]]
 
 def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     source.spreadsheet = True
-    with source.open() as file:
-        content = io.BytesIO(file.read())
+    with source.open(LARGEST_DOCUMENT) as file:
+        content = io.BytesIO(source.whole(file))
+    # What is wrong with a file that is no zip is for the reader to say.
+    size = 0
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
+        size = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())
+    check_packing(content.getbuffer().nbytes, size, source.name)
+    content.seek(0)
     try:
         cells = _choose_sheet(CalamineWorkbook.from_filelike(content), source)
     except CalamineError as error:
+        if "Cell limit" in str(error):
+            raise TamisError(
+                f"{source.name} spans over 100 million cells. Delete those far from the table."
+            ) from None
         raise TamisError(
             f"{source.name} cannot be opened as a workbook ({error}). If it is damaged or has a "
             "password, save a plain copy."

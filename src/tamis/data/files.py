@@ -1,12 +1,15 @@
 """Write files whole or not at all, and never over an input."""
 
 import os
-import shutil
+import re
+import stat
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from tamis.errors import TamisError
 
@@ -37,18 +40,42 @@ def check_output(output: AnyPath, inputs: Iterable[object] = ()) -> None:
 
 
 @contextmanager
-def replacing(output: AnyPath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `output` only if the block ends without an error."""
+def replacing(output: AnyPath, *, named: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `output` only if the block ends without an error.
+
+    If it is `named`, another program can open it meanwhile.
+    """
     check_output(output)
     path = Path(output).expanduser().resolve()
     draft = path.with_name(f".tamis-{os.urandom(6).hex()}.part")
     try:
-        with draft.open("xb") as file:
+        unnamed = None if named else _unnamed_in(path.parent)
+        with draft.open("xb") if unnamed is None else os.fdopen(unnamed, "wb") as file:
             if path.exists():
-                shutil.copymode(path, draft)
+                os.chmod(draft if unnamed is None else unnamed, stat.S_IMODE(path.stat().st_mode))  # noqa: PTH101
             yield file
             file.flush()
             os.fsync(file.fileno())
+            if unnamed is not None:
+                # Giving a folder's descriptor makes Python call linkat, which can follow this link.
+                os.link(f"/proc/self/fd/{unnamed}", draft, src_dir_fd=unnamed, follow_symlinks=True)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def unpacked_name(path: AnyPath) -> str:
+    """In lower case, and without the ending of gzip or Zstandard."""
+    return re.sub(r"\.(?:gz|zstd?)$", "", Path(path).name.lower())
+
+
+def zstd() -> Any:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+
+def _unnamed_in(folder: Path) -> int | None:
+    """A file that gets its name only when it is whole, so that even a kill leaves nothing."""
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None

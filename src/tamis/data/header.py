@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tamis.data.cells import NUMBER
+from tamis.data.limits import check_columns
 from tamis.data.names import LABEL_NAME, TEXT_NAMES, plain, unnamed
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
@@ -72,6 +73,7 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
     used = {i for row in (header.cells, *body) for i, cell in enumerate(row) if cell.strip()}
     if not used:
         raise source.empty()
+    check_columns(len(used), source.name)
     if header.doubtful:
         raise TamisError(
             f"{quoted(filter(None, header.cells))} in {source.name} could be a header or the first "

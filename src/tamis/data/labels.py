@@ -5,7 +5,7 @@ import json
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -88,12 +88,16 @@ def _parse_list(cell: str) -> Sequence[str] | None:
 def _classes(labels: pl.Series, source: Source, depth: int | None) -> pl.Series:
     if depth is not None and labels.dtype == pl.String:
         labels = _single(labels.str.split(".").list.head(depth).list.join("."))
-    return _one_spelling(labels, source) if source.spreadsheet else labels
+    typed = (
+        dict(labels.drop_nulls().rename("label").value_counts().rows())
+        if source.spreadsheet
+        else {}
+    )
+    return labels.replace(changes) if (changes := respellings(typed, source)) else labels
 
 
-def _one_spelling(labels: pl.Series, source: Source) -> pl.Series:
-    """Give each class its commonest spelling, and say so where it had several."""
-    typed = dict(labels.drop_nulls().rename("label").value_counts().rows())
+def respellings(typed: Mapping[str, int], source: Source) -> dict[str, str]:
+    """Given their counts, the labels that are to take their class's commonest spelling."""
     uses = Counter[str]()
     for label, count in typed.items():
         uses[label.strip()] += count
@@ -106,4 +110,4 @@ def _one_spelling(labels: pl.Series, source: Source) -> pl.Series:
             "Merged labels that differ only in letter case or outer spaces: "
             f"read {', '.join(merges[:5])}{more}."
         )
-    return labels.replace(changes) if changes else labels
+    return changes

@@ -25,7 +25,7 @@ def read_lines(source: Source) -> Iterator[pl.DataFrame]:
     unfinished = [""]
     with source.open() as file:
         while True:
-            block = cast(io.BufferedReader, file).read1(BATCH_BYTES)
+            block = file.read1(BATCH_BYTES)
             try:
                 text = decoder.decode(block, final=not block)
             except UnicodeError as error:

@@ -1,7 +1,5 @@
 """Open any supported file as a stream of frames, or as one frame."""
 
-import gzip
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -11,10 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data import lines, relations, typed
+from tamis.data import lines, relations
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
+from tamis.data.files import unpacked_name
 from tamis.data.header import SAMPLE_ROWS
 from tamis.data.records import ONE_COLUMN
+from tamis.data.shards import read_shards, shards_of
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 
@@ -37,15 +37,16 @@ class Table:
 
 
 def open_table(data: Any, options: ReadOptions) -> Table:
-    """Open a path, `-` for standard input, a data frame, a dict of columns or a list of texts."""
-    if not isinstance(data, str | PathLike):
+    """Open a path, shards, `-` for standard input, a data frame, columns or a list of texts."""
+    if (shards := shards_of(data)) is not None:
+        source = Source(None, shards.name, options, shards=True)
+        batches = read_shards(shards, source, lambda path: open_table(path, options))
+    elif not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
         return Table(source, _in_memory(data, source), iter(()))
-    if data == "-":
-        source = Source(None, "Standard input", options)
     else:
-        source = Source(Path(data).expanduser(), str(data), options)
-    batches = _unpacking(source)
+        path = None if data == "-" else Path(data).expanduser()
+        batches = _read(source := Source(path, str(data) if path else "Standard input", options))
     first = next(batches)
     filled = (frame for frame in batches if frame.height)
     return Table(source, first if first.height else next(filled, first), filled)
@@ -70,15 +71,6 @@ def _in_memory(data: Any, source: Source) -> pl.DataFrame:
     return pl.DataFrame(columns, strict=False)
 
 
-def _unpacking(source: Source) -> Iterator[pl.DataFrame]:
-    try:
-        yield from _read(source)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise TamisError(
-            f"{source.name} is a damaged or cut-off gzip file. Fetch it again."
-        ) from None
-
-
 def _read(source: Source) -> Iterator[pl.DataFrame]:
     path = source.path
     if path is None:
@@ -89,7 +81,7 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
         raise TamisError(f"There is no file {source.name}. Check the name and the folder.")
     if not path.is_file():
         raise TamisError(f"{source.name} is not a regular file. Save it first, or pipe texts to -.")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = Path(unpacked_name(path)).suffix
     with source.open() as file:
         mark = file.read(4)
     if not mark:
@@ -102,9 +94,13 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
 
         return read_excel(source)
     if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
-        return typed.read_parquet(source)
+        from tamis.data.parquet import read_parquet
+
+        return read_parquet(source)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return (relations.flattened(frame, source) for frame in typed.read_json(source))
+        from tamis.data.json_rows import read_json
+
+        return (relations.flattened(frame, source) for frame in read_json(source))
     return _read_text(source, suffix)
 
 

@@ -4,14 +4,17 @@ import codecs
 import gzip
 import io
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, Any, AnyStr
 
 import chardet
 
+from tamis.data.files import zstd
+from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
 from tamis.errors import TamisError
 
 BATCH_BYTES = 1_000_000
@@ -21,6 +24,8 @@ _LIKELY_ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "gb18030", "cp932"),
 )
+# The second is a frame to skip, with which pzstd starts.
+_ZSTANDARD = b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"
 _SAMPLE_BYTES = 65_536
 
 
@@ -33,6 +38,8 @@ class ReadOptions:
     """The row of column names, counted from 1; 0 if there is none."""
     expected: tuple[str, ...] = ()
     """Column names that help to find the header."""
+    streamed: bool = False
+    """Whether each batch is let go before the next, so that the file may have any size."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class ProjectRoles:
 @dataclass
 class Source:
     path: Path | None
-    """None for standard input."""
+    """None for standard input, data in memory and `shards`."""
     name: str
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
@@ -63,26 +70,60 @@ class Source:
     texts: tuple[str, ...] = ()
     """The text columns, where the format says which they are."""
     project: ProjectRoles | None = None
+    shards: bool = False
+    packed: bool = False
 
     @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The content, unpacked if it is gzip."""
+    def open(self, longest: int = LONGEST_LINE) -> Iterator["io.BufferedReader[Any]"]:
+        """The content, unpacked if it is gzip or Zstandard. No line may be over `longest` bytes."""
         if self.path is None:
-            yield sys.stdin.buffer
+            if not hasattr(self, "_input"):
+                self._input = io.BufferedReader(Guarded(sys.stdin.buffer, None, longest, self.name))
+            yield self._input
             return
         with self.path.open("rb") as file:
             self._file = file
-            packed = file.peek(2)[:2] == b"\x1f\x8b"
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if packed else file
+            mark = file.peek(4)[:4]
+            self.packed = mark[:2] == b"\x1f\x8b" or mark in _ZSTANDARD
+            if not self.packed:
+                yield io.BufferedReader(Guarded(file, None, longest, self.name), _SAMPLE_BYTES)
+                return
+            content = gzip.GzipFile(fileobj=file) if mark[0] == 0x1F else zstd().ZstdFile(file)
+            try:
+                watched = None if self.options.streamed else file
+                guarded = Guarded(content, watched, longest, self.name)
+                yield io.BufferedReader(guarded, _SAMPLE_BYTES)
+            except (EOFError, zlib.error, gzip.BadGzipFile, zstd().ZstdError):
+                kind = "gzip" if mark[0] == 0x1F else "Zstandard"
+                raise TamisError(
+                    f"{self.name} is a damaged or cut-off {kind} file. Fetch it again."
+                ) from None
 
     @contextmanager
-    def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+    def text(
+        self, newline: str | None = None, longest: int = LONGEST_LINE
+    ) -> Iterator[io.TextIOWrapper]:
         encoding = self.encoding()
-        with self.open() as file:
+        with self.open(longest) as file:
+            text = io.TextIOWrapper(file, encoding, newline=newline)
+            text._CHUNK_SIZE = _SAMPLE_BYTES  # type: ignore[attr-defined]
             try:
-                yield io.TextIOWrapper(file, encoding, newline=newline)
+                yield text
             except UnicodeError as error:
                 raise self.undecodable(error) from None
+
+    def whole(self, file: IO[AnyStr]) -> AnyStr:
+        """All of a format that cannot be read in parts."""
+        parts = [file.read(BATCH_BYTES)]
+        while part := file.read(BATCH_BYTES):
+            parts.append(part)
+            check_packing(self._file.tell(), size := (len(parts) - 1) * BATCH_BYTES, self.name)
+            if size >= LARGEST_DOCUMENT:
+                raise TamisError(
+                    f"{self.name} is over 1 GB, and must be read whole. Save it as plain Parquet, "
+                    "CSV or JSON Lines."
+                )
+        return part.join(parts)
 
     def encoding(self) -> str:
         if not hasattr(self, "_encoding"):
@@ -113,9 +154,9 @@ class Source:
 
     def _sample(self) -> bytes:
         """The first stretch that can tell encodings apart: plain ASCII is the same in most."""
-        with self.open() as file:
+        with self.open(LARGEST_DOCUMENT if self.path else LONGEST_LINE) as file:
             if self.path is None:
-                return cast(io.BufferedReader, file).peek()
+                return file.peek()
             first = block = file.read(_SAMPLE_BYTES)
             while block and block.isascii():
                 block = file.read(_SAMPLE_BYTES)

@@ -4,7 +4,6 @@ import datetime
 import math
 import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -26,8 +25,8 @@ _TIME_FORMATS = {
 }
 
 
-def write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO, folder: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix=".tamis-", dir=folder) as scratch:
+def write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    with tempfile.TemporaryDirectory(prefix="tamis-") as scratch:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )

@@ -54,7 +54,11 @@ def _topics(matrix: Any, words: Array, seed: int) -> list[list[str]]:
     if not matrix.nnz:
         return []
     model = NMF(min(TOPICS, *matrix.shape), init="nndsvd", max_iter=40, random_state=seed % 2**32)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # An exact fit's error can round to below zero, and is then given a square root.
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        np.errstate(invalid="ignore"),
+    ):
         loads = model.fit_transform(matrix)
     sizes = loads.sum(axis=0) * model.components_.sum(axis=1)
     topics = []

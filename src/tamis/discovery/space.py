@@ -22,6 +22,8 @@ Space: TypeAlias = Callable[[pl.Series], Float32s]
 
 _DIMENSIONS, _WORD_DIMENSIONS, _MOST_TERMS = 128, 96, 50_000
 _ROWS_WORTH_PRUNING, _ROWS_AT_ONCE = 200, 20_000
+# A text says what it is about in so many characters. A few long ones would take most of the time.
+_OPENING = 2_000
 _FIELD = Field("text", "text")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
@@ -34,7 +36,7 @@ def by_meaning(
     from tamis.encoders.files import find_files
 
     embed = open_encoder(find_files(encoder)).embed
-    vectors = embed(sample.to_list(), threads, done)
+    vectors = embed(sample.str.head(_OPENING).to_list(), threads, done)
     # What all documents share tells none from another.
     vectors -= (centre := vectors.mean(axis=0))
     axes = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_DIMENSIONS].copy()
@@ -43,7 +45,7 @@ def by_meaning(
         parts = []
         for start in range(0, max(len(texts), 1), _ROWS_AT_ONCE):
             done(start / max(len(texts), 1))
-            some = embed(texts[start : start + _ROWS_AT_ONCE].to_list(), threads)
+            some = embed(texts[start : start + _ROWS_AT_ONCE].str.head(_OPENING).to_list(), threads)
             parts.append(unit_rows((some - centre) @ axes))
         return np.concatenate(parts)
 

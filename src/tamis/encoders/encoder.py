@@ -19,6 +19,7 @@ from tamis.encoders import cache
 from tamis.encoders.files import DEFAULT, TUNED, Files
 from tamis.errors import TamisError, shortened
 from tamis.native.arrays import Array, Float32s, unit_rows
+from tamis.native.remote import cluster
 from tamis.native.threads import in_order
 
 Windows: TypeAlias = list[list[int]]
@@ -92,13 +93,19 @@ class Encoder:
         }
         order = sorted(missing, key=lambda key: len(missing[key]))
         sizes = np.cumsum([len(missing[key]) + 1 for key in order])
+        remote = cluster.get()
         cuts = [
-            *np.diff(sizes // _CHARACTERS_AT_ONCE, prepend=-1).nonzero()[0].tolist(),
+            *np.diff(sizes // (_CHARACTERS_AT_ONCE // (1 if remote is None else 5)), prepend=-1)
+            .nonzero()[0]
+            .tolist(),
             len(order),
         ]
-        for start, stop in pairwise(cuts):
-            rows = self._embedded([missing[key] for key in order[start:stop]], threads)[:, :width]
-            new = dict(zip(order[start:stop], map(bytes, rows.astype(np.float16)), strict=True))
+        jobs = ([missing[key] for key in order[start:stop]] for start, stop in pairwise(cuts))
+        found: Iterator[Array] = (_embedded((self.files, threads, self), job) for job in jobs)
+        if remote is not None and missing:
+            found = remote.in_order(_embedded, (self.files, 1, None), jobs)
+        for (start, stop), rows in zip(pairwise(cuts), found, strict=True):
+            new = dict(zip(order[start:stop], map(bytes, rows[:, :width]), strict=True))
             cache.store(new)
             vectors |= new
             if done is not None:
@@ -130,7 +137,8 @@ class Encoder:
         texts = [text.encode(errors="replace").decode() for text in texts]
         return (one.ids for one in tokenizer.encode_batch_fast(texts, add_special_tokens=False))
 
-    def _embedded(self, texts: list[str], threads: int | None) -> Float32s:
+    def vectors_of(self, texts: list[str], threads: int | None) -> Float32s:
+        """Each text's vector and then its opening, with no cache."""
         with _lock:
             session, shares_batches = self._session
         every = [
@@ -224,6 +232,11 @@ class Encoder:
             f"The encoder {self.files.identity.name} cannot be used ({shortened(str(error), 99)}). "
             "Fetch its files again, or choose another."
         )
+
+
+def _embedded(shared: tuple[Files, int | None, Encoder | None], texts: list[str]) -> Array:
+    files, threads, encoder = shared
+    return (encoder or open_encoder(files)).vectors_of(texts, threads).astype(np.float16)
 
 
 def session_of(graph: bytes) -> Any:

@@ -56,6 +56,10 @@ class Files:
     identity: Identity
     contents: Mapping[str, Path | bytes]
 
+    def __reduce__(self) -> Any:
+        """A copy may go to a machine on which these paths mean nothing."""
+        return Files, (self.identity, {name: self.read(name) for name in self.contents})
+
     def read(self, name: str) -> bytes:
         content = self.contents[name]
         return content if isinstance(content, bytes) else content.read_bytes()

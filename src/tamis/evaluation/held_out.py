@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tamis.data.roles import spaced
 from tamis.errors import TamisError
 from tamis.evaluation.metrics import Predicted, pooled
 from tamis.evaluation.mistakes import Mistake, surest_mistakes, varied
 from tamis.evaluation.splits import Split
 from tamis.evaluation.trials import Candidate, Trial, Trials
+from tamis.model.shrinking import shrunk
 from tamis.model.targets import is_imbalanced
 from tamis.native.lanes import LANES
 
@@ -22,22 +24,29 @@ _SLOW = {"svd": 30, "forest": 200, "boosting": 200}
 
 
 def predict_held_out(
-    trials: Trials, splits: list[Split], done: Callable[[float], None]
-) -> tuple[Predicted, list[Mistake]]:
-    """Fit a copy of the model, vocabulary and threshold too, in each split."""
+    trials: Trials, splits: list[Split], done: Callable[[float], None], size: int | None = None
+) -> tuple[Predicted, list[Mistake], Predicted]:
+    """Fit a copy of the model, vocabulary and threshold too, in each split.
 
-    def measure(trial: Trial) -> tuple[Predicted, list[Mistake]]:
-        return trial.test, surest_mistakes(trial.model, trial.unseen, trial.test)
+    With a `size`, each is shrunk to that, and only the last result is of the whole models.
+    """
+
+    def measure(trial: Trial) -> tuple[Predicted, list[Mistake], Predicted]:
+        model, predicted = trial.model, trial.test
+        if size is not None:
+            sample = model.documents(spaced(trial.data.frame[trial.seen]), model.fields_)
+            predicted = trial.unseen.predicted_by(model := shrunk(model, size, sample=sample))
+        return predicted, surest_mistakes(model, trial.unseen, predicted), trial.test
 
     (results,) = trials.run([Candidate()], splits, measure, done)
     if isinstance(results, TamisError):
         raise results
-    surest = sorted((m for _, found in results for m in found), key=lambda m: m.confidence)
+    surest = sorted((m for _, found, _ in results for m in found), key=lambda m: m.confidence)
     # With repeated splits, a row comes up several times.
     distinct = {mistake.row: mistake for mistake in surest}.values()
     surest = sorted(distinct, key=lambda mistake: -mistake.confidence)
     mistakes = varied(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
-    return pooled([predicted for predicted, _ in results]), mistakes
+    return pooled([one[0] for one in results]), mistakes, pooled([one[2] for one in results])
 
 
 def affordable(trials: Trials, splits: list[Split]) -> list[Split]:

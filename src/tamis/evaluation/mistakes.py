@@ -21,7 +21,7 @@ _MOST_TERMS = 5
 @dataclass(frozen=True)
 class Mistake:
     row: int
-    """Its place in the file, from 0."""
+    """Its place in the file, from 0, or -1 if the rows were streamed."""
     text: str
     label: Any
     prediction: Any

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from tamis.model.descent import Dev
 from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Int64s
+from tamis.native.remote import cluster
 from tamis.native.threads import core_count, in_order
 
 _T = TypeVar("_T")
@@ -154,14 +156,40 @@ class Trials:
         alone = corpus.settings.functions or corpus.documents is not None
         workers = 1 if alone else min(cores, len(jobs))
 
-        def run(job: tuple[Candidate, int]) -> _T | TamisError:
-            model = self.build(job[0]).set_params(threads=cores // workers)
+        def measured(trial: Trial | TamisError) -> _T | TamisError:
             try:
-                return measure(self._fitted(model, corpus, *job, splits[job[1]], done))
+                return (
+                    trial
+                    if isinstance(trial, TamisError)
+                    else measure(replace(trial, data=self.data))
+                )
             except TamisError as error:
                 return error
 
+        if (remote := cluster.get()) is not None:
+            bare = copy.copy(self)
+            bare._counts = {}
+            return map(measured, remote.in_order(_fitted_there, (bare, corpus, splits), jobs))
+
+        def run(job: tuple[Candidate, int]) -> _T | TamisError:
+            return measured(self.tried(corpus, *job, splits[job[1]], cores // workers, done))
+
         return in_order(run, jobs, workers, ahead=len(jobs))
+
+    def tried(
+        self,
+        corpus: Corpus,
+        candidate: Candidate,
+        number: int,
+        split: Split,
+        threads: int,
+        done: Callable[[float], None] = lambda share: None,
+    ) -> Trial | TamisError:
+        try:
+            model = self.build(candidate).set_params(threads=threads)
+            return self._fitted(model, corpus, candidate, number, split, done)
+        except TamisError as error:
+            return error
 
     def _fitted(
         self,
@@ -194,3 +222,16 @@ class Trials:
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
         model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
         return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
+
+
+def _fitted_there(
+    shared: tuple[Trials, Corpus, Sequence[Split]], job: tuple[Candidate, int]
+) -> Trial | TamisError:
+    """On another machine. The caller has the table, so it is not sent back."""
+    trials, corpus, splits = shared
+    trial = trials.tried(corpus, *job, splits[job[1]], 1)
+    return (
+        trial
+        if isinstance(trial, TamisError)
+        else replace(trial, data=trial.data.take(trial.seen[:0]))
+    )

@@ -105,14 +105,16 @@ def count_corpus(
         if settings.patterns or settings.functions:
             custom = Field(field.column, "custom")
             counted[custom], _ = count(custom)
-    return Corpus(settings, counted, _fingerprints(prints))
+    return Corpus(settings, counted, combined_fingerprints(prints))
 
 
 def fingerprints_of(
     documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
 ) -> UInt64s:
     """The fingerprints that `count_corpus` would give, without the counts."""
-    return _fingerprints({field: _hashes(documents, field, settings, threads) for field in fields})
+    return combined_fingerprints(
+        {field: _hashes(documents, field, settings, threads) for field in fields}
+    )
 
 
 def _hashes(
@@ -179,7 +181,7 @@ def can_repeat(fields: Iterable[Field]) -> bool:
     return any(field.kind != "category" for field in fields)
 
 
-def _fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
+def combined_fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
     """Rows are duplicates when their texts are; rows with no text, when all the rest is."""
     text, rest = np.zeros((2, len(next(iter(prints.values())))), np.uint64)
     if not can_repeat(prints):

@@ -67,37 +67,44 @@ def learn_vocabulary(
     The values take the place of the counts in memory.
     """
     frequencies = _frequencies(counts)
-    kept = _common(frequencies, settings.min_rows, most)
-
-    def scale(frequencies: Array, is_phrase: Array) -> Float32s:
-        scales = np.ones(frequencies.size, np.float32)
-        if settings.values == "tfidf":
-            np.divide(1 + counts.rows.height, 1 + frequencies, out=scales)
-            np.log(scales, out=scales)
-            scales += 1
-        return np.multiply(scales, settings.phrase_weight, out=scales, where=is_phrase)
+    kept = common_terms(frequencies, settings.min_rows, most)
 
     # A term that is dropped still adds to its row's length, as an unknown one will.
     np.putmask(frequencies, ~kept, 1)
-    scales = scale(frequencies, counts.lengths > 1)
-    unknown = scale(np.ones(2, np.int32), np.array([False, True]))
+    scales, unknown = term_scales(frequencies, counts.lengths, counts.rows.height, settings)
     _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
     lexicon, rows = _pruned(counts, kept)
     return Vocabulary(lexicon, scales[kept], unknown), rows, counts.lengths[kept]
 
 
+def term_scales(
+    frequencies: Array, lengths: Bytes, rows: int, settings: FeatureSettings
+) -> tuple[Float32s, Float32s]:
+    """Those of terms that are in so many of the `rows`, and those of unknown ones."""
+
+    def scale(frequencies: Array, is_phrase: Array) -> Float32s:
+        scales = np.ones(frequencies.size, np.float32)
+        if settings.values == "tfidf":
+            np.divide(1 + rows, 1 + frequencies, out=scales)
+            np.log(scales, out=scales)
+            scales += 1
+        return np.multiply(scales, settings.phrase_weight, out=scales, where=is_phrase)
+
+    return scale(frequencies, lengths > 1), scale(np.ones(2, np.int32), np.array([False, True]))
+
+
 def learn_lexicon(counts: Counts, most: int) -> tuple[Lexicon, Rows]:
     """The terms that are worth a weight, and the counts of those."""
-    return _pruned(counts, _common(_frequencies(counts), 1, most))
+    return _pruned(counts, common_terms(_frequencies(counts), 1, most))
 
 
 def _frequencies(counts: Counts) -> Int32s:
     frequencies = np.zeros(counts.terms.size, np.int32)
-    _tally(counts.rows.columns, frequencies)
+    count_into(counts.rows.columns, frequencies)
     return frequencies
 
 
-def _common(frequencies: Int32s, min_rows: int, most: int) -> Array:
+def common_terms(frequencies: Int32s, min_rows: int, most: int) -> Array:
     if np.count_nonzero(frequencies) > _TERMS_WORTH_PRUNING:
         min_rows = max(min_rows, 2)
     kept = frequencies >= min_rows
@@ -127,7 +134,7 @@ def _weigh(
 
 
 @kernel
-def _tally(columns: Int32s, frequencies: Out[Int32s]) -> None:
+def count_into(columns: Int32s, frequencies: Out[Int32s]) -> None:
     for at in range(columns.size):
         frequencies[columns[at]] += 1
 

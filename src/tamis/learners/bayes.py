@@ -1,31 +1,34 @@
 """Naive Bayes log-count ratios, for `LANES` two-class problems at once."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from tamis.native.arrays import Float32s
-from tamis.native.sparse import Rows
+from tamis.learners.svm import Block
+from tamis.native.arrays import Bools, Float32s
+from tamis.native.lanes import aligned_zeros
 
 
 def log_ratios(
-    rows: Rows,
+    blocks: Iterable[Block],
     width: int,
-    signs: Float32s,
-    weights: Float32s,
     smoothing: float,
     *,
     binary: bool,
     against_rest: bool = True,
-) -> tuple[Float32s, Float32s]:
-    """log(p / |p|) - log(q / |q|), and p + q before smoothing. Both are (width, LANES).
+) -> tuple[Float32s, Bools]:
+    """log(p / |p|) - log(q / |q|), and whether a column was seen. Both are (width, LANES).
 
     p and q are a column's smoothed sums over a lane's positive and negative rows (Wang and Manning
-    2012, "Baselines and bigrams"). `signs` is (rows, LANES); 0 leaves a row out of a lane. Unless
+    2012, "Baselines and bigrams"). A sign of 0 leaves a row out of a lane. Unless
     `against_rest`, q is 1 in every column, so that the lanes of all classes can share a softmax.
     """
-    weighted = signs * weights[:, None]
-    positive = rows.column_sums(np.maximum(weighted, 0), width, binary=binary)
-    negative = rows.column_sums(np.maximum(-weighted, 0), width, binary=binary)
-    seen = positive + negative
+    positive, negative = aligned_zeros(width), aligned_zeros(width)
+    for rows, signs, weights in blocks:
+        weighted = signs * weights[:, None]
+        rows.add_column_sums(np.maximum(weighted, 0), positive, binary=binary)
+        rows.add_column_sums(np.maximum(-weighted, 0), negative, binary=binary)
+    seen = (positive > 0) | (negative > 0)
     positive += smoothing
     negative += smoothing
     if not against_rest:

@@ -5,8 +5,13 @@ or with a fold left out. The method is dual coordinate descent on the squared hi
 al. 2008, "A dual coordinate descent method for large-scale linear SVM").
 """
 
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
 
+from tamis.data.scratch import Place, Scratch
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
 from tamis.native.lanes import (
@@ -28,6 +33,12 @@ _AHEAD = 4
 _CACHED_WEIGHTS = 500_000
 
 
+class Block(NamedTuple):
+    rows: Rows
+    signs: Float32s
+    weights: Float32s
+
+
 def solve(
     rows: Rows,
     width: int,
@@ -46,14 +57,56 @@ def solve(
     Passes stop when one gains less than `tolerance` of all that was gained before.
     """
     weights, biases = aligned_zeros(width), np.zeros(LANES, np.float32)
-    duals, curvatures = aligned_zeros(rows.height), aligned_zeros(rows.height)
-    order = np.arange(rows.height, dtype=np.int32)
-    if variances is None:
-        variances = np.empty((0, LANES), np.float32)
-    _descend(
-        *rows, signs, costs, variances, tolerance, seed, order, curvatures, duals, weights, biases
-    )
+    limits = tolerance, _MOST_PASSES, seed
+    _sweep(rows, signs, costs, variances, limits, aligned_zeros(rows.height), weights, biases)
     return weights, biases
+
+
+def solve_in_blocks(
+    blocks: Callable[[], Iterable[Block]],
+    width: int,
+    cost: float,
+    seed: int,
+    variances: Float32s | None,
+    folder: Path | None,
+    tolerance: float = 0.02,
+) -> tuple[Float32s, Float32s]:
+    """As `solve`, with one block and its duals in memory at a time, and the other duals in a file
+    in `folder` (Yu et al. 2010, "Large linear classification when data cannot fit in memory")."""
+    weights, biases, gained = aligned_zeros(width), np.zeros(LANES, np.float32), np.zeros(LANES)
+    places: dict[int, Place] = {}
+    with Scratch(folder) as scratch:
+        for done in range(_MOST_PASSES):
+            gain = np.zeros(LANES)
+            for at, (rows, signs, worth) in enumerate(blocks()):
+                duals = scratch.get(places[at]) if done else aligned_zeros(rows.height)
+                limits = 0.0, 1, (seed + at + done * len(places)) % 2**63
+                gain += _sweep(
+                    rows, signs, worth * np.float32(cost), variances, limits, duals, weights, biases
+                )
+                places[at] = scratch.put(duals, places.get(at))
+            gained += gain
+            if (gain <= tolerance * gained).all():
+                break
+    return weights, biases
+
+
+def _sweep(
+    rows: Rows,
+    signs: Float32s,
+    costs: Float32s,
+    variances: Float32s | None,
+    limits: tuple[float, int, int],
+    duals: Float32s,
+    weights: Float32s,
+    biases: Float32s,
+) -> Float32s:
+    """Go on from the last three, which it changes. Returns what each lane gained."""
+    order, gained = np.arange(rows.height, dtype=np.int32), np.zeros(LANES, np.float32)
+    variances = np.empty((0, LANES), np.float32) if variances is None else variances
+    state = aligned_zeros(rows.height), duals, weights, biases, gained
+    _descend(*rows, signs, costs, variances, *limits, order, *state)
+    return gained
 
 
 @kernel
@@ -65,17 +118,19 @@ def _descend(
     costs: Float32s,
     variances: Grid[Float32s],
     tolerance: float,
+    passes: int,
     seed: int,
     order: Out[Int32s],
     curvatures: Out[Grid[Float32s]],
     duals: Out[Grid[Float32s]],
     weights: Out[Grid[Float32s]],
     biases: Out[Float32s],
+    total: Out[Float32s],
 ) -> None:
     zero, one = spread(0), spread(1)
-    bias = gained = zero
+    bias, gained = load(biases, 0), zero
     state = np.uint64(seed)
-    for done in range(_MOST_PASSES):
+    for done in range(passes):
         for i in range(order.size):
             # Fisher-Yates, with Knuth's MMIX generator.
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -128,3 +183,4 @@ def _descend(
         if not any_above(gain, gained * spread(tolerance)):
             break
     store(biases, 0, bias)
+    store(total, 0, gained)

@@ -46,6 +46,10 @@ class LabelSource:
     column: str | None = None
     separator: str | None = None
     depth: int | None = None
+    prefix: str | None = None
+    """What marks a label in fastText's lines."""
+    counts: list[int] | None = None
+    """How many of those lines had each class."""
 
 
 class _NotOffered(TamisError, AttributeError):

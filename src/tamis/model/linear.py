@@ -1,7 +1,7 @@
 """A trained linear model: one table of weights for each field, and how to score documents."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -59,6 +59,8 @@ class LinearModel:
     biases: Float32s
     priors: Float32s
     """The log-odds of a document in which no term is known."""
+    quantised: bool = field(default=False, kw_only=True)
+    """Whether each table's weights are whole numbers of one step for each output."""
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
         """The blend's log-odds, (rows, outputs)."""
@@ -79,8 +81,8 @@ class LinearModel:
 
     def _logits(self, documents: Documents) -> Float32s:
         logits, known = self.biases, np.zeros(height(documents), bool)
-        for field in self.fields:
-            _, products = field.read(documents[field.field.column], self.settings)
+        for part in self.fields:
+            _, products = part.read(documents[part.field.column], self.settings)
             for rows, weights in products:
                 logits = logits + rows.times(weights)
                 known |= rows.filled()

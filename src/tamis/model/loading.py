@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from tamis.data.files import AnyPath
+from tamis.data.limits import check_packing
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from tamis.model.training import Model
 
 _MOST_UNPACKED_BYTES = 8 * 2**30
+_FASTTEXT = (793_712_314).to_bytes(4, "little")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, safetensors.SafetensorError),
     *(LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError),
@@ -52,11 +54,16 @@ def load(
         )
     _, supplied = sort_custom(features)
     with location.open("rb") as file:
+        if file.read(4) == _FASTTEXT:
+            raise TamisError(
+                f"{path} is one of fastText's own models, which tamis cannot read. Retrain on the "
+                "same lines: tamis fasttext supervised -input train.txt -output model"
+            )
         try:
             with zipfile.ZipFile(file) as archive:
-                _require(
-                    sum(entry.file_size for entry in archive.infolist()) <= _MOST_UNPACKED_BYTES
-                )
+                unpacked = sum(entry.file_size for entry in archive.infolist())
+                check_packing(location.stat().st_size, unpacked, str(path))
+                _require(unpacked <= _MOST_UNPACKED_BYTES)
                 description = json.loads(archive.read(DESCRIPTION))
                 _require(description["format"] == "tamis" and description["version"] >= 1)
                 classifier = None
@@ -105,6 +112,9 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     classifier.label_source_ = labels = LabelSource(**description["labels"])
     _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
     _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
+    _require(isinstance(labels.prefix, str | None))
+    counts = labels.counts or [0] * classifier.classes_.size
+    _require(len(counts) == classifier.classes_.size and all(type(one) is int for one in counts))
     return classifier
 
 
@@ -114,6 +124,9 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
 
     def numbers(name: str, *shape: int) -> Array:
         array = arrays[name]
+        if array.dtype == np.int8 and array.shape == shape and name.endswith("weights"):
+            with np.errstate(over="ignore"):
+                array = array * numbers(f"{name}.steps", outputs)
         _require(array.dtype == np.float32 and array.shape == shape and np.isfinite(array).all())
         return array
 
@@ -156,7 +169,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
         parts.append(FieldWeights(field, vocabulary, weights, spelling))
     shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
     if head is None:
-        return LinearModel(*shared)
+        return LinearModel(*shared, quantised="0.weights.steps" in arrays)
 
     from tamis.model.nonlinear import HEADS, NonlinearModel
 

@@ -4,16 +4,19 @@ Every (fold, class) pair is a two-class problem. Problems are packed `LANES` to 
 are independent jobs, so the thread count cannot change a result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from tamis.data.scratch import Scratch
 from tamis.learners import bayes, svm
+from tamis.learners.svm import Block
 from tamis.model.recipes import Member
 from tamis.model.tasks import MOST_FOLDS, Task
-from tamis.native.arrays import Float32s
+from tamis.native.arrays import Float32s, Int64s
 from tamis.native.lanes import LANES
+from tamis.native.sparse import Rows
 from tamis.native.threads import in_order
 
 
@@ -25,6 +28,23 @@ class Trained:
     scores: Float32s
     """(outputs, held-out rows), each from the model that did not see the row."""
 
+    @classmethod
+    def empty(cls, width: int, outputs: int, held_out: int) -> "Trained":
+        shapes = (width, outputs), outputs, (outputs, held_out)
+        return cls(*(np.empty(shape, np.float32) for shape in shapes))
+
+    def store(
+        self, first: int, lanes: Float32s, biases: Float32s, unseen: Rows, folds: Int64s
+    ) -> None:
+        """Take in the problems from `first` on: their weights, or their scores of `unseen` rows."""
+        model, output = np.divmod(np.arange(first, first + LANES), self.biases.size)
+        whole = np.count_nonzero(model == 0)
+        self.weights[:, first : first + whole] = lanes[:, :whole]
+        self.biases[first : first + whole] = biases[:whole]
+        if whole < LANES:
+            rows, lane = (folds[:, None] == model - 1).nonzero()
+            self.scores[output[lane], rows] = unseen.times(lanes)[rows, lane] + biases[lane]
+
 
 def train_members(
     members: Sequence[Member], task: Task, seed: int, threads: int | None
@@ -32,12 +52,7 @@ def train_members(
     views, targets, outputs = task.views, task.targets, task.targets.scored.size
     problems = (1 + task.count) * outputs
     results = [
-        Trained(
-            np.empty((views[member.view].width, outputs), np.float32),
-            np.empty(outputs, np.float32),
-            np.empty((outputs, task.held_out_folds.size), np.float32),
-        )
-        for member in members
+        Trained.empty(views[one.view].width, outputs, task.held_out_folds.size) for one in members
     ]
 
     def run(job: tuple[Member, Trained, int]) -> None:
@@ -49,14 +64,11 @@ def train_members(
         signs = targets.signs(targets.scored[output])
         for of_rows in task.folds:
             signs *= included.take(of_rows, axis=0)
-        lanes, biases = _learn(member, task, signs, seed)
-        whole = np.count_nonzero(model == 0)
-        result.weights[:, first : first + whole] = lanes[:, :whole]
-        result.biases[first : first + whole] = biases[:whole]
-        if whole < LANES:
-            scores = task.held_out[member.view].times(lanes)
-            rows, lane = (task.held_out_folds[:, None] == model - 1).nonzero()
-            result.scores[output[lane], rows] = scores[rows, lane] + biases[lane]
+        (rows, width), unseen = views[member.view], task.held_out[member.view]
+        learnt = learn_lanes(
+            member, lambda: [Block(rows, signs, task.weights)], width, targets.many_way, seed
+        )
+        result.store(first, *learnt, unseen, task.held_out_folds)
 
     jobs = [
         (*pair, first)
@@ -83,20 +95,30 @@ def summed(
     return tables
 
 
-def _learn(member: Member, task: Task, signs: Float32s, seed: int) -> tuple[Float32s, Float32s]:
-    view, weights = task.views[member.view], task.weights
+def learn_lanes(
+    member: Member,
+    blocks: Callable[[], Iterable[Block]],
+    width: int,
+    many_way: bool,
+    seed: int,
+    scratch: Scratch | None = None,
+) -> tuple[Float32s, Float32s]:
+    """Weights and biases. Without a `scratch` on disk, there is one block."""
     if member.learner in ("nb", "multinomial"):
-        against_rest = member.learner == "nb" or not task.targets.many_way
+        against_rest = member.learner == "nb" or not many_way
         ratios, seen = bayes.log_ratios(
-            *view, signs, weights, member.smoothing, binary=False, against_rest=against_rest
+            blocks(), width, member.smoothing, binary=False, against_rest=against_rest
         )
-        ratios *= seen > 0
+        ratios *= seen
         # The blend's offsets stand in for the class priors.
         return ratios, np.zeros(LANES, np.float32)
     variances = None
     if member.learner == "nbsvm":
         # Scaling a column by r, as NBSVM does, is the same as giving its weight variance r^2.
-        variances, _ = bayes.log_ratios(*view, signs, weights, member.smoothing, binary=True)
+        variances, _ = bayes.log_ratios(blocks(), width, member.smoothing, binary=True)
         variances *= variances
         variances += np.float32(member.floor)
-    return svm.solve(*view, signs, weights * np.float32(member.cost), seed, variances)
+    if scratch is not None:
+        return svm.solve_in_blocks(blocks, width, member.cost, seed, variances, scratch.folder)
+    ((rows, signs, weights),) = blocks()
+    return svm.solve(rows, width, signs, weights * np.float32(member.cost), seed, variances)

@@ -55,6 +55,20 @@ def one_of(*names: str, **aliases: Any) -> Parser:
     return parse
 
 
+def size(least: int) -> Parser:
+    """Bytes, from a number or from text such as 2MB or 1.5GiB."""
+
+    def parse(given: Any) -> int:
+        found = re.fullmatch(r"(\d+\.?\d*) *(?:([kmgt])(i?))?b?", str(given).strip().lower())
+        unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
+        if not found or not least <= float(found[1]) * unit < 2**62:
+            example = "4GB" if least > 10**6 else "2MB"
+            raise ValueError(f"a size such as {example}, of at least {least / 1e6:g} MB")
+        return int(float(found[1]) * unit)
+
+    return parse
+
+
 def _up_to(most: float) -> str:
     return "up" if most == math.inf else f"to {most:,}"
 

@@ -15,12 +15,13 @@ from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.matrix import FieldColumns
 from tamis.model.options import LEARNING, REWRITING
-from tamis.native.arrays import Array
+from tamis.native.arrays import Array, Float32s
 
 if TYPE_CHECKING:
     from tamis.encoders.files import Files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_LARGEST_STEP = 127
 DESCRIPTION, TERMS, WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
 BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
 
@@ -48,6 +49,9 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         if part.spelling is not None:
             terms |= _packed(part.spelling.lexicon, f"{place}.spelling.")
             weights[f"{place}.spelling.weights"] = part.spelling.weights
+    small = isinstance(model, LinearModel) and model.quantised
+    for name in [name for name in weights if small and name.endswith("weights")]:
+        weights[name], weights[f"{name}.steps"] = quantised(weights[name])
     head = None
     if not isinstance(model, LinearModel):
         head = type(model.head).__name__.lower()
@@ -76,19 +80,29 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     }
     with zipfile.ZipFile(file, "w") as archive:
         # Dates are left at the zip epoch, so that equal models give equal files.
+        level = 6 if small else 1
         text = json.dumps(description, indent=1, default=_plain)
         archive.writestr(zipfile.ZipInfo(DESCRIPTION), text)
         archive.writestr(
-            zipfile.ZipInfo(TERMS), safetensors.numpy.save(terms), zipfile.ZIP_DEFLATED, 1
+            zipfile.ZipInfo(TERMS), safetensors.numpy.save(terms), zipfile.ZIP_DEFLATED, level
         )
         # Weights hardly shrink, and reading them would slow. The nodes of trees shrink a lot.
-        packing = zipfile.ZIP_DEFLATED if head == "trees" else zipfile.ZIP_STORED
+        packing = zipfile.ZIP_DEFLATED if head == "trees" or small else zipfile.ZIP_STORED
         weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-        archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(weights), packing, 1)
+        archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(weights), packing, level)
         # A fine-tuned encoder exists nowhere else.
         if encoder and (bundle or classifier.name == "finetune"):
             for name in sorted(encoder.contents):
                 archive.writestr(zipfile.ZipInfo(BUNDLE + name), encoder.read(name))
+
+
+def quantised(weights: Float32s) -> tuple[Array, Float32s]:
+    """Bytes, and the step of each output. Those two multiplied come back to the same two."""
+    largest = np.maximum(np.abs(weights).max(axis=0, initial=0), 1e-20)
+    # With few bits in a step, its multiples are exact.
+    fraction, power = np.frexp(largest / np.float32(_LARGEST_STEP))
+    steps = np.ldexp(np.rint(fraction * 1024), power - 10).astype(np.float32)
+    return np.rint(weights / steps).astype(np.int8), steps
 
 
 def _plain(value: Any) -> Any:

@@ -46,6 +46,10 @@ def partial_fit(
             "Balanced weights, resampling, copies, early stopping and finding a threshold need all "
             "rows at once. Leave them out of partial_fit, or call fit."
         )
+    if fitted and getattr(self.model_, "quantised", False):
+        raise TamisError(
+            "A model that was made smaller cannot learn more. Go on from the whole one."
+        )
     if fitted and self.decision_.form != targets.form:
         raise TamisError("These labels are not in the form of the earlier ones. Give them alike.")
     known = [*as_list([] if classes is None else classes), *(self.classes_ if fitted else ())]

@@ -47,9 +47,11 @@ class Rows(NamedTuple):
 
     def column_sums(self, lanes: Float32s, width: int, *, binary: bool) -> Float32s:
         """The transpose's product with `lanes` (rows, LANES); `binary` counts each entry as 1."""
-        sums = aligned_zeros(width)
-        _sum_columns(*self, binary, lanes, sums)
+        self.add_column_sums(lanes, sums := aligned_zeros(width), binary=binary)
         return sums
+
+    def add_column_sums(self, lanes: Float32s, sums: Float32s, *, binary: bool) -> None:
+        _sum_columns(*self, binary, lanes, sums)
 
     def take(self, indices: Array) -> Rows:
         starts, stops = self.offsets[indices], self.offsets[1:][indices]
@@ -64,10 +66,11 @@ class Rows(NamedTuple):
 
     def above(self, other: Rows) -> Rows:
         """These rows and then the other's. Each must have its entries to itself."""
-        offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
-        return Rows(
-            offsets, np.append(self.columns, other.columns), np.append(self.values, other.values)
-        )
+        return stacked([self, other])
+
+    def without_gaps(self) -> Rows:
+        filled = self.columns >= 0
+        return Rows(offsets_of(filled)[self.offsets], self.columns[filled], self.values[filled])
 
     def between(self, start: int, stop: int) -> Rows:
         """Consecutive rows, which share this matrix's entries."""
@@ -101,6 +104,13 @@ def from_dense(table: Array) -> Rows:
     filled = table != 0
     columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[filled]
     return Rows(offsets_of(filled.sum(axis=1)), columns, table[filled].astype(np.float32))
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """Each must have its entries to itself."""
+    offsets, columns, values = zip(*parts, strict=True)
+    sizes = np.concatenate([np.diff(one) for one in offsets])
+    return Rows(offsets_of(sizes), np.concatenate(columns), np.concatenate(values))
 
 
 def side_by_side(parts: Sequence[Rows], widths: Sequence[int]) -> Rows:

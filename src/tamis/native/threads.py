@@ -2,9 +2,10 @@
 
 import os
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -31,10 +32,11 @@ def own_interrupts() -> None:
 
 
 def in_order(
-    work: Callable[[_Job], _Result], jobs: Sequence[_Job], threads: int | None, ahead: int = 2
+    work: Callable[[_Job], _Result], jobs: Iterable[_Job], threads: int | None, ahead: int = 2
 ) -> Iterator[_Result]:
     """Yield `work(job)` for each job in order, running at most `ahead` jobs a thread in advance."""
-    workers = 1 if len(jobs) < 2 else min(threads or core_count(), len(jobs))
+    count = len(jobs) if isinstance(jobs, Sized) else sys.maxsize
+    workers = 1 if count < 2 else min(threads or core_count(), count)
     if workers == 1:
         yield from map(work, jobs)
         return

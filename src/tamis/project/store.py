@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from tamis.data.files import AnyPath, check_output, replacing
+from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
 from tamis.errors import TamisError
 from tamis.project import schema
 from tamis.project.settings import Settings
@@ -51,7 +51,7 @@ def project_for(data: Path) -> Path:
     data = (
         data.resolve()
         if data.is_dir()
-        else data.with_name(Path(data.name.removesuffix(".gz")).stem)
+        else data.with_name(Path(data.name[: len(unpacked_name(data))]).stem)
     )
     return data.with_name(data.name + SUFFIX)
 
@@ -145,7 +145,7 @@ class Project:
         if Path(f"{Path(output).expanduser()}-wal").exists():
             raise TamisError(f"{output} is a project in use. Choose another name.")
         with (
-            replacing(output) as file,
+            replacing(output, named=True) as file,
             self._explained(),
             closing(sqlite3.connect(file.name)) as copy,
         ):

@@ -41,6 +41,7 @@ _VAGUE = re.compile(
     r"(?i)(?:no|each|every|any|neither|either|another|his|her|its|their|my|our|your)\s"
     r"|(?:some|any|every|no)(?:one|body|thing)$|(?:one|ones|others?|people|some|many|most|none)$"
 )
+_DETERMINERS = "a", "an", "the", "this", "that", "these", "those", "some", "all", "both", "such"
 _SPELT_OUT = {"'re": " are", "'ve": " have", "'ll": " will"}
 
 
@@ -146,19 +147,7 @@ def _definite(mention: Mention, text: str) -> str:
             + words[1:]
         )
         return " ".join(words)
-    if len(words) > 1 and words[0].lower() in (
-        "a",
-        "an",
-        "the",
-        "this",
-        "that",
-        "these",
-        "those",
-        "some",
-        "all",
-        "both",
-        "such",
-    ):
+    if len(words) > 1 and words[0].lower() in _DETERMINERS:
         words = words[1:]
     elif re.search(r"(?:^|[.!?\n][\s\"“]*)$", text[max(mention.start - 4, 0) : mention.start]):
         words[0] = words[0].lower() if words[0].istitle() else words[0]

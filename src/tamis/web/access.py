@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -17,7 +18,7 @@ from tamis.project.desk import Desk
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MOST_UPLOADED_BYTES = 2_000_000_000
 _MOST_BYTES, _LONGEST_NAME = 1_000_000, 60
-_HEADERS = {
+STRICT_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'; require-trusted-types-for 'script'",
@@ -77,7 +78,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def strictly(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(STRICT_HEADERS)
             await send(message)
 
         app: Any = self._app
@@ -87,12 +88,8 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        # Another site can point its own name at this machine. Without a token, only the name tells.
-        if self._local and _name_in(host) not in LOOPBACK:
-            return 403, "This app answers only as localhost. For other names, give --host."
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            return 403, "Other sites may not use this app."
+        if refusal := foreign(headers.get("host", ""), headers.get("origin"), self._local):
+            return 403, refusal
         if not scope["path"].startswith("/api/"):
             return None
         # No form, image or link can send this header, and no other site's script may.
@@ -104,6 +101,20 @@ class Guard:
         if int(headers.get("content-length", 0)) > most:
             return 413, f"That is over the limit of {most // 10**6:,} MB. Send less at a time."
         return None
+
+
+@lru_cache(64)
+def foreign(host: str, origin: str | None, local: bool) -> str | None:
+    """Why a request with these headers is refused, if another site may have sent it."""
+    # Another site can point its own name at this machine. Without a token, only the name tells.
+    if local and _name_in(host.lower()) not in LOOPBACK:
+        return "This app answers only as localhost. For other names, give --host."
+    if origin is not None and origin.lower() not in (
+        f"http://{host.lower()}",
+        f"https://{host.lower()}",
+    ):
+        return "Other sites may not use this app."
+    return None
 
 
 def _name_in(host: str) -> str | None:

@@ -1,46 +1,25 @@
-"""Formats whose values carry their types: Parquet, JSON and JSON Lines."""
+"""JSON and JSON Lines."""
 
-import io
 import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from tamis.data.json_shape import Shape
+from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import BATCH_BYTES, Source
-from tamis.errors import TamisError, quoted
-
-_PARQUET_ROWS = 20_000
-
-
-def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
-    try:
-        with source.open() as file:
-            packed = not isinstance(file, io.BufferedReader)
-            table = pl.scan_parquet(
-                file.read() if packed else str(source.path), glob=False, hive_partitioning=False
-            )
-        total, done = table.select(pl.len()).collect().item(), 0
-        yield table.clear().collect()
-        rows = _PARQUET_ROWS
-        while done < total:
-            frame = table.slice(done, rows).collect()
-            done += rows
-            rows = max(rows, int(8 * BATCH_BYTES * rows / max(frame.estimated_size(), 8 * rows)))
-            source.share_read = min(done / total, 1)
-            yield frame
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise TamisError(
-            f"{source.name} cannot be read as Parquet ({_first_line(error)}). Export it again."
-        ) from None
+from tamis.errors import TamisError, first_line, quoted
 
 
 def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
     """Reads the file twice, since a key or a wider type may first appear on any line."""
-    shape = pl.DataFrame()
+    shape, seen = pl.DataFrame(), Shape(source.name)
     for blocks, (first, lines) in enumerate(_line_blocks(source)):
-        frame = _parse_lines(lines, first, None, source)
-        shape = _merged([shape, frame.clear()], source) if blocks else frame.clear()
+        if seen.grows(lines) or not blocks:
+            frame = _parse_lines(lines, first, None, source)
+            shape = _merged([shape, frame.clear()], source) if blocks else frame.clear()
     if not shape.width:
         raise source.empty()
     if not blocks:
@@ -52,7 +31,7 @@ def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
 
 def read_json(source: Source) -> Iterator[pl.DataFrame]:
     """One JSON document, or one on each line: the first two lines tell which."""
-    with source.text() as text:
+    with source.text(longest=LARGEST_DOCUMENT) as text:
         first, second = (next((line for line in text if line.strip()), "") for _ in range(2))
     if not first:
         raise source.empty()
@@ -61,31 +40,32 @@ def read_json(source: Source) -> Iterator[pl.DataFrame]:
     ):
         yield from _read_json_lines(source)
         return
-    with source.text() as text:
-        records = _records(_loads(text.read(), 1, source), source)
+    with source.text(longest=LARGEST_DOCUMENT) as text:
+        records = _records(_loads(source.whole(text), 1, source), source)
     if not records:
         raise source.empty()
     yield _from_records(records, None, source)
 
 
-def _line_blocks(source: Source) -> Iterator[tuple[int, list[str]]]:
+def _line_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
     with source.text() as text:
         first = 1
-        while lines := text.readlines(BATCH_BYTES):
+        while lines := (text.read(BATCH_BYTES) + text.readline()).encode():
             source.note_progress()
-            if any(map(str.strip, lines)):
+            if not lines.isspace():
                 yield first, lines
-            first += len(lines)
+            first += int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
 
 
 def _parse_lines(
-    lines: list[str], first: int, schema: pl.Schema | None, source: Source
+    lines: bytes, first: int, schema: pl.Schema | None, source: Source
 ) -> pl.DataFrame:
     try:
-        return pl.read_ndjson("".join(lines).encode(), schema=schema, infer_schema_length=None)
+        return pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
     except pl.exceptions.PolarsError:
         # Python's parser also takes the NaN that Python writes, and can name a broken line.
-        values = [_loads(line, first + i, source) for i, line in enumerate(lines) if line.strip()]
+        numbered = enumerate(lines.decode().split("\n"), first)
+        values = [_loads(line, number, source) for number, line in numbered if line.strip()]
         return _from_records(values, schema, source)
 
 
@@ -138,6 +118,7 @@ def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) 
             f'The rows of {source.name} are not objects. Write each as {{"text": ...}}.'
         )
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
+    Shape(source.name).grows(lines)
     try:
         return pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
@@ -153,10 +134,6 @@ def _merged(frames: list[pl.DataFrame], source: Source) -> pl.DataFrame:
 
 def _mixed(error: Exception, source: Source) -> TamisError:
     return TamisError(
-        f"The rows of {source.name} do not form a table ({_first_line(error)}). "
+        f"The rows of {source.name} do not form a table ({first_line(error)}). "
         "Give each key the same kind of value in every row."
     )
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).partition("\n")[0][:150]

@@ -1,0 +1,121 @@
+"""Fuzz the tokeniser, the readers or the model loader, with bounds checks on in every kernel.
+
+Usage: python fuzz/run.py tokens|tables|models [libFuzzer's options, such as -max_total_time=60]
+Anything but a result or a `TamisError` is a fault.
+"""
+
+import io
+import json
+import os
+import sys
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PLACE = Path(tempfile.gettempdir(), "tamis-fuzz")
+os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(PLACE / "kernels")}
+
+import atheris  # noqa: E402
+import numpy as np  # noqa: E402
+import safetensors.numpy  # noqa: E402
+
+import tamis  # noqa: E402
+from tamis.data.reading import open_table  # noqa: E402
+from tamis.data.source import ReadOptions  # noqa: E402
+from tamis.features.settings import FeatureSettings  # noqa: E402
+from tamis.features.terms import spelling_of, terms_of  # noqa: E402
+
+TABLES = {
+    "a.csv": b'Title\n\ntext;label\n"a ""b""\nc";x\nd;y\n',
+    "a.tsv": b"text\tlabel\na\tx\nb\ty\n",
+    "a.txt": b"__label__a b c\n__label__d __label__e f\n",
+    "a.jsonl": b'{"text": "a", "n": [1, {"b": null}]}\n{"text": "\\u00e9", "n": []}\n',
+    "a.json": b'{"columns": ["text", "label"], "data": [["a", 1], ["b", 2]]}',
+    "a.ris": b"TY  - JOUR\nTI  - a\nAB  - b\nN1  - ASReview_relevant\nER  - \n",
+}
+ODD = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e308, "", "text", "url", [], [0], [9, 1], {}]
+MODELS = [
+    {name: archive.read(name) for name in archive.namelist()}
+    for archive in map(zipfile.ZipFile, sorted(ROOT.glob("tests/model/formats/*.tamis")))
+    if "encoder" not in json.loads(archive.read("model.json"))
+]
+ROWS = json.loads((ROOT / "tests/model/formats/1.json").read_text("utf-8"))["rows"]
+
+
+def tokens(data):
+    given = atheris.FuzzedDataProvider(data)
+    settings = FeatureSettings(
+        ngrams=given.ConsumeIntInRange(1, 4),
+        char_ngrams=(1, given.ConsumeIntInRange(1, 6)),
+        keep_case=given.ConsumeBool(),
+        stem=given.PickValueInList([None, "english"]),
+    )
+    kind = given.PickValueInList(["text", "text", "url", "category", "edges"])
+    texts = [given.ConsumeUnicode(40), *given.ConsumeBytes(999).decode(errors="replace").split(",")]
+    ngrams = terms_of(texts, kind, settings)
+    assert ngrams.offsets.size == len(texts) + 1
+    words = ngrams.spell((ngrams.lengths == 1).nonzero()[0])
+    if kind == "text":
+        assert spelling_of(words, settings).offsets.size == words.size + 1
+
+
+def tables(data):
+    path = PLACE / list(TABLES)[sum(data[:1]) % len(TABLES)]
+    path.write_bytes(data[1:])
+    with suppress(tamis.TamisError):
+        open_table(path, ReadOptions()).whole()
+
+
+def models(data):
+    """Checksums would catch changed bytes, so the contents are changed and packed anew."""
+    given = atheris.FuzzedDataProvider(data)
+    parts = dict(given.PickValueInList(MODELS))
+    name = given.PickValueInList(list(parts))
+    if name.endswith(".json"):
+        holder = content = json.loads(parts[name])
+        while True:
+            key = given.PickValueInList(
+                list(holder if type(holder) is dict else range(len(holder)))
+            )
+            if not (holder[key] and type(holder[key]) in (dict, list) and given.ConsumeInt(1) % 8):
+                break
+            holder = holder[key]
+        holder[key] = given.PickValueInList(ODD)
+        parts[name] = json.dumps(content)
+    else:
+        arrays = safetensors.numpy.load(parts[name])
+        array = arrays[key := given.PickValueInList(sorted(arrays))].copy()
+        raw, at = array.reshape(-1).view(np.uint8), given.ConsumeIntInRange(0, array.nbytes)
+        new = np.frombuffer(given.ConsumeBytes(4), np.uint8)[: raw.size - at]
+        raw[at : at + new.size] = new
+        shapes = [array] * 4 + [array[:-1], array[:0], array.T, array.ravel(), array[None], raw]
+        arrays[key] = np.ascontiguousarray(given.PickValueInList(shapes))
+        parts[name] = safetensors.numpy.save(arrays)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for entry in parts.items():
+            archive.writestr(*entry)
+    (PLACE / "model").write_bytes(file.getvalue())
+    with suppress(tamis.TamisError), np.errstate(all="ignore"):
+        model = tamis.load(PLACE / "model")
+        tamis.predict(model, ROWS, top=2)
+        tamis.explain(model, "my pin is löst")
+
+
+if __name__ == "__main__":
+    target = {"tokens": tokens, "tables": tables, "models": models}[sys.argv[1]]
+    (corpus := PLACE / sys.argv[1]).mkdir(parents=True, exist_ok=True)
+    seeds = [bytes([at]) + seed for at, seed in enumerate(TABLES.values())]
+    seeds += [np.random.default_rng(seed).bytes(60) for seed in range(100 * (target is not tables))]
+    for at, seed in enumerate(seeds):
+        (corpus / str(at)).write_bytes(seed)
+        target(seed)
+    # Numba cannot compile instrumented code, so coverage is added once the kernels are there.
+    for name, module in list(sys.modules.items()):
+        for one in vars(module).values() if name.startswith("tamis.") else ():
+            for inner in vars(one).values() if isinstance(one, type) else [one]:
+                if getattr(inner, "__module__", "") == name and type(inner) is type(tokens):
+                    atheris.instrument_func(inner)
+    atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={PLACE}/", *sys.argv[2:]], target)
+    atheris.Fuzz()

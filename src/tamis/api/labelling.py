@@ -1,0 +1,105 @@
+"""Label a table's rows, a batch at a time, on this machine's cores or on a cluster."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.answers import Answering, with_added
+from tamis.api.columns import FieldColumns, field_columns
+from tamis.api.inputs import Reading
+from tamis.data.cells import as_fields, blank_rows
+from tamis.data.reading import Table
+from tamis.model.classifier import Classifier
+from tamis.model.targets import Targets
+from tamis.native.remote import cluster
+from tamis.native.threads import in_order
+
+# A batch is cut so that its table of probabilities has no more cells than this.
+_MOST_CELLS = 2_000_000
+
+
+@dataclass
+class Counts:
+    rows: int = 0
+    unsure: int = 0
+    kept: int = 0
+    classes: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, other: "Counts") -> None:
+        self.rows, self.unsure = self.rows + other.rows, self.unsure + other.unsure
+        self.kept += other.kept
+        pairs = zip(self.classes or [0] * len(other.classes), other.classes, strict=True)
+        self.classes = [ours + theirs for ours, theirs in pairs]
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+
+@dataclass(frozen=True)
+class Labeller:
+    model: Classifier
+    answering: Answering
+    reading: Reading = field(default_factory=Reading)
+    keep: tuple[int, ...] | None = None
+    """The classes whose rows are written. Without it, all rows are."""
+
+    def open(self, data: Any) -> Table:
+        names = [*(one.column for one in self.model.fields_), self.model.label_source_.column]
+        return self.reading.open(data, names, streamed=True)
+
+    def frames(
+        self, table: Table, counts: Counts, done: Callable[[], None] = lambda: None
+    ) -> Iterator[pl.DataFrame]:
+        """The rows with their answers, in order. `counts` grows as they come."""
+        model, source = self.model, table.source
+        columns = field_columns(model.fields_, model.label_source_.column, table, self.reading)
+        size = max(_MOST_CELLS // model.classes_.size, 1)
+        batches = (
+            batch.slice(at, size)
+            for batch in table.batches()
+            for at in range(0, max(batch.height, 1), size)
+        )
+        # Reading ahead of a pipe would hold back the answers to lines that have come. A model with
+        # an encoder or users' functions, and a lone batch, share out their own work.
+        whole = (source.path is None and not source.shards) or (
+            source.share_read >= 1 and table.first.height <= size
+        )
+        alone = (
+            whole
+            or model.recipe().encodes
+            or model.model_.settings.functions
+            or model.resolve_pronouns
+        )
+        single = replace(self, model=model.adjusted(threads=1)), columns, source.spreadsheet
+        if (remote := cluster.get()) is not None:
+            results = remote.in_order(_labelled, single, batches)
+        elif alone:
+            results = (_labelled((self, *single[1:]), batch) for batch in batches)
+        else:
+            results = in_order(lambda batch: _labelled(single, batch), batches, model.threads)
+        for frame, found in results:
+            counts.add(found)
+            done()
+            yield frame
+        counts.notes[:0] = source.notes
+
+
+def _labelled(
+    shared: tuple[Labeller, FieldColumns, bool], frame: pl.DataFrame
+) -> tuple[pl.DataFrame, Counts]:
+    labeller, columns, spreadsheet = shared
+    present, notes = np.ones(frame.height, bool), list[str]()
+    if spreadsheet and frame.width > 1:
+        # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
+        present = ~blank_rows(frame).to_numpy()
+    logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
+    added, chosen, sure = labeller.answering.answer(logits, present, labeller.keep)
+    answers = Targets(decision.classes, decision.form, chosen)
+    frame = with_added(frame, added, notes)
+    totals = answers.take(sure).totals().astype(int).tolist()
+    rows = frame.height
+    if labeller.keep is not None:
+        frame = frame.filter(sure & answers.has(np.array(labeller.keep)).any(axis=1))
+    return frame, Counts(rows, int((present & ~sure).sum()), frame.height, totals, notes)

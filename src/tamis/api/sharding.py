@@ -1,0 +1,137 @@
+"""Predict shard by shard into a folder, and go on after a kill from where that left off.
+
+An output appears whole or not at all, and a record of it is written afterwards. So a shard is
+either recorded and done, or is done again from its start.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tamis.api.labelling import Counts, Labeller
+from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
+from tamis.data.shards import Shards
+from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
+from tamis.errors import TamisError, counted, quoted
+from tamis.model.storage import write
+from tamis.native.remote import cluster
+
+RECORDS = ".tamis-done"
+_Job = tuple[Path, Path, Path]
+
+
+def is_folder(output: Any) -> bool:
+    """A folder that is there, a name that ends in a slash, or `FOLDER/*.ENDING`."""
+    if not isinstance(output, str | PathLike):
+        return False
+    path = Path(output).expanduser()
+    return path.is_dir() or str(output).endswith(("/", "\\")) or path.name.startswith("*.")
+
+
+def predict_shards(
+    labeller: Labeller,
+    shards: Shards,
+    output: AnyPath,
+    raw: bool,
+    done: Callable[[str, float | None], None],
+) -> Counts:
+    folder, ending = Path(output).expanduser().absolute(), None
+    if folder.name.startswith("*."):
+        folder, ending = folder.parent, folder.name[1:]
+        output_format(f"x{ending}")
+    jobs = _jobs(shards, folder, ending)
+    name, counts, left = _name_of(labeller, raw), Counts(), []
+    for job in jobs:
+        if (found := _recorded(job, name)) is None:
+            left.append(job)
+        else:
+            counts.add(found)
+    if len(left) < len(jobs):
+        counts.notes.append(f"{counted(len(jobs) - len(left), 'shard')} had been done before.")
+    if (remote := cluster.get()) is not None:
+        single = replace(labeller, model=labeller.model.adjusted(threads=1))
+        results = remote.in_order(_predict_one, (single, name, raw), left)
+    else:
+        results = (_predict_one((labeller, name, raw), job) for job in left)
+    for finished, (found, job) in enumerate(
+        zip(results, left, strict=True), len(jobs) - len(left) + 1
+    ):
+        if not job[1].exists():
+            raise TamisError(
+                f"A worker's {job[1]} is not seen here. Give a folder that all nodes share."
+            )
+        counts.add(found)
+        done(f"Predicted {counted(counts.rows, 'row')}", finished / len(jobs))
+    return counts
+
+
+def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
+    """Each shard with its output and its record."""
+    inside = [path for path in shards.paths if folder.resolve() in path.resolve().parents]
+    if len(inside) == len(shards.paths):
+        raise TamisError(f"{folder} holds the input, which would be lost. Name another folder.")
+    # A pattern such as **/*.csv also finds the outputs of an earlier run.
+    shards = replace(shards, paths=tuple(path for path in shards.paths if path not in set(inside)))
+    jobs: dict[Path, _Job] = {}
+    for path, name in zip(shards.paths, shards.relative(), strict=True):
+        if not path.is_file():
+            raise TamisError(f"There is no file {path}. Check the name and the folder.")
+        plain = Path(name.name[: len(unpacked_name(name))])
+        if ending or plain.suffix.lower() not in set(SUFFIXES) - {".txt"}:
+            stem = plain.stem if plain.suffix[1:2].isalpha() else plain.name
+            name = name.with_name(stem + (ending or ".csv"))
+        if name in jobs:
+            raise TamisError(
+                f"{quoted([jobs[name][0], path])} would both become {name}. Rename one."
+            )
+        jobs[name] = path.absolute(), folder / name, folder / RECORDS / f"{name}.json"
+    for _, target, record in jobs.values():
+        for place in (target, record):
+            place.parent.mkdir(parents=True, exist_ok=True)
+        check_output(target, [jobs[target.relative_to(folder)][0]])
+    return list(jobs.values())
+
+
+def _predict_one(shared: tuple[Labeller, str, bool], job: _Job) -> Counts:
+    (labeller, name, raw), (source, target, record), counts = shared, job, Counts()
+    if not (source.exists() and record.parent.is_dir()):
+        raise TamisError(
+            f"A worker cannot see {source} or {target.parent}. Use a disk that all nodes share."
+        )
+    if has_lists(output_format(target)):
+        labeller = replace(labeller, answering=replace(labeller.answering, joiner=None))
+    read = _stamp(source)
+    write_table(labeller.frames(labeller.open(source), counts), target, raw=raw)
+    with replacing(record) as file:
+        file.write(json.dumps([name, str(source), read, _stamp(target), vars(counts)]).encode())
+    return counts
+
+
+def _recorded(job: _Job, name: str) -> Counts | None:
+    """None unless this job made the output that is there, from the input as it now is."""
+    source, target, record = job
+    try:
+        *stored, counts = json.loads(record.read_bytes())
+        return (
+            Counts(**counts)
+            if stored == [name, str(source), _stamp(source), _stamp(target)]
+            else None
+        )
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _stamp(path: Path) -> list[int]:
+    return [(stat := path.stat()).st_size, stat.st_mtime_ns]
+
+
+def _name_of(labeller: Labeller, raw: bool) -> str:
+    """Equal for jobs that would write the same."""
+    write(labeller.model, file := io.BytesIO())
+    options = replace(labeller.answering, decision=None), labeller.reading, labeller.keep, raw  # type: ignore[arg-type]
+    return hashlib.sha256(file.getbuffer()).hexdigest() + repr(options)

@@ -1,0 +1,210 @@
+"""A tamis model with the methods, arguments and return shapes of fastText's."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+import polars as pl
+
+from tamis.data.files import AnyPath
+from tamis.errors import TamisError
+from tamis.fasttext.lines import labels_of, read_lines, texts_of
+from tamis.model.classifier import Classifier
+from tamis.model.loading import load
+from tamis.model.options import parsed, size
+from tamis.native.arrays import Array, Float64s
+
+PREFIX = "__label__"
+_ROWS_STRETCHED_ON = 5_000
+
+
+def load_model(path: AnyPath) -> "Model":
+    return Model(load(path))
+
+
+def note_ignored(names: list[str]) -> None:
+    if names:
+        logging.getLogger("tamis").warning("tamis has no use for %s.", ", ".join(names))
+
+
+class Model:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        """The `tamis.Classifier`, whose classes lack the prefix."""
+        origin = classifier.label_source_
+        self.label = PREFIX if origin.prefix is None else origin.prefix
+        self._bare = list(map(str, classifier.classes_.tolist()))
+        self._names = np.array([self.label + name for name in self._bare], object)
+        self._counts = np.array(origin.counts or [0] * len(self._bare))
+
+    def predict(
+        self, text: Any, k: int = 1, threshold: float = 0.0, on_unicode_error: str = "strict"
+    ) -> tuple[Any, Any]:
+        """For one text, a tuple of labels and an array. For a list, a list of each of those."""
+        texts = text if isinstance(text, list) else [text]
+        if "\n" in (everything := "".join(texts)):
+            raise TamisError("predict processes one line at a time (remove '\\n')")
+        if self.label in everything:
+            texts = texts_of(pl.Series(texts), self.label).to_list()
+        best, shares, counts = self.ranked(texts, k, threshold)
+        if not isinstance(text, list):
+            return tuple(self._names[best[0, : counts[0]]]), shares[0, : counts[0]]
+        labels, rows = self._names[best].tolist(), list(shares.astype(np.float32))
+        for row in (counts < best.shape[1]).nonzero()[0].tolist():
+            labels[row], rows[row] = labels[row][: counts[row]], rows[row][: counts[row]]
+        return labels, rows
+
+    def test(self, path: AnyPath, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
+        """The number of lines with a known label, and the precision and recall at `k`."""
+        return self.scores(path, k, threshold)[:3]
+
+    def test_label(
+        self, path: AnyPath, k: int = 1, threshold: float = 0.0
+    ) -> dict[str, dict[str, float]]:
+        return self.scores(path, k, threshold)[3]
+
+    def scores(
+        self, path: AnyPath, k: int, threshold: float
+    ) -> tuple[int, float, float, dict[str, dict[str, float]]]:
+        """Those of `test` and of `test_label`, from one reading."""
+        rows, counts = self._counted(path, k, threshold)
+        each = {
+            name: {
+                "precision": _ratio(right, predicted),
+                "recall": _ratio(right, wanted),
+                "f1score": _ratio(2 * right, predicted + wanted),
+            }
+            for name, right, predicted, wanted in zip(
+                self.labels, *counts[:, self._order], strict=True
+            )
+        }
+        right, predicted, wanted = counts.sum(axis=1)
+        return rows, _ratio(right, predicted), _ratio(right, wanted), each
+
+    def quantize(
+        self,
+        input: AnyPath | None = None,
+        qout: bool = False,
+        cutoff: int = 0,
+        retrain: bool = False,
+        epoch: int | None = None,
+        lr: float | None = None,
+        thread: int | None = None,
+        verbose: int | None = None,
+        dsub: int = 2,
+        qnorm: bool = False,
+        *,
+        max_size: int | str | None = None,
+    ) -> None:
+        """Keep a byte for each weight, of at most `cutoff` terms or in at most `max_size` bytes.
+
+        The lines of `input` keep the probabilities of a pruned model in line with the whole one's.
+        """
+        from tamis.model.shrinking import shrunk
+
+        if retrain and not input:
+            raise TamisError("Need input file path if retraining")
+        given = {"qout": qout, "epoch": epoch, "lr": lr, "dsub": dsub != 2, "qnorm": qnorm}
+        note_ignored([name for name, value in given.items() if value])
+        sample = None
+        if input and (cutoff or max_size):
+            texts = pl.concat(texts_of(some, self.label)[::10] for some in read_lines(input))
+            sample = self.classifier.documents(
+                texts[:: len(texts) // _ROWS_STRETCHED_ON + 1], self.classifier.fields_
+            )
+        most = parsed("max_size", max_size, size(1_000))
+        self.classifier = shrunk(self.classifier, most, cutoff or None, sample)
+
+    def save_model(self, path: AnyPath) -> None:
+        """The file is a tamis model, whatever it is called."""
+        self.classifier.save(path)
+
+    def is_quantized(self) -> bool:
+        return bool(getattr(self.classifier.model_, "quantised", False))
+
+    def get_labels(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
+        """The commonest first."""
+        labels = self._names[self._order].tolist()
+        return (labels, self._counts[self._order]) if include_freq else labels
+
+    def get_label_id(self, label: str) -> int:
+        return int(self.labels.index(label)) if label in self.labels else -1
+
+    def get_words(self) -> list[str]:
+        """As tamis spells them: in lower case, and without punctuation attached."""
+        terms = self.classifier.model_.fields[0].vocabulary.lexicon.terms.to_list()
+        return [term[1:] for term in terms if " " not in term[1:]]
+
+    labels = property(get_labels)
+    words = property(get_words)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.words
+
+    def get_word_vector(self, *_: object, **options: object) -> NoReturn:
+        raise TamisError("This model has no vectors. For vectors of texts, use tamis.embed.")
+
+    get_sentence_vector = get_nearest_neighbors = get_dimension = __getitem__ = get_word_vector
+
+    def ranked(self, texts: Any, k: int, threshold: float) -> tuple[Array, Float64s, Array]:
+        """Each text's `k` likeliest classes, their shares, and how many reach `threshold`."""
+        if k < 1 and k != -1:
+            raise TamisError("k needs to be 1 or higher!")
+        shares = self.classifier.predict_proba(texts)
+        if k == 1:
+            best = shares.argmax(axis=1)[:, None]
+        else:
+            best = np.argsort(-shares, axis=1, kind="stable")[:, : None if k < 0 else k]
+        shares = shares[np.arange(len(best))[:, None], best]
+        return best, shares, (shares >= threshold).sum(axis=1)
+
+    def printed(self, path: AnyPath, k: int, threshold: float, *, shares: bool) -> Iterator[str]:
+        """What the command prints for each batch of lines."""
+        for lines in read_lines(path):
+            best, found, counts = self.ranked(texts_of(lines, self.label), k, threshold)
+            cells = self._names[best].tolist()
+            if shares:
+                cells = [
+                    [f"{n} {p:g}" for n, p in zip(*pair, strict=True)]
+                    for pair in zip(cells, found.tolist(), strict=True)
+                ]
+            yield "".join(
+                " ".join(row[:count]) + "\n"
+                for row, count in zip(cells, counts.tolist(), strict=True)
+            )
+
+    @property
+    def _order(self) -> Array:
+        return np.argsort(-self._counts, kind="stable")
+
+    def _counted(self, path: AnyPath, k: int, threshold: float) -> tuple[int, Array]:
+        """For each class: how often it was rightly predicted, predicted, and wanted."""
+        width, rows = len(self._bare), 0
+        totals, numbers = (
+            np.zeros((3, width), np.int64),
+            {name: n for n, name in enumerate(self._bare)},
+        )
+        known = (
+            pl.element().replace_strict(numbers, default=None, return_dtype=pl.Int64).drop_nulls()
+        )
+        for lines in read_lines(path):
+            labels = labels_of(lines, self.label).list.eval(known)
+            scored = labels.list.len() > 0
+            sizes, wanted = (
+                labels.filter(scored).list.len().to_numpy(),
+                labels.explode().drop_nulls().to_numpy(),
+            )
+            best, shares, _ = self.ranked(texts_of(lines.filter(scored), self.label), k, threshold)
+            owners, places = (shares >= threshold).nonzero()
+            said = best[owners, places]
+            right = np.isin(
+                owners * width + said, np.arange(sizes.size).repeat(sizes) * width + wanted
+            )
+            totals += [np.bincount(some, minlength=width) for some in (said[right], said, wanted)]
+            rows += sizes.size
+        return rows, totals
+
+
+def _ratio(part: int, whole: int) -> float:
+    return float(part / whole) if whole else float("nan")

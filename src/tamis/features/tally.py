@@ -1,0 +1,62 @@
+"""In how many rows each term occurs, counted over a stream in bounded memory."""
+
+import numpy as np
+
+from tamis.features import strings
+from tamis.features.index import Index
+from tamis.features.ngrams import Ngrams, keys_of
+from tamis.features.settings import FeatureSettings
+from tamis.features.vocabulary import Lexicon, Vocabulary, common_terms, count_into, term_scales
+from tamis.native.arrays import Array, Bytes
+
+BYTES_A_TERM = 110
+"""What a tally takes at its fullest, which is while it drops terms."""
+
+
+class Tally:
+    """When it is full, the rarer half of its terms goes. One that comes again starts from nothing,
+    so counts can be too low by what was dropped (Manku and Motwani 2002, "lossy counting")."""
+
+    _counts: Array
+    _parts: list[tuple[Array, Array, Array]]
+
+    def __init__(self, most: int) -> None:
+        self._most, self.rows = most, 0
+        self._start(strings.from_list([]), np.empty(0, np.uint8), np.empty(0, np.int32))
+
+    def add(self, ngrams: Ngrams) -> None:
+        numbers, new = self._index.add(ngrams.keys)
+        terms = ngrams.spell(new)
+        sizes = np.diff(terms.offsets).astype(np.int32)
+        self._parts.append((terms.data[: terms.offsets[-1]], sizes, ngrams.lengths[new]))
+        if self._index.size > self._counts.size:
+            self._counts = np.pad(self._counts, (0, self._index.size * 3 // 2 - self._counts.size))
+        count_into(numbers, self._counts)
+        self.rows += ngrams.offsets.size - 1
+        if self._index.size > self._most:
+            self._start(*self._kept(2, self._most // 2))
+
+    def vocabulary(self, settings: FeatureSettings, most: int) -> tuple[Vocabulary, Bytes]:
+        """With each term's number of tokens. The tally is used up."""
+        terms, lengths, counts = self._kept(settings.min_rows, most)
+        return Vocabulary(
+            Lexicon(terms), *term_scales(counts, lengths, self.rows, settings)
+        ), lengths
+
+    def _start(self, terms: strings.Strings, lengths: Array, counts: Array) -> None:
+        self._index, self._counts = Index(max(terms.size, 1_000)), counts
+        self._index.add(keys_of(terms))
+        self._parts = [
+            (terms.data[: terms.offsets[-1]], np.diff(terms.offsets).astype(np.int32), lengths)
+        ]
+
+    def _kept(self, least: int, most: int) -> tuple[strings.Strings, Array, Array]:
+        counts, parts = self._counts[: self._index.size], self._parts
+        del self._index, self._parts
+        kept, start, some = common_terms(counts, least, most), 0, []
+        while parts:
+            text, sizes, lengths = parts.pop(0)
+            own, start = kept[start : start + sizes.size], start + sizes.size
+            some.append((text[own.repeat(sizes)], sizes[own], lengths[own]))
+        text, sizes, lengths = map(np.concatenate, zip(*some, strict=True))
+        return strings.from_bytes(text.tobytes(), sizes), lengths, counts[kept]

@@ -1,0 +1,19 @@
+"""The seam through which work goes to other machines. `tamis.distributed` fills it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+class Cluster(Protocol):
+    def in_order(
+        self, work: Callable[[Any, _Job], _Result], shared: Any, jobs: Iterable[_Job]
+    ) -> Iterator[_Result]:
+        """Yield `work(shared, job)` for each job, in order. A job may be run more than once."""
+
+
+cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+"""Where the calling thread's work is to run, if not here."""

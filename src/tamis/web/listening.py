@@ -1,0 +1,74 @@
+"""Listen on an address, and run an app there until it is interrupted."""
+
+import gc
+import ipaddress
+import socket
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from tamis.errors import TamisError
+from tamis.native.threads import own_interrupts
+
+_WAITING = 2_048
+
+
+def listening(host: str, port: int | None, usual: int) -> socket.socket:
+    """Clients can connect from now on, and wait until the app is ready."""
+    how: dict[str, Any] = {
+        "family": socket.AF_INET6 if ":" in host else socket.AF_INET,
+        "backlog": _WAITING,
+    }
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((host, usual), **how)
+    try:
+        return socket.create_server((host, port or 0), **how)
+    except OSError as error:
+        raise TamisError(
+            f"Cannot listen on {host}{f', port {port}' if port else ''} "
+            f"({str(error.strerror).partition(' (')[0]}). Give another --port or --host."
+        ) from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+def run_app(app: ASGIApp, listener: socket.socket) -> None:
+    # Answers are small, and must not wait for the acknowledgement of their headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    quiet: dict[str, Any] = {
+        "log_level": "error",
+        "access_log": False,
+        "lifespan": "off",
+        "ws": "none",
+    }
+    patient: dict[str, Any] = {"timeout_graceful_shutdown": 5, "timeout_keep_alive": 120}
+    server = uvicorn.Server(uvicorn.Config(app, proxy_headers=False, **quiet | patient))
+    # On a thread of its own, it also runs from a notebook, and leaves Ctrl-C to this one.
+    thread, usual = (
+        threading.Thread(target=server.run, args=[[listener]], daemon=True),
+        gc.get_threshold(),
+    )
+    gc.set_threshold(50_000)
+    own_interrupts()
+    thread.start()
+    try:
+        with suppress(KeyboardInterrupt):
+            while thread.is_alive():
+                threading.Event().wait(0.5)
+    finally:
+        server.should_exit = True
+        thread.join()
+        gc.set_threshold(*usual)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,153 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import normalized_mutual_info_score
+
+import tamis
+from tamis.discovery import survey
+from tamis.discovery.clusters import Trial, choose, elbow
+from tamis.discovery.gold import cross_validated
+from tamis.discovery.neighbours import nearest
+
+
+@pytest.fixture(scope="module")
+def explored(pile):
+    return tamis.explore(pile, text="message")
+
+
+def test_clusters_follow_the_topics_and_are_named_for_them(explored, pile):
+    assert normalized_mutual_info_score(pile["topic"], explored.table["cluster"]) > 0.75
+    (pins,) = [one for one in explored.clusters if one.words[0] == "pin"]
+    assert pile["topic"].gather(pins.typical).to_list() == ["change_pin"] * 3
+    assert (len(pins.topics), explored.table["cluster"].eq(pins.cluster).sum()) == (7, pins.size)
+    sizes = [one.size for one in explored.clusters]
+    assert (sizes, sum(sizes)) == (sorted(sizes, reverse=True), 600)
+
+
+def test_on_the_map_a_document_lies_beside_its_own_topic(explored, pile):
+    points = explored.survey.points
+    gaps = np.linalg.norm(points[:, None] - points, axis=2) + 1e9 * np.eye(600)
+    assert (pile["topic"].gather(gaps.argmin(axis=1)) == pile["topic"]).mean() > 0.85
+
+
+@pytest.mark.parametrize("preset", ["fast", "semantic"])
+def test_a_seed_gives_the_same_result_on_any_number_of_threads(pile, preset):
+    one, two = (tamis.explore(pile, preset=preset, clusters=8, threads=n) for n in (1, 2))
+    assert one.to_dict() == two.to_dict()
+    assert (one.survey.points == two.survey.points).all()
+    assert one.table["cluster"].n_unique() == 8
+
+
+def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
+    monkeypatch.setattr(survey, "_SAMPLE", 300)
+    found = tamis.explore(pile, clusters=8)
+    assert normalized_mutual_info_score(pile["topic"], found.table["cluster"]) > 0.7
+    assert (found.survey.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
+
+
+def test_gold_suggests_clusters_and_leaves_them_as_they_were(explored, pile, examples, command):
+    checked = pl.read_csv(examples / "checked.csv")
+    checked.filter(topic="change_pin").select("message").write_csv("gold.csv")
+    found = command(
+        "explore", examples / "tickets.csv", "--gold", "gold.csv", "-o", "out.csv", "--json"
+    ).json
+    table = pl.read_csv("out.csv")
+    assert table["cluster"].equals(explored.table["cluster"])
+    assert (found["cross_validated"], found["precision"], found["share"]) == (
+        True,
+        None,
+        table["keep"].mean(),
+    )
+    assert found["recall"] > 0.8 and (table.filter("keep")["topic"] == "change_pin").mean() > 0.9
+
+
+def test_a_choice_of_clusters_gets_its_own_recall_and_precision_needs_negatives(explored, pile):
+    found = tamis.explore(pile, gold=pile, label="topic", positive="CARD_arrival", keep="0,2")
+    kept, sought = explored.table["cluster"].is_in([0, 2]), pile["topic"] == "card_arrival"
+    figures = (kept & sought).sum() / sought.sum(), (kept & sought).sum() / kept.sum(), kept.mean()
+    keeping = found.keeping
+    assert (keeping.recall, keeping.precision, keeping.share) == pytest.approx(figures)
+    with pytest.raises(tamis.TamisError, match="--positive"):
+        tamis.explore(pile, gold=pile, label="topic")
+    with pytest.raises(tamis.TamisError, match="no cluster 99"):
+        tamis.explore(pile, keep=[99])
+
+
+def test_gold_that_is_scattered_at_random_gets_no_more_recall_than_chance():
+    clusters, sizes = np.random.default_rng(0).integers(0, 200, 60), np.full(200, 50)
+    recall, curve = cross_validated(clusters, sizes, 0)
+    # Judged on the positives that chose them, a quarter of the pile would hold them all.
+    assert (recall, curve[50]) == pytest.approx((0.25, 0.5), abs=0.12)
+
+
+def test_of_nearly_equal_silhouettes_the_one_nearest_the_elbow_wins():
+    figures = [(2, 0.2, 9), (4, 0.47, 3), (8, 0.3, 2.5), (16, 0.5, 2)]
+    trials = [Trial(*one) for one in figures]
+    assert (elbow(trials), choose(trials), choose([*trials, Trial(17, 0.6, 2)])) == (4, 4, 17)
+
+
+@pytest.mark.parametrize("preset", ["fast", "semantic"])
+@pytest.mark.parametrize(
+    ("texts", "sizes"),
+    [
+        (["the same"] * 9, [9]),
+        (["alone"], [1]),
+        (["cats purr", "", None, " ", "cats purr"], [2, 3]),
+        (["cats purr", "dogs bark"], [2]),
+        (["a", "b", "c", "?"], None),
+    ],
+)
+def test_odd_piles_get_a_sensible_result(texts, sizes, preset, folder):
+    found = tamis.explore(texts, preset=preset, report="r.html")
+    assert sum(one.size for one in found.clusters) == len(texts)
+    assert sizes in (None, [one.size for one in found.clusters])
+    assert np.isfinite(found.survey.points).all()
+
+
+def test_impossible_piles_get_a_clear_message():
+    with pytest.raises(tamis.TamisError, match="Every text is empty"):
+        tamis.explore(["", " "], preset="fast")
+    with pytest.raises(tamis.TamisError, match="only 2 distinct texts"):
+        tamis.explore(["cats", "dogs", "cats"], preset="fast", clusters=3)
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 40), st.integers(0, 99))
+def test_nearest_agrees_with_a_sort(rows, others, count, seed):
+    a, b = (
+        np.random.default_rng(seed + n).integers(-3, 4, (n, 4)).astype("f") for n in (rows, others)
+    )
+    assert (nearest(a, b, count, 1)[0] == np.argsort(-(a @ b.T), kind="stable")[:, :count]).all()
+
+
+def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browser, folder):
+    hostile = "zebra </script><img src=x onerror=\"document.title='owned'\"> <!--"
+    texts, gold = [*pile["message"], hostile], pile.filter(topic="change_pin")["message"].to_list()
+    found = tamis.explore(texts, preset="fast", gold=gold, report="r.html")
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on(
+        "request", lambda request: faults.append(request.url) if "r.html" not in request.url else 0
+    )
+    page.goto((folder / "r.html").as_uri())
+    assert (
+        f"Recall {found.keeping.recall:.1%}, cross-validated"
+        in page.locator(".standing").inner_text()
+    )
+    for box in page.locator(".clusters input").all():
+        box.check()
+    assert "100.0% of the pile. They hold 100.0%" in page.locator(".standing").inner_text()
+    page.get_by_label("Search the map").fill("ZEBRA")
+    assert page.locator(".found").inner_text().endswith(hostile)
+    tip = page.evaluate("""() => {
+      const canvas = document.querySelector("canvas");
+      const { x, y, width } = canvas.getBoundingClientRect();
+      for (let a = 0; a < width; a += 8) for (let b = 0; b < width; b += 8) {
+        canvas.dispatchEvent(new PointerEvent("pointermove", { clientX: x + a, clientY: y + b }));
+        const tip = document.querySelector(".tip");
+        if (!tip.hidden) return tip.textContent;
+      }
+    }""")
+    assert (hostile in tip, page.title(), faults) == (True, "What is in the pile", [])
+    assert page.locator("figure svg").count() == 3

@@ -1,0 +1,123 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tamis
+from tamis.discovery.passages import passages_of
+from tamis.discovery.search import Search
+
+FILLER = "The committee shall meet twice a year and keep minutes of its meetings. " * 30
+POLICIES = {
+    "title": ["Forests", "Empty", "Mines", "Form ZX-4471"],
+    "text": [
+        f"{FILLER}\n\nNobody may fell trees in a reserved forest without a permit.\n\n{FILLER}",
+        "",
+        "Leases for digging coal and iron ore are granted by auction.",
+        "Submit it in triplicate.",
+    ],
+}
+NEWS = ["Loggers cut down woodland illegally", "Where do I send ZX-4471?", "", "My cat likes jazz"]
+
+
+@pytest.mark.parametrize("rerank", [False, True])
+def test_meaning_and_words_both_find_targets_and_the_rest_has_no_match(rerank):
+    table = tamis.link(NEWS, POLICIES, threshold=0.12, rerank=rerank).table
+    assert table["row", "target_row", "target"].rows() == [
+        (0, 0, "Forests"),
+        (1, 3, "Form ZX-4471"),
+        (2, None, "no match"),
+        (3, None, "no match"),
+    ]
+    assert "fell trees" in table["passage"][0] and len(table["passage"][0]) <= 800
+    assert table["score"].is_between(0, 1).all()
+
+
+def test_the_command_lists_the_top_few_in_order(command):
+    pl.DataFrame(POLICIES).write_csv("policies.csv")
+    pl.DataFrame({"headline": ["coal leases in a forest"]}).write_csv("news.csv")
+    run = command(
+        "link",
+        "news.csv",
+        "policies.csv",
+        "-o",
+        "out.csv",
+        "--top",
+        9,
+        "--threshold",
+        0,
+        "--preset",
+        "fast",
+    )
+    table = pl.read_csv("out.csv")
+    assert (run.status, table["target_row"][:2].to_list(), table["rank"].to_list()) == (
+        0,
+        [2, 0],
+        [1, 2, 3, 4],
+    )
+    assert table["score"].is_sorted(descending=True)
+    assert "also an input" in command("link", "news.csv", "policies.csv", "-o", "policies.csv").err
+
+
+def test_a_link_does_not_depend_on_the_other_documents(pile, checked):
+    alone, among = (
+        tamis.link(some, pile, top=3).table[:3] for some in (checked[0][:1], checked[0])
+    )
+    assert alone["target_row"].equals(among["target_row"])
+    assert alone["score"].to_list() == pytest.approx(among["score"].to_list(), abs=1e-5)
+
+
+def test_the_reranker_agrees_with_transformers():
+    transformers = pytest.importorskip("transformers")
+    from tamis.encoders.reranker import DEFAULT, Reranker
+
+    pairs = [(query, text) for query in NEWS[:2] for text in POLICIES["text"][2:]] + [
+        ("coal lease", POLICIES["text"][2])
+    ]
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(DEFAULT)
+    given = transformers.AutoTokenizer.from_pretrained(DEFAULT)(
+        *map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt"
+    )
+    expected = model(**given).logits[:, 0].tolist()
+    assert Reranker(None).score(pairs, 1, lambda share: None).tolist() == pytest.approx(
+        expected, abs=0.4
+    )
+
+
+def test_targets_with_no_text_and_a_wrong_reranker_are_refused():
+    with pytest.raises(tamis.TamisError, match="0 passages"):
+        tamis.link(NEWS, ["", " "], preset="fast")
+    with pytest.raises(tamis.TamisError, match="no BERT-family cross-encoder"):
+        tamis.link(NEWS, POLICIES, reranker="minilm")
+
+
+WORDS = st.lists(st.sampled_from(["cat", "dog", "elk", "fox", "gnu"]), min_size=1, max_size=8)
+
+
+@given(st.lists(WORDS, min_size=1, max_size=6), WORDS)
+def test_scores_are_bm25_as_a_share_of_the_querys_own(targets, query):
+    usual = sum(map(len, targets)) / len(targets)
+
+    def bm25(words):
+        total = 0
+        for term in set(query):
+            having, count = sum(term in one for one in targets), words.count(term)
+            rarity = math.log(1 + (len(targets) - having + 0.5) / (having + 0.5))
+            total += rarity * count / (count + 1.2 * (0.25 + 0.75 * len(words) / usual))
+        return total
+
+    search = Search(pl.Series(list(map(" ".join, targets))), np.arange(len(targets) + 1), None, 1)
+    (found,), _, (scores,) = search.find(pl.Series([" ".join(query)]), None, 9)
+    assert scores.tolist() == pytest.approx(
+        [min(bm25(targets[n]) / bm25(query), 1) for n in found], abs=1e-5
+    )
+
+
+@given(st.lists(st.sampled_from(["word ", "end. ", "\n\n", "x" * 300, "字" * 90]), max_size=300))
+def test_passages_are_short_and_lose_nothing(parts):
+    passages = passages_of(text := "".join(parts))
+    assert "".join("".join(passages).split()) == "".join(text.split())
+    assert max(map(len, passages), default=0) <= 800
