@@ -62,13 +62,11 @@ def chart(points: dict[str, tuple[float, float]]) -> charts.Chart:
     for row, name in zip(drawn.spec["data"]["values"], names, strict=True):
         row["name"] = name
     label = {"type": "text", "dy": -12, "fontSize": 12}
-    drawn.spec["width"], drawn.spec["layer"] = (
-        520,
-        [
-            {"mark": {"type": "circle", "size": 80, "opacity": 1}, "encoding": encoding},
-            {"mark": label, "encoding": encoding | {"text": {"field": "name"}}},
-        ],
-    )
+    drawn.spec["width"] = 520
+    drawn.spec["layer"] = [
+        {"mark": {"type": "circle", "size": 80, "opacity": 1}, "encoding": encoding},
+        {"mark": label, "encoding": encoding | {"text": {"field": "name"}}},
+    ]
     return drawn
 
 

@@ -54,10 +54,8 @@ if __name__ == "__main__":
             for name, command in commands.items():
                 seconds, megabytes = cost(command)
                 kept, copies = pl.read_parquet(output)["id"], rows // 20
-                found, lost = (
-                    1 - (kept >= rows - copies).sum() / copies,
-                    rows - copies - (kept < rows - copies).sum(),
-                )
+                found = 1 - (kept >= rows - copies).sum() / copies
+                lost = rows - copies - (kept < rows - copies).sum()
                 table.append(
                     [
                         f"{rows:,}",

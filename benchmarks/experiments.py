@@ -55,10 +55,8 @@ def maxent(train: Split, test: Split) -> list[float]:
 def searches(train: Split, _: Split) -> list[float]:
     frame, cells = pl.DataFrame(train, schema=["text", "label"]), []
     for learner in ("svm", "maxent"):
-        peer, options = (
-            pipeline(learner),
-            {"learner": learner, "l2": 0.1, "metric": "accuracy", "threshold": None},
-        )
+        peer = pipeline(learner)
+        options = {"learner": learner, "l2": 0.1, "metric": "accuracy", "threshold": None}
         grid = {f"{peer.steps[1][0]}__C": [1 / l2 for l2 in PENALTIES]}
         cells += timed(
             lambda o=options: tamis.curve(frame, values=SHARES, history=False, **o),
@@ -80,10 +78,8 @@ def audit(train: Split, _: Split) -> list[float]:
 
     def cleanlab() -> None:
         vectoriser, learner = clone(pipeline("maxent"))
-        codes, matrix = (
-            np.unique(labels, return_inverse=True)[1],
-            vectoriser.fit_transform(train.texts),
-        )
+        codes = np.unique(labels, return_inverse=True)[1]
+        matrix = vectoriser.fit_transform(train.texts)
         shares = cross_val_predict(
             learner, matrix, codes, cv=FOLDS, method="predict_proba", n_jobs=-1
         )

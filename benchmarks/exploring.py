@@ -67,11 +67,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
         scratch = Path(place)
         for folder in folders:
-            data, output, truth = (
-                folder / "train.parquet",
-                scratch / "out.parquet",
-                read_split(folder, "train").labels,
-            )
+            data = folder / "train.parquet"
+            output = scratch / "out.parquet"
+            truth = read_split(folder, "train").labels
             ours = [
                 *TAMIS,
                 "explore",

@@ -43,11 +43,9 @@ def accuracy(found, wanted, keys):
 
 
 def defaults(folder):
-    shares, thresholds, mixes = (
-        (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1),
-        (0.1, 0.15, 0.2, 0.25, 0.3),
-        (0.2, 0.4, 0.7, 1),
-    )
+    shares = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1)
+    thresholds = (0.1, 0.15, 0.2, 0.25, 0.3)
+    mixes = (0.2, 0.4, 0.7, 1)
     by_share, by_mix, by_threshold = {}, {}, {}
     every, usual = list(tasks(folder)), search.WORDS_SHARE
     for place, (name, queries, targets, wanted, keys) in enumerate(every):
@@ -60,10 +58,8 @@ def defaults(folder):
             by_mix[name].append(accuracy(found, wanted[few], keys))
         for preset in ("semantic", "fast"):
             found, scores = best(queries, targets, threshold=0, preset=preset)
-            right, strangers = (
-                scores[keys[found] == wanted],
-                best(every[place - 1][1], targets, threshold=0, preset=preset)[1],
-            )
+            right = scores[keys[found] == wanted]
+            strangers = best(every[place - 1][1], targets, threshold=0, preset=preset)[1]
             for kind, some in (("right links", right), ("unrelated texts", strangers)):
                 by_threshold[f"{name}, {preset}, {kind}"] = [(some >= t).mean() for t in thresholds]
     measuring.print_means("Top-1 accuracy by the share of BM25", list(map(str, shares)), by_share)

@@ -138,10 +138,8 @@ def from_repeats(example, passage, rng):
         return None
     first, second = rng.choice(pairs)
     before = re.search(r"(?i)\bthe $", example.text[: second.start])
-    start, owns = (
-        before.start() if before else second.start,
-        example.text[second.stop :][:2] == "'s",
-    )
+    start = before.start() if before else second.start
+    owns = example.text[second.stop :][:2] == "'s"
     follows = words_of(example.text[second.stop : second.stop + 30] + " .")[0].tag
     case = "owner" if owns else "subject" if follows.startswith(("VB", "MD")) else "object"
     pronoun = SWAPS["they" if second.kind == "plural" else "it"][case]

@@ -46,7 +46,8 @@ def loaded(line, texts, place):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url, quiet = f"http://127.0.0.1:{port}/predict", subprocess.DEVNULL
-    with subprocess.Popen([*line, "--port", str(port)], stdout=quiet, stderr=quiet) as server:
+    server = subprocess.Popen([*line, "--port", str(port)], stdout=quiet, stderr=quiet)
+    try:
         while server.poll() is None:
             try:
                 httpx2.post(url, json={"texts": texts[:1]}, timeout=60).raise_for_status()
@@ -61,10 +62,12 @@ def loaded(line, texts, place):
             said = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
             errors = " ".join(re.findall(r"(?:Socket errors|3xx responses):(.*)", said))
             rate, slow = (
-                re.search(rf"{key}\s+(\S+)\n", said)[1] for key in ("Requests/sec:", "99%")
+                re.search(rf"{key}\s+([\d.]+\w*)\s*\n", said)[1] for key in ("Requests/sec:", "99%")
             )
             yield float(rate), slow, sum(map(int, re.findall(r"\d+", errors)))
+    finally:
         server.terminate()
+        server.wait()
 
 
 if __name__ == "__main__":

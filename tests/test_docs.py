@@ -31,6 +31,8 @@ def checkout(folder, examples):
         ("experiments", "which the search never saw"),
         ("meaning", "accuracy is unknown"),
         ("labelling", "where true recall was"),
+        ("exploring", "Saved clean.csv"),
+        ("production", "Kept "),
         ("learners", "600 held-out rows"),
     ],
 )
@@ -43,7 +45,8 @@ def test_the_commands_in_the_docs_run(checkout, page, shown):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/learners.md", "docs/meaning.md"]
+    "page",
+    ["README.md", "docs/python.md", "docs/learners.md", "docs/meaning.md", "docs/production.md"],
 )
 def test_the_python_examples_run(checkout, page):
     exec(code(page, "python"), {})
@@ -54,7 +57,9 @@ def test_the_python_examples_run(checkout, page):
 def test_every_option_is_in_the_reference(name):
     sections = re.split(r"^## ", (ROOT / "docs/commands.md").read_text("utf-8"), flags=re.MULTILINE)
     text = "".join(part for part in sections if part.startswith((f"{name}\n", "Shared options")))
-    options = set(re.findall(r"(?<![\w-])--[a-z-]+", parsers()[1][name].format_help()))
+    parser = parsers()[1][name]
+    helps = [one.format_help() for one in (parser, *(parser.get_default("actions") or {}).values())]
+    options = set(re.findall(r"(?<![\w-])--[a-z-]+", "".join(helps)))
     assert {option for option in options - {"--help"} if f"`{option}" not in text} == set()
 
 

@@ -1,8 +1,10 @@
 """The studies run from start to end, on small made-up sets of the real ones' shape."""
 
+import os
 import random
 import runpy
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
@@ -38,14 +40,25 @@ def data(folder):
                 text="Subject: " + text + "\n\n" + text
             ),
         }
+        sets["land_conflict"] = rows(["other"] * 3 + ["conflict"], 120, seed)["text", "label"]
         for name, frame in sets.items():
             (folder / name).mkdir(exist_ok=True)
             frame.write_parquet(folder / name / f"{split}.parquet")
+    others = {
+        "extra_positives": rows(["conflict"], 30, 9)["text", "label"],
+        "articles": pl.DataFrame({"text": ["Farmers lost land. They sued.", "The dam is done."]}),
+        "policies": pl.DataFrame({"text": ["An act on the land of farmers.", "Rules for dams."]}),
+    }
+    for name, frame in others.items():
+        frame.write_parquet(folder / "land_conflict" / f"{name}.parquet")
     return folder
 
 
-@pytest.mark.parametrize("study", ["discourse", "hacker-news", "seven-classes"])
+@pytest.mark.parametrize("study", ["discourse", "hacker-news", "seven-classes", "land-conflict"])
 def test_a_study_draws_every_chart_on_its_page(study, data, monkeypatch):
+    ready = find_spec("transformers") and Path("/usr/share/wordnet").is_dir()
+    if study == "land-conflict" and not (ready or os.environ.get("CI")):
+        pytest.skip("needs the coref extra and WordNet")
     monkeypatch.setattr(sys, "argv", ["study", str(data), str(data / "charts")])
     runpy.run_path(str(ROOT / "examples" / f"study_{study.replace('-', '_')}.py"))
     shown = ROOT / "docs" / "studies" / study

@@ -8,12 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import fasttext
 import numpy as np
 import pytest
 
 import tamis.fasttext
 from tamis import TamisError
+
+fasttext = __import__("fasttext") if os.environ.get("CI") else pytest.importorskip("fasttext")
 
 # With under ten threads, fastText leaves part of a small matrix unset.
 TUNED = {"epoch": 25, "lr": 0.5, "dim": 20, "thread": 12, "verbose": 0}

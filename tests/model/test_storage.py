@@ -10,6 +10,9 @@ import safetensors.numpy
 
 import tamis
 from tamis import Classifier, TamisError
+from tamis.model.storage import FORMAT_VERSION
+
+STORED = sorted(path.stem for path in Path(__file__).parent.glob("formats/*.tamis"))
 
 
 def rewritten(source, target, name, change):
@@ -74,7 +77,7 @@ def test_the_file_holds_only_json_and_safetensors(model):
         assert archive.namelist() == ["model.json", "terms.safetensors", "weights.safetensors"]
 
 
-@pytest.mark.parametrize("name", ["1", "1-trees", "1-projection", "1-semantic", "1-openings"])
+@pytest.mark.parametrize("name", STORED)
 def test_a_stored_file_predicts_as_when_it_was_written(name):
     folder = Path(__file__).parent / "formats"
     expected = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
@@ -84,9 +87,13 @@ def test_a_stored_file_predicts_as_when_it_was_written(name):
         np.array(expected["probabilities"]),
         abs=0.02 if name in ("1-semantic", "1-openings") else 1e-5,
     )
-    # The first row was trained on, and the file must still know that.
+    # The first row was trained on, and a file that was not pruned must still know that.
     labelled = expected["rows"] | {"topic": expected["predictions"]}
-    assert tamis.evaluate(model, labelled).repeated_rows == 1
+    assert tamis.evaluate(model, labelled).repeated_rows == ("quantised" not in name)
+
+
+def test_every_version_has_a_stored_file():
+    assert {int(name[0]) for name in STORED} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize(
@@ -134,6 +141,9 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
         ("model.json", lambda d: d["features"].update(char_ngrams=[0, 4])),
         ("model.json", lambda d: d["features"].update(stop_words=[1])),
         ("model.json", lambda d: d["features"].update(patterns={"a": 1})),
+        ("model.json", lambda d: d["features"].update(keep_case=[])),
+        ("model.json", lambda d: d["decision"].update(classes=[*"abcdefg", 1], class_type="O")),
+        ("model.json", lambda d: d["fields"][0].update(kind="custom")),
         ("terms.safetensors", lambda a: a.update({"0.sizes": a["0.sizes"] + 1})),
         ("terms.safetensors", lambda a: a.update({"0.scales": a["0.scales"][1:]})),
         ("weights.safetensors", lambda a: a.update({"0.weights": a["0.weights"][1:]})),

@@ -263,6 +263,24 @@ def test_format_1_opens_whole(folder):
         assert search(project, "refunds", 5)[0] == [1, 2]
 
 
+def test_format_2_opens_whole(folder):
+    shutil.copy(Path(__file__).with_name("formats") / "2.tamis.db", P)
+    assert tamis.export(P, predictions=False).table["title", "label", "chosen"].rows() == [
+        ("Ferry returns", "good", "queue"),
+        ("Tram delayed", "bad", "picked"),
+        ("Bridge opens", None, None),
+        ("Buy now", None, None),
+    ]
+    assert [one.items for one in tamis.feed.list(P).sources] == [4]
+    assert [one["title"] for one in tamis.feed.rules(P).hidden] == ["Buy now"]
+    assert [one["title"] for one in tamis.feed.queue(P).items] == ["Bridge opens"]
+
+
+def test_every_version_has_a_stored_file():
+    stored = {path.name for path in Path(__file__).with_name("formats").glob("*.db")}
+    assert stored == {f"{number + 1}.tamis.db" for number in range(len(schema.MIGRATIONS))}
+
+
 def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(finding, monkeypatch):
     before, steps = dump(finding), schema.MIGRATIONS
     step = ["ALTER TABLE classes ADD colour TEXT"]

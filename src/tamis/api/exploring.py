@@ -69,10 +69,8 @@ class Exploration(Result):
         if self.gold is not None and self.gold.curve is not None:
             shares = np.linspace(0, 1, self.gold.curve.size).tolist()
             line = drawing.Line("recall", shares, self.gold.curve.tolist())
-            axes, title = (
-                ("share of the pile kept", "recall"),
-                "Keeping the richest clusters, cross-validated",
-            )
+            axes = ("share of the pile kept", "recall")
+            title = "Keeping the richest clusters, cross-validated"
             blocks.append(drawing.lines("recall", title, [line], axes, unit=True, chance=(0, 1)))
         if trials := self.survey.trials:
             blocks.append(Heading("The number of clusters"))

@@ -8,6 +8,7 @@ from tamis.data.folds import linked
 from tamis.data.names import COPY_NAME, ORIGIN_NAME, look_up
 from tamis.errors import counted
 from tamis.evaluation.splits import FOLDS
+from tamis.features.near_duplicates import near_duplicates
 from tamis.model.targets import Targets
 from tamis.model.tasks import FEWEST_DISTINCT_ROWS
 from tamis.native.arrays import Bools, Int64s
@@ -56,8 +57,6 @@ def with_near_duplicates(
     notes: list[str],
 ) -> Int64s:
     """The groups, joined where `prepare --dedupe` would see duplicates, if folds stay possible."""
-    from tamis.features.near_duplicates import near_duplicates
-
     near, _ = near_duplicates(joined(frame, texts), threads)
     if (groups[near] == groups).all():
         return groups

@@ -45,6 +45,17 @@ class Labeller:
     keep: tuple[int, ...] | None = None
     """The classes whose rows are written. Without it, all rows are."""
 
+    @property
+    def works_alone(self) -> bool:
+        """A model with an encoder or with users' functions shares out its own work."""
+        model = self.model
+        return bool(
+            model.recipe().encodes or model.model_.settings.functions or model.resolve_pronouns
+        )
+
+    def on(self, threads: int) -> "Labeller":
+        return replace(self, model=self.model.adjusted(threads=threads))
+
     def open(self, data: Any) -> Table:
         names = [*(one.column for one in self.model.fields_), self.model.label_source_.column]
         return self.reading.open(data, names, streamed=True)
@@ -61,21 +72,15 @@ class Labeller:
             for batch in table.batches()
             for at in range(0, max(batch.height, 1), size)
         )
-        # Reading ahead of a pipe would hold back the answers to lines that have come. A model with
-        # an encoder or users' functions, and a lone batch, share out their own work.
+        # Reading ahead of a pipe would hold back the answers to lines that have come, and a lone
+        # batch shares out its own work.
         whole = (source.path is None and not source.shards) or (
             source.share_read >= 1 and table.first.height <= size
         )
-        alone = (
-            whole
-            or model.recipe().encodes
-            or model.model_.settings.functions
-            or model.resolve_pronouns
-        )
-        single = replace(self, model=model.adjusted(threads=1)), columns, source.spreadsheet
+        single = self.on(1), columns, source.spreadsheet
         if (remote := cluster.get()) is not None:
             results = remote.in_order(_labelled, single, batches)
-        elif alone:
+        elif whole or self.works_alone:
             results = (_labelled((self, *single[1:]), batch) for batch in batches)
         else:
             results = in_order(lambda batch: _labelled(single, batch), batches, model.threads)

@@ -104,20 +104,16 @@ def link(
     Pictures(None, None).check([data, targets], output)
     if output is not None:
         output_format(output)
-    preset, top = (
-        parsed("preset", preset, one_of(*THRESHOLDS)),
-        parsed("top", top, whole(1, _MOST_TOP)),
-    )
+    preset = parsed("preset", preset, one_of(*THRESHOLDS))
+    top = parsed("top", top, whole(1, _MOST_TOP))
     least = (
         THRESHOLDS[preset] if threshold is None else parsed("threshold", threshold, number(0, 1))
     )
     if encoder is not None and preset == "fast":
         raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
     progress("Reading", None)
-    documents, others = (
-        open_texts(data, reading),
-        _open_targets(targets, target_text, target_sheet, reading),
-    )
+    documents = open_texts(data, reading)
+    others = _open_targets(targets, target_text, target_sheet, reading)
     texts, (rows, starts, passages, searched) = documents.joined, _cut(others)
     vectors = queries = None
     if preset == "semantic":

@@ -154,8 +154,6 @@ def predict(
     pairs = sorted(
         zip(decision.classes.tolist(), counts.classes, strict=True), key=lambda pair: -pair[1]
     )
-    by_class, kept = (
-        {label: rows for label, rows in pairs if rows},
-        None if keep is None else counts.kept,
-    )
+    by_class = {label: rows for label, rows in pairs if rows}
+    kept = None if keep is None else counts.kept
     return Predictions(counts.rows, by_class, counts.unsure, kept, whole, saved, counts.notes)

@@ -76,10 +76,8 @@ def prepare(
 
     `options` say how to read the table, as in `tamis.train`.
     """
-    reading, count = (
-        take_options(Reading, options),
-        parsed("augment", augment, REWRITING["augment"].parse),
-    )
+    reading = take_options(Reading, options)
+    count = parsed("augment", augment, REWRITING["augment"].parse)
     refuse_others(options)
     least = parsed("similarity", similarity, number(0.6, 1)) or SIMILARITY
     if not dedupe and (similarity is not None or dropped is not None):

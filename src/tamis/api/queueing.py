@@ -183,8 +183,6 @@ def _ranked(
         ledger = Ledger(opened)
         changes |= {} if positive is None else {"positive": require_class(opened, str(positive))}
         settings = replace(ledger.settings, **changes)
-        standing, shelf = (
-            Standing.of(opened, ledger, settings),
-            stocked(opened, ledger, settings, days),
-        )
+        standing = Standing.of(opened, ledger, settings)
+        shelf = stocked(opened, ledger, settings, days)
     return rank(shelf, Interests(shelf, settings, threads), standing)

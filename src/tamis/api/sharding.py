@@ -7,7 +7,10 @@ either recorded and done, or is done again from its start.
 import hashlib
 import io
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -20,6 +23,7 @@ from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.storage import write
 from tamis.native.remote import cluster
+from tamis.native.threads import core_count
 
 RECORDS = ".tamis-done"
 _Job = tuple[Path, Path, Path]
@@ -53,21 +57,35 @@ def predict_shards(
             counts.add(found)
     if len(left) < len(jobs):
         counts.notes.append(f"{counted(len(jobs) - len(left), 'shard')} had been done before.")
-    if (remote := cluster.get()) is not None:
-        single = replace(labeller, model=labeller.model.adjusted(threads=1))
-        results = remote.in_order(_predict_one, (single, name, raw), left)
-    else:
-        results = (_predict_one((labeller, name, raw), job) for job in left)
-    for finished, (found, job) in enumerate(
-        zip(results, left, strict=True), len(jobs) - len(left) + 1
-    ):
-        if not job[1].exists():
-            raise TamisError(
-                f"A worker's {job[1]} is not seen here. Give a folder that all nodes share."
-            )
-        counts.add(found)
-        done(f"Predicted {counted(counts.rows, 'row')}", finished / len(jobs))
+    with closing(_results(labeller, name, raw, left)) as results:
+        for at, (found, (_, target, _)) in enumerate(zip(results, left, strict=True), 1):
+            if not target.exists():
+                raise TamisError(
+                    f"A worker's {target} is not seen here. Give a folder that all nodes share."
+                )
+            counts.add(found)
+            done(f"Predicted {counted(counts.rows, 'row')}", 1 - (len(left) - at) / len(jobs))
     return counts
+
+
+def _results(labeller: Labeller, name: str, raw: bool, jobs: list[_Job]) -> Generator[Counts]:
+    """Reading and writing a shard take turns on one core, so several shards run at once."""
+    if (remote := cluster.get()) is not None:
+        yield from remote.in_order(_predict_one, (labeller.on(1), name, raw), jobs)
+        return
+    cores, stopped = labeller.model.threads or core_count(), threading.Event()
+    at_once = 1 if labeller.works_alone else max(min(cores, len(jobs)), 1)
+    shared = labeller.on(cores // at_once), name, raw
+
+    def check() -> None:
+        if stopped.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(at_once) as pool:
+        try:
+            yield from pool.map(lambda job: _predict_one(shared, job, check), jobs)
+        finally:
+            stopped.set()
 
 
 def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
@@ -97,7 +115,9 @@ def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
     return list(jobs.values())
 
 
-def _predict_one(shared: tuple[Labeller, str, bool], job: _Job) -> Counts:
+def _predict_one(
+    shared: tuple[Labeller, str, bool], job: _Job, check: Callable[[], None] = lambda: None
+) -> Counts:
     (labeller, name, raw), (source, target, record), counts = shared, job, Counts()
     if not (source.exists() and record.parent.is_dir()):
         raise TamisError(
@@ -106,7 +126,7 @@ def _predict_one(shared: tuple[Labeller, str, bool], job: _Job) -> Counts:
     if has_lists(output_format(target)):
         labeller = replace(labeller, answering=replace(labeller.answering, joiner=None))
     read = _stamp(source)
-    write_table(labeller.frames(labeller.open(source), counts), target, raw=raw)
+    write_table(labeller.frames(labeller.open(source), counts, check), target, raw=raw)
     with replacing(record) as file:
         file.write(json.dumps([name, str(source), read, _stamp(target), vars(counts)]).encode())
     return counts

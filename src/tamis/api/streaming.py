@@ -76,10 +76,8 @@ def train_streamed(
         raise TamisError(
             f"{quoted([label])} cannot be both the label and a feature. Name another column."
         )
-    origin, exact = (
-        LabelSource(label, reading.label_separator, reading.depth()),
-        replace(source, spreadsheet=False),
-    )
+    origin = LabelSource(label, reading.label_separator, reading.depth())
+    exact = replace(source, spreadsheet=False)
 
     def labelled() -> Iterator[pl.DataFrame]:
         nonlocal unlabelled

@@ -1,6 +1,6 @@
 """`tamis.train`: fit a model on a labelled table, and say how good it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
-from tamis.api.evaluating import Evaluation, Scored, evaluate_sheet
+from tamis.api.evaluating import Evaluation, evaluate_sheet
 from tamis.api.experiment import refuse_splitting, trials_on
 from tamis.api.outputs import Pictures, check_model_name
 from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import expected_by, open_for
 from tamis.api.streaming import Streamed, fits, train_streamed
+from tamis.api.trained import Training, Unshrunk
 from tamis.data.files import AnyPath
 from tamis.data.roles import spaced
 from tamis.distributed import taking_ray
@@ -22,89 +23,15 @@ from tamis.evaluation import scores
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
 from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
 from tamis.evaluation.mistakes import surest_mistakes
-from tamis.evaluation.scores import Scores
 from tamis.evaluation.splits import Labelled, Splitting, split_rows
-from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
 from tamis.model.options import parsed, size
 from tamis.model.shrinking import file_size, require_shrinkable, shrunk
 from tamis.model.targets import Targets
-from tamis.report.blocks import Block, plain
-from tamis.report.scores import describe_saved
 
 _LEAST_MEMORY = 300_000_000
 _SPLITS = ("folds", "repeats", "holdout", "group", "time")
-
-
-@dataclass(frozen=True)
-class Unshrunk:
-    """The model as it was before `max_size`."""
-
-    bytes: int
-    agreement: float
-    """The share of a sample of training rows on which both give the same answer."""
-    accuracy: float | None = None
-
-    def describe(self, after: Scores | None) -> str:
-        start = f"Pruned and quantised from {self.bytes / 1e6:.1f} MB"
-        if after is None or self.accuracy is None:
-            return (
-                f"{start}. That changed {1 - self.agreement:.1%} of the answers on training rows."
-            )
-        return f"{start}. That took accuracy from {self.accuracy:.3f} to {after.accuracy:.3f}."
-
-
-@dataclass(frozen=True, repr=False)
-class Training(Scored):
-    title = "Training"
-    model: Classifier
-    trained_rows: int
-    unlabelled_rows: int
-    evaluation: Evaluation | None
-    """On rows that the model did not see. None if scoring was off or rows were too few."""
-    scored_on: str | None
-    """One of "held-out rows", "test rows" and "dev rows"."""
-    description: str
-    output: Path | None
-    notes: list[str]
-    unshrunk: Unshrunk | None = None
-
-    @property
-    def scores(self) -> Scores | None:  # type: ignore[override]
-        return self.evaluation.scores if self.evaluation else None
-
-    def blocks(self) -> list[Block]:
-        blocks: list[Block] = [self.description]
-        if self.model.decision_.threshold is not None:
-            blocks.append(_describe_threshold(self.model))
-        blocks += self.evaluation.blocks() if self.evaluation else []
-        blocks += [self.unshrunk.describe(self.scores)] if self.unshrunk else []
-        return blocks + describe_saved(self.output)
-
-    def details(self) -> list[Block]:
-        from tamis.report.progress import describe_history
-
-        blocks = self.evaluation.details() if self.evaluation else []
-        return blocks + describe_history({self.model.name: self.model.history_}, None)
-
-    def to_dict(self) -> dict[str, Any]:
-        model = self.model
-        return (self.evaluation.to_dict() if self.evaluation else {"rows": 0}) | {
-            "scored_on": self.scored_on,
-            "trained_rows": self.trained_rows,
-            "unlabelled_rows": self.unlabelled_rows,
-            **columns_by_kind(model.fields_),
-            "label": model.label_source_.column,
-            "classes": model.classes_.tolist(),
-            "preset": None if model.learner else model.preset,
-            "learner": model.name,
-            "threshold": model.decision_.threshold,
-            **(plain({"history": model.history_}) if model.history_ else {}),
-            **({"unshrunk": vars(self.unshrunk)} if self.unshrunk else {}),
-            "model": self.output and str(self.output),
-            "notes": self.notes,
-        }
 
 
 @taking_ray
@@ -133,10 +60,8 @@ def train(
     pictures, named = Pictures(report, charts), None if metric is None else metric_named(metric)
     check_model_name(output)
     pictures.check([data, test, dev, options.get("unlabelled")], output)
-    memory, most = (
-        parsed("memory", memory, size(_LEAST_MEMORY)),
-        parsed("max_size", max_size, size(1_000)),
-    )
+    memory = parsed("memory", memory, size(_LEAST_MEMORY))
+    most = parsed("max_size", max_size, size(1_000))
     if most is not None:
         require_shrinkable(
             Classifier(
@@ -205,10 +130,8 @@ def train(
         notes.append(f"Quality is unknown: the project's random sample {shortfall}.")
     elif score:
         notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
-    counts, scored_on = (
-        (rows.frame.height, dataset.unlabelled),
-        f"{kind} rows" if evaluation else None,
-    )
+    counts = (rows.frame.height, dataset.unlabelled)
+    scored_on = f"{kind} rows" if evaluation else None
     trained = Training(model, *counts, evaluation, scored_on, dataset.describe(), None, notes, cost)
     return pictures.save(_saved(trained, output, bundle))
 
@@ -307,19 +230,6 @@ def _held_out(
     return Evaluation(
         dataset.model, predicted, *found, scored_on, 0, metric, validation.notes
     ), whole
-
-
-def _describe_threshold(model: Classifier) -> str:
-    decision = model.decision_
-    subject = "A class" if decision.multi_label else quoted([decision.classes[decision.positive]])
-    if model.threshold == "auto" and model.positive is None:
-        subject += " is rare, so it"
-    reason = ""
-    if goal := model.threshold_goal():
-        aim = "with the best F1" if goal == "f1" else f"for a {goal.replace('=', ' of ')}"
-        measured = f"the threshold {aim} on held-out rows"
-        reason = f", {measured if model.calibrated_ else 'a guess, since its rows are so few'}"
-    return f"{subject} is predicted from a probability of {decision.threshold:.3f}{reason}."
 
 
 def _cautions(model: Classifier, targets: Targets) -> list[str]:

@@ -127,7 +127,9 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
     def drain() -> None:
         table = pl.io.plugins.register_io_source(source, schema=first.schema)
         try:
-            table.sink_parquet(file, compression_level=1, statistics=False, row_group_size=_GROUP_ROWS)
+            table.sink_parquet(
+                file, compression_level=1, statistics=False, row_group_size=_GROUP_ROWS
+            )
         except pl.exceptions.ComputeError as error:
             # That is how Polars passes on a full disk.
             raise OSError(first_line(error)) from None

@@ -268,10 +268,8 @@ def batches_of(inputs: list[_Input], *, shared: bool = True) -> list[list[_Input
 
 def _usage(files: Files) -> tuple[str, str, int]:
     """The pooling, prefix and window of tokens that the encoder was trained with."""
-    config, prompts = (
-        files.settings("config.json"),
-        files.settings("config_sentence_transformers.json"),
-    )
+    config = files.settings("config.json")
+    prompts = files.settings("config_sentence_transformers.json")
     kinds = {module["type"].rpartition(".")[2] for module in files.settings("modules.json")}
     if others := kinds - {"Transformer", "Pooling", "Normalize"}:
         raise ValueError(f"it has a {min(others)} module")

@@ -45,10 +45,8 @@ class Network(torch.nn.Module):
 
     def forward(self, documents: Sequence[Sequence[Windows]]) -> torch.Tensor:
         """Log-odds, (documents, outputs). A document has windows for each field."""
-        texts, device = (
-            [text for document in documents for text in document],
-            self.layer.bias.device,
-        )
+        texts = [text for document in documents for text in document]
+        device = self.layer.bias.device
         sums = torch.zeros(len(texts), self._encoder.width, device=device)
         if windows := [window for text in texts for window in text]:
             owners = [place for place, text in enumerate(texts) for _ in text]

@@ -33,10 +33,8 @@ class Predicted:
     positive: int | None
 
     def take(self, rows: Array) -> Predicted:
-        answers, kin = (
-            (self.probabilities[rows], self.chosen[rows]),
-            (self.duplicates[rows], self.groups[rows]),
-        )
+        answers = (self.probabilities[rows], self.chosen[rows])
+        kin = (self.duplicates[rows], self.groups[rows])
         return Predicted(self.truth.take(rows), *answers, *kin, self.positive)
 
     @property

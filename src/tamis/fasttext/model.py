@@ -181,20 +181,16 @@ class Model:
     def _counted(self, path: AnyPath, k: int, threshold: float) -> tuple[int, Array]:
         """For each class: how often it was rightly predicted, predicted, and wanted."""
         width, rows = len(self._bare), 0
-        totals, numbers = (
-            np.zeros((3, width), np.int64),
-            {name: n for n, name in enumerate(self._bare)},
-        )
+        totals = np.zeros((3, width), np.int64)
+        numbers = {name: n for n, name in enumerate(self._bare)}
         known = (
             pl.element().replace_strict(numbers, default=None, return_dtype=pl.Int64).drop_nulls()
         )
         for lines in read_lines(path):
             labels = labels_of(lines, self.label).list.eval(known)
             scored = labels.list.len() > 0
-            sizes, wanted = (
-                labels.filter(scored).list.len().to_numpy(),
-                labels.explode().drop_nulls().to_numpy(),
-            )
+            sizes = labels.filter(scored).list.len().to_numpy()
+            wanted = labels.explode().drop_nulls().to_numpy()
             best, shares, _ = self.ranked(texts_of(lines.filter(scored), self.label), k, threshold)
             owners, places = (shares >= threshold).nonzero()
             said = best[owners, places]

@@ -120,11 +120,9 @@ def stocked(
 
 
 def rank(shelf: Shelf, interests: Interests, standing: Standing) -> Ranked:
-    settings, documents, everything = (
-        standing.settings,
-        shelf.documents,
-        np.arange(shelf.documents.size),
-    )
+    settings = standing.settings
+    documents = shelf.documents
+    everything = np.arange(shelf.documents.size)
     weights, scores, basis = None, np.zeros(documents.size, np.float32), "date"
     if standing.enough:
         weights = interests.learn(documents.searchsorted(standing.labelled), standing.liked)

@@ -35,10 +35,8 @@ def blend(
     plan: Plan,
 ) -> Blend:
     """Each of `members` is (outputs, held-out rows). With too few, they get the `usual` shares."""
-    priors, count = (
-        prior_logits(targets.totals(weights), weights.sum(dtype=float), targets),
-        len(usual),
-    )
+    priors = prior_logits(targets.totals(weights), weights.sum(dtype=float), targets)
+    count = len(usual)
     # A class with no rows, as happens inside a fold, must not stand out among the offsets.
     offsets = _offsets(targets, np.maximum(priors, -np.log(np.float32(2 * weights.size))))
     scores = np.empty((count + len(offsets), *members[0].shape), np.float32)

@@ -113,6 +113,8 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
     _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
     _require(isinstance(labels.prefix, str | None))
+    named = {field.column for field in classifier.fields_}
+    _require(all(part.field.column in named for part in classifier.model_.fields))
     counts = labels.counts or [0] * classifier.classes_.size
     _require(len(counts) == classifier.classes_.size and all(type(one) is int for one in counts))
     return classifier
@@ -144,7 +146,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
         **stored
         | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
     )
-    _require(isinstance(settings.stem, str | None))
+    _require(isinstance(settings.stem, str | None) and settings.keep_case in (True, False))
     parts: list[Any] = []
     for place, entry in enumerate(description["fields"]):
         field = Field(**entry)
@@ -228,6 +230,8 @@ def _decision(stored: dict[str, Any]) -> Decision:
     form, positive, threshold = stored["form"], stored["positive"], stored["threshold"]
     weights = stored["class_weights"] and np.array(stored["class_weights"], np.float64)
     _require(form in get_args(Form) and classes.ndim == 1 and classes.size > (form == "single"))
+    kinds = set(map(type, classes.tolist()))
+    _require(len(kinds) == 1 and kinds <= {str, int, bool, float})
     _require(weights is None or weights.shape == classes.shape)
     _require(positive is None or (type(positive) is int and 0 <= positive < classes.size))
     if threshold is not None:

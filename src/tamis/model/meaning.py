@@ -105,10 +105,8 @@ class SemanticModel(LinearModel):
         return self.known.astype(np.float32)
 
     def _vectors(self, documents: Documents, threads: int | None) -> Float32s:
-        fields, openings = (
-            [p.field for p in self.fields],
-            len(self.directions) > self.known.shape[1],
-        )
+        fields = [p.field for p in self.fields]
+        openings = len(self.directions) > self.known.shape[1]
         return vectors_of(self.encoder, documents, fields, threads, openings=openings)
 
     def _scores(self, vectors: Float32s) -> Float32s:

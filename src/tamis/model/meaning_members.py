@@ -72,10 +72,8 @@ def train_meaning(
     only: int | None = None,
 ) -> MeaningMembers:
     """An encoder that was tuned comes with its `layer`, and can score `only` the fold it lacked."""
-    seed, names = (
-        run.seed,
-        name_vectors(encoder, task.targets.classes, run.descriptions, run.threads),
-    )
+    seed = run.seed
+    names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
     assert task.vectors is not None and task.held_out_vectors is not None
     held_out, outputs = task.held_out_vectors, task.targets.scored
     sample = np.random.default_rng(seed).permutation(len(task.vectors))[:_MOST_KNOWN_ROWS]

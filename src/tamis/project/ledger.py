@@ -134,11 +134,9 @@ class Ledger:
 
     def _start_over(self) -> None:
         project = self._project
-        self.settings, self.names, merged = (
-            project.settings(),
-            class_names(project),
-            merges(project),
-        )
+        self.settings = project.settings()
+        self.names = class_names(project)
+        merged = merges(project)
 
         @lru_cache(4096)
         def classes(stored: str) -> Label:

@@ -74,10 +74,8 @@ def _page(title: str, blocks: Sequence[Block]) -> str:
     if any(isinstance(block, Map) for block in blocks):
         code = MAP_SCRIPT.read_text("utf-8") + _DRAW_MAP
         digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-        policy, style = (
-            f"{policy}; script-src 'sha256-{digest}'",
-            style + MAP_STYLE.read_text("utf-8"),
-        )
+        policy = f"{policy}; script-src 'sha256-{digest}'"
+        style = style + MAP_STYLE.read_text("utf-8")
         script = f'<script type="module">{code}</script>\n'
     return f"""<!doctype html>
 <html lang="en">

@@ -58,11 +58,9 @@ class FeedDesk:
     def _restocked(self, needed: Any = ()) -> tuple[Any, Shelf, Interests]:
         with self._stocking:
             with self._desk.reading() as ledger:
-                state, settings, stock = (
-                    (ledger.revision, ledger.taken.size),
-                    ledger.settings,
-                    self._stock,
-                )
+                state = (ledger.revision, ledger.taken.size)
+                settings = ledger.settings
+                stock = self._stock
                 if stock and stock[0] == state and np.isin(needed, stock[1].documents).all():
                     return stock
                 documents, first = wanted_on_shelf(self._desk.project, ledger, None)
@@ -80,10 +78,8 @@ class FeedDesk:
             self._asked.clear()
             try:
                 with self._desk.reading() as ledger:
-                    every, query = (
-                        60 * ledger.settings.fetch_every,
-                        "SELECT max(coalesce(fetched, 0)) FROM sources",
-                    )
+                    every = 60 * ledger.settings.fetch_every
+                    query = "SELECT max(coalesce(fetched, 0)) FROM sources"
                     latest = self._desk.project.value(query)
                 due = every and time.time() > max(latest or 0, tried) + every
                 if latest is not None and (asked or due):

@@ -81,11 +81,9 @@ class Insight:
     def _work_out(self, work: _Work) -> None:
         desk, result = self._desk, dict[str, Any]()
         with desk.reading() as ledger:
-            version, documents, frame = (
-                ledger.version,
-                sorted(ledger.labels | ledger.provisional),
-                desk.background.frame,
-            )
+            version = ledger.version
+            documents = sorted(ledger.labels | ledger.provisional)
+            frame = desk.background.frame
             if frame.height != ledger.taken.size:
                 return
             # One core is left to those who are labelling.

@@ -53,10 +53,8 @@ def run_app(app: ASGIApp, listener: socket.socket) -> None:
     patient: dict[str, Any] = {"timeout_graceful_shutdown": 5, "timeout_keep_alive": 120}
     server = uvicorn.Server(uvicorn.Config(app, proxy_headers=False, **quiet | patient))
     # On a thread of its own, it also runs from a notebook, and leaves Ctrl-C to this one.
-    thread, usual = (
-        threading.Thread(target=server.run, args=[[listener]], daemon=True),
-        gc.get_threshold(),
-    )
+    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+    usual = gc.get_threshold()
     gc.set_threshold(50_000)
     own_interrupts()
     thread.start()
