@@ -93,7 +93,7 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         records.pending.clear()
         yield _frame([], names)
         # Every batch has a fixed cost for each column, so wide tables take larger ones.
-        size = BATCH_BYTES * min(1 + width // 20, 16)
+        size = BATCH_BYTES * min(source.stride + width // 20, 16)
         while block := _whole_lines(block + text.read(size), text):
             frame = _read_regular(block, records, names)
             if frame is None:

@@ -50,7 +50,7 @@ def read_json(source: Source) -> Iterator[pl.DataFrame]:
 def _line_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
     with source.text() as text:
         first = 1
-        while lines := (text.read(BATCH_BYTES) + text.readline()).encode():
+        while lines := (text.read(BATCH_BYTES * source.stride) + text.readline()).encode():
             source.note_progress()
             if not lines.isspace():
                 yield first, lines

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
-import chardet
-
 from tamis.data.files import zstd
 from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
 from tamis.errors import TamisError
@@ -148,6 +146,11 @@ class Source:
     def empty(self) -> TamisError:
         return TamisError(f"{self.name} is empty. Give a file with rows of text.")
 
+    @property
+    def stride(self) -> int:
+        """Times the usual batch. Larger ones keep the cores of a long job busier."""
+        return 4 if self.options.streamed else 1
+
     def note_progress(self) -> None:
         if self.path is not None and not self._file.closed:
             self.share_read = self._file.tell() / max(self.path.stat().st_size, 1)
@@ -164,6 +167,8 @@ class Source:
 
 
 def _detect_encoding(sample: bytes) -> str:
+    import chardet
+
     found = chardet.detect(
         sample, include_encodings=_LIKELY_ENCODINGS, max_bytes=_SAMPLE_BYTES + 512
     )["encoding"]

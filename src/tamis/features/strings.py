@@ -57,7 +57,9 @@ def from_series(texts: pl.Series) -> Strings:
     """Pack a Polars column of strings without nulls, making no Python object per row."""
     import polars as pl
 
-    return from_bytes(texts.str.join("").cast(pl.Binary).item(), texts.str.len_bytes().to_numpy())
+    padded = pl.concat([texts, pl.Series([" " * PADDING])], rechunk=False)
+    data = np.frombuffer(padded.str.join("").cast(pl.Binary).item(), np.uint8)
+    return Strings(data, offsets_of(texts.str.len_bytes().to_numpy()))
 
 
 def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:
