@@ -356,3 +356,9 @@ def test_a_folder_per_class(read, folder):
         ["spam/0.txt", "", "spam"],
         ["spam/1.txt", "meet at the café\nnow", "spam"],
     ]
+
+
+def test_colour_codes_are_no_sign_of_an_encoding(folder, examples):
+    rows = (examples / "checked.csv").read_bytes().decode("ascii", "ignore").splitlines()[:41]
+    (folder / "a.csv").write_text("\n".join([*rows, "1,\x1b[31mred\x1b[0m,a\n"]))
+    assert open_table("a.csv", ReadOptions()).source.encoding() == "utf-8-sig"

@@ -97,6 +97,12 @@ def test_a_quantised_model_is_small_and_keeps_its_names(files, folder):
     assert loaded.predict(TEXT)[0] == ("#change_pin",)
 
 
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_lines_may_end_as_on_other_systems(both, files, folder, ending):
+    Path("saved").write_bytes(Path(files[1]).read_bytes().replace(b"\n", ending))
+    assert both[0].test("saved") == both[0].test(files[1])
+
+
 def test_options_with_no_meaning_are_named(files, caplog):
     tamis.fasttext.train_supervised(files[0], lr=1.0, dim=10, wordNgrams=3)
     assert caplog.messages == ["tamis has no use for lr, dim."]

@@ -16,7 +16,7 @@ from tamis.data.cells import as_text, is_blank, joined
 from tamis.data.files import AnyPath, check_output
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, look_up
 from tamis.data.writing import output_format, write_table
-from tamis.errors import TamisError, counted, shortened
+from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, near_duplicates
 from tamis.model.options import REWRITING, number, parsed
 from tamis.report.blocks import Block, Grid, Result
@@ -101,6 +101,7 @@ def prepare(
         reading = replace(reading, text=reading.text or done.table.columns[-2])
     if dedupe or resolve_pronouns or count:
         texts = settle_fields(done.table, source, reading, [])["text"]
+        done = replace(done, said=(*done.said, f"Text: {quoted(texts)}."))
         label = next(iter(reading.named(done.table, source)["label"]), None)
         label = label or look_up(frame.columns, LABEL_NAME)
         if dedupe:

@@ -167,6 +167,9 @@ class Source:
 
 
 def _detect_encoding(sample: bytes) -> str:
+    # chardet takes the colour codes of a terminal for a sign of Windows-1252. UTF-16 has NULs.
+    if sample.isascii() and b"\0" not in sample:
+        return "utf-8"
     import chardet
 
     found = chardet.detect(

@@ -17,16 +17,18 @@ def read_lines(path: AnyPath) -> Iterator[pl.Series]:
     place = None if path == "-" else Path(path).expanduser()
     if place is not None and (not place.exists() or place.is_dir()):
         raise TamisError(f"{path} cannot be opened. Check the name and the folder.")
-    rest = list[bytes]()
+    rest, ended = list[bytes](), False
     with Source(place, str(path), ReadOptions(streamed=True)).open() as file:
         while block := file.read1(BATCH_BYTES):
             whole, end, last = block.rpartition(b"\n")
             if end:
                 yield _split(b"".join([*rest, whole]))
-                rest.clear()
+                rest, ended = [], True
             rest.append(last)
     if any(rest):
-        yield _split(b"".join(rest))
+        # A file with no line feed at all may have the carriage returns of old Macs.
+        last = b"".join(rest)
+        yield _split(last if ended else last.removesuffix(b"\r").replace(b"\r", b"\n"))
 
 
 def texts_of(lines: pl.Series, prefix: str) -> pl.Series:
