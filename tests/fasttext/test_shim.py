@@ -70,12 +70,13 @@ def test_labels_and_scores_agree(both, files):
     assert ours.test(files[1])[1] >= theirs.test(files[1])[1] - 0.01
 
 
-def test_ova_gives_each_label_its_own_probability(files):
-    model = tamis.fasttext.train_supervised(files[0], loss="ova")
-    labels, _ = model.predict(
-        "what do i do to change my pin? can i change the pin?", k=-1, threshold=0.5
-    )
-    assert set(labels) == {"__label__change_pin", "__label__Ask/É"}
+def test_ova_gives_each_label_its_own_probability(folder):
+    pairs = [(colour, thing) for colour in ("red", "blue") for thing in ("car", "hat")] * 20
+    lines = (f"__label__{a} __label__{b} a {a} {b} n{n}\n" for n, (a, b) in enumerate(pairs))
+    Path("pairs").write_text("".join(lines))
+    model = tamis.fasttext.train_supervised("pairs", loss="ova")
+    labels, _ = model.predict("a red hat", k=-1, threshold=0.8)
+    assert set(labels) == {"__label__red", "__label__hat"}
 
 
 @pytest.mark.parametrize("name", ["predict", "test", "test_label", "quantize", "save_model"])
