@@ -63,6 +63,12 @@ def test_an_output_is_whole_or_as_it_was(inputs, command, line, output):
     assert (status, "free space" in said.splitlines()[-1]) == (1, True), said
 
 
+def test_a_backup_that_fills_the_disk_halfway_leaves_nothing(folder):
+    tamis.add("p.tamis.db", [f"text {number} " * 20 for number in range(30_000)])
+    status, said = stopped(FULL.replace("300", "300_000"), "backup p.tamis.db -o", "o.tamis.db")
+    assert (status, said.startswith("error: out/o.tamis.db")) == (1, True)
+
+
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", 130), ("SIGKILL", -9)])
 @pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files with no name")
 def test_even_a_kill_leaves_nothing(inputs, name, status):

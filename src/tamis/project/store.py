@@ -146,9 +146,11 @@ class Project:
             raise TamisError(f"{output} is a project in use. Choose another name.")
         with (
             replacing(output, named=True) as file,
-            self._explained(),
+            self._explained(output),
             closing(sqlite3.connect(file.name)) as copy,
         ):
+            # A copy that fails is thrown away, and a journal would outlive it.
+            copy.execute("PRAGMA journal_mode = OFF")
             self.database.backup(copy)
 
     def _prepare(self) -> None:
@@ -180,14 +182,16 @@ class Project:
                 self.database.rollback()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, written: AnyPath | None = None) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
             kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
             if kind not in _REMEDIES:
                 raise
-            raise StorageError(f"{self.name} {_REMEDIES[kind]}, and try again.") from None
+            raise StorageError(
+                f"{written or self.name} {_REMEDIES[kind]}, and try again."
+            ) from None
 
     def _foreign(self) -> TamisError:
         return TamisError(
