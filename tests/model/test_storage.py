@@ -142,6 +142,7 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
         ("model.json", lambda d: d["features"].update(stop_words=[1])),
         ("model.json", lambda d: d["features"].update(patterns={"a": 1})),
         ("model.json", lambda d: d["features"].update(keep_case=[])),
+        ("model.json", lambda d: d["features"].update(char_ngrams=[])),
         ("model.json", lambda d: d["decision"].update(classes=[*"abcdefg", 1], class_type="O")),
         ("model.json", lambda d: d["fields"][0].update(kind="custom")),
         ("terms.safetensors", lambda a: a.update({"0.sizes": a["0.sizes"] + 1})),

@@ -141,7 +141,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
         return known
 
     stored = description["features"]
-    sizes = stored["char_ngrams"] and tuple(stored["char_ngrams"])
+    sizes = tuple(stored["char_ngrams"]) if stored["char_ngrams"] else None
     settings = FeatureSettings(
         **stored
         | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
