@@ -13,14 +13,14 @@ from tamis.api.gold import Gold, Keeping, judge_keeping, open_gold
 from tamis.api.inputs import Reading, refuse_others
 from tamis.api.outputs import Pictures
 from tamis.api.progress import Progress, quietly
-from tamis.api.texts import open_texts
+from tamis.api.texts import checked_preset, open_texts
 from tamis.data.files import AnyPath
 from tamis.data.writing import output_format, write_table
 from tamis.discovery.clusters import elbow
 from tamis.discovery.survey import MOST_CLUSTERS, Cluster, Survey, survey
 from tamis.distributed import taking_ray
-from tamis.errors import TamisError, counted, shortened
-from tamis.model.options import one_of, parsed, whole
+from tamis.errors import counted, shortened
+from tamis.model.options import parsed, whole
 from tamis.report import charts as drawing
 from tamis.report.blocks import Block, Grid, Heading, Map, Result, plain
 
@@ -53,9 +53,8 @@ class Exploration(Result):
             header.insert(-1, title)
             rows = [[*row[:-1], cell, row[-1]] for row, cell in zip(rows, cells, strict=True)]
         shown = sorted(rows, key=lambda row: row[0] not in kept)[:_CLUSTERS_SHOWN]
-        more = [f"The report and --json have {len(rows) - len(shown):,} more."] * (
-            shown != rows and len(shown) < len(rows)
-        )
+        left = len(rows) - len(shown)
+        more = [f"The report and --json have {left:,} more."] if left else []
         verdict = self.keeping.describe() if self.keeping else []
         saved = [f"Saved {self.output}."] * bool(self.output)
         return [self.description, Grid(header, shown), *more, *verdict, *saved]
@@ -128,9 +127,7 @@ def explore(
     pictures.check([data, gold], output)
     if output is not None:
         output_format(output)
-    meaning = parsed("preset", preset, one_of("semantic", "fast")) == "semantic"
-    if encoder is not None and not meaning:
-        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
+    meaning = checked_preset(preset, encoder) == "semantic"
     wanted, seed = parsed("clusters", clusters, whole(1, MOST_CLUSTERS)), parsed("seed", seed)
     chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
     progress("Reading", None)

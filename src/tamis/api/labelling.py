@@ -17,9 +17,6 @@ from tamis.model.targets import Targets
 from tamis.native.remote import cluster
 from tamis.native.threads import in_order
 
-# A batch is cut so that its table of probabilities has no more cells than this.
-_MOST_CELLS = 2_000_000
-
 
 @dataclass
 class Counts:
@@ -66,7 +63,7 @@ class Labeller:
         """The rows with their answers, in order. `counts` grows as they come."""
         model, source = self.model, table.source
         columns = field_columns(model.fields_, model.label_source_.column, table, self.reading)
-        size = max(_MOST_CELLS // model.classes_.size, 1)
+        size = model.decision_.rows_at_once
         batches = (
             batch.slice(at, size)
             for batch in table.batches()

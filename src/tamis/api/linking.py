@@ -12,7 +12,7 @@ from tamis.api.embedding import vectors_for
 from tamis.api.inputs import Reading, refuse_others
 from tamis.api.outputs import Pictures
 from tamis.api.progress import Progress, quietly
-from tamis.api.texts import Texts, open_texts
+from tamis.api.texts import Texts, checked_preset, open_texts
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.names import look_up
@@ -23,7 +23,7 @@ from tamis.discovery.search import Search
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.model.inputs import Columns
-from tamis.model.options import number, one_of, parsed, whole
+from tamis.model.options import number, parsed, whole
 from tamis.native.arrays import Float32s, Int64s, offsets_of
 from tamis.report.blocks import Block, Grid, Result
 
@@ -104,13 +104,11 @@ def link(
     Pictures(None, None).check([data, targets], output)
     if output is not None:
         output_format(output)
-    preset = parsed("preset", preset, one_of(*THRESHOLDS))
+    preset = checked_preset(preset, encoder)
     top = parsed("top", top, whole(1, _MOST_TOP))
     least = (
         THRESHOLDS[preset] if threshold is None else parsed("threshold", threshold, number(0, 1))
     )
-    if encoder is not None and preset == "fast":
-        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
     progress("Reading", None)
     documents = open_texts(data, reading)
     others = _open_targets(targets, target_text, target_sheet, reading)

@@ -1,6 +1,7 @@
 """A table that is read for its texts alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,8 @@ from tamis.api.dataset import settle_fields
 from tamis.api.inputs import Reading, require_rows
 from tamis.data.cells import joined
 from tamis.data.source import Source
-from tamis.errors import counted, quoted
+from tamis.errors import TamisError, counted, quoted
+from tamis.model.options import one_of, parsed
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Texts:
     columns: list[str]
     source: Source
 
-    @property
+    @cached_property
     def joined(self) -> pl.Series:
         return joined(self.table, self.columns)
 
@@ -31,3 +33,11 @@ def open_texts(data: Any, reading: Reading) -> Texts:
     whole, source = table.whole(), table.source
     require_rows(whole, source)
     return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)
+
+
+def checked_preset(preset: str, encoder: str | None) -> str:
+    """Texts are compared by meaning (semantic) or by their words alone (fast)."""
+    preset = str(parsed("preset", preset, one_of("semantic", "fast")))
+    if encoder is not None and preset == "fast":
+        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
+    return preset

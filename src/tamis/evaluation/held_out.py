@@ -46,7 +46,8 @@ def predict_held_out(
     distinct = {mistake.row: mistake for mistake in surest}.values()
     surest = sorted(distinct, key=lambda mistake: -mistake.confidence)
     mistakes = varied(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
-    return pooled([one[0] for one in results]), mistakes, pooled([one[2] for one in results])
+    whole = pooled([one[2] for one in results])
+    return whole if size is None else pooled([one[0] for one in results]), mistakes, whole
 
 
 def affordable(trials: Trials, splits: list[Split]) -> list[Split]:

@@ -29,8 +29,6 @@ class Polled:
     source: Source
     """As it stands afterwards."""
     new: int
-    waiting: bool = False
-    """Whether it was left alone, since it is resting or its server asked for that."""
 
 
 class _Answer(NamedTuple):
@@ -49,7 +47,7 @@ def poll(
 
     sources, now = read_sources(project), time.time()
     polled = {
-        one.id: Polled(one, 0, waiting=True)
+        one.id: Polled(one, 0)
         for one in sources
         if now < max(one.not_before, 0 if force else one.state.get("rests", 0))
     }

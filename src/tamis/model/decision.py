@@ -17,6 +17,8 @@ from tamis.model.calibration import bend, best_threshold, logit, sigmoid, softma
 from tamis.model.targets import Form, Targets
 from tamis.native.arrays import Array, Float32s, Float64s, Int64s
 
+_MOST_CELLS = 2_000_000
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -30,6 +32,11 @@ class Decision:
     """The probability from which the positive class, or any class of several, is the answer."""
     slopes: Float64s | None = None
     """How log-odds are bent before they become probabilities."""
+
+    @property
+    def rows_at_once(self) -> int:
+        """A batch is cut to this, so that its table of probabilities stays small."""
+        return max(_MOST_CELLS // self.classes.size, 1)
 
     @property
     def multi_label(self) -> bool:

@@ -19,7 +19,7 @@ Answers = list[dict[str, Any]]
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 # A linear model gets through this much in about a millisecond, which is less than a thread costs.
-_QUICK_CHARACTERS, _MOST_CELLS = 100_000, 2_000_000
+_QUICK_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Loaded:
 
     def answers(self, columns: Columns, top: int) -> Answers:
         decision, found = self.classifier.decision_, []
-        size, names = max(_MOST_CELLS // decision.classes.size, 1), decision.classes.tolist()
+        size, names = decision.rows_at_once, decision.classes.tolist()
         for start in range(0, len(columns[self.columns[0]]), size):
             logits = self.classifier.logits(
                 {name: cells[start : start + size] for name, cells in columns.items()}
