@@ -5,7 +5,7 @@ import numpy as np
 from tamis.data.limits import DEEPEST, MOST_KEYS
 from tamis.errors import TamisError
 from tamis.native.arrays import Bytes, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel
+from tamis.native.kernels import kernel, step
 
 # A key is one mark, and each kind of value under it another.
 _MOST_MARKS, _SLOTS = 8 * MOST_KEYS, 2**16
@@ -35,7 +35,7 @@ class Shape:
         return bool(self._found[_MARKS] > before)
 
 
-@kernel
+@step
 def _string_end(data: Bytes, at: int) -> int:
     """Most of a file is text, which is passed over in blocks that have no branch."""
     while at < data.size:

@@ -1,100 +1,43 @@
-"""Compile annotated functions with Numba, once, and keep the result on disk."""
+"""Mark functions for Numba, which is imported only when one of them is first called."""
 
 import functools
-import inspect
-import logging
-import zlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
-import numpy as np
-from numba.core import caching, event
+Function: TypeAlias = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Function)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
-# Kernels allocate nothing, so they need no reference counting. Leaving it out, with the wrapper
-# that only C callers use, makes both the compilation and the inner loops faster.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_ONCE = "Compiling tamis for this machine. This happens once and takes a few seconds."
-_EVERY_TIME = (
-    "Compiling tamis, with nowhere to keep the result. "
-    "Set NUMBA_CACHE_DIR to a writable folder so that it happens only once."
-)
+_kernels: list[Function] = []
+_steps: list[Function] = []
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile `function` for exactly the types that its annotations name.
+    """Run `function` as machine code, for exactly the types that its annotations name.
 
     One fixed signature means that no later input can trigger a second compilation.
     """
-    compiled = numba.njit(**_OPTIONS)(function)
-    try:
-        compiled._cache, notice = _Cache(function), _ONCE
-    except RuntimeError:
-        # Numba tried the package's folder and then the user's cache, and can write to neither.
-        notice = _EVERY_TIME
-    parameters = inspect.signature(function, eval_str=True).parameters.values()
-    with event.install_listener("numba:compile", _Notice(notice)):
-        compiled.compile(tuple(_numba_type(p.annotation) for p in parameters))
-    compiled.disable_compile()
-    return cast(_Function, compiled)
+    _kernels.append(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return _machine_code(function)(*arguments)
+
+    return cast(_Function, call)
 
 
 def step(function: _Function) -> _Function:
     """Mark a function that only kernels call. It is compiled into them."""
-    return cast(
-        _Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
-
-
-def _numba_type(annotation: Any) -> Any:
-    if annotation in _SCALARS:
-        return _SCALARS[annotation]
-    array, *marks = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
-    (item,) = get_args(get_args(array)[1])
-    dimensions = 2 if "grid" in marks else 1
-    return numba.types.Array(
-        numba.from_dtype(np.dtype(item)), dimensions, "C", readonly="out" not in marks
-    )
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's own cache loads the whole compiler, and SciPy, before it reads a kernel.
-
-    That takes half of a short command's time, and kernels that allocate nothing need none of it.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """Numba watches only the kernel's own file, but imports are compiled in too."""
-        constants = [item for item in self._py_func.__globals__.items() if type(item[1]) is int]
-        return *super()._index_key(signature, codegen), _shared_code(), tuple(constants)
+    _steps.append(function)
+    return function
 
 
 @functools.cache
-def _shared_code() -> int:
-    here = Path(__file__)
-    return zlib.crc32(here.read_bytes() + here.with_name("lanes.py").read_bytes())
+def _machine_code(function: Function) -> Function:
+    from tamis.native.compiling import compiled, was_cached
 
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Explains the wait when a kernel is not in the cache."""
-
-    def __init__(self, message: str) -> None:
-        self._message = message
-
-    def on_start(self, _: object) -> None:
-        _say_once(self._message)
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-@functools.cache
-def _say_once(message: str) -> None:
-    logging.getLogger("tamis").warning(message)
+    code = compiled(function, _steps)
+    if not was_cached(code):
+        # The rest follow now, so that the user waits once and not in each new command.
+        for other in tuple(_kernels):
+            compiled(other, _steps)
+    return code
