@@ -100,7 +100,7 @@ def stock(project, frame, first=0):
         Entry(title, f"{url or 'https://news.ycombinator.com/item'}?{n}", author, "", 1e9 + n, "")
         for n, (title, url, author) in enumerate(rows, first)
     ]
-    with Project.changing(project) as opened:
+    with Project(project) as opened, opened.writing():
         store_entries(opened, read_sources(opened)[0], entries)
 
 

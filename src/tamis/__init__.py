@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from tamis.api.tuning import tune
     from tamis.model.classifier import Classifier
     from tamis.model.loading import load
-    from tamis.web.predicting import serve
-    from tamis.web.serving import label
+    from tamis.web.launching import label
+    from tamis.web.serving import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -64,7 +64,7 @@ __all__ = [
 
 _MODULES = {"feed": "tamis.api.feed", "fasttext": "tamis.fasttext"}
 _HOMES = {
-    "serve": "tamis.web.predicting",
+    "serve": "tamis.web.serving",
     "prepare": "tamis.api.preparing",
     "link": "tamis.api.linking",
     "explore": "tamis.api.exploring",
@@ -73,7 +73,7 @@ _HOMES = {
     "add": "tamis.api.adding",
     "backup": "tamis.api.exporting",
     "export": "tamis.api.exporting",
-    "label": "tamis.web.serving",
+    "label": "tamis.web.launching",
     "simulate": "tamis.api.simulating",
     "audit": "tamis.api.auditing",
     "compare": "tamis.api.comparing",

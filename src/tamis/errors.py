@@ -15,6 +15,10 @@ class SeveralSheets(TamisError):
         self.sheets = list(sheets)
 
 
+class Abandoned(Exception):
+    """Ends work on another thread that nobody wants any more."""
+
+
 def quoted(names: Iterable[object], most: int = 8) -> str:
     """List names for a message: `"a", "b" and "c"`, cut short when there are many."""
     shown = [f'"{shortened(str(name))}"' for name in names]

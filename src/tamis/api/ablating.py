@@ -6,7 +6,7 @@ from typing import Any
 
 from tamis.api.dataset import Dataset
 from tamis.api.experiment import Experiment, open_experiment
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
@@ -92,8 +92,8 @@ def ablate(
     **options: Any,
 ) -> Ablation:
     """Score each field alone and left out, and each feature option switched the other way."""
-    pictures = Pictures(report, charts)
-    pictures.check([data, dev, options.get("unlabelled")])
+    outputs = Outputs(report=report, charts=charts)
+    outputs.check(data, dev, options.get("unlabelled"))
     experiment = open_experiment(data, dev, metric, options, progress)
     variants = [("option", *change) for change in _options(experiment.dataset)]
     variants = [("field", *change) for change in _fields(experiment.dataset)] + variants
@@ -109,7 +109,7 @@ def ablate(
         results.append(
             Variant(name, kind, change, estimate.mean, gap.mean, (gap.low, gap.high), gap.p)
         )
-    return pictures.save(Ablation(base.mean, results, experiment, experiment.notes))
+    return outputs.save_pictures(Ablation(base.mean, results, experiment, experiment.notes))
 
 
 def _fields(dataset: Dataset) -> Iterator[_Change]:

@@ -10,26 +10,25 @@ from typing import Any
 import polars as pl
 
 from tamis.api.columns import FieldColumns, field_columns
-from tamis.api.dataset import settle_fields, take_options
-from tamis.api.experiment import as_values
-from tamis.api.inputs import Reading, require_rows, without_headers
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.labels import clean_labels
-from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.ris import ASREVIEW_LABEL, IRRELEVANT, RELEVANT
 from tamis.data.roles import choose_label
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError, counted, quoted
-from tamis.features.settings import Field
+from tamis.features.settings import NAMED_KINDS, Field
+from tamis.model.options import as_values
 from tamis.project.classes import class_names, classes_for, find_class
 from tamis.project.importing import Imported, Incoming, add_rows
 from tamis.project.ledger import Label, Ledger
 from tamis.project.setting_up import set_up
 from tamis.project.settings import checked
-from tamis.project.store import SUFFIX, Project
+from tamis.project.store import SUFFIX, Project, change_project
 from tamis.report.blocks import Block, Result
 
 # Where ASReview and its data sets keep 1 for relevant and 0 for not.
@@ -55,25 +54,21 @@ class Addition(Result):
     notes: list[str]
 
     def blocks(self) -> list[Block]:
-        parts = [
+        added = (
             f"Added {counted(self.added, 'document')} and {counted(self.added_labels, 'label')}."
-        ]
-        parts += [
-            f"{counted(self.copies, 'more row')} with the text of another will share its label."
-        ] * bool(self.copies)
-        parts += [f"Passed over {counted(self.known, 'row')} that the project had."] * bool(
-            self.known
         )
+        if self.copies:
+            copies = counted(self.copies, "more row")
+            added += f" {copies} with the text of another will share its label."
+        if self.known:
+            added += f" Passed over {counted(self.known, 'row')} that the project had."
         classes = f" Classes: {quoted(self.classes)}." if self.classes else ""
         return [
-            " ".join(parts),
+            added,
             f"{self.project} has {counted(self.documents, 'document')}, {self.labelled:,} with a "
             f"label. Text: {quoted(self.text)}.{classes} Goal: {self.goal}.",
             f"Next: tamis label {shlex.quote(self.project)}",
         ]
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self).copy()
 
 
 def add(
@@ -95,19 +90,20 @@ def add(
     """
     reading = take_options(Reading, options)
     checked(options)
-    path, tables = Path(project).expanduser(), []
+    path = Path(project).expanduser()
     if not path.exists() and (path.suffix.lower() in SUFFIXES or project == "-"):
         raise TamisError(f"{project} is no name for a project. Name it first, like pile{SUFFIX}.")
+    if data is None:
+        Project(project).close()
     progress("Reading", None)
-    for one, how in ((data, reading), (positives, Reading())):
-        tables.append(None if one is None else _whole(how.open(one)))
-    pile, known = tables
-    notes, counts = list[str](), list[Imported]()
-    progress("Importing", None)
-    with Project.changing(project, create=pile is not None) as opened:
+    pile = None if data is None else _whole(reading.open(data))
+    known = None if positives is None else _whole(Reading().open(positives))
+
+    def change(opened: Project) -> Addition:
+        notes, counts = list[str](), list[Imported]()
         classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
         if pile is not None:
-            if not opened.settings().fields and options.get("seed") is not None:
+            if not opened.size() and options.get("seed") is not None:
                 opened.change(**checked({"seed": options["seed"]}))
             counts.append(add_rows(opened, _incoming(opened, pile, reading, labels)))
             if not (merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2):
@@ -115,15 +111,21 @@ def add(
                     f"{project} holds other documents than {pile.source.name}. To join them, "
                     "use tamis add. For a new project, rename one of the two."
                 )
+            notes += pile.source.notes
         set_up(opened, (), positive, seeking=known is not None, **options)
         if known is not None:
-            counts.append(add_rows(opened, _positives(opened, known), given=True))
-            notes += _about_positives(known, counts[-1])
-            counts[-1] = replace(counts[-1], known=0)
-        ledger = Ledger(opened)
-    notes = [note for table in filter(None, tables) for note in table.source.notes] + notes
+            counts.append(replace(add_rows(opened, _positives(opened, known), given=True), known=0))
+            notes += known.source.notes + _about_positives(known, counts[-1])
+        return _summed_up(opened, counts, list(dict.fromkeys(notes)))
+
+    progress("Importing", None)
+    return change_project(project, change)
+
+
+def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Addition:
+    ledger = Ledger(project)
     return Addition(
-        project=str(project),
+        project=project.name,
         added=sum(one.documents for one in counts),
         copies=sum(one.copies for one in counts),
         known=sum(one.known for one in counts),
@@ -139,8 +141,7 @@ def add(
 
 def label_column_of(frame: pl.DataFrame) -> str | None:
     """Only a column that says so by its name. In a pile, others are journals, years or sources."""
-    named = (look_up(frame.columns, name) for name in (LABEL_NAME, *ASREVIEW_COLUMNS))
-    return next(filter(None, named), None)
+    return first_of(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
 
 
 def _whole(table: Table) -> Table:
@@ -156,16 +157,15 @@ def _whole(table: Table) -> Table:
 
 def _incoming(project: Project, table: Table, reading: Reading, labels: bool) -> Incoming:
     frame, source = table.first, table.source
-    (label,) = reading.named(frame, source)["label"] or [label_column_of(frame)]  # type: ignore[list-item]
+    label = next(iter(reading.named(frame, source)["label"]), None) or label_column_of(frame)
     if fields := project.settings().fields:
         optional = project.settings().goal == "follow"
-        columns = _matched(
-            _present(fields, table, reading) if optional else fields, table, reading, label
-        )
+        wanted = _present(fields, table, reading) if optional else fields
+        columns = _matched(wanted, table, reading, label)
         columns = {name: columns.get(name, []) for name in fields}
     else:
         roles = settle_fields(frame, source, reading, [label] if label else [])
-        fields = {name: kind for kind in ("text", "category", "url") for name in roles[kind]}
+        fields = {name: kind for kind in NAMED_KINDS for name in roles[kind]}
         columns = {name: [name] for name in fields}
         project.change(fields=fields)
     used = [name for names in columns.values() for name in names]
@@ -185,7 +185,7 @@ def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str
     """A table of past likes may have no more than titles."""
     named = reading.named(table.first, table.source)
     kept = {n: k for n, k in fields.items() if look_up(table.first.columns, n) and not named[k]}
-    for kind in ("text", "category", "url"):
+    for kind in NAMED_KINDS:
         wanted = [name for name in fields if fields[name] == kind]
         needed = len(named[kind]) or (kind == "text" and "text" not in kept.values())
         kept |= dict.fromkeys(wanted[:needed], kind)
@@ -198,49 +198,50 @@ def _matched(
     """The columns that stand for the project's fields."""
     texts = [name for name in fields if fields[name] == "text"]
     if table.source.bare:
-        return {name: ["text"] * (name == texts[-1]) for name in fields}
+        return {name: ["text"] if name == texts[-1] else [] for name in fields}
     if len(texts) == 1 and reading.text is None and table.source.texts:
         reading = replace(reading, text=table.source.texts)
     wanted = [Field(*pair) for pair in fields.items()]  # type: ignore[arg-type]
-    return field_columns(wanted, label, table, reading, "project")
+    return field_columns(wanted, label, table.first, table.source, reading, "project")
 
 
 def _labels(project: Project, table: Table, reading: Reading, column: str) -> list[Label | None]:
-    cells = clean_labels(
-        table.first[column], table.source, reading.label_separator, reading.depth()
-    )
-    several = cells.dtype == pl.List
-    rows = (cells.cast(pl.List(pl.String)) if several else as_text(cells)).to_list()
-    rows = rows if several else [None if cell is None else [cell] for cell in rows]
-    found = sorted({name for row in rows for name in row or ()})
-    meant: dict[str, str | None] = {name: name for name in found}
-    settings, names = project.settings(), class_names(project)
-    known = all(find_class(project, name) for name in found)
-    screening = plain(column) in ASREVIEW_COLUMNS or (
-        len(names) == 2 and (settings.positive or find_class(project, RELEVANT))
-    )
-    if screening and not known:
-        if all(plain(name) in _DECISIONS for name in found):
-            meant = {name: _DECISIONS[plain(name)] for name in found}
-        if (
-            settings.positive
-            and len(names) == 2
-            and set(meant.values()) <= set(_DECISIONS.values())
-        ):
-            # The project has its own words for the two.
-            yes, (no,) = names.pop(settings.positive), names.values()
-            meant = {k: {RELEVANT: yes, IRRELEVANT: no}.get(str(v)) for k, v in meant.items()}
+    cells = table.first[column]
+    cells = clean_labels(cells, table.source, reading.label_separator, reading.depth())
+    if cells.dtype == pl.List:
+        project.change(multi_label=True)
+        lists = cells.cast(pl.List(pl.String)).to_list()
+        rows = [None if names is None else tuple(names) for names in lists]
+    else:
+        rows = [None if name is None else (name,) for name in as_text(cells)]
+    distinct = {row for row in rows if row is not None}
+    meant = _meanings(project, column, {name for row in distinct for name in row})
     wanted = sorted(filter(None, set(meant.values())), key=lambda name: (name != RELEVANT, name))
     numbers = classes_for(project, wanted)
-    if several and not settings.multi_label:
-        project.change(multi_label=True)
     codes = {name: numbers[to] for name, to in meant.items() if to}
-    return [
-        None
-        if row is None or not codes.keys() >= set(row)
-        else tuple(sorted({codes[n] for n in row}))
-        for row in rows
-    ]
+    labels: dict[Any, Label] = {
+        row: tuple(sorted({codes[name] for name in row}))
+        for row in distinct
+        if codes.keys() >= set(row)
+    }
+    return list(map(labels.get, rows))
+
+
+def _meanings(project: Project, column: str, found: set[str]) -> dict[str, str | None]:
+    """The class that each label stands for. In screening, 1 and 0 are decisions and -1 is none."""
+    meant: dict[str, str | None] = {name: name for name in found}
+    positive, names = project.settings().positive, class_names(project)
+    two_way = len(names) == 2 and (positive or find_class(project, RELEVANT))
+    known = all(find_class(project, name) for name in found)
+    if known or not (two_way or plain(column) in ASREVIEW_COLUMNS):
+        return meant
+    if all(plain(name) in _DECISIONS for name in found):
+        meant = {name: _DECISIONS[plain(name)] for name in found}
+    if positive and two_way and set(meant.values()) <= set(_DECISIONS.values()):
+        # The project has its own words for the two.
+        yes, (no,) = names.pop(positive), names.values()
+        return {name: {RELEVANT: yes, IRRELEVANT: no}.get(str(to)) for name, to in meant.items()}
+    return meant
 
 
 def _positives(project: Project, table: Table) -> Incoming:
@@ -249,7 +250,7 @@ def _positives(project: Project, table: Table) -> Incoming:
     if settings.positive is None:
         raise TamisError("Which class do the known positives have? Name it with --positive.")
     columns = {name: list(filter(None, [look_up(frame.columns, name)])) for name in settings.fields}
-    identified = any(look_up(frame.columns, name) for name in ("doi", "url", "id"))
+    identified = first_of(frame.columns, ("doi", "url", "id"))
     if table.source.bare or not (identified or any(columns.values())):
         columns = _matched(settings.fields, table, Reading(), None)
     labels = [(settings.positive,)] * frame.height

@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_lists
 from tamis.data.names import free_prefix
 from tamis.errors import quoted
-from tamis.model.decision import Decision
+from tamis.model.decision import Decision, likeliest
 from tamis.native.arrays import Array, Bools, Float32s
 
 
 @dataclass(frozen=True)
 class Answering:
     decision: Decision
-    top: int
-    every_class: bool
-    min_confidence: float
-    joiner: str | None
+    top: int = 0
+    every_class: bool = False
+    min_confidence: float = 0.0
+    joiner: str | None = None
     """What to put between several labels, where the output has no lists."""
 
     def answer(
@@ -31,18 +30,19 @@ class Answering:
         decision, labels = self.decision, pl.Series(self.decision.classes.tolist())
         shares, chosen = decision.probabilities(logits), decision.choose(logits)
         confidence = decision.confidence(shares, chosen)
-        judged = (
-            shares[:, list(about)].max(axis=1) if about and decision.multi_label else confidence
-        )
+        judged = confidence
+        if about and decision.multi_label:
+            judged = shares[:, list(about)].max(axis=1)
         sure = present & (judged >= self.min_confidence)
         prediction = as_labels(decision.classes, chosen, self.joiner)
         added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
         if decision.positive is not None:
             added["probability"] = pl.Series(shares[:, decision.positive])
-        ranked = np.argsort(-shares, axis=1, kind="stable")[:, : self.top].T if self.top else ()
-        for rank, classes in enumerate(ranked, 1):
-            added[f"top_{rank}"] = labels.gather(classes)
-            added[f"top_{rank}_probability"] = pl.Series(shares[np.arange(len(shares)), classes])
+        if self.top:
+            best, chances = likeliest(shares, self.top)
+            for rank in range(best.shape[1]):
+                added[f"top_{rank + 1}"] = labels.gather(best[:, rank])
+                added[f"top_{rank + 1}_probability"] = pl.Series(chances[:, rank])
         for number, label in enumerate(labels if self.every_class else ()):
             added[f"probability_{label}"] = pl.Series(shares[:, number])
         return {name: _kept(column, present) for name, column in added.items()}, chosen, sure

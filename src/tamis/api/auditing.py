@@ -11,12 +11,11 @@ import polars as pl
 from tamis.api.answers import as_labels, with_added
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.experiment import usual_metric
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
-from tamis.data.writing import has_lists, output_format, write_table
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.doubts import Doubts, find_doubts, trust
@@ -76,10 +75,11 @@ class Audit(Result):
                 f"Duplicates with conflicting labels: {counted(len(self.conflicts), 'text')} "
                 f"in {involved:,} rows."
             )
-        blocks += [self._grid(self.suspects[:_ROWS_SHOWN], 50)] if self.suspects else []
-        return blocks + (
-            [f"Saved {self.output}, the likeliest wrong first."] if self.output else []
-        )
+        if self.suspects:
+            blocks.append(self._grid(self.suspects[:_ROWS_SHOWN], 50))
+        if self.output:
+            blocks.append(f"Saved {self.output}, the likeliest wrong first.")
+        return blocks
 
     def details(self) -> list[Block]:
         items = [charts.Bar(*pair) for pair in list(self.changes.items())[:_CHANGES_DRAWN]]
@@ -115,9 +115,9 @@ def audit(
 
     With `dev`, the labels of that table are judged, by a model of all of `data`.
     """
-    pictures, named = Pictures(report, charts), metric and metric_named(metric)
-    suffix = None if output is None else output_format(output)
-    pictures.check([data, dev, options.get("unlabelled")], output)
+    outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
+    outputs.check(data, dev, options.get("unlabelled"))
+    named = metric and metric_named(metric)
     dataset = open_dataset(
         data, {"threshold": None} | options, progress, splits=False, provisional=False
     )
@@ -128,10 +128,8 @@ def audit(
     predicted, wary = _judged(dataset, sheet, partial(progress, task))
     doubts, rows = find_doubts(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
-    joiner = None if has_lists(suffix) else dataset.expected.labels.separator
+    joiner = None if outputs.has_lists else dataset.expected.labels.separator
     table = _ranked(sheet, doubts, joiner, notes)
-    if output is not None:
-        write_table([table], output, raw=raw)
 
     flagged = doubts.flagged.nonzero()[0]
     flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
@@ -146,17 +144,19 @@ def audit(
     ]
     chosen = named or usual_metric(dataset)
     result = Audit(
-        *(table, rows.frame.height, flagged.size, _conflicts(sheet, doubts), suspects),
-        dict(changes.sort("rows", "change", descending=[True, False]).rows()),
-        *(
-            chosen,
-            chosen.of(predicted),
-            dataset.describe(),
-            None if output is None else str(output),
-            notes,
-        ),
+        table=table,
+        rows=rows.frame.height,
+        flagged=flagged.size,
+        conflicts=_conflicts(sheet, doubts),
+        suspects=suspects,
+        changes=dict(changes.sort("rows", "change", descending=[True, False]).rows()),
+        metric=chosen,
+        score=chosen.of(predicted),
+        description=dataset.describe(),
+        output=outputs.save_table(table),
+        notes=notes,
     )
-    return pictures.save(result)
+    return outputs.save_pictures(result)
 
 
 def _judged(
@@ -209,11 +209,9 @@ def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) 
             "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~doubts.conflicting), None),
         }
     )[ranks]
-    added = pl.concat([judged, judged.clear(height - ranks.size)]).insert_column(
-        0, pl.Series("row", order)
-    )
-    added = added.with_columns(pl.col("flagged").fill_null(False))
-    return with_added(sheet.table[order], added.to_dict(), notes)
+    judged = pl.concat([judged, judged.clear(height - ranks.size)])
+    judged = judged.with_columns(pl.col("flagged").fill_null(False))
+    return with_added(sheet.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
 
 
 def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:

@@ -1,21 +1,27 @@
 """Find, in a new table, the columns that a trained model reads."""
 
-from tamis.api.inputs import Reading
+import polars as pl
+
+from tamis.api.reading import Reading
 from tamis.data.names import LABEL_NAME, look_up
-from tamis.data.reading import Table
 from tamis.data.roles import match_fields
+from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import Field, columns_by_kind
-from tamis.model.inputs import listed
+from tamis.model.options import listed
 
 FieldColumns = dict[str, list[str]]
 """For each column that a model was trained on, the table's columns to read in its place."""
 
 
 def field_columns(
-    fields: list[Field], label: str | None, table: Table, reading: Reading, reader: str = "model"
+    fields: list[Field],
+    label: str | None,
+    frame: pl.DataFrame,
+    source: Source,
+    reading: Reading,
+    reader: str = "model",
 ) -> FieldColumns:
-    frame, source = table.first, table.source
     named = reading.named(frame, source)
     found: FieldColumns = {}
     for kind, wanted in columns_by_kind(fields).items():

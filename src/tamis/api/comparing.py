@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from tamis.api.experiment import Experiment, as_values, open_experiment
-from tamis.api.outputs import Pictures
+from tamis.api.experiment import Experiment, open_experiment
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
@@ -16,7 +16,7 @@ from tamis.evaluation import metrics
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate, mean_of
 from tamis.evaluation.trials import Candidate, Trial
 from tamis.model import storage
-from tamis.model.options import LEARNING
+from tamis.model.options import LEARNING, as_values
 from tamis.model.recipes import RECIPES, recipe_for, recipe_name
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, Result, plain
@@ -149,8 +149,8 @@ def compare(
     A setting, such as `l2`, applies to each learner that has it. "semantic:large" gives one entry
     an encoder of its own.
     """
-    pictures = Pictures(report, charts)
-    pictures.check([data, dev, options.get("unlabelled")])
+    outputs = Outputs(report=report, charts=charts)
+    outputs.check(data, dev, options.get("unlabelled"))
     asked = [*as_values(learners or ()), *filter(None, map(options.pop, _CHOICES, [None] * 2))]
     # `fast` is `svm` under another name, and encoders need a download.
     usual = [name for name, recipe in RECIPES.items() if name != "fast" and not recipe.encodes]
@@ -180,7 +180,7 @@ def compare(
         for name, estimate in estimates.items()
     ]
     beyond = len(entries) > 1 and all((one.p_value or 0) < SIGNIFICANT for one in entries)
-    return pictures.save(Comparison(entries, winner, beyond, experiment, experiment.notes))
+    return outputs.save_pictures(Comparison(entries, winner, beyond, experiment, experiment.notes))
 
 
 _CHOICES = ("learner", "preset")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tamis.api.experiment import Experiment, as_values, open_experiment, with_learner_for
-from tamis.api.outputs import Pictures
+from tamis.api.experiment import Experiment, open_experiment, with_learner_for
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
@@ -16,7 +16,7 @@ from tamis.evaluation import verdicts
 from tamis.evaluation.estimates import SIGNIFICANT, Estimate
 from tamis.evaluation.trials import Candidate, Trial
 from tamis.learners.optimisers import Checkpoint
-from tamis.model.options import number, parsed, setting_named, spelt, whole
+from tamis.model.options import as_values, number, parsed, setting_named, spelt, whole
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Result, plain
 from tamis.report.charts import Line
@@ -138,8 +138,8 @@ def curve(
     Without `history`, `maxent` and `logistic` do not record their progress, which saves time.
     `term_values` is the parameter that `Classifier` calls `values`.
     """
-    pictures = Pictures(report, charts)
-    pictures.check([data, dev, options.get("unlabelled")])
+    outputs = Outputs(report=report, charts=charts)
+    outputs.check(data, dev, options.get("unlabelled"))
     vary, given = setting_named(vary, "size"), as_values(() if values is None else values)
     if len(given) > _MOST_VALUES:
         raise TamisError(f"There are {len(given):,} values. Give at most {_MOST_VALUES}.")
@@ -181,7 +181,7 @@ def curve(
     smaller = found if vary == "size" else []
     worth, sentences = _more_labels(experiment, candidates[kept[judged][0]], one, smaller)
     conclusions = points[best].value, fitting, worth, verdict + sentences
-    return pictures.save(Curve(vary, points, *conclusions, experiment, experiment.notes))
+    return outputs.save_pictures(Curve(vary, points, *conclusions, experiment, experiment.notes))
 
 
 def _sizes(given: list[Any], experiment: Experiment) -> list[int | None]:

@@ -1,8 +1,8 @@
 """A labelled table, opened for training: its columns' roles, its rows, and its counts."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,13 @@ from tamis.api.grouping import (
     with_near_duplicates,
     without_copies,
 )
-from tamis.api.inputs import Reading, labelled_rows, note_left_out, require_rows, with_sample
+from tamis.api.labelled import labelled_rows, note_left_out, with_sample
 from tamis.api.progress import Progress
+from tamis.api.reading import Reading, settle_roles, take_options
 from tamis.api.sheets import Expected, Sheet, open_for
 from tamis.data.cells import as_fields, as_text
 from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
-from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
@@ -38,7 +38,6 @@ _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
 # A provisional label weighs this much at most, and all together no more than the real ones do, or
 # than this many would.
 _PROVISIONAL, _FEWEST_READ = 0.3, 100
-_Options = TypeVar("_Options", Reading, Splitting)
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,7 @@ def open_dataset(
     model.feature_settings()
 
     asked = weight, splitting.group, splitting.time
-    table = reading.open(data, [name for name in asked if name])
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
+    whole, source = reading.whole(data, asked)
     weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
     reserved = [name for name in (weight, group, time, *copy_columns(whole)) if name]
     roles = settle_roles(without_copies(whole), source, reading, reserved)
@@ -149,42 +146,6 @@ def open_dataset(
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 
-def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
-    """Move the options that `kind` has out of `options`."""
-    return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
-
-
-def settle_fields(
-    frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
-) -> dict[str, list[str]]:
-    """The columns of each role. The label is there only if it was named."""
-    roles = reading.named(frame, source)
-    if source.project is not None and not any(roles[kind] for kind in _TITLES):
-        roles |= source.project.columns
-    if not roles["text"]:
-        taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
-        known = [name for name in source.texts if name not in taken]
-        roles["text"] = known or choose_text(frame, source.name, taken, optional=optional)
-    return roles
-
-
-def settle_roles(
-    frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
-) -> dict[str, list[str]]:
-    if source.bare:
-        raise TamisError(
-            f"{source.name} has one text a line and no labels. Give a table with a label column, "
-            "start each line with __label__name, or train with --classes."
-        )
-    roles = settle_fields(frame, source, reading, others)
-    roles["label"] = roles["label"] or [choose_label(frame, source.name, _taken(roles, others))]
-    return roles
-
-
-def _taken(roles: dict[str, list[str]], others: list[str]) -> list[str]:
-    return [name for names in (*roles.values(), others) for name in names]
-
-
 def _unlabelled(
     model: Classifier,
     table: pl.DataFrame,
@@ -204,7 +165,8 @@ def _unlabelled(
         require_use_for_unlabelled(model)
         reading = reading.layout()
         other = reading.open(pile, [field.column for field in named])
-        frames.append(as_fields(other.whole(), field_columns(named, label, other, reading)))
+        columns = field_columns(named, label, other.first, other.source, reading)
+        frames.append(as_fields(other.whole(), columns))
         source.notes += other.source.notes
     return pl.concat(frames, how="diagonal")
 

@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
-from tamis.api.dataset import take_options
-from tamis.api.inputs import Reading, open_model, require_rows
-from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import Reading, take_options
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
@@ -21,6 +20,8 @@ from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_rows, wilson
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
+from tamis.model.decision import share_alike
+from tamis.model.loading import open_model
 from tamis.model.soft_labels import fit_on_shares
 from tamis.report.blocks import Block, Result, plain
 from tamis.report.scores import describe_saved
@@ -77,8 +78,8 @@ def distill(
     `options` say how to read `data`, as in `tamis.predict`. The student keeps the teacher's fields,
     classes, class weights and threshold.
     """
-    check_model_name(output)
-    Pictures(None, None).check([model, data], output)
+    outputs = Outputs(model=output)
+    outputs.check(model, data)
     if preset not in ("fast", "balanced"):
         raise TamisError(f'The student cannot be "{preset}". Choose fast or balanced.')
     reading = take_options(Reading, options)
@@ -87,10 +88,8 @@ def distill(
     roles = columns_by_kind(fields)
     student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
     progress("Reading", None)
-    table = reading.open(data, [*(field.column for field in fields), label])
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
-    frame = as_fields(whole, field_columns(fields, label, table, reading))
+    whole, source = reading.whole(data, [*(field.column for field in fields), label])
+    frame = as_fields(whole, field_columns(fields, label, whole, source, reading))
     frame = frame.filter(~blank_rows(frame))
     corpus = student.count(frame)
     groups, firsts = group_duplicates(corpus.fingerprints)
@@ -114,20 +113,24 @@ def distill(
     aside = np.isin(groups, order[: min(firsts.size // 5, _MOST_CHECKED)])
     learn((~aside).nonzero()[0])
     answers = student.decision_.choose(student.logits(frame.filter(aside)))
-    same = (answers == decision.choose(logits[aside])).reshape(len(answers), -1).all(axis=1)
+    agreement = share_alike(answers, decision.choose(logits[aside]))
     learn(np.arange(frame.height))
     student.label_source_ = teacher.label_source_
     # The teacher's training rows have shaped the student too.
     student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)
-    if output is not None:
-        student.save(output)
+    saved = outputs.save_model(student)
     shuffled = frame[firsts[order]]
-    speed_up = _rate(student, shuffled, _STUDENT_CHARACTERS) / _rate(
-        teacher, shuffled, _TEACHER_CHARACTERS
+    return Distillation(
+        model=student,
+        rows=frame.height,
+        checked_rows=len(answers),
+        agreement=agreement,
+        agreement_interval=wilson(agreement, effective_rows(groups[aside])),
+        speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
+        / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
+        output=saved,
+        notes=source.notes,
     )
-    agreement = float(same.mean()), wilson(float(same.mean()), effective_rows(groups[aside]))
-    saved = None if output is None else Path(output).expanduser()
-    return Distillation(student, frame.height, same.size, *agreement, speed_up, saved, source.notes)
 
 
 def _rate(model: Classifier, frame: pl.DataFrame, characters: int) -> float:

@@ -8,7 +8,7 @@ from tamis.data.files import AnyPath
 from tamis.distributed import running_on
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import find_files
-from tamis.features.documents import Texts, chunks
+from tamis.features.documents import Texts, check_lengths
 from tamis.model.inputs import choose_fields, to_documents
 from tamis.model.options import parsed, whole
 from tamis.model.targets import as_list
@@ -28,8 +28,7 @@ def embed(
     is all-MiniLM-L6-v2, a download of 23 MB. A frame's text columns are read as one text.
     """
     documents = to_documents(texts, choose_fields(texts, None, None, None))
-    # This refuses a text that is over the limit.
-    chunks(documents)
+    check_lengths(documents)
     joined = ["\n".join(parts) for parts in zip(*map(as_list, documents.values()), strict=True)]
     with running_on(ray):
         return vectors_for(joined, encoder, parsed("threads", threads, whole(1)), quietly)

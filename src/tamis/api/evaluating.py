@@ -1,10 +1,11 @@
 """`tamis.evaluate`: score a model on labelled rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from tamis.api.inputs import Reading, open_model
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs
+from tamis.api.reading import only_reading
 from tamis.api.sheets import Sheet, expected_by, open_for
 from tamis.data.files import AnyPath
 from tamis.errors import counted
@@ -13,7 +14,7 @@ from tamis.evaluation.metrics import Metric, Predicted, metric_named
 from tamis.evaluation.mistakes import Mistake, surest_mistakes
 from tamis.evaluation.scores import Scores, score
 from tamis.model.classifier import Classifier
-from tamis.model.inputs import Columns
+from tamis.model.loading import open_model
 from tamis.report.blocks import Block, Result, plain
 from tamis.report.scores import describe_scores, scores_as_dict
 
@@ -34,16 +35,19 @@ class Evaluation(Scored):
     title = "Evaluation"
     model: Classifier
     predicted: Predicted
-    scores: Scores
     mistakes: list[Mistake]
     """Those that the model was surest of."""
     scored_on: str
     """A description of the rows, such as "1,000 held-out rows"."""
-    repeated_rows: int
-    """How many of the rows also occur in training."""
     metric: Metric | None
     """One more score, if it was asked for."""
     notes: list[str]
+    repeated_rows: int = 0
+    """How many of the rows also occur in training."""
+
+    @cached_property
+    def scores(self) -> Scores:  # type: ignore[override]
+        return score(self.predicted)
 
     def blocks(self) -> list[Block]:
         blocks = describe_scores(self.scores, self.scored_on)
@@ -71,32 +75,22 @@ def evaluate(
     model: AnyPath | Classifier,
     data: Any,
     *,
-    text: Columns = None,
-    category: Columns = None,
-    url: Columns = None,
-    label: str | None = None,
-    label_separator: str | None = None,
-    label_depth: int | None = None,
     positive: object = None,
     threshold: float | None = None,
     encoder: AnyPath | None = None,
     metric: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header_row: int | None = None,
     threads: int | None = None,
+    **options: Any,
 ) -> Evaluation:
     """Score `model` on a labelled file or data frame. Options are those of `tamis evaluate`."""
-    pictures, named = Pictures(report, charts), metric and metric_named(metric)
+    named = None if metric is None else metric_named(metric)
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
-    pictures.check([model, data])
-    layout = sheet, encoding, separator, header_row
-    reading = Reading(text, category, url, label, label_separator, *layout, label_depth)
-    opened = open_for(expected_by(classifier), data, reading)
-    return pictures.save(evaluate_sheet(classifier, opened, "row", named or None))
+    outputs = Outputs(report=report, charts=charts)
+    outputs.check(model, data)
+    opened = open_for(expected_by(classifier), data, only_reading(options))
+    return outputs.save_pictures(evaluate_sheet(classifier, opened, "row", named))
 
 
 def evaluate_sheet(model: Classifier, sheet: Sheet, noun: str, metric: Metric | None) -> Evaluation:
@@ -109,6 +103,5 @@ def evaluate_sheet(model: Classifier, sheet: Sheet, noun: str, metric: Metric | 
             f"On the other {counted(len(new.chosen), 'row')}, "
             f"accuracy is {metrics.accuracy(new):.3f}."
         )
-    found = score(predicted), surest_mistakes(model, rows, predicted)
-    scored_on = counted(rows.frame.height, noun)
-    return Evaluation(model, predicted, *found, scored_on, int(repeated.sum()), metric, notes)
+    mistakes, scored_on = surest_mistakes(model, rows, predicted), counted(rows.frame.height, noun)
+    return Evaluation(model, predicted, mistakes, scored_on, metric, notes, int(repeated.sum()))

@@ -155,10 +155,3 @@ def with_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[s
             lacking = next(name for name in wanted if not RECIPES[usual].takes(name))
             return [f"Used the learner {fitting[0]}, since {usual} has no setting {lacking}."]
     return []
-
-
-def as_values(given: Any) -> list[Any]:
-    """The items of a sequence, or of text such as "1,10,50"."""
-    if isinstance(given, str):
-        return [part.strip() for part in given.split(",") if part.strip()]
-    return list(given) if hasattr(given, "__iter__") else [given]

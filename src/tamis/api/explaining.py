@@ -1,16 +1,16 @@
 """`tamis.explain`: the words behind each class, or behind one prediction."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from tamis.api.inputs import open_model
 from tamis.data.files import AnyPath
 from tamis.data.names import find_column
 from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
+from tamis.model.loading import open_model
 from tamis.report.blocks import Block, Grid, Result
 
 
@@ -53,15 +53,11 @@ class Explanation(Result):
             subject = f"{quoted([one.label])} (probability {one.probability:.3f})"
             if one.terms:
                 blocks.append(f"What speaks for and against {subject}, in log-odds:")
-                blocks.append(
-                    Grid(("term", "weight"), [(name(term), term.weight) for term in one.terms])
-                )
+                weights = [(name(term), term.weight) for term in one.terms]
+                blocks.append(Grid(("term", "weight"), weights))
             else:
                 blocks.append(f"No term is known, so {subject} has its share of the training rows.")
         return blocks
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def explain(
@@ -85,9 +81,8 @@ def explain(
     asked = [] if label is None else [class_number(classifier.classes_, label)]
     if text is None and not fields:
         terms = strongest_terms(classifier, top)
-        return Explanation(
-            [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))], None, None, []
-        )
+        explained = [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))]
+        return Explanation(explained, None, None, [])
 
     row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields_}
     row |= {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
@@ -99,5 +94,6 @@ def explain(
         ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
         for k in asked or answers or [int(shares.argmax())]
     ]
-    prediction = [classes[k] for k in answers] if decision.multi_label else classes[answers[0]]
-    return Explanation(explained, prediction, float(decision.confidence(shares, chosen)[0]), [])
+    return Explanation(
+        explained, decision.named(chosen)[0], float(decision.confidence(shares, chosen)[0]), []
+    )

@@ -7,20 +7,17 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import with_added
-from tamis.api.dataset import take_options
-from tamis.api.experiment import as_values
 from tamis.api.gold import Gold, Keeping, judge_keeping, open_gold
-from tamis.api.inputs import Reading, refuse_others
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import only_reading
 from tamis.api.texts import checked_preset, open_texts
 from tamis.data.files import AnyPath
-from tamis.data.writing import output_format, write_table
 from tamis.discovery.clusters import elbow
 from tamis.discovery.survey import MOST_CLUSTERS, Cluster, Survey, survey
 from tamis.distributed import taking_ray
 from tamis.errors import counted, shortened
-from tamis.model.options import parsed, whole
+from tamis.model.options import as_values, parsed, whole
 from tamis.report import charts as drawing
 from tamis.report.blocks import Block, Grid, Heading, Map, Result, plain
 
@@ -56,7 +53,7 @@ class Exploration(Result):
         left = len(rows) - len(shown)
         more = [f"The report and --json have {left:,} more."] if left else []
         verdict = self.keeping.describe() if self.keeping else []
-        saved = [f"Saved {self.output}."] * bool(self.output)
+        saved = [f"Saved {self.output}."] if self.output else []
         return [self.description, Grid(header, shown), *more, *verdict, *saved]
 
     def page(self) -> list[Block]:
@@ -77,14 +74,11 @@ class Exploration(Result):
             blocks.append(
                 f"The silhouette is highest at {best}, and the elbow is at {elbow(trials)}."
             )
+            counts = [one.clusters for one in trials]
             for name, title in (("silhouette", "Silhouette"), ("inertia", "Elbow")):
-                line = drawing.Line(
-                    name, [t.clusters for t in trials], [getattr(t, name) for t in trials]
-                )
-                scale = "log" if name == "silhouette" else "linear"
-                blocks.append(
-                    drawing.lines(name, title, [line], ("clusters", name), scale=scale, points=True)
-                )
+                line = drawing.Line(name, counts, [getattr(one, name) for one in trials])
+                axes, scale = ("clusters", name), "log" if name == "silhouette" else "linear"
+                blocks.append(drawing.lines(name, title, [line], axes, scale=scale, points=True))
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
@@ -122,11 +116,9 @@ def explore(
 
     `options` say how to read the table, as in `tamis.train`.
     """
-    reading, pictures = take_options(Reading, options), Pictures(report, charts)
-    refuse_others(options)
-    pictures.check([data, gold], output)
-    if output is not None:
-        output_format(output)
+    reading = only_reading(options)
+    outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
+    outputs.check(data, gold)
     meaning = checked_preset(preset, encoder) == "semantic"
     wanted, seed = parsed("clusters", clusters, whole(1, MOST_CLUSTERS)), parsed("seed", seed)
     chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
@@ -134,8 +126,15 @@ def explore(
     pile = open_texts(data, replace(reading, label=None))
     known = None if gold is None else open_gold(gold, pile, reading.label, positive)
     texts, notes = pile.joined, pile.source.notes
-    how: dict[str, Any] = {"wanted": wanted, "meaning": meaning, "encoder": encoder, "seed": seed}
-    found = survey(texts, **how, threads=threads, progress=progress)
+    found = survey(
+        texts,
+        wanted=wanted,
+        meaning=meaning,
+        encoder=encoder,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
     count, sizes = len(found.clusters), np.bincount(found.labels)
     if wanted and count < wanted:
         notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
@@ -144,12 +143,11 @@ def explore(
     added = {"cluster": pl.Series(found.labels)}
     added |= {"keep": added["cluster"].is_in(keeping.keep)} if keeping else {}
     table = with_added(pile.table, added, notes)
-    if output is not None:
-        write_table([table], output, raw=raw)
+    saved = outputs.save_table(table)
     reason = "" if wanted or not found.trials else ", by silhouette and elbow"
     described = f"Read {pile.describe()} Found {counted(count, 'cluster')}{reason}."
-    saved = None if output is None else str(output)
-    return pictures.save(Exploration(table, texts, found, placed, keeping, described, saved, notes))
+    result = Exploration(table, texts, found, placed, keeping, described, saved, notes)
+    return outputs.save_pictures(result)
 
 
 def map_of(
@@ -157,8 +155,9 @@ def map_of(
 ) -> dict[str, Any]:
     """What `map.js` draws. Of a very large pile, rows at even steps."""
     rows = np.arange(0, len(texts), -(-len(texts) // _MOST_POINTS))
-    low, span = found.points.min(axis=0), max(float(np.ptp(found.points, axis=0).max()), 1e-6)
-    across, up = np.rint((found.points[rows] - low) * (9_999 / span)).astype(int).T
+    points = found.points()
+    low, span = points.min(axis=0), max(float(np.ptp(points, axis=0).max()), 1e-6)
+    across, up = np.rint((points[rows] - low) * (9_999 / span)).astype(int).T
     shown = texts[rows].str.head(min(_SNIPPET, _MOST_CHARACTERS // rows.size))
     clusters = [
         vars(one)

@@ -3,24 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tamis.api.answers import Answering, with_added
-from tamis.api.labelling import Counts, Labeller
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
-from tamis.api.training import train
 from tamis.data.files import AnyPath, check_output
-from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.names import LABEL_NAME
 from tamis.data.reading import Table
 from tamis.data.ris import ASREVIEW_LABEL
-from tamis.data.source import ReadOptions, Source
-from tamis.data.writing import output_format, write_table
+from tamis.data.writing import output_format
 from tamis.errors import TamisError, counted
-from tamis.model.classifier import Classifier
 from tamis.project import tables
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
-from tamis.project.settings import Settings
 from tamis.project.store import Project
 from tamis.report.blocks import Block, Result
 
@@ -52,9 +49,6 @@ class Backup(Result):
         held = f"{counted(self.documents, 'document')} and {counted(self.judgements, 'judgement')}"
         return [f"Saved {self.output}, with {held}."]
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self).copy()
-
 
 def export(
     project: AnyPath,
@@ -72,30 +66,30 @@ def export(
     `sort` groups the rows by class, the surest first. `judgements` gives the record of who said
     what and when, in place of the rows.
     """
-    suffix, notes = None, list[str]()
-    if output is not None:
-        suffix = output_format(output)
-        check_output(output, [project])
-    progress("Reading", None)
+    outputs = Outputs(table=output, raw=raw)
     with Project(project) as opened, opened.reading():
-        documents, ledger = tables.open_project_table(opened)
+        outputs.check(project)
+        tables.require_documents(opened)
+        progress("Reading", None)
+        ledger = Ledger(opened)
+        if judgements:
+            table = tables.judgement_table(ledger)
+            return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
         rows, owners = read_rows(opened, firsts=False)
-    if judgements:
-        table = tables.judgement_table(ledger)
-    else:
-        notes += documents.source.notes
-        table = tables.with_labels(rows, documents.first[LABEL_NAME][owners])
-        added = tables.provenance(ledger).to_dict()
-        answers = _predicted(documents, ledger, threads, progress, notes) if predictions else {}
-        table = with_added(table, {k: v[owners] for k, v in (added | answers).items()}, notes)
-        if ledger.settings.positive and (suffix == ".ris" or ASREVIEW_LABEL in table.columns):
-            table = table.with_columns(_decisions(ledger)[owners])
-        if sort:
-            table = table[_sorted(documents.first[LABEL_NAME], answers, ledger)[owners].arg_sort()]
-    if output is not None:
-        write_table([table], output, raw=raw)
-    labelled = table[str(look_up(table.columns, LABEL_NAME))].count()
-    return Export(table, labelled, None if output is None else str(output), notes)
+        documents = tables.open_project_table(opened, ledger) if predictions else None
+    notes = tables.describe_conflicts(ledger)
+    labels = tables.label_column(ledger, map(ledger.labels.get, range(ledger.taken.size)))
+    answers = _predicted(documents, ledger, threads, progress, notes) if documents else {}
+    added = {
+        name: one[owners] for name, one in (tables.provenance(ledger).to_dict() | answers).items()
+    }
+    table = with_added(tables.with_labels(rows, labels[owners]), added, notes)
+    for_asreview = ASREVIEW_LABEL in table.columns or (output and output_format(output) == ".ris")
+    if ledger.settings.positive and for_asreview:
+        table = table.with_columns(_decisions(ledger)[owners])
+    if sort:
+        table = table[_sorted(labels, answers, ledger)[owners].arg_sort()]
+    return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), notes)
 
 
 def backup(project: AnyPath, output: AnyPath) -> Backup:
@@ -110,34 +104,27 @@ def backup(project: AnyPath, output: AnyPath) -> Backup:
     return Backup(documents, judgements, str(output), [])
 
 
-def model_options(settings: Settings, threads: int | None) -> dict[str, Any]:
-    """The options of `train` that give a project's own model."""
-    encoder = {"encoder": settings.encoder} if settings.preset == "semantic" else {}
-    return {"preset": settings.preset, "seed": settings.seed, "threads": threads} | encoder
-
-
 def _predicted(
     documents: Table, ledger: Ledger, threads: int | None, progress: Progress, notes: list[str]
 ) -> dict[str, pl.Series]:
+    from tamis.api.training import train
+
     frame = documents.first
     if not ledger.can_teach():
         notes.append("There are no predictions until two classes have labels.")
         kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
         return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
     try:
-        options = model_options(ledger.settings, threads)
-        model: Classifier = train(documents, score=False, progress=progress, **options).model
+        options = ledger.settings.model_options(threads)
+        model = train(documents, score=False, progress=progress, **options).model
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
-    fields, counts = frame[:, list(ledger.settings.fields)], Counts()
-    labeller = Labeller(model, Answering(model.decision_, 0, False, 0, None))
-    parts = labeller.frames(
-        Table(Source(None, "", ReadOptions()), fields, iter(())),
-        counts,
-        lambda: progress("Predicting", counts.rows / frame.height),
-    )
-    added = pl.concat(parts)[:, fields.width :]
-    return {name.removeprefix("new_"): column for name, column in added.to_dict().items()}
+    answering, size, parts = Answering(model.decision_), model.decision_.rows_at_once, []
+    for start in range(0, frame.height, size):
+        progress("Predicting", start / frame.height)
+        logits = model.logits(frame.slice(start, size))
+        parts.append(pl.DataFrame(answering.answer(logits, np.ones(len(logits), bool))[0]))
+    return pl.concat(parts).to_dict()
 
 
 def _decisions(ledger: Ledger) -> pl.Series:

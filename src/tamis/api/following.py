@@ -17,7 +17,7 @@ from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.feeds.subscribing import exported_address, sources_for
 from tamis.model.options import number, parsed
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
-from tamis.project.store import SUFFIX, Project, is_project
+from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.report.blocks import Block, Grid, Result
 
 _FAILURES_SHOWN = 3
@@ -95,17 +95,25 @@ def add(
     progress("Looking for feeds", None)
     reach: Any = "any" if changes.get("allow_private") else "named"
     found = [one for typed in sources for one in sources_for(str(typed), reach, notes, days)]
-    with Project.changing(project) as opened:
+
+    def change(opened: Project) -> tuple[list[Source], list[Source]]:
         open_for_feeds(opened, positive)
         if changes:
             replace(opened.settings(), **changes).require_use_for_encoder()
             opened.change(**changes)
-        new, every = add_sources(opened, found), read_sources(opened)
-    names = quoted(one.name for one in new) if len(new) < 4 else counted(len(new), "source")
-    said = [f"Added {names}."] * bool(new) + ["Saved the settings."] * bool(changes)
-    said += [f"Passed over {len(found) - len(new):,} that it followed."] * (len(found) > len(new))
-    said = [" ".join([*said, f"{project} follows {counted(len(every), 'source')}."])]
-    return Sources(every, [*said, f"Next: tamis feed fetch {shlex.quote(str(project))}"], notes)
+        return add_sources(opened, found), read_sources(opened)
+
+    (new, every), said = change_project(project, change), []
+    if new:
+        names = quoted(one.name for one in new) if len(new) < 4 else counted(len(new), "source")
+        said.append(f"Added {names}.")
+    if changes:
+        said.append("Saved the settings.")
+    if len(found) > len(new):
+        said.append(f"Passed over {len(found) - len(new):,} that it followed.")
+    said.append(f"{project} follows {counted(len(every), 'source')}.")
+    following = f"Next: tamis feed fetch {shlex.quote(str(project))}"
+    return Sources(every, [" ".join(said), following], notes)
 
 
 def sources(project: AnyPath, output: AnyPath | None = None) -> Sources:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tamis.api.columns import field_columns
-from tamis.api.inputs import Reading, require_rows
+from tamis.api.reading import Reading
 from tamis.api.texts import Texts
 from tamis.data.cells import as_fields, as_text, is_blank, joined
 from tamis.data.labels import clean_labels, spelling_key
@@ -65,11 +65,10 @@ class Keeping:
         low, high = self.recall_interval
         text += f", with a recall of {self.recall:.3f} ({low:.3f} to {high:.3f}) on "
         text += counted(self.positives, "known positive")
-        text += (
-            ", cross-validated."
-            if self.cross_validated
-            else ". If those guided your choice, that is too high."
-        )
+        if self.cross_validated:
+            text += ", cross-validated."
+        else:
+            text += ". If those guided your choice, that is too high."
         if self.precision is None:
             return [text]
         return [
@@ -83,24 +82,19 @@ def open_gold(
     data: Any, pile: Texts, label: str | None, positive: object
 ) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
-    table = Reading().open(data, pile.columns)
-    frame, source = table.whole(), table.source
-    require_rows(frame, source)
-    label = (
-        find_column(frame.columns, label, source.name)
-        if label
-        else look_up(frame.columns, LABEL_NAME)
-    )
+    frame, source = Reading().whole(data, pile.columns)
+    if label:
+        label = find_column(frame.columns, label, source.name)
+    else:
+        label = look_up(frame.columns, LABEL_NAME)
     fields = [Field(name, "text") for name in pile.columns if look_up(frame.columns, name)]
-    columns = field_columns(fields or [Field("text", "text")], label, table, Reading(), "pile")
-    known = pl.DataFrame(
-        {"text": joined(as_fields(frame, columns), list(columns)).str.strip_chars()}
-    )
+    fields = fields or [Field("text", "text")]
+    columns = field_columns(fields, label, frame, source, Reading(), "pile")
+    known = joined(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():
-        is_positive = _positives(
-            clean_labels(frame[label], source, None, None), positive, source.name
-        )
+        labels = clean_labels(frame[label], source, None)
+        is_positive = _positives(labels, positive, source.name)
     known = known.with_columns(positive=is_positive).drop_nulls().filter(pl.col("text") != "")
     known = known.group_by("text", maintain_order=True).agg(pl.col("positive").any())
     if known["positive"].sum() < 2:
@@ -121,9 +115,8 @@ def judge_keeping(chosen: list[int] | None, gold: Gold | None, sizes: Int64s) ->
     recall = gold.recall if own else float(hits / total)
     judged = hits + gold.negatives[keep].sum()
     precision = float(hits / judged) if gold.negatives.any() and judged else None
-    return Keeping(
-        keep, share, gold.suggested, total, recall, wilson(recall, total), own, precision
-    )
+    interval = wilson(recall, total)
+    return Keeping(keep, share, gold.suggested, total, recall, interval, own, precision)
 
 
 def _positives(labels: pl.Series, positive: object, name: str) -> pl.Series:
@@ -131,7 +124,8 @@ def _positives(labels: pl.Series, positive: object, name: str) -> pl.Series:
     classes = (as_text(labels) if lists is None else lists.explode()).drop_nulls().unique().sort()
     wanted = _YES if positive is None else (spelling_key(str(positive)),)
     found = [one for one in classes if spelling_key(one) in wanted]
-    found = found or classes.to_list() * (positive is None and len(classes) == 1)
+    if positive is None and len(classes) == 1:
+        found = classes.to_list()
     if len(found) != 1:
         raise TamisError(
             f"Which class of {name} is sought? Name one of {quoted(classes)} with --positive."

@@ -7,23 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.api.dataset import take_options
 from tamis.api.embedding import vectors_for
-from tamis.api.inputs import Reading, refuse_others
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import Reading, only_reading
 from tamis.api.texts import Texts, checked_preset, open_texts
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
-from tamis.data.names import look_up
-from tamis.data.writing import output_format, write_table
+from tamis.data.names import first_of
 from tamis.discovery.neighbours import highest
 from tamis.discovery.passages import passages_of
 from tamis.discovery.search import Search
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
-from tamis.model.inputs import Columns
-from tamis.model.options import number, parsed, whole
+from tamis.model.options import Columns, number, parsed, whole
 from tamis.native.arrays import Float32s, Int64s, offsets_of
 from tamis.report.blocks import Block, Grid, Result
 
@@ -56,24 +53,17 @@ class Links(Result):
         summary = f"Linked {counted(linked.height, 'document')}."
         if unmatched := firsts.height - linked.height:
             summary += f" {unmatched:,} had no match, with no score of {self.threshold:g} or more."
-        summary += f" Saved {self.output}." * bool(self.output)
-        return [
-            self.description,
-            summary,
-            *[Grid(("row", "target", "closest to"), rows)] * bool(rows),
-        ]
+        if self.output:
+            summary += f" Saved {self.output}."
+        grids = [Grid(("row", "target", "closest to"), rows)] if rows else []
+        return [self.description, summary, *grids]
 
     def to_dict(self) -> dict[str, Any]:
-        counts = {
-            "rows": self.table["row"].n_unique(),
-            "unmatched": self.table["target_row"].null_count(),
-        }
-        links = {} if self.output else {"links": self.table.to_dicts()}
-        return (
-            counts
-            | links
-            | {"threshold": self.threshold, "output": self.output, "notes": self.notes}
-        )
+        rows, unmatched = self.table["row"].n_unique(), self.table["target_row"].null_count()
+        found: dict[str, Any] = {"rows": rows, "unmatched": unmatched}
+        if not self.output:
+            found["links"] = self.table.to_dicts()
+        return found | {"threshold": self.threshold, "output": self.output, "notes": self.notes}
 
 
 @taking_ray
@@ -99,15 +89,12 @@ def link(
 
     `options` say how to read `data`, as in `tamis.train`.
     """
-    reading = take_options(Reading, options)
-    refuse_others(options)
-    Pictures(None, None).check([data, targets], output)
-    if output is not None:
-        output_format(output)
+    reading, outputs = only_reading(options), Outputs(table=output, raw=raw)
+    outputs.check(data, targets)
     preset = checked_preset(preset, encoder)
     top = parsed("top", top, whole(1, _MOST_TOP))
-    least = (
-        THRESHOLDS[preset] if threshold is None else parsed("threshold", threshold, number(0, 1))
+    least = parsed(
+        "threshold", THRESHOLDS[preset] if threshold is None else threshold, number(0, 1)
     )
     progress("Reading", None)
     documents = open_texts(data, reading)
@@ -124,9 +111,8 @@ def link(
     )
     kept = (scores >= least) & (texts.str.strip_chars() != "").to_numpy()[:, None]
     if rerank:
-        order, scores = highest(
-            _reranked(texts, searched, places, scores, kept, reranker, threads, progress), top
-        )
+        mixed = _reranked(texts, searched, places, scores, kept, reranker, threads, progress)
+        order, scores = highest(mixed, top)
         picked = np.c_[: len(order)], order
         found, places, kept = found[picked], places[picked], kept[picked]
     row, rank = (kept | (np.arange(kept.shape[1]) == 0)).nonzero()
@@ -140,11 +126,9 @@ def link(
         target=pl.when(matched).then(_headings(others)[target]).otherwise(pl.lit(NO_MATCH)),
         passage=pl.when(matched).then(passages[places[row, rank]]),
     )
-    if output is not None:
-        write_table([table], output, raw=raw)
     described = f"Read {documents.describe('document')} Read {others.describe('target')}"
     notes = documents.source.notes + others.source.notes
-    return Links(table, described, least, None if output is None else str(output), notes)
+    return Links(table, described, least, outputs.save_table(table), notes)
 
 
 def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> Texts:
@@ -171,10 +155,8 @@ def _cut(targets: Texts) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
     passages = searched = pl.Series([one for some in each for one in some], dtype=pl.String)
     starts = offsets_of(sizes[sizes > 0])
     if title is not None and len(targets.columns) > 1:
-        titles = title.str.head(_SHOWN)[np.arange(sizes.size).repeat(sizes)].scatter(
-            starts[:-1], ""
-        )
-        searched = (titles + " " + passages).str.strip_chars()
+        titles = title.str.head(_SHOWN)[np.arange(sizes.size).repeat(sizes)]
+        searched = (titles.scatter(starts[:-1], "") + " " + passages).str.strip_chars()
     return sizes.nonzero()[0], starts, passages, searched
 
 
@@ -195,25 +177,19 @@ def _reranked(
     logits = Reranker(name).score(pairs, threads, partial(progress, "Reranking"))
     mixed = np.where(np.arange(scores.shape[1]) == 0, -scores, -2)
     # Its log-odds run from about -10 to 10. What it adds is never negative, so no match is lost.
-    mixed[kept] = scores[kept] + (1 - scores[kept]) * RERANKER_SHARE * np.clip(
-        logits / 20 + 0.5, 0, 1
-    )
+    fit = np.clip(logits / 20 + 0.5, 0, 1)
+    mixed[kept] = scores[kept] + (1 - scores[kept]) * RERANKER_SHARE * fit
     return np.asarray(mixed, np.float32)
 
 
 def _title(texts: Texts) -> pl.Series | None:
-    name = next(
-        filter(None, (look_up(texts.table.columns, n) for n in ("title", "subject", "name"))), None
-    )
+    name = first_of(texts.table.columns, ("title", "subject", "name"))
     return None if name is None else as_text(texts.table[name]).fill_null("")
 
 
 def _headings(texts: Texts) -> pl.Series:
     """What tells a reader which row it is."""
     title, start = _title(texts), texts.joined.str.head(4 * _SHOWN)
-    start = (
-        start
-        if title is None
-        else pl.select(pl.coalesce(title.replace("", None), start)).to_series()
-    )
+    if title is not None:
+        start = pl.select(pl.coalesce(title.replace("", None), start)).to_series()
     return start.str.replace_all(r"\s+", " ").str.strip_chars().str.head(_SHOWN)

@@ -1,63 +1,99 @@
-"""The report and the charts that a command was asked for."""
+"""The files that a command was asked for: checked before its work, and written after it."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from tamis.data.files import AnyPath, check_output, unpacked_name
+import polars as pl
+
+from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
 from tamis.data.shards import shards_of
-from tamis.data.writing import SUFFIXES
+from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
 from tamis.errors import TamisError
 from tamis.project.store import is_project
 from tamis.report.blocks import Result
 
+if TYPE_CHECKING:
+    from tamis.model.classifier import Classifier
+
 _Result = TypeVar("_Result", bound=Result)
 
 
-@dataclass(frozen=True)
-class Pictures:
-    report: AnyPath | None
-    charts: AnyPath | None
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """Each is None unless it is wanted."""
 
-    def check(self, inputs: Iterable[Any], output: AnyPath | None = None) -> None:
+    table: AnyPath | None = None
+    model: AnyPath | None = None
+    report: AnyPath | None = None
+    charts: AnyPath | None = None
+    raw: bool = False
+
+    def check(self, *inputs: Any) -> None:
         """Refuse, before any work is done, what could not be read or written at the end."""
-        inputs = [one for name in inputs for one in getattr(shards_of(name), "paths", [name])]
-        for name in inputs:
+        self._check_names()
+        paths = [path for one in inputs for path in getattr(shards_of(one), "paths", [one])]
+        for name in paths:
             if isinstance(name, str | PathLike) and name != "-" and not _path(name).exists():
-                raise TamisError(f"There is no file {name}. Check the name and the folder.")
-        if output is not None:
-            check_output(output, inputs)
-        if self.report is not None:
-            if _path(self.report).suffix.lower() not in (".html", ".htm"):
-                raise TamisError(
-                    f"A report is a web page, so end {self.report} in .html. "
-                    "For pictures, give --charts FOLDER."
-                )
-            check_output(self.report, inputs)
-            if output is not None and _path(output) == _path(self.report):
-                raise TamisError(f"{output} is named for two outputs. Give each its own name.")
+                raise no_such_file(name)
+        files = [name for name in (self.table, self.model, self.report) if name is not None]
+        for name in files:
+            check_output(name, paths)
+        check_distinct(*files)
         if self.charts is not None and not _path(self.charts).is_dir():
             if _path(self.charts).exists():
                 raise TamisError(f"{self.charts} is a file. Name a folder for the charts.")
             check_output(self.charts)
 
-    def save(self, result: _Result) -> _Result:
+    @property
+    def has_lists(self) -> bool:
+        """Whether a cell of the table can hold a list."""
+        return self.table is None or has_lists(output_format(self.table))
+
+    def save_table(self, frame: pl.DataFrame) -> str | None:
+        """Returns the name under which it was saved."""
+        if self.table is None:
+            return None
+        write_table([frame], self.table, raw=self.raw)
+        return str(self.table)
+
+    def save_model(self, model: Classifier, *, bundle: bool = False) -> Path | None:
+        if self.model is None:
+            return None
+        model.save(self.model, bundle=bundle)
+        return Path(self.model).expanduser()
+
+    def save_pictures(self, result: _Result) -> _Result:
         if self.report is not None:
             result.save_report(self.report)
         if self.charts is not None:
             result.save_charts(self.charts)
         return result
 
+    def _check_names(self) -> None:
+        if self.table is not None:
+            output_format(self.table)
+        if unpacked_name(str(self.model)).endswith(SUFFIXES) or str(self.model) == "-":
+            raise TamisError(f"{self.model} is no name for a model. Name it like model.tamis.")
+        if is_project(self.model):
+            raise TamisError(
+                f"{self.model} is a project, and its labels would be lost. Choose another name."
+            )
+        if self.report is not None and _path(self.report).suffix.lower() not in (".html", ".htm"):
+            raise TamisError(
+                f"A report is a web page, so end {self.report} in .html. "
+                "For pictures, give --charts FOLDER."
+            )
 
-def check_model_name(output: AnyPath | None) -> None:
-    if unpacked_name(str(output)).endswith(SUFFIXES) or str(output) == "-":
-        raise TamisError(f"{output} is no name for a model. Name it like model.tamis.")
-    if is_project(output):
-        raise TamisError(
-            f"{output} is a project, and its labels would be lost. Choose another name."
-        )
+
+def check_distinct(*outputs: AnyPath | None) -> None:
+    paths = [_path(name) for name in outputs if name is not None]
+    for name in outputs:
+        if name is not None and paths.count(_path(name)) > 1:
+            raise TamisError(f"{name} is named for two outputs. Give each its own name.")
 
 
 def _path(name: AnyPath) -> Path:

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from tamis.api.answers import Answering
-from tamis.api.inputs import Reading, open_model
-from tamis.api.labelling import Counts, Labeller
+from tamis.api.batches import Counts, Labeller
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import Reading
 from tamis.api.sharding import is_folder, predict_shards
 from tamis.data.files import AnyPath, check_output
 from tamis.data.shards import shards_of
@@ -19,7 +19,8 @@ from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import check_probability, class_number
-from tamis.model.inputs import Columns
+from tamis.model.loading import open_model
+from tamis.model.options import Columns
 from tamis.model.targets import as_list
 from tamis.report.blocks import Block, Grid, Result
 

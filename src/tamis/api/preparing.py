@@ -8,14 +8,12 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import with_added
-from tamis.api.dataset import settle_fields, take_options
-from tamis.api.inputs import Reading, refuse_others, require_rows
-from tamis.api.outputs import Pictures
+from tamis.api.outputs import Outputs, check_distinct
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import only_reading, settle_fields
 from tamis.data.cells import as_text, is_blank, joined
-from tamis.data.files import AnyPath, check_output
-from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, look_up
-from tamis.data.writing import output_format, write_table
+from tamis.data.files import AnyPath
+from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, near_duplicates
 from tamis.model.options import REWRITING, number, parsed
@@ -41,7 +39,8 @@ class Preparation(Result):
                 (*row[:3], shortened(row[3], 70)) for row in self.dropped[:_DROPPED_SHOWN].rows()
             ]
             blocks.append(Grid(("dropped row", "repeats row", "similarity", "text"), rows))
-            blocks += ["--dropped FILE lists them all."] * (self.dropped.height > len(rows))
+            if self.dropped.height > len(rows):
+                blocks.append("--dropped FILE lists them all.")
         saved = f"Saved {self.output}, with" if self.output else "That leaves"
         return [*blocks, f"{saved} {counted(self.table.height, 'row')}."]
 
@@ -76,23 +75,17 @@ def prepare(
 
     `options` say how to read the table, as in `tamis.train`.
     """
-    reading = take_options(Reading, options)
+    reading = only_reading(options)
     count = parsed("augment", augment, REWRITING["augment"].parse)
-    refuse_others(options)
     least = parsed("similarity", similarity, number(0.6, 1)) or SIMILARITY
     if not dedupe and (similarity is not None or dropped is not None):
         raise TamisError("--similarity and --dropped go with --dedupe. Add that.")
-    if dropped is not None and output is not None:
-        check_output(dropped, [output])
-    for path in filter(None, (output, dropped)):
-        output_format(path)
-        Pictures(None, None).check([data], path)
-    if dropped is not None and str(dropped) == str(output):
-        raise TamisError(f"{output} is named for two outputs. Give each its own name.")
+    kept, gone = Outputs(table=output, raw=raw), Outputs(table=dropped, raw=raw)
+    kept.check(data)
+    gone.check(data)
+    check_distinct(output, dropped)
     progress("Reading", None)
-    opened = reading.open(data, [fetch])
-    frame, source = opened.whole(), opened.source
-    require_rows(frame, source)
+    frame, source = reading.whole(data, [fetch])
     done = Preparation(frame, said=(f"Read {counted(frame.height, 'row')}.",), notes=source.notes)
     if fetch is not None:
         column = "text" if source.bare else find_column(frame.columns, fetch, source.name)
@@ -115,11 +108,9 @@ def prepare(
         done.notes.append(
             "Nothing was changed. Give --dedupe, --resolve-pronouns, --augment or --fetch."
         )
-    if dropped is not None and done.dropped is not None:
-        write_table([done.dropped], dropped, raw=raw)
-    if output is not None:
-        write_table([done.table], output, raw=raw)
-    return replace(done, output=None if output is None else str(output))
+    if done.dropped is not None:
+        gone.save_table(done.dropped)
+    return replace(done, output=kept.save_table(done.table))
 
 
 def _fetched(done: Preparation, column: str, private: bool, progress: Progress) -> Preparation:
@@ -145,9 +136,9 @@ def _fetched(done: Preparation, column: str, private: bool, progress: Progress) 
     ]
     done.notes.extend(describe_failures(failures))
     read, table = added["text"].count(), with_added(done.table, added.to_dict(), done.notes)
-    sentence = f"Got the text of {counted(read, 'page')}." + f" {len(failures):,} failed." * bool(
-        failures
-    )
+    sentence = f"Got the text of {counted(read, 'page')}."
+    if failures:
+        sentence += f" {len(failures):,} failed."
     return done.after(table, sentence, fetched=read, failed=len(failures))
 
 
@@ -182,9 +173,8 @@ def _deduplicated(
             f"Kept {disputed:,} duplicates whose labels differ. tamis audit finds those."
         )
     sentence = f"Dropped {counted(dropped.height, 'duplicate')}."
-    return replace(
-        done.after(frame.filter(~gone), sentence, duplicates=dropped.height), dropped=dropped
-    )
+    done = done.after(frame.filter(~gone), sentence, duplicates=dropped.height)
+    return replace(done, dropped=dropped)
 
 
 def _resolved(
@@ -217,9 +207,7 @@ def _augmented(
     from tamis.rewrite.columns import copies_for
 
     frame = done.table
-    if taken := next(
-        filter(None, (look_up(frame.columns, n) for n in (ORIGIN_NAME, COPY_NAME))), None
-    ):
+    if taken := first_of(frame.columns, (ORIGIN_NAME, COPY_NAME)):
         raise TamisError(
             f'There is a column "{taken}" already. Augment the file without copies, or rename it.'
         )
@@ -227,25 +215,15 @@ def _augmented(
     frame = frame.with_columns(
         pl.int_range(pl.len()).alias(ORIGIN_NAME), pl.lit(False).alias(COPY_NAME)
     )
-    copies = frame[np.arange(frame.height).repeat(count)].with_columns(
-        pl.lit(True).alias(COPY_NAME)
-    )
+    copies = frame[np.arange(frame.height).repeat(count)].with_columns(**{COPY_NAME: True})
     for name in columns:
-        each = copies_for(
-            frame[name].fill_null("").to_list(),
-            count,
-            seed,
-            wordnet,
-            partial(progress, "Augmenting"),
-        )
-        new = pl.Series(name, [text for some in each for text in some], pl.String)
-        copies = copies.with_columns(
-            new.zip_with(~is_blank(copies[name]), copies[name]).rename(name)
-        )
+        texts, old = frame[name].fill_null("").to_list(), copies[name]
+        each = copies_for(texts, count, seed, wordnet, partial(progress, "Augmenting"))
+        new = pl.Series([text for some in each for text in some], dtype=pl.String)
+        copies = copies.with_columns(new.zip_with(~is_blank(old), old).rename(name))
     table = pl.concat([frame, copies])
-    table = table.filter(
-        (table[ORIGIN_NAME].cast(str) + "\n" + joined(table, columns)).is_first_distinct()
-    )
+    keys = table[ORIGIN_NAME].cast(str) + "\n" + joined(table, columns)
+    table = table.filter(keys.is_first_distinct())
     added = table.height - frame.height
     if added < copies.height:
         done.notes.append(

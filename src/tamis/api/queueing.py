@@ -17,8 +17,7 @@ from tamis.feeds.quality import Quality, measure, strongest
 from tamis.feeds.queue import Ranked, Standing, rank, stocked
 from tamis.feeds.rules import Rule, add_rule, deciding_rules, read_rules, remove_rule
 from tamis.feeds.sources import read_sources
-from tamis.model.inputs import listed
-from tamis.model.options import number, parsed, whole
+from tamis.model.options import listed, number, parsed, whole
 from tamis.project.classes import require_class
 from tamis.project.ledger import Ledger
 from tamis.project.settings import RANKING, RULE_ACTIONS, RULE_KINDS, checked
@@ -54,9 +53,6 @@ class Queue(Result):
             lines += [" " * (width + 2) + line for line in (item["url"], item["why"]) if line]
         return [*lines, summary]
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self).copy()
-
 
 @dataclass(frozen=True, repr=False)
 class Rules(Result):
@@ -76,9 +72,6 @@ class Rules(Result):
         blocks += [Grid(("rule", "hid", "link"), hidden)] if hidden else []
         more = len(self.hidden) - len(hidden)
         return blocks + [f"--json lists {more:,} more."] * bool(more)
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self).copy()
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,18 +9,18 @@ import io
 import json
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tamis.api.labelling import Counts, Labeller
-from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
+from tamis.api.batches import Counts, Labeller
+from tamis.data.files import AnyPath, check_output, no_such_file, replacing, unpacked_name
 from tamis.data.shards import Shards
 from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.storage import write
 from tamis.native.remote import cluster
 from tamis.native.threads import core_count
@@ -79,7 +79,7 @@ def _results(labeller: Labeller, name: str, raw: bool, jobs: list[_Job]) -> Gene
 
     def check() -> None:
         if stopped.is_set():
-            raise CancelledError
+            raise Abandoned
 
     with ThreadPoolExecutor(at_once) as pool:
         try:
@@ -98,7 +98,7 @@ def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
     jobs: dict[Path, _Job] = {}
     for path, name in zip(shards.paths, shards.relative(), strict=True):
         if not path.is_file():
-            raise TamisError(f"There is no file {path}. Check the name and the folder.")
+            raise no_such_file(path)
         plain = Path(name.name[: len(unpacked_name(name))])
         if ending or plain.suffix.lower() not in set(SUFFIXES) - {".txt"}:
             stem = plain.stem if plain.suffix[1:2].isalpha() else plain.name

@@ -8,7 +8,8 @@ import polars as pl
 
 from tamis.api.columns import field_columns
 from tamis.api.grouping import copies_in, without_copies
-from tamis.api.inputs import Reading, labelled_rows, note_left_out, require_rows, with_sample
+from tamis.api.labelled import labelled_rows, note_left_out, with_sample
+from tamis.api.reading import Reading
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.names import look_up
@@ -56,10 +57,8 @@ def expected_by(model: Classifier) -> Expected:
 def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     """The labelled rows of `data`, under a model's column names and class numbers."""
     trained = expected.labels
-    table = reading.open(data, [*(field.column for field in expected.fields), trained.column])
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
-    columns = field_columns(expected.fields, trained.column, table, reading)
+    whole, source = reading.whole(data, [*(one.column for one in expected.fields), trained.column])
+    columns = field_columns(expected.fields, trained.column, whole, source, reading)
     used = [column for names in columns.values() for column in names]
     usual = trained.column and look_up(whole.columns, trained.column)
     (label,) = reading.named(whole, source)["label"] or [

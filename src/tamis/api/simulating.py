@@ -8,13 +8,11 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import with_added
-from tamis.api.dataset import Dataset, open_dataset, take_options
-from tamis.api.exporting import model_options
-from tamis.api.inputs import Reading
-from tamis.api.outputs import Pictures
+from tamis.api.dataset import Dataset, open_dataset
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.reading import Reading, take_options
 from tamis.data.files import AnyPath
-from tamis.data.writing import output_format, write_table
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import metrics, ranking
 from tamis.evaluation.splits import Labelled, Split, Splitting, split_rows
@@ -168,18 +166,12 @@ def simulate(
     Options are those of `tamis simulate`. The model is trained again after `every` so many labels,
     until `budget` rows have been read.
     """
-    pictures = Pictures(report, charts)
-    if output is not None:
-        output_format(output)
-    pictures.check([data, test], output)
+    outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
+    outputs.check(data, test)
     budget, every = parsed("budget", budget, whole(2)), parsed("every", every, whole(1))
     reading, changes = take_options(Reading, options), checked(options)
-    dataset = open_dataset(
-        data,
-        vars(reading) | {"positive": positive, "threads": threads},
-        progress,
-        provisional=False,
-    )
+    given = vars(reading) | {"positive": positive, "threads": threads}
+    dataset = open_dataset(data, given, progress, provisional=False)
     rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
     rows = replace(rows, targets=replace(rows.targets, sample=None))
     settings = _settings(dataset, changes)
@@ -216,11 +208,19 @@ def simulate(
     places = rows.places[np.append(order, unread)]
     added = {"row": pl.Series(places), "chosen": pl.Series(chosen + ["unread"] * unread.size)}
     table = with_added(dataset.sheet.table[places], added, notes)
-    if output is not None:
-        write_table([table], output, raw=raw)
-    described = f"{dataset.describe()} Goal: {settings.goal}."
-    found = table, settings, name, relevant, total, stop, lessons, described
-    return pictures.save(Simulation(*found, None if output is None else str(output), notes))
+    result = Simulation(
+        table=table,
+        settings=settings,
+        positive=name,
+        relevant=relevant,
+        total=total,
+        stopped_at=stop,
+        lessons=lessons,
+        description=f"{dataset.describe()} Goal: {settings.goal}.",
+        output=outputs.save_table(table),
+        notes=notes,
+    )
+    return outputs.save_pictures(result)
 
 
 def _settings(dataset: Dataset, changes: dict[str, Any]) -> Settings:
@@ -266,9 +266,7 @@ def _lessons(
     settings: Settings,
 ) -> list[Lesson]:
     """A project's model, with its pile and sample, on the first labels and on as many at random."""
-    model = Classifier(
-        **dataset.model.get_params() | model_options(settings, dataset.model.threads)
-    )
+    model = Classifier(**dataset.model.get_params() | settings.model_options(dataset.model.threads))
     others = np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
     sizes = sorted({order.size} | {n for k in range(6) if (n := order.size >> k) >= _FEWEST_SCORED})
 

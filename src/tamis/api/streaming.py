@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.api.dataset import describe_rows, settle_roles, take_options
-from tamis.api.inputs import Reading, note_left_out, require_rows, without_headers
+from tamis.api.dataset import describe_rows
+from tamis.api.labelled import note_left_out
 from tamis.api.progress import Progress
+from tamis.api.reading import Reading, require_rows, settle_roles, take_options, without_headers
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.folds import group_duplicates
 from tamis.data.labels import clean_labels, respellings

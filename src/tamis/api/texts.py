@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.api.dataset import settle_fields
-from tamis.api.inputs import Reading, require_rows
+from tamis.api.reading import Reading, settle_fields
 from tamis.data.cells import joined
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
@@ -29,9 +28,7 @@ class Texts:
 
 
 def open_texts(data: Any, reading: Reading) -> Texts:
-    table = reading.open(data)
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
+    whole, source = reading.whole(data)
     return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)
 
 

@@ -42,8 +42,8 @@ class Training(Scored):
     scored_on: str | None
     """One of "held-out rows", "test rows" and "dev rows"."""
     description: str
-    output: Path | None
     notes: list[str]
+    output: Path | None = None
     unshrunk: Unshrunk | None = None
 
     @property

@@ -1,6 +1,6 @@
 """`tamis.train`: fit a model on a labelled table, and say how good it is."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Evaluation, evaluate_sheet
 from tamis.api.experiment import refuse_splitting, trials_on
-from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import expected_by, open_for
 from tamis.api.streaming import Streamed, fits, train_streamed
@@ -19,12 +19,12 @@ from tamis.data.files import AnyPath
 from tamis.data.roles import spaced
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation import scores
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
 from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
 from tamis.evaluation.mistakes import surest_mistakes
 from tamis.evaluation.splits import Labelled, Splitting, split_rows
 from tamis.model.classifier import Classifier
+from tamis.model.decision import share_alike
 from tamis.model.descent import Dev
 from tamis.model.options import parsed, size
 from tamis.model.shrinking import file_size, require_shrinkable, shrunk
@@ -32,6 +32,16 @@ from tamis.model.targets import Targets
 
 _LEAST_MEMORY = 300_000_000
 _SPLITS = ("folds", "repeats", "holdout", "group", "time")
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """How the model is to be scored, and the most bytes that it may have."""
+
+    test: Any
+    score: bool
+    metric: Metric | None
+    size: int | None
 
 
 @taking_ray
@@ -57,38 +67,41 @@ def train(
     `options` are those of `tamis train`, such as `text`, `label`, `folds` or any parameter of
     `Classifier`. Here `threshold` is "auto" unless given. With `classes`, no labels are needed.
     """
-    pictures, named = Pictures(report, charts), None if metric is None else metric_named(metric)
-    check_model_name(output)
-    pictures.check([data, test, dev, options.get("unlabelled")], output)
+    outputs = Outputs(model=output, report=report, charts=charts)
+    outputs.check(data, test, dev, options.get("unlabelled"))
+    asked = _Asked(
+        test=test,
+        score=score,
+        metric=None if metric is None else metric_named(metric),
+        size=parsed("max_size", max_size, size(1_000)),
+    )
     memory = parsed("memory", memory, size(_LEAST_MEMORY))
-    most = parsed("max_size", max_size, size(1_000))
-    if most is not None:
-        require_shrinkable(
-            Classifier(
-                options.get("preset", "semantic" if classes else "balanced"),
-                learner=options.get("learner"),
-            )
-        )
+    if asked.size is not None:
+        preset = options.get("preset", "semantic" if classes else "balanced")
+        require_shrinkable(Classifier(preset, learner=options.get("learner")))
     if memory is not None and not fits(data, int(memory), options):
         if classes is not None or dev is not None:
             raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
         folder = None if output is None else Path(output).expanduser().absolute().parent
-        streamed = train_streamed(data, int(memory), folder, options, progress)
-        trained = _from_stream(streamed, test, score, most, named)
-        return pictures.save(_saved(trained, output, bundle))
-    if classes is not None:
+        trained = _from_stream(train_streamed(data, int(memory), folder, options, progress), asked)
+    elif classes is not None:
         if dev is not None:
             raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
-        trained = _from_names(data, classes, test if score else None, named, options, progress)
-        return pictures.save(_saved(trained, output, bundle))
-    dataset = open_dataset(data, options, progress, splits=score and test is None)
+        trained = _from_names(data, classes, asked, options, progress)
+    else:
+        dataset = open_dataset(data, options, progress, splits=score and test is None)
+        trained = _from_dataset(dataset, dev, asked, progress)
+    saved = outputs.save_model(trained.model, bundle=bundle)
+    return outputs.save_pictures(replace(trained, output=saved))
+
+
+def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress) -> Training:
     model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
-    stopping, kind = None, "test"
+    stopping, test, kind = None, asked.test, "test"
     if dev is not None and model.recipe().stops_early:
         watched = dataset.open_other(dev)
-        stopping = Dev(
-            model.documents(watched.rows.frame, dataset.expected.fields), watched.rows.targets
-        )
+        documents = model.documents(watched.rows.frame, dataset.expected.fields)
+        stopping = Dev(documents, watched.rows.targets)
         notes += watched.notes
     elif dev is not None:
         if test is not None:
@@ -97,116 +110,104 @@ def train(
                 "Give one of them."
             )
         test, kind = dev, "dev"
-    other = evaluation = whole = None
-    if score and test is not None:
+    other = evaluation = whole = cost = None
+    if asked.score and test is not None:
         refuse_splitting(dataset.splitting, f"--{kind}", _SPLITS)
         other = dataset.open_other(test)
-    elif score:
-        (evaluation, whole), kind = _held_out(dataset, stopping, named, most, progress), "held-out"
+    elif asked.score:
+        (evaluation, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"
 
     progress("Training", None)
+    done = partial(progress, "Fine-tuning")
     model.fit_counted(
-        dataset.corpus,
-        rows.targets,
-        rows.weights,
-        dev=stopping,
-        record=True,
-        done=partial(progress, "Fine-tuning"),
+        dataset.corpus, rows.targets, rows.weights, dev=stopping, record=True, done=done
     )
     model.label_source_ = dataset.expected.labels
     notes += _cautions(model, rows.targets)
-    cost = None
-    if most is not None:
+    if asked.size is not None:
         progress("Shrinking", None)
         whole = whole if other is None else other.rows.predicted_by(model)
-        model, cost = _shrunk(model, most, rows)
+        model, cost = _shrunk(model, asked.size, rows)
+
     if other is not None:
-        evaluation = evaluate_sheet(model, other, f"{kind} row", named)
+        evaluation = evaluate_sheet(model, other, f"{kind} row", asked.metric)
     if cost is not None and evaluation is not None and whole is not None:
         evaluation, cost = replace(evaluation, model=model), replace(cost, accuracy=accuracy(whole))
     if evaluation is not None:
         notes += evaluation.notes
-    elif score and (shortfall := rows.targets.sample_shortfall()):
+    elif asked.score and (shortfall := rows.targets.sample_shortfall()):
         notes.append(f"Quality is unknown: the project's random sample {shortfall}.")
-    elif score:
+    elif asked.score:
         notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
-    counts = (rows.frame.height, dataset.unlabelled)
-    scored_on = f"{kind} rows" if evaluation else None
-    trained = Training(model, *counts, evaluation, scored_on, dataset.describe(), None, notes, cost)
-    return pictures.save(_saved(trained, output, bundle))
+    return Training(
+        model=model,
+        trained_rows=rows.frame.height,
+        unlabelled_rows=dataset.unlabelled,
+        evaluation=evaluation,
+        scored_on=f"{kind} rows" if evaluation else None,
+        description=dataset.describe(),
+        notes=notes,
+        unshrunk=cost,
+    )
 
 
 def _shrunk(model: Classifier, most: int, rows: Labelled) -> tuple[Classifier, Unshrunk]:
     sample = spaced(rows.frame)
     small = shrunk(model, most, sample=model.documents(sample, model.fields_))
     ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
-    same = (ours == theirs).reshape(sample.height, -1).all(axis=1)
-    return small, Unshrunk(file_size(model), float(same.mean()))
+    return small, Unshrunk(file_size(model), share_alike(ours, theirs))
 
 
-def _from_stream(
-    streamed: Streamed, test: Any, score: bool, most: int | None, metric: Metric | None
-) -> Training:
+def _from_stream(streamed: Streamed, asked: _Asked) -> Training:
     model, rows, notes = streamed.model, streamed.held_out, streamed.notes
-    evaluation = cost = None
-    if most is not None:
-        model, cost = _shrunk(model, most, rows)
-    if score and test is not None:
-        other = open_for(expected_by(model), test, streamed.reading.layout())
-        evaluation = evaluate_sheet(model, other, "test row", metric)
+    evaluation = cost = scored_on = None
+    if asked.size is not None:
+        model, cost = _shrunk(model, asked.size, rows)
+    if asked.score and asked.test is not None:
+        other = open_for(expected_by(model), asked.test, streamed.reading.layout())
+        evaluation, scored_on = evaluate_sheet(model, other, "test row", asked.metric), "test rows"
         notes += evaluation.notes
         cost = cost and replace(cost, accuracy=accuracy(other.rows.predicted_by(streamed.model)))
-    elif score and most is not None:
+    elif asked.score and asked.size is not None:
         notes.append("The smaller model's accuracy is unknown. To measure it, give --test FILE.")
-    elif score and rows.frame.height:
-        found = scores.score(streamed.predicted), surest_mistakes(model, rows, streamed.predicted)
-        evaluation = Evaluation(
-            model, streamed.predicted, *found, f"{rows.frame.height:,} held-out rows", 0, metric, []
-        )
-    scored_on = None if evaluation is None else "held-out rows" if test is None else "test rows"
-    counts = streamed.rows, streamed.unlabelled
-    return Training(model, *counts, evaluation, scored_on, streamed.description, None, notes, cost)
-
-
-def _saved(trained: Training, output: AnyPath | None, bundle: bool) -> Training:
-    if output is None:
-        return trained
-    trained.model.save(output, bundle=bundle)
-    return replace(trained, output=Path(output).expanduser())
+    elif asked.score and rows.frame.height:
+        mistakes, scored_on = surest_mistakes(model, rows, streamed.predicted), "held-out rows"
+        described = f"{rows.frame.height:,} {scored_on}"
+        evaluation = Evaluation(model, streamed.predicted, mistakes, described, asked.metric, [])
+    return Training(
+        model=model,
+        trained_rows=streamed.rows,
+        unlabelled_rows=streamed.unlabelled,
+        evaluation=evaluation,
+        scored_on=scored_on,
+        description=streamed.description,
+        notes=notes,
+        unshrunk=cost,
+    )
 
 
 def _from_names(
-    data: Any,
-    classes: Any,
-    test: Any,
-    metric: Metric | None,
-    options: dict[str, Any],
-    progress: Progress,
+    data: Any, classes: Any, asked: _Asked, options: dict[str, Any], progress: Progress
 ) -> Training:
-    from tamis.api.naming import train_on_names
+    from tamis.api.class_names import train_on_names
 
     model, rows, reading, notes = train_on_names(data, classes, options, progress)
     described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes_)}."
-    evaluation = None
-    if test is None:
+    if not asked.score or asked.test is None:
         described += " With no labels, accuracy is unknown."
         described += " To measure it, label some rows and run tamis evaluate."
-    else:
-        other = open_for(
-            expected_by(model), test, replace(reading, text=None, category=None, url=None)
-        )
-        evaluation = evaluate_sheet(model, other, "test row", metric)
-        notes += evaluation.notes
-    scored_on = "test rows" if evaluation else None
-    return Training(model, rows, rows, evaluation, scored_on, described, None, notes)
+        return Training(model, rows, rows, None, None, described, notes)
+    other = open_for(expected_by(model), asked.test, replace(reading.layout(), label=reading.label))
+    found = evaluate_sheet(model, other, "test row", asked.metric)
+    return Training(model, rows, rows, found, "test rows", described, notes + found.notes)
 
 
 def _held_out(
-    dataset: Dataset, dev: Dev | None, metric: Metric | None, most: int | None, progress: Progress
+    dataset: Dataset, dev: Dev | None, asked: _Asked, progress: Progress
 ) -> tuple[Evaluation | None, Predicted | None]:
     """None if rows are too few for the usual folds. A split that was asked for must be possible.
 
-    Models of `most` bytes are scored, and the second result is what the whole ones predicted.
+    Models of the size asked for are scored. The second result is what the whole ones predicted.
     """
     progress(task := "Scoring on held-out rows", None)
     rows, how = dataset.sheet.rows, dataset.splitting
@@ -216,7 +217,8 @@ def _held_out(
     try:
         validation = split_rows(rows, how, dataset.model.seed, adjust=not usual)
         splits = affordable(trials, validation.splits) if usual else validation.splits
-        predicted, mistakes, whole = predict_held_out(trials, splits, partial(progress, task), most)
+        done = partial(progress, task)
+        predicted, mistakes, whole = predict_held_out(trials, splits, done, asked.size)
     except TamisError:
         # Without its fold, the rest had no terms or one class. A fault in the whole data or in the
         # settings is raised again when the model itself is fitted.
@@ -226,10 +228,10 @@ def _held_out(
     scored_on = f"{len(predicted.chosen):,} held-out rows"
     scored_on += "" if rows.targets.sample is None else " of the random sample"
     scored_on += "" if usual else f" ({validation.description})"
-    found = scores.score(predicted), mistakes
-    return Evaluation(
-        dataset.model, predicted, *found, scored_on, 0, metric, validation.notes
-    ), whole
+    found = Evaluation(
+        dataset.model, predicted, mistakes, scored_on, asked.metric, validation.notes
+    )
+    return found, whole
 
 
 def _cautions(model: Classifier, targets: Targets) -> list[str]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Scored
-from tamis.api.experiment import Experiment, as_values, experiment_on, with_learner_for
-from tamis.api.outputs import Pictures, check_model_name
+from tamis.api.experiment import Experiment, experiment_on, with_learner_for
+from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
@@ -24,7 +24,7 @@ from tamis.evaluation.search import Settings, grid_of, search, usual_space
 from tamis.evaluation.splits import Validation, on_other_rows, split_rows
 from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
-from tamis.model.options import number, parsed, setting_named, spelt
+from tamis.model.options import as_values, number, parsed, setting_named, spelt
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
 from tamis.report.scores import describe_saved, describe_scores, scores_as_dict
@@ -126,9 +126,8 @@ def tune(
 
     Without `test`, a fifth of the rows is set aside for the reported score.
     """
-    pictures = Pictures(report, charts)
-    check_model_name(output)
-    pictures.check([data, dev, test, options.get("unlabelled")], output)
+    outputs = Outputs(model=output, report=report, charts=charts)
+    outputs.check(data, dev, test, options.get("unlabelled"))
     budget = parsed("budget", budget, number(0.001, 1e7))
     space = {}
     for given, values in (grid or {}).items():
@@ -158,11 +157,20 @@ def tune(
     counts = experiment.trials.counted(model).take(np.arange(rows.frame.height))
     model.fit_counted(counts, rows.targets, rows.weights)
     model.label_source_ = dataset.expected.labels
-    if output is not None:
-        model.save(output, bundle=bundle)
-    figures = estimates[0].mean, estimates[1].mean, gap.p, score(tuned), scored_on
-    saved = None if output is None else Path(output).expanduser()
-    return pictures.save(Tuning(model, best, trials, *figures, saved, experiment, experiment.notes))
+    result = Tuning(
+        model=model,
+        best=best,
+        trials=trials,
+        score=estimates[0].mean,
+        default_score=estimates[1].mean,
+        p_value=gap.p,
+        scores=score(tuned),
+        scored_on=scored_on,
+        output=outputs.save_model(model, bundle=bundle),
+        experiment=experiment,
+        notes=experiment.notes,
+    )
+    return outputs.save_pictures(result)
 
 
 def _set_aside(dataset: Dataset, test: Any, notes: list[str]) -> tuple[Validation, str]:

@@ -16,6 +16,10 @@ from tamis.errors import TamisError
 AnyPath: TypeAlias = str | PathLike[str]
 
 
+def no_such_file(name: object) -> TamisError:
+    return TamisError(f"There is no file {name}. Check the name and the folder.")
+
+
 def check_output(output: AnyPath, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or that is an input."""
     path = Path(output).expanduser()
@@ -40,16 +44,16 @@ def check_output(output: AnyPath, inputs: Iterable[object] = ()) -> None:
 
 
 @contextmanager
-def replacing(output: AnyPath, *, named: bool = False) -> Iterator[BinaryIO]:
+def replacing(output: AnyPath, *, new: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `output` only if the block ends without an error.
 
-    If it is `named`, another program can open it meanwhile.
+    If it is to be `new`, a file that has the name by then stays, and raises `FileExistsError`.
     """
     check_output(output)
     path = Path(output).expanduser().resolve()
-    draft = path.with_name(f".tamis-{os.urandom(6).hex()}.part")
+    draft = draft_beside(path)
     try:
-        unnamed = None if named else _unnamed_in(path.parent)
+        unnamed = _unnamed_in(path.parent)
         with draft.open("xb") if unnamed is None else os.fdopen(unnamed, "wb") as file:
             if path.exists():
                 os.chmod(draft if unnamed is None else unnamed, stat.S_IMODE(path.stat().st_mode))  # noqa: PTH101
@@ -59,9 +63,15 @@ def replacing(output: AnyPath, *, named: bool = False) -> Iterator[BinaryIO]:
             if unnamed is not None:
                 # Giving a folder's descriptor makes Python call linkat, which can follow this link.
                 os.link(f"/proc/self/fd/{unnamed}", draft, src_dir_fd=unnamed, follow_symlinks=True)
+        if new:
+            path.touch(exist_ok=False)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".tamis-{os.urandom(6).hex()}.part")
 
 
 def unpacked_name(path: AnyPath) -> str:

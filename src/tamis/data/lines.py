@@ -3,9 +3,9 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
@@ -22,28 +22,35 @@ def read_lines(source: Source) -> Iterator[pl.DataFrame]:
     source.bare = True
     yield pl.DataFrame(schema={"text": pl.String})
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source.encoding())(), True)
-    unfinished = [""]
-    with source.open() as file:
-        while True:
-            block = file.read1(BATCH_BYTES)
-            try:
-                text = decoder.decode(block, final=not block)
-            except UnicodeError as error:
-                raise source.undecodable(error) from None
-            whole, end, rest = text.rpartition("\n")
-            if end:
-                source.note_progress()
-                yield _split("".join([*unfinished, whole]))
-                unfinished.clear()
-            unfinished.append(rest)
-            if not block:
-                break
+    yield from (lines.to_frame() for lines in whole_lines(decoded_blocks(source, decoder)))
+
+
+def whole_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
+    """The lines of each block, as soon as a line feed or the end has completed them."""
+    unfinished: list[str] = []
+    for block in blocks:
+        whole, end, rest = block.rpartition("\n")
+        if end:
+            yield _split("".join([*unfinished, whole]))
+            unfinished.clear()
+        unfinished.append(rest)
     if any(unfinished):
         yield _split("".join(unfinished))
 
 
-def _split(text: str) -> pl.DataFrame:
-    return pl.Series("text", [text]).str.split("\n").explode().to_frame()
+def decoded_blocks(source: Source, decoder: Any) -> Iterator[str]:
+    with source.open() as file:
+        try:
+            while block := file.read1(BATCH_BYTES):
+                source.note_progress()
+                yield decoder.decode(block)
+            yield decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            raise source.undecodable(error) from None
+
+
+def _split(text: str) -> pl.Series:
+    return pl.Series("text", [text]).str.split("\n").explode()
 
 
 def read_words(path: str) -> list[str]:

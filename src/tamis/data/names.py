@@ -1,10 +1,11 @@
 """Column names: the ones that have a meaning, and finding the one that a user typed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tamis.errors import TamisError, quoted
 
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
+TITLE_NAMES = ("title", "subject", "headline")
 LABEL_NAME = "label"
 ORIGIN_NAME, COPY_NAME = "source_row", "augmented"
 """The columns by which `prepare --augment` marks its copies."""
@@ -21,6 +22,11 @@ def look_up(columns: Collection[str], name: str) -> str | None:
         return name
     alike = [column for column in columns if plain(column) == plain(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def first_of(columns: Collection[str], names: Iterable[str]) -> str | None:
+    """The column of the first of `names` that has one."""
+    return next(filter(None, (look_up(columns, name) for name in names)), None)
 
 
 def find_column(columns: Collection[str], name: str, source: str) -> str:

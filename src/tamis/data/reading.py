@@ -11,7 +11,7 @@ import polars as pl
 
 from tamis.data import lines, relations
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
-from tamis.data.files import unpacked_name
+from tamis.data.files import no_such_file, unpacked_name
 from tamis.data.header import SAMPLE_ROWS
 from tamis.data.records import ONE_COLUMN
 from tamis.data.shards import read_shards, shards_of
@@ -78,7 +78,7 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
     if path.is_dir():
         return lines.read_folder(source)
     if not path.exists():
-        raise TamisError(f"There is no file {source.name}. Check the name and the folder.")
+        raise no_such_file(source.name)
     if not path.is_file():
         raise TamisError(f"{source.name} is not a regular file. Save it first, or pipe texts to -.")
     suffix = Path(unpacked_name(path)).suffix

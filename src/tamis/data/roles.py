@@ -1,8 +1,9 @@
 """Settle which columns hold the text and the labels, or say why that cannot be done."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from tamis.data.names import LABEL_NAME, TEXT_NAMES, find_column, look_up, plain
 from tamis.errors import TamisError, counted, quoted
 
 _Rows = TypeVar("_Rows", pl.DataFrame, list[object])
-_SAMPLE_ROWS = 5_000
+_SAMPLE_ROWS, _FEWEST_ROWS, _SAMPLE_CELLS = 5_000, 100, 500_000
 _WORD = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}|\S*\p{L}\S*"
 )
@@ -24,6 +25,16 @@ _DATE = "|".join(
         r"^4\d{4}$",  # Excel's day numbers
     ]
 )
+
+
+_SHAPES = {
+    "address": _ADDRESS,
+    "date": _DATE,
+    "number": NUMBER,
+    "fraction": r"[.,]\d*[1-9]",
+    "digit": r"\d",
+    "list": r"^\[.*\]$",
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +54,9 @@ class _Profile:
         return self.distinct <= self.filled / 2
 
 
-def spaced(rows: _Rows) -> _Rows:
+def spaced(rows: _Rows, most: int = _SAMPLE_ROWS) -> _Rows:
     """Rows from all over a table: files are often sorted by class."""
-    return rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    return rows[:: len(rows) // most + 1]
 
 
 def choose_text(
@@ -134,28 +145,41 @@ def _option(role: str, name: str) -> str:
 
 
 def _profiles(frame: pl.DataFrame, names: Sequence[str]) -> list[_Profile]:
-    sample = spaced(frame)
-    return [_profile(sample[name]) for name in names]
+    """All columns are measured as one, since each query has a cost of its own."""
+    if not names:
+        return []
+    sample = spaced(frame, min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(names), _FEWEST_ROWS)))
+    columns = [sample[name] for name in names]
+    cells = pl.concat(map(as_text, columns)).str.strip_chars().str.head(200).to_frame("cell")
+    cell, place = pl.col("cell"), pl.int_range(pl.len()) // max(sample.height, 1)
+    marks = (
+        cells.with_columns(place=place)
+        .filter(cell != "")
+        .select(
+            "place",
+            cell.str.to_lowercase(),
+            words=cell.str.count_matches(_WORD),
+            **{name: cell.str.contains(pattern) for name, pattern in _SHAPES.items()},
+        )
+    )
+    means = marks.group_by("place").agg(
+        pl.mean("words", *_SHAPES), filled=pl.len(), distinct=cell.n_unique()
+    )
+    found = means.rows_by_key("place", named=True, unique=True)
+    return [_profile(column, Counter(found.get(at, {}))) for at, column in enumerate(columns)]
 
 
-def _profile(column: pl.Series) -> _Profile:
-    cells = as_text(column).str.strip_chars().str.head(200).replace("", None).drop_nulls()
-
-    def share(pattern: str) -> float:
-        return float(cells.str.contains(pattern).sum()) / max(len(cells), 1)
-
-    words = float(cells.str.count_matches(_WORD).sum()) / max(len(cells), 1)
-    measures = share(_ADDRESS) > 0.8 or (share(_DATE) > 0.8 and words < 5)
-    distinct = cells.str.to_lowercase().n_unique()
-    numbers = share(NUMBER) > 0.8
-    fractions = numbers and share(r"[.,]\d*[1-9]") > 0.2
-    codes = words < 1.5 and share(r"\d") > 0.8
+def _profile(column: pl.Series, means: Mapping[str, Any]) -> _Profile:
+    words, numbers = means["words"], means["number"] > 0.8
+    measures = means["address"] > 0.8 or (means["date"] > 0.8 and words < 5)
+    fractions = numbers and means["fraction"] > 0.2 and means["distinct"] > 10
+    codes = words < 1.5 and means["digit"] > 0.8
     return _Profile(
         name=column.name,
-        filled=len(cells),
-        distinct=distinct,
+        filled=means["filled"],
+        distinct=means["distinct"],
         words=0.0 if measures or codes or column.dtype != pl.String else words,
-        measures=measures or (fractions and distinct > 10) or column.dtype == pl.Struct,
+        measures=measures or fractions or column.dtype == pl.Struct,
         numbers=numbers,
-        lists=column.dtype == pl.List or share(r"^\[.*\]$") > 0.99,
+        lists=column.dtype == pl.List or means["list"] > 0.99,
     )

@@ -1,7 +1,6 @@
 """What each cluster is about: its distinctive words, and the topics within it."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,41 +23,36 @@ def describe_clusters(
     texts = texts.str.head(_CHARACTERS_READ)
     settings = word_settings(texts)
     vocabulary, rows = weighted_terms(texts, settings, threads)
-    names = pl.Series(
-        [readable(term) for term in vocabulary.lexicon.terms.to_list()], dtype=pl.String
-    )
+    names = pl.Series(map(readable, vocabulary.lexicon.terms.to_list()), dtype=pl.String)
     if settings.ngrams > 1:
         # Two characters make a word there, and two words of another script do not.
         names = names.str.replace(r"^(\S) (\S)$", "$1$2")
     kept = names.str.contains(r"^\p{L}[\p{L}\p{M}\p{N}]+$").to_numpy()
     words = names.filter(kept).to_numpy()
     matrix = rows.with_columns(kept).to_scipy(words.size)
-    members = csr_array(
-        (np.ones(labels.size), (labels, np.arange(labels.size))), (count, labels.size)
-    )
-    within = members @ (matrix > 0).astype(np.float32)
-    overall, described = (matrix > 0).sum(axis=0) / labels.size, []
-    for number in range(count):
+    marks = np.ones(labels.size), (labels, np.arange(labels.size))
+    within = csr_array(marks, (count, labels.size)) @ (matrix > 0).astype(np.float32)
+    overall = (matrix > 0).sum(axis=0) / labels.size
+
+    def describe(number: int) -> tuple[list[str], list[list[str]]]:
         own, counts = (labels == number).nonzero()[0], within[[number]]
         shares, columns = counts.data / max(own.size, 1), counts.indices
         # The term's part of the divergence between the cluster and the pile.
         telling = shares * (np.log(shares / overall[columns]) + 1e-3)
-        best = columns[np.lexsort((columns, -telling))]
-        factored = matrix[own[:_ROWS_FACTORED]][:, best[:_TERMS_FACTORED]]
-        topics = _topics(factored, words[best[:_TERMS_FACTORED]], seed)
-        described.append((_distinct(words[best[: 2 * _WORDS]])[:_WORDS], topics))
-    return described
+        best = columns[np.lexsort((columns, -telling))][:_TERMS_FACTORED]
+        topics = _topics(matrix[own[:_ROWS_FACTORED]][:, best].toarray(), words[best], seed)
+        return _distinct(words[best[: 2 * _WORDS]])[:_WORDS], topics
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return list(map(describe, range(count)))
 
 
-def _topics(matrix: Any, words: Array, seed: int) -> list[list[str]]:
-    if not matrix.nnz:
+def _topics(matrix: Array, words: Array, seed: int) -> list[list[str]]:
+    if not matrix.any():
         return []
     model = NMF(min(TOPICS, *matrix.shape), init="nndsvd", max_iter=40, random_state=seed % 2**32)
     # An exact fit's error can round to below zero, and is then given a square root.
-    with (
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        np.errstate(invalid="ignore"),
-    ):
+    with np.errstate(invalid="ignore"):
         loads = model.fit_transform(matrix)
     sizes = loads.sum(axis=0) * model.components_.sum(axis=1)
     topics = []

@@ -13,7 +13,7 @@ from tamis.features.terms import terms_of
 from tamis.features.vocabulary import Lexicon
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows, from_scipy
+from tamis.native.sparse import Rows
 from tamis.native.threads import in_order
 
 WORDS_SHARE = 0.4
@@ -40,12 +40,11 @@ class Search:
         frequencies = np.bincount(rows.columns, minlength=counts.terms.size)
         # The last is that of a term which no passage has.
         frequencies = np.append(frequencies, 0)
-        self._rarity = np.log1p((self._size - frequencies + 0.5) / (frequencies + 0.5)).astype(
-            np.float32
-        )
+        odds = (self._size - frequencies + 0.5) / (frequencies + 0.5)
+        self._rarity = np.log1p(odds).astype(np.float32)
         self._usual = max(float(rows.values.sum()) / self._size, 1.0)
         weighted = rows._replace(values=self._saturated(rows) * self._rarity[rows.columns])
-        self._postings = from_scipy(weighted.to_scipy(counts.terms.size).T.tocsr())
+        self._postings = weighted.transposed(counts.terms.size)
 
     def find(
         self,
@@ -55,7 +54,6 @@ class Search:
         done: Callable[[float], None] = lambda share: None,
     ) -> tuple[Int32s, Int64s, Float32s]:
         """For each text its best targets, the best passage of each, and their scores."""
-        share = WORDS_SHARE
         size = max(_CELLS_AT_ONCE // self._size, _FEWEST_ROWS)
 
         def block(start: int) -> tuple[Int32s, Int64s, Float32s]:
@@ -64,8 +62,9 @@ class Search:
             _add_postings(*self._query(some), *self._postings, scores)
             np.minimum(scores, 1, out=scores)
             if vectors is not None and self._columns is not None:
-                scores *= np.float32(share)
-                scores += (vectors[start : start + size] * np.float32(1 - share)) @ self._columns
+                scores *= np.float32(WORDS_SHARE)
+                queries = vectors[start : start + size] * np.float32(1 - WORDS_SHARE)
+                scores += queries @ self._columns
             whole = self._starts.size > self._size
             best = scores if whole else np.maximum.reduceat(scores, self._starts[:-1], axis=1)
             targets, found = highest(best, most)

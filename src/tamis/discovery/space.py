@@ -10,7 +10,7 @@ import polars as pl
 from tamis.errors import TamisError
 from tamis.features.counts import count_corpus
 from tamis.features.documents import Documents, by_chunks
-from tamis.features.settings import FeatureSettings, Field
+from tamis.features.settings import FeatureSettings, Field, english_stop_words
 from tamis.features.terms import terms_of
 from tamis.features.vocabulary import Vocabulary, learn_vocabulary
 from tamis.learners.projection import learn_projection
@@ -60,27 +60,23 @@ def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, 
         vocabulary, rows = weighted_terms(sample, settings, threads)
     if not rows.columns.size:
         raise TamisError("The texts have no words. Check the text column.")
-    axes = learn_projection(
-        rows, vocabulary.scales.size, seed, _WORD_DIMENSIONS, "linear"
-    ).components
+    width = vocabulary.scales.size
+    axes = learn_projection(rows, width, seed, _WORD_DIMENSIONS, "linear").components
 
     def project(documents: Documents) -> Float32s:
-        return unit_rows(
-            vocabulary.rows(terms_of(documents["text"], "text", settings), "tfidf").times(axes)
-        )
+        terms = terms_of(documents["text"], "text", settings)
+        return unit_rows(vocabulary.rows(terms, "tfidf").times(axes))
 
     return lambda texts: by_chunks(project, {"text": texts}, threads), unit_rows(rows.times(axes))
 
 
 def word_settings(texts: pl.Series) -> FeatureSettings:
     """Single words, or pairs of characters in scripts that have no spaces."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
     starts = texts.str.head(100)
     unspaced = starts.str.count_matches(_UNSPACED).sum() > starts.str.len_chars().sum() / 4
     return FeatureSettings(
         ngrams=1 + unspaced,
-        stop_words=(*sorted(ENGLISH_STOP_WORDS), *"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~“”‘’—，。"),
+        stop_words=(*english_stop_words(), *"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~“”‘’—，。"),
         min_rows=1 + (len(texts) >= _ROWS_WORTH_PRUNING),
         edges=False,
     )

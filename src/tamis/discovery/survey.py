@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -13,8 +14,8 @@ from tamis.discovery.naming import describe_clusters
 from tamis.discovery.neighbours import nearest
 from tamis.discovery.space import Space, by_meaning, by_words
 from tamis.errors import TamisError, counted
-from tamis.features.documents import chunks
-from tamis.native.arrays import Float32s, Int64s, ranks_within, unit_rows
+from tamis.features.documents import check_lengths
+from tamis.native.arrays import Float32s, Int32s, Int64s, ranks_within, unit_rows
 
 MOST_CLUSTERS = 1_000
 _SAMPLE, _PLACED_AMONG, _TYPICAL, _NAMING_WORDS = 20_000, 5, 3, 4
@@ -36,11 +37,12 @@ class Cluster:
 class Survey:
     labels: Int64s
     """Each row's cluster. They are numbered from 0, the largest first."""
-    points: Float32s
     clusters: list[Cluster]
     trials: list[Trial]
     place: Callable[[pl.Series], Int64s]
     """The clusters in which other texts would fall."""
+    points: Callable[[], Float32s]
+    """Each row's place on the map, which only a page needs."""
 
 
 def survey(
@@ -54,8 +56,7 @@ def survey(
     progress: Callable[[str, float | None], None],
 ) -> Survey:
     """Equal texts count once in fitting. Empty ones are a cluster of their own, the last."""
-    # This refuses a text that is over the limit.
-    chunks({"text": texts})
+    check_lengths({"text": texts})
     texts = texts.str.strip_chars()
     distinct = texts.filter(texts != "").unique(maintain_order=True)
     if distinct.is_empty():
@@ -72,17 +73,13 @@ def survey(
     with threadpool_limits(1, "blas"):
         progress(task := "Embedding" if meaning else "Counting words", None)
         if meaning:
-            space, vectors = by_meaning(
-                sample, encoder, threads, lambda share: progress(task, share)
-            )
+            space, vectors = by_meaning(sample, encoder, threads, partial(progress, task))
         else:
             space, vectors = by_words(sample, seed, threads)
         progress("Clustering", None)
         found = cluster(vectors, wanted and max(wanted - blank, 1), seed, threads)
-        placing = _Placing(
-            space, vectors, found, lay_out(found.smooth, found.neighbours, seed), threads
-        )
-        others, spots = placing.of(distinct[_SAMPLE:])
+        placing = _Placing(space, vectors, found, threads)
+        others, near = placing.of(distinct[_SAMPLE:])
         rows = texts.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
         count = len(found.centres)
         labels = np.concatenate([found.labels, others, [count]])[rows]
@@ -102,13 +99,18 @@ def survey(
         typical = firsts[best[ranks[best].argsort()]].tolist()
         name = ", ".join(words[:_NAMING_WORDS]) or ("(no words)" if typical else "(no text)")
         clusters.append(Cluster(len(clusters), name, int(sizes[old]), words, topics, typical))
-    points = np.vstack([placing.points, spots, placing.points.min(axis=0) - 1])[rows]
+
+    @cache
+    def points() -> Float32s:
+        with threadpool_limits(1, "blas"):
+            spots = lay_out(found.smooth, found.neighbours, seed)
+        return np.asarray(np.vstack([spots, _beside(spots[near]), spots.min(axis=0) - 1])[rows])
 
     def place(new: pl.Series) -> Int64s:
         with threadpool_limits(1, "blas"):
             return np.asarray(numbers[placing.of(new.str.strip_chars())[0]])
 
-    return Survey(numbers[labels], points, clusters, found.trials, place)
+    return Survey(numbers[labels], clusters, found.trials, place, points)
 
 
 @dataclass(frozen=True)
@@ -116,21 +118,24 @@ class _Placing:
     space: Space
     vectors: Float32s
     found: Clustering
-    points: Float32s
     threads: int | None
 
-    def of(self, texts: pl.Series) -> tuple[Int64s, Float32s]:
-        """Each text's cluster, by its neighbours in the sample, and a point beside the nearest."""
+    def of(self, texts: pl.Series) -> tuple[Int64s, Int32s]:
+        """Each text's cluster, by its neighbours in the sample, and those neighbours."""
         if texts.is_empty():
-            return np.empty(0, np.int64), np.empty((0, 2), np.float32)
+            return np.empty(0, np.int64), np.empty((0, 1), np.int32)
         near, likeness = nearest(self.space(texts), self.vectors, _PLACED_AMONG, self.threads)
         smooth = sum(self.found.smooth[column] for column in near.T)
         labels = self.found.nearest_centre(unit_rows(np.asarray(smooth)))
-        labels = np.where(likeness[:, 0] > _SAME, self.found.labels[near[:, 0]], labels)
-        # Neighbours in another part of the map would put it in the void between.
-        gaps = self.points[near] - self.points[near[:, :1]]
-        gaps *= (np.abs(gaps).max(axis=2) < 1)[..., None]
-        return labels, self.points[near[:, 0]] + gaps.mean(axis=1)
+        return np.where(likeness[:, 0] > _SAME, self.found.labels[near[:, 0]], labels), near
+
+
+def _beside(neighbours: Float32s) -> Float32s:
+    """A point by the first of each row's, (rows, neighbours, 2), and towards the others."""
+    gaps = neighbours - neighbours[:, :1]
+    # Neighbours in another part of the map would put it in the void between.
+    gaps *= (np.abs(gaps).max(axis=2) < 1)[..., None]
+    return np.asarray(neighbours[:, 0] + gaps.mean(axis=1))
 
 
 def _means(vectors: Float32s, labels: Int64s) -> Float32s:

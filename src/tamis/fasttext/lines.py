@@ -1,12 +1,14 @@
 """Lines as fastText reads them: only a line feed ends one, and labels may stand anywhere."""
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from tamis.data.files import AnyPath
-from tamis.data.source import BATCH_BYTES, ReadOptions, Source
+from tamis.data.lines import decoded_blocks, whole_lines
+from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 
 _SPACE = r" \t\r\v\f\x00"
@@ -17,18 +19,9 @@ def read_lines(path: AnyPath) -> Iterator[pl.Series]:
     place = None if path == "-" else Path(path).expanduser()
     if place is not None and (not place.exists() or place.is_dir()):
         raise TamisError(f"{path} cannot be opened. Check the name and the folder.")
-    rest, ended = list[bytes](), False
-    with Source(place, str(path), ReadOptions(streamed=True)).open() as file:
-        while block := file.read1(BATCH_BYTES):
-            whole, end, last = block.rpartition(b"\n")
-            if end:
-                yield _split(b"".join([*rest, whole]))
-                rest, ended = [], True
-            rest.append(last)
-    if any(rest):
-        # A file with no line feed at all may have the carriage returns of old Macs.
-        last = b"".join(rest)
-        yield _split(last if ended else last.removesuffix(b"\r").replace(b"\r", b"\n"))
+    source = Source(place, str(path), ReadOptions(streamed=True))
+    decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+    return whole_lines(_with_line_feeds(decoded_blocks(source, decoder)))
 
 
 def texts_of(lines: pl.Series, prefix: str) -> pl.Series:
@@ -45,5 +38,13 @@ def _label(prefix: str) -> str:
     return f"(?:^|[{_SPACE}]){pl.escape_regex(prefix)}[^{_SPACE}]*"
 
 
-def _split(content: bytes) -> pl.Series:
-    return pl.Series([content.decode("utf-8-sig", "replace")]).str.split("\n").explode()
+def _with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
+    """A file with no line feed at all may have the carriage returns of old Macs."""
+    start = []
+    for block in blocks:
+        start.append(block)
+        if "\n" in block:
+            yield "".join(start)
+            yield from blocks
+            return
+    yield "".join(start).replace("\r", "\n")

@@ -11,6 +11,7 @@ from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
 from tamis.model.classifier import Classifier
+from tamis.model.decision import likeliest
 from tamis.model.loading import load
 from tamis.model.options import parsed, size
 from tamis.native.arrays import Array, Float64s
@@ -151,12 +152,7 @@ class Model:
         """Each text's `k` likeliest classes, their shares, and how many reach `threshold`."""
         if k < 1 and k != -1:
             raise TamisError("k needs to be 1 or higher!")
-        shares = self.classifier.predict_proba(texts)
-        if k == 1:
-            best = shares.argmax(axis=1)[:, None]
-        else:
-            best = np.argsort(-shares, axis=1, kind="stable")[:, : None if k < 0 else k]
-        shares = shares[np.arange(len(best))[:, None], best]
+        best, shares = likeliest(self.classifier.predict_proba(texts), None if k < 0 else k)
         return best, shares, (shares >= threshold).sum(axis=1)
 
     def printed(self, path: AnyPath, k: int, threshold: float, *, shares: bool) -> Iterator[str]:

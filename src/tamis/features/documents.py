@@ -43,13 +43,7 @@ def chunks(documents: Documents) -> list[Documents]:
     # For a few short texts, even a call to NumPy would show in the time.
     if height(documents) < 100 and sum(len(t) for ts in documents.values() for t in ts) <= _SMALL:
         return [documents]
-    sizes = np.array([_sizes(texts) for texts in documents.values()])
-    if sizes.max() > LONGEST_TEXT:
-        raise TamisError(
-            f"A text has {sizes.max():,} characters, and the limit is {LONGEST_TEXT:,}. "
-            "Split it into parts."
-        )
-    reached = np.cumsum(sizes.sum(axis=0) + _ROW_COST)
+    reached = np.cumsum(check_lengths(documents).sum(axis=0) + _ROW_COST)
     if reached[-1] <= _SMALL:
         return [documents]
     # An even number, so that the last chunk does not leave one of two cores idle.
@@ -59,6 +53,17 @@ def chunks(documents: Documents) -> list[Documents]:
         {name: texts[start:stop] for name, texts in documents.items()}
         for start, stop in pairwise(sorted({0, *cuts.tolist()}))
     ]
+
+
+def check_lengths(documents: Documents) -> Array:
+    """Refuse a text that is over the limit. Returns the characters of each, (columns, rows)."""
+    sizes = np.array([_sizes(texts) for texts in documents.values()])
+    if sizes.max(initial=0) > LONGEST_TEXT:
+        raise TamisError(
+            f"A text has {sizes.max():,} characters, and the limit is {LONGEST_TEXT:,}. "
+            "Split it into parts."
+        )
+    return sizes
 
 
 def by_chunks(

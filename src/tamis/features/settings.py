@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from tamis.errors import TamisError
@@ -12,7 +13,7 @@ Function: TypeAlias = Callable[[str], Any]
 CustomFeatures: TypeAlias = Mapping[str, str | Function] | Iterable[Function] | Function
 
 LONGEST_NGRAM = 10
-_NAMED_KINDS = ("text", "category", "url")
+NAMED_KINDS = ("text", "category", "url")
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,12 @@ class Field:
     @property
     def is_named(self) -> bool:
         """Whether users name it. The other kinds come with a text field."""
-        return self.kind in _NAMED_KINDS
+        return self.kind in NAMED_KINDS
 
 
 def columns_by_kind(fields: Sequence[Field]) -> dict[str, list[str]]:
     """The columns of the fields that users name, as `Classifier` takes them."""
-    return {kind: [f.column for f in fields if f.kind == kind] for kind in _NAMED_KINDS}
+    return {kind: [f.column for f in fields if f.kind == kind] for kind in NAMED_KINDS}
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class FeatureSettings:
             raise TamisError(f'values is "{self.values}". Choose tfidf, count or binary.')
         if not (_is_whole(self.min_rows) and self.min_rows >= 1):
             raise TamisError(f"min_rows is {self.min_rows!r}. Give a whole number from 1 up.")
+
+
+def english_stop_words() -> list[str]:
+    """The Glasgow Information Retrieval Group's list, as scikit-learn has it."""
+    return Path(__file__).with_name("stop_words.txt").read_text("utf-8").split()
 
 
 def _is_whole(*numbers: object) -> bool:

@@ -31,7 +31,7 @@ def store_entries(project: Project, source: Source, entries: Sequence[Entry]) ->
         "SELECT mark, document, source FROM marks WHERE mark IN (SELECT value FROM json_each(?))"
     )
     known = {mark: (document, by) for mark, document, by in database.execute(query, [asked])}
-    first = project.value("SELECT coalesce(max(id) + 1, 0) FROM documents")
+    first = project.size()
     fresh, learnt = list[tuple[Entry, int]](), list[tuple[int, int, int]]()
     for entry, (own, link) in zip(entries, marks, strict=True):
         elsewhere = [link] if link in known and known[link][1] != source.id else []
@@ -48,17 +48,11 @@ def store_entries(project: Project, source: Source, entries: Sequence[Entry]) ->
             f"The project has reached its limit of {MOST_DOCUMENTS:,} documents. Export its labels "
             "and sources, and add them to a new one."
         )
-    row = project.value("SELECT coalesce(max(id), 0) + 1 FROM rows") - first
-    numbers, lots = range(first, first + len(fresh)), random.Random(f"{settings.seed} {first}")
-    pairs, batch = list(zip(numbers, fresh, strict=True)), settings.feed_import
-    database.executemany(
-        "INSERT INTO documents VALUES (?, ?, ?, ?, ?)",
-        ((n, key.to_bytes(8, signed=True), row + n, lots.random(), batch) for n, (_, key) in pairs),
-    )
-    database.executemany(
-        "INSERT INTO rows VALUES (?, ?, ?, ?)",
-        ((row + n, batch, n, _cells(entry, source, now)) for n, (entry, _) in pairs),
-    )
+    numbers, batch = range(first, first + len(fresh)), settings.feed_import
+    rows = project.insert_rows(batch, numbers, (_cells(entry, source, now) for entry, _ in fresh))
+    keys = [mark.to_bytes(8, signed=True) for _, mark in fresh]
+    lots = random.Random(f"{settings.seed} {first}")
+    project.insert_documents(batch, keys, rows, (lots.random() for _ in fresh))
     database.executemany("INSERT INTO items VALUES (?, ?, 0)", ((n, now) for n in numbers))
     database.executemany("INSERT INTO marks VALUES (?, ?, ?)", learnt)
     if fresh:

@@ -1,9 +1,6 @@
 """Make a project ready to take items: its fields, its classes, and the import that holds them."""
 
-import json
-import time
-
-from tamis.data.names import plain
+from tamis.data.names import TITLE_NAMES, plain
 from tamis.errors import TamisError, quoted
 from tamis.feeds.items import COLUMNS
 from tamis.project.classes import class_names, classes_for, find_class, require_class
@@ -30,12 +27,11 @@ def open_for_feeds(project: Project, positive: object = None) -> None:
     if project.settings().feed_import is None:
         import polars as pl
 
-        from tamis.project.documents import stored_columns
+        from tamis.project.documents import begin_import
 
-        columns = stored_columns(pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String)))
-        entry = time.time(), columns, json.dumps(_columns_for(project.settings().fields))
-        statement = "INSERT INTO imports VALUES (NULL, 'feeds', ?, ?, ?, 0)"
-        project.change(feed_import=project.database.execute(statement, entry).lastrowid)
+        like = pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String))
+        fields = _columns_for(project.settings().fields)
+        project.change(feed_import=begin_import(project, "feeds", like, fields))
 
 
 def liked_class(names: dict[int, str], positive: int | None) -> int:
@@ -52,7 +48,7 @@ def _columns_for(fields: dict[str, str]) -> dict[str, list[str]]:
     if fields == _FIELDS:
         return {name: [name] for name in fields}
     texts = [name for name, kind in fields.items() if kind == "text"]
-    title = next((name for name in texts if plain(name) in ("title", "subject", "headline")), None)
+    title = next((name for name in texts if plain(name) in TITLE_NAMES), None)
     columns: dict[str, list[str]] = {name: [] for name in fields}
     for name, kind in fields.items():
         same = "url" if kind == "url" else _SAME.get(plain(name), plain(name))

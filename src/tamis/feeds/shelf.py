@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_text, joined
-from tamis.data.names import look_up
+from tamis.data.names import TITLE_NAMES, look_up
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
@@ -22,7 +22,7 @@ MOST_UNREAD, MOST_LABELS = 10_000, 20_000
 _UNDOABLE = 500
 _HOST = r"(?i)^https?://(?:[^/?#@]*@)?(?:www\.)?(\[[^\]]*\]|[^/?#:]*)"
 _SHOWN = {
-    "title": ("title", "subject", "headline"),
+    "title": TITLE_NAMES,
     "url": ("url", "link"),
     "author": ("author", "by", "submitter"),
     "source": ("source",),

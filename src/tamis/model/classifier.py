@@ -18,8 +18,8 @@ from tamis.features.documents import Documents, height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
 from tamis.model import counting
 from tamis.model.decision import Decision, weigh_classes
-from tamis.model.inputs import Columns, to_documents
-from tamis.model.options import LEARNING, no_such_setting, parsed
+from tamis.model.inputs import to_documents
+from tamis.model.options import LEARNING, Columns, no_such_setting, parsed
 from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import (
     Targets,

@@ -11,7 +11,7 @@ import numpy as np
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus, count_corpus, fingerprints_of
 from tamis.features.documents import Documents, height, take
-from tamis.features.settings import FeatureSettings, Field, sort_custom
+from tamis.features.settings import FeatureSettings, Field, english_stop_words, sort_custom
 from tamis.model.inputs import choose_fields, to_documents
 from tamis.model.options import parsed
 from tamis.model.targets import as_list
@@ -106,9 +106,7 @@ def feature_settings(model: Classifier) -> FeatureSettings:
         raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
     stop_words = model.stop_words
     if stop_words == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        stop_words = ENGLISH_STOP_WORDS
+        stop_words = english_stop_words()
     elif isinstance(stop_words, str):
         raise TamisError(f'stop_words is "{stop_words}". Give "english" or a list of words.')
     patterns, functions = sort_custom(model.features)

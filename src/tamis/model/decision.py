@@ -100,10 +100,16 @@ class Decision:
         reached = self.probabilities(logits)[:, self.positive] >= self.threshold
         return np.where(reached, np.asarray(self.positive), others.argmax(axis=1))
 
+    def named(self, chosen: Array) -> list[Any]:
+        """Each row's label or list of labels, as plain values."""
+        if self.multi_label:
+            return [self.classes[row].tolist() for row in chosen]
+        return list(self.classes[chosen].tolist())
+
     def labels(self, chosen: Array) -> Any:
         """Answers in the form that the training labels had."""
         if self.form == "lists":
-            return [self.classes[row].tolist() for row in chosen]
+            return self.named(chosen)
         return chosen.astype(np.int64) if self.form == "matrix" else self.classes[chosen]
 
     def confidence(self, probabilities: Float64s, chosen: Array) -> Float64s:
@@ -121,6 +127,20 @@ class Decision:
         both = np.zeros((len(logits), 2), np.float32)
         both[:, 1:] = logits
         return both
+
+
+def likeliest(shares: Float64s, count: int | None) -> tuple[Int64s, Float64s]:
+    """Each row's `count` likeliest classes, or all, and their shares. Of equals, the first wins."""
+    if count == 1:
+        best = shares.argmax(axis=1)[:, None]
+    else:
+        best = np.argsort(-shares, axis=1, kind="stable")[:, :count]
+    return best, shares[np.arange(len(best))[:, None], best]
+
+
+def share_alike(ours: Array, theirs: Array) -> float:
+    """The share of rows on which two results of `choose` agree."""
+    return float((ours == theirs).reshape(len(ours), -1).all(axis=1).mean())
 
 
 def class_number(classes: Array, label: object) -> int:

@@ -12,23 +12,13 @@ from tamis.data.names import find_column
 from tamis.errors import TamisError
 from tamis.features.documents import Documents, Texts
 from tamis.features.settings import Field
+from tamis.model.options import Columns, listed
 from tamis.model.targets import as_list
 
 if TYPE_CHECKING:
     import polars as pl
 
-Columns = str | Sequence[str] | None
 _ONLY_COLUMN = "text"
-
-
-def listed(names: Columns) -> list[str]:
-    if names is None:
-        return []
-    return (
-        [str(name) for name in names]
-        if isinstance(names, Iterable) and not isinstance(names, str)
-        else [str(names)]
-    )
 
 
 def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> list[Field]:

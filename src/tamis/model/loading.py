@@ -247,3 +247,7 @@ def _decision(stored: dict[str, Any]) -> Decision:
 def _require(condition: object) -> None:
     if not condition:
         raise ValueError("the model file breaks a rule of its format")
+
+
+def open_model(model: AnyPath | Classifier, encoder: AnyPath | None = None) -> Classifier:
+    return model if isinstance(model, Classifier) else load(model, encoder=encoder)

@@ -5,12 +5,13 @@ The command builds its options from these tables, so nothing here imports a libr
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tamis.errors import TamisError, quoted
 
+Columns = str | Sequence[str] | None
 Parser = Callable[[Any], Any]
 """Takes a value or its spelling. Raises `ValueError` with what a value must be."""
 
@@ -189,3 +190,18 @@ def spelt(value: Any) -> str:
     if isinstance(value, tuple):
         return "-".join(map(str, value))
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def as_values(given: Any) -> list[Any]:
+    """The items of a sequence, or of text such as "1,10,50"."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    return list(given) if hasattr(given, "__iter__") else [given]
+
+
+def listed(names: Columns) -> list[str]:
+    """One name, several or none, as a list."""
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(map(str, names)) if several else [str(names)]

@@ -50,7 +50,10 @@ def _implements(operation: Any, result: Any, *parameters: Any) -> Callable[[Any]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked: bool) -> Any:
-    array, first = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1]
+    array, first = (
+        context.make_array(signature.args[0])(context, builder, arguments[0]),
+        arguments[1],
+    )
     if checked and context.enable_boundscheck:
         for index in (first, builder.add(first, first.type(LANES - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)

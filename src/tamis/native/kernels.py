@@ -35,7 +35,7 @@ def step(function: _Function) -> _Function:
 def _machine_code(function: Function) -> Function:
     from tamis.native.compiling import compiled, was_cached
 
-    code = compiled(function, _steps)
+    code: Function = compiled(function, _steps)
     if not was_cached(code):
         # The rest follow now, so that the user waits once and not in each new command.
         for other in tuple(_kernels):

@@ -86,6 +86,12 @@ class Rows(NamedTuple):
         end = _renumber(*self, numbers, *new)
         return Rows(new.offsets, new.columns[:end], new.values[:end])
 
+    def transposed(self, width: int) -> Rows:
+        """It must have no gaps, and its entries to itself."""
+        new = _allocated(offsets_of(np.bincount(self.columns, minlength=width)))
+        _transpose(*self, new.offsets[:-1].copy(), *new[1:])
+        return new
+
     def to_scipy(self, width: int) -> Any:
         from scipy.sparse import csr_array
 
@@ -246,6 +252,23 @@ def _copy_rows(
             source, target = np.uint64(starts[row] + i), np.uint64(places[row] + i)
             new_columns[target], new_values[target] = columns[source] + shift, values[source]
         places[row] += stops[row] - starts[row]
+
+
+@kernel
+def _transpose(
+    offsets: Int64s,
+    columns: Int32s,
+    values: Float32s,
+    places: Out[Int64s],
+    new_columns: Out[Int32s],
+    new_values: Out[Float32s],
+) -> None:
+    """`places` starts as where each new row does."""
+    for row in range(offsets.size - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            place = places[columns[at]]
+            new_columns[place], new_values[place] = row, values[at]
+            places[columns[at]] += 1
 
 
 @kernel

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from tamis.errors import TamisError
+from tamis.errors import Abandoned, TamisError
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
 from tamis.project.pile import Pile, read_pile, with_meaning
@@ -25,10 +23,6 @@ from tamis.project.store import Project
 _RANKED = {"find": 200, "teach": 60, "follow": 60}
 # Other processes cannot wake this one, so it also looks now and then.
 _SECONDS_BETWEEN_LOOKS = 0.25
-
-
-class _Abandoned(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,6 @@ class Background:
         self._path, self._reading, self._threads = path, reading, threads
         self.latest, self.status = Round(), "Reading the pile"
         """The status is empty when there is nothing to say."""
-        self.frame = pl.DataFrame()
-        """A row for each document, once the pile has been read."""
         self._woken, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._file, self._unstarted = threading.Lock(), threading.Lock()
@@ -126,10 +118,10 @@ class Background:
         self._wanted, self.status = None, "Reading the pile"
         with self._file:
             if self._stopped.is_set():
-                raise _Abandoned
+                raise Abandoned
             with Project(self._path) as project:
-                self.frame = read_rows(project, firsts=True)[0].head(size)
-        self._pile, self._ranker = read_pile(self.frame, settings, self._threads), None
+                frame = read_rows(project, firsts=True)[0].head(size)
+        self._pile, self._ranker = read_pile(frame, settings, self._threads), None
         self._wanted, self.status = wanted, ""
         if wanted[1]:
             job = self._pile, settings.encoder, wanted
@@ -138,10 +130,10 @@ class Background:
     def _embed(self, pile: Pile, encoder: str | None, wanted: Any) -> None:
         def done(share: float) -> None:
             if self._stopped.is_set() or self._wanted is not wanted:
-                raise _Abandoned
+                raise Abandoned
             self.status = f"Reading the pile for meaning ({share:.0%})"
 
-        with suppress(_Abandoned):
+        with suppress(Abandoned):
             try:
                 done(0)
                 pile = with_meaning(pile, encoder, self._threads, done)

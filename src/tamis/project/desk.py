@@ -14,9 +14,10 @@ from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.project import searching
 from tamis.project.background import Background
+from tamis.project.connecting import StorageError
 from tamis.project.ledger import HANDED_OUT, Judgement, Ledger, record
 from tamis.project.queue import choose
-from tamis.project.store import Project, StorageError
+from tamis.project.store import Project
 
 HELD_SECONDS = 3_600
 """A document that someone was shown goes to nobody else for this long."""
@@ -99,19 +100,16 @@ class Desk:
         """Take back the person's latest judgement that still stands, and return it."""
         with self.writing() as ledger:
             if self._is_stored(request):
-                undone = self.project.value(
-                    "SELECT undoes FROM judgements WHERE request = ?", request
-                )
+                query = "SELECT undoes FROM judgements WHERE request = ?"
+                undone = self.project.value(query, request)
                 return next((one for one in reversed(ledger.all) if one.id == undone), None)
             for one in reversed(ledger.all):
                 if one.person == person and one.source is None and one in ledger.live[one.document]:
                     back = one._replace(id=None, action="undo", undoes=one.id, request=request)
-                    record(self.project, [back._replace(classes=(), note="")])
+                    record(self.project, back._replace(classes=(), note=""))
                     if one.chosen in HANDED_OUT:
-                        current = (one.id or 0) > ledger.grown_after
-                        self._hold(
-                            one.document, person, one.chosen if current else "earlier", one.sought
-                        )
+                        how = one.chosen if (one.id or 0) > ledger.grown_after else "earlier"
+                        self._hold(one.document, person, how, one.sought)
                     return one
             return None
 
@@ -146,9 +144,7 @@ class Desk:
         ).fetchall()
         how, sought = handed[0] if handed else (one.chosen, None)
         action = "skip" if classes is None else "label"
-        record(
-            self.project, [one._replace(action=action, classes=label, chosen=how, sought=sought)]
-        )
+        record(self.project, one._replace(action=action, classes=label, chosen=how, sought=sought))
 
     def _is_stored(self, request: str) -> bool:
         return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from typing import Any
 
 import polars as pl
@@ -23,10 +24,14 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
     return with_text(frame, kept)
 
 
-def stored_columns(frame: pl.DataFrame) -> bytes:
-    """The names and types of the columns, as a Parquet file of no rows."""
-    frame.clear().write_parquet(file := io.BytesIO())
-    return file.getvalue()
+def begin_import(
+    project: Project, name: str, like: pl.DataFrame, fields: dict[str, list[str]]
+) -> int:
+    """The number of a new import, whose rows have the columns and types of `like`."""
+    like.clear().write_parquet(columns := io.BytesIO())
+    statement = "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0) FROM judgements"
+    entry = name, time.time(), columns.getvalue(), json.dumps(fields)
+    return int(project.database.execute(statement, entry).lastrowid or 0)
 
 
 def read_rows(

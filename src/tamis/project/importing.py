@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-import time
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ import polars as pl
 from tamis.data.cells import as_fields, as_text, value_as_text
 from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.errors import TamisError
-from tamis.features.documents import chunks
+from tamis.features.documents import check_lengths
 from tamis.project import documents
-from tamis.project.ledger import Judgement, Label, Ledger, record
+from tamis.project.ledger import Judgement, Label, Ledger, record_alike
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
 
@@ -46,87 +46,67 @@ class Imported:
     labels: int
 
 
-def add_rows(
-    project: Project,
-    incoming: Incoming,
-    *,
-    given: bool = False,
-) -> Imported:
+def add_rows(project: Project, incoming: Incoming, *, given: bool = False) -> Imported:
     """Call this inside a transaction.
 
     Rows that are `given` are known positives. They are looked for in the pile by more than their
     text, and those that it lacks teach the model without becoming part of it.
     """
-    database, frame = project.database, documents.storable(incoming.frame)
+    database, frame, first = project.database, documents.storable(incoming.frame), project.size()
     fields = as_fields(frame, incoming.fields).to_dict()
-    # This refuses a text that is over the limit.
-    chunks(dict(fields))
-    first = project.value("SELECT count(*) FROM documents")
-    numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
+    check_lengths(dict(fields))
     keys = _keys(frame, fields)
     found = _identified(project, frame, fields) if given and first else [None] * len(keys)
-    owners, fresh = list[int](), list[int]()
-    for row, (key, number) in enumerate(zip(keys, found, strict=True)):
-        if number is None and (number := numbers.get(key)) is None:
-            if given and not "".join(texts[row] for texts in fields.values()).strip():
-                raise TamisError(
-                    f"Row {row + 1} of {incoming.name} matches no document and has no text. "
-                    "Correct it, or take it out."
-                )
-            numbers[key] = number = first + len(fresh)
-            fresh.append(row)
-        owners.append(number)
-    if (total := first + len(fresh)) > MOST_DOCUMENTS:
-        raise TamisError(
-            f"The project would have {total:,} documents, and the limit is {MOST_DOCUMENTS:,}. "
-            "Label a sample, and sort the rest with tamis predict."
-        )
+    owners, fresh = _owners(project, keys, found)
+    for row in fresh if given else ():
+        if not "".join(texts[row] for texts in fields.values()).strip():
+            raise TamisError(
+                f"Row {row + 1} of {incoming.name} matches no document and has no text. "
+                "Correct it, or take it out."
+            )
     lines = [line for part in frame.iter_slices() for line in part.write_ndjson().split("\n")[:-1]]
-    rows = fresh if given else _new_rows(project, lines, owners, first, incoming.label_column)
+    rows = fresh if given else _new_rows(project, lines, owners, incoming.label_column)
     judged = _new_labels(project, owners, incoming.labels or ())
     outside = {n for (n,) in database.execute("SELECT id FROM documents WHERE lot IS NULL")}
     joining = [] if given else sorted(outside.intersection(owners))
     if rows or judged or joining:
-        entry = (
-            incoming.name,
-            time.time(),
-            documents.stored_columns(frame),
-            json.dumps(incoming.fields),
+        batch = documents.begin_import(project, incoming.name, frame, incoming.fields)
+        lots = np.random.default_rng([project.settings().seed, batch]).random(first + len(fresh))
+        numbers = project.insert_rows(batch, [owners[r] for r in rows], (lines[r] for r in rows))
+        places = dict(zip(rows, numbers, strict=True))
+        own_lots = repeat(None) if given else lots[first:].tolist()
+        project.insert_documents(
+            batch, [keys[r] for r in fresh], (places[r] for r in fresh), own_lots
         )
-        source = database.execute(
-            "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0) FROM judgements",
-            entry,
-        ).lastrowid
-        start = project.value("SELECT coalesce(max(id), 0) + 1 FROM rows")
-        ids = dict(zip(rows, range(start, start + len(rows)), strict=True))
-        lots = np.random.default_rng([project.settings().seed, source or 0]).random(total).tolist()
-        database.executemany(
-            "INSERT INTO documents VALUES (?, ?, ?, ?, ?)",
-            (
-                (owners[r], keys[r], ids[r], None if given else lots[owners[r]], source)
-                for r in fresh
-            ),
-        )
-        database.executemany(
-            "UPDATE documents SET lot = ?, import = ? WHERE id = ?",
-            ((lots[number], source, number) for number in joining),
-        )
-        database.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?)",
-            ((ids[row], source, owners[row], lines[row]) for row in rows),
-        )
+        statement = "UPDATE documents SET lot = ?, import = ? WHERE id = ?"
+        database.executemany(statement, ((float(lots[n]), batch, n) for n in joining))
         how = "given" if given else "imported"
-        record(
-            project,
-            (
-                Judgement(None, n, incoming.name, 0, "label", c, how, source=source)
-                for n, c in judged
-            ),
+        record_alike(
+            project, Judgement(None, 0, incoming.name, 0, "label", (), how, source=batch), judged
         )
         if fresh and not given:
-            project.note_growth(source)
+            project.note_growth(batch)
         project.change()
     return Imported(len(fresh), len(rows) - len(fresh), frame.height - len(rows), len(judged))
+
+
+def _owners(
+    project: Project, keys: list[bytes], found: Sequence[int | None]
+) -> tuple[list[int], list[int]]:
+    """Each row's document, where that is not `found` yet, and the rows that open a new one."""
+    numbers: dict[bytes, int] = dict(project.database.execute("SELECT key, id FROM documents"))
+    owners, fresh = list[int](), list[int]()
+    for row, (key, number) in enumerate(zip(keys, found, strict=True)):
+        if number is None and (number := numbers.get(key)) is None:
+            numbers[key] = number = len(numbers)
+            fresh.append(row)
+        owners.append(number)
+    if len(numbers) > MOST_DOCUMENTS:
+        raise TamisError(
+            f"The project would have {len(numbers):,} documents, and the limit is "
+            f"{MOST_DOCUMENTS:,}. Label a sample, and sort the rest with tamis predict."
+        )
+    return owners, fresh
 
 
 def _folded(text: str) -> str:
@@ -140,8 +120,8 @@ def _folded(text: str) -> str:
 def _keys(frame: pl.DataFrame, fields: dict[str, pl.Series]) -> list[bytes]:
     """Rows with no text are told apart by their other cells."""
     keys = []
-    for row, texts in enumerate(zip(*fields.values(), strict=True)):
-        content = "\n".join(map(_folded, texts))
+    columns = (map(_folded, texts) for texts in fields.values())
+    for row, content in enumerate(map("\n".join, zip(*columns, strict=True))):
         if not content.strip():
             content = "\n\n" + repr(list(map(_cell, frame.row(row))))
         keys.append(hashlib.blake2b(content.encode(), digest_size=16).digest())
@@ -154,13 +134,15 @@ def _cell(value: Any) -> str:
 
 
 def _new_rows(
-    project: Project, lines: list[str], owners: list[int], first: int, label: str | None
+    project: Project, lines: list[str], owners: list[int], label: str | None
 ) -> list[int]:
     """A row is there already if one of its document's agrees with it wherever both have a column.
 
     Labels do not count, so that a file can come again with more of them.
     """
-    ignored = {plain(label or LABEL_NAME), LABEL_NAME}
+    ignored, first = {plain(label or LABEL_NAME), LABEL_NAME}, project.size()
+    if not first:
+        return list(range(len(lines)))
     stored: dict[int, list[str]] = {}
 
     def cells(line: str) -> dict[str, Any]:
@@ -195,7 +177,8 @@ def _new_labels(
     return [
         (number, label)
         for number, label in pairs
-        if not any(one.action == "label" and one.classes == label for one in live.get(number, ()))
+        if number not in live
+        or not any(one.action == "label" and one.classes == label for one in live[number])
     ]
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,9 +46,18 @@ class Judgement(NamedTuple):
     """The page's name for it, so that sending it twice stores it once."""
 
 
-def record(project: Project, judgements: Iterable[Judgement]) -> None:
-    rows = (one._replace(time=time.time(), classes=json.dumps(one.classes)) for one in judgements)  # type: ignore[arg-type]
-    project.database.executemany(f"INSERT INTO judgements VALUES ({','.join('?' * 12)})", rows)
+def record(project: Project, one: Judgement) -> None:
+    record_alike(project, one, [(one.document, one.classes)])
+
+
+def record_alike(project: Project, like: Judgement, labels: Sequence[tuple[int, Label]]) -> None:
+    """A judgement for each document and label, which is otherwise `like` this one."""
+    project.database.execute(
+        "INSERT INTO judgements SELECT NULL, json_extract(value, '$[0]'), :person, :time, :action, "
+        "json_extract(value, '$[1]'), :chosen, :sought, :note, :undoes, :source, :request "
+        "FROM json_each(:labels)",
+        like._asdict() | {"time": time.time(), "labels": json.dumps(labels)},
+    )
 
 
 class Ledger:
@@ -66,20 +76,13 @@ class Ledger:
             if (revision := self._project.value("SELECT revision FROM project")) != self.revision:
                 self._start_over()
                 self.revision = revision
-            elif (self._project.value("SELECT max(id) + 1 FROM documents") or 0) > self.lots.size:
+            elif self._project.size() > self.lots.size:
                 self._grow()
-            touched = set()
-            for row in database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest]):
-                one = Judgement._make((*row[:5], self._classes(row[5]), *row[6:]))
-                self.all.append(one)
-                live = self.live.setdefault(one.document, [])
-                live[:] = (
-                    [*live, one] if one.undoes is None else [j for j in live if j.id != one.undoes]
-                )
-                self.latest = row[0]
-                touched.add(one.document)
-            for document in touched:
-                self._settle(document)
+            rows = database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest])
+            if new := [
+                Judgement._make((*row[:5], self._classes(row[5]), *row[6:])) for row in rows
+            ]:
+                self._take_in(new)
 
     @cached_property
     def order(self) -> Int64s:
@@ -119,9 +122,12 @@ class Ledger:
 
     def votes(self, document: int) -> list[Judgement]:
         """The labels that stand: each person's latest or, failing those, the latest file's."""
+        live = self.live.get(document, [])
+        if len(live) == 1 and live[0].action == "label":
+            return [live[0]]
         people: dict[str, Judgement] = {}
         files: list[Judgement] = []
-        for one in self.live.get(document, ()):
+        for one in live:
             if one.action != "label":
                 continue
             if one.source is not None:
@@ -184,25 +190,46 @@ class Ledger:
         )
         """The last judgement from before the pile last grew."""
 
-    def _settle(self, document: int) -> None:
-        self.counts.subtract(self.labels.pop(document, ()))
-        self.conflicts.pop(document, None)
-        self.awaiting.pop(document, None)
-        self.skipped.discard(document)
-        live, votes = self.live[document], self.votes(document)
-        self.taken[document], sought = bool(live), self.settings.positive
-        self.relevant[document] = any(sought in one.classes for one in votes)
-        way = (live[0].chosen, live[0].sought) if votes and live[0].action == "label" else (None,)
-        drawn = way[0] == "random" or way == ("find", sought)
-        self.drawn[document] = (live[0].id or 0) if drawn else 0
-        if len({one.classes for one in votes}) > 1:
-            self.conflicts[document] = votes
-        elif votes:
-            self.labels[document] = votes[0].classes
-            self.counts.update(votes[0].classes)
-        elif live:
-            self.skipped.add(document)
+    def _take_in(self, new: list[Judgement]) -> None:
+        touched = dict.fromkeys(one.document for one in new)
+        for document in touched.keys() & self.live.keys():
+            self.counts.subtract(self.labels.pop(document, ()))
+            self.conflicts.pop(document, None)
+            self.awaiting.pop(document, None)
+            self.skipped.discard(document)
+        for one in new:
+            live = self.live.setdefault(one.document, [])
+            if one.undoes is None:
+                live.append(one)
+            else:
+                live[:] = [other for other in live if other.id != one.undoes]
+        self.all += new
+        self.latest, documents = new[-1].id or 0, np.fromiter(touched, np.int64)
+        marks = zip(*map(self._settle, touched), strict=True)
+        self.taken[documents], self.relevant[documents], self.drawn[documents] = marks
+        self.counts.update(chain.from_iterable(filter(None, map(self.labels.get, touched))))
+
+    def _settle(self, document: int) -> tuple[bool, bool, int]:
+        """Put it where its votes say. Returns its `taken`, `relevant` and `drawn`."""
+        live, votes, sought = self.live[document], self.votes(document), self.settings.positive
+        if not votes:
+            if live:
+                self.skipped.add(document)
+            return bool(live), False, 0
+        first, label = live[0], votes[0].classes
+        if len(votes) > 1 and any(one.classes != label for one in votes):
+            self.conflicts[document], relevant = votes, any(sought in one.classes for one in votes)
+        else:
+            self.labels[document], relevant = label, sought in label
+        if self.settings.overlap and self._awaits_another(document):
+            self.awaiting[document] = first.person
+        drawn = first.chosen == "random" or (first.chosen == "find" and first.sought == sought)
+        return True, relevant, (first.id or 0) if drawn and first.action == "label" else 0
+
+    def _awaits_another(self, document: int) -> bool:
         # The lot's later digits are as random as its first, and do not favour the sample.
         twice = self.lots[document] * 2**20 % 1 < self.settings.overlap
-        if twice and votes and {(j.person, j.source) for j in live} == {(votes[0].person, None)}:
-            self.awaiting[document] = votes[0].person
+        live = self.live[document]
+        return bool(twice) and all(
+            one.person == live[0].person and one.source is None for one in live
+        )

@@ -17,7 +17,7 @@ _DOCUMENTS_AT_ONCE = 150
 def unindexed(project: Project) -> range:
     """The documents that a search would not find yet."""
     start = project.value("SELECT rowid + 1 FROM words ORDER BY rowid DESC LIMIT 1") or 0
-    return range(start, project.value("SELECT max(id) + 1 FROM documents") or 0)
+    return range(start, project.size())
 
 
 def index_more(project: Project) -> None:

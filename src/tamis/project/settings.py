@@ -54,6 +54,11 @@ class Settings:
         if self.encoder and self.preset != "semantic":
             raise TamisError("Only the semantic preset has an encoder. Give --preset semantic.")
 
+    def model_options(self, threads: int | None) -> dict[str, Any]:
+        """The options of `train` that give the project's own model."""
+        encoder = {"encoder": self.encoder} if self.preset == "semantic" else {}
+        return {"preset": self.preset, "seed": self.seed, "threads": threads} | encoder
+
     def columns(self, kind: str) -> list[str]:
         return [name for name in self.fields if self.fields[name] == kind]
 

@@ -4,34 +4,22 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
+from itertools import count, repeat
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
+from tamis.data.files import AnyPath, check_output, unpacked_name
 from tamis.errors import TamisError
 from tamis.project import schema
+from tamis.project.connecting import connect, drafted, explained, share_safely
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
-# The size of pages counts only in a new file. An abstract would half fill one of the usual size.
-_PRAGMAS = ("page_size = 16384", "journal_mode = WAL", "synchronous = FULL", "trusted_schema = OFF")
-_REMEDIES = {
-    "SQLITE_FULL": "cannot be written, since the disk is full. Free some space",
-    "SQLITE_IOERR": "could not be written or read. Check that the disk has free space",
-    "SQLITE_BUSY": "is busy with a long write, such as an import. Wait for that",
-    "SQLITE_READONLY": "is read-only. Make it and its folder writable, or copy it",
-    "SQLITE_CANTOPEN": "cannot be opened. Make it and its folder writable, or copy it",
-    "SQLITE_CORRUPT": "is damaged. Restore a backup",
-    "SQLITE_NOTADB": "is damaged. Restore a backup",
-}
-
-
-class StorageError(TamisError):
-    """The file could not be read or written. The same request may work later."""
+_Result = TypeVar("_Result")
 
 
 def is_project(path: Any) -> bool:
@@ -40,7 +28,7 @@ def is_project(path: Any) -> bool:
         return False
     # Closing any handle on a file drops this process's locks on it, so SQLite itself is asked.
     try:
-        with closing(_connect(Path(path), "ro&immutable=1")) as database:
+        with closing(connect(path, "ro&immutable=1")) as database:
             return bool(database.execute("PRAGMA page_count").fetchone()[0])
     except sqlite3.Error as error:
         return error.sqlite_errorname == "SQLITE_CORRUPT"
@@ -48,21 +36,37 @@ def is_project(path: Any) -> bool:
 
 def project_for(data: Path) -> Path:
     """The usual name of the project that is made from a file or folder, beside it."""
-    data = (
-        data.resolve()
-        if data.is_dir()
-        else data.with_name(Path(data.name[: len(unpacked_name(data))]).stem)
-    )
-    return data.with_name(data.name + SUFFIX)
+    if data.is_dir():
+        return data.resolve().with_name(data.resolve().name + SUFFIX)
+    return data.with_name(Path(data.name[: len(unpacked_name(data))]).stem + SUFFIX)
+
+
+def change_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
+    """Run `change` in one transaction. A project that is made for it appears only if that works."""
+    if not (Path(path).expanduser().exists() or _log_of(path).exists()):
+        # Another process may be first, and the change then goes into its project.
+        with suppress(FileExistsError), drafted(path, new=True) as draft:
+            project = Project(path, draft=draft)
+            with project.writing():
+                return change(project)
+    with Project(path, create=True) as project, project.writing():
+        return change(project)
 
 
 class Project:
     """Use it in a `with` block. One thread at a time may call it."""
 
-    def __init__(self, path: AnyPath, *, create: bool = False, patience: float = 60) -> None:
-        """`patience` is how many seconds to wait for another writer."""
+    def __init__(
+        self,
+        path: AnyPath,
+        *,
+        create: bool = False,
+        patience: float = 60,
+        draft: sqlite3.Connection | None = None,
+    ) -> None:
+        """`patience` is the seconds to wait for another writer. A `draft` is yet to be saved."""
         self.path, self.name = Path(path).expanduser(), str(path)
-        if not is_project(path):
+        if not (draft or is_project(path)):
             if self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
                 raise self._foreign()
             if not create:
@@ -70,30 +74,13 @@ class Project:
                     f"There is no project {path}. Make one with tamis add PROJECT DATA."
                 )
             check_output(path)
-        with self._explained():
-            self.database = _connect(self.path, "rwc", patience)
-        try:
-            with self._explained():
-                self._prepare()
-        except BaseException:
-            self.database.close()
-            raise
-
-    @classmethod
-    @contextmanager
-    def changing(cls, path: AnyPath, *, create: bool = True) -> Iterator[Self]:
-        """Open it for one transaction. If that fails, a file that was made for it is removed."""
-        new = not Path(path).expanduser().exists()
-        project = cls(path, create=create)
-        try:
-            with project.writing():
-                yield project
-            new = False
-        finally:
-            unused = new and not project.value("SELECT count(*) FROM imports")
-            project.close()
-            if unused:
-                project.path.unlink()
+        with explained(path):
+            self.database = draft or connect(path, "rwc", patience)
+            try:
+                self._prepare(shared=draft is None)
+            except BaseException:
+                self.database.close()
+                raise
 
     def __enter__(self) -> Self:
         return self
@@ -129,6 +116,29 @@ class Project:
         text = json.dumps(asdict(replace(self.settings(), **changes)))
         self.database.execute("UPDATE project SET settings = ?, revision = revision + 1", [text])
 
+    def insert_rows(self, batch: int | None, owners: Sequence[int], cells: Iterable[str]) -> range:
+        """Store rows of this import, each with its document. Returns their numbers."""
+        start = self.value("SELECT coalesce(max(id), 0) + 1 FROM rows")
+        numbers = range(start, start + len(owners))
+        rows = zip(numbers, repeat(batch), owners, cells)
+        self.database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", rows)
+        return numbers
+
+    def insert_documents(
+        self,
+        batch: int | None,
+        keys: Sequence[bytes],
+        rows: Iterable[int],
+        lots: Iterable[float | None],
+    ) -> None:
+        """They are numbered on from the last, and each has its first row."""
+        documents = zip(count(self.size()), keys, rows, lots, repeat(batch))
+        self.database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", documents)
+
+    def size(self) -> int:
+        """The number of documents."""
+        return int(self.value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
+
     def note_growth(self, batch: int | None) -> None:
         """This import has added to the pile, so what was drawn before was not drawn from it all."""
         self.database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
@@ -142,18 +152,12 @@ class Project:
 
     def copy_to(self, output: AnyPath) -> None:
         """A whole, consistent copy, whoever is writing meanwhile."""
-        if Path(f"{Path(output).expanduser()}-wal").exists():
+        if _log_of(output).exists():
             raise TamisError(f"{output} is a project in use. Choose another name.")
-        with (
-            replacing(output, named=True) as file,
-            self._explained(output),
-            closing(sqlite3.connect(file.name)) as copy,
-        ):
-            # A copy that fails is thrown away, and a journal would outlive it.
-            copy.execute("PRAGMA journal_mode = OFF")
+        with drafted(output) as copy:
             self.database.backup(copy)
 
-    def _prepare(self) -> None:
+    def _prepare(self, *, shared: bool) -> None:
         ours = self.value("PRAGMA application_id") == schema.APPLICATION_ID
         if not ours and self.value("SELECT count(*) FROM sqlite_master"):
             raise self._foreign()
@@ -162,8 +166,8 @@ class Project:
                 f"{self.name} has project format {version}, which is newer than this tamis reads "
                 f"({len(schema.MIGRATIONS)}). Upgrade tamis."
             )
-        for pragma in _PRAGMAS:
-            self.database.execute(f"PRAGMA {pragma}")
+        if shared:
+            share_safely(self.database)
         if version < len(schema.MIGRATIONS):
             with self.writing() as database:
                 schema.migrate(database)
@@ -173,25 +177,13 @@ class Project:
         if self.database.in_transaction:
             yield
             return
-        with self._explained():
+        with explained(self.name):
             self.database.execute(begin)
             try:
                 yield
                 self.database.commit()
             finally:
                 self.database.rollback()
-
-    @contextmanager
-    def _explained(self, written: AnyPath | None = None) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            if kind not in _REMEDIES:
-                raise
-            raise StorageError(
-                f"{written or self.name} {_REMEDIES[kind]}, and try again."
-            ) from None
 
     def _foreign(self) -> TamisError:
         return TamisError(
@@ -200,8 +192,5 @@ class Project:
         )
 
 
-def _connect(path: Path, mode: str, patience: float = 0) -> sqlite3.Connection:
-    address = f"{path.expanduser().resolve().as_uri()}?mode={mode}"
-    return sqlite3.connect(
-        address, timeout=patience, isolation_level=None, check_same_thread=False, uri=True
-    )
+def _log_of(path: AnyPath) -> Path:
+    return Path(f"{Path(path).expanduser()}-wal")

@@ -1,6 +1,7 @@
 """A project as tables: one to train on, one with all that was imported, and one of judgements."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,54 +16,61 @@ from tamis.project.ledger import Label, Ledger
 from tamis.project.store import Project
 
 
-def open_project_table(project: Project) -> tuple[Table, Ledger]:
-    """A row for each document, in order."""
-    with project.reading():
-        ledger, (frame, _) = Ledger(project), read_rows(project, firsts=True)
-    if not frame.height:
+def open_project_table(project: Project, ledger: Ledger) -> Table:
+    """A row for each document, in order. Call this in the transaction that made the `ledger`."""
+    require_documents(project)
+    frame, _ = read_rows(project, firsts=True)
+    return as_table(project.name, frame, ledger, range(frame.height))
+
+
+def require_documents(project: Project) -> None:
+    if not project.size():
         raise TamisError(f"{project.name} has no documents. Import some with tamis add.")
-    return as_table(project.name, frame, ledger, list(range(frame.height))), ledger
 
 
-def as_table(name: str, frame: pl.DataFrame, ledger: Ledger, documents: list[int]) -> Table:
-    """These documents with their labels, given a `frame` of all."""
+def as_table(name: str, frame: pl.DataFrame, ledger: Ledger, documents: Sequence[int]) -> Table:
+    """These documents with their labels, given a `frame` with a row for each."""
     settings, sample = ledger.settings, set(ledger.sample())
+    given = map(ledger.provisional_name, documents) if ledger.provisional else ()
+    positive = settings.positive
     roles = ProjectRoles(
-        {kind: settings.columns(kind) for kind in ("category", "url")},
-        ledger.names[settings.positive]
-        if settings.positive and ledger.counts[settings.positive]
-        else None,
-        [row for row, document in enumerate(documents) if document in sample],
-        {
-            row: given
-            for row, document in enumerate(documents)
-            if (given := ledger.provisional_name(document))
-        },
+        columns={kind: settings.columns(kind) for kind in ("category", "url")},
+        positive=ledger.names[positive] if positive and ledger.counts[positive] else None,
+        sample=[row for row, document in enumerate(documents) if document in sample],
+        provisional={row: label for row, label in enumerate(given) if label},
     )
-    source = Source(None, name, ReadOptions(), texts=tuple(settings.columns("text")), project=roles)
-    if ledger.conflicts:
-        source.notes.append(
-            f"People or files disagree on {counted(len(ledger.conflicts), 'document')}, which "
-            "have no label until that is settled in tamis label."
-        )
+    texts = tuple(settings.columns("text"))
+    source = Source(
+        None, name, ReadOptions(), describe_conflicts(ledger), texts=texts, project=roles
+    )
     frame = frame[:, [name for name in frame.columns if plain(name) != LABEL_NAME]]
-    frame = frame if len(documents) == frame.height else frame[documents]
-    labels = label_column(ledger, [ledger.labels.get(document) for document in documents])
+    labels = label_column(ledger, map(ledger.labels.get, documents))
     return Table(source, frame.hstack([labels]), iter(()))
 
 
-def label_column(ledger: Ledger, labels: list[Label | None]) -> pl.Series:
-    names = [None if label is None else [ledger.names[n] for n in label] for label in labels]
-    if ledger.settings.multi_label:
-        return pl.Series(LABEL_NAME, names, pl.List(pl.String))
-    return pl.Series(LABEL_NAME, [one[0] if one else None for one in names], pl.String)
+def describe_conflicts(ledger: Ledger) -> list[str]:
+    if not ledger.conflicts:
+        return []
+    return [
+        f"People or files disagree on {counted(len(ledger.conflicts), 'document')}, which "
+        "have no label until that is settled in tamis label."
+    ]
+
+
+def label_column(ledger: Ledger, labels: Iterable[Label | None]) -> pl.Series:
+    places: dict[Label | None, int] = {}
+    rows = [places.setdefault(label, len(places)) for label in labels]
+    names = [None if label is None else [ledger.names[n] for n in label] for label in places]
+    lists = pl.Series(LABEL_NAME, names, pl.List(pl.String))
+    return (lists if ledger.settings.multi_label else lists.list.first()).gather(rows)
 
 
 def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     """An imported column called `label` gives way, and is kept if it says anything else."""
     for name in [name for name in rows.columns if plain(name) == LABEL_NAME]:
-        pairs = zip(as_text(rows[name]), as_text(labels), is_blank(rows[name]), strict=True)
-        if all(blank or spelling_key(old) == spelling_key(new or "") for old, new, blank in pairs):
+        pairs = pl.DataFrame({"old": as_text(rows[name]), "new": as_text(labels).fill_null("")})
+        pairs = pairs.filter(~is_blank(rows[name])).unique()
+        if all(spelling_key(old) == spelling_key(new) for old, new in pairs.iter_rows()):
             rows = rows[:, [other for other in rows.columns if other != name]]
         else:
             kept = "imported_label"
@@ -72,23 +80,29 @@ def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
 
 def provenance(ledger: Ledger) -> pl.DataFrame:
     """For each document: who gave its label, when, how it was chosen, and all notes."""
-    rows: list[tuple[str | None, ...]] = [(None,) * 4] * ledger.taken.size
-    for document, live in ledger.live.items():
-        votes = ledger.votes(document) or live[-1:]
-        if votes:
-            how = "skipped" if document in ledger.skipped else live[0].chosen
-            rows[document] = (
-                ", ".join(dict.fromkeys(one.person for one in votes)),
-                _moment(max(one.time for one in votes)),
-                "in conflict" if document in ledger.conflicts else how,
-                "\n".join(dict.fromkeys(one.note for one in live if one.note)) or None,
-            )
-    names = "labelled_by", "labelled_at", "chosen", "comment"
-    table = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+    rows = [_origin(ledger, document) for document in range(ledger.taken.size)]
+    kinds = {"labelled_by": str, "labelled_at": float, "chosen": str, "comment": str}
+    table = pl.DataFrame(rows, kinds, orient="row")
+    table = table.with_columns(_moments(table["labelled_at"]))
     if not ledger.provisional:
         return table
     given = map(ledger.provisional_name, range(table.height))
     return table.with_columns(provisional_label=pl.Series(list(given), dtype=pl.String))
+
+
+def _origin(ledger: Ledger, document: int) -> tuple[Any, ...]:
+    if not (live := ledger.live.get(document)):
+        return None, None, None, None
+    how = "skipped" if document in ledger.skipped else live[0].chosen
+    if len(live) == 1:
+        return live[0].person, live[0].time, how, live[0].note or None
+    votes = ledger.votes(document) or live[-1:]
+    return (
+        ", ".join(dict.fromkeys(one.person for one in votes)),
+        max(one.time for one in votes),
+        "in conflict" if document in ledger.conflicts else how,
+        "\n".join(dict.fromkeys(one.note for one in live if one.note)) or None,
+    )
 
 
 def judgement_table(ledger: Ledger) -> pl.DataFrame:
@@ -99,7 +113,7 @@ def judgement_table(ledger: Ledger) -> pl.DataFrame:
             pl.Series("judgement", [one.id for one in every], pl.Int64),
             pl.Series("document", [one.document for one in every], pl.Int64),
             pl.Series("person", [one.person for one in every], pl.String),
-            pl.Series("time", [_moment(one.time) for one in every], pl.String),
+            _moments(pl.Series("time", [one.time for one in every], pl.Float64)),
             pl.Series("action", [one.action for one in every], pl.String),
             label_column(ledger, [j.classes if j.action == "label" else None for j in every]),
             pl.Series("chosen", [one.chosen for one in every], pl.String),
@@ -109,5 +123,5 @@ def judgement_table(ledger: Ledger) -> pl.DataFrame:
     )
 
 
-def _moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+def _moments(seconds: pl.Series) -> pl.Series:
+    return pl.from_epoch(seconds.cast(pl.Int64)).dt.to_string("%Y-%m-%dT%H:%M:%S+00:00")

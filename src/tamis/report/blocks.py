@@ -64,7 +64,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        raise NotImplementedError
+        return plain(vars(self))
 
     def save_report(self, path: AnyPath) -> None:
         """Write one HTML file that needs no network."""

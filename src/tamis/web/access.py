@@ -106,13 +106,11 @@ class Guard:
 @lru_cache(64)
 def foreign(host: str, origin: str | None, local: bool) -> str | None:
     """Why a request with these headers is refused, if another site may have sent it."""
+    host = host.lower()
     # Another site can point its own name at this machine. Without a token, only the name tells.
-    if local and _name_in(host.lower()) not in LOOPBACK:
+    if local and _name_in(host) not in LOOPBACK:
         return "This app answers only as localhost. For other names, give --host."
-    if origin is not None and origin.lower() not in (
-        f"http://{host.lower()}",
-        f"https://{host.lower()}",
-    ):
+    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         return "Other sites may not use this app."
     return None
 

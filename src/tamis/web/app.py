@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from tamis.errors import TamisError
-from tamis.project.store import StorageError
+from tamis.project.connecting import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.web import discovering, following, labelling, managing, overview
 from tamis.web.access import Guard

@@ -11,6 +11,9 @@ Label = str | int | float | bool
 Count = Annotated[int, Field(ge=0, le=MOST_CLASSES)]
 
 
+_PLAIN_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+
+
 class Texts(BaseModel):
     """Each text stands for every text field of the model. An object gives columns their own."""
 
@@ -79,11 +82,8 @@ def description(version: str, *, tokens: bool) -> dict[str, Any]:
     _, schemas = models_json_schema([(one, "validation") for one in models], ref_template=place)
 
     def content(model: type[BaseModel]) -> dict[str, Any]:
-        return {
-            "content": {
-                "application/json": {"schema": {"$ref": place.format(model=model.__name__)}}
-            }
-        }
+        schema = {"$ref": place.format(model=model.__name__)}
+        return {"content": {"application/json": {"schema": schema}}}
 
     def operation(
         summary: str, answer: type[BaseModel] | None, *, posted: bool = False, open_: bool = False
@@ -92,11 +92,7 @@ def description(version: str, *, tokens: bool) -> dict[str, Any]:
         failures |= {"401": "The token is missing or wrong."} if tokens and not open_ else {}
         if posted:
             failures |= {"413": "Over a limit.", "422": "Not the JSON that is described here."}
-        good = (
-            content(answer)
-            if answer
-            else {"content": {"text/plain": {"schema": {"type": "string"}}}}
-        )
+        good = content(answer) if answer else _PLAIN_TEXT
         responses = {
             code: {"description": text} | content(Error) for code, text in failures.items()
         }

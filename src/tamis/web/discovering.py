@@ -28,7 +28,7 @@ def explore(
     meaning: bool = False,
     clusters: Annotated[int | None, Query(ge=1, le=1_000)] = None,
 ) -> Any:
-    found = room.discovery.survey(meaning, clusters)
+    found = room.surveyor.survey(meaning, clusters)
     return {name: value for name, value in found.items() if name != "labels"}
 
 
@@ -60,7 +60,7 @@ def similar(room: InRoom, document: DocumentId) -> Any:
     with room.desk.reading() as ledger:
         fields_of(room.desk, document)
         source = preview(room.desk, ledger, document, [])
-    found = room.discovery.similar(document, _LISTED)
+    found = room.surveyor.similar(document, _LISTED)
     with room.desk.reading() as ledger:
         results = [
             preview(room.desk, ledger, n, []) | {"score": s} for n, s in found.pop("found", ())
@@ -71,6 +71,6 @@ def similar(room: InRoom, document: DocumentId) -> Any:
 def _documents(room: InRoom, body: Ticked) -> list[int]:
     if not body.clusters:
         return []
-    if (labels := room.discovery.labels_of(body.survey)) is None:
+    if (labels := room.surveyor.labels_of(body.survey)) is None:
         raise HTTPException(409, "The clusters have changed. Reload the page, and tick them again.")
     return list(np.isin(labels, body.clusters).nonzero()[0].tolist())

@@ -33,9 +33,8 @@ _FILES = {
     "/icon.svg": ("static/icon.svg", "image/svg+xml"),
 }
 _OPEN = (*_FILES, "/health", "/openapi.json")
-_METHODS = dict.fromkeys((*_OPEN, "/model", "/metrics"), "GET") | dict.fromkeys(
-    ("/predict", "/explain"), "POST"
-)
+_METHODS = dict.fromkeys((*_OPEN, "/model", "/metrics"), "GET")
+_METHODS |= {"/predict": "POST", "/explain": "POST"}
 _FOR_PAGES = [(name.lower().encode(), value.encode()) for name, value in STRICT_HEADERS.items()]
 _FOR_DATA = [(b"x-content-type-options", b"nosniff")]
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -77,14 +76,10 @@ class Endpoint:
         headers = _FOR_PAGES if path in _FILES else _FOR_DATA
         try:
             body, kind = await self._answer(scope, receive)
-        except (HTTPException, TamisError) as error:
-            status, said = (
-                (error.status_code, error.detail)
-                if isinstance(error, HTTPException)
-                else (422, str(error))
-            )
-            body = pydantic_core.to_json({"error": shortened(said, 1_000)})
-            more = getattr(error, "headers", None) or {}
+        except TamisError as error:
+            status, body = 422, _error(str(error))
+        except HTTPException as error:
+            status, body, more = error.status_code, _error(error.detail), error.headers or {}
             headers = [*headers, *((name.encode(), value.encode()) for name, value in more.items())]
         about = (b"content-type", kind.encode()), (b"content-length", b"%d" % len(body))
         await send({"type": "http.response.start", "status": status, "headers": [*about, *headers]})
@@ -110,15 +105,12 @@ class Endpoint:
         if method == "GET":
             return self._got(path, model)
         body = await self._body(int(headers.get(b"content-length", 0)), receive)
-        asked = _asked(
-            body,
-            self._limits.batch if path == "/predict" else min(self._limits.batch, MOST_EXPLAINED),
-        )
+        most = self._limits.batch if path == "/predict" else min(self._limits.batch, MOST_EXPLAINED)
+        asked = _asked(body, most)
         columns = _columns(asked.texts, model)
         if path == "/explain":
-            return pydantic_core.to_json(
-                await asyncio.to_thread(_explained, model, columns, asked.top)
-            ), _JSON
+            found = await asyncio.to_thread(_explained, model, columns, asked.top)
+            return pydantic_core.to_json(found), _JSON
         answers = await self._served.answers(model, columns, len(body), asked.top)
         for label in (one["prediction"] for one in answers):
             self._uncounted.update(label if isinstance(label, list) else [label])
@@ -159,15 +151,16 @@ class Endpoint:
         return pydantic_core.to_json(found), _JSON
 
 
+def _error(message: str) -> bytes:
+    return pydantic_core.to_json({"error": shortened(message, 1_000)})
+
+
 def _asked(body: bytes, most: int) -> contract.Texts:
     try:
         # The texts are counted before they are checked, since each wrong one would get an error.
         given = pydantic_core.from_json(body, allow_inf_nan=False, cache_strings=False)
-        if (
-            isinstance(given, dict)
-            and isinstance(texts := given.get("texts"), list)
-            and len(texts) > most
-        ):
+        texts = given.get("texts") if isinstance(given, dict) else None
+        if isinstance(texts, list) and len(texts) > most:
             raise HTTPException(
                 413, f"{len(texts):,} texts are over the limit of {most:,}. Send fewer at a time."
             )
@@ -197,12 +190,9 @@ def _columns(texts: list[Any], model: Loaded) -> Columns:
 
 
 def _explained(model: Loaded, columns: Columns, top: int) -> dict[str, Any]:
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    each = (
-        explain(model.classifier, fields=row, top=top or _USUAL_TERMS).to_dict() for row in rows
-    )
-    return {
-        "explanations": [
-            {key: one[key] for key in ("prediction", "confidence", "classes")} for one in each
-        ]
-    }
+    explanations = []
+    for cells in zip(*columns.values(), strict=True):
+        row = dict(zip(columns, cells, strict=True))
+        found = explain(model.classifier, fields=row, top=top or _USUAL_TERMS).to_dict()
+        explanations.append({key: found[key] for key in contract.Explanation.model_fields})
+    return {"explanations": explanations}

@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 
 from tamis.api.following import fetch
-from tamis.errors import TamisError
+from tamis.errors import Abandoned, TamisError
 from tamis.feeds.interests import Interests
 from tamis.feeds.queue import Ranked, Standing, rank
 from tamis.feeds.shelf import Shelf, read_shelf, wanted_on_shelf
 from tamis.project.desk import Desk
 
 _SECONDS_BETWEEN_LOOKS = 1.0
-
-
-class _Stopped(Exception):
-    pass
 
 
 class FeedDesk:
@@ -97,4 +93,4 @@ class FeedDesk:
 
     def _going_on(self, task: str, share: float | None) -> None:
         if self._stopped:
-            raise _Stopped
+            raise Abandoned

@@ -11,10 +11,10 @@ from tamis.errors import TamisError
 from tamis.feeds.opening import BAD, liked_class, open_for_feeds
 from tamis.feeds.quality import measure, strongest
 from tamis.feeds.rules import add_rule, remove_rule
-from tamis.feeds.sources import add_sources, read_sources, remove_source
+from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.feeds.subscribing import sources_for, sources_in_list
 from tamis.project.classes import classes_for, find_class
-from tamis.project.store import SUFFIX, Project
+from tamis.project.store import SUFFIX, Project, change_project
 from tamis.report.blocks import plain
 from tamis.web.labelling import Number, Writing
 from tamis.web.managing import free_project_name, uploaded
@@ -66,17 +66,15 @@ def mark(room: InRoom, who: Who, body: Marking) -> Any:
     project = room.desk.project
     with room.desk.reading() as ledger:
         good = liked_class(ledger.names, ledger.settings.positive)
-        bad = next(
-            (n for n in (find_class(project, BAD), *ledger.names) if n not in (None, good)), None
-        )
+        others = (n for n in (find_class(project, BAD), *ledger.names) if n not in (None, good))
+        bad = next(others, None)
         disliked = [] if ledger.settings.multi_label else [bad]
     if disliked == [None] and body.mark == "dislike":
         with room.desk.writing():
             disliked = [*classes_for(project, [BAD]).values()]
     classes: Any = {"like": [good], "dislike": disliked, "read": None}[body.mark]
-    room.desk.mark(
-        who.name, body.request, body.document, classes, "picked" if body.picked else "queue"
-    )
+    chosen = "picked" if body.picked else "queue"
+    room.desk.mark(who.name, body.request, body.document, classes, chosen)
     return {}
 
 
@@ -140,11 +138,14 @@ def follow(room: InRoom, body: Following) -> Any:
         found = sources_for(body.address, "named" if room.local else "public", notes)
     else:
         found = sources_in_list(uploaded(room, body.upload), notes, named=room.local)
+
+    def change(project: Project) -> list[Source]:
+        open_for_feeds(project)
+        return add_sources(project, found)
+
     with room.opening:
         path = room.desk.project.path if room.is_open else free_project_name(f"feeds{SUFFIX}")
-        with Project.changing(path) as project:
-            open_for_feeds(project)
-            new = add_sources(project, found)
+        new = change_project(path, change)
         if not room.is_open:
             room.open(path)
     if not new:

@@ -4,7 +4,6 @@ These take seconds, so each is worked out on a thread of its own when a page ask
 the labels change.
 """
 
-import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,7 +11,6 @@ from typing import Any
 
 from tamis.api.auditing import audit
 from tamis.api.curves import curve
-from tamis.api.exporting import model_options
 from tamis.api.training import train
 from tamis.data.reading import Table
 from tamis.errors import TamisError
@@ -20,28 +18,28 @@ from tamis.model.classifier import Classifier
 from tamis.model.explanation import contributions
 from tamis.model.inputs import to_documents
 from tamis.project.desk import Desk
+from tamis.project.documents import read_rows
 from tamis.project.tables import as_table
 from tamis.report.blocks import plain
+from tamis.web.jobs import Answer, Job
 
-_Work = Callable[[Table, list[int], dict[str, Any]], dict[str, Any]]
+_Work = Callable[[Table, list[int], dict[str, Any]], Answer]
 _WORDS_MARKED, _GUESSES = 14, 3
-# A quick answer is worth waiting for. After this, the page asks again.
-_SECONDS_WAITED = 0.5
 
 
 class Insight:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._lock = desk, threading.Lock()
-        self._kept: dict[_Work, tuple[tuple[int, int], dict[str, Any]]] = {}
-        self._running: dict[_Work, threading.Thread] = {}
+        self._newest: dict[_Work, Job] = {}
+        self._before: dict[_Work, Job] = {}
 
-    def quality(self) -> dict[str, Any]:
+    def quality(self) -> Answer:
         return self._latest(_quality)
 
-    def suspects(self) -> dict[str, Any]:
+    def suspects(self) -> Answer:
         return self._latest(_suspects)
 
-    def guess(self, fields: dict[str, str], sought: str | None) -> dict[str, Any]:
+    def guess(self, fields: dict[str, str], sought: str | None) -> Answer:
         """The likeliest classes, and the words that speak for and against the first or `sought`."""
         found = self._latest(_model, patient=False)
         model: Classifier | None = found.pop("model", None)
@@ -61,52 +59,43 @@ class Insight:
             "words": [[*key, weights[key]] for key in words[:_WORDS_MARKED]],
         }
 
-    def _latest(self, work: _Work, *, patient: bool = True) -> dict[str, Any]:
-        """The last result, with `working` if a newer one is on its way."""
-        self._desk.background.start()
+    def _latest(self, work: _Work, *, patient: bool = True) -> Answer:
+        """The last answer, with `working` if a newer one is on its way."""
         with self._desk.reading() as ledger:
             version = ledger.version
         with self._lock:
-            kept, running = self._kept.get(work), self._running.get(work)
-            if (kept is None or kept[0] != version) and not (running and running.is_alive()):
-                running = threading.Thread(target=self._work_out, args=[work], daemon=True)
-                self._running[work] = running
-                running.start()
-        if running is not None and (patient or kept is None or "model" not in kept[1]):
-            running.join(_SECONDS_WAITED)
-        made, result = self._kept.get(work, ((-1, -1), {}))
+            job = self._newest.get(work)
+            if job is None or (job.key != version and job.has_ended()):
+                if job is not None:
+                    self._before[work] = job
+                failure = "The model could not be trained."
+                self._newest[work] = job = Job(version, lambda _: self._work_out(work), failure)
+            before = self._before.get(work)
+        patient = patient or before is None or "model" not in before.answer
+        if (last := job if job.has_ended(patient=patient) else before) is None:
+            return {"working": True}
         # Classes may have other names by now.
-        return (result if made[0] == version[0] else {}) | {"working": made < version}
+        return (last.answer if last.key[0] == version[0] else {}) | {"working": last.key < version}
 
-    def _work_out(self, work: _Work) -> None:
-        desk, result = self._desk, dict[str, Any]()
-        with desk.reading() as ledger:
-            version = ledger.version
-            documents = sorted(ledger.labels | ledger.provisional)
-            frame = desk.background.frame
-            if frame.height != ledger.taken.size:
-                return
-            # One core is left to those who are labelling.
-            options = model_options(ledger.settings, 1)
-            table = as_table(desk.project.path.name, frame, ledger, documents)
-            mixed = ledger.can_teach()
-        try:
-            if not mixed:
+    def _work_out(self, work: _Work) -> Answer:
+        with self._desk.reading() as ledger:
+            if not ledger.can_teach():
                 raise TamisError("There is no model until two classes have labels.")
-            result = work(table, documents, options)
-        except TamisError as error:
-            result = {"reason": str(error)}
-        except Exception:
-            logging.getLogger("tamis").exception("The model could not be trained.")
-            result = {"reason": "The model could not be trained. The terminal says why."}
-        self._kept[work] = version, result
+            documents = sorted(ledger.labels | ledger.provisional)
+        with self._desk.project.again() as project:
+            frame, _ = read_rows(project, firsts=True, among=documents)
+        with self._desk.reading() as ledger:
+            # One core is left to those who are labelling.
+            options = ledger.settings.model_options(1)
+            table = as_table(project.path.name, frame, ledger, documents)
+        return work(table, documents, options)
 
 
-def _model(table: Table, documents: list[int], options: dict[str, Any]) -> dict[str, Any]:
+def _model(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
     return {"model": train(table, score=False, **options).model}
 
 
-def _quality(table: Table, documents: list[int], options: dict[str, Any]) -> dict[str, Any]:
+def _quality(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
     trained = train(table, **options)
     if trained.scores is None:
         return {"reason": trained.notes[-1]}
@@ -116,7 +105,7 @@ def _quality(table: Table, documents: list[int], options: dict[str, Any]) -> dic
     return plain({"scores": trained.scores, "metric": metric, "curve": points})
 
 
-def _suspects(table: Table, documents: list[int], options: dict[str, Any]) -> dict[str, Any]:
+def _suspects(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
     # The table's own columns could take the names of those that are added.
     *_, rows, suggested, _, flagged, _ = audit(table, **options).table.get_columns()
     pairs = zip(rows.filter(flagged), suggested.filter(flagged).to_list(), strict=True)

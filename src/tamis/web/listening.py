@@ -6,7 +6,6 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -19,15 +18,12 @@ _WAITING = 2_048
 
 def listening(host: str, port: int | None, usual: int) -> socket.socket:
     """Clients can connect from now on, and wait until the app is ready."""
-    how: dict[str, Any] = {
-        "family": socket.AF_INET6 if ":" in host else socket.AF_INET,
-        "backlog": _WAITING,
-    }
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if port is None:
         with suppress(OSError):
-            return socket.create_server((host, usual), **how)
+            return socket.create_server((host, usual), family=family, backlog=_WAITING)
     try:
-        return socket.create_server((host, port or 0), **how)
+        return socket.create_server((host, port or 0), family=family, backlog=_WAITING)
     except OSError as error:
         raise TamisError(
             f"Cannot listen on {host}{f', port {port}' if port else ''} "
@@ -44,14 +40,17 @@ def address_of(listener: socket.socket) -> str:
 def run_app(app: ASGIApp, listener: socket.socket) -> None:
     # Answers are small, and must not wait for the acknowledgement of their headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    quiet: dict[str, Any] = {
-        "log_level": "error",
-        "access_log": False,
-        "lifespan": "off",
-        "ws": "none",
-    }
-    patient: dict[str, Any] = {"timeout_graceful_shutdown": 5, "timeout_keep_alive": 120}
-    server = uvicorn.Server(uvicorn.Config(app, proxy_headers=False, **quiet | patient))
+    config = uvicorn.Config(
+        app,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=120,
+    )
+    server = uvicorn.Server(config)
     # On a thread of its own, it also runs from a notebook, and leaves Ctrl-C to this one.
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     usual = gc.get_threshold()

@@ -11,9 +11,8 @@ from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
 from tamis.api.adding import ASREVIEW_COLUMNS, add, label_column_of
-from tamis.api.dataset import settle_fields
-from tamis.api.exporting import backup, export, model_options
-from tamis.api.inputs import Reading, require_rows
+from tamis.api.exporting import backup, export
+from tamis.api.reading import Reading, require_rows, settle_fields
 from tamis.api.training import train
 from tamis.data.cells import as_text
 from tamis.data.names import look_up, plain
@@ -26,7 +25,7 @@ from tamis.web.room import InRoom, Room, Who
 from tamis.web.showing import project_state
 
 router = APIRouter()
-_ROWS_SHOWN, _COLUMNS_SHOWN = 3, 200
+_ROWS_SHOWN, _COLUMNS_SHOWN, _VALUES_SHOWN = 3, 200, 200
 # An encoder names a folder or a download on the server, which is for its command line to choose.
 _CHANGEABLE = {
     "goal",
@@ -143,23 +142,13 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         with room.desk.reading() as ledger:
             same = [look_up(frame.columns, name) for name in ledger.settings.columns("text")]
         texts = list(filter(None, same)) if all(same) else texts
-    shown = [
-        [
-            name,
-            [
-                shortened(cell, 90)
-                for cell in as_text(frame[name].head(200)).drop_nulls()[:_ROWS_SHOWN]
-            ],
-        ]
-        for name in frame.columns[:_COLUMNS_SHOWN]
-    ]
-    # Were a column the labels, one of these would be the class to find.
-    values = {
-        name: found.sort().to_list()
-        for name in frame.columns[:_COLUMNS_SHOWN]
-        if plain(name) not in ASREVIEW_COLUMNS
-        and len(found := as_text(frame[name]).drop_nulls().unique()) <= _COLUMNS_SHOWN
-    }
+    shown, values = [], {}
+    for name in frame.columns[:_COLUMNS_SHOWN]:
+        cells = as_text(frame[name]).drop_nulls()
+        shown.append([name, [shortened(cell, 90) for cell in cells[:_ROWS_SHOWN]]])
+        # Were this column the labels, one of these would be the class to find.
+        if plain(name) not in ASREVIEW_COLUMNS and cells.n_unique() <= _VALUES_SHOWN:
+            values[name] = cells.unique().sort().to_list()
     return {"rows": frame.height, "values": values, "columns": shown, "text": texts, "label": label}
 
 
@@ -200,7 +189,7 @@ def download(
         backup(project, path)
     elif kind == "tamis":
         with room.desk.reading() as ledger:
-            options = model_options(ledger.settings, room.threads)
+            options = ledger.settings.model_options(room.threads)
         train(project, path, score=False, **options)
     else:
         export(project, path, sort=True, judgements=kind.startswith("judg"), threads=room.threads)

@@ -11,11 +11,11 @@ from fastapi import Depends, HTTPException, Request
 from tamis.data.files import AnyPath
 from tamis.project.desk import Desk
 from tamis.web.access import Person, person_by_name, person_by_token
-from tamis.web.discovery import Discovery
 from tamis.web.feed_desk import FeedDesk
 from tamis.web.insight import Insight
+from tamis.web.surveyor import Surveyor
 
-_Parts = tuple[Desk, Insight, FeedDesk, Discovery]
+_Parts = tuple[Desk, Insight, FeedDesk, Surveyor]
 
 
 class Room(ExitStack):
@@ -45,13 +45,13 @@ class Room(ExitStack):
         return self._opened()[2]
 
     @property
-    def discovery(self) -> Discovery:
+    def surveyor(self) -> Surveyor:
         return self._opened()[3]
 
     def open(self, project: AnyPath) -> None:
         desk = self.enter_context(Desk(project, self.threads))
         feeds = self.enter_context(FeedDesk(desk, self.threads))
-        self._open = desk, Insight(desk), feeds, Discovery(desk, self.threads)
+        self._open = desk, Insight(desk), feeds, Surveyor(desk, self.threads)
 
     def _opened(self) -> _Parts:
         if self._open is None:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
+from tamis.model.decision import likeliest
 from tamis.model.linear import LinearModel
 
 Columns = dict[str, list[str]]
@@ -31,32 +30,31 @@ class Loaded:
     time: float
 
     def answers(self, columns: Columns, top: int) -> Answers:
-        decision, found = self.classifier.decision_, []
-        size, names = decision.rows_at_once, decision.classes.tolist()
-        for start in range(0, len(columns[self.columns[0]]), size):
-            logits = self.classifier.logits(
-                {name: cells[start : start + size] for name, cells in columns.items()}
-            )
-            shares, chosen = decision.probabilities(logits), decision.choose(logits)
-            labels = (
-                [decision.classes[row].tolist() for row in chosen]
-                if decision.multi_label
-                else decision.classes[chosen].tolist()
-            )
-            pairs = zip(labels, decision.confidence(shares, chosen).tolist(), strict=True)
-            some = [{"prediction": label, "confidence": sure} for label, sure in pairs]
-            for answer, row in (
-                zip(some, shares, strict=True) if top or decision.positive is not None else ()
-            ):
-                if decision.positive is not None:
-                    answer["probability"] = float(row[decision.positive])
-                if top:
-                    best = np.argsort(-row, kind="stable")[:top].tolist()
-                    answer["top"] = [
-                        {"label": names[k], "probability": float(row[k])} for k in best
-                    ]
-            found += some
-        return found
+        size = self.classifier.decision_.rows_at_once
+        starts = range(0, len(columns[self.columns[0]]), size)
+        batches = (
+            {name: cells[at : at + size] for name, cells in columns.items()} for at in starts
+        )
+        return [answer for batch in batches for answer in self._answers(batch, top)]
+
+    def _answers(self, columns: Columns, top: int) -> Answers:
+        decision, logits = self.classifier.decision_, self.classifier.logits(columns)
+        shares, chosen = decision.probabilities(logits), decision.choose(logits)
+        pairs = zip(
+            decision.named(chosen), decision.confidence(shares, chosen).tolist(), strict=True
+        )
+        answers = [{"prediction": label, "confidence": sure} for label, sure in pairs]
+        if decision.positive is not None:
+            for answer, share in zip(answers, shares[:, decision.positive].tolist(), strict=True):
+                answer["probability"] = share
+        if top:
+            best, chances = likeliest(shares, top)
+            rows = zip(answers, decision.classes[best].tolist(), chances.tolist(), strict=True)
+            for answer, *ranked in rows:
+                answer["top"] = [
+                    {"label": k, "probability": p} for k, p in zip(*ranked, strict=True)
+                ]
+        return answers
 
 
 class _Waiting(NamedTuple):
@@ -112,9 +110,9 @@ class Served:
                 }
                 answers, start = model.answers(columns, 0), 0
                 for one in batch:
-                    one.answers.set_result(
-                        answers[start : (start := start + len(one.columns[model.columns[0]]))]
-                    )
+                    stop = start + len(one.columns[model.columns[0]])
+                    one.answers.set_result(answers[start:stop])
+                    start = stop
             except Exception as error:
                 for one in batch:
                     one.answers.set_exception(error)
@@ -136,18 +134,13 @@ class Served:
         classifier = self._load()
         columns = list(dict.fromkeys(field.column for field in classifier.fields_))
         texts = [field.column for field in classifier.fields_ if field.kind == "text"]
-        (model := Loaded(classifier, columns, texts, time.time())).answers(
-            {name: ["it"] for name in columns}, 0
-        )
+        model = Loaded(classifier, columns, texts, time.time())
+        model.answers({name: ["an unheardofword"] for name in columns}, 0)
         return model
 
     def _looked(self) -> Any:
         try:
-            return (
-                (stat := self._path.stat()).st_ino,
-                stat.st_size,
-                stat.st_mtime_ns,
-                stat.st_ctime_ns,
-            )
+            stat = self._path.stat()
         except OSError:
             return None
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

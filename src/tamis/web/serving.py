@@ -1,87 +1,55 @@
-"""`tamis.label`: run the labelling app until it is interrupted."""
+"""`tamis.serve`: answer requests with a model until it is interrupted."""
 
-import getpass
-import threading
-import webbrowser
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+import os
+import secrets
 from pathlib import Path
-from typing import Any
 
-from tamis.api.adding import add
-from tamis.api.experiment import as_values
-from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
-from tamis.project.store import SUFFIX, is_project, project_for
-from tamis.report.blocks import as_text
-from tamis.web.access import LOOPBACK, checked_name, new_token
-from tamis.web.app import make_app
+from tamis.model.classifier import Classifier
+from tamis.model.loading import load
+from tamis.model.options import parsed, size, whole
+from tamis.web.access import LOOPBACK
+from tamis.web.endpoint import Endpoint, Limits
 from tamis.web.listening import address_of, listening, run_app, say
-from tamis.web.room import Room
+from tamis.web.served import Served
 
-_USUAL_PORT = 8642
+_USUAL_PORT, _SHORTEST_TOKEN = 8000, 16
 
 
-def label(
-    project: AnyPath | None = None,
+def serve(
+    model: AnyPath,
     *,
     port: int | None = None,
     host: str = "127.0.0.1",
-    name: str | None = None,
-    people: Any = (),
-    browser: bool = True,
+    token: str | None = None,
+    max_body: int | str = "10MB",
+    max_batch: int = 10_000,
+    positive: object = None,
+    threshold: float | None = None,
+    encoder: AnyPath | None = None,
     threads: int | None = None,
-    importing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(quietly),
-    **options: Any,
 ) -> None:
-    """Serve a project, or a file of data as a project beside it, or else a page to upload one.
-
-    `options` are those of `tamis.add`. Any `host` but this machine's own needs a link for each of
-    `people`. `importing` gives what shows the import's progress.
-    """
-    local, name = host in LOOPBACK, checked_name(name or _user_name())
-    others = [checked_name(person) for person in as_values(people)]
-    if project is None and (options or not local):
-        raise TamisError("Those options need a project or a file of data. Name one.")
-    if others and local:
-        raise TamisError("Links for --people need --host. On this machine, people type their name.")
-    with listening(host, port, _USUAL_PORT) as listener, Room(name, threads, local=local) as room:
-        if project is not None:
-            with importing() as progress:
-                project = _imported(project, options, progress)
-            room.open(project)
-        address = address_of(listener)
-        link = address if local else f"{address}#token={new_token(room.desk, name, owner=True)}"
-        print(f"Labelling at {link}", flush=True)
-        for person in others:
-            if person != name:
-                print(f"{person}: {address}#token={new_token(room.desk, person)}", flush=True)
-        if not local:
-            say("Links are like passwords, and travel unencrypted: use a network that you trust.")
-        say("Every label is saved as it is given. Press Ctrl-C to stop.")
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        run_app(make_app(room), listener)
-
-
-def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> AnyPath:
-    path = Path(named).expanduser()
-    if str(named) == "-" or not path.exists():
+    """Beyond this machine, requests need the `token`: by default TAMIS_TOKEN, or else a new one."""
+    body, batch = parsed("max_body", max_body, size(100)), parsed("max_batch", max_batch, whole(1))
+    local, given = host in LOOPBACK, token or os.environ.get("TAMIS_TOKEN")
+    if given and not (len(given) >= _SHORTEST_TOKEN and given.isascii() and given.isprintable()):
         raise TamisError(
-            f"There is no file {named}. Check the name, or leave it out to upload one."
+            f"The token is too easy to guess. Give {_SHORTEST_TOKEN} ASCII characters or more."
         )
-    ready = is_project(named) or path.name.endswith(SUFFIX)
-    if ready and not options:
-        return named
-    project, data = (named, None) if ready else (project_for(path), named)
-    result = add(project, data, merge=False, progress=progress, **options)
-    say(as_text([*result.notes, *result.blocks()[:-1]]))
-    return project
+    token = given or (None if local else secrets.token_urlsafe(24))
 
+    def loaded() -> Classifier:
+        return load(model, encoder=encoder).adjusted(positive, threshold, threads)
 
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "me"
+    with (
+        Served(Path(model).expanduser(), loaded, say) as served,
+        listening(host, _USUAL_PORT if port is None else port, _USUAL_PORT) as listener,
+    ):
+        link = address_of(listener) + (f"#token={token}" if token and not given else "")
+        print(f"Serving {model} at {link}", flush=True)
+        if token:
+            say("Requests need the header Authorization: Bearer TOKEN, which travels unencrypted.")
+        say('POST {"texts": ["..."]} to /predict. Press Ctrl-C to stop.')
+        # With a token, a proxy in front may call it by any name.
+        run_app(Endpoint(served, Limits(body, batch), token, local=local and not token), listener)

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from tamis.data.cells import value_as_text
-from tamis.data.names import LABEL_NAME, plain
+from tamis.data.names import LABEL_NAME, TITLE_NAMES, plain
 from tamis.errors import shortened
 from tamis.project.desk import Desk
 from tamis.project.documents import read_document
@@ -67,9 +67,8 @@ def preview(desk: Desk, ledger: Ledger, document: int, words: list[str]) -> dict
     title, rest = (first, " ".join(others)) if others else ("", first)
     lowered = rest[:_MOST_CHARACTERS].lower()
     at = min((at for word in words if (at := lowered.find(word.lower()[:6])) >= 0), default=0)
-    start = rest.find(" ", at - 60, at) + 1 if at > 80 else 0
-    start = start or max(at - 60, 0) * (at > 80)
-    text = "…" * bool(start) + shortened(rest[start:], _PREVIEW)
+    start = (rest.find(" ", at - 60, at) + 1 or at - 60) if at > 80 else 0
+    text = ("…" if start else "") + shortened(rest[start:], _PREVIEW)
     label = ledger.labels.get(document)
     said = {"classes": label, "provisional": ledger.provisional_name(document)}
     return {"id": document, "title": shortened(title, _PREVIEW), "text": text} | said
@@ -90,8 +89,7 @@ def fields_of(desk: Desk, document: int) -> tuple[dict[str, str], dict[str, Any]
 
 def _text_fields(ledger: Ledger) -> list[str]:
     """A title comes first, wherever the file had it."""
-    titles = "title", "subject", "headline"
-    return sorted(ledger.settings.columns("text"), key=lambda name: plain(name) not in titles)
+    return sorted(ledger.settings.columns("text"), key=lambda name: plain(name) not in TITLE_NAMES)
 
 
 def _tells_label(name: str) -> bool:

@@ -67,10 +67,12 @@ export async function write(path, body = {}) {
 
 // Shows each answer, and asks again while the server is working on a better one.
 export async function follow(path, place, show) {
-  for (let wait = 300; ; wait = Math.min(1.5 * wait, 2000)) {
+  for (;;) {
+    // The server holds most of these requests for longer than this, so no answer is late by it.
+    const rest = pause(400);
     const answer = await ask(path);
     if (!place.isConnected || show(answer) === false || !answer.working) return;
-    await pause(wait);
+    await rest;
   }
 }
 

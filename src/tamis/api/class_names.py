@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tamis.api.dataset import settle_fields, take_options
-from tamis.api.experiment import as_values
-from tamis.api.inputs import Reading, require_rows
 from tamis.api.progress import Progress
+from tamis.api.reading import Reading, settle_fields, take_options
 from tamis.data.cells import blank_rows, is_blank
 from tamis.data.labels import spelling_key
 from tamis.data.names import LABEL_NAME, look_up
@@ -18,6 +16,7 @@ from tamis.model.classifier import Classifier, LabelSource
 from tamis.model.counting import MOST_UNLABELLED_ROWS
 from tamis.model.decision import Decision
 from tamis.model.meaning_members import for_fields, name_vectors
+from tamis.model.options import as_values
 from tamis.model.soft_labels import fit_on_shares
 from tamis.model.targets import encode
 
@@ -44,9 +43,7 @@ def train_on_names(
             "Leave those options out."
         )
     progress("Reading", None)
-    table = reading.open(data)
-    whole, source = table.whole(), table.source
-    require_rows(whole, source)
+    whole, source = reading.whole(data)
     roles = settle_fields(whole, source, reading, [])
     for label in roles.pop("label") or filter(None, [look_up(whole.columns, LABEL_NAME)]):
         if not is_blank(whole[label]).all():

@@ -9,7 +9,7 @@ import polars as pl
 
 from tamis.api.answers import Answering, with_added
 from tamis.api.columns import FieldColumns, field_columns
-from tamis.api.inputs import Reading
+from tamis.api.reading import Reading
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.reading import Table
 from tamis.model.classifier import Classifier
@@ -62,7 +62,9 @@ class Labeller:
     ) -> Iterator[pl.DataFrame]:
         """The rows with their answers, in order. `counts` grows as they come."""
         model, source = self.model, table.source
-        columns = field_columns(model.fields_, model.label_source_.column, table, self.reading)
+        columns = field_columns(
+            model.fields_, model.label_source_.column, table.first, source, self.reading
+        )
         size = model.decision_.rows_at_once
         batches = (
             batch.slice(at, size)
