@@ -1,7 +1,8 @@
 """Fuzz the tokeniser, the readers or the model loader, with bounds checks on in every kernel.
 
 Usage: python fuzz/run.py tokens|tables|models [libFuzzer's options, such as -max_total_time=60]
-Anything but a result or a `TamisError` is a fault.
+Anything but a result or a `TamisError` is a fault. Semantic models need their encoder in the cache,
+where the tests leave it.
 """
 
 import io
@@ -16,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PLACE = Path(tempfile.gettempdir(), "tamis-fuzz")
 os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(PLACE / "kernels")}
+# A changed name of an encoder must not become a download.
+os.environ |= {"HF_HUB_OFFLINE": "1", "TAMIS_CACHE": str(PLACE / "cache")}
 
 import atheris  # noqa: E402
 import numpy as np  # noqa: E402
@@ -39,7 +42,6 @@ ODD = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e308, "", "text", "url", []
 MODELS = [
     {name: archive.read(name) for name in archive.namelist()}
     for archive in map(zipfile.ZipFile, sorted(ROOT.glob("tests/model/formats/*.tamis")))
-    if "encoder" not in json.loads(archive.read("model.json"))
 ]
 ROWS = json.loads((ROOT / "tests/model/formats/1.json").read_text("utf-8"))["rows"]
 

@@ -36,6 +36,14 @@ def test_predict_imports_neither_scikit_learn_nor_the_compiler(model, examples):
     assert not {"sklearn", "scipy.linalg", "scipy.sparse", "tamis.learners.svm"} & modules
 
 
+def test_storing_and_copying_rows_needs_no_kernel(examples, folder):
+    modules = imported("add", "p.tamis.db", examples / "tickets.csv", "--label", "topic")
+    modules |= imported("export", "p.tamis.db", "--no-predictions", "-o", "rows.csv")
+    modules |= imported("backup", "p.tamis.db", "-o", "copy.tamis.db")
+    assert "tamis.project.importing" in modules
+    assert not {"numba", "scipy", "sklearn"} & modules
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_standard_input_is_one_text_a_line(model, encoding):
     lines = "change my pin, café\n\nrefund\n".encode(encoding)

@@ -18,6 +18,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = lambda _: os.kill(os.getpid(), signal.{}) or time.sleep(60)
 main()
 """
+MIDWAY = """
+import os, signal, threading, time
+from tamis.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def watch():
+    while not (os.path.exists("p.tamis.db-wal") and os.path.getsize("p.tamis.db-wal") > 10**6):
+        time.sleep(0.001)
+    os.kill(os.getpid(), signal.{})
+threading.Thread(target=watch, daemon=True).start()
+main()
+"""
+UNNAMED = hasattr(os, "O_TMPFILE")
+"""Only where a file can be without a name does a kill leave no draft."""
 FULL = """
 import resource
 from tamis.cli.main import main
@@ -33,24 +46,43 @@ WRITERS = {
     "export p.tamis.db --no-predictions -o": "o.csv",
     "backup p.tamis.db -o": "o.tamis.db",
     "prepare data.csv --text message --dedupe -o": "o.jsonl",
+    "train data.csv --preset fast --memory 1GB -o": "m.tamis",
+    "tune data.csv --learner nb --grid smoothing=1,2 -o": "m.tamis",
+    "distill model data.csv -o": "m.tamis",
+    "audit data.csv --preset fast -o": "o.csv",
+    "compare data.csv --learners svm,nb --report": "o.html",
+    "explore data.csv --text message --preset fast -o": "o.csv",
+    "link data.csv data.csv --preset fast -o": "o.csv",
+    "simulate data.csv --budget 20 -o": "o.csv",
+    "feed queue news.tamis.db -o": "o.atom",
+    "feed list news.tamis.db -o": "o.opml",
 }
 
 
 @pytest.fixture
-def inputs(folder, examples, model):
+def inputs(folder, examples, model, reading):
     shutil.copy(examples / "checked.csv", "data.csv")
     shutil.copy(model, "model")
     tamis.add("p.tamis.db", "data.csv", label="topic")
 
 
+def ended(script, line):
+    arguments = [sys.executable, "-B", "-c", script, *line.split()]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stderr
+
+
+def contents():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
 def stopped(script, line, output):
     Path("out").mkdir(exist_ok=True)
     Path("out", output).write_text("older")
-    arguments = [sys.executable, "-B", "-c", script, *line.split(), f"out/{output}"]
-    done = subprocess.run(arguments, capture_output=True, text=True)
-    assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == {output: b"older"}
-    assert "Traceback" not in done.stderr
-    return done.returncode, done.stderr
+    ending = ended(script, f"{line} out/{output}")
+    assert contents() == {output: b"older"}
+    return ending
 
 
 @pytest.mark.parametrize(("line", "output"), WRITERS.items())
@@ -61,6 +93,45 @@ def test_an_output_is_whole_or_as_it_was(inputs, command, line, output):
     assert (status, said.splitlines()[-1][:18]) == (130, "error: Interrupted")
     status, said = stopped(FULL, line, output)
     assert (status, "free space" in said.splitlines()[-1]) == (1, True), said
+    if UNNAMED:
+        assert stopped(SIGNALLED.format("SIGKILL"), line, output)[0] == -9
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "add out/new.tamis.db data.csv",
+        "feed add out/new.tamis.db hn",
+        "curve data.csv --preset fast --charts out",
+        "fasttext supervised -input lines -output out/m",
+    ],
+)
+def test_a_new_output_is_whole_or_absent(inputs, command, line):
+    Path("lines").write_text("__label__a one two\n__label__b three four\n" * 20)
+    Path("out").mkdir()
+    assert command(*line.split()).status == 0
+    for path in Path("out").iterdir():
+        path.unlink()
+    endings = {SIGNALLED.format("SIGINT"): 130, FULL: 1}
+    if UNNAMED:
+        endings[SIGNALLED.format("SIGKILL")] = -9
+    assert {script: (ended(script, line)[0], contents()) for script in endings} == {
+        script: (status, {}) for script, status in endings.items()
+    }
+
+
+@pytest.mark.parametrize("way", ["SIGINT", "SIGKILL", "full"])
+def test_an_import_that_is_cut_short_leaves_the_project_as_it_was(folder, way):
+    tamis.add("p.tamis.db", {"text": ["one", "two"], "label": ["a", "b"]})
+    # More than SQLite keeps in memory, so that part of it is on the disk by then.
+    Path("more.txt").write_text("".join(f"text {n} " * 200 + "\n" for n in range(20_000)))
+    script = FULL.replace("300", "3_000_000") if way == "full" else MIDWAY.format(way)
+    status = {"SIGINT": 130, "SIGKILL": -9, "full": 1}[way]
+    assert ended(script, "add p.tamis.db more.txt")[0] == status
+    assert tamis.export("p.tamis.db", predictions=False).table["text", "label"].rows() == [
+        ("one", "a"),
+        ("two", "b"),
+    ]
 
 
 def test_a_backup_that_fills_the_disk_halfway_leaves_nothing(folder):
@@ -69,13 +140,19 @@ def test_a_backup_that_fills_the_disk_halfway_leaves_nothing(folder):
     assert (status, said.startswith("error: out/o.tamis.db")) == (1, True)
 
 
-@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 130), ("SIGKILL", -9)])
-@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files with no name")
-def test_even_a_kill_leaves_nothing(inputs, name, status):
-    assert stopped(SIGNALLED.format(name), "predict model data.csv -o", "o.csv")[0] == status
+def test_being_told_to_stop_is_like_ctrl_c(inputs):
+    assert stopped(SIGNALLED.format("SIGTERM"), "predict model data.csv -o", "o.csv")[0] == 130
 
 
-@pytest.mark.parametrize("line", ["predict model data.csv", "evaluate model data.csv --json"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict model data.csv",
+        "evaluate model data.csv --json",
+        "feed queue news.tamis.db",
+        "fasttext predict model data.csv",
+    ],
+)
 def test_a_closed_pipe_is_quiet(inputs, line):
     reading, writing = os.pipe()
     os.close(reading)

@@ -13,6 +13,7 @@ import tamis
 from tamis import TamisError
 from tamis.data.files import zstd
 from tamis.data.json_shape import Shape
+from tamis.data.writing import write_table
 
 CAPPED = """
 import resource, sys, tamis
@@ -32,6 +33,20 @@ def packed(name, piece, times):
     return name
 
 
+def understated(name):
+    """A workbook whose sheet is far larger than both of its headers say."""
+    write_table([pl.DataFrame({"text": ["MARK"], "label": ["x"]})], "plain.xlsx")
+    with (
+        zipfile.ZipFile("plain.xlsx") as plain,
+        zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for entry in plain.namelist():
+            archive.writestr(entry, plain.read(entry).replace(b"MARK", b"a " * 500_000))
+        size = archive.getinfo("xl/worksheets/sheet1.xml").file_size
+    stated = size.to_bytes(4, "little"), (1_000).to_bytes(4, "little")
+    Path(name).write_bytes(Path(name).read_bytes().replace(*stated))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_past_each_limit_a_file_is_refused_in_little_time_and_memory(folder):
     rows = [{"text": "a", "label": "b", f"k{number}": 1} for number in range(50_000)]
@@ -46,6 +61,9 @@ def test_past_each_limit_a_file_is_refused_in_little_time_and_memory(folder):
         Path(name).write_text(text)
     with zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(101_000_000))
+    understated("understated.xlsx")
+    repeated = pl.repeat("a b " * 2_000, 15_000, eager=True)
+    pl.DataFrame({"text": repeated, "label": "x"}).write_parquet("bomb.parquet")
     causes = {
         "wide.csv": "200,001 columns",
         "keys.jsonl": "2,000 different keys",
@@ -53,6 +71,8 @@ def test_past_each_limit_a_file_is_refused_in_little_time_and_memory(folder):
         "deep.jsonl": "nested over 50",
         "line.txt": "a line of over 100 MB",
         "bomb.xlsx": "500 times its size",
+        "understated.xlsx": "larger than its declared",
+        "bomb.parquet": "500 times its size",
         packed("bomb.csv.zst", b"a,b\n" * 250_000, 3_000): "500 times its size",
     }
     done = subprocess.run([sys.executable, "-c", CAPPED, *causes], capture_output=True, text=True)

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import normalized_mutual_info_score, pairwise_distances, silhouette_score
 
 import tamis
 from tamis.discovery import survey
-from tamis.discovery.clusters import Trial, choose, elbow
+from tamis.discovery.clusters import Trial, choose, elbow, silhouette
 from tamis.discovery.gold import cross_validated
 from tamis.discovery.neighbours import nearest
 
@@ -151,3 +151,12 @@ def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browse
     }""")
     assert (hostile in tip, page.title(), faults) == (True, "What is in the pile", [])
     assert page.locator("figure svg").count() == 3
+
+
+@given(st.integers(0, 10**6), st.integers(2, 9))
+def test_the_silhouette_is_scikit_learns(seed, count):
+    rng = np.random.default_rng(seed)
+    distances = pairwise_distances(rng.normal(size=(20, 3))).astype(np.float32)
+    labels = 3 * np.append(np.arange(count), rng.integers(0, 2, 20 - count))
+    expected = silhouette_score(distances, labels, metric="precomputed")
+    assert silhouette(distances, labels) == pytest.approx(expected, abs=1e-5)

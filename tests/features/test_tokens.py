@@ -12,7 +12,7 @@ from tamis.features import strings
 from tamis.features.alphabet import Alphabet
 from tamis.features.index import Index
 from tamis.features.ngrams import keys_of
-from tamis.features.settings import FeatureSettings
+from tamis.features.settings import FeatureSettings, english_stop_words
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.tokens import readable, tokenise
 
@@ -169,3 +169,9 @@ def test_custom_terms():
     assert terms(
         "a! b!! c", "custom", patterns={"bang": "!", "none": "z"}, functions=functions
     ) == {*("bang", "bang>=2", "f.long", "f.last=c", "f.n>=0.0625", "f.n>=0.125", "f.l=x")}
+
+
+def test_english_stop_words_are_those_that_scikit_learn_users_know():
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    assert english_stop_words() == sorted(ENGLISH_STOP_WORDS)

@@ -57,3 +57,9 @@ def test_threads_yield_results_in_job_order():
     assert list(in_order(lambda n: sum(range(n)), range(3000, 0, -100), 4)) == [
         n * (n - 1) // 2 for n in range(3000, 0, -100)
     ]
+
+
+@given(seeds, heights, widths)
+def test_transposing_matches_numpy(seed, height, width):
+    rows, dense, _ = sample(seed, height, width)
+    assert np.array_equal(dense_of(rows.transposed(width), height), dense.T)

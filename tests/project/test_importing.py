@@ -3,6 +3,7 @@
 import datetime
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -294,3 +295,10 @@ def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(findin
     monkeypatch.setattr(schema, "MIGRATIONS", steps)
     with pytest.raises(TamisError, match="Upgrade tamis"):
         Project(finding)
+
+
+def test_imports_that_race_to_make_a_project_all_land_in_it(folder):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: tamis.add(P, [f"text {n} {m}" for m in range(2_000)]), range(4)))
+    assert tamis.export(P, predictions=False).table["text"].n_unique() == 8_000
+    assert [path.name for path in folder.iterdir()] == [P]

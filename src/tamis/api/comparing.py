@@ -67,19 +67,16 @@ class Comparison(Result):
     notes: list[str]
 
     def blocks(self) -> list[Block]:
-        metric, ranked = self.experiment.metric, self._ranked()
+        metric = self.experiment.metric
         others = {"accuracy": "accuracy", "macro_f1": "macro F1", "log_loss": "log loss"}
+        others |= {f"top_{k}": f"top-{k}" for k in self._tops()[1:]}
         others.pop(metric.name, None)
-        others |= {f"top_{k}": f"top-{k}" for k in self._tops()[1:] if f"top_{k}" != metric.name}
-        header = "learner", metric.title, "±", "on train", *others.values(), "seconds", "MB", "p"
-        rows = [
-            (
-                *(one.learner, one.score, one.spread, one.train_score),
-                *(getattr(one, name) for name in others),
-                *(one.seconds, one.bytes / 1e6, one.p_value),
-            )
-            for one in ranked
-        ]
+        titles = {"score": metric.title, "spread": "±", "train_score": "on train", **others}
+        header = "learner", *titles.values(), "seconds", "MB", "p"
+        rows = []
+        for one in self._ranked():
+            scores = [getattr(one, name) for name in titles]
+            rows.append((one.learner, *scores, one.seconds, one.bytes / 1e6, one.p_value))
         return [self.experiment.describe(), self._verdict(), Grid(header, rows)]
 
     def details(self) -> list[Block]:
@@ -151,7 +148,8 @@ def compare(
     """
     outputs = Outputs(report=report, charts=charts)
     outputs.check(data, dev, options.get("unlabelled"))
-    asked = [*as_values(learners or ()), *filter(None, map(options.pop, _CHOICES, [None] * 2))]
+    chosen = options.pop("learner", None), options.pop("preset", None)
+    asked = [*as_values(learners or ()), *filter(None, chosen)]
     # `fast` is `svm` under another name, and encoders need a download.
     usual = [name for name, recipe in RECIPES.items() if name != "fast" and not recipe.encodes]
     changes = _changes(usual if asked in ([], ["all"]) else asked, options)
@@ -168,22 +166,16 @@ def compare(
     runs = {names[place]: found for place, found in experiment.survivors(names, results)}
     estimates = {name: experiment.estimate([s["parts"] for s in run]) for name, run in runs.items()}
     winner = max(estimates, key=lambda name: experiment.metric.sign * estimates[name].mean)
-    entries = [
-        _entry(
-            name,
-            runs[name],
-            estimate,
+    entries = []
+    for name, estimate in estimates.items():
+        p = (
             None
             if name == winner
-            else experiment.estimator.difference(estimates[winner], estimate).p,
+            else experiment.estimator.difference(estimates[winner], estimate).p
         )
-        for name, estimate in estimates.items()
-    ]
+        entries.append(_entry(name, runs[name], estimate, p))
     beyond = len(entries) > 1 and all((one.p_value or 0) < SIGNIFICANT for one in entries)
     return outputs.save_pictures(Comparison(entries, winner, beyond, experiment, experiment.notes))
-
-
-_CHOICES = ("learner", "preset")
 
 
 def _changes(asked: list[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:

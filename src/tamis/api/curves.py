@@ -71,7 +71,9 @@ class Curve(Result):
 
     def blocks(self) -> list[Block]:
         sparse = self.vary == "l1" or self.experiment.trials.model.get_params().get("l1")
-        header = self.vary, "train", "±", "test", "±", *["non-zero weights"] * bool(sparse)
+        header = [self.vary, "train", "±", "test", "±"]
+        if sparse:
+            header.append("non-zero weights")
         rows = [
             (spelt(p.value), p.train, p.train_spread, p.test, p.test_spread, p.nonzero_weights)
             for p in self.points
@@ -80,28 +82,19 @@ class Curve(Result):
         return [self.experiment.describe(), *self.verdict, grid]
 
     def details(self) -> list[Block]:
-        xs, scale = [point.value for point in self.points], "point"
-        if all(type(x) in (int, float) for x in xs) and (
-            min(xs) > 0 or max(xs) < 10 * sorted(xs)[len(xs) > 1]
-        ):
-            scale = "log" if max(xs) >= 10 * min(xs) > 0 else "linear"
-        xs = list(map(spelt, xs)) if scale == "point" else xs
+        points, xs = self.points, [point.value for point in self.points]
+        if (scale := _scale(xs)) == "point":
+            xs = list(map(spelt, xs))
         sides = [
-            Line(
-                side,
-                xs,
-                *([getattr(p, key) for p in self.points] for key in (side, f"{side}_spread")),
-            )
-            for side in ("test", "train")
+            Line("test", xs, [p.test for p in points], [p.test_spread for p in points]),
+            Line("train", xs, [p.train for p in points], [p.train_spread for p in points]),
         ]
         axes = self._axis, self.experiment.metric.title
-        blocks: list[Block] = [
+        return [
             f"± and the error bars are {self.experiment.estimator.spread_name}.",
             charts.lines("curve", self.title, sides, axes, scale=scale, points=True),
+            *describe_history({spelt(p.value): p.history for p in points}, self._axis),
         ]
-        return blocks + describe_history(
-            {spelt(p.value): p.history for p in self.points}, self._axis
-        )
 
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
@@ -147,7 +140,8 @@ def curve(
         if not (given := given or _USUAL_VALUES.get(vary, [])):
             raise TamisError(f"There are no values of {vary} to try. List them with --values.")
         given = list(dict.fromkeys(parsed(vary, value) for value in given))
-    options |= {} if term_values is None else {"values": term_values}
+    if term_values is not None:
+        options["values"] = term_values
     notes = with_learner_for([vary], options)
     experiment = open_experiment(data, dev, metric, options, progress)
     experiment.notes.extend(notes)
@@ -162,26 +156,49 @@ def curve(
     found = [one for _, one in kept]
     points = [
         Point(
-            one.rows if vary == "size" else given[place],
-            *(one.train.mean, one.test.mean, one.train.spread, one.test.spread),
-            *(one.nonzero_weights, one.history),
+            value=one.rows if vary == "size" else given[place],
+            train=one.train.mean,
+            test=one.test.mean,
+            train_spread=one.train.spread,
+            test_spread=one.test.spread,
+            nonzero_weights=one.nonzero_weights,
+            history=one.history,
         )
         for place, one in kept
     ]
     chosen = experiment.metric
     best = max(range(len(found)), key=lambda at: chosen.sign * found[at].test.mean)
-    judged = max(range(len(found)), key=lambda at: found[at].rows) if vary == "size" else best
-    one = found[judged]
+    if vary == "size":
+        judged = max(range(len(found)), key=lambda at: found[at].rows)
+        opening, worse, smaller = f"With {counted(found[judged].rows, 'row')},", [], found
+    else:
+        judged, opening = best, f"The best {vary} is {spelt(points[best].value)}, at which"
+        worse, smaller = _worse(experiment, vary, points, found, found[best]), []
+    place, one = kept[judged]
     fitting = verdicts.fitting_of(one.train, one.test, chosen)
-    opening = f"With {counted(one.rows, 'row')},"
-    if vary != "size":
-        opening = f"The best {vary} is {spelt(points[best].value)}, at which"
-    verdict = [f"{opening} {verdicts.describe_fitting(fitting, one.train, one.test, chosen)}."]
-    verdict += [] if vary == "size" else _worse(experiment, vary, points, found, one)
-    smaller = found if vary == "size" else []
-    worth, sentences = _more_labels(experiment, candidates[kept[judged][0]], one, smaller)
-    conclusions = points[best].value, fitting, worth, verdict + sentences
-    return outputs.save_pictures(Curve(vary, points, *conclusions, experiment, experiment.notes))
+    fit = f"{opening} {verdicts.describe_fitting(fitting, one.train, one.test, chosen)}."
+    worth, advice = _more_labels(experiment, candidates[place], one, smaller)
+    result = Curve(
+        vary=vary,
+        points=points,
+        best=points[best].value,
+        fitting=fitting,
+        more_labels=worth,
+        verdict=[fit, *worse, advice],
+        experiment=experiment,
+        notes=experiment.notes,
+    )
+    return outputs.save_pictures(result)
+
+
+def _scale(values: list[Any]) -> str:
+    """Values that are not numbers, or that span decades from 0, are evenly spaced points."""
+    if not all(type(value) in (int, float) for value in values):
+        return "point"
+    ordered = sorted(values)
+    if ordered[0] > 0:
+        return "log" if ordered[-1] >= 10 * ordered[0] else "linear"
+    return "linear" if ordered[-1] < 10 * ordered[:2][-1] else "point"
 
 
 def _sizes(given: list[Any], experiment: Experiment) -> list[int | None]:
@@ -246,16 +263,13 @@ def _worse(
 
 def _more_labels(
     experiment: Experiment, candidate: Candidate, full: _Measured, smaller: list[_Measured]
-) -> tuple[bool | None, list[str]]:
+) -> tuple[bool | None, str]:
     """Judged by what the last doubling of the rows gained."""
-    halves: list[_Measured | TamisError] = [
-        one for one in smaller if 0.3 <= one.rows / full.rows <= 0.7
-    ]
-    halves = halves or _measure(
-        experiment, [replace(candidate, size=full.rows // 2, watched=False)]
-    )
-    if isinstance(half := halves[0], TamisError):
-        return None, ["There are too few rows to tell whether more labels would help."]
+    halves = [one for one in smaller if 0.3 <= one.rows / full.rows <= 0.7]
+    halved = replace(candidate, size=full.rows // 2, watched=False)
+    half = halves[0] if halves else _measure(experiment, [halved])[0]
+    if isinstance(half, TamisError):
+        return None, "There are too few rows to tell whether more labels would help."
     gain, metric = experiment.estimator.difference(full.test, half.test), experiment.metric
     worth = verdicts.worth_of_labels(gain, metric)
-    return worth, [verdicts.describe_worth(worth, gain, (half.rows, full.rows), metric)]
+    return worth, verdicts.describe_worth(worth, gain, (half.rows, full.rows), metric)

@@ -65,7 +65,9 @@ class Dataset:
 def describe_rows(rows: int, read: list[Field], label: str, targets: Targets) -> str:
     kinds = columns_by_kind(read).items()
     roles = "".join(f"{_TITLES[kind]}: {quoted(names)}. " for kind, names in kinds if names)
-    classes = counted(targets.classes.size, "class") + ", several to a row" * targets.multi_label
+    classes = counted(targets.classes.size, "class")
+    if targets.multi_label:
+        classes += ", several to a row"
     return f"Read {counted(rows, 'labelled row')}. {roles}Label: {quoted([label])} ({classes})."
 
 
@@ -109,7 +111,8 @@ def open_dataset(
     targets = with_sample(encode(labels, tables=False), source, label, places)
     if source.project is not None and model.positive is None and label == LABEL_NAME:
         model.set_params(positive=source.project.positive)
-    weights = row_weights(_weights(frame[weight], source) if weight else None, *[places.size] * 2)
+    given = _weights(frame[weight], source) if weight else None
+    weights = row_weights(given, places.size, places.size)
     if unread:
         worth = min(_PROVISIONAL, max(places.size - len(unread), _FEWEST_READ) / len(unread))
         weights = np.where(np.isin(places, unread), weights * np.float32(worth), weights)
@@ -135,8 +138,10 @@ def open_dataset(
             groups, frame, roles["text"], targets, model.threads, source.notes
         )
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times, copies)
-    trained = corpus.settings, origin, model.plan_decision(targets, weights), corpus.fingerprints
-    expected = Expected(corpus.named_fields, *trained, model.threads)
+    decision = model.plan_decision(targets, weights)
+    expected = Expected(
+        corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
+    )
     sheet = Sheet(whole, rows, source.notes)
     if corpus.fluency < 0.5:
         source.notes.append(

@@ -31,13 +31,9 @@ class Explanation(Result):
 
     def blocks(self) -> list[Block]:
         several = len({term.field for one in self.classes for term in one.terms}) > 1
-
-        def name(term: Term) -> str:
-            return f"{term.field}: {term.term}" if several else term.term
-
         if self.confidence is None:
             rows = [
-                ("" if place else str(one.label), name(term), term.weight)
+                ("" if place else str(one.label), term.name(several), term.weight)
                 for one in self.classes
                 for place, term in enumerate(one.terms)
             ]
@@ -53,7 +49,7 @@ class Explanation(Result):
             subject = f"{quoted([one.label])} (probability {one.probability:.3f})"
             if one.terms:
                 blocks.append(f"What speaks for and against {subject}, in log-odds:")
-                weights = [(name(term), term.weight) for term in one.terms]
+                weights = [(term.name(several), term.weight) for term in one.terms]
                 blocks.append(Grid(("term", "weight"), weights))
             else:
                 blocks.append(f"No term is known, so {subject} has its share of the training rows.")

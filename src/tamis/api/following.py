@@ -60,8 +60,11 @@ class Fetched(Result):
 
     def blocks(self) -> list[Block]:
         text = f"{counted(self.new, 'new item')} from {counted(len(self.polled), 'source')}."
-        text += f" {self.failed:,} failed." * bool(self.failed)
-        return [text + ("" if self.pages is None else f" Read {counted(self.pages, 'page')}.")]
+        if self.failed:
+            text += f" {self.failed:,} failed."
+        if self.pages is not None:
+            text += f" Read {counted(self.pages, 'page')}."
+        return [text]
 
     def to_dict(self) -> dict[str, Any]:
         each = [source_view(one.source) | {"new": one.new} for one in self.polled]
@@ -103,7 +106,8 @@ def add(
             opened.change(**changes)
         return add_sources(opened, found), read_sources(opened)
 
-    (new, every), said = change_project(project, change), []
+    new, every = change_project(project, change)
+    said = []
     if new:
         names = quoted(one.name for one in new) if len(new) < 4 else counted(len(new), "source")
         said.append(f"Added {names}.")
@@ -169,8 +173,9 @@ def fetch(
 def describe_failures(failures: list[tuple[str, str]]) -> list[str]:
     """For links whose page could not be read, with the reason for each."""
     notes = [f"{shortened(link, 100)}: {reason}" for link, reason in failures[:_FAILURES_SHOWN]]
-    more = len(failures) - len(notes)
-    return notes + [f"{counted(more, 'more page')} could not be read."] * bool(more)
+    if more := len(failures) - len(notes):
+        notes.append(f"{counted(more, 'more page')} could not be read.")
+    return notes
 
 
 def opml_of(project: AnyPath, every: list[Source]) -> bytes:
@@ -186,7 +191,9 @@ def status_of(source: Source) -> str:
     if source.error is None:
         return "not yet" if source.fetched is None else _moment(source.fetched)
     again = max(source.not_before, source.state.get("rests", 0))
-    return source.error + f" Left alone until {_moment(again)}." * (again > time.time())
+    if again > time.time():
+        return f"{source.error} Left alone until {_moment(again)}."
+    return source.error
 
 
 def _moment(seconds: float) -> str:

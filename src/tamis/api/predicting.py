@@ -1,5 +1,6 @@
 """`tamis.predict`: label every row of a table, a batch at a time."""
 
+from collections import Counter
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -50,10 +51,8 @@ class Predictions(Result):
             return [*blocks, Grid(self.table.columns, self.table.head(_MOST_ROWS_SHOWN).rows())]
         counts = [(str(label), rows) for label, rows in self.counts.items()]
         if len(counts) > _MOST_CLASSES_SHOWN:
-            rest = counts[_MOST_CLASSES_SHOWN - 1 :]
-            counts[_MOST_CLASSES_SHOWN - 1 :] = [
-                (f"({len(rest):,} others)", sum(n for _, n in rest))
-            ]
+            counts, rest = counts[: _MOST_CLASSES_SHOWN - 1], counts[_MOST_CLASSES_SHOWN - 1 :]
+            counts.append((f"({len(rest):,} others)", sum(rows for _, rows in rest)))
         return [*blocks, Grid(("class", "rows"), counts)] if counts else blocks
 
     def to_dict(self) -> dict[str, Any]:
@@ -114,34 +113,34 @@ def predict(
         check_output(saved, [model, data, *(shards.paths if shards else ())])
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
     decision, counts = classifier.decision_, Counts()
-    wanted = (
-        None if keep is None else as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
+    wanted = None
+    if keep is not None:
+        names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
+        wanted = tuple(class_number(decision.classes, name) for name in names)
+    joiner = None if has_lists(suffix) else classifier.label_source_.separator
+    answering = Answering(decision, top or 0, probabilities, min_confidence, joiner)
+    reading = Reading(
+        text,
+        category,
+        url,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        header_row=header_row,
     )
-    labeller = Labeller(
-        classifier,
-        Answering(
-            decision,
-            top or 0,
-            probabilities,
-            min_confidence,
-            None if has_lists(suffix) else classifier.label_source_.separator,
-        ),
-        Reading(text, category, url, None, None, sheet, encoding, separator, header_row),
-        None if wanted is None else tuple(class_number(decision.classes, one) for one in wanted),
-    )
+    labeller = Labeller(classifier, answering, reading, wanted)
     whole = None
     with running_on(ray):
         if by_shard and shards and saved:
             counts = predict_shards(labeller, shards, saved, raw, progress)
         else:
             table = labeller.open(data)
-            frames = labeller.frames(
-                table,
-                counts,
-                lambda: progress(
-                    f"Predicted {counted(counts.rows, 'row')}", table.source.share_read or None
-                ),
-            )
+
+            def tell() -> None:
+                share = table.source.share_read or None
+                progress(f"Predicted {counted(counts.rows, 'row')}", share)
+
+            frames = labeller.frames(table, counts, tell)
             if output is None:
                 whole = pl.concat(frames)
             elif isinstance(output, str | PathLike):
@@ -152,9 +151,7 @@ def predict(
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
-    pairs = sorted(
-        zip(decision.classes.tolist(), counts.classes, strict=True), key=lambda pair: -pair[1]
-    )
-    by_class = {label: rows for label, rows in pairs if rows}
+    found = Counter(dict(zip(decision.classes.tolist(), counts.classes, strict=True)))
+    by_class = {label: rows for label, rows in found.most_common() if rows}
     kept = None if keep is None else counts.kept
     return Predictions(counts.rows, by_class, counts.unsure, kept, whole, saved, counts.notes)

@@ -43,10 +43,10 @@ class Queue(Result):
     notes: list[str]
 
     def blocks(self) -> list[Block]:
-        hidden = f" Rules hid {self.hidden:,}." * bool(self.hidden)
+        hidden = f" Rules hid {self.hidden:,}." if self.hidden else ""
         summary = f"{len(self.items):,} of {counted(self.unread, 'unread item')}.{hidden}"
-        if self.output or not self.items:
-            return [summary + f" Saved {self.output}." * bool(self.output)]
+        if self.output:
+            return [f"{summary} Saved {self.output}."]
         lines, width = [], len(str(len(self.items)))
         for place, item in enumerate(self.items, 1):
             lines.append(f"{place:{width}}. {item['title']}")
@@ -69,9 +69,11 @@ class Rules(Result):
             (o["rule"], shortened(o["title"], 70), o["url"]) for o in self.hidden[:_HIDDEN_SHOWN]
         ]
         blocks: list[Block] = [Grid(("number", "rule", "unread items"), rules)]
-        blocks += [Grid(("rule", "hid", "link"), hidden)] if hidden else []
-        more = len(self.hidden) - len(hidden)
-        return blocks + [f"--json lists {more:,} more."] * bool(more)
+        if hidden:
+            blocks.append(Grid(("rule", "hid", "link"), hidden))
+        if more := len(self.hidden) - len(hidden):
+            blocks.append(f"--json lists {more:,} more.")
+        return blocks
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +90,8 @@ class FeedQuality(Result):
             for side, some in sides.items()
             if some
         ]
-        return [*self.quality.describe(), *[Grid(("", "", "most weight"), rows)] * bool(rows)]
+        grids = [Grid(("", "", "most weight"), rows)] if rows else []
+        return [*self.quality.describe(), *grids]
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self.quality) | {"weights": self.weights, "notes": self.notes})
@@ -174,7 +177,8 @@ def _ranked(
     progress("Ranking", None)
     with open_followed(project) as opened, opened.reading():
         ledger = Ledger(opened)
-        changes |= {} if positive is None else {"positive": require_class(opened, str(positive))}
+        if positive is not None:
+            changes["positive"] = require_class(opened, str(positive))
         settings = replace(ledger.settings, **changes)
         standing = Standing.of(opened, ledger, settings)
         shelf = stocked(opened, ledger, settings, days)

@@ -124,10 +124,10 @@ class Simulation(Result):
             axes = "share of the pile read", "recall"
             blocks.append(drawing.lines("recall", "Recall", lines, axes, unit=True, chance=(0, 1)))
         if self.lessons:
-            sizes, *scores = zip(*(vars(one).values() for one in self.lessons), strict=True)
+            sizes = [one.labels for one in self.lessons]
             lines = [
-                drawing.Line(n, sizes, ys)
-                for n, ys in zip(("teach", "random"), scores, strict=True)
+                drawing.Line("teach", sizes, [one.accuracy for one in self.lessons]),
+                drawing.Line("random", sizes, [one.random for one in self.lessons]),
             ]
             axes = "labels", "accuracy"
             blocks.append(

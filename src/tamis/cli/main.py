@@ -15,9 +15,27 @@ from tamis.errors import TamisError, shortened
 from tamis.native.threads import own_interrupts
 
 _NAMES = (
-    *("train", "predict", "evaluate", "explain", "compare", "curve", "ablate", "tune", "audit"),
-    *("distill", "add", "label", "export", "backup", "simulate", "feed"),
-    *("explore", "link", "prepare", "serve", "fasttext"),
+    "train",
+    "predict",
+    "evaluate",
+    "explain",
+    "compare",
+    "curve",
+    "ablate",
+    "tune",
+    "audit",
+    "distill",
+    "add",
+    "label",
+    "export",
+    "backup",
+    "simulate",
+    "feed",
+    "explore",
+    "link",
+    "prepare",
+    "serve",
+    "fasttext",
 )
 COMMANDS = {name: import_module(f"tamis.cli.{name}") for name in _NAMES}
 

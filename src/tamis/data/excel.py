@@ -30,7 +30,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     source.spreadsheet = True
     with source.open(LARGEST_DOCUMENT) as file:
         content = io.BytesIO(source.whole(file))
-    # What is wrong with a file that is no zip is for the reader to say.
+    # The reader holds each entry to its stated size, and says what is wrong with what is no zip.
     size = 0
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
         size = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())

@@ -134,20 +134,18 @@ def _likeness(row: int, rows: _Rows) -> tuple[int, int]:
     below = [cells for i, cells in rows.items() if i > row and cells != rows[row]]
     form = value = 0
     for place, cell in enumerate(rows[row]):
-        column = Counter(
-            cells[place].casefold() for cells in below if any(cells[place : place + 1])
-        )
+        column = Counter(cells[place].casefold() for cells in below if place < len(cells))
+        del column[""]
         if not cell or not column:
             continue
         sample = list(column)[:50]
+        wordy = sum(other.count(" ") > 2 for other in sample)
         if sum(bool(_is_number(other)) for other in sample) > 0.9 * len(sample):
             form += 1 if _is_number(cell) else -1
         elif cell.casefold() in column:
             value += 1
         elif len(column) <= column.total() / 2:
             value -= 1
-        elif len(cell.split()) <= 2 and sum(other.count(" ") > 2 for other in sample) > 0.8 * len(
-            sample
-        ):
+        elif len(cell.split()) <= 2 and wordy > 0.8 * len(sample):
             form -= 1
     return form, value

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tamis.data.limits import LARGEST_DOCUMENT, check_columns
+from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_packing
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line
 
@@ -19,11 +19,14 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
         check_columns(len(table.collect_schema()), source.name)
         total, done = table.select(pl.len()).collect().item(), 0
         yield table.clear().collect()
-        rows = _PARQUET_ROWS
+        rows, unpacked = _PARQUET_ROWS, 0
         while done < total:
             frame = table.slice(done, rows).collect()
             done += rows
-            rows = max(rows, int(8 * BATCH_BYTES * rows / max(frame.estimated_size(), 8 * rows)))
+            size = max(int(frame.estimated_size()), 8 * rows)
+            rows, unpacked = max(rows, 8 * BATCH_BYTES * rows // size), unpacked + size
+            if source.path and not source.options.streamed:
+                check_packing(source.path.stat().st_size, unpacked, source.name)
             source.share_read = min(done / total, 1)
             yield frame
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

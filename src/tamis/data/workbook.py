@@ -85,11 +85,8 @@ def _start(sheet: Any, frame: pl.DataFrame, bold: Any) -> None:
     sheet.freeze_panes(1, 0)
     for place, column in enumerate(frame):
         longest = max(map(len, [column.name, *as_text(column.head(200)).drop_nulls()]))
-        sheet.set_column(
-            place,
-            place,
-            min(longest + 2, 12 if column.dtype.is_float() and len(column.name) < 11 else 60),
-        )
+        widest = 12 if column.dtype.is_float() and len(column.name) < 11 else 60
+        sheet.set_column(place, place, min(longest + 2, widest))
         _write_text(sheet, 0, place, column.name, bold)
 
 

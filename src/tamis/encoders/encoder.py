@@ -85,7 +85,8 @@ class Encoder:
         With `openings`, a second unit vector follows in each row: the state of the text's first
         token. It shows the form of a sentence, such as what a question asks for.
         """
-        keys, width = cache.keys_of(texts, self.key + "+" * openings), self.width * (1 + openings)
+        keys = cache.keys_of(texts, f"{self.key}+" if openings else self.key)
+        width = 2 * self.width if openings else self.width
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
         missing = {

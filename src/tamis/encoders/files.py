@@ -27,8 +27,10 @@ _OFFERED = {
 SHORT_NAMES = _OFFERED | {name.partition("/")[2].lower(): name for name in _OFFERED.values()}
 _NEEDED = ("config.json", "tokenizer.json")
 _OPTIONAL = (
-    *("modules.json", "1_Pooling/config.json"),
-    *("sentence_bert_config.json", "config_sentence_transformers.json"),
+    "modules.json",
+    "1_Pooling/config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
 )
 _WEIGHTS = ("model.safetensors", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _DEFAULT_FILES = (*_NEEDED, "onnx/model_quantized.onnx")

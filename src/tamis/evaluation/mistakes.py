@@ -47,10 +47,12 @@ def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> 
     failed, known = predicted.take(wrong), model.classes_.size
     confidence = model.decision_.confidence(failed.probabilities, failed.chosen)
     order = np.lexsort((wrong, -confidence)).tolist()
+
+    def kind(place: int) -> bytes:
+        return bytes(failed.truth.codes[place].tobytes() + failed.chosen[place].tobytes())
+
     mistakes = []
-    for place in varied(
-        order, lambda at: failed.truth.codes[at].tobytes() + failed.chosen[at].tobytes()
-    ):
+    for place in varied(order, kind):
         row, one = int(wrong[place]), failed.take(np.array([place]))
         label, answer = (truth.classes[table[0]].tolist() for table in (one.actual, one.guessed))
         if truth.multi_label:
@@ -59,9 +61,8 @@ def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> 
         else:
             label, answer, code = label[0], answer[0], int(truth.codes[row])
             chosen, missed = int(one.chosen[0]), code if code < known else None
-        found = contributions(
-            model, model.documents(rows.frame[row], model.fields_), chosen, missed
-        )
+        document = model.documents(rows.frame[row], model.fields_)
+        found = contributions(model, document, chosen, missed)
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
         where, sureness = int(rows.places[row]), float(confidence[place])
         mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))

@@ -116,16 +116,18 @@ def split_rows(
         found = _by_time(data, how, among)
     else:
         found = _at_random(data, how, seed, among, adjust)
-    sample, only = data.targets.sample, "the random sample"
-    if data.copies is not None:
-        sample, only = (
-            (~data.copies, "the original rows") if sample is None else (sample & ~data.copies, only)
-        )
-    if sample is None:
+    sample = data.targets.sample
+    if sample is None and data.copies is None:
         return found
-    unseen = (np.asarray(one.unseen) for one in found.splits)
-    pairs = zip(found.splits, (rows[sample[rows]] for rows in unseen), strict=True)
-    splits = [Split(one.seen, rows) for one, rows in pairs if rows.size]
+    scored = np.ones(data.frame.height, bool) if sample is None else sample
+    if data.copies is not None:
+        scored = scored & ~data.copies
+    only = "the original rows" if sample is None else "the random sample"
+    splits = []
+    for split in found.splits:
+        unseen = np.asarray(split.unseen)
+        if scored[unseen].any():
+            splits.append(Split(split.seen, unseen[scored[unseen]]))
     if not splits:
         raise TamisError("Every row is marked as a copy, so none can be scored. Add the originals.")
     return Validation(splits, f"{found.description}, on {only} alone", found.notes)

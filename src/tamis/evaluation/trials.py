@@ -125,9 +125,7 @@ class Trials:
         def partly(share: float) -> None:
             done((finished + share) / (len(candidates) * len(splits)))
 
-        for _, alike in groupby(
-            candidates, lambda candidate: self._counting(self.build(candidate))
-        ):
+        for _, alike in groupby(candidates, lambda one: self._counting(self.build(one))):
             batch = list(alike)
             outcomes = self._run_alike(batch, splits, measure, partly)
             for _ in batch:
@@ -157,12 +155,10 @@ class Trials:
         workers = 1 if alone else min(cores, len(jobs))
 
         def measured(trial: Trial | TamisError) -> _T | TamisError:
+            if isinstance(trial, TamisError):
+                return trial
             try:
-                return (
-                    trial
-                    if isinstance(trial, TamisError)
-                    else measure(replace(trial, data=self.data))
-                )
+                return measure(replace(trial, data=self.data))
             except TamisError as error:
                 return error
 
@@ -230,8 +226,6 @@ def _fitted_there(
     """On another machine. The caller has the table, so it is not sent back."""
     trials, corpus, splits = shared
     trial = trials.tried(corpus, *job, splits[job[1]], 1)
-    return (
-        trial
-        if isinstance(trial, TamisError)
-        else replace(trial, data=trial.data.take(trial.seen[:0]))
-    )
+    if isinstance(trial, TamisError):
+        return trial
+    return replace(trial, data=trial.data.take(trial.seen[:0]))

@@ -33,7 +33,8 @@ def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list
         elif link:
             parts = [("both", link, title), ("link", link)]
             parts += [("edited", link, source, one) for one in (guid, date) if one]
-            parts += [("moved", source, guid, title, date)] * bool(guid)
+            if guid:
+                parts.append(("moved", source, guid, title, date))
         else:
             parts = [("bare", source, title, date, entry.summary[:300])]
             parts += [("edited", source, guid, one) for one in (title, date) if guid and one]

@@ -20,9 +20,8 @@ def learn_prototypes(
     brings in the unlabelled rows; more drift towards topics that are not the classes.
     """
     centre = (vectors.sum(axis=0) + unlabelled.sum(axis=0)) / max(len(vectors) + len(unlabelled), 1)
-    sums = members.T @ (vectors - centre) + _NAME_ROWS * unit_rows(
-        names - names.mean(axis=0), _SHORT
-    )
+    named = unit_rows(names - names.mean(axis=0), _SHORT)
+    sums = members.T @ (vectors - centre) + _NAME_ROWS * named
     others = unlabelled - centre
     shares = np.exp(_SHARPNESS * (others @ unit_rows(sums, _SHORT).T))
     shares /= shares.sum(axis=1, keepdims=True)

@@ -17,7 +17,7 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.features.tally import BYTES_A_TERM, Tally
 from tamis.features.terms import terms_of
 from tamis.model.shuffling import LOT, Shuffler
-from tamis.model.targets import MOST_CLASSES, encode
+from tamis.model.targets import MIXED_LISTS, MOST_CLASSES, encode
 from tamis.native.arrays import UInt64s
 from tamis.native.threads import in_order
 
@@ -104,10 +104,9 @@ def take_census(
         if len(labels) > 2 * MOST_CLASSES:
             encode(list(labels))
         if len(kinds) > 1:
-            raise TamisError(
-                "Some rows have a list of labels and some do not. Give every row a list."
-            )
-        prints += [hashes] * (rows < _MOST_FINGERPRINTS)
+            raise TamisError(MIXED_LISTS)
+        if rows < _MOST_FINGERPRINTS:
+            prints.append(hashes)
         # Empty texts are like no other.
         lots = np.where(hashes == 0, np.arange(rows, rows + frame.height, dtype=np.uint64), hashes)
         shuffler.add(frame.with_columns(pl.Series(LOT, _scrambled(lots, seed))))

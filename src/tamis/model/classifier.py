@@ -292,10 +292,8 @@ class Classifier:
         threshold = parsed("threshold", threshold) if isinstance(threshold, str) else threshold
         if threshold != "auto":
             return threshold
-        unaided = self.class_weight is None and not parsed(
-            "resample", self.get_params()["resample"]
-        )
-        return "f1" if imbalanced and unaided else None
+        resamples = parsed("resample", self.get_params()["resample"])
+        return "f1" if imbalanced and self.class_weight is None and not resamples else None
 
     def plan_decision(self, targets: Targets, weights: Float32s) -> Decision:
         """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""

@@ -18,6 +18,9 @@ class Term:
     weight: float
     """In log-odds: positive speaks for the class, negative against it."""
 
+    def name(self, with_field: bool) -> str:
+        return f"{self.field}: {self.term}" if with_field else self.term
+
 
 def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
     """For each class, the terms with the largest weights for it.

@@ -51,7 +51,7 @@ def train_tuned(
         columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
         windows = [
             [
-                some * bool(text.strip())
+                some if text.strip() else []
                 for text, some in zip(texts, encoder.windows(texts), strict=True)
             ]
             for texts in columns
@@ -79,11 +79,10 @@ def train_tuned(
         epochs = recipe.settings["epochs"] or _usual_epochs(-(-seen.size // size))
         rate = recipe.settings["learning_rate"] or _RATE / encoder.width / encoder.depth**0.5
         schedule = Schedule(epochs, rate, size, run.seed, targets.many_way)
+        watched = dev or (part(unseen) if unseen.size else None)
+        told = partial(done, runs - 1 - fold)
         tuned = fine_tune(
-            *(encoder, part(seen), task.vectors[seen]),
-            dev or (part(unseen) if unseen.size else None),
-            *(schedule, run.threads),
-            partial(done, runs - 1 - fold),
+            encoder, part(seen), task.vectors[seen], watched, schedule, run.threads, told
         )
         # Probabilities stay true to the data. The decision brings class weights back in.
         tuned.layer[-1] -= bias_shift(targets, factors)

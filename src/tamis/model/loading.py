@@ -32,8 +32,17 @@ if TYPE_CHECKING:
 _MOST_UNPACKED_BYTES = 8 * 2**30
 _FASTTEXT = (793_712_314).to_bytes(4, "little")
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, safetensors.SafetensorError),
-    *(LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError),
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    safetensors.SafetensorError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    OSError,
 )
 
 

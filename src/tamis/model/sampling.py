@@ -41,7 +41,9 @@ def _shift(logits: Float32s, truth: Targets, decision: Decision) -> Float32s:
     the prior's spread is the one that best explains how far off they all are."""
     counts, shift = truth.totals()[truth.scored], np.zeros(truth.scored.size, np.float32)
     precision = _SPREADS[-1] ** -2
-    for step in range(_STEPS * bool(len(logits))):
+    if not len(logits):
+        return shift
+    for step in range(_STEPS):
         shares = decision.probabilities(logits + shift)[:, truth.scored]
         gaps, curvature = counts - shares.sum(axis=0), (shares * (1 - shares)).sum(axis=0)
         if not step and counts.size > 1:

@@ -82,27 +82,22 @@ def file_size(model: Classifier) -> int:
 def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
     """What each term and each n-gram adds to the mean square of the log-odds."""
     scales, (rarest, _) = part.vocabulary.scales, part.vocabulary.unknown_scales
-    terms = part.vocabulary.lexicon.terms
-    spaces = (
-        np.add.reduceat(terms.data == 32, terms.offsets[:-1], dtype=np.int32)
-        if terms.size
-        else scales
-    )
-    spaces[-1:] -= np.count_nonzero(terms.data[terms.offsets[-1] :] == 32)
-    idf = scales / np.where(
-        (spaces > 1) & (part.field.kind == "text"), model.settings.phrase_weight, 1
-    )
-    # The IDF says in what share of the rows a term is. One that most have is kept whatever its
-    # weight, since it would otherwise count towards a row's length as a rare one.
-    squares = _squares(part.weights)
-    words = (
-        np.exp(1 - idf)
-        * (squares * scales**2 + 0.1 * squares.mean(where=squares > 0) * (rarest - idf) ** 2)
-        if squares.any()
-        else squares
-    )
-    grams = _GRAM_ROWS * rarest**2 * _squares(part.spelling.weights) if part.spelling else words[:0]
-    return words, grams
+    worth = squares = _squares(part.weights)
+    if squares.any():
+        phrases = (_spaces(part.vocabulary.lexicon) > 1) & (part.field.kind == "text")
+        idf = scales / np.where(phrases, model.settings.phrase_weight, 1)
+        # A dropped term counts towards a row's length as a rare one, so common ones are worth
+        # keeping whatever their weight. The IDF says in what share of the rows a term is.
+        as_rare = 0.1 * squares.mean(where=squares > 0) * (rarest - idf) ** 2
+        worth = np.exp(1 - idf) * (squares * scales**2 + as_rare)
+    grams = _GRAM_ROWS * rarest**2 * _squares(part.spelling.weights) if part.spelling else worth[:0]
+    return worth, grams
+
+
+def _spaces(lexicon: Lexicon) -> Array:
+    """How many each term has. Every word starts with one."""
+    places = np.flatnonzero(lexicon.terms.data == ord(" "))
+    return np.diff(places.searchsorted(lexicon.terms.offsets))
 
 
 def _squares(weights: Float32s) -> Array:

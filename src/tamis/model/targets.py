@@ -19,6 +19,7 @@ MOST_CLASSES = 5_000
 RARE_SHARE = 0.25
 """Two classes are imbalanced when the smaller has no more than this share of the rows."""
 _SMALLEST_SAMPLE, _FEWEST_OTHERS = 30, 5
+MIXED_LISTS = "Some rows have a list of labels and some do not. Give every row a list."
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -139,7 +140,7 @@ def encode(y: Any, *, tables: bool = True) -> Targets:
         classes, numbers = _numbered(labels, getattr(y, "dtype", None))
         return Targets(classes, "single", numbers)
     if not all(isinstance(row, _COLLECTIONS) for row in labels):
-        raise TamisError("Some rows have a list of labels and some do not. Give every row a list.")
+        raise TamisError(MIXED_LISTS)
     if tables and _is_table(labels):
         return _from_table(np.array(labels))
     classes, numbers = _numbered([label for row in labels for label in row], None)
@@ -180,9 +181,7 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
     try:
         distinct = set(labels)
     except TypeError:
-        raise TamisError(
-            "Some rows have a list of labels and some do not. Give every row a list."
-        ) from None
+        raise TamisError(MIXED_LISTS) from None
     plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
     for label in plain:
         if isinstance(label, float) and not label.is_integer() and np.isfinite(label):

@@ -47,7 +47,9 @@ def read_rows(
     if chosen:
         # The plus keeps SQLite from going through all rows of the import.
         query = query.replace("import", "document IN (SELECT value FROM json_each(?)) AND +import")
-    query += " AND id = (SELECT row FROM documents WHERE id = document)" * firsts + " ORDER BY id"
+    if firsts:
+        query += " AND id = (SELECT row FROM documents WHERE id = document)"
+    query += " ORDER BY id"
     frames, documents, spelt = [], [], dict[str, str]()
     with project.reading() as database:
         for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):

@@ -56,9 +56,8 @@ def search(project: Project, typed: str, most: int) -> tuple[list[int], int, lis
         if word == "OR":
             wanted += ["OR"] if wanted[-1:] not in ([], ["OR"]) else []
         elif parts:
-            (unwanted if minus else wanted).append(
-                f'"{" ".join(parts)}"' + "*" * word.endswith("*")
-            )
+            star = "*" if word.endswith("*") else ""
+            (unwanted if minus else wanted).append(f'"{" ".join(parts)}"{star}')
             words += [] if minus else parts
     if not (match := " ".join(wanted).removesuffix(" OR")):
         return [], 0, []

@@ -31,9 +31,8 @@ def diagnose(
     return blocks
 
 
-def term_name(model: Classifier, term: Term) -> str:
-    several = len({field.column for field in model.fields_}) > 1
-    return f"{term.field}: {term.term}" if several else term.term
+def _term_name(model: Classifier, term: Term) -> str:
+    return term.name(with_field=len({field.column for field in model.fields_}) > 1)
 
 
 def _confusion(predicted: Predicted) -> list[Block]:
@@ -178,7 +177,7 @@ def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
             named(one.label),
             named(one.prediction),
             one.confidence,
-            ", ".join(f"{term_name(model, term)} (+{term.weight:.2f})" for term in one.terms),
+            ", ".join(f"{_term_name(model, term)} (+{term.weight:.2f})" for term in one.terms),
         )
         for one in mistakes
     ]
@@ -190,7 +189,7 @@ def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
 def _words(model: Classifier) -> list[Block]:
     strongest = zip(map(str, model.classes_), strongest_terms(model, _TERMS_SHOWN), strict=True)
     groups = {
-        label: [Bar(term_name(model, term), term.weight) for term in terms]
+        label: [Bar(_term_name(model, term), term.weight) for term in terms]
         for label, terms in strongest
         if terms
     }

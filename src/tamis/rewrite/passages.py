@@ -72,7 +72,9 @@ def _plain(one: Mention, pronoun: Word, gap: int, mentions: Sequence[Mention]) -
     family = FAMILY_OF[pronoun.text.lower()]
     return [
         *np.log1p([abs(gap), len(between), alike, len(aliases)]) - 1,
-        *(gap > 0, nearer, one == mentions[0]),
+        gap > 0,
+        nearer,
+        one == mentions[0],
         *(one.kind == kind for kind in KINDS),
         *(family == number for number in range(len(FAMILIES))),
     ]

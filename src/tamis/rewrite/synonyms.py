@@ -102,7 +102,7 @@ def _in_form(base: str, tag: str) -> str | None:
 def _swapped(text: str, changes: list[tuple[Word, str]]) -> str:
     parts, done = [], 0
     for word, new in changes:
-        article = "n" * bool(re.match(r"[aeio]|u(?!ni|s[eu]|ti)|hon|hour", new))
+        article = "n" if re.match(r"[aeio]|u(?!ni|s[eu]|ti)|hon|hour", new) else ""
         parts.append(re.sub(r"\b([Aa])n?( +)$", rf"\1{article}\2", text[done : word.start]))
         parts.append(new.capitalize() if word.text[0].isupper() else new)
         done = word.stop
