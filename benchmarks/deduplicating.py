@@ -3,26 +3,12 @@
 import measuring  # isort: split
 
 import random
-import sys
 import tempfile
 from pathlib import Path
 
 import polars as pl
-from processes import TAMIS, cost
+from processes import PEER_JOB, TAMIS, cost
 from sets import chosen_sets, read_split
-
-PEER = """
-import sys, polars
-from datasketch import MinHash, MinHashLSH
-frame, index, kept = polars.read_parquet(sys.argv[1]), MinHashLSH(0.7, 128), []
-words = (text.lower().encode().split() for text in frame["text"])
-terms = (w + list(map(bytes.__add__, w, w[1:])) for w in words)
-for row, sketch in enumerate(MinHash.generator(terms)):
-    if not index.query(sketch):
-        index.insert(row, sketch)
-        kept.append(row)
-frame[kept].write_parquet(sys.argv[2])
-"""
 
 
 def planted(texts, rows):
@@ -44,16 +30,16 @@ def planted(texts, rows):
 if __name__ == "__main__":
     (folder,), table = chosen_sets(__doc__), []
     with tempfile.TemporaryDirectory() as place:
-        data, output = Path(place, "in.parquet"), Path(place, "out.parquet")
+        data, output = Path(place, "in.csv"), Path(place, "out.csv")
         for rows in (100_000, 1_000_000):
-            planted(read_split(folder, "train").texts, rows).write_parquet(data)
+            planted(read_split(folder, "train").texts, rows).write_csv(data)
             commands = {
-                "datasketch": [sys.executable, "-c", PEER, data, output],
+                "datasketch": [*PEER_JOB, "dedupe", data, output],
                 "`prepare --dedupe`": [*TAMIS, "prepare", data, "--dedupe", "-o", output],
             }
             for name, command in commands.items():
                 seconds, megabytes = cost(command)
-                kept, copies = pl.read_parquet(output)["id"], rows // 20
+                kept, copies = pl.read_csv(output)["id"], rows // 20
                 found = 1 - (kept >= rows - copies).sum() / copies
                 lost = rows - copies - (kept < rows - copies).sum()
                 table.append(

@@ -1,4 +1,4 @@
-"""What people run today for each command's job: `peer_jobs.py JOB DATA FOLDER`.
+"""What people run today for each job: `peer_jobs.py JOB`, in the folder of the inputs.
 
 Each job imports only what it needs, as a script of its own would.
 """
@@ -6,13 +6,11 @@ Each job imports only what it needs, as a script of its own would.
 import sys
 from pathlib import Path
 
-job, data, place = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 
-
-def table():
+def table(name="data.csv"):
     import pandas
 
-    return pandas.read_csv(data, dtype=str, keep_default_na=False)
+    return pandas.read_csv(name, dtype=str, keep_default_na=False)
 
 
 def pipeline(learner=None, **features):
@@ -33,7 +31,7 @@ def held_out(model, frame, **options):
 def stored():
     import joblib
 
-    return joblib.load(place / "peer.joblib")
+    return joblib.load("peer.joblib")
 
 
 def train():
@@ -41,11 +39,11 @@ def train():
     from sklearn.metrics import classification_report
 
     print(classification_report((frame := table())["label"], held_out(pipeline(), frame)))
-    joblib.dump(pipeline().fit(frame["text"], frame["label"]), place / "peer.joblib")
+    joblib.dump(pipeline().fit(frame["text"], frame["label"]), "peer.joblib")
 
 
 def predict():
-    (frame := table()).assign(prediction=stored().predict(frame["text"])).to_csv(place / "peer.csv")
+    (frame := table()).assign(prediction=stored().predict(frame["text"])).to_csv("peer.csv")
 
 
 def evaluate():
@@ -95,7 +93,7 @@ def audit():
     frame = table()
     shares = held_out(pipeline(LogisticRegression(C=10)), frame, method="predict_proba")
     flagged = find_label_issues(frame["label"].factorize(sort=True)[0], shares, n_jobs=1)
-    frame.assign(flagged=flagged).to_csv(place / "peer.csv")
+    frame.assign(flagged=flagged).to_csv("peer.csv")
 
 
 def explore():
@@ -113,7 +111,7 @@ def explore():
     best = max(tried, key=lambda labels: silhouette_score(rows, labels, sample_size=1_500))
     for cluster in set(best):
         NMF(7, init="random").fit(terms[best == cluster])
-    frame.assign(cluster=best).to_csv(place / "peer.csv")
+    frame.assign(cluster=best).to_csv("peer.csv")
 
 
 def link():
@@ -122,14 +120,14 @@ def link():
     words = bm25s.tokenize(list((frame := table())["text"]), show_progress=False)
     (index := bm25s.BM25()).index(words, show_progress=False)
     found, _ = index.retrieve(words, k=1, n_threads=-1, show_progress=False)
-    frame.assign(target=found[:, 0]).to_csv(place / "peer.csv")
+    frame.assign(target=found[:, 0]).to_csv("peer.csv")
 
 
 def add():
     import sqlite3
 
-    (place / "peer.db").unlink(missing_ok=True)
-    with sqlite3.connect(place / "peer.db") as database:
+    Path("peer.db").unlink(missing_ok=True)
+    with sqlite3.connect("peer.db") as database:
         table().drop_duplicates("text").to_sql("rows", database)
 
 
@@ -138,9 +136,89 @@ def export():
 
     import pandas
 
-    pandas.read_sql("SELECT * FROM rows", sqlite3.connect(place / "peer.db")).to_csv(
-        place / "o.csv"
-    )
+    pandas.read_sql("SELECT * FROM rows", sqlite3.connect("peer.db")).to_csv("peer.csv")
 
 
-globals()[job]()
+def backup():
+    import sqlite3
+
+    Path("peer-copy.db").unlink(missing_ok=True)
+    sqlite3.connect("project").backup(sqlite3.connect("peer-copy.db"))
+
+
+def distill():
+    import joblib
+
+    texts = table()["text"]
+    joblib.dump(pipeline().fit(texts, stored().predict(texts)), "peer-student.joblib")
+
+
+def simulate():
+    """ASReview's default model, without ASReview's own bookkeeping."""
+    import numpy as np
+    from sklearn.svm import LinearSVC
+
+    frame = table("screening.csv")
+    terms = pipeline(max_df=0.95)[0].fit_transform(frame["text"])
+    relevant = (frame["label"] == "yes").to_numpy()
+    read = [relevant.argmax(), relevant.argmin()]
+    while len(read) < 300:
+        found = relevant[read]
+        weights = np.where(found, 1, found.sum() / (9.8 * (~found).sum()))
+        learner = LinearSVC(C=0.11).fit(terms[read], found, weights / weights.mean())
+        scores = learner.decision_function(terms)
+        scores[read] = -np.inf
+        read.append(scores.argmax())
+
+
+def dedupe(data="data.csv", output="peer.csv"):
+    import polars
+    from datasketch import MinHash, MinHashLSH
+
+    frame, index, kept = polars.read_csv(data), MinHashLSH(0.7, 128), []
+    words = (text.lower().encode().split() for text in frame["text"])
+    terms = (w + list(map(bytes.__add__, w, w[1:])) for w in words)
+    for row, sketch in enumerate(MinHash.generator(terms)):
+        if not index.query(sketch):
+            index.insert(row, sketch)
+            kept.append(row)
+    frame[kept].write_csv(output)
+
+
+def augment():
+    """Synonym replacement as in Wei and Zou 2019: a tenth of the words, by any of their senses."""
+    import random
+
+    from nltk.corpus import wordnet
+
+    def changed(text):
+        words = text.split()
+        wanted = max(len(words) // 10, 1)
+        for at in random.sample(range(len(words)), len(words)):
+            names = {name for sense in wordnet.synsets(words[at]) for name in sense.lemma_names()}
+            if others := sorted(names - {words[at].lower()}):
+                words[at], wanted = random.choice(others), wanted - 1
+            if not wanted:
+                break
+        return " ".join(words)
+
+    (frame := table()).assign(copy=frame["text"].map(changed)).to_csv("peer.csv")
+
+
+def fetch():
+    import feedparser
+
+    print(len(feedparser.parse("feed.rss").entries))
+
+
+def queue():
+    from sklearn.linear_model import LogisticRegression
+
+    past, new = table("likes.csv"), table()
+    model = pipeline(LogisticRegression(C=0.1), ngram_range=(1, 1), binary=True)
+    scores = model.fit(past["title"], past["label"]).decision_function(new["text"][-10_000:])
+    print(scores.argsort()[-20:])
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -192,3 +192,9 @@ def test_a_prefix_that_follows_from_the_name_survives_a_move_and_the_cache(copy,
     model.save("m.tamis")
     moved = tamis.load("m.tamis", encoder=copy)
     assert moved.logits(["a new card"]) == pytest.approx(model.logits(["a new card"]), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["a--b/c", "a/b.", "a..b", "a/" + "b" * 100])
+def test_a_name_that_the_hub_cannot_have_is_refused_in_a_line(name):
+    with pytest.raises(TamisError, match="Check the name"):
+        tamis.embed(["text"], name)

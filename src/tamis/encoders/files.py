@@ -132,6 +132,22 @@ def _chosen(present: list[str], name: str) -> list[str]:
 
 
 def _from_hub(name: str, revision: str | None, wanted: list[str] | None) -> dict[str, Path]:
+    try:
+        return _cached_or_fetched(name, revision, wanted)
+    except TamisError:
+        raise
+    except Exception as error:
+        # The hub's client raises its own errors, those of its HTTP library and those of the system.
+        raise TamisError(
+            f"The encoder {name} could not be downloaded ({type(error).__name__}). Check the name "
+            "and the network. Offline, give --encoder FOLDER, use a model saved with --bundle, or "
+            "use --preset balanced."
+        ) from None
+
+
+def _cached_or_fetched(
+    name: str, revision: str | None, wanted: list[str] | None
+) -> dict[str, Path]:
     import huggingface_hub as hub
 
     known = {
@@ -144,20 +160,10 @@ def _from_hub(name: str, revision: str | None, wanted: list[str] | None) -> dict
     if wanted is not None and paths.keys() >= set(wanted):
         return {file: paths[file] for file in wanted}
     logging.getLogger("tamis").warning("Downloading the encoder %s. This happens once.", name)
-    try:
-        if wanted is None:
-            listed = hub.list_repo_files(name, revision=revision)
-            wanted = _chosen([file for file in KNOWN_FILES if file in listed], name)
-        return {file: Path(hub.hf_hub_download(name, file, revision=revision)) for file in wanted}
-    except TamisError:
-        raise
-    except Exception as error:
-        # The hub's client raises its own errors, those of its HTTP library and those of the system.
-        raise TamisError(
-            f"The encoder {name} could not be downloaded ({type(error).__name__}). Check the name "
-            "and the network. Offline, give --encoder FOLDER, use a model saved with --bundle, or "
-            "use --preset balanced."
-        ) from None
+    if wanted is None:
+        listed = hub.list_repo_files(name, revision=revision)
+        wanted = _chosen([file for file in KNOWN_FILES if file in listed], name)
+    return {file: Path(hub.hf_hub_download(name, file, revision=revision)) for file in wanted}
 
 
 def _hashed(name: str, revision: str | None, paths: dict[str, Path]) -> Files:
