@@ -12,6 +12,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable
+from email.utils import formatdate
 from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
@@ -118,7 +119,9 @@ MAKERS = {"train", "add", "fetch", "supervised"}
 
 def as_feed(texts: pl.Series) -> str:
     items = (
-        f"<item><title>{escape(text)}</title><link>https://h{n % 50}.example/{n}</link></item>"
+        f"<item><title>{escape(text[:60])}</title><link>https://h{n % 50}.example/{n}</link>"
+        f"<guid>item-{n}</guid><pubDate>{formatdate(1.7e9 + 60 * n)}</pubDate>"
+        f"<description>{escape(f'<p>{escape(text)}</p>')}</description></item>"
         for n, text in enumerate(texts)
     )
     return f'<rss version="2.0"><channel><title>News</title>{"".join(items)}</channel></rss>'

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tamis.api.ablating import ablate
     from tamis.api.adding import add
     from tamis.api.auditing import audit
+    from tamis.api.backups import backup
     from tamis.api.comparing import compare
     from tamis.api.curves import curve
     from tamis.api.distilling import distill
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from tamis.api.evaluating import evaluate
     from tamis.api.explaining import explain
     from tamis.api.exploring import explore
-    from tamis.api.exporting import backup, export
+    from tamis.api.exporting import export
     from tamis.api.linking import link
     from tamis.api.predicting import predict
     from tamis.api.preparing import prepare
@@ -68,7 +69,7 @@ _HOMES = {
     "ablate": "tamis.api.ablating",
     "add": "tamis.api.adding",
     "audit": "tamis.api.auditing",
-    "backup": "tamis.api.exporting",
+    "backup": "tamis.api.backups",
     "compare": "tamis.api.comparing",
     "curve": "tamis.api.curves",
     "distill": "tamis.api.distilling",

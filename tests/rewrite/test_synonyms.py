@@ -9,6 +9,7 @@ import pytest
 import tamis
 from tamis.rewrite import wordnet
 from tamis.rewrite.columns import copies_for
+from tamis.rewrite.words import by_context, english
 
 SYSTEM = Path("/usr/share/wordnet")
 pytestmark = pytest.mark.skipif(
@@ -116,3 +117,9 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
     for _ in range(2):
         assert Path(wordnet.find_wordnet(None), "index.noun").read_text() == "nouns"
     assert calls == ["wordnet"] * 2
+
+
+def test_leaving_out_rules_that_cannot_apply_changes_no_tag(tickets):
+    tagged = [english().parser.find_tags(text.split()) for text in tickets[0]]
+    expected = list(map(english().lexicon.context.apply, tagged))
+    assert list(map(by_context, tagged)) == expected != tagged

@@ -1,4 +1,4 @@
-"""`tamis.export` and `tamis.backup`: a project's rows with labels and predictions, and its file."""
+"""`tamis.export`: a project's rows, with their labels and predictions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ import polars as pl
 from tamis.api.answers import Answering, with_added
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
-from tamis.data.files import AnyPath, check_output
+from tamis.data.files import AnyPath
 from tamis.data.names import LABEL_NAME
 from tamis.data.reading import Table
 from tamis.data.ris import ASREVIEW_LABEL
@@ -36,18 +36,6 @@ class Export(Result):
     def to_dict(self) -> dict[str, Any]:
         counts = {"rows": self.table.height, "labelled": self.labelled}
         return counts | {"output": self.output, "notes": self.notes}
-
-
-@dataclass(frozen=True, repr=False)
-class Backup(Result):
-    documents: int
-    judgements: int
-    output: str
-    notes: list[str]
-
-    def blocks(self) -> list[Block]:
-        held = f"{counted(self.documents, 'document')} and {counted(self.judgements, 'judgement')}"
-        return [f"Saved {self.output}, with {held}."]
 
 
 def export(
@@ -90,18 +78,6 @@ def export(
     if sort:
         table = table[_sorted(labels, answers, ledger)[owners].arg_sort()]
     return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), notes)
-
-
-def backup(project: AnyPath, output: AnyPath) -> Backup:
-    """Copy a project, whole, even while people are labelling."""
-    check_output(output, [project])
-    with Project(project) as opened:
-        opened.copy_to(output)
-    with Project(output) as copy:
-        documents, judgements = (
-            copy.value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
-        )
-    return Backup(documents, judgements, str(output), [])
 
 
 def _predicted(

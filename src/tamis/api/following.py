@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath, check_output, replacing
 from tamis.errors import TamisError, counted, quoted, shortened
-from tamis.feeds.opml import as_opml
-from tamis.feeds.polling import Polled, poll
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
-from tamis.feeds.subscribing import exported_address, sources_for
 from tamis.model.options import number, parsed
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.report.blocks import Block, Grid, Result
+
+# The HTTP client and the parsers take longer to import than most of these functions take to run.
+if TYPE_CHECKING:
+    from tamis.feeds.polling import Polled
 
 _FAILURES_SHOWN = 3
 
@@ -45,7 +46,7 @@ class Sources(Result):
 
 @dataclass(frozen=True, repr=False)
 class Fetched(Result):
-    polled: list[Polled]
+    polled: "list[Polled]"
     pages: int | None
     """The items that got their page's text, if pages were asked for."""
     notes: list[str]
@@ -85,6 +86,7 @@ def add(
     The first fetch of `hn` goes back this many `days`.
     """
     from tamis.feeds.opening import open_for_feeds
+    from tamis.feeds.subscribing import sources_for
 
     changes = checked(options, FETCHING | RANKING | TIMER)
     days, notes = parsed("days", days, number(0.001, 800)), list[str]()
@@ -151,6 +153,8 @@ def fetch(
 
     `force` also asks the sources that are resting after several failures.
     """
+    from tamis.feeds.polling import poll
+
     changes, pages = checked(options, FETCHING), None
     with open_followed(project) as opened:
         settings = replace(opened.settings(), **changes)
@@ -179,6 +183,9 @@ def describe_failures(failures: list[tuple[str, str]]) -> list[str]:
 
 
 def opml_of(project: AnyPath, every: list[Source]) -> bytes:
+    from tamis.feeds.opml import as_opml
+    from tamis.feeds.subscribing import exported_address
+
     return as_opml(Path(project).name, [(exported_address(one), one.name) for one in every])
 
 

@@ -53,10 +53,11 @@ def find_layout(source: Source, head: list[str], usual: str) -> Layout:
     if given is not None and (len(given) != 1 or given in '"\r\n'):
         raise TamisError(f'The separator "{given}" cannot be used. Give one character, or tab.')
     everything = "".join(head)
+    present = sorted(
+        (one for one in _SEPARATORS if one in everything), key=lambda one: one != usual
+    )
     ranked = []
-    for separator in (
-        [given] if given else [*(s for s in _SEPARATORS if s in everything), ONE_COLUMN]
-    ):
+    for separator in [given] if given else [*present, ONE_COLUMN]:
         grid = list(Records(head, (), separator, source.name))
         if len(sizes := set(map(len, filter(None, grid)))) == 1 and separator in (given, usual):
             check_columns(max(sizes), source.name)
@@ -68,6 +69,8 @@ def find_layout(source: Source, head: list[str], usual: str) -> Layout:
         table = width > 1 and (
             even > (0.3 if header.cells and header.start == 1 else 0.8) or header.known > 0
         )
+        if table and header.known and header.start == 1 and even == 1 and separator == usual:
+            return Layout(separator, header, body, even)
         if table or given or separator == ONE_COLUMN:
             rank = (
                 header.known,

@@ -61,7 +61,8 @@ def read_words(path: str) -> list[str]:
 
 def is_fasttext(head: list[str]) -> bool:
     lines = [line for line in head if line.strip()]
-    return sum(bool(re.search(FASTTEXT_LABEL, line)) for line in lines) > len(lines) / 2
+    labelled = [line for line in lines if "__label__" in line and re.search(FASTTEXT_LABEL, line)]
+    return len(labelled) > len(lines) / 2
 
 
 def read_fasttext(source: Source) -> Iterator[pl.DataFrame]:

@@ -2,7 +2,6 @@
 tracking, titles are edited, and some feeds give every entry one link."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list
 
     An `aggregator` lists other people's links, so there the same link is always the same item.
     """
-    every, users = [], defaultdict[int, set[int]](set)
+    every, users, shared = [], dict[int, int](), set[int]()
     for entry in entries:
         link, date, guid = entry.link and canonical(entry.link), entry.published, entry.guid
         title = entry.title.casefold() or entry.summary[:300]
@@ -40,12 +39,13 @@ def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list
             parts += [("edited", source, guid, one) for one in (title, date) if guid and one]
         every.append(hashes := [_hashed(part) for part in parts])
         for mark in hashes:
-            users[mark].add(hashes[0])
+            if users.setdefault(mark, hashes[0]) != hashes[0]:
+                shared.add(mark)
     found = []
     for entry, hashes in zip(entries, every, strict=True):
         linked = hashes[0] if aggregator else hashes.pop(1) if entry.link else None
-        own = [mark for mark in hashes if len(users[mark]) == 1]
-        found.append(Marks(own, linked if linked is not None and len(users[linked]) == 1 else None))
+        own = [mark for mark in hashes if mark not in shared]
+        found.append(Marks(own, None if linked in shared else linked))
     return found
 
 

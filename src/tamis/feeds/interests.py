@@ -1,6 +1,5 @@
 """What a reader likes: one SVM on a shelf that is featurised once, so that a label costs little."""
 
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,6 +8,8 @@ import polars as pl
 
 from tamis.data.cells import as_text, joined
 from tamis.features import strings
+from tamis.features.index import Index
+from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.stems import reduced
 from tamis.features.tokens import readable, tokenise
@@ -58,9 +59,8 @@ class Interests:
         best = ((ranks < 3 * most) & (shares > 0)).nonzero()[0]
         best = best[np.argsort(ranks[best], kind="stable")]
         found: list[dict[tuple[str, str], Weight]] = [{} for _ in rows]
-        for owner, one in zip(
-            owners[best], self._named(columns[best], shares[best], rows), strict=True
-        ):
+        named = self._named(columns[best], shares[best], rows)
+        for owner, one in zip(owners[best].tolist(), named, strict=True):
             if one is not None and len(found[owner]) < most:
                 found[owner].setdefault((one.kind, one.name), one)
         return [list(some.values()) for some in found]
@@ -73,29 +73,38 @@ class Interests:
         return list(filter(None, self._named(columns, weights[columns], rows)))
 
     def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[Weight | None]:
-        """Stems are shown as these rows spell them. None for what would tell a reader nothing."""
-        found: list[Weight | None] = [None] * columns.size
+        """None for what would tell a reader nothing."""
+        names = self._names(np.unique(columns), rows)
+        return [
+            Weight(*names[column], weight) if column in names else None
+            for column, weight in zip(columns.tolist(), weights.tolist(), strict=True)
+        ]
+
+    def _names(self, columns: Array, rows: Int64s) -> dict[int, tuple[str, str]]:
+        """The kind and name of each. Stems are shown as these rows spell them."""
+        found: dict[int, tuple[str, str]] = {}
         if (layout := self.pile.layout) is None or not columns.size:
             return found
         spellings = self._spellings(rows, layout.settings)
         for part, (start, stop) in zip(layout.fields, pairwise(layout.starts), strict=False):
-            places = ((start <= columns) & (columns < stop)).nonzero()[0]
-            terms = part.vocabulary.lexicon.terms.take(columns[places] - start).to_list()
-            for place, term, weight in zip(places, terms, weights[places].tolist(), strict=True):
+            own = columns[(start <= columns) & (columns < stop)]
+            terms = part.vocabulary.lexicon.terms.take(own - start).to_list()
+            for column, term in zip(own.tolist(), terms, strict=True):
                 if part.field.kind == "text":
-                    found[place] = Weight("word", readable(spellings.get(term, term)), weight)
+                    found[column] = "word", readable(spellings.get(term, term))
                 elif part.field.kind == "category":
-                    found[place] = Weight(part.field.column, term.strip(), weight)
+                    found[column] = part.field.column, term.strip()
                 elif term.startswith(" host:"):
-                    found[place] = Weight("host", term.removeprefix(" host:"), weight)
+                    found[column] = "host", term.removeprefix(" host:")
         return found
 
     def _spellings(self, rows: Int64s, settings: FeatureSettings) -> dict[str, str]:
         """The commonest word of each stem."""
         words = tokenise(strings.for_tokenising(self.pile.texts.gather(rows[:_ROWS_SPELT])))
-        stems = reduced(words, settings)
-        pairs = Counter(zip(stems.units.to_list(), words.units.to_list(), strict=True))
-        return dict(pair for pair, _ in reversed(pairs.most_common()))
+        numbers, firsts = Index().add(keys_of(words.units))
+        rarest_first = firsts[np.argsort(-np.bincount(numbers), kind="stable")[::-1]]
+        stems, spelt = (one.units.take(rarest_first) for one in (reduced(words, settings), words))
+        return dict(zip(stems.to_list(), spelt.to_list(), strict=True))
 
 
 def _featurised(shelf: Shelf, settings: Settings, threads: int | None) -> Pile:

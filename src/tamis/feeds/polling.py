@@ -82,7 +82,7 @@ def _read(before: Source, answer: _Answer | FetchError) -> tuple[Source, list[En
             source = replace(source, title=source.title or title)
     except FetchError as error:
         extra = before.failures + 1 - _FAILURES_FORGIVEN
-        rest = min(_FIRST_REST * 2 ** min(extra, 20), _LONGEST_REST) * (extra >= 0)
+        rest = min(_FIRST_REST * 2 ** min(extra, 20), _LONGEST_REST) if extra >= 0 else 0
         changes: dict[str, Any] = {"error": str(error), "not_before": error.until}
         state = before.state | {"rests": time.time() + rest}
         return replace(before, failures=before.failures + 1, state=state, **changes), []

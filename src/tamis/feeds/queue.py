@@ -74,9 +74,10 @@ class Ranked:
         if self.weights is not None:
             reasons = self.interests.reasons(self.weights, rows, _REASONS)
         items = self.shelf.items[rows].to_dicts()
-        for item, row, *about, some in zip(items, rows, ids, picked, reasons, strict=True):
+        for at, (item, row) in enumerate(zip(items, rows.tolist(), strict=True)):
+            why = self._why(row, picked[at], reasons[at])
             item |= {"url": item["url"] or None, "score": float(self.scores[row])}
-            item |= {"id": about[0], "random": about[1], "why": self._why(row, about[1], some)}
+            item |= {"id": ids[at], "random": picked[at], "why": why}
         return items
 
     def mixed(self) -> Int64s:

@@ -12,14 +12,16 @@ _TRACKING = re.compile(
     r")(?:=.*)?",
     re.IGNORECASE,
 )
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def web_link(link: str, base: str = "") -> str:
     """As an absolute http or https address, or else empty. The password of `base` is left out."""
-    link = re.sub(r"[\x00-\x1f\x7f]", "", link.strip()).replace(" ", "%20")
+    if not (link := _CONTROLS.sub("", link.strip()).replace(" ", "%20")):
+        return ""
     try:
-        if link and not link.startswith(("http://", "https://")):
+        if not link.startswith(("http://", "https://")):
             link = urljoin(without_password(base), link)
         parts = urlsplit(link)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -50,11 +52,12 @@ def canonical(link: str) -> str:
     """
     parts = urlsplit(link)
     port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-    query, fragment = (
-        "&".join(sorted(pair for pair in part.split("&") if pair and not _TRACKING.fullmatch(pair)))
-        for part in (parts.query, parts.fragment)
-    )
+    query, fragment = (part and _untracked(part) for part in (parts.query, parts.fragment))
     return f"{host_of(link)}{port}{parts.path.rstrip('/')}?{query}#{fragment}"
+
+
+def _untracked(pairs: str) -> str:
+    return "&".join(sorted(one for one in pairs.split("&") if one and not _TRACKING.fullmatch(one)))
 
 
 def is_public(address: str) -> bool:

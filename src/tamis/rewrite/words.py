@@ -4,6 +4,7 @@ import re
 import threading
 import warnings
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 # Addresses stay whole, and "n't" and "'s" stand apart, as in the Penn Treebank.
@@ -34,7 +35,7 @@ def words_of(text: str) -> list[Word]:
         if tokens[at - 1] in '.!?"“' and tokens[at] not in tables.lexicon:
             tokens[at] = tokens[at].lower() if tokens[at].lower() in tables.lexicon else tokens[at]
     usual = tables.parser.find_tags(tokens)
-    ruled = tables.lexicon.context.apply([pair.copy() for pair in usual])
+    ruled = by_context(usual)
     # The rules help to tell nouns from verbs. On other words they err more often than not.
     tags = (
         new if old.startswith(_OPEN) and new.startswith(_OPEN) else old
@@ -44,6 +45,20 @@ def words_of(text: str) -> list[Word]:
         Word(*match.span(), match[0], tag.partition("|")[0].partition("-")[0])
         for match, tag in zip(found, tags, strict=True)
     ]
+
+
+def by_context(tagged: list[list[str]]) -> list[list[str]]:
+    """Pairs of word and tag, after Brill's rules.
+
+    TextBlob tries every rule on every word, and most rules name a tag or word that the text lacks.
+    """
+    context = english().lexicon.context
+    present = {"*", *chain.from_iterable(tagged)}
+    # A rule is the old tag, the new one, a test, and what that looks for. Tags can yet appear.
+    rules = [
+        one for one in context if one[0] in present and (one[3] in present or one[3].isupper())
+    ]
+    return list(type(context).apply(rules, tagged))
 
 
 @cache

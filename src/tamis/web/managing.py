@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
 from tamis.api.adding import ASREVIEW_COLUMNS, add, label_column_of
-from tamis.api.exporting import backup, export
+from tamis.api.backups import backup
+from tamis.api.exporting import export
 from tamis.api.reading import Reading, require_rows, settle_fields
 from tamis.api.training import train
 from tamis.data.cells import as_text
