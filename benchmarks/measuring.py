@@ -16,13 +16,13 @@ def best_times(jobs: dict[str, Callable[[], object]], rounds: int = 3) -> dict[s
     for _ in range(rounds):
         for name, job in jobs.items():
             # The job before has emptied the caches, which a short one would pay for.
-            if (seconds := _timed(job)) < 1:
-                seconds = _timed(job)
+            if (seconds := timed(job)) < 1:
+                seconds = timed(job)
             best[name] = min(best[name], seconds)
     return best
 
 
-def _timed(job: Callable[[], object]) -> float:
+def timed(job: Callable[[], object]) -> float:
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
