@@ -53,6 +53,18 @@ def test_the_python_examples_run(checkout, page):
     assert (checkout / "tickets.tamis").is_file()
 
 
+def test_the_readme_shows_what_train_prints(checkout, command):
+    typed, *shown = code("README.md", "text").splitlines()
+    sentences, _table, saved = command(*typed.split()[2:]).out.split("\n\n")
+    printed = [*sentences.splitlines(), saved.strip()]
+    for line, real in zip(shown, printed, strict=True):
+        expected = re.split(r"(\d[\d.]*)", line.removesuffix("; ..."))
+        found = re.split(r"(\d[\d.]*)", real.partition("; ")[0] if "..." in line else real)
+        assert found[::2] == expected[::2]
+        figures = [[float(one.rstrip(".")) for one in parts[1::2]] for parts in (found, expected)]
+        assert figures[0] == pytest.approx(figures[1], rel=0.01, abs=0.004)
+
+
 @pytest.mark.parametrize("name", parsers()[1])
 def test_every_option_is_in_the_reference(name):
     sections = re.split(r"^## ", (ROOT / "docs/commands.md").read_text("utf-8"), flags=re.MULTILINE)

@@ -63,3 +63,11 @@ def test_threads_yield_results_in_job_order():
 def test_transposing_matches_numpy(seed, height, width):
     rows, dense, _ = sample(seed, height, width)
     assert np.array_equal(dense_of(rows.transposed(width), height), dense.T)
+
+
+@given(seeds, st.integers(1, 12), widths)
+def test_dots_match_numpy_however_the_rows_are_shared_out(monkeypatch, seed, height, width):
+    monkeypatch.setattr("tamis.native.sparse._ENTRIES_A_JOB", 1 + seed % 20)
+    rows, dense, rng = sample(seed, height, width)
+    weights, picks = rng.integers(-9, 9, width).astype(np.float32), rng.integers(0, height, 9)
+    assert np.array_equal(rows.dots(weights, picks, 2), dense[picks] @ weights)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tamis
 from tamis.rewrite import wordnet
 from tamis.rewrite.columns import copies_for
-from tamis.rewrite.words import by_context, english
+from tamis.rewrite.words import english, english_rules
 
 SYSTEM = Path("/usr/share/wordnet")
 pytestmark = pytest.mark.skipif(
@@ -119,7 +121,11 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
     assert calls == ["wordnet"] * 2
 
 
-def test_leaving_out_rules_that_cannot_apply_changes_no_tag(tickets):
-    tagged = [english().parser.find_tags(text.split()) for text in tickets[0]]
-    expected = list(map(english().lexicon.context.apply, tagged))
-    assert list(map(by_context, tagged)) == expected != tagged
+@given(st.randoms(use_true_random=False))
+def test_looking_rules_up_gives_the_tags_of_trying_each(rng):
+    context = english().lexicon.context
+    rules = rng.sample(list(context), 4)
+    cells = [cell for rule in rules for cell in (rule[0], *rule[3:]) if cell != "STAART"]
+    draw = random.Random(rng.random()).choice
+    tagged = [[draw(cells), draw(cells)] for _ in range(rng.randrange(300))]
+    assert english_rules().tags(tagged) == [tag for _, tag in context.apply(tagged)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -171,7 +172,8 @@ def simulate(
     budget, every = parsed("budget", budget, whole(2)), parsed("every", every, whole(1))
     reading, changes = take_options(Reading, options), checked(options)
     given = vars(reading) | {"positive": positive, "threads": threads}
-    dataset = open_dataset(data, given, progress, provisional=False)
+    finds = changes.get("goal", "teach" if positive is None else "find") == "find"
+    dataset = open_dataset(data, given, progress, splits=not finds, provisional=False)
     rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
     rows = replace(rows, targets=replace(rows.targets, sample=None))
     settings = _settings(dataset, changes)
@@ -186,12 +188,14 @@ def simulate(
     if settings.preset == "semantic":
         pile = with_meaning(pile, settings.encoder, threads, partial(progress, "Embedding"))
     has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
-    truth = [tuple(np.flatnonzero(row).tolist()) for row in has]
+    truth = [tuple(compress(count(), row)) for row in has.tolist()]
     teaching = settings.sought is None
     most = min(budget or (_TEACHING_LABELS if teaching else pool.size), pool.size)
     every = every or (_TEACHING_ROUND if teaching else 1)
     start = _start(has, settings)
-    read = replay(pile, truth, start, settings, most, every, partial(progress, "Labelling"))
+    read = replay(
+        pile, truth, start, settings, most, every, partial(progress, "Labelling"), threads
+    )
     order, chosen = pool[[row for row, _ in read]], [how for _, how in read]
 
     name, relevant, total, stop, lessons = None, None, 0, rows.frame.height, []

@@ -20,9 +20,8 @@ def nearest(
     def block(start: int) -> tuple[Int32s, Float32s]:
         return highest(rows[start : start + size] @ columns, count)
 
-    places, products = zip(
-        *in_order(block, range(0, max(len(rows), 1), size), threads), strict=True
-    )
+    blocks = in_order(block, range(0, max(len(rows), 1), size), threads)
+    places, products = zip(*blocks, strict=True)
     return np.concatenate(places), np.concatenate(products)
 
 

@@ -1,6 +1,7 @@
 """Find the passages that are most like a text, by its words and its meaning together."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,10 @@ from tamis.native.threads import in_order
 WORDS_SHARE = 0.4
 _K1, _B = 1.2, 0.75
 _SETTINGS, _FIELD = FeatureSettings(ngrams=1, stem="english", edges=False), Field("text", "text")
-_CELLS_AT_ONCE, _FEWEST_ROWS = 1_000_000, 16
+_CELLS_AT_ONCE, _FEWEST_ROWS, _TEXTS_READ_AT_ONCE = 1_000_000, 16, 256
+# From this share of the passages on, going through all of them is quicker than looking some up.
+_COMMON = 0.15
+_Found: TypeAlias = tuple[Int32s, Int64s, Float32s]
 
 
 class Search:
@@ -45,6 +49,12 @@ class Search:
         self._usual = max(float(rows.values.sum()) / self._size, 1.0)
         weighted = rows._replace(values=self._saturated(rows) * self._rarity[rows.columns])
         self._postings = weighted.transposed(counts.terms.size)
+        common = np.flatnonzero(frequencies > _COMMON * self._size)
+        self._slots = np.full(counts.terms.size, -1)
+        self._slots[common] = np.arange(common.size)
+        self._common = np.zeros((common.size, self._size), np.float32)
+        offsets, holders, weights = self._postings.take(common)
+        self._common[np.arange(common.size).repeat(np.diff(offsets)), holders] = weights
 
     def find(
         self,
@@ -52,33 +62,41 @@ class Search:
         vectors: Float32s | None,
         most: int,
         done: Callable[[float], None] = lambda share: None,
-    ) -> tuple[Int32s, Int64s, Float32s]:
+    ) -> _Found:
         """For each text its best targets, the best passage of each, and their scores."""
         size = max(_CELLS_AT_ONCE // self._size, _FEWEST_ROWS)
+        stride = max(size, _TEXTS_READ_AT_ONCE)
 
-        def block(start: int) -> tuple[Int32s, Int64s, Float32s]:
-            some = texts[start : start + size]
-            scores = np.zeros((len(some), self._size), np.float32)
-            _add_postings(*self._query(some), *self._postings, scores)
-            np.minimum(scores, 1, out=scores)
-            if vectors is not None and self._columns is not None:
-                scores *= np.float32(WORDS_SHARE)
-                queries = vectors[start : start + size] * np.float32(1 - WORDS_SHARE)
-                scores += queries @ self._columns
-            whole = self._starts.size > self._size
-            best = scores if whole else np.maximum.reduceat(scores, self._starts[:-1], axis=1)
-            targets, found = highest(best, most)
-            passages = np.empty(targets.shape, np.int64)
-            _best_passages(scores, self._starts, targets, passages)
-            return targets, passages, found.clip(0, 1)
+        def blocks(start: int) -> list[_Found]:
+            queries, found = self._query(texts[start : start + stride]), []
+            for first in range(0, queries.height, size):
+                rows = np.arange(first, min(first + size, queries.height))
+                meanings = None if vectors is None else vectors[start + rows]
+                found.append(self._best(queries.take(rows), meanings, most))
+            return found
 
-        parts, starts = [], range(0, len(texts), size)
+        parts, starts = [], range(0, len(texts), stride)
         with threadpool_limits(1, "blas"):
-            for part in in_order(block, starts, self._threads):
-                parts.append(part)
-                done(len(parts) / len(starts))
+            for number, some in enumerate(in_order(blocks, starts, self._threads), 1):
+                parts += some
+                done(number / len(starts))
         targets, passages, scores = map(np.concatenate, zip(*parts, strict=True))
         return targets, passages, scores
+
+    def _best(self, queries: Rows, vectors: Float32s | None, most: int) -> _Found:
+        scores = np.zeros((queries.height, self._size), np.float32)
+        _add_postings(*queries, *self._postings, self._slots, self._common, scores)
+        np.minimum(scores, 1, out=scores)
+        if vectors is not None and self._columns is not None:
+            scores *= np.float32(WORDS_SHARE)
+            scores += (vectors * np.float32(1 - WORDS_SHARE)) @ self._columns
+        best = scores
+        if (count := self._starts.size - 1) < self._size:
+            _best_scores(scores, self._starts, best := np.empty((len(scores), count), np.float32))
+        targets, found = highest(best, most)
+        passages = np.empty(targets.shape, np.int64)
+        _best_passages(scores, self._starts, targets, passages)
+        return targets, passages, found.clip(0, 1)
 
     def _query(self, texts: pl.Series) -> Rows:
         rows = self._lexicon.rows(terms_of(texts, "text", _SETTINGS))
@@ -101,14 +119,37 @@ def _add_postings(
     starts: Int64s,
     passages: Int32s,
     weights: Float32s,
+    slots: Int64s,
+    common: Grid[Float32s],
     scores: Out[Grid[Float32s]],
 ) -> None:
-    """scores[i, p] = sum of factor * weight of passage p, over the known terms of query i."""
+    """scores[i, p] = sum of factor * weight of passage p, over the known terms of query i.
+
+    A term with a slot has a weight for every passage in `common`, which is added in vector steps.
+    """
     for row in range(offsets.size - 1):
+        sums = scores[row]
         for at in range(offsets[row], offsets[row + 1]):
-            if terms[at] >= 0:
-                for posting in range(starts[terms[at]], starts[terms[at] + 1]):
-                    scores[row, passages[posting]] += factors[at] * weights[posting]
+            term, factor = terms[at], factors[at]
+            if term >= 0 and slots[term] >= 0:
+                dense = common[slots[term]]
+                for passage in range(sums.size):
+                    sums[passage] += factor * dense[passage]
+            elif term >= 0:
+                for posting in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+                    sums[np.uint32(passages[posting])] += factor * weights[posting]
+
+
+@kernel
+def _best_scores(scores: Grid[Float32s], starts: Int64s, best: Out[Grid[Float32s]]) -> None:
+    """`np.maximum.reduceat` along rows, which is five times slower and holds the GIL."""
+    for row in range(best.shape[0]):
+        for target in range(best.shape[1]):
+            first = np.uint64(starts[target])
+            top = scores[row, first]
+            for passage in range(first + np.uint64(1), np.uint64(starts[target + 1])):
+                top = max(top, scores[row, passage])
+            best[row, target] = top
 
 
 @kernel

@@ -6,7 +6,7 @@ import re
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
@@ -95,12 +95,8 @@ class Encoder:
         order = sorted(missing, key=lambda key: len(missing[key]))
         sizes = np.cumsum([len(missing[key]) + 1 for key in order])
         remote = cluster.get()
-        cuts = [
-            *np.diff(sizes // (_CHARACTERS_AT_ONCE // (1 if remote is None else 5)), prepend=-1)
-            .nonzero()[0]
-            .tolist(),
-            len(order),
-        ]
+        at_once = _CHARACTERS_AT_ONCE if remote is None else _CHARACTERS_AT_ONCE // 5
+        cuts = [*np.flatnonzero(np.diff(sizes // at_once, prepend=-1)).tolist(), len(order)]
         jobs = ([missing[key] for key in order[start:stop]] for start, stop in pairwise(cuts))
         found: Iterator[Array] = (_embedded((self.files, threads, self), job) for job in jobs)
         if remote is not None and missing:
@@ -192,9 +188,8 @@ class Encoder:
         encode = self._tokenizer.encode
         bare, whole = encode("a", add_special_tokens=False).ids, encode("a").ids
         at = whole.index(bare[0])
-        return whole[:at] + encode(self._prefix.strip(), add_special_tokens=False).ids, whole[
-            at + len(bare) :
-        ]
+        prefix = encode(self._prefix.strip(), add_special_tokens=False).ids
+        return whole[:at] + prefix, whole[at + len(bare) :]
 
     @cached_property
     def _session(self) -> tuple[Any, bool]:
@@ -222,7 +217,7 @@ class Encoder:
 
         exported = self.files.weights.endswith(".onnx")
         if can_build(self._config):
-            with suppress(*[KeyError] * exported):
+            with suppress(KeyError) if exported else nullcontext():
                 return build_graph(read_weights(self.files), self._config)
         if not exported:
             raise ValueError(f"without an ONNX file, it must be one of {', '.join(FAMILIES)}")

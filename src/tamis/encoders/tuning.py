@@ -236,9 +236,8 @@ def _batches(train: Examples, schedule: Schedule) -> Iterator[Array]:
     rng, lengths, size = np.random.default_rng(schedule.seed), _lengths(train), schedule.batch_size
     for _ in range(schedule.epochs):
         order = rng.permutation(lengths.size)
-        order = order[
-            np.lexsort((lengths[order], np.arange(order.size) // (size * _BATCHES_SORTED)))
-        ]
+        stretches = np.arange(order.size) // (size * _BATCHES_SORTED)
+        order = order[np.lexsort((lengths[order], stretches))]
         for start in rng.permutation(np.arange(0, order.size, size)):
             yield order[start : start + size]
 

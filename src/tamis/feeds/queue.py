@@ -142,7 +142,7 @@ def rank(shelf: Shelf, interests: Interests, standing: Standing) -> Ranked:
     free = order[deciders[order] < 0]
     count = min(budget_of(settings.top, free.size), free.size)
     # A pick owes nothing to its score, so it may well be one that would have been shown anyway.
-    drawn = int(count * settings.share_at_random + 0.5) * (basis == "model")
+    drawn = int(count * settings.share_at_random + 0.5) if basis == "model" else 0
     picks = free[np.argsort(standing.lots[documents[free]], kind="stable")[:drawn]]
     chosen = np.isin(free, picks)
     chosen[(~chosen).nonzero()[0][: count - drawn]] = True

@@ -10,8 +10,11 @@ import numpy as np
 from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out, offsets_of
 from tamis.native.kernels import kernel, step
 from tamis.native.lanes import LANES, aligned_zeros, load, prefetch, spread, store
+from tamis.native.threads import in_order
 
 _AHEAD = 12
+
+_ENTRIES_A_JOB = 1_000_000
 
 
 class Rows(NamedTuple):
@@ -33,10 +36,12 @@ class Rows(NamedTuple):
             _multiply(*self, weights.ravel(), width, np.zeros(2 * LANES, np.float32), scores)
         return scores[: height * width].reshape(height, width)
 
-    def dots(self, weights: Float32s, rows: Int64s) -> Float32s:
+    def dots(self, weights: Float32s, rows: Int64s, threads: int | None = 1) -> Float32s:
         """The product of these rows with one vector. They must have no gaps."""
         found = np.empty(rows.size, np.float32)
-        _dots(*self, weights, rows, found)
+        size = max(_ENTRIES_A_JOB * self.height // max(self.columns.size, 1), 1)
+        parts = [slice(start, start + size) for start in range(0, rows.size, size)]
+        list(in_order(lambda part: _dots(*self, weights, rows[part], found[part]), parts, threads))
         return found
 
     def filled(self) -> Bools:

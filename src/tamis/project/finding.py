@@ -9,6 +9,7 @@ from tamis.learners.growing import Growing
 from tamis.native.arrays import Bools, Float32s, Int64s
 from tamis.project.ledger import Label
 from tamis.project.pile import Pile
+from tamis.project.settings import Settings
 
 # The SVM's C, and how many times all relevant documents outweigh all others.
 _COST, _LEANING = 0.3, 10
@@ -17,8 +18,9 @@ _DESCRIPTION = 1.0
 
 
 class Finder:
-    def __init__(self, pile: Pile, sought: int | None, description: str, seed: int) -> None:
-        self._rows, self._svm = pile.features.rows, Growing(*pile.features, seed)
+    def __init__(self, pile: Pile, settings: Settings, threads: int | None) -> None:
+        sought, description, self._threads = settings.sought, settings.description, threads
+        self._rows, self._svm = pile.features.rows, Growing(*pile.features, settings.seed)
         self._is_relevant = cache(lambda label: sought in label)
         likeness = pile.likeness(description) if description else None
         self._described = likeness if likeness is not None and likeness.any() else None
@@ -32,7 +34,7 @@ class Finder:
             return free[:0]
         costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)
         costs *= _COST * rows.size / costs.sum() if found else _COST
-        scores = self._rows.dots(self._svm.learn(rows, truth, costs), free)
+        scores = self._rows.dots(self._svm.learn(rows, truth, costs), free, self._threads)
         if self._described is not None:
             scores += self._described[free] * np.float32(_DESCRIPTION / (1 + found))
         return free[best_of(scores, most)]

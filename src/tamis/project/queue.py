@@ -16,8 +16,8 @@ _LOOKED_AT_ONCE = 1_024
 class Ranker:
     """A model for a project's goal, which `rank` trains again."""
 
-    def __init__(self, pile: Pile, settings: Settings) -> None:
-        self._finder = Finder(pile, settings.sought, settings.description, settings.seed)
+    def __init__(self, pile: Pile, settings: Settings, threads: int | None = 1) -> None:
+        self._finder = Finder(pile, settings, threads)
         self._teacher = None
         if settings.sought is None:
             self._teacher = Teacher(pile, settings.seed, multi_label=settings.multi_label)

@@ -18,13 +18,14 @@ def replay(
     most: int,
     every: int,
     done: Callable[[float], None],
+    threads: int | None = 1,
 ) -> list[tuple[int, str]]:
     """The first `most` documents in the order of reading, and how each was chosen.
 
     The model is trained again after `every` so many labels.
     """
     order = np.random.default_rng([settings.seed, 1]).random(len(truth)).argsort()
-    ranker, taken = Ranker(pile, settings), np.zeros(len(truth), bool)
+    ranker, taken = Ranker(pile, settings, threads), np.zeros(len(truth), bool)
     read, labels = [(row, "given") for row in start], {row: truth[row] for row in start}
     taken[list(start)] = True
     hidden = sum(settings.sought in label for label in truth)

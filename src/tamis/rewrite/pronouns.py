@@ -87,7 +87,7 @@ def _passages(text: str) -> Iterator[tuple[int, int, int]]:
 
     start = 0
     while start < len(text):
-        room = start + _READ + _BEFORE * (not start)
+        room = start + _READ + (0 if start else _BEFORE)
         stop = len(text) if room >= len(text) else boundary(room)
         yield (boundary(start - _BEFORE + 300) if start else 0), start, stop
         start = stop

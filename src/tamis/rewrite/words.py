@@ -4,8 +4,9 @@ import re
 import threading
 import warnings
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
+
+from tamis.rewrite.brill import Rules
 
 # Addresses stay whole, and "n't" and "'s" stand apart, as in the Penn Treebank.
 _WORD = re.compile(
@@ -35,11 +36,11 @@ def words_of(text: str) -> list[Word]:
         if tokens[at - 1] in '.!?"“' and tokens[at] not in tables.lexicon:
             tokens[at] = tokens[at].lower() if tokens[at].lower() in tables.lexicon else tokens[at]
     usual = tables.parser.find_tags(tokens)
-    ruled = by_context(usual)
+    ruled = english_rules().tags(usual)
     # The rules help to tell nouns from verbs. On other words they err more often than not.
     tags = (
         new if old.startswith(_OPEN) and new.startswith(_OPEN) else old
-        for (_, old), (_, new) in zip(usual, ruled, strict=True)
+        for (_, old), new in zip(usual, ruled, strict=True)
     )
     return [
         Word(*match.span(), match[0], tag.partition("|")[0].partition("-")[0])
@@ -47,18 +48,10 @@ def words_of(text: str) -> list[Word]:
     ]
 
 
-def by_context(tagged: list[list[str]]) -> list[list[str]]:
-    """Pairs of word and tag, after Brill's rules.
-
-    TextBlob tries every rule on every word, and most rules name a tag or word that the text lacks.
-    """
-    context = english().lexicon.context
-    present = {"*", *chain.from_iterable(tagged)}
-    # A rule is the old tag, the new one, a test, and what that looks for. Tags can yet appear.
-    rules = [
-        one for one in context if one[0] in present and (one[3] in present or one[3].isupper())
-    ]
-    return list(type(context).apply(rules, tagged))
+@cache
+def english_rules() -> Rules:
+    """TextBlob's own way to apply them takes ten times as long."""
+    return Rules(english().lexicon.context)
 
 
 @cache
