@@ -14,7 +14,7 @@ import tamis
 from tamis.errors import TamisError, shortened
 from tamis.native.threads import own_interrupts
 
-_NAMES = (
+COMMANDS = (
     "train",
     "predict",
     "evaluate",
@@ -37,7 +37,6 @@ _NAMES = (
     "serve",
     "fasttext",
 )
-COMMANDS = {name: import_module(f"tamis.cli.{name}") for name in _NAMES}
 
 
 class _UsageError(TamisError):
@@ -49,8 +48,10 @@ class _Parser(argparse.ArgumentParser):
         raise _UsageError(f"{message}. See {self.prog} --help.")
 
 
-def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """The parser of `tamis` itself, and that of each subcommand."""
+def parsers(
+    names: Sequence[str] = COMMANDS,
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser of `tamis` itself, and that of each of these subcommands."""
     top = _Parser(
         prog="tamis",
         description="Sort piles of text from few labels.",
@@ -58,7 +59,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     )
     top.add_argument("--version", action="version", version=f"tamis {tamis.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for name in names:
+        module = import_module(f"tamis.cli.{name}")
         # An option that is not given is not passed on, so each default lives in the library alone.
         parser = commands.add_parser(
             name,
@@ -74,7 +76,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 def run(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     try:
-        top, commands = parsers()
+        top, commands = parsers([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)
         if not arguments or arguments[0] not in commands:
             top.parse_args(arguments)
             top.print_help()
@@ -95,7 +97,7 @@ def run(arguments: Sequence[str]) -> int:
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
         getattr(tamis, arguments[0])
         own_interrupts()
-        COMMANDS[arguments[0]].run(**options)
+        import_module(f"tamis.cli.{arguments[0]}").run(**options)
         sys.stdout.flush()
     except TamisError as error:
         return _failed(str(error), 2 if isinstance(error, _UsageError) else 1)
