@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.features.near_duplicates import near_duplicates
+from tamis.features.near_duplicates import near_duplicates, originals
 
 
 def sentences(count, seed=0, words=20):
@@ -28,26 +28,47 @@ def jaccard(first, second):
 def test_planted_copies_are_found_and_nothing_else():
     every = sentences(3_000)
     texts = [*map(" ".join, every), *(edited(words, n) for n, words in enumerate(every[:500]))]
-    assert near_duplicates(texts, 2)[0].tolist() == [*range(3_000), *range(500)]
+    expected = [*range(3_000), *range(500)]
+    assert near_duplicates(texts, 2).tolist() == originals(texts, 2, 0.7)[0].tolist() == expected
 
 
-@given(
-    st.lists(st.lists(st.sampled_from("abcdef"), max_size=9).map(" ".join), min_size=1, max_size=30)
+_TEXTS = st.lists(
+    st.lists(st.sampled_from("abcdef"), max_size=9).map(" ".join), min_size=1, max_size=30
 )
+
+
+@given(_TEXTS, st.sampled_from([0.6, 0.7, 1]))
+def test_a_text_is_dropped_only_for_one_that_stays_and_is_near_enough(texts, least):
+    repeated, similarities = originals(texts, 1, least)
+    for row, (text, first) in enumerate(zip(texts, repeated, strict=True)):
+        assert repeated[first] == first <= row
+        assert first == (repeated[texts.index(text)] if text else row)
+        if first != row:
+            assert similarities[row] == pytest.approx(jaccard(text, texts[first]))
+            assert jaccard(text, texts[first]) >= least
+
+
+def test_dedupe_does_not_drop_a_text_for_being_near_a_dropped_one():
+    (words,) = sentences(1, words=40)
+    chain = [" ".join(words[n : n + 20]) for n in range(0, 12, 2)]
+    assert jaccard(*chain[:2]) > 0.7 > jaccard(*chain[:3:2])
+    assert tamis.prepare(chain, dedupe=True).table["text"].to_list() == chain[::2]
+
+
+@given(_TEXTS)
 def test_every_group_is_held_together_by_similar_pairs(texts):
-    firsts, similarities = near_duplicates(texts, 1)
+    firsts = near_duplicates(texts, 1)
     for row, (text, first) in enumerate(zip(texts, firsts, strict=True)):
         assert firsts[first] == first <= row
         assert first == (firsts[texts.index(text)] if text else row)
         if first != row:
-            assert similarities[row] == pytest.approx(jaccard(text, texts[first]))
             others = [one for n, one in enumerate(texts) if firsts[n] == first and n != row]
             assert max(jaccard(text, one) for one in others) >= 0.7
 
 
 def test_a_chain_of_small_edits_does_not_join_its_ends():
     (words,) = sentences(1, words=200)
-    firsts, _ = near_duplicates([" ".join(words[n : n + 20]) for n in range(180)], 1)
+    firsts = near_duplicates([" ".join(words[n : n + 20]) for n in range(180)], 1)
     assert firsts[0] == firsts[1] != firsts[20]
 
 

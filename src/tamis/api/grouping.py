@@ -57,7 +57,7 @@ def with_near_duplicates(
     notes: list[str],
 ) -> Int64s:
     """The groups, joined where `prepare --dedupe` would see duplicates, if folds stay possible."""
-    near, _ = near_duplicates(joined(frame, texts), threads)
+    near = near_duplicates(joined(frame, texts), threads)
     if (groups[near] == groups).all():
         return groups
     wider = linked(groups, near)

@@ -15,7 +15,7 @@ from tamis.data.cells import as_text, is_blank, joined
 from tamis.data.files import AnyPath
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
 from tamis.errors import TamisError, counted, quoted, shortened
-from tamis.features.near_duplicates import SIMILARITY, near_duplicates
+from tamis.features.near_duplicates import SIMILARITY, originals
 from tamis.model.options import REWRITING, number, parsed
 from tamis.report.blocks import Block, Grid, Result
 
@@ -149,7 +149,7 @@ def _deduplicated(
     for a person."""
     frame = done.table
     texts = joined(frame, columns)
-    firsts, similarities = near_duplicates(texts, threads, least)
+    firsts, similarities = originals(texts, threads, least)
     labels = joined(frame, [label] if label else []).str.strip_chars().str.to_lowercase()
     groups = pl.DataFrame({"group": firsts, "label": labels}).with_row_index("row")
     row, named = pl.col("row").cast(pl.Int64), pl.col("label") != ""

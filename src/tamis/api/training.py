@@ -236,7 +236,9 @@ def _held_out(
 
 def _cautions(model: Classifier, targets: Targets) -> list[str]:
     notes = []
-    if not model.calibrated_:
+    if not model.calibrated_ and targets.sample_shortfall():
+        notes.append("The random sample is too small to calibrate on, so confidences are rough.")
+    elif not model.calibrated_:
         notes.append("There are too few distinct rows to calibrate on, so confidences are rough.")
     if (lone := targets.classes[targets.totals() == 1]).size:
         each = "each of " if lone.size > 1 else ""

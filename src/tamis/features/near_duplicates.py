@@ -4,6 +4,8 @@ Two texts are near duplicates when the Jaccard similarity of their sets of words
 reaches a threshold. MinHash (Broder 1997) proposes pairs, and each is then checked exactly.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import rensa
 
@@ -21,30 +23,58 @@ SIMILARITY = 0.7
 _BANDS, _HASHES_A_BAND = 20, 4
 # In a crowded band, a row is compared with the first and with this many before it.
 _LOOKED_BACK = 3
+_ORIGINALS_TRIED = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def near_duplicates(
-    texts: Texts, threads: int | None, similarity: float = SIMILARITY
-) -> tuple[Int64s, Float32s]:
-    """For each text the first row of its group, and how similar the two are.
+class _Groups(NamedTuple):
+    offsets: Int64s
+    keys: Int32s
+    """The hashes of each text's terms."""
+    table: Int32s
+    """Room in which to compare two texts."""
+    equals: Int64s
+    """The first row with the same words in the same order."""
+    firsts: Int64s
+
+
+def near_duplicates(texts: Texts, threads: int | None) -> Int64s:
+    """For each text the first row of its group, in which each text is near to some other.
 
     Empty texts are each their own. Groups join only while their first rows stay half as similar as
-    the threshold, so no chain of small edits leads far. At 1, even the order of words must agree.
+    the threshold, so no chain of small edits leads far.
+    """
+    return _grouped(texts, threads, SIMILARITY).firsts
+
+
+def originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int64s, Float32s]:
+    """For each text the earlier one that it repeats, or else its own row, and their similarity.
+
+    A text that is repeated repeats none itself. At 1, even the order of words must agree.
     """
     rows = len(texts)
+    repeated, found = np.arange(rows), np.ones(rows, np.float32)
+    _choose(*_grouped(texts, threads, similarity), similarity, np.full(rows, -1), repeated, found)
+    return repeated, found
+
+
+def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
     pieces = list(zip(*in_order(_sketched, chunks({"text": texts}), threads), strict=True))
     sizes, keys, bands, signs = (np.concatenate(pieces.pop(0)) for _ in range(4))
-    offsets, firsts = offsets_of(sizes), np.arange(rows)
-    filled = sizes.nonzero()[0]
-    sets = offsets, keys, np.empty(4 * int(sizes.max(initial=1)), np.int32)
-    for band in range(_BANDS + 1 if similarity < 1 else 1):
+    firsts, filled = np.arange(len(texts)), sizes.nonzero()[0]
+    sets = offsets_of(sizes), keys, np.empty(4 * int(sizes.max(initial=1)), np.int32)
+
+    def join(band: int, least: float) -> None:
         # The row in the low bits keeps equal hashes in the order of the file.
         packed = np.sort(bands[filled, band].astype(np.int64) << 32 | filled)
-        _join(packed, signs, *sets, similarity, firsts)
-    found = np.ones(rows, np.float32)
-    _flatten(*sets, firsts, found)
-    return firsts, found
+        _join(packed, signs, *sets, least, firsts)
+
+    join(0, 1.0)
+    _flatten(equals := firsts.copy())
+    for band in range(1, _BANDS + 1) if similarity < 1 else ():
+        join(band, similarity)
+    _flatten(firsts)
+    return _Groups(*sets, equals, firsts)
 
 
 def _sketched(piece: Documents) -> tuple[Array, Array, Array, Array]:
@@ -130,10 +160,38 @@ def _join(
 
 
 @kernel
-def _flatten(
-    offsets: Int64s, keys: Int32s, table: Out[Int32s], firsts: Out[Int64s], found: Out[Float32s]
-) -> None:
+def _flatten(firsts: Out[Int64s]) -> None:
     for row in range(firsts.size):
         firsts[row] = firsts[firsts[row]]
-        if firsts[row] != row:
-            found[row] = _jaccard(offsets, keys, table, row, firsts[row])
+
+
+@kernel
+def _choose(
+    offsets: Int64s,
+    keys: Int32s,
+    table: Out[Int32s],
+    equals: Int64s,
+    firsts: Int64s,
+    similarity: float,
+    following: Out[Int64s],
+    repeated: Out[Int64s],
+    found: Out[Float32s],
+) -> None:
+    """Compare each row with its group's originals: the first, and then the latest few.
+
+    `following` chains a group's originals in that order.
+    """
+    for row in range(firsts.size):
+        if equals[row] != row:
+            repeated[row], found[row] = repeated[equals[row]], found[equals[row]]
+        elif firsts[row] != row:
+            other = firsts[row]
+            for _ in range(_ORIGINALS_TRIED):
+                likeness = _jaccard(offsets, keys, table, row, other)
+                if likeness >= similarity - 1e-6:
+                    repeated[row], found[row] = other, likeness
+                other = following[other]
+                if other < 0 or repeated[row] != row:
+                    break
+            if repeated[row] == row:
+                following[row], following[firsts[row]] = following[firsts[row]], row

@@ -22,7 +22,7 @@ _SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
 # that only C callers use, makes both the compilation and the inner loops faster.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-_ONCE = "Compiling tamis for this machine. This happens once and takes a few seconds."
+_ONCE = "Compiling this part of tamis for this machine. That happens once, in a few seconds."
 _EVERY_TIME = (
     "Compiling tamis, with nowhere to keep the result. "
     "Set NUMBA_CACHE_DIR to a writable folder so that it happens only once."
