@@ -160,3 +160,11 @@ def test_the_silhouette_is_scikit_learns(seed, count):
     labels = 3 * np.append(np.arange(count), rng.integers(0, 2, 20 - count))
     expected = silhouette_score(distances, labels, metric="precomputed")
     assert silhouette(distances, labels) == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_empty_row_changes_no_other_rows_cluster(checked):
+    clean, gappy = (
+        tamis.explore(texts, clusters=3, preset="fast") for texts in (checked[0], ["", *checked[0]])
+    )
+    assert gappy.table["cluster"].to_list() == [3, *clean.table["cluster"]]
+    assert "Found 3 clusters." in str(gappy)

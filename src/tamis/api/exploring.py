@@ -135,7 +135,7 @@ def explore(
         threads=threads,
         progress=progress,
     )
-    count, sizes = len(found.clusters), np.bincount(found.labels)
+    count, sizes = sum(bool(one.typical) for one in found.clusters), np.bincount(found.labels)
     if wanted and count < wanted:
         notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
     placed = None if known is None else Gold.of(found.place(known[0]), known[1], sizes, seed)

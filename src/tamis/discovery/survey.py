@@ -55,7 +55,7 @@ def survey(
     threads: int | None,
     progress: Callable[[str, float | None], None],
 ) -> Survey:
-    """Equal texts count once in fitting. Empty ones are a cluster of their own, the last."""
+    """Equal texts count once in fitting. Empty ones go into one more cluster, the last."""
     check_lengths({"text": texts})
     texts = texts.str.strip_chars()
     distinct = texts.filter(texts != "").unique(maintain_order=True)
@@ -63,7 +63,7 @@ def survey(
         raise TamisError("Every text is empty. Name the column of texts with --text.")
     distinct = distinct[np.random.default_rng(seed).permutation(len(distinct))]
     blank = int((texts == "").any())
-    if wanted is not None and wanted > len(distinct) + blank:
+    if wanted is not None and wanted > len(distinct):
         raise TamisError(
             f"{wanted:,} clusters were asked for, and there are only "
             f"{counted(len(distinct), 'distinct text')}. Ask for fewer."
@@ -77,7 +77,7 @@ def survey(
         else:
             space, vectors = by_words(sample, seed, threads)
         progress("Clustering", None)
-        found = cluster(vectors, wanted and max(wanted - blank, 1), seed, threads)
+        found = cluster(vectors, wanted, seed, threads)
         placing = _Placing(space, vectors, found, threads)
         others, near = placing.of(distinct[_SAMPLE:])
         rows = texts.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
