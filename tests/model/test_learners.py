@@ -10,6 +10,7 @@ from sklearn.naive_bayes import MultinomialNB
 import tamis
 from tamis import Classifier, TamisError
 from tamis.model import training
+from tamis.model.fitting import fit_counted
 from tamis.model.targets import encode
 
 TOPICS = ["activate_my_card", "change_pin", "request_refund"]
@@ -144,7 +145,7 @@ def test_resampling_evens_classes_and_leaves_held_out_rows_unseen(noisy, how, ro
     labels, tasks, train = labels[::-1], [], training.train_members
     monkeypatch.setattr(training, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
     model, targets = Classifier("fast", resample=how), encode(labels)
-    fit = model.fit_counted(model.count(texts), targets, every_row=True)
+    fit = fit_counted(model, model.count(texts), targets, every_row=True)
     assert tasks[0].targets.totals().tolist() == [rows(targets.totals())] * 2
     # The labels are noise. A row that had leaked through a copy of itself would be recognised.
     rare = targets.codes == 0

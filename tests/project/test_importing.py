@@ -302,3 +302,11 @@ def test_imports_that_race_to_make_a_project_all_land_in_it(folder):
         list(pool.map(lambda n: tamis.add(P, [f"text {n} {m}" for m in range(2_000)]), range(4)))
     assert tamis.export(P, predictions=False).table["text"].n_unique() == 8_000
     assert [path.name for path in folder.iterdir()] == [P]
+
+
+def test_a_short_random_sample_is_named_as_what_makes_confidences_rough(folder, examples):
+    tamis.add(P, examples / "tickets.csv", label="topic")
+    tamis.add(P, [f"a new text {n}" for n in range(500)])
+    assert "random sample is too small to calibrate" in " ".join(
+        tamis.train(P, preset="fast").notes
+    )

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from tamis.api.columns import FieldColumns, field_columns
+from tamis.api.labelled import require_apart
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
 from tamis.data.cells import as_text, blank_rows
@@ -169,8 +170,8 @@ def _incoming(project: Project, table: Table, reading: Reading, labels: bool) ->
         columns = {name: [name] for name in fields}
         project.change(fields=fields)
     used = [name for names in columns.values() for name in names]
-    if clash := [name for name in used if name == label or plain(name) == LABEL_NAME]:
-        raise TamisError(f"{quoted(clash)} cannot be both the label and a feature. Name another.")
+    for name in (label, *(one for one in used if plain(one) == LABEL_NAME)):
+        require_apart(name, used)
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
     if label is None and labels:
         with suppress(TamisError):

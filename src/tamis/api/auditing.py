@@ -23,6 +23,7 @@ from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
 from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
+from tamis.model.fitting import fit_counted
 from tamis.model.tasks import MOST_FOLDS
 from tamis.native.arrays import Array
 from tamis.report import charts
@@ -165,7 +166,7 @@ def _judged(
     """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
     model, rows = dataset.model, dataset.sheet.rows
     if sheet is not dataset.sheet:
-        model.fit_counted(dataset.corpus, rows.targets, rows.weights, done=done)
+        fit_counted(model, dataset.corpus, rows.targets, rows.weights, done=done)
         return (sheet.rows.predicted_by(model),) * 2
     if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
         unit = "distinct row" if dataset.splitting.group is None else "group"
@@ -181,8 +182,14 @@ def _judged(
 
     def held_out(counts: Corpus, weights: Array) -> Predicted:
         # A row of weight 0 must be scored too.
-        fit = model.fit_counted(
-            counts, rows.targets, np.maximum(weights, 1e-9), every_row=True, folds=folds, done=done
+        fit = fit_counted(
+            model,
+            counts,
+            rows.targets,
+            np.maximum(weights, 1e-9),
+            every_row=True,
+            folds=folds,
+            done=done,
         )
         return predicted_from(
             model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups

@@ -12,13 +12,14 @@ from tamis.data.names import LABEL_NAME, look_up
 from tamis.errors import TamisError, quoted
 from tamis.learners.prototypes import learn_prototypes
 from tamis.model.calibration import softmax
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.counting import MOST_UNLABELLED_ROWS
 from tamis.model.decision import Decision
+from tamis.model.fitting import threshold_goal
 from tamis.model.meaning_members import for_fields, name_vectors
 from tamis.model.options import as_values
 from tamis.model.soft_labels import fit_on_shares
-from tamis.model.targets import encode
+from tamis.model.targets import LabelSource, encode
 
 # Turns cosines into log-odds that are about as sure as they are right.
 _SHARPNESS = 8
@@ -37,7 +38,7 @@ def train_on_names(
     options = {"preset": "semantic"} | options
     reading = take_options(Reading, options)
     model = Classifier().set_params(**options)
-    if model.name != "semantic" or model.threshold_goal() or model.augment:
+    if model.name != "semantic" or threshold_goal(model) or model.augment:
         raise TamisError(
             "Without labels, only the semantic preset works, and no threshold can be found. "
             "Leave those options out."

@@ -27,11 +27,12 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.features.counts import Corpus
 from tamis.features.settings import Field, columns_by_kind
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.counting import require_use_for_unlabelled
+from tamis.model.fitting import plan_decision
 from tamis.model.inputs import choose_fields
 from tamis.model.options import one_of, parsed
-from tamis.model.targets import Targets, encode, row_weights
+from tamis.model.targets import LabelSource, Targets, encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
 _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
@@ -138,7 +139,7 @@ def open_dataset(
             groups, frame, roles["text"], targets, model.threads, source.notes
         )
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times, copies)
-    decision = model.plan_decision(targets, weights)
+    decision = plan_decision(model, targets, weights)
     expected = Expected(
         corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
     )

@@ -1,6 +1,6 @@
 """The rows of a table that have a label."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,7 @@ from tamis.data.labels import clean_labels
 from tamis.data.names import LABEL_NAME
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
-from tamis.model.classifier import LabelSource
-from tamis.model.targets import Targets
+from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Int64s
 
 
@@ -22,10 +21,7 @@ def labelled_rows(
 ) -> tuple[Int64s, pl.Series, int]:
     """The places of the rows with a label, their labels, and how many other rows hold something."""
     label, places = str(origin.column), np.arange(frame.height)
-    if label in fields:
-        raise TamisError(
-            f"{quoted([label])} cannot be both the label and a feature. Name another column."
-        )
+    require_apart(label, fields)
     if not (kept := without_headers(frame, source, [*fields, label])).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
     labels = clean_labels(frame[label], source, origin.separator, origin.depth)
@@ -54,3 +50,10 @@ def with_sample(targets: Targets, source: Source, label: str, places: Int64s) ->
         return targets
     marked = replace(targets, sample=(sample := np.isin(places, source.project.sample)))
     return targets if sample.all() and not marked.sample_shortfall() else marked
+
+
+def require_apart(label: str | None, fields: Container[str | None]) -> None:
+    if label in fields:
+        raise TamisError(
+            f"{quoted([label])} cannot be both the label and a feature. Name another column."
+        )

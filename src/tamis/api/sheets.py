@@ -19,9 +19,10 @@ from tamis.evaluation.splits import Labelled, require_sample
 from tamis.evaluation.truth import aligned
 from tamis.features.counts import can_repeat, fingerprints_of
 from tamis.features.settings import FeatureSettings, Field
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
 from tamis.model.inputs import to_documents
+from tamis.model.targets import LabelSource
 from tamis.native.arrays import Bools, UInt64s
 
 

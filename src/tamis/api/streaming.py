@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tamis.api.dataset import describe_rows
-from tamis.api.labelled import note_left_out
+from tamis.api.labelled import note_left_out, require_apart
 from tamis.api.progress import Progress
 from tamis.api.reading import Reading, require_rows, settle_roles, take_options, without_headers
 from tamis.data.cells import as_fields, blank_rows
@@ -20,9 +20,10 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.model.census import LABEL, Budget, take_census
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
 from tamis.model.streaming import fit_streamed
+from tamis.model.targets import LabelSource
 from tamis.project.store import is_project
 
 # Training in memory takes about this many times the bytes of the text, and more with many classes.
@@ -73,10 +74,7 @@ def train_streamed(
     (label,) = roles.pop("label")
     fields = choose_fields(first, **roles)
     columns, unlabelled = {field.column: [field.column] for field in fields}, 0
-    if label in columns:
-        raise TamisError(
-            f"{quoted([label])} cannot be both the label and a feature. Name another column."
-        )
+    require_apart(label, columns)
     origin = LabelSource(label, reading.label_separator, reading.depth())
     exact = replace(source, spreadsheet=False)
 

@@ -9,6 +9,7 @@ from tamis.errors import quoted
 from tamis.evaluation.scores import Scores
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
+from tamis.model.fitting import threshold_goal
 from tamis.report.blocks import Block, plain
 from tamis.report.scores import describe_saved
 
@@ -89,7 +90,7 @@ def _describe_threshold(model: Classifier) -> str:
     if model.threshold == "auto" and model.positive is None:
         subject += " is rare, so it"
     reason = ""
-    if goal := model.threshold_goal():
+    if goal := threshold_goal(model):
         aim = "with the best F1" if goal == "f1" else f"for a {goal.replace('=', ' of ')}"
         measured = f"the threshold {aim} on held-out rows"
         reason = f", {measured if model.calibrated_ else 'a guess, since its rows are so few'}"

@@ -26,6 +26,7 @@ from tamis.evaluation.splits import Labelled, Splitting, split_rows
 from tamis.model.classifier import Classifier
 from tamis.model.decision import share_alike
 from tamis.model.descent import Dev
+from tamis.model.fitting import fit_counted
 from tamis.model.options import parsed, size
 from tamis.model.shrinking import file_size, require_shrinkable, shrunk
 from tamis.model.targets import Targets
@@ -119,8 +120,8 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
 
     progress("Training", None)
     done = partial(progress, "Fine-tuning")
-    model.fit_counted(
-        dataset.corpus, rows.targets, rows.weights, dev=stopping, record=True, done=done
+    fit_counted(
+        model, dataset.corpus, rows.targets, rows.weights, dev=stopping, record=True, done=done
     )
     model.label_source_ = dataset.expected.labels
     notes += _cautions(model, rows.targets)

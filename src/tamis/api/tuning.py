@@ -24,6 +24,7 @@ from tamis.evaluation.search import Settings, grid_of, search, usual_space
 from tamis.evaluation.splits import Validation, on_other_rows, split_rows
 from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
+from tamis.model.fitting import fit_counted
 from tamis.model.options import as_values, number, parsed, setting_named, spelt
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
@@ -155,7 +156,7 @@ def tune(
     progress("Training", None)
     model, rows = Classifier(**dataset.model.get_params() | best), dataset.sheet.rows
     counts = experiment.trials.counted(model).take(np.arange(rows.frame.height))
-    model.fit_counted(counts, rows.targets, rows.weights)
+    fit_counted(model, counts, rows.targets, rows.weights)
     model.label_source_ = dataset.expected.labels
     result = Tuning(
         model=model,

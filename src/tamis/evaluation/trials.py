@@ -19,6 +19,7 @@ from tamis.evaluation.splits import Labelled, Split
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.descent import Dev
+from tamis.model.fitting import fit_counted, settled_threshold
 from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced
 from tamis.native.arrays import Int64s
@@ -93,7 +94,7 @@ class Trials:
     def build(self, candidate: Candidate) -> Classifier:
         model = Classifier(**self.model.get_params() | candidate.changes)
         # Whether there is a threshold must not flip from split to split.
-        return model.set_params(threshold=model.settled_threshold(self._imbalanced))
+        return model.set_params(threshold=settled_threshold(model, self._imbalanced))
 
     def counted(self, model: Classifier) -> Corpus:
         """The counts that `model` needs. They are shared: train on a `take` of them."""
@@ -216,7 +217,7 @@ class Trials:
             dev = Dev(documents, unseen.targets, stops=False)
         start = time.perf_counter()
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
-        model.fit_counted(counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
+        fit_counted(model, counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
         return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
 
 

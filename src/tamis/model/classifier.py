@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from os import PathLike
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -17,39 +16,22 @@ from tamis.features.counts import Corpus
 from tamis.features.documents import Documents, height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
 from tamis.model import counting
-from tamis.model.decision import Decision, weigh_classes
+from tamis.model.decision import Decision
+from tamis.model.fitting import fit_counted
 from tamis.model.inputs import to_documents
-from tamis.model.options import LEARNING, Columns, no_such_setting, parsed
+from tamis.model.options import LEARNING, Columns, no_such_setting
 from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import (
-    Targets,
+    LabelSource,
     as_list,
-    check_classes,
     encode,
-    is_imbalanced,
-    rarer_class,
     row_weights,
 )
 from tamis.native.arrays import Array, Float32s, Float64s, UInt64s
 
 if TYPE_CHECKING:
     from tamis.learners.optimisers import Checkpoint
-    from tamis.model.descent import Dev
-    from tamis.model.tasks import Need
-    from tamis.model.training import Fit, Model
-
-
-@dataclass(frozen=True)
-class LabelSource:
-    """How `train` found the labels in its file, so that later files can be read the same way."""
-
-    column: str | None = None
-    separator: str | None = None
-    depth: int | None = None
-    prefix: str | None = None
-    """What marks a label in fastText's lines."""
-    counts: list[int] | None = None
-    """How many of those lines had each class."""
+    from tamis.model.training import Model
 
 
 class _NotOffered(TamisError, AttributeError):
@@ -179,7 +161,7 @@ class Classifier:
             from tamis.model.descent import dev_of
 
             watched = dev_of(self.documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
-        self.fit_counted(corpus, targets, sample_weight, dev=watched, record=True)
+        fit_counted(self, corpus, targets, sample_weight, dev=watched, record=True)
         return self
 
     @property
@@ -202,73 +184,12 @@ class Classifier:
         `unlabelled` rows come along if the model has a use for them. `done` is told what share of
         the texts an encoder has read.
         """
-        return counting.count(self, X, unlabelled, self._threads(), done)
+        return counting.count(self, X, unlabelled, self.checked_threads(), done)
 
     def documents(self, X: Any, fields: Sequence[Field]) -> Documents:
         """The columns of `X`, as the model reads them."""
         documents = to_documents(X, fields)
         return counting.resolved(self, documents, fields) if self.resolve_pronouns else documents
-
-    def fit_counted(
-        self,
-        corpus: Corpus,
-        targets: Targets,
-        sample_weight: Any = None,
-        *,
-        dev: Dev | None = None,
-        record: bool = False,
-        every_row: bool = False,
-        folds: int | None = None,
-        done: Callable[[float], None] = lambda share: None,
-    ) -> Fit:
-        """Fit on the result of `count`, which is used up.
-
-        `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result,
-        from this many `folds` or else from five to ten. `done` is told how far fine-tuning is.
-        """
-        from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Run
-        from tamis.model.training import fit_model
-
-        weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
-        if not weights.all():
-            kept = weights.nonzero()[0]
-            corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
-        recipe, decision = self.recipe(), self.plan_decision(targets, weights)
-        if dev is not None and dev.stops and not recipe.stops_early:
-            raise TamisError(
-                "Only maxent, logistic and finetune stop early on dev rows. Choose one of them."
-            )
-        goal = self.threshold_goal() if decision.threshold is not None else None
-        need: Need = "every row" if every_row else "threshold" if goal else "calibration"
-        # Every row of a random sample is precious, and so gets a held-out score.
-        if targets.sample is not None and not recipe.tunes and weights.size >= FEWEST_DISTINCT_ROWS:
-            need = "every row"
-        run = Run(
-            int(self.seed),
-            self._threads(),
-            need,
-            decision.class_weights,
-            dev,
-            record,
-            folds,
-            self.descriptions,
-            done,
-        )
-        fit = fit_model(corpus, targets, weights, recipe, run)
-        decision = replace(decision, slopes=fit.slopes)
-        if fit.tilt is not None:
-            worth = 1 if decision.class_weights is None else decision.class_weights
-            decision = replace(decision, class_weights=worth * fit.tilt)
-        if targets.sample is not None and not every_row:
-            from tamis.model.sampling import true_to_sample
-
-            fit = true_to_sample(fit, decision, targets)
-        if goal:
-            decision = decision.tuned(goal, fit.logits, fit.plan.held_out, targets, weights)
-        self.model_, self.decision_, self.calibrated_ = fit.model, decision, fit.plan.enough
-        self.fingerprints_, self.history_ = fit.plan.fingerprints, fit.history
-        self.label_source_ = LabelSource()
-        return fit
 
     def recipe(self) -> Recipe:
         """The preset or learner, with the settings that were given."""
@@ -280,32 +201,6 @@ class Classifier:
                 f"{self.name} has no use for an encoder or descriptions. Give --preset semantic."
             )
         return recipe
-
-    def threshold_goal(self) -> str | None:
-        """What training looks for in a threshold, unless it was given as a number."""
-        goal = parsed("threshold", self.threshold) if isinstance(self.threshold, str) else None
-        return "f1" if goal == "auto" else goal if isinstance(goal, str) else None
-
-    def settled_threshold(self, imbalanced: bool) -> Any:
-        """`threshold`, with "auto" made "f1" if a class is rare and has no other help."""
-        threshold = self.threshold
-        threshold = parsed("threshold", threshold) if isinstance(threshold, str) else threshold
-        if threshold != "auto":
-            return threshold
-        resamples = parsed("resample", self.get_params()["resample"])
-        return "f1" if imbalanced and self.class_weight is None and not resamples else None
-
-    def plan_decision(self, targets: Targets, weights: Float32s) -> Decision:
-        """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""
-        check_classes(targets)
-        imbalanced = is_imbalanced(targets, weights)
-        threshold = self.settled_threshold(imbalanced)
-        rarer = None
-        if targets.two_way and (imbalanced or threshold is not None):
-            rarer = rarer_class(targets, weights)
-        class_weights = weigh_classes(self.class_weight, targets, weights)
-        decision = Decision(targets.classes, targets.form, class_weights, rarer)
-        return decision.adjusted(self.positive, 0.5 if isinstance(threshold, str) else threshold)
 
     def predict(self, X: Any) -> Any:
         """A label for each row, of the type given to `fit`."""
@@ -322,7 +217,7 @@ class Classifier:
         documents = self.documents(X, self.fields_)
         if not height(documents):
             return np.empty((0, self.model_.biases.size), np.float32)
-        return self.model_.logits(documents, self._threads())
+        return self.model_.logits(documents, self.checked_threads())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. A row of multi-label data is right when all its labels are."""
@@ -400,7 +295,7 @@ class Classifier:
 
             raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
 
-    def _threads(self) -> int | None:
+    def checked_threads(self) -> int | None:
         if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
             raise TamisError(f"threads is {self.threads!r}. Give a whole number from 1 up.")
         return self.threads

@@ -17,12 +17,12 @@ from tamis.features import strings
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.calibration import SLOPES
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision, check_probability
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
 from tamis.model.matrix import FieldColumns
 from tamis.model.storage import BUNDLE, DESCRIPTION, FORMAT_VERSION, MEANING, TERMS, WEIGHTS
-from tamis.model.targets import Form
+from tamis.model.targets import Form, LabelSource
 from tamis.native.arrays import Array
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ import numpy as np
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
+from tamis.model.fitting import fit_counted
 from tamis.model.targets import Targets
 from tamis.native.arrays import Float64s, Int64s
 
@@ -16,7 +17,7 @@ _LEVELS = (0.25, 0.75)
 def fit_on_shares(model: Classifier, corpus: Corpus, shares: Float64s, decision: Decision) -> None:
     """Fit on `shares`, which is (rows, the classes of `decision`). Calibration follows them too."""
     rows, targets, weights = _weighted_copies(shares, decision)
-    model.fit_counted(corpus.take(rows), targets, weights)
+    fit_counted(model, corpus.take(rows), targets, weights)
 
 
 def _weighted_copies(shares: Float64s, decision: Decision) -> tuple[Int64s, Targets, Float64s]:

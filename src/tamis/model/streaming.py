@@ -18,13 +18,14 @@ from tamis.features.vocabulary import MOST_WEIGHTS
 from tamis.learners.svm import Block
 from tamis.model.blending import blend
 from tamis.model.census import LABEL, Budget, Census
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
+from tamis.model.fitting import plan_decision, threshold_goal
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.members import Trained, learn_lanes
 from tamis.model.recipes import Member
 from tamis.model.shuffling import LOT
 from tamis.model.spilling import Known, Labels, Spilt, labels_of, spelling_model, spill
-from tamis.model.targets import Targets
+from tamis.model.targets import LabelSource, Targets
 from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Plan
 from tamis.native.arrays import Array, Bools, Float32s, offsets_of
 from tamis.native.lanes import LANES
@@ -55,7 +56,7 @@ def fit_streamed(
 ) -> HeldOut:
     """`spellings` says which labels are to be read as another."""
     labels, every = labels_of(census, spellings), model.recipe().members
-    model.decision_ = model.plan_decision(labels.one_each, labels.totals.astype(np.float32))
+    model.decision_ = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
     members = [one for one in every if one.view == "terms"]
     known = _vocabularies(census, members, labels.one_each.scored.size, budget)
     spilt = spill(census, known, labels, budget, scratch, model, progress)
@@ -85,7 +86,7 @@ def fit_streamed(
     usual = [one.share for one in members]
     blended = blend([one[:, tuning] for one in scores], usual, truth, weights, plan)
     model.decision_ = decision = replace(model.decision_, slopes=blended.slopes)
-    if decision.threshold is not None and (goal := model.threshold_goal()):
+    if decision.threshold is not None and (goal := threshold_goal(model)):
         model.decision_ = decision.tuned(goal, blended.logits, plan.held_out, truth, weights)
 
     fields, biases = _summed(trained, spelt, blended.shares, known)

@@ -24,6 +24,19 @@ _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True)
+class LabelSource:
+    """How `train` found the labels in its file, so that later files can be read the same way."""
+
+    column: str | None = None
+    separator: str | None = None
+    depth: int | None = None
+    prefix: str | None = None
+    """What marks a label in fastText's lines."""
+    counts: list[int] | None = None
+    """How many of those lines had each class."""
+
+
+@dataclass(frozen=True)
 class Targets:
     classes: Array
     form: Form

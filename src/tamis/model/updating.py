@@ -15,13 +15,14 @@ from tamis.features.settings import FeatureSettings
 from tamis.features.vocabulary import MOST_WEIGHTS, Lexicon, Vocabulary
 from tamis.learners.optimisers import update
 from tamis.model.blending import prior_logits
-from tamis.model.classifier import Classifier, LabelSource
+from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
 from tamis.model.descent import bias_shift, optimiser_of, row_factors
+from tamis.model.fitting import plan_decision, threshold_goal
 from tamis.model.inputs import to_documents
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.recipes import Recipe
-from tamis.model.targets import Targets, as_list, encode, row_weights
+from tamis.model.targets import LabelSource, Targets, as_list, encode, row_weights
 from tamis.model.tasks import examples_of
 from tamis.model.views import View, Views
 from tamis.native.arrays import Float32s, Float64s
@@ -37,7 +38,7 @@ def partial_fit(
     """One pass, or `epochs`, over the rows. `classes` may name some that have no row yet."""
     targets, recipe, fitted = encode(y), self.recipe(), self.__sklearn_is_fitted__()
     if (
-        self.threshold_goal()
+        threshold_goal(self)
         or self.augment
         or self.class_weight == "balanced"
         or any(recipe.settings.get(name) for name in ("resample", "early_stopping"))
@@ -59,7 +60,7 @@ def partial_fit(
     # The decision is planned as if every class had a row.
     every = np.arange(targets.classes.size)
     even = replace(targets, codes=np.eye(every.size, dtype=bool) if targets.multi_label else every)
-    decision = self.plan_decision(even, np.ones(every.size, np.float32))
+    decision = plan_decision(self, even, np.ones(every.size, np.float32))
     model = self.model_ if fitted else _blank(self.count(X), targets)
     assert isinstance(model, LinearModel)
     fields = [part.field for part in model.fields if part.field.is_named]
