@@ -142,7 +142,7 @@ def _add_postings(
 
 @kernel
 def _best_scores(scores: Grid[Float32s], starts: Int64s, best: Out[Grid[Float32s]]) -> None:
-    """`np.maximum.reduceat` along rows, which is five times slower and holds the GIL."""
+    """`np.maximum.reduceat` along rows, which is slower and holds the GIL."""
     for row in range(best.shape[0]):
         for target in range(best.shape[1]):
             first = np.uint64(starts[target])

@@ -50,7 +50,7 @@ def words_of(text: str) -> list[Word]:
 
 @cache
 def english_rules() -> Rules:
-    """TextBlob's own way to apply them takes ten times as long."""
+    """TextBlob's own way to apply them tries every rule on every word."""
     return Rules(english().lexicon.context)
 
 
