@@ -48,15 +48,15 @@ def anew(job: Job) -> None:
 
 
 @functools.cache
-def loaded(library, name, rows):
-    return library.load_model(name), pl.read_csv(DATA)["text"].to_list()
+def loaded(library, path):
+    return library.load_model(str(path)), pl.read_csv(DATA)["text"].to_list()
 
 
 def shim(call):
     """The same call of tamis's fastText module and of the real one, on a model that is loaded."""
     return (
-        lambda: call(*loaded(tamis.fasttext, "ours.bin", Path.cwd())),
-        lambda: call(*loaded(fasttext, "real.bin", Path.cwd())),
+        lambda: call(*loaded(tamis.fasttext, Path("ours.bin").resolve())),
+        lambda: call(*loaded(fasttext, Path("real.bin").resolve())),
     )
 
 

@@ -15,7 +15,6 @@ import socket
 import subprocess
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -101,6 +100,10 @@ def first_visits(page, link: str, pages: dict) -> dict[str, float]:
     return {name: visit(page, link + path, mark) for name, (path, mark) in pages.items()}
 
 
+def request_time(client, path: str) -> float:
+    return measuring.timed(lambda: client.get(path).raise_for_status())
+
+
 def time_tamis(page, data: str, pages: dict, *options: str) -> dict[str, float]:
     start = time.perf_counter()
     with running([*TAMIS, "label", data, *options, "--port", "0", "--no-browser"]) as app:
@@ -112,9 +115,7 @@ def time_tamis(page, data: str, pages: dict, *options: str) -> dict[str, float]:
             time.sleep(0.1)
         times[RELOAD] = load(page, link, FIRST)
         times |= first_visits(page, f"{link}#/", pages)
-        times[DOWNLOAD] = measuring.timed(
-            lambda: client.get("api/export?kind=csv").raise_for_status()
-        )
+        times[DOWNLOAD] = request_time(client, "api/export?kind=csv")
     return times
 
 
@@ -148,7 +149,7 @@ def time_lab(page) -> dict[str, float]:
         times |= first_visits(page, link, LAB_PAGES)
         every = "collections=relevant&collections=not_seen&collections=irrelevant"
         for job, path in (("Search", "search?q=market"), (DOWNLOAD, f"export_dataset?{every}")):
-            times[job] = measuring.timed(partial(client.get, f"{name}/{path}"))
+            times[job] = request_time(client, f"{name}/{path}")
     return times
 
 

@@ -210,7 +210,8 @@ def _labels(project: Project, table: Table, reading: Reading, column: str) -> li
     cells = table.first[column]
     cells = clean_labels(cells, table.source, reading.label_separator, reading.depth())
     if cells.dtype == pl.List:
-        project.change(multi_label=True)
+        if not project.settings().multi_label:
+            project.change(multi_label=True)
         lists = cells.cast(pl.List(pl.String)).to_list()
         rows = [None if names is None else tuple(names) for names in lists]
     else:

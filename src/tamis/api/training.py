@@ -237,10 +237,10 @@ def _held_out(
 
 def _cautions(model: Classifier, targets: Targets) -> list[str]:
     notes = []
-    if not model.calibrated_ and targets.sample_shortfall():
-        notes.append("The random sample is too small to calibrate on, so confidences are rough.")
-    elif not model.calibrated_:
-        notes.append("There are too few distinct rows to calibrate on, so confidences are rough.")
+    if not model.calibrated_:
+        short = targets.sample_shortfall()
+        cause = "The random sample is too small" if short else "There are too few distinct rows"
+        notes.append(f"{cause} to calibrate on, so confidences are rough.")
     if (lone := targets.classes[targets.totals() == 1]).size:
         each = "each of " if lone.size > 1 else ""
         notes.append(f"Only one row has {each}{quoted(lone, 5)}. Add rows, or check the spelling.")

@@ -53,8 +53,8 @@ class Search:
         self._slots = np.full(counts.terms.size, -1)
         self._slots[common] = np.arange(common.size)
         self._common = np.zeros((common.size, self._size), np.float32)
-        offsets, holders, weights = self._postings.take(common)
-        self._common[np.arange(common.size).repeat(np.diff(offsets)), holders] = weights
+        postings = self._postings.take(common)
+        self._common[postings.owners(), postings.columns] = postings.values
 
     def find(
         self,
@@ -100,12 +100,12 @@ class Search:
 
     def _query(self, texts: pl.Series) -> Rows:
         rows = self._lexicon.rows(terms_of(texts, "text", _SETTINGS))
-        owners = np.arange(rows.height).repeat(np.diff(rows.offsets))
+        owners = rows.owners()
         own = np.bincount(owners, self._saturated(rows) * self._rarity[rows.columns], rows.height)
         return rows._replace(values=(1 / own[owners]).astype(np.float32))
 
     def _saturated(self, rows: Rows) -> Float32s:
-        owners = np.arange(rows.height).repeat(np.diff(rows.offsets))
+        owners = rows.owners()
         lengths = np.bincount(owners, rows.values, rows.height)[owners]
         damping = _K1 * (1 - _B + _B * lengths / self._usual)
         return np.asarray(rows.values / (rows.values + damping), np.float32)

@@ -53,13 +53,13 @@ class Interests:
 
     def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[Weight]]:
         """For each row, the terms that raise its score most."""
-        offsets, columns, values = self.pile.words.rows.take(rows)
-        shares, owners = values * weights[columns], np.arange(rows.size).repeat(np.diff(offsets))
+        words = self.pile.words.rows.take(rows)
+        shares, owners = words.values * weights[words.columns], words.owners()
         ranks = ranks_within(shares.astype(np.float64), owners)
         best = ((ranks < 3 * most) & (shares > 0)).nonzero()[0]
         best = best[np.argsort(ranks[best], kind="stable")]
         found: list[dict[tuple[str, str], Weight]] = [{} for _ in rows]
-        named = self._named(columns[best], shares[best], rows)
+        named = self._named(words.columns[best], shares[best], rows)
         for owner, one in zip(owners[best].tolist(), named, strict=True):
             if one is not None and len(found[owner]) < most:
                 found[owner].setdefault((one.kind, one.name), one)

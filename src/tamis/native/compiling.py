@@ -14,7 +14,7 @@ from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from tamis.native import instructions
+from tamis.native import instructions, lanes
 
 _SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
 
@@ -90,7 +90,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 @functools.cache
 def _shared_code() -> int:
-    return zlib.crc32(Path(__file__).read_bytes() + Path(instructions.__file__).read_bytes())
+    files = __file__, instructions.__file__, lanes.__file__
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -28,6 +28,10 @@ class Rows(NamedTuple):
     def height(self) -> int:
         return self.offsets.size - 1
 
+    def owners(self) -> Int64s:
+        """The row of each entry."""
+        return np.arange(self.height).repeat(np.diff(self.offsets))
+
     def times(self, weights: Float32s) -> Float32s:
         """The product with `weights`, which is (columns, outputs)."""
         height, width = self.height, weights.shape[1]

@@ -39,7 +39,7 @@ class Rules:
     def __init__(self, rules: Iterable[Sequence[str]]) -> None:
         """A rule is the old tag, the new one, a kind of test, and the values that it looks for."""
         rules = list(rules)
-        self._lookups = {old: _lookups(rules, old) for old, *_ in rules}
+        self._lookups = {tag: _lookups(rules, tag) for tag in {old for old, *_ in rules}}
 
     def tags(self, tagged: Sequence[Sequence[str]]) -> list[str]:
         """For pairs of word and tag, from left to right. The last rule that fits a word wins."""
