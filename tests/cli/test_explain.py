@@ -29,10 +29,38 @@ def test_unknown_text_is_said_to_be_unknown(command, model):
     assert "No term is known" in command("explain", model, "中文").out
 
 
-def test_terms_of_a_single_row_come_last(tickets):
+def test_terms_of_a_single_row_are_not_listed(tickets):
     model = tamis.Classifier("fast", ngrams=1).fit(*tickets)
     terms = tamis.explain(model, label="change_pin", top=999).classes[0].terms
     rows = [set(re.findall(r"\w+|\S", text.lower())) for text in tickets[0]]
-    lone = [sum(term.term in row for row in rows) == 1 for term in terms]
-    assert lone == sorted(lone)
-    assert terms[lone.index(True)].weight > terms[lone.index(True) - 1].weight
+    assert min(sum(term.term in row for row in rows) for term in terms) == 2
+
+
+def listed(texts, labels, label):
+    model = tamis.Classifier("fast", edges=False).fit(texts, labels)
+    return [term.term for term in tamis.explain(model, label=label, top=50).classes[0].terms]
+
+
+def test_lists_leave_out_punctuation_and_stop_words_but_a_text_keeps_them():
+    texts = [f"of the , {word} n{n} !" for n in range(20) for word in ("goal", "match")]
+    texts += [f"bank n{n}" for n in range(40)]
+    labels = ["sport"] * 40 + ["money"] * 40
+    terms = set(listed(texts, labels, "sport"))
+    assert {"goal", "match"} <= terms
+    assert not terms & {"of", "the", "of the", "the ,", ",", "!"}
+    explained = tamis.explain(tamis.Classifier().fit(texts, labels), "of the , goal", top=50)
+    assert {"of", "the", ",", "goal"} <= {term.term for term in explained.classes[0].terms}
+
+
+def test_a_question_word_that_is_the_signal_is_listed_first():
+    texts = [f"{word} is the n{n} ?" for n in range(20) for word in ("who", "where")]
+    assert listed(texts, ["person", "place"] * 20, "person")[0] == "who"
+
+
+def test_stop_words_are_those_of_the_texts_language():
+    texts = [f"die mannschaft war mit dem ball und der n{n}" for n in range(20)]
+    texts += [f"eine bank ist nicht n{n}" for n in range(20)]
+    words = {term for term in listed(texts, [0] * 20 + [1] * 20, 0) if term.isalpha()}
+    assert words == {"mannschaft", "ball"}
+    texts = [f"{words} n{n}" for words in ("they die in the war", "a bank") for n in range(20)]
+    assert {"die", "war"} <= set(listed(texts, [0] * 20 + [1] * 20, 0))

@@ -10,9 +10,9 @@ import numpy as np
 from tamis.features.counts import Counts
 from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams, keys_of
-from tamis.features.settings import FeatureSettings, Values
-from tamis.features.strings import Strings
-from tamis.native.arrays import Array, Bytes, Float32s, Int32s, Int64s, Out
+from tamis.features.settings import FeatureSettings, Kind, Values
+from tamis.features.strings import SPACE, Strings
+from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
 from tamis.native.sparse import Rows
 
@@ -38,6 +38,13 @@ class Lexicon:
         """Counts by column, with a gap for each unknown term."""
         return Rows(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
 
+    def phrases(self, kind: Kind) -> Bools:
+        """Which terms have several tokens. Every token of a text starts with a space."""
+        if kind != "text":
+            return np.zeros(self.terms.size, bool)
+        spaces = np.flatnonzero(self.terms.data == SPACE)
+        return np.diff(spaces.searchsorted(self.terms.offsets)) > 1
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -57,6 +64,12 @@ class Vocabulary:
         rows = self.lexicon.rows(ngrams)
         _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
         return rows
+
+    def frequencies(self, is_phrase: Bools) -> Float32s:
+        """In how many training rows each term was, by its IDF. Without IDF, 1 for each."""
+        word, phrase = self.unknown_scales
+        idf = self.scales * np.where(is_phrase, word / phrase, np.float32(1))
+        return np.asarray(np.rint(2 * np.exp(word - idf) - 1), np.float32)
 
 
 def learn_vocabulary(

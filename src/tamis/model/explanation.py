@@ -1,14 +1,21 @@
 """The terms behind a class, and behind one prediction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from tamis.features.content_words import WORDS_READ, asks_or_denies, has_content, stop_words_for
 from tamis.features.documents import Documents
 from tamis.features.settings import Field
+from tamis.features.strings import Strings
 from tamis.features.tokens import readable
 from tamis.model.classifier import Classifier
-from tamis.native.arrays import Array, Float32s
+from tamis.native.arrays import Array, Bools, Float32s
+
+# In fewer rows than this, a stop word can outweigh the other terms by chance.
+_ROWS_OF_A_SIGNAL = 10
+_FIRST_SORTED = 32
 
 
 @dataclass(frozen=True, order=True)
@@ -25,21 +32,57 @@ class Term:
 def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
     """For each class, the terms with the largest weights for it.
 
-    A term from a single training row says little about a class, so those come last.
+    Punctuation and stop words are left out. A question word or a negation stays if it is the
+    class's main signal, as "who" is for questions about people.
     """
-    found: list[list[tuple[float, Term]]] = [[] for _ in classifier.classes_]
+    found: list[list[Term]] = [[] for _ in classifier.classes_]
+    doubtful: list[list[Term]] = [[] for _ in classifier.classes_]
     for field, vocabulary, table in classifier.model_.tables():
-        totals = table.sum(axis=1)
-        trust = np.where(np.isin(vocabulary.scales, vocabulary.unknown_scales), 1e-6, 1)
-        for number, ranked in enumerate(found):
+        lexicon, totals = vocabulary.lexicon, table.sum(axis=1)
+        phrases = lexicon.phrases(field.kind)
+        frequencies = vocabulary.frequencies(phrases)
+        listed = (frequencies != 1) | (vocabulary.unknown_scales[0] == 1)
+        stop_words = frozenset[str]()
+        if field.kind == "text":
+            words = np.flatnonzero(listed & ~phrases)
+            commonest = words[np.argsort(-frequencies[words], kind="stable")[:WORDS_READ]]
+            stop_words = stop_words_for(_names(field, lexicon.terms.take(commonest)))
+        for number in range(classifier.classes_.size):
             weights = _for_class(classifier, table, totals, number)
-            ranks = -weights * trust
-            best = ranks.argpartition(most)[:most] if ranks.size > most else np.arange(ranks.size)
-            terms = _terms(field, vocabulary.lexicon.terms.take(best).to_list(), weights[best])
-            ranked += [
-                pair for pair in zip(ranks[best].tolist(), terms, strict=True) if pair[0] < 0
-            ]
-    return [[term for _, term in sorted(ranked)[:most]] for ranked in found]
+            enough = len(found[number]) + most
+            for column, term in _by_weight(field, lexicon.terms, weights, listed):
+                if field.kind not in ("text", "edges") or has_content(term.term, stop_words):
+                    found[number].append(term)
+                elif asks_or_denies(term.term) and frequencies[column] >= _ROWS_OF_A_SIGNAL:
+                    doubtful[number].append(term)
+                if len(found[number]) == enough:
+                    break
+    return [_merged(*pair)[:most] for pair in zip(found, doubtful, strict=True)]
+
+
+def _by_weight(
+    field: Field, terms: Strings, weights: Array, listed: Bools
+) -> Iterator[tuple[int, Term]]:
+    """The listed terms with a positive weight, and their columns, from the largest down."""
+    columns = np.flatnonzero(listed & (weights > 0))
+    count = _FIRST_SORTED
+    while columns.size:
+        count = min(count, columns.size)
+        best = weights[columns] >= np.partition(weights[columns], -count)[-count]
+        some, columns = columns[best], columns[~best]
+        pairs = zip(some.tolist(), _terms(field, terms.take(some), weights[some]), strict=True)
+        yield from sorted(pairs, key=lambda pair: _rank(pair[1]))
+        count *= 4
+
+
+def _merged(terms: list[Term], stop_words: list[Term]) -> list[Term]:
+    """The terms, after any stop words that outweigh them all."""
+    largest = max((term.weight for term in terms), default=0)
+    return sorted(terms + [term for term in stop_words if term.weight > largest], key=_rank)
+
+
+def _rank(term: Term) -> tuple[float, Term]:
+    return -term.weight, term
 
 
 def contributions(
@@ -60,7 +103,7 @@ def contributions(
         if number is not None and against is not None:
             weights *= 1 - 1 / classifier.classes_.size
         known = weights.nonzero()[0]
-        terms += _terms(field, ngrams.spell(known).to_list(), weights[known])
+        terms += _terms(field, ngrams.spell(known), weights[known])
     return sorted(terms, key=lambda term: -abs(term.weight))
 
 
@@ -73,11 +116,13 @@ def _for_class(classifier: Classifier, table: Float32s, totals: Float32s, number
     return np.asarray(table[:, number] - (totals - table[:, number]) / (table.shape[1] - 1))
 
 
-def _terms(field: Field, names: list[str], weights: Array) -> list[Term]:
-    return [
-        Term(_edge(name) if field.kind == "edges" else readable(name), field.column, weight)
-        for name, weight in zip(names, weights.tolist(), strict=True)
-    ]
+def _terms(field: Field, terms: Strings, weights: Array) -> list[Term]:
+    pairs = zip(_names(field, terms), weights.tolist(), strict=True)
+    return [Term(name, field.column, weight) for name, weight in pairs]
+
+
+def _names(field: Field, terms: Strings) -> list[str]:
+    return list(map(_edge if field.kind == "edges" else readable, terms.to_list()))
 
 
 def _edge(name: str) -> str:

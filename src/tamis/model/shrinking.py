@@ -84,7 +84,7 @@ def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
     scales, (rarest, _) = part.vocabulary.scales, part.vocabulary.unknown_scales
     worth = squares = _squares(part.weights)
     if squares.any():
-        phrases = (_spaces(part.vocabulary.lexicon) > 1) & (part.field.kind == "text")
+        phrases = part.vocabulary.lexicon.phrases(part.field.kind)
         idf = scales / np.where(phrases, model.settings.phrase_weight, 1)
         # A dropped term counts towards a row's length as a rare one, so common ones are worth
         # keeping whatever their weight. The IDF says in what share of the rows a term is.
@@ -92,12 +92,6 @@ def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
         worth = np.exp(1 - idf) * (squares * scales**2 + as_rare)
     grams = _GRAM_ROWS * rarest**2 * _squares(part.spelling.weights) if part.spelling else worth[:0]
     return worth, grams
-
-
-def _spaces(lexicon: Lexicon) -> Array:
-    """How many each term has. Every word starts with one."""
-    places = np.flatnonzero(lexicon.terms.data == ord(" "))
-    return np.diff(places.searchsorted(lexicon.terms.offsets))
 
 
 def _squares(weights: Float32s) -> Array:
