@@ -70,19 +70,28 @@ def test_a_link_does_not_depend_on_the_other_documents(pile, checked):
     assert alone["score"].to_list() == pytest.approx(among["score"].to_list(), abs=1e-5)
 
 
-def test_the_reranker_agrees_with_transformers():
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Where is my parcel", "cross-encoder/ms-marco-MiniLM-L6-v2"),
+        ("我的包裹在哪里", "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"),
+    ],
+)
+def test_the_reranker_for_a_language_agrees_with_transformers(text, name):
     transformers = pytest.importorskip("transformers")
-    from tamis.encoders.reranker import DEFAULT, Reranker
+    from tamis.encoders.reranker import Reranker
+    from tamis.encoders.selection import select_reranker
 
-    pairs = [(query, text) for query in NEWS[:2] for text in POLICIES["text"][2:]] + [
+    files, _ = select_reranker(None, [text])
+    pairs = [(query, one) for query in NEWS[:2] for one in POLICIES["text"][2:]] + [
         ("coal lease", POLICIES["text"][2])
     ]
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(DEFAULT)
-    given = transformers.AutoTokenizer.from_pretrained(DEFAULT)(
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    given = transformers.AutoTokenizer.from_pretrained(name)(
         *map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt"
     )
     expected = model(**given).logits[:, 0].tolist()
-    assert Reranker(None).score(pairs, 1, lambda share: None).tolist() == pytest.approx(
+    assert Reranker(files).score(pairs, 1, lambda share: None).tolist() == pytest.approx(
         expected, abs=0.4
     )
 

@@ -135,6 +135,7 @@ def explore(
         threads=threads,
         progress=progress,
     )
+    notes += found.notes
     count, sizes = sum(bool(one.typical) for one in found.clusters), np.bincount(found.labels)
     if wanted and count < wanted:
         notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")

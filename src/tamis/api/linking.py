@@ -19,6 +19,8 @@ from tamis.discovery.neighbours import highest
 from tamis.discovery.passages import passages_of
 from tamis.discovery.search import Search
 from tamis.distributed import taking_ray
+from tamis.encoders.files import Files
+from tamis.encoders.selection import select_encoder, select_reranker
 from tamis.errors import TamisError, counted, shortened
 from tamis.model.options import Columns, number, parsed, whole
 from tamis.native.arrays import Float32s, Int64s, offsets_of
@@ -100,18 +102,21 @@ def link(
     documents = open_texts(data, reading)
     others = _open_targets(targets, target_text, target_sheet, reading)
     texts, (rows, starts, passages, searched) = documents.joined, _cut(others)
+    notes = documents.source.notes + others.source.notes
     vectors = queries = None
     if preset == "semantic":
-        vectors, queries = (
-            vectors_for(one, encoder, threads, progress) for one in (searched, texts)
-        )
+        files, said = select_encoder(encoder, texts, searched)
+        notes += said
+        vectors, queries = (vectors_for(one, files, threads, progress) for one in (searched, texts))
     search, rerank = Search(searched, starts, vectors, threads), rerank or reranker is not None
     found, places, scores = search.find(
         texts, queries, max(top, RERANKED * rerank), partial(progress, "Searching")
     )
     kept = (scores >= least) & (texts.str.strip_chars() != "").to_numpy()[:, None]
     if rerank:
-        mixed = _reranked(texts, searched, places, scores, kept, reranker, threads, progress)
+        files, said = select_reranker(reranker, texts, searched)
+        notes += said
+        mixed = _reranked(texts, searched, places, scores, kept, files, threads, progress)
         order, scores = highest(mixed, top)
         picked = np.c_[: len(order)], order
         found, places, kept = found[picked], places[picked], kept[picked]
@@ -127,7 +132,6 @@ def link(
         passage=pl.when(matched).then(passages[places[row, rank]]),
     )
     described = f"Read {documents.describe('document')} Read {others.describe('target')}"
-    notes = documents.source.notes + others.source.notes
     return Links(table, described, least, outputs.save_table(table), notes)
 
 
@@ -166,7 +170,7 @@ def _reranked(
     places: Int64s,
     scores: Float32s,
     kept: Any,
-    name: str | None,
+    reranker: Files,
     threads: int | None,
     progress: Progress,
 ) -> Float32s:
@@ -174,7 +178,7 @@ def _reranked(
     from tamis.encoders.reranker import Reranker
 
     pairs = list(zip(texts[kept.nonzero()[0]], passages[places[kept]], strict=True))
-    logits = Reranker(name).score(pairs, threads, partial(progress, "Reranking"))
+    logits = Reranker(reranker).score(pairs, threads, partial(progress, "Reranking"))
     mixed = np.where(np.arange(scores.shape[1]) == 0, -scores, -2)
     # Its log-odds run from about -10 to 10. What it adds is never negative, so no match is lost.
     fit = np.clip(logits / 20 + 0.5, 0, 1)

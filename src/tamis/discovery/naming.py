@@ -1,5 +1,6 @@
 """What each cluster is about: its distinctive words, and the topics within it."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -8,12 +9,19 @@ from scipy.sparse import csr_array
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
+from tamis.data.languages import other_languages, stop_words_in
 from tamis.discovery.space import weighted_terms, word_settings
-from tamis.features.tokens import readable
+from tamis.features import strings
+from tamis.features.tokens import readable, tokenise
 from tamis.native.arrays import Array, Int64s
 
 TOPICS, _WORDS, _TOPIC_WORDS = 7, 10, 6
 _CHARACTERS_READ, _ROWS_FACTORED, _TERMS_FACTORED = 3_000, 400, 400
+# Each cluster loses the stop words of its own languages: German "war" is none in English.
+_ROWS_IDENTIFIED, _LEAST_SHARE = 100, 0.05
+_WORD = r"^\p{L}[\p{L}\p{M}\p{N}]+$"
+# A pair of characters with a Chinese or Japanese particle straddles two words.
+_PARTICLE = r"[的了是のはをがにとで]|^\p{Hiragana}+$"
 
 
 def describe_clusters(
@@ -27,24 +35,38 @@ def describe_clusters(
     if settings.ngrams > 1:
         # Two characters make a word there, and two words of another script do not.
         names = names.str.replace(r"^(\S) (\S)$", "$1$2")
-    kept = names.str.contains(r"^\p{L}[\p{L}\p{M}\p{N}]+$").to_numpy()
-    words = names.filter(kept).to_numpy()
+    kept = (names.str.contains(_WORD) & ~names.str.contains(_PARTICLE)).to_numpy()
+    names = names.filter(kept)
+    words = names.to_numpy()
     matrix = rows.with_columns(kept).to_scipy(words.size)
     marks = np.ones(labels.size), (labels, np.arange(labels.size))
     within = csr_array(marks, (count, labels.size)) @ (matrix > 0).astype(np.float32)
     overall = (matrix > 0).sum(axis=0) / labels.size
+    # A small cluster has too few words to show its language.
+    prevailing = other_languages(texts, 0.5)[:1]
 
     def describe(number: int) -> tuple[list[str], list[list[str]]]:
         own, counts = (labels == number).nonzero()[0], within[[number]]
         shares, columns = counts.data / max(own.size, 1), counts.indices
         # The term's part of the divergence between the cluster and the pile.
         telling = shares * (np.log(shares / overall[columns]) + 1e-3)
-        best = columns[np.lexsort((columns, -telling))][:_TERMS_FACTORED]
+        best = columns[np.lexsort((columns, -telling))]
+        languages = prevailing + other_languages(texts[own[:_ROWS_IDENTIFIED]], _LEAST_SHARE)
+        stopped = names[best].is_in(_as_terms(tuple(languages))).to_numpy()
+        best = best[~stopped][:_TERMS_FACTORED]
         topics = _topics(matrix[own[:_ROWS_FACTORED]][:, best].toarray(), words[best], seed)
         return _distinct(words[best[: 2 * _WORDS]])[:_WORDS], topics
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return list(map(describe, range(count)))
+
+
+@functools.lru_cache(32)
+def _as_terms(languages: tuple[str, ...]) -> list[str]:
+    """The languages' stop words, spelt as the tokeniser spells them."""
+    words = stop_words_in(languages)
+    tokens = tokenise(strings.from_list(words)).units.to_list()
+    return [*words, *map(readable, tokens)]
 
 
 def _topics(matrix: Array, words: Array, seed: int) -> list[list[str]]:

@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from tamis.data.languages import other_languages, stop_words_in
+from tamis.encoders.files import Files
 from tamis.errors import TamisError
 from tamis.features.counts import count_corpus
 from tamis.features.documents import Documents, by_chunks
@@ -24,18 +26,19 @@ _DIMENSIONS, _WORD_DIMENSIONS, _MOST_TERMS = 128, 96, 50_000
 _ROWS_WORTH_PRUNING, _ROWS_AT_ONCE = 200, 20_000
 # A text says what it is about in so many characters. A few long ones would take most of the time.
 _OPENING = 2_000
+# With so many texts in other languages, their stop words would make a cluster of each language.
+_LEAST_SHARE = 0.02
 _FIELD = Field("text", "text")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
 def by_meaning(
-    sample: pl.Series, encoder: str | None, threads: int | None, done: Callable[[float], None]
+    sample: pl.Series, encoder: Files, threads: int | None, done: Callable[[float], None]
 ) -> tuple[Space, Float32s]:
     """With the sample's own vectors."""
     from tamis.encoders.encoder import open_encoder
-    from tamis.encoders.files import find_files
 
-    embed = open_encoder(find_files(encoder)).embed
+    embed = open_encoder(encoder).embed
     vectors = embed(sample.str.head(_OPENING).to_list(), threads, done)
     # What all documents share tells none from another.
     vectors -= (centre := vectors.mean(axis=0))
@@ -53,7 +56,11 @@ def by_meaning(
 
 
 def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, Float32s]:
-    settings = replace(word_settings(sample), stem="english")
+    settings = word_settings(sample)
+    # A stop word of a script without spaces would be dropped letter by letter, from all words.
+    foreign = pl.Series(stop_words_in(other_languages(sample, _LEAST_SHARE)), dtype=pl.String)
+    foreign = foreign.filter(~foreign.str.contains(_UNSPACED))
+    settings = replace(settings, stem="english", stop_words=(*settings.stop_words, *foreign))
     vocabulary, rows = weighted_terms(sample, settings, threads)
     if not rows.columns.size:
         settings = replace(settings, min_rows=1, stop_words=())

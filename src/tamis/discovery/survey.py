@@ -13,6 +13,7 @@ from tamis.discovery.layout import lay_out
 from tamis.discovery.naming import describe_clusters
 from tamis.discovery.neighbours import nearest
 from tamis.discovery.space import Space, by_meaning, by_words
+from tamis.encoders.selection import select_encoder
 from tamis.errors import TamisError, counted
 from tamis.features.documents import check_lengths
 from tamis.native.arrays import Float32s, Int32s, Int64s, ranks_within, unit_rows
@@ -43,6 +44,7 @@ class Survey:
     """The clusters in which other texts would fall."""
     points: Callable[[], Float32s]
     """Each row's place on the map, which only a page needs."""
+    notes: list[str]
 
 
 def survey(
@@ -69,11 +71,13 @@ def survey(
             f"{counted(len(distinct), 'distinct text')}. Ask for fewer."
         )
     sample = distinct[:_SAMPLE]
+    notes: list[str] = []
     # Threads share out whole jobs. Within one, BLAS would add in an order that depends on them.
     with threadpool_limits(1, "blas"):
         progress(task := "Embedding" if meaning else "Counting words", None)
         if meaning:
-            space, vectors = by_meaning(sample, encoder, threads, partial(progress, task))
+            files, notes = select_encoder(encoder, distinct)
+            space, vectors = by_meaning(sample, files, threads, partial(progress, task))
         else:
             space, vectors = by_words(sample, seed, threads)
         progress("Clustering", None)
@@ -110,7 +114,7 @@ def survey(
         with threadpool_limits(1, "blas"):
             return np.asarray(numbers[placing.of(new.str.strip_chars())[0]])
 
-    return Survey(numbers[labels], clusters, found.trials, place, points)
+    return Survey(numbers[labels], clusters, found.trials, place, points, notes)
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from typing import Any
 from tamis.errors import TamisError, quoted
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _DEFAULT_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
 TUNED = "tuned.onnx"
 """A graph of `build_graph`, in place of weights. Only a model file has one."""
 _OFFERED = {
     "minilm": DEFAULT,
-    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "multilingual": MULTILINGUAL,
     "large": "sentence-transformers/all-mpnet-base-v2",
 }
 SHORT_NAMES = _OFFERED | {name.partition("/")[2].lower(): name for name in _OFFERED.values()}

@@ -6,21 +6,19 @@ import numpy as np
 import tokenizers
 
 from tamis.encoders.encoder import batches_of, session_of
-from tamis.encoders.files import find_files
+from tamis.encoders.files import Files
 from tamis.encoders.graph import build_graph, can_build
 from tamis.encoders.weights import read_weights
 from tamis.errors import TamisError
 from tamis.native.arrays import Float32s
 from tamis.native.threads import in_order
 
-DEFAULT = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _MOST_TOKENS, _PAIRS_AT_ONCE, _CHARACTERS_READ = 384, 2_000, 4_000
 _WORDS, _SIDES = (f"embeddings.{kind}_embeddings.weight" for kind in ("word", "token_type"))
 
 
 class Reranker:
-    def __init__(self, name: str | None) -> None:
-        files = find_files(name or DEFAULT)
+    def __init__(self, files: Files) -> None:
         config = files.settings("config.json")
         weights = read_weights(files) if can_build(config) else {}
         # BERT has a pooler and a layer. RoBERTa calls the same two a classifier.
@@ -39,7 +37,9 @@ class Reranker:
             )
         # The graph knows one side, so a token of the second is another word, with that side added.
         words, sides = weights[_WORDS], weights[_SIDES]
-        weights[_WORDS], self._words = np.vstack([words, words + sides[-1] - sides[0]]), len(words)
+        self._words = len(words) if len(sides) > 1 else 0
+        if self._words:
+            weights[_WORDS] = np.vstack([words, words + sides[-1] - sides[0]])
         self._session = session_of(build_graph(weights, config))
         self._tokenizer = tokenizers.Tokenizer.from_str(files.read("tokenizer.json").decode())
         self._tokenizer.no_padding()

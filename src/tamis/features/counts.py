@@ -52,6 +52,8 @@ class Corpus:
     """The vectors of other rows, which have no label."""
     fluency: float = 1.0
     """From 0 to 1: how well `encoder` knows the language."""
+    notes: tuple[str, ...] = ()
+    """What the user should be told about `encoder`."""
     openings: bool = False
     """Whether the second half of each vector is the state of the text's first token."""
     documents: Documents | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -145,7 +145,8 @@ def _encoded(
     threads: int | None,
     done: Callable[[float], None] | None,
 ) -> Corpus:
-    from tamis.encoders.files import find_files
+    from tamis.encoders.files import MULTILINGUAL
+    from tamis.encoders.selection import select_encoder
     from tamis.model.meaning import fluency_of, vectors_of
 
     if all(field.kind != "text" for field in fields):
@@ -155,12 +156,26 @@ def _encoded(
 
         require_pytorch()
         corpus = replace(corpus, documents=documents)
-    encoder = find_files(model.encoder, to_tune=tunes)
+    tables = [_row_texts(table, fields) for table in (documents, unlabelled) if table]
+    encoder, notes = select_encoder(model.encoder, *tables, to_tune=tunes)
     first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
     openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
     vectors = vectors_of(encoder, documents, fields, threads, done, openings=openings)
     if unlabelled is not None and not tunes:
         pile = vectors_of(encoder, unlabelled, fields, threads, done, openings=openings)
         corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
-    fluency = fluency_of(encoder, documents, fields)
-    return replace(corpus, encoder=encoder, vectors=vectors, fluency=fluency, openings=openings)
+    # The multilingual encoder cuts Finnish or Korean words into many tokens, yet knows them.
+    is_multilingual = encoder.identity.name == MULTILINGUAL
+    fluency = 1.0 if is_multilingual else fluency_of(encoder, documents, fields)
+    if fluency < 0.5 and model.encoder is not None:
+        notes.append(
+            "The encoder knows few of these words. "
+            "If they are not English, try --encoder multilingual."
+        )
+    corpus = replace(corpus, encoder=encoder, notes=tuple(notes), fluency=fluency)
+    return replace(corpus, vectors=vectors, openings=openings)
+
+
+def _row_texts(documents: Documents, fields: Sequence[Field]) -> Iterator[str]:
+    columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
+    return map("\n".join, zip(*columns, strict=True))

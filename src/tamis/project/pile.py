@@ -43,6 +43,8 @@ class Pile:
     """None if no document has a term."""
     meaning: Callable[[str], Float32s] | None = None
     """The likeness of each document to a text, by an encoder."""
+    notes: tuple[str, ...] = ()
+    """What the user should be told about that encoder."""
 
     @classmethod
     def of_nothing(cls, texts: pl.Series) -> Pile:
@@ -84,9 +86,10 @@ def with_meaning(
     pile: Pile, encoder: str | None, threads: int | None, done: Callable[[float], None]
 ) -> Pile:
     from tamis.encoders.encoder import open_encoder
-    from tamis.encoders.files import find_files
+    from tamis.encoders.selection import select_encoder
 
-    embed = open_encoder(find_files(encoder)).embed
+    files, notes = select_encoder(encoder, pile.texts)
+    embed = open_encoder(files).embed
     vectors = embed(pile.texts.to_list(), threads, done)
     # What all documents share tells none from another.
     vectors -= (centre := vectors.mean(axis=0))
@@ -96,7 +99,7 @@ def with_meaning(
         return np.asarray(vectors @ unit_rows(embed([text], 1) - centre)[0])
 
     features = beside([pile.features, _dense(vectors, _MEANING)])
-    return replace(pile, features=features, meaning=meaning)
+    return replace(pile, features=features, meaning=meaning, notes=tuple(notes))
 
 
 def _dense(table: Float32s, weight: float) -> View:

@@ -39,7 +39,8 @@ class Surveyor:
                 progress=progress,
             )
             name = secrets.token_hex(8)
-            return {"survey": name, "labels": found.labels, "map": map_of(texts, found)}
+            drawn = map_of(texts, found)
+            return {"survey": name, "labels": found.labels, "map": drawn, "notes": found.notes}
 
         return self._latest("survey", (meaning, wanted), work)
 
@@ -51,10 +52,12 @@ class Surveyor:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
             from tamis.api.embedding import vectors_for
             from tamis.discovery.search import Search
+            from tamis.encoders.selection import select_encoder
 
             vectors = None
             if settings.preset == "semantic":
-                vectors = vectors_for(texts, settings.encoder, self._threads, progress)
+                files, _ = select_encoder(settings.encoder, texts)
+                vectors = vectors_for(texts, files, self._threads, progress)
             search = Search(texts, np.arange(len(texts) + 1), vectors, self._threads)
             return {"index": (search, texts, vectors)}
 

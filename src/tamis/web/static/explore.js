@@ -6,7 +6,7 @@ import { ask, follow, state } from "./server.js";
 
 export async function explorePage(page, query) {
   const meaning = query.has("meaning") ? query.get("meaning") === "true" : state.settings.preset === "semantic";
-  const [atlas, standing] = [h("", h("p.soft", { role: "status" }, "Reading the pile…")), h("")];
+  const [atlas, notes, standing] = [h("", h("p.soft", { role: "status" }, "Reading the pile…")), h(""), h("")];
   let [survey, ticked] = ["", new Set()];
 
   async function decide(path, clusters, label, said) {
@@ -29,8 +29,8 @@ export async function explorePage(page, query) {
   const provide = withTicked((data) => decide("provisional", ticked, Number(data.get("label")), "Gave the provisional labels."));
   fill(page, h("h1", "Explore"),
     form(again, h(".row", h("input", { name: "clusters", type: "number", min: 1, max: 1000, value: query.get("clusters"), "aria-label": "Number of clusters", placeholder: "Clusters: automatic" }),
-      choice({ type: "checkbox", name: "meaning", checked: meaning }, "By meaning (downloads 23 MB)"), h("button", "Cluster again"))),
-    atlas,
+      choice({ type: "checkbox", name: "meaning", checked: meaning }, "By meaning (downloads 23 MB for English, 480 MB for other languages)"), h("button", "Cluster again"))),
+    atlas, notes,
     card("With the ticked clusters",
       h(".row", h("button.primary", { onclick: withTicked(() => decide("first", ticked, null, "They now come first.")) }, "Label these first")),
       state.classes.length > 0 && form(provide, h(".row", select({ name: "label", "aria-label": "Provisional label" }, state.classes.map((one) => [String(one.id), one.name])),
@@ -40,6 +40,7 @@ export async function explorePage(page, query) {
   query.set("meaning", meaning);
   await follow(`explore?${query}`, page, (answer) => {
     survey = answer.survey ?? "";
+    fill(notes, ...(answer.notes ?? []).map((note) => h("p.soft", note)));
     if (answer.map) drawMap(atlas, answer.map, (chosen) => { ticked = chosen; });
     else fill(atlas, h("p.soft", { role: "status" }, answer.reason ?? `${answer.status}…`));
   });
