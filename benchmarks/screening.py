@@ -5,10 +5,12 @@ ASReview needs an older pandas, so set ASREVIEW to the Python of an environment 
 
 import measuring  # isort: split
 
+import argparse
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,27 +22,33 @@ from sklearn.metrics import roc_auc_score
 import tamis
 from tamis.project.stopping import Evidence
 
-SEEDS, STOPPING_RUNS = 5, 204
+SEEDS, STOPPING_RUNS = 5, 34
+# The ranker's constants were chosen on these three.
 WHOLE = {"screening_a": "include", "screening_b": "include", "land_conflict": "conflict"}
 # 60 rows of the class among 2,000. No default was chosen on these classes.
 MADE_RARE = {"newsgroups20": "sci.med", "reuters": "ship", "tweet_emotion": "joy"}
 
 
+def pile(path: Path, positive: str) -> pl.DataFrame:
+    frame, label = pl.read_parquet(path), pl.col("label")
+    has = label.list.contains(positive) if frame["label"].dtype == pl.List else label == positive
+    title = pl.col("title") if "title" in frame else pl.lit("")
+    return frame.select(title=title, abstract="text", label=has).fill_null("")
+
+
 def piles(folder: Path) -> dict[str, pl.DataFrame]:
-    found = {}
-    for name, positive in (WHOLE | MADE_RARE).items():
-        frame = pl.read_parquet(
-            folder / name / f"{'all' if 'screening' in name else 'train'}.parquet"
-        )
-        label = pl.col("label")
-        has = label.list.contains(positive) if name == "reuters" else label == positive
-        title = pl.col("title") if "title" in frame else pl.lit("")
-        frame = frame.select(title=title, abstract="text", label=has).fill_null("")
-        if name in MADE_RARE:
-            frame, name = frame.sample(fraction=1, shuffle=True, seed=0), f"{name}: {positive}"
-            frame = pl.concat([frame.filter(label).head(60), frame.filter(~label).head(1_940)])
-        found[name] = frame.sample(fraction=1, shuffle=True, seed=1)
-    return found
+    """First the reviews that chose no default, a file each in `reviews`."""
+    reviews = sorted((folder / "reviews").glob("*.parquet"))
+    found = {f"reviews: {path.stem}": pile(path, "include") for path in reviews}
+    for name, positive in WHOLE.items():
+        split = "all" if "screening" in name else "train"
+        found[name] = pile(folder / name / f"{split}.parquet", positive)
+    for name, positive in MADE_RARE.items():
+        frame = pile(folder / name / "train.parquet", positive)
+        frame = frame.sample(fraction=1, shuffle=True, seed=0)
+        parts = frame.filter("label").head(60), frame.filter(~pl.col("label")).head(1_940)
+        found[f"{name}: {positive}"] = pl.concat(parts)
+    return {name: frame.sample(fraction=1, shuffle=True, seed=1) for name, frame in found.items()}
 
 
 def side_by_side(frame: pl.DataFrame, seed: int) -> list[float]:
@@ -50,8 +58,14 @@ def side_by_side(frame: pl.DataFrame, seed: int) -> list[float]:
     seconds, labels = time.perf_counter() - start, frame["label"].cast(int).to_numpy()
     given = {"columns": frame.drop("label").to_dict(as_series=False), "labels": labels.tolist()}
     given["start"] = ours.table["row"][:2].to_list()
-    command = [os.environ["ASREVIEW"], Path(__file__).with_name("asreview_peer.py")]
-    theirs = json.loads(subprocess.check_output(command, input=json.dumps(given).encode()))
+    command = [
+        Path(os.environ["ASREVIEW"]).absolute(),
+        Path(__file__).with_name("asreview_peer.py"),
+    ]
+    # Importing ASReview leaves a cache file in the working folder.
+    with tempfile.TemporaryDirectory() as folder:
+        answer = subprocess.check_output(command, input=json.dumps(given).encode(), cwd=folder)
+    theirs = json.loads(answer)
     places = np.full(frame.height, frame.height)
     places[theirs["order"]] = np.arange(len(theirs["order"]))
     semantic = tamis.simulate(frame, positive=True, seed=seed, preset="semantic")
@@ -87,8 +101,14 @@ def stopping(frame: pl.DataFrame, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    frames = piles(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a folder of data sets")
+    parser.add_argument("names", nargs="*", help="the sets to run (default: all)")
+    given = parser.parse_args()
+    frames = piles(given.folder)
     tamis.simulate(frames["land_conflict"].head(200), positive=True)
+    if given.names:
+        frames = {name: f for name, f in frames.items() if name.split(":")[0] in given.names}
     if "ASREVIEW" in os.environ:
         rows = []
         for name, frame in frames.items():
@@ -102,7 +122,7 @@ if __name__ == "__main__":
     else:
         rows = []
         for name, frame in frames.items():
-            runs = np.array([stopping(frame, s) for s in range(STOPPING_RUNS // len(frames))])
+            runs = np.array([stopping(frame, s) for s in range(STOPPING_RUNS)])
             met, recall, on_time, read, estimate = runs.T
             counts = (f"{marks.sum():.0f} of {marks.size}" for marks in (met, on_time))
             ratios = f"{estimate.min():.2f} to {estimate.max():.2f}"
