@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from tamis.data.files import AnyPath, check_output
+from tamis.data.files import AnyPath
 from tamis.errors import counted
+from tamis.project.backups import copy_project
 from tamis.project.store import Project
 from tamis.report.blocks import Block, Result
 
@@ -21,10 +22,12 @@ class Backup(Result):
 
 
 def backup(project: AnyPath, output: AnyPath) -> Backup:
-    """Copy a project, whole, even while people are labelling."""
-    check_output(output, [project])
+    """Copy a project, whole, even while people are labelling.
+
+    It replaces an older backup only if that holds nothing which the project lacks.
+    """
     with Project(project) as opened:
-        opened.copy_to(output)
+        copy_project(opened, output)
     with Project(output) as copy:
         documents, judgements = (
             copy.value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")

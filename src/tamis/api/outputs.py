@@ -13,7 +13,6 @@ from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
 from tamis.data.shards import shards_of
 from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
 from tamis.errors import TamisError
-from tamis.project.store import is_project
 from tamis.report.blocks import Result
 
 if TYPE_CHECKING:
@@ -78,11 +77,7 @@ class Outputs:
             output_format(self.table)
         if unpacked_name(str(self.model)).endswith(SUFFIXES) or str(self.model) == "-":
             raise TamisError(f"{self.model} is no name for a model. Name it like model.tamis.")
-        if is_project(self.model):
-            raise TamisError(
-                f"{self.model} is a project, and its labels would be lost. Choose another name."
-            )
-        if self.report is not None and _path(self.report).suffix.lower() not in (".html", ".htm"):
+        if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
             raise TamisError(
                 f"A report is a web page, so end {self.report} in .html. "
                 "For pictures, give --charts FOLDER."

@@ -1,16 +1,17 @@
-"""Write files whole or not at all, and never over an input."""
+"""Write files whole or not at all, and never over an input or a project."""
 
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
+from tamis.data.databases import database_beside, is_database
 from tamis.errors import TamisError
 
 AnyPath: TypeAlias = str | PathLike[str]
@@ -20,8 +21,11 @@ def no_such_file(name: object) -> TamisError:
     return TamisError(f"There is no file {name}. Check the name and the folder.")
 
 
-def check_output(output: AnyPath, inputs: Iterable[object] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+def check_output(output: AnyPath, inputs: Iterable[object] = (), *, database: bool = False) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would destroy data.
+
+    Only a `database` may have the name of another, and its writer must then compare the two.
+    """
     path = Path(output).expanduser()
     if path.exists() and not path.is_file():
         raise TamisError(f"{output} is a folder or a device. Name a file to write.")
@@ -41,17 +45,29 @@ def check_output(output: AnyPath, inputs: Iterable[object] = ()) -> None:
             and (path.samefile(read) or read.resolve() in path.resolve().parents)
         ):
             raise TamisError(f"{output} is also an input, and would be lost. Choose another name.")
+    if not database and is_database(path):
+        raise TamisError(
+            f"{output} is a project or another database, and would be lost. Choose another name."
+        )
+    if main := database_beside(path):
+        raise TamisError(
+            f"{output} is a name that the database {main.name} needs for itself. Choose another."
+        )
 
 
 @contextmanager
-def replacing(output: AnyPath, *, new: bool = False) -> Iterator[BinaryIO]:
+def replacing(
+    output: AnyPath, *, new: bool = False, last_check: Callable[[], None] | None = None
+) -> Iterator[BinaryIO]:
     """A file that takes the place of `output` only if the block ends without an error.
 
     If it is to be `new`, a file that has the name by then stays, and raises `FileExistsError`.
+    A database is replaced only if there is a `last_check`, and that raises nothing.
     """
-    check_output(output)
+    database = new or last_check is not None
+    check_output(output, database=database)
     path = Path(output).expanduser().resolve()
-    draft = draft_beside(path)
+    draft = path.with_name(f".tamis-{os.urandom(6).hex()}.part")
     try:
         unnamed = _unnamed_in(path.parent)
         with draft.open("xb") if unnamed is None else os.fdopen(unnamed, "wb") as file:
@@ -59,19 +75,22 @@ def replacing(output: AnyPath, *, new: bool = False) -> Iterator[BinaryIO]:
                 os.chmod(draft if unnamed is None else unnamed, stat.S_IMODE(path.stat().st_mode))  # noqa: PTH101
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
+            # A project may have taken the name while the file was being written.
+            check_output(output, database=database)
+            if last_check is not None:
+                last_check()
             if unnamed is not None:
                 # Giving a folder's descriptor makes Python call linkat, which can follow this link.
                 os.link(f"/proc/self/fd/{unnamed}", draft, src_dir_fd=unnamed, follow_symlinks=True)
         if new:
-            path.touch(exist_ok=False)
-        draft.replace(path)
+            _name_new(draft, path)
+        else:
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def draft_beside(path: Path) -> Path:
-    return path.with_name(f".tamis-{os.urandom(6).hex()}.part")
+    if database:
+        _sync_folder(path.parent)
 
 
 def unpacked_name(path: AnyPath) -> str:
@@ -89,3 +108,31 @@ def _unnamed_in(folder: Path) -> int | None:
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
     return None
+
+
+def _name_new(draft: Path, path: Path) -> None:
+    """A link claims the name and fills it in one step, so nobody can open an empty file."""
+    try:
+        os.link(draft, path)
+    except OSError:
+        # This raises again if the name is taken. Otherwise the file system has no links, as FAT.
+        path.touch(exist_ok=False)
+        draft.replace(path)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    # On macOS, fsync leaves the data in the drive's cache. Only local drives there have this call.
+    with suppress(ImportError, AttributeError, OSError):
+        fcntl = import_module("fcntl")
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a new name outlast a power cut. Windows cannot open a folder, and needs no such step."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -2,11 +2,13 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tamis.data.files import AnyPath, draft_beside, replacing
+from tamis.data.databases import SIDE_ENDINGS, connect, is_database, side_file
+from tamis.data.files import AnyPath, replacing
 from tamis.errors import TamisError
 
 _REMEDIES = {
@@ -28,39 +30,48 @@ class StorageError(TamisError):
     """The file could not be read or written. The same request may work later."""
 
 
-def connect(path: AnyPath, mode: str, patience: float = 0) -> sqlite3.Connection:
-    address = f"{Path(path).expanduser().resolve().as_uri()}?mode={mode}"
-    return sqlite3.connect(
-        address, timeout=patience, isolation_level=None, check_same_thread=False, uri=True
-    )
-
-
 def share_safely(database: sqlite3.Connection) -> None:
     """Readers do not wait for a writer, and a commit is on the disk when it returns."""
     database.execute(_PAGES)
+    # Without it, a commit on macOS reaches only the drive's cache.
+    database.execute("PRAGMA fullfsync = ON")
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "trusted_schema = OFF"):
         database.execute(f"PRAGMA {pragma}")
 
 
+def require_side_names(output: AnyPath) -> None:
+    """SQLite deletes what has the name of one of a new database's side files."""
+    for ending in SIDE_ENDINGS:
+        if is_database(side := side_file(Path(output).expanduser(), ending)):
+            raise TamisError(
+                f"A project called {output} would overwrite {side.name}. Choose another name."
+            )
+
+
 @contextmanager
-def drafted(output: AnyPath, *, new: bool = False) -> Iterator[sqlite3.Connection]:
-    """An empty database that becomes `output` as `replacing` says. Even a kill leaves nothing."""
-    draft = draft_beside(Path(output).expanduser().resolve())
-    try:
-        with replacing(output, new=new) as file, draft.open("xb+") as content:
-            with explained(output), closing(connect(draft, "rw")) as database:
-                # SQLite needs a name only to open it. Windows keeps that until it is closed.
-                with suppress(PermissionError):
-                    draft.unlink()
-                database.executescript(
-                    f"{_PAGES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"
-                )
-                yield database
+def drafted(
+    output: AnyPath, last_check: Callable[[], None] | None = None
+) -> Iterator[sqlite3.Connection]:
+    """An empty database that becomes `output` if the block ends without an error.
+
+    Without a `last_check` the name must be free, as `replacing` says.
+    """
+    require_side_names(output)
+    # SQLite's file needs its name while it is open. In the temporary folder, that name is not left
+    # among the user's files by a kill.
+    with (
+        replacing(output, new=last_check is None, last_check=last_check) as file,
+        tempfile.TemporaryDirectory(prefix="tamis-") as scratch,
+    ):
+        draft = Path(scratch, "draft")
+        name = f"{output}, which is first written in {tempfile.gettempdir()},"
+        with explained(name), closing(connect(draft, "rwc")) as database:
+            database.executescript(f"{_PAGES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            yield database
+        with draft.open("rb") as content:
             shutil.copyfileobj(content, file, 2**20)
-            file.seek(_WAL_AT)
-            file.write(_WAL_MARK)
-    finally:
-        draft.unlink(missing_ok=True)
+        file.seek(_WAL_AT)
+        file.write(_WAL_MARK)
 
 
 @contextmanager

@@ -1,21 +1,23 @@
-"""One SQLite file: opening it, writing to it all at once or not at all, and copying it."""
+"""One SQLite file: opening it, and writing to it all at once or not at all."""
 
 from __future__ import annotations
 
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import count, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from tamis.data.databases import connect, is_database, side_file
 from tamis.data.files import AnyPath, check_output, unpacked_name
 from tamis.errors import TamisError
 from tamis.project import schema
-from tamis.project.connecting import connect, drafted, explained, share_safely
+from tamis.project.connecting import drafted, explained, require_side_names, share_safely
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
@@ -24,14 +26,7 @@ _Result = TypeVar("_Result")
 
 def is_project(path: Any) -> bool:
     """Whether `path` names a SQLite file. `Project` checks the rest."""
-    if not isinstance(path, str | PathLike) or not Path(path).expanduser().is_file():
-        return False
-    # Closing any handle on a file drops this process's locks on it, so SQLite itself is asked.
-    try:
-        with closing(connect(path, "ro&immutable=1")) as database:
-            return bool(database.execute("PRAGMA page_count").fetchone()[0])
-    except sqlite3.Error as error:
-        return error.sqlite_errorname == "SQLITE_CORRUPT"
+    return isinstance(path, str | PathLike) and is_database(Path(path).expanduser())
 
 
 def project_for(data: Path) -> Path:
@@ -43,9 +38,10 @@ def project_for(data: Path) -> Path:
 
 def change_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
     """Run `change` in one transaction. A project that is made for it appears only if that works."""
-    if not (Path(path).expanduser().exists() or _log_of(path).exists()):
+    place = Path(path).expanduser()
+    if not (place.exists() or side_file(place, "-wal").exists()):
         # Another process may be first, and the change then goes into its project.
-        with suppress(FileExistsError), drafted(path, new=True) as draft:
+        with suppress(FileExistsError), drafted(path) as draft:
             project = Project(path, draft=draft)
             with project.writing():
                 return change(project)
@@ -73,8 +69,11 @@ class Project:
                 raise TamisError(
                     f"There is no project {path}. Make one with tamis add PROJECT DATA."
                 )
-            check_output(path)
-        with explained(path):
+            check_output(path, database=True)
+            require_side_names(path)
+        # A draft's errors are explained by its maker, who knows where it lies.
+        self._explained = nullcontext if draft else partial(explained, self.name)
+        with self._explained():
             self.database = draft or connect(path, "rwc", patience)
             try:
                 self._prepare(shared=draft is None)
@@ -150,13 +149,6 @@ class Project:
         row = self.database.execute(query, parameters).fetchone()
         return row and row[0]
 
-    def copy_to(self, output: AnyPath) -> None:
-        """A whole, consistent copy, whoever is writing meanwhile."""
-        if _log_of(output).exists():
-            raise TamisError(f"{output} is a project in use. Choose another name.")
-        with drafted(output) as copy:
-            self.database.backup(copy)
-
     def _prepare(self, *, shared: bool) -> None:
         ours = self.value("PRAGMA application_id") == schema.APPLICATION_ID
         if not ours and self.value("SELECT count(*) FROM sqlite_master"):
@@ -177,7 +169,7 @@ class Project:
         if self.database.in_transaction:
             yield
             return
-        with explained(self.name):
+        with self._explained():
             self.database.execute(begin)
             try:
                 yield
@@ -190,7 +182,3 @@ class Project:
             f"{self.name} is not a tamis project, and was left as it is. "
             f"Name the project first, like pile{SUFFIX}."
         )
-
-
-def _log_of(path: AnyPath) -> Path:
-    return Path(f"{Path(path).expanduser()}-wal")
