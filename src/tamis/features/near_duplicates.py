@@ -1,7 +1,8 @@
 """Group texts that are the same or nearly so.
 
 Two texts are near duplicates when the Jaccard similarity of their sets of words and word pairs
-reaches a threshold. MinHash (Broder 1997) proposes pairs, and each is then checked exactly.
+reaches a threshold, boilerplate aside. MinHash (Broder 1997) proposes pairs, and each is then
+checked exactly.
 """
 
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import rensa
 
-from tamis.features import strings
-from tamis.features.documents import Documents, Texts, chunks
+from tamis.features.boilerplate import without_boilerplate
+from tamis.features.documents import Texts
 from tamis.features.ngrams import count_ngrams
-from tamis.features.tokens import tokenise
+from tamis.features.words import Words, words_of
 from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int32s, Int64s, Out, offsets_of
 from tamis.native.kernels import kernel, step
 from tamis.native.threads import in_order
@@ -50,7 +51,8 @@ def near_duplicates(texts: Texts, threads: int | None) -> Int64s:
 def originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int64s, Float32s]:
     """For each text the earlier one that it repeats, or else its own row, and their similarity.
 
-    A text that is repeated repeats none itself. At 1, even the order of words must agree.
+    A text that is repeated repeats none itself. At 1, even boilerplate and the order of words must
+    agree.
     """
     rows = len(texts)
     repeated, found = np.arange(rows), np.ones(rows, np.float32)
@@ -59,7 +61,11 @@ def originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int
 
 
 def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
-    pieces = list(zip(*in_order(_sketched, chunks({"text": texts}), threads), strict=True))
+    words = words_of(texts, threads)
+    if similarity < 1:
+        words = without_boilerplate(words)
+    pieces = list(zip(*in_order(_sketched, words.parts(), threads), strict=True))
+    del words
     sizes, keys, bands, signs = (np.concatenate(pieces.pop(0)) for _ in range(4))
     firsts, filled = np.arange(len(texts)), sizes.nonzero()[0]
     sets = offsets_of(sizes), keys, np.empty(4 * int(sizes.max(initial=1)), np.int32)
@@ -77,10 +83,10 @@ def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
     return _Groups(*sets, equals, firsts)
 
 
-def _sketched(piece: Documents) -> tuple[Array, Array, Array, Array]:
+def _sketched(piece: Words) -> tuple[Array, Array, Array, Array]:
     """Each row's number of terms; their hashes; a hash of the whole text and of each band of its
     signature; and the signature's low bytes."""
-    tokens = tokenise(strings.for_tokenising(piece["text"]))
+    tokens = piece.as_tokens()
     grams, hashes = count_ngrams(tokens, 1, 2), _BANDS * _HASHES_A_BAND
     sketch = rensa.RMinHash.digest_matrix_from_flat_token_hashes
     found = sketch(grams.keys, grams.offsets.astype(np.uint64), hashes, 0).to_rows()

@@ -1,0 +1,292 @@
+"""Remove boilerplate, such as greetings, signatures and footers, before texts are compared.
+
+Boilerplate is a span of tokens that many rows share although each has a message of its own. A text
+that is repeated with small edits also has spans that many rows share, but those rows say nothing
+else, so it stays.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.data.folds import group_duplicates
+from tamis.features.shared_spans import Spans, mixed, shared_spans
+from tamis.features.words import LINE_END, WORD, Words
+from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
+from tamis.native.kernels import kernel, step
+
+_MANY_ROWS, _MANY_OF_FEW_ROWS = 5, 3
+# This many new words in a row are a message. Fewer are an edit, or a field of a template.
+_MESSAGE = 3
+# A row with more sets of typical rows than this keeps its last result, so that time stays linear.
+_MOST_COMPARISONS = 4
+_FILTER_BYTES = 8
+"""For each token of a row."""
+
+
+class _Votes(NamedTuple):
+    """For each occurrence of a span, which of the span's rows have a message."""
+
+    own: Bools
+    by_many: Bools
+    by_a_quarter: Bools
+
+
+def without_boilerplate(words: Words) -> Words:
+    """No row is left without a word, if it had one."""
+    prints = np.empty(words.offsets.size - 1, np.uint64)
+    _fingerprint(words.hashes, words.offsets, prints)
+    # Exact copies count as one row, however many there are.
+    groups, firsts = group_duplicates(prints)
+    many = max(min(_MANY_ROWS, firsts.size), _MANY_OF_FEW_ROWS)
+    kinds = [spans for spans in shared_spans(words, np.sort(firsts), many) if spans.rows.size]
+    if not kinds:
+        return words
+    vocabulary = _vocabulary(words, kinds)
+
+    # The rows of a repeated text differ in their footers, and those of a footer in their repeated
+    # texts. So footers are first told by messages that no other rows have, and then overlooked.
+    shared = _covered(words, kinds, [np.ones(spans.rows.size, bool) for spans in kinds])
+    first = [_votes(words, spans, vocabulary, shared, many) for spans in kinds]
+    overlooked = _covered(words, kinds, [votes.by_many for votes in first])
+    second = [_votes(words, spans, vocabulary, overlooked, many) for spans in kinds]
+    # Where few of a span's rows have a message, the others are a repeated text.
+    chosen = [votes.by_a_quarter | (votes.by_many & votes.own) for votes in second]
+    dropped, peaks = _covered(words, kinds, chosen), _peaks(words, kinds, chosen)
+    surest = _covered(words, kinds, [votes.by_a_quarter for votes in first])
+    _settle_rows(words.flags, words.offsets, firsts[groups], surest, peaks, dropped)
+    return words.without(dropped)
+
+
+def _vocabulary(words: Words, kinds: list[Spans]) -> Bytes:
+    """For each typical row, a Bloom filter with one hash of its words and word pairs."""
+    rows = np.unique(np.concatenate([spans.typical[spans.sharing > 0].ravel() for spans in kinds]))
+    bits = np.zeros(_FILTER_BYTES * (words.flags.size + 1), np.uint8)
+    _add_rows(words.hashes, words.offsets, rows, bits)
+    return bits
+
+
+def _votes(words: Words, spans: Spans, vocabulary: Bytes, overlooked: Bools, many: int) -> _Votes:
+    own, counts = np.empty(spans.rows.size, bool), np.zeros_like(spans.sharing)
+    found = own, counts, np.full(counts.size, -1)
+    _compare(*words, overlooked, vocabulary, spans.rows, spans.numbers, spans.typical, *found)
+    by_a_quarter = (4 * counts >= spans.sharing) & (counts >= max(many - 1, _MANY_OF_FEW_ROWS))
+    return _Votes(own, (counts >= many)[spans.numbers], by_a_quarter[spans.numbers])
+
+
+def _peaks(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Int32s:
+    """For each token, the most rows that share one of the chosen spans over it."""
+    peaks = np.zeros(words.flags.size, np.int32)
+    for spans, some in zip(kinds, chosen, strict=True):
+        _raise_peaks(spans.starts, spans.stops, spans.numbers, spans.sharing, some, peaks)
+    return peaks
+
+
+def _covered(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Bools:
+    peaks, covered = _peaks(words, kinds, chosen), np.zeros(words.flags.size, bool)
+    for spans, some in zip(kinds, chosen, strict=True):
+        occurrences = spans.starts, spans.stops, spans.numbers, spans.sharing, some
+        _cover(*occurrences, int(spans.whole), peaks, covered)
+    return covered
+
+
+@kernel
+def _fingerprint(hashes: UInt64s, offsets: Int64s, prints: Out[UInt64s]) -> None:
+    for row in range(prints.size):
+        total = np.uint64(0)
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total = mixed(total, hashes[at])
+        prints[row] = total
+
+
+@step
+def _pair(hashes: UInt64s, start: int, stop: int, at: int) -> np.uint64:
+    """The key of the pair of tokens that ends at `at`. The row's edges count as tokens."""
+    before = hashes[at - 1] if at > start else np.uint64(0)
+    return mixed(before, hashes[at] if at < stop else np.uint64(0))
+
+
+@step
+def _place(offsets: Int64s, row: int, key: np.uint64) -> tuple[int, int]:
+    """The byte and the bit that say whether a row has a key."""
+    size = 8 * _FILTER_BYTES * (offsets[row + 1] - offsets[row])
+    bit = np.int64(key >> np.uint64(32)) * size >> 32
+    return int(_FILTER_BYTES * offsets[row] + (bit >> 3)), int(bit & 7)
+
+
+@kernel
+def _add_rows(hashes: UInt64s, offsets: Int64s, rows: Int64s, bits: Out[Bytes]) -> None:
+    for row in rows:
+        start, stop = offsets[row], offsets[row + 1]
+        for at in range(start, stop + 1):
+            for key in (_pair(hashes, start, stop, at), hashes[min(at, stop - 1)]):
+                byte, bit = _place(offsets, row, key)
+                bits[byte] |= 1 << bit
+
+
+@step
+def _is_usual(bits: Bytes, offsets: Int64s, typical: tuple[int, int, int], key: np.uint64) -> bool:
+    """Whether two of three typical rows have a key."""
+    count = 0
+    for row in typical:
+        byte, bit = _place(offsets, row, key)
+        count += bits[byte] >> bit & 1
+    return count >= 2
+
+
+@step
+def _has_message(
+    hashes: UInt64s,
+    flags: Bytes,
+    offsets: Int64s,
+    overlooked: Bools,
+    bits: Bytes,
+    typical: tuple[int, int, int],
+    row: int,
+) -> bool:
+    """Whether a row has `_MESSAGE` unusual words with no usual pair between, or a line of them."""
+    start, stop = offsets[row], offsets[row + 1]
+    run, new_line = 0, True
+    for at in range(start, stop):
+        if overlooked[at]:
+            run, new_line = 0, False
+        elif flags[at] & WORD:
+            if not _is_usual(bits, offsets, typical, hashes[at]):
+                run += 1
+            else:
+                new_line = False
+                if _is_usual(bits, offsets, typical, _pair(hashes, start, stop, at + 1)):
+                    run = 0
+        if run >= _MESSAGE or (flags[at] & LINE_END and new_line and run):
+            return True
+        if flags[at] & LINE_END:
+            run, new_line = 0, True
+    return False
+
+
+@kernel
+def _compare(
+    hashes: UInt64s,
+    flags: Bytes,
+    offsets: Int64s,
+    overlooked: Bools,
+    bits: Bytes,
+    rows: Int64s,
+    numbers: Int32s,
+    typical: Grid[Int64s],
+    has_message: Out[Bools],
+    counts: Out[Int32s],
+    last_rows: Out[Int64s],
+) -> None:
+    """Compare the row of each occurrence with the typical rows of its span."""
+    compared, comparisons, found = (-1, -1, -1), 0, False
+    for at in range(rows.size):
+        row, span = rows[at], numbers[at]
+        if at and rows[at - 1] != row:
+            compared, comparisons = (-1, -1, -1), 0
+        others = typical[span, 0], typical[span, 1], typical[span, 2]
+        if others != compared and comparisons < _MOST_COMPARISONS:
+            found = _has_message(hashes, flags, offsets, overlooked, bits, others, row)
+            compared, comparisons = others, comparisons + 1
+        has_message[at] = found
+        counts[span] += found and last_rows[span] != row
+        last_rows[span] = row
+
+
+@kernel
+def _raise_peaks(
+    starts: Int64s,
+    stops: Int64s,
+    numbers: Int32s,
+    sharing: Int32s,
+    chosen: Bools,
+    peaks: Out[Int32s],
+) -> None:
+    for one in range(starts.size):
+        for at in range(starts[one], stops[one] if chosen[one] else 0):
+            peaks[at] = max(peaks[at], sharing[numbers[one]])
+
+
+@kernel
+def _cover(
+    starts: Int64s,
+    stops: Int64s,
+    numbers: Int32s,
+    sharing: Int32s,
+    chosen: Bools,
+    whole: int,
+    peaks: Int32s,
+    covered: Out[Bools],
+) -> None:
+    """A shingle that overlaps commoner boilerplate is passed over: it reaches into a message."""
+    for one in range(starts.size):
+        peak = 0
+        for at in range(starts[one], stops[one] if chosen[one] else 0):
+            peak = max(peak, peaks[at])
+        if chosen[one] and (whole or sharing[numbers[one]] >= 0.9 * peak):
+            for at in range(starts[one], stops[one]):
+                covered[at] = True
+
+
+@step
+def _drop_fields(flags: Bytes, start: int, stop: int, shortest: int, dropped: Bools) -> None:
+    """Drop each stretch of under `shortest` words, such as a ticket number or a signer's name,
+    that lies between boilerplate, or on lines of its own before or after it, or has no word."""
+    opening, run = start, 0
+    for at in range(start, stop + 1):
+        if at < stop and not dropped[at]:
+            run += flags[at] & WORD
+            continue
+        if opening == start:
+            apart = start < at < stop and flags[at - 1] & LINE_END != 0
+        else:
+            apart = at < stop or flags[opening - 1] & LINE_END != 0
+        if run < shortest and (apart or not run):
+            for place in range(opening, at):
+                dropped[place] = True
+        opening, run = at + 1, 0
+
+
+@step
+def _most_words(flags: Bytes, start: int, stop: int, dropped: Bools) -> int:
+    """The words of the longest stretch that is not dropped."""
+    most = run = 0
+    for at in range(np.uint64(start), np.uint64(stop)):
+        run = 0 if dropped[at] else run + (flags[at] & WORD)
+        most = max(most, run)
+    return most
+
+
+@kernel
+def _settle_rows(
+    flags: Bytes,
+    offsets: Int64s,
+    originals: Int64s,
+    surest: Bools,
+    peaks: Int32s,
+    dropped: Out[Bools],
+) -> None:
+    """Give back what a row cannot do without, drop the fields of templates, and treat copies alike.
+
+    If only an edit would be left, the row loses just the `surest` boilerplate. If nothing would be
+    left, it keeps its least common spans.
+    """
+    for row in range(originals.size):
+        start, stop = offsets[row], offsets[row + 1]
+        if originals[row] != row:
+            for at in range(start, stop):
+                dropped[at] = dropped[at - start + offsets[originals[row]]]
+            continue
+        most = _most_words(flags, start, stop, dropped)
+        if 0 < most < _MESSAGE:
+            for at in range(start, stop):
+                dropped[at] &= surest[at]
+            most = _most_words(flags, start, stop, dropped)
+        if most:
+            _drop_fields(flags, start, stop, min(_MESSAGE, most), dropped)
+            continue
+        least = originals.size
+        for at in range(start, stop):
+            least = min(least, peaks[at]) if flags[at] & WORD else least
+        for at in range(start, stop):
+            dropped[at] &= peaks[at] > 2 * least

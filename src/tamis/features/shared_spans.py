@@ -1,0 +1,206 @@
+"""Find the lines, clauses and shingles (runs of a fixed number of tokens) that many rows share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.features.words import LINE_END, STOP, WORD, Words
+from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
+from tamis.native.kernels import kernel, step
+
+# The shorter a span, the likelier it is to be an ordinary phrase, and the larger the share of the
+# rows that must have it. A whole line needs no share.
+_SHARE_BY_SHINGLE_SIZE = {12: 0.0, 6: 0.05, 3: 0.25}
+_SHARE_BY_ENDING = {LINE_END: 0.0, LINE_END | STOP: 0.01}
+# Spans that must be in many rows are looked for in a sample, in which they occur about this often.
+_EXPECTED_IN_SAMPLE = 40
+_FILTER_SIZE = 2**20
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+class Spans(NamedTuple):
+    """The occurrences of spans of one kind, in the order of the texts, and facts of each span."""
+
+    starts: Int64s
+    stops: Int64s
+    rows: Int64s
+    numbers: Int32s
+    """Which span each occurrence is of."""
+    sharing: Int32s
+    """For each span, how many rows have it."""
+    typical: Int64s
+    """(spans, 3): the first, the middle and the last of those rows."""
+    whole: bool
+    """Whether they are lines or clauses. A shingle can start and stop anywhere."""
+
+
+def shared_spans(words: Words, rows: Int64s, many: int) -> Iterator[Spans]:
+    """The spans that `many` of these `rows` have, or more."""
+    keys = np.empty(words.flags.size, np.int32)
+    for size, share in _SHARE_BY_SHINGLE_SIZE.items():
+        least = max(many, int(share * rows.size))
+        sample = _sample(rows, least)
+        count = _hash_shingles(*words, sample, size, keys)
+        common = _frequent(keys[:count], least if sample.size == rows.size else many * 2)
+        if common.size:
+            if sample.size < rows.size:
+                count = _hash_shingles(*words, rows, size, keys)
+            places, numbers = _find(keys[:count], common)
+            # Keys are packed row after row, with one for each token.
+            reached = np.diff(words.offsets)[rows].cumsum()
+            owners = reached.searchsorted(places, "right")
+            starts = places + (words.offsets[rows + 1] - reached)[owners]
+            yield _spans(starts, starts + size, rows[owners], numbers, least, whole=False)
+    bounds = np.empty((words.flags.size, 3), np.int64)
+    for ending, share in _SHARE_BY_ENDING.items():
+        least = max(many, int(share * rows.size))
+        count = _hash_segments(*words, rows, ending, bounds, keys)
+        if (common := _frequent(keys[:count], least)).size:
+            places, numbers = _find(keys[:count], common)
+            starts, stops, owners = bounds[places].T
+            yield _spans(starts, stops, owners, numbers, least, whole=True)
+
+
+def _sample(rows: Int64s, least: int) -> Int64s:
+    if least <= _EXPECTED_IN_SAMPLE:
+        return rows
+    return rows[np.random.default_rng(0).random(rows.size) < _EXPECTED_IN_SAMPLE / least]
+
+
+def _frequent(keys: Int32s, least: int) -> Int32s:
+    """The keys, other than 0, that occur `least` times or more, in rising order."""
+    ordered = np.sort(keys)
+    ordered = ordered[ordered.searchsorted(np.int32(1)) :]
+    # A run of `least` equal keys covers two neighbours among these.
+    spaced = ordered[:: least // 2]
+    common = np.unique(spaced[1:][spaced[1:] == spaced[:-1]])
+    counts = ordered.searchsorted(common, "right") - ordered.searchsorted(common)
+    return np.asarray(common[counts >= least])
+
+
+def _find(keys: Int32s, common: Int32s) -> tuple[Int64s, Int32s]:
+    """The places of the keys that are `common`, and their numbers there."""
+    possible = np.zeros(_FILTER_SIZE, bool)
+    possible[common % _FILTER_SIZE] = True
+    places, numbers = np.empty(keys.size, np.int64), np.empty(keys.size, np.int32)
+    count = _look_up(keys, common, possible, places, numbers)
+    return places[:count], numbers[:count]
+
+
+def _spans(
+    starts: Int64s, stops: Int64s, rows: Int64s, numbers: Int32s, least: int, *, whole: bool
+) -> Spans:
+    """Without the spans that are frequent only because a few rows repeat them."""
+    sharing, passed = np.zeros((2, numbers.max() + 1), np.int32)
+    typical = np.zeros((sharing.size, 3), np.int64)
+    _find_typical(np.ascontiguousarray(rows), numbers, sharing, passed, typical)
+    kept = (sharing >= least)[numbers]
+    return Spans(starts[kept], stops[kept], rows[kept], numbers[kept], sharing, typical, whole)
+
+
+@step
+def mixed(total: np.uint64, key: np.uint64) -> np.uint64:
+    """A hash of two keys, in this order. Its high bits are the best."""
+    return np.uint64(((total ^ total >> _HALF) * _ODD + key) * _ODD)
+
+
+@step
+def _key(total: np.uint64) -> int:
+    """A hash from 1 to 2**31 - 1."""
+    return int(max(np.int64(total * _ODD >> np.uint64(33)), np.int64(1)))
+
+
+@kernel
+def _hash_shingles(
+    hashes: UInt64s, flags: Bytes, offsets: Int64s, rows: Int64s, size: int, keys: Out[Int32s]
+) -> int:
+    """For each token, a rolling hash (Karp and Rabin 1987) of the `size` that start there, or 0.
+
+    No shingle starts at a full stop or the like, which belongs to the words before it.
+    """
+    power, count = np.uint64(1), 0
+    for _ in range(size - 1):
+        power *= _ODD
+    for row in rows:
+        total, start, length = np.uint64(0), offsets[row], offsets[row + 1] - offsets[row]
+        for at in range(min(size - 1, length)):
+            total = total * _ODD + hashes[start + at]
+            keys[count + length - 1 - at] = 0
+        for at in range(length - size + 1):
+            first = np.uint64(start + at)
+            total = total * _ODD + hashes[first + np.uint64(size - 1)]
+            keys[np.uint64(count + at)] = _key(total) * (flags[first] & STOP == 0)
+            total -= hashes[first] * power
+        count += length
+    return count
+
+
+@kernel
+def _hash_segments(
+    hashes: UInt64s,
+    flags: Bytes,
+    offsets: Int64s,
+    rows: Int64s,
+    ending: int,
+    bounds: Out[Grid[Int64s]],
+    keys: Out[Int32s],
+) -> int:
+    """Cut the rows after each token with a flag in `ending`. Returns the number of segments.
+
+    `bounds` gets the start, stop and row of each. A clause with no word, such as a part of a
+    number, is left out.
+    """
+    count = 0
+    for row in rows:
+        total, start, seen = np.uint64(0), offsets[row], 0
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total = total * _ODD + hashes[at]
+            seen |= flags[at]
+            if flags[at] & ending:
+                stop = np.int64(at) + 1
+                bounds[count, 0], bounds[count, 1], bounds[count, 2] = start, stop, row
+                keys[count] = _key(total)
+                count += seen & WORD != 0 or ending == LINE_END
+                total, start, seen = np.uint64(0), stop, 0
+    return count
+
+
+@kernel
+def _look_up(
+    keys: Int32s, common: Int32s, possible: Bools, places: Out[Int64s], numbers: Out[Int32s]
+) -> int:
+    """Find the keys that are in the sorted `common`. `possible` marks the low bits of those."""
+    count = 0
+    for at in range(keys.size):
+        if possible[np.uint32(keys[at] & (_FILTER_SIZE - 1))]:
+            low, size = 0, common.size
+            while size > 1:
+                low += size // 2 * (common[low + size // 2] <= keys[at])
+                size -= size // 2
+            places[count], numbers[count] = at, low
+            count += common[low] == keys[at]
+    return count
+
+
+@kernel
+def _find_typical(
+    rows: Int64s,
+    numbers: Int32s,
+    sharing: Out[Int32s],
+    passed: Out[Int32s],
+    typical: Out[Grid[Int64s]],
+) -> None:
+    for at in range(rows.size):
+        span = numbers[at]
+        if not sharing[span]:
+            typical[span, 0] = typical[span, 1] = rows[at]
+        if not sharing[span] or typical[span, 2] != rows[at]:
+            sharing[span] += 1
+            typical[span, 2] = rows[at]
+    for at in range(rows.size):
+        span = numbers[at]
+        if typical[span, 1] != rows[at] and passed[span] < sharing[span] // 2:
+            passed[span] += 1
+            typical[span, 1] = rows[at]
