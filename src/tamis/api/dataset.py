@@ -24,6 +24,7 @@ from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
+from tamis.evaluation.leakage import describe_leakage
 from tamis.evaluation.splits import Labelled, Splitting
 from tamis.features.counts import Corpus
 from tamis.features.settings import Field, columns_by_kind
@@ -140,15 +141,12 @@ def open_dataset(
         )
     rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times, copies)
     decision = plan_decision(model, targets, weights)
+    source.notes += describe_leakage(rows, corpus, duplicates if group else groups)
     expected = Expected(
         corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
     )
+    source.notes += corpus.notes
     sheet = Sheet(whole, rows, source.notes)
-    if corpus.fluency < 0.5:
-        source.notes.append(
-            "The encoder knows few of these words. "
-            "If they are not English, try --encoder multilingual."
-        )
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 

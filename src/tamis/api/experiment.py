@@ -9,10 +9,10 @@ import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.progress import Progress
-from tamis.errors import TamisError
+from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.estimates import Estimate, Estimator
 from tamis.evaluation.metrics import Metric, Predicted, metric_named
-from tamis.evaluation.splits import Splitting, Validation, on_other_rows, split_rows
+from tamis.evaluation.splits import Labelled, Splitting, Validation, on_other_rows, split_rows
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.recipes import RECIPES
 from tamis.model.targets import is_imbalanced, rarer_class
@@ -111,9 +111,26 @@ def experiment_on(
         if rows.times is not None:
             seen = seen[np.nan_to_num(rows.times[seen], nan=-np.inf).argsort(kind="stable")]
         validation, notes = on_other_rows(seen, other.rows, "dev"), notes + other.notes
+    if dev is None:
+        notes += _untrained_classes(rows, validation)
     metric = metric or usual_metric(dataset)
     trials = trials_on(dataset, about_one_class=metric.name.startswith(_ABOUT_ONE_CLASS))
     return Experiment(dataset, trials, validation, metric, notes + validation.notes, progress)
+
+
+def _untrained_classes(rows: Labelled, validation: Validation) -> list[str]:
+    """A note on the scored labels that their split's training rows lack."""
+    counts = np.zeros(rows.targets.classes.size)
+    for split in validation.splits:
+        trained = rows.targets.take(split.seen).totals() > 0
+        counts += rows.targets.take(np.asarray(split.unseen)).totals() * ~trained
+    if not counts.any():
+        return []
+    return [
+        f"Unknown classes: {quoted(rows.targets.classes[counts > 0], 5)} had no training row for "
+        f"{counted(int(counts.sum()), 'scored label')}. Accuracy counts those as wrong, and "
+        "macro F1 and log loss leave them out."
+    ]
 
 
 _ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision", "caught")

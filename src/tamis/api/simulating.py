@@ -187,6 +187,7 @@ def simulate(
     pile = read_pile(rows.frame[pool], settings, threads)
     if settings.preset == "semantic":
         pile = with_meaning(pile, settings.encoder, threads, partial(progress, "Embedding"))
+        notes += [note for note in pile.notes if note not in notes]
     has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
     truth = [tuple(compress(count(), row)) for row in has.tolist()]
     teaching = settings.sought is None

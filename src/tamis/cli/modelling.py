@@ -6,6 +6,7 @@ from typing import Any
 
 from tamis.cli.console import show, show_pictures, showing_progress
 from tamis.cli.options import (
+    ENCODER,
     LABELLED_DATA,
     add_general,
     add_ray,
@@ -74,7 +75,7 @@ def add_modelling(
     add("--weight", metavar="COL", help="a column of row weights")
 
     add = parser.add_argument_group("the semantic and finetune presets").add_argument
-    add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
+    add("--encoder", metavar="NAME", help=ENCODER)
     add(
         "--describe",
         dest="descriptions",

@@ -6,6 +6,7 @@ from typing import Any
 
 from tamis.model import options
 
+ENCODER = "minilm, multilingual, large, a hub name or a folder; by default the language decides"
 LABELLED_DATA = "a labelled table, shards, a project, a fastText file, or a folder per class"
 
 
@@ -75,7 +76,7 @@ def add_embedding(parser: ArgumentParser, fast: str) -> None:
     add = parser.add_argument
     add("--preset", metavar="NAME", help=f"semantic (the default), or fast: {fast}, no download")
     add_ray(parser)
-    add("--encoder", metavar="NAME", help="multilingual, large, a name on the hub, or a folder")
+    add("--encoder", metavar="NAME", help=ENCODER)
 
 
 def add_layout(parser: ArgumentParser) -> None:

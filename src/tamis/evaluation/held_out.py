@@ -35,7 +35,7 @@ def predict_held_out(
         model, predicted = trial.model, trial.test
         if size is not None:
             sample = model.documents(spaced(trial.data.frame[trial.seen]), model.fields_)
-            predicted = trial.unseen.predicted_by(model := shrunk(model, size, sample=sample))
+            predicted = trial.test_by(model := shrunk(model, size, sample=sample))
         return predicted, surest_mistakes(model, trial.unseen, predicted), trial.test
 
     (results,) = trials.run([Candidate()], splits, measure, done)

@@ -31,11 +31,39 @@ class Predicted:
     groups: Int64s
     """Equal for rows that are duplicates or in one of the user's groups."""
     positive: int | None
+    untrained: Bools | None = None
+    """`unknown`, where a split's training rows lacked some of the model's classes."""
 
     def take(self, rows: Array) -> Predicted:
         answers = (self.probabilities[rows], self.chosen[rows])
         kin = (self.duplicates[rows], self.groups[rows])
-        return Predicted(self.truth.take(rows), *answers, *kin, self.positive)
+        untrained = None if self.untrained is None else self.untrained[rows]
+        return Predicted(self.truth.take(rows), *answers, *kin, self.positive, untrained)
+
+    def trained_on(self, targets: Targets) -> Predicted:
+        """For a model of these labels, which knows only the classes that occur in them."""
+        return replace(self, untrained=self._lacking(targets.totals() > 0))
+
+    @property
+    def unknown(self) -> Bools:
+        """Which true labels the model never learnt: by row or, if multi-label, by row and class."""
+        if self.untrained is not None:
+            return self.untrained
+        return self._lacking(np.ones(self.probabilities.shape[1], bool))
+
+    @property
+    def known(self) -> Predicted:
+        """Without the rows of unknown classes or, if multi-label, without those labels."""
+        if not (unknown := self.unknown).any():
+            return self
+        if not self.truth.multi_label:
+            return self.take(~unknown)
+        truth = replace(self.truth, codes=self.truth.codes & ~unknown)
+        return replace(self, truth=truth, untrained=None)
+
+    def _lacking(self, learnt: Bools) -> Bools:
+        lacking, codes = ~self._padded(learnt[None])[0], self.truth.codes
+        return np.asarray(codes & lacking if self.truth.multi_label else lacking[codes])
 
     @property
     def actual(self) -> Bools:
@@ -100,7 +128,8 @@ def pooled(parts: Sequence[Predicted]) -> Predicted:
     arrays = [(p.truth.codes, p.probabilities, p.chosen, p.duplicates, p.groups) for p in parts]
     codes, shares, chosen, duplicates, groups = map(np.concatenate, zip(*arrays, strict=True))
     truth = replace(parts[0].truth, codes=codes)
-    return Predicted(truth, shares, chosen, duplicates, groups, parts[0].positive)
+    unknown = np.concatenate([part.unknown for part in parts])
+    return Predicted(truth, shares, chosen, duplicates, groups, parts[0].positive, unknown)
 
 
 def accuracy(predicted: Predicted) -> float:
@@ -117,7 +146,9 @@ def top_accuracy(predicted: Predicted, k: int) -> float:
 
 
 def log_loss(predicted: Predicted) -> float:
-    return float(-np.log(np.maximum(predicted.chances, _LEAST_PROBABILITY)).mean())
+    """Over known classes: an unknown one has no probability, and so no finite loss."""
+    losses = -np.log(np.maximum(predicted.known.chances, _LEAST_PROBABILITY))
+    return float(losses.mean()) if losses.size else np.nan
 
 
 def calibration_bins(confidence: Float64s) -> Int64s:
@@ -138,6 +169,14 @@ def class_counts(predicted: Predicted) -> Float64s:
         return np.array([(actual & guessed).sum(0), actual.sum(0), guessed.sum(0)], np.float64)
     given = replace(truth, codes=predicted.chosen)
     return np.stack([truth.totals(predicted.right), truth.totals(), given.totals()])
+
+
+def known_counts(predicted: Predicted) -> Float64s:
+    """`class_counts` for averages over classes. A row of an unknown class lowers the precision of
+    the class that it was given, but its own class is not counted."""
+    counts = class_counts(predicted)
+    counts[1] = predicted.known.truth.totals()
+    return counts
 
 
 def class_shares(counts: Array) -> Float64s:
@@ -163,7 +202,7 @@ def ranked(predicted: Predicted, measure: Callable[[Float64s, Bools], float]) ->
 
 
 def _of_positive(predicted: Predicted, place: int) -> float:
-    counts = class_counts(predicted)
+    counts = known_counts(predicted)
     chosen = counts if predicted.positive is None else counts[:, [predicted.positive]]
     return float(macro(chosen)[place])
 
@@ -182,7 +221,7 @@ class Metric:
 
 _METRICS = [
     Metric("accuracy", "accuracy", accuracy, decides=True),
-    Metric("macro_f1", "macro F1", lambda p: float(macro(class_counts(p))[2]), decides=True),
+    Metric("macro_f1", "macro F1", lambda p: float(macro(known_counts(p))[2]), decides=True),
     Metric("micro_f1", "micro F1", lambda p: float(micro(class_counts(p))[2]), decides=True),
     Metric("precision", "precision", partial(_of_positive, place=0), decides=True),
     Metric("recall", "recall", partial(_of_positive, place=1), decides=True),

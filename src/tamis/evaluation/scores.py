@@ -1,7 +1,7 @@
 """Scores of a set of predictions against the true labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,35 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class KnownScores:
+    """Scores without the rows of unknown classes or, for multi-label data, without those labels."""
+
+    rows: int
+    accuracy: float
+    accuracy_interval: Interval
+    macro_f1: float
+    macro_f1_interval: Interval
+    micro_f1: float | None
+
+
+@dataclass(frozen=True)
+class UnknownClass:
+    label: Any
+    rows: int
+    taken_for: Any
+    """The class that its rows were given most often, if any."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The labels that were in none of the rows that the model was trained on."""
+
+    rows: int
+    classes: list[UnknownClass]
+    """The largest first."""
+
+
+@dataclass(frozen=True)
 class Scores:
     rows: int
     accuracy: float
@@ -47,6 +76,7 @@ class Scores:
     baseline: float
     """The accuracy of always giving the commonest answer."""
     macro_f1: float
+    """Like `log_loss` and `per_class`, it is over the classes that the model knows."""
     macro_f1_interval: Interval
     log_loss: float
     ece: float
@@ -64,6 +94,8 @@ class Scores:
     average_precision: float | None = None
     caught: dict[str, float] | None = None
     """For some percentages of the rows, read likeliest first, the share of positives in them."""
+    known: KnownScores | None = None
+    unknown: Unknown | None = None
 
 
 def score(predicted: Predicted) -> Scores:
@@ -74,22 +106,28 @@ def score(predicted: Predicted) -> Scores:
         for numbers in (predicted.duplicates, predicted.groups)
     )
     buckets = np.stack([_by_bucket(t, groups) for t in (actual & guessed, actual, guessed)], axis=1)
-    counts, worth = buckets.sum(axis=0), intervals.grouped_worth(right, duplicates, groups)
+    known_buckets = buckets.copy()
+    extra: dict[str, Any] = {}
+    if predicted.unknown.any():
+        unknown = actual & predicted.unknown.reshape(len(actual), -1)
+        known_buckets[:, 1] -= _by_bucket(unknown, groups)
+        extra["unknown"] = _unknown(truth, unknown, guessed)
+        extra["known"] = _known(predicted.known)
+    counts, worth = known_buckets.sum(axis=0), intervals.grouped_worth(right, duplicates, groups)
 
     def effective(rows: Bools | slice = slice(None)) -> float:
         return intervals.effective_rows(duplicates[rows]) * worth
 
-    def f1(average: Callable[[Array], Array]) -> tuple[float, Interval]:
-        interval = intervals.bootstrap(lambda c: average(c.swapaxes(0, 1))[2], buckets, effective())
-        return float(average(counts)[2]), interval
+    def f1(average: Callable[[Array], Array], parts: Float64s) -> tuple[float, Interval]:
+        interval = intervals.bootstrap(lambda c: average(c.swapaxes(0, 1))[2], parts, effective())
+        return float(average(parts.sum(axis=0))[2]), interval
 
-    extra: dict[str, Any] = {}
-    extra["macro_f1"], extra["macro_f1_interval"] = f1(metrics.macro)
+    extra["macro_f1"], extra["macro_f1_interval"] = f1(metrics.macro, known_buckets)
     if truth.multi_label:
         answers = np.unique(np.packbits(actual, axis=1), axis=0, return_counts=True)[1]
-        extra["micro_f1"], extra["micro_f1_interval"] = f1(metrics.micro)
+        extra["micro_f1"], extra["micro_f1_interval"] = f1(metrics.micro, buckets)
     else:
-        answers = counts[1]
+        answers = truth.totals()
         extra |= {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
@@ -126,6 +164,23 @@ def score(predicted: Predicted) -> Scores:
         confusions=[] if truth.multi_label else _confusions(truth, predicted.chosen),
         **extra,
     )
+
+
+def _known(predicted: Predicted) -> KnownScores | None:
+    if not len(predicted.chosen):
+        return None
+    scores = score(predicted)
+    return KnownScores(*(getattr(scores, one.name) for one in fields(KnownScores)))
+
+
+def _unknown(truth: Targets, unknown: Bools, guessed: Bools) -> Unknown:
+    """Both tables are (rows, classes)."""
+    sizes, labels, classes = unknown.sum(axis=0), truth.classes.tolist(), []
+    for number in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
+        given = guessed[unknown[:, number]].sum(axis=0)
+        taken_for = labels[given.argmax()] if given.any() else None
+        classes.append(UnknownClass(labels[number], int(sizes[number]), taken_for))
+    return Unknown(int(unknown.any(axis=1).sum()), classes)
 
 
 def _by_bucket(table: Bools, groups: Int64s) -> Float64s:

@@ -70,7 +70,11 @@ class Trial:
 
     @cached_property
     def test(self) -> Predicted:
-        return self.unseen.predicted_by(self.model)
+        return self.test_by(self.model)
+
+    def test_by(self, model: Classifier) -> Predicted:
+        """The answers on the unseen rows of a model that was made from this one."""
+        return self.unseen.predicted_by(model).trained_on(self.data.targets.take(self.seen))
 
     @cached_property
     def train(self) -> Predicted:

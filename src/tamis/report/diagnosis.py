@@ -15,7 +15,7 @@ from tamis.native.arrays import Array, Bools, Float64s
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading
 from tamis.report.charts import Bar, Line
-from tamis.report.scores import class_grid
+from tamis.report.scores import WEAKEST_SHOWN, class_grid, unknown_grid
 
 _MOST_LINES, _MOST_ROWS, _MOST_PANELS, _TERMS_SHOWN = len(charts.COLOURS), 25, 12, 10
 _Ranked = dict[str, tuple[Float64s, Bools]]
@@ -28,6 +28,8 @@ def diagnose(
     blocks += [*_mistakes(model, mistakes), *_words(model)]
     if len(scores.per_class) > _MOST_ROWS:
         blocks += [Heading("Every class"), class_grid(scores.per_class)]
+    if scores.unknown is not None and len(scores.unknown.classes) > WEAKEST_SHOWN:
+        blocks += [Heading("Every unknown class"), unknown_grid(scores.unknown.classes)]
     return blocks
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from tamis.errors import counted, quoted
 from tamis.evaluation.intervals import Interval
-from tamis.evaluation.scores import ClassScores, Scores
+from tamis.evaluation.scores import ClassScores, Scores, UnknownClass
 from tamis.report.blocks import Block, Grid
 
-_MOST_CLASSES_SHOWN, _WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
+_MOST_CLASSES_SHOWN, WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
 
 
 def describe_scores(scores: Scores, rows: str) -> list[Block]:
@@ -33,9 +33,11 @@ def describe_scores(scores: Scores, rows: str) -> list[Block]:
             f"All labels right in {accuracy} of them; "
             f"always guessing one set gives {scores.baseline:.3f}.",
         ]
+    blocks += _known_and_unknown(scores)
     auc = "" if scores.auc is None else f"AUC {_ranged(scores.auc, scores.auc_interval)}. "
+    over = "" if scores.unknown is None else " over the known classes"
     blocks.append(
-        f"{auc}Macro F1 {_ranged(scores.macro_f1, scores.macro_f1_interval)}. "
+        f"{auc}Macro F1 {_ranged(scores.macro_f1, scores.macro_f1_interval)}{over}. "
         f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."
     )
     if scores.top_2 is not None:
@@ -56,9 +58,40 @@ def describe_scores(scores: Scores, rows: str) -> list[Block]:
         blocks.append(f"Most confused: {'; '.join(pairs)}.")
     classes = scores.per_class
     if len(classes) > _MOST_CLASSES_SHOWN:
-        blocks.append(f"The {_WEAKEST_SHOWN} weakest of {len(classes):,} classes (--json has all):")
-        classes = sorted(classes, key=lambda one: (one.f1, -one.rows))[:_WEAKEST_SHOWN]
-    return [*blocks, class_grid(classes)]
+        blocks.append(f"The {WEAKEST_SHOWN} weakest of {len(classes):,} classes (--json has all):")
+        classes = sorted(classes, key=lambda one: (one.f1, -one.rows))[:WEAKEST_SHOWN]
+    blocks.append(class_grid(classes))
+    if scores.unknown is not None:
+        unknown = scores.unknown.classes
+        if len(unknown) > WEAKEST_SHOWN:
+            blocks.append(f"The {WEAKEST_SHOWN} largest unknown classes (--json has all):")
+        blocks.append(unknown_grid(unknown[:WEAKEST_SHOWN]))
+    return blocks
+
+
+def _known_and_unknown(scores: Scores) -> list[Block]:
+    if (unknown := scores.unknown) is None:
+        return []
+    blocks: list[Block] = [
+        f"Unknown classes: {counted(unknown.rows, 'row')} with "
+        f"{counted(len(unknown.classes), 'label')} that the model was not trained on. "
+        "Those rows count as wrong above."
+    ]
+    if (known := scores.known) is not None:
+        accuracy = _ranged(known.accuracy, known.accuracy_interval)
+        found = f"accuracy {accuracy} and macro F1 {known.macro_f1:.3f}"
+        if known.micro_f1 is not None:
+            found = f"micro F1 {known.micro_f1:.3f}, and all labels right in {accuracy}"
+        blocks.append(f"Known classes alone: {found} on {counted(known.rows, 'row')}.")
+    return blocks
+
+
+def unknown_grid(classes: Sequence[UnknownClass]) -> Grid:
+    cells = [
+        (str(one.label), one.rows, "" if one.taken_for is None else str(one.taken_for))
+        for one in classes
+    ]
+    return Grid(("unknown class", "rows", "most often taken for"), cells)
 
 
 def class_grid(classes: Sequence[ClassScores]) -> Grid:
