@@ -103,6 +103,8 @@ def models(data):
         model = tamis.load(PLACE / "model")
         tamis.predict(model, ROWS, top=2)
         tamis.explain(model, "my pin is löst")
+        tamis.explain(model)
+        model.save(PLACE / "again")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def test_what_cannot_stream_is_refused(large, options, cause):
 def test_a_tally_with_room_counts_as_a_counter_does(batches):
     settings, tally = FeatureSettings(ngrams=1, min_rows=2, edges=False), Tally(10_000)
     for batch in batches:
-        tally.add(terms_of(batch, "text", settings))
+        tally.add(terms_of(batch, "text", settings), np.ones(len(batch), np.uint64))
     rows = Counter(word for batch in batches for text in batch for word in set(text.split()))
     terms = tally.vocabulary(settings, 10_000)[0].lexicon.terms.to_list()
     assert {term.strip() for term in terms} == {word for word, n in rows.items() if n > 1}
@@ -108,7 +108,8 @@ def test_a_tally_with_room_counts_as_a_counter_does(batches):
 def test_a_full_tally_keeps_the_common_terms():
     settings, tally = FeatureSettings(ngrams=1, edges=False), Tally(200)
     for batch in range(100):
-        tally.add(terms_of([f"usual b{batch}r{n}" for n in range(50)], "text", settings))
+        texts = [f"usual b{batch}r{n}" for n in range(50)]
+        tally.add(terms_of(texts, "text", settings), np.ones(50, np.uint64))
     terms = [term.strip() for term in tally.vocabulary(settings, 9_999)[0].lexicon.terms.to_list()]
     assert "usual" in terms
     assert len(terms) <= 200

@@ -29,11 +29,11 @@ def test_unknown_text_is_said_to_be_unknown(command, model):
     assert "No term is known" in command("explain", model, "中文").out
 
 
-def test_terms_of_a_single_row_are_not_listed(tickets):
+def test_terms_of_fewer_than_three_rows_are_not_listed(tickets):
     model = tamis.Classifier("fast", ngrams=1).fit(*tickets)
     terms = tamis.explain(model, label="change_pin", top=999).classes[0].terms
     rows = [set(re.findall(r"\w+|\S", text.lower())) for text in tickets[0]]
-    assert min(sum(term.term in row for row in rows) for term in terms) == 2
+    assert min(sum(term.term in row for row in rows) for term in terms) == 3
 
 
 def listed(texts, labels, label):
@@ -64,3 +64,12 @@ def test_stop_words_are_those_of_the_texts_language():
     assert words == {"mannschaft", "ball"}
     texts = [f"{words} n{n}" for words in ("they die in the war", "a bank") for n in range(20)]
     assert {"die", "war"} <= set(listed(texts, [0] * 20 + [1] * 20, 0))
+
+
+def test_a_class_with_no_term_to_list_is_named_with_the_remedy(command):
+    texts = ["refund a", "refund b", "refund c", "stolen wallet"]
+    tamis.Classifier(edges=False).fit(texts, ["money"] * 3 + ["theft"]).save("m.tamis")
+    said = command("explain", "m.tamis")
+    assert "refund" in said.out and "stolen" not in said.out
+    assert 'No term is listed for "theft"' in said.out + said.err
+    assert "stolen" in command("explain", "m.tamis", "it was stolen").out

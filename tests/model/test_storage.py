@@ -92,6 +92,20 @@ def test_a_stored_file_predicts_as_when_it_was_written(name):
     assert tamis.evaluate(model, labelled).repeated_rows == ("quantised" not in name)
 
 
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_file_that_is_saved_again_predicts_the_same(name, tmp_path):
+    folder = Path(__file__).parent / "formats"
+    rows = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))["rows"]
+    model = tamis.load(folder / f"{name}.tamis")
+    model.save(tmp_path / "m.tamis")
+    assert np.array_equal(tamis.load(tmp_path / "m.tamis").logits(rows), model.logits(rows))
+
+
+def test_saving_a_loaded_model_gives_the_same_bytes(model, tmp_path):
+    tamis.load(model).save(tmp_path / "m.tamis")
+    assert (tmp_path / "m.tamis").read_bytes() == model.read_bytes()
+
+
 def test_every_version_has_a_stored_file():
     assert {int(name[0]) for name in STORED} == set(range(1, FORMAT_VERSION + 1))
 
@@ -147,6 +161,13 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
         ("model.json", lambda d: d["fields"][0].update(kind="custom")),
         ("terms.safetensors", lambda a: a.update({"0.sizes": a["0.sizes"] + 1})),
         ("terms.safetensors", lambda a: a.update({"0.scales": a["0.scales"][1:]})),
+        ("terms.safetensors", lambda a: a.pop("0.hashes")),
+        ("terms.safetensors", lambda a: a.update({"0.hashes": a["0.hashes"] * 0})),
+        ("terms.safetensors", lambda a: a.update({"0.hashes": a["0.hashes"][1:]})),
+        ("terms.safetensors", lambda a: a.update({"0.hashes": a["0.hashes"].astype("u4")})),
+        ("terms.safetensors", lambda a: a.update({"0.row_counts": a["0.row_counts"][1:]})),
+        ("terms.safetensors", lambda a: a.update({"0.row_counts": a["0.row_counts"] + 9})),
+        ("terms.safetensors", lambda a: a.update({"0.spelling.hashes": a["0.hashes"]})),
         ("weights.safetensors", lambda a: a.update({"0.weights": a["0.weights"][1:]})),
         ("weights.safetensors", lambda a: a.update({"biases": a["biases"] * np.nan})),
     ],

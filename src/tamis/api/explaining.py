@@ -7,6 +7,7 @@ from typing import Any
 from tamis.data.files import AnyPath
 from tamis.data.names import find_column
 from tamis.errors import TamisError, quoted
+from tamis.features.sources import FEWEST_ROWS
 from tamis.model.classifier import Classifier
 from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
@@ -37,10 +38,8 @@ class Explanation(Result):
                 for one in self.classes
                 for place, term in enumerate(one.terms)
             ]
-            return [
-                "The terms that speak most for each class:",
-                Grid(("class", "term", "weight"), rows),
-            ]
+            grid = Grid(("class", "term", "weight"), rows)
+            return ["The terms that speak most for each class:", grid] if rows else []
         answer = self.prediction if isinstance(self.prediction, list) else [self.prediction]
         blocks: list[Block] = [
             f"Prediction: {quoted(answer) or 'no class'}, with confidence {self.confidence:.3f}."
@@ -78,7 +77,7 @@ def explain(
     if text is None and not fields:
         terms = strongest_terms(classifier, top)
         explained = [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))]
-        return Explanation(explained, None, None, [])
+        return Explanation(explained, None, None, _notes_on_lists(explained))
 
     row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields_}
     row |= {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
@@ -93,3 +92,12 @@ def explain(
     return Explanation(
         explained, decision.named(chosen)[0], float(decision.confidence(shares, chosen)[0]), []
     )
+
+
+def _notes_on_lists(classes: list[ClassTerms]) -> list[str]:
+    if not (bare := [one.label for one in classes if not one.terms]):
+        return []
+    return [
+        f"No term is listed for {quoted(bare)}: a listed term must be in at least {FEWEST_ROWS} "
+        "training rows. Explain a text to see the weights of all its words."
+    ]

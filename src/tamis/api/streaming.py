@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tamis.api.dataset import describe_rows
+from tamis.api.grouping import copies_in
 from tamis.api.labelled import note_left_out, require_apart
 from tamis.api.progress import Progress
 from tamis.api.reading import Reading, require_rows, settle_roles, take_options, without_headers
@@ -19,7 +20,7 @@ from tamis.data.scratch import Scratch
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.evaluation.splits import Labelled, Splitting
-from tamis.model.census import LABEL, Budget, take_census
+from tamis.model.census import COPY, LABEL, Budget, take_census
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
 from tamis.model.streaming import fit_streamed
@@ -84,9 +85,10 @@ def train_streamed(
             frame = frame.filter(without_headers(frame, source, [*columns, label]))
             labels = clean_labels(frame[label], exact, origin.separator, origin.depth)
             unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
+            copies, _ = copies_in(frame) or (np.zeros(frame.height, bool), None)
             yield (
                 as_fields(frame, columns)
-                .with_columns(labels.rename(LABEL))
+                .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
                 .filter(labels.is_not_null())
             )
             progress("Reading", source.share_read)

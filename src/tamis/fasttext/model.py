@@ -10,6 +10,8 @@ import polars as pl
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
+from tamis.features import strings
+from tamis.features.ngrams import keys_of
 from tamis.model.classifier import Classifier
 from tamis.model.decision import likeliest
 from tamis.model.loading import load
@@ -133,15 +135,22 @@ class Model:
         return int(self.labels.index(label)) if label in self.labels else -1
 
     def get_words(self) -> list[str]:
-        """As tamis spells them: in lower case, and without punctuation attached."""
-        terms = self.classifier.model_.fields[0].vocabulary.lexicon.terms.to_list()
+        """As tamis spells them: in lower case, and without punctuation attached.
+
+        Words from fewer than three lines are kept only as hashes, and so are not among them.
+        """
+        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
+        terms = lexicon.terms.take(lexicon.readable().nonzero()[0]).to_list()
         return [term[1:] for term in terms if " " not in term[1:]]
 
     labels = property(get_labels)
     words = property(get_words)
 
     def __contains__(self, word: str) -> bool:
-        return word in self.words
+        """Whether the model knows the word, be it only as a hash."""
+        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
+        (column,) = lexicon.index.find(keys_of(strings.from_list([" " + word])))
+        return " " not in word and bool(column >= 0)
 
     def get_word_vector(self, *_: object, **options: object) -> NoReturn:
         raise TamisError("This model has no vectors. For vectors of texts, use tamis.embed.")

@@ -10,13 +10,15 @@ from tamis.native.lanes import prefetch
 # The low bits choose the slot. Two keys are confused about once in 2**36 probes.
 _NUMBER = np.uint64((1 << 28) - 1)
 _ONE = np.uint64(1)
+_LOW_HALF, _BOTH_HALVES = np.uint64(2**32 - 1), np.uint64(2**32 + 1)
 _AHEAD = 16
 _FIRST_ROOM, _SMALL = 12_000, 800_000
 
 
 class Index:
-    def __init__(self, expected: int = _FIRST_ROOM) -> None:
-        self.size = 0
+    def __init__(self, expected: int = _FIRST_ROOM, *, short: bool = False) -> None:
+        """If `short`, only the low 32 bits of a key count."""
+        self.size, self._short = 0, short
         self._keys = np.empty(0, np.uint64)
         self._grow(expected)
 
@@ -26,7 +28,8 @@ class Index:
         before, done = self.size, 0
         while True:
             unused = new[self.size - before :]
-            done, self.size = _add(keys, done, self.size, self._slots, self._keys, numbers, unused)
+            tables = self._slots, self._keys, numbers, unused
+            done, self.size = _add(keys, self._short, done, self.size, *tables)
             if done == keys.size:
                 return numbers, new[: self.size - before]
             self._grow(3 * self.size + 1 if self.size < _SMALL // 4 else 3 * self.size // 2)
@@ -43,14 +46,20 @@ class Index:
     def find(self, keys: UInt64s) -> Int32s:
         """Each key's number, or -1."""
         numbers = np.empty(keys.size, np.int32)
-        _find(keys, self._slots, numbers)
+        _find(keys, self._short, self._slots, numbers)
         return numbers
 
 
 @step
-def _place(keys: UInt64s, i: int, slots: UInt64s) -> np.uint64:
+def _key(keys: UInt64s, i: int, short: bool) -> np.uint64:
+    """A short key is repeated in the high bits, which are those that a slot compares."""
+    return np.uint64((keys[i] & _LOW_HALF) * _BOTH_HALVES if short else keys[i])
+
+
+@step
+def _place(keys: UInt64s, i: int, short: bool, slots: UInt64s) -> np.uint64:
     """The slot that holds key `i`, or the empty one in which it belongs."""
-    key, mask = keys[i], np.uint64(slots.size - 1)
+    key, mask = _key(keys, i, short), np.uint64(slots.size - 1)
     prefetch(slots, keys[min(i + _AHEAD, keys.size - 1)] & mask)
     place = key & mask
     while (slots[place] != 0) & (slots[place] ^ key > _NUMBER):
@@ -59,14 +68,15 @@ def _place(keys: UInt64s, i: int, slots: UInt64s) -> np.uint64:
 
 
 @kernel
-def _find(keys: UInt64s, slots: UInt64s, numbers: Out[Int32s]) -> None:
+def _find(keys: UInt64s, short: bool, slots: UInt64s, numbers: Out[Int32s]) -> None:
     for i in range(keys.size):
-        numbers[i] = np.int64(slots[_place(keys, i, slots)] & _NUMBER) - 1
+        numbers[i] = np.int64(slots[_place(keys, i, short, slots)] & _NUMBER) - 1
 
 
 @kernel
 def _add(
     keys: UInt64s,
+    short: bool,
     start: int,
     size: int,
     slots: Out[UInt64s],
@@ -77,12 +87,12 @@ def _add(
     """Number keys from `start` on until `known` is full. Returns where it stopped, and the size."""
     added = 0
     for i in range(start, keys.size):
-        place = _place(keys, i, slots)
+        place = _place(keys, i, short, slots)
         if slots[place] == 0:
             if size + added == known.size:
                 return i, size + added
             known[size + added], new[added] = keys[i], i
             added += 1
-            slots[place] = keys[i] & ~_NUMBER | np.uint64(size + added)
+            slots[place] = _key(keys, i, short) & ~_NUMBER | np.uint64(size + added)
         numbers[i] = np.int64(slots[place] & _NUMBER) - 1
     return keys.size, size + added

@@ -70,7 +70,7 @@ def _read(data: Bytes, at: int, size: int) -> np.uint64:
 
 @step
 def _hash(data: Bytes, start: int, stop: int) -> np.uint64:
-    """A 64-bit key for `data[start:stop]`. Keys live in memory only; files hold the strings."""
+    """A 64-bit key for `data[start:stop]`. It is part of the model format."""
     key = np.uint64(stop - start) * _OTHER_ODD
     while True:
         key = (key ^ _read(data, start, stop - start)) * _ODD

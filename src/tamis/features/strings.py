@@ -53,6 +53,11 @@ def joined(first: Strings, second: Strings) -> Strings:
     return from_bytes(data, np.append(np.diff(first.offsets), np.diff(second.offsets)))
 
 
+def padded(texts: Strings, count: int) -> Strings:
+    """With so many empty strings after them."""
+    return Strings(texts.data, np.append(texts.offsets, np.full(count, texts.offsets[-1])))
+
+
 def from_series(texts: pl.Series) -> Strings:
     """Pack a Polars column of strings without nulls, making no Python object per row."""
     import polars as pl

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from tamis.features.counts import Counts
 from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams, keys_of
 from tamis.features.settings import FeatureSettings, Kind, Values
-from tamis.features.strings import SPACE, Strings
-from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out
+from tamis.features.sources import FEWEST_ROWS, count_sources
+from tamis.features.strings import SPACE, Strings, padded
+from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows
+from tamis.native.sparse import Rows, from_scipy
 
 # Past this many terms, those seen in one row add much size and no accuracy.
 _TERMS_WORTH_PRUNING = 200_000
@@ -27,23 +28,69 @@ class Lexicon:
     """Terms, and the column of each."""
 
     terms: Strings
+    """Those that were saved only as hashes are empty."""
+    row_counts: Bytes | None = None
+    """In how many distinct rows each term was, up to `FEWEST_ROWS`.
+
+    With these, terms are looked up by their short hashes, just as they will be after saving.
+    """
+    given_hashes: Array | None = None
+    """The short hashes, where they no longer follow from `terms`."""
+
+    @functools.cached_property
+    def hashes(self) -> Array:
+        """The low 32 bits of each term's key. No two are equal."""
+        if self.given_hashes is not None:
+            return self.given_hashes
+        assert self.row_counts is not None
+        return _without_collisions(keys_of(self.terms).astype(np.uint32), self.row_counts)
 
     @functools.cached_property
     def index(self) -> Index:
-        index = Index(self.terms.size)
-        index.add(keys_of(self.terms))
+        short = self.row_counts is not None
+        index = Index(self.terms.size, short=short)
+        index.add(self.hashes.astype(np.uint64) if short else keys_of(self.terms))
         return index
 
     def rows(self, ngrams: Ngrams) -> Rows:
         """Counts by column, with a gap for each unknown term."""
         return Rows(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
 
-    def phrases(self, kind: Kind) -> Bools:
-        """Which terms have several tokens. Every token of a text starts with a space."""
-        if kind != "text":
-            return np.zeros(self.terms.size, bool)
-        spaces = np.flatnonzero(self.terms.data == SPACE)
-        return np.diff(spaces.searchsorted(self.terms.offsets)) > 1
+    def readable(self) -> Bools:
+        """Which terms may be listed, and saved as text."""
+        if self.row_counts is None:
+            return np.ones(self.terms.size, bool)
+        common = np.flatnonzero(self.row_counts >= FEWEST_ROWS)
+        terms, readable = self.terms.take(common), np.zeros(self.terms.size, bool)
+        has_own_hash = keys_of(terms).astype(np.uint32) == self.hashes[common]
+        readable[common] = has_own_hash & (np.diff(terms.offsets) > 0)
+        return readable
+
+    def counted(self) -> Lexicon:
+        """With row counts. If none are known, every term is taken to be rare."""
+        if self.row_counts is not None:
+            return self
+        return Lexicon(self.terms, np.zeros(self.terms.size, np.uint8))
+
+    def take(self, columns: Array) -> Lexicon:
+        assert self.row_counts is not None
+        return Lexicon(self.terms.take(columns), self.row_counts[columns], self.hashes[columns])
+
+    def concealed(self, scales: Float32s | None = None) -> tuple[Lexicon, Int64s]:
+        """Without the text of rare terms, and the column that each term comes from.
+
+        The order of first occurrence would spell out the first rows. So readable terms come first,
+        and each kind is sorted by its positive `scales` and then by hash.
+        """
+        assert self.row_counts is not None
+        readable = self.readable()
+        ranks = (~readable).astype(np.uint64) << np.uint64(63) | self.hashes
+        if scales is not None:
+            ranks |= scales.view(np.uint32).astype(np.uint64) << np.uint64(32)
+        order = ranks.argsort()
+        spelt = self.terms.take(order[: np.count_nonzero(readable)])
+        terms = padded(spelt, order.size - spelt.size)
+        return Lexicon(terms, self.row_counts[order], self.hashes[order]), order
 
 
 @dataclass(frozen=True)
@@ -65,19 +112,42 @@ class Vocabulary:
         _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
         return rows
 
-    def frequencies(self, is_phrase: Bools) -> Float32s:
+    def phrases(self, kind: Kind) -> Bools:
+        """Which terms have several tokens. Of a hashed term, only the scale tells."""
+        terms, (word, phrase) = self.lexicon.terms, self.unknown_scales
+        if kind != "text":
+            return np.zeros(terms.size, bool)
+        # Every token starts with a space.
+        tokens = np.diff(np.flatnonzero(terms.data == SPACE).searchsorted(terms.offsets))
+        return np.where(tokens > 0, tokens > 1, (self.scales <= phrase) & (phrase < word))
+
+    def frequencies(self, kind: Kind) -> Float32s:
         """In how many training rows each term was, by its IDF. Without IDF, 1 for each."""
         word, phrase = self.unknown_scales
-        idf = self.scales * np.where(is_phrase, word / phrase, np.float32(1))
+        idf = self.scales * np.where(self.phrases(kind), word / phrase, np.float32(1))
         return np.asarray(np.rint(2 * np.exp(word - idf) - 1), np.float32)
+
+    def counted(self, kind: Kind, copies: int = 0) -> Vocabulary:
+        """With row counts. Files before version 3 have none, so there they come from the IDF, in
+        which each row may have stood with so many `copies`."""
+        if self.lexicon.row_counts is not None:
+            return self
+        counts = np.ceil(self.frequencies(kind) / (1 + copies)).clip(0, FEWEST_ROWS)
+        return replace(self, lexicon=Lexicon(self.lexicon.terms, counts.astype(np.uint8)))
+
+    def concealed(self) -> tuple[Vocabulary, Int64s]:
+        """As it may be saved, and the column that each term comes from."""
+        lexicon, order = self.lexicon.concealed(self.scales)
+        return Vocabulary(lexicon, self.scales[order], self.unknown_scales), order
 
 
 def learn_vocabulary(
-    counts: Counts, settings: FeatureSettings, most: int
+    counts: Counts, settings: FeatureSettings, most: int, sources: UInt64s | None = None
 ) -> tuple[Vocabulary, Rows, Bytes]:
     """The vocabulary of the counted rows, their values under it, and each term's length.
 
-    The values take the place of the counts in memory.
+    The values take the place of the counts in memory. A vocabulary that may be saved needs each
+    row's source.
     """
     frequencies = _frequencies(counts)
     kept = common_terms(frequencies, settings.min_rows, most)
@@ -86,8 +156,9 @@ def learn_vocabulary(
     np.putmask(frequencies, ~kept, 1)
     scales, unknown = term_scales(frequencies, counts.lengths, counts.rows.height, settings)
     _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
-    lexicon, rows = _pruned(counts, kept)
-    return Vocabulary(lexicon, scales[kept], unknown), rows, counts.lengths[kept]
+    terms, rows = _pruned(counts, kept)
+    row_counts = None if sources is None else count_sources(rows, terms.size, sources)
+    return Vocabulary(Lexicon(terms, row_counts), scales[kept], unknown), rows, counts.lengths[kept]
 
 
 def term_scales(
@@ -106,9 +177,22 @@ def term_scales(
     return scale(frequencies, lengths > 1), scale(np.ones(2, np.int32), np.array([False, True]))
 
 
-def learn_lexicon(counts: Counts, most: int) -> tuple[Lexicon, Rows]:
-    """The terms that are worth a weight, and the counts of those."""
-    return _pruned(counts, common_terms(_frequencies(counts), 1, most))
+def learn_lexicon(counts: Counts, most: int, words: Rows, sources: UInt64s) -> tuple[Lexicon, Rows]:
+    """The character n-grams that are worth a weight, and the counts of those in each word.
+
+    `words` is (rows, words). No list shows n-grams, so all are saved as hashes. But the n-grams of
+    digits are few enough to try one by one, and overlap to spell a number. Rare ones are dropped.
+    """
+    kept = common_terms(_frequencies(counts), 1, most)
+    data, offsets = counts.terms
+    digits = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
+    numeric = np.diff(digits.searchsorted(offsets)) > 0
+    if width := int(np.count_nonzero(numeric)):
+        spellings = counts.rows.with_columns(numeric).to_scipy(width)
+        rows = from_scipy(words.to_scipy(counts.rows.height) @ spellings)
+        kept[numeric] &= count_sources(rows, width, sources) >= FEWEST_ROWS
+    terms, rows = _pruned(counts, kept)
+    return Lexicon(terms).counted(), rows
 
 
 def _frequencies(counts: Counts) -> Int32s:
@@ -126,11 +210,26 @@ def common_terms(frequencies: Int32s, min_rows: int, most: int) -> Array:
     return kept
 
 
-def _pruned(counts: Counts, kept: Array) -> tuple[Lexicon, Rows]:
+def _pruned(counts: Counts, kept: Array) -> tuple[Strings, Rows]:
     if kept.all():
-        return Lexicon(counts.terms), counts.rows
-    rows = counts.rows.with_columns(kept, in_place=True)
-    return Lexicon(counts.terms.take(kept.nonzero()[0])), rows
+        return counts.terms, counts.rows
+    return counts.terms.take(kept.nonzero()[0]), counts.rows.with_columns(kept, in_place=True)
+
+
+def _without_collisions(hashes: Array, row_counts: Bytes) -> Array:
+    """Of terms with one hash, the commonest keeps it. The others move to a hash that no term has,
+    which leaves their columns unused."""
+    claims = row_counts.astype(np.int8)
+    while True:
+        ordered = np.sort(hashes)
+        shared = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not shared.size:
+            return hashes
+        rivals = np.flatnonzero(np.isin(hashes, shared))
+        rivals = rivals[np.argsort(-claims[rivals], kind="stable")]
+        losers = np.delete(rivals, np.unique(hashes[rivals], return_index=True)[1])
+        hashes[losers] += np.uint32(1)
+        claims[losers] = -1
 
 
 def _weigh(

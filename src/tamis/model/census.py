@@ -14,6 +14,7 @@ from tamis.features.counts import combined_fingerprints, count_corpus, fingerpri
 from tamis.features.documents import Documents, chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
+from tamis.features.sources import as_sources
 from tamis.features.tally import BYTES_A_TERM, Tally
 from tamis.features.terms import terms_of
 from tamis.model.shuffling import LOT, Shuffler
@@ -22,6 +23,8 @@ from tamis.native.arrays import UInt64s
 from tamis.native.threads import in_order
 
 LABEL = "\0label"
+COPY = "\0copy"
+"""A column that is true for the altered copies that `prepare --augment` has added."""
 # What the libraries and a batch that is being read take.
 _BASE, _LEAST_ROOM = 330_000_000, 50_000_000
 _LARGEST_BLOCK, _MOST_FINGERPRINTS, _ROWS_LOOKED_AT = 24_000_000, 1_000_000, 5_000
@@ -65,7 +68,8 @@ def take_census(
     seed: int,
     threads: int | None,
 ) -> Census:
-    """Each of `frames` has the fields and `LABEL`. Duplicates get one lot, and so stay together."""
+    """Each of `frames` has the fields, `LABEL` and `COPY`. Duplicates get one lot, and so stay
+    together."""
     tallies: dict[Field, Tally] = {}
     labels, prints, kinds = Counter[Any](), list[UInt64s](), set[bool]()
     shuffler, rows, size = Shuffler(scratch, budget.block_bytes), 0, 0
@@ -83,7 +87,7 @@ def take_census(
             start = 0
             for piece in chunks(documents):
                 count = len(piece[named[0].column])
-                yield piece | {LABEL: frame[LABEL][start : start + count]}
+                yield piece | {name: frame[name][start : start + count] for name in (LABEL, COPY)}
                 start += count
 
     def counted(piece: Documents) -> tuple[Documents, dict[Field, Ngrams], UInt64s]:
@@ -96,8 +100,10 @@ def take_census(
 
     for piece, terms, hashes in in_order(counted, pieces(), 1 if settings.functions else threads):
         frame = pl.DataFrame(piece)
+        sources = as_sources(hashes)
+        sources[frame.drop_in_place(COPY).to_numpy()] = 0
         for field, ngrams in terms.items():
-            tallies[field].add(ngrams)
+            tallies[field].add(ngrams, sources)
         kinds.add(several := frame[LABEL].dtype == pl.List)
         flat = frame[LABEL].explode() if several else frame[LABEL]
         labels.update(dict(flat.drop_nulls().value_counts().rows()))

@@ -10,6 +10,7 @@ from tamis.features.documents import Documents
 from tamis.features.settings import Field
 from tamis.features.strings import Strings
 from tamis.features.tokens import readable
+from tamis.features.vocabulary import Vocabulary
 from tamis.model.classifier import Classifier
 from tamis.native.arrays import Array, Bools, Float32s
 
@@ -32,19 +33,17 @@ class Term:
 def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
     """For each class, the terms with the largest weights for it.
 
-    Punctuation and stop words are left out. A question word or a negation stays if it is the
-    class's main signal, as "who" is for questions about people.
+    Rare terms, punctuation and stop words are left out. A question word or a negation stays if it
+    is the class's main signal, as "who" is for questions about people.
     """
     found: list[list[Term]] = [[] for _ in classifier.classes_]
     doubtful: list[list[Term]] = [[] for _ in classifier.classes_]
     for field, vocabulary, table in classifier.model_.tables():
         lexicon, totals = vocabulary.lexicon, table.sum(axis=1)
-        phrases = lexicon.phrases(field.kind)
-        frequencies = vocabulary.frequencies(phrases)
-        listed = (frequencies != 1) | (vocabulary.unknown_scales[0] == 1)
+        frequencies, listed = vocabulary.frequencies(field.kind), _listed(field, vocabulary)
         stop_words = frozenset[str]()
         if field.kind == "text":
-            words = np.flatnonzero(listed & ~phrases)
+            words = np.flatnonzero(listed & ~vocabulary.phrases(field.kind))
             commonest = words[np.argsort(-frequencies[words], kind="stable")[:WORDS_READ]]
             stop_words = stop_words_for(_names(field, lexicon.terms.take(commonest)))
         for number in range(classifier.classes_.size):
@@ -58,6 +57,12 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
                 if len(found[number]) == enough:
                     break
     return [_merged(*pair)[:most] for pair in zip(found, doubtful, strict=True)]
+
+
+def _listed(field: Field, vocabulary: Vocabulary) -> Bools:
+    """The terms that would be readable after saving. An old file without IDF lists them all."""
+    has_idf = vocabulary.unknown_scales[0] > 1
+    return (vocabulary.counted(field.kind) if has_idf else vocabulary).lexicon.readable()
 
 
 def _by_weight(

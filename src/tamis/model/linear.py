@@ -1,7 +1,8 @@
 """A trained linear model: one table of weights for each field, and how to score documents."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +52,19 @@ class FieldWeights:
                 )
         return ngrams, products
 
+    def counted(self, copies: int) -> Self:
+        spelling = self.spelling and replace(self.spelling, lexicon=self.spelling.lexicon.counted())
+        vocabulary = self.vocabulary.counted(self.field.kind, copies)
+        return replace(self, vocabulary=vocabulary, spelling=spelling)
+
+    def concealed(self) -> "FieldWeights":
+        vocabulary, order = self.vocabulary.concealed()
+        spelling = None
+        if self.spelling is not None:
+            grams, places = self.spelling.lexicon.concealed()
+            spelling = Spelling(grams, self.spelling.weights.take(places, axis=0))
+        return FieldWeights(self.field, vocabulary, self.weights.take(order, axis=0), spelling)
+
 
 @dataclass(frozen=True)
 class LinearModel:
@@ -78,6 +92,17 @@ class LinearModel:
             # With a row for each entry, the product that scores a text gives each term's share.
             shares = [rows._replace(offsets=entries).times(table) for rows, table in products]
             yield part.field, ngrams, np.sum(shares, axis=0)
+
+    def counted(self, copies: int) -> Self:
+        """With the row counts that files before version 3 lack. See `Vocabulary.counted`."""
+        return replace(self, fields=tuple(part.counted(copies) for part in self.fields))
+
+    def concealed(self, copies: int = 0) -> Self:
+        """The same model as it may be saved: without the text of rare terms, or their order."""
+        return replace(self, fields=tuple(part.concealed() for part in self.counted(copies).fields))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.concealed())
 
     def _logits(self, documents: Documents) -> Float32s:
         logits, known = self.biases, np.zeros(height(documents), bool)

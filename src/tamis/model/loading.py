@@ -14,7 +14,9 @@ from tamis.data.files import AnyPath
 from tamis.data.limits import check_packing
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
+from tamis.features.ngrams import keys_of
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
+from tamis.features.sources import FEWEST_ROWS
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.calibration import SLOPES
 from tamis.model.classifier import Classifier
@@ -142,12 +144,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
         return array
 
     def lexicon(prefix: str) -> Lexicon:
-        text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
-        _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
-        _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
-        known = Lexicon(strings.from_bytes(text.tobytes(), sizes))
-        _require(known.index.size == sizes.size)
-        return known
+        return _lexicon(arrays, prefix, description["version"])
 
     stored = description["features"]
     sizes = tuple(stored["char_ngrams"]) if stored["char_ngrams"] else None
@@ -189,6 +186,30 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
     model = NonlinearModel(*shared, scorer, exclusive, numbers("scale", 1).item())
     _require(scorer.is_sound(model.layout.width, outputs))
     return model
+
+
+def _lexicon(arrays: dict[str, Array], prefix: str, version: int) -> Lexicon:
+    text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
+    _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
+    _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
+    terms = strings.from_bytes(text.tobytes(), sizes)
+    known = Lexicon(terms)
+    if version >= 3:
+        planes = arrays[f"{prefix}hashes"]
+        _require(planes.dtype == np.uint8 and planes.ndim == 2 and len(planes) == 4)
+        hashes = np.stack(list(planes), axis=1).view("<u4").cumsum(dtype=np.uint32)
+        counts = np.zeros(hashes.size, np.uint8)
+        if not prefix.endswith("spelling."):
+            counts = arrays[f"{prefix}row_counts"]
+        _require(counts.dtype == np.uint8 and counts.shape == hashes.shape)
+        _require(counts.max(initial=0) <= FEWEST_ROWS and sizes.all())
+        known = Lexicon(
+            strings.padded(terms, hashes.size),
+            np.append(np.full(terms.size, FEWEST_ROWS, np.uint8), counts),
+            np.append(keys_of(terms).astype(np.uint32), hashes),
+        )
+    _require(known.index.size == known.terms.size)
+    return known
 
 
 def _stored_encoder(description: dict[str, Any], archive: zipfile.ZipFile) -> "Files | Identity":

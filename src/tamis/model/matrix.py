@@ -1,7 +1,7 @@
 """New documents as rows of one matrix, for learners that do not fold into a table of weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Lexicon, Vocabulary
-from tamis.native.arrays import offsets_of
-from tamis.native.sparse import Rows, from_scipy
+from tamis.native.arrays import Int64s, offsets_of
+from tamis.native.sparse import Rows, from_scipy, side_by_side
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,31 @@ class Layout:
     def width(self) -> int:
         return self.starts[-1]
 
+    def concealed(self, copies: int) -> tuple["Layout", Int64s]:
+        """As it may be saved, and the column that each column comes from."""
+        starts, parts, terms, grams = self.starts, [], [], []
+        for place, part in enumerate(self.fields):
+            vocabulary, order = part.vocabulary.counted(part.field.kind, copies).concealed()
+            terms.append(starts[place] + order)
+            lexicon = None
+            if part.grams is not None:
+                lexicon, order = part.grams.counted().concealed()
+                grams.append(starts[len(self.fields) + place] + order)
+            parts.append(replace(part, vocabulary=vocabulary, grams=lexicon))
+        return Layout(self.settings, tuple(parts)), np.concatenate(terms + grams)
+
     def rows(self, documents: Documents) -> Rows:
-        total = None
+        """The order of a row's entries follows from its text alone, so that sums over them are
+        rounded alike however the columns are numbered."""
+        parts = []
         for _, ngrams, entries in self.entries(documents):
             count = ngrams.keys.size
             adding = Rows(ngrams.offsets, np.arange(count, dtype=np.int32), np.ones(count, "f"))
-            rows = adding.to_scipy(count) @ entries
-            total = rows if total is None else total + rows
-        return from_scipy(total)
+            parts.append(from_scipy(adding.to_scipy(count) @ entries))
+        return side_by_side(parts, [0] * len(parts))
 
     def entries(self, documents: Documents) -> Iterator[tuple[Field, Ngrams, Any]]:
         """Each field's terms, and a SciPy matrix of what each adds to the row of its document."""
-        from scipy.sparse import csr_array
-
         starts = self.starts
         for place, part in enumerate(self.fields):
             ngrams = terms_of(documents[part.field.column], part.field.kind, self.settings)
@@ -70,5 +82,7 @@ class Layout:
                 sizes = values[owners] * grams.values[known] * np.float32(part.gram_scale)
                 cells.append((sizes, owners, grams.columns[known] + shift))
             sizes, owners, found = map(np.concatenate, zip(*cells, strict=True))
-            shape = columns.size, starts[-1]
-            yield part.field, ngrams, csr_array((sizes, (owners, found + starts[place])), shape)
+            order = owners.argsort(kind="stable")
+            offsets = offsets_of(np.bincount(owners, minlength=columns.size))
+            entries = Rows(offsets, (found[order] + starts[place]).astype(np.int32), sizes[order])
+            yield part.field, ngrams, entries.to_scipy(starts[-1])

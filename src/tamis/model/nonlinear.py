@@ -1,7 +1,8 @@
 """A trained model whose scores are not a sum over terms: trees, or an SVM on a projection."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +60,21 @@ class NonlinearModel:
             shares = np.zeros((sizes.size, self.biases.size), np.float32)
             shares[tried] = whole - self._scores(from_scipy(without))
             yield field, ngrams, shares
+
+    def concealed(self, copies: int = 0) -> Self:
+        """The same model as it may be saved: without the text of rare terms, or their order."""
+        layout, order = self.layout.concealed(copies)
+        head = self.head
+        if isinstance(head, Trees):
+            # The last item is for the leaves, whose column is -1.
+            numbers = np.append(order.argsort(), -1).astype(np.int32)
+            head = head._replace(columns=numbers[np.maximum(head.columns, -1)])
+        else:
+            head = head._replace(components=head.components[order])
+        return replace(self, fields=layout.fields, head=head)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.concealed())
 
     def _logits(self, documents: Documents) -> Float32s:
         rows = self.layout.rows(documents)

@@ -11,6 +11,7 @@ from tamis.features.documents import Documents
 from tamis.features.vocabulary import Lexicon
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.options import parsed
 from tamis.model.storage import quantised, write
 from tamis.native.arrays import Array, Float32s
 
@@ -32,6 +33,7 @@ def shrunk(
     require_shrinkable(model)
     linear = model.model_
     assert isinstance(linear, LinearModel)
+    linear = linear.counted(parsed("augment", model.augment) or 0)
     worth = [_worth(part, linear) for part in linear.fields]
     ranked = np.sort(np.concatenate([some for pair in worth for some in pair]))[::-1]
 
@@ -84,7 +86,7 @@ def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
     scales, (rarest, _) = part.vocabulary.scales, part.vocabulary.unknown_scales
     worth = squares = _squares(part.weights)
     if squares.any():
-        phrases = part.vocabulary.lexicon.phrases(part.field.kind)
+        phrases = part.vocabulary.phrases(part.field.kind)
         idf = scales / np.where(phrases, model.settings.phrase_weight, 1)
         # A dropped term counts towards a row's length as a rare one, so common ones are worth
         # keeping whatever their weight. The IDF says in what share of the rows a term is.
@@ -101,7 +103,7 @@ def _squares(weights: Float32s) -> Array:
 def _pruned(part: FieldWeights, words: Array, grams: Array) -> FieldWeights:
     def kept(lexicon: Lexicon, weights: Float32s, marks: Array) -> tuple[Lexicon, Float32s]:
         numbers, steps = quantised(weights[marks])
-        return Lexicon(lexicon.terms.take(marks.nonzero()[0])), numbers * steps
+        return lexicon.take(marks.nonzero()[0]), numbers * steps
 
     lexicon, weights = kept(part.vocabulary.lexicon, part.weights, words)
     vocabulary = replace(part.vocabulary, lexicon=lexicon, scales=part.vocabulary.scales[words])

@@ -3,7 +3,8 @@
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -14,13 +15,13 @@ from tamis.features.vocabulary import Lexicon
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.matrix import FieldColumns
-from tamis.model.options import LEARNING, REWRITING
+from tamis.model.options import LEARNING, REWRITING, parsed
 from tamis.native.arrays import Array, Float32s
 
 if TYPE_CHECKING:
     from tamis.encoders.files import Files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LARGEST_STEP = 127
 DESCRIPTION, TERMS, WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
 BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
@@ -32,13 +33,15 @@ def save(classifier: Classifier, path: AnyPath, *, bundle: bool = False) -> None
 
 
 def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> None:
-    model, decision = classifier.model_, classifier.decision_
+    copies = parsed("augment", classifier.augment) or 0
+    model, decision = classifier.model_.concealed(copies), classifier.decision_
     terms: dict[str, Array] = {}
     weights: dict[str, Array] = {"biases": model.biases, "priors": model.priors}
     weights["fingerprints"] = classifier.fingerprints_
     parts: tuple[FieldColumns | FieldWeights, ...] = model.fields
     for place, part in enumerate(parts):
         terms |= _packed(part.vocabulary.lexicon, f"{place}.")
+        terms[f"{place}.row_counts"] = _row_counts(part.vocabulary.lexicon)
         terms[f"{place}.scales"] = part.vocabulary.scales
         terms[f"{place}.unknown_scales"] = part.vocabulary.unknown_scales
         if isinstance(part, FieldColumns):
@@ -66,6 +69,10 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     parameters = {k: v for k, v in parameters.items() if v is not None or k not in LEARNING}
     parameters |= {k: list(v.items()) for k, v in parameters.items() if isinstance(v, Mapping)}
     parameters["encoder"] = parameters["encoder"] and str(parameters["encoder"])
+    identity = encoder and encoder.identity
+    if identity and identity.revision is None:
+        identity = replace(identity, name=_without_home(identity.name))
+        parameters["encoder"] = parameters["encoder"] and _without_home(parameters["encoder"])
     description = {
         "format": "tamis",
         "version": FORMAT_VERSION,
@@ -73,7 +80,7 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         "features": settings | {"functions": list(model.settings.functions)},
         "fields": [vars(part.field) for part in model.fields],
         "head": head,
-        **({"encoder": vars(encoder.identity)} if encoder else {}),
+        **({"encoder": vars(identity)} if identity else {}),
         "decision": vars(decision) | {"class_type": decision.classes.dtype.name},
         "labels": vars(classifier.label_source_),
         "calibrated": classifier.calibrated_,
@@ -82,7 +89,7 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         # Dates are left at the zip epoch, so that equal models give equal files.
         level = 6 if small else 1
         text = json.dumps(description, indent=1, default=_plain)
-        archive.writestr(zipfile.ZipInfo(DESCRIPTION), text)
+        archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
         archive.writestr(
             zipfile.ZipInfo(TERMS), safetensors.numpy.save(terms), zipfile.ZIP_DEFLATED, level
         )
@@ -105,12 +112,33 @@ def quantised(weights: Float32s) -> tuple[Array, Float32s]:
     return np.rint(weights / steps).astype(np.int8), steps
 
 
+def _without_home(name: str) -> str:
+    """The path of a home folder holds the name of its user."""
+    path, home = Path(name), Path.home()
+    for start in (home, home.resolve()):
+        if start != start.parent and path.is_relative_to(start):
+            return ("~" / path.relative_to(start)).as_posix()
+    return name
+
+
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else sorted(value)
 
 
 def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
+    """Of a concealed lexicon. Sorted hashes deflate well as gaps, with like bytes together."""
     data, offsets = lexicon.terms
     sizes = np.diff(offsets)
-    narrow = sizes.astype(np.min_scalar_type(sizes.max(initial=0)))
-    return {f"{prefix}text": data[offsets[0] : offsets[-1]], f"{prefix}sizes": narrow}
+    sizes = sizes[sizes > 0]
+    gaps = np.diff(lexicon.hashes[sizes.size :], prepend=np.uint32(0)).astype("<u4")
+    return {
+        f"{prefix}text": data[: offsets[-1]],
+        f"{prefix}sizes": sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
+        f"{prefix}hashes": np.ascontiguousarray(gaps.view(np.uint8).reshape(-1, 4).T),
+    }
+
+
+def _row_counts(lexicon: Lexicon) -> Array:
+    """Those of the hashed terms, from which `partial_fit` counts on."""
+    assert lexicon.row_counts is not None
+    return lexicon.row_counts[np.count_nonzero(np.diff(lexicon.terms.offsets)) :]

@@ -11,7 +11,9 @@ from tamis.features import strings
 from tamis.features.counts import Corpus, fingerprints_of
 from tamis.features.documents import Documents, Texts, height
 from tamis.features.index import Index
+from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings
+from tamis.features.sources import FEWEST_ROWS, as_sources, count_sources
 from tamis.features.vocabulary import MOST_WEIGHTS, Lexicon, Vocabulary
 from tamis.learners.optimisers import update
 from tamis.model.blending import prior_logits
@@ -25,7 +27,7 @@ from tamis.model.recipes import Recipe
 from tamis.model.targets import LabelSource, Targets, as_list, encode, row_weights
 from tamis.model.tasks import examples_of
 from tamis.model.views import View, Views
-from tamis.native.arrays import Float32s, Float64s
+from tamis.native.arrays import Bools, Float32s, Float64s, Int64s, UInt64s
 from tamis.native.sparse import Rows, side_by_side
 
 # A class that had no rows was shut out by its bias. It must be able to come back.
@@ -68,17 +70,24 @@ def partial_fit(
     weights = row_weights(sample_weight, height(documents), len(targets.codes))
     raw = to_documents(X, fields) if self.resolve_pronouns else documents
     met = self.fingerprints_ if fitted else np.empty(0, np.uint64)
-    prints = np.append(met, fingerprints_of(raw, fields, model.settings, self.threads))
+    own = fingerprints_of(raw, fields, model.settings, self.threads)
+    sources = as_sources(own)
+    sources[_is_among(own, met)] = 0
+    prints = np.append(met, own)
     prints = prints[group_duplicates(prints)[1]]
     before = self.decision_ if fitted else decision
     self.model_ = _updated(
-        model, before, documents, targets, weights, decision.class_weights, recipe, self.seed,
-        (met.size, prints.size),
+        model.counted(0), before, documents, targets, weights, decision.class_weights, recipe,
+        self.seed, (met.size, prints.size), sources,
     )  # fmt: skip
     self.decision_, self.fingerprints_, self.calibrated_ = decision, prints, True
     if not fitted:
         self.label_source_, self.history_ = LabelSource(), []
     return self
+
+
+def _is_among(fingerprints: UInt64s, ordered: UInt64s) -> Bools:
+    return ordered.searchsorted(fingerprints, "right") > ordered.searchsorted(fingerprints)
 
 
 def _with_classes(targets: Targets, others: list[Any]) -> Targets:
@@ -99,6 +108,10 @@ def _blank(corpus: Corpus, targets: Targets) -> LinearModel:
     zeros = np.zeros(targets.scored.size, np.float32)
     views = Views(corpus, MOST_WEIGHTS // zeros.size, joined=True)
     fields = views.fold(views.parted(np.zeros((views.layout.width, zeros.size), np.float32)))
+    for part in fields:
+        # The rows are counted when they are learnt from.
+        assert part.vocabulary.lexicon.row_counts is not None
+        part.vocabulary.lexicon.row_counts.fill(0)
     return LinearModel(corpus.settings, fields, zeros, zeros)
 
 
@@ -112,8 +125,12 @@ def _updated(
     recipe: Recipe,
     seed: int,
     rows: tuple[int, int],
+    sources: UInt64s,
 ) -> LinearModel:
-    """`targets` has all classes. `rows` counts the distinct rows met before, and with these."""
+    """`targets` has all classes. `rows` counts the distinct rows met before, and with these.
+
+    `sources` is 0 for a row that was met before.
+    """
     places = targets.classes.searchsorted(before.classes)
 
     def widened(table: Float32s) -> Float32s:
@@ -126,10 +143,11 @@ def _updated(
         )
         return wide
 
-    parts, matrices = zip(
-        *(_extended(part, documents[part.field.column], model.settings) for part in model.fields),
-        strict=True,
+    extended = (
+        _extended(part, documents[part.field.column], model.settings, sources)
+        for part in model.fields
     )
+    parts, matrices = zip(*extended, strict=True)
     widths = [len(part.weights) for part in parts]
     if max(widths) * targets.scored.size > MOST_WEIGHTS:
         raise TamisError(
@@ -165,15 +183,13 @@ def _updated(
 
 
 def _extended(
-    part: FieldWeights, texts: Texts, settings: FeatureSettings
+    part: FieldWeights, texts: Texts, settings: FeatureSettings, sources: UInt64s
 ) -> tuple[FieldWeights, Rows]:
     """The field with the new terms of `texts`, and their rows. No score changes by it: a new term
     takes the scale that it had while unknown, and the weights of its character n-grams."""
     ngrams, ((rows, _), *spelt) = part.read(texts, settings)
     unknown = (rows.columns < 0).nonzero()[0]
-    if not unknown.size:
-        return part, rows
-    numbers, firsts = Index().add(ngrams.keys[unknown])
+    numbers, firsts = Index(unknown.size, short=True).add(ngrams.keys[unknown])
     rows.columns[unknown] = len(part.weights) + numbers
     new, old = unknown[firsts], part.vocabulary
     weights = np.zeros((new.size, part.weights.shape[1]), np.float32)
@@ -181,8 +197,30 @@ def _extended(
         found = words.columns[new]
         weights[found >= 0] = table[found[found >= 0]]
     vocabulary = Vocabulary(
-        Lexicon(strings.joined(old.lexicon.terms, ngrams.spell(new))),
+        _grown(old.lexicon, ngrams, rows, new, sources),
         np.append(old.scales, old.unknown_scales[(ngrams.lengths[new] > 1).astype(int)]),
         old.unknown_scales,
     )
     return replace(part, vocabulary=vocabulary, weights=np.vstack([part.weights, weights])), rows
+
+
+def _grown(old: Lexicon, ngrams: Ngrams, rows: Rows, new: Int64s, sources: UInt64s) -> Lexicon:
+    """With the entries `new` of `ngrams` as further terms, and with `rows` counted.
+
+    A term that was saved as a hash gets its text back once it is no longer rare.
+    """
+    assert old.row_counts is not None
+    counts = count_sources(rows, old.terms.size + new.size, sources)
+    counts[: old.terms.size] += old.row_counts
+    np.minimum(counts, FEWEST_ROWS, out=counts)
+    terms = strings.joined(old.terms, ngrams.spell(new)) if new.size else old.terms
+    is_hashed = terms.offsets[rows.columns] == terms.offsets[rows.columns + 1]
+    if (entries := np.flatnonzero(is_hashed & (counts[rows.columns] == FEWEST_ROWS))).size:
+        places = np.arange(terms.size)
+        places[rows.columns[entries]] = terms.size + np.arange(entries.size)
+        terms = strings.joined(terms, ngrams.spell(entries)).take(places)
+    grown = Lexicon(terms, counts, np.append(old.hashes, ngrams.keys[new].astype(np.uint32)))
+    if not new.size:
+        # No column has changed, so the table need not be built again.
+        vars(grown)["index"] = old.index
+    return grown

@@ -7,12 +7,13 @@ import numpy as np
 
 from tamis.features.counts import Corpus, gather
 from tamis.features.settings import FeatureSettings
+from tamis.features.sources import sources_of
 from tamis.features.strings import Strings
 from tamis.features.terms import spelling_of
 from tamis.features.vocabulary import Lexicon, learn_lexicon, learn_vocabulary
 from tamis.model.linear import FieldWeights, Spelling
 from tamis.model.matrix import FieldColumns, Layout
-from tamis.native.arrays import Bools, Float32s, Int64s
+from tamis.native.arrays import Bools, Float32s, Int64s, UInt64s
 from tamis.native.sparse import Rows, from_scipy, side_by_side
 
 _WORDS_AT_ONCE = 10_000
@@ -50,16 +51,19 @@ class Views:
         If `forgetful`, a short text's term from a single row acts only through its characters.
         """
         parts, self._spellings = [], {}
+        sources = sources_of(corpus)
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         texts = sum(field.kind == "text" for field in corpus.fields)
         short = {field.column for field in corpus.fields if field.kind == "edges"}
         scale, settings = len(corpus.fields) ** -0.5, corpus.settings
         for field in list(corpus.fields):
-            vocabulary, rows, lengths = learn_vocabulary(corpus.fields.pop(field), settings, most)
+            vocabulary, rows, lengths = learn_vocabulary(
+                corpus.fields.pop(field), settings, most, sources
+            )
             terms, part = vocabulary.lexicon.terms, FieldColumns(field, vocabulary, scale)
             if settings.char_ngrams and field.kind == "text":
                 grams, self._spellings[field], view = _spell(
-                    rows, terms, lengths == 1, settings, most
+                    rows, terms, lengths == 1, settings, most, sources
                 )
                 part = replace(part, grams=grams, gram_scale=_rescale(view.rows, texts**-0.5))
                 matrices["characters"].append(view)
@@ -105,15 +109,21 @@ class Views:
 
 
 def _spell(
-    rows: Rows, terms: Strings, is_word: Bools, settings: FeatureSettings, most: int
+    rows: Rows,
+    terms: Strings,
+    is_word: Bools,
+    settings: FeatureSettings,
+    most: int,
+    sources: UInt64s,
 ) -> tuple[Lexicon, _Spellings, View]:
     """The character n-grams of one field, those of each word, and those of each row."""
     words = is_word.nonzero()[0]
     runs = np.array_split(words, words.size // _WORDS_AT_ONCE + 1)
     counts, _ = gather((spelling_of(terms.take(run), settings) for run in runs), len(runs))
-    lexicon, spellings = learn_lexicon(counts, most)
+    rows = rows.with_columns(is_word)
+    lexicon, spellings = learn_lexicon(counts, most, rows, sources)
     width = lexicon.terms.size
-    grams = from_scipy(rows.with_columns(is_word).to_scipy(words.size) @ spellings.to_scipy(width))
+    grams = from_scipy(rows.to_scipy(words.size) @ spellings.to_scipy(width))
     return lexicon, _Spellings(words, spellings), View(grams, width)
 
 

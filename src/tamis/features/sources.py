@@ -1,0 +1,72 @@
+"""In how many distinct rows each term occurs, up to three. Copies of a row are one source."""
+
+import numpy as np
+
+from tamis.data.folds import group_duplicates
+from tamis.features.counts import Corpus, Counts, combined_fingerprints
+from tamis.features.ngrams import keys_of
+from tamis.native.arrays import Bytes, Int32s, Int64s, Out, UInt64s
+from tamis.native.kernels import kernel
+from tamis.native.sparse import Rows
+
+FEWEST_ROWS = 3
+"""A term from fewer distinct rows is saved only as a hash."""
+
+# A term's mark holds its first two sources, in 32 bits each, and is all ones after a third.
+_HALF, _LOW_HALF, _ENOUGH = np.uint64(32), np.uint64(2**32 - 1), np.uint64(2**64 - 1)
+
+
+def as_sources(fingerprints: UInt64s) -> UInt64s:
+    """A number for each row that fits half a mark. None is 0, which is for rows not to count."""
+    return np.asarray(fingerprints % (_LOW_HALF - np.uint64(1)) + np.uint64(1))
+
+
+def sources_of(corpus: Corpus) -> UInt64s:
+    """The source of each counted row: the labelled ones with their copies, then the unlabelled."""
+    labelled = corpus.fingerprints.repeat(1 + corpus.copies)
+    if not corpus.extra:
+        return as_sources(labelled)
+    # Unlabelled rows have no fingerprints, and may repeat a labelled row or each other.
+    own = combined_fingerprints({f: _row_hashes(corpus.fields[f]) for f in corpus.named_fields})
+    groups, firsts = group_duplicates(own)
+    every = np.append(labelled, own[labelled.size :])
+    every[labelled.size :] = every[firsts[groups[labelled.size :]]]
+    return as_sources(every)
+
+
+def count_sources(rows: Rows, width: int, sources: UInt64s) -> Bytes:
+    """For each column, how many sources have it, up to `FEWEST_ROWS`. `rows` has no gaps."""
+    marks = np.zeros(width, np.uint64)
+    add_sources(rows, sources, marks)
+    return counts_in(marks)
+
+
+def add_sources(rows: Rows, sources: UInt64s, marks: UInt64s) -> None:
+    """Add each row's source to the marks of its columns, which start as zeros."""
+    assert sources.size == rows.height
+    _mark(rows.offsets, rows.columns, sources, marks)
+
+
+def counts_in(marks: UInt64s) -> Bytes:
+    return np.asarray((marks > 0).astype(np.uint8) + (marks > _LOW_HALF) + (marks == _ENOUGH))
+
+
+def _row_hashes(counts: Counts) -> UInt64s:
+    sums = np.zeros(counts.rows.columns.size + 1, np.uint64)
+    np.cumsum(keys_of(counts.terms)[counts.rows.columns], out=sums[1:])
+    return np.diff(sums[counts.rows.offsets])
+
+
+@kernel
+def _mark(offsets: Int64s, columns: Int32s, sources: UInt64s, marks: Out[UInt64s]) -> None:
+    for row in range(sources.size):
+        source = sources[row]
+        if source == 0:
+            continue
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            column = np.uint32(columns[at])
+            mark = marks[column]
+            # Masks take the place of branches, which could not be predicted.
+            added = mark << _HALF | source | _ENOUGH * np.uint64(mark > _LOW_HALF)
+            is_new = (mark & _LOW_HALF != source) & (mark >> _HALF != source)
+            marks[column] = mark ^ (mark ^ added) * np.uint64(is_new)

@@ -1,0 +1,46 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tamis.features import strings
+from tamis.features.index import Index
+from tamis.features.sources import as_sources, count_sources
+from tamis.features.vocabulary import Lexicon
+from tamis.native.arrays import offsets_of
+from tamis.native.sparse import Rows
+
+SOURCES = st.sampled_from([0, 1, 2, 3, 2**31, 2**32 - 2])
+
+
+@given(st.lists(st.tuples(SOURCES, st.sets(st.integers(0, 5)))))
+def test_sources_are_counted_as_sets_count_them(rows):
+    columns = np.array([column for _, own in rows for column in own], np.int32)
+    matrix = Rows(offsets_of([len(own) for _, own in rows]), columns, columns.astype(np.float32))
+    counts = count_sources(matrix, 6, np.array([source for source, _ in rows], np.uint64))
+    sets = [{source for source, own in rows if source and column in own} for column in range(6)]
+    assert counts.tolist() == [min(len(one), 3) for one in sets]
+
+
+@given(st.integers(0, 2**64 - 1))
+def test_a_source_is_neither_zero_nor_all_ones(fingerprint):
+    assert 0 < as_sources(np.array([fingerprint], np.uint64))[0] < 2**32 - 1
+
+
+@given(st.lists(st.integers(0, 2**32 - 1), unique=True), st.integers(0, 2**32 - 1))
+def test_a_short_index_reads_only_the_low_half_of_a_key(hashes, high):
+    keys = np.array(hashes, np.uint64)
+    index = Index(1, short=True)
+    index.add(keys[1:])
+    assert index.find(keys | np.uint64(high << 32)).tolist() == list(range(-1, keys.size - 1))
+
+
+def test_of_two_terms_with_one_hash_the_commoner_is_found(monkeypatch):
+    keys = {" a": 7, " b": 7 + 2**32, " c": 8}
+
+    def keys_of(terms):
+        return np.array([keys[term] for term in terms.to_list()], np.uint64)
+
+    monkeypatch.setattr("tamis.features.vocabulary.keys_of", keys_of)
+    lexicon = Lexicon(strings.from_list(list(keys)), np.array([1, 3, 0], np.uint8))
+    assert lexicon.index.size == 3
+    assert lexicon.index.find(np.array(list(keys.values()), np.uint64)).tolist() == [1, 1, 2]
