@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import tamis
 
 
@@ -73,3 +75,10 @@ def test_a_class_with_no_term_to_list_is_named_with_the_remedy(command):
     assert "refund" in said.out and "stolen" not in said.out
     assert 'No term is listed for "theft"' in said.out + said.err
     assert "stolen" in command("explain", "m.tamis", "it was stolen").out
+
+
+def test_a_text_or_an_encoder_that_the_model_cannot_use_is_refused(command, model):
+    assert "no text field left" in command("explain", model, "a", "--field", "message=b").err
+    assert "has no encoder" in command("explain", model, "a", "--encoder", ".").err
+    with pytest.raises(tamis.TamisError, match="Leave it out"):
+        tamis.explain(tamis.load(model), "a", encoder=".")

@@ -80,7 +80,14 @@ def explain(
         return Explanation(explained, None, None, _notes_on_lists(explained))
 
     row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields_}
-    row |= {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
+    given = {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
+    left = [f for f in classifier.fields_ if f.kind == "text" and f.column not in given]
+    if text is not None and not left:
+        raise TamisError(
+            "The model has no text field left for the text. Give only --field COL=VALUE, for "
+            f"{quoted(list(row))}."
+        )
+    row |= given
     logits = classifier.logits(row)
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
     answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()

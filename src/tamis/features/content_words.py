@@ -4,8 +4,6 @@ import functools
 import unicodedata
 from collections.abc import Sequence
 
-import stopwordsiso
-
 from tamis.features.settings import english_stop_words
 
 # The Glasgow list has some words that name a subject, and lacks the pieces of contractions.
@@ -30,7 +28,7 @@ _QUESTIONS_AND_NEGATIONS = (
     "谁 哪 什 怎 几 不 没",
 )
 WORDS_READ = 300
-_FEWEST_MATCHES = 5
+_FIRST_WORDS, _FEWEST_MATCHES = 30, 5
 
 
 def stop_words_for(words: Sequence[str]) -> frozenset[str]:
@@ -38,6 +36,12 @@ def stop_words_for(words: Sequence[str]) -> frozenset[str]:
 
     One language's stop words are another's subjects, such as the German "war" and "die".
     """
+    commonest = [word.casefold() for word in words[:_FIRST_WORDS]]
+    # Plain English needs no other list, and loading them takes longer than explaining does.
+    if sum(word in _english() for word in commonest) > _FIRST_WORDS / 2:
+        return _english()
+    import stopwordsiso
+
     common = {word.casefold() for word in words[:WORDS_READ]}
     languages = ["en", *sorted(stopwordsiso.langs())]
     language = max(languages, key=lambda one: len(common & _listed(one)))
@@ -68,5 +72,7 @@ def _english() -> frozenset[str]:
 
 @functools.cache
 def _listed(language: str) -> frozenset[str]:
+    import stopwordsiso
+
     words = stopwordsiso.stopwords(language)
     return frozenset(unicodedata.normalize("NFC", word.casefold()) for word in words)

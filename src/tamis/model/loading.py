@@ -100,6 +100,8 @@ def load(
         classifier.model_.settings, functions={name: supplied[name] for name in needed}
     )
     classifier.model_ = replace(classifier.model_, settings=settings)
+    if encoder is not None and not stored:
+        raise TamisError(f"{path} has no encoder. Leave out --encoder.")
     if stored:
         classifier.model_ = _with_meaning(classifier.model_, arrays, stored, encoder, path)
     own: dict[str, Any] = {**settings.patterns, **settings.functions}
@@ -195,9 +197,11 @@ def _lexicon(arrays: dict[str, Array], prefix: str, version: int) -> Lexicon:
     terms = strings.from_bytes(text.tobytes(), sizes)
     known = Lexicon(terms)
     if version >= 3:
-        planes = arrays[f"{prefix}hashes"]
-        _require(planes.dtype == np.uint8 and planes.ndim == 2 and len(planes) == 4)
-        hashes = np.stack(list(planes), axis=1).view("<u4").cumsum(dtype=np.uint32)
+        high, low = arrays[f"{prefix}hashes.high"], arrays[f"{prefix}hashes.low"]
+        _require(high.dtype == np.uint8 and high.shape == (2, low.size))
+        _require(low.dtype == np.uint16 and low.ndim == 1)
+        gaps = high[1].astype(np.uint32) << 8 | high[0]
+        hashes = gaps.cumsum(dtype=np.uint32) << 16 | low
         counts = np.zeros(hashes.size, np.uint8)
         if not prefix.endswith("spelling."):
             counts = arrays[f"{prefix}row_counts"]
@@ -280,4 +284,8 @@ def _require(condition: object) -> None:
 
 
 def open_model(model: AnyPath | Classifier, encoder: AnyPath | None = None) -> Classifier:
-    return model if isinstance(model, Classifier) else load(model, encoder=encoder)
+    if not isinstance(model, Classifier):
+        return load(model, encoder=encoder)
+    if encoder is not None:
+        raise TamisError("encoder is for finding a model file's encoder. Leave it out here.")
+    return model

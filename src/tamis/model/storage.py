@@ -52,6 +52,8 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         if part.spelling is not None:
             terms |= _packed(part.spelling.lexicon, f"{place}.spelling.")
             weights[f"{place}.spelling.weights"] = part.spelling.weights
+    # These are random, and deflating them would take most of the time of saving.
+    weights |= {name: terms.pop(name) for name in list(terms) if name.endswith("hashes.low")}
     small = isinstance(model, LinearModel) and model.quantised
     for name in [name for name in weights if small and name.endswith("weights")]:
         weights[name], weights[f"{name}.steps"] = quantised(weights[name])
@@ -126,15 +128,17 @@ def _plain(value: Any) -> Any:
 
 
 def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
-    """Of a concealed lexicon. Sorted hashes deflate well as gaps, with like bytes together."""
+    """Of a concealed lexicon. The high halves of sorted hashes deflate well as gaps."""
     data, offsets = lexicon.terms
     sizes = np.diff(offsets)
     sizes = sizes[sizes > 0]
-    gaps = np.diff(lexicon.hashes[sizes.size :], prepend=np.uint32(0)).astype("<u4")
+    hashes = lexicon.hashes[sizes.size :]
+    gaps = np.diff((hashes >> 16).astype(np.uint16), prepend=np.uint16(0))
     return {
         f"{prefix}text": data[: offsets[-1]],
         f"{prefix}sizes": sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
-        f"{prefix}hashes": np.ascontiguousarray(gaps.view(np.uint8).reshape(-1, 4).T),
+        f"{prefix}hashes.high": np.stack([gaps, gaps >> 8]).astype(np.uint8),
+        f"{prefix}hashes.low": hashes.astype(np.uint16),
     }
 
 
