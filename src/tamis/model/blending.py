@@ -1,7 +1,8 @@
 """Fit the weights under which held-out scores become calibrated log-odds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class Blend:
     """(held-out rows, outputs)"""
     slopes: Float64s | None = None
     """The bend that calibrates three or more exclusive classes."""
+
+
+Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
+"""`blend` for one task: it takes the members' held-out scores and their usual shares."""
 
 
 def blend(

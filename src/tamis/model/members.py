@@ -47,8 +47,14 @@ class Trained:
 
 
 def train_members(
-    members: Sequence[Member], task: Task, seed: int, threads: int | None
+    members: Sequence[Member],
+    task: Task,
+    seed: int,
+    threads: int | None,
+    labels: Int64s | None = None,
 ) -> list[Trained]:
+    """`labels` (1 + folds, rows) gives each model class numbers of its own, in place of the
+    task's. A model leaves out its rows of class -1."""
     views, targets, outputs = task.views, task.targets, task.targets.scored.size
     problems = (1 + task.count) * outputs
     results = [
@@ -61,14 +67,19 @@ def train_members(
         model, output = np.divmod(np.arange(first, first + LANES), outputs)
         folds = np.arange(MOST_FOLDS + 1)[:, None]
         included = ((folds != model - 1) & (model <= task.count)).astype(np.float32)
-        signs = targets.signs(targets.scored[output])
+        if labels is None:
+            signs = targets.signs(targets.scored[output])
+        else:
+            signs = _signs(labels.take(model, axis=0, mode="clip").T, targets.scored[output])
         for of_rows in task.folds:
             signs *= included.take(of_rows, axis=0)
-        (rows, width), unseen = views[member.view], task.held_out[member.view]
-        learnt = learn_lanes(
-            member, lambda: [Block(rows, signs, task.weights)], width, targets.many_way, seed
-        )
-        result.store(first, *learnt, unseen, task.held_out_folds)
+        rows, width = views[member.view]
+        block = Block(rows, signs, task.weights)
+        if labels is not None:
+            used = signs.any(axis=1).nonzero()[0]
+            block = Block(rows.take(used), signs[used], task.weights[used])
+        learnt = learn_lanes(member, lambda: [block], width, targets.many_way, seed)
+        result.store(first, *learnt, task.held_out[member.view], task.held_out_folds)
 
     jobs = [
         (*pair, first)
@@ -79,6 +90,11 @@ def train_members(
     jobs.sort(key=lambda job: -views[job[0].view].rows.columns.size)
     list(in_order(run, jobs, threads, ahead=len(jobs)))
     return results
+
+
+def _signs(labels: Int64s, classes: Int64s) -> Float32s:
+    """(rows, lanes): 1 where a row has its lane's class, -1 for another and 0 for none."""
+    return np.ascontiguousarray(np.where(labels == classes, 1, -1) * (labels >= 0), np.float32)
 
 
 def summed(

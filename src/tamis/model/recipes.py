@@ -12,9 +12,11 @@ from tamis.model.options import parsed
 class Member:
     """One linear model of a blend."""
 
-    learner: Literal["svm", "nbsvm", "nb", "multinomial"]
-    """`nb` sets each class against the rest, and `multinomial` against all others at once."""
-    view: Literal["terms", "characters"]
+    learner: Literal["svm", "nbsvm", "nb", "multinomial", "centroid"]
+    """`nb` sets each class against the rest, and `multinomial` against all others at once.
+    `centroid` is the label propagation of self-training."""
+    view: str
+    """Either `terms` or `characters`."""
     share: float
     """Its weight in the blend when there are too few rows to fit one."""
     cost: float = 1.0

@@ -1,6 +1,5 @@
 """From counted documents and their labels to a model with calibrated log-odds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,7 +14,7 @@ from tamis.learners.optimisers import Checkpoint
 from tamis.learners.projection import Projection, learn_projection
 from tamis.learners.trees import Trees
 from tamis.model import descent
-from tamis.model.blending import Blend, blend, prior_logits
+from tamis.model.blending import Blend, Blender, blend, prior_logits
 from tamis.model.linear import LinearModel
 from tamis.model.members import summed, train_members
 from tamis.model.nonlinear import NonlinearModel
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
     from tamis.model.meaning_members import MeaningMembers
 
 Model: TypeAlias = LinearModel | NonlinearModel
-_Blender: TypeAlias = Callable[[list[Float32s], list[float]], Blend]
 
 # Added to the log-odds of a class that no training row has.
 _ABSENT = -200
@@ -61,6 +59,9 @@ class Fit:
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
     lanes = bool(recipe.members) and not (recipe.encodes or corpus.extra)
     wanted = 0 if recipe.descends else recipe.held_out_rows
+    if corpus.extra:
+        # Each unlabelled row needs a model that left its fold out.
+        wanted = weights.size
     total = run.folds
     if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
         total = MOST_FOLDS
@@ -166,21 +167,21 @@ def _linear(
     views: Views,
     recipe: Recipe,
     run: Run,
-    blender: _Blender,
+    blender: Blender,
     pile: dict[str, Rows] | None = None,
 ) -> tuple[LinearModel, Blend]:
     members = [member for member in recipe.members if member.view in task.views]
     trained = train_members(members, task, run.seed, run.threads)
-    blended = blender([one.scores for one in trained], [member.share for member in members])
-    if pile is not None:
-        from tamis.model.self_training import train_students
+    if pile is None:
+        blended = blender([one.scores for one in trained], [member.share for member in members])
+        shares = blended.shares[: len(members)]
+        biases = np.einsum("v,vk->k", shares, [one.biases for one in trained])
+        tables = summed(members, trained, shares)
+    else:
+        from tamis.model.self_training import self_train
 
-        trained += train_students(members, trained, blended, task, pile, run)
-        members = 2 * members
-        blended = blender([one.scores for one in trained], [one.share / 2 for one in members])
-    shares = blended.shares[: len(members)]
-    biases = np.einsum("v,vk->k", shares, [one.biases for one in trained])
-    fields = views.fold(summed(members, trained, shares))
+        tables, biases, blended = self_train(members, trained, task, pile, run, blender)
+    fields = views.fold(tables)
     model = LinearModel(views.layout.settings, fields, biases + blended.offsets, blended.priors)
     return model, blended
 
@@ -192,7 +193,7 @@ def _semantic(
     views: Views,
     recipe: Recipe,
     run: Run,
-    blender: _Blender,
+    blender: Blender,
 ) -> tuple[Model, Blend]:
     from tamis.model.meaning import SemanticModel
 
@@ -209,7 +210,7 @@ def _semantic(
 
 
 def _projected(
-    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+    task: Task, views: Views, recipe: Recipe, run: Run, blender: Blender
 ) -> tuple[Model, Blend]:
     """The inner folds share the projection, which sees no labels, as they share the IDF."""
     settings = recipe.settings
@@ -226,7 +227,7 @@ def _projected(
 
 
 def _trees(
-    task: Task, views: Views, recipe: Recipe, run: Run, blender: _Blender
+    task: Task, views: Views, recipe: Recipe, run: Run, blender: Blender
 ) -> tuple[Model, Blend]:
     from tamis.learners import ensembles
 
