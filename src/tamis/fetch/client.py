@@ -29,7 +29,11 @@ PER_HOST = 4
 TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10, sock_read=15)
 FIRST_PAUSE = 0.5
 _TRIES, _MOST_REDIRECTS, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 3, 10, 10, 86_400
-_PASSING = (408, 429, 500, 502, 503, 504)
+# Every status from 500 up passes too.
+_PASSING = (408, 425, 429)
+# The 500 KiB that RFC 9309 asks a crawler to read.
+_ROBOTS_BYTES = 512_000
+_Kind: TypeAlias = Literal["page", "robots", "other"]
 
 
 class FetchError(TamisError):
@@ -90,14 +94,19 @@ class Client(AbstractResolver):
         page: bool = False,
     ) -> Response:
         """An answer of 2xx or 304. A `page` is fetched only where robots.txt allows it."""
+        return await self._followed(link, reach, headers, "page" if page else "other")
+
+    async def _followed(
+        self, link: str, reach: Reach, headers: Mapping[str, str] | None, kind: _Kind
+    ) -> Response:
         permanent = True
         for hop in range(_MOST_REDIRECTS):
             url = _parsed(link)
             private = await self._guard(url, reach)
             reach = "public" if reach == "named" and not private else reach
-            if page:
+            if kind == "page":
                 await self._obey_robots(url, reach)
-            response = await self._patiently(url, headers, private, page)
+            response = await self._patiently(url, headers, private, kind)
             if response.status < 300 or response.status == 304:
                 return replace(response, url=link, moved=permanent and hop > 0)
             if response.status >= 400 or "Location" not in response.headers:
@@ -154,26 +163,35 @@ class Client(AbstractResolver):
         self._host(url).delay = min(rules.crawl_delay("tamis") or 0, _LONGEST_PAUSE)
 
     async def _read_robots(self, origin: URL, reach: Reach) -> Any:
-        """As RFC 9309 says: a missing file allows all, and a failing server nothing."""
+        """As RFC 9309 says: a missing file allows all, and one that cannot be reached nothing."""
         from protego import Protego
 
         try:
-            content = (await self.get(str(origin / "robots.txt"), reach)).content
+            response = await self._followed(str(origin / "robots.txt"), reach, None, "robots")
         except FetchError as error:
-            if error.passing:
-                raise
-            content = b""
-        return Protego.parse(content[:512_000].decode("utf-8-sig", "replace"))
+            if not (error.passing or error.guarded):
+                return Protego.parse("")
+            raise FetchError(
+                f"The site's robots.txt could not be read. {error}",
+                passing=error.passing,
+                guarded=error.guarded,
+                until=error.until,
+            ) from None
+        lines = response.content[: _ROBOTS_BYTES + 1].splitlines(keepends=True)
+        if len(response.content) > _ROBOTS_BYTES:
+            # Half of a rule is another rule.
+            lines.pop()
+        return Protego.parse(b"".join(lines).decode("utf-8-sig", "replace"))
 
     async def _patiently(
-        self, url: URL, headers: Mapping[str, str] | None, private: bool, page: bool
+        self, url: URL, headers: Mapping[str, str] | None, private: bool, kind: _Kind
     ) -> Response:
         host = self._host(url)
         for tried in range(_TRIES):
             async with host.turns:
                 await _turn_at(host)
                 try:
-                    response = await self._once(url, headers, private, page)
+                    response = await self._once(url, headers, private, kind)
                 except TimeoutError:
                     raise FetchError("It took too long to answer.", passing=True) from None
                 except FetchError:
@@ -182,7 +200,7 @@ class Client(AbstractResolver):
                     cause = shortened(getattr(error, "strerror", None) or str(error), 90)
                     failure = FetchError(f"The connection failed ({cause}).", passing=True)
                 else:
-                    if response.status not in _PASSING:
+                    if response.status < 500 and response.status not in _PASSING:
                         return response
                     until = _retry_time(response.headers.get("Retry-After", ""))
                     host.not_before = max(host.not_before, until)
@@ -193,18 +211,20 @@ class Client(AbstractResolver):
         raise failure
 
     async def _once(
-        self, url: URL, headers: Mapping[str, str] | None, private: bool, page: bool
+        self, url: URL, headers: Mapping[str, str] | None, private: bool, kind: _Kind
     ) -> Response:
         proxy, content = None if private else self._proxy(url), bytearray()
         async with self.session.get(
             url, headers=headers, allow_redirects=False, proxy=proxy
         ) as answer:
             if answer.status < 300:
-                kind = answer.content_type if "Content-Type" in answer.headers else "text/html"
-                if page and "html" not in kind and kind != "text/plain":
-                    raise FetchError(f"It is {shortened(kind)}, not a web page.")
+                media = answer.content_type if "Content-Type" in answer.headers else "text/html"
+                if kind == "page" and "html" not in media and media != "text/plain":
+                    raise FetchError(f"It is {shortened(media)}, not a web page.")
                 async for block in answer.content.iter_chunked(2**18):
                     content += block
+                    if kind == "robots" and len(content) > _ROBOTS_BYTES:
+                        break
                     if len(content) > MOST_BYTES:
                         raise FetchError(f"It is over the limit of {MOST_BYTES // 10**6} MB.")
             return Response(str(url), answer.status, answer.headers, bytes(content), private)
