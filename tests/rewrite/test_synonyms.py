@@ -119,6 +119,8 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
     for _ in range(2):
         assert Path(wordnet.find_wordnet(None), "index.noun").read_text() == "nouns"
     assert calls == ["wordnet"] * 2
+    Path(wordnet.find_wordnet(None), "index.noun").write_text("no\0\0s")
+    assert Path(wordnet.find_wordnet(None), "index.noun").read_text() == "nouns"
 
 
 @given(st.randoms(use_true_random=False))

@@ -1,20 +1,15 @@
-"""Vectors on disk, by encoder and text, so that a second run embeds nothing.
-
-A cache only saves time. Where it cannot be read or written, work goes on without it.
-"""
+"""Vectors on disk, by encoder and text, so that a second run embeds nothing."""
 
 import hashlib
 import os
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 
-from tamis.data.caches import cache_database
+from tamis.data.caches import Cache
 from tamis.errors import TamisError, quoted
 
 _USUAL_MEGABYTES = 1_000
-_KEYS_AT_ONCE = 10_000
 _bypassed = ContextVar("bypassed", default=False)
 
 
@@ -37,36 +32,18 @@ def keys_of(texts: Sequence[str], encoder: str) -> list[bytes]:
 
 
 def look_up(keys: Sequence[bytes]) -> dict[bytes, bytes]:
-    found: dict[bytes, bytes] = {}
-    with suppress(sqlite3.Error, OSError), _opened() as database:
-        if database is None:
-            return found
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            some = keys[start : start + _KEYS_AT_ONCE]
-            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
-            found.update(database.execute(query, some))
-    return found
+    if not _is_wanted():
+        return {}
+    with closing(Cache("vectors")) as cache:
+        return cache.look_up(keys)
 
 
 def store(vectors: Mapping[bytes, bytes]) -> None:
     """Past the cap, the oldest vectors make room."""
-    with suppress(sqlite3.Error, OSError), _opened() as database:
-        if database is None:
-            return
-        with database:
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors.items())
-            while (used := _used_bytes(database)) > cap() and database.execute(
-                "DELETE FROM vectors WHERE rowid <= "
-                "(SELECT min(rowid) + (max(rowid) - min(rowid)) * ? FROM vectors)",
-                [1 - 0.9 * cap() / used],
-            ).rowcount:
-                pass
-
-
-def _used_bytes(database: sqlite3.Connection) -> int:
-    names = "page_count", "freelist_count", "page_size"
-    pages, free, size = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in names)
-    return int((pages - free) * size)
+    if _is_wanted():
+        with closing(Cache("vectors")) as cache:
+            cache.store(vectors)
+            cache.trim(cap())
 
 
 def cap() -> float:
@@ -77,10 +54,5 @@ def cap() -> float:
     return int(given) * 1e6
 
 
-@contextmanager
-def _opened() -> Iterator[sqlite3.Connection | None]:
-    if _bypassed.get() or not cap():
-        yield None
-        return
-    with cache_database("vectors", "key BLOB UNIQUE, vector BLOB") as database:
-        yield database
+def _is_wanted() -> bool:
+    return not _bypassed.get() and cap() > 0

@@ -3,7 +3,7 @@
 Like the cache of vectors, this only saves time: where it fails, training goes on without it.
 """
 
-import pickle
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,18 @@ from tamis.errors import TamisError
 
 
 def restore(key: str) -> dict[str, Any] | None:
-    with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-        if cache.cap():
+    """None if there is none, or if it is damaged."""
+    if not cache.cap():
+        return None
+    path = _folder() / f"{key}.pt"
+    # A damaged archive can raise nearly anything.
+    with suppress(Exception):
+        # PyTorch writes a checksum for each tensor, and reads none.
+        with zipfile.ZipFile(path) as archive:
+            is_whole = archive.testzip() is None
+        if is_whole:
             # `weights_only` admits tensors and plain values, and runs nothing.
-            return dict(torch.load(_folder() / f"{key}.pt", "cpu", weights_only=True))
+            return dict(torch.load(path, "cpu", weights_only=True))
     return None
 
 

@@ -1,18 +1,17 @@
 """The articles behind links. Each is kept as it comes, so a run that was cut short resumes."""
 
-import sqlite3
-import time
+import json
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import closing
 
-from tamis.data.caches import cache_or_scratch
+from tamis.data.caches import Cache
 from tamis.data.markup import Article, article_in, decoded
 from tamis.fetch.addresses import host_of, without_password
 from tamis.fetch.client import Client, FetchError, Response
 from tamis.fetch.pool import fetch_each
 
-_COLUMNS = "link TEXT, private, title TEXT, text TEXT, error TEXT, PRIMARY KEY (link, private)"
 _DAY = 86_400
+# A refusal by robots.txt is a failure, and RFC 9309 lets that file be trusted for a day.
 _KEPT, _FAILURES_KEPT = 30 * _DAY, _DAY
 
 
@@ -25,18 +24,21 @@ def fetch_articles(
         accepted = {"Accept": "text/html, application/xhtml+xml, text/plain;q=0.5"}
         return await client.get(link, "any" if allow_private else "public", accepted, page=True)
 
-    with ExitStack() as stack:
-        cache, missing = cache_or_scratch(stack, "pages", _COLUMNS), []
-        query = "SELECT title, text, error FROM pages WHERE link = ? AND private = ?"
+    def key_of(link: str) -> bytes:
+        return json.dumps([link, allow_private]).encode()
+
+    with closing(Cache("pages")) as cache:
+        missing = []
         for link in dict.fromkeys(links):
-            if found := cache.execute(query, [link, allow_private]).fetchone():
-                yield link, FetchError(found[2]) if found[2] else Article(*found[:2])
+            if kept := cache.look_up([key_of(link)]).get(key_of(link)):
+                found = json.loads(kept)
+                yield link, FetchError(found) if isinstance(found, str) else Article(*found)
             else:
                 missing.append(link)
         for link, response in fetch_each(download, missing, host_of):
             result = response if isinstance(response, FetchError) else _read(response)
             if link == without_password(link):
-                _keep(cache, link, allow_private, result)
+                _keep(cache, key_of(link), result)
             yield link, result
 
 
@@ -48,12 +50,8 @@ def _read(response: Response) -> Article | FetchError:
     return article if article.text else FetchError("The page has no article.")
 
 
-def _keep(cache: sqlite3.Connection, link: str, private: bool, found: Article | FetchError) -> None:
-    if isinstance(found, FetchError) and (found.passing or found.guarded):
-        return
-    cells = (
-        (_KEPT, *found, "") if isinstance(found, Article) else (_FAILURES_KEPT, "", "", str(found))
-    )
-    with suppress(sqlite3.Error), cache:
-        row = time.time() + float(cells[0]), link, private, *cells[1:]
-        cache.execute("REPLACE INTO pages VALUES (?, ?, ?, ?, ?, ?)", row)
+def _keep(cache: Cache, key: bytes, found: Article | FetchError) -> None:
+    if isinstance(found, Article):
+        cache.store({key: json.dumps(found).encode()}, _KEPT)
+    elif not (found.passing or found.guarded):
+        cache.store({key: json.dumps(str(found)).encode()}, _FAILURES_KEPT)

@@ -2,9 +2,12 @@
 
 import functools
 import inspect
+import io
 import logging
+import pickle
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -15,6 +18,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from tamis.native import instructions, lanes
+from tamis.native.checksums import file_checksum, read_checked
 
 _SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
 
@@ -78,6 +82,16 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     That takes half of a short command's time, and kernels that allocate nothing need none of it.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        # A full disk costs only the time to compile again.
+        with suppress(OSError):
+            self._save_overload(signature, code)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
@@ -86,6 +100,25 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         """Numba watches only the kernel's own file, but imports are compiled in too."""
         constants = [item for item in self._py_func.__globals__.items() if type(item[1]) is int]
         return *super()._index_key(signature, codegen), _shared_code(), tuple(constants)
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Numba's index and data files, each with a checksum. Damaged machine code would be run."""
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if read_checked(Path(self._index_path)) else {}
+
+    def _load_data(self, name: str) -> Any:
+        content = read_checked(Path(self._data_path(name)))
+        return pickle.loads(content) if content else None
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        buffer = io.BytesIO()
+        yield buffer
+        content = buffer.getvalue()
+        with super()._open_for_write(path) as file:
+            file.write(content + file_checksum(content, Path(path)))
 
 
 @functools.cache

@@ -1,14 +1,12 @@
 """Rewrite whole columns of text. Resolved texts are kept on disk, since each takes a while."""
 
 import hashlib
-import sqlite3
 import threading
-import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import closing
 from os import PathLike
 
-from tamis.data.caches import cache_or_scratch
+from tamis.data.caches import Cache
 
 # Raise this whenever a change alters what a text resolves to, so that cached ones are not used.
 _RECIPE = b"1"
@@ -24,19 +22,16 @@ def with_pronouns_resolved(
     from tamis.rewrite.pronouns import PRONOUN, resolved
 
     found, wanted = {}, [text for text in dict.fromkeys(texts) if PRONOUN.search(text)]
-    with _lock, ExitStack() as stack:
-        cache = cache_or_scratch(stack, "pronouns", "key BLOB PRIMARY KEY, text TEXT")
+    with _lock, closing(Cache("pronouns")) as cache:
         for place, text in enumerate(wanted):
             whole = text.encode(errors="replace")
             key = hashlib.blake2b(whole, digest_size=16, key=_RECIPE).digest()
-            if row := cache.execute("SELECT text FROM pronouns WHERE key = ?", [key]).fetchone():
-                found[text] = row[0]
+            if kept := cache.look_up([key]):
+                found[text] = kept[key].decode()
                 continue
             use_threads(threads)
             found[text] = resolved(whole.decode())
-            with suppress(sqlite3.Error), cache:
-                entry = time.time() + _SECONDS_KEPT, key, found[text]
-                cache.execute("REPLACE INTO pronouns VALUES (?, ?, ?)", entry)
+            cache.store({key: found[text].encode()}, _SECONDS_KEPT)
             if done is not None:
                 done((place + 1) / len(wanted))
     return [found.get(text, text) for text in texts]

@@ -10,6 +10,7 @@ from typing import Any
 
 from tamis.data.caches import cache_folder
 from tamis.errors import TamisError
+from tamis.native.checksums import file_checksum
 
 _USUAL_FOLDERS = (
     "/usr/share/wordnet",
@@ -17,6 +18,7 @@ _USUAL_FOLDERS = (
     "~/nltk_data/corpora/wordnet",
 )
 _LEXICOGRAPHER_FILES = 45
+_CHECKSUMS = "checksums"
 
 
 def find_wordnet(folder: str | os.PathLike[str] | None) -> str:
@@ -26,11 +28,12 @@ def find_wordnet(folder: str | os.PathLike[str] | None) -> str:
             if (place / "index.noun").is_file():
                 return str(place.resolve())
         raise TamisError(f"{named} has no index.noun. Give the folder of WordNet's files.")
-    kept = cache_folder() / "corpora" / "wordnet"
-    for place in (*(Path(one).expanduser() for one in _USUAL_FOLDERS), kept):
+    for place in (Path(one).expanduser() for one in _USUAL_FOLDERS):
         if (place / "index.noun").is_file():
             return str(place)
-    _download(kept)
+    kept = cache_folder() / "corpora" / "wordnet"
+    if not _is_whole(kept):
+        _download(kept)
     return str(kept)
 
 
@@ -59,7 +62,20 @@ def open_wordnet(folder: str) -> Any:
         raise TamisError(f"WordNet's files in {folder} cannot be read. Copy them again.") from None
 
 
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / _CHECKSUMS).read_bytes() == _checksums(folder)
+    except OSError:
+        return False
+
+
+def _checksums(folder: Path) -> bytes:
+    files = sorted(path for path in folder.iterdir() if path.name != _CHECKSUMS)
+    return b"".join(file_checksum(path.read_bytes(), path) for path in files)
+
+
 def _download(kept: Path) -> None:
+    import shutil
     import tempfile
     import zipfile
 
@@ -74,7 +90,10 @@ def _download(kept: Path) -> None:
             )
             with zipfile.ZipFile(Path(scratch, "corpora", "wordnet.zip")) as archive:
                 archive.extractall(scratch)
-            Path(scratch, "wordnet").rename(kept)
+            fresh = Path(scratch, "wordnet")
+            (fresh / _CHECKSUMS).write_bytes(_checksums(fresh))
+            shutil.rmtree(kept, ignore_errors=True)
+            fresh.rename(kept)
         except (OSError, ValueError, zipfile.BadZipFile):
             raise TamisError(
                 "WordNet could not be downloaded. Check the network, install it (Debian: "
