@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +15,11 @@ import numpy as np
 from tamis.data.caches import cache_folder
 from tamis.data.files import replacing
 from tamis.encoders import cache
-from tamis.encoders.files import DEFAULT, TUNED, Files
+from tamis.encoders.files import TOKENIZER, TUNED, Files
+from tamis.encoders.usage import token_weights, usage_of
 from tamis.errors import TamisError, shortened
 from tamis.native.arrays import Array, Float32s, unit_rows
+from tamis.native.checksums import file_checksum, read_checked
 from tamis.native.remote import cluster
 from tamis.native.threads import in_order
 
@@ -36,21 +37,15 @@ MOST_WINDOWS = 64
 _TOKENS_A_BATCH = 400
 # Texts are embedded and cached this many characters at a time, so an interrupt loses little.
 _CHARACTERS_AT_ONCE = 500_000
-_POOLINGS = {
-    "mean": "mean_tokens",
-    "cls": "cls_token",
-    "max": "max_tokens",
-    "lasttoken": "lasttoken",
-}
 _UNKNOWN = ("[UNK]", "<unk>")
 _lock = threading.RLock()
-_opened: dict[tuple[str, str], Encoder] = {}
+_opened: dict[tuple[str, str, int], Encoder] = {}
 
 
 def open_encoder(files: Files) -> Encoder:
     """The two latest encoders stay loaded."""
     with _lock:
-        key = files.identity.name, files.identity.digest
+        key = files.identity.name, files.identity.digest, files.identity.rules
         _opened[key] = _opened.pop(key) if key in _opened else Encoder(files)
         if len(_opened) > 2:
             del _opened[next(iter(_opened))]
@@ -62,14 +57,16 @@ class Encoder:
         self.files = files
         try:
             self._config = config = files.settings("config.json")
-            self.width = int(config.get("hidden_size") or config["dim"])
+            self.hidden_size = int(config.get("hidden_size") or config["dim"])
             self.depth = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
-            self.pooling, self._prefix, self._window = _usage(files)
+            self.usage = usage_of(files)
+            joined = self.hidden_size * len(self.usage.modes)
+            self.width = min(self.usage.truncate or joined, joined)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise self.unusable(error) from None
         self._graph_key = f"{files.identity.digest}-{_RECIPE}"
         # Equal files can be used differently under another name, and then give other vectors.
-        usage = zlib.crc32(repr((self.pooling, self._prefix, self._window)).encode())
+        usage = zlib.crc32(repr(self.usage).encode())
         self.key = f"{self._graph_key}-{usage}"
 
     def embed(
@@ -111,17 +108,24 @@ class Encoder:
         return unit_rows(joined.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
 
     def windows(self, texts: list[str]) -> list[Windows]:
-        tokens, (opening, closing) = self._tokens(texts), self._frame
-        room = self._window - len(opening) - len(closing)
-        return [[opening + part + closing for part in _windows(ids, room)] for ids in tokens]
+        opening, prefix, closing = self._frame
+        room = max(self.usage.window - len(opening) - len(prefix) - len(closing), 1)
+        if self.usage.joint_prefix:
+            tokens = self._tokens([self.usage.prefix + text for text in texts])
+        else:
+            tokens = (prefix + ids for ids in self._tokens(texts))
+        cut = len(prefix)
+        return [
+            [opening + ids[:cut] + part + closing for part in _windows(ids[cut:], room)]
+            for ids in tokens
+        ]
 
-    def usage(self) -> dict[str, Any]:
-        """Files of settings that give another encoder this one's pooling, prefix and window."""
-        return {
-            "1_Pooling/config.json": {"pooling_mode": self.pooling},
-            "config_sentence_transformers.json": {"prompts": {"classification": self._prefix}},
-            "sentence_bert_config.json": {"max_seq_length": self._window},
-        }
+    def skipped(self, length: int) -> int:
+        """How many tokens at the start of a window of this length take no part in pooling."""
+        if self.usage.include_prompt or not self.usage.prefix:
+            return 0
+        (prefix,) = self._tokens([self.usage.prefix])
+        return min(len(self._frame[0]) + len(prefix), length - 1)
 
     def pieces(self, texts: list[str]) -> int:
         """The texts' number of tokens, with four for each that the encoder does not know."""
@@ -145,28 +149,40 @@ class Encoder:
         ]
         batches = batches_of(every, shared=shares_batches)
         inputs = [one.name for one in session.get_inputs()]
+        opening, prefix, _ = self._frame
 
         def run(batch: list[_Window]) -> tuple[Float32s, Float32s]:
             ids = np.array([window for *_, window in batch], np.int64)
             given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
             states = session.run(None, {name: given[name] for name in inputs})[0]
-            first = min(len(self._frame[0]), ids.shape[1] - 1)
-            return self._pooled(states), unit_rows(states if states.ndim == 2 else states[:, first])
+            if states.ndim == 2:
+                return self._at_width(states), self._at_width(states)
+            first = min(len(opening) + len(prefix), ids.shape[1] - 1)
+            return self._pooled(states), self._at_width(states[:, first])
 
         sums, openings = np.zeros((2, len(texts), self.width), np.float32)
         for batch, found in zip(batches, in_order(run, batches, threads, 8), strict=True):
-            for (row, opens, _), vector, opening in zip(batch, *found, strict=True):
+            for (row, opens, _), vector, first in zip(batch, *found, strict=True):
                 sums[row] += vector
                 if opens:
-                    openings[row] = opening
+                    openings[row] = first
         return np.hstack([unit_rows(sums), openings])
 
     def _pooled(self, states: Array) -> Float32s:
-        if states.ndim == 2:
-            return unit_rows(states)
-        if self.pooling in ("mean", "max"):
-            return unit_rows(getattr(states, self.pooling)(axis=1))
-        return unit_rows(states[:, 0 if self.pooling == "cls" else -1])
+        """From (windows, tokens, numbers) to (windows, width)."""
+        length = states.shape[1]
+        skipped, parts = self.skipped(length), []
+        for mode in self.usage.modes:
+            if mode in ("mean", "max"):
+                parts.append(getattr(states[:, skipped:], mode)(axis=1))
+            else:
+                weights = token_weights(mode, length, skipped)
+                parts.append((states * weights[:, None]).sum(axis=1))
+        return self._at_width(np.hstack(parts))
+
+    def _at_width(self, rows: Array) -> Float32s:
+        """Unit rows, repeated or cut short to the encoder's width."""
+        return unit_rows(np.tile(rows, -(-self.width // rows.shape[1]))[:, : self.width])
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -174,8 +190,16 @@ class Encoder:
 
         try:
             tokenizer = tokenizers.Tokenizer.from_str(self.files.read("tokenizer.json").decode())
+            stated = self.files.settings(TOKENIZER).get("do_lower_case")
         except Exception as error:
             raise self.unusable(error) from None
+        normalizers, normalizer = tokenizers.normalizers, tokenizer.normalizer
+        # In transformers, a BERT tokeniser's settings outrank its own file.
+        if isinstance(normalizer, normalizers.BertNormalizer) and stated is not None:
+            normalizer.lowercase = bool(stated)
+        if self.usage.lower_case:
+            steps = [normalizers.Lowercase(), *([] if normalizer is None else [normalizer])]
+            tokenizer.normalizer = normalizers.Sequence(steps)
         tokenizer.no_padding()
         tokenizer.no_truncation()
         # "[SEP]" in a user's text is text.
@@ -183,29 +207,29 @@ class Encoder:
         return tokenizer
 
     @cached_property
-    def _frame(self) -> tuple[list[int], list[int]]:
-        """The tokens that come before and after each window: special ones, and the prefix."""
+    def _frame(self) -> tuple[list[int], list[int], list[int]]:
+        """The special tokens before each window, the prefix, and the special tokens after."""
         encode = self._tokenizer.encode
         bare, whole = encode("a", add_special_tokens=False).ids, encode("a").ids
         at = whole.index(bare[0])
-        prefix = encode(self._prefix.strip(), add_special_tokens=False).ids
-        return whole[:at] + prefix, whole[at + len(bare) :]
+        prefix = encode(self.usage.prefix.strip(), add_special_tokens=False).ids
+        return whole[:at], prefix, whole[at + len(bare) :]
 
     @cached_property
     def _session(self) -> tuple[Any, bool]:
         """With whether texts can share a batch. An exported graph gets them one at a time."""
         kept = cache_folder() / f"{self._graph_key}.onnx"
         # ONNX Runtime's errors share no class but Exception.
-        with suppress(Exception):
-            return session_of(kept.read_bytes()), True
         try:
+            if graph := read_checked(kept):
+                return session_of(graph), True
             graph = None if (tuned := self.files.weights == TUNED) else self._built()
             if graph is None:
                 return session_of(self.files.read(self.files.weights)), tuned
             with suppress(OSError, TamisError):
                 kept.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with replacing(kept) as file:
-                    file.write(graph)
+                    file.writelines([graph, file_checksum(graph, kept)])
             return session_of(graph), True
         except Exception as error:
             raise self.unusable(error) from None
@@ -260,28 +284,6 @@ def batches_of(inputs: list[_Input], *, shared: bool = True) -> list[list[_Input
         size = max(_TOKENS_A_BATCH // length, 1) if shared else 1
         batches += [alike[start : start + size] for start in range(0, len(alike), size)]
     return batches
-
-
-def _usage(files: Files) -> tuple[str, str, int]:
-    """The pooling, prefix and window of tokens that the encoder was trained with."""
-    config = files.settings("config.json")
-    prompts = files.settings("config_sentence_transformers.json")
-    kinds = {module["type"].rpartition(".")[2] for module in files.settings("modules.json")}
-    if others := kinds - {"Transformer", "Pooling", "Normalize"}:
-        raise ValueError(f"it has a {min(others)} module")
-    # Exports, and the E5 models, leave out the files that would say these things.
-    name = f"{files.identity.name} {config.get('_name_or_path')}".lower()
-    pooling = "cls" if re.search(r"\bbge-", name) else "mean"
-    if stated := files.settings("1_Pooling/config.json"):
-        chosen = [kind for kind, key in _POOLINGS.items() if stated.get(f"pooling_mode_{key}")]
-        (pooling,) = chosen or {stated["pooling_mode"]} & _POOLINGS.keys()
-    offered = prompts.get("prompts") or {}
-    prefix = offered.get(prompts.get("default_prompt_name")) or offered.get("classification")
-    prefix = prefix or ("query: " if re.search(r"\be5-", name) else "")
-    most = min(config.get("max_position_embeddings", 512), 512)
-    usual = 256 if DEFAULT.partition("/")[2].lower() in name else most
-    window = files.settings("sentence_bert_config.json").get("max_seq_length") or usual
-    return pooling, prefix, min(window, most)
 
 
 def _windows(ids: list[int], room: int) -> list[list[int]]:

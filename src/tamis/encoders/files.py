@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
-import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tamis.encoders.hub import Snapshot, file_hash
 from tamis.errors import TamisError, quoted
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
@@ -27,12 +28,15 @@ _OFFERED = {
 }
 SHORT_NAMES = _OFFERED | {name.partition("/")[2].lower(): name for name in _OFFERED.values()}
 _NEEDED = ("config.json", "tokenizer.json")
-_OPTIONAL = (
-    "modules.json",
-    "1_Pooling/config.json",
-    "sentence_bert_config.json",
-    "config_sentence_transformers.json",
+POOLING, PROMPTS = "1_Pooling/config.json", "config_sentence_transformers.json"
+TOKENIZER = "tokenizer_config.json"
+MODULE_SETTINGS = tuple(
+    f"sentence_{family}_config.json"
+    for family in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 )
+"""The first that exists counts. All but "bert" are from early versions of sentence-transformers."""
+_OPTIONAL = ("modules.json", POOLING, PROMPTS, TOKENIZER, *MODULE_SETTINGS)
+_RULES = 2
 _WEIGHTS = ("model.safetensors", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _DEFAULT_FILES = (*_NEEDED, "onnx/model_quantized.onnx")
 KNOWN_FILES = (*_NEEDED, *_OPTIONAL, *_WEIGHTS)
@@ -48,6 +52,13 @@ class Identity:
     """The hub's commit. None for a folder."""
     hashes: dict[str, str]
     """The SHA-256 of each file."""
+    rules: int = 1
+    """By which its settings are read, so that a model keeps its vectors. Models saved without this
+    number heeded only the window, the prefix and one of four modes of pooling."""
+
+    def __post_init__(self) -> None:
+        if self.rules not in (1, _RULES):
+            raise ValueError("unknown rules")
 
     @property
     def digest(self) -> str:
@@ -76,10 +87,13 @@ class Files:
         return next(name for name in (TUNED, *_WEIGHTS) if name in self.contents)
 
 
-def find_files(name: str | PathLike[str] | None, *, to_tune: bool = False) -> Files:
+def find_files(
+    name: str | PathLike[str] | None, *, to_tune: bool = False, pools: bool = True
+) -> Files:
     """A short name, a name on the hub, or a folder. What was downloaded before needs no network.
 
     The default encoder is an export. With `to_tune`, it is the model that that was made from.
+    A model that never `pools`, such as a cross-encoder, needs no files of settings.
     """
     name = DEFAULT if name is None else str(name)
     folder = Path(name).expanduser()
@@ -93,8 +107,13 @@ def find_files(name: str | PathLike[str] | None, *, to_tune: bool = False) -> Fi
             f"There is no encoder folder {name}. Give a folder, a name on the Hugging Face Hub, "
             "multilingual or large."
         )
-    paths = _from_hub(name, None, list(_DEFAULT_FILES) if name == DEFAULT else None)
-    return _hashed(name, paths["config.json"].parent.name, paths)
+    with _reaching_hub(name):
+        snapshot = Snapshot(name, None)
+        wanted = list(_DEFAULT_FILES)
+        if name != DEFAULT:
+            present = [*filter(snapshot.has, _NEEDED), *islice(filter(snapshot.has, _WEIGHTS), 1)]
+            wanted = _chosen(present, name) + (_settings_in(snapshot) if pools else [])
+        return _hashed(name, snapshot.revision, {file: snapshot.fetch(file) for file in wanted})
 
 
 def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> Files:
@@ -102,20 +121,23 @@ def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> 
     if place is not None or identity.revision is None:
         found = find_files(identity.name if place is None else place)
     else:
-        paths = _from_hub(identity.name, identity.revision, list(identity.hashes))
+        with _reaching_hub(identity.name):
+            snapshot = Snapshot(identity.name, identity.revision)
+            paths = {file: snapshot.fetch(file, sha) for file, sha in identity.hashes.items()}
         found = _hashed(identity.name, identity.revision, paths)
-    if found.identity.hashes != identity.hashes:
+    if not identity.hashes.items() <= found.identity.hashes.items():
         raise TamisError(
             f"The files of {found.identity.name} are not those that this model was trained with. "
             "Name a folder with those by --encoder, or train again."
         )
-    # The name stays, since pooling and prefix can follow from it.
-    return Files(identity, found.contents)
+    # The name stays, since pooling and prefix can follow from it. Files of settings that the model
+    # was trained without stay unread.
+    return Files(identity, {file: found.contents[file] for file in identity.hashes})
 
 
 def from_contents(name: str, contents: dict[str, bytes]) -> Files:
     hashes = {file: hashlib.sha256(content).hexdigest() for file, content in contents.items()}
-    return Files(Identity(name, None, hashes), contents)
+    return Files(Identity(name, None, hashes, _RULES), contents)
 
 
 def from_bundle(identity: Identity, contents: dict[str, bytes]) -> Files | None:
@@ -132,48 +154,46 @@ def _chosen(present: list[str], name: str) -> list[str]:
     return [file for file in present if file not in _WEIGHTS] + weights
 
 
-def _from_hub(name: str, revision: str | None, wanted: list[str] | None) -> dict[str, Path]:
+@contextmanager
+def _reaching_hub(name: str) -> Iterator[None]:
     try:
-        return _cached_or_fetched(name, revision, wanted)
+        yield
     except TamisError:
         raise
     except Exception as error:
         # The hub's client raises its own errors, those of its HTTP library and those of the system.
         raise TamisError(
-            f"The encoder {name} could not be downloaded ({type(error).__name__}). Check the name "
-            "and the network. Offline, give --encoder FOLDER, use a model saved with --bundle, or "
-            "use --preset balanced."
+            f"The encoder {name} is missing, incomplete or damaged on this machine, and could not "
+            f"be downloaded ({type(error).__name__}). Check the name and the network. Offline, "
+            "give --encoder FOLDER, use a model saved with --bundle, or use --preset balanced."
         ) from None
 
 
-def _cached_or_fetched(
-    name: str, revision: str | None, wanted: list[str] | None
-) -> dict[str, Path]:
-    import huggingface_hub as hub
-
-    known = {
-        f: hub.try_to_load_from_cache(name, f, revision=revision) for f in wanted or KNOWN_FILES
-    }
-    paths = {file: Path(path) for file, path in known.items() if isinstance(path, str)}
-    # The weights are fetched last, so with those the rest is there too.
-    if wanted is None and paths.keys() & _WEIGHTS and paths.keys() >= set(_NEEDED):
-        wanted = _chosen(list(paths), name)
-    if wanted is not None and paths.keys() >= set(wanted):
-        return {file: paths[file] for file in wanted}
-    logging.getLogger("tamis").warning("Downloading the encoder %s. This happens once.", name)
-    if wanted is None:
-        listed = hub.list_repo_files(name, revision=revision)
-        wanted = _chosen([file for file in KNOWN_FILES if file in listed], name)
-    return {file: Path(hub.hf_hub_download(name, file, revision=revision)) for file in wanted}
+def _settings_in(snapshot: Snapshot) -> list[str]:
+    """The repository's files that say how to use it, whichever of them the cache holds."""
+    try:
+        has_modules = snapshot.has("modules.json")
+    except Exception as error:
+        raise TamisError(
+            f"The copy of {snapshot.name} on this machine may be incomplete, and the hub could not "
+            f"be asked for its pooling and window ({type(error).__name__}). Connect once. If it is "
+            f"no sentence-transformers model, you can give --encoder {snapshot.folder}."
+        ) from None
+    module: dict[str, Any] = {}
+    present: list[str] = []
+    if has_modules:
+        present += filter(snapshot.has, ["modules.json", POOLING])
+        if settings := next(filter(snapshot.has, MODULE_SETTINGS), None):
+            present.append(settings)
+            module = json.loads(snapshot.fetch(settings).read_bytes())
+    # Offline, the cache is believed: a library that got this far would have fetched these too.
+    with suppress(Exception):
+        present += filter(snapshot.has, [PROMPTS if has_modules else POOLING])
+    if not module.get("max_seq_length"):
+        present += filter(snapshot.has, [TOKENIZER])
+    return present
 
 
 def _hashed(name: str, revision: str | None, paths: dict[str, Path]) -> Files:
-    stats = {file: path.stat() for file, path in paths.items()}
-    hashes = {f: _hash(paths[f], stat.st_size, stat.st_mtime_ns) for f, stat in stats.items()}
-    return Files(Identity(name, revision, hashes), paths)
-
-
-@functools.lru_cache(64)
-def _hash(path: Path, size: int, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    hashes = {file: file_hash(path) for file, path in paths.items()}
+    return Files(Identity(name, revision, hashes, _RULES), paths)

@@ -12,8 +12,9 @@ import transformers
 from torch.nn.functional import normalize
 
 from tamis.encoders.encoder import Encoder, Windows
-from tamis.encoders.files import TUNED, Files, from_contents
+from tamis.encoders.files import TOKENIZER, TUNED, Files, from_contents
 from tamis.encoders.graph import build_graph, can_build
+from tamis.encoders.usage import token_weights
 from tamis.encoders.weights import named_as_in_bert
 from tamis.errors import TamisError
 
@@ -65,8 +66,9 @@ class Network(torch.nn.Module):
             graph = {TUNED: build_graph(named_as_in_bert(weights), config)}
         else:
             graph = {"model.onnx": _traced(body)}
-        kept = {name: encoder.files.read(name) for name in ("config.json", "tokenizer.json")}
-        usage = {name: json.dumps(stated).encode() for name, stated in encoder.usage().items()}
+        names = {"config.json", "tokenizer.json", TOKENIZER} & encoder.files.contents.keys()
+        kept = {name: encoder.files.read(name) for name in sorted(names)}
+        usage = {name: json.dumps(one).encode() for name, one in encoder.usage.as_files().items()}
         return from_contents(f"{encoder.files.identity.name}, fine-tuned", kept | usage | graph)
 
     def _pooled(self, windows: Windows) -> torch.Tensor:
@@ -77,14 +79,18 @@ class Network(torch.nn.Module):
         mask = torch.arange(longest, device=device) < lengths[:, None]
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
             states = self.body(input_ids=ids, attention_mask=mask.long())[0].float()
-        match self._encoder.pooling:
-            case "mean":
-                return normalize((states * mask[..., None]).sum(dim=1))
-            case "max":
-                return normalize(states.masked_fill(~mask[..., None], -torch.inf).amax(dim=1))
-            case "cls":
-                return normalize(states[:, 0])
-        return normalize(states[torch.arange(len(windows)), lengths - 1])
+        encoder, parts = self._encoder, []
+        for mode in encoder.usage.modes:
+            weights = torch.zeros(len(windows), longest)
+            for row, length in enumerate(map(len, windows)):
+                own = token_weights(mode, length, encoder.skipped(length))
+                weights[row, :length] = torch.from_numpy(own)
+            weights = weights.to(device)[..., None]
+            if mode == "max":
+                parts.append(states.masked_fill(weights == 0, -torch.inf).amax(dim=1))
+            else:
+                parts.append((states * weights).sum(dim=1))
+        return normalize(torch.cat(parts, dim=1)[:, : encoder.width])
 
 
 def best_device() -> torch.device:

@@ -31,13 +31,13 @@ def select_encoder(
 def select_reranker(name: str | None, *tables: Iterable[str]) -> tuple[Files, list[str]]:
     """As `select_encoder`, for a cross-encoder."""
     if name or not any(map(needs_multilingual, tables)):
-        return find_files(name or _RERANKER), []
+        return find_files(name or _RERANKER, pools=False), []
     return _multilingual(_MULTILINGUAL_RERANKER, "reranker", _RERANKER)
 
 
 def _multilingual(name: str, option: str, english: str) -> tuple[Files, list[str]]:
     try:
-        files = find_files(name)
+        files = find_files(name, pools=option == "encoder")
     except TamisError as error:
         raise TamisError(f"{error} It is needed because {_CAUSE}.") from None
     other = f"For the English one, give --{option} {english}."

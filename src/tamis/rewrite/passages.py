@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from tamis.encoders.hub import Snapshot
 from tamis.errors import TamisError
 from tamis.native.arrays import Float32s
 from tamis.native.threads import core_count
@@ -136,12 +138,13 @@ def networks() -> list[tuple[Any, Any]]:
         ]
 
     try:
-        return load(local_files_only=True)
-    except (OSError, ValueError):
+        for name in (NAMES, ENCODER):
+            Snapshot(name, None).repair()
+        with suppress(OSError, ValueError):
+            return load(local_files_only=True)
         logging.getLogger("tamis").warning(
             "Downloading %s and %s (930 MB). This happens once.", NAMES, ENCODER
         )
-    try:
         return load()
     except Exception as error:
         # The hub's client raises its own errors, those of its HTTP library and those of the system.
