@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tamis.features import strings
 from tamis.features.index import Index
-from tamis.features.sources import as_sources, count_sources
+from tamis.features.sources import as_sources, count_sources, sources_among
 from tamis.features.vocabulary import Lexicon
 from tamis.native.arrays import offsets_of
 from tamis.native.sparse import Rows
@@ -12,13 +12,21 @@ from tamis.native.sparse import Rows
 SOURCES = st.sampled_from([0, 1, 2, 3, 2**31, 2**32 - 2])
 
 
-@given(st.lists(st.tuples(SOURCES, st.sets(st.integers(0, 5)))))
-def test_sources_are_counted_as_sets_count_them(rows):
+def matrix_of(rows):
     columns = np.array([column for _, own in rows for column in own], np.int32)
     matrix = Rows(offsets_of([len(own) for _, own in rows]), columns, columns.astype(np.float32))
-    counts = count_sources(matrix, 6, np.array([source for source, _ in rows], np.uint64))
+    return matrix, np.array([source for source, _ in rows], np.uint64)
+
+
+@given(st.lists(st.tuples(SOURCES, st.sets(st.integers(0, 5)))))
+def test_sources_are_counted_as_sets_count_them(rows):
     sets = [{source for source, own in rows if source and column in own} for column in range(6)]
-    assert counts.tolist() == [min(len(one), 3) for one in sets]
+    expected = [min(len(one), 3) for one in sets]
+    matrix, sources = matrix_of(rows)
+    assert count_sources(matrix, 6, sources).tolist() == expected
+    matrix, sources = matrix_of([row for row in rows if row[0]])
+    frequencies = np.bincount(matrix.columns, minlength=6).astype(np.int32)
+    assert sources_among(frequencies, matrix, sources).tolist() == expected
 
 
 @given(st.integers(0, 2**64 - 1))

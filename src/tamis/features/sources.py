@@ -6,7 +6,7 @@ from tamis.data.folds import group_duplicates
 from tamis.features.counts import Corpus, Counts, combined_fingerprints
 from tamis.features.ngrams import keys_of
 from tamis.native.arrays import Bytes, Int32s, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel
+from tamis.native.kernels import kernel, step
 from tamis.native.sparse import Rows
 
 FEWEST_ROWS = 3
@@ -41,6 +41,19 @@ def count_sources(rows: Rows, width: int, sources: UInt64s) -> Bytes:
     return counts_in(marks)
 
 
+def sources_among(frequencies: Int32s, rows: Rows, sources: UInt64s) -> Bytes:
+    """What `count_sources` gives if no source is 0, from the number of rows with each column.
+
+    It reads only the rows that share their source, which are usually few.
+    """
+    assert sources.size == rows.height
+    groups, _ = group_duplicates(sources)
+    shared = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    counts, marks = frequencies.copy(), np.zeros(frequencies.size, np.uint64)
+    _subtract_copies(rows.offsets, rows.columns, shared, sources, marks, counts)
+    return np.asarray(counts.clip(0, FEWEST_ROWS, out=counts), np.uint8)
+
+
 def add_sources(rows: Rows, sources: UInt64s, marks: UInt64s) -> None:
     """Add each row's source to the marks of its columns, which start as zeros."""
     assert sources.size == rows.height
@@ -57,16 +70,33 @@ def _row_hashes(counts: Counts) -> UInt64s:
     return np.diff(sums[counts.rows.offsets])
 
 
+@step
+def _add_source(marks: UInt64s, column: int, source: np.uint64) -> bool:
+    """Whether the column's mark lacked it. Masks take the place of unpredictable branches."""
+    mark = marks[np.uint32(column)]
+    added = mark << _HALF | source | _ENOUGH * np.uint64(mark > _LOW_HALF)
+    is_new = (mark & _LOW_HALF != source) & (mark >> _HALF != source)
+    marks[np.uint32(column)] = mark ^ (mark ^ added) * np.uint64(is_new)
+    return bool(is_new)
+
+
 @kernel
 def _mark(offsets: Int64s, columns: Int32s, sources: UInt64s, marks: Out[UInt64s]) -> None:
     for row in range(sources.size):
-        source = sources[row]
-        if source == 0:
-            continue
+        if sources[row]:
+            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                _add_source(marks, columns[at], sources[row])
+
+
+@kernel
+def _subtract_copies(
+    offsets: Int64s,
+    columns: Int32s,
+    rows: Int64s,
+    sources: UInt64s,
+    marks: Out[UInt64s],
+    counts: Out[Int32s],
+) -> None:
+    for row in rows:
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            column = np.uint32(columns[at])
-            mark = marks[column]
-            # Masks take the place of branches, which could not be predicted.
-            added = mark << _HALF | source | _ENOUGH * np.uint64(mark > _LOW_HALF)
-            is_new = (mark & _LOW_HALF != source) & (mark >> _HALF != source)
-            marks[column] = mark ^ (mark ^ added) * np.uint64(is_new)
+            counts[columns[at]] -= not _add_source(marks, columns[at], sources[row])

@@ -11,7 +11,7 @@ from tamis.features.counts import Counts
 from tamis.features.index import Index
 from tamis.features.ngrams import Ngrams, keys_of
 from tamis.features.settings import FeatureSettings, Kind, Values
-from tamis.features.sources import FEWEST_ROWS, count_sources
+from tamis.features.sources import FEWEST_ROWS, count_sources, sources_among
 from tamis.features.strings import SPACE, Strings, padded
 from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
@@ -157,8 +157,10 @@ def learn_vocabulary(
     scales, unknown = term_scales(frequencies, counts.lengths, counts.rows.height, settings)
     _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
     terms, rows = _pruned(counts, kept)
-    row_counts = None if sources is None else count_sources(rows, terms.size, sources)
-    return Vocabulary(Lexicon(terms, row_counts), scales[kept], unknown), rows, counts.lengths[kept]
+    columns = slice(None) if terms.size == kept.size else kept.nonzero()[0]
+    row_counts = None if sources is None else sources_among(frequencies[columns], rows, sources)
+    vocabulary = Vocabulary(Lexicon(terms, row_counts), scales[columns], unknown)
+    return vocabulary, rows, counts.lengths[columns]
 
 
 def term_scales(

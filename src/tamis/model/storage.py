@@ -133,7 +133,7 @@ def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
     sizes = np.diff(offsets)
     sizes = sizes[sizes > 0]
     hashes = lexicon.hashes[sizes.size :]
-    gaps = np.diff((hashes >> 16).astype(np.uint16), prepend=np.uint16(0))
+    gaps: Array = np.diff((hashes >> 16).astype(np.uint16), prepend=np.uint16(0))
     return {
         f"{prefix}text": data[: offsets[-1]],
         f"{prefix}sizes": sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
