@@ -76,7 +76,7 @@ def test_what_was_read_is_written_whole_and_another_reader_agrees(folder):
     assert read("b.ris")[frame.columns].equals(frame)
     theirs = rispy.load(folder / "b.ris", encoding="utf-8")
     assert [one["type_of_reference"] for one in theirs] == ["JOUR", "BOOK", "JOUR"]
-    assert [one["notes"][-1][9:] for one in theirs] == ["relevant", "irrelevant", "not_seen"]
+    assert [one["notes"][0][9:] for one in theirs] == ["relevant", "irrelevant", "not_seen"]
 
 
 @given(st.lists(st.text("aZ \n\r\x85\u2028-TYER", max_size=30), min_size=1, max_size=4))

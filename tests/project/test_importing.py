@@ -70,7 +70,7 @@ def test_rows_with_one_text_are_labelled_once_and_all_exported(folder):
     table = tamis.export(P).table
     assert table["id", "month", "label"].rows() == [
         (1, None, "a"),
-        (2, None, "a"),
+        (2, "May", "a"),
         (3, None, None),
         (9, "May", "a"),
     ]
@@ -112,8 +112,8 @@ def test_a_later_file_corrects_a_label_but_overrules_no_person(folder):
     tamis.add(P, {"text": texts, "label": ["a", "a", "b"]})
     with Desk(P) as desk:
         desk.judge("ana", "r1", 0, [2], "search")
-    tamis.add(P, {"text": texts, "label": ["c", "C", None]})
-    tamis.add(P, {"text": texts, "label": ["a", "a", "b"]})
+    later = tamis.add(P, {"text": texts, "label": ["c", "C", None]})
+    assert "what people said of 1 document" in later.notes[-1]
     table = tamis.export(P, predictions=False).table
     assert table["label"].str.to_lowercase().to_list() == ["b", "c", "b"]
     assert table["imported_label"].to_list() == ["a", "a", "b"]

@@ -10,31 +10,32 @@ from typing import Any
 import polars as pl
 
 from tamis.api.columns import FieldColumns, field_columns
+from tamis.api.imported_labels import label_column_of, read_labels
 from tamis.api.labelled import require_apart
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
-from tamis.data.cells import as_text, blank_rows
+from tamis.data import asreview, ris
+from tamis.data.cells import as_text, blank_rows, is_blank
+from tamis.data.exports import export_prefix
 from tamis.data.files import AnyPath
-from tamis.data.labels import clean_labels
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
-from tamis.data.ris import ASREVIEW_LABEL, IRRELEVANT, RELEVANT
 from tamis.data.roles import choose_label
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
 from tamis.model.options import as_values
-from tamis.project.classes import class_names, classes_for, find_class
-from tamis.project.importing import Imported, Incoming, add_rows
-from tamis.project.ledger import Label, Ledger
+from tamis.project.classes import classes_for
+from tamis.project.documents import column_names
+from tamis.project.file_labels import FileLabels
+from tamis.project.importing import Imported, add_rows
+from tamis.project.known_rows import NewTable
+from tamis.project.ledger import Ledger
 from tamis.project.setting_up import set_up
 from tamis.project.settings import checked
-from tamis.project.store import SUFFIX, Project, change_project
+from tamis.project.store import SUFFIX, Project, change_project, is_project
+from tamis.project.tables import open_project_rows
 from tamis.report.blocks import Block, Result
-
-# Where ASReview and its data sets keep 1 for relevant and 0 for not.
-ASREVIEW_COLUMNS = (ASREVIEW_LABEL, "included", "label_included", "final_included")
-_DECISIONS = {"1": RELEVANT, "true": RELEVANT, "0": IRRELEVANT, "false": IRRELEVANT, "-1": None}
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +98,11 @@ def add(
     if data is None:
         Project(project).close()
     progress("Reading", None)
-    pile = None if data is None else _whole(reading.open(data))
+    pile = (
+        None
+        if data is None
+        else _whole(_every_row(data) if is_project(data) else reading.open(data))
+    )
     known = None if positives is None else _whole(Reading().open(positives))
 
     def change(opened: Project) -> Addition:
@@ -106,16 +111,16 @@ def add(
         if pile is not None:
             if not opened.size() and options.get("seed") is not None:
                 opened.change(**checked({"seed": options["seed"]}))
-            counts.append(add_rows(opened, _incoming(opened, pile, reading, labels)))
+            counts.append(_add_pile(opened, pile, reading, labels=labels, resumed=not merge))
             if not (merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2):
                 raise TamisError(
                     f"{project} holds other documents than {pile.source.name}. To join them, "
                     "use tamis add. For a new project, rename one of the two."
                 )
-            notes += pile.source.notes
+            notes += pile.source.notes + _about_overruled(counts[0])
         set_up(opened, (), positive, seeking=known is not None, **options)
         if known is not None:
-            counts.append(replace(add_rows(opened, _positives(opened, known), given=True), known=0))
+            counts.append(replace(_add_positives(opened, known), known=0))
             notes += known.source.notes + _about_positives(known, counts[-1])
         return _summed_up(opened, counts, list(dict.fromkeys(notes)))
 
@@ -140,9 +145,9 @@ def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Ad
     )
 
 
-def label_column_of(frame: pl.DataFrame) -> str | None:
-    """Only a column that says so by its name. In a pile, others are journals, years or sources."""
-    return first_of(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
+def _every_row(path: AnyPath) -> Table:
+    with Project(path) as project, project.reading():
+        return open_project_rows(project, Ledger(project))
 
 
 def _whole(table: Table) -> Table:
@@ -156,7 +161,11 @@ def _whole(table: Table) -> Table:
     return Table(source, whole, iter(()))
 
 
-def _incoming(project: Project, table: Table, reading: Reading, labels: bool) -> Incoming:
+def _add_pile(
+    project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
+) -> Imported:
+    references = table.source.texts == ris.TEXT_COLUMNS
+    table = _as_exported(project, table)
     frame, source = table.first, table.source
     label = next(iter(reading.named(frame, source)["label"]), None) or label_column_of(frame)
     if fields := project.settings().fields:
@@ -178,8 +187,33 @@ def _incoming(project: Project, table: Table, reading: Reading, labels: bool) ->
             if frame[likely := choose_label(frame, source.name, used)].n_unique() > 1:
                 advice = f"If {quoted([likely])} has some, give --label."
                 source.notes.append(f"Imported no labels. {advice}")
-    found = _labels(project, table, reading, label) if label and labels else None
-    return Incoming(name, frame, columns, label, found)
+    found = read_labels(project, table, reading, label) if label and labels else FileLabels()
+    returning = references or export_prefix(frame.columns) is not None
+    new = NewTable(frame, columns, label, returning)
+    return add_rows(project, name, new, replace(found, resumed=resumed))
+
+
+def _as_exported(project: Project, table: Table) -> Table:
+    """Undo what a trip through RIS, or on through ASReview, did to the columns of an export."""
+    frame, source = asreview.with_notes_as_columns(table.first), table.source
+    references = source.texts == ris.TEXT_COLUMNS
+    if not references and frame is table.first:
+        return table
+    own = column_names(project)
+    renamed, names = ris.with_original_names(frame, own)
+    # Any other column with something in it shows that the file is not this project's export.
+    usual = [*own, *ris.ADDED_COLUMNS]
+    others = [name for name in renamed.columns if look_up(usual, name) is None]
+    if export_prefix(frame.columns) is None and not all(is_blank(renamed[n]).all() for n in others):
+        return Table(source, frame, iter(()))
+    texts = project.settings().columns("text")
+    missing = [name for name in texts if look_up(renamed.columns, name) is None]
+    if texts and len(missing) == len(texts):
+        source = replace(source, texts=tuple(names.get(name, name) for name in source.texts))
+        return Table(source, renamed, iter(()))
+    # RIS leaves out a column that is empty throughout.
+    renamed = renamed.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+    return Table(replace(source, texts=() if texts else source.texts), renamed, iter(()))
 
 
 def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str, str]:
@@ -206,47 +240,7 @@ def _matched(
     return field_columns(wanted, label, table.first, table.source, reading, "project")
 
 
-def _labels(project: Project, table: Table, reading: Reading, column: str) -> list[Label | None]:
-    cells = table.first[column]
-    cells = clean_labels(cells, table.source, reading.label_separator, reading.depth())
-    if cells.dtype == pl.List:
-        if not project.settings().multi_label:
-            project.change(multi_label=True)
-        lists = cells.cast(pl.List(pl.String)).to_list()
-        rows = [None if names is None else tuple(names) for names in lists]
-    else:
-        rows = [None if name is None else (name,) for name in as_text(cells)]
-    distinct = {row for row in rows if row is not None}
-    meant = _meanings(project, column, {name for row in distinct for name in row})
-    wanted = sorted(filter(None, set(meant.values())), key=lambda name: (name != RELEVANT, name))
-    numbers = classes_for(project, wanted)
-    codes = {name: numbers[to] for name, to in meant.items() if to}
-    labels: dict[Any, Label] = {
-        row: tuple(sorted({codes[name] for name in row}))
-        for row in distinct
-        if codes.keys() >= set(row)
-    }
-    return list(map(labels.get, rows))
-
-
-def _meanings(project: Project, column: str, found: set[str]) -> dict[str, str | None]:
-    """The class that each label stands for. In screening, 1 and 0 are decisions and -1 is none."""
-    meant: dict[str, str | None] = {name: name for name in found}
-    positive, names = project.settings().positive, class_names(project)
-    two_way = len(names) == 2 and (positive or find_class(project, RELEVANT))
-    known = all(find_class(project, name) for name in found)
-    if known or not (two_way or plain(column) in ASREVIEW_COLUMNS):
-        return meant
-    if all(plain(name) in _DECISIONS for name in found):
-        meant = {name: _DECISIONS[plain(name)] for name in found}
-    if positive and two_way and set(meant.values()) <= set(_DECISIONS.values()):
-        # The project has its own words for the two.
-        yes, (no,) = names.pop(positive), names.values()
-        return {name: {RELEVANT: yes, IRRELEVANT: no}.get(str(to)) for name, to in meant.items()}
-    return meant
-
-
-def _positives(project: Project, table: Table) -> Incoming:
+def _add_positives(project: Project, table: Table) -> Imported:
     """A list of them may have no more than titles or identifiers."""
     settings, frame = project.settings(), table.first
     if settings.positive is None:
@@ -255,8 +249,18 @@ def _positives(project: Project, table: Table) -> Incoming:
     identified = first_of(frame.columns, ("doi", "url", "id"))
     if table.source.bare or not (identified or any(columns.values())):
         columns = _matched(settings.fields, table, Reading(), None)
-    labels = [(settings.positive,)] * frame.height
-    return Incoming(Path(table.source.name).name, frame, columns, None, labels)
+    labels = FileLabels([(settings.positive,)] * frame.height)
+    new = NewTable(frame, columns, None, returning=False)
+    return add_rows(project, Path(table.source.name).name, new, labels, given=True)
+
+
+def _about_overruled(imported: Imported) -> list[str]:
+    if not imported.overruled:
+        return []
+    return [
+        f"The file differs from what people said of {counted(imported.overruled, 'document')}. "
+        "Their labels stand, and can be changed in tamis label."
+    ]
 
 
 def _about_positives(table: Table, imported: Imported) -> list[str]:

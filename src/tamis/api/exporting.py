@@ -9,10 +9,10 @@ import polars as pl
 from tamis.api.answers import Answering, with_added
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.data.asreview import ASREVIEW_LABEL
 from tamis.data.files import AnyPath
 from tamis.data.names import LABEL_NAME
 from tamis.data.reading import Table
-from tamis.data.ris import ASREVIEW_LABEL
 from tamis.data.writing import output_format
 from tamis.errors import TamisError, counted
 from tamis.project import tables
@@ -72,12 +72,17 @@ def export(
         name: one[owners] for name, one in (tables.provenance(ledger).to_dict() | answers).items()
     }
     table = with_added(tables.with_labels(rows, labels[owners]), added, notes)
-    for_asreview = ASREVIEW_LABEL in table.columns or (output and output_format(output) == ".ris")
-    if ledger.settings.positive and for_asreview:
-        table = table.with_columns(_decisions(ledger)[owners])
+    if ledger.settings.positive and _for_asreview(table, output, ledger):
+        table = tables.with_asreview_columns(table, _decisions(ledger)[owners])
     if sort:
         table = table[_sorted(labels, answers, ledger)[owners].arg_sort()]
     return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), notes)
+
+
+def _for_asreview(table: pl.DataFrame, output: AnyPath | None, ledger: Ledger) -> bool:
+    ending = output and output_format(output)
+    screening = ending in (".csv", ".tsv", ".xlsx") and ledger.settings.goal != "follow"
+    return screening or ending == ".ris" or ASREVIEW_LABEL in table.columns
 
 
 def _predicted(

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from tamis.data import lines, relations
+from tamis.data.asreview import with_decisions
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
 from tamis.data.files import no_such_file, unpacked_name
 from tamis.data.header import SAMPLE_ROWS
@@ -43,10 +44,11 @@ def open_table(data: Any, options: ReadOptions) -> Table:
         batches = read_shards(shards, source, lambda path: open_table(path, options))
     elif not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
-        return Table(source, _in_memory(data, source), iter(()))
+        return Table(source, with_decisions(_in_memory(data, source)), iter(()))
     else:
         path = None if data == "-" else Path(data).expanduser()
-        batches = _read(source := Source(path, str(data) if path else "Standard input", options))
+        source = Source(path, str(data) if path else "Standard input", options)
+        batches = (with_decisions(frame) for frame in _read(source))
     first = next(batches)
     filled = (frame for frame in batches if frame.height)
     return Table(source, first if first.height else next(filled, first), filled)

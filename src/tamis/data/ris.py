@@ -1,7 +1,9 @@
 """RIS, the format of reference managers, with the notes in which ASReview keeps its labels."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, product
 from string import ascii_uppercase, digits
 from typing import Any, BinaryIO
@@ -9,14 +11,13 @@ from typing import Any, BinaryIO
 import polars as pl
 import rispy
 
+from tamis.data import asreview
+from tamis.data.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
 from tamis.data.cells import value_as_text
-from tamis.data.names import plain
+from tamis.data.exports import export_prefix
+from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.data.source import Source
 from tamis.errors import TamisError
-
-RELEVANT, IRRELEVANT = "relevant", "irrelevant"
-ASREVIEW_LABEL = "asreview_label"
-"""A column of 1, 0 or nothing. It is written as the note that ASReview reads."""
 
 _MARKS = {"ASReview_relevant": 1, "ASReview_irrelevant": 0, "ASReview_not_seen": None}
 _TAGS = ["".join(tag) for tag in product(ascii_uppercase, ascii_uppercase + digits)]
@@ -25,8 +26,13 @@ _NAMES = {tag: rispy.TAG_KEY_MAPPING.get(tag, tag) for tag in _TAGS} | {"LB": "r
 _TAG_OF = {name: tag for tag, name in _NAMES.items() if tag not in ("ER", "UK")}
 _OTHER_SPELLINGS = {"text": "AB", "body": "AB", "author": "AU", "url": "UR", "journal": "JO"}
 _TEXTS = {"title": "primary_title", "abstract": "notes_abstract"}
+TEXT_COLUMNS = tuple(_TEXTS)
+ADDED_COLUMNS = ("type_of_reference", LABEL_NAME, ASREVIEW_LABEL, asreview.EXPORTED_DECISION)
+"""Those that a project's rows can gain on a trip through RIS, besides the columns of `export`."""
 # A column that RIS has no tag for.
-_OWN_NOTE = re.compile(r"tamis_(.+?): (.*)", re.DOTALL)
+_OWN_NOTE = re.compile(f"{OWN_NOTE_PREFIX}(.+?): (.*)", re.DOTALL)
+# ASReview's own columns, such as the time of a decision, have their values in JSON.
+_ASREVIEW_NOTE = re.compile(r"(asreview_\S+): (.*)", re.DOTALL)
 _LOOSE_TAG = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
 
 
@@ -44,24 +50,60 @@ def read_ris(source: Source) -> Iterator[pl.DataFrame]:
     if not references:
         raise TamisError(f"{source.name} has no RIS reference, which starts with TY. Export again.")
     usual = {_NAMES[tag] for tag in rispy.LIST_TYPE_TAGS}
-    columns = []
-    for name in dict.fromkeys(chain(_TEXTS, *references)):
-        cells = [reference.get(name) or None for reference in references]
-        if name in usual or any(len(cell) > 1 for cell in cells if cell):
-            columns.append(pl.Series(name, cells, pl.List(pl.String)))
-        else:
-            columns.append(pl.Series(name, [cell and cell[0] for cell in cells], pl.String))
-    source.texts = tuple(_TEXTS)
-    yield pl.DataFrame(columns)
+    frame = pl.DataFrame(
+        asreview.as_column(name, [one.get(name) for one in references], lists=name in usual)
+        for name in dict.fromkeys(chain(_TEXTS, *references))
+    )
+    source.texts = TEXT_COLUMNS
+    if ASREVIEW_LABEL in frame.columns:
+        frame = _with_labels(frame)
+    yield frame
 
 
 def write_ris(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     for frame in frames:
-        tags: dict[str, str] = {}
-        for name in sorted(frame.columns, key=lambda name: plain(name) in _OTHER_SPELLINGS):
-            tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(plain(name))
-            tags |= {name: tag} if tag and tag not in tags.values() else {}
+        tags = _tags(frame.columns)
+        if ASREVIEW_LABEL in frame.columns:
+            frame = frame.with_columns(
+                asreview.decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
+            )
         file.writelines(_written(row, tags).encode() for row in frame.iter_rows(named=True))
+
+
+def with_original_names(
+    frame: pl.DataFrame, columns: Iterable[str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Undo the renaming of these `columns` by a trip through RIS. Also returns the changes."""
+    changes = {
+        _NAMES[tag]: name
+        for name, tag in _tags(columns).items()
+        if _NAMES[tag] in frame.columns and look_up(frame.columns, name) is None
+    }
+    for name in changes:
+        # Authors and links are read as lists, even if they were one text.
+        if frame[name].dtype == pl.List and (frame[name].list.len() <= 1).all():
+            frame = frame.with_columns(frame[name].list.first())
+    return frame.rename(changes), changes
+
+
+def _tags(columns: Iterable[str]) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for name in sorted(columns, key=lambda name: plain(name) in _OTHER_SPELLINGS):
+        tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(plain(name))
+        tags |= {name: tag} if tag and tag not in tags.values() else {}
+    return tags
+
+
+def _with_labels(frame: pl.DataFrame) -> pl.DataFrame:
+    """ASReview's marks give the label, and outrank a label that tamis wrote before them."""
+    frame = frame.with_columns(asreview.decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL))
+    if LABEL_NAME in frame.columns:
+        # For a whole export, this is done alike in every format.
+        return (
+            asreview.with_changed_labels(frame) if export_prefix(frame.columns) is None else frame
+        )
+    words = pl.col(ASREVIEW_LABEL).replace_strict(asreview.WORDS, return_dtype=pl.String)
+    return frame.with_columns(words.alias(LABEL_NAME))
 
 
 def _lines(text: Iterable[str]) -> Any:
@@ -84,35 +126,47 @@ def _reference(found: dict[str, Any]) -> dict[str, list[str]]:
     for name, other in _TEXTS.items():
         parts = cells.get(name) or cells.pop(other, [])
         cells[name] = [" ".join(parts)] if parts else []
-    notes, marked = [], []
+    notes, marked = list[str](), list[int | None]()
     for note in cells.pop("notes", []):
         # Zotero wraps each note in a paragraph.
         bare = re.sub(r"^<p>|</p>$", "", note).strip()
-        if bare in _MARKS:
-            marked += [] if _MARKS[bare] is None else [RELEVANT if _MARKS[bare] else IRRELEVANT]
-        elif own := _OWN_NOTE.fullmatch(bare):
+        if own := _OWN_NOTE.fullmatch(bare):
             cells.setdefault(own[1], []).append(own[2])
+        elif theirs := _ASREVIEW_NOTE.fullmatch(bare):
+            cells[theirs[1]] = [_decoded(theirs[2])]
         else:
-            notes.append(note)
-    others = {"notes": notes, "label": cells.get("label") or marked[:1]}
-    return cells | {name: values for name, values in others.items() if values}
+            marked += [decision for mark, decision in _MARKS.items() if mark in bare]
+            notes += [] if bare in _MARKS else [note]
+    # As in ASReview, the first mark counts, wherever in a note it stands.
+    if marked and marked[0] is not None:
+        cells[ASREVIEW_LABEL] = [str(marked[0])]
+    return cells | ({"notes": notes} if notes else {})
+
+
+def _decoded(value: str) -> str:
+    with suppress(ValueError, RecursionError):
+        # Half of a surrogate pair can be spelt in JSON, but is no text.
+        return (value_as_text(json.loads(value)) or "").encode(errors="replace").decode()
+    return value
 
 
 def _written(row: dict[str, Any], tags: dict[str, str]) -> str:
-    lines, kind = [], "JOUR"
+    """ASReview's mark is the first note, where it counts. Columns without a tag come last."""
+    lines, own_notes, kind = list[tuple[str, str]](), [], "JOUR"
     for name, cell in row.items():
-        if name == ASREVIEW_LABEL and cell in _MARKS.values():
-            lines.append(("N1", next(mark for mark in _MARKS if _MARKS[mark] == cell)))
+        if name == ASREVIEW_LABEL:
+            lines.insert(0, ("N1", next(mark for mark in _MARKS if _MARKS[mark] == cell)))
             continue
         for item in cell if isinstance(cell, list) else [cell]:
             if not (text := value_as_text(item)):
                 continue
             if tags.get(name) == "TY":
                 kind = text
+            elif name in tags:
+                lines.append((tags[name], text))
             else:
-                lines.append(
-                    (tags[name], text) if name in tags else ("N1", f"tamis_{name}: {text}")
-                )
+                own_notes.append(("N1", f"{OWN_NOTE_PREFIX}{name}: {text}"))
+    lines += own_notes
     # A line break in a value could start a tag of its own.
     tagged = (f"{tag}  - {' '.join(text.splitlines())}\r\n" for tag, text in [("TY", kind), *lines])
     return "".join(tagged) + "ER  - \r\n\r\n"

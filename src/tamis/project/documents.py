@@ -3,11 +3,14 @@
 import io
 import json
 import time
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text, value_as_text, with_text
+from tamis.data.names import look_up
 from tamis.project.store import Project
 
 _PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
@@ -21,17 +24,81 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
             return bool(kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float())
         return bool(kind in _PLAIN or kind.is_integer() or kind.is_float())
 
+    infinite = [
+        one.name for one in frame if one.dtype.is_float() and one.rename("").is_infinite().any()
+    ]
+    frame = frame.with_columns(as_text(frame[name]).rename(name) for name in infinite)
     return with_text(frame, kept)
 
 
 def begin_import(
-    project: Project, name: str, like: pl.DataFrame, fields: dict[str, list[str]]
+    project: Project,
+    name: str,
+    like: pl.DataFrame,
+    fields: dict[str, list[str]],
+    label: str | None = None,
 ) -> int:
     """The number of a new import, whose rows have the columns and types of `like`."""
-    like.clear().write_parquet(columns := io.BytesIO())
     statement = "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0) FROM judgements"
-    entry = name, time.time(), columns.getvalue(), json.dumps(fields)
+    entry = name, time.time(), _packed_columns(like.schema, label), json.dumps(fields)
     return int(project.database.execute(statement, entry).lastrowid or 0)
+
+
+def field_choices(project: Project) -> list[dict[str, list[str]]]:
+    """Each way in which imports have chosen the columns that stand for the fields."""
+    query = "SELECT DISTINCT fields FROM imports"
+    return [json.loads(fields) for (fields,) in project.database.execute(query)]
+
+
+def column_names(project: Project) -> list[str]:
+    """The columns of all imports that have rows."""
+    query = (
+        "SELECT columns FROM imports WHERE EXISTS (SELECT 1 FROM rows WHERE import = imports.id)"
+    )
+    schemas = (
+        pl.read_parquet_schema(io.BytesIO(one)) for (one,) in project.database.execute(query)
+    )
+    return list(dict.fromkeys(chain.from_iterable(schemas)))
+
+
+def label_columns(project: Project) -> set[str]:
+    """The columns from which imports have read labels."""
+    query = "SELECT DISTINCT columns FROM imports"
+    return set(filter(None, (_label_in(one) for (one,) in project.database.execute(query))))
+
+
+def set_cells(project: Project, batch: int, rows: list[int], column: pl.Series) -> None:
+    """Put a column's cells into these rows of an import, which gains the column if it lacks it."""
+    packed = project.value("SELECT columns FROM imports WHERE id = ?", batch)
+    schema = dict(pl.read_parquet_schema(io.BytesIO(packed)))
+    name = look_up(schema, column.name) or column.name
+    if schema.get(name, pl.Null) not in (pl.Null, column.dtype):
+        # The cells that are stored need no change, since any JSON value can be read as text.
+        column = as_text(column)
+    schema[name] = column.dtype
+    entry = _packed_columns(schema, _label_in(packed)), batch
+    project.database.execute("UPDATE imports SET columns = ? WHERE id = ?", entry)
+    patches = as_lines(pl.DataFrame([column.rename(name)]))
+    statement = "UPDATE rows SET cells = json_patch(cells, ?) WHERE id = ?"
+    project.database.executemany(statement, zip(patches, rows, strict=True))
+
+
+def as_lines(frame: pl.DataFrame) -> list[str]:
+    """Each row as the JSON in which it is stored."""
+    return [line for part in frame.iter_slices() for line in part.write_ndjson().split("\n")[:-1]]
+
+
+def read_numbered_rows(
+    project: Project, among: Iterable[int]
+) -> tuple[pl.DataFrame, list[tuple[int, int, int]]]:
+    """The rows of these documents, and the number, import and document of each."""
+    chosen = list(among)
+    query = (
+        "SELECT id, import, document FROM rows "
+        "WHERE document IN (SELECT value FROM json_each(?)) ORDER BY +import, id"
+    )
+    numbers = project.database.execute(query, [json.dumps(chosen)]).fetchall()
+    return read_rows(project, firsts=False, among=chosen)[0], numbers
 
 
 def read_rows(
@@ -85,6 +152,16 @@ def read_document(project: Project, document: int) -> tuple[dict[str, str], dict
     }
     used = {name for names in columns.values() for name in names}
     return fields, {name: cell for name, cell in cells.items() if name not in used}
+
+
+def _packed_columns(schema: Mapping[str, Any], label: str | None) -> bytes:
+    metadata = {} if label is None else {"label": label}
+    pl.DataFrame(schema=schema).write_parquet(packed := io.BytesIO(), metadata=metadata)
+    return packed.getvalue()
+
+
+def _label_in(packed: bytes) -> str | None:
+    return pl.read_parquet_metadata(io.BytesIO(packed)).get("label")
 
 
 def _respelt(frame: pl.DataFrame, spelt: dict[str, str]) -> pl.DataFrame:

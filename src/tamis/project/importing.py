@@ -1,38 +1,29 @@
 """Put a table's rows into a project. Rows with the same text are one document, labelled once."""
 
-import hashlib
-import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import repeat
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import compress, repeat
 
 import numpy as np
 import polars as pl
 
+from tamis.data.asreview import ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.data.cells import as_fields, as_text, value_as_text
-from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.exports import export_column
+from tamis.data.names import look_up
 from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
 from tamis.project import documents
-from tamis.project.ledger import Judgement, Label, Ledger, record_alike
+from tamis.project.file_labels import FileLabels, new_labels
+from tamis.project.known_rows import NewTable, digest, fill_blanks, find_known, text_keys
+from tamis.project.ledger import REVISED, Judgement, record_alike
+from tamis.project.matching import cell_key, folded
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
 
 _IDENTIFIERS = ("doi", "url", "id", "title")
-
-
-@dataclass(frozen=True)
-class Incoming:
-    name: str
-    frame: pl.DataFrame
-    fields: dict[str, list[str]]
-    """For each of the project's fields, the columns that stand for it."""
-    label_column: str | None = None
-    labels: Sequence[Label | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,57 +35,86 @@ class Imported:
     known: int
     """Rows that were there already."""
     labels: int
+    overruled: int
+    """Documents whose label in the file differs from a person's, which stands."""
 
 
-def add_rows(project: Project, incoming: Incoming, *, given: bool = False) -> Imported:
+def add_rows(
+    project: Project, name: str, table: NewTable, labels: FileLabels, *, given: bool = False
+) -> Imported:
     """Call this inside a transaction.
 
     Rows that are `given` are known positives. They are looked for in the pile by more than their
     text, and those that it lacks teach the model without becoming part of it.
     """
-    database, frame, first = project.database, documents.storable(incoming.frame), project.size()
-    fields = as_fields(frame, incoming.fields).to_dict()
-    check_lengths(dict(fields))
-    keys = _keys(frame, fields)
-    found = _identified(project, frame, fields) if given and first else [None] * len(keys)
-    owners, fresh = _owners(project, keys, found)
+    table = replace(table, frame=documents.storable(table.frame))
+    database, frame, first = project.database, table.frame, project.size()
+    fields = as_fields(frame, table.fields)
+    check_lengths(dict(fields.to_dict()))
+    texts = text_keys(fields)
+    keys = [key or _textless_key(frame, row) for row, key in enumerate(texts)]
+    numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
+    known = {} if given else find_known(project, table, texts, numbers)
+    found = [known[row].document if row in known else None for row in range(frame.height)]
+    if given and first:
+        found = _identified(project, frame, texts)
+    owners, fresh = _owners(numbers, keys, found)
     for row in fresh if given else ():
-        if not "".join(texts[row] for texts in fields.values()).strip():
+        if texts[row] is None:
             raise TamisError(
-                f"Row {row + 1} of {incoming.name} matches no document and has no text. "
+                f"Row {row + 1} of {name} matches no document and has no text. "
                 "Correct it, or take it out."
             )
-    lines = [line for part in frame.iter_slices() for line in part.write_ndjson().split("\n")[:-1]]
-    rows = fresh if given else _new_rows(project, lines, owners, incoming.label_column)
-    judged = _new_labels(project, owners, incoming.labels or ())
-    outside = {n for (n,) in database.execute("SELECT id FROM documents WHERE lot IS NULL")}
-    joining = [] if given else sorted(outside.intersection(owners))
-    if rows or judged or joining:
-        batch = documents.begin_import(project, incoming.name, frame, incoming.fields)
+    rows = fresh if given else [row for row in range(frame.height) if row not in known]
+    judged = new_labels(project, name, owners, labels)
+    joining = [] if given else _joining(project, frame, owners)
+    filled = fill_blanks(project, table, known)
+    if rows or judged.plain or judged.revised or joining or filled:
+        kept = _kept_columns(table)
+        batch = documents.begin_import(project, name, kept, table.fields, table.label_column)
         lots = np.random.default_rng([project.settings().seed, batch]).random(first + len(fresh))
-        numbers = project.insert_rows(batch, [owners[r] for r in rows], (lines[r] for r in rows))
-        places = dict(zip(rows, numbers, strict=True))
+        lines = documents.as_lines(kept if len(rows) == kept.height else kept[rows])
+        inserted = project.insert_rows(batch, [owners[r] for r in rows], lines)
+        places = dict(zip(rows, inserted, strict=True))
         own_lots = repeat(None) if given else lots[first:].tolist()
         project.insert_documents(
             batch, [keys[r] for r in fresh], (places[r] for r in fresh), own_lots
         )
         statement = "UPDATE documents SET lot = ?, import = ? WHERE id = ?"
         database.executemany(statement, ((float(lots[n]), batch, n) for n in joining))
-        how = "given" if given else "imported"
-        record_alike(
-            project, Judgement(None, 0, incoming.name, 0, "label", (), how, source=batch), judged
-        )
+        like = Judgement(None, 0, name, 0, "label", (), "given" if given else "imported")
+        record_alike(project, like._replace(source=batch), judged.plain)
+        record_alike(project, like._replace(source=batch, chosen=REVISED), judged.revised)
         if fresh and not given:
             project.note_growth(batch)
         project.change()
-    return Imported(len(fresh), len(rows) - len(fresh), frame.height - len(rows), len(judged))
+    added_labels = len(judged.plain) + len(judged.revised)
+    copies, repeats = len(rows) - len(fresh), frame.height - len(rows)
+    return Imported(len(fresh), copies, repeats, added_labels, judged.overruled)
+
+
+def _kept_columns(table: NewTable) -> pl.DataFrame:
+    """Decisions that only repeat the labels would go stale, and then look like changes to them."""
+    repeated = table.returning and table.label_column is not None
+    dropped = (ASREVIEW_LABEL, EXPORTED_DECISION) if repeated else ()
+    return table.frame.drop(dropped, strict=False)
+
+
+def _joining(project: Project, frame: pl.DataFrame, owners: list[int]) -> list[int]:
+    """The known positives from outside the pile that this file brings into it."""
+    outside = {n for (n,) in project.database.execute("SELECT id FROM documents WHERE lot IS NULL")}
+    # An export has those too, which does not make them a part of the pile.
+    in_pile = export_column(frame, "chosen").ne_missing("given")
+    return sorted(outside.intersection(compress(owners, in_pile)))
 
 
 def _owners(
-    project: Project, keys: list[bytes], found: Sequence[int | None]
+    numbers: dict[bytes, int], keys: list[bytes], found: Sequence[int | None]
 ) -> tuple[list[int], list[int]]:
-    """Each row's document, where that is not `found` yet, and the rows that open a new one."""
-    numbers: dict[bytes, int] = dict(project.database.execute("SELECT key, id FROM documents"))
+    """Each row's document, where that is not `found` yet, and the rows that open a new one.
+
+    `numbers` has the document of each key, and gains the new ones.
+    """
     owners, fresh = list[int](), list[int]()
     for row, (key, number) in enumerate(zip(keys, found, strict=True)):
         if number is None and (number := numbers.get(key)) is None:
@@ -109,81 +129,13 @@ def _owners(
     return owners, fresh
 
 
-def _folded(text: str) -> str:
-    """Without what differs between copies: letter case, spacing, how accents are stored,
-    and a spreadsheet's guard."""
-    text = unicodedata.normalize("NFC", text)
-    spaced = text.isprintable() and "  " not in text
-    return (text.rstrip() if spaced else " ".join(text.split())).casefold().lstrip("' ")
-
-
-def _keys(frame: pl.DataFrame, fields: dict[str, pl.Series]) -> list[bytes]:
+def _textless_key(frame: pl.DataFrame, row: int) -> bytes:
     """Rows with no text are told apart by their other cells."""
-    keys = []
-    columns = (map(_folded, texts) for texts in fields.values())
-    for row, content in enumerate(map("\n".join, zip(*columns, strict=True))):
-        if not content.strip():
-            content = "\n\n" + repr(list(map(_cell, frame.row(row))))
-        keys.append(hashlib.blake2b(content.encode(), digest_size=16).digest())
-    return keys
-
-
-def _cell(value: Any) -> str:
-    """Equal for a number or a time, whichever format it came in."""
-    return re.sub(r"(?<=\d)\.0+$|(?<=-\d\d)[t ](?=\d\d:)", "", _folded(value_as_text(value) or ""))
-
-
-def _new_rows(
-    project: Project, lines: list[str], owners: list[int], label: str | None
-) -> list[int]:
-    """A row is there already if one of its document's agrees with it wherever both have a column.
-
-    Labels do not count, so that a file can come again with more of them.
-    """
-    ignored, first = {plain(label or LABEL_NAME), LABEL_NAME}, project.size()
-    if not first:
-        return list(range(len(lines)))
-    stored: dict[int, list[str]] = {}
-
-    def cells(line: str) -> dict[str, Any]:
-        return {plain(name): cell for name, cell in json.loads(line).items()}
-
-    def alike(line: str, other: str) -> bool:
-        ours, theirs = cells(line), cells(other)
-        return all(_cell(ours[n]) == _cell(theirs[n]) for n in (ours.keys() & theirs) - ignored)
-
-    new = []
-    for row, (line, owner) in enumerate(zip(lines, owners, strict=True)):
-        if owner < first and owner not in stored:
-            query = "SELECT cells FROM rows WHERE document = ? ORDER BY id DESC"
-            stored[owner] = [one for (one,) in project.database.execute(query, [owner])]
-        others = stored.get(owner, [])
-        # A text with very many rows is compared with the next few alone.
-        for at in range(len(others) - 1, max(len(others) - 50, 0) - 1, -1):
-            if line == others[at] or alike(line, others[at]):
-                del others[at]
-                break
-        else:
-            new.append(row)
-    return new
-
-
-def _new_labels(
-    project: Project, owners: list[int], labels: Sequence[Label | None]
-) -> list[tuple[int, Label]]:
-    """Those that a document has not had before, from a file or from a person."""
-    pairs = dict.fromkeys((n, c) for n, c in zip(owners, labels, strict=False) if c is not None)
-    live = Ledger(project).live if pairs else {}
-    return [
-        (number, label)
-        for number, label in pairs
-        if number not in live
-        or not any(one.action == "label" and one.classes == label for one in live[number])
-    ]
+    return digest("\n\n" + repr([cell_key(value_as_text(cell) or "") for cell in frame.row(row)]))
 
 
 def _identified(
-    project: Project, frame: pl.DataFrame, fields: dict[str, pl.Series]
+    project: Project, frame: pl.DataFrame, texts: list[bytes | None]
 ) -> list[int | None]:
     """For each row, the one document with the same DOI, URL, id or title."""
     pile, owners = documents.read_rows(project, firsts=False)
@@ -198,12 +150,11 @@ def _identified(
         uses = Counter(key for key, _ in pairs)
         known = {key: owner for key, owner in pairs if key and uses[key] == 1}
         # Two files number their rows alike, so an id counts only where there is no text.
-        blank = [not "".join(texts).strip() for texts in zip(*fields.values(), strict=True)]
         for row, cell in enumerate(as_text(frame[ours])):
-            if found[row] is None and (name != "id" or blank[row] or frame.width == 1):
+            if found[row] is None and (name != "id" or texts[row] is None or frame.width == 1):
                 found[row] = known.get(_identifier(cell))
     return found
 
 
 def _identifier(cell: str | None) -> str:
-    return re.sub(r"^(https?://(dx\.)?doi\.org/|doi: ?)|[./]$", "", _folded(cell or ""))
+    return re.sub(r"^(https?://(dx\.)?doi\.org/|doi: ?)|[./]$", "", folded(cell or ""))

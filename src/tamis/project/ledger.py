@@ -23,6 +23,8 @@ HANDED_OUT = ("random", "find", "teach", "cluster", "overlap", "earlier")
 """The ways of choosing in which a person does not see what others have said."""
 OVERRULING = ("search", "review", "conflict")
 """Those in which they do, and so have the last word."""
+REVISED = "revised"
+"""A file's label that replaces people's: it was exported with theirs, and changed in ASReview."""
 
 
 class Judgement(NamedTuple):
@@ -35,7 +37,7 @@ class Judgement(NamedTuple):
     """One of label, skip and undo."""
     classes: Label
     chosen: str
-    """One of `HANDED_OUT` or `OVERRULING`, or history, queue, picked, imported or given."""
+    """`HANDED_OUT`, `OVERRULING` or `REVISED`, or history, queue, picked, imported or given."""
     sought: int | None = None
     """The class that `find` was looking for."""
     note: str = ""
@@ -131,6 +133,8 @@ class Ledger:
             if one.action != "label":
                 continue
             if one.source is not None:
+                if one.chosen == REVISED:
+                    people.clear()
                 files = [*(other for other in files if other.source == one.source), one]
                 continue
             if one.chosen in OVERRULING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tamis.data.ris import IRRELEVANT, RELEVANT
+from tamis.data.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
 from tamis.project.classes import class_names, classes_for, find_class, require_class
 from tamis.project.ledger import Ledger

@@ -5,9 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from tamis.data import asreview
+from tamis.data.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.cells import as_text, is_blank
+from tamis.data.exports import ORIGIN_COLUMNS, TIME_FORMAT
 from tamis.data.labels import spelling_key
-from tamis.data.names import LABEL_NAME, free_prefix, plain
+from tamis.data.names import LABEL_NAME, first_of, free_prefix, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.source import ProjectRoles, ReadOptions, Source
 from tamis.errors import TamisError, counted
@@ -21,6 +24,21 @@ def open_project_table(project: Project, ledger: Ledger) -> Table:
     require_documents(project)
     frame, _ = read_rows(project, firsts=True)
     return as_table(project.name, frame, ledger, range(frame.height))
+
+
+def open_project_rows(project: Project, ledger: Ledger) -> Table:
+    """As `open_project_table`, with every row of each document."""
+    require_documents(project)
+    firsts, _ = read_rows(project, firsts=True)
+    rows, owners = read_rows(project, firsts=False)
+    # A later file may have had its text in other columns.
+    for field in ledger.settings.fields:
+        name = look_up(firsts.columns, field) or field
+        texts = firsts[name].gather(owners)
+        if name in rows.columns:
+            texts = texts.zip_with(is_blank(rows[name]), as_text(rows[name]))
+        rows = rows.with_columns(texts.rename(name))
+    return as_table(project.name, rows, ledger, owners.to_list())
 
 
 def require_documents(project: Project) -> None:
@@ -78,10 +96,28 @@ def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     return rows.hstack([labels])
 
 
+def with_asreview_columns(rows: pl.DataFrame, decisions: pl.Series) -> pl.DataFrame:
+    """The rows with their decisions in the columns that ASReview reads.
+
+    Among references, a column called `included` outranks the others there. It therefore gets the
+    decisions too, and what it said is kept if that was anything else.
+    """
+    names = [ASREVIEW_LABEL, EXPORTED_DECISION]
+    included = look_up(rows.columns, INCLUDED)
+    if included and first_of(rows.columns, ("title", "primary_title", "abstract")):
+        said = ~is_blank(rows[included]) & as_text(rows[included]).ne_missing("-1")
+        before = asreview.decisions(rows, included)
+        if (said & (before != decisions).fill_null(True)).any():
+            kept = "imported_included"
+            rows = rows.hstack([rows[included].rename(free_prefix([kept], rows.columns) + kept)])
+        names.append(included)
+    return rows.with_columns(decisions.rename(name) for name in names)
+
+
 def provenance(ledger: Ledger) -> pl.DataFrame:
     """For each document: who gave its label, when, how it was chosen, and all notes."""
     rows = [_origin(ledger, document) for document in range(ledger.taken.size)]
-    kinds = {"labelled_by": str, "labelled_at": float, "chosen": str, "comment": str}
+    kinds = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
     table = pl.DataFrame(rows, kinds, orient="row")
     table = table.with_columns(_moments(table["labelled_at"]))
     if not ledger.provisional:
@@ -124,4 +160,4 @@ def judgement_table(ledger: Ledger) -> pl.DataFrame:
 
 
 def _moments(seconds: pl.Series) -> pl.Series:
-    return pl.from_epoch(seconds.cast(pl.Int64)).dt.to_string("%Y-%m-%dT%H:%M:%S+00:00")
+    return pl.from_epoch(seconds.cast(pl.Int64)).dt.to_string(TIME_FORMAT)

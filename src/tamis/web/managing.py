@@ -10,11 +10,13 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
-from tamis.api.adding import ASREVIEW_COLUMNS, add, label_column_of
+from tamis.api.adding import add
 from tamis.api.backups import backup
 from tamis.api.exporting import export
+from tamis.api.imported_labels import label_column_of
 from tamis.api.reading import Reading, require_rows, settle_fields
 from tamis.api.training import train
+from tamis.data.asreview import ASREVIEW_COLUMNS
 from tamis.data.cells import as_text
 from tamis.data.names import look_up, plain
 from tamis.errors import SeveralSheets, TamisError, shortened

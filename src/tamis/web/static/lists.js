@@ -9,7 +9,7 @@ const CHOSEN = {
   random: "drawn at random", find: "ranked by the model", teach: "chosen to teach", overlap: "second opinion",
   search: "found by search", history: "changed later", review: "reviewed", conflict: "conflict settled",
   imported: "imported", given: "known in advance", earlier: "from before an import",
-  queue: "in the queue", picked: "a random pick", cluster: "from a ticked cluster",
+  queue: "in the queue", picked: "a random pick", cluster: "from a ticked cluster", revised: "changed in ASReview",
 };
 
 export function entry(one, from, footer, words = []) {
