@@ -211,9 +211,14 @@ def test_explain_shows_a_hashed_word_in_a_text_and_in_no_list(rows, folder):
         assert "'pin'" in listed and PASSWORD not in listed and "''" not in listed
 
 
-@pytest.mark.parametrize("bundle", [False])
-def test_the_path_of_an_encoder_does_not_name_the_user(bundle, rows, folder, monkeypatch):
-    place = folder / "wilhelmina" / "takeover" / "small"
+@pytest.mark.parametrize(
+    ("bundle", "parent", "kept"),
+    [(False, "takeover", True), (True, "takeover", False), (True, "bge-small", True)],
+)
+def test_an_encoder_keeps_only_as_much_of_its_path_as_it_needs(
+    bundle, parent, kept, rows, folder, monkeypatch
+):
+    place = folder / "wilhelmina" / parent / "small"
     for name, path in find_files(None).contents.items():
         (place / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, place / name)
@@ -223,5 +228,6 @@ def test_the_path_of_an_encoder_does_not_name_the_user(bundle, rows, folder, mon
     model.save("m.tamis", bundle=bundle)
     description = zipfile.ZipFile("m.tamis").read("model.json")
     assert b"wilhelmina" not in description
-    assert (b"takeover" in description) != bundle
-    assert np.array_equal(tamis.load("m.tamis").logits([SECRET]), model.logits([SECRET]))
+    assert (parent.encode() in description) == kept
+    again = reloaded(tamis.load("m.tamis"), folder)
+    assert np.array_equal(again.logits([SECRET]), model.logits([SECRET]))

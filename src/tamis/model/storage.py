@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 _LARGEST_STEP = 127
+# Keeps the bare name of a folder from being taken for a name on the hub.
+_HERE = "./"
 DESCRIPTION, TERMS, WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
 BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
 
@@ -72,9 +74,13 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     parameters |= {k: list(v.items()) for k, v in parameters.items() if isinstance(v, Mapping)}
     parameters["encoder"] = parameters["encoder"] and str(parameters["encoder"])
     identity = encoder and encoder.identity
-    if identity and identity.revision is None:
-        identity = replace(identity, name=_without_home(identity.name))
-        parameters["encoder"] = parameters["encoder"] and _without_home(parameters["encoder"])
+    if encoder and identity:
+        # A fine-tuned encoder exists nowhere else, and one whose path was cut cannot be found.
+        bundle = bundle or classifier.name == "finetune" or identity.name.startswith(_HERE)
+        if Path(identity.name).is_absolute() or identity.name.startswith("~"):
+            cut = _last_part if bundle and not _needs_path(encoder) else _without_home
+            identity = replace(identity, name=cut(identity.name))
+            parameters["encoder"] = parameters["encoder"] and cut(parameters["encoder"])
     description = {
         "format": "tamis",
         "version": FORMAT_VERSION,
@@ -99,8 +105,7 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         packing = zipfile.ZIP_DEFLATED if head == "trees" or small else zipfile.ZIP_STORED
         weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
         archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(weights), packing, level)
-        # A fine-tuned encoder exists nowhere else.
-        if encoder and (bundle or classifier.name == "finetune"):
+        if encoder and bundle:
             for name in sorted(encoder.contents):
                 archive.writestr(zipfile.ZipInfo(BUNDLE + name), encoder.read(name))
 
@@ -112,6 +117,18 @@ def quantised(weights: Float32s) -> tuple[Array, Float32s]:
     fraction, power = np.frexp(largest / np.float32(_LARGEST_STEP))
     steps = np.ldexp(np.rint(fraction * 1024), power - 10).astype(np.float32)
     return np.rint(weights / steps).astype(np.int8), steps
+
+
+def _needs_path(encoder: "Files") -> bool:
+    """Whether its pooling, prefix or window follows from the name of a folder above its own."""
+    from tamis.encoders.usage import usage_of
+
+    identity = replace(encoder.identity, name=_last_part(encoder.identity.name))
+    return usage_of(replace(encoder, identity=identity)) != usage_of(encoder)
+
+
+def _last_part(name: str) -> str:
+    return _HERE + Path(name).name
 
 
 def _without_home(name: str) -> str:
