@@ -10,7 +10,7 @@ import polars as pl
 
 from tamis.api.answers import as_labels, with_added
 from tamis.api.dataset import Dataset, open_dataset
-from tamis.api.experiment import usual_metric
+from tamis.api.experiment import refuse_splitting, usual_metric
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import Sheet
@@ -119,8 +119,10 @@ def audit(
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, dev, options.get("unlabelled"))
     named = metric and metric_named(metric)
+    if dev is not None:
+        refuse_splitting(options, "with --dev")
     dataset = open_dataset(
-        data, {"threshold": None} | options, progress, splits=False, provisional=False
+        data, {"threshold": None} | options, progress, splits=False, provisional=False, others=[dev]
     )
     if replace(dataset.splitting, group=None, folds=None) != Splitting():
         raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")

@@ -9,6 +9,7 @@ from typing import Any
 from tamis.api.experiment import Experiment, open_experiment
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.unused import among, refuse
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError
@@ -153,6 +154,8 @@ def compare(
     # `fast` is `svm` under another name, and encoders need a download.
     usual = [name for name, recipe in RECIPES.items() if name != "fast" and not recipe.encodes]
     changes = _changes(usual if asked in ([], ["all"]) else asked, options)
+    if not any(RECIPES[one["learner"]].uses_unlabelled for one in changes.values()):
+        refuse(among(options, "unlabelled"), "without balanced or semantic among the learners")
     # The table is opened for a model with an encoder if one runs: `semantic` before others, so that
     # it gets the unlabelled rows.
     for name in ("finetune", "semantic"):

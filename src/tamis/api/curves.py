@@ -9,6 +9,7 @@ import numpy as np
 from tamis.api.experiment import Experiment, open_experiment, with_learner_for
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.unused import among, refuse
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
@@ -142,8 +143,9 @@ def curve(
         given = list(dict.fromkeys(parsed(vary, value) for value in given))
     if term_values is not None:
         options["values"] = term_values
+    refuse(among(options, vary), f"with --vary {vary}")
     notes = with_learner_for([vary], options)
-    experiment = open_experiment(data, dev, metric, options, progress)
+    experiment = open_experiment(data, dev, metric, options, progress, [vary])
     experiment.notes.extend(notes)
     shortcut = {} if vary == "threshold" else experiment.shortcut
     if vary == "size":

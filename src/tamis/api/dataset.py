@@ -1,5 +1,6 @@
 """A labelled table, opened for training: its columns' roles, its rows, and its counts."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from tamis.api.labelled import labelled_rows, note_left_out, with_sample
 from tamis.api.progress import Progress
 from tamis.api.reading import Reading, settle_roles, take_options
 from tamis.api.sheets import Expected, Sheet, open_for
+from tamis.api.unused import among, refuse
 from tamis.data.cells import as_fields, as_text
 from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
@@ -37,6 +39,10 @@ from tamis.model.targets import LabelSource, Targets, encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
 _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
+_FOR_TEXTS = (
+    *("ngrams", "char_ngrams", "stem", "stop_words", "edges", "features"),
+    *("resolve_pronouns", "augment"),
+)
 # A provisional label weighs this much at most, and all together no more than the real ones do, or
 # than this many would.
 _PROVISIONAL, _FEWEST_READ = 0.3, 100
@@ -80,19 +86,24 @@ def open_dataset(
     *,
     splits: bool = True,
     provisional: bool = True,
+    others: Sequence[Any] = (),
+    varied: Collection[str] = (),
 ) -> Dataset:
     """`options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`.
 
-    Near duplicates are looked for only if there will be `splits`.
+    Near duplicates are looked for only if there will be `splits`. `others` are the command's dev
+    and test files, and `varied` the settings that it will change.
     """
     progress("Reading", None)
     options = dict(options)
     reading, splitting = take_options(Reading, options), take_options(Splitting, options)
     pile = options.pop("unlabelled", None)
+    reading = reading.shared_by(data, pile, *others)
     splitting, weight = splitting.checked(), options.pop("weight", None)
     order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
     model = Classifier(threshold="auto").set_params(**options)
     model.feature_settings()
+    _refuse_idle_settings(options, splitting, varied)
 
     asked = weight, splitting.group, splitting.time
     whole, source = reading.whole(data, asked)
@@ -124,13 +135,23 @@ def open_dataset(
 
         times = as_times(frame[time], source.name, order)
 
-    others = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
+    if not roles["text"]:
+        refuse({name: options.get(name) or None for name in _FOR_TEXTS}, "without a text column")
+    if targets.multi_label:
+        refuse({"unlabelled": pile}, "on rows with several labels")
+    if not (targets.many_way or model.recipe().stops_early or "threshold" in varied) and (
+        parsed("threshold", model.threshold) not in (None, "auto")
+    ):
+        refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")
+    rest = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
     done = partial(progress, "Resolving pronouns" if model.resolve_pronouns else "Embedding")
-    corpus = model.count(frame[:, named], None if targets.multi_label else others, done=done)
+    corpus = model.count(frame[:, named], None if targets.multi_label else rest, done=done)
     if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     else:
         note_left_out(source, unlabelled)
+        if pile is not None:
+            source.notes.append("Did not use --unlabelled: it has too few rows to add anything.")
     copies, sources = copies_in(frame) or (None, slice(None))
     corpus = replace(corpus, fingerprints=corpus.fingerprints[sources])
     duplicates, _ = group_duplicates(corpus.fingerprints)
@@ -148,6 +169,17 @@ def open_dataset(
     source.notes += corpus.notes
     sheet = Sheet(whole, rows, source.notes)
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
+
+
+def _refuse_idle_settings(
+    options: dict[str, Any], splitting: Splitting, varied: Collection[str]
+) -> None:
+    if splitting.time is None:
+        refuse({"date_order": splitting.date_order}, "without --time")
+    if not options.get("augment") and "augment" not in varied:
+        refuse(among(options, "wordnet"), "without --augment")
+    if options.get("learner") not in (None, options.get("preset")):
+        refuse(among(options, "preset"), "beside --learner")
 
 
 def _unlabelled(

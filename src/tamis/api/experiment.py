@@ -1,7 +1,7 @@
 """What `compare`, `curve`, `ablate` and `tune` share: data, splits, a metric and trials."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.progress import Progress
+from tamis.api.unused import among, refuse
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.estimates import Estimate, Estimator
 from tamis.evaluation.metrics import Metric, Predicted, metric_named
@@ -88,10 +89,19 @@ class Experiment:
 
 
 def open_experiment(
-    data: Any, dev: Any, metric: str | None, options: dict[str, Any], progress: Progress
+    data: Any,
+    dev: Any,
+    metric: str | None,
+    options: dict[str, Any],
+    progress: Progress,
+    varied: Sequence[str] = (),
 ) -> Experiment:
     named = None if metric is None else metric_named(metric)
-    return experiment_on(open_dataset(data, options, progress), dev, named, progress)
+    if dev is not None:
+        # A curve over sizes takes the latest rows.
+        refuse_splitting(options, "with --dev", but=["time", "date_order"] * ("size" in varied))
+    dataset = open_dataset(data, options, progress, splits=dev is None, others=[dev], varied=varied)
+    return experiment_on(dataset, dev, named, progress)
 
 
 def experiment_on(
@@ -105,7 +115,6 @@ def experiment_on(
     if dev is None:
         validation = split_rows(rows, dataset.splitting, dataset.model.seed, among)
     else:
-        refuse_splitting(dataset.splitting, "--dev", ("folds", "repeats", "holdout"))
         other = dataset.open_other(dev)
         seen = np.arange(rows.frame.height) if among is None else among
         if rows.times is not None:
@@ -152,10 +161,11 @@ def usual_metric(dataset: Dataset) -> Metric:
     return metric_named(name)
 
 
-def refuse_splitting(splitting: Splitting, option: str, names: Sequence[str]) -> None:
-    for name in names:
-        if getattr(splitting, name) is not None:
-            raise TamisError(f"{option} takes the place of --{name}. Give only one of them.")
+def refuse_splitting(options: dict[str, Any], where: str, but: Sequence[str] = ()) -> None:
+    """For a command that makes no splits, or uses only the options `but`."""
+    given = among(options, *(one.name for one in fields(Splitting) if one.name not in but))
+    given["no_stratify"] = given.pop("stratify", None) is False
+    refuse(given, where)
 
 
 def with_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:

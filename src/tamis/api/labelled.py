@@ -1,6 +1,6 @@
 """The rows of a table that have a label."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,14 +17,21 @@ from tamis.native.arrays import Int64s
 
 
 def labelled_rows(
-    frame: pl.DataFrame, source: Source, fields: Sequence[str], origin: LabelSource
+    frame: pl.DataFrame,
+    source: Source,
+    fields: Sequence[str],
+    origin: LabelSource,
+    classes: Collection[str] | None = None,
 ) -> tuple[Int64s, pl.Series, int]:
-    """The places of the rows with a label, their labels, and how many other rows hold something."""
+    """The places of the rows with a label, their labels, and how many other rows hold something.
+
+    `classes` are those of the model from which `origin` has its depth.
+    """
     label, places = str(origin.column), np.arange(frame.height)
     require_apart(label, fields)
     if not (kept := without_headers(frame, source, [*fields, label])).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
-    labels = clean_labels(frame[label], source, origin.separator, origin.depth)
+    labels = clean_labels(frame[label], source, origin.separator, origin.depth, classes)
     given = labels.is_not_null()
     if not given.any():
         raise TamisError(

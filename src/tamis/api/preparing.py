@@ -11,6 +11,7 @@ from tamis.api.answers import with_added
 from tamis.api.outputs import Outputs, check_distinct
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import only_reading, settle_fields
+from tamis.api.unused import among, refuse
 from tamis.data.cells import as_text, is_blank, joined
 from tamis.data.files import AnyPath
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
@@ -80,6 +81,14 @@ def prepare(
     least = parsed("similarity", similarity, number(0.6, 1)) or SIMILARITY
     if not dedupe and (similarity is not None or dropped is not None):
         raise TamisError("--similarity and --dropped go with --dedupe. Add that.")
+    unread = among(options, "category", "url", "label_separator", "label_depth")
+    refuse(unread, "on prepare")
+    if fetch is None:
+        refuse({"allow_private": allow_private}, "without --fetch")
+    if not count:
+        refuse({"wordnet": wordnet}, "without --augment")
+    if not (dedupe or resolve_pronouns or count):
+        refuse(among(options, "text", "label"), "without --dedupe, --resolve-pronouns or --augment")
     kept, gone = Outputs(table=output, raw=raw), Outputs(table=dropped, raw=raw)
     kept.check(data)
     gone.check(data)

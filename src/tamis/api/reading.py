@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from os import PathLike
 from typing import Any, TypeVar, cast
 
 import polars as pl
 
+from tamis.api.unused import refuse
 from tamis.data.cells import as_text
 from tamis.data.names import find_column
-from tamis.data.reading import Table, open_table
+from tamis.data.reading import Table, layout_options, open_table
 from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, quoted
@@ -17,6 +19,8 @@ from tamis.model.options import Columns, listed, no_such_setting, parsed, whole
 from tamis.project.store import Project, is_project
 
 _Options = TypeVar("_Options")
+_LAYOUT = ("sheet", "encoding", "separator", "header_row")
+LABEL_OPTIONS = ("label", "label_separator", "label_depth")
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,29 @@ class Reading:
     header_row: int | None = None
     label_depth: int | None = None
 
+    def __post_init__(self) -> None:
+        if len(labels := listed(self.label)) > 1:
+            raise TamisError(
+                f"The labels are in one column, but {quoted(labels)} were named. Give one."
+            )
+
     def depth(self) -> int | None:
         depth: int | None = parsed("label_depth", self.label_depth, whole(1, 1_000))
         return depth
 
     def layout(self) -> "Reading":
         """For another file, whose columns are found by the usual rules."""
-        return replace(self, text=None, category=None, url=None, label=None)
+        return _Shared(**vars(self) | dict.fromkeys((*NAMED_KINDS, "label")))
+
+    def shared_by(self, *files: Any) -> "Reading":
+        """For the files of one command. Each option of layout must suit one of their formats."""
+        if given := {name: value for name in _LAYOUT if (value := getattr(self, name)) is not None}:
+            for data in files:
+                used = set() if is_project(data) else layout_options(data)
+                given = {name: given[name] for name in given if name not in used}
+            name = files[0] if isinstance(files[0], str | PathLike) else "this data"
+            refuse(given, f"on the format of {'standard input' if name == '-' else name}")
+        return _Shared(**vars(self))
 
     def open(
         self, data: Any, others: Sequence[str | None] = (), *, streamed: bool = False
@@ -48,6 +68,7 @@ class Reading:
         """`others` are more column names that help to find the header."""
         if isinstance(data, Table):
             return replace(data, source=replace(data.source, notes=list(data.source.notes)))
+        self.shared_by(data)
         if is_project(data):
             from tamis.project.ledger import Ledger
             from tamis.project.tables import open_project_table
@@ -73,6 +94,13 @@ class Reading:
 
     def _roles(self) -> dict[str, list[str]]:
         return {role: listed(getattr(self, role)) for role in (*NAMED_KINDS, "label")}
+
+
+class _Shared(Reading):
+    """For one of several files, of which another may be what an option of layout is for."""
+
+    def shared_by(self, *files: Any) -> Reading:
+        return self
 
 
 def without_headers(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:

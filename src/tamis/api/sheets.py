@@ -68,7 +68,8 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     origin = LabelSource(
         label, reading.label_separator or trained.separator, reading.depth() or trained.depth
     )
-    places, labels, unlabelled = labelled_rows(whole, source, used, origin)
+    classes = list(map(str, expected.decision.classes)) if origin.depth == trained.depth else None
+    places, labels, unlabelled = labelled_rows(whole, source, used, origin, classes)
     note_left_out(source, unlabelled)
     truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
     truth = with_sample(truth, source, label, places)

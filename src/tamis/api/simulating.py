@@ -13,6 +13,7 @@ from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, take_options
+from tamis.api.unused import among, refuse
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import metrics, ranking
@@ -22,7 +23,7 @@ from tamis.model.classifier import Classifier
 from tamis.model.options import parsed, whole
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.pile import read_pile, with_meaning
-from tamis.project.settings import Settings, checked
+from tamis.project.settings import OPTIONS, Settings, checked
 from tamis.project.simulation import replay
 from tamis.project.stopping import first_stop
 from tamis.report import charts as drawing
@@ -30,6 +31,7 @@ from tamis.report.blocks import Block, Grid, Result, plain
 
 _TEACHING_LABELS, _TEACHING_ROUND = 1_000, 10
 _CURVE_POINTS, _FEWEST_SCORED = 100, 20
+_SETTINGS = {name: OPTIONS[name] for name in OPTIONS if name not in ("overlap", "multi_label")}
 
 
 @dataclass(frozen=True)
@@ -170,15 +172,18 @@ def simulate(
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, test)
     budget, every = parsed("budget", budget, whole(2)), parsed("every", every, whole(1))
-    reading, changes = take_options(Reading, options), checked(options)
+    reading, changes = take_options(Reading, options), checked(options, _SETTINGS)
     given = vars(reading) | {"positive": positive, "threads": threads}
     finds = changes.get("goal", "teach" if positive is None else "find") == "find"
-    dataset = open_dataset(data, given, progress, splits=not finds, provisional=False)
+    dataset = open_dataset(
+        data, given, progress, splits=not finds, provisional=False, others=[test]
+    )
     rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
     rows = replace(rows, targets=replace(rows.targets, sample=None))
     settings = _settings(dataset, changes)
     pool, scored = np.arange(rows.frame.height), None
     if settings.sought is None:
+        refuse(among(changes, "recall", "confidence"), "with the goal teach")
         pool, scored = _parted(dataset, rows, test, settings.seed)
     elif test is not None:
         raise TamisError("Only the goal teach scores a model on --test. Give --goal teach.")

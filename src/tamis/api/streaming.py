@@ -13,8 +13,9 @@ from tamis.api.grouping import copies_in
 from tamis.api.labelled import note_left_out, require_apart
 from tamis.api.progress import Progress
 from tamis.api.reading import Reading, require_rows, settle_roles, take_options, without_headers
-from tamis.data.cells import as_fields, blank_rows
+from tamis.data.cells import as_fields, as_text, blank_rows
 from tamis.data.folds import group_duplicates
+from tamis.data.hierarchy import level_separator, no_levels
 from tamis.data.labels import clean_labels, respellings
 from tamis.data.scratch import Scratch
 from tamis.errors import TamisError, counted, quoted
@@ -46,7 +47,7 @@ class Streamed:
 
 def fits(data: Any, memory: int, options: dict[str, Any]) -> bool:
     """Whether the usual way of training would stay within `memory`. It reads no more than that."""
-    if is_project(data) or data is None or (isinstance(data, str) and data == "-"):
+    if data is None or (isinstance(data, str) and data == "-"):
         return True
     size, most = 0, Budget(memory).room / _IN_MEMORY
     frames = take_options(Reading, dict(options)).open(data, streamed=True).batches()
@@ -68,6 +69,11 @@ def train_streamed(
             f"The data does not fit in --memory, and {subject} needs all rows at once. Use plain "
             "fast or balanced, or give more memory."
         )
+    if is_project(data):
+        raise TamisError(
+            f"{data} does not fit in --memory, and a project is read whole. Give more memory, or "
+            "train on its export."
+        )
     table = reading.open(data, streamed=True)
     first, source = table.first, table.source
     require_rows(first, source)
@@ -77,13 +83,16 @@ def train_streamed(
     columns, unlabelled = {field.column: [field.column] for field in fields}, 0
     require_apart(label, columns)
     origin = LabelSource(label, reading.label_separator, reading.depth())
-    exact = replace(source, spreadsheet=False)
+    exact, has_levels = replace(source, spreadsheet=False), origin.depth is None
 
     def labelled() -> Iterator[pl.DataFrame]:
-        nonlocal unlabelled
+        nonlocal unlabelled, has_levels
         for frame in table.batches():
             frame = frame.filter(without_headers(frame, source, [*columns, label]))
-            labels = clean_labels(frame[label], exact, origin.separator, origin.depth)
+            labels = clean_labels(frame[label], exact, origin.separator, origin.depth, ())
+            if not has_levels:
+                uncut = clean_labels(frame[label], exact, origin.separator).explode().drop_nulls()
+                has_levels = level_separator(as_text(uncut).unique().to_list()) is not None
             unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
             copies, _ = copies_in(frame) or (np.zeros(frame.height, bool), None)
             yield (
@@ -102,6 +111,8 @@ def train_streamed(
             raise TamisError(
                 f"{source.name} has no labels in {quoted([label])}. Name another column."
             )
+        if not has_levels:
+            raise no_levels(census.labels, source.name)
         typed = source.spreadsheet and all(isinstance(one, str) for one in census.labels)
         held = fit_streamed(
             model,

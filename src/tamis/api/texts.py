@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from tamis.api.reading import Reading, settle_fields
+from tamis.api.reading import LABEL_OPTIONS, Reading, settle_fields
+from tamis.api.unused import among, refuse
 from tamis.data.cells import joined
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
@@ -28,6 +29,7 @@ class Texts:
 
 
 def open_texts(data: Any, reading: Reading) -> Texts:
+    refuse(among(vars(reading), "category", "url", *LABEL_OPTIONS), "where only texts are read")
     whole, source = reading.whole(data)
     return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)
 

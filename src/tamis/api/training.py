@@ -15,6 +15,7 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import expected_by, open_for
 from tamis.api.streaming import Streamed, fits, train_streamed
 from tamis.api.trained import Training, Unshrunk
+from tamis.api.unused import among, refuse
 from tamis.data.files import AnyPath
 from tamis.data.roles import spaced
 from tamis.distributed import taking_ray
@@ -32,7 +33,6 @@ from tamis.model.shrinking import file_size, require_shrinkable, shrunk
 from tamis.model.targets import Targets
 
 _LEAST_MEMORY = 300_000_000
-_SPLITS = ("folds", "repeats", "holdout", "group", "time")
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,18 @@ def train(
         size=parsed("max_size", max_size, size(1_000)),
     )
     memory = parsed("memory", memory, size(_LEAST_MEMORY))
+    preset = options.get("preset", "semantic" if classes else "balanced")
+    planned = Classifier(preset, learner=options.get("learner"))
     if asked.size is not None:
-        preset = options.get("preset", "semantic" if classes else "balanced")
-        require_shrinkable(Classifier(preset, learner=options.get("learner")))
+        require_shrinkable(planned)
+    if output is None or not planned.recipe().encodes:
+        refuse({"bundle": bundle}, "unless a model with an encoder is saved")
+    _refuse_idle_scoring(asked, dev, planned.recipe().stops_early, charts, options)
+    if classes is not None and test is None:
+        refuse(
+            {"metric": metric} | among(options, "label_separator", "label_depth"),
+            "with --classes and no --test",
+        )
     if memory is not None and not fits(data, int(memory), options):
         if classes is not None or dev is not None:
             raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
@@ -90,10 +99,29 @@ def train(
             raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
         trained = _from_names(data, classes, asked, options, progress)
     else:
-        dataset = open_dataset(data, options, progress, splits=score and test is None)
+        splits = score and test is None
+        dataset = open_dataset(data, options, progress, splits=splits, others=[test, dev])
         trained = _from_dataset(dataset, dev, asked, progress)
     saved = outputs.save_model(trained.model, bundle=bundle)
     return outputs.save_pictures(replace(trained, output=saved))
+
+
+def _refuse_idle_scoring(
+    asked: _Asked, dev: Any, stops_early: bool, charts: AnyPath | None, options: dict[str, Any]
+) -> None:
+    """A model that stops early uses `dev` in training, and has a chart of its progress."""
+    if not asked.score:
+        where = "with --no-score"
+        refuse({"test": asked.test, "metric": asked.metric}, where)
+        refuse({} if stops_early else {"dev": dev, "charts": charts}, where)
+        refuse_splitting(options, where)
+    elif asked.test is not None:
+        refuse_splitting(options, "with --test")
+    elif dev is not None and not stops_early:
+        refuse_splitting(options, "with --dev")
+    if dev is not None and stops_early:
+        share = parsed("early_stopping", options.get("early_stopping"))
+        refuse({"early_stopping": share or None}, "with --dev, on which training stops")
 
 
 def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress) -> Training:
@@ -113,7 +141,6 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
         test, kind = dev, "dev"
     other = evaluation = whole = cost = None
     if asked.score and test is not None:
-        refuse_splitting(dataset.splitting, f"--{kind}", _SPLITS)
         other = dataset.open_other(test)
     elif asked.score:
         (evaluation, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"

@@ -11,9 +11,10 @@ import numpy as np
 
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Scored
-from tamis.api.experiment import Experiment, experiment_on, with_learner_for
+from tamis.api.experiment import Experiment, experiment_on, refuse_splitting, with_learner_for
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.unused import refuse
 from tamis.data.files import AnyPath
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted
@@ -26,6 +27,7 @@ from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
 from tamis.model.fitting import fit_counted
 from tamis.model.options import as_values, number, parsed, setting_named, spelt
+from tamis.model.recipes import RECIPES, recipe_name
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
 from tamis.report.scores import describe_saved, describe_scores, scores_as_dict
@@ -139,7 +141,14 @@ def tune(
     if budget is None:
         grid_of(space)
     notes, named = with_learner_for(list(space), options), metric and metric_named(metric)
-    dataset = open_dataset(data, options, progress)
+    if dev is not None:
+        # Without a test file, rows are still set aside for the reported score.
+        aside = ["stratify", "group", "time", "date_order"] * (test is None)
+        refuse_splitting(options, "with --dev", but=aside)
+    dataset = open_dataset(data, options, progress, others=[dev, test], varied=space)
+    varied = space.get("learner", space.get("preset", [dataset.model.name]))
+    if output is None or not any(RECIPES[recipe_name("balanced", one)].encodes for one in varied):
+        refuse({"bundle": bundle}, "unless a model with an encoder is saved")
     final, scored_on = _set_aside(dataset, test, notes)
     experiment = experiment_on(dataset, dev, named or None, progress, final.splits[0].seen)
     experiment.notes.extend(notes)

@@ -1,10 +1,10 @@
 """`tamis explain`"""
 
 from argparse import ArgumentParser
-from collections.abc import Sequence
 from typing import Any
 
 import tamis
+from tamis.cli.actions import NamedValues
 from tamis.cli.console import show
 from tamis.cli.options import add_general, add_model, named_value, whole
 
@@ -15,9 +15,10 @@ def configure(parser: ArgumentParser) -> None:
     add("text", metavar="TEXT", nargs="?", default=None, help="a text whose prediction to explain")
     add(
         "--field",
+        dest="fields",
         metavar="COL=VALUE",
         type=named_value,
-        action="append",
+        action=NamedValues,
         help="one column of the row to explain; repeatable",
     )
     add("--class", dest="label", metavar="CLASS", help="the class to explain")
@@ -25,8 +26,6 @@ def configure(parser: ArgumentParser) -> None:
     add_general(parser)
 
 
-def run(
-    field: Sequence[tuple[str, str]] = (), threads: int = 1, json: bool = False, **options: Any
-) -> None:
+def run(threads: int = 1, json: bool = False, **options: Any) -> None:
     """show the words behind each class, or behind one prediction"""
-    show(tamis.explain(**options, fields=dict(field)), json)
+    show(tamis.explain(**options), json)

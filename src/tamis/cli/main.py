@@ -8,9 +8,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import tamis
+from tamis.cli.actions import OneValue
 from tamis.errors import TamisError, shortened
 from tamis.native.threads import own_interrupts
 
@@ -44,6 +45,10 @@ class _UsageError(TamisError):
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **how: Any) -> None:
+        super().__init__(**how)
+        self.register("action", None, OneValue)
+
     def error(self, message: str) -> NoReturn:
         raise _UsageError(f"{message}. See {self.prog} --help.")
 

@@ -1,9 +1,10 @@
 """The options of every command that trains models, and running such a command."""
 
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tamis.cli.actions import NamedValues, Switch
 from tamis.cli.console import show, show_pictures, showing_progress
 from tamis.cli.options import (
     ENCODER,
@@ -81,7 +82,7 @@ def add_modelling(
         dest="descriptions",
         metavar="CLASS=TEXT",
         type=named_value,
-        action="append",
+        action=NamedValues,
         help="what a class means; repeatable",
     )
 
@@ -96,7 +97,7 @@ def add_modelling(
         dest="features",
         metavar="NAME=REGEX",
         type=named_value,
-        action="append",
+        action=NamedValues,
         help="a feature of your own; repeatable",
     )
 
@@ -111,8 +112,6 @@ def run_modelling(
     """`unsaved` is the note for when the command has an output, and none was named."""
     json = options.pop("json", False)
     parsers: dict[str, Any] = {
-        "features": dict,
-        "descriptions": dict,
         "class_weight": _weights,
         "stop_words": _words,
     }
@@ -131,18 +130,21 @@ def add_table(add: Callable[..., object], table: Mapping[str, Option]) -> None:
         if option.metavar:
             add(flag, metavar=option.metavar, type=typed(option.parse), help=option.help)
         else:
-            add(flag, action=BooleanOptionalAction, help=option.help)
+            add(flag, action=Switch, help=option.help)
 
 
 def _weights(given: list[str]) -> str | dict[str, float]:
     if given == ["balanced"]:
         return "balanced"
     try:
-        return {name: float(weight) for name, _, weight in (item.rpartition("=") for item in given)}
+        pairs = [(name, float(w)) for name, _, w in (item.rpartition("=") for item in given)]
     except ValueError:
         raise TamisError(
             "The class weights are not understood. Write --class-weight urgent=3, or balanced."
         ) from None
+    if len(dict(pairs)) < len(set(pairs)):
+        raise TamisError("--class-weight gives one class two weights. Give one.")
+    return dict(pairs)
 
 
 def _words(given: str | None) -> str | list[str] | None:

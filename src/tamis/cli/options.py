@@ -58,7 +58,7 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
     if labelled:
         add("--label", metavar="COL", help="the column of labels")
         add("--label-separator", metavar="SEP", help="what parts several labels in one cell")
-        add("--label-depth", metavar="N", type=whole(1), help="cut dotted labels to N levels")
+        add("--label-depth", metavar="N", type=whole(1), help="cut labels like a > b to N levels")
     add_layout(parser)
 
 

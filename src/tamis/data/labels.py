@@ -5,21 +5,28 @@ import json
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
 from tamis.data.cells import as_lists, as_text, is_blank
+from tamis.data.hierarchy import cut_to_depth, no_levels
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 
 
 def clean_labels(
-    column: pl.Series, source: Source, separator: str | None, depth: int | None = None
+    column: pl.Series,
+    source: Source,
+    separator: str | None,
+    depth: int | None = None,
+    classes: Collection[str] | None = None,
 ) -> pl.Series:
     """One label or one list of labels for each row, and null where a row has none.
 
-    `depth` cuts dotted labels, such as `Contingency.Cause.Result`, to their first levels.
+    `depth` cuts labels such as `Contingency.Cause.Result` to their first levels, and is refused if
+    they have none. With `classes`, which are known to be cut already, those stay as they are, and
+    the labels need have no levels.
     """
     if separator == "":
         raise TamisError(
@@ -35,13 +42,14 @@ def clean_labels(
         if column.dtype == pl.String:
             column = _split(column, separator)
     if column.dtype != pl.List:
-        return _classes(column, source, depth)
+        return _respelt(_cut(column, source, depth, classes), source)
     flat = column.to_frame("label").with_row_index().explode("label")
     labels = flat["label"]
     labels = _single(
         labels.str.strip_chars() if separator and labels.dtype == pl.String else labels
     )
-    lists = as_lists(_classes(labels, source, depth), flat["index"], len(column))
+    labels = _respelt(_cut(labels, source, depth, classes), source)
+    lists = as_lists(labels, flat["index"], len(column))
     return pl.select(pl.when(column.is_not_null()).then(lists)).to_series()
 
 
@@ -85,9 +93,19 @@ def _parse_list(cell: str) -> Sequence[str] | None:
     return None
 
 
-def _classes(labels: pl.Series, source: Source, depth: int | None) -> pl.Series:
-    if depth is not None and labels.dtype == pl.String:
-        labels = _single(labels.str.split(".").list.head(depth).list.join("."))
+def _cut(
+    labels: pl.Series, source: Source, depth: int | None, classes: Collection[str] | None
+) -> pl.Series:
+    if depth is None:
+        return labels
+    distinct = set(labels.drop_nulls().unique()).difference(classes or ())
+    cuts = cut_to_depth(distinct, depth) if labels.dtype == pl.String else {}
+    if distinct and not cuts and classes is None:
+        raise no_levels(distinct, source.name)
+    return _single(labels.replace(cuts)) if cuts else labels
+
+
+def _respelt(labels: pl.Series, source: Source) -> pl.Series:
     typed = (
         dict(labels.drop_nulls().rename("label").value_counts().rows())
         if source.spreadsheet

@@ -1,6 +1,6 @@
 """Open any supported file as a stream of frames, or as one frame."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
@@ -12,15 +12,22 @@ import polars as pl
 from tamis.data import lines, relations
 from tamis.data.asreview import with_decisions
 from tamis.data.delimited import find_layout, read_delimited, sample_lines
+from tamis.data.dicts import columns_of, is_dicts
 from tamis.data.files import no_such_file, unpacked_name
 from tamis.data.header import SAMPLE_ROWS
 from tamis.data.records import ONE_COLUMN
 from tamis.data.shards import read_shards, shards_of
 from tamis.data.source import ReadOptions, Source
-from tamis.errors import TamisError
+from tamis.errors import TamisError, first_line, quoted
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _USUAL_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_LAYOUT_OPTIONS = {
+    "text": ("encoding", "separator", "header_row"),
+    "workbook": ("sheet", "header_row"),
+    "parquet": (),
+    **dict.fromkeys(("lines", "folder", "json", "ris"), ("encoding",)),
+}
 
 
 @dataclass(frozen=True)
@@ -64,26 +71,58 @@ def _in_memory(data: Any, source: Source) -> pl.DataFrame:
         data = data.astype(object).where(data.notna(), None)
         data = data.to_dict("list") if data.ndim == 2 else data.tolist()
     if not isinstance(data, Mapping):
-        source.bare = True
-        data = {"text": data}
-    columns = {
-        str(name): [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
-        for name, cells in data.items()
-    }
-    return pl.DataFrame(columns, strict=False)
+        rows = _cells(data, source.name)
+        source.bare = not is_dicts(rows)
+        data = {"text": _texts(rows)} if source.bare else columns_of(rows)
+    columns = {str(name): _cells(cells, f"Column {quoted([name])}") for name, cells in data.items()}
+    if len(set(map(len, columns.values()))) > 1:
+        raise TamisError("The data's columns differ in length. Give each one value for every row.")
+    try:
+        return pl.DataFrame(columns, strict=False)
+    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
+        raise TamisError(
+            f"The data is no table ({first_line(error)}). Give each column values of one kind."
+        ) from None
 
 
-def _read(source: Source) -> Iterator[pl.DataFrame]:
+def _cells(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TamisError(f"{name} is one {type(values).__name__}. Give a list, with an item a row.")
+    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in values]
+
+
+def _texts(rows: list[Any]) -> list[Any]:
+    """A row with several values has no column names, and would be read as one text."""
+    for place, row in enumerate(rows):
+        if isinstance(row, list | tuple | Mapping):
+            raise TamisError(
+                f"Row {place:,} of the data is a {type(row).__name__}, where a text belongs. "
+                "Give a list of texts, a list of dicts or a data frame."
+            )
+    return rows
+
+
+def layout_options(data: Any) -> set[str]:
+    """The `ReadOptions` that users give and that the format of `data` has a use for."""
+    if (shards := shards_of(data)) is not None:
+        return set().union(*map(layout_options, shards.paths))
+    if not isinstance(data, str | PathLike):
+        return set()
+    source = Source(None if data == "-" else Path(data).expanduser(), str(data), ReadOptions())
+    return set(_LAYOUT_OPTIONS[_format(source)])
+
+
+def _format(source: Source) -> str:
     path = source.path
     if path is None:
-        return lines.read_lines(source)
+        return "lines"
     if path.is_dir():
-        return lines.read_folder(source)
+        return "folder"
     if not path.exists():
         raise no_such_file(source.name)
     if not path.is_file():
         raise TamisError(f"{source.name} is not a regular file. Save it first, or pipe texts to -.")
-    suffix = Path(unpacked_name(path)).suffix
+    suffix = _suffix(path)
     with source.open() as file:
         mark = file.read(4)
     if not mark:
@@ -92,18 +131,37 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
         raise TamisError(f"{source.name} is a model, where data belongs. The model comes first.")
     # Content outranks the name: exports called .xls are often CSV, and the other way round.
     if mark in _WORKBOOK_MARKS:
+        return "workbook"
+    if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
+        return "parquet"
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return "json"
+    return "ris" if suffix == ".ris" else "text"
+
+
+def _suffix(path: Path) -> str:
+    return Path(unpacked_name(path)).suffix
+
+
+def _read(source: Source) -> Iterator[pl.DataFrame]:
+    kind = _format(source)
+    if source.path is None:
+        return lines.read_lines(source)
+    if kind == "folder":
+        return lines.read_folder(source)
+    if kind == "workbook":
         from tamis.data.excel import read_excel
 
         return read_excel(source)
-    if suffix in (".parquet", ".pq") or (mark == b"PAR1" and suffix not in _USUAL_SEPARATORS):
+    if kind == "parquet":
         from tamis.data.parquet import read_parquet
 
         return read_parquet(source)
-    if suffix in (".json", ".jsonl", ".ndjson"):
+    if kind == "json":
         from tamis.data.json_rows import read_json
 
         return (relations.flattened(frame, source) for frame in read_json(source))
-    return _read_text(source, suffix)
+    return _read_text(source, _suffix(source.path))
 
 
 def _read_text(source: Source, suffix: str) -> Iterator[pl.DataFrame]:

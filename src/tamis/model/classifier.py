@@ -6,7 +6,6 @@ import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from types import MethodType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Valu
 from tamis.model import counting
 from tamis.model.decision import Decision
 from tamis.model.fitting import fit_counted
-from tamis.model.inputs import to_documents
+from tamis.model.inputs import to_documents, warn_of_unread
 from tamis.model.options import LEARNING, Columns, no_such_setting
 from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import (
@@ -147,15 +146,19 @@ class Classifier:
         dev: tuple[Any, Any] | None = None,
         unlabelled: Any = None,
     ) -> Self:
-        """Learn from texts or a data frame, and a label or a list of labels for each row.
+        """Learn from texts or a table, and a label or a list of labels for each row.
 
+        A table is a data frame or a list of dicts. A warning names its columns that are not read.
         `dev` holds other texts and their labels, on which `maxent`, `logistic` and `finetune` stop.
         `unlabelled` holds texts with no label, from which `balanced` and `semantic` learn too.
         """
         targets = encode(y)
         if unlabelled is not None:
             counting.require_use_for_unlabelled(self)
-        corpus = self.count(X, None if targets.multi_label else unlabelled)
+            if targets.multi_label:
+                raise TamisError("Multi-label training has no use for unlabelled rows. Give none.")
+        corpus = self.count(X, unlabelled)
+        warn_of_unread(X, corpus.named_fields)
         watched = None
         if dev is not None:
             from tamis.model.descent import dev_of
@@ -172,9 +175,16 @@ class Classifier:
         """
         if not (self.learner in RECIPES and RECIPES[self.learner].descends):
             raise _NotOffered('partial_fit needs learner="maxent" or learner="logistic".')
+        return self._partial_fit
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         from tamis.model.updating import partial_fit
 
-        return MethodType(partial_fit, self)
+        first = not self.__sklearn_is_fitted__()
+        partial_fit(self, X, y, classes, sample_weight)
+        if first:
+            warn_of_unread(X, self.fields_)
+        return self
 
     def count(
         self, X: Any, unlabelled: Any = None, *, done: Callable[[float], None] | None = None

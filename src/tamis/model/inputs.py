@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tamis.data.names import find_column
-from tamis.errors import TamisError
+from tamis.data.dicts import columns_of, is_dicts
+from tamis.data.names import find_column, look_up
+from tamis.errors import TamisError, quoted
 from tamis.features.documents import Documents, Texts
 from tamis.features.settings import Field
 from tamis.model.options import Columns, listed
@@ -23,7 +25,7 @@ _ONLY_COLUMN = "text"
 
 def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> list[Field]:
     """The fields to train on. With no text column named, a frame's is found as in a file."""
-    texts, others = listed(text), [*listed(category), *listed(url)]
+    data, texts, others = _by_columns(data), listed(text), [*listed(category), *listed(url)]
     if not _is_table(data):
         if others or len(texts) > 1:
             raise TamisError("Several fields were named, but X has no columns. Pass a data frame.")
@@ -42,7 +44,7 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
 
 def to_documents(data: Any, fields: Sequence[Field], *, by_name: bool = False) -> Documents:
     """The column of `data` for each field. Unless `by_name`, a lone text may have a new name."""
-    wanted = list(dict.fromkeys(field.column for field in fields))
+    data, wanted = _by_columns(data), list(dict.fromkeys(field.column for field in fields))
     if not _is_table(data):
         if len(wanted) > 1:
             raise TamisError(f"This model reads the columns {wanted}. Pass a data frame with them.")
@@ -60,6 +62,24 @@ def to_documents(data: Any, fields: Sequence[Field], *, by_name: bool = False) -
     if len({len(texts) for texts in documents.values()}) > 1:
         raise TamisError("The columns of X differ in length. Give each one value for every row.")
     return documents
+
+
+def warn_of_unread(data: Any, fields: Sequence[Field]) -> None:
+    """An estimator is handed features alone, so each column of `data` was meant to be used."""
+    if not _is_table(data := _by_columns(data)):
+        return
+    names = list(_names(data))
+    read = {look_up(names, field.column) for field in fields}
+    if unread := [name for name in names if name not in read]:
+        warnings.warn(
+            f"Classifier does not use the {'columns' if unread[1:] else 'column'} {quoted(unread)} "
+            "of X. Name each column in text=, category= or url=, or drop it from X.",
+            stacklevel=3,
+        )
+
+
+def _by_columns(data: Any) -> Any:
+    return columns_of(data) if is_dicts(data) else data
 
 
 def _is_table(data: Any) -> bool:

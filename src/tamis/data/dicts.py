@@ -1,0 +1,22 @@
+"""A table that is given as a list with a dict for each row."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+from tamis.errors import TamisError
+
+
+def is_dicts(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
+
+
+def columns_of(rows: Any) -> dict[Any, list[Any]]:
+    """A column for each key of any row. A row that lacks the key has None there."""
+    for place, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise TamisError(
+                f"Row {place:,} is a {type(row).__name__}, but the first is a dict. "
+                "Give a dict for every row."
+            )
+    return {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain.from_iterable(rows))}
