@@ -176,7 +176,8 @@ def test_feature_options_reach_the_model(command, examples):
 )
 def test_bad_input_gets_one_line_and_writes_nothing(command, folder, content, options, message):
     Path("d.csv").write_text(content)
-    status, out, err = command("train", "d.csv", "-o", "m.tamis", *options)
+    output = [] if "-o" in options else ["-o", "m.tamis"]
+    status, out, err = command("train", "d.csv", *output, *options)
     assert (status > 0, out, err.count("\n")) == (True, "", 1)
     assert err.startswith("error: ") and message in err
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"d.csv": content}

@@ -196,6 +196,7 @@ def test_labels_come_back_with_their_type(labels):
         lambda texts: pl.DataFrame({"Body": texts, "rating": 1}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Classifier does not use")
 def test_every_container_gives_the_same_model(wrap, tickets, checked):
     expected = Classifier("fast").fit(*tickets).predict_proba(checked[0])
     model = Classifier("fast").fit(wrap(tickets[0]), tickets[1])

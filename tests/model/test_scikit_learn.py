@@ -92,6 +92,7 @@ def test_interface_checks(check):
         checks.check_supervised_y_2d,
     ],
 )
+@pytest.mark.filterwarnings("ignore:Classifier does not use")
 def test_fitting_checks(check, preset):
     check("Classifier", Spelt(preset))
 
