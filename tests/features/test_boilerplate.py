@@ -26,6 +26,7 @@ TEMPLATES = {
     "no punctuation": lambda text, rng: f"hello dear team {text} many thanks and best wishes",
     "several": lambda text, rng: f"{rng.choice(GREETINGS)}\n{text}\n{rng.choice(FOOTERS)}",
     "minority": lambda text, rng: f"{text} {FOOTERS[0]}" if rng.random() < 0.1 else text,
+    "one ending": lambda text, rng: f"{text} {rng.choice(FOOTERS[:3])} Thank you.",
     "fields": lambda text, rng: (
         f"Ticket #{rng.randrange(10**6)}\nHello team,\n{text}\nKind regards,\n"
         f"agent{rng.randrange(10**6)}\n{FOOTERS[0]}"

@@ -86,7 +86,7 @@ def _covered(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Bools:
     peaks, covered = _peaks(words, kinds, chosen), np.zeros(words.flags.size, bool)
     for spans, some in zip(kinds, chosen, strict=True):
         occurrences = spans.starts, spans.stops, spans.numbers, spans.sharing, some
-        _cover(*occurrences, int(spans.whole), peaks, covered)
+        _cover(*occurrences, spans.shingle, peaks, covered)
     return covered
 
 
@@ -214,18 +214,18 @@ def _cover(
     numbers: Int32s,
     sharing: Int32s,
     chosen: Bools,
-    whole: int,
+    shingle: int,
     peaks: Int32s,
     covered: Out[Bools],
 ) -> None:
     """A shingle that overlaps commoner boilerplate is passed over: it reaches into a message."""
     for one in range(starts.size):
-        peak = 0
-        for at in range(starts[one], stops[one] if chosen[one] else 0):
-            peak = max(peak, peaks[at])
-        if chosen[one] and (whole or sharing[numbers[one]] >= 0.9 * peak):
-            for at in range(starts[one], stops[one]):
-                covered[at] = True
+        opening, stop = starts[one], stops[one]
+        for at in range(opening, stop + 1 if chosen[one] else 0):
+            if at == stop or (shingle and sharing[numbers[one]] < 0.9 * peaks[at]):
+                for place in range(opening, at if at - opening >= shingle else 0):
+                    covered[place] = True
+                opening = at + 1
 
 
 @step

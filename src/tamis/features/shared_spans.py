@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.features.words import LINE_END, STOP, WORD, Words
-from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
+from tamis.native.arrays import Bytes, Grid, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 
 # The shorter a span, the likelier it is to be an ordinary phrase, and the larger the share of the
@@ -15,7 +15,8 @@ _SHARE_BY_SHINGLE_SIZE = {12: 0.0, 6: 0.05, 3: 0.25}
 _SHARE_BY_ENDING = {LINE_END: 0.0, LINE_END | STOP: 0.01}
 # Spans that must be in many rows are looked for in a sample, in which they occur about this often.
 _EXPECTED_IN_SAMPLE = 40
-_FILTER_SIZE = 2**20
+_GUESSES = 2**19
+_UNSEEN, _VARIOUS = -2, -1
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
@@ -32,8 +33,8 @@ class Spans(NamedTuple):
     """For each span, how many rows have it."""
     typical: Int64s
     """(spans, 3): the first, the middle and the last of those rows."""
-    whole: bool
-    """Whether they are lines or clauses. A shingle can start and stop anywhere."""
+    shingle: int
+    """The size of the shingles of which they are runs, or 0 for lines and clauses."""
 
 
 def shared_spans(words: Words, rows: Int64s, many: int) -> Iterator[Spans]:
@@ -48,11 +49,14 @@ def shared_spans(words: Words, rows: Int64s, many: int) -> Iterator[Spans]:
             if sample.size < rows.size:
                 count = _hash_shingles(*words, rows, size, keys)
             places, numbers = _find(keys[:count], common)
+            lengths, before = np.empty_like(numbers), np.full(common.size, _UNSEEN, np.int32)
+            count = _join_runs(places, numbers, np.zeros_like(before), before, lengths)
+            places, numbers, lengths = places[:count], numbers[:count], lengths[:count] + size - 1
             # Keys are packed row after row, with one for each token.
             reached = np.diff(words.offsets)[rows].cumsum()
             owners = reached.searchsorted(places, "right")
             starts = places + (words.offsets[rows + 1] - reached)[owners]
-            yield _spans(starts, starts + size, rows[owners], numbers, least, whole=False)
+            yield _spans(starts, starts + lengths, rows[owners], numbers, least, shingle=size)
     bounds = np.empty((words.flags.size, 3), np.int64)
     for ending, share in _SHARE_BY_ENDING.items():
         least = max(many, int(share * rows.size))
@@ -60,7 +64,7 @@ def shared_spans(words: Words, rows: Int64s, many: int) -> Iterator[Spans]:
         if (common := _frequent(keys[:count], least)).size:
             places, numbers = _find(keys[:count], common)
             starts, stops, owners = bounds[places].T
-            yield _spans(starts, stops, owners, numbers, least, whole=True)
+            yield _spans(starts, stops, owners, numbers, least, shingle=0)
 
 
 def _sample(rows: Int64s, least: int) -> Int64s:
@@ -82,22 +86,22 @@ def _frequent(keys: Int32s, least: int) -> Int32s:
 
 def _find(keys: Int32s, common: Int32s) -> tuple[Int64s, Int32s]:
     """The places of the keys that are `common`, and their numbers there."""
-    possible = np.zeros(_FILTER_SIZE, bool)
-    possible[common % _FILTER_SIZE] = True
+    guesses = np.full(_GUESSES, -1, np.int32)
+    guesses[common % _GUESSES] = np.arange(common.size)
     places, numbers = np.empty(keys.size, np.int64), np.empty(keys.size, np.int32)
-    count = _look_up(keys, common, possible, places, numbers)
+    count = _look_up(keys, common, guesses, places, numbers)
     return places[:count], numbers[:count]
 
 
 def _spans(
-    starts: Int64s, stops: Int64s, rows: Int64s, numbers: Int32s, least: int, *, whole: bool
+    starts: Int64s, stops: Int64s, rows: Int64s, numbers: Int32s, least: int, *, shingle: int
 ) -> Spans:
     """Without the spans that are frequent only because a few rows repeat them."""
     sharing, passed = np.zeros((2, numbers.max() + 1), np.int32)
     typical = np.zeros((sharing.size, 3), np.int64)
     _find_typical(np.ascontiguousarray(rows), numbers, sharing, passed, typical)
     kept = (sharing >= least)[numbers]
-    return Spans(starts[kept], stops[kept], rows[kept], numbers[kept], sharing, typical, whole)
+    return Spans(starts[kept], stops[kept], rows[kept], numbers[kept], sharing, typical, shingle)
 
 
 @step
@@ -169,19 +173,49 @@ def _hash_segments(
 
 @kernel
 def _look_up(
-    keys: Int32s, common: Int32s, possible: Bools, places: Out[Int64s], numbers: Out[Int32s]
+    keys: Int32s, common: Int32s, guesses: Int32s, places: Out[Int64s], numbers: Out[Int32s]
 ) -> int:
-    """Find the keys that are in the sorted `common`. `possible` marks the low bits of those."""
+    """Find the keys that are in the sorted `common`. `guesses` has a number by its low bits."""
     count = 0
     for at in range(keys.size):
-        if possible[np.uint32(keys[at] & (_FILTER_SIZE - 1))]:
-            low, size = 0, common.size
+        guess = guesses[np.uint32(keys[at] & (_GUESSES - 1))]
+        if guess >= 0:
+            low, size = (np.int64(guess), 1) if common[guess] == keys[at] else (0, common.size)
             while size > 1:
                 low += size // 2 * (common[low + size // 2] <= keys[at])
                 size -= size // 2
             places[count], numbers[count] = at, low
             count += common[low] == keys[at]
     return count
+
+
+@kernel
+def _join_runs(
+    places: Out[Int64s],
+    numbers: Out[Int32s],
+    counts: Out[Int32s],
+    before: Out[Int32s],
+    lengths: Out[Int32s],
+) -> int:
+    """Join shingles that only ever occur one after the other, so that a footer is one span.
+
+    Each run's first shingle is moved to the front, and `lengths` gets its number of shingles.
+    Returns the number of runs.
+    """
+    for at in range(places.size):
+        number = numbers[at]
+        previous = numbers[at - 1] if at and places[at - 1] == places[at] - 1 else _VARIOUS
+        before[number] = previous if before[number] in (_UNSEEN, previous) else _VARIOUS
+        counts[number] += 1
+    runs = 0
+    for at in range(places.size):
+        number = numbers[at]
+        if before[number] >= 0 and counts[before[number]] == counts[number]:
+            lengths[runs - 1] += 1
+        else:
+            places[runs], numbers[runs], lengths[runs] = places[at], number, 1
+            runs += 1
+    return runs
 
 
 @kernel
