@@ -127,7 +127,7 @@ def score(predicted: Predicted) -> Scores:
         answers = np.unique(np.packbits(actual, axis=1), axis=0, return_counts=True)[1]
         extra["micro_f1"], extra["micro_f1_interval"] = f1(metrics.micro, buckets)
     else:
-        answers = truth.totals()
+        answers = np.bincount(truth.codes)
         extra |= {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
