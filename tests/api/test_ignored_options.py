@@ -55,6 +55,7 @@ def files(pile, folder):
         "prepare d.csv --dedupe --wordnet .",
         "prepare d.csv --label label",
         "explore d.parquet --preset fast --sheet one",
+        "explore d.csv --preset fast --positive a",
         "add p.tamis.db d.csv --sheet one",
     ],
 )

@@ -12,6 +12,7 @@ from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import only_reading
 from tamis.api.texts import checked_preset, open_texts
+from tamis.api.unused import refuse
 from tamis.data.files import AnyPath
 from tamis.discovery.clusters import elbow
 from tamis.discovery.survey import MOST_CLUSTERS, Cluster, Survey, survey
@@ -117,6 +118,8 @@ def explore(
     `options` say how to read the table, as in `tamis.train`.
     """
     reading = only_reading(options)
+    if gold is None:
+        refuse({"label": reading.label, "positive": positive}, "without --gold")
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, gold)
     meaning = checked_preset(preset, encoder) == "semantic"
