@@ -88,7 +88,8 @@ def with_notes_as_columns(frame: pl.DataFrame) -> pl.DataFrame:
             row.setdefault(name, []).append(value)
         rows.append(row)
     # ASReview gives this name to a reference manager's own label.
-    frame = frame.rename({LABEL_NAME: "reference_label"}, strict=False)
+    if "reference_label" not in frame.columns:
+        frame = frame.rename({LABEL_NAME: "reference_label"}, strict=False)
     names = dict.fromkeys(name for row in rows for name in row)
     columns = (as_column(name, [row.get(name) for row in rows]) for name in names)
     return with_decisions(frame.with_columns(columns))

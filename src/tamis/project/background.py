@@ -138,7 +138,7 @@ class Background:
                 done(0)
                 pile = with_meaning(pile, encoder, self._threads, done)
                 done(1)
-                self._pile, self.status = pile, ""
+                self._pile, self.status = pile, " ".join(pile.notes)
             except TamisError as error:
                 self.status = f"Ranking by words alone. {error}"
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 
@@ -33,11 +34,12 @@ class NewTable:
     """Whether it may be this project's export, whose rows have their text in various columns."""
 
 
-@dataclass(frozen=True)
-class StoredRow:
+class StoredRow(NamedTuple):
     number: int
     batch: int
     document: int
+    complete: bool
+    """Whether it is known to have every cell of the new row."""
 
 
 def text_keys(fields: pl.DataFrame) -> list[bytes | None]:
@@ -74,6 +76,7 @@ def fill_blanks(project: Project, table: NewTable, known: dict[int, StoredRow]) 
     """Give stored rows the cells that they lack. Returns whether there were any."""
     frame, passed_over = table.frame, _unkept_columns(project, table)
     names = [name for name in frame.columns if plain(name) not in passed_over]
+    known = {row: one for row, one in known.items() if not one.complete}
     if not (names and known):
         return False
     stored, numbers = documents.read_numbered_rows(
@@ -153,16 +156,18 @@ def _paired(
     new_cells = _text_rows(table.frame, [*compared, *labels])
     stored_cells = _text_rows(stored, [*compared.values(), *labels.values()])
     as_keys = _key_maker(project, table, [*compared, *labels])
+    has_columns = all(own or plain(name) in unkept for name, own in shared.items())
     known = {}
     for document, rows in groups.items():
         own = places[document]
         ours, theirs = [new_cells[row] for row in rows], [stored_cells[place] for place in own]
-        if ours == theirs:
+        equal = ours == theirs
+        if equal:
             pairs = dict(enumerate(range(len(rows))))
         else:
             pairs = _pairs(list(map(as_keys, ours)), list(map(as_keys, theirs)), len(compared))
         for row, place in pairs.items():
-            known[rows[row]] = StoredRow(*numbers[own[place]])
+            known[rows[row]] = StoredRow(*numbers[own[place]], equal and has_columns)
     return known
 
 

@@ -1,11 +1,10 @@
 """Pair the rows of a new file with the rows of a project that they repeat."""
 
-import ast
 import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import compress, groupby
@@ -19,6 +18,8 @@ _Filled: TypeAlias = tuple[bool, ...]
 
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)")
 _LOOSE_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+# As pandas writes one. The second group is its first item.
+_PYTHON_LIST = re.compile(r"""\[(['"])([^\\]+?)\1[,\]]""")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?")
 
 
@@ -35,7 +36,7 @@ def cell_key(text: str) -> Hashable:
     text = " ".join(unicodedata.normalize("NFC", text).split()).lstrip("' ")
     if text.startswith("["):
         with suppress(ValueError, RecursionError):
-            return _list_key(json.loads(text), cell_key)
+            return _list_key(json.loads(text))
     if text.lower() in ("true", "false"):
         return text.lower()
     if _DECIMAL.fullmatch(text):
@@ -51,10 +52,8 @@ def cell_key(text: str) -> Hashable:
 
 def asreview_cell_key(text: str) -> Hashable:
     """ASReview reads `007` as 7, joins lists with semicolons, and may keep only the first item."""
-    if text.startswith("['"):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            text = json.dumps(ast.literal_eval(text))
-    key = cell_key(text)
+    listed = _PYTHON_LIST.match(text)
+    key = cell_key(listed[2] if listed else text)
     while isinstance(key, tuple):
         key = key[0]
     if key is None:
@@ -63,9 +62,9 @@ def asreview_cell_key(text: str) -> Hashable:
     return f"{float(first):.15g}" if _LOOSE_NUMBER.fullmatch(first) else first
 
 
-def _list_key(items: list[object], key: Callable[[str], Hashable]) -> Hashable:
+def _list_key(items: list[object]) -> Hashable:
     """RIS cannot tell a list of one item from that item."""
-    keys = tuple(filter(None, (key(value_as_text(item) or "") for item in items)))
+    keys = tuple(filter(None, (cell_key(value_as_text(item) or "") for item in items)))
     return keys if len(keys) > 1 else next(iter(keys), None)
 
 
