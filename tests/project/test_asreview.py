@@ -154,7 +154,7 @@ def with_decisions(path, decisions):
 def test_a_decision_changes_only_what_it_is_about(folder, before, after):
     tamis.add(P, {"title": TITLES[:4], "label": before}, positive="a")
     tamis.export(P, "out.csv", predictions=False)
-    with_decisions("out.csv", [0, 1, 0, 1])
+    with_decisions("out.csv", ["0.00", "1.0", "0", " Yes"])
     tamis.add(P, "out.csv")
     assert list(labels().values()) == after
 

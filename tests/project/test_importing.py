@@ -310,3 +310,26 @@ def test_a_short_random_sample_is_named_as_what_makes_confidences_rough(folder, 
     assert "random sample is too small to calibrate" in " ".join(
         tamis.train(P, preset="fast").notes
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("add p.tamis.db --text text", "--text"),
+        ("add p.tamis.db --sheet one", "--sheet"),
+        ("add p.tamis.db --positives more.txt --label-depth 1", "--label-depth"),
+        ("add p.tamis.db more.txt --label-separator ;", "--label-separator"),
+        ("export p.tamis.db -o out.csv --judgements --sort", "--sort"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(command, line, option):
+    tamis.add(P, ["one", "two"], description="numbers")
+    Path("more.txt").write_text("one\nthree\n")
+    assert f"{option} has no effect" in command(*line.split()).err
+
+
+def test_known_positives_alone_are_read_as_the_options_say(folder):
+    tamis.add(P, ["café", "thé"], description="coffee")
+    Path("known.txt").write_bytes("café\n".encode("cp437"))
+    tamis.add(P, positives="known.txt", encoding="cp437")
+    assert labels() == ["relevant", None]

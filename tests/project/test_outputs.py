@@ -207,3 +207,10 @@ def test_a_project_can_have_any_name(folder, name):
     tamis.add(name, DATA)
     tamis.backup(name, f"{name} copy")
     assert labels(f"{name} copy") == ["a", "b", None]
+
+
+def test_a_link_to_itself_is_no_output(folder):
+    tamis.add("p.db", DATA)
+    Path("loop").symlink_to("loop")
+    with pytest.raises(TamisError, match="leads back to itself"):
+        tamis.backup("p.db", "loop")

@@ -1,7 +1,9 @@
 """Files that overlap, repeat or come back: no row doubles, and none is lost."""
 
 import datetime
+import os
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -255,3 +257,16 @@ def test_a_project_that_is_added_to_another_brings_all_its_rows(folder):
 def test_an_infinite_number_is_kept(folder):
     tamis.add(P, {"text": ["one", "two"], "ratio": [float("inf"), 0.5]})
     assert exported("ratio") == [("inf",), ("0.5",)]
+
+
+def test_an_export_in_ris_is_known_under_the_column_names_that_it_has_there(folder):
+    tamis.add(P, {"title": ["A", "B"], "text": ["one", "two"], "label": ["a", None]}, text="text")
+    tamis.export(P, "out.ris", predictions=False)
+    assert tamis.add(P, "out.ris", text=["title", "abstract"]).known == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a file's name is always text")
+def test_a_file_whose_name_is_no_text(folder):
+    Path(name := os.fsdecode(b"caf\xe9.csv")).write_text("text,label\none,a\n")
+    tamis.add(P, name)
+    assert exported("label", "labelled_by") == [("a", "caf?.csv")]

@@ -7,15 +7,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.imported_labels import label_column_of, read_labels
 from tamis.api.labelled import require_apart
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
-from tamis.data import asreview, ris
-from tamis.data.cells import as_text, blank_rows, is_blank
+from tamis.api.returned_exports import as_exported
+from tamis.api.unused import among, refuse
+from tamis.data import ris
+from tamis.data.cells import as_text, blank_rows
 from tamis.data.exports import export_prefix
 from tamis.data.files import AnyPath
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
@@ -26,7 +26,6 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
 from tamis.model.options import as_values
 from tamis.project.classes import classes_for
-from tamis.project.documents import column_names
 from tamis.project.file_labels import FileLabels
 from tamis.project.importing import Imported, add_rows
 from tamis.project.known_rows import NewTable
@@ -36,6 +35,8 @@ from tamis.project.settings import checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.project.tables import open_project_rows
 from tamis.report.blocks import Block, Result
+
+_LABEL_OPTIONS = ("label_separator", "label_depth")
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,13 +98,16 @@ def add(
         raise TamisError(f"{project} is no name for a project. Name it first, like pile{SUFFIX}.")
     if data is None:
         Project(project).close()
+        columns = among(vars(reading), *NAMED_KINDS, "label", *_LABEL_OPTIONS)
+        refuse(vars(reading) if positives is None else columns, "without DATA")
     progress("Reading", None)
     pile = (
         None
         if data is None
         else _whole(_every_row(data) if is_project(data) else reading.open(data))
     )
-    known = None if positives is None else _whole(Reading().open(positives))
+    layout = reading if data is None else Reading()
+    known = None if positives is None else _whole(layout.open(positives))
 
     def change(opened: Project) -> Addition:
         notes, counts = list[str](), list[Imported]()
@@ -165,7 +169,7 @@ def _add_pile(
     project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
 ) -> Imported:
     references = table.source.texts == ris.TEXT_COLUMNS
-    table = _as_exported(project, table)
+    table, reading = as_exported(project, table, reading)
     frame, source = table.first, table.source
     label = next(iter(reading.named(frame, source)["label"]), None) or label_column_of(frame)
     if fields := project.settings().fields:
@@ -187,33 +191,12 @@ def _add_pile(
             if frame[likely := choose_label(frame, source.name, used)].n_unique() > 1:
                 advice = f"If {quoted([likely])} has some, give --label."
                 source.notes.append(f"Imported no labels. {advice}")
+    if not (label and labels):
+        refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
     found = read_labels(project, table, reading, label) if label and labels else FileLabels()
     returning = references or export_prefix(frame.columns) is not None
     new = NewTable(frame, columns, label, returning)
     return add_rows(project, name, new, replace(found, resumed=resumed))
-
-
-def _as_exported(project: Project, table: Table) -> Table:
-    """Undo what a trip through RIS, or on through ASReview, did to the columns of an export."""
-    frame, source = asreview.with_notes_as_columns(table.first), table.source
-    references = source.texts == ris.TEXT_COLUMNS
-    if not references and frame is table.first:
-        return table
-    own = column_names(project)
-    renamed, names = ris.with_original_names(frame, own)
-    # Any other column with something in it shows that the file is not this project's export.
-    usual = [*own, *ris.ADDED_COLUMNS]
-    others = [name for name in renamed.columns if look_up(usual, name) is None]
-    if export_prefix(frame.columns) is None and not all(is_blank(renamed[n]).all() for n in others):
-        return Table(source, frame, iter(()))
-    texts = project.settings().columns("text")
-    missing = [name for name in texts if look_up(renamed.columns, name) is None]
-    if texts and len(missing) == len(texts):
-        source = replace(source, texts=tuple(names.get(name, name) for name in source.texts))
-        return Table(source, renamed, iter(()))
-    # RIS leaves out a column that is empty throughout.
-    renamed = renamed.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
-    return Table(replace(source, texts=() if texts else source.texts), renamed, iter(()))
 
 
 def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str, str]:

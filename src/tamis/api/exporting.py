@@ -9,6 +9,7 @@ import polars as pl
 from tamis.api.answers import Answering, with_added
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
+from tamis.api.unused import refuse
 from tamis.data.asreview import ASREVIEW_LABEL
 from tamis.data.files import AnyPath
 from tamis.data.names import LABEL_NAME
@@ -54,6 +55,8 @@ def export(
     `sort` groups the rows by class, the surest first. `judgements` gives the record of who said
     what and when, in place of the rows.
     """
+    if judgements:
+        refuse({"sort": sort}, "with --judgements")
     outputs = Outputs(table=output, raw=raw)
     with Project(project) as opened, opened.reading():
         outputs.check(project)

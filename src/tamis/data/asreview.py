@@ -26,7 +26,8 @@ def decisions(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column as 1, 0 or null. It is all null if the table lacks it."""
     if name not in frame.columns:
         return pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
-    spellings = as_text(frame[name]).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    spellings = as_text(frame[name]).str.strip_chars().str.to_lowercase()
+    spellings = as_text(spellings.cast(pl.Float64, strict=False)).fill_null(spellings)
     return spellings.replace_strict(DECISIONS, default=None, return_dtype=pl.Int64)
 
 

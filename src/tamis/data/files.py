@@ -27,6 +27,8 @@ def check_output(output: AnyPath, inputs: Iterable[object] = (), *, database: bo
     Only a `database` may have the name of another, and its writer must then compare the two.
     """
     path = Path(output).expanduser()
+    if Path(os.path.realpath(path)).is_symlink():
+        raise TamisError(f"{output} is a link that leads back to itself. Choose another name.")
     if path.exists() and not path.is_file():
         raise TamisError(f"{output} is a folder or a device. Name a file to write.")
     if not path.resolve().parent.is_dir():

@@ -47,6 +47,8 @@ def add_rows(
     Rows that are `given` are known positives. They are looked for in the pile by more than their
     text, and those that it lacks teach the model without becoming part of it.
     """
+    # A file's name need not be valid text.
+    name = name.encode(errors="replace").decode()
     table = replace(table, frame=documents.storable(table.frame))
     database, frame, first = project.database, table.frame, project.size()
     fields = as_fields(frame, table.fields)

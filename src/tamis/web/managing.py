@@ -158,13 +158,13 @@ def columns(room: InRoom, body: Uploaded) -> Any:
 @router.post("/import")
 def import_upload(room: InRoom, body: Importing) -> Any:
     path = uploaded(room, body.upload)
-    reading: dict[str, Any] = {"text": body.text, "label": body.label, "sheet": body.sheet}
-    given = {"positives": path} if body.positives else {"data": path, "labels": bool(body.label)}
+    pile = {"data": path, "text": body.text, "label": body.label, "labels": bool(body.label)}
+    given: dict[str, Any] = {"positives": path} if body.positives else pile
     with room.opening:
         usual = project_for(Path(path.name)).name
         project = room.desk.project.path if room.is_open else free_project_name(usual)
         try:
-            result = add(project, classes=body.classes, **given | reading | body.changes())
+            result = add(project, classes=body.classes, sheet=body.sheet, **given | body.changes())
         except TamisError as error:
             raise type(error)(str(error).replace(str(path), path.name)) from None
         if not room.is_open:
@@ -195,7 +195,8 @@ def download(
             options = ledger.settings.model_options(room.threads)
         train(project, path, score=False, **options)
     else:
-        export(project, path, sort=True, judgements=kind.startswith("judg"), threads=room.threads)
+        judgements = kind == "judgements.csv"
+        export(project, path, sort=not judgements, judgements=judgements, threads=room.threads)
     return FileResponse(path, background=BackgroundTask(path.unlink))
 
 
