@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from tamis.model.calibration import bend, best_threshold, fit_bend, fit_blend, softmax, unbend
+from tamis.model.calibration import bend, best_threshold, fit_bend, fit_blend, unbend
+from tamis.native.arrays import softmax
 
 
 def test_the_blend_recovers_known_weights_and_respects_its_bounds():

@@ -22,7 +22,7 @@ from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.decision import share_alike
 from tamis.model.loading import open_model
-from tamis.model.soft_labels import fit_on_shares
+from tamis.model.soft_labels import calibrate_on_own_rows, fit_on_shares
 from tamis.report.blocks import Block, Result, plain
 from tamis.report.scores import describe_saved
 
@@ -115,6 +115,7 @@ def distill(
     answers = student.decision_.choose(student.logits(frame.filter(aside)))
     agreement = share_alike(answers, decision.choose(logits[aside]))
     learn(np.arange(frame.height))
+    calibrate_on_own_rows(student, student.documents(frame, fields), decision.probabilities(logits))
     student.label_source_ = teacher.label_source_
     # The teacher's training rows have shaped the student too.
     student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)

@@ -1,7 +1,7 @@
 """Ridge regression with the kernel exp(2 (x.y - 1)), for vectors of unit length.
 
-Past `_MOST_ROWS_A_PART` rows, the solutions of random parts are averaged (Zhang et al. 2013,
-"Divide and conquer kernel ridge regression"), so time grows in line with the rows.
+The solution is sought among the sums of a linear function and of kernels at a few landmarks
+(Williams and Seeger 2001, "Using the Nyström method to speed up kernel machines").
 """
 
 import numpy as np
@@ -9,26 +9,42 @@ import numpy as np
 from tamis.native.arrays import Array, Float32s
 
 _SHARPNESS, _RIDGE = 2, 0.5
-_MOST_ROWS_A_PART, _ROWS_AT_ONCE = 11_000, 512
+_ROWS_AT_ONCE = 1_024
+# Keeps the system solvable where landmarks coincide.
+_JITTER = 1e-4
 
 
-def solve(vectors: Float32s, targets: Float32s, weights: Float32s, seed: int) -> Float32s:
-    """Coefficients (rows, outputs) with which `scores` approaches `targets`."""
+def solve(
+    vectors: Float32s, targets: Float32s, weights: Float32s, landmarks: Float32s, parts: int = 1
+) -> tuple[Float32s, Float32s]:
+    """Coefficients (landmarks, outputs) and directions (width, outputs), such that
+    `scores(vectors, landmarks, coefficients) + vectors @ directions` approaches `targets`.
+
+    If the rows are one of several `parts`, the solutions of those are to be added up (Zhang et al.
+    2013, "Divide and conquer kernel ridge regression").
+    """
     from scipy.linalg import cho_factor, cho_solve
 
-    count = -(-len(vectors) // _MOST_ROWS_A_PART)
-    coefficients = np.zeros_like(targets)
-    for part in np.array_split(np.random.default_rng(seed).permutation(len(vectors)), count):
-        gram = _kernel(vectors[part], vectors[part])
-        gram[np.diag_indices(part.size)] += _RIDGE / count / weights[part].clip(1e-6, 100)
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        coefficients[part] = cho_solve(factor, targets[part], check_finite=False) / count
-    return coefficients
+    # The penalty is the kernel's own norm, in which the linear term of its Taylor series has this.
+    linear = np.eye(vectors.shape[1]) / (_SHARPNESS * np.exp(-_SHARPNESS))
+    system = np.block([[_kernel(landmarks, landmarks), landmarks], [landmarks.T, linear]])
+    system *= _RIDGE / parts
+    system[np.diag_indices(len(system))] += _JITTER
+    moments = np.zeros((len(system), targets.shape[1]))
+    for start in range(0, len(vectors), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        roots = np.sqrt(weights[rows, None].clip(max=100), dtype=np.float64)
+        features = np.hstack([_kernel(vectors[rows], landmarks), vectors[rows]]) * roots
+        system += features.T @ features
+        moments += features.T @ (targets[rows] * roots)
+    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    solution = (cho_solve(factor, moments, check_finite=False) / parts).astype(np.float32)
+    return solution[: len(landmarks)], solution[len(landmarks) :]
 
 
-def scores(vectors: Float32s, known: Float32s, coefficients: Float32s) -> Float32s:
+def scores(vectors: Float32s, landmarks: Float32s, coefficients: Float32s) -> Float32s:
     parts = np.array_split(vectors, len(vectors) // _ROWS_AT_ONCE + 1)
-    return np.concatenate([_kernel(part, known) @ coefficients for part in parts])
+    return np.concatenate([_kernel(part, landmarks) @ coefficients for part in parts])
 
 
 def _kernel(first: Float32s, second: Float32s) -> Array:

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tamis.learners.landmarks import centroids
 from tamis.native.arrays import Float32s, Int64s, unit_rows
 from tamis.native.lanes import LANES
 from tamis.native.sparse import Rows
 
 KERNELS = ("linear", "rbf", "poly")
-# Up to this many rows a kernel is exact. Past it, rows are compared with a sample of this size.
-_LANDMARKS = 1_500
+# A kernel's landmarks are the centroids of at most this many rows.
+_MOST_GROUPED = 3_600
 # A shorter projection lies mostly outside the subspace, and is not stretched to unit length.
 _SHORT = 0.1
 _ROWS_AT_ONCE = 4_096
@@ -49,7 +50,9 @@ class Projection(NamedTuple):
         return _similarities(points, self.landmarks, self.kernel[0]) if self.kernel[0] else points
 
 
-def learn_projection(rows: Rows, width: int, seed: int, dimensions: int, kernel: str) -> Projection:
+def learn_projection(
+    rows: Rows, width: int, sources: Int64s, seed: int, dimensions: int, kernel: str
+) -> Projection:
     """A projection whose scores are features in which the kernel is the plain dot product.
 
     The SVD is that of Halko et al. 2011, "Finding structure with randomness"; the features, those
@@ -63,9 +66,13 @@ def learn_projection(rows: Rows, width: int, seed: int, dimensions: int, kernel:
     components = np.ascontiguousarray(axes.T, np.float32)
     landmarks, weights = np.empty((0, dimensions), np.float32), np.eye(dimensions)
     if number:
-        chosen = np.random.default_rng(seed).permutation(rows.height)[:_LANDMARKS]
-        landmarks = _reduced(rows.take(chosen), components)
-        identity = np.eye(chosen.size)
+        firsts = np.unique(sources, return_index=True)[1]
+        chosen = np.random.default_rng(seed).permutation(firsts)[:_MOST_GROUPED]
+        points = _reduced(rows.take(chosen), components)
+        # The axes make up for the directions that the centroids of few rows do not span.
+        grouped = centroids(points, sources[chosen], np.zeros_like(chosen), seed)
+        landmarks = np.vstack([grouped, np.eye(dimensions, dtype=np.float32)])
+        identity = np.eye(len(landmarks))
         gram = _similarities(landmarks.astype(np.float64), landmarks, number) + 1e-3 * identity
         weights = solve_triangular(np.linalg.cholesky(gram), identity, lower=True).T
     return Projection(np.array([number]), components, landmarks, weights.astype(np.float32))

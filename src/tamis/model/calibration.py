@@ -5,6 +5,7 @@ al. 2017, "On calibration of modern neural networks"). No step uses BLAS, whose 
 thread count.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -18,15 +19,7 @@ _MOST_STEPS = 50
 _KNOTS = (-np.inf, 0.0, 2.0, 5.0, np.inf)
 SLOPES = len(_KNOTS) - 1
 _LEAST_SLOPE, _SLOPE_SPREAD = 0.1, 0.5
-
-
-def softmax(logits: Array) -> Float64s:
-    """Rows of probabilities that sum to 1."""
-    shares: Float64s = logits.astype(np.float64)
-    shares -= shares.max(axis=1, keepdims=True)
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+_MODEST_CONFIDENCE, _MODEST_ROWS = 0.8, 2_000
 
 
 def sigmoid(logits: Array) -> Float64s:
@@ -37,6 +30,19 @@ def sigmoid(logits: Array) -> Float64s:
 def logit(probability: float) -> float:
     with np.errstate(divide="ignore"):
         return float(np.log(probability) - np.log1p(-probability))
+
+
+def modest_scale(logits: Array, probabilities: Callable[[Array], Float64s]) -> float:
+    """The factor on `logits` under which 99% of their rows have no probability above 0.8.
+
+    With no real label to calibrate on, a model can rank its answers but cannot vouch for any.
+    """
+    sample, low, high = logits[:: len(logits) // _MODEST_ROWS + 1], 0.0, 8.0
+    for _ in range(20):
+        middle = (low + high) / 2
+        surest = np.quantile(probabilities(middle * sample).max(axis=1), 0.99)
+        low, high = (low, middle) if surest > _MODEST_CONFIDENCE else (middle, high)
+    return high
 
 
 def fit_blend(

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import TamisError, quoted
-from tamis.model.calibration import bend, best_threshold, logit, sigmoid, softmax
+from tamis.model.calibration import bend, best_threshold, logit, sigmoid
 from tamis.model.targets import Form, Targets
-from tamis.native.arrays import Array, Float32s, Float64s, Int64s
+from tamis.native.arrays import Array, Float32s, Float64s, Int64s, softmax
 
 _MOST_CELLS = 2_000_000
 

@@ -11,7 +11,7 @@ from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Lexicon, Vocabulary
-from tamis.native.arrays import Float32s
+from tamis.native.arrays import Float32s, UInt64s
 from tamis.native.sparse import Rows
 
 
@@ -67,6 +67,21 @@ class FieldWeights:
 
 
 @dataclass(frozen=True)
+class SeenRows:
+    """The rows that a student was trained on. Its calibration is for other rows, and would
+    overstate how sure it can be of these, so their log-odds are drawn in."""
+
+    keys: UInt64s
+    """In rising order: for each row, the sum of its fields' fingerprints."""
+    centre: Float32s
+    scale: float
+
+    def temper(self, logits: Float32s, keys: UInt64s) -> None:
+        seen = self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
+        logits[seen] = self.centre + np.float32(self.scale) * (logits[seen] - self.centre)
+
+
+@dataclass(frozen=True)
 class LinearModel:
     settings: FeatureSettings
     fields: tuple[FieldWeights, ...]
@@ -75,10 +90,18 @@ class LinearModel:
     """The log-odds of a document in which no term is known."""
     quantised: bool = field(default=False, kw_only=True)
     """Whether each table's weights are whole numbers of one step for each output."""
+    seen: SeenRows | None = field(default=None, kw_only=True)
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
         """The blend's log-odds, (rows, outputs)."""
         return by_chunks(self._logits, documents, 1 if self.settings.functions else threads)
+
+    def keys(self, documents: Documents) -> UInt64s:
+        """Those by which `seen` knows rows."""
+        terms = (
+            terms_of(documents[p.field.column], p.field.kind, self.settings) for p in self.fields
+        )
+        return np.asarray(np.sum([ngrams.fingerprints() for ngrams in terms], axis=0))
 
     def tables(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
         """For each field, the weights of its terms."""
@@ -106,10 +129,15 @@ class LinearModel:
 
     def _logits(self, documents: Documents) -> Float32s:
         logits, known = self.biases, np.zeros(height(documents), bool)
+        keys = np.zeros(known.size, np.uint64)
         for part in self.fields:
-            _, products = part.read(documents[part.field.column], self.settings)
+            ngrams, products = part.read(documents[part.field.column], self.settings)
             for rows, weights in products:
                 logits = logits + rows.times(weights)
                 known |= rows.filled()
+            if self.seen is not None:
+                keys += ngrams.fingerprints()
+        if self.seen is not None:
+            self.seen.temper(logits, keys)
         logits[~known] = self.priors
         return logits

@@ -21,7 +21,7 @@ from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.calibration import SLOPES
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision, check_probability
-from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.linear import FieldWeights, LinearModel, SeenRows, Spelling
 from tamis.model.matrix import FieldColumns
 from tamis.model.storage import BUNDLE, DESCRIPTION, FORMAT_VERSION, MEANING, TERMS, WEIGHTS
 from tamis.model.targets import Form, LabelSource
@@ -179,7 +179,11 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
         parts.append(FieldWeights(field, vocabulary, weights, spelling))
     shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
     if head is None:
-        return LinearModel(*shared, quantised="0.weights.steps" in arrays)
+        seen = None
+        if (keys := arrays.get("seen.keys")) is not None:
+            _require(keys.dtype == np.uint64 and keys.ndim == 1 and keys.size)
+            seen = SeenRows(keys, numbers("seen.centre", outputs), numbers("seen.scale", 1).item())
+        return LinearModel(*shared, quantised="0.weights.steps" in arrays, seen=seen)
 
     from tamis.model.nonlinear import HEADS, NonlinearModel
 

@@ -65,9 +65,9 @@ def fluency_of(files: Files, documents: Documents, fields: Sequence[Field]) -> f
 class SemanticModel(LinearModel):
     encoder: Files
     known: Array
-    """The vectors of training rows, in float16."""
+    """The kernel's landmarks, in float16: centroids of three or more training rows."""
     coefficients: Float32s
-    """(known rows, outputs), for the kernel."""
+    """(landmarks, outputs), for the kernel."""
     directions: Float32s
     """(width, outputs): what the vector adds by its likeness to the classes and their names.
     If the model reads openings, as many rows again follow for those."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import Files
 from tamis.learners import kernel_ridge
-from tamis.learners.prototypes import learn_prototypes
+from tamis.learners.landmarks import centroids
+from tamis.learners.prototypes import balanced_mean, learn_prototypes
 from tamis.model.decision import class_number
 from tamis.model.tasks import Run, Task
-from tamis.native.arrays import Array, Float32s
+from tamis.native.arrays import Array, Float32s, Int64s
 from tamis.native.threads import in_order
 
 # With too few rows to fit the blend: the kernel, the names, the prototypes, and the openings
@@ -23,18 +24,19 @@ LIKENESS_SCALE = 5
 """Makes a cosine about as large as the other members' scores."""
 _OPENING_RIDGE = 1.0
 # More rows than this are sampled, which bounds the model's size and the time of a prediction.
-_MOST_KNOWN_ROWS = 44_000
+_MOST_ROWS, _MOST_ROWS_A_PART = 44_000, 11_000
 
 
 @dataclass(frozen=True)
 class MeaningMembers:
     encoder: Files
-    known: Array
+    landmarks: Array
     coefficients: Float32s
     tables: Float32s
-    """(members, width + 1, outputs), the biases last: the names, the prototypes and any other."""
+    """(members, width + 1, outputs), the biases last: the linear part of the kernel, the names,
+    the prototypes and any other."""
     scores: list[Float32s]
-    """(outputs, held-out rows), for the kernel and for each of those."""
+    """(outputs, held-out rows), for each of those."""
 
     @property
     def shares(self) -> list[float]:
@@ -72,57 +74,74 @@ def train_meaning(
     only: int | None = None,
 ) -> MeaningMembers:
     """An encoder that was tuned comes with its `layer`, and can score `only` the fold it lacked."""
-    seed = run.seed
     names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
     assert task.vectors is not None and task.held_out_vectors is not None
     held_out, outputs = task.held_out_vectors, task.targets.scored
-    sample = np.random.default_rng(seed).permutation(len(task.vectors))[:_MOST_KNOWN_ROWS]
-    whole, *firsts = np.hsplit(task.vectors[sample], 1 + openings)
-    known, targets, width = whole.astype(np.float16), task.targets.take(sample), whole.shape[1]
-    vectors, signs, weights = known.astype(np.float32), targets.signs(outputs), task.weights[sample]
+    sample = np.sort(np.random.default_rng(run.seed).permutation(len(task.vectors))[:_MOST_ROWS])
+    vectors, *firsts = np.hsplit(task.vectors[sample], 1 + openings)
+    targets, width = task.targets.take(sample), vectors.shape[1]
+    signs, weights = targets.signs(outputs), task.weights[sample]
+    strata, sources = targets.strata(), task.sources[sample]
     members = targets.has(np.arange(targets.classes.size)) * weights[:, None]
-    names = for_fields(names, vectors.shape[1])
+    names = for_fields(names, width)
     others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled[:, :width]
 
-    def fit(without: int) -> tuple[Float32s, Float32s, Float32s]:
-        """Coefficients, and the tables of the linear members with their biases last."""
+    def fit(without: int) -> MeaningMembers:
         rows = task.outside(without)[sample]
-        coefficients = np.zeros_like(signs)
-        if rows.any():
-            centred = signs[rows]
-            centred -= np.average(centred, axis=0, weights=weights[rows])
-            coefficients[rows] = kernel_ridge.solve(vectors[rows], centred, weights[rows], seed)
-        # Some names are near every text. Only the likeness beyond the usual counts.
-        tables = np.stack(
-            [
-                np.vstack([names.T, -vectors.mean(axis=0) @ names.T]),
-                np.vstack(learn_prototypes(vectors[rows], members[rows], names, others)),
-            ]
+        landmarks, coefficients, directions = _kernel_head(
+            vectors[rows], signs[rows], weights[rows], sources[rows], strata[rows], run.seed
         )
-        tables = LIKENESS_SCALE * (np.diff(tables) if targets.two_way else tables)
-        tables = tables if layer is None else np.concatenate([tables, [layer]])
+        centre = vectors.mean(axis=0)
+        if rows.any() and not targets.multi_label:
+            centre = balanced_mean(vectors[rows], members[rows])
+        # Some names are near every text. Only the likeness beyond the usual counts.
+        by_name = np.vstack([names.T, -centre @ names.T])
+        prototypes = learn_prototypes(vectors[rows], members[rows], names, others, centre)
+        likeness = LIKENESS_SCALE * np.stack([by_name, prototypes])
+        tables = [np.pad(directions, ((0, 1), (0, 0)))]
+        tables += list(np.diff(likeness) if targets.two_way else likeness)
+        tables += [] if layer is None else [layer]
         for first in firsts:
             last = _ridge(first[rows], signs[rows], weights[rows])
-            tables = np.concatenate(
-                [
-                    np.insert(tables, [width] * width, 0, axis=1),
-                    [np.pad(last, ((width, 0), (0, 0)))],
-                ]
-            )
+            tables = [np.insert(table, [width] * width, 0, axis=0) for table in tables]
+            tables.append(np.pad(last, ((width, 0), (0, 0))))
         unseen = held_out[task.held_out_folds == without]
-        near = kernel_ridge.scores(unseen[:, :width], vectors, coefficients)
-        return (
-            coefficients,
-            tables,
-            np.concatenate([[near], unseen @ tables[:, :-1] + tables[:, -1:]]),
-        )
+        scores = [unseen @ table[:-1] + table[-1] for table in tables]
+        scores[0] += kernel_ridge.scores(unseen[:, :width], landmarks, coefficients)
+        stored = landmarks.astype(np.float16)
+        return MeaningMembers(encoder, stored, coefficients, np.stack(tables), scores)
 
     folds = [fold for fold in range(task.count) if only in (None, fold)]
-    (coefficients, tables, _), *by_fold = in_order(fit, [-1, *folds], run.threads)
-    scores = np.zeros((1 + len(tables), outputs.size, len(held_out)), np.float32)
-    for fold, (*_, found) in zip(folds, by_fold, strict=True):
-        scores[:, :, task.held_out_folds == fold] = found.swapaxes(1, 2)
-    return MeaningMembers(encoder, known, coefficients, tables, list(scores))
+    whole, *by_fold = in_order(fit, [-1, *folds], run.threads)
+    scores = np.zeros((len(whole.tables), outputs.size, len(held_out)), np.float32)
+    for fold, found in zip(folds, by_fold, strict=True):
+        scores[:, :, task.held_out_folds == fold] = np.swapaxes(found.scores, 1, 2)
+    return replace(whole, scores=list(scores))
+
+
+def _kernel_head(
+    vectors: Float32s,
+    signs: Float32s,
+    weights: Float32s,
+    sources: Int64s,
+    strata: Int64s,
+    seed: int,
+) -> tuple[Float32s, Float32s, Float32s]:
+    """Landmarks, their coefficients, and directions. Many rows are solved in random parts, so that
+    time grows in line with them."""
+    centred = signs - weights @ signs / (weights.sum() or 1)
+    count = max(-(-len(vectors) // _MOST_ROWS_A_PART), 1)
+    parts = np.random.default_rng(seed).permutation(sources.max(initial=0) + 1)[sources] % count
+    solved = []
+    for part in range(count):
+        rows = parts == part
+        found = centroids(vectors[rows], sources[rows], strata[rows], seed)
+        # They are stored in float16, so the solution is for those very numbers.
+        found = found.astype(np.float16).astype(np.float32)
+        solution = kernel_ridge.solve(vectors[rows], centred[rows], weights[rows], found, count)
+        solved.append((found, *solution))
+    landmarks, coefficients, directions = zip(*solved, strict=True)
+    return np.concatenate(landmarks), np.concatenate(coefficients), np.sum(directions, axis=0)
 
 
 def _ridge(vectors: Float32s, signs: Float32s, weights: Float32s) -> Float32s:

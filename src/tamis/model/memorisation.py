@@ -6,16 +6,42 @@ The remedy is to move the weights of the row's rarest terms, which new rows seld
 row scores what a model that never saw it gives.
 """
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
+from tamis.features.documents import Documents, chunks
+from tamis.features.terms import terms_of
+from tamis.model.linear import FieldWeights, LinearModel
+from tamis.model.views import View, beside
 from tamis.native.arrays import Array, Float32s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import Rows, stacked
+
+_Model = TypeVar("_Model", bound=LinearModel)
 
 # A term's weight may move in proportion to its document frequency to the power of minus this.
 _RARITY = 4
 # Keeps a row that has only common terms from moving those.
 _RIDGE = 0.003
 _STEPS = 12
+
+
+def corrected(model: _Model, documents: Documents, rows: Array, residuals: Float32s) -> _Model:
+    """The model with `residuals` added to the log-odds of these `rows` of its training data."""
+
+    def view(part: FieldWeights) -> View:
+        pieces = (piece[part.field.column] for piece in chunks(documents))
+        terms = (terms_of(texts, part.field.kind, model.settings) for texts in pieces)
+        values = [part.vocabulary.rows(one, model.settings.values).without_gaps() for one in terms]
+        return View(stacked(values), len(part.weights))
+
+    matrix, width = beside([view(part) for part in model.fields])
+    frequencies = np.bincount(matrix.columns, minlength=width)
+    correction = rare_term_correction(matrix.take(rows), frequencies, residuals)
+    tables = np.split(correction, np.cumsum([len(part.weights) for part in model.fields])[:-1])
+    pairs = zip(model.fields, tables, strict=True)
+    return replace(model, fields=tuple(replace(p, weights=p.weights + t) for p, t in pairs))
 
 
 def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) -> Float32s:

@@ -58,6 +58,7 @@ def resampled(task: Task, how: str, seed: int) -> Task:
         },
         targets=task.targets.take(first),
         weights=task.weights[first],
+        sources=task.sources[first],
         vectors=None if task.vectors is None else mixing @ task.vectors,
         folds=(task.folds[0][first], task.folds[0][second]),
     )

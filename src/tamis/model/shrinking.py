@@ -44,7 +44,7 @@ def shrunk(
             _pruned(part, words > least, grams > least)
             for part, (words, grams) in zip(linear.fields, worth, strict=True)
         )
-        small.model_ = replace(linear, fields=tuple(fields), quantised=True)
+        small.model_ = replace(linear, fields=tuple(fields), quantised=True, seen=None)
         # They only warn of test rows that were training rows, and take eight bytes a row.
         small.fingerprints_ = model.fingerprints_[:0]
         return small if sample is None else _stretched(small, linear, sample)

@@ -59,6 +59,9 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     small = isinstance(model, LinearModel) and model.quantised
     for name in [name for name in weights if small and name.endswith("weights")]:
         weights[name], weights[f"{name}.steps"] = quantised(weights[name])
+    if isinstance(model, LinearModel) and model.seen is not None:
+        weights["seen.keys"], weights["seen.centre"] = model.seen.keys, model.seen.centre
+        weights["seen.scale"] = np.array([model.seen.scale], np.float32)
     head = None
     if not isinstance(model, LinearModel):
         head = type(model.head).__name__.lower()

@@ -59,6 +59,8 @@ class Plan:
     """Whether there are enough distinct rows to calibrate on."""
     fingerprints: UInt64s
     """Those of the distinct rows, in rising order."""
+    sources: Int64s | None = None
+    """Each row's place among those. Without it, all rows count as distinct."""
 
 
 def plan_folds(
@@ -99,7 +101,7 @@ def plan_folds(
     held_out = (folds < count).nonzero()[0]
     if need != "every row":
         held_out = held_out[:: held_out.size * outputs // _MOST_HELD_OUT_SCORES + 1]
-    return Plan(folds, int(count), held_out, bool(enough), fingerprints[firsts])
+    return Plan(folds, int(count), held_out, bool(enough), fingerprints[firsts], groups)
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ class Task:
     count: int
     held_out: dict[str, Rows]
     held_out_folds: Int64s
+    sources: Int64s
+    """Equal for duplicates, and for a row and those that are made from it, which come later."""
     vectors: Float32s | None = None
     held_out_vectors: Float32s | None = None
 
@@ -122,6 +126,7 @@ class Task:
             views={name: View(rows.take(indices), n) for name, (rows, n) in self.views.items()},
             targets=self.targets.take(indices),
             weights=self.weights[indices],
+            sources=self.sources[indices],
             vectors=None if self.vectors is None else self.vectors[indices],
             folds=tuple(folds[indices] for folds in self.folds),
         )
@@ -159,7 +164,8 @@ def make_task(
     }
     unseen = held_out, plan.folds[plan.held_out]
     meaning = (None, None) if vectors is None else (vectors, vectors[plan.held_out])
-    return Task(views, targets, weights, (plan.folds,), plan.count, *unseen, *meaning)
+    sources = np.arange(weights.size) if plan.sources is None else plan.sources
+    return Task(views, targets, weights, (plan.folds,), plan.count, *unseen, sources, *meaning)
 
 
 def examples_of(view: View, targets: Targets, weights: Float32s, *, softmax: bool) -> Examples:

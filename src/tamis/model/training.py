@@ -82,7 +82,8 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     if corpus.copies:
         worth = np.array([1] + [_COPIES / corpus.copies] * corpus.copies, np.float32)
         copied = targets.take(sources), np.outer(weights, worth).ravel()
-        wider = replace(plan, folds=plan.folds[sources], held_out=unseen)
+        groups, _ = group_duplicates(corpus.fingerprints[sources])
+        wider = replace(plan, folds=plan.folds[sources], held_out=unseen, sources=groups)
         task = make_task(matrices, *copied, wider, corpus.vectors)
     else:
         task = make_task(matrices, targets, weights, plan, corpus.vectors)
@@ -202,9 +203,9 @@ def _semantic(
         return blender(scores + meaning.scores, usual + [s * fluency for s in meaning.shares])
 
     words, blended = _linear(task, views, recipe, run, with_meaning)
-    kernel, *others = blended.shares[-len(meaning.shares) :]
-    linear = np.einsum("v,vjk->jk", others, meaning.tables)
-    tables = meaning.known, kernel * meaning.coefficients, linear[:-1]
+    shares = blended.shares[-len(meaning.shares) :]
+    linear = np.einsum("v,vjk->jk", shares, meaning.tables)
+    tables = meaning.landmarks, shares[0] * meaning.coefficients, linear[:-1]
     shared = words.settings, words.fields, words.biases + linear[-1], words.priors
     return SemanticModel(*shared, meaning.encoder, *tables), blended
 
@@ -215,7 +216,7 @@ def _projected(
     """The inner folds share the projection, which sees no labels, as they share the IDF."""
     settings = recipe.settings
     basis = learn_projection(
-        *task.views["terms"], run.seed, settings["dimensions"], settings["kernel"]
+        *task.views["terms"], task.sources, run.seed, settings["dimensions"], settings["kernel"]
     )
     dense = View(from_dense(basis.scores(task.views["terms"].rows)), basis.weights.shape[1])
     held_out = from_dense(basis.scores(task.held_out["terms"]))

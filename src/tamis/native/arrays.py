@@ -44,3 +44,12 @@ def unit_rows(table: Array, least: float = 1e-12) -> Float32s:
     """Each row divided by its length, or by `least` if it is shorter."""
     lengths = np.maximum(np.linalg.norm(table, axis=1, keepdims=True), least)
     return np.asarray(table / lengths, np.float32)
+
+
+def softmax(logits: Array) -> Float64s:
+    """Rows of probabilities that sum to 1."""
+    shares: Float64s = logits.astype(np.float64)
+    shares -= shares.max(axis=1, keepdims=True)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
