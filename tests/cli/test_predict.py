@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.data import delimited
+from tamis.data.formats import delimited
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import tamis
 from tamis import TamisError
 from tamis.data.files import zstd
-from tamis.data.json_shape import Shape
+from tamis.data.formats.json_shape import Shape
 from tamis.data.writing import write_table
 
 CAPPED = """

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis import TamisError
-from tamis.data import delimited, json_rows, lines, parquet
+from tamis.data.formats import delimited, json_rows, lines, parquet
 from tamis.data.reading import open_table
 from tamis.data.source import ReadOptions
 

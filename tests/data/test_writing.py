@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
-from tamis.data import workbook
 from tamis.data.files import check_output
+from tamis.data.formats import workbook
 from tamis.data.reading import open_table
 from tamis.data.source import ReadOptions
 from tamis.data.writing import write_table

@@ -14,10 +14,10 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
 from tamis.api.returned_exports import as_exported
 from tamis.api.unused import among, refuse
-from tamis.data import ris
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.exports import export_prefix
 from tamis.data.files import AnyPath
+from tamis.data.formats import ris
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.roles import choose_label

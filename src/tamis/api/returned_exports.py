@@ -5,9 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from tamis.api.reading import Reading
-from tamis.data import asreview, ris
+from tamis.data import asreview
 from tamis.data.cells import is_blank
 from tamis.data.exports import export_prefix
+from tamis.data.formats import ris
 from tamis.data.names import look_up, plain
 from tamis.data.reading import Table
 from tamis.features.settings import NAMED_KINDS

@@ -150,6 +150,6 @@ def _weights(given: list[str]) -> str | dict[str, float]:
 def _words(given: str | None) -> str | list[str] | None:
     if given is None or given == "english":
         return given
-    from tamis.data.lines import read_words
+    from tamis.data.formats.lines import read_words
 
     return read_words(given)

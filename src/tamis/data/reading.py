@@ -9,13 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data import lines, relations
 from tamis.data.asreview import with_decisions
-from tamis.data.delimited import find_layout, read_delimited, sample_lines
 from tamis.data.dicts import columns_of, is_dicts
 from tamis.data.files import no_such_file, unpacked_name
+from tamis.data.formats import lines, relations
+from tamis.data.formats.delimited import find_layout, read_delimited, sample_lines
+from tamis.data.formats.records import ONE_COLUMN
 from tamis.data.header import SAMPLE_ROWS
-from tamis.data.records import ONE_COLUMN
 from tamis.data.shards import read_shards, shards_of
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, first_line, quoted
@@ -150,15 +150,15 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
     if kind == "folder":
         return lines.read_folder(source)
     if kind == "workbook":
-        from tamis.data.excel import read_excel
+        from tamis.data.formats.excel import read_excel
 
         return read_excel(source)
     if kind == "parquet":
-        from tamis.data.parquet import read_parquet
+        from tamis.data.formats.parquet import read_parquet
 
         return read_parquet(source)
     if kind == "json":
-        from tamis.data.json_rows import read_json
+        from tamis.data.formats.json_rows import read_json
 
         return (relations.flattened(frame, source) for frame in read_json(source))
     return _read_text(source, _suffix(source.path))
@@ -168,7 +168,7 @@ def _read_text(source: Source, suffix: str) -> Iterator[pl.DataFrame]:
     with source.text(newline="") as text:
         head = sample_lines(text)
     if suffix == ".ris" or (suffix not in _USUAL_SEPARATORS and "TY " in "".join(head)):
-        from tamis.data import ris
+        from tamis.data.formats import ris
 
         if suffix == ".ris" or ris.is_ris(head):
             return ris.read_ris(source)

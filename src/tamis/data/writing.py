@@ -48,13 +48,13 @@ def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
         if suffix in _SEPARATORS:
             write_delimited(frames, file, _SEPARATORS[suffix], raw=raw)
         elif suffix == ".xlsx":
-            from tamis.data.workbook import write_workbook
+            from tamis.data.formats.workbook import write_workbook
 
             write_workbook(frames, file)
         elif suffix == ".parquet":
             _write_parquet(frames, file)
         elif suffix == ".ris":
-            from tamis.data.ris import write_ris
+            from tamis.data.formats.ris import write_ris
 
             write_ris(frames, file)
         elif suffix == ".json":

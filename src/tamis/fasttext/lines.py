@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tamis.data.files import AnyPath
-from tamis.data.lines import decoded_blocks, whole_lines
+from tamis.data.formats.lines import decoded_blocks, whole_lines
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 

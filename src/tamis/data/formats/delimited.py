@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tamis.data.formats.records import ONE_COLUMN, Records
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import check_columns
-from tamis.data.records import ONE_COLUMN, Records
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, counted, shortened
 

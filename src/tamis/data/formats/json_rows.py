@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.json_shape import Shape
+from tamis.data.formats.json_shape import Shape
 from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line, quoted
