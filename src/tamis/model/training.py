@@ -144,6 +144,7 @@ def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
         forgetful=short
         and bool(corpus.settings.char_ngrams)
         and _repeats_disagree(corpus, targets),
+        targets=targets,
     )
     if "terms" not in views.matrices:
         raise TamisError(

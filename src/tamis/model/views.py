@@ -11,8 +11,10 @@ from tamis.features.sources import sources_of
 from tamis.features.strings import Strings
 from tamis.features.terms import spelling_of
 from tamis.features.vocabulary import Lexicon, learn_lexicon, learn_vocabulary
+from tamis.model.field_weights import field_weights
 from tamis.model.linear import FieldWeights, Spelling
 from tamis.model.matrix import FieldColumns, Layout
+from tamis.model.targets import Targets
 from tamis.native.arrays import Bools, Float32s, Int64s, UInt64s
 from tamis.native.sparse import Rows, from_scipy, side_by_side
 
@@ -45,27 +47,47 @@ class Views:
     look-up to predict however long it is.
     """
 
-    def __init__(self, corpus: Corpus, most: int, *, joined: bool, forgetful: bool = False) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        most: int,
+        *,
+        joined: bool,
+        forgetful: bool = False,
+        targets: Targets | None = None,
+    ) -> None:
         """A field keeps its `most` commonest terms. If `joined`, `terms` holds both views.
 
         If `forgetful`, a short text's term from a single row acts only through its characters.
+        With `targets`, side fields get the weight that those earn them. Else all weigh the same.
         """
         parts, self._spellings = [], {}
         sources = sources_of(corpus)
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
-        texts = sum(field.kind == "text" for field in corpus.fields)
         short = {field.column for field in corpus.fields if field.kind == "edges"}
-        scale, settings = len(corpus.fields) ** -0.5, corpus.settings
-        for field in list(corpus.fields):
-            vocabulary, rows, lengths = learn_vocabulary(
-                corpus.fields.pop(field), settings, most, sources
+        settings = corpus.settings
+        learnt = {
+            field: learn_vocabulary(corpus.fields.pop(field), settings, most, sources)
+            for field in list(corpus.fields)
+        }
+        weights = dict.fromkeys(learnt, 1.0)
+        if targets is not None:
+            labelled = np.arange(len(targets.codes)) * (1 + corpus.copies)
+            weights = field_weights(
+                {field: rows for field, (_, rows, _) in learnt.items()}, labelled, targets
             )
+        total = sum(weights.values())
+        texts = sum(weight for field, weight in weights.items() if field.kind == "text")
+        for field, weight in weights.items():
+            vocabulary, rows, lengths = learnt.pop(field)
+            scale = (total / weight) ** -0.5
             terms, part = vocabulary.lexicon.terms, FieldColumns(field, vocabulary, scale)
             if settings.char_ngrams and field.kind == "text":
                 grams, self._spellings[field], view = _spell(
                     rows, terms, lengths == 1, settings, most, sources
                 )
-                part = replace(part, grams=grams, gram_scale=_rescale(view.rows, texts**-0.5))
+                gram_scale = _rescale(view.rows, (texts / weight) ** -0.5)
+                part = replace(part, grams=grams, gram_scale=gram_scale)
                 matrices["characters"].append(view)
                 if forgetful and field.column in short:
                     rows.values[np.bincount(rows.columns)[rows.columns] == 1] = 0
