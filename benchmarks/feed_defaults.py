@@ -49,8 +49,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of data sets")
     every = list(tasks(parser.parse_args().folder))
-    usual = {name: getattr(interests, name) for name in ("_COST", "_STEM", "_NGRAMS")}
-    changes = [{}, {"_COST": 0.03}, {"_COST": 0.3}, {"_STEM": None}, {"_NGRAMS": 2}]
+    usual = {name: getattr(interests, name) for name in ("_COST", "_STEM", "_NGRAMS", "_TOPICS")}
+    changes = [{}, {"_COST": 0.03}, {"_COST": 0.3}, {"_STEM": None}, {"_NGRAMS": 2}, {"_TOPICS": 0}]
     table = {}
     for name, frame, liked, fields in every:
         for size in SIZES:

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 import tamis
 from tamis.feeds import shelf
@@ -199,3 +203,79 @@ def test_an_empty_project_has_an_empty_queue(folder):
     tamis.feed.add("p", "hn", description="rust")
     assert tamis.feed.queue("p").items == tamis.feed.rules("p", block_host="a.example").hidden == []
     assert tamis.feed.quality("p").quality.auc is None
+
+
+def dealt_over_feeds(site, texts, seed=0):
+    """A project with four feeds. Returns each document's place in `texts`, and its feed."""
+    feeds = random.Random(seed).choices(range(4), k=len(texts))
+    for feed in range(4):
+        items = [
+            {"title": text, "link": f"https://h{feed}.example/{n}", "author": f"desk {feed}"}
+            for n, text in enumerate(texts)
+            if feeds[n] == feed
+        ]
+        tamis.feed.add("p", site.feed(f"/{feed}", *items, title=f"Feed {feed}"))
+    tamis.feed.fetch("p")
+    items = tamis.feed.queue("p", top="100%").items
+    places = {item["id"]: int(item["url"].rpartition("/")[2]) for item in items}
+    return {document: (n, feeds[n]) for document, n in places.items()}
+
+
+def test_a_topic_is_found_in_every_feed_after_thirty_marks(site, pile):
+    origins = dealt_over_feeds(site, pile["message"].to_list())
+    wanted = pile["topic"].str.contains("card_arrival|card_delivery")
+    liked = {d: wanted[n] for d, (n, _) in origins.items()}
+    mark("p", ((d, liked[d]) for d, (n, _) in origins.items() if n < 30))
+    items = tamis.feed.queue("p", top="100%", random_share=0).items
+    truth, scores = [liked[item["id"]] for item in items], [item["score"] for item in items]
+
+    marked = pile.head(30)
+    peer = make_pipeline(TfidfVectorizer(), LinearSVC())
+    peer.fit(marked["message"], wanted.head(30))
+    theirs = peer.decision_function([item["title"] for item in items])
+    assert roc_auc_score(truth, scores) >= roc_auc_score(truth, theirs)
+    assert len({item["source"] for item in items[:30]}) == 4
+    assert all(item["why"].startswith('In its favour: "') for item in items[:20])
+
+
+def test_a_liked_feed_is_learnt_from_ten_marks(site, pile):
+    origins = dealt_over_feeds(site, pile["message"].to_list())
+    own, others = ([d for d, (_, f) in origins.items() if (f == 2) == side] for side in (1, 0))
+    mark("p", [(d, True) for d in own[:5]] + [(d, False) for d in others[::80][:5]])
+    items = tamis.feed.queue("p", top=50, random_share=0).items
+    assert {item["source"] for item in items} == {"Feed 2"}
+    assert "from feed 2" in items[0]["why"]
+
+
+def test_a_word_that_is_liked_in_titles_counts_in_a_summary(site):
+    topics = ["compilers", "gossip"] * 6
+    items = [{"title": f"{topic} {n}", "description": "weekly"} for n, topic in enumerate(topics)]
+    items += [{"title": f"Issue {n}", "description": topics[n]} for n in (0, 1)]
+    dated = [item | {"pubDate": f"2024-01-{n + 1:02}T00:00:00Z"} for n, item in enumerate(items)]
+    tamis.feed.add("p", site.feed("/f", *dated))
+    tamis.feed.fetch("p")
+    mark("p", ((n, n % 2 == 0) for n in range(12)))
+    first, _ = tamis.feed.queue("p", top="100%", random_share=0).items
+    assert (first["title"], first["why"]) == ("Issue 0", 'In its favour: "compilers".')
+
+
+@pytest.mark.parametrize(
+    ("liked", "disliked", "subjects"),
+    [
+        ("Is it about the rockets, or not?", "Gossip for you and me!", ("rockets", "gossip")),
+        (
+            "Das ist nicht von den Raketen, oder?",
+            "Und auch mit dem Klatsch!",
+            ("raketen", "klatsch"),
+        ),
+    ],
+)
+def test_reasons_and_top_terms_are_neither_punctuation_nor_stop_words(
+    site, liked, disliked, subjects
+):
+    origins = dealt_over_feeds(site, [f"{(liked, disliked)[n % 2]} x{n}" for n in range(60)])
+    mark("p", ((d, n % 2 == 0) for d, (n, _) in origins.items() if n < 40))
+    (best,) = tamis.feed.queue("p", top=1, random_share=0).items
+    assert best["why"] == f'In its favour: "{subjects[0]}".'
+    words = tamis.feed.quality("p").weights["word"]
+    assert [[one.name for one in side] for side in words.values()] == [[one] for one in subjects]

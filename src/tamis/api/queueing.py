@@ -149,7 +149,7 @@ def rules(project: AnyPath, *, remove: Any = (), **new: Any) -> Rules:
 def quality(project: AnyPath, *, progress: Progress = quietly, **options: Any) -> FeedQuality:
     """How well the queue ranks, measured forward in time, and what its model has learnt."""
     ranked = _ranked(project, progress, **options)
-    return FeedQuality(measure(ranked), strongest(ranked), [])
+    return FeedQuality(measure(ranked), strongest(ranked), list(ranked.interests.pile.notes))
 
 
 def rules_at_work(every: list[Rule], unread: pl.DataFrame) -> tuple[_Views, _Views]:

@@ -1,6 +1,7 @@
 """What a reader likes: one SVM on a shelf that is featurised once, so that a label costs little."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -8,23 +9,30 @@ import polars as pl
 
 from tamis.data.cells import as_text, joined
 from tamis.features import strings
+from tamis.features.content_words import WORDS_READ, has_content, stop_words_for
 from tamis.features.index import Index
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.stems import reduced
-from tamis.features.tokens import readable, tokenise
+from tamis.features.tokens import Tokens, readable, tokenise
 from tamis.feeds.shelf import Shelf
 from tamis.learners.growing import Growing
 from tamis.model.classifier import Classifier
-from tamis.model.views import View, Views
+from tamis.model.views import View, Views, beside
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, ranks_within
-from tamis.project.pile import Pile, with_meaning
+from tamis.native.sparse import Rows
+from tamis.project.pile import Pile, pile_of, with_meaning
 from tamis.project.settings import Settings
 
 FEWEST_LABELS = 5
 """Of each kind, before the model takes over."""
-_COST, _STEM, _NGRAMS = 0.1, "english", 1
+_COST, _STEM, _NGRAMS, _TOPICS = 0.1, "english", 1, 0.1
+# A term is not named if it counts for less than this share of the one that counts most.
+_WORTH_NAMING = 0.05
+# So many terms are tried for each reason, since many are stop words.
+_TRIED = 8
 _CHARACTERS_READ, _MOST_TERMS, _ROWS_SPELT = 3_000, 1_000_000, 3_000
+_ROWS_FOR_LANGUAGE, _TEXT = 300, "all text"
 
 
 @dataclass(frozen=True)
@@ -46,31 +54,40 @@ class Interests:
         """Weights from these rows of the shelf. Likes and dislikes count the same in all."""
         share = liked.mean()
         costs = _COST / 2 / np.where(liked, share, 1 - share)
-        return Growing(*self.pile.features, self._seed).learn(rows, liked, costs)
+        variances = self.pile.variances(rows, liked[:, None])
+        return Growing(*self.pile.features, self._seed, variances).learn(rows, liked, costs)
 
     def scores(self, weights: Float32s, rows: Int64s) -> Float32s:
         return self.pile.features.rows.dots(weights, rows)
 
     def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[Weight]]:
         """For each row, the terms that raise its score most."""
-        words = self.pile.words.rows.take(rows)
-        shares, owners = words.values * weights[words.columns], words.owners()
+        terms = self._terms(rows)
+        shares, owners = terms.values * weights[terms.columns], terms.owners()
+        highest = np.zeros(rows.size, np.float32)
+        np.maximum.at(highest, owners, shares)
         ranks = ranks_within(shares.astype(np.float64), owners)
-        best = ((ranks < 3 * most) & (shares > 0)).nonzero()[0]
+        best = ((ranks < _TRIED * most) & (shares > _WORTH_NAMING * highest[owners])).nonzero()[0]
         best = best[np.argsort(ranks[best], kind="stable")]
-        found: list[dict[tuple[str, str], Weight]] = [{} for _ in rows]
-        named = self._named(words.columns[best], shares[best], rows)
+        found: list[list[Weight]] = [[] for _ in rows]
+        named = self._named(terms.columns[best], shares[best], rows)
         for owner, one in zip(owners[best].tolist(), named, strict=True):
-            if one is not None and len(found[owner]) < most:
-                found[owner].setdefault((one.kind, one.name), one)
-        return [list(some.values()) for some in found]
+            if one is not None:
+                found[owner].append(one)
+        return [some[:most] for some in found]
 
     def weights_of(self, weights: Float32s, rows: Int64s) -> list[Weight]:
         """Those of the terms that are in at least two of these rows, the highest first."""
-        counts = np.bincount(self.pile.words.rows.take(rows).columns)
+        counts = np.bincount(self._terms(rows).columns)
         columns = (counts > 1).nonzero()[0]
+        sizes = np.abs(weights[columns])
+        columns = columns[sizes > _WORTH_NAMING * sizes.max(initial=0)]
         columns = columns[np.argsort(-weights[columns], kind="stable")]
         return list(filter(None, self._named(columns, weights[columns], rows)))
+
+    def _terms(self, rows: Int64s) -> Rows:
+        views = self.pile.words, *self.pile.sides
+        return beside([View(view.rows.take(rows), view.width) for view in views]).rows
 
     def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[Weight | None]:
         """None for what would tell a reader nothing."""
@@ -91,7 +108,9 @@ class Interests:
             terms = part.vocabulary.lexicon.terms.take(own - start).to_list()
             for column, term in zip(own.tolist(), terms, strict=True):
                 if part.field.kind == "text":
-                    found[column] = "word", readable(spellings.get(term, term))
+                    word = readable(spellings.get(term, term))
+                    if has_content(word, self._stop_words):
+                        found[column] = "word", word
                 elif part.field.kind == "category":
                     found[column] = part.field.column, term.strip()
                 elif term.startswith(" host:"):
@@ -100,11 +119,23 @@ class Interests:
 
     def _spellings(self, rows: Int64s, settings: FeatureSettings) -> dict[str, str]:
         """The commonest word of each stem."""
-        words = tokenise(strings.for_tokenising(self.pile.texts.gather(rows[:_ROWS_SPELT])))
-        numbers, firsts = Index().add(keys_of(words.units))
-        rarest_first = firsts[np.argsort(-np.bincount(numbers), kind="stable")[::-1]]
+        words, commonest_first = _words(self.pile.texts.gather(rows[:_ROWS_SPELT]))
+        rarest_first = commonest_first[::-1]
         stems, spelt = (one.units.take(rarest_first) for one in (reduced(words, settings), words))
         return dict(zip(stems.to_list(), spelt.to_list(), strict=True))
+
+    @cached_property
+    def _stop_words(self) -> frozenset[str]:
+        words, commonest_first = _words(self.pile.texts.tail(_ROWS_FOR_LANGUAGE))
+        common = words.units.take(commonest_first[:WORDS_READ])
+        return stop_words_for([readable(word) for word in common.to_list()])
+
+
+def _words(texts: pl.Series) -> tuple[Tokens, Int64s]:
+    """The tokens, and the first place of each distinct one, the commonest first."""
+    words = tokenise(strings.for_tokenising(texts))
+    numbers, firsts = Index().add(keys_of(words.units))
+    return words, firsts[np.argsort(-np.bincount(numbers), kind="stable")]
 
 
 def _featurised(shelf: Shelf, settings: Settings, threads: int | None) -> Pile:
@@ -116,12 +147,11 @@ def _featurised(shelf: Shelf, settings: Settings, threads: int | None) -> Pile:
     roles = {k: [n for n in settings.columns(k) if n in frame] for k in ("text", "category", "url")}
     if not frame.width:
         return Pile.of_nothing(pl.repeat("", shelf.documents.size, eager=True))
+    # One vocabulary, so that a word that is liked in a title also counts in a summary.
+    texts = joined(frame, roles.pop("text"))
     # To have no link says something too.
-    frame = frame.with_columns(frame[name].replace("", "(no link)") for name in roles["url"])
-    model = Classifier("fast", ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads)
-    views = Views(model.set_params(**roles).count(frame), _MOST_TERMS, joined=True)
-    texts = joined(frame, roles["text"])
-    if "terms" not in views.matrices:
-        return Pile.of_nothing(texts)
-    words = View(views.matrices["terms"].rows.at_length(1), views.matrices["terms"].width)
-    return Pile(texts, words, words, views.layout)
+    links = (frame[name].replace("", "(no link)") for name in roles["url"])
+    frame = frame.with_columns(*links, texts.alias(_TEXT))
+    model = Classifier("fast", text=_TEXT, ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads)
+    corpus = model.set_params(**roles).count(frame[:, [_TEXT, *roles["category"], *roles["url"]]])
+    return pile_of(texts, Views(corpus, _MOST_TERMS, joined=False), _TOPICS, settings.seed)

@@ -78,11 +78,7 @@ def strongest(ranked: Ranked) -> dict[str, dict[str, list[Weight]]]:
     for kind in sorted({one.kind for one in weights}, key=lambda k: (k != "word", k != "host", k)):
         alike = [one for one in weights if one.kind == kind]
         sides = [o for o in alike if o.weight > 0], [o for o in reversed(alike) if o.weight < 0]
-        found[kind] = {
-            # A word can stand in the title and in the text.
-            side: list({one.name: one for one in reversed(some[:_LISTED])}.values())[::-1]
-            for side, some in zip(("for", "against"), sides, strict=True)
-        }
+        found[kind] = {"for": sides[0][:_LISTED], "against": sides[1][:_LISTED]}
     return found
 
 

@@ -88,7 +88,7 @@ class Ranked:
 
     def describe(self) -> list[str]:
         """What a reader should know about the order."""
-        notes, liked = [], self.standing.liked
+        notes, liked = list(self.interests.pile.notes), self.standing.liked
         if self.basis != "model":
             order = "your description" if self.basis == "description" else "date"
             notes.append(

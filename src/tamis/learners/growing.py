@@ -16,7 +16,11 @@ _MOST_PASSES, _LABELS_A_PASS = 8, 5
 
 
 class Growing:
-    def __init__(self, rows: Rows, width: int, seed: int) -> None:
+    def __init__(
+        self, rows: Rows, width: int, seed: int, variances: Float32s | None = None
+    ) -> None:
+        """`variances` has one for each column's weight. They are 1 unless given."""
+        self._variances = np.empty(0, np.float32) if variances is None else variances
         self._rows, self._rng = rows, np.random.default_rng(seed)
         self._signs, self._squares, self._duals = np.zeros((3, rows.height), np.float32)
         # The bias is last.
@@ -32,8 +36,9 @@ class Growing:
             changed, self._duals[:], self._weights[:] = signs != 0, 0, 0
         self._signs, slacks = signs, (0.5 / costs).astype(np.float32)
         for _ in range(min(1 + int(changed.sum()) // _LABELS_A_PASS, _MOST_PASSES)):
+            order = self._rng.permutation(known.size)
             state = self._squares, self._duals, self._weights
-            _sweep(*self._rows, known, self._rng.permutation(known.size), signs, slacks, *state)
+            _sweep(*self._rows, known, order, signs, slacks, self._variances, *state)
         return self._weights[:-1]
 
 
@@ -46,6 +51,7 @@ def _sweep(
     order: Int64s,
     signs: Float32s,
     slacks: Float32s,
+    variances: Float32s,
     squares: Out[Float32s],
     duals: Out[Float32s],
     weights: Out[Float32s],
@@ -57,7 +63,8 @@ def _sweep(
         if squares[row] == 0:
             squares[row] = BIAS_VARIANCE
             for at in entries:
-                squares[row] += values[at] * values[at]
+                variance = variances[np.uint32(columns[at])] if variances.size else np.float32(1)
+                squares[row] += values[at] * values[at] * variance
         score = dot(columns, values, weights, offsets[row], offsets[row + 1]) + weights[-1]
         step = (signs[row] - score - slack * duals[row]) / (squares[row] + slack)
         change = np.float32(signs[row] * max(signs[row] * (duals[row] + step), 0) - duals[row])
@@ -65,4 +72,6 @@ def _sweep(
             duals[row] += change
             weights[-1] += change * BIAS_VARIANCE
             for at in entries:
-                weights[np.uint32(columns[at])] += change * values[at]
+                column = np.uint32(columns[at])
+                variance = variances[column] if variances.size else np.float32(1)
+                weights[column] += change * values[at] * variance

@@ -15,11 +15,14 @@ from tamis.project.settings import Settings
 _COST, _LEANING = 0.3, 10
 # What a description counts for before the first relevant document. Each makes it count for less.
 _DESCRIPTION = 1.0
+# Categories and URLs are weighed again when the number of labels has changed by this share.
+_REWEIGHED = 0.1
 
 
 class Finder:
     def __init__(self, pile: Pile, settings: Settings, threads: int | None) -> None:
         sought, description, self._threads = settings.sought, settings.description, threads
+        self._pile, self._seed, self._weighed_at = pile, settings.seed, 0
         self._rows, self._svm = pile.features.rows, Growing(*pile.features, settings.seed)
         self._is_relevant = cache(lambda label: sought in label)
         likeness = pile.likeness(description) if description else None
@@ -34,6 +37,9 @@ class Finder:
             return free[:0]
         costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)
         costs *= _COST * rows.size / costs.sum() if found else _COST
+        if self._pile.sides and abs(rows.size - self._weighed_at) > _REWEIGHED * rows.size:
+            variances, self._weighed_at = self._pile.variances(rows, truth[:, None]), rows.size
+            self._svm = Growing(*self._pile.features, self._seed, variances)
         scores = self._rows.dots(self._svm.learn(rows, truth, costs), free, self._threads)
         if self._described is not None:
             scores += self._described[free] * np.float32(_DESCRIPTION / (1 + found))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,11 @@ from tamis.data.cells import joined
 from tamis.features.terms import terms_of
 from tamis.learners.projection import topics_of
 from tamis.model.classifier import Classifier
+from tamis.model.field_weights import side_weights
 from tamis.model.matrix import Layout
+from tamis.model.targets import Targets
 from tamis.model.views import View, Views, beside
-from tamis.native.arrays import Float32s, unit_rows
+from tamis.native.arrays import Bools, Float32s, Int64s, unit_rows
 from tamis.native.sparse import from_dense
 from tamis.project.settings import Settings
 
@@ -36,20 +39,35 @@ _TEXT = "all text"
 class Pile:
     texts: pl.Series
     words: View
-    """The terms, in rows of unit length."""
+    """The terms of the text, in rows of unit length."""
     features: View
-    """Those, and all other parts."""
+    """Those, then the `sides`, and then all other parts."""
     layout: Layout | None
     """None if no document has a term."""
     meaning: Callable[[str], Float32s] | None = None
     """The likeness of each document to a text, by an encoder."""
     notes: tuple[str, ...] = ()
     """What the user should be told about that encoder."""
+    sides: tuple[View, ...] = ()
+    """The terms of each category and URL, in rows of unit length."""
 
     @classmethod
     def of_nothing(cls, texts: pl.Series) -> Pile:
         nothing = View(from_dense(np.zeros((len(texts), 1), np.float32)), 1)
         return cls(texts, nothing, nothing, None)
+
+    def variances(self, labelled: Int64s, has_class: Bools) -> Float32s | None:
+        """What the weight of each column of `features` is allowed, once the `sides` have earned
+        theirs from `has_class`, which is (labelled, classes). None if there are no sides."""
+        if not self.sides:
+            return None
+        targets = Targets(np.arange(has_class.shape[1]), "matrix", has_class)
+        sides = [side.rows for side in self.sides]
+        earned = side_weights(sides, [self.words.rows], labelled, targets)
+        widths = [view.width for view in (self.words, *self.sides)]
+        widths.append(self.features.width - sum(widths))
+        weights = np.array([1, *earned, 1], np.float32) / np.float32(1 + sum(earned))
+        return weights.repeat(widths)
 
     def likeness(self, text: str) -> Float32s:
         """How like each document is to a description."""
@@ -73,13 +91,32 @@ def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = Non
         "fast", text=_TEXT, stem="english", char_ngrams=_GRAMS if short else 0, threads=threads
     ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
     views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
+    return pile_of(texts, views, _TOPICS, settings.seed)
+
+
+def pile_of(texts: pl.Series, views: Views, topics: float, seed: int) -> Pile:
+    """`views` has one text, and then any other fields. `topics` is the weight of the SVD's axes."""
     if "terms" not in views.matrices:
         return Pile.of_nothing(texts)
-    words = View(views.matrices["terms"].rows.at_length(1), views.matrices["terms"].width)
-    parts = [words, _dense(topics_of(*words, _TOPIC_COUNT, settings.seed), _TOPICS)]
+    words, *sides = _by_field(views)
+    parts = [words, *sides, _dense(topics_of(*words, _TOPIC_COUNT, seed), topics)]
     if grams := views.matrices.get("characters"):
         parts.append(View(grams.rows.at_length(_CHARACTERS**0.5), grams.width))
-    return Pile(texts, words, beside(parts), views.layout)
+    return Pile(texts, words, beside(parts), views.layout, sides=tuple(sides))
+
+
+def _by_field(views: Views) -> list[View]:
+    """The terms of each named field that has any, in rows of unit length."""
+    rows, width = views.matrices["terms"]
+    fields = zip(views.layout.fields, views.layout.starts, strict=False)
+    bounds = sorted({start for part, start in fields if part.field.is_named} | {width})
+    if len(bounds) == 2:
+        return [View(rows.at_length(1), width)]
+    columns = np.arange(width)
+    return [
+        View(rows.with_columns((start <= columns) & (columns < stop)).at_length(1), stop - start)
+        for start, stop in pairwise(bounds)
+    ]
 
 
 def with_meaning(

@@ -67,6 +67,10 @@ class Teacher:
         signs[pairs[:, 0], codes], signs[:, classes.size :] = 1, 0
         matrix, width = self._pile.features
         known, unknown = matrix.take(np.array(rows)), matrix.take(pool)
+        variances = self._pile.variances(np.array(rows), signs[:, : classes.size] > 0)
+        if variances is not None:
+            for some in (known, unknown):
+                np.multiply(some.values, np.sqrt(variances[some.columns]), out=some.values)
         costs, parts = np.full(len(rows), _COST, np.float32), []
         for lanes in np.hsplit(signs, signs.shape[1] // LANES):
             weights, biases = svm.solve(known, width, lanes.copy(), costs, self._seed)
