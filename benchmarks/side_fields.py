@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of data sets")
     parser.add_argument("learners", nargs="*", default=["balanced", "fast"])
-    parser.add_argument("--draws", type=int, default=5, help="for each set and size")
+    parser.add_argument("--draws", type=int, default=3, help="for each set and size")
     given = parser.parse_args()
     frames = [pl.read_parquet(given.folder / name / "train.parquet") for name in SETS]
     for learner in given.learners:

@@ -86,7 +86,7 @@ def _earned(evidence: _Evidence, count: int) -> float:
     label. As it nears 1, the field leaves little for the text to explain."""
     excess = max(evidence.dependence - _CHANCE, 0)
     alignment = min(excess * math.sqrt(2) / count, _MOST_ALIGNMENT)
-    return _GAIN * excess / evidence.spread / (1 - alignment)
+    return _GAIN * excess / evidence.spread / (1 - alignment) ** 3
 
 
 def _evidence(rows: Rows, targets: Targets) -> _Evidence:
