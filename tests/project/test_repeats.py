@@ -85,18 +85,16 @@ ROWS = st.lists(st.tuples(*[st.sampled_from([None, 1, 2])] * 3), max_size=8)
 
 
 @given(ROWS, ROWS)
-def test_only_nested_rows_are_paired_and_no_such_two_are_left(new, stored):
-    def within(part, whole):
-        return all(cell in (None, other) for cell, other in zip(part, whole, strict=True))
-
-    def nested(row, place):
-        return within(new[row], stored[place]) or within(stored[place], new[row])
+def test_only_rows_that_agree_are_paired_and_no_such_two_are_left(new, stored):
+    def agree(row, place):
+        both = [a == b for a, b in zip(new[row], stored[place], strict=True) if a and b]
+        return all(both) if both else not (any(new[row]) and any(stored[place]))
 
     pairs = pair_rows(new, stored)
     assert len(set(pairs.values())) == len(pairs)
-    assert all(nested(*pair) for pair in pairs.items())
+    assert all(agree(*pair) for pair in pairs.items())
     rows, places = set(range(len(new))) - set(pairs), set(range(len(stored))) - {*pairs.values()}
-    assert not any(nested(row, place) for row in rows for place in places)
+    assert not any(agree(row, place) for row in rows for place in places)
     assert len(pair_rows(new, new[::-1])) == len(new)
 
 
@@ -115,6 +113,14 @@ def test_a_copy_with_more_labels_adds_no_rows(folder, first, second):
     tamis.add(P, {"id": [1, 2, 3, 4], "text": texts, "topic": ["a", None, None, None]}, **first)
     tamis.add(P, {"id": [1, 2, 3, 4], "text": texts, "topic": ["a", "b", "b", "c"]}, **second)
     assert exported("id", "topic") == [(1, "a"), (2, "b"), (3, "b"), (4, "c")]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_copies_that_were_filled_in_by_two_people_add_up(folder, step):
+    blank = {"text": ["one", "two"], "ana": [None, None], "ben": [None, None]}
+    for filled in [{"ana": ["a", "b"]}, {"ben": ["b", None]}][::step]:
+        tamis.add(P, blank | filled)
+    assert exported("text", "ana", "ben") == [("one", "a", "b"), ("two", "b", None)]
 
 
 def test_a_column_that_gave_labels_once_never_tells_rows_apart(folder):

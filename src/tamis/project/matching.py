@@ -71,16 +71,34 @@ def _list_key(items: list[object]) -> Hashable:
 def pair_rows(new: Sequence[Cells], stored: Sequence[Cells]) -> dict[int, int]:
     """For the new rows that repeat a stored one, its place. Each stored row is taken once.
 
-    Two rows are the same if they are equal, or if one is the other with more cells filled in.
+    Two rows are the same if they agree in each cell that both have filled in. If there is no such
+    cell, one of them must be empty.
     Fuller rows choose first, and take an equal row before any other.
     """
+    # Columns that are never blank, such as an id, split the rows into blocks that cannot mix.
+    never_blank = [None not in column for column in zip(*new, *stored, strict=True)]
+    blocks: dict[Cells, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, rows in enumerate((new, stored)):
+        for place, cells in enumerate(rows):
+            blocks[tuple(compress(cells, never_blank))][side].append(place)
+    pairs: dict[int, int] = {}
+    for own, others in blocks.values():
+        if all(never_blank):
+            pairs.update(zip(own, others, strict=False))
+        elif own and others:
+            found = _pair_block([new[row] for row in own], [stored[place] for place in others])
+            pairs.update((own[row], others[place]) for row, place in found.items())
+    return pairs
+
+
+def _pair_block(new: Sequence[Cells], stored: Sequence[Cells]) -> dict[int, int]:
     free = _FreeRows(stored)
     pairs: dict[int, int] = {}
     filled = list(map(_filled, new))
     fullest_first = sorted(range(len(new)), key=lambda row: -sum(filled[row]))
     for _, level in groupby(fullest_first, key=lambda row: sum(filled[row])):
         rows = list(level)
-        for take in (free.take_equal, free.take_nested):
+        for take in (free.take_equal, free.take_agreeing):
             for row in rows:
                 if row not in pairs and (place := take(new[row], filled[row])) is not None:
                     pairs[row] = place
@@ -105,12 +123,13 @@ class _FreeRows:
     def take_equal(self, cells: Cells, filled: _Filled) -> int | None:
         return self._take(cells, filled, filled) if filled in self._places else None
 
-    def take_nested(self, cells: Cells, filled: _Filled) -> int | None:
-        """A row that is a part of this one, or else one of which this is a part."""
+    def take_agreeing(self, cells: Cells, filled: _Filled) -> int | None:
+        """A row that is a part of this one, or else has it as a part, or else overlaps with it."""
         both = {pattern: tuple(map(min, pattern, filled)) for pattern in self._patterns}
         parts = [pattern for pattern in reversed(self._patterns) if both[pattern] == pattern]
         wholes = [pattern for pattern in self._patterns if both[pattern] == filled]
-        for pattern in parts + wholes:
+        overlapping = [pattern for pattern in self._patterns if any(both[pattern])]
+        for pattern in dict.fromkeys(parts + wholes + overlapping):
             if (place := self._take(cells, pattern, both[pattern])) is not None:
                 return place
         return None
