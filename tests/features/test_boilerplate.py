@@ -1,5 +1,5 @@
 import random
-from itertools import pairwise
+from itertools import pairwise, product
 
 import polars as pl
 import pytest
@@ -62,9 +62,31 @@ def test_a_footer_of_a_few_rows_makes_no_duplicates(sharing, others):
     assert near_duplicates(texts, 1).tolist() == list(range(len(texts)))
 
 
-def test_a_message_of_one_word_on_its_own_line_is_no_edit():
-    texts = [f"Hello team,\nword{n}\n{FOOTERS[0]}" for n in range(50)]
-    assert near_duplicates(texts, 1).tolist() == list(range(50))
+@pytest.mark.parametrize("words", [1, 2])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Hello team,\n{text}\n{footer}",
+        "{text} {footer}",
+        "{text}. {footer}",
+        "Hello team, {text} {footer}",
+        "{footer} {text}",
+        "{footer} Message: {text}! Sent from my phone",
+        "sent from the contact form of our web site {text}",
+    ],
+)
+def test_a_message_of_a_word_or_two_is_no_edit(layout, words):
+    own = [" ".join(one) for one in product(messages(1, 20)[0].split(), repeat=words)]
+    texts = [layout.format(text=text, footer=FOOTERS[0]) for text in [*own, own[3].upper()]]
+    assert originals(texts, 1, 0.7)[0].tolist() == [*range(len(own)), 3]
+
+
+def test_among_many_long_texts_footers_neither_make_duplicates_nor_hide_them():
+    long, short = messages(1_500, 400), messages(3, 4, seed=1)
+    texts = [f"{text} {FOOTERS[0]}" for text in [*long, *short]]
+    notices, own = messages(2, 150, seed=2), messages(20, 15, seed=3)
+    texts += [f"{text} {notice}" for notice in notices for text in own]
+    assert near_duplicates(texts, 1).tolist() == [*range(1_523), *range(1_503, 1_523)]
 
 
 @pytest.mark.parametrize("template", [None, "footer"])
@@ -80,6 +102,11 @@ def test_texts_that_repeat_hundreds_of_times_with_edits_are_found_and_kept_apart
 def test_a_form_letter_with_a_number_and_a_name_is_a_repeated_text():
     texts = [f"Dear name{n} family{n}, {FOOTERS[0]} Your order is {n}." for n in range(300)]
     assert not near_duplicates(texts, 1).any()
+
+
+@pytest.mark.parametrize("layout", ["@user{n} {text}", "{text} https://t.example/x{n}y"])
+def test_a_post_with_another_user_name_or_link_is_a_repeated_text(layout):
+    assert not near_duplicates([layout.format(n=n, text=FOOTERS[0]) for n in range(50)], 1).any()
 
 
 def test_stock_messages_with_many_signatures_stay_apart_under_a_footer():

@@ -50,7 +50,11 @@ def test_a_text_is_dropped_only_for_one_that_stays_and_is_near_enough(texts, lea
 
 def test_dedupe_does_not_drop_a_text_for_being_near_a_dropped_one():
     (words,) = sentences(1, words=40)
-    chain = [" ".join(words[n : n + 20]) for n in range(0, 12, 2)]
+    # Each text has two more of its inner words changed than the one before.
+    chain = [
+        " ".join(words[at + 20 * (at % 2 and at < end)] for at in range(20))
+        for end in range(0, 16, 4)
+    ]
     assert jaccard(*chain[:2]) > 0.7 > jaccard(*chain[:3:2])
     assert tamis.prepare(chain, dedupe=True).table["text"].to_list() == chain[::2]
 

@@ -10,14 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.data.folds import group_duplicates
-from tamis.features.shared_spans import Spans, mixed, shared_spans
-from tamis.features.words import LINE_END, WORD, Words
+from tamis.features.shared_spans import Spans, shared_spans, shared_tokens
+from tamis.features.words import LINE_END, LINK, STOP, WORD, Words, mixed
 from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 
 _MANY_ROWS, _MANY_OF_FEW_ROWS = 5, 3
-# This many new words in a row are a message. Fewer are an edit, or a field of a template.
+# This many new words in a row are a message. Fewer within a clause are an edit, or a field.
 _MESSAGE = 3
+_NO_MESSAGE, _SHORT_MESSAGE, _LONG_MESSAGE = 0, 1, 2
+# In a row with more tokens than this, a greeting or a short signature hardly changes a similarity.
+_LONG_ROW = 100
+_NEGLIGIBLE_SHARE = 0.15
+_TOKENS_SAMPLED = 100_000
 # A row with more sets of typical rows than this keeps its last result, so that time stays linear.
 _MOST_COMPARISONS = 4
 _FILTER_BYTES = 8
@@ -28,34 +33,51 @@ class _Votes(NamedTuple):
     """For each occurrence of a span, which of the span's rows have a message."""
 
     own: Bools
+    """This row has a long one."""
     by_many: Bools
+    """Many rows have a long one."""
     by_a_quarter: Bools
+    """A quarter of the rows have one, long or short."""
 
 
 def without_boilerplate(words: Words) -> Words:
     """No row is left without a word, if it had one."""
-    prints = np.empty(words.offsets.size - 1, np.uint64)
-    _fingerprint(words.hashes, words.offsets, prints)
+    examined, places = words.take(_rows_to_examine(words))
+    dropped = places[_boilerplate(examined)]
+    return words.without(dropped) if dropped.size else words
+
+
+def _rows_to_examine(words: Words) -> Int64s:
+    """Those that are short or largely shared, and a sample of the others to compare them with."""
+    sizes = np.diff(words.offsets)
+    sampled = np.random.default_rng(0).random(sizes.size) * words.flags.size < _TOKENS_SAMPLED
+    chosen = sampled | (sizes <= _LONG_ROW)
+    if not chosen.all():
+        chosen |= shared_tokens(words, _MANY_ROWS) >= _NEGLIGIBLE_SHARE * sizes
+    return chosen.nonzero()[0]
+
+
+def _boilerplate(words: Words) -> Bools:
     # Exact copies count as one row, however many there are.
-    groups, firsts = group_duplicates(prints)
+    groups, firsts = group_duplicates(words.fingerprints())
     many = max(min(_MANY_ROWS, firsts.size), _MANY_OF_FEW_ROWS)
     kinds = [spans for spans in shared_spans(words, np.sort(firsts), many) if spans.rows.size]
     if not kinds:
-        return words
+        return np.zeros(words.flags.size, bool)
     vocabulary = _vocabulary(words, kinds)
 
     # The rows of a repeated text differ in their footers, and those of a footer in their repeated
     # texts. So footers are first told by messages that no other rows have, and then overlooked.
     shared = _covered(words, kinds, [np.ones(spans.rows.size, bool) for spans in kinds])
     first = [_votes(words, spans, vocabulary, shared, many) for spans in kinds]
-    overlooked = _covered(words, kinds, [votes.by_many for votes in first])
+    overlooked = _covered(words, kinds, [votes.by_many | votes.by_a_quarter for votes in first])
     second = [_votes(words, spans, vocabulary, overlooked, many) for spans in kinds]
     # Where few of a span's rows have a message, the others are a repeated text.
     chosen = [votes.by_a_quarter | (votes.by_many & votes.own) for votes in second]
     dropped, peaks = _covered(words, kinds, chosen), _peaks(words, kinds, chosen)
     surest = _covered(words, kinds, [votes.by_a_quarter for votes in first])
     _settle_rows(words.flags, words.offsets, firsts[groups], surest, peaks, dropped)
-    return words.without(dropped)
+    return dropped
 
 
 def _vocabulary(words: Words, kinds: list[Spans]) -> Bytes:
@@ -67,11 +89,15 @@ def _vocabulary(words: Words, kinds: list[Spans]) -> Bytes:
 
 
 def _votes(words: Words, spans: Spans, vocabulary: Bytes, overlooked: Bools, many: int) -> _Votes:
-    own, counts = np.empty(spans.rows.size, bool), np.zeros_like(spans.sharing)
-    found = own, counts, np.full(counts.size, -1)
-    _compare(*words, overlooked, vocabulary, spans.rows, spans.numbers, spans.typical, *found)
-    by_a_quarter = (4 * counts >= spans.sharing) & (counts >= max(many - 1, _MANY_OF_FEW_ROWS))
-    return _Votes(own, (counts >= many)[spans.numbers], by_a_quarter[spans.numbers])
+    messages = np.empty(spans.rows.size, np.uint8)
+    _compare(*words, overlooked, vocabulary, spans.rows, spans.numbers, spans.typical, messages)
+    counts = np.zeros((spans.sharing.size, _LONG_MESSAGE + 1), np.int32)
+    _count_rows(spans.rows, spans.numbers, messages, counts, np.full(spans.sharing.size, -1))
+    long = counts[:, _LONG_MESSAGE]
+    either = long + counts[:, _SHORT_MESSAGE]
+    by_a_quarter = (4 * either >= spans.sharing) & (either >= max(many - 1, _MANY_OF_FEW_ROWS))
+    own = messages == _LONG_MESSAGE
+    return _Votes(own, (long >= many)[spans.numbers], by_a_quarter[spans.numbers])
 
 
 def _peaks(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Int32s:
@@ -88,15 +114,6 @@ def _covered(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Bools:
         occurrences = spans.starts, spans.stops, spans.numbers, spans.sharing, some
         _cover(*occurrences, spans.shingle, peaks, covered)
     return covered
-
-
-@kernel
-def _fingerprint(hashes: UInt64s, offsets: Int64s, prints: Out[UInt64s]) -> None:
-    for row in range(prints.size):
-        total = np.uint64(0)
-        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            total = mixed(total, hashes[at])
-        prints[row] = total
 
 
 @step
@@ -135,7 +152,7 @@ def _is_usual(bits: Bytes, offsets: Int64s, typical: tuple[int, int, int], key: 
 
 
 @step
-def _has_message(
+def _message(
     hashes: UInt64s,
     flags: Bytes,
     offsets: Int64s,
@@ -143,25 +160,30 @@ def _has_message(
     bits: Bytes,
     typical: tuple[int, int, int],
     row: int,
-) -> bool:
-    """Whether a row has `_MESSAGE` unusual words with no usual pair between, or a line of them."""
+) -> int:
+    """A long message is `_MESSAGE` unusual words with no usual pair between them. A short one is an
+    unusual word that opens a clause or ends the row, as some edits do too."""
     start, stop = offsets[row], offsets[row + 1]
-    run, new_line = 0, True
+    run, opening, found = 0, True, _NO_MESSAGE
     for at in range(start, stop):
         if overlooked[at]:
-            run, new_line = 0, False
+            run, opening = 0, False
         elif flags[at] & WORD:
             if not _is_usual(bits, offsets, typical, hashes[at]):
                 run += 1
-            else:
-                new_line = False
-                if _is_usual(bits, offsets, typical, _pair(hashes, start, stop, at + 1)):
-                    run = 0
-        if run >= _MESSAGE or (flags[at] & LINE_END and new_line and run):
-            return True
+                if run >= _MESSAGE:
+                    return _LONG_MESSAGE
+                linked = at > start and flags[at - 1] & LINK != 0
+                if (opening or at == stop - 1) and not linked:
+                    found = _SHORT_MESSAGE
+            elif _is_usual(bits, offsets, typical, _pair(hashes, start, stop, at + 1)):
+                run = 0
+            opening = False
         if flags[at] & LINE_END:
-            run, new_line = 0, True
-    return False
+            run = 0
+        if flags[at] & (STOP | LINE_END):
+            opening = True
+    return found
 
 
 @kernel
@@ -174,23 +196,29 @@ def _compare(
     rows: Int64s,
     numbers: Int32s,
     typical: Grid[Int64s],
-    has_message: Out[Bools],
-    counts: Out[Int32s],
-    last_rows: Out[Int64s],
+    messages: Out[Bytes],
 ) -> None:
     """Compare the row of each occurrence with the typical rows of its span."""
-    compared, comparisons, found = (-1, -1, -1), 0, False
+    compared, comparisons, found = (-1, -1, -1), 0, _NO_MESSAGE
     for at in range(rows.size):
         row, span = rows[at], numbers[at]
         if at and rows[at - 1] != row:
             compared, comparisons = (-1, -1, -1), 0
         others = typical[span, 0], typical[span, 1], typical[span, 2]
         if others != compared and comparisons < _MOST_COMPARISONS:
-            found = _has_message(hashes, flags, offsets, overlooked, bits, others, row)
+            found = _message(hashes, flags, offsets, overlooked, bits, others, row)
             compared, comparisons = others, comparisons + 1
-        has_message[at] = found
-        counts[span] += found and last_rows[span] != row
-        last_rows[span] = row
+        messages[at] = found
+
+
+@kernel
+def _count_rows(
+    rows: Int64s, numbers: Int32s, messages: Bytes, counts: Out[Grid[Int32s]], last: Out[Int64s]
+) -> None:
+    """For each span and kind of message, the rows that have both."""
+    for at in range(rows.size):
+        counts[numbers[at], messages[at]] += last[numbers[at]] != rows[at]
+        last[numbers[at]] = rows[at]
 
 
 @kernel
@@ -203,8 +231,9 @@ def _raise_peaks(
     peaks: Out[Int32s],
 ) -> None:
     for one in range(starts.size):
-        for at in range(starts[one], stops[one] if chosen[one] else 0):
-            peaks[at] = max(peaks[at], sharing[numbers[one]])
+        rows = sharing[numbers[one]]
+        for at in range(np.uint64(starts[one]), np.uint64(stops[one] if chosen[one] else 0)):
+            peaks[at] = max(peaks[at], rows)
 
 
 @kernel
@@ -220,12 +249,13 @@ def _cover(
 ) -> None:
     """A shingle that overlaps commoner boilerplate is passed over: it reaches into a message."""
     for one in range(starts.size):
-        opening, stop = starts[one], stops[one]
-        for at in range(opening, stop + 1 if chosen[one] else 0):
-            if at == stop or (shingle and sharing[numbers[one]] < 0.9 * peaks[at]):
-                for place in range(opening, at if at - opening >= shingle else 0):
-                    covered[place] = True
-                opening = at + 1
+        run, highest = 0, sharing[numbers[one]] * 10 // 9
+        for at in range(np.uint64(starts[one]), np.uint64(stops[one] if chosen[one] else 0)):
+            run = 0 if shingle and peaks[at] > highest else run + 1
+            covered[at] |= run > shingle
+            if run == shingle:
+                for back in range(np.uint64(shingle)):
+                    covered[at - back] = True
 
 
 @step

@@ -12,9 +12,8 @@ import rensa
 
 from tamis.features.boilerplate import without_boilerplate
 from tamis.features.documents import Texts
-from tamis.features.ngrams import count_ngrams
-from tamis.features.words import Words, words_of
-from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int32s, Int64s, Out, offsets_of
+from tamis.features.words import Words, mixed, words_of
+from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 from tamis.native.threads import in_order
 
@@ -26,13 +25,14 @@ _BANDS, _HASHES_A_BAND = 20, 4
 _LOOKED_BACK = 3
 _ORIGINALS_TRIED = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_IN_FIRST, _IN_SECOND, _IN_BOTH = np.uint64(1), np.uint64(2), np.uint64(3)
 
 
 class _Groups(NamedTuple):
     offsets: Int64s
-    keys: Int32s
-    """The hashes of each text's terms."""
-    table: Int32s
+    hashes: UInt64s
+    """Those of each text's tokens."""
+    table: UInt64s
     """Room in which to compare two texts."""
     equals: Int64s
     """The first row with the same words in the same order."""
@@ -64,11 +64,12 @@ def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
     words = words_of(texts, threads)
     if similarity < 1:
         words = without_boilerplate(words)
-    pieces = list(zip(*in_order(_sketched, words.parts(), threads), strict=True))
-    del words
-    sizes, keys, bands, signs = (np.concatenate(pieces.pop(0)) for _ in range(4))
+    bands, signs = map(
+        np.concatenate, zip(*in_order(_sketched, words.parts(), threads), strict=True)
+    )
+    sizes = np.diff(words.offsets)
     firsts, filled = np.arange(len(texts)), sizes.nonzero()[0]
-    sets = offsets_of(sizes), keys, np.empty(4 * int(sizes.max(initial=1)), np.int32)
+    sets = words.offsets, words.hashes, np.empty(16 * int(sizes.max(initial=1)), np.uint64)
 
     def join(band: int, least: float) -> None:
         # The row in the low bits keeps equal hashes in the order of the file.
@@ -83,47 +84,55 @@ def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
     return _Groups(*sets, equals, firsts)
 
 
-def _sketched(piece: Words) -> tuple[Array, Array, Array, Array]:
-    """Each row's number of terms; their hashes; a hash of the whole text and of each band of its
-    signature; and the signature's low bytes."""
-    tokens = piece.as_tokens()
-    grams, hashes = count_ngrams(tokens, 1, 2), _BANDS * _HASHES_A_BAND
+def _sketched(piece: Words) -> tuple[Array, Array]:
+    """For each row, a hash of its text and of each band of its signature, and the signature's low
+    bytes."""
+    terms, hashes = np.empty(2 * piece.hashes.size, np.uint64), _BANDS * _HASHES_A_BAND
+    _list_terms(piece.offsets, piece.hashes, terms)
     sketch = rensa.RMinHash.digest_matrix_from_flat_token_hashes
-    found = sketch(grams.keys, grams.offsets.astype(np.uint64), hashes, 0).to_rows()
+    found = sketch(terms, 2 * piece.offsets.astype(np.uint64), hashes, 0).to_rows()
     signature = np.array(found, np.uint64).reshape(-1, _BANDS, _HASHES_A_BAND)
     bands = np.zeros(signature.shape[:2], np.uint64)
     for place in range(_HASHES_A_BAND):
         bands = (bands + signature[:, :, place]) * _ODD
-    whole = grams.fingerprints() + (tokens.stops - tokens.starts).astype(np.uint64) * _ODD
-    bands = np.column_stack([whole, bands]) >> np.uint64(33)
-    keys = (grams.keys >> np.uint64(33)).astype(np.int32)
-    return (
-        np.diff(grams.offsets),
-        keys,
-        bands.astype(np.int32),
-        signature.astype(np.uint8).reshape(-1, hashes),
-    )
+    bands = np.column_stack([piece.fingerprints(), bands]) >> np.uint64(33)
+    return bands.astype(np.int32), signature.astype(np.uint8).reshape(-1, hashes)
 
 
 @step
-def _jaccard(offsets: Int64s, keys: Int32s, table: Int32s, first: int, second: int) -> float:
+def _terms_at(hashes: UInt64s, start: int, at: int) -> tuple[np.uint64, np.uint64]:
+    """The hashes of a token and of the pair that it ends. A row's first token is given twice."""
+    return hashes[at], mixed(hashes[at - 1], hashes[at]) if at > start else hashes[at]
+
+
+@kernel
+def _list_terms(offsets: Int64s, hashes: UInt64s, terms: Out[UInt64s]) -> None:
+    for row in range(offsets.size - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            terms[2 * at], terms[2 * at + 1] = _terms_at(hashes, offsets[row], at)
+
+
+@step
+def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, second: int) -> float:
+    """The two low bits of an entry in the hash table say which of the rows have its term."""
+    tokens = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
     size = 2
-    while size < 2 * (offsets[first + 1] - offsets[first]):
+    while size < 4 * tokens:
         size *= 2
     for slot in range(size):
-        table[slot] = -1
-    shared = 0
-    for row in (first, second):
+        table[slot] = 0
+    for row, mark in ((first, _IN_FIRST), (second, _IN_SECOND)):
         for at in range(offsets[row], offsets[row + 1]):
-            slot = keys[at] & (size - 1)
-            while table[slot] >= 0 and table[slot] != keys[at]:
-                slot = (slot + 1) & (size - 1)
-            if row == first:
-                table[slot] = keys[at]
-            elif table[slot] >= 0:
-                shared += 1
-    both = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
-    return float(shared / (both - shared))
+            for term in _terms_at(hashes, offsets[row], at):
+                slot = np.int64(term >> np.uint64(32)) & (size - 1)
+                while table[slot] and table[slot] | _IN_BOTH != term | _IN_BOTH:
+                    slot = (slot + 1) & (size - 1)
+                table[slot] |= term & ~_IN_BOTH | mark
+    either = both = 0
+    for slot in range(size):
+        either += table[slot] != 0
+        both += table[slot] & _IN_BOTH == _IN_BOTH
+    return float(both / either)
 
 
 @step
@@ -139,8 +148,8 @@ def _join(
     packed: Int64s,
     signs: Grid[Bytes],
     offsets: Int64s,
-    keys: Int32s,
-    table: Out[Int32s],
+    hashes: UInt64s,
+    table: Out[UInt64s],
     similarity: float,
     firsts: Out[Int64s],
 ) -> None:
@@ -159,8 +168,8 @@ def _join(
             ours, theirs = _root(firsts, row), _root(firsts, other)
             if (
                 ours != theirs
-                and _jaccard(offsets, keys, table, row, other) >= similarity - 1e-6
-                and _jaccard(offsets, keys, table, ours, theirs) >= similarity / 2
+                and _jaccard(offsets, hashes, table, row, other) >= similarity - 1e-6
+                and _jaccard(offsets, hashes, table, ours, theirs) >= similarity / 2
             ):
                 firsts[max(ours, theirs)] = min(ours, theirs)
 
@@ -174,8 +183,8 @@ def _flatten(firsts: Out[Int64s]) -> None:
 @kernel
 def _choose(
     offsets: Int64s,
-    keys: Int32s,
-    table: Out[Int32s],
+    hashes: UInt64s,
+    table: Out[UInt64s],
     equals: Int64s,
     firsts: Int64s,
     similarity: float,
@@ -193,7 +202,7 @@ def _choose(
         elif firsts[row] != row:
             other = firsts[row]
             for _ in range(_ORIGINALS_TRIED):
-                likeness = _jaccard(offsets, keys, table, row, other)
+                likeness = _jaccard(offsets, hashes, table, row, other)
                 if likeness >= similarity - 1e-6:
                     repeated[row], found[row] = other, likeness
                 other = following[other]

@@ -15,10 +15,10 @@ _SHARE_BY_SHINGLE_SIZE = {12: 0.0, 6: 0.05, 3: 0.25}
 _SHARE_BY_ENDING = {LINE_END: 0.0, LINE_END | STOP: 0.01}
 # Spans that must be in many rows are looked for in a sample, in which they occur about this often.
 _EXPECTED_IN_SAMPLE = 40
+_SHINGLES_A_SAMPLED_ONE = 4
 _GUESSES = 2**19
 _UNSEEN, _VARIOUS = -2, -1
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
 
 
 class Spans(NamedTuple):
@@ -67,6 +67,20 @@ def shared_spans(words: Words, rows: Int64s, many: int) -> Iterator[Spans]:
             yield _spans(starts, stops, owners, numbers, least, shingle=0)
 
 
+def shared_tokens(words: Words, many: int) -> Int64s:
+    """For each row, an estimate of its tokens in distinct long shingles that come `many` times."""
+    size, rows = max(_SHARE_BY_SHINGLE_SIZE), np.arange(words.offsets.size - 1)
+    keys = np.empty(words.flags.size, np.int32)
+    _hash_shingles(*words, rows, size, keys)
+    # Equal shingles are sampled together, since their hash decides.
+    places = (keys < 2**31 // _SHINGLES_A_SAMPLED_ONE).nonzero()[0]
+    keys = keys[places]
+    found, numbers = _find(keys, _frequent(keys, many))
+    owners = words.offsets.searchsorted(places[found], "right") - 1
+    shingles = np.bincount(np.unique(owners << 32 | numbers) >> 32, minlength=rows.size)
+    return np.where(shingles > 0, _SHINGLES_A_SAMPLED_ONE * shingles + size, 0)
+
+
 def _sample(rows: Int64s, least: int) -> Int64s:
     if least <= _EXPECTED_IN_SAMPLE:
         return rows
@@ -102,12 +116,6 @@ def _spans(
     _find_typical(np.ascontiguousarray(rows), numbers, sharing, passed, typical)
     kept = (sharing >= least)[numbers]
     return Spans(starts[kept], stops[kept], rows[kept], numbers[kept], sharing, typical, shingle)
-
-
-@step
-def mixed(total: np.uint64, key: np.uint64) -> np.uint64:
-    """A hash of two keys, in this order. Its high bits are the best."""
-    return np.uint64(((total ^ total >> _HALF) * _ODD + key) * _ODD)
 
 
 @step

@@ -10,23 +10,26 @@ import numpy as np
 from tamis.features import strings
 from tamis.features.documents import Documents, Texts, chunks
 from tamis.features.ngrams import keys_of
-from tamis.features.tokens import Tokens, tokenise
-from tamis.native.arrays import Bools, Bytes, Int64s, Out, UInt64s, offsets_of
-from tamis.native.kernels import kernel
+from tamis.features.tokens import tokenise
+from tamis.native.arrays import Bytes, Int64s, Out, UInt64s, offsets_of
+from tamis.native.kernels import kernel, step
 from tamis.native.threads import in_order
 
-WORD, STOP, LINE_END = 1, 2, 4
+WORD, STOP, LINE_END, LINK = 1, 2, 4, 8
 """Flags of a token: it is no number, punctuation or lone Latin letter; it ends a clause; it is the
-last of a line."""
+last of a line; it is an @ or a slash, which starts a user name or a part of a link."""
 
 _TOKENS_A_PART = 50_000
 _NEWLINE = 10
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
 # The tokeniser has made full-width marks plain. The others are CJK, Devanagari and Arabic.
 _ASCII_STOPS, _OTHER_STOPS = ".,;:!?|", "\u3002\u3001\u0964\u060c\u061b\u061f\u06d4"
 _FLAGS_BY_FIRST_BYTE = np.array(
     [STOP * (chr(n) in _ASCII_STOPS) + WORD * (n > 127 or chr(n).isalpha()) for n in range(256)],
     np.uint8,
 )
+_FLAGS_BY_FIRST_BYTE[list(b"@/")] = LINK
 
 
 class Words(NamedTuple):
@@ -36,10 +39,23 @@ class Words(NamedTuple):
     flags: Bytes
     offsets: Int64s
 
-    def without(self, dropped: Bools) -> Words:
-        offsets = self.offsets - dropped.nonzero()[0].searchsorted(self.offsets)
-        kept = ~dropped
-        return Words(self.hashes[kept], self.flags[kept], offsets)
+    def without(self, places: Int64s) -> Words:
+        """The places of the tokens to leave out must be in rising order."""
+        hashes, flags = np.delete(self.hashes, places), np.delete(self.flags, places)
+        return Words(hashes, flags, self.offsets - places.searchsorted(self.offsets))
+
+    def take(self, rows: Int64s) -> tuple[Words, Int64s]:
+        """These rows, and the places that their tokens have here."""
+        sizes = np.diff(self.offsets)[rows]
+        offsets = offsets_of(sizes)
+        places = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
+        return Words(self.hashes[places], self.flags[places], offsets), places
+
+    def fingerprints(self) -> UInt64s:
+        """A hash of each row's tokens, in their order."""
+        prints = np.empty(self.offsets.size - 1, np.uint64)
+        _fingerprint(self.hashes, self.offsets, prints)
+        return prints
 
     def parts(self) -> list[Words]:
         """Consecutive runs of rows that fit a core's cache. There is always at least one."""
@@ -47,12 +63,6 @@ class Words(NamedTuple):
         work = self.offsets + np.arange(rows + 1)
         cuts = np.unique(work[:-1] // _TOKENS_A_PART, return_index=True)[1].tolist()
         return [self._rows(*pair) for pair in pairwise([0, *cuts[1:], rows])]
-
-    def as_tokens(self) -> Tokens:
-        """For counting n-grams: each token is spelt as the bytes of its hash."""
-        size = self.hashes.itemsize
-        units = strings.from_bytes(self.hashes.tobytes(), np.full(self.hashes.size, size))
-        return Tokens(units, self.offsets[:-1], self.offsets[1:])
 
     def _rows(self, start: int, stop: int) -> Words:
         offsets = self.offsets[start : stop + 1]
@@ -78,12 +88,27 @@ def words_of(texts: Texts, threads: int | None) -> Words:
     return Words(hashes, flags, offsets_of(sizes))
 
 
+@step
+def mixed(total: np.uint64, key: np.uint64) -> np.uint64:
+    """A hash of two keys, in this order. Its high bits are the best."""
+    return np.uint64(((total ^ total >> _HALF) * _ODD + key) * _ODD)
+
+
+@kernel
+def _fingerprint(hashes: UInt64s, offsets: Int64s, prints: Out[UInt64s]) -> None:
+    for row in range(prints.size):
+        total = np.uint64(0)
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total = (total + hashes[at]) * _ODD
+        prints[row] = total
+
+
 @kernel
 def _flag(data: Bytes, bounds: Int64s, hashes: UInt64s, stops: UInt64s, flags: Out[Bytes]) -> None:
     for at in range(flags.size):
         # Each token starts with a space.
         first, size = data[bounds[at] + 1], bounds[at + 1] - bounds[at] - 1
-        flags[at] = _FLAGS_BY_FIRST_BYTE[first] & (WORD if size > 1 else STOP)
+        flags[at] = _FLAGS_BY_FIRST_BYTE[first] & (WORD if size > 1 else STOP | LINK)
         if first > 127:
             for stop in stops:
                 if hashes[at] == stop:
