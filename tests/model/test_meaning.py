@@ -8,7 +8,8 @@ from sklearn.kernel_ridge import KernelRidge
 import tamis
 from tamis import Classifier, TamisError
 from tamis.learners import kernel_ridge
-from tamis.model import counting
+from tamis.learners.landmarks import centroids
+from tamis.model import counting, meaning_members
 
 
 @pytest.fixture(scope="module")
@@ -20,22 +21,44 @@ def first(frame, count):
     return frame.group_by("topic", maintain_order=True).head(count)
 
 
-def test_the_kernel_head_is_scikit_learns_and_parts_come_close(monkeypatch, tickets):
-    vectors, signs = (
-        tamis.embed(tickets[0]),
-        np.where(np.c_[tickets[1]] == "change_pin", 1, -1).astype("f"),
-    )
-    theirs = (
-        KernelRidge(0.5, kernel="rbf", gamma=1)
-        .fit(vectors[:500], signs[:500])
-        .predict(vectors[500:])
-    )
-    for most, tolerance in ((500, 1e-3), (200, 0.25)):
-        monkeypatch.setattr(kernel_ridge, "_MOST_ROWS_A_PART", most)
-        found = kernel_ridge.solve(vectors[:500], signs[:500], np.ones(500, "f"), 0)
-        assert kernel_ridge.scores(vectors[500:], vectors[:500], found) == pytest.approx(
-            theirs, abs=tolerance
-        )
+def test_the_kernel_head_is_scikit_learns_and_centroids_come_close(tickets):
+    vectors, rare = tamis.embed(tickets[0]), np.array(tickets[1]) == "change_pin"
+    signs, known, new = np.where(np.c_[rare], 1, -1).astype("f"), vectors[:500], vectors[500:]
+    theirs = KernelRidge(0.5, kernel="rbf", gamma=1).fit(known, signs[:500]).predict(new)
+    grouped = centroids(known, np.arange(500), rare[:500].astype(int), 0)
+    for landmarks, tolerance in ((known, 5e-3), (grouped, 0.15)):
+        found, directions = kernel_ridge.solve(known, signs[:500], np.ones(500, "f"), landmarks)
+        ours = kernel_ridge.scores(new, landmarks, found) + new @ directions
+        assert ours == pytest.approx(theirs, abs=tolerance)
+
+
+def test_many_rows_are_solved_in_parts_that_come_close(monkeypatch, tickets, checked):
+    whole = Classifier("semantic").fit(*tickets)
+    monkeypatch.setattr(meaning_members, "_MOST_ROWS_A_PART", 250)
+    parted = Classifier("semantic").fit(*tickets)
+    assert (parted.predict(checked[0]) == whole.predict(checked[0])).mean() > 0.97
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_landmark_is_the_mean_of_three_to_five_sources_of_its_own(seed):
+    rng = np.random.default_rng(seed)
+    sources, classes = rng.integers(0, 40, 100), rng.integers(0, 12, 40)
+    members = centroids(np.eye(40, dtype="f")[sources], sources, classes[sources], seed) > 0
+    assert set(members.sum(axis=1)) <= {3, 4, 5}
+    assert members.sum(axis=0).max() == 1
+    assert members.sum() >= np.unique(sources).size - 2
+
+
+@pytest.mark.parametrize("options", [{}, {"resample": "over"}, {"resample": "smote"}])
+def test_a_saved_model_holds_no_vector_of_a_row(frame, folder, options):
+    secret = "my password is tangerine walrus"
+    few = first(frame, 12)
+    texts, labels = [*few["message"], *[secret] * 3], [*few["topic"], *["secret"] * 3]
+    Classifier("semantic", **options).fit(texts, labels).save("m.tamis")
+    landmarks = tamis.load("m.tamis").model_.known.astype("f")
+    assert len(landmarks) <= len(set(texts)) // 3
+    assert (tamis.embed([secret]) @ landmarks.T).max() < 0.8
+    assert (tamis.embed(texts) @ landmarks.T).max() < 0.995
 
 
 def test_two_rows_a_class_give_a_useful_model(frame, checked):
@@ -58,9 +81,8 @@ def test_names_or_descriptions_decide_where_the_rows_say_nothing(order):
 def test_texts_in_a_language_that_the_encoder_lacks_are_left_to_the_words():
     texts = ["足球比赛结束了", "篮球比赛开始了", "股票价格上涨了", "银行利率下降了"]
     labels, new = ["sport", "sport", "money", "money"], ["比赛", "利率上涨"]
-    semantic, words = (
-        Classifier(p).fit(texts, labels).predict_proba(new) for p in ("semantic", "balanced")
-    )
+    models = Classifier("semantic", encoder="Xenova/all-MiniLM-L6-v2"), Classifier()
+    semantic, words = (model.fit(texts, labels).predict_proba(new) for model in models)
     assert semantic == pytest.approx(words, abs=1e-5)
 
 
@@ -133,7 +155,8 @@ def test_it_works_in_the_experiments(frame):
     assert tamis.compare(few, "balanced,semantic").winner == "semantic"
     assert tamis.curve(few, values=[8, "all"], preset="semantic").points[0].test > 0.7
     wrong = few.with_columns(few["topic"].scatter(0, few["topic"][-1]))
-    assert tamis.audit(wrong, preset="semantic").table["row"][0] == 0
+    # Row 26, "maximum how many days get the courier?", is as doubtful under its own label.
+    assert set(tamis.audit(wrong, preset="semantic").table["row"][:2]) == {0, 26}
 
 
 def test_an_encoder_without_the_preset_is_refused():
@@ -173,4 +196,4 @@ def test_a_pile_with_no_text(command, folder, model, examples, content):
         run = command(*job, "pile.csv")
         assert (run.status, run.err.count("\n")) == (1, 1)
     options = "--preset", "semantic", "--no-score", "--unlabelled", "pile.csv"
-    assert command("train", examples / "checked.csv", *options).status == 0
+    assert "--unlabelled has no effect" in command("train", examples / "checked.csv", *options).err

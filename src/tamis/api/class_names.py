@@ -18,6 +18,7 @@ from tamis.model.meaning_members import name_vectors
 from tamis.model.options import LEARNING, as_values
 from tamis.model.targets import LabelSource, encode
 from tamis.model.zero_shot import fit_names
+from tamis.report.scores import describe_calibration
 
 
 def train_on_names(
@@ -58,7 +59,7 @@ def train_on_names(
     # No label was seen, so scoring on these very rows is fair.
     model.fingerprints_, model.calibrated_ = corpus.fingerprints[:0], False
     model.label_source_, model.history_ = LabelSource(), []
-    return model, frame.height, reading, source.notes
+    return model, frame.height, reading, source.notes + describe_calibration(False)
 
 
 def _decision(model: Classifier, names: list[str]) -> Decision:

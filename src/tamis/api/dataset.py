@@ -128,7 +128,9 @@ def open_dataset(
     weights = row_weights(given, places.size, places.size)
     if unread:
         worth = min(_PROVISIONAL, max(places.size - len(unread), _FEWEST_READ) / len(unread))
-        weights = np.where(np.isin(places, unread), weights * np.float32(worth), weights)
+        guessed = np.isin(places, unread)
+        targets = replace(targets, provisional=guessed)
+        weights = np.where(guessed, weights * np.float32(worth), weights)
     times = None
     if time:
         from tamis.data.times import as_times

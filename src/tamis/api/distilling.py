@@ -11,7 +11,8 @@ import polars as pl
 from tamis.api.columns import field_columns
 from tamis.api.outputs import Outputs
 from tamis.api.progress import Progress, quietly
-from tamis.api.reading import Reading, take_options
+from tamis.api.reading import LABEL_OPTIONS, Reading, take_options
+from tamis.api.unused import among, refuse
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
@@ -24,7 +25,7 @@ from tamis.model.decision import share_alike
 from tamis.model.loading import open_model
 from tamis.model.soft_labels import calibrate_on_own_rows, fit_on_shares
 from tamis.report.blocks import Block, Result, plain
-from tamis.report.scores import describe_saved
+from tamis.report.scores import describe_calibration, describe_saved
 
 _FEWEST_ROWS, _MOST_CHECKED, _ROWS_AT_ONCE = 50, 2_000, 5_000
 # Speeds are measured on about this much text: the slow model's on less.
@@ -82,6 +83,7 @@ def distill(
     outputs.check(model, data)
     if preset not in ("fast", "balanced"):
         raise TamisError(f'The student cannot be "{preset}". Choose fast or balanced.')
+    refuse(among(options, *LABEL_OPTIONS, "class_weight", "positive", "threshold"), "on distill")
     reading = take_options(Reading, options)
     teacher = open_model(model, encoder).adjusted(threads=threads)
     fields, label, decision = teacher.fields_, teacher.label_source_.column, teacher.decision_
@@ -116,7 +118,7 @@ def distill(
     agreement = share_alike(answers, decision.choose(logits[aside]))
     learn(np.arange(frame.height))
     calibrate_on_own_rows(student, student.documents(frame, fields), decision.probabilities(logits))
-    student.label_source_ = teacher.label_source_
+    student.label_source_, student.calibrated_ = teacher.label_source_, teacher.calibrated_
     # The teacher's training rows have shaped the student too.
     student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)
     saved = outputs.save_model(student)
@@ -130,7 +132,7 @@ def distill(
         speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
         / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
         output=saved,
-        notes=source.notes,
+        notes=source.notes + describe_calibration(student.calibrated_),
     )
 
 

@@ -13,6 +13,7 @@ from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
 from tamis.model.loading import open_model
 from tamis.report.blocks import Block, Grid, Result
+from tamis.report.scores import describe_calibration
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,9 @@ def explain(
         ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
         for k in asked or answers or [int(shares.argmax())]
     ]
-    return Explanation(
-        explained, decision.named(chosen)[0], float(decision.confidence(shares, chosen)[0]), []
-    )
+    confidence = float(decision.confidence(shares, chosen)[0])
+    notes = describe_calibration(classifier.calibrated_)
+    return Explanation(explained, decision.named(chosen)[0], confidence, notes)
 
 
 def _notes_on_lists(classes: list[ClassTerms]) -> list[str]:

@@ -21,6 +21,7 @@ from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
 from tamis.project.store import Project
 from tamis.report.blocks import Block, Result
+from tamis.report.scores import describe_calibration
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,6 +104,7 @@ def _predicted(
         model = train(documents, score=False, progress=progress, **options).model
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
+    notes += describe_calibration(model.calibrated_)
     answering, size, parts = Answering(model.decision_), model.decision_.rows_at_once, []
     for start in range(0, frame.height, size):
         progress("Predicting", start / frame.height)

@@ -24,6 +24,7 @@ from tamis.model.loading import open_model
 from tamis.model.options import Columns
 from tamis.model.targets import as_list
 from tamis.report.blocks import Block, Grid, Result
+from tamis.report.scores import describe_calibration
 
 _MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10
 
@@ -151,6 +152,7 @@ def predict(
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
+    counts.notes += describe_calibration(classifier.calibrated_)
     found = Counter(dict(zip(decision.classes.tolist(), counts.classes, strict=True)))
     by_class = {label: rows for label, rows in found.most_common() if rows}
     kept = None if keep is None else counts.kept

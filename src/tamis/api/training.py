@@ -101,6 +101,9 @@ def train(
     else:
         splits = score and test is None
         dataset = open_dataset(data, options, progress, splits=splits, others=[test, dev])
+        if not dataset.corpus.extra and dataset.corpus.unlabelled is None:
+            where = "with so few texts (balanced needs as many as are labelled, and 30 labels)"
+            refuse(among(options, "unlabelled"), where)
         trained = _from_dataset(dataset, dev, asked, progress)
     saved = outputs.save_model(trained.model, bundle=bundle)
     return outputs.save_pictures(replace(trained, output=saved))
@@ -148,7 +151,14 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     progress("Training", None)
     done = partial(progress, "Fine-tuning")
     fit_counted(
-        model, dataset.corpus, rows.targets, rows.weights, dev=stopping, record=True, done=done
+        model,
+        dataset.corpus,
+        rows.targets,
+        rows.weights,
+        dev=stopping,
+        record=True,
+        frame=rows.frame,
+        done=done,
     )
     model.label_source_ = dataset.expected.labels
     notes += _cautions(model, rows.targets)

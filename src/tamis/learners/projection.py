@@ -51,12 +51,13 @@ class Projection(NamedTuple):
 
 
 def learn_projection(
-    rows: Rows, width: int, sources: Int64s, seed: int, dimensions: int, kernel: str
+    rows: Rows, width: int, seed: int, dimensions: int, kernel: str, sources: Int64s | None = None
 ) -> Projection:
     """A projection whose scores are features in which the kernel is the plain dot product.
 
     The SVD is that of Halko et al. 2011, "Finding structure with randomness"; the features, those
     of Williams and Seeger 2001, "Using the Nyström method to speed up kernel machines".
+    Rows with equal `sources` are copies of one.
     """
     from scipy.linalg import solve_triangular
     from sklearn.utils.extmath import randomized_svd
@@ -66,6 +67,7 @@ def learn_projection(
     components = np.ascontiguousarray(axes.T, np.float32)
     landmarks, weights = np.empty((0, dimensions), np.float32), np.eye(dimensions)
     if number:
+        sources = np.arange(rows.height) if sources is None else sources
         firsts = np.unique(sources, return_index=True)[1]
         chosen = np.random.default_rng(seed).permutation(firsts)[:_MOST_GROUPED]
         points = _reduced(rows.take(chosen), components)

@@ -10,7 +10,6 @@ _NAME_ROWS, _UNLABELLED_ROWS = 3, 32
 _SHARPNESS = 35
 # A shorter direction is rounding error, and is not stretched to unit length.
 _SHORT = 1e-4
-_ROWS_COUNTED = 2_000
 
 
 def balanced_mean(vectors: Float32s, members: Float32s) -> Float32s:
@@ -39,6 +38,5 @@ def learn_prototypes(
         shares = softmax(_SHARPNESS * before)
         means = shares.T @ others / (shares.sum(axis=0)[:, None] + 1)
         directions = unit_rows(sums + _UNLABELLED_ROWS * (means - means.mean(axis=0)), _SHORT).T
-        step = len(others) // _ROWS_COUNTED + 1
-        offsets = offsets_for_counts(others[::step] @ directions, before[::step])
+        offsets = offsets_for_counts(others @ directions, before)
     return np.vstack([directions, offsets - centre @ directions]).astype(np.float32)

@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tamis.model.calibration import fit_bend, fit_blend, unbend
+from tamis.model.calibration import fit_bend, fit_blend, modest_scale, unbend
+from tamis.model.decision import Decision
 from tamis.model.targets import Targets
 from tamis.model.tasks import Plan
-from tamis.native.arrays import Float32s, Float64s
+from tamis.native.arrays import Bools, Float32s, Float64s
 
 # The first member never drops out, so that a model of near-noise still ranks documents.
 _LEAST_SHARE = 0.1
@@ -48,13 +49,18 @@ def blend(
     scores[:count], scores[count:] = members, offsets[:, :, None]
     fitted = np.array([*usual] + [0.0] * len(offsets))
     truth, weights = targets.take(plan.held_out), weights[plan.held_out]
+    read: Bools | slice = slice(None) if truth.provisional is None else ~truth.provisional
     if plan.enough:
         lowest = np.array([_LEAST_SHARE] + [0.0] * (count - 1) + [-np.inf] * len(offsets))
-        fitted = _fitted(scores, truth, weights, fitted, lowest)
+        fitted = _fitted(scores[..., read], truth.take(read), weights[read], fitted, lowest)
+    elif truth.provisional is not None and truth.provisional.any():
+        decision = Decision(targets.classes, targets.form)
+        unscaled = np.einsum("v,vkn->nk", fitted, scores)
+        fitted *= min(modest_scale(unscaled, decision.probabilities), 1)
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
     if plan.enough and targets.many_way:
-        slopes = fit_bend(logits, truth.codes, weights)
+        slopes = fit_bend(logits[read], truth.codes[read], weights[read])
         priors = unbend(priors, slopes)
     return Blend(
         shares[:count], np.einsum("v,vk->k", shares[count:], offsets), priors, logits, slopes

@@ -76,7 +76,7 @@ class Classifier:
     decision_: Decision
     label_source_: LabelSource
     calibrated_: bool
-    """False when there were too few distinct rows for folds, so that fixed weights were used."""
+    """False when there were too few labels to fit the blend on, or none."""
     fingerprints_: UInt64s
     """A hash of each distinct training row, in rising order."""
     history_: list[Checkpoint]

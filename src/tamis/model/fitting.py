@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
+from tamis.features.documents import take
 from tamis.model.decision import Decision, weigh_classes
 from tamis.model.options import parsed
 from tamis.model.targets import (
@@ -37,22 +38,25 @@ def fit_counted(
     record: bool = False,
     every_row: bool = False,
     folds: int | None = None,
+    frame: Any = None,
     done: Callable[[float], None] = lambda share: None,
 ) -> Fit:
     """Fit on the result of `Classifier.count`, which is used up.
 
     `record` fills `history_`. With `every_row`, each row gets held-out log-odds in the result,
     from this many `folds` or else from five to ten. `done` is told how far fine-tuning is.
+    With `frame`, the rows that were counted, the model does not memorise provisional labels.
     """
     # Prediction does without the learners, and so without importing them.
     from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Run
     from tamis.model.training import fit_model
 
     weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
-    if not weights.all():
-        kept = weights.nonzero()[0]
+    kept = weights.nonzero()[0]
+    if kept.size < weights.size:
         corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
     recipe, decision = model.recipe(), plan_decision(model, targets, weights)
+    fields = corpus.named_fields
     if dev is not None and dev.stops and not recipe.stops_early:
         raise TamisError(
             "Only maxent, logistic and finetune stop early on dev rows. Choose one of them."
@@ -74,6 +78,11 @@ def fit_counted(
         done,
     )
     fit = fit_model(corpus, targets, weights, recipe, run)
+    if targets.provisional is not None and frame is not None:
+        from tamis.model.memorisation import without_provisional
+
+        documents = take(model.documents(frame, fields), kept)
+        fit = without_provisional(fit, documents, targets.provisional, run.threads)
     decision = replace(decision, slopes=fit.slopes)
     if fit.tilt is not None:
         worth = 1 if decision.class_weights is None else decision.class_weights

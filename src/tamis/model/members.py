@@ -76,7 +76,7 @@ def train_members(
         rows, width = views[member.view]
         block = Block(rows, signs, task.weights)
         if labels is not None:
-            used = signs.any(axis=1).nonzero()[0]
+            used = np.flatnonzero(signs.any(axis=1))
             block = Block(rows.take(used), signs[used], task.weights[used])
         learnt = learn_lanes(member, lambda: [block], width, targets.many_way, seed)
         result.store(first, *learnt, task.held_out[member.view], task.held_out_folds)

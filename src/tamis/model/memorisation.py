@@ -7,18 +7,19 @@ row scores what a model that never saw it gives.
 """
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tamis.features.documents import Documents, chunks
+from tamis.features.documents import Documents, chunks, take
 from tamis.features.terms import terms_of
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.views import View, beside
-from tamis.native.arrays import Array, Float32s
+from tamis.native.arrays import Array, Bools, Float32s
 from tamis.native.sparse import Rows, stacked
 
-_Model = TypeVar("_Model", bound=LinearModel)
+if TYPE_CHECKING:
+    from tamis.model.training import Fit
 
 # A term's weight may move in proportion to its document frequency to the power of minus this.
 _RARITY = 4
@@ -27,7 +28,21 @@ _RIDGE = 0.003
 _STEPS = 12
 
 
-def corrected(model: _Model, documents: Documents, rows: Array, residuals: Float32s) -> _Model:
+def without_provisional(
+    fit: "Fit", documents: Documents, provisional: Bools, threads: int | None
+) -> "Fit":
+    """The fit whose rows with a provisional label score as they did when they were held out."""
+    model, among = fit.model, provisional[fit.plan.held_out]
+    if not (isinstance(model, LinearModel) and among.any()):
+        return fit
+    rows = fit.plan.held_out[among]
+    residuals = fit.logits[among] - model.logits(take(documents, rows), threads)
+    return replace(fit, model=_corrected(model, documents, rows, residuals))
+
+
+def _corrected(
+    model: LinearModel, documents: Documents, rows: Array, residuals: Float32s
+) -> LinearModel:
     """The model with `residuals` added to the log-odds of these `rows` of its training data."""
 
     def view(part: FieldWeights) -> View:
@@ -56,7 +71,7 @@ def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) ->
     diagonal = rows._replace(values=rows.values**2).times(variances) + np.float32(_RIDGE)
 
     duals, left = np.zeros_like(residuals), residuals.copy()
-    direction = left / diagonal
+    direction: Array = left / diagonal
     size = _dots(left, direction)
     for _ in range(_STEPS):
         effect = rows.times(variances * columns.times(direction)) + np.float32(_RIDGE) * direction
@@ -66,7 +81,7 @@ def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) ->
         scaled = left / diagonal
         previous, size = size, _dots(left, scaled)
         direction = scaled + size / previous * direction
-    return variances * columns.times(duals)
+    return np.asarray(variances * columns.times(duals))
 
 
 def _dots(first: Float32s, second: Float32s) -> Float32s:

@@ -72,6 +72,10 @@ _DESCENT = {
     **{"l1": 0.0, "optimizer": "sgd", "shuffle": True, "early_stopping": 0.0},
     **dict.fromkeys(("learning_rate", "batch_size", "epochs")),
 }
+_UNUSED_BY_OPTIMIZER = {
+    "gd": ["batch_size", "shuffle"],
+    "lbfgs": ["batch_size", "shuffle", "learning_rate"],
+}
 
 PRESETS = {
     "fast": Recipe("blend", {"l2": 0.5}, (_SVM, _CHARACTERS)),
@@ -154,7 +158,7 @@ def recipe_for(name: str, given: Mapping[str, Any]) -> Recipe:
     # Asking for L1 alone means L1 alone.
     settings = {**recipe.settings, **({"l2": 0.0} if "l1" in given else {}), **given}
     optimizer = settings.get("optimizer", "")
-    unused = {"gd": ["batch_size"], "lbfgs": ["batch_size", "learning_rate"]}.get(optimizer, [])
+    unused = _UNUSED_BY_OPTIMIZER.get(optimizer, [])
     for key in given.keys() & unused:
         raise TamisError(f"The optimizer {optimizer} has no {key}. Leave it out, or use sgd.")
     if recipe.members and settings.get("l2") == 0:

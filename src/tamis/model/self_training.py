@@ -2,6 +2,7 @@
 
 1. The members that were trained on the labelled rows, the teachers, score the unlabelled rows.
 2. Label propagation refines those scores: each row takes on those of the rows that share its terms.
+   The scores are first corrected for classes that are rarer there than among the labelled rows.
 3. The same members are trained again, as students, with the surest rows under their pseudo-labels.
 
 Each fold has its own teachers, so no held-out label reaches a student, and the blend can tell how
@@ -15,6 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.data.folds import group_duplicates
+from tamis.learners.class_counts import label_shift, reweighted
 from tamis.learners.propagation import Graph
 from tamis.model.blending import Blend, Blender
 from tamis.model.decision import Decision
@@ -104,9 +106,8 @@ def _teachers_logits(
             known = unscored.take(task.outside(without).nonzero()[0])
             trained = train_members(members, known, run.seed, 1)
         parts = zip(blended.shares, members, trained, strict=True)
-        return np.asarray(
-            sum(share * _scores(*one, pile) for share, *one in parts) + blended.offsets
-        )
+        scores = (share * _scores(member, one, pile) for share, member, one in parts)
+        return np.asarray(sum(scores) + blended.offsets)
 
     return list(in_order(logits, range(-1, task.count), run.threads))
 
@@ -124,10 +125,13 @@ def _propagated(
     scores = [[logits] for logits in taught]
     blended = replace(teachers, shares=np.ones(1, np.float32), offsets=0 * teachers.offsets)
 
+    decision = Decision(task.targets.classes, task.targets.form, slopes=teachers.slopes)
+    ratios = label_shift(decision.probabilities(taught[0]), decision.probabilities(teachers.logits))
+
     def probabilities(model: int, sharpness: float) -> Float64s:
         logits = np.einsum("v,vnk->nk", blended.shares, scores[model]) + blended.offsets
-        decision = Decision(task.targets.classes, task.targets.form, slopes=blended.slopes)
-        return decision.probabilities(sharpness * logits)
+        bent = replace(decision, slopes=blended.slopes)
+        return reweighted(bent.probabilities(sharpness * logits), ratios)
 
     def propagate(model: int) -> None:
         shares = probabilities(model, _SHARPNESS)[:, task.targets.scored]

@@ -44,6 +44,8 @@ class Targets:
     """Each row's class number or, for multi-label data, a (rows, classes) table of booleans."""
     sample: Bools | None = None
     """Which rows are a random sample, where the others were chosen by a model or a person."""
+    provisional: Bools | None = None
+    """Which rows have a label that was given to their whole cluster, and that nobody has read."""
 
     @property
     def multi_label(self) -> bool:
@@ -63,9 +65,10 @@ class Targets:
         """The classes that get a score. Of two that exclude each other, the second is enough."""
         return np.arange(int(self.two_way), self.classes.size)
 
-    def take(self, indices: Array) -> Targets:
+    def take(self, indices: Array | slice) -> Targets:
         sample = None if self.sample is None else self.sample[indices]
-        return replace(self, codes=self.codes[indices], sample=sample)
+        provisional = None if self.provisional is None else self.provisional[indices]
+        return replace(self, codes=self.codes[indices], sample=sample, provisional=provisional)
 
     def sample_shortfall(self) -> str | None:
         """Why the random sample cannot give scores yet."""

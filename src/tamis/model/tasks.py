@@ -97,6 +97,10 @@ def plan_folds(
         rarest = distinct.totals().min() if distinct.two_way else 0
         count = max(needed, -(-_ENOUGH_RARE_ROWS * total // max(int(rarest), 1)))
     count = total if need == "every row" else min(count, total) * enough
+    if distinct.provisional is not None:
+        # Only labels that somebody has read can calibrate.
+        read = distinct.take(~distinct.provisional)
+        enough &= len(read.codes) >= FEWEST_DISTINCT_ROWS and np.count_nonzero(read.totals()) > 1
     folds = folds[groups]
     held_out = (folds < count).nonzero()[0]
     if need != "every row":

@@ -217,7 +217,7 @@ def _projected(
     """The inner folds share the projection, which sees no labels, as they share the IDF."""
     settings = recipe.settings
     basis = learn_projection(
-        *task.views["terms"], task.sources, run.seed, settings["dimensions"], settings["kernel"]
+        *task.views["terms"], run.seed, settings["dimensions"], settings["kernel"], task.sources
     )
     dense = View(from_dense(basis.scores(task.views["terms"].rows)), basis.weights.shape[1])
     held_out = from_dense(basis.scores(task.held_out["terms"]))

@@ -67,6 +67,7 @@ class Health(BaseModel):
 class About(BaseModel):
     classes: list[Label]
     fields: dict[str, str]
+    calibrated: bool = Field(description="If not, confidences only rank the answers.")
     max_body: int
     max_batch: int
     max_explained: int

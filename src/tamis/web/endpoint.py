@@ -144,6 +144,7 @@ class Endpoint:
             found = contract.About(
                 classes=model.classifier.classes_.tolist(),
                 fields={field.column: field.kind for field in model.classifier.fields_},
+                calibrated=model.classifier.calibrated_,
                 max_body=self._limits.body,
                 max_batch=self._limits.batch,
                 max_explained=MOST_EXPLAINED,

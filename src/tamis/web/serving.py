@@ -9,6 +9,7 @@ from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
 from tamis.model.loading import load
 from tamis.model.options import parsed, size, whole
+from tamis.report.scores import describe_calibration
 from tamis.web.access import LOOPBACK
 from tamis.web.endpoint import Endpoint, Limits
 from tamis.web.listening import address_of, listening, run_app, say
@@ -40,7 +41,10 @@ def serve(
     token = given or (None if local else secrets.token_urlsafe(24))
 
     def loaded() -> Classifier:
-        return load(model, encoder=encoder).adjusted(positive, threshold, threads)
+        classifier = load(model, encoder=encoder).adjusted(positive, threshold, threads)
+        for note in describe_calibration(classifier.calibrated_):
+            say(note)
+        return classifier
 
     with (
         Served(Path(model).expanduser(), loaded, say) as served,

@@ -14,7 +14,7 @@ async function ask(path, body) {
   return answer;
 }
 
-function trying({ fields }) {
+function trying({ fields, calibrated }) {
   const result = h("", { role: "status" });
   const boxes = Object.entries(fields).map(([name, kind]) => [name, h(kind === "text" ? "textarea" : "input", { rows: 3, dir: "auto", oninput })]);
   let asked = 0;
@@ -35,7 +35,8 @@ function trying({ fields }) {
     }
   }
 
-  fill(main, h("h1", "Try a text"), h("section.card", boxes.map(([name, box]) => field(name, box))), result);
+  fill(main, h("h1", "Try a text"), calibrated ? [] : h("p.notice", "This model had too few labels to calibrate on. Its percentages only rank the answers."),
+    h("section.card", boxes.map(([name, box]) => field(name, box))), result);
   boxes[0][1].focus();
 }
 

@@ -1,0 +1,122 @@
+"""A model is no surer of rows that it trained on under guessed labels than it has reason to be."""
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse
+
+import tamis
+from tamis import Classifier
+from tamis.learners.propagation import Graph
+from tamis.model.memorisation import rare_term_correction
+from tamis.native.sparse import from_scipy
+from tamis.project import clustered
+from tamis.project.store import Project
+
+
+def opinions(count, seed, classes=2, shares=None):
+    """Texts of Zipf-distributed words, each of which leans a little towards one class."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(classes, count, p=shares)
+    words = np.arange(3_000)
+    chances = (1 + 1.5 * (words % classes == np.arange(classes)[:, None])) / (words + 20)
+    chances /= chances.sum(axis=1, keepdims=True)
+    names = ["".join(chr(97 + n) for n in row) for row in NAMES]
+    texts = [" ".join(names[w] for w in rng.choice(words, 12, p=chances[k])) for k in labels]
+    return texts, np.array([f"class {label}" for label in labels])
+
+
+NAMES = np.random.default_rng(0).integers(0, 26, (3_000, 6))
+
+
+def overconfidence(table, labels):
+    return table["confidence"].mean() - (table["prediction"].to_numpy() == labels).mean()
+
+
+def predicted(model, texts):
+    return tamis.predict(model, texts).table
+
+
+@pytest.mark.parametrize(("classes", "copies"), [(2, 1), (4, 1), (2, 3)])
+def test_blank_rows_of_the_training_file_are_as_calibrated_as_new_ones(classes, copies, command):
+    (texts, labels), new = opinions(1_800, 1, classes), opinions(1_500, 2, classes)
+    blank = texts[300:] * copies
+    given = [*labels[:300].tolist(), *[None] * len(blank)]
+    pl.DataFrame({"text": texts[:300] + blank, "label": given}).write_csv("data.csv")
+    assert "unlabelled rows" in command("train", "data.csv", "-o", "m.tamis", "--no-score").err
+    own, fresh = predicted("m.tamis", texts[300:]), predicted("m.tamis", new[0])
+    assert overconfidence(own, labels[300:]) == pytest.approx(
+        overconfidence(fresh, new[1]), abs=0.04
+    )
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced"])
+def test_a_student_is_as_sure_of_its_pile_as_it_is_right(preset, folder):
+    teacher, (pile, truth) = Classifier().fit(*opinions(600, 1, 4)), opinions(1_500, 2, 4)
+    student = tamis.distill(teacher, pile, "student.tamis", preset=preset).model
+    assert overconfidence(predicted("student.tamis", pile), truth) == pytest.approx(
+        overconfidence(predicted(teacher, pile), truth), abs=0.03
+    )
+    assert np.array_equal(tamis.load("student.tamis").logits(pile), student.logits(pile))
+
+
+def provisional_project(texts, labels, read, wrong):
+    """The first rows have real labels. The others have provisional ones, some of them wrong."""
+    given = [*labels[:read].tolist(), *[None] * (len(texts) - read)]
+    tamis.add("p.db", pl.DataFrame({"text": texts, "label": given}), label="label")
+    flipped = np.random.default_rng(0).random(len(texts)) < wrong
+    with Project("p.db") as project, project.writing():
+        for number, name in project.database.execute("SELECT rowid, name FROM classes").fetchall():
+            rows = ((labels == name) != flipped).nonzero()[0]
+            clustered.label(project, rows[rows >= read].tolist(), number, "me")
+    return flipped[read:]
+
+
+def test_provisional_labels_are_not_echoed_back(folder):
+    texts, labels = opinions(1_200, 1)
+    flipped = provisional_project(texts, labels, 200, 0.3)
+    table = tamis.export("p.db").table[200:]
+    right = table["prediction"].to_numpy() == labels[200:]
+    assert right[flipped].mean() == pytest.approx(right[~flipped].mean(), abs=0.08)
+    new, truth = opinions(1_500, 2)
+    fresh = predicted(tamis.train("p.db", score=False).model, new)
+    assert overconfidence(table, labels[200:]) == pytest.approx(
+        overconfidence(fresh, truth), abs=0.04
+    )
+
+
+def test_provisional_labels_alone_give_no_confidence(folder):
+    provisional_project(*opinions(1_200, 1), 6, 0)
+    result = tamis.export("p.db")
+    assert any("not calibrated" in note for note in result.notes)
+    assert (result.table["confidence"] > 0.9).mean() < 0.01
+
+
+def test_a_rare_class_stays_rare_when_the_labelled_rows_are_balanced():
+    few, (pile, truth) = opinions(200, 1), opinions(2_000, 2, shares=[0.95, 0.05])
+    alone, helped = Classifier().fit(*few), Classifier().fit(*few, unlabelled=pile)
+    assert helped.score(pile, truth) > alone.score(pile, truth) - 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_correction_is_ridge_regression(seed):
+    rng = np.random.default_rng(seed)
+    matrix = scipy.sparse.random_array((40, 600), density=0.02, rng=rng, format="csr")
+    frequencies = np.bincount(matrix.indices, minlength=600)
+    residuals, dense = rng.standard_normal((40, 3), np.float32), matrix.toarray()
+    varied = dense.T / frequencies.clip(1)[:, None] ** 4
+    expected = varied @ np.linalg.solve(dense @ varied + 0.003 * np.eye(40), residuals)
+    found = rare_term_correction(from_scipy(matrix), frequencies, residuals)
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_propagation_gives_a_row_what_the_other_rows_say():
+    rng = np.random.default_rng(0)
+    matrix = scipy.sparse.random_array((30, 50), density=0.2, rng=rng, format="csr")
+    shares, dense = rng.random((30, 2)), matrix.toarray()
+    masses = (dense**2).sum(axis=0)
+    likeness = dense / (masses + 0.01 * masses.sum() / 30) @ dense.T
+    np.fill_diagonal(likeness, 0)
+    expected = likeness @ ((shares - shares.mean(axis=0)) / shares.std(axis=0))
+    _, from_others, _ = Graph(from_scipy(matrix), 50).propagate(shares)
+    assert from_others == pytest.approx(expected, abs=0.01)
