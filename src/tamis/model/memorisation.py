@@ -70,7 +70,8 @@ def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) ->
     columns = rows.transposed(frequencies.size)
     diagonal = rows._replace(values=rows.values**2).times(variances) + np.float32(_RIDGE)
 
-    duals, left = np.zeros_like(residuals), residuals.copy()
+    duals = np.zeros_like(residuals)
+    left: Array = residuals.copy()
     direction: Array = left / diagonal
     size = _dots(left, direction)
     for _ in range(_STEPS):
