@@ -120,3 +120,11 @@ def test_propagation_gives_a_row_what_the_other_rows_say():
     expected = likeness @ ((shares - shares.mean(axis=0)) / shares.std(axis=0))
     _, from_others, _ = Graph(from_scipy(matrix), 50).propagate(shares)
     assert from_others == pytest.approx(expected, abs=0.01)
+
+
+def test_classes_of_one_row_warn_of_classes_that_were_never_seen(tickets, checked):
+    """A quarter of all rows are each of a class of their own, so no model can get those right."""
+    texts, labels = tickets[0][::5], tickets[1][::5]
+    strangers = [f"stranger {number}" for number in range(40)]
+    model = Classifier().fit(texts + tickets[0][1:200:5], labels + strangers)
+    assert predicted(model, checked[0])["confidence"].mean() < 0.75

@@ -60,7 +60,11 @@ def blend(
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
     if plan.enough and targets.many_way:
-        slopes = fit_bend(logits[read], truth.codes[read], weights[read])
+        # A class of one row is never held out. Such rows show how often a new row will be of a
+        # class that the model lacks (Good 1953), so they still count against its confidence.
+        lone = np.count_nonzero((targets.totals() == 1) & (truth.totals() == 0))
+        unscored = lone * plan.held_out.size // max(len(targets.codes) - lone, 1)
+        slopes = fit_bend(logits[read], truth.codes[read], weights[read], int(unscored))
         priors = unbend(priors, slopes)
     return Blend(
         shares[:count], np.einsum("v,vk->k", shares[count:], offsets), priors, logits, slopes

@@ -52,17 +52,20 @@ def fit_blend(
     start: Float64s,
     lowest: Float64s,
     spread: float = _PRIOR_SPREAD,
+    unscored: int = 0,
 ) -> Float64s:
     """The weights a >= `lowest` under which softmax(sum_v a[v] * scores[v]) best predicts `truth`.
 
     `scores` is (members, classes, rows). `start` is the first guess and the centre of the prior.
     Solved by Newton's method, holding still the weights that press against their bound.
+    `unscored` counts further rows, which no member could have got right.
     """
     # Measured from the true class, scores give the loss and its gradient with no cancellation.
     gaps = scores - scores[:, truth, np.arange(truth.size)][:, None, :]
     # As in Platt (1999), a couple of rows' worth of the truth is spread over all classes, so that
     # a small sample with no mistakes does not claim certainty.
-    gaps -= np.float32(2 / (truth.size + 2)) * gaps.mean(axis=1, keepdims=True)
+    smoothing = (2 + unscored) / (truth.size + 2 + unscored)
+    gaps -= np.float32(smoothing) * gaps.mean(axis=1, keepdims=True)
     precision = spread**-2
 
     def evaluate(blend: Float64s) -> tuple[float, Float32s]:
@@ -100,7 +103,7 @@ def fit_blend(
     return blend
 
 
-def fit_bend(logits: Float32s, truth: Array, weights: Array) -> Float64s:
+def fit_bend(logits: Float32s, truth: Array, weights: Array, unscored: int = 0) -> Float64s:
     """The slopes with which `bend` best predicts `truth` from `logits` (rows, classes).
 
     One-against-the-rest scores grow too fast at the top and too slowly in the middle, and no single
@@ -108,7 +111,7 @@ def fit_bend(logits: Float32s, truth: Array, weights: Array) -> Float64s:
     """
     pieces = np.stack(_pieces(np.ascontiguousarray(_above_median(logits).T)))
     bounds = np.ones(SLOPES), np.full(SLOPES, _LEAST_SLOPE)
-    return fit_blend(pieces, truth, weights, *bounds, _SLOPE_SPREAD)
+    return fit_blend(pieces, truth, weights, *bounds, _SLOPE_SPREAD, unscored)
 
 
 def bend(logits: Array, slopes: Float64s) -> Float64s:
