@@ -16,6 +16,7 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.sheets import Sheet
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
+from tamis.data.origin import Origin
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.doubts import Doubts, find_doubts, trust
@@ -27,7 +28,8 @@ from tamis.model.fitting import fit_counted
 from tamis.model.tasks import MOST_FOLDS
 from tamis.native.arrays import Array
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Heading, Result, plain
+from tamis.report.blocks import Block, Grid, Heading, plain
+from tamis.report.tabular import TabularResult
 
 _ROWS_SHOWN, _ROWS_REPORTED, _CHANGES_DRAWN = 10, 100, 15
 
@@ -42,7 +44,7 @@ class Suspect:
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Result):
+class Audit(TabularResult):
     title = "Audit of labels"
     table: pl.DataFrame
     """Every row of the input with the added columns, the likeliest wrong first."""
@@ -132,7 +134,7 @@ def audit(
     doubts, rows = find_doubts(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
     joiner = None if outputs.has_lists else dataset.expected.labels.separator
-    table = _ranked(sheet, doubts, joiner, notes)
+    table, origin = _ranked(sheet, doubts, joiner, notes)
 
     flagged = doubts.flagged.nonzero()[0]
     flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
@@ -156,7 +158,8 @@ def audit(
         metric=chosen,
         score=chosen.of(predicted),
         description=dataset.describe(),
-        output=outputs.save_table(table),
+        output=outputs.save_table(table, origin),
+        origin=origin,
         notes=notes,
     )
     return outputs.save_pictures(result)
@@ -204,7 +207,9 @@ def _judged(
     return first, held_out(corpus, rows.weights * trust(first))
 
 
-def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) -> pl.DataFrame:
+def _ranked(
+    sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]
+) -> tuple[pl.DataFrame, Origin]:
     """Rows with no label come last, with no score."""
     rows, height = sheet.rows, sheet.table.height
     ranks = np.argsort(-doubts.scores, kind="stable")
@@ -220,7 +225,8 @@ def _ranked(sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]) 
     )[ranks]
     judged = pl.concat([judged, judged.clear(height - ranks.size)])
     judged = judged.with_columns(pl.col("flagged").fill_null(False))
-    return with_added(sheet.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
+    table = with_added(sheet.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
+    return table, sheet.origin.take(order)
 
 
 def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:

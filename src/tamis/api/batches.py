@@ -11,9 +11,13 @@ from tamis.api.answers import Answering, with_added
 from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.reading import Reading
 from tamis.data.cells import as_fields, blank_rows
+from tamis.data.files import AnyPath
+from tamis.data.origin import Origin
 from tamis.data.reading import Table
+from tamis.data.writing import output_format, write_table
 from tamis.model.classifier import Classifier
 from tamis.model.targets import Targets
+from tamis.native.arrays import Bools
 from tamis.native.remote import cluster
 from tamis.native.threads import in_order
 
@@ -58,9 +62,16 @@ class Labeller:
         return self.reading.open(data, names, streamed=True)
 
     def frames(
-        self, table: Table, counts: Counts, done: Callable[[], None] = lambda: None
+        self,
+        table: Table,
+        counts: Counts,
+        done: Callable[[], None] = lambda: None,
+        kept: list[Bools] | None = None,
     ) -> Iterator[pl.DataFrame]:
-        """The rows with their answers, in order. `counts` grows as they come."""
+        """The rows with their answers, in order. `counts` grows as they come.
+
+        With `keep`, `kept` gains for each batch which of its rows were let through.
+        """
         model, source = self.model, table.source
         columns = field_columns(
             model.fields_, model.label_source_.column, table.first, source, self.reading
@@ -83,16 +94,37 @@ class Labeller:
             results = (_labelled((self, *single[1:]), batch) for batch in batches)
         else:
             results = in_order(lambda batch: _labelled(single, batch), batches, model.threads)
-        for frame, found in results:
+        for frame, found, passed in results:
+            if kept is not None and passed is not None:
+                kept.append(passed)
             counts.add(found)
             done()
             yield frame
         counts.notes[:0] = source.notes
 
+    def whole(
+        self, table: Table, counts: Counts, done: Callable[[], None]
+    ) -> tuple[pl.DataFrame, Origin]:
+        """All of `frames` as one, and where its rows come from."""
+        kept = list[Bools]()
+        frame = pl.concat(self.frames(table, counts, done, kept))
+        origin = table.source.origin
+        return frame, origin.take(np.flatnonzero(np.concatenate(kept))) if kept else origin
+
+    def save(
+        self, table: Table, counts: Counts, done: Callable[[], None], path: AnyPath, *, raw: bool
+    ) -> None:
+        """Rows are streamed, except from a workbook, which is in memory anyway, to a workbook."""
+        if table.source.origin.readers and output_format(path) == ".xlsx":
+            frame, origin = self.whole(table, counts, done)
+            write_table([frame], path, raw=raw, origin=origin)
+        else:
+            write_table(self.frames(table, counts, done), path, raw=raw)
+
 
 def _labelled(
     shared: tuple[Labeller, FieldColumns, bool], frame: pl.DataFrame
-) -> tuple[pl.DataFrame, Counts]:
+) -> tuple[pl.DataFrame, Counts, Bools | None]:
     labeller, columns, spreadsheet = shared
     present, notes = np.ones(frame.height, bool), list[str]()
     if spreadsheet and frame.width > 1:
@@ -104,6 +136,8 @@ def _labelled(
     frame = with_added(frame, added, notes)
     totals = answers.take(sure).totals().astype(int).tolist()
     rows = frame.height
+    passed = None
     if labeller.keep is not None:
-        frame = frame.filter(sure & answers.has(np.array(labeller.keep)).any(axis=1))
-    return frame, Counts(rows, int((present & ~sure).sum()), frame.height, totals, notes)
+        passed = sure & answers.has(np.array(labeller.keep)).any(axis=1)
+        frame = frame.filter(passed)
+    return frame, Counts(rows, int((present & ~sure).sum()), frame.height, totals, notes), passed

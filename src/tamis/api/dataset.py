@@ -169,7 +169,7 @@ def open_dataset(
         corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
     )
     source.notes += corpus.notes
-    sheet = Sheet(whole, rows, source.notes)
+    sheet = Sheet(whole, rows, source.notes, source.origin)
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 

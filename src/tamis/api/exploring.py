@@ -20,7 +20,8 @@ from tamis.distributed import taking_ray
 from tamis.errors import counted, shortened
 from tamis.model.options import as_values, parsed, whole
 from tamis.report import charts as drawing
-from tamis.report.blocks import Block, Grid, Heading, Map, Result, plain
+from tamis.report.blocks import Block, Grid, Heading, Map, plain
+from tamis.report.tabular import TabularResult
 
 _CLUSTERS_SHOWN = 40
 # The map's search reads this much of each text, and less where the page would pass 40 MB.
@@ -28,7 +29,7 @@ _SNIPPET, _MOST_CHARACTERS, _MOST_POINTS = 2_000, 40_000_000, 300_000
 
 
 @dataclass(frozen=True, repr=False)
-class Exploration(Result):
+class Exploration(TabularResult):
     title = "What is in the pile"
     table: pl.DataFrame
     """The rows, with `cluster`."""
@@ -147,10 +148,13 @@ def explore(
     added = {"cluster": pl.Series(found.labels)}
     added |= {"keep": added["cluster"].is_in(keeping.keep)} if keeping else {}
     table = with_added(pile.table, added, notes)
-    saved = outputs.save_table(table)
+    origin = pile.source.origin
+    saved = outputs.save_table(table, origin)
     reason = "" if wanted or not found.trials else ", by silhouette and elbow"
     described = f"Read {pile.describe()} Found {counted(count, 'cluster')}{reason}."
-    result = Exploration(table, texts, found, placed, keeping, described, saved, notes)
+    result = Exploration(
+        table, texts, found, placed, keeping, described, saved, notes, origin=origin
+    )
     return outputs.save_pictures(result)
 
 

@@ -20,12 +20,13 @@ from tamis.project import tables
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
 from tamis.project.store import Project
-from tamis.report.blocks import Block, Result
+from tamis.report.blocks import Block
 from tamis.report.scores import describe_calibration
+from tamis.report.tabular import TabularResult
 
 
 @dataclass(frozen=True, repr=False)
-class Export(Result):
+class Export(TabularResult):
     table: pl.DataFrame
     labelled: int
     output: str | None

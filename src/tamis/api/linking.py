@@ -24,7 +24,8 @@ from tamis.encoders.selection import select_encoder, select_reranker
 from tamis.errors import TamisError, counted, shortened
 from tamis.model.options import Columns, number, parsed, whole
 from tamis.native.arrays import Float32s, Int64s, offsets_of
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, Grid
+from tamis.report.tabular import TabularResult
 
 THRESHOLDS = {"semantic": 0.25, "fast": 0.15}
 NO_MATCH = "no match"
@@ -33,7 +34,7 @@ _MOST_TOP, _MOST_PASSAGES, _TARGETS_SHOWN, _SHOWN = 1_000, 2_000_000, 10, 120
 
 
 @dataclass(frozen=True, repr=False)
-class Links(Result):
+class Links(TabularResult):
     table: pl.DataFrame
     """A row for each link, and one with no `target_row` for each document that has none."""
     description: str
@@ -132,7 +133,8 @@ def link(
         passage=pl.when(matched).then(passages[places[row, rank]]),
     )
     described = f"Read {documents.describe('document')} Read {others.describe('target')}"
-    return Links(table, described, least, outputs.save_table(table), notes)
+    origin = documents.source.origin.take(row)
+    return Links(table, described, least, outputs.save_table(table), notes, origin=origin)
 
 
 def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> Texts:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
+from tamis.data.origin import Origin
 from tamis.data.shards import shards_of
 from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
 from tamis.errors import TamisError
@@ -52,11 +53,11 @@ class Outputs:
         """Whether a cell of the table can hold a list."""
         return self.table is None or has_lists(output_format(self.table))
 
-    def save_table(self, frame: pl.DataFrame) -> str | None:
+    def save_table(self, frame: pl.DataFrame, origin: Origin | None = None) -> str | None:
         """Returns the name under which it was saved."""
         if self.table is None:
             return None
-        write_table([frame], self.table, raw=self.raw)
+        write_table([frame], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 
     def save_model(self, model: Classifier, *, bundle: bool = False) -> Path | None:
@@ -73,6 +74,13 @@ class Outputs:
         return result
 
     def _check_names(self) -> None:
+        for name in (self.table, self.model):
+            if not isinstance(name, str | PathLike | None):
+                raise TamisError(
+                    f"The output is a {type(name).__name__}, where the name of a file belongs. "
+                    "The labels are a column of the table. For texts X and labels y, use "
+                    "tamis.Classifier().fit(X, y)."
+                )
         if self.table is not None:
             output_format(self.table)
         if unpacked_name(str(self.model)).endswith(SUFFIXES) or str(self.model) == "-":

@@ -14,8 +14,9 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading
 from tamis.api.sharding import is_folder, predict_shards
 from tamis.data.files import AnyPath, check_output
+from tamis.data.origin import Origin
 from tamis.data.shards import shards_of
-from tamis.data.writing import has_lists, output_format, write_delimited, write_table
+from tamis.data.writing import has_lists, output_format, write_delimited
 from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
@@ -23,14 +24,15 @@ from tamis.model.decision import check_probability, class_number
 from tamis.model.loading import open_model
 from tamis.model.options import Columns
 from tamis.model.targets import as_list
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, Grid
 from tamis.report.scores import describe_calibration
+from tamis.report.tabular import TabularResult
 
 _MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False)
-class Predictions(Result):
+class Predictions(TabularResult):
     rows: int
     counts: dict[Any, int]
     """How many rows got each class, the commonest first."""
@@ -102,6 +104,10 @@ def predict(
     check_probability("minimum confidence", min_confidence)
     if top is not None and top < 1:
         raise TamisError(f"top is {top}. Give the number of classes to list, from 1 up.")
+    if not (isinstance(output, str | PathLike | None) or hasattr(output, "write")):
+        raise TamisError(
+            f"The output is a {type(output).__name__}. Give the name of a file, or a binary stream."
+        )
     shards, suffix = shards_of(data), None if output is None else ".csv"
     saved = str(output) if isinstance(output, str | PathLike) else None
     by_shard = is_folder(output) or bool(saved and shards and not Path(saved).suffix)
@@ -130,7 +136,7 @@ def predict(
         header_row=header_row,
     )
     labeller = Labeller(classifier, answering, reading, wanted)
-    whole = None
+    whole, origin = None, Origin()
     with running_on(ray):
         if by_shard and shards and saved:
             counts = predict_shards(labeller, shards, saved, raw, progress)
@@ -141,13 +147,12 @@ def predict(
                 share = table.source.share_read or None
                 progress(f"Predicted {counted(counts.rows, 'row')}", share)
 
-            frames = labeller.frames(table, counts, tell)
             if output is None:
-                whole = pl.concat(frames)
+                whole, origin = labeller.whole(table, counts, tell)
             elif isinstance(output, str | PathLike):
-                write_table(frames, output, raw=raw)
+                labeller.save(table, counts, tell, output, raw=raw)
             else:
-                write_delimited(frames, output, raw=raw)
+                write_delimited(labeller.frames(table, counts, tell), output, raw=raw)
     if top is not None and top > decision.classes.size:
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
@@ -156,4 +161,6 @@ def predict(
     found = Counter(dict(zip(decision.classes.tolist(), counts.classes, strict=True)))
     by_class = {label: rows for label, rows in found.most_common() if rows}
     kept = None if keep is None else counts.kept
-    return Predictions(counts.rows, by_class, counts.unsure, kept, whole, saved, counts.notes)
+    return Predictions(
+        counts.rows, by_class, counts.unsure, kept, whole, saved, counts.notes, origin=origin
+    )

@@ -18,13 +18,14 @@ from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, fi
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, originals
 from tamis.model.options import REWRITING, number, parsed
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, Grid
+from tamis.report.tabular import TabularResult
 
 _DROPPED_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False)
-class Preparation(Result):
+class Preparation(TabularResult):
     table: pl.DataFrame
     dropped: pl.DataFrame | None = None
     """Each `row` that `dedupe` dropped, the `kept_row` that it repeats, and their `similarity`."""
@@ -95,7 +96,12 @@ def prepare(
     check_distinct(output, dropped)
     progress("Reading", None)
     frame, source = reading.whole(data, [fetch])
-    done = Preparation(frame, said=(f"Read {counted(frame.height, 'row')}.",), notes=source.notes)
+    done = Preparation(
+        frame,
+        said=(f"Read {counted(frame.height, 'row')}.",),
+        notes=source.notes,
+        origin=source.origin,
+    )
     if fetch is not None:
         column = "text" if source.bare else find_column(frame.columns, fetch, source.name)
         frame = frame.rename({"text": (column := "url")}) if source.bare else frame
@@ -119,7 +125,7 @@ def prepare(
         )
     if done.dropped is not None:
         gone.save_table(done.dropped)
-    return replace(done, output=kept.save_table(done.table))
+    return replace(done, output=kept.save_table(done.table, done.origin))
 
 
 def _fetched(done: Preparation, column: str, private: bool, progress: Progress) -> Preparation:
@@ -183,7 +189,7 @@ def _deduplicated(
         )
     sentence = f"Dropped {counted(dropped.height, 'duplicate')}."
     done = done.after(frame.filter(~gone), sentence, duplicates=dropped.height)
-    return replace(done, dropped=dropped)
+    return replace(done, dropped=dropped, origin=done.origin.take((~gone).arg_true()))
 
 
 def _resolved(
@@ -238,4 +244,5 @@ def _augmented(
         done.notes.append(
             f"{copies.height - added:,} fewer copies were made, for want of synonyms."
         )
+    done = replace(done, origin=done.origin.take(table[ORIGIN_NAME]))
     return done.after(table, f"Added {added:,} {'copy' if added == 1 else 'copies'}.", copies=added)

@@ -19,7 +19,7 @@ from typing import Any
 from tamis.api.batches import Counts, Labeller
 from tamis.data.files import AnyPath, check_output, no_such_file, replacing, unpacked_name
 from tamis.data.shards import Shards
-from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
+from tamis.data.writing import SUFFIXES, has_lists, output_format
 from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.storage import write
 from tamis.native.remote import cluster
@@ -126,7 +126,7 @@ def _predict_one(
     if has_lists(output_format(target)):
         labeller = replace(labeller, answering=replace(labeller.answering, joiner=None))
     read = _stamp(source)
-    write_table(labeller.frames(labeller.open(source), counts, check), target, raw=raw)
+    labeller.save(labeller.open(source), counts, check, target, raw=raw)
     with replacing(record) as file:
         file.write(json.dumps([name, str(source), read, _stamp(target), vars(counts)]).encode())
     return counts

@@ -13,6 +13,7 @@ from tamis.api.reading import Reading
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.names import look_up
+from tamis.data.origin import Origin
 from tamis.data.roles import choose_label
 from tamis.errors import TamisError, counted
 from tamis.evaluation.splits import Labelled, require_sample
@@ -46,6 +47,7 @@ class Sheet:
     table: pl.DataFrame
     rows: Labelled
     notes: list[str]
+    origin: Origin
     repeated: Bools | None = None
     """Which of `rows` are also training rows."""
 
@@ -95,4 +97,4 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
             f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
         )
     rows = Labelled(frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates)
-    return Sheet(whole, rows, source.notes, repeated)
+    return Sheet(whole, rows, source.notes, source.origin, repeated)

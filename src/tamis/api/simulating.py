@@ -27,7 +27,8 @@ from tamis.project.settings import OPTIONS, Settings, checked
 from tamis.project.simulation import replay
 from tamis.project.stopping import first_stop
 from tamis.report import charts as drawing
-from tamis.report.blocks import Block, Grid, Result, plain
+from tamis.report.blocks import Block, Grid, plain
+from tamis.report.tabular import TabularResult
 
 _TEACHING_LABELS, _TEACHING_ROUND = 1_000, 10
 _CURVE_POINTS, _FEWEST_SCORED = 100, 20
@@ -43,7 +44,7 @@ class Lesson:
 
 
 @dataclass(frozen=True, repr=False)
-class Simulation(Result):
+class Simulation(TabularResult):
     title = "Simulation"
     table: pl.DataFrame
     """The labelled rows of the input, in the order of reading."""
@@ -218,6 +219,7 @@ def simulate(
     places = rows.places[np.append(order, unread)]
     added = {"row": pl.Series(places), "chosen": pl.Series(chosen + ["unread"] * unread.size)}
     table = with_added(dataset.sheet.table[places], added, notes)
+    origin = dataset.sheet.origin.take(places)
     result = Simulation(
         table=table,
         settings=settings,
@@ -227,7 +229,8 @@ def simulate(
         stopped_at=stop,
         lessons=lessons,
         description=f"{dataset.describe()} Goal: {settings.goal}.",
-        output=outputs.save_table(table),
+        output=outputs.save_table(table, origin),
+        origin=origin,
         notes=notes,
     )
     return outputs.save_pictures(result)

@@ -1,6 +1,6 @@
 """Open any supported file as a stream of frames, or as one frame."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
@@ -10,15 +10,15 @@ from typing import Any
 import polars as pl
 
 from tamis.data.asreview import with_decisions
-from tamis.data.dicts import columns_of, is_dicts
 from tamis.data.files import no_such_file, unpacked_name
 from tamis.data.formats import lines, relations
 from tamis.data.formats.delimited import find_layout, read_delimited, sample_lines
 from tamis.data.formats.records import ONE_COLUMN
 from tamis.data.header import SAMPLE_ROWS
+from tamis.data.in_memory import read_in_memory
 from tamis.data.shards import read_shards, shards_of
 from tamis.data.source import ReadOptions, Source
-from tamis.errors import TamisError, first_line, quoted
+from tamis.errors import TamisError
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _USUAL_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
@@ -51,7 +51,7 @@ def open_table(data: Any, options: ReadOptions) -> Table:
         batches = read_shards(shards, source, lambda path: open_table(path, options))
     elif not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
-        return Table(source, with_decisions(_in_memory(data, source)), iter(()))
+        return Table(source, with_decisions(read_in_memory(data, source)), iter(()))
     else:
         path = None if data == "-" else Path(data).expanduser()
         source = Source(path, str(data) if path else "Standard input", options)
@@ -59,47 +59,6 @@ def open_table(data: Any, options: ReadOptions) -> Table:
     first = next(batches)
     filled = (frame for frame in batches if frame.height)
     return Table(source, first if first.height else next(filled, first), filled)
-
-
-def _in_memory(data: Any, source: Source) -> pl.DataFrame:
-    if isinstance(data, pl.DataFrame):
-        return data
-    if hasattr(data, "column_names"):
-        return pl.DataFrame(data)
-    if hasattr(data, "notna"):
-        # Polars converts from pandas only through PyArrow, which need not be installed.
-        data = data.astype(object).where(data.notna(), None)
-        data = data.to_dict("list") if data.ndim == 2 else data.tolist()
-    if not isinstance(data, Mapping):
-        rows = _cells(data, source.name)
-        source.bare = not is_dicts(rows)
-        data = {"text": _texts(rows)} if source.bare else columns_of(rows)
-    columns = {str(name): _cells(cells, f"Column {quoted([name])}") for name, cells in data.items()}
-    if len(set(map(len, columns.values()))) > 1:
-        raise TamisError("The data's columns differ in length. Give each one value for every row.")
-    try:
-        return pl.DataFrame(columns, strict=False)
-    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
-        raise TamisError(
-            f"The data is no table ({first_line(error)}). Give each column values of one kind."
-        ) from None
-
-
-def _cells(values: Any, name: str) -> list[Any]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise TamisError(f"{name} is one {type(values).__name__}. Give a list, with an item a row.")
-    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in values]
-
-
-def _texts(rows: list[Any]) -> list[Any]:
-    """A row with several values has no column names, and would be read as one text."""
-    for place, row in enumerate(rows):
-        if isinstance(row, list | tuple | Mapping):
-            raise TamisError(
-                f"Row {place:,} of the data is a {type(row).__name__}, where a text belongs. "
-                "Give a list of texts, a list of dicts or a data frame."
-            )
-    return rows
 
 
 def layout_options(data: Any) -> set[str]:

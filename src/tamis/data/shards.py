@@ -60,15 +60,18 @@ def read_shards(
     """All get the columns and types of the first that has rows. `open_one` gives a `Table`."""
     sizes = [max(path.stat().st_size, 1) if path.exists() else 1 for path in shards.paths]
     like, done, total = None, 0, sum(sizes)
+    rows = 0
     for path, size in zip(shards.paths, sizes, strict=True):
         table = open_one(path)
         source.spreadsheet |= table.source.spreadsheet
+        source.origin = source.origin.followed_by(table.source.origin, rows)
         if like is None and table.first.height:
             source.bare, source.texts = table.source.bare, table.source.texts
             like = table.first.with_columns(pl.col(pl.Null).cast(pl.String))
         for frame in table.batches() if like is not None and table.first.height else ():
             assert like is not None
             source.share_read = (done + size * table.source.share_read) / total
+            rows += frame.height
             yield _aligned(frame, like, str(path), source)
         source.notes += table.source.notes[: max(10 - len(source.notes), 0)]
         done += size

@@ -13,6 +13,7 @@ from typing import IO, Any, AnyStr
 
 from tamis.data.files import zstd
 from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
+from tamis.data.origin import Origin
 from tamis.errors import TamisError
 
 BATCH_BYTES = 1_000_000
@@ -77,6 +78,7 @@ class Source:
     texts: tuple[str, ...] = ()
     """The text columns, where the format says which they are."""
     project: ProjectRoles | None = None
+    origin: Origin = field(default_factory=Origin)
     shards: bool = False
     packed: bool = False
 

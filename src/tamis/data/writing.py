@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from tamis.data.cells import NUMBER, with_text
+from tamis.data.cells import with_text
 from tamis.data.files import AnyPath, replacing, unpacked_name, zstd
+from tamis.data.formula_guard import with_guards
+from tamis.data.origin import Origin
 from tamis.errors import TamisError, first_line
 
 Frames = Iterable[pl.DataFrame]
@@ -21,8 +23,6 @@ Frames = Iterable[pl.DataFrame]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 SUFFIXES = (*_SEPARATORS, ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".ris")
 _GROUP_ROWS = 50_000
-# A sign by itself is no formula, and is a common label.
-_FORMULA = r"^(?:[\t\r]|\s*(?:[=@＝＠]|[+\-＋－]\s*\S))"
 
 
 def output_format(path: AnyPath) -> str:
@@ -41,8 +41,13 @@ def has_lists(suffix: str | None) -> bool:
     return suffix not in (*_SEPARATORS, ".xlsx")
 
 
-def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
-    """Write at least one frame. If anything fails, `path` is left as it was."""
+def write_table(
+    frames: Frames, path: AnyPath, *, raw: bool = False, origin: Origin | None = None
+) -> None:
+    """Write at least one frame. If anything fails, `path` is left as it was.
+
+    A workbook gets the styles that the cells had at their `origin`.
+    """
     suffix = output_format(path)
     with replacing(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:
         if suffix in _SEPARATORS:
@@ -50,7 +55,7 @@ def write_table(frames: Frames, path: AnyPath, *, raw: bool = False) -> None:
         elif suffix == ".xlsx":
             from tamis.data.formats.workbook import write_workbook
 
-            write_workbook(frames, file)
+            write_workbook(frames, file, origin and origin.styles())
         elif suffix == ".parquet":
             _write_parquet(frames, file)
         elif suffix == ".ris":
@@ -98,10 +103,7 @@ def write_json(frames: Frames, file: BinaryIO) -> None:
 def _cells(frame: pl.DataFrame, raw: bool) -> pl.DataFrame:
     text = pl.col(pl.String)
     frame = with_text(frame, lambda kind: kind.is_numeric()).with_columns(text.replace("", None))
-    if raw:
-        return frame
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(NUMBER)
-    return frame.with_columns(pl.when(~runs).then(text).otherwise("'" + text).name.keep())
+    return frame if raw else with_guards(frame)
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tamis.data.arrow import from_arrow, is_arrow
 from tamis.data.dicts import columns_of, is_dicts
 from tamis.data.names import find_column, look_up
 from tamis.errors import TamisError, quoted
@@ -79,6 +80,8 @@ def warn_of_unread(data: Any, fields: Sequence[Field]) -> None:
 
 
 def _by_columns(data: Any) -> Any:
+    if is_arrow(data):
+        return from_arrow(data)
     return columns_of(data) if is_dicts(data) else data
 
 

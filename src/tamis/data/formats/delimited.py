@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tamis.data.formats.records import ONE_COLUMN, Records
+from tamis.data.formula_guard import without_guards
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import check_columns
 from tamis.data.source import BATCH_BYTES, Source
@@ -85,6 +86,10 @@ def find_layout(source: Source, head: list[str], usual: str) -> Layout:
 
 
 def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    return without_guards(_read_blocks(source, layout))
+
+
+def _read_blocks(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     source.spreadsheet = True
     names = name_columns(layout.header, layout.body, source)
     width = max(len(layout.header.cells), max(names) + 1)

@@ -17,6 +17,7 @@ from python_calamine import (
 )
 
 from tamis.data.cells import value_as_text
+from tamis.data.formats.cell_styles import SheetTable, sheet_origin
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import LARGEST_DOCUMENT, check_packing
 from tamis.data.names import look_up, unnamed
@@ -37,7 +38,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     check_packing(content.getbuffer().nbytes, size, source.name)
     content.seek(0)
     try:
-        cells = _choose_sheet(CalamineWorkbook.from_filelike(content), source)
+        sheet, cells = _choose_sheet(CalamineWorkbook.from_filelike(content), source)
     except CalamineError as error:
         if "Cell limit" in str(error):
             raise TamisError(
@@ -53,16 +54,18 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     while body and all(cell is None for cell in body[-1]):
         body.pop()
     columns = [_column([row[place] for row in body]) for place in range(len(cells[0]))]
-    yield pl.DataFrame(
-        {
-            names.get(place, unnamed(place)): column
-            for place, column in enumerate(columns)
-            if place in names or column.count()
-        }
-    )
+    places = {
+        names.get(place, unnamed(place)): place
+        for place, column in enumerate(columns)
+        if place in names or column.count()
+    }
+    frame = pl.DataFrame({name: columns[place] for name, place in places.items()})
+    table = SheetTable(content.getvalue(), source.name, sheet, header.start, places, frame)
+    source.origin = sheet_origin(table, body)
+    yield frame
 
 
-def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
+def _choose_sheet(book: CalamineWorkbook, source: Source) -> tuple[str, _Cells]:
     def cells(name: str) -> _Cells:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         grid: _Cells = sheet.to_python(
@@ -81,7 +84,7 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
                 f"{source.name} has no sheet {quoted([source.options.sheet])}. "
                 f"Its sheets are {quoted(book.sheet_names)}."
             )
-        return cells(found)
+        return found, cells(found)
     shown = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -100,7 +103,7 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> _Cells:
             )
         sheets = tables
         source.notes.append(f"Read the sheet {quoted(sheets)} of {source.name}.")
-    return next(iter(sheets.values()), [])
+    return next(iter(sheets.items()), ("", []))
 
 
 def _is_table(cells: _Cells, source: Source) -> bool:
