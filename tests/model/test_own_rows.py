@@ -128,3 +128,10 @@ def test_classes_of_one_row_warn_of_classes_that_were_never_seen(tickets, checke
     strangers = [f"stranger {number}" for number in range(40)]
     model = Classifier().fit(texts + tickets[0][1:200:5], labels + strangers)
     assert predicted(model, checked[0])["confidence"].mean() < 0.75
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced"])
+def test_a_dozen_labels_give_little_confidence(preset):
+    new, truth = opinions(500, 99, 4)
+    models = (Classifier(preset).fit(*opinions(12, seed, 4)) for seed in range(6))
+    assert np.mean([overconfidence(predicted(model, new), truth) for model in models]) < 0.2

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tamis.api.dataset import Dataset, open_dataset
 from tamis.api.evaluating import Evaluation, evaluate_sheet
@@ -23,7 +24,7 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
 from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
 from tamis.evaluation.mistakes import surest_mistakes
-from tamis.evaluation.splits import Labelled, Splitting, split_rows
+from tamis.evaluation.splits import Splitting, split_rows
 from tamis.model.classifier import Classifier
 from tamis.model.decision import share_alike
 from tamis.model.descent import Dev
@@ -165,7 +166,10 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     if asked.size is not None:
         progress("Shrinking", None)
         whole = whole if other is None else other.rows.predicted_by(model)
-        model, cost = _shrunk(model, asked.size, rows)
+        # Pruning drops the terms that keep the model from echoing its guesses on unlabelled rows,
+        # so those are the rows to stretch it on.
+        pile = dataset.corpus.pile if dataset.corpus.extra else None
+        model, cost = _shrunk(model, asked.size, pl.DataFrame(pile) if pile else rows.frame)
 
     if other is not None:
         evaluation = evaluate_sheet(model, other, f"{kind} row", asked.metric)
@@ -189,8 +193,8 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     )
 
 
-def _shrunk(model: Classifier, most: int, rows: Labelled) -> tuple[Classifier, Unshrunk]:
-    sample = spaced(rows.frame)
+def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifier, Unshrunk]:
+    sample = spaced(frame)
     small = shrunk(model, most, sample=model.documents(sample, model.fields_))
     ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
     return small, Unshrunk(file_size(model), share_alike(ours, theirs))
@@ -200,7 +204,7 @@ def _from_stream(streamed: Streamed, asked: _Asked) -> Training:
     model, rows, notes = streamed.model, streamed.held_out, streamed.notes
     evaluation = cost = scored_on = None
     if asked.size is not None:
-        model, cost = _shrunk(model, asked.size, rows)
+        model, cost = _shrunk(model, asked.size, rows.frame)
     if asked.score and asked.test is not None:
         other = open_for(expected_by(model), asked.test, streamed.reading.layout())
         evaluation, scored_on = evaluate_sheet(model, other, "test row", asked.metric), "test rows"

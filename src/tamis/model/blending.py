@@ -8,12 +8,14 @@ import numpy as np
 
 from tamis.model.calibration import fit_bend, fit_blend, modest_scale, unbend
 from tamis.model.decision import Decision
-from tamis.model.targets import Targets
-from tamis.model.tasks import Plan
+from tamis.model.targets import Targets, is_imbalanced
+from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Plan
 from tamis.native.arrays import Bools, Float32s, Float64s
 
 # The first member never drops out, so that a model of near-noise still ranks documents.
 _LEAST_SHARE = 0.1
+# From so many rows on, the usual shares of word models are not too sure. An encoder needs fewer.
+TRUSTED_ROWS, TRUSTED_ROWS_WITH_ENCODER = 60, 16
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,10 @@ def blend(
     targets: Targets,
     weights: Float32s,
     plan: Plan,
+    trusted_rows: float = TRUSTED_ROWS,
 ) -> Blend:
-    """Each of `members` is (outputs, held-out rows). With too few, they get the `usual` shares."""
+    """Each of `members` is (outputs, held-out rows). With too few, they get the `usual` shares,
+    which are scaled down where the rows are fewer than `trusted_rows`."""
     priors = prior_logits(targets.totals(weights), weights.sum(dtype=float), targets)
     count = len(usual)
     # A class with no rows, as happens inside a fold, must not stand out among the offsets.
@@ -57,6 +61,9 @@ def blend(
         decision = Decision(targets.classes, targets.form)
         unscaled = np.einsum("v,vkn->nk", fitted, scores)
         fitted *= min(modest_scale(unscaled, decision.probabilities), 1)
+    elif not (targets.multi_label or is_imbalanced(targets, weights)):
+        # This changes no answer. For a rare class it would, and would overstate its chances.
+        fitted *= min(min(plan.fingerprints.size, FEWEST_DISTINCT_ROWS) / trusted_rows, 1) ** 0.5
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
     if plan.enough and targets.many_way:

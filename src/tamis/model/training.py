@@ -14,7 +14,14 @@ from tamis.learners.optimisers import Checkpoint
 from tamis.learners.projection import Projection, learn_projection
 from tamis.learners.trees import Trees
 from tamis.model import descent
-from tamis.model.blending import Blend, Blender, blend, prior_logits
+from tamis.model.blending import (
+    TRUSTED_ROWS,
+    TRUSTED_ROWS_WITH_ENCODER,
+    Blend,
+    Blender,
+    blend,
+    prior_logits,
+)
 from tamis.model.linear import LinearModel
 from tamis.model.members import summed, train_members
 from tamis.model.nonlinear import NonlinearModel
@@ -98,7 +105,8 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         )
 
     history: list[Checkpoint] = []
-    blender = partial(blend, targets=targets, weights=weights, plan=plan)
+    trusted = TRUSTED_ROWS_WITH_ENCODER if recipe.encodes and corpus.fluency else TRUSTED_ROWS
+    blender = partial(blend, targets=targets, weights=weights, plan=plan, trusted_rows=trusted)
     model: Model
     if recipe.descends:
         watch.record, history = run.record, watch.history
