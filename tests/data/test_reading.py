@@ -213,7 +213,7 @@ def test_options_override_what_is_found(read):
         ("a.csv", "text,label\na,x\nb, c,y\n", 'Line 3 of a.csv has "y" outside the 2 columns'),
         ("a.csv", 'text,label\na,x\n"b,y\nc,z\n', "Line 3 of a.csv has a quote"),
         ("a.csv", "text,label\n" + "é,x\n" * 30_000, None),
-        ("a.csv", bytes(range(256)) * 9, "not valid utf-8 text"),
+        ("a.csv", bytes(range(256)) * 9, "is binary data"),
         ("a.csv.gz", gzip.compress(b"text,label\n" * 999, mtime=0)[:-20], "cut-off gzip"),
         ("a.xlsx", b"PK\x03\x04 and no more", "cannot be opened as a workbook"),
         ("a.parquet", b"PAR1 and no more", "cannot be read as Parquet"),

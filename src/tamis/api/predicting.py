@@ -14,9 +14,10 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading
 from tamis.api.sharding import is_folder, predict_shards
 from tamis.data.files import AnyPath, check_output
+from tamis.data.formats.delimited import write_delimited
 from tamis.data.origin import Origin
 from tamis.data.shards import shards_of
-from tamis.data.writing import has_lists, output_format, write_delimited
+from tamis.data.writing import has_lists, output_format
 from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier

@@ -18,6 +18,7 @@ from tamis.data.folds import group_duplicates
 from tamis.data.hierarchy import level_separator, no_levels
 from tamis.data.labels import clean_labels, respellings
 from tamis.data.scratch import Scratch
+from tamis.data.source import is_pipe
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.evaluation.splits import Labelled, Splitting
@@ -49,6 +50,9 @@ def fits(data: Any, memory: int, options: dict[str, Any]) -> bool:
     """Whether the usual way of training would stay within `memory`. It reads no more than that."""
     if data is None or (isinstance(data, str) and data == "-"):
         return True
+    if is_pipe(data):
+        # Measuring it would use it up.
+        return False
     size, most = 0, Budget(memory).room / _IN_MEMORY
     frames = take_options(Reading, dict(options)).open(data, streamed=True).batches()
     return all((size := size + int(frame.estimated_size())) <= most for frame in frames)

@@ -12,11 +12,10 @@ import polars as pl
 
 from tamis.data.cells import as_text
 from tamis.data.files import unpacked_name
+from tamis.data.formats.registry import TABLE_SUFFIXES
 from tamis.data.names import look_up
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
-
-_TABLES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".json")
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def _in_folder(folder: Path, name: str) -> Shards | None:
     paths = []
     for path in folder.rglob("*"):
         if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts):
-            if not unpacked_name(path).endswith(_TABLES):
+            if not unpacked_name(path).endswith(TABLE_SUFFIXES):
                 return None
             paths.append(path)
     return Shards(tuple(sorted(paths)), name) if paths else None

@@ -3,15 +3,19 @@
 import codecs
 import gzip
 import io
+import shutil
 import sys
+import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
-from tamis.data.files import zstd
+from tamis.data.files import AnyPath, no_such_file, unpacked_name, zstd
 from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
 from tamis.data.origin import Origin
 from tamis.errors import TamisError
@@ -31,6 +35,11 @@ _LIKELY_ENCODINGS = (
     "cp1251",
     "gb18030",
     "cp932",
+    "cp949",
+    "cp1250",
+    "iso8859-2",
+    "cp1254",
+    "mac-roman",
 )
 # The second is a frame to skip, with which pzstd starts.
 _ZSTANDARD = b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"
@@ -48,6 +57,11 @@ class ReadOptions:
     """Column names that help to find the header."""
     streamed: bool = False
     """Whether each batch is let go before the next, so that the file may have any size."""
+
+    @property
+    def tabular(self) -> bool:
+        """Whether the options say that a text file is a table."""
+        return bool(self.separator or self.header_row)
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,13 @@ class Source:
     origin: Origin = field(default_factory=Origin)
     shards: bool = False
     packed: bool = False
+    spool: "Spool | None" = None
+    """For a named pipe, the copy that `path` leads to."""
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, and without that of gzip or Zstandard."""
+        return Path(unpacked_name(self.name)).suffix
 
     @contextmanager
     def open(self, longest: int = LONGEST_LINE) -> Iterator["io.BufferedReader[Any]"]:
@@ -92,6 +113,9 @@ class Source:
             return
         with self.path.open("rb") as file:
             self._file = file
+            if file.seekable():
+                # On macOS, a path in /dev/fd opens at the place where the last reader stopped.
+                file.seek(0)
             mark = file.peek(4)[:4]
             self.packed = mark[:2] == b"\x1f\x8b" or mark in _ZSTANDARD
             if not self.packed:
@@ -163,7 +187,7 @@ class Source:
         return 4 if self.options.streamed else 1
 
     def note_progress(self) -> None:
-        if self.path is not None and not self._file.closed:
+        if self.path is not None and not self._file.closed and self._file.seekable():
             self.share_read = self._file.tell() / max(self.path.stat().st_size, 1)
 
     def _sample(self) -> bytes:
@@ -175,6 +199,41 @@ class Source:
             while block and block.isascii():
                 block = file.read(_SAMPLE_BYTES)
             return block + file.read(1_024) if block else first
+
+
+class Spool:
+    """A copy of a pipe, since most formats are read more than once. It has no name on the disk."""
+
+    def __init__(self, pipe: Path) -> None:
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with pipe.open("rb") as file:
+            shutil.copyfileobj(file, copy)
+        copy.flush()
+        self.path = Path(f"/dev/fd/{copy.fileno()}")
+
+
+def is_pipe(name: object) -> bool:
+    """Whether it is a named pipe, or `/dev/stdin` on a pipe or a terminal."""
+    if not isinstance(name, str | PathLike):
+        return False
+    path = Path(name).expanduser()
+    return path.is_fifo() or (path == Path("/dev/stdin") and path.is_char_device())
+
+
+def source_of(name: AnyPath, options: ReadOptions) -> Source:
+    """For a file, a folder, a named pipe, or `-` for standard input."""
+    if name == "-":
+        return Source(None, "Standard input", options)
+    path = Path(name).expanduser()
+    if is_pipe(path):
+        spool = Spool(path)
+        return Source(spool.path, str(name), options, spool=spool)
+    if not path.exists():
+        raise no_such_file(name)
+    if not (path.is_file() or path.is_dir()):
+        raise TamisError(f"{name} is a device or a socket. Give a file, a folder or a pipe.")
+    return Source(path, str(name), options)
 
 
 def _detect_encoding(sample: bytes) -> str:

@@ -4,20 +4,22 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
+from tamis.data.cells import with_text
 from tamis.data.formats.records import ONE_COLUMN, Records
-from tamis.data.formula_guard import without_guards
+from tamis.data.formats.registry import BY_SUFFIX
+from tamis.data.formats.sample import Sample, sample_lines
+from tamis.data.formula_guard import with_guards, without_guards
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import check_columns
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, counted, shortened
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_CHARACTERS = 200_000
-_FEWEST_SAMPLE_LINES = 60
+_USUAL_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
 # The pattern that checks a block grows with the number of columns.
 _MOST_REGULAR_COLUMNS = 100
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
@@ -32,15 +34,33 @@ class Layout(NamedTuple):
     """The share of those that are as wide as the header."""
 
 
-def sample_lines(text: Iterable[str]) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    for line in text:
-        lines.append(line)
-        size += len(line)
-        if len(lines) >= (_FEWEST_SAMPLE_LINES if size > _SAMPLE_CHARACTERS else SAMPLE_ROWS):
-            break
-    return lines
+def is_delimited(sample: Sample) -> bool:
+    source = sample.source
+    if source.suffix in (*_USUAL_SEPARATORS, ".xls", ".xlsx") or source.options.tabular:
+        return True
+    if source.suffix in BY_SUFFIX:
+        return False
+    # Under another name, a table must show itself: Excel saves "Unicode text" as tabs in a .txt.
+    separator, header, body, even = _layout_of(source)
+    if separator == ONE_COLUMN or even <= 0.8:
+        return False
+    if header.known or (separator == "\t" and even > 0.95 and len(body) > 1):
+        return True
+    # In prose a space follows a comma, and the first line has nothing to set it apart.
+    first = header.cells or next(iter(body), [])
+    unspaced = not any(cell.startswith(" ") for row in (first, *body[:20]) for cell in row)
+    wordy = any(cell.count(" ") > 1 for row in body for cell in row)
+    shown = (bool(header.cells) and wordy) or not source.suffix
+    return shown and unspaced and even > 0.95 and len(body) > 1
+
+
+def _layout_of(source: Source) -> Layout:
+    with source.text(newline="") as text:
+        head = sample_lines(text)
+    tabular = source.suffix in BY_SUFFIX or source.options.tabular
+    if tabular and len(head) < SAMPLE_ROWS and not "".join(head).strip(",;|\t\r\n "):
+        raise source.empty()
+    return find_layout(source, head, _USUAL_SEPARATORS.get(source.suffix, "\t"))
 
 
 def find_layout(source: Source, head: list[str], usual: str) -> Layout:
@@ -85,8 +105,8 @@ def find_layout(source: Source, head: list[str], usual: str) -> Layout:
     return max(ranked, key=lambda pair: pair[0])[1]
 
 
-def read_delimited(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
-    return without_guards(_read_blocks(source, layout))
+def read_delimited(source: Source) -> Iterator[pl.DataFrame]:
+    return without_guards(_read_blocks(source, _layout_of(source)))
 
 
 def _read_blocks(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -165,3 +185,29 @@ def _fitted(row: list[str], names: dict[int, str], records: Records) -> list[str
 def _frame(rows: list[list[str]], names: dict[int, str]) -> pl.DataFrame:
     columns = {name: [row[place] for row in rows] for place, name in enumerate(names.values())}
     return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+
+
+def write_delimited(
+    frames: Iterable[pl.DataFrame], file: BinaryIO, separator: str = ",", *, raw: bool = False
+) -> None:
+    def write(frame: pl.DataFrame) -> None:
+        _cells(frame, raw).write_csv(
+            part := io.BytesIO(), include_header=False, separator=separator
+        )
+        file.write(part.getbuffer())
+
+    for number, frame in enumerate(frames):
+        if not number:
+            write(pl.DataFrame({name: [name] for name in frame.columns}))
+        write(frame)
+        file.flush()
+
+
+def write_tsv(frames: Iterable[pl.DataFrame], file: BinaryIO, *, raw: bool = False) -> None:
+    write_delimited(frames, file, "\t", raw=raw)
+
+
+def _cells(frame: pl.DataFrame, raw: bool) -> pl.DataFrame:
+    text = pl.col(pl.String)
+    frame = with_text(frame, lambda kind: kind.is_numeric()).with_columns(text.replace("", None))
+    return frame if raw else with_guards(frame)

@@ -1,12 +1,15 @@
 """JSON and JSON Lines."""
 
+import io
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
+from tamis.data.cells import with_text
+from tamis.data.formats import relations
 from tamis.data.formats.json_shape import Shape
 from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import BATCH_BYTES, Source
@@ -137,3 +140,26 @@ def _mixed(error: Exception, source: Source) -> TamisError:
         f"The rows of {source.name} do not form a table ({first_line(error)}). "
         "Give each key the same kind of value in every row."
     )
+
+
+def read_json_table(source: Source) -> Iterator[pl.DataFrame]:
+    return (relations.flattened(frame, source) for frame in read_json(source))
+
+
+def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """One array, with a row on each line."""
+    before = b"[\n"
+    for frame in frames:
+        if frame.height:
+            file.write(before + _json_lines(frame)[:-1].replace(b"\n", b",\n"))
+            before = b",\n"
+    file.write(b"[]\n" if before == b"[\n" else b"\n]\n")
+
+
+def write_json_lines(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    file.writelines(map(_json_lines, frames))
+
+
+def _json_lines(frame: pl.DataFrame) -> bytes:
+    with_text(frame, lambda kind: kind != pl.Binary).write_ndjson(lines := io.BytesIO())
+    return lines.getvalue()

@@ -1,6 +1,11 @@
 """Parquet, some rows at a time."""
 
-from collections.abc import Iterator
+import queue
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from typing import BinaryIO
 
 import polars as pl
 
@@ -9,6 +14,7 @@ from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line
 
 _PARQUET_ROWS = 20_000
+_GROUP_ROWS = 50_000
 
 
 def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
@@ -33,3 +39,38 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
         raise TamisError(
             f"{source.name} cannot be read as Parquet ({first_line(error)}). Export it again."
         ) from None
+
+
+def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Polars cannot append to a Parquet file, but it can drain a queue into one."""
+    waiting: queue.Queue[pl.DataFrame | None] = queue.Queue(2)
+    first, rest = next(frames := iter(frames)), frames
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := waiting.get()) is not None:
+            yield frame
+
+    def hand_over(frame: pl.DataFrame | None) -> None:
+        while not writing.done():
+            with suppress(queue.Full):
+                return waiting.put(frame, timeout=0.1)
+        return writing.result()
+
+    def drain() -> None:
+        table = pl.io.plugins.register_io_source(source, schema=first.schema)
+        try:
+            table.sink_parquet(
+                file, compression_level=1, statistics=False, row_group_size=_GROUP_ROWS
+            )
+        except pl.exceptions.ComputeError as error:
+            # That is how Polars passes on a full disk.
+            raise OSError(first_line(error)) from None
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(drain)
+        try:
+            for frame in chain([first], rest):
+                hand_over(frame)
+        finally:
+            hand_over(None)
+        writing.result()

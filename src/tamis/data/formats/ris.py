@@ -15,6 +15,7 @@ from tamis.data import asreview
 from tamis.data.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
 from tamis.data.cells import value_as_text
 from tamis.data.exports import export_prefix
+from tamis.data.formats.sample import Sample
 from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.data.source import Source
 from tamis.errors import TamisError
@@ -36,9 +37,9 @@ _ASREVIEW_NOTE = re.compile(r"(asreview_\S+): (.*)", re.DOTALL)
 _LOOSE_TAG = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
 
 
-def is_ris(head: list[str]) -> bool:
-    tags = [found[1] for line in head if (found := _LOOSE_TAG.match(line.rstrip()))]
-    return tags[:1] == ["TY"] and len(set(tags)) > 2
+def is_ris(sample: Sample) -> bool:
+    tags = [found[1] for line in sample.filled_lines if (found := _LOOSE_TAG.match(line))]
+    return tags[:1] == ["TY"] and len(set(tags)) > 2 and sample.source.suffix != ".csv"
 
 
 def read_ris(source: Source) -> Iterator[pl.DataFrame]:

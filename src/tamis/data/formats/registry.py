@@ -1,0 +1,110 @@
+"""Every file format, declared once. Reading, writing, shards and help texts derive from this.
+
+Functions are named as `module:function`, so that a format is imported only when it is needed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, cast
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...] = ()
+    read: str | None = None
+    """Takes a `Source`, and yields at least one frame."""
+    recognise: str | None = None
+    """Takes a `Sample`, and says whether the content is in this format, whatever its name."""
+    magic: tuple[bytes, ...] = ()
+    """The first bytes of a binary format."""
+    options: tuple[str, ...] = ("encoding",)
+    """The `ReadOptions` that users give and that the reader has a use for."""
+    write: str | None = None
+    """Takes frames and a binary file, and as keywords its `write_options`."""
+    write_options: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    """The suffixes of outputs that get this format."""
+    lists: bool = True
+    """Whether a cell can hold a list."""
+    document: str | None = None
+    """Takes the `Source` of one file in a folder, and returns its text."""
+
+
+def function(name: str | None) -> Callable[..., Any]:
+    module, _, attribute = cast(str, name).partition(":")
+    found = getattr(import_module(f"tamis.data.formats.{module}"), attribute)
+    return cast(Callable[..., Any], found)
+
+
+_DELIMITED: dict[str, Any] = {
+    "read": "delimited:read_delimited",
+    "options": ("encoding", "separator", "header_row"),
+    "write_options": ("raw",),
+    "lists": False,
+}
+LINES = Format("one text a line", read="lines:read_lines")
+FOLDER = Format("a folder of documents", read="folder:read_folder")
+
+# A file has the first format that its content shows, or else the one that its suffix names.
+FORMATS = (
+    Format(
+        "Excel",
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+        "excel:read_excel",
+        magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+        options=("sheet", "header_row"),
+        write="workbook:write_workbook",
+        write_options=("styles",),
+        written=(".xlsx",),
+        lists=False,
+    ),
+    Format(
+        "Parquet",
+        (".parquet", ".pq"),
+        "parquet:read_parquet",
+        magic=(b"PAR1\x15", b"PAR1\x00"),
+        options=(),
+        write="parquet:write_parquet",
+        written=(".parquet",),
+    ),
+    Format(
+        "JSON",
+        (".json",),
+        "json_rows:read_json_table",
+        "sample:is_json",
+        write="json_rows:write_json",
+        written=(".json",),
+    ),
+    Format(
+        "JSON Lines",
+        (".jsonl", ".ndjson"),
+        "json_rows:read_json_table",
+        write="json_rows:write_json_lines",
+        written=(".jsonl", ".ndjson"),
+    ),
+    Format(
+        "RIS", (".ris",), "ris:read_ris", "ris:is_ris", write="ris:write_ris", written=(".ris",)
+    ),
+    Format("fastText", (), "lines:read_fasttext", "lines:is_fasttext"),
+    Format(
+        "CSV",
+        (".csv", ".psv"),
+        recognise="delimited:is_delimited",
+        write="delimited:write_delimited",
+        written=(".csv",),
+        **_DELIMITED,
+    ),
+    Format(
+        "TSV", (".tsv", ".tab"), write="delimited:write_tsv", written=(".tsv", ".txt"), **_DELIMITED
+    ),
+    Format("HTML", (".html", ".htm", ".xhtml"), document="folder:page_text"),
+)
+
+BY_SUFFIX = {suffix: one for one in FORMATS for suffix in one.suffixes}
+BY_WRITTEN_SUFFIX = {suffix: one for one in FORMATS for suffix in one.written}
+TABLE_SUFFIXES = tuple(name for name, one in BY_SUFFIX.items() if one.read and not one.document)
+"""A folder that holds only such files is one table in shards."""
+READABLE = ", ".join(dict.fromkeys(one.name for one in FORMATS if one.read)) + f" or {LINES.name}"
+"""For help texts and messages."""
