@@ -24,8 +24,8 @@ def test_the_one_plausible_column_is_picked():
     assert choose_label(FRAME, "f", ["message"]) == "team"
 
 
-def test_usual_names_win_in_any_case():
-    frame = FRAME.with_columns(TITLE="customer", Body="id", Label="source")
+def test_usual_names_count_in_any_case():
+    frame = FRAME.rename({"customer": "TITLE", "message": "Body", "source": "Label"})
     assert choose_text(frame, "f", []) == ["TITLE", "Body"]
     assert choose_label(frame, "f", ["TITLE", "Body"]) == "Label"
 

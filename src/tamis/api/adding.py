@@ -1,7 +1,6 @@
 """`tamis.add`: make a project, or add documents, labels and settings to one."""
 
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -18,9 +17,10 @@ from tamis.data.cells import as_text, blank_rows
 from tamis.data.exports import export_prefix
 from tamis.data.files import AnyPath
 from tamis.data.formats import ris
+from tamis.data.name_hints import reference_columns
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
-from tamis.data.roles import choose_label
+from tamis.data.roles import label_candidates
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
@@ -186,11 +186,8 @@ def _add_pile(
     for name in (label, *(one for one in used if plain(one) == LABEL_NAME)):
         require_apart(name, used)
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
-    if label is None and labels:
-        with suppress(TamisError):
-            if frame[likely := choose_label(frame, source.name, used)].n_unique() > 1:
-                advice = f"If {quoted([likely])} has some, give --label."
-                source.notes.append(f"Imported no labels. {advice}")
+    if label is None and labels and (likely := label_candidates(frame, used)[:1]):
+        source.notes.append(f"Imported no labels. If {quoted(likely)} has some, give --label.")
     if not (label and labels):
         refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
     found = read_labels(project, table, reading, label) if label and labels else FileLabels()
@@ -217,8 +214,10 @@ def _matched(
     texts = [name for name in fields if fields[name] == "text"]
     if table.source.bare:
         return {name: ["text"] if name == texts[-1] else [] for name in fields}
-    if len(texts) == 1 and reading.text is None and table.source.texts:
-        reading = replace(reading, text=table.source.texts)
+    if len(texts) == 1 and reading.text is None:
+        columns = table.first.columns
+        references = () if look_up(columns, texts[0]) else reference_columns(columns).values()
+        reading = replace(reading, text=table.source.texts or tuple(references) or None)
     wanted = [Field(*pair) for pair in fields.items()]  # type: ignore[arg-type]
     return field_columns(wanted, label, table.first, table.source, reading, "project")
 

@@ -12,6 +12,7 @@ from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.reading import Reading
 from tamis.data.cells import as_fields, blank_rows
 from tamis.data.files import AnyPath
+from tamis.data.nested import without_paths
 from tamis.data.origin import Origin
 from tamis.data.reading import Table
 from tamis.data.writing import output_format, write_table
@@ -73,8 +74,9 @@ class Labeller:
         With `keep`, `kept` gains for each batch which of its rows were let through.
         """
         model, source = self.model, table.source
+        label = model.label_source_.column
         columns = field_columns(
-            model.fields_, model.label_source_.column, table.first, source, self.reading
+            model.fields_, label, table.first, source, self.reading, model=model.model_
         )
         size = model.decision_.rows_at_once
         batches = (
@@ -133,7 +135,7 @@ def _labelled(
     logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
     added, chosen, sure = labeller.answering.answer(logits, present, labeller.keep)
     answers = Targets(decision.classes, decision.form, chosen)
-    frame = with_added(frame, added, notes)
+    frame = with_added(without_paths(frame), added, notes)
     totals = answers.take(sure).totals().astype(int).tolist()
     rows = frame.height
     passed = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
+from tamis.data.nested import without_paths
 from tamis.data.origin import Origin
 from tamis.data.shards import shards_of
 from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
@@ -57,7 +58,7 @@ class Outputs:
         """Returns the name under which it was saved."""
         if self.table is None:
             return None
-        write_table([frame], self.table, raw=self.raw, origin=origin)
+        write_table([without_paths(frame)], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 
     def save_model(self, model: Classifier, *, bundle: bool = False) -> Path | None:

@@ -8,8 +8,10 @@ from typing import Any, TypeVar, cast
 import polars as pl
 
 from tamis.api.unused import refuse
+from tamis.data.ambiguity import first_of_name, note_namesakes, require_clear
 from tamis.data.cells import as_text
-from tamis.data.names import find_column
+from tamis.data.names import find_column, look_up
+from tamis.data.nested import with_paths
 from tamis.data.reading import Table, layout_options, open_table
 from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import ReadOptions, Source
@@ -77,7 +79,10 @@ class Reading:
                 return open_project_table(project, Ledger(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
-        return open_table(data, ReadOptions(*layout, tuple(expected), streamed))
+        table = open_table(data, ReadOptions(*layout, tuple(expected), streamed))
+        note_namesakes(table.first, table.source, expected)
+        rest = (with_paths(frame, expected) for frame in table.rest)
+        return Table(table.source, with_paths(table.first, expected), rest)
 
     def whole(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
         """All rows, of which there is at least one."""
@@ -87,10 +92,13 @@ class Reading:
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """The columns that options name for each role, as the table spells them."""
-        return {
-            role: list(dict.fromkeys(find_column(frame.columns, n, source.name) for n in names))
+        roles = {
+            role: list(dict.fromkeys(_column(frame, source, name) for name in names))
             for role, names in self._roles().items()
         }
+        for role, names in roles.items():
+            require_clear(source, role, names)
+        return roles
 
     def _roles(self) -> dict[str, list[str]]:
         return {role: listed(getattr(self, role)) for role in (*NAMED_KINDS, "label")}
@@ -101,6 +109,13 @@ class _Shared(Reading):
 
     def shared_by(self, *files: Any) -> Reading:
         return self
+
+
+def _column(frame: pl.DataFrame, source: Source, name: str) -> str:
+    firsts = {first_of_name(one): one for one in source.repeated}
+    if look_up(frame.columns, name) is None and (first := look_up(firsts, name)):
+        return firsts[first]
+    return find_column(frame.columns, name, source.name)
 
 
 def without_headers(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:
@@ -146,7 +161,10 @@ def settle_fields(
     if not roles["text"]:
         taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
         known = [name for name in source.texts if name not in taken]
+        # The error for a repeated header is plainer than that for a second text.
+        taken += [name for names in source.namesakes for name in names[1:]]
         roles["text"] = known or choose_text(frame, source.name, taken, optional=optional)
+        require_clear(source, "text", roles["text"])
     return roles
 
 

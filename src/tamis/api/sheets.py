@@ -1,7 +1,7 @@
 """A labelled table, read as a model expects it: a dev or test file."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,9 @@ from tamis.model.inputs import to_documents
 from tamis.model.targets import LabelSource
 from tamis.native.arrays import Bools, UInt64s
 
+if TYPE_CHECKING:
+    from tamis.model.training import Model
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -38,6 +41,7 @@ class Expected:
     fingerprints: UInt64s
     """Those of its training rows."""
     threads: int | None
+    model: "Model | None" = None
 
 
 @dataclass(frozen=True)
@@ -54,14 +58,16 @@ class Sheet:
 
 def expected_by(model: Classifier) -> Expected:
     trained = model.model_.settings, model.label_source_, model.decision_, model.fingerprints_
-    return Expected(model.fields_, *trained, model.threads)
+    return Expected(model.fields_, *trained, model.threads, model.model_)
 
 
 def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     """The labelled rows of `data`, under a model's column names and class numbers."""
     trained = expected.labels
     whole, source = reading.whole(data, [*(one.column for one in expected.fields), trained.column])
-    columns = field_columns(expected.fields, trained.column, whole, source, reading)
+    columns = field_columns(
+        expected.fields, trained.column, whole, source, reading, model=expected.model
+    )
     used = [column for names in columns.values() for column in names]
     usual = trained.column and look_up(whole.columns, trained.column)
     (label,) = reading.named(whole, source)["label"] or [

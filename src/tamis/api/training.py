@@ -18,7 +18,7 @@ from tamis.api.streaming import Streamed, fits, train_streamed
 from tamis.api.trained import Training, Unshrunk
 from tamis.api.unused import among, refuse
 from tamis.data.files import AnyPath
-from tamis.data.roles import spaced
+from tamis.data.profiles import spaced
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out

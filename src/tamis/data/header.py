@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from tamis.data.cells import NUMBER
 from tamis.data.limits import check_columns
+from tamis.data.name_hints import hint_of
 from tamis.data.names import LABEL_NAME, TEXT_NAMES, plain, unnamed
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError, counted, quoted
@@ -19,6 +20,9 @@ SAMPLE_ROWS = 1_000
 _MOST_TITLE_ROWS = 30
 _LONGEST_NAME = 500
 _is_number = re.compile(NUMBER).match
+_SHORTEST_RANDOM_ID = 8
+_digits = re.compile(r"\d+")
+_is_address = re.compile(r"\w+://|[^@\s]*@\w").match
 _is_remark = re.compile(r"^#|:|\d{4}").search
 
 
@@ -65,6 +69,8 @@ def find_header(grid: Grid, options: ReadOptions) -> Header:
             break
         if _outranks(at(row), at(best), after_gap=row - 1 not in rows, unlike_data=form < 0):
             best = row
+    if not at(best).known and _could_be_data(best, rows):
+        return replace(at(best), doubtful=True)
     return at(best)
 
 
@@ -88,6 +94,8 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
         while name in taken:
             taken[typed] += 1
             name = f"{typed}_{taken[typed]}"
+        if name != typed:
+            source.repeated.setdefault(typed, []).append(name)
         taken[name] += 1
         names[place] = name
     if source.options.header_row is None:
@@ -144,8 +152,47 @@ def _likeness(row: int, rows: _Rows) -> tuple[int, int]:
             form += 1 if _is_number(cell) else -1
         elif cell.casefold() in column:
             value += 1
+        elif sum(_is_same_code(cell, other) for other in sample) > 0.8 * len(sample):
+            # This outweighs a first text that is short, or a first label that comes only once.
+            form += 2
         elif len(column) <= column.total() / 2:
             value -= 1
         elif len(cell.split()) <= 2 and wordy > 0.8 * len(sample):
             form -= 1
     return form, value
+
+
+def _is_same_code(cell: str, other: str) -> bool:
+    """Whether both are ids of one pattern, dates of one format, addresses or links."""
+    if " " not in cell and _is_address(cell) and _is_address(other):
+        return True
+    if not (_digits.search(cell) and _digits.search(other)) or cell.count(" ") > 3:
+        return False
+    random = len(cell) == len(other) >= _SHORTEST_RANDOM_ID and " " not in cell + other
+    return random or _digits.sub("0", cell.casefold()) == _digits.sub("0", other)
+
+
+def _could_be_data(row: int, rows: _Rows) -> bool:
+    """Whether a row has a sentence above sentences, and no cell that only a header would have."""
+    below = [cells for i, cells in rows.items() if i > row]
+    sentences = False
+    for place, cell in enumerate(rows[row]):
+        column = Counter(cells[place] for cells in below if place < len(cells) and cells[place])
+        if not cell or not column:
+            continue
+        coded = sum(map(_is_code, column)) > 0.9 * len(column)
+        # Where next to no value comes just once, a new one is no value.
+        closed = cell not in column and list(column.values()).count(1) < 0.02 * column.total()
+        if _is_sentence(cell) and not (closed or coded):
+            sentences |= sum(not _is_name(other) for other in column) > len(column) / 2
+        elif hint_of(cell) or closed or (coded and not _is_code(cell)):
+            return False
+    return sentences
+
+
+def _is_code(cell: str) -> bool:
+    return not _is_sentence(cell) and bool(_digits.search(cell) or _is_address(cell))
+
+
+def _is_sentence(cell: str) -> bool:
+    return cell.count(" ") > 2 or sum(letter >= "\u2e80" for letter in cell) > 6

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
+from tamis.data.ambiguity import require_clear
 from tamis.data.cells import as_lists, as_text, is_blank
 from tamis.data.hierarchy import cut_to_depth, no_levels
 from tamis.data.source import Source
@@ -32,6 +33,7 @@ def clean_labels(
         raise TamisError(
             'The label separator is empty. Give the character between labels, such as ";".'
         )
+    require_clear(source, "label", [column.name])
     column = column.rename("label")
     if column.dtype == pl.Array:
         column = column.arr.to_list()

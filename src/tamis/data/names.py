@@ -1,8 +1,9 @@
 """Column names: the ones that have a meaning, and finding the one that a user typed."""
 
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 
-from tamis.errors import TamisError, quoted
+from tamis.errors import TamisError, quoted, shortened
 
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
 TITLE_NAMES = ("title", "subject", "headline")
@@ -38,6 +39,14 @@ def find_column(columns: Collection[str], name: str, source: str) -> str:
     return found
 
 
+def option(role: str, name: str) -> str:
+    """The option that gives a column or a sheet its role, as it can be typed in a shell."""
+    name = shortened(name, 200)
+    if name.replace(".", "_").isidentifier():
+        return f"--{role} {name}"
+    return f"--{role} {shlex.quote(name)}" if set(name) & set('"$`\\!') else f'--{role} "{name}"'
+
+
 def free_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
     """What to put before the `wanted` names so that none is in use: nothing, or `new_`."""
     used, prefix = set(map(plain, taken)), ""
@@ -49,3 +58,7 @@ def free_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
 def unnamed(place: int) -> str:
     """The name of a column that has no header, counted from 0."""
     return f"column_{place + 1}"
+
+
+def is_unnamed(name: str) -> bool:
+    return name.startswith("column_") and name.removeprefix("column_").isdigit()

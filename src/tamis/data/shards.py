@@ -3,7 +3,8 @@
 import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.data.files import unpacked_name
 from tamis.data.formats.registry import TABLE_SUFFIXES
+from tamis.data.limits import LONGEST_LINE
+from tamis.data.name_hints import reference_columns
 from tamis.data.names import look_up
-from tamis.data.source import Source
+from tamis.data.source import Gap, Source
 from tamis.errors import TamisError, quoted
 
 
@@ -56,26 +59,127 @@ def shards_of(data: Any) -> Shards | None:
 def read_shards(
     shards: Shards, source: Source, open_one: Callable[[Path], Any]
 ) -> Iterator[pl.DataFrame]:
-    """All get the columns and types of the first that has rows. `open_one` gives a `Table`."""
+    """All get every column, with its first name and type. `open_one` gives a `Table`."""
     sizes = [max(path.stat().st_size, 1) if path.exists() else 1 for path in shards.paths]
-    like, done, total = None, 0, sum(sizes)
+    union, held, done, total = _Union(), {}, 0, sum(sizes)
+    for path in shards.paths:
+        if source.options.streamed and union.has_like(path):
+            continue
+        table = open_one(path)
+        union.add(path, table.first, table.source)
+        if not source.options.streamed:
+            held[path] = replace(table, rest=iter(list(table.rest)))
+    if not union.schema:
+        yield table.first
+        return
+    union.describe(source)
     rows = 0
     for path, size in zip(shards.paths, sizes, strict=True):
-        table = open_one(path)
-        source.spreadsheet |= table.source.spreadsheet
+        table = held.pop(path, None) or open_one(path)
         source.origin = source.origin.followed_by(table.source.origin, rows)
-        if like is None and table.first.height:
-            source.bare, source.texts = table.source.bare, table.source.texts
-            like = table.first.with_columns(pl.col(pl.Null).cast(pl.String))
-        for frame in table.batches() if like is not None and table.first.height else ():
-            assert like is not None
+        for frame in table.batches() if table.first.height else ():
             source.share_read = (done + size * table.source.share_read) / total
             rows += frame.height
-            yield _aligned(frame, like, str(path), source)
+            yield union.aligned(frame, path)
         source.notes += table.source.notes[: max(10 - len(source.notes), 0)]
         done += size
-    if like is None:
-        yield table.first
+
+
+class _Union:
+    """The columns of all shards that have rows."""
+
+    def __init__(self) -> None:
+        self.schema: dict[str, Any] = {}
+        self._sources: list[Source] = []
+        self._usual: set[str] = set()
+        self._layouts: dict[tuple[str, ...], Path] = {}
+        self._headers: set[object] = set()
+
+    def has_like(self, path: Path) -> bool:
+        """Whether the file starts as one that was added does, so that it need not be read twice."""
+        return _header_of(path) in self._headers
+
+    def add(self, path: Path, first: pl.DataFrame, source: Source) -> None:
+        if not first.height:
+            return
+        names = self._names(first.columns)
+        for own, name in names.items():
+            self.schema[name] = _wider(self.schema.get(name, pl.Null), first.schema[own])
+            if first[own].count() > first.height / 2:
+                self._usual.add(name)
+        self._sources.append(source)
+        self._layouts.setdefault(tuple(names.values()), path)
+        header = _header_of(path)
+        if header and all(name in str(header) for name in first.columns):
+            self._headers.add(header)
+
+    def describe(self, source: Source) -> None:
+        source.bare = all(one.bare for one in self._sources)
+        source.texts = self._sources[0].texts
+        source.spreadsheet = any(one.spreadsheet for one in self._sources)
+        for one in self._sources:
+            source.repeated |= one.repeated
+        # Some databases export no abstracts.
+        abstract = reference_columns(self.schema).get("abstract")
+        for names, path in self._layouts.items():
+            for column in self.schema:
+                if column in names or (column == abstract and reference_columns(names)):
+                    continue
+                beside = {name for layout in self._layouts if column in layout for name in layout}
+                others = [name for name in names if name not in beside]
+                source.gaps.append(Gap(str(path), column, others, column in self._usual))
+
+    def aligned(self, frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+        if list(frame.schema.items()) == list(self.schema.items()) and pl.Null not in frame.dtypes:
+            return frame
+        own = {name: column for column, name in self._names(frame.columns).items()}
+        if unknown := [name for name in own if name not in self.schema]:
+            raise TamisError(f"{path} has cells in {quoted(unknown)}. Give that column a header.")
+        columns = []
+        for name, kind in self.schema.items():
+            kind = pl.String if kind == pl.Null else kind
+            empty = pl.repeat(None, frame.height, eager=True)
+            columns.append(_as_kind(frame[own[name]] if name in own else empty, kind, path, name))
+        return pl.DataFrame(columns)
+
+    def _names(self, columns: Sequence[str]) -> dict[str, str]:
+        """The name in the union of each of a shard's columns."""
+        if list(columns) == list(self.schema):
+            return {name: name for name in columns}
+        ours, theirs = reference_columns(self.schema), reference_columns(columns)
+        same = {theirs[role]: ours[role] for role in ours.keys() & theirs.keys()}
+        names: dict[str, str] = {}
+        for column in columns:
+            name = same.get(column) or look_up(self.schema, column) or column
+            taken = name in columns or name in names.values()
+            names[column] = column if taken else name
+        return names
+
+
+def _header_of(path: Path) -> object:
+    """What fixes a file's columns, where that is quick to read. Else None."""
+    suffix = path.suffix.lower()
+    with suppress(OSError, pl.exceptions.PolarsError):
+        if suffix in (".csv", ".tsv") and path.is_file():
+            with path.open(errors="replace", encoding="utf-8") as file:
+                return file.readline(LONGEST_LINE)
+        if suffix == ".parquet" and path.is_file():
+            with path.open("rb") as content:
+                return str(pl.read_parquet_schema(content))
+    return None
+
+
+def _wider(kind: Any, other: Any) -> Any:
+    """The first type holds, but objects get the keys of both."""
+    if kind in (pl.Null, pl.List(pl.Null)) and other != pl.Null:
+        return other if kind == pl.Null or other == pl.List else pl.List(other)
+    if isinstance(kind, pl.List) and isinstance(other, pl.List):
+        return pl.List(_wider(kind.inner, other.inner))
+    if isinstance(kind, pl.Struct) and isinstance(other, pl.Struct):
+        ours, theirs = dict(kind), dict(other)
+        keys = ours | theirs
+        return pl.Struct({k: _wider(ours.get(k, pl.Null), theirs.get(k, pl.Null)) for k in keys})
+    return kind
 
 
 def _in_folder(folder: Path, name: str) -> Shards | None:
@@ -89,46 +193,23 @@ def _in_folder(folder: Path, name: str) -> Shards | None:
     return Shards(tuple(sorted(paths)), name) if paths else None
 
 
-def _aligned(frame: pl.DataFrame, like: pl.DataFrame, name: str, source: Source) -> pl.DataFrame:
-    if frame.schema == like.schema:
-        return frame
-    columns: list[pl.Series] = []
-    found = {wanted: look_up(frame.columns, wanted) for wanted in like.columns}
-    for wanted, kind in like.schema.items():
-        if (own := found[wanted]) is None:
-            # A key that few rows have may be missing from a whole shard.
-            if like[wanted].count() > like.height / 2:
-                raise TamisError(
-                    f"{name} has no column {quoted([wanted])}, as the other files do. Add it, or "
-                    "leave the file out."
-                )
-            columns.append(pl.repeat(None, frame.height, dtype=kind, eager=True).rename(wanted))
-        else:
-            columns.append(_as_kind(frame[own], kind, name).rename(wanted))
-    _note_others([one for one in frame.columns if one not in found.values()], source)
-    return pl.DataFrame(columns)
-
-
-def _as_kind(column: pl.Series, kind: Any, name: str) -> pl.Series:
+def _as_kind(column: pl.Series, kind: Any, path: Path, name: str) -> pl.Series:
     if kind == pl.String and column.dtype != pl.List:
-        return as_text(column)
+        return as_text(column).rename(name)
     try:
         if kind == pl.List and column.dtype not in (pl.List, pl.Null):
             column = pl.select(
                 pl.when(column.is_not_null()).then(pl.concat_list(column))
             ).to_series()
+        if kind == pl.Struct or kind == pl.List:
+            frames = [pl.DataFrame(schema={"cells": kind}), column.to_frame("cells")]
+            column = pl.concat(frames, how="vertical_relaxed").to_series()
         cast = column.cast(kind)
         if not (kind.is_integer() and column.dtype.is_float()) or cast.eq_missing(column).all():
-            return cast
+            return cast.rename(name)
     except pl.exceptions.PolarsError:
         pass
     raise TamisError(
-        f"The column {quoted([column.name])} of {name} holds {column.dtype}, and that of the first "
+        f"The column {quoted([name])} of {path} holds {column.dtype}, and that of an earlier "
         f"file {kind}. Give it one type in all files."
     )
-
-
-def _note_others(names: Sequence[str], source: Source) -> None:
-    note = f"Left out {quoted(names)}, which the first file does not have."
-    if names and note not in source.notes:
-        source.notes.append(note)

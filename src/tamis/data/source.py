@@ -77,6 +77,18 @@ class ProjectRoles:
     """The class of each row that has only a provisional label."""
 
 
+@dataclass(frozen=True)
+class Gap:
+    """A column that one shard lacks."""
+
+    shard: str
+    column: str
+    others: list[str]
+    """The shard's columns that no shard with this column has. One may be it, by another name."""
+    usual: bool
+    """Whether most rows of the other shards have it. A rare key may be missing from a shard."""
+
+
 @dataclass
 class Source:
     path: Path | None
@@ -93,6 +105,11 @@ class Source:
     """The text columns, where the format says which they are."""
     project: ProjectRoles | None = None
     origin: Origin = field(default_factory=Origin)
+    repeated: dict[str, list[str]] = field(default_factory=dict)
+    """For a header that comes several times, the names that its later columns got."""
+    namesakes: list[list[str]] = field(default_factory=list)
+    """Each set of columns that share a header, where it is not known which one is meant."""
+    gaps: list[Gap] = field(default_factory=list)
     shards: bool = False
     packed: bool = False
     spool: "Spool | None" = None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis.data.roles import spaced
+from tamis.data.profiles import spaced
 from tamis.errors import TamisError
 from tamis.evaluation.metrics import Predicted, pooled
 from tamis.evaluation.mistakes import Mistake, surest_mistakes, varied

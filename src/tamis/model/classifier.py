@@ -198,7 +198,7 @@ class Classifier:
 
     def documents(self, X: Any, fields: Sequence[Field]) -> Documents:
         """The columns of `X`, as the model reads them."""
-        documents = to_documents(X, fields)
+        documents = to_documents(X, fields, model=getattr(self, "model_", None))
         return counting.resolved(self, documents, fields) if self.resolve_pronouns else documents
 
     def recipe(self) -> Recipe:

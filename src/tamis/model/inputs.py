@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +24,8 @@ from tamis.model.targets import as_list
 if TYPE_CHECKING:
     import polars as pl
 
+    from tamis.model.training import Model
+
 _ONLY_COLUMN = "text"
 
 
@@ -34,7 +39,7 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
     if text is None:
         from tamis.data.roles import choose_text
 
-        texts = choose_text(_sample(data), "X", others, optional=bool(others))
+        texts = choose_text(_sample(_with_paths(data)), "X", others, optional=bool(others))
     fields = [Field(name, "text") for name in texts]
     fields += [Field(name, "category") for name in listed(category)]
     fields += [Field(name, "url") for name in listed(url)]
@@ -43,23 +48,35 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
     return list(dict.fromkeys(fields))
 
 
-def to_documents(data: Any, fields: Sequence[Field], *, by_name: bool = False) -> Documents:
-    """The column of `data` for each field. Unless `by_name`, a lone text may have a new name."""
+def to_documents(
+    data: Any, fields: Sequence[Field], *, by_name: bool = False, model: Model | None = None
+) -> Documents:
+    """The column of `data` for each field.
+
+    Unless `by_name`, a text may have a new name, if its words look like those of any `model`.
+    """
     data, wanted = _by_columns(data), list(dict.fromkeys(field.column for field in fields))
     if not _is_table(data):
         if len(wanted) > 1:
             raise TamisError(f"This model reads the columns {wanted}. Pass a data frame with them.")
         return {wanted[0]: _texts(data)}
+    if not _names(data).keys() >= set(wanted):
+        data = _with_paths(data, wanted)
     names = _names(data)
+    found: Mapping[str, str | None]
     if names.keys() >= set(wanted):
         found = {name: name for name in wanted}
     elif not by_name and any(field.kind == "text" for field in fields):
         from tamis.data.roles import match_fields
+        from tamis.model.resemblance import resembles
 
-        found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields})
+        like = None if model is None else partial(resembles, model)
+        found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields}, (), like)
     else:
         found = {name: find_column(list(names), name, "X") for name in wanted}
-    documents = {name: _texts(data[names[column]]) for name, column in found.items()}
+    read = {name: _texts(data[names[column]]) for name, column in found.items() if column}
+    rows = max(map(len, read.values()))
+    documents = {name: read[name] if name in read else [""] * rows for name in found}
     if len({len(texts) for texts in documents.values()}) > 1:
         raise TamisError("The columns of X differ in length. Give each one value for every row.")
     return documents
@@ -70,7 +87,8 @@ def warn_of_unread(data: Any, fields: Sequence[Field]) -> None:
     if not _is_table(data := _by_columns(data)):
         return
     names = list(_names(data))
-    read = {look_up(names, field.column) for field in fields}
+    paths = [path for field in fields for path in (field.column, field.column.split(".")[0])]
+    read = {look_up(names, path) for path in paths}
     if unread := [name for name in names if name not in read]:
         warnings.warn(
             f"Classifier does not use the {'columns' if unread[1:] else 'column'} {quoted(unread)} "
@@ -93,14 +111,44 @@ def _is_table(data: Any) -> bool:
 
 def _names(table: Any) -> dict[str, Any]:
     names = table if isinstance(table, Mapping) else getattr(table, "column_names", table.columns)
-    return {str(name): name for name in names}
+    found = {str(name): name for name in names}
+    if len(found) < len(names):
+        repeated = [name for name, count in Counter(map(str, names)).items() if count > 1]
+        raise TamisError(f"X has several columns called {quoted(repeated)}. Rename or drop some.")
+    return found
+
+
+def _with_paths(table: Any, asked: Sequence[str] = ()) -> Any:
+    """The table with a column, such as `comment.body`, for each value inside its dicts."""
+    import polars as pl
+
+    from tamis.data.nested import with_paths
+
+    if isinstance(table, pl.DataFrame):
+        return with_paths(table, asked)
+    columns = {name: table[key] for name, key in _names(table).items()}
+    nested = [name for name, cells in columns.items() if any(map(_has_keys, islice(cells, 100)))]
+    for name in nested:
+        cells = [cell if isinstance(cell, Mapping | list) else None for cell in columns.pop(name)]
+        try:
+            objects = pl.from_dicts([{name: cell} for cell in cells], infer_schema_length=None)
+        except (pl.exceptions.PolarsError, TypeError):
+            raise TamisError(
+                f"The dicts in {quoted([name])} form no table. Give each key one kind of value."
+            ) from None
+        columns |= with_paths(objects, asked).drop(name).to_dict()
+    return columns if nested else table
+
+
+def _has_keys(cell: Any) -> bool:
+    return isinstance(cell, Mapping) or (isinstance(cell, list) and is_dicts(cell))
 
 
 def _sample(table: Any) -> pl.DataFrame:
     """Rows from all over a table, as text, by which to judge its columns."""
     import polars as pl
 
-    from tamis.data.roles import spaced
+    from tamis.data.profiles import spaced
     from tamis.features.strings import to_series
 
     if isinstance(table, pl.DataFrame):

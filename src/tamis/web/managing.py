@@ -1,6 +1,7 @@
 """Routes that change a project as a whole: its classes, its settings, and files in and out."""
 
 import secrets
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,10 +17,13 @@ from tamis.api.exporting import export
 from tamis.api.imported_labels import label_column_of
 from tamis.api.reading import Reading, require_rows, settle_fields
 from tamis.api.training import train
+from tamis.data.ambiguity import first_of_name
 from tamis.data.asreview import ASREVIEW_COLUMNS
 from tamis.data.cells import as_text
-from tamis.data.names import look_up, plain
+from tamis.data.names import plain
+from tamis.data.roles import match_fields
 from tamis.errors import SeveralSheets, TamisError, shortened
+from tamis.model.options import listed
 from tamis.project import classes
 from tamis.project.setting_up import set_up
 from tamis.project.store import SUFFIX, is_project, project_for
@@ -143,8 +147,14 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         texts = []
     if room.is_open:
         with room.desk.reading() as ledger:
-            same = [look_up(frame.columns, name) for name in ledger.settings.columns("text")]
-        texts = list(filter(None, same)) if all(same) else texts
+            kinds = dict.fromkeys(ledger.settings.columns("text"), "text")
+        with suppress(TamisError):
+            same = match_fields(frame, source.name, kinds, listed(label))
+            texts = list(filter(None, same.values()))
+    # The page sends back the names that it shows, so these must tell repeated headers apart.
+    firsts = {name: first_of_name(name) for name in source.repeated}
+    frame = frame.rename(firsts)
+    texts, label = [firsts.get(name, name) for name in texts], firsts.get(label or "", label)
     shown, values = [], {}
     for name in frame.columns[:_COLUMNS_SHOWN]:
         cells = as_text(frame[name]).drop_nulls()

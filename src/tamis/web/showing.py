@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import HTTPException
 
 from tamis.data.cells import value_as_text
-from tamis.data.names import LABEL_NAME, TITLE_NAMES, plain
+from tamis.data.name_hints import hint_of
+from tamis.data.names import LABEL_NAME, plain
 from tamis.errors import shortened
 from tamis.project.desk import Desk
 from tamis.project.documents import read_document
@@ -89,7 +90,7 @@ def fields_of(desk: Desk, document: int) -> tuple[dict[str, str], dict[str, Any]
 
 def _text_fields(ledger: Ledger) -> list[str]:
     """A title comes first, wherever the file had it."""
-    return sorted(ledger.settings.columns("text"), key=lambda name: plain(name) not in TITLE_NAMES)
+    return sorted(ledger.settings.columns("text"), key=lambda name: hint_of(name) != "heading")
 
 
 def _tells_label(name: str) -> bool:

@@ -20,11 +20,13 @@ from tamis.data.cells import value_as_text
 from tamis.data.formats.cell_styles import SheetTable, sheet_origin
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import LARGEST_DOCUMENT, check_packing
+from tamis.data.name_hints import words_in
 from tamis.data.names import look_up, unnamed
 from tamis.data.source import Source
 from tamis.errors import SeveralSheets, TamisError, quoted
 
 _Cells = list[list[Any]]
+_COVER_NAMES = {"about", "cover", "info", "instructions", "intro", "notes", "read", "readme"}
 
 
 def read_excel(source: Source) -> Iterator[pl.DataFrame]:
@@ -92,13 +94,13 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> tuple[str, _Cells]:
     ]
     sheets = {name: grid for name in shown if (grid := cells(name))}
     if len(sheets) > 1:
-        # A cover or a note is a few lines in one column; a table has rows under a header.
-        tables = {name: grid for name, grid in sheets.items() if _is_table(grid, source)}
+        tables = {name: grid for name, grid in sheets.items() if not _is_cover(name, grid, source)}
         if len(tables) != 1:
             names = list(tables or sheets)
+            longest = max(names, key=lambda name: len(sheets[name]))
             raise SeveralSheets(
                 f"{source.name} has several sheets that could hold the data: "
-                f'{quoted(names)}. Choose one with --sheet "{names[0]}".',
+                f'{quoted(names)}. Choose one with --sheet "{longest}".',
                 names,
             )
         sheets = tables
@@ -106,10 +108,15 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> tuple[str, _Cells]:
     return next(iter(sheets.items()), ("", []))
 
 
-def _is_table(cells: _Cells, source: Source) -> bool:
+def _is_cover(name: str, cells: _Cells, source: Source) -> bool:
+    """A line or two, or a few more in one column if the sheet's name says that it is a cover."""
     header, head = _header(cells, source)
     rows = sum(any(row) for row in head[header.start :])
-    return rows > 10 or (rows > 0 and (header.known > 0 or sum(map(bool, header.cells)) > 1))
+    if not rows:
+        return True
+    if header.known or any(sum(map(bool, row)) > 1 for row in head):
+        return False
+    return sum(map(any, head)) <= (2 if _COVER_NAMES.isdisjoint(words_in(name)) else 11)
 
 
 def _header(cells: _Cells, source: Source) -> tuple[Header, list[list[str]]]:

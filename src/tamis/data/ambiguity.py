@@ -1,0 +1,57 @@
+"""Columns that cannot be relied on: those that share a header, or that a shard lacks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from tamis.data.cells import as_text, is_blank
+from tamis.data.names import look_up, option, plain
+from tamis.data.source import Source
+from tamis.errors import TamisError, quoted
+
+
+def note_namesakes(frame: pl.DataFrame, source: Source, asked: Collection[str]) -> None:
+    """Keep in `source` the columns that share a header, differ, and are not told apart."""
+    by_case = defaultdict[str, list[str]](list)
+    for name in frame.columns:
+        by_case[plain(name)].append(name)
+    groups = [names for names in by_case.values() if names[1:] and set(names).isdisjoint(asked)]
+    for first, later in source.repeated.items():
+        if not any(look_up([first_of_name(first), *later], name) for name in asked):
+            groups.append([name for name in (first, *later) if name in frame.columns])
+    source.namesakes = [names for names in groups if _differ(frame, names)]
+
+
+def first_of_name(name: str) -> str:
+    """What to call the first of the columns that have one header, beside `NAME_2`."""
+    return f"{name}_1"
+
+
+def require_clear(source: Source, role: str, names: Sequence[str]) -> None:
+    """Stop if the columns `names`, which are about to have `role`, may be the wrong ones."""
+    for group in source.namesakes:
+        if not set(group).isdisjoint(names):
+            shown = [first_of_name(one) if one in source.repeated else one for one in group]
+            choices = " or ".join(option(role, name) for name in shown[:4])
+            raise TamisError(
+                f"{source.name} has {len(group)} columns called {quoted(group[:1])}. "
+                f"Choose with {choices}."
+            )
+    for gap in source.gaps:
+        if gap.column not in names or (len(names) > 1 and not set(gap.others).isdisjoint(names)):
+            continue
+        lacks = f"{gap.shard} has no column {quoted([gap.column])}, as other files do"
+        if gap.others:
+            raise TamisError(
+                f"{lacks}, but has {quoted(gap.others)}. Give the column one name in all files, "
+                "or leave the file out."
+            )
+        if gap.usual:
+            raise TamisError(f"{lacks}. Add it, or leave the file out.")
+
+
+def _differ(frame: pl.DataFrame, names: Sequence[str]) -> bool:
+    """A join repeats whole columns, and then the first is as good as any."""
+    later = (frame[name] for name in names[1:] if not is_blank(frame[name]).all())
+    return any(not as_text(column).equals(as_text(frame[names[0]])) for column in later)
