@@ -91,11 +91,14 @@ def with_arrow():
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("kind", ["table", "batch", "reader", "dataset", "selected", "streamed"])
+DATASETS = ["dataset", "selected", "streamed"]
+
+
+@pytest.mark.parametrize("kind", ["table", "batch", "reader", *DATASETS])
 def test_arrow_tables_and_datasets_are_tables(with_arrow, kind):
     assert with_arrow[kind]["texts"] == ["lost card", "new loan"]
     assert with_arrow[kind]["fitted"] == ["card", "loan"]
-    assert with_arrow[kind]["trained"] == [0, 1]
+    assert with_arrow[kind]["trained"] == (["card", "loan"] if kind in DATASETS else [0, 1])
 
 
 def test_a_dataset_of_several_splits_is_refused(with_arrow):

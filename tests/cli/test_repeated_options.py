@@ -19,7 +19,7 @@ def test_no_option_of_any_command_keeps_only_its_last_value():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("train d.csv --label a --label b", '--label: it takes one value, but got "a" and "b"'),
+        ("train d.csv --sheet a --sheet b", '--sheet: it takes one value, but got "a" and "b"'),
         ("train d.csv -o a.tamis --output=b.tamis", "it takes one value"),
         ("train d.csv --shuffle --no-shuffle", "only one of the two"),
         ("train d.csv --feature n=a --feature n=b", '"n" takes one value'),

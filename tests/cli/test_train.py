@@ -112,7 +112,7 @@ def test_multi_label_from_a_separator_or_a_list_column(command):
     assert listed["micro_f1"] == split["micro_f1"] > 0.95
     assert listed["trained_rows"] == split["trained_rows"] == 200
     assert command("evaluate", "m.tamis", "d.csv", "--json").json["micro_f1"] == 1
-    assert "--label-separator" in command("train", "d.csv").err
+    assert command("train", "d.csv", "--json").json["micro_f1"] == split["micro_f1"]
 
 
 def test_row_and_class_weights(command):

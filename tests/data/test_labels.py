@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tamis.data.folds import deal, group_duplicates
 from tamis.data.labels import clean_labels
 from tamis.data.source import ReadOptions, Source
+from tamis.errors import TamisError
 
 
 def clean(labels, separator=None, spreadsheet=True):
@@ -20,8 +21,113 @@ def test_case_and_outer_spaces_merge_to_the_commonest_spelling():
     assert '"Spam" as "spam"' in notes[0]
 
 
-def test_typed_files_keep_case_apart():
-    assert clean(["US", "us"], spreadsheet=False) == (["US", "us"], [])
+@pytest.mark.parametrize("spreadsheet", [True, False])
+def test_case_and_wrapping_punctuation_merge_in_every_format(spreadsheet):
+    typed = ["Sports.", "Sports.", "**sports**", '"Sports"', "`SPORTS`", "[sports]", "sports"]
+    assert clean(typed, spreadsheet=spreadsheet)[0] == ["sports"] * 7
+    assert clean([["Tax."], ["tax", "TAX!"]], spreadsheet=spreadsheet)[0] == [["tax"], ["tax"]]
+
+
+def test_marks_that_belong_to_a_name_keep_classes_apart():
+    names = ["C", "C#", "C++", "A", "A*", "A+", "A-", ".NET", "NET", "!", ".", "+", "yes", "yes?"]
+    assert clean(names) == (names, [])
+
+
+def test_a_whole_number_is_one_class_with_or_without_decimals():
+    assert clean(["1.0", "1.0", "1", "2,0", "2", "-1.00", "-1"])[0] == [*"11122", "-1", "-1"]
+    codes = ["0111", "111", "1.1", "1.10", "10", "10.000"]
+    assert clean(codes)[0] == codes
+
+
+@pytest.mark.parametrize(
+    "error",
+    "#N/A #DIV/0! #NAME? #REF! #NV #WERT! #¡VALOR! #¿NOMBRE? #N/D #Н/Д #ЗНАЧ! #YOK Err:502".split(),  # noqa: SIM905
+)
+def test_a_spreadsheet_error_is_no_label(error):
+    labels, notes = clean(["#bug", error, "#AI", "#1"])
+    assert labels == ["#bug", None, "#AI", "#1"]
+    assert error in notes[0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{}; {}", "{}|{}", "{}#{}", "{}, {}", "{}\n{}", "{};#{}", "{};{};", "[{}, {}]", "{{{},{}}}"],
+)
+def test_cells_are_lists_where_their_parts_also_occur_alone(form):
+    cells = ["tax", "law", "art", form.format("tax", "Law"), form.format("art", "new"), "law", None]
+    lists = [["tax"], ["law"], ["art"], ["tax", "law"], ["art", "new"], ["law"], None]
+    assert clean(cells)[0] == lists
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["C#", "F#", "C", "Java"],
+        ["C#", ".NET", "C#.NET"],
+        ["Food, drink", "Travel", "Health, beauty"],
+        ["Food, drink", "Food", "Travel"],
+        ["Yes", "Yes, definitely", "Yes, somewhat", "No", "No, never"],
+        ["Billing", "Billing|Refund", "Billing|Invoice", "Card|Lost", "Card|New"],
+        ["Hardware", "Software", "Hardware/Software", "Sci/Tech"],
+        ["positive", "negative", "very positive", "very negative"],
+        ["Issue #1", "Issue #2", "Other"],
+        ["[0, 10)", "[10, 20)", "(none)"],
+    ],
+)
+def test_a_name_that_merely_holds_a_mark_is_one_class(names):
+    assert clean(names * 3)[0] == names * 3
+
+
+def test_names_with_the_separator_in_them_stay_whole_in_a_list():
+    cells = ["Food, drink", "Travel", "Art", "Food, drink, Travel", "Art, Travel"]
+    assert clean(cells)[0][0::3] == [["Food, drink"], ["Food, drink", "Travel"]]
+    assert clean(["C#", "Go", "C##Go", "Go#C#"])[0] == [["C#"], ["Go"], ["C#", "Go"], ["Go", "C#"]]
+    assert clean(["C#", "F#", "Go", "C#; F#"])[0][3] == ["C#", "F#"]
+
+
+def test_separators_may_be_mixed():
+    assert clean(["a", "b", "c", "a; b", "b;c", "a, c"])[0][3:] == [[*"ab"], [*"bc"], [*"ac"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark"),
+    [
+        (["a|b", "b|c", "c|a"], "|"),
+        (["a", "a; b", "c; d"], ";"),
+        (["a", "b", "c", "a/b", "b/c", "a/c"], "/"),
+        (["a", "b", "c", "a b", "b c", "a c"], " "),
+        (["1", "2", "5", "1,5", "2,5"], ","),
+    ],
+)
+def test_cells_that_may_be_lists_are_asked_about(cells, mark):
+    with pytest.raises(TamisError) as caught:
+        clean(cells)
+    assert f'--label-separator "{mark}" for several, or --label-separator none' in str(caught.value)
+    assert clean(cells, "none")[0] == cells
+    assert clean(cells, mark)[0] == [cell.replace("; ", ";").split(mark) for cell in cells]
+
+
+_NAMES = st.lists(st.text("abcdé _", min_size=1, max_size=6), min_size=2, max_size=5).map(
+    lambda names: [f"{name.strip()}{number}" for number, name in enumerate(names)]
+)
+
+
+@given(_NAMES, st.sampled_from(["; ", "|", "#", ", "]), st.data())
+def test_joined_labels_are_read_back(names, joiner, data):
+    several = st.lists(st.sampled_from(names), min_size=2, unique=True)
+    rows = [[name] for name in names] + data.draw(st.lists(several, min_size=1, max_size=8))
+    if not all(map(str.isdigit, names)):
+        assert clean([joiner.join(row) for row in rows])[0] == rows
+
+
+@given(st.lists(st.text("a1;,|#[]{}()'\"*. \n\\", max_size=8), min_size=1, max_size=8))
+def test_any_cells_are_read_or_asked_about(cells):
+    try:
+        labels, _ = clean(cells)
+    except TamisError as error:
+        assert "--label-separator" in str(error)
+    else:
+        assert [one is None for one in labels] == [not cell.strip() for cell in cells]
 
 
 def test_only_blanks_are_missing():
@@ -45,7 +151,19 @@ def test_a_separator_splits_labels():
     assert labels == [["a", "b"], ["a"], None, [], [], ["b"], ["a"]]
 
 
-@pytest.mark.parametrize("cell", ['["a", "b c"]', "['a', 'b c']", "['a' 'b c']"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '["a", "b c"]',
+        "['a', 'b c']",
+        "['a' 'b c']",
+        "('a', 'b c')",
+        "{'a', 'b c'}",
+        'c("a", "b c")',
+        "[a, b c]",
+        '{"choices": ["a", "b c"]}',
+    ],
+)
 def test_lists_written_as_text(cell):
     assert clean([cell, "[]", None])[0] == [["a", "b c"], [], None]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tamis.api.columns import FieldColumns, field_columns
-from tamis.api.imported_labels import label_column_of, read_labels
+from tamis.api.imported_labels import label_columns_of, read_labels
+from tamis.api.label_columns import label_source, likely_indicators, option_for
 from tamis.api.labelled import require_apart
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
@@ -15,6 +16,7 @@ from tamis.api.returned_exports import as_exported
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_text, blank_rows
 from tamis.data.exports import export_prefix
+from tamis.data.extra_rows import records
 from tamis.data.files import AnyPath
 from tamis.data.formats import ris
 from tamis.data.name_hints import reference_columns
@@ -157,6 +159,7 @@ def _every_row(path: AnyPath) -> Table:
 def _whole(table: Table) -> Table:
     """Without the rows that are empty or repeat the header."""
     whole, source = table.whole(), table.source
+    whole = records(whole, source.subheaders)
     whole = whole.filter(~blank_rows(whole) & without_headers(whole, source, whole.columns))
     if source.spreadsheet and whole.width > 1:
         # A table that was pasted from a chat ends with the close of its code block.
@@ -171,28 +174,32 @@ def _add_pile(
     references = table.source.texts == ris.TEXT_COLUMNS
     table, reading = as_exported(project, table, reading)
     frame, source = table.first, table.source
-    label = next(iter(reading.named(frame, source)["label"]), None) or label_column_of(frame)
+    labelled = reading.named(frame, source)["label"] or label_columns_of(frame, source)
+    origin = label_source(frame, source, reading, labelled) if labelled else None
+    label = origin.column if origin else None
     if fields := project.settings().fields:
         optional = project.settings().goal == "follow"
         wanted = _present(fields, table, reading) if optional else fields
         columns = _matched(wanted, table, reading, label)
         columns = {name: columns.get(name, []) for name in fields}
     else:
-        roles = settle_fields(frame, source, reading, [label] if label else [])
+        roles = settle_fields(frame, source, reading, labelled)
         fields = {name: kind for kind in NAMED_KINDS for name in roles[kind]}
         columns = {name: [name] for name in fields}
         project.change(fields=fields)
     used = [name for names in columns.values() for name in names]
-    for name in (label, *(one for one in used if plain(one) == LABEL_NAME)):
+    for name in (*labelled, *(one for one in used if plain(one) == LABEL_NAME)):
         require_apart(name, used)
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
-    if label is None and labels and (likely := label_candidates(frame, used)[:1]):
+    if label is None and labels and (run := likely_indicators(frame, source, used)):
+        source.notes.append(f"Imported no labels. For a column per class, give {option_for(run)}.")
+    elif label is None and labels and (likely := label_candidates(frame, used)[:1]):
         source.notes.append(f"Imported no labels. If {quoted(likely)} has some, give --label.")
     if not (label and labels):
         refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
-    found = read_labels(project, table, reading, label) if label and labels else FileLabels()
+    found = read_labels(project, table, origin) if origin and labels else FileLabels()
     returning = references or export_prefix(frame.columns) is not None
-    new = NewTable(frame, columns, label, returning)
+    new = NewTable(frame, columns, label, returning, tuple(labelled) if labelled[1:] else ())
     return add_rows(project, name, new, replace(found, resumed=resumed))
 
 

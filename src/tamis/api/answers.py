@@ -1,13 +1,15 @@
 """The columns that `predict` adds to a batch of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_lists
 from tamis.data.names import free_prefix
 from tamis.errors import quoted
 from tamis.model.decision import Decision, likeliest
+from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Array, Bools, Float32s
 
 
@@ -17,8 +19,10 @@ class Answering:
     top: int = 0
     every_class: bool = False
     min_confidence: float = 0.0
-    joiner: str | None = None
-    """What to put between several labels, where the output has no lists."""
+    style: LabelSource = field(default_factory=LabelSource)
+    """How the training file wrote several labels."""
+    has_lists: bool = True
+    """Whether the output can hold lists."""
 
     def answer(
         self, logits: Float32s, present: Bools, about: tuple[int, ...] | None = None
@@ -34,8 +38,10 @@ class Answering:
         if about and decision.multi_label:
             judged = shares[:, list(about)].max(axis=1)
         sure = present & (judged >= self.min_confidence)
-        prediction = as_labels(decision.classes, chosen, self.joiner)
+        prediction = as_labels(decision.classes, chosen, None if self.has_lists else self.style)
         added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
+        if self.style.indicators:
+            added |= {name: _kept(one, sure) for name, one in self._indicators(chosen).items()}
         if decision.positive is not None:
             added["probability"] = pl.Series(shares[:, decision.positive])
         if self.top:
@@ -47,15 +53,25 @@ class Answering:
             added[f"probability_{label}"] = pl.Series(shares[:, number])
         return {name: _kept(column, present) for name, column in added.items()}, chosen, sure
 
+    def _indicators(self, chosen: Array) -> dict[str, pl.Series]:
+        """A column for each class, with the training file's marks for yes and no."""
+        classes, marks = self.decision.classes, pl.Series(self.style.marks or [1, 0])
+        has = Targets(classes, self.decision.form, chosen).has(np.arange(classes.size))
+        places = (~has).astype(np.uint8)
+        return {f"prediction_{c}": marks.gather(places[:, at]) for at, c in enumerate(classes)}
 
-def as_labels(classes: Array, chosen: Array, joiner: str | None) -> pl.Series:
-    """Class numbers as labels, or a table of booleans as lists of labels, which `joiner` joins."""
+
+def as_labels(classes: Array, chosen: Array, style: LabelSource | None) -> pl.Series:
+    """Class numbers as labels, or a table of booleans as lists, which `style` may join."""
     labels = pl.Series(classes.tolist(), strict=False)
     if chosen.ndim == 1:
         return labels.gather(chosen)
     rows, numbers = chosen.nonzero()
     lists = as_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
-    return lists.cast(pl.List(pl.String)).list.join(joiner) if joiner else lists
+    if style is None or style.separator is None:
+        return lists
+    text = lists.cast(pl.List(pl.String)).list.join(style.joiner or style.separator)
+    return style.brackets[0] + text + style.brackets[1] if style.brackets else text
 
 
 def with_added(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:

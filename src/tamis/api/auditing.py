@@ -25,12 +25,14 @@ from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
 from tamis.model.fitting import fit_counted
+from tamis.model.targets import LabelSource
 from tamis.model.tasks import MOST_FOLDS
 from tamis.native.arrays import Array
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
 from tamis.report.tabular import TabularResult
 
+_IN_PROSE = LabelSource(separator=", ")
 _ROWS_SHOWN, _ROWS_REPORTED, _CHANGES_DRAWN = 10, 100, 15
 
 
@@ -133,13 +135,13 @@ def audit(
     predicted, wary = _judged(dataset, sheet, partial(progress, task))
     doubts, rows = find_doubts(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
-    joiner = None if outputs.has_lists else dataset.expected.labels.separator
-    table, origin = _ranked(sheet, doubts, joiner, notes)
+    style = None if outputs.has_lists else dataset.expected.labels
+    table, origin = _ranked(sheet, doubts, style, notes)
 
     flagged = doubts.flagged.nonzero()[0]
     flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
     given, suggested = (
-        as_text(as_labels(rows.targets.classes, codes[flagged], ", ")).replace("", "no class")
+        as_text(as_labels(rows.targets.classes, codes[flagged], _IN_PROSE)).replace("", "no class")
         for codes in (rows.targets.codes, doubts.suggested)
     )
     changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
@@ -208,7 +210,7 @@ def _judged(
 
 
 def _ranked(
-    sheet: Sheet, doubts: Doubts, joiner: str | None, notes: list[str]
+    sheet: Sheet, doubts: Doubts, style: LabelSource | None, notes: list[str]
 ) -> tuple[pl.DataFrame, Origin]:
     """Rows with no label come last, with no score."""
     rows, height = sheet.rows, sheet.table.height
@@ -217,7 +219,7 @@ def _ranked(
     firsts = np.unique(rows.duplicates, return_index=True)[1][rows.duplicates]
     judged = pl.DataFrame(
         {
-            "suggested": as_labels(rows.targets.classes, doubts.suggested, joiner),
+            "suggested": as_labels(rows.targets.classes, doubts.suggested, style),
             "score": doubts.scores,
             "flagged": doubts.flagged,
             "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~doubts.conflicting), None),

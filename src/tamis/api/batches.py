@@ -11,6 +11,7 @@ from tamis.api.answers import Answering, with_added
 from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.reading import Reading
 from tamis.data.cells import as_fields, blank_rows
+from tamis.data.extra_rows import Subheader, record_rows
 from tamis.data.files import AnyPath
 from tamis.data.nested import without_paths
 from tamis.data.origin import Origin
@@ -89,7 +90,7 @@ class Labeller:
         whole = (source.path is None and not source.shards) or (
             source.share_read >= 1 and table.first.height <= size
         )
-        single = self.on(1), columns, source.spreadsheet
+        single = self.on(1), columns, source.spreadsheet, source.subheaders
         if (remote := cluster.get()) is not None:
             results = remote.in_order(_labelled, single, batches)
         elif whole or self.works_alone:
@@ -125,13 +126,13 @@ class Labeller:
 
 
 def _labelled(
-    shared: tuple[Labeller, FieldColumns, bool], frame: pl.DataFrame
+    shared: tuple[Labeller, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
 ) -> tuple[pl.DataFrame, Counts, Bools | None]:
-    labeller, columns, spreadsheet = shared
-    present, notes = np.ones(frame.height, bool), list[str]()
+    labeller, columns, spreadsheet, subheaders = shared
+    present, notes = record_rows(frame, subheaders).to_numpy(), list[str]()
     if spreadsheet and frame.width > 1:
         # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
-        present = ~blank_rows(frame).to_numpy()
+        present = present & ~blank_rows(frame).to_numpy()
     logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
     added, chosen, sure = labeller.answering.answer(logits, present, labeller.keep)
     answers = Targets(decision.classes, decision.form, chosen)

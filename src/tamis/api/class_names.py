@@ -7,8 +7,9 @@ import numpy as np
 from tamis.api.progress import Progress
 from tamis.api.reading import Reading, settle_fields, take_options
 from tamis.data.cells import blank_rows, is_blank
-from tamis.data.labels import spelling_key
+from tamis.data.extra_rows import records
 from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.spellings import spelling_key
 from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.counting import MOST_UNLABELLED_ROWS
@@ -34,6 +35,7 @@ def train_on_names(
     decision = _decision(model, names)
     progress("Reading", None)
     whole, source = reading.whole(data)
+    whole = records(whole, source.subheaders)
     roles = settle_fields(whole, source, reading, [])
     for label in roles.pop("label") or filter(None, [look_up(whole.columns, LABEL_NAME)]):
         if not is_blank(whole[label]).all():

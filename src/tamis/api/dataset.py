@@ -16,12 +16,14 @@ from tamis.api.grouping import (
     with_near_duplicates,
     without_copies,
 )
+from tamis.api.label_columns import settle_labels
 from tamis.api.labelled import labelled_rows, note_left_out, with_sample
 from tamis.api.progress import Progress
-from tamis.api.reading import Reading, settle_roles, take_options
+from tamis.api.reading import Reading, take_options
 from tamis.api.sheets import Expected, Sheet, open_for
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_fields, as_text
+from tamis.data.extra_rows import record_rows, records
 from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.source import Source
@@ -35,7 +37,7 @@ from tamis.model.counting import require_use_for_unlabelled
 from tamis.model.fitting import plan_decision
 from tamis.model.inputs import choose_fields
 from tamis.model.options import one_of, parsed
-from tamis.model.targets import LabelSource, Targets, encode, row_weights
+from tamis.model.targets import Targets, encode, row_weights
 from tamis.native.arrays import Array, Int64s
 
 _TITLES = {"text": "Text", "category": "Category", "url": "URL"}
@@ -109,17 +111,17 @@ def open_dataset(
     whole, source = reading.whole(data, asked)
     weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
     reserved = [name for name in (weight, group, time, *copy_columns(whole)) if name]
-    roles = settle_roles(without_copies(whole), source, reading, reserved)
-    (label,) = roles.pop("label")
-    if label == group:
+    roles, origin = settle_labels(without_copies(whole), source, reading, reserved)
+    label = str(origin.column)
+    if group in origin.columns:
         raise TamisError(
-            f"{quoted([label])} holds the labels, so grouping by it would hide whole classes from "
+            f"{quoted([group])} holds the labels, so grouping by it would hide whole classes from "
             "training. Group by another column."
         )
     named = list(dict.fromkeys(name for names in roles.values() for name in names))
-    origin = LabelSource(label, reading.label_separator, reading.depth())
     whole, unread = _with_provisional(whole, source, label) if provisional else (whole, [])
-    places, labels, unlabelled = labelled_rows(whole, source, named, origin)
+    found = labelled_rows(whole, source, named, origin)
+    places, labels, unlabelled, origin = found.places, found.labels, found.unlabelled, found.origin
     frame = whole if places.size == whole.height else whole[places]
     targets = with_sample(encode(labels, tables=False), source, label, places)
     if source.project is not None and model.positive is None and label == LABEL_NAME:
@@ -197,14 +199,15 @@ def _unlabelled(
     if pile is None and labelled.size == table.height:
         return None
     named = choose_fields(table, model.text, model.category, model.url)
-    rest = table[np.setdiff1d(np.arange(table.height), labelled)]
+    every = record_rows(table, source.subheaders).arg_true().to_numpy()
+    rest = table[np.setdiff1d(every, labelled)]
     frames = [as_fields(rest, {field.column: [field.column] for field in named})]
     if pile is not None:
         require_use_for_unlabelled(model)
         reading = reading.layout()
         other = reading.open(pile, [field.column for field in named])
         columns = field_columns(named, label, other.first, other.source, reading)
-        frames.append(as_fields(other.whole(), columns))
+        frames.append(as_fields(records(other.whole(), other.source.subheaders), columns))
         source.notes += other.source.notes
     return pl.concat(frames, how="diagonal")
 

@@ -14,6 +14,7 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import LABEL_OPTIONS, Reading, take_options
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_fields, blank_rows
+from tamis.data.extra_rows import records
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
 from tamis.encoders.cache import bypassed
@@ -91,6 +92,7 @@ def distill(
     student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
     progress("Reading", None)
     whole, source = reading.whole(data, [*(field.column for field in fields), label])
+    whole = records(whole, source.subheaders)
     columns = field_columns(fields, label, whole, source, reading, model=teacher.model_)
     frame = as_fields(whole, columns)
     frame = frame.filter(~blank_rows(frame))

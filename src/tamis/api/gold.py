@@ -10,8 +10,10 @@ from tamis.api.columns import field_columns
 from tamis.api.reading import Reading
 from tamis.api.texts import Texts
 from tamis.data.cells import as_fields, as_text, is_blank, joined
-from tamis.data.labels import clean_labels, spelling_key
+from tamis.data.extra_rows import records
+from tamis.data.labels import clean_labels
 from tamis.data.names import LABEL_NAME, find_column, look_up
+from tamis.data.spellings import spelling_key
 from tamis.discovery.gold import cross_validated, suggest
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.intervals import Interval, wilson
@@ -83,6 +85,7 @@ def open_gold(
 ) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
     frame, source = Reading().whole(data, pile.columns)
+    frame = records(frame, source.subheaders)
     if label:
         label = find_column(frame.columns, label, source.name)
     else:

@@ -4,41 +4,67 @@ from typing import Any
 
 import polars as pl
 
-from tamis.api.reading import Reading
+from tamis.api.label_columns import indicators_of_pile
+from tamis.api.labelled import cells_of, has_one_each, with_style
 from tamis.data import asreview
 from tamis.data.asreview import (
     ASREVIEW_COLUMNS,
     ASREVIEW_LABEL,
+    DECISION_COLUMNS,
     DECISIONS,
     IRRELEVANT,
+    OTHER_DECISION_COLUMNS,
     RELEVANT,
     WORDS,
 )
-from tamis.data.cells import as_text, is_blank
+from tamis.data.cells import ERROR, as_text, is_blank
 from tamis.data.exports import TIME_FORMAT, export_column, export_prefix
-from tamis.data.labels import clean_labels
-from tamis.data.names import LABEL_NAME, first_of, plain
+from tamis.data.labels import counts_of, cut, respelt, split, style_of
+from tamis.data.name_hints import reference_columns
+from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
+from tamis.data.source import Source
+from tamis.data.spellings import class_key
+from tamis.model.options import listed
+from tamis.model.targets import LabelSource
 from tamis.project.classes import class_names, classes_for, find_class
 from tamis.project.file_labels import FileLabels
 from tamis.project.ledger import Label
+from tamis.project.setting_up import set_up
 from tamis.project.store import Project
 
 
-def label_column_of(frame: pl.DataFrame) -> str | None:
-    """Only a column that says so by its name. In a pile, others are journals, years or sources."""
+def label_columns_of(frame: pl.DataFrame, source: Source) -> list[str]:
+    """Only columns that can be nothing else. In a pile, others are journals, years or sources."""
+    return indicators_of_pile(frame, source) or listed(_named_as_labels(frame))
+
+
+def _named_as_labels(frame: pl.DataFrame) -> str | None:
     name = first_of(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
-    if name and ASREVIEW_LABEL in frame.columns and export_prefix(frame.columns) is None:
+    if name is None:
+        # These names have other uses too, so the cells must be decisions.
+        others = filter(None, (look_up(frame.columns, name) for name in OTHER_DECISION_COLUMNS))
+        return next((name for name in others if _has_decisions(frame[name])), None)
+    if ASREVIEW_LABEL in frame.columns and export_prefix(frame.columns) is None:
         # ASReview started from the decisions in this column, and its own column has the later ones.
-        cells = as_text(frame[name]).filter(~is_blank(frame[name]))
-        if all(map(_is_decision, cells.unique())) and not is_blank(frame[ASREVIEW_LABEL]).all():
+        started = is_blank(frame[name]).all() or _has_decisions(frame[name])
+        if started and not is_blank(frame[ASREVIEW_LABEL]).all():
             return ASREVIEW_LABEL
     return name
 
 
-def read_labels(project: Project, table: Table, reading: Reading, column: str) -> FileLabels:
+def holds_decisions(frame: pl.DataFrame, column: str) -> bool:
+    """Whether it has the decisions of a screening. ASReview reads a `label` of references so."""
+    if set(as_text(frame[column]).drop_nulls().unique()) in ({RELEVANT}, {RELEVANT, IRRELEVANT}):
+        return True
+    references = bool(reference_columns(frame.columns))
+    named = plain(column) in DECISION_COLUMNS or (references and plain(column) == LABEL_NAME)
+    return named and _has_decisions(frame[column])
+
+
+def read_labels(project: Project, table: Table, origin: LabelSource) -> FileLabels:
     """This adds the classes that are new."""
-    labels = _labels(project, table, reading, column)
+    labels, column = _labels(project, table, origin), origin.column
     frame, settings = table.first, project.settings()
     decided = ASREVIEW_LABEL in frame.columns and column in (LABEL_NAME, ASREVIEW_LABEL)
     if not (decided and settings.positive):
@@ -65,9 +91,14 @@ def _decided(project: Project, label: Label, positive: int, *, relevant: bool) -
     return tuple(classes_for(project, [_own_words(project)[IRRELEVANT]]).values())
 
 
-def _labels(project: Project, table: Table, reading: Reading, column: str) -> list[Label | None]:
-    cells = table.first[column]
-    cells = clean_labels(cells, table.source, reading.label_separator, reading.depth())
+def _labels(project: Project, table: Table, origin: LabelSource) -> list[Label | None]:
+    source, column, known = table.source, str(origin.column), list(class_names(project).values())
+    cells = cells_of(table.first, source, origin)
+    style = style_of(counts_of(cells), source, column, origin.separator, known)
+    with_style(origin, style, source)
+    cells = respelt(cut(split(cells, style), source, origin.depth), source, known)
+    if origin.indicators and has_one_each(cells):
+        cells = cells.list.first()
     if cells.dtype == pl.List:
         if not project.settings().multi_label:
             project.change(multi_label=True)
@@ -78,8 +109,18 @@ def _labels(project: Project, table: Table, reading: Reading, column: str) -> li
     distinct = {row for row in rows if row is not None}
     found = {name for row in distinct for name in row}
     meant = _meanings(project, column, found, screened=ASREVIEW_LABEL in table.first.columns)
+    sought = None
+    if not (known or origin.indicators) and holds_decisions(table.first, column):
+        # In a column called `label`, the file's own words stay the names of the classes.
+        decided = {name: DECISIONS.get(class_key(name), 0) for name in meant.values() if name}
+        meant = {
+            name: to if decided.get(to or "") is not None else None for name, to in meant.items()
+        }
+        sought = next((name for name in sorted(decided) if decided[name]), None)
     wanted = sorted(filter(None, set(meant.values())), key=lambda name: (name != RELEVANT, name))
     numbers = classes_for(project, wanted)
+    if sought is not None:
+        set_up(project, positive=sought)
     codes = {name: numbers[to] for name, to in meant.items() if to}
     labels: dict[Any, Label] = {
         row: tuple(sorted({codes[name] for name in row}))
@@ -98,8 +139,8 @@ def _meanings(
         return meant
     positive = project.settings().positive
     two_way = len(class_names(project)) == 2 and bool(positive or find_class(project, RELEVANT))
-    if (two_way or plain(column) in ASREVIEW_COLUMNS) and all(map(_is_decision, found)):
-        decided = {name: DECISIONS[plain(name)] for name in found}
+    if (two_way or plain(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
+        decided = {name: DECISIONS[class_key(name)] for name in found}
         meant = {name: None if one is None else WORDS[one] for name, one in decided.items()}
     only_decisions = set(meant.values()) <= {RELEVANT, IRRELEVANT, None}
     if positive and (screened or (two_way and only_decisions)):
@@ -109,7 +150,12 @@ def _meanings(
 
 
 def _is_decision(cell: str) -> bool:
-    return plain(cell) in DECISIONS
+    return class_key(cell) in DECISIONS
+
+
+def _has_decisions(column: pl.Series) -> bool:
+    cells = as_text(column).filter(~is_blank(column)).unique()
+    return len(cells) > 0 and all(map(_is_decision, cells.filter(~cells.str.contains(ERROR))))
 
 
 def _own_words(project: Project) -> dict[str, str]:

@@ -1,14 +1,20 @@
 """The rows of a table that have a label."""
 
+import json
 from collections.abc import Collection, Container, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tamis.api.reading import without_headers
-from tamis.data.cells import blank_rows
-from tamis.data.labels import clean_labels
+from tamis.data.ambiguity import require_clear
+from tamis.data.cells import as_text, blank_rows
+from tamis.data.extra_rows import record_rows
+from tamis.data.huggingface import named
+from tamis.data.indicators import marked_classes
+from tamis.data.label_lists import NO_SEPARATOR, ListStyle, given_style
+from tamis.data.labels import counts_of, cut, label_cells, respelt, split, style_of
 from tamis.data.names import LABEL_NAME
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
@@ -16,26 +22,49 @@ from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Int64s
 
 
+@dataclass(frozen=True)
+class Trained:
+    """What a model knows of labels. A file to score it on may be too small to show that."""
+
+    origin: LabelSource
+    classes: Collection[str]
+    multi_label: bool
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    places: Int64s
+    labels: pl.Series
+    unlabelled: int
+    """How many other records there are."""
+    origin: LabelSource
+    """With the style of lists that the cells showed."""
+
+
 def labelled_rows(
     frame: pl.DataFrame,
     source: Source,
     fields: Sequence[str],
     origin: LabelSource,
-    classes: Collection[str] | None = None,
-) -> tuple[Int64s, pl.Series, int]:
-    """The places of the rows with a label, their labels, and how many other rows hold something.
-
-    `classes` are those of the model from which `origin` has its depth.
-    """
-    label, places = str(origin.column), np.arange(frame.height)
-    require_apart(label, fields)
-    if not (kept := without_headers(frame, source, [*fields, label])).all():
+    trained: Trained | None = None,
+) -> LabelledRows:
+    places = np.arange(frame.height)
+    if not (kept := kept_rows(frame, source, fields, origin)).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
-    labels = clean_labels(frame[label], source, origin.separator, origin.depth, classes)
+        note_extra_rows(source, len(kept) - frame.height)
+    cells = cells_of(frame, source, origin)
+    if trained is None:
+        style = style_of(counts_of(cells), source, str(origin.column), origin.separator)
+        labels = cut(split(cells, style), source, origin.depth)
+        labels, origin = respelt(labels, source), with_style(origin, style, source)
+    else:
+        labels = _as_trained(cells, source, origin, trained)
+    if origin.indicators and has_one_each(labels):
+        labels = labels.list.first()
     given = labels.is_not_null()
     if not given.any():
         raise TamisError(
-            f"{source.name} has no labels in {quoted([label])}. "
+            f"{source.name} has no labels in {quoted([origin.column])}. "
             + (
                 "Give some with tamis label."
                 if source.project
@@ -43,7 +72,82 @@ def labelled_rows(
             )
         )
     others = int((~blank_rows(frame.filter(~given))).sum())
-    return places[given.to_numpy()], labels.filter(given), others
+    return LabelledRows(places[given.to_numpy()], labels.filter(given), others, origin)
+
+
+def kept_rows(
+    frame: pl.DataFrame, source: Source, fields: Sequence[str], origin: LabelSource
+) -> pl.Series:
+    """Which rows are records, and not a part of the header or totals."""
+    for column in origin.columns:
+        require_apart(column, fields)
+    unrepeated = without_headers(frame, source, [*fields, *origin.columns])
+    return unrepeated & record_rows(frame, source.subheaders)
+
+
+def cells_of(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Series:
+    """Each row's labels as they are written, in one column."""
+    if origin.indicators:
+        for column in origin.indicators:
+            require_clear(source, "label", [column])
+        return marked_classes(frame, origin.indicators, source.name)
+    splits = origin.separator not in (None, NO_SEPARATOR)
+    return label_cells(frame[str(origin.column)], source, as_strings=splits)
+
+
+def has_one_each(lists: pl.Series) -> bool:
+    """Indicator columns with one mark in every row are classes that exclude each other."""
+    return bool((lists.drop_nulls().list.len() == 1).all())
+
+
+def with_style(origin: LabelSource, style: ListStyle | None, source: Source) -> LabelSource:
+    """What the model is to remember. A separator that nobody named is reported."""
+    if style is None:
+        return replace(origin, separator=None)
+    if style.joiner is not None:
+        source.notes.append(
+            f"Split the labels at {json.dumps(style.separator, ensure_ascii=False)}. "
+            f"If each cell is one class, give --label-separator {NO_SEPARATOR}."
+        )
+    return replace(origin, separator=style.separator, joiner=style.joiner, brackets=style.brackets)
+
+
+def _as_trained(
+    cells: pl.Series, source: Source, origin: LabelSource, trained: Trained
+) -> pl.Series:
+    column, known, before = str(origin.column), trained.classes, trained.origin
+    cells = _renamed(cells, source, origin, trained)
+    style = None
+    if origin.separator is not None:
+        style = style_of(counts_of(cells), source, column, origin.separator)
+    elif trained.multi_label and before.separator is not None:
+        style = given_style(before.separator, before.joiner, before.brackets, known)
+    elif trained.multi_label:
+        style = style_of(counts_of(cells), source, column, None, known)
+        style = style or given_style(None, None, None, known)
+    uncut = known if origin.depth == before.depth else None
+    return cut(split(cells, style), source, origin.depth, uncut)
+
+
+def _renamed(cells: pl.Series, source: Source, origin: LabelSource, trained: Trained) -> pl.Series:
+    """A `ClassLabel` may have kept its names in only one of the training file and this one."""
+    if origin.names and set(origin.names).isdisjoint(trained.classes):
+        numbers = {name: str(number) for number, name in enumerate(origin.names)}
+        if not set(numbers.values()).isdisjoint(trained.classes):
+            several = cells.dtype == pl.List
+            each = pl.element().replace(numbers)
+            return cells.list.eval(each) if several else cells.replace(numbers)
+    if trained.origin.names and not origin.names:
+        flat = as_text(cells.explode() if cells.dtype == pl.List else cells).drop_nulls()
+        unknown = not flat.is_in(trained.origin.names).any()
+        if unknown and flat.str.contains(r"^-?\d{1,9}$").all():
+            return named(cells.rename(str(origin.column)), trained.origin.names, source.name)
+    return cells
+
+
+def note_extra_rows(source: Source, count: int) -> None:
+    if count:
+        source.notes.append(f"Passed over {counted(count, 'row')} of headings or totals.")
 
 
 def note_left_out(source: Source, unlabelled: int) -> None:

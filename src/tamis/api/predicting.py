@@ -125,8 +125,8 @@ def predict(
     if keep is not None:
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
         wanted = tuple(class_number(decision.classes, name) for name in names)
-    joiner = None if has_lists(suffix) else classifier.label_source_.separator
-    answering = Answering(decision, top or 0, probabilities, min_confidence, joiner)
+    style, lists = classifier.label_source_, has_lists(suffix)
+    answering = Answering(decision, top or 0, probabilities, min_confidence, style, lists)
     reading = Reading(
         text,
         category,

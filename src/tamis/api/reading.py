@@ -10,6 +10,8 @@ import polars as pl
 from tamis.api.unused import refuse
 from tamis.data.ambiguity import first_of_name, note_namesakes, require_clear
 from tamis.data.cells import as_text
+from tamis.data.extra_rows import records
+from tamis.data.indicators import without_spans
 from tamis.data.names import find_column, look_up
 from tamis.data.nested import with_paths
 from tamis.data.reading import Table, layout_options, open_table
@@ -32,19 +34,13 @@ class Reading:
     text: Columns = None
     category: Columns = None
     url: Columns = None
-    label: str | None = None
+    label: Columns = None
     label_separator: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
     header_row: int | None = None
     label_depth: int | None = None
-
-    def __post_init__(self) -> None:
-        if len(labels := listed(self.label)) > 1:
-            raise TamisError(
-                f"The labels are in one column, but {quoted(labels)} were named. Give one."
-            )
 
     def depth(self) -> int | None:
         depth: int | None = parsed("label_depth", self.label_depth, whole(1, 1_000))
@@ -92,9 +88,11 @@ class Reading:
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """The columns that options name for each role, as the table spells them."""
+        asked = self._roles()
+        asked["label"] = without_spans(asked["label"], frame.columns)
         roles = {
             role: list(dict.fromkeys(_column(frame, source, name) for name in names))
-            for role, names in self._roles().items()
+            for role, names in asked.items()
         }
         for role, names in roles.items():
             require_clear(source, role, names)
@@ -155,7 +153,7 @@ def settle_fields(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
     """The columns of each role. The label is there only if it was named."""
-    roles = reading.named(frame, source)
+    frame, roles = records(frame, source.subheaders), reading.named(frame, source)
     if source.project is not None and not any(roles[kind] for kind in NAMED_KINDS):
         roles |= source.project.columns
     if not roles["text"]:

@@ -124,7 +124,7 @@ def _predict_one(
             f"A worker cannot see {source} or {target.parent}. Use a disk that all nodes share."
         )
     if has_lists(output_format(target)):
-        labeller = replace(labeller, answering=replace(labeller.answering, joiner=None))
+        labeller = replace(labeller, answering=replace(labeller.answering, has_lists=True))
     read = _stamp(source)
     labeller.save(labeller.open(source), counts, check, target, raw=raw)
     with replacing(record) as file:

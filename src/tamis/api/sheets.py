@@ -8,13 +8,12 @@ import polars as pl
 
 from tamis.api.columns import field_columns
 from tamis.api.grouping import copies_in, without_copies
-from tamis.api.labelled import labelled_rows, note_left_out, with_sample
+from tamis.api.label_columns import label_source_like
+from tamis.api.labelled import Trained, labelled_rows, note_left_out, with_sample
 from tamis.api.reading import Reading
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
-from tamis.data.names import look_up
 from tamis.data.origin import Origin
-from tamis.data.roles import choose_label
 from tamis.errors import TamisError, counted
 from tamis.evaluation.splits import Labelled, require_sample
 from tamis.evaluation.truth import aligned
@@ -64,22 +63,21 @@ def expected_by(model: Classifier) -> Expected:
 def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
     """The labelled rows of `data`, under a model's column names and class numbers."""
     trained = expected.labels
-    whole, source = reading.whole(data, [*(one.column for one in expected.fields), trained.column])
+    whole, source = reading.whole(
+        data, [*(one.column for one in expected.fields), *trained.columns]
+    )
     columns = field_columns(
         expected.fields, trained.column, whole, source, reading, model=expected.model
     )
     used = [column for names in columns.values() for column in names]
-    usual = trained.column and look_up(whole.columns, trained.column)
-    (label,) = reading.named(whole, source)["label"] or [
-        usual or choose_label(without_copies(whole), source.name, used)
-    ]
-    origin = LabelSource(
-        label, reading.label_separator or trained.separator, reading.depth() or trained.depth
-    )
-    classes = list(map(str, expected.decision.classes)) if origin.depth == trained.depth else None
-    places, labels, unlabelled = labelled_rows(whole, source, used, origin, classes)
-    note_left_out(source, unlabelled)
-    truth, frame = aligned(labels, expected.decision, source), as_fields(whole, columns)[places]
+    decision = expected.decision
+    classes = list(map(str, decision.classes))
+    origin = label_source_like(trained, without_copies(whole), source, reading, classes, used)
+    known = Trained(trained, classes, decision.multi_label)
+    found = labelled_rows(whole, source, used, origin, known)
+    label, places, labels = str(origin.column), found.places, found.labels
+    note_left_out(source, found.unlabelled)
+    truth, frame = aligned(labels, decision, source), as_fields(whole, columns)[places]
     truth = with_sample(truth, source, label, places)
     require_sample(truth)
     if (sample := truth.sample) is not None:

@@ -1,7 +1,9 @@
 """`train --memory`: read a table that does not fit a batch at a time, and train on all of it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,31 @@ import polars as pl
 
 from tamis.api.dataset import describe_rows
 from tamis.api.grouping import copies_in
-from tamis.api.labelled import note_left_out, require_apart
+from tamis.api.label_columns import settle_labels
+from tamis.api.labelled import (
+    cells_of,
+    has_one_each,
+    kept_rows,
+    note_extra_rows,
+    note_left_out,
+    with_style,
+)
 from tamis.api.progress import Progress
-from tamis.api.reading import Reading, require_rows, settle_roles, take_options, without_headers
+from tamis.api.reading import Reading, require_rows, take_options, without_headers
 from tamis.data.cells import as_fields, as_text, blank_rows
+from tamis.data.extra_rows import records
 from tamis.data.folds import group_duplicates
 from tamis.data.hierarchy import level_separator, no_levels
-from tamis.data.labels import clean_labels, respellings
+from tamis.data.label_lists import ListStyle
+from tamis.data.labels import counts_of, cut, split, style_of
+from tamis.data.reading import Table
 from tamis.data.scratch import Scratch
 from tamis.data.source import is_pipe
+from tamis.data.spellings import respellings
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.evaluation.splits import Labelled, Splitting
+from tamis.features.settings import Field
 from tamis.model.census import COPY, LABEL, Budget, take_census
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
@@ -44,6 +59,76 @@ class Streamed:
     reading: Reading
     description: str
     notes: list[str]
+
+
+@dataclass
+class _Pass:
+    """One reading of a table's labelled rows, and what it has seen of their labels."""
+
+    table: Table
+    fields: list[Field]
+    origin: LabelSource
+    style: ListStyle | None
+    one_each: bool
+    """Whether indicator columns are read as classes that exclude each other."""
+    cells: Counter[str] = field(default_factory=Counter)
+    has_several: bool = False
+    has_levels: bool = False
+    unlabelled: int = 0
+    extra: int = 0
+
+    @classmethod
+    def judged_by_first(cls, table: Table, fields: list[Field], origin: LabelSource) -> "_Pass":
+        first = records(table.first, table.source.subheaders)
+        made = cls(table, fields, origin, None, one_each=False)
+        first = first.filter(without_headers(first, table.source, origin.columns))
+        cells = cells_of(first, table.source, origin)
+        # What leaves a doubt here may be settled by the rest.
+        with suppress(TamisError):
+            made.style = made._style_of(counts_of(cells))
+        made.one_each = bool(origin.indicators) and has_one_each(cells)
+        return made
+
+    def frames(self, progress: Progress) -> Iterator[pl.DataFrame]:
+        source, columns = self.table.source, {one.column: [one.column] for one in self.fields}
+        for batch in self.table.batches():
+            frame = batch.filter(kept_rows(batch, source, list(columns), self.origin))
+            labels = self._labels(cells_of(frame, source, self.origin))
+            self.extra += batch.height - frame.height
+            self.unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
+            copies, _ = copies_in(frame) or (np.zeros(frame.height, bool), None)
+            yield (
+                as_fields(frame, columns)
+                .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
+                .filter(labels.is_not_null())
+            )
+            progress("Reading", source.share_read)
+
+    def corrected(self) -> tuple[ListStyle | None, bool] | None:
+        """After the last row: the right `style` and `one_each`, if they would change a label."""
+        used, style = self.style, self._style_of(self.cells)
+        if used is None or style is None:
+            same = used is style
+        else:
+            same = all(used.split(cell) == style.split(cell) for cell in self.cells)
+        self.style = style
+        return None if same and not (self.one_each and self.has_several) else (style, False)
+
+    def _labels(self, cells: pl.Series) -> pl.Series:
+        self.cells.update(counts_of(cells))
+        labels, depth = split(cells, self.style), self.origin.depth
+        if depth is not None and not self.has_levels:
+            names = as_text(labels.explode()).drop_nulls().unique().to_list()
+            self.has_levels = level_separator(names) is not None
+        labels = cut(labels, self.table.source, depth, ())
+        if not self.one_each:
+            return labels
+        self.has_several |= not has_one_each(labels)
+        return labels.list.first()
+
+    def _style_of(self, counts: dict[str, int]) -> ListStyle | None:
+        origin = self.origin
+        return style_of(counts, self.table.source, str(origin.column), origin.separator)
 
 
 def fits(data: Any, memory: int, options: dict[str, Any]) -> bool:
@@ -81,52 +166,43 @@ def train_streamed(
     table = reading.open(data, streamed=True)
     first, source = table.first, table.source
     require_rows(first, source)
-    roles = settle_roles(first, source, reading, [])
-    (label,) = roles.pop("label")
-    fields = choose_fields(first, **roles)
-    columns, unlabelled = {field.column: [field.column] for field in fields}, 0
-    require_apart(label, columns)
-    origin = LabelSource(label, reading.label_separator, reading.depth())
-    exact, has_levels = replace(source, spreadsheet=False), origin.depth is None
-
-    def labelled() -> Iterator[pl.DataFrame]:
-        nonlocal unlabelled, has_levels
-        for frame in table.batches():
-            frame = frame.filter(without_headers(frame, source, [*columns, label]))
-            labels = clean_labels(frame[label], exact, origin.separator, origin.depth, ())
-            if not has_levels:
-                uncut = clean_labels(frame[label], exact, origin.separator).explode().drop_nulls()
-                has_levels = level_separator(as_text(uncut).unique().to_list()) is not None
-            unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
-            copies, _ = copies_in(frame) or (np.zeros(frame.height, bool), None)
-            yield (
-                as_fields(frame, columns)
-                .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
-                .filter(labels.is_not_null())
-            )
-            progress("Reading", source.share_read)
-
-    with Scratch(folder) as scratch:
-        budget, settings = Budget(memory), model.set_params(**roles).feature_settings()
-        census = take_census(
-            labelled(), fields, settings, budget, scratch, int(model.seed), model.threads
-        )
+    roles, origin = settle_labels(first, source, reading, [])
+    fields, label = choose_fields(first, **roles), str(origin.column)
+    budget, settings = Budget(memory), model.set_params(**roles).feature_settings()
+    with ExitStack() as stack:
+        # The first batch shows how labels are written. If all rows say otherwise, they are read
+        # again, so that the result is that of training in memory.
+        labelled = _Pass.judged_by_first(table, fields, origin)
+        while True:
+            scratch = stack.enter_context(Scratch(folder))
+            frames = labelled.frames(progress)
+            seed, threads = int(model.seed), model.threads
+            census = take_census(frames, fields, settings, budget, scratch, seed, threads)
+            if (corrected := labelled.corrected()) is None:
+                break
+            stack.close()
+            labelled = _Pass(reading.open(data, streamed=True), fields, origin, *corrected)
+        source = labelled.table.source
         if not census.labels:
             raise TamisError(
                 f"{source.name} has no labels in {quoted([label])}. Name another column."
             )
-        if not has_levels:
+        if origin.depth is not None and not labelled.has_levels:
             raise no_levels(census.labels, source.name)
-        typed = source.spreadsheet and all(isinstance(one, str) for one in census.labels)
+        typed = all(isinstance(one, str) for one in census.labels)
         held = fit_streamed(
             model,
             census,
-            respellings(census.labels, source) if typed else {},
+            respellings(census.labels, source.notes) if typed else {},
             budget,
             scratch,
             progress,
         )
-    model.label_source_ = origin
+    model.label_source_, unlabelled = (
+        with_style(origin, labelled.style, source),
+        labelled.unlabelled,
+    )
+    note_extra_rows(source, labelled.extra)
     note_left_out(source, unlabelled)
     source.notes.append(
         f"Streamed {counted(census.rows, 'row')} through the disk, to stay within --memory."

@@ -285,12 +285,4 @@ def _cautions(model: Classifier, targets: Targets) -> list[str]:
     if (lone := targets.classes[targets.totals() == 1]).size:
         each = "each of " if lone.size > 1 else ""
         notes.append(f"Only one row has {each}{quoted(lone, 5)}. Add rows, or check the spelling.")
-    names = {str(name) for name in targets.classes if not targets.multi_label}
-    for mark in ";|,":
-        joined = [n for n in names if mark in n and names & set(map(str.strip, n.split(mark)))]
-        if joined:
-            notes.append(
-                f"Read {quoted([min(joined)])} as one class. "
-                f'If it is several, give --label-separator "{mark}".'
-            )
     return notes

@@ -56,8 +56,13 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
     add("--category", metavar="COL", action="append", help="a column of categories; repeatable")
     add("--url", metavar="COL", action="append", help="a column of URLs; repeatable")
     if labelled:
-        add("--label", metavar="COL", help="the column of labels")
-        add("--label-separator", metavar="SEP", help="what parts several labels in one cell")
+        add(
+            "--label",
+            metavar="COL",
+            action="append",
+            help="the column of labels; for a column per class, repeat it or give FIRST:LAST",
+        )
+        add("--label-separator", metavar="SEP", help="what parts labels in a cell, or none")
         add("--label-depth", metavar="N", type=whole(1), help="cut labels like a > b to N levels")
     add_layout(parser)
 

@@ -20,7 +20,6 @@ def is_arrow(data: Any) -> bool:
 
 
 def from_arrow(data: Any) -> pl.DataFrame:
-    """Classes that Hugging Face stores as numbers get their names."""
     import polars as pl
 
     if isinstance(data, pl.LazyFrame):

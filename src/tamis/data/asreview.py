@@ -16,7 +16,15 @@ EXPORTED_DECISION = "exported_decision"
 INCLUDED = "included"
 """Where a table has this column, ASReview reads it in place of `ASREVIEW_LABEL`."""
 ASREVIEW_COLUMNS = (ASREVIEW_LABEL, INCLUDED, "label_included", "final_included")
-DECISIONS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0, "-1": None}
+OTHER_DECISION_COLUMNS = ("included_label", "included_final", "included_flag", "include")
+"""ASReview reads these too."""
+DECISION_COLUMNS = (*ASREVIEW_COLUMNS, *OTHER_DECISION_COLUMNS)
+# EPPI-Reviewer writes I for included, E for excluded and D for deleted.
+DECISIONS: dict[str, int | None] = {
+    **dict.fromkeys(("1", "true", "yes", "y", "i", "include", "included"), 1),
+    **dict.fromkeys(("0", "false", "no", "n", "e", "exclude", "excluded"), 0),
+    **dict.fromkeys(("-1", "d")),
+}
 WORDS = {1: RELEVANT, 0: IRRELEVANT}
 OWN_NOTE_PREFIX = "tamis_"
 """In RIS, a column that has no tag is written as a note that starts with this and its name."""

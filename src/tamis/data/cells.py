@@ -7,6 +7,11 @@ import polars as pl
 
 NUMBER = r"^\s*[+-]?\s*[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*[%$€£¥]?\s*$"
 """A number as people write it, with signs, separators, an exponent or a unit."""
+ERROR = (
+    r"^\s*(?:#[¡¿]?\p{Lu}[\p{Lu}\d/_. ]*[!?]|#\p{Lu}/\p{Lu}|#N/A N/A|Err:\d{3}|#{5,}"
+    r"|#(?:NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPN[ÝÉ]|GETTING_DATA))\s*$"
+)
+"""What a spreadsheet shows in place of a value, in any language: `#N/A`, `#WERT!`, `#¿NOMBRE?`."""
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from tamis.data.cells import as_text
 
 ORIGIN_COLUMNS = ("labelled_by", "labelled_at", "chosen", "comment")
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S+00:00"
-_ANSWERS = r"prediction|confidence|probability(_.+)?|top_\d+(_probability)?|provisional_label"
+_ANSWERS = r"(prediction|probability)(_.+)?|confidence|top_\d+(_probability)?|provisional_label"
 
 
 def export_prefix(columns: Collection[str]) -> str | None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tamis.data.arrow import from_arrow, is_arrow
 from tamis.data.dicts import columns_of, is_dicts
+from tamis.data.huggingface import names_in_object, with_names
 from tamis.data.origin import Origin, PandasInput
 from tamis.data.source import Source
 from tamis.errors import TamisError, first_line, quoted
@@ -16,7 +17,8 @@ def read_in_memory(data: Any, source: Source) -> pl.DataFrame:
     if hasattr(type(data), "notna"):
         return _from_pandas(data, source)
     if is_arrow(data):
-        return from_arrow(data)
+        source.class_names = names_in_object(data)
+        return with_names(from_arrow(data), source.class_names, source.name)
     if isinstance(data, pl.DataFrame):
         return data
     if not isinstance(data, Mapping):

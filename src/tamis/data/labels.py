@@ -1,19 +1,18 @@
-"""Clean a column of labels: blanks, spelling, and lists of several."""
+"""Clean a column of labels: blanks, errors, lists of several, levels and spelling."""
 
-import ast
-import json
-import unicodedata
-import warnings
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
 import polars as pl
 
 from tamis.data.ambiguity import require_clear
-from tamis.data.cells import as_lists, as_text, is_blank
+from tamis.data.asreview import DECISION_COLUMNS
+from tamis.data.cells import ERROR, as_lists, as_text
 from tamis.data.hierarchy import cut_to_depth, no_levels
+from tamis.data.label_lists import ListStyle, find_style
+from tamis.data.names import LABEL_NAME, plain
 from tamis.data.source import Source
-from tamis.errors import TamisError, quoted
+from tamis.data.spellings import respellings
+from tamis.errors import quoted
 
 
 def clean_labels(
@@ -21,43 +20,99 @@ def clean_labels(
     source: Source,
     separator: str | None,
     depth: int | None = None,
-    classes: Collection[str] | None = None,
+    classes: Collection[str] = (),
 ) -> pl.Series:
     """One label or one list of labels for each row, and null where a row has none.
 
-    `depth` cuts labels such as `Contingency.Cause.Result` to their first levels, and is refused if
-    they have none. With `classes`, which are known to be cut already, those stay as they are, and
-    the labels need have no levels.
+    `classes` are known already, and keep their spelling.
     """
-    if separator == "":
-        raise TamisError(
-            'The label separator is empty. Give the character between labels, such as ";".'
-        )
+    cells = label_cells(column, source, as_strings=separator is not None)
+    style = style_of(counts_of(cells), source, column.name, separator, classes)
+    labels = cut(split(cells, style), source, depth)
+    return respelt(labels, source, classes)
+
+
+def label_cells(column: pl.Series, source: Source, *, as_strings: bool = False) -> pl.Series:
+    """The column with null for blanks and spreadsheet errors, and for ASReview's -1."""
     require_clear(source, "label", [column.name])
-    column = column.rename("label")
+    name, column = column.name, column.rename("label")
     if column.dtype == pl.Array:
         column = column.arr.to_list()
-    if column.dtype != pl.List:
-        if separator is not None or source.spreadsheet:
-            column = as_text(column)
-        column = _single(column)
-        if column.dtype == pl.String:
-            column = _split(column, separator)
-    if column.dtype != pl.List:
-        return _respelt(_cut(column, source, depth, classes), source)
-    flat = column.to_frame("label").with_row_index().explode("label")
-    labels = flat["label"]
-    labels = _single(
-        labels.str.strip_chars() if separator and labels.dtype == pl.String else labels
-    )
-    labels = _respelt(_cut(labels, source, depth, classes), source)
-    lists = as_lists(labels, flat["index"], len(column))
-    return pl.select(pl.when(column.is_not_null()).then(lists)).to_series()
+    if column.dtype == pl.List:
+        return column
+    column = _single(as_text(column) if as_strings or source.spreadsheet else column)
+    if plain(name) in DECISION_COLUMNS:
+        column = column.set(as_text(column).is_in(["-1", "-1.0"]).fill_null(False), None)
+    if column.dtype != pl.String:
+        return column
+    distinct = column.unique()
+    if errors := sorted(distinct.filter(distinct.str.contains(ERROR))):
+        note = f"Read the spreadsheet's {quoted(errors, 3)} as no label."
+        source.notes += [] if note in source.notes else [note]
+        column = column.set(column.is_in(errors).fill_null(False), None)
+    return column
 
 
-def spelling_key(label: str) -> str:
-    """Equal for labels that differ only in letter case, outer spaces or how accents are stored."""
-    return unicodedata.normalize("NFC", label.strip().casefold())
+def counts_of(labels: pl.Series) -> dict[str, int]:
+    """How often each cell occurs, if they are text."""
+    if labels.dtype != pl.String:
+        return {}
+    return dict(labels.drop_nulls().rename("label").value_counts().rows())
+
+
+def style_of(
+    counts: dict[str, int],
+    source: Source,
+    column: str,
+    separator: str | None,
+    classes: Collection[str] = (),
+) -> ListStyle | None:
+    """A project's labels and the names of a `ClassLabel` are one class each, as they stand."""
+    if separator is None and (column in source.class_names or _is_projects(source, column)):
+        return None
+    return find_style(counts, separator, f"{quoted([column])} of {source.name}", classes)
+
+
+def split(cells: pl.Series, style: ListStyle | None) -> pl.Series:
+    """Lists without blanks or repeats, if there is a `style` or the cells are lists already."""
+    if style is not None and cells.dtype == pl.String:
+        distinct = cells.drop_nulls().unique()
+        parts = [[part.strip() for part in style.split(cell)] for cell in distinct]
+        lists = pl.Series(parts, dtype=pl.List(pl.String))
+        places = cells.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32)
+        cells = lists.gather(places) if len(distinct) else cells.cast(lists.dtype)
+    if cells.dtype != pl.List:
+        return cells
+    return _relisted(_single(_flat(cells)), cells)
+
+
+def cut(
+    labels: pl.Series, source: Source, depth: int | None, classes: Collection[str] | None = None
+) -> pl.Series:
+    """Labels such as `Contingency.Cause.Result`, cut to their first `depth` levels.
+
+    It is refused if they have none. With `classes`, which are known to be cut already, those stay
+    as they are, and the labels need have no levels.
+    """
+    if depth is None:
+        return labels
+    flat = _flat(labels)
+    distinct = set(flat.drop_nulls().unique()).difference(classes or ())
+    cuts = cut_to_depth(distinct, depth) if flat.dtype == pl.String else {}
+    if distinct and not cuts and classes is None:
+        raise no_levels(distinct, source.name)
+    return _relisted(_single(flat.replace(cuts)), labels) if cuts else labels
+
+
+def respelt(labels: pl.Series, source: Source, classes: Collection[str] = ()) -> pl.Series:
+    """With one spelling for each class."""
+    flat = _flat(labels)
+    changes = {} if source.project else respellings(counts_of(flat), source.notes, classes)
+    return _relisted(flat.replace(changes), labels) if changes else labels
+
+
+def _is_projects(source: Source, column: str) -> bool:
+    return source.project is not None and column == LABEL_NAME
 
 
 def _single(column: pl.Series) -> pl.Series:
@@ -69,65 +124,18 @@ def _single(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer() or column.dtype == pl.Boolean:
         return column
     column = as_text(column)
-    return column.set(is_blank(column), None)
+    return column.set(column.str.contains(r"^\s*$").fill_null(True), None)
 
 
-def _split(column: pl.Series, separator: str | None) -> pl.Series:
-    """Split at the separator, or read the `["a", "b"]` that pandas and tamis write to CSV."""
-    bracketed = column.str.contains(r"^\s*\[.*\]\s*$").all()
-    cells = column.drop_nulls().unique().to_list() if bracketed else []
-    parsed = {cell: _parse_list(cell.strip()) for cell in cells}
-    if parsed and None not in parsed.values():
-        return pl.Series(column.name, list(map(parsed.get, column)), dtype=pl.List(pl.String))
-    return column if separator is None else column.replace("[]", "").str.split(separator)
+def _flat(labels: pl.Series) -> pl.Series:
+    """The items of all lists. A row with none gives one null."""
+    return labels.explode() if labels.dtype == pl.List else labels
 
 
-def _parse_list(cell: str) -> Sequence[str] | None:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                # NumPy prints its arrays with no commas, and Python would join those strings.
-                items = parse(cell if parse is json.loads else cell.replace("' '", "', '"))
-        except (ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-            continue
-        if isinstance(items, list) and all(isinstance(item, str | int) for item in items):
-            return list(map(str, items))
-    return None
-
-
-def _cut(
-    labels: pl.Series, source: Source, depth: int | None, classes: Collection[str] | None
-) -> pl.Series:
-    if depth is None:
-        return labels
-    distinct = set(labels.drop_nulls().unique()).difference(classes or ())
-    cuts = cut_to_depth(distinct, depth) if labels.dtype == pl.String else {}
-    if distinct and not cuts and classes is None:
-        raise no_levels(distinct, source.name)
-    return _single(labels.replace(cuts)) if cuts else labels
-
-
-def _respelt(labels: pl.Series, source: Source) -> pl.Series:
-    typed = (
-        dict(labels.drop_nulls().rename("label").value_counts().rows())
-        if source.spreadsheet
-        else {}
-    )
-    return labels.replace(changes) if (changes := respellings(typed, source)) else labels
-
-
-def respellings(typed: Mapping[str, int], source: Source) -> dict[str, str]:
-    """Given their counts, the labels that are to take their class's commonest spelling."""
-    uses = Counter[str]()
-    for label, count in typed.items():
-        uses[label.strip()] += count
-    commonest = {spelling_key(label): label for label in sorted(uses, key=lambda s: (uses[s], s))}
-    changes = {old: new for old in sorted(typed) if (new := commonest[spelling_key(old)]) != old}
-    if changes:
-        merges = [f"{quoted([old])} as {quoted([new])}" for old, new in changes.items()]
-        more = f", and {len(merges) - 5:,} more" if len(merges) > 5 else ""
-        source.notes.append(
-            "Merged labels that differ only in letter case or outer spaces: "
-            f"read {', '.join(merges[:5])}{more}."
-        )
-    return changes
+def _relisted(flat: pl.Series, like: pl.Series) -> pl.Series:
+    """The inverse of `_flat`, without nulls and repeats in a list."""
+    if like.dtype != pl.List:
+        return flat
+    rows = like.to_frame("label").with_row_index().explode("label")["index"]
+    lists = as_lists(flat, rows, len(like))
+    return pl.select(label=pl.when(like.is_not_null()).then(lists)).to_series()

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from tamis.data.asreview import with_decisions
+from tamis.data.extra_rows import find_subheaders
 from tamis.data.formats.detection import format_of
 from tamis.data.formats.registry import BY_SUFFIX, FORMATS, LINES, function
 from tamis.data.in_memory import read_in_memory
@@ -38,13 +39,16 @@ def open_table(data: Any, options: ReadOptions) -> Table:
         batches = read_shards(shards, source, lambda path: open_table(path, options))
     elif not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
-        return Table(source, with_decisions(read_in_memory(data, source)), iter(()))
+        batches = iter([with_decisions(read_in_memory(data, source))])
     else:
         source = source_of(data, options)
         batches = (with_decisions(frame) for frame in function(format_of(source).read)(source))
     first = next(batches)
     filled = (frame for frame in batches if frame.height)
-    return Table(source, first if first.height else next(filled, first), filled)
+    first = first if first.height else next(filled, first)
+    if not source.shards and (source.spreadsheet or source.path is None):
+        source.subheaders = find_subheaders(first)
+    return Table(source, first, filled)
 
 
 def layout_options(data: Any) -> set[str]:

@@ -77,6 +77,9 @@ def read_shards(
     for path, size in zip(shards.paths, sizes, strict=True):
         table = held.pop(path, None) or open_one(path)
         source.origin = source.origin.followed_by(table.source.origin, rows)
+        known = source.subheaders
+        known += [one for one in table.source.subheaders if one not in known]
+        source.class_names = table.source.class_names | source.class_names
         for frame in table.batches() if table.first.height else ():
             source.share_read = (done + size * table.source.share_read) / total
             rows += frame.height

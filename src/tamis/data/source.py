@@ -103,6 +103,10 @@ class Source:
     """Whether the file holds texts alone, with no columns of its own."""
     texts: tuple[str, ...] = ()
     """The text columns, where the format says which they are."""
+    subheaders: list[dict[str, str]] = field(default_factory=list)
+    """The rows of the header that are below the column names, and so among the table's rows."""
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """For each column that was a Hugging Face `ClassLabel`, the names of its numbers."""
     project: ProjectRoles | None = None
     origin: Origin = field(default_factory=Origin)
     repeated: dict[str, list[str]] = field(default_factory=dict)

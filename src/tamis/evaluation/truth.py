@@ -1,14 +1,13 @@
 """Line a table's labels up with a model's classes."""
 
-import re
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tamis.data.labels import spelling_key
 from tamis.data.source import Source
+from tamis.data.spellings import class_key, spelling_key
 from tamis.errors import TamisError, quoted
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets, encode
@@ -38,11 +37,9 @@ def aligned(labels: pl.Series, decision: Decision, source: Source) -> Targets:
 
 def _numbers(labels: list[Any], classes: list[Any]) -> np.ndarray:
     """Each label's class, or -1. A class may be 1 in Parquet, "1.0" in CSV, or in another case."""
-
-    def loose(label: Any) -> str:
-        return re.sub(r"^(-?\d+)\.0$", r"\1", spelling_key(str(label)))
-
-    alike = Counter(map(loose, classes))
-    by_spelling = {loose(c): number for number, c in enumerate(classes) if alike[loose(c)] == 1}
-    exact = {str(c): number for number, c in enumerate(classes)}
-    return np.array([exact.get(str(x), by_spelling.get(loose(x), -1)) for x in labels], np.int64)
+    numbers: dict[Any, int] = {}
+    for key in (class_key, spelling_key, str):
+        alike = Counter(key(str(name)) for name in classes)
+        unique = {key(str(c)): at for at, c in enumerate(classes) if alike[key(str(c))] == 1}
+        numbers |= {one: unique[key(str(one))] for one in labels if key(str(one)) in unique}
+    return np.array([numbers.get(label, -1) for label in labels], np.int64)

@@ -125,7 +125,14 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     classifier.label_source_ = labels = LabelSource(**description["labels"])
     _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
     _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
-    _require(isinstance(labels.prefix, str | None))
+    _require(all(isinstance(one, str | None) for one in (labels.prefix, labels.joiner)))
+    _require(labels.brackets in (None, "[]", "{}", "()") and isinstance(labels.names, list | None))
+    _require(isinstance(labels.indicators, dict | None) and isinstance(labels.marks, list | None))
+    spelt = [*(labels.names or ()), *(labels.indicators or {}).values()]
+    _require(all(isinstance(one, str) for one in spelt))
+    yes, no = labels.marks or (1, 0)
+    as_text = isinstance(yes, str) and isinstance(no, str | None)
+    _require(as_text or ((yes, no) == (1, 0) and type(yes) is type(no)))
     named = {field.column for field in classifier.fields_}
     _require(all(part.field.column in named for part in classifier.model_.fields))
     counts = labels.counts or [0] * classifier.classes_.size

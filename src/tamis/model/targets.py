@@ -34,6 +34,20 @@ class LabelSource:
     """What marks a label in fastText's lines."""
     counts: list[int] | None = None
     """How many of those lines had each class."""
+    joiner: str | None = None
+    """A separator that was recognised, with the spaces that the file puts around it."""
+    brackets: str | None = None
+    """The two that enclose the labels of a cell, as in `[a, b]`."""
+    indicators: dict[str, str] | None = None
+    """Where each class has a column: the class of each of those."""
+    marks: list[str | int | None] | None = None
+    """What such columns say for yes, and for no."""
+    names: list[str] | None = None
+    """The name of each number of a Hugging Face `ClassLabel`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.indicators or filter(None, [self.column]))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class NewTable:
     label_column: str | None
     returning: bool
     """Whether it may be this project's export, whose rows have their text in various columns."""
+    indicators: tuple[str, ...] = ()
+    """Where each class has a column of its own, those."""
 
 
 class StoredRow(NamedTuple):
@@ -232,7 +234,7 @@ def _added_columns(table: NewTable) -> set[str]:
 
 def _uncompared_columns(project: Project, table: NewTable) -> set[str]:
     labels = {table.label_column or LABEL_NAME, *documents.label_columns(project)}
-    return _added_columns(table) | set(map(plain, labels))
+    return _added_columns(table) | set(map(plain, [*labels, *table.indicators]))
 
 
 def _unkept_columns(project: Project, table: NewTable) -> set[str]:

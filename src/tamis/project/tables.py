@@ -9,10 +9,10 @@ from tamis.data import asreview
 from tamis.data.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.cells import as_text, is_blank
 from tamis.data.exports import ORIGIN_COLUMNS, TIME_FORMAT
-from tamis.data.labels import spelling_key
 from tamis.data.names import LABEL_NAME, first_of, free_prefix, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.source import ProjectRoles, ReadOptions, Source
+from tamis.data.spellings import spelling_key
 from tamis.errors import TamisError, counted
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Label, Ledger

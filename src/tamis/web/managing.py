@@ -14,12 +14,14 @@ from starlette.background import BackgroundTask
 from tamis.api.adding import add
 from tamis.api.backups import backup
 from tamis.api.exporting import export
-from tamis.api.imported_labels import label_column_of
+from tamis.api.imported_labels import holds_decisions, label_columns_of
+from tamis.api.label_columns import likely_indicators, span_of
 from tamis.api.reading import Reading, require_rows, settle_fields
 from tamis.api.training import train
 from tamis.data.ambiguity import first_of_name
-from tamis.data.asreview import ASREVIEW_COLUMNS
+from tamis.data.asreview import DECISION_COLUMNS
 from tamis.data.cells import as_text
+from tamis.data.extra_rows import records
 from tamis.data.names import plain
 from tamis.data.roles import match_fields
 from tamis.errors import SeveralSheets, TamisError, shortened
@@ -75,6 +77,7 @@ class Uploaded(BaseModel):
 class Importing(Choices, Uploaded):
     text: list[str] | None = None
     label: str | None = None
+    label_separator: str | None = None
     classes: list[str] = []
     positives: bool = False
     """Whether the file is a list of known positives."""
@@ -140,9 +143,13 @@ def columns(room: InRoom, body: Uploaded) -> Any:
     frame, source = table.whole(), table.source
     source.name = path.name
     require_rows(frame, source)
-    label = label_column_of(frame)
+    frame = records(frame, source.subheaders)
+    labelled = label_columns_of(frame, source)
+    run = likely_indicators(frame, source, ())
+    decisions = len(labelled) == 1 and holds_decisions(frame, labelled[0])
+    label = span_of(labelled) if len(labelled) > 1 else next(iter(labelled), None)
     try:
-        texts = settle_fields(frame, source, Reading(), [label] if label else [])["text"]
+        texts = settle_fields(frame, source, Reading(), labelled)["text"]
     except TamisError:
         texts = []
     if room.is_open:
@@ -160,15 +167,24 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         cells = as_text(frame[name]).drop_nulls()
         shown.append([name, [shortened(cell, 90) for cell in cells[:_ROWS_SHOWN]]])
         # Were this column the labels, one of these would be the class to find.
-        if plain(name) not in ASREVIEW_COLUMNS and cells.n_unique() <= _VALUES_SHOWN:
+        if plain(name) not in DECISION_COLUMNS and cells.n_unique() <= _VALUES_SHOWN:
             values[name] = cells.unique().sort().to_list()
-    return {"rows": frame.height, "values": values, "columns": shown, "text": texts, "label": label}
+    return {
+        "rows": frame.height,
+        "values": values,
+        "columns": shown,
+        "text": texts,
+        "label": label,
+        "indicators": span_of(run) if run else None,
+        "decisions": decisions,
+    }
 
 
 @router.post("/import")
 def import_upload(room: InRoom, body: Importing) -> Any:
     path = uploaded(room, body.upload)
     pile = {"data": path, "text": body.text, "label": body.label, "labels": bool(body.label)}
+    pile["label_separator"] = body.label_separator
     given: dict[str, Any] = {"positives": path} if body.positives else pile
     with room.opening:
         usual = project_for(Path(path.name)).name

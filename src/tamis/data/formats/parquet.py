@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from tamis.data.huggingface import METADATA_KEY, names_in_metadata, with_names
 from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_packing
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line
@@ -24,7 +25,9 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
         table = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         check_columns(len(table.collect_schema()), source.name)
         total, done = table.select(pl.len()).collect().item(), 0
-        yield table.clear().collect()
+        names = names_in_metadata(pl.read_parquet_metadata(content).get(METADATA_KEY))
+        source.class_names = names
+        yield with_names(table.clear().collect(), names, source.name)
         rows, unpacked = _PARQUET_ROWS, 0
         while done < total:
             frame = table.slice(done, rows).collect()
@@ -34,7 +37,7 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
             if source.path and not source.options.streamed:
                 check_packing(source.path.stat().st_size, unpacked, source.name)
             source.share_read = min(done / total, 1)
-            yield frame
+            yield with_names(frame, names, source.name)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise TamisError(
             f"{source.name} cannot be read as Parquet ({first_line(error)}). Export it again."

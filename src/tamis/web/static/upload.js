@@ -23,6 +23,8 @@ export function goals(chosen) {
     choice(goal("teach"), "Teach a model to sort them all", "Those that it would learn most from come first."));
 }
 
+const SEPARATORS = [["", "Work it out"], ["none", "Nothing: each cell is one class"], ...[...";,|#/+&"].map((one) => [one, one]), [" ", "A space"], ["\n", "A line break"]];
+
 // `done` is given what the import had to say.
 export function uploader(done) {
   const place = h("");
@@ -62,17 +64,21 @@ export function uploader(done) {
     const sought = field("What are you looking for?", h("textarea", { name: "description", rows: 2, maxlength: 10000 }), "Optional. A sentence, or some words, to bring the first ones up.");
     const classes = field("Classes", h("input", { name: "classes", placeholder: "billing, delivery, other" }), "With commas between them. You can add more as you go.");
     const positive = h("");
+    const perClass = found.indicators ? [[found.indicators, `A column for each class (${found.indicators})`]] : [];
+    const separator = field("What parts several labels in a cell?", select({ name: "separator" }, SEPARATORS, ""));
 
     function adapt(data) {
       const finding = data.get("goal") === "find";
       const values = finding && Object.hasOwn(found.values, data.get("label")) ? found.values[data.get("label")] : [];
       const likely = data.get("positive") ?? values.find((value) => /^(relevant|include|yes|true|1)/i.test(value));
       [sought.hidden, classes.hidden] = [!finding, finding];
+      separator.hidden = separator.control.disabled = !data.get("label") || data.get("label") === found.indicators;
       fill(positive, values.length > 0 && field("The label to find", select({ name: "positive" }, values.map((one) => [one, one]), likely)));
     }
 
     function submit(data) {
       const body = { ...source, text: data.getAll("text"), label: data.get("label") || null, positives: data.has("positives") };
+      if (body.label && data.get("separator")) body.label_separator = data.get("separator");
       if (!body.text.length && !body.positives) return toast("Tick at least one column of text.", true);
       if (data.get("goal") === "find") Object.assign(body, { positive: data.get("positive"), settings: { goal: "find", description: data.get("description") } });
       else if (!state.project) Object.assign(body, { settings: { goal: "teach" }, classes: data.get("classes").split(",").map((one) => one.trim()).filter(Boolean) });
@@ -87,10 +93,11 @@ export function uploader(done) {
     fill(place, form(submit, { onchange }, h("h2", `${name}: ${counted(found.rows, "row")}`),
       h("fieldset.columns-offered", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
         choice({ type: "checkbox", name: "text", value, checked: found.text.includes(value) }, value, cells.join(" · ")))),
-      field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...found.columns.map(([one]) => [one, one])], found.label)),
+      field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...perClass, ...found.columns.map(([one]) => [one, one])], found.label)),
+      separator,
       state.project
         ? state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more of the pile")
-        : [goals("teach"), positive, sought, classes],
+        : [goals(found.decisions ? "find" : "teach"), positive, sought, classes],
       h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), h("button", { type: "button", onclick: begin }, "Choose another file"))));
     adapt(new FormData(place.firstChild));
   }

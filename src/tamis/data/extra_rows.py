@@ -1,0 +1,185 @@
+"""Rows of a table that hold no record: further rows of the header, and totals.
+
+They keep their place in the table, so that output has them too.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from tamis.data.cells import ERROR, NUMBER, as_text, blank_rows, is_blank
+from tamis.data.names import unnamed
+
+Subheader = dict[str, str]
+"""A row of the header below the row of column names: its cell in each column."""
+
+_MOST_SUBHEADERS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2, 60, 300
+_is_figure = re.compile(rf"{NUMBER}|^\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d").match
+_is_placeholder = re.compile(r"(?i)^(\W*|#.*|n\W?a\W?|nan|none|null|unknown|tbd)$").match
+_is_qualtrics_id = re.compile(r"""^\{\s*["']ImportId["']""").match
+_is_question_id = re.compile(r"^Q(ID)?\d").match
+_SURVEYMONKEY = {"Response", "Open-Ended Response"}
+
+_TOTAL_WORDS = (
+    "totals?|totaal|totale|totalt|totali|sum|summe|summa|suma|soma|somme|count|average|mean|"
+    "gesamt(?:summe|ergebnis)?|ergebnis|insgesamt|zwischensumme|anzahl|eindtotaal|i alt|yhteensä|"
+    "razem|celkem|spolu|összesen|toplam|ukupno|jumlah|итого?|всего|разом|всього|σύνολο|المجموع|"
+    "合计|总计|小计|合計|總計|総計|小計|합계|총계|총합계"
+)
+_TOTAL = (
+    rf"(?i)^[\W_]*(?:grand |sub[- ]?|sous-|overall |genel |общий )?(?:{_TOTAL_WORDS})"
+    r"(?: (?:général|general|geral|complessivo|count|rows|records|responses|tickets|items))?"
+    r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
+)
+_SUBTOTAL = rf"(?i)^(.{{1,60}}) (?:{_TOTAL_WORDS})$"
+
+
+def record_rows(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.Series:
+    """Whether each row is neither one of the `subheaders` nor a row of totals."""
+    extra = _totals(frame) + [row for cells in subheaders for row in _matches(frame, cells)]
+    return pl.repeat(True, frame.height, eager=True).scatter(sorted(set(extra)), False)
+
+
+def records(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.DataFrame:
+    kept = record_rows(frame, subheaders)
+    return frame if kept.all() else frame.filter(kept)
+
+
+def find_subheaders(frame: pl.DataFrame) -> list[Subheader]:
+    """The first rows of `frame`, where they go on naming its columns.
+
+    Qualtrics adds the questions and their ids, SurveyMonkey the choices, and a header with merged
+    cells the names under each.
+    """
+    if frame.width < 2 or pl.String not in frame.dtypes:
+        return []
+    columns = frame.head(_SAMPLE_ROWS).get_columns()
+    columns = [one for one in columns if not one.dtype.is_nested()][:_SAMPLE_COLUMNS]
+    cells = {one.name: [(cell or "").strip() for cell in as_text(one)] for one in columns}
+    top = [{name: cells[name][row] for name in cells} for row in range(frame.height)[:3]]
+    for row, subheader in enumerate(top[:_MOST_SUBHEADERS]):
+        if any(map(_is_qualtrics_id, subheader.values())):
+            return top[: row + 1]
+    nameless = {name for place, name in enumerate(frame.columns) if name == unnamed(place)}
+    gaps = nameless if len(nameless) < frame.width else set()
+    for count in range(min(_MOST_SUBHEADERS, len(top) - 1), 0, -1):
+        below = {name: column[count:] for name, column in cells.items()}
+        if all(_names_columns(row, below, gaps) for row in top[:count]):
+            return top[:count]
+    return []
+
+
+def _names_columns(row: Subheader, below: dict[str, list[str]], nameless: set[str]) -> bool:
+    signs = Counter(_sign(name, cell, below[name]) for name, cell in row.items())
+    if signs["name"] > 1 or (signs["no figure"] and _SURVEYMONKEY.intersection(row.values())):
+        return True
+    if signs["value"] or not any(row.values()):
+        return False
+    fills_gap = any(row[name] for name in nameless)
+    asks = any(map(_is_question_id, row))
+    misfits = signs["word"] + signs["no figure"]
+    # One sign is never enough: the first record of a column `spam` may be the only "spam".
+    return bool(
+        signs["word"] > 1
+        or (signs["name"] and (misfits or fills_gap or asks))
+        or (fills_gap and misfits + signs["new"])
+        or (signs["new"] and misfits > 1)
+    )
+
+
+def _sign(name: str, cell: str, below: list[str]) -> str | None:
+    """What a cell says of its row. Only a `value` speaks for a record, the rest for a header."""
+    values = [one for one in below if one]
+    figures = bool(values) and sum(bool(_is_figure(one)) for one in values) > 0.9 * len(values)
+    if not cell:
+        return "no figure" if figures and len(values) > 0.9 * len(below) else None
+    if cell in values:
+        # SurveyMonkey marks a choice with its name, which is also the column's second heading.
+        return None if len(set(values)) == 1 and len(values) < len(below) else "value"
+    if _letters(cell) == _letters(name) != "":
+        return "name"
+    if _is_placeholder(cell):
+        return None
+    if figures:
+        return "value" if re.search(r"^\W*\d", cell) else "word"
+    return "new" if values and len(set(values)) <= len(values) / 2 else None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _matches(frame: pl.DataFrame, subheader: Subheader) -> list[int]:
+    """The rows that equal it. Shards and files joined end to end have it more than once."""
+    names = [name for name in subheader if name in frame.columns]
+    names.sort(key=lambda name: not subheader[name])
+    if not (names and subheader[names[0]]):
+        return []
+    rows = pl.int_range(frame.height, eager=True)
+    for name in names:
+        cells = as_text(frame[name].gather(rows)).str.strip_chars().fill_null("")
+        if (rows := rows.filter(cells == subheader[name])).is_empty():
+            break
+    return rows.to_list()
+
+
+def _totals(frame: pl.DataFrame) -> list[int]:
+    """The rows that have a word such as `Total` and otherwise only numbers, and fit no record."""
+    if frame.width < 2:
+        return []
+    texts = [one for one in frame if one.dtype == pl.String]
+    # The longest texts rule out nearly all rows, so the other columns cost next to nothing.
+    texts.sort(key=lambda one: -as_text(one.head(_SAMPLE_ROWS)).str.len_bytes().sum())
+    rows = pl.int_range(frame.height, eager=True)
+    has_word = pl.repeat(False, frame.height, eager=True)
+    for column in texts:
+        cells = as_text(column if len(rows) == frame.height else column.gather(rows))
+        allowed = cells.str.contains(rf"^\s*$|{NUMBER}|{ERROR}").fill_null(True)
+        word = cells.str.contains(f"{_TOTAL}|{_SUBTOTAL}").fill_null(False)
+        has_word = (has_word | word).filter(allowed | word)
+        if (rows := rows.filter(allowed | word)).is_empty():
+            return []
+    if (rows := rows.filter(has_word)).is_empty():
+        return []
+    others = pl.repeat(True, frame.height, eager=True).scatter(rows, False) & ~blank_rows(frame)
+    if not others.any():
+        return []
+    return rows.filter(_fit_no_record(frame, rows, others)).to_list()
+
+
+def _fit_no_record(frame: pl.DataFrame, rows: pl.Series, others: pl.Series) -> pl.Series:
+    """Which of `rows` are unlike the `others`. The text "total" may well have the label 1."""
+    no = pl.repeat(False, len(rows), eager=True)
+    total, subtotal, has_sum, misplaced, has_gap, exceeds = no, no, no, no, no, no
+    for column in frame:
+        cells = as_text(column.gather(rows)).fill_null("")
+        number, word = cells.str.contains(NUMBER), cells.str.contains(_TOTAL)
+        usual = as_text(column.filter(others).tail(10 * _SAMPLE_ROWS))
+        filled = usual.filter(~is_blank(usual))
+        has_gap |= is_blank(cells) & (len(filled) > 0.9 * len(usual))
+        # A number before the word is the row's id.
+        has_sum |= number & (total | subtotal)
+        numbers = filled.str.contains(NUMBER).sum()
+        if numbers > 0.9 * len(filled):
+            misplaced |= word
+            if not _counts_rows(filled):
+                largest = _numbers(filled).max() or 0
+                exceeds |= total & (_numbers(cells) > largest).fill_null(False)
+        elif len(filled) and not numbers:
+            misplaced |= number
+            groups = cells.str.extract(_SUBTOTAL)
+            if groups.count():
+                subtotal |= groups.is_in(as_text(column).unique().implode()).fill_null(False)
+        total |= word
+    last = rows > others.arg_true().max()
+    return (has_gap & has_sum) | (total & (misplaced | (last & (exceeds | has_gap))))
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    return len(cells) > 2 and bool((_numbers(cells).diff().drop_nulls() == 1).all())
