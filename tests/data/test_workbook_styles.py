@@ -188,3 +188,22 @@ def test_links_beyond_the_limit_of_a_sheet_become_formulas_of_constants(folder, 
     formula = openpyxl.load_workbook("out.xlsx").active["B3"].value
     assert formula == '=HYPERLINK("https://a.example/2",""")&NOW()&(""")'
     assert tamis.prepare("out.xlsx").table["text"].to_list() == ["one", '")&NOW()&("']
+
+
+def test_export_keeps_the_styles_of_several_imports_when_sorted(book, pile):
+    second = make_book(Path("in2.xlsx"), pile[90:110].rows(), 90)
+    tamis.add("p.tamis.db", book, text="message", label="topic")
+    # With text in the same columns, each becomes a column of text.
+    tamis.add("p.tamis.db", [dict.fromkeys(COLUMNS, "007")])
+    tamis.add("p.tamis.db", second)
+    tamis.export("p.tamis.db", "out.xlsx", sort=True, predictions=False)
+    order = assert_alike("out.xlsx", book, second)
+    assert sorted(order) == list(range(110)) != order
+    assert dict(looks("out.xlsx"))["007"] == [("007", "s", "General", None)] * 6
+
+
+def test_a_project_hands_its_styles_on(model, book):
+    tamis.add("p.tamis.db", book, text="message")
+    tamis.add("q.tamis.db", "p.tamis.db")
+    tamis.predict(model, "q.tamis.db", "out.xlsx")
+    assert len(assert_alike("out.xlsx", book)) == 90

@@ -1,7 +1,7 @@
 """`tamis.add`: make a project, or add documents, labels and settings to one."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,28 +15,32 @@ from tamis.api.reading import Reading, require_rows, settle_fields, take_options
 from tamis.api.returned_exports import as_exported
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_text, blank_rows
+from tamis.data.citations import has_citations, title_and_abstract
 from tamis.data.exports import export_prefix
-from tamis.data.extra_rows import records
+from tamis.data.extra_rows import record_rows
 from tamis.data.files import AnyPath
 from tamis.data.formats import ris
 from tamis.data.name_hints import reference_columns
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.roles import label_candidates
+from tamis.data.shards import shards_of
 from tamis.data.writing import SUFFIXES
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
 from tamis.model.options import as_values
 from tamis.project.classes import classes_for
+from tamis.project.documents import column_names, field_choices
 from tamis.project.file_labels import FileLabels
 from tamis.project.importing import Imported, add_rows
 from tamis.project.known_rows import NewTable
 from tamis.project.ledger import Ledger
+from tamis.project.record_counts import RecordCount, record_counts
 from tamis.project.setting_up import set_up
 from tamis.project.settings import checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.project.tables import open_project_rows
-from tamis.report.blocks import Block, Result
+from tamis.report.blocks import Block, Grid, Result
 
 _LABEL_OPTIONS = ("label_separator", "label_depth")
 
@@ -47,9 +51,15 @@ class Addition(Result):
     added: int
     """New documents."""
     copies: int
-    """New rows whose text is that of another row, and which share its label."""
+    """New rows with the text or the paper of another row, which share its label."""
     known: int
     """Rows that were there already."""
+    records: int
+    """The rows that were read."""
+    duplicates: int
+    """Those that made no new document."""
+    sources: list[RecordCount]
+    """The records and duplicates of each file that the project has had."""
     added_labels: int
     documents: int
     labelled: int
@@ -64,12 +74,17 @@ class Addition(Result):
         )
         if self.copies:
             copies = counted(self.copies, "more row")
-            added += f" {copies} with the text of another will share its label."
+            added += f" {copies} with the text or the paper of another will share its label."
         if self.known:
             added += f" Passed over {counted(self.known, 'row')} that the project had."
         classes = f" Classes: {quoted(self.classes)}." if self.classes else ""
+        by_source = []
+        if len(self.sources) > 1 or any(one.duplicates for one in self.sources):
+            rows = [astuple(one) for one in self.sources]
+            by_source.append(Grid(("source", "records", "duplicates"), rows))
         return [
             added,
+            *by_source,
             f"{self.project} has {counted(self.documents, 'document')}, {self.labelled:,} with a "
             f"label. Text: {quoted(self.text)}.{classes} Goal: {self.goal}.",
             f"Next: tamis label {shlex.quote(self.project)}",
@@ -103,27 +118,24 @@ def add(
         columns = among(vars(reading), *NAMED_KINDS, "label", *_LABEL_OPTIONS)
         refuse(vars(reading) if positives is None else columns, "without DATA")
     progress("Reading", None)
-    pile = (
-        None
-        if data is None
-        else _whole(_every_row(data) if is_project(data) else reading.open(data))
-    )
+    piles = [] if data is None else list(map(_whole, _open_piles(data, reading)))
     layout = reading if data is None else Reading()
     known = None if positives is None else _whole(layout.open(positives))
 
     def change(opened: Project) -> Addition:
         notes, counts = list[str](), list[Imported]()
+        is_empty = not opened.value("SELECT count(*) FROM imports")
         classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
-        if pile is not None:
+        for pile in piles:
             if not opened.size() and options.get("seed") is not None:
                 opened.change(**checked({"seed": options["seed"]}))
             counts.append(_add_pile(opened, pile, reading, labels=labels, resumed=not merge))
-            if not (merge or counts[0].known or opened.value("SELECT count(*) FROM imports") < 2):
+            if not (merge or is_empty or counts[0].known):
                 raise TamisError(
                     f"{project} holds other documents than {pile.source.name}. To join them, "
                     "use tamis add. For a new project, rename one of the two."
                 )
-            notes += pile.source.notes + _about_overruled(counts[0])
+            notes += pile.source.notes + _about_overruled(counts[-1]) + _about_merged(counts[-1])
         set_up(opened, (), positive, seeking=known is not None, **options)
         if known is not None:
             counts.append(replace(_add_positives(opened, known), known=0))
@@ -141,14 +153,38 @@ def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Ad
         added=sum(one.documents for one in counts),
         copies=sum(one.copies for one in counts),
         known=sum(one.known for one in counts),
+        records=sum(one.records for one in counts),
+        duplicates=sum(one.records - one.documents for one in counts),
+        sources=_sources(project, counts),
         added_labels=sum(one.labels for one in counts),
-        documents=ledger.taken.size,
+        documents=ledger.size,
         labelled=len(ledger.labels),
         text=ledger.settings.columns("text"),
         classes=list(ledger.names.values()),
         goal=ledger.settings.goal,
         notes=notes,
     )
+
+
+def _sources(project: Project, counts: list[Imported]) -> list[RecordCount]:
+    """A file that brought nothing new leaves no trace in the project, and is listed this once."""
+    sources = {one.name: one for one in record_counts(project)}
+    for one in counts:
+        sources.setdefault(one.name, RecordCount(one.name, one.records, one.records))
+    return list(sources.values())
+
+
+def _open_piles(data: Any, reading: Reading) -> list[Table]:
+    """Files of references are imported one by one, since each database has its own columns."""
+    if is_project(data):
+        return [_every_row(data)]
+    if (shards := shards_of(data)) is not None:
+        each = reading.shared_by(data)
+        first = each.open(shards.paths[0])
+        if has_citations(first.first.columns) and title_and_abstract(first.first.columns)[0]:
+            tables = [first, *map(each.open, shards.paths[1:])]
+            return [table for table in tables if table.first.height] or [first]
+    return [reading.open(data)]
 
 
 def _every_row(path: AnyPath) -> Table:
@@ -159,11 +195,12 @@ def _every_row(path: AnyPath) -> Table:
 def _whole(table: Table) -> Table:
     """Without the rows that are empty or repeat the header."""
     whole, source = table.whole(), table.source
-    whole = records(whole, source.subheaders)
-    whole = whole.filter(~blank_rows(whole) & without_headers(whole, source, whole.columns))
+    kept = ~blank_rows(whole) & without_headers(whole, source, whole.columns)
+    kept &= record_rows(whole, source.subheaders)
     if source.spreadsheet and whole.width > 1:
         # A table that was pasted from a chat ends with the close of its code block.
-        whole = whole.filter(as_text(whole.to_series()).ne_missing("```"))
+        kept &= as_text(whole.to_series()).ne_missing("```")
+    whole, source.origin = whole.filter(kept), source.origin.take(kept.arg_true())
     require_rows(whole, source)
     return Table(source, whole, iter(()))
 
@@ -180,7 +217,7 @@ def _add_pile(
     if fields := project.settings().fields:
         optional = project.settings().goal == "follow"
         wanted = _present(fields, table, reading) if optional else fields
-        columns = _matched(wanted, table, reading, label)
+        columns = _paper_columns(project, table, reading) or _matched(wanted, table, reading, label)
         columns = {name: columns.get(name, []) for name in fields}
     else:
         roles = settle_fields(frame, source, reading, labelled)
@@ -199,8 +236,26 @@ def _add_pile(
         refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
     found = read_labels(project, table, origin) if origin and labels else FileLabels()
     returning = references or export_prefix(frame.columns) is not None
-    new = NewTable(frame, columns, label, returning, tuple(labelled) if labelled[1:] else ())
+    indicators = tuple(labelled) if labelled[1:] else ()
+    new = NewTable(frame, columns, label, returning, source.origin, indicators)
     return add_rows(project, name, new, replace(found, resumed=resumed))
+
+
+def _paper_columns(project: Project, table: Table, reading: Reading) -> FieldColumns | None:
+    """The title and the abstract of references, under any names, for a project that reads those."""
+    settings, columns = project.settings(), table.first.columns
+    own_title, own_abstract = title_and_abstract(settings.fields)
+    title, abstract = title_and_abstract(columns)
+    is_plain = list(settings.fields) in (own_title + own_abstract, own_abstract + own_title)
+    cited = has_citations([*columns, *column_names(project)])
+    if reading.text is not None or not (own_title and is_plain and cited and (title or abstract)):
+        return None
+    if own_abstract:
+        return {own_title[0]: title, own_abstract[0]: abstract}
+    # A project reads titles alone either by choice, or because its first file had no abstracts.
+    used = [name for one in field_choices(project) for names in one.values() for name in names]
+    by_choice = title_and_abstract(column_names(project))[1] and not title_and_abstract(used)[1]
+    return {own_title[0]: title if by_choice else title + abstract}
 
 
 def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str, str]:
@@ -239,7 +294,7 @@ def _add_positives(project: Project, table: Table) -> Imported:
     if table.source.bare or not (identified or any(columns.values())):
         columns = _matched(settings.fields, table, Reading(), None)
     labels = FileLabels([(settings.positive,)] * frame.height)
-    new = NewTable(frame, columns, None, returning=False)
+    new = NewTable(frame, columns, None, returning=False, origin=table.source.origin)
     return add_rows(project, Path(table.source.name).name, new, labels, given=True)
 
 
@@ -249,6 +304,15 @@ def _about_overruled(imported: Imported) -> list[str]:
     return [
         f"The file differs from what people said of {counted(imported.overruled, 'document')}. "
         "Their labels stand, and can be changed in tamis label."
+    ]
+
+
+def _about_merged(imported: Imported) -> list[str]:
+    if not imported.merged:
+        return []
+    return [
+        f"{counted(imported.merged, 'document')} of the project turned out to be the same paper as "
+        "another. Their rows and labels were joined."
     ]
 
 

@@ -20,6 +20,7 @@ from tamis.project import tables
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
 from tamis.project.store import Project
+from tamis.project.styles import stored_origin
 from tamis.report.blocks import Block
 from tamis.report.scores import describe_calibration
 from tamis.report.tabular import TabularResult
@@ -69,6 +70,7 @@ def export(
             table = tables.judgement_table(ledger)
             return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
         rows, owners = read_rows(opened, firsts=False)
+        origin = stored_origin(opened, firsts=False)
         documents = tables.open_project_table(opened, ledger) if predictions else None
     notes = tables.describe_conflicts(ledger)
     labels = tables.label_column(ledger, map(ledger.labels.get, range(ledger.taken.size)))
@@ -80,8 +82,10 @@ def export(
     if ledger.settings.positive and _for_asreview(table, output, ledger):
         table = tables.with_asreview_columns(table, _decisions(ledger)[owners])
     if sort:
-        table = table[_sorted(labels, answers, ledger)[owners].arg_sort()]
-    return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), notes)
+        order = _sorted(labels, answers, ledger)[owners].arg_sort()
+        table, origin = table[order], origin.take(order)
+    saved = outputs.save_table(table, origin)
+    return Export(table, table[LABEL_NAME].count(), saved, notes, origin=origin)
 
 
 def _for_asreview(table: pl.DataFrame, output: AnyPath | None, ledger: Ledger) -> bool:

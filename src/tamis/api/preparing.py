@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import only_reading, settle_fields
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_text, is_blank, joined
+from tamis.data.citations import has_citations, is_bibliographic, read_citations
 from tamis.data.files import AnyPath
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
+from tamis.data.papers import Record, group_papers
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, originals
 from tamis.model.options import REWRITING, number, parsed
+from tamis.native.arrays import Bools, Int64s
 from tamis.report.blocks import Block, Grid
 from tamis.report.tabular import TabularResult
 
@@ -161,22 +165,28 @@ def _deduplicated(
     done: Preparation, columns: list[str], label: str | None, least: float, threads: int | None
 ) -> Preparation:
     """Of each group the first row stays, or the first with each label: to choose between labels is
-    for a person."""
+    for a person. Among references, a row with an abstract goes before one without."""
     frame = done.table
     texts = joined(frame, columns)
-    firsts, similarities = originals(texts, threads, least)
+    alike, similarities = originals(texts, threads, least)
+    firsts, lacks_abstract = _by_paper(frame, columns, alike)
     labels = joined(frame, [label] if label else []).str.strip_chars().str.to_lowercase()
-    groups = pl.DataFrame({"group": firsts, "label": labels}).with_row_index("row")
+    groups = pl.DataFrame(
+        {"group": firsts, "label": labels, "lacks_abstract": lacks_abstract}
+    ).with_row_index("row")
     row, named = pl.col("row").cast(pl.Int64), pl.col("label") != ""
-    first_named = row.filter(named).first().over("group")
+    rank = row + pl.col("lacks_abstract") * frame.height
+    best_named = pl.when(named).then(rank).min().over("group")
     kept = (
         pl.when(named)
-        .then(row.first().over("group", "label"))
-        .otherwise(first_named.fill_null(pl.col("group")))
+        .then(rank.min().over("group", "label"))
+        .otherwise(best_named.fill_null(rank.min().over("group")))
     )
-    groups = groups.select(
-        row, kept_row=kept, similarity=similarities.astype(np.float64).round(3), group="group"
-    )
+    groups = groups.select(row, kept_row=kept % frame.height, group="group")
+    # Two records of one paper need not be alike at all, and then have no similarity.
+    measured = pl.Series(alike == alike[groups["kept_row"].to_numpy()])
+    similarity = pl.when(measured).then(pl.Series(similarities.astype(np.float64).round(3)))
+    groups = groups.with_columns(similarity=similarity)
     gone = groups["row"] != groups["kept_row"]
     dropped = (
         groups.drop("group")
@@ -190,6 +200,19 @@ def _deduplicated(
     sentence = f"Dropped {counted(dropped.height, 'duplicate')}."
     done = done.after(frame.filter(~gone), sentence, duplicates=dropped.height)
     return replace(done, dropped=dropped, origin=done.origin.take((~gone).arg_true()))
+
+
+def _by_paper(frame: pl.DataFrame, columns: list[str], alike: Int64s) -> tuple[Int64s, Bools]:
+    """The first row of each row's group, given that of its text, and which rows lack an abstract.
+
+    Records of one paper are a group however they differ, and different DOIs never are.
+    """
+    if not has_citations(frame.columns):
+        return alike, np.zeros(frame.height, bool)
+    citations, are_papers = read_citations(frame), is_bibliographic(columns)
+    records = list(map(Record, citations, alike.tolist(), repeat(are_papers)))
+    lacking = [are_papers and not one.abstract for one in citations]
+    return np.array(group_papers(records)), np.array(lacking)
 
 
 def _resolved(

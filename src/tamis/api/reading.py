@@ -69,10 +69,10 @@ class Reading:
         self.shared_by(data)
         if is_project(data):
             from tamis.project.ledger import Ledger
-            from tamis.project.tables import open_project_table
+            from tamis.project.tables import open_project_documents
 
             with Project(data) as project, project.reading():
-                return open_project_table(project, Ledger(project))
+                return open_project_documents(project, Ledger(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
         table = open_table(data, ReadOptions(*layout, tuple(expected), streamed))

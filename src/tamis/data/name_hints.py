@@ -73,7 +73,7 @@ _HEADING_NAMES = _names("short description, ticket name, case name")
 _NOTE_NAMES = _names("comments and work notes, additional comments")
 
 # In order of preference: Web of Science and EBSCO, IEEE, RefWorks, Ovid and RIS tags.
-_REFERENCE_TITLES = _names(
+REFERENCE_TITLES = _names(
     "title, article title, document title, primary title, title primary, item title, paper title, "
     "titel, titre, título, titolo, 题名, 篇名, 标题, TI"
 )
@@ -82,6 +82,7 @@ _ABSTRACTS = _names(
     "abstracts, 摘要, 抄録, 초록, аннотация"
 )
 _ABSTRACTS_AMONG_REFERENCES = _names("AB, résumé, resumen, resumo, zusammenfassung, summary")
+REFERENCE_ABSTRACTS = _ABSTRACTS + _ABSTRACTS_AMONG_REFERENCES
 _BIBLIOGRAPHIC = _names(
     "DOI, PMID, PMCID, PubMed ID, ISSN, ISBN, authors, journal, journal/book, journal title, "
     "source title, publication title, periodical full, publication year, volume, short title, "
@@ -116,7 +117,7 @@ def reference_columns(columns: Collection[str]) -> dict[str, str]:
         return next((keys[name] for name in names if name in keys), None)
 
     bibliographic = sum(name in keys for name in _BIBLIOGRAPHIC) > 1
-    title = first(_REFERENCE_TITLES)
+    title = first(REFERENCE_TITLES)
     abstract = first(_ABSTRACTS + (_ABSTRACTS_AMONG_REFERENCES if bibliographic else ()))
     if title and abstract:
         return {"title": title, "abstract": abstract}

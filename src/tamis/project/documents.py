@@ -37,10 +37,16 @@ def begin_import(
     like: pl.DataFrame,
     fields: dict[str, list[str]],
     label: str | None = None,
+    repeats: int = 0,
 ) -> int:
-    """The number of a new import, whose rows have the columns and types of `like`."""
-    statement = "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0) FROM judgements"
-    entry = name, time.time(), _packed_columns(like.schema, label), json.dumps(fields)
+    """The number of a new import, whose rows have the columns and types of `like`.
+
+    `repeats` counts the records that are not stored, since another file had the same rows.
+    """
+    statement = (
+        "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0), ? FROM judgements"
+    )
+    entry = name, time.time(), _packed_columns(like.schema, label), json.dumps(fields), repeats
     return int(project.database.execute(statement, entry).lastrowid or 0)
 
 
@@ -92,12 +98,14 @@ def read_numbered_rows(
     project: Project, among: Iterable[int]
 ) -> tuple[pl.DataFrame, list[tuple[int, int, int]]]:
     """The rows of these documents, and the number, import and document of each."""
-    chosen = list(among)
+    merges, wanted = project.merges(), set(among)
+    chosen = list(wanted.union(one for one in merges if merges[one] in wanted))
     query = (
         "SELECT id, import, document FROM rows "
         "WHERE document IN (SELECT value FROM json_each(?)) ORDER BY +import, id"
     )
-    numbers = project.database.execute(query, [json.dumps(chosen)]).fetchall()
+    found = project.database.execute(query, [json.dumps(chosen)])
+    numbers = [(row, batch, merges.get(document, document)) for row, batch, document in found]
     return read_rows(project, firsts=False, among=chosen)[0], numbers
 
 
@@ -107,6 +115,7 @@ def read_rows(
     """Rows with their own columns, and the document of each.
 
     With `firsts`, there is one for each document, in order, and it has the project's fields.
+    Otherwise the rows of a merged document belong to the one that it was merged into.
     `among` keeps only the rows of those documents.
     """
     query = "SELECT document, CAST(cells AS BLOB) FROM rows WHERE import = ?"
@@ -130,7 +139,8 @@ def read_rows(
                     frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
                 )
             frames.append(_respelt(frame, spelt))
-    whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64)
+        merges = {} if firsts else project.merges()
+    whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64).replace(merges)
     # The items of feeds share one import, and so can come between the documents of others.
     order = owners.arg_sort() if firsts and not owners.is_sorted() else None
     return (whole, owners) if order is None else (whole[order], owners[order])

@@ -1,4 +1,4 @@
-"""Put a table's rows into a project. Rows with the same text are one document, labelled once."""
+"""Put a table's rows into a project. Rows with one text, or of one paper, are one document."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ import polars as pl
 
 from tamis.data.asreview import ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.data.cells import as_fields, as_text, value_as_text
-from tamis.data.exports import export_column
+from tamis.data.exports import export_column, export_prefix
 from tamis.data.names import look_up
 from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
@@ -20,23 +20,29 @@ from tamis.project.file_labels import FileLabels, new_labels
 from tamis.project.known_rows import NewTable, digest, fill_blanks, find_known, text_keys
 from tamis.project.ledger import REVISED, Judgement, record_alike
 from tamis.project.matching import cell_key, folded
+from tamis.project.papers import match_papers, unite
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
+from tamis.project.styles import store_styles
 
 _IDENTIFIERS = ("doi", "url", "id", "title")
 
 
 @dataclass(frozen=True)
 class Imported:
+    name: str
+    records: int
     documents: int
     """Those that are new."""
     copies: int
-    """New rows with the text of another row."""
+    """New rows with the text or the paper of another row."""
     known: int
     """Rows that were there already."""
     labels: int
     overruled: int
     """Documents whose label in the file differs from a person's, which stands."""
+    merged: int
+    """Documents of the project that turned out to be the same paper as another."""
 
 
 def add_rows(
@@ -56,10 +62,16 @@ def add_rows(
     texts = text_keys(fields)
     keys = [key or _textless_key(frame, row) for row, key in enumerate(texts)]
     numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
-    known = {} if given else find_known(project, table, texts, numbers)
+    merges = project.merges()
+    numbers |= {key: merges[number] for key, number in numbers.items() if number in merges}
+    papers = match_papers(project, table, keys)
+    matched = papers and papers.documents()
+    known = {} if given else find_known(project, table, texts, numbers, matched)
     found = [known[row].document if row in known else None for row in range(frame.height)]
     if given and first:
         found = _identified(project, frame, texts)
+    if papers:
+        found, keys = papers.with_documents(found, given=given), papers.keys(keys, numbers)
     owners, fresh = _owners(numbers, keys, found)
     for row in fresh if given else ():
         if texts[row] is None:
@@ -71,9 +83,13 @@ def add_rows(
     judged = new_labels(project, name, owners, labels)
     joining = [] if given else _joining(project, frame, owners)
     filled = fill_blanks(project, table, known)
+    places: dict[int, int] = {}
     if rows or judged.plain or judged.revised or joining or filled:
         kept = _kept_columns(table)
-        batch = documents.begin_import(project, name, kept, table.fields, table.label_column)
+        repeats = len(known) if _is_new_source(project, name, frame) else 0
+        batch = documents.begin_import(
+            project, name, kept, table.fields, table.label_column, repeats
+        )
         lots = np.random.default_rng([project.settings().seed, batch]).random(first + len(fresh))
         lines = documents.as_lines(kept if len(rows) == kept.height else kept[rows])
         inserted = project.insert_rows(batch, [owners[r] for r in rows], lines)
@@ -89,10 +105,22 @@ def add_rows(
         record_alike(project, like._replace(source=batch, chosen=REVISED), judged.revised)
         if fresh and not given:
             project.note_growth(batch)
+        completed = {row: one.number for row, one in known.items() if filled and not one.complete}
+        store_styles(project, table.origin, places | completed)
         project.change()
+    added = {row: (number, owners[row]) for row, number in places.items()}
+    merged = unite(project, papers, added) if papers else 0
     added_labels = len(judged.plain) + len(judged.revised)
-    copies, repeats = len(rows) - len(fresh), frame.height - len(rows)
-    return Imported(len(fresh), copies, repeats, added_labels, judged.overruled)
+    copies, passed_over = len(rows) - len(fresh), frame.height - len(rows)
+    return Imported(
+        name, frame.height, len(fresh), copies, passed_over, added_labels, judged.overruled, merged
+    )
+
+
+def _is_new_source(project: Project, name: str, frame: pl.DataFrame) -> bool:
+    """Whether the file is neither an export nor a later version of one that was imported."""
+    seen = project.value("SELECT 1 FROM imports WHERE name = ?", name)
+    return not seen and export_prefix(frame.columns) is None
 
 
 def _kept_columns(table: NewTable) -> pl.DataFrame:

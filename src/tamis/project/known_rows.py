@@ -6,14 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
+from operator import add
 from typing import NamedTuple
 
 import polars as pl
 
 from tamis.data.asreview import ASREVIEW_COLUMNS, ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.data.cells import as_fields, as_text, is_blank
-from tamis.data.exports import export_columns, prediction_columns
+from tamis.data.exports import export_columns, export_prefix, prediction_columns
 from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.origin import Origin
 from tamis.project import documents
 from tamis.project.matching import Cells, asreview_cell_key, cell_key, folded, pair_rows
 from tamis.project.store import Project
@@ -32,6 +35,7 @@ class NewTable:
     label_column: str | None
     returning: bool
     """Whether it may be this project's export, whose rows have their text in various columns."""
+    origin: Origin
     indicators: tuple[str, ...] = ()
     """Where each class has a column of its own, those."""
 
@@ -56,19 +60,33 @@ def digest(content: str) -> bytes:
 
 
 def find_known(
-    project: Project, table: NewTable, keys: Sequence[bytes | None], numbers: dict[bytes, int]
+    project: Project,
+    table: NewTable,
+    keys: Sequence[bytes | None],
+    numbers: dict[bytes, int],
+    papers: list[int | None] | None = None,
 ) -> dict[int, StoredRow]:
-    """The stored row that each row repeats, if any. `numbers` has each key's document."""
+    """The stored row that each row repeats, if any. `numbers` has each key's document.
+
+    Among references, `papers` has the document of each row's paper, which goes before its text.
+    """
     known: dict[int, StoredRow] = {}
     if not numbers:
         return known
-    for candidates in _candidates(project, table, keys, numbers):
+    ways = _candidates(project, table, keys, numbers)
+    by_text = next(ways)
+    if papers is not None:
+        by_text = papers
+    # An export has the columns of all files, so there a blank cell tells nothing.
+    strict = papers is not None and export_prefix(table.frame.columns) is None
+    for candidates in chain([by_text], ways):
         groups: dict[int, list[int]] = defaultdict(list)
         for row, document in enumerate(candidates):
             if document is not None and row not in known:
                 groups[document].append(row)
         if groups:
-            known |= _paired(project, table, groups, {one.number for one in known.values()})
+            taken = {one.number for one in known.values()}
+            known |= _paired(project, table, groups, taken, strict=strict)
         if len(known) == len(keys):
             break
     return known
@@ -141,8 +159,14 @@ def _item_key(link: str | None, title: str | None) -> tuple[str, str]:
 
 
 def _paired(
-    project: Project, table: NewTable, groups: dict[int, list[int]], taken: Collection[int]
+    project: Project,
+    table: NewTable,
+    groups: dict[int, list[int]],
+    taken: Collection[int],
+    *,
+    strict: bool,
 ) -> dict[int, StoredRow]:
+    """With `strict`, records of a paper from two databases are two rows, however alike."""
     textless = _textless_documents(project) if _NO_TEXT in groups else set()
     stored, numbers = documents.read_numbered_rows(project, {*groups, *textless})
     places: dict[int, list[int]] = defaultdict(list)
@@ -159,18 +183,42 @@ def _paired(
     stored_cells = _text_rows(stored, [*compared.values(), *labels.values()])
     as_keys = _key_maker(project, table, [*compared, *labels])
     has_columns = all(own or plain(name) in unkept for name, own in shared.items())
+    new_marks: list[Cells] = [()] * len(new_cells)
+    stored_marks: list[Cells] = [()] * len(stored_cells)
+    if strict:
+        fields = _field_columns(project, table)
+        passed_over = fields | ignored | {plain(own) for own in shared.values() if own}
+        new_marks = _marks(table.frame, fields, passed_over, "new")
+        stored_marks = _marks(stored, fields, passed_over, "stored")
     known = {}
     for document, rows in groups.items():
         own = places[document]
         ours, theirs = [new_cells[row] for row in rows], [stored_cells[place] for place in own]
-        equal = ours == theirs
+        our_marks, their_marks = [new_marks[n] for n in rows], [stored_marks[n] for n in own]
+        equal = ours == theirs and our_marks == their_marks
         if equal:
             pairs = dict(enumerate(range(len(rows))))
         else:
-            pairs = _pairs(list(map(as_keys, ours)), list(map(as_keys, theirs)), len(compared))
+            new_keys = list(map(add, our_marks, map(as_keys, ours)))
+            stored_keys = list(map(add, their_marks, map(as_keys, theirs)))
+            pairs = _pairs(new_keys, stored_keys, len(our_marks[0]) + len(compared))
         for row, place in pairs.items():
             known[rows[row]] = StoredRow(*numbers[own[place]], equal and has_columns)
     return known
+
+
+def _marks(frame: pl.DataFrame, fields: set[str], passed_over: set[str], side: str) -> list[Cells]:
+    """Two more cells by which to compare each row: all its texts, whatever their columns are
+    called, and its `side` if it has a cell in a column that the other side lacks."""
+    texts = _text_rows(frame, [name for name in frame.columns if plain(name) in fields])
+    own = pl.repeat(False, frame.height, eager=True)
+    for name in frame.columns:
+        if plain(name) not in passed_over:
+            own |= ~_blank(frame[name])
+    return [
+        (frozenset(folded(text or "") for text in row) - {""}, side if has_own else None)
+        for row, has_own in zip(texts, own, strict=True)
+    ]
 
 
 def _pairs(new: list[Cells], stored: list[Cells], compared: int) -> dict[int, int]:

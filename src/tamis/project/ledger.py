@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -81,10 +81,13 @@ class Ledger:
             elif self._project.size() > self.lots.size:
                 self._grow()
             rows = database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest])
-            if new := [
-                Judgement._make((*row[:5], self._classes(row[5]), *row[6:])) for row in rows
-            ]:
+            if new := list(map(self._judgement, rows)):
                 self._take_in(new)
+
+    @property
+    def size(self) -> int:
+        """The number of documents, without those that were merged into others."""
+        return self.taken.size - len(self.merged_documents)
 
     @cached_property
     def order(self) -> Int64s:
@@ -142,6 +145,10 @@ class Ledger:
             people[one.person] = one
         return list(people.values()) or files
 
+    def _judgement(self, row: tuple[Any, ...]) -> Judgement:
+        document = self.merged_documents.get(row[1], row[1])
+        return Judgement._make((row[0], document, *row[2:5], self._classes(row[5]), *row[6:]))
+
     def _start_over(self) -> None:
         project = self._project
         self.settings = project.settings()
@@ -162,8 +169,13 @@ class Ledger:
         self.relevant = np.empty(0, bool)
         """Whether it has the positive class. Where people disagree, one of them is enough."""
         self._grow()
+        self.merged_documents = same = project.merges()
+        """Each counts as taken, and its judgements as those of the document that it became."""
+        self.taken[list(same)] = True
+        self.last_shown: int | None = project.value("SELECT max(row) FROM documents")
+        """It rises when a document comes to show a new row, which has an abstract."""
         given = project.database.execute("SELECT document, class FROM provisional")
-        self.provisional = {document: merged.get(number, number) for document, number in given}
+        self.provisional = {same.get(n, n): merged.get(number, number) for n, number in given}
         """Classes that were given to whole clusters. They are no part of `labels`."""
         first = project.database.execute("SELECT document FROM favoured").fetchall()
         self._favoured = np.array(first, np.int64).reshape(-1)

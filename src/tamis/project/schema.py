@@ -59,6 +59,13 @@ MIGRATIONS = [
         "CREATE TABLE favoured (document INTEGER PRIMARY KEY REFERENCES documents)",
         "CREATE INDEX documents_by_import ON documents (import) WHERE lot IS NOT NULL",
     ],
+    [
+        "ALTER TABLE imports ADD repeats INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE merges (
+            document INTEGER PRIMARY KEY REFERENCES documents,
+            merged_into INTEGER NOT NULL REFERENCES documents)""",
+        "CREATE TABLE styles (id INTEGER PRIMARY KEY, cells BLOB NOT NULL)",
+    ],
 ]
 
 

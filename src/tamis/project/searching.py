@@ -62,7 +62,8 @@ def search(project: Project, typed: str, most: int) -> tuple[list[int], int, lis
     if not (match := " ".join(wanted).removesuffix(" OR")):
         return [], 0, []
     match = " NOT ".join([f"({match})", *unwanted])
-    query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
+    matches = "FROM words WHERE words MATCH ? AND rowid NOT IN (SELECT document FROM merges)"
+    query = f"SELECT rowid {matches} ORDER BY rank LIMIT ?"
     with project.reading() as database:
         best = [document for (document,) in database.execute(query, [match, most])]
-        return best, project.value("SELECT count(*) FROM words WHERE words MATCH ?", match), words
+        return best, project.value(f"SELECT count(*) {matches}", match), words

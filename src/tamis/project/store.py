@@ -135,8 +135,12 @@ class Project:
         self.database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", documents)
 
     def size(self) -> int:
-        """The number of documents."""
+        """The number of documents, with those that were merged into others."""
         return int(self.value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
+
+    def merges(self) -> dict[int, int]:
+        """The documents that turned out to be the same paper as another, each with that other."""
+        return dict(self.database.execute("SELECT document, merged_into FROM merges"))
 
     def note_growth(self, batch: int | None) -> None:
         """This import has added to the pile, so what was drawn before was not drawn from it all."""

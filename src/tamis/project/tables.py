@@ -17,6 +17,7 @@ from tamis.errors import TamisError, counted
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Label, Ledger
 from tamis.project.store import Project
+from tamis.project.styles import stored_origin
 
 
 def open_project_table(project: Project, ledger: Ledger) -> Table:
@@ -24,6 +25,16 @@ def open_project_table(project: Project, ledger: Ledger) -> Table:
     require_documents(project)
     frame, _ = read_rows(project, firsts=True)
     return as_table(project.name, frame, ledger, range(frame.height))
+
+
+def open_project_documents(project: Project, ledger: Ledger) -> Table:
+    """As `open_project_table`, without the documents that were merged into others."""
+    require_documents(project)
+    frame, _ = read_rows(project, firsts=True)
+    kept = [number for number in range(frame.height) if number not in ledger.merged_documents]
+    table = as_table(project.name, frame[kept] if ledger.merged_documents else frame, ledger, kept)
+    table.source.origin = stored_origin(project, firsts=True).take(kept)
+    return table
 
 
 def open_project_rows(project: Project, ledger: Ledger) -> Table:
@@ -38,7 +49,9 @@ def open_project_rows(project: Project, ledger: Ledger) -> Table:
         if name in rows.columns:
             texts = texts.zip_with(is_blank(rows[name]), as_text(rows[name]))
         rows = rows.with_columns(texts.rename(name))
-    return as_table(project.name, rows, ledger, owners.to_list())
+    table = as_table(project.name, rows, ledger, owners.to_list())
+    table.source.origin = stored_origin(project, firsts=False)
+    return table
 
 
 def require_documents(project: Project) -> None:

@@ -21,7 +21,7 @@ def project_state(desk: Desk, since: int = -1) -> dict[str, Any]:
         settings = ledger.settings
         state: dict[str, Any] = {
             "revision": ledger.revision,
-            "documents": ledger.taken.size,
+            "documents": ledger.size,
             "labelled": len(ledger.labels),
             "skipped": len(ledger.skipped),
             "conflicts": len(ledger.conflicts),
