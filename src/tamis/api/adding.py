@@ -19,7 +19,7 @@ from tamis.data.citations import has_citations, title_and_abstract
 from tamis.data.exports import export_prefix
 from tamis.data.extra_rows import record_rows
 from tamis.data.files import AnyPath
-from tamis.data.formats import ris
+from tamis.data.formats import citations
 from tamis.data.name_hints import reference_columns
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
@@ -208,7 +208,7 @@ def _whole(table: Table) -> Table:
 def _add_pile(
     project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
 ) -> Imported:
-    references = table.source.texts == ris.TEXT_COLUMNS
+    references = table.source.texts == citations.TEXT_COLUMNS
     table, reading = as_exported(project, table, reading)
     frame, source = table.first, table.source
     labelled = reading.named(frame, source)["label"] or label_columns_of(frame, source)

@@ -8,7 +8,7 @@ from tamis.api.reading import Reading
 from tamis.data import asreview
 from tamis.data.cells import is_blank
 from tamis.data.exports import export_prefix
-from tamis.data.formats import ris
+from tamis.data.formats import citations, ris
 from tamis.data.names import look_up, plain
 from tamis.data.reading import Table
 from tamis.features.settings import NAMED_KINDS
@@ -20,7 +20,7 @@ from tamis.project.store import Project
 def as_exported(project: Project, table: Table, reading: Reading) -> tuple[Table, Reading]:
     """The table with the project's names for its columns, and the options that name those."""
     frame, source = asreview.with_notes_as_columns(table.first), table.source
-    if source.texts != ris.TEXT_COLUMNS and frame is table.first:
+    if source.texts != citations.TEXT_COLUMNS and frame is table.first:
         return table, reading
     own = column_names(project)
     renamed, changes = ris.with_original_names(frame, own)

@@ -137,6 +137,11 @@ def _read_blocks(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
                 block = ""
             source.note_progress()
             yield frame.select(pl.all().replace("", None))
+    if records.strays is not None:
+        source.notes.append(
+            f"Kept the quote on line {records.strays:,} of {source.name} as typed, since whole "
+            "rows lie between it and the next."
+        )
 
 
 def _whole_lines(block: str, text: io.TextIOWrapper) -> str:
@@ -166,7 +171,24 @@ def _read_regular(block: str, records: Records, names: dict[int, str]) -> pl.Dat
     # A header of its own keeps Polars from taking the first bytes for a compressed file's mark.
     data = (records.separator.join("x" * len(names)) + "\n" + block).encode()
     schema = dict.fromkeys(names.values(), pl.String)
-    return pl.read_csv(data, has_header=False, separator=records.separator, schema=schema)[1:]
+    frame = pl.read_csv(data, has_header=False, separator=records.separator, schema=schema)[1:]
+    several_lines = frame.height < block.count("\n", 0, -1) + 1
+    return None if several_lines and _has_swallowed_rows(frame, records, mark) else frame
+
+
+def _has_swallowed_rows(frame: pl.DataFrame, records: Records, mark: str) -> bool:
+    """A pattern finds the few cells whose lines all have as many separators as rows do."""
+    cell, last = rf"[^\n{mark}]*", frame.width - 1
+    for place, column in enumerate(frame.iter_columns()):
+        opening, whole, closing = (
+            f"{cell}(?:{mark}{cell}){{{n}}}" for n in (last - place, last, place)
+        )
+        suspects = column.rename("").str.contains(rf"\A{opening}\n(?:{whole}\n|\s*\n)*{closing}\z")
+        for cells in frame.filter(suspects).rows() if suspects.any() else ():
+            row = [cell or "" for cell in cells]
+            if records.has_swallowed_rows(row, records.separator.join(row).split("\n")):
+                return True
+    return False
 
 
 def _fitted(row: list[str], names: dict[int, str], records: Records) -> list[str]:

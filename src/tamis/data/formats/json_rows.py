@@ -33,21 +33,42 @@ def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
 
 
 def read_json(source: Source) -> Iterator[pl.DataFrame]:
+    if _has_lines(source):
+        yield from _read_json_lines(source)
+    else:
+        yield _from_records(_document_records(source), None, source)
+
+
+def read_objects(source: Source) -> list[dict[str, Any]]:
+    """The rows as they are, for formats whose values differ too much in type to be columns."""
+    if not _has_lines(source):
+        return _as_objects(_document_records(source), source)
+    with source.text() as text:
+        values = [_loads(line, at, source) for at, line in enumerate(text, 1) if line.strip()]
+    return _as_objects(values, source)
+
+
+def table_of(rows: list[dict[str, Any]], source: Source) -> pl.DataFrame:
+    return _from_records(rows, None, source)
+
+
+def _has_lines(source: Source) -> bool:
     """One JSON document, or one on each line: the first two lines tell which."""
     with source.text(longest=LARGEST_DOCUMENT) as text:
         first, second = (next((line for line in text if line.strip()), "") for _ in range(2))
     if not first:
         raise source.empty()
-    if second and (
+    return bool(second) and (
         first.rstrip()[-1] in '}"' or (second.startswith("{") and first.lstrip()[0] == "{")
-    ):
-        yield from _read_json_lines(source)
-        return
+    )
+
+
+def _document_records(source: Source) -> list[Any]:
     with source.text(longest=LARGEST_DOCUMENT) as text:
         records = _records(_loads(source.whole(text), 1, source), source)
     if not records:
         raise source.empty()
-    yield _from_records(records, None, source)
+    return records
 
 
 def _line_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
@@ -114,12 +135,17 @@ def _records(value: Any, source: Source) -> list[Any]:
     return [value]
 
 
-def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) -> pl.DataFrame:
+def _as_objects(records: list[Any], source: Source) -> list[dict[str, Any]]:
     rows = [{"text": row} if isinstance(row, str) else row or {} for row in records]
     if not all(isinstance(row, dict) for row in rows):
         raise TamisError(
             f'The rows of {source.name} are not objects. Write each as {{"text": ...}}.'
         )
+    return rows
+
+
+def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) -> pl.DataFrame:
+    rows = _as_objects(records, source)
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
     Shape(source.name).grows(lines)
     try:

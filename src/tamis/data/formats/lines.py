@@ -13,6 +13,7 @@ from tamis.data.formats.sample import Sample
 from tamis.data.source import BATCH_BYTES, ReadOptions, Source, source_of
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
+_LABELLED = re.compile(f'{FASTTEXT_LABEL}|^"__label__.*"$')
 
 
 def read_lines(source: Source) -> Iterator[pl.DataFrame]:
@@ -62,13 +63,15 @@ def is_fasttext(sample: Sample) -> bool:
     tabular = source.suffix in BY_SUFFIX or source.options.tabular
     if tabular and "__label__" not in "".join(lines[:1]):
         return False
-    labelled = [line for line in lines if "__label__" in line and re.search(FASTTEXT_LABEL, line)]
+    labelled = [line for line in lines if "__label__" in line and _LABELLED.search(line)]
     return len(labelled) > len(lines) / 2
 
 
 def read_fasttext(source: Source) -> Iterator[pl.DataFrame]:
     """Labels may stand anywhere in a line. If any line has several, `label` is a list column."""
-    line = pl.col("text")
+    # doccano writes these lines as CSV of one column, so that some are in quotes.
+    unquoted = pl.col("text").str.extract(r'^"(__label__.*)"$').str.replace_all('""', '"')
+    line = unquoted.fill_null(pl.col("text"))
     count = line.str.count_matches(FASTTEXT_LABEL)
     several = any(frame.select((count > 1).any()).item() for frame in read_lines(source))
     labels = line.str.extract_all(FASTTEXT_LABEL).list.eval(

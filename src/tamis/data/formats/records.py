@@ -4,8 +4,10 @@ import csv
 import re
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
+from tamis.data.formats.stray_quotes import RowPattern
 from tamis.errors import TamisError
 
 ONE_COLUMN = "\uffff"
@@ -30,6 +32,9 @@ class Records:
         self.line = 0
         """The number of lines that have been used up."""
         self._usual_tabs = statistics.mode(line.count("\t") for line in head or [""])
+        self.strays: int | None = None
+        """The first line of rows that were found between two stray quotes."""
+        self._head = head
         self._more = iter(more)
         self._taken: list[str] = []
         self._reader = self._new_reader()
@@ -41,6 +46,12 @@ class Records:
                 row = next(self._reader)
                 if len(self._taken) > 1 and self._are_whole_rows(self._taken):
                     raise csv.Error
+                if len(self._taken) > 1 and self.has_swallowed_rows(row, self._taken):
+                    self.strays = self.strays or self.line + 1
+                    for line in list(self._taken):
+                        self.line += 1
+                        yield line.rstrip("\r\n").split(self.separator) if line.strip() else []
+                    continue
                 self.line += len(self._taken)
             except csv.Error:
                 self.pending.extendleft(reversed(self._taken[1:]))
@@ -48,6 +59,20 @@ class Records:
                 row = self._as_typed(self._taken[0].rstrip("\r\n"))
                 self._reader = self._new_reader()
             yield row
+
+    def has_swallowed_rows(self, row: Sequence[str], lines: Sequence[str]) -> bool:
+        """Whether the quotes around a cell of `row`, which spans `lines`, were typed as text."""
+        if lines[0].count(self.separator) != len(row) - 1:
+            return False
+        places = [at for at, cell in enumerate(row) if "\n" in cell or "\r" in cell]
+        return len(places) == 1 and self._pattern.are_rows(lines, places[0])
+
+    @cached_property
+    def _pattern(self) -> RowPattern:
+        rows = list(filter(None, csv.reader(self._head, delimiter=self.separator)))
+        width = statistics.mode(map(len, rows or [[]]))
+        # The first may be the header.
+        return RowPattern([row for row in rows if len(row) == width][1:], self.separator)
 
     def _new_reader(self) -> Iterator[list[str]]:
         def lines() -> Iterator[str]:

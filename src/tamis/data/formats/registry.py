@@ -28,6 +28,8 @@ class Format:
     """The suffixes of outputs that get this format."""
     lists: bool = True
     """Whether a cell can hold a list."""
+    references: bool = False
+    """Whether the rows are bibliographic references, under the column names of RIS."""
     document: str | None = None
     """Takes the `Source` of one file in a folder, and returns its text."""
 
@@ -69,6 +71,11 @@ FORMATS = (
         write="parquet:write_parquet",
         written=(".parquet",),
     ),
+    Format("Label Studio", (), "label_studio:read_json", "label_studio:is_json"),
+    Format("Label Studio", (), "label_studio:read_csv", "label_studio:is_csv"),
+    Format("Prodigy", (), "prodigy:read_prodigy", "prodigy:is_prodigy"),
+    Format("doccano", (), "doccano:read_json", "doccano:is_json"),
+    Format("doccano", (), "doccano:read_csv", "doccano:is_csv"),
     Format(
         "JSON",
         (".json",),
@@ -84,8 +91,28 @@ FORMATS = (
         write="json_rows:write_json_lines",
         written=(".jsonl", ".ndjson"),
     ),
+    Format("MEDLINE", (".nbib",), "medline:read_medline", "medline:is_medline", references=True),
     Format(
-        "RIS", (".ris",), "ris:read_ris", "ris:is_ris", write="ris:write_ris", written=(".ris",)
+        "RIS",
+        (".ris",),
+        "ris:read_ris",
+        "ris:is_ris",
+        write="ris:write_ris",
+        written=(".ris",),
+        references=True,
+    ),
+    Format(
+        "Web of Science",
+        (".ciw", ".isi"),
+        "web_of_science:read_web_of_science",
+        "web_of_science:is_web_of_science",
+        references=True,
+    ),
+    Format(
+        "BibTeX", (".bib", ".bibtex"), "bibtex:read_bibtex", "bibtex:is_bibtex", references=True
+    ),
+    Format(
+        "e-mail", (".eml",), "mail:read_mail", "mail:is_mail", options=(), document="mail:mail_text"
     ),
     Format("fastText", (), "lines:read_fasttext", "lines:is_fasttext"),
     Format(
@@ -100,10 +127,13 @@ FORMATS = (
         "TSV", (".tsv", ".tab"), write="delimited:write_tsv", written=(".tsv", ".txt"), **_DELIMITED
     ),
     Format("HTML", (".html", ".htm", ".xhtml"), document="folder:page_text"),
+    Format("PDF", (".pdf",), document="pdf:pdf_text"),
+    Format("Word", (".docx",), document="word:word_text"),
 )
 
 BY_SUFFIX = {suffix: one for one in FORMATS for suffix in one.suffixes}
 BY_WRITTEN_SUFFIX = {suffix: one for one in FORMATS for suffix in one.written}
+DOCUMENTS = {suffix: one for suffix, one in BY_SUFFIX.items() if one.document}
 TABLE_SUFFIXES = tuple(name for name, one in BY_SUFFIX.items() if one.read and not one.document)
 """A folder that holds only such files is one table in shards."""
 READABLE = ", ".join(dict.fromkeys(one.name for one in FORMATS if one.read)) + f" or {LINES.name}"

@@ -15,47 +15,46 @@ from tamis.data import asreview
 from tamis.data.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
 from tamis.data.cells import value_as_text
 from tamis.data.exports import export_prefix
+from tamis.data.formats.citations import Reference, as_one, reference_table
 from tamis.data.formats.sample import Sample
 from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.data.source import Source
 from tamis.errors import TamisError
 
 _MARKS = {"ASReview_relevant": 1, "ASReview_irrelevant": 0, "ASReview_not_seen": None}
-_TAGS = ["".join(tag) for tag in product(ascii_uppercase, ascii_uppercase + digits)]
+TAGS = ["".join(tag) for tag in product(ascii_uppercase, ascii_uppercase + digits)]
 # LB is a reference manager's own label, and no class.
-_NAMES = {tag: rispy.TAG_KEY_MAPPING.get(tag, tag) for tag in _TAGS} | {"LB": "reference_label"}
+_NAMES = {tag: rispy.TAG_KEY_MAPPING.get(tag, tag) for tag in TAGS} | {"LB": "reference_label"}
 _TAG_OF = {name: tag for tag, name in _NAMES.items() if tag not in ("ER", "UK")}
 _OTHER_SPELLINGS = {"text": "AB", "body": "AB", "author": "AU", "url": "UR", "journal": "JO"}
 _TEXTS = {"title": "primary_title", "abstract": "notes_abstract"}
-TEXT_COLUMNS = tuple(_TEXTS)
 ADDED_COLUMNS = ("type_of_reference", LABEL_NAME, ASREVIEW_LABEL, asreview.EXPORTED_DECISION)
 """Those that a project's rows can gain on a trip through RIS, besides the columns of `export`."""
 # A column that RIS has no tag for.
 _OWN_NOTE = re.compile(f"{OWN_NOTE_PREFIX}(.+?): (.*)", re.DOTALL)
 # ASReview's own columns, such as the time of a decision, have their values in JSON.
 _ASREVIEW_NOTE = re.compile(r"(asreview_\S+): (.*)", re.DOTALL)
+# EndNote gives these tags once, and puts each further item at the start of a line.
+_ONE_A_LINE = ("KW", "UR", "L1")
 _LOOSE_TAG = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
 
 
 def is_ris(sample: Sample) -> bool:
     tags = [found[1] for line in sample.filled_lines if (found := _LOOSE_TAG.match(line))]
-    return tags[:1] == ["TY"] and len(set(tags)) > 2 and sample.source.suffix != ".csv"
+    opened = tags[:1] == ["TY"] or {"TY", "ER"} <= set(tags)
+    return opened and len(set(tags)) > 2 and sample.source.suffix not in (".csv", ".tsv")
 
 
 def read_ris(source: Source) -> Iterator[pl.DataFrame]:
     """A row for each reference. A tag that comes more than once gives a list."""
     with source.text() as text:
         # Left to itself, rispy keeps only the first of most tags, and drops an unclosed reference.
-        parser = rispy.RisParser(mapping=_NAMES, list_tags=set(_TAGS), delimiter_tags_mapping={})
+        parser = rispy.RisParser(mapping=_NAMES, list_tags=set(TAGS), delimiter_tags_mapping={})
         references = list(map(_reference, parser.parse_lines(_lines(text))))
     if not references:
         raise TamisError(f"{source.name} has no RIS reference, which starts with TY. Export again.")
     usual = {_NAMES[tag] for tag in rispy.LIST_TYPE_TAGS}
-    frame = pl.DataFrame(
-        asreview.as_column(name, [one.get(name) for one in references], lists=name in usual)
-        for name in dict.fromkeys(chain(_TEXTS, *references))
-    )
-    source.texts = TEXT_COLUMNS
+    frame = reference_table(references, source, usual)
     if ASREVIEW_LABEL in frame.columns:
         frame = _with_labels(frame)
     yield frame
@@ -108,25 +107,38 @@ def _with_labels(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _lines(text: Iterable[str]) -> Any:
-    """With each value on one line, and each reference closed."""
-    parts: list[str] = []
-    for line in chain(text, ["TY  - "]):
-        if found := _LOOSE_TAG.match(line := line.rstrip()):
-            yield from [" ".join(parts)] if parts else []
-            yield from ["ER  - "] if found[1] == "TY" else []
-            parts = [f"{found[1]}  - {line[found.end() :]}"]
-        elif parts and line:
+    """As rispy needs them: each reference between TY and ER, and each value on one line."""
+    fields: list[tuple[str, str]] = []
+    kind = None
+    for tag, value in chain(_fields(text), [("ER", "")]):
+        if tag == "ER" or (tag == "TY" and kind is not None):
+            if fields or kind:
+                yield from (f"{t}  - {v}" for t, v in [("TY", kind or ""), *fields, ("ER", "")])
+            fields, kind = [], None
+        if tag == "TY":
+            kind = value
+        elif tag != "ER":
+            fields.append((tag, value))
+
+
+def _fields(text: Iterable[str]) -> Iterator[tuple[str, str]]:
+    tag, parts = "", list[str]()
+    for line in chain(text, ["ER  - "]):
+        found = _LOOSE_TAG.match(line := line.rstrip())
+        if found or (tag in _ONE_A_LINE and line[:1].strip()):
+            yield from [(tag, " ".join(parts).strip())] if tag else []
+            tag, parts = (found[1], [line[found.end() :]]) if found else (tag, [line])
+        elif line:
             parts.append(line.strip())
 
 
-def _reference(found: dict[str, Any]) -> dict[str, list[str]]:
+def _reference(found: dict[str, Any]) -> Reference:
     cells = {
         name: list(filter(None, [values] if isinstance(values, str) else values))
         for name, values in found.items()
     }
     for name, other in _TEXTS.items():
-        parts = cells.get(name) or cells.pop(other, [])
-        cells[name] = [" ".join(parts)] if parts else []
+        cells[name] = as_one(cells.get(name) or cells.pop(other, []))
     notes, marked = list[str](), list[int | None]()
     for note in cells.pop("notes", []):
         # Zotero wraps each note in a paragraph.

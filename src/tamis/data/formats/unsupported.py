@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from contextlib import suppress
+from pathlib import Path
 
 from tamis.data.formats.registry import READABLE
 from tamis.data.formats.sample import Sample
@@ -64,16 +64,22 @@ def refuse_binary(sample: Sample) -> None:
         if re.match(pattern, sample.first_bytes, re.DOTALL):
             raise _refusal(sample, kind, remedy)
     if sample.first_bytes.startswith(b"PK\x03\x04") and sample.source.path is not None:
-        # A workbook is a zip file too. Its reader says what is wrong with a damaged one.
-        with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
-            with zipfile.ZipFile(sample.source.path) as archive:
-                folders = {name.partition("/")[0].lower() for name in archive.namelist()}
-            if "word" in folders:
-                raise _refusal(sample, "one Word document, not a table", _IN_FOLDER)
-            if "ppt" in folders:
-                raise _refusal(sample, "a presentation", "Save it as PDF, in a folder.")
-            if folders.isdisjoint({"xl", "content.xml"}):
-                raise _refusal(sample, "a ZIP archive", _UNPACK)
+        _refuse_other_zip(sample, sample.source.path)
+
+
+def _refuse_other_zip(sample: Sample, path: Path) -> None:
+    """A workbook is a zip file too. Its reader says what is wrong with a damaged one."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            folders = {name.partition("/")[0].lower() for name in archive.namelist()}
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return
+    if "word" in folders:
+        raise _refusal(sample, "one Word document, not a table", _IN_FOLDER)
+    if "ppt" in folders:
+        raise _refusal(sample, "a presentation", "Save it as PDF, in a folder.")
+    if not any(name.startswith(("xl", "content.xml")) for name in folders):
+        raise _refusal(sample, "a ZIP archive", _UNPACK)
 
 
 def refuse_markup(sample: Sample) -> None:
