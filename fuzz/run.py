@@ -37,6 +37,36 @@ TABLES = {
     "a.jsonl": b'{"text": "a", "n": [1, {"b": null}]}\n{"text": "\\u00e9", "n": []}\n',
     "a.json": b'{"columns": ["text", "label"], "data": [["a", 1], ["b", 2]]}',
     "a.ris": b"TY  - JOUR\nTI  - a\nAB  - b\nN1  - ASReview_relevant\nER  - \n",
+    "b.csv": b'id,text\n1,"a b\n2,c d\n3,e 5"\n4,f\n',
+    "c.csv": b'annotation_id,annotator,id,lead_time,t,text\n1,1,1,2,"{""choices"": [""a""]}",b\n',
+    "d.csv": b"id,text,label,Comments\n1,a,b#c,\n2,d,,e\n",
+    "b.json": b'[{"id": 1, "data": {"text": "a"}, "annotations": [{"result": [{"from_name": "t", '
+    b'"value": {"choices": ["b"]}}, {"from_name": "u", "value": {"taxonomy": [["c", "d"]]}}]}]}]',
+    "c.json": b'[{"text": "a", "id": 1, "t": "b", "annotator": 1, "annotation_id": 1, '
+    b'"lead_time": 2}]',
+    "b.jsonl": b'{"text": "a", "label": "b", "answer": "reject", "_input_hash": 1}\n'
+    b'{"text": "c", "options": [{"id": 0, "text": "d"}], "accept": [0], "answer": "accept"}\n',
+    "c.jsonl": b'{"id": 1, "text": "a", "label": ["b"], "Comments": []}\n' * 2,
+    "a.nbib": b"PMID- 1\nTI  - a\n      b\nLID - 10.1/a [doi]\nPG  - 1-2\n\nPMID- 2\nAU  - c\n",
+    "a.ciw": b"FN a\nVR 1.0\nPT J\nAU a\n   b\nTI c\n   d\nDE e; f\nER\n\nEF\n",
+    "a.bib": rb'@string{j = "a"} @article{k, title = {\"o $\mu$ \emph{b}}, author = "c and d"}',
+    "a.eml": b"Subject: =?utf-8?q?a?=\nContent-Type: multipart/mixed; boundary=b\n\n--b\n"
+    b"Content-Type: text/html; charset=utf-8\nContent-Transfer-Encoding: base64\n\nPHA+YQ==\n"
+    b"--b\nContent-Type: message/rfc822\n\nSubject: c\n\nd\n--b--\n",
+    "unnamed": b"<a><b>c</b></a>\n%T d\n",
+    "pdf/a.pdf": b"%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids"
+    b"[3 0 R]/Count 1>>endobj\n3 0 obj<</Type/Page/Contents 4 0 R>>endobj\n4 0 obj<</Length 19>>"
+    b"stream\nBT /F 9 Tf (a)Tj ET\nendstream endobj\ntrailer<</Root 1 0 R>>",
+    "word/a.docx": b'<document xmlns="http://schemas.openxmlformats.org/wordprocessingml/2006/'
+    b'main"><body><p><pPr/><r><t>a</t><tab/></r></p></body></document>',
+}
+WORD_PARTS = {
+    "[Content_Types].xml": '<Types xmlns="http://schemas.openxmlformats.org/package/2006/'
+    'content-types"><Default Extension="xml" ContentType="application/vnd.openxmlformats-'
+    'officedocument.wordprocessingml.document.main+xml"/></Types>',
+    "_rels/.rels": '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/'
+    'relationships"><Relationship Id="a" Target="document.xml" Type="http://schemas.'
+    'openxmlformats.org/officeDocument/2006/relationships/officeDocument"/></Relationships>',
 }
 ODD = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e308, "", "text", "url", [], [0], [9, 1], {}]
 MODELS = [
@@ -64,10 +94,16 @@ def tokens(data):
 
 
 def tables(data):
-    path = PLACE / list(TABLES)[sum(data[:1]) % len(TABLES)]
+    """The first byte chooses the name. Documents are read by way of their folder."""
+    name = Path(list(TABLES)[sum(data[:1]) % len(TABLES)])
+    (path := PLACE / name).parent.mkdir(exist_ok=True)
     path.write_bytes(data[1:])
+    if name.suffix == ".docx":
+        with zipfile.ZipFile(path, "w") as archive:
+            for part in (WORD_PARTS | {"document.xml": data[1:]}).items():
+                archive.writestr(*part)
     with suppress(tamis.TamisError):
-        open_table(path, ReadOptions()).whole()
+        open_table(PLACE / name.parts[0], ReadOptions()).whole()
 
 
 def models(data):

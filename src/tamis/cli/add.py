@@ -5,13 +5,14 @@ from typing import Any
 
 import tamis
 from tamis.cli.modelling import run_modelling
+from tamis.cli.options import TABLE
 from tamis.cli.projects import add_importing, add_project
 
 
 def configure(parser: ArgumentParser) -> None:
     add_project(parser)
     add = parser.add_argument
-    add("data", metavar="DATA", nargs="?", help="a table, RIS, one text a line, or a folder")
+    add("data", metavar="DATA", nargs="?", help=f"{TABLE}, one text a line, or a folder")
     add("--json", action="store_true", help="print one JSON object")
     add_importing(parser)
 

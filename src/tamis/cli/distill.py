@@ -5,13 +5,17 @@ from typing import Any
 
 import tamis
 from tamis.cli.modelling import run_modelling
-from tamis.cli.options import add_general, add_model, add_reading, whole
+from tamis.cli.options import TABLE, add_general, add_model, add_reading, whole
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add_model(parser)
-    add("data", metavar="UNLABELLED", help="a table, text file or folder of texts to learn from")
+    add(
+        "data",
+        metavar="UNLABELLED",
+        help=f"{TABLE}, a text file or a folder of texts to learn from",
+    )
     add("-o", "--output", metavar="MODEL", help="where to save the student")
     add("--preset", metavar="NAME", type=str.lower, help="balanced (the default) or fast")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")

@@ -4,10 +4,12 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
+from tamis.data.formats.registry import READABLE
 from tamis.model import options
 
 ENCODER = "minilm, multilingual, large, a hub name or a folder; by default the language decides"
-LABELLED_DATA = "a labelled table, shards, a project, a fastText file, or a folder per class"
+TABLE = f"a table ({READABLE})"
+LABELLED_DATA = f"{TABLE} with labels, shards, a project, or a folder per class"
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -70,7 +72,7 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
 def add_texts(parser: ArgumentParser, output: str) -> None:
     """For a command that reads a table for its texts alone, and writes another."""
     add = parser.add_argument
-    add("data", metavar="DATA", help="a table, a project, a text file or a folder")
+    add("data", metavar="DATA", help=f"{TABLE}, a project, a text file or a folder")
     add("-o", "--output", metavar="OUT", help=output)
     add("--text", metavar="COL", action="append", help="a column of text; repeatable")
     add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")

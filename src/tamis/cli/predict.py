@@ -6,7 +6,15 @@ from typing import Any
 
 import tamis
 from tamis.cli.console import show, showing_progress
-from tamis.cli.options import add_decision, add_general, add_model, add_ray, add_reading, whole
+from tamis.cli.options import (
+    TABLE,
+    add_decision,
+    add_general,
+    add_model,
+    add_ray,
+    add_reading,
+    whole,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         "data",
         metavar="DATA",
         nargs="+",
-        help="a table, shards, a text file, a folder, or - for a pipe",
+        help=f"{TABLE}, shards, a text file, a folder, or - for a pipe",
     )
     add(
         "-o",

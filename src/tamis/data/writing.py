@@ -1,7 +1,7 @@
 """Write a stream of frames in the format that a file's name asks for. Text stays text."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -42,7 +42,10 @@ def write_table(
     A workbook gets the styles that the cells had at their `origin`.
     """
     chosen = BY_WRITTEN_SUFFIX[output_format(path)]
-    given = {"raw": lambda: raw, "styles": lambda: origin and origin.styles()}
+    given: dict[str, Callable[[], Any]] = {
+        "raw": lambda: raw,
+        "styles": lambda: origin and origin.styles(),
+    }
     options = {name: given[name]() for name in chosen.write_options}
     with replacing(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:
         function(chosen.write)(frames, file, **options)

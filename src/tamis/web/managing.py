@@ -22,6 +22,7 @@ from tamis.data.ambiguity import first_of_name
 from tamis.data.asreview import DECISION_COLUMNS
 from tamis.data.cells import as_text
 from tamis.data.extra_rows import records
+from tamis.data.formats.registry import READABLE
 from tamis.data.names import plain
 from tamis.data.roles import match_fields
 from tamis.errors import SeveralSheets, TamisError, shortened
@@ -89,7 +90,7 @@ class Opening(BaseModel):
 
 @router.get("/state")
 def state(room: InRoom, who: Who) -> Any:
-    found = {"person": who.name, "owner": who.owner, "local": room.local}
+    found = {"person": who.name, "owner": who.owner, "local": room.local, "formats": READABLE}
     if not room.is_open:
         return found | {"project": None, "projects": _projects_here(), "folder": str(Path.cwd())}
     return found | {"project": room.desk.project.path.name} | project_state(room.desk)

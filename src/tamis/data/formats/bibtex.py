@@ -87,13 +87,13 @@ def is_bibtex(sample: Sample) -> bool:
 
 
 def read_bibtex(source: Source) -> Iterator[pl.DataFrame]:
-    import bibtexparser
+    from bibtexparser.entrypoint import parse_string
     from bibtexparser.model import Entry
 
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     with source.text() as text:
         content = _WITHOUT_KEY.sub(r"\1,", source.whole(text))
-    library = bibtexparser.parse_string(content, parse_stack=[])
+    library = parse_string(content, parse_stack=[])
     strings = {one.key.lower(): one.value for one in library.strings}
     for failed in library.failed_blocks:
         if failed.ignore_error_block is None:

@@ -46,7 +46,7 @@ _DELIMITED: dict[str, Any] = {
     "write_options": ("raw",),
     "lists": False,
 }
-LINES = Format("one text a line", read="lines:read_lines")
+LINES = Format("plain lines", read="lines:read_lines")
 FOLDER = Format("a folder of documents", read="folder:read_folder")
 
 # A file has the first format that its content shows, or else the one that its suffix names.
@@ -136,5 +136,5 @@ BY_WRITTEN_SUFFIX = {suffix: one for one in FORMATS for suffix in one.written}
 DOCUMENTS = {suffix: one for suffix, one in BY_SUFFIX.items() if one.document}
 TABLE_SUFFIXES = tuple(name for name, one in BY_SUFFIX.items() if one.read and not one.document)
 """A folder that holds only such files is one table in shards."""
-READABLE = ", ".join(dict.fromkeys(one.name for one in FORMATS if one.read)) + f" or {LINES.name}"
+READABLE = ", ".join(sorted({one.name for one in FORMATS if one.read}, key=str.lower))
 """For help texts and messages."""

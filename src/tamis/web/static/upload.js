@@ -52,7 +52,7 @@ export function uploader(done) {
       });
     };
     return fill(place, h("label.drop", h("b", "Choose a file, or drop it here"),
-      h("span.soft", "Excel, CSV, RIS, JSON, Parquet, or one text a line"), h("input", { type: "file", onchange })));
+      h("span.soft", `${state.formats}, or one text a line`), h("input", { type: "file", onchange })));
   }
 
   async function inspect(name, source) {
