@@ -1,7 +1,9 @@
 """Every command and `Classifier` choose the same columns, and stop at the same doubts."""
 
 import json
+import os
 from pathlib import Path
+from threading import Thread
 
 import openpyxl
 import polars as pl
@@ -169,3 +171,34 @@ def test_a_short_sheet_beside_a_longer_one_is_asked_about(model, checked):
     book.save("a.xlsx")
     with pytest.raises(TamisError, match=r'"Sheet" and "Last year".*--sheet "Last year"'):
         tamis.predict(model, "a.xlsx")
+
+
+def test_a_conversation_is_asked_about_since_replies_may_give_the_label_away(rows):
+    chats = [
+        {"turns": [{"content": text}, {"content": f"We sent this to the {topic} team"}], "y": topic}
+        for text, topic in rows.select("message", "topic").iter_rows()
+    ]
+    with pytest.raises(TamisError, match=r"Give --text turns\.0\.content for the first"):
+        tamis.train(chats)
+    model = tamis.train(chats, text="turns.0.content", score=False).model
+    assert model.predict(chats).tolist() == model.predict(rows["message"]).tolist()
+
+
+def test_shards_from_different_databases_share_their_title_and_abstract():
+    Path("a.csv").write_text("Title,Abstract Note,ISSN\nOn bones,We dug them up.,1\n")
+    Path("b.jsonl").write_text('{"Article Title": "On teeth", "Abstract": "Sharp.", "ISSN": ["2"]}')
+    Path("c.csv").write_text("PMID,Title,Authors\n7,On claws,Berg L\n")
+    tamis.add("a.tamis.db", [Path("a.csv"), Path("b.jsonl"), Path("c.csv")])
+    assert tamis.export("a.tamis.db").table.select("Title", "Abstract Note").rows() == [
+        ("On bones", "We dug them up."),
+        ("On teeth", "Sharp."),
+        ("On claws", None),
+    ]
+
+
+def test_a_separator_is_refused_for_json_from_a_pipe(model):
+    os.mkfifo("pipe")
+    writer = Thread(target=Path("pipe").write_text, args=['{"message": "my card"}\n'], daemon=True)
+    writer.start()
+    with pytest.raises(TamisError, match="--separator has no effect on the format of pipe"):
+        tamis.predict(model, "pipe", separator=";")

@@ -85,6 +85,9 @@ def test_a_records_own_prose_is_its_text(columns):
         ("Subject=heading, Resolution=note", "Give --text Subject, and add --text Resolution"),
         ("Nachricht=prose, Lösung=note", "Give --text Nachricht, and add --text Lösung"),
         ("text=prose, afterwards=note", "Give --text text, and add --text afterwards"),
+        ("Subject=few, Resolution=note", "Give --text Subject, and add --text Resolution"),
+        ("Summary=heading, Comment=note, Description=prose", "--text Description, and add"),
+        ("Question=canned, Response=prose", "Choose with --text Response"),
         ("Reply=note, Q1=prose", "Choose with --text Q1"),
         ("Subject=few, Name=people", "has only 5 values.* --text Subject"),
         ("Title=salutation", "no column of text"),
@@ -115,6 +118,7 @@ TEXTS = ["my card was stolen", "please change my pin", "I want a refund now"]
     "ids",
     [
         ["T-1", "T-2", "T-30"],
+        ["INC001", "REQ002", "CHG003"],
         ["3f2a9c1e-77b0", "a0c4d2ee-1f3b", "99e1b7aa-c0d5"],
         ["ann@example.org", "bo@example.com", "cy@example.net"],
         ["2024-01-31 09:30", "2024-02-01 10:00", "2024-02-02 11:15"],

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from tamis.api.columns import FieldColumns, field_columns
 from tamis.api.imported_labels import label_columns_of, read_labels
 from tamis.api.label_columns import label_source, likely_indicators, option_for
@@ -20,7 +22,7 @@ from tamis.data.exports import export_prefix
 from tamis.data.extra_rows import record_rows
 from tamis.data.files import AnyPath
 from tamis.data.formats import citations
-from tamis.data.name_hints import reference_columns
+from tamis.data.name_hints import hint_of, reference_columns
 from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reading import Table
 from tamis.data.roles import label_candidates
@@ -230,7 +232,7 @@ def _add_pile(
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
     if label is None and labels and (run := likely_indicators(frame, source, used)):
         source.notes.append(f"Imported no labels. For a column per class, give {option_for(run)}.")
-    elif label is None and labels and (likely := label_candidates(frame, used)[:1]):
+    elif label is None and labels and (likely := _likely_labels(frame, used)):
         source.notes.append(f"Imported no labels. If {quoted(likely)} has some, give --label.")
     if not (label and labels):
         refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
@@ -256,6 +258,14 @@ def _paper_columns(project: Project, table: Table, reading: Reading) -> FieldCol
     used = [name for one in field_choices(project) for names in one.values() for name in names]
     by_choice = title_and_abstract(column_names(project))[1] and not title_and_abstract(used)[1]
     return {own_title[0]: title if by_choice else title + abstract}
+
+
+def _likely_labels(frame: pl.DataFrame, used: list[str]) -> list[str]:
+    """The likeliest column, if any. The journals and years of references repeat, but are none."""
+    likely = label_candidates(frame, used)
+    if reference_columns(frame.columns):
+        likely = [name for name in likely if hint_of(name) == "label"]
+    return likely[:1]
 
 
 def _present(fields: dict[str, str], table: Table, reading: Reading) -> dict[str, str]:

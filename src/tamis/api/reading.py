@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import polars as pl
 
-from tamis.api.unused import refuse
+from tamis.api.unused import among, refuse
 from tamis.data.ambiguity import first_of_name, note_namesakes, require_clear
 from tamis.data.cells import as_text
 from tamis.data.extra_rows import records
@@ -76,6 +76,11 @@ class Reading:
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
         table = open_table(data, ReadOptions(*layout, tuple(expected), streamed))
+        if table.source.spool is not None:
+            # The format of a pipe is known only now.
+            used = layout_options(table.source.spool.path)
+            idle = [name for name in _LAYOUT if name not in used]
+            refuse(among(vars(self), *idle), f"on the format of {data}")
         note_namesakes(table.first, table.source, expected)
         rest = (with_paths(frame, expected) for frame in table.rest)
         return Table(table.source, with_paths(table.first, expected), rest)

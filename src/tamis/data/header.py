@@ -20,8 +20,8 @@ SAMPLE_ROWS = 1_000
 _MOST_TITLE_ROWS = 30
 _LONGEST_NAME = 500
 _is_number = re.compile(NUMBER).match
-_SHORTEST_RANDOM_ID = 8
-_digits = re.compile(r"\d+")
+_SHORTEST_RANDOM_ID = 6
+_digits, _runs = re.compile(r"\d+"), re.compile(r"\d+|[^\W\d_]+")
 _is_address = re.compile(r"\w+://|[^@\s]*@\w").match
 _is_remark = re.compile(r"^#|:|\d{4}").search
 
@@ -169,7 +169,13 @@ def _is_same_code(cell: str, other: str) -> bool:
     if not (_digits.search(cell) and _digits.search(other)) or cell.count(" ") > 3:
         return False
     random = len(cell) == len(other) >= _SHORTEST_RANDOM_ID and " " not in cell + other
-    return random or _digits.sub("0", cell.casefold()) == _digits.sub("0", other)
+    # Headers such as Q1 have the pattern of many ids, so a short one must match in its letters too.
+    runs = _digits if len(cell) < 4 else _runs
+    return random or _pattern(cell.casefold(), runs) == _pattern(other, runs)
+
+
+def _pattern(code: str, runs: re.Pattern[str]) -> str:
+    return runs.sub(lambda run: "0" if run[0].isdigit() else "a", code)
 
 
 def _could_be_data(row: int, rows: _Rows) -> bool:

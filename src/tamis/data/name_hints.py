@@ -86,7 +86,7 @@ REFERENCE_ABSTRACTS = _ABSTRACTS + _ABSTRACTS_AMONG_REFERENCES
 _BIBLIOGRAPHIC = _names(
     "DOI, PMID, PMCID, PubMed ID, ISSN, ISBN, authors, journal, journal/book, journal title, "
     "source title, publication title, periodical full, publication year, volume, short title, "
-    "auteurs, autores, autoren, revue, revista, zeitschrift, AU, SO, PY, DI, UT"
+    "year, auteurs, autores, autoren, revue, revista, zeitschrift, AU, SO, PY, DI, UT"
 )
 
 
@@ -101,12 +101,20 @@ def hint_of(name: str) -> Hint | None:
         return "heading"
     if own and own <= _BODIES:
         return "body"
+    if words[-1:] == ["name"]:
+        # `Category name` and `labels.name` hold classes, and `Customer name` does not.
+        words = [word for word in words_in(name) if word in _LABELS] or words
     return next((hint for hint, known in _HINTS.items() if known.intersection(words[-1:])), None)
 
 
 def is_title(name: str) -> bool:
     """Whether a heading's name is also the word for a person's title."""
     return not _TITLES.isdisjoint(words_in(name))
+
+
+def is_comment(name: str) -> bool:
+    """A comment is the body where there is no other, and else a remark on that."""
+    return re.search("[ck]omm?ent", name.casefold()) is not None
 
 
 def reference_columns(columns: Collection[str]) -> dict[str, str]:
@@ -121,5 +129,5 @@ def reference_columns(columns: Collection[str]) -> dict[str, str]:
     abstract = first(_ABSTRACTS + (_ABSTRACTS_AMONG_REFERENCES if bibliographic else ()))
     if title and abstract:
         return {"title": title, "abstract": abstract}
-    has_body = any(hint_of(name) == "body" for name in columns if "comment" not in name.lower())
+    has_body = any(hint_of(name) == "body" for name in columns if not is_comment(name))
     return {"title": title} if title and bibliographic and not has_body else {}

@@ -35,6 +35,14 @@ def without_paths(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in frame.columns if not repeats(name)])
 
 
+def first_item(frame: pl.DataFrame, path: str) -> str | None:
+    """The path to the first item, if `path` leads through a list that has several in some row."""
+    if not (frame[path].rename("cells").list.len() > 1).any():
+        return None
+    firsts = (f"{outer}.0.{rest}" for outer, rest in _splits(path) if rest)
+    return next((first for first in firsts if _at(frame, first) is not None), None)
+
+
 def _leaves(path: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
     for key in _keys(column):
         inner = _inside(column, key)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import polars as pl
 
 from tamis.data.cells import as_text
-from tamis.data.name_hints import is_title, reference_columns
+from tamis.data.name_hints import is_comment, is_title, reference_columns
 from tamis.data.names import plain
 from tamis.data.profiles import Profile, profiles_of, spaced
 
 _PLAIN_BODIES = ("text", "abstract", "body")
-# The mean number of words from which cells are phrases, and sentences.
-_PHRASE, _SENTENCE = 2.5, 6
+# The mean number of words from which cells are phrases, sentences and paragraphs.
+_PHRASE, _SENTENCE, _PARAGRAPH = 2.5, 6, 20
 _ROWS_COMPARED, _LETTERS_COMPARED = 100, 500
 
 
@@ -30,10 +30,14 @@ def find_prose(frame: pl.DataFrame, names: Sequence[str], *, optional: bool = Fa
     bodies = [name for name in names if plain(name) in _PLAIN_BODIES]
     if len(names) == 1 and bodies:
         return Prose(bodies, [])
-    references = reference_columns(frame.columns).values()
-    if any(name in references for name in names):
-        return Prose([name for name in names if name in references or name in bodies], [])
+    references = reference_columns(frame.columns)
+    own = [name for name in names if name in references.values() or name in bodies]
+    if own and "abstract" in references:
+        return Prose(own, [])
     every = profiles_of(frame, names)
+    # A paragraph beside the titles may be the abstract, under a name that is not known.
+    if own and references and not any(map(_is_paragraph, every)):
+        return Prose(own, [])
     worded = [p for p in every if p.words and not is_salutation(p)]
     headings = [p for p in worded if p.hint == "heading" and not p.lists]
     rest = [p for p in worded if p not in headings]
@@ -41,9 +45,9 @@ def find_prose(frame: pl.DataFrame, names: Sequence[str], *, optional: bool = Fa
     named = [p for p in rest if p.name in bodies and not p.lists]
     if named:
         chosen = named
-    elif ranked and not (ranked[0].hint == "note" and any(not p.few for p in headings)):
+    elif ranked and not (ranked[0].hint == "note" and headings):
         chosen = ranked[:1]
-    elif any(not p.few for p in headings):
+    elif ranked or any(not p.few for p in headings):
         chosen = []
     else:
         return _without_prose(every, headings, rest, optional)
@@ -63,6 +67,12 @@ def is_salutation(profile: Profile) -> bool:
     return profile.hint == "heading" and profile.salutations and _may_be_of_people(profile)
 
 
+def is_list_of_texts(profile: Profile) -> bool:
+    """Such as the messages of a conversation. Other lists may be of labels, however long."""
+    named = profile.hint in ("body", "note")
+    return profile.lists and named and profile.words >= _SENTENCE and not profile.repeats
+
+
 def _may_be_of_people(profile: Profile) -> bool:
     """A long list of job titles is a text to classify, and a subject is never a person's title."""
     return is_title(profile.name) and (profile.few or profile.words < 1.5)
@@ -70,7 +80,7 @@ def _may_be_of_people(profile: Profile) -> bool:
 
 def _is_prose(profile: Profile) -> bool:
     if profile.lists:
-        return profile.words >= _SENTENCE and profile.hint != "label" and not profile.repeats
+        return is_list_of_texts(profile)
     if profile.hint == "body":
         return not profile.few or profile.words >= _PHRASE
     if profile.names:
@@ -84,10 +94,14 @@ def _is_prose(profile: Profile) -> bool:
     return profile.words >= (_SENTENCE if profile.hint else _PHRASE)
 
 
-def _rank(profile: Profile) -> tuple[bool, bool, bool, bool, float]:
+def _is_paragraph(profile: Profile) -> bool:
+    return profile.hint is None and profile.words >= _PARAGRAPH and _is_prose(profile)
+
+
+def _rank(profile: Profile) -> tuple[float, ...]:
     """The likeliest body comes first. Of a text and its copy in HTML, that is the text."""
-    unnamed, markup = profile.hint != "body", profile.markup
-    return profile.hint == "note", profile.few, unnamed, markup, -profile.words * profile.filled
+    doubts = profile.few, profile.hint == "note", profile.hint != "body", is_comment(profile.name)
+    return *doubts, profile.markup, -profile.words * profile.filled
 
 
 def _without_prose(
@@ -134,4 +148,4 @@ def _is_copy(frame: pl.DataFrame, name: str, others: Sequence[str]) -> bool:
     own = openings(name)
     filled = own != ""
     same = ((openings(other) == own).filter(filled).sum() for other in others)
-    return any(count > 0.9 * filled.sum() for count in same)
+    return any(count > 0.9 * int(filled.sum()) for count in same)

@@ -8,8 +8,9 @@ import polars as pl
 from tamis.data.cells import as_text, is_blank, joined
 from tamis.data.name_hints import hint_of, reference_columns
 from tamis.data.names import LABEL_NAME, find_column, is_unnamed, look_up, option, plain
+from tamis.data.nested import first_item
 from tamis.data.profiles import WORD, Profile, profiles_of, spaced
-from tamis.data.prose import find_prose, is_salutation
+from tamis.data.prose import find_prose, is_list_of_texts, is_salutation
 from tamis.errors import TamisError, counted, quoted
 
 Resembles: TypeAlias = Callable[[str, pl.Series, Profile], bool]
@@ -27,8 +28,8 @@ def choose_text(
     if further and {hint_of(name) for name in own} & {"heading", "body"}:
         raise TamisError(
             f"{source} has text in {quoted([*own, *further])}, but {quoted(further)} may give "
-            f"the labels away. Give {_options(own)}, and add "
-            f"{_options(further[:1])} only if new rows will have it before they get a label."
+            f"the labels away. Give {_options(own)}, and add {_options(further[:1])} only if new "
+            "rows will have it before they get a label."
         )
     if further:
         found = [name for name in frame.columns if name in own or name in further]
@@ -36,10 +37,17 @@ def choose_text(
             f"{source} has {len(found)} columns that could hold the text: {quoted(found)}. "
             f"Choose with {_options(own)}, which can be repeated."
         )
+    for name in own:
+        if frame.schema[name] == pl.List and (first := first_item(frame, name)):
+            raise TamisError(
+                f"{source} has several texts a row in {quoted([name])}, and later ones may give "
+                f"the labels away. Give {_options([first])} for the first, or {_options([name])}."
+            )
     if heading and not optional:
+        values = counted(frame[heading].n_unique(), "value")
         raise TamisError(
-            f"{quoted([heading])} has only {counted(frame[heading].n_unique(), 'value')}, and "
-            f"{source} has no other text. Add the texts, or give {_options([heading])}."
+            f"{source} has no text but {quoted([heading])}, which has only {values}. "
+            f"Add the texts, or give {_options([heading])}."
         )
     if not own and not optional:
         raise TamisError(
@@ -86,7 +94,8 @@ def label_candidates(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
 
 def _possible_labels(frame: pl.DataFrame, taken: Collection[str]) -> list[Profile]:
     profiles = profiles_of(frame, [name for name in frame.columns if name not in taken])
-    return [p for p in profiles if p.filled and not (p.measures or is_salutation(p))]
+    filled = [p for p in profiles if p.filled and not p.measures]
+    return [p for p in filled if not (is_salutation(p) or is_list_of_texts(p))]
 
 
 def _clear_labels(profiles: list[Profile]) -> list[Profile]:
@@ -187,7 +196,7 @@ def _fitting(
         p.name
         for p in profiles_of(frame, names)
         if p.name == field
-        or not p.rows
+        or not p.filled
         or (
             resembles(field, spaced(as_text(frame[p.name]), _ROWS_RANKED), p)
             if resembles
@@ -205,8 +214,8 @@ def _for_only_text(
     reader: str,
 ) -> str:
     own, further, heading = find_prose(frame, free)
-    if not frame.height and not own:
-        own = [name for name in free if hint_of(name) in ("body", "heading")]
+    if not own:
+        own = [name for name in free if hint_of(name) == "body" and is_blank(frame[name]).all()]
     offered = [*own, *further, *filter(None, [heading])]
     lacks = f"{source} has no column {quoted([field])}"
     if not offered:

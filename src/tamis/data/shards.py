@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -11,14 +11,12 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.cells import as_text
+from tamis.data.column_union import ColumnUnion
 from tamis.data.files import unpacked_name
 from tamis.data.formats.registry import TABLE_SUFFIXES
 from tamis.data.limits import LONGEST_LINE
-from tamis.data.name_hints import reference_columns
-from tamis.data.names import look_up
-from tamis.data.source import Gap, Source
-from tamis.errors import TamisError, quoted
+from tamis.data.source import BATCH_BYTES, Source
+from tamis.errors import TamisError
 
 
 @dataclass(frozen=True)
@@ -61,13 +59,21 @@ def read_shards(
 ) -> Iterator[pl.DataFrame]:
     """All get every column, with its first name and type. `open_one` gives a `Table`."""
     sizes = [max(path.stat().st_size, 1) if path.exists() else 1 for path in shards.paths]
-    union, held, done, total = _Union(), {}, 0, sum(sizes)
+    union, held, done, total = ColumnUnion(), {}, 0, sum(sizes)
+    layouts: set[Hashable] = set()
     for path in shards.paths:
-        if source.options.streamed and union.has_like(path):
+        # A stream needs all columns before its first row, but need not read each file twice.
+        layout = _layout_of(path) if source.options.streamed else None
+        if layout is not None and layout in layouts:
             continue
         table = open_one(path)
+        # A title above the header fixes no columns.
+        title = isinstance(layout, str) and not all(name in layout for name in table.first.columns)
+        if table.first.height and not title:
+            layouts.add(layout)
         union.add(path, table.first, table.source)
-        if not source.options.streamed:
+        # A pipe can be read only once.
+        if not (source.options.streamed and path.is_file()):
             held[path] = replace(table, rest=iter(list(table.rest)))
     if not union.schema:
         yield table.first
@@ -88,101 +94,23 @@ def read_shards(
         done += size
 
 
-class _Union:
-    """The columns of all shards that have rows."""
-
-    def __init__(self) -> None:
-        self.schema: dict[str, Any] = {}
-        self._sources: list[Source] = []
-        self._usual: set[str] = set()
-        self._layouts: dict[tuple[str, ...], Path] = {}
-        self._headers: set[object] = set()
-
-    def has_like(self, path: Path) -> bool:
-        """Whether the file starts as one that was added does, so that it need not be read twice."""
-        return _header_of(path) in self._headers
-
-    def add(self, path: Path, first: pl.DataFrame, source: Source) -> None:
-        if not first.height:
-            return
-        names = self._names(first.columns)
-        for own, name in names.items():
-            self.schema[name] = _wider(self.schema.get(name, pl.Null), first.schema[own])
-            if first[own].count() > first.height / 2:
-                self._usual.add(name)
-        self._sources.append(source)
-        self._layouts.setdefault(tuple(names.values()), path)
-        header = _header_of(path)
-        if header and all(name in str(header) for name in first.columns):
-            self._headers.add(header)
-
-    def describe(self, source: Source) -> None:
-        source.bare = all(one.bare for one in self._sources)
-        source.texts = self._sources[0].texts
-        source.spreadsheet = any(one.spreadsheet for one in self._sources)
-        for one in self._sources:
-            source.repeated |= one.repeated
-        # Some databases export no abstracts.
-        abstract = reference_columns(self.schema).get("abstract")
-        for names, path in self._layouts.items():
-            for column in self.schema:
-                if column in names or (column == abstract and reference_columns(names)):
-                    continue
-                beside = {name for layout in self._layouts if column in layout for name in layout}
-                others = [name for name in names if name not in beside]
-                source.gaps.append(Gap(str(path), column, others, column in self._usual))
-
-    def aligned(self, frame: pl.DataFrame, path: Path) -> pl.DataFrame:
-        if list(frame.schema.items()) == list(self.schema.items()) and pl.Null not in frame.dtypes:
-            return frame
-        own = {name: column for column, name in self._names(frame.columns).items()}
-        if unknown := [name for name in own if name not in self.schema]:
-            raise TamisError(f"{path} has cells in {quoted(unknown)}. Give that column a header.")
-        columns = []
-        for name, kind in self.schema.items():
-            kind = pl.String if kind == pl.Null else kind
-            empty = pl.repeat(None, frame.height, eager=True)
-            columns.append(_as_kind(frame[own[name]] if name in own else empty, kind, path, name))
-        return pl.DataFrame(columns)
-
-    def _names(self, columns: Sequence[str]) -> dict[str, str]:
-        """The name in the union of each of a shard's columns."""
-        if list(columns) == list(self.schema):
-            return {name: name for name in columns}
-        ours, theirs = reference_columns(self.schema), reference_columns(columns)
-        same = {theirs[role]: ours[role] for role in ours.keys() & theirs.keys()}
-        names: dict[str, str] = {}
-        for column in columns:
-            name = same.get(column) or look_up(self.schema, column) or column
-            taken = name in columns or name in names.values()
-            names[column] = column if taken else name
-        return names
-
-
-def _header_of(path: Path) -> object:
-    """What fixes a file's columns, where that is quick to read. Else None."""
+def _layout_of(path: Path) -> Hashable:
+    """What fixes a file's columns, where that is quicker to find than they are. Else None."""
     suffix = path.suffix.lower()
-    with suppress(OSError, pl.exceptions.PolarsError):
-        if suffix in (".csv", ".tsv") and path.is_file():
-            with path.open(errors="replace", encoding="utf-8") as file:
-                return file.readline(LONGEST_LINE)
-        if suffix == ".parquet" and path.is_file():
-            with path.open("rb") as content:
-                return str(pl.read_parquet_schema(content))
+    if suffix not in (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson") or not path.is_file():
+        return None
+    with suppress(OSError, pl.exceptions.PolarsError, TamisError), path.open("rb") as file:
+        if suffix == ".parquet":
+            return tuple(pl.read_parquet_schema(file).items())
+        if suffix in (".csv", ".tsv"):
+            return file.readline(LONGEST_LINE).decode(errors="replace")
+        from tamis.data.formats.json_shape import Shape
+
+        shape = Shape(path.name)
+        while lines := file.read(BATCH_BYTES) + file.readline(LONGEST_LINE):
+            shape.grows(lines)
+        return shape.marks()
     return None
-
-
-def _wider(kind: Any, other: Any) -> Any:
-    """The first type holds, but objects get the keys of both."""
-    if kind in (pl.Null, pl.List(pl.Null)) and other != pl.Null:
-        return other if kind == pl.Null or other == pl.List else pl.List(other)
-    if isinstance(kind, pl.List) and isinstance(other, pl.List):
-        return pl.List(_wider(kind.inner, other.inner))
-    if isinstance(kind, pl.Struct) and isinstance(other, pl.Struct):
-        ours, theirs = dict(kind), dict(other)
-        keys = ours | theirs
-        return pl.Struct({k: _wider(ours.get(k, pl.Null), theirs.get(k, pl.Null)) for k in keys})
-    return kind
 
 
 def _in_folder(folder: Path, name: str) -> Shards | None:
@@ -194,25 +122,3 @@ def _in_folder(folder: Path, name: str) -> Shards | None:
                 return None
             paths.append(path)
     return Shards(tuple(sorted(paths)), name) if paths else None
-
-
-def _as_kind(column: pl.Series, kind: Any, path: Path, name: str) -> pl.Series:
-    if kind == pl.String and column.dtype != pl.List:
-        return as_text(column).rename(name)
-    try:
-        if kind == pl.List and column.dtype not in (pl.List, pl.Null):
-            column = pl.select(
-                pl.when(column.is_not_null()).then(pl.concat_list(column))
-            ).to_series()
-        if kind == pl.Struct or kind == pl.List:
-            frames = [pl.DataFrame(schema={"cells": kind}), column.to_frame("cells")]
-            column = pl.concat(frames, how="vertical_relaxed").to_series()
-        cast = column.cast(kind)
-        if not (kind.is_integer() and column.dtype.is_float()) or cast.eq_missing(column).all():
-            return cast.rename(name)
-    except pl.exceptions.PolarsError:
-        pass
-    raise TamisError(
-        f"The column {quoted([name])} of {path} holds {column.dtype}, and that of an earlier "
-        f"file {kind}. Give it one type in all files."
-    )

@@ -23,7 +23,7 @@ _COMMON_SHARE = 0.4
 _LEAST_KNOWN, _LEAST_COMMON = 0.75, 0.5
 # What a model that has dropped its rare words, or does not store their counts, still knows.
 _KNOWN_WHEN_PRUNED = {"text": 0.5, "edges": 0.2}
-_FEWEST_WORDS = 100
+_FEWEST_WORDS, _FEWEST_NAMES = 100, 5
 
 
 class _Shares(NamedTuple):
@@ -47,7 +47,7 @@ def resembles(model: Model, field: str, cells: pl.Series, profile: Profile) -> b
     vocabulary = vocabularies[Field(field, kind)]
     pruned = getattr(model, "quantised", False) or model.settings.min_rows > 1
     found, expected, words = _compared(vocabulary, kind, cells, model.settings, pruned)
-    if named and words < _FEWEST_WORDS:
+    if named and words < _FEWEST_WORDS and not (profile.names and profile.filled >= _FEWEST_NAMES):
         return True
     leniency = 0.5 if named else 1.0
     return (

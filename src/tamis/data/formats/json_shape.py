@@ -34,6 +34,10 @@ class Shape:
             )
         return bool(self._found[_MARKS] > before)
 
+    def marks(self) -> frozenset[int]:
+        """Equal for files that have the same keys, with the same kinds of value."""
+        return frozenset(self._seen[self._seen > 0].tolist())
+
 
 @step
 def _string_end(data: Bytes, at: int) -> int:
