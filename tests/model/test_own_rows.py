@@ -135,3 +135,26 @@ def test_a_dozen_labels_give_little_confidence(preset):
     new, truth = opinions(500, 99, 4)
     models = (Classifier(preset).fit(*opinions(12, seed, 4)) for seed in range(6))
     assert np.mean([overconfidence(predicted(model, new), truth) for model in models]) < 0.2
+
+
+@pytest.mark.parametrize("blank", [0, 150])
+def test_copies_under_other_ticket_numbers_give_no_confidence(blank):
+    def tickets(count, seed):
+        texts, labels = opinions(count, seed)
+        numbered = [
+            f"{text} ticket {seed}{row}x{n}" for row, text in enumerate(texts) for n in "12345"
+        ]
+        return numbered, labels.repeat(5)
+
+    new, truth = tickets(150, 2)
+    model = Classifier().fit(*tickets(50, 1), unlabelled=new if blank else None)
+    assert overconfidence(predicted(model, new), truth) < 0.12
+    assert model.fingerprints_.size == 250
+
+
+def test_few_patterns_calibrate_only_if_the_blank_rows_follow_them():
+    texts, labels = opinions(10, 1)
+    known, same = ([f"{text} {n}" for text in texts for n in range(a, a + 6)] for a in (0, 6))
+    piles = same, opinions(100, 2)[0]
+    models = [Classifier().fit(known, labels.repeat(6), unlabelled=pile) for pile in piles]
+    assert [model.calibrated_ for model in models] == [True, False]

@@ -29,7 +29,7 @@ def test_words_that_come_with_known_ones_are_learnt():
 def test_labels_that_mean_nothing_give_no_confidence_and_no_score():
     """Were a held-out label to reach a student through the pile, both would be high."""
     texts, labels = topics(200, 1)[0], np.random.default_rng(5).integers(0, 2, 200)
-    pile = [f"{text} {other}" for text in texts for other in "abcde"]
+    pile = [f"{text} {n}a {n}b {n}c" for n, text in enumerate(5 * texts)]
     frame = pl.DataFrame({"text": texts + pile, "label": [*labels.tolist(), *[None] * 1_000]})
     result = tamis.train(frame)
     assert "Also learnt from 1,000 unlabelled rows." in result.notes

@@ -185,7 +185,7 @@ def _judged(
         dataset.sheet.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
         folds = MOST_FOLDS
     # Folds keep equal fingerprints together.
-    corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64))
+    corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64), originals=None)
 
     def held_out(counts: Corpus, weights: Array) -> Predicted:
         # A row of weight 0 must be scored too.

@@ -157,7 +157,8 @@ def open_dataset(
         if pile is not None:
             source.notes.append("Did not use --unlabelled: it has too few rows to add anything.")
     copies, sources = copies_in(frame) or (None, slice(None))
-    corpus = replace(corpus, fingerprints=corpus.fingerprints[sources])
+    originals = None if corpus.originals is None else corpus.originals[sources]
+    corpus = replace(corpus, fingerprints=corpus.fingerprints[sources], originals=originals)
     duplicates, _ = group_duplicates(corpus.fingerprints)
     groups = linked(duplicates, groups_in(frame[group])) if group else duplicates
     if splits and roles["text"]:

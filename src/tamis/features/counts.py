@@ -66,6 +66,14 @@ class Corpus:
     """How many copies follow each labelled row. They have no fingerprints, and `take` brings them
     along, so no split can part them from their row or score them."""
 
+    originals: UInt64s | None = None
+    """For each row, the fingerprint of the first that it nearly repeats, where that was sought."""
+
+    @property
+    def sources(self) -> UInt64s:
+        """Equal for rows that a fit must treat as one."""
+        return self.fingerprints if self.originals is None else self.originals
+
     @property
     def named_fields(self) -> list[Field]:
         return [field for field in self.fields if field.is_named]
@@ -77,6 +85,7 @@ class Corpus:
         fields = {f: replace(c, rows=c.rows.take(counted)) for f, c in self.fields.items()}
         vectors = None if self.vectors is None else self.vectors[own]
         rows: Any = {"vectors": vectors, "documents": self.documents and take(self.documents, own)}
+        rows["originals"] = None if self.originals is None else self.originals[indices]
         return replace(self, fields=fields, fingerprints=self.fingerprints[indices], **rows)
 
 

@@ -23,7 +23,7 @@ def as_sources(fingerprints: UInt64s) -> UInt64s:
 
 def sources_of(corpus: Corpus) -> UInt64s:
     """The source of each counted row: the labelled ones with their copies, then the unlabelled."""
-    labelled = corpus.fingerprints.repeat(1 + corpus.copies)
+    labelled = corpus.sources.repeat(1 + corpus.copies)
     if not corpus.extra:
         return as_sources(labelled)
     # Unlabelled rows have no fingerprints, and may repeat a labelled row or each other.

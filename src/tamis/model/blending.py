@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tamis.model.calibration import fit_bend, fit_blend, modest_scale, unbend
+from tamis.model.calibration import fit_bend, fit_blend, modest_scale, shrinkage, unbend
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.tasks import FEWEST_DISTINCT_ROWS, Plan
@@ -52,17 +52,21 @@ def blend(
     scores = np.empty((count + len(offsets), *members[0].shape), np.float32)
     scores[:count], scores[count:] = members, offsets[:, :, None]
     fitted = np.array([*usual] + [0.0] * len(offsets))
+    # Scaling the log-odds changes no answer, but would overstate the chances of a rare class.
+    may_scale = not (targets.multi_label or is_imbalanced(targets, weights))
     truth, weights = targets.take(plan.held_out), weights[plan.held_out]
     read: Bools | slice = slice(None) if truth.provisional is None else ~truth.provisional
     if plan.enough:
         lowest = np.array([_LEAST_SHARE] + [0.0] * (count - 1) + [-np.inf] * len(offsets))
         fitted = _fitted(scores[..., read], truth.take(read), weights[read], fitted, lowest)
+        if may_scale and targets.two_way:
+            fit = np.einsum("v,vn->n", fitted, scores[:, 0, read])
+            fitted *= shrinkage(fit, truth.codes[read], np.count_nonzero(fitted[:count]))
     elif truth.provisional is not None and truth.provisional.any():
         decision = Decision(targets.classes, targets.form)
         unscaled = np.einsum("v,vkn->nk", fitted, scores)
         fitted *= min(modest_scale(unscaled, decision.probabilities), 1)
-    elif not (targets.multi_label or is_imbalanced(targets, weights)):
-        # This changes no answer. For a rare class it would, and would overstate its chances.
+    elif may_scale:
         fitted *= min(min(plan.fingerprints.size, FEWEST_DISTINCT_ROWS) / trusted_rows, 1) ** 0.5
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None

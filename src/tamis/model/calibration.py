@@ -19,6 +19,7 @@ _MOST_STEPS = 50
 _KNOTS = (-np.inf, 0.0, 2.0, 5.0, np.inf)
 SLOPES = len(_KNOTS) - 1
 _LEAST_SLOPE, _SLOPE_SPREAD = 0.1, 0.5
+_LEAST_SHRINKAGE = 0.5
 _MODEST_CONFIDENCE, _MODEST_ROWS = 0.8, 2_000
 
 
@@ -101,6 +102,14 @@ def fit_blend(
             break
         blend, loss = trial, trial_loss
     return blend
+
+
+def shrinkage(logits: Array, truth: Array, parameters: int) -> float:
+    """The factor that undoes the overfitting of `logits`, which were fitted to the 0s and 1s of
+    `truth` with so many `parameters` (van Houwelingen and le Cessie 1990)."""
+    signs, prior = 2 * truth - 1, logit(float(np.clip(truth.mean(), 1e-6, 1 - 1e-6)))
+    gained = np.logaddexp(0, -signs * prior).sum() - np.logaddexp(0, -signs * logits).sum()
+    return float(max(1 - parameters / max(2 * gained, 1e-9), _LEAST_SHRINKAGE))
 
 
 def fit_bend(logits: Float32s, truth: Array, weights: Array, unscored: int = 0) -> Float64s:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MOST_UNLABELLED_ROWS = 10_000
 # Self-training trains on them once for each fold, so long texts are held to this much.
 _MOST_UNLABELLED_CHARACTERS = 2_000_000
+# Up to this many labelled rows, looking for near copies takes a few milliseconds.
+_FEW_ROWS = 1_000
 # Texts of no more characters than this, on average, are also judged by how they open.
 _A_SENTENCE = 120
 
@@ -42,14 +44,14 @@ def count(
         documents = resolved(model, raw, fields, done)
         others = resolved(model, pile, fields, done) if pile and recipe.uses_unlabelled else None
     every = documents = _with_copies(model, documents, fields, copies) if copies else documents
-    if others is not None and recipe.self_trains:
-        from tamis.model.tasks import FEWEST_DISTINCT_ROWS
+    some = _for_self_training(others, rows) if others is not None and recipe.self_trains else None
+    firsts = None
+    if some is not None or _are_few(raw):
+        from tamis.model.near_copies import near_copies
 
-        size = sum(len(text) for texts in others.values() for text in texts)
-        some = _thinned(others, height(others) * _MOST_UNLABELLED_CHARACTERS // size)
-        # Fewer than the labelled rows add next to nothing, and would still take the time.
-        if some is not None and height(some) >= rows >= FEWEST_DISTINCT_ROWS:
-            every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
+        firsts, some = near_copies(raw, some, fields, threads)
+    if some is not None:
+        every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
     corpus = count_corpus(every, fields, settings, threads)
     prints = (
         corpus.fingerprints[:rows]
@@ -58,9 +60,28 @@ def count(
     )
     extra = height(every) - height(documents)
     corpus = replace(corpus, fingerprints=prints, copies=copies, extra=extra, pile=pile)
+    if firsts is not None:
+        corpus = replace(corpus, originals=prints[firsts])
     if recipe.encodes and rows:
         return _encoded(model, corpus, documents, others, fields, threads, done)
     return corpus
+
+
+def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
+    from tamis.model.tasks import FEWEST_DISTINCT_ROWS
+
+    size = sum(len(text) for texts in pile.values() for text in texts)
+    some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // size)
+    # Fewer than the labelled rows add next to nothing, and would still take the time.
+    return some if some is not None and height(some) >= labelled >= FEWEST_DISTINCT_ROWS else None
+
+
+def _are_few(documents: Documents) -> bool:
+    return (
+        1 < height(documents) <= _FEW_ROWS
+        and sum(len(text) for texts in documents.values() for text in as_list(texts))
+        <= _MOST_UNLABELLED_CHARACTERS
+    )
 
 
 def resolved(

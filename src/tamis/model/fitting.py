@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.documents import take
@@ -95,6 +97,8 @@ def fit_counted(
         decision = decision.tuned(goal, fit.logits, fit.plan.held_out, targets, weights)
     model.model_, model.decision_, model.calibrated_ = fit.model, decision, fit.plan.enough
     model.fingerprints_, model.history_ = fit.plan.fingerprints, fit.history
+    if corpus.originals is not None:
+        model.fingerprints_ = np.unique(corpus.fingerprints)
     model.label_source_ = LabelSource()
     return fit
 

@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis.data.folds import group_duplicates
 from tamis.learners.class_counts import label_shift, reweighted
 from tamis.learners.propagation import Graph
 from tamis.model.blending import Blend, Blender
@@ -56,7 +55,6 @@ def self_train(
     blender: Blender,
 ) -> tuple[dict[str, Float32s], Float32s, Blend]:
     """Each view's weights, the biases, and the blend of all members. `teachers` are used up."""
-    pile = _distinct(pile, task.views["terms"].width)
     blended = blender([one.scores for one in teachers], [member.share for member in members])
     taught = _teachers_logits(members, teachers, blended, task, pile, run)
     labels, centroids = _propagated(taught, blended, task, pile, run, blender)
@@ -75,13 +73,6 @@ def self_train(
     frequencies = np.bincount(np.append(labelled.columns, pile["terms"].columns), minlength=width)
     tables["terms"] -= rare_term_correction(pile["terms"], frequencies, memorised)
     return tables, biases, blended
-
-
-def _distinct(pile: dict[str, Rows], width: int) -> dict[str, Rows]:
-    """One copy of each row, since copies would vouch for each other's pseudo-labels."""
-    projection = np.random.default_rng(0).random((width, 2), np.float32)
-    _, firsts = group_duplicates(pile["terms"].times(projection).view(np.uint64).ravel())
-    return {name: rows.take(np.sort(firsts)) for name, rows in pile.items()}
 
 
 def _scores(member: Member, trained: Trained, pile: dict[str, Rows]) -> Float32s:

@@ -72,9 +72,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     total = run.folds
     if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
         total = MOST_FOLDS
-    plan = plan_folds(
-        corpus.fingerprints, targets, wanted, run.need, run.seed, lanes=lanes, total=total
-    )
+    plan = plan_folds(corpus.sources, targets, wanted, run.need, run.seed, lanes=lanes, total=total)
     if corpus.extra and not plan.enough:
         # With no folds, nothing would show a student that has gone astray.
         corpus = replace(corpus, extra=0).take(np.arange(weights.size))
@@ -89,13 +87,13 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     if corpus.copies:
         worth = np.array([1] + [_COPIES / corpus.copies] * corpus.copies, np.float32)
         copied = targets.take(sources), np.outer(weights, worth).ravel()
-        groups, _ = group_duplicates(corpus.fingerprints[sources])
+        groups, _ = group_duplicates(corpus.sources[sources])
         wider = replace(plan, folds=plan.folds[sources], held_out=unseen, sources=groups)
         task = make_task(matrices, *copied, wider, corpus.vectors)
     else:
         task = make_task(matrices, targets, weights, plan, corpus.vectors)
     if recipe.descends:
-        prints = corpus.fingerprints[sources]
+        prints = corpus.sources[sources]
         task, watch = descent.set_aside(task, views, prints, recipe, run.seed, run.dev)
     tilt = None
     if how := recipe.settings.get("resample"):

@@ -2,11 +2,12 @@
 
 Unlabelled rows show which directions matter, and so order the rows better than the cosine does.
 They cannot show how common a class is: a name that is near many rows may be a frequent class or a
-vague name. Each class therefore keeps the number of rows that the plain cosine gives it.
+vague name. Each class therefore keeps about as many rows as the plain cosine gives it.
 """
 
 import numpy as np
 
+from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.vocabulary import MOST_WEIGHTS
 from tamis.learners.class_counts import offsets_for_counts
@@ -23,6 +24,8 @@ _RIDGE = 0.02
 # The weight of a round of self-training, beside 1 for the smoothed cosine, and that of the words.
 _SELF_TRAINING, _WORDS = 0.5, 0.3
 _LEAST_SPREAD = 0.02
+# Noise in the cosines gives a rare class rows that are not its own, so they are drawn in a little.
+_NOISE_KEPT = 0.94
 # With this many rows, the rows and the plain cosine count alike.
 _HALF_TRUSTED = 100
 
@@ -36,13 +39,18 @@ def fit_names(corpus: Corpus, names: Float32s) -> SemanticModel:
     guesses = softmax(2 * (scores + offsets_for_counts(scores, cosines)))
 
     views = Views(corpus, MOST_WEIGHTS // len(names), joined=True)
+    if "terms" not in views.matrices:
+        raise TamisError(
+            "No text has a term. Check the text column, and any --stop-words or --min-rows."
+        )
     rows, width = views.matrices["terms"]
     weights, _, own = Graph(rows, width).propagate(guesses)
     weights -= rare_term_correction(rows, np.bincount(rows.columns, minlength=width), own)
     from_words = rows.times(weights)
     share = _WORDS * _trust_in(len(vectors)) / max(from_words.std(), 1)
     scores += share * from_words
-    biases = offsets_for_counts(scores, cosines)
+    usual = cosines.mean(axis=0)
+    biases = offsets_for_counts(scores, usual + _NOISE_KEPT * (cosines - usual))
 
     scale = modest_scale(scores + biases, softmax)
 
