@@ -1,6 +1,6 @@
 """Fuzz the tokeniser, the readers or the model loader, with bounds checks on in every kernel.
 
-Usage: python fuzz/run.py tokens|tables|models [libFuzzer's options, such as -max_total_time=60]
+Usage: python fuzz/run.py tokens|tables|feeds|models [libFuzzer's options, such as -runs=10000]
 Anything but a result or a `TamisError` is a fault. Semantic models need their encoder in the cache,
 where the tests leave it.
 """
@@ -29,6 +29,9 @@ from tamis.data.reading import open_table  # noqa: E402
 from tamis.data.source import ReadOptions  # noqa: E402
 from tamis.features.settings import FeatureSettings  # noqa: E402
 from tamis.features.terms import spelling_of, terms_of  # noqa: E402
+from tamis.feeds.entries import read_feed  # noqa: E402
+from tamis.feeds.markup import html_text  # noqa: E402
+from tamis.fetch.client import FetchError  # noqa: E402
 
 TABLES = {
     "a.csv": b'Title\n\ntext;label\n"a ""b""\nc";x\nd;y\n',
@@ -106,6 +109,12 @@ def tables(data):
         open_table(PLACE / name.parts[0], ReadOptions()).whole()
 
 
+def feeds(data):
+    with suppress(FetchError):
+        for entry in read_feed(data, "https://a.example/feed").entries:
+            html_text(entry.summary)
+
+
 def models(data):
     """Checksums would catch changed bytes, so the contents are changed and packed anew."""
     given = atheris.FuzzedDataProvider(data)
@@ -144,10 +153,13 @@ def models(data):
 
 
 if __name__ == "__main__":
-    target = {"tokens": tokens, "tables": tables, "models": models}[sys.argv[1]]
+    target = {"tokens": tokens, "tables": tables, "feeds": feeds, "models": models}[sys.argv[1]]
     (corpus := PLACE / sys.argv[1]).mkdir(parents=True, exist_ok=True)
     seeds = [bytes([at]) + seed for at, seed in enumerate(TABLES.values())]
     seeds += [np.random.default_rng(seed).bytes(60) for seed in range(100 * (target is not tables))]
+    if target is feeds:
+        seeds = [path.read_bytes() for path in sorted(ROOT.glob("tests/feeds/*/*.xml"))]
+        seeds.append(b'{"title": "a", "items": [{"id": 1, "url": "/a", "content_text": "b"}]}')
     for at, seed in enumerate(seeds):
         (corpus / str(at)).write_bytes(seed)
         target(seed)

@@ -39,7 +39,7 @@ FORMATS = {
         <title type="html">&lt;b>Vec&amp;lt;T>&lt;/b> at AT&amp;amp;T — née</title>
         <link rel="alternate" href="a?x=1&amp;y=2"/><author><name>Al</name></author>
         <updated>2024-01-03T12:00:00+02:00</updated>
-        <summary>R&amp;amp;D two</summary></entry></feed>""",
+        <summary>R&amp;D two</summary></entry></feed>""",
     "rdf": """<?xml version="1.0" encoding="{}"?><rdf:RDF xmlns="http://purl.org/rss/1.0/"
         xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"
         xmlns:dc="http://purl.org/dc/elements/1.1/"><channel><title>Café</title></channel>

@@ -26,8 +26,11 @@ class Article(NamedTuple):
 
 def decoded(content: bytes) -> str:
     """chardet goes by the document's own declaration, unless the bytes say otherwise."""
-    found = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
-    return content.decode(found or "utf-8", "replace")
+    # ASCII with a plus sign in base64 would be taken for UTF-7, which the web does not allow.
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, prefer_superset=True, exclude_encodings=["utf-7"]
+    )
+    return content.decode(found["encoding"] or "utf-8", "replace")
 
 
 def one_line(text: str) -> str:

@@ -124,7 +124,7 @@ def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, secon
     for row, mark in ((first, _IN_FIRST), (second, _IN_SECOND)):
         for at in range(offsets[row], offsets[row + 1]):
             for term in _terms_at(hashes, offsets[row], at):
-                slot = np.int64(term >> np.uint64(32)) & (size - 1)
+                slot = int(np.int64(term >> np.uint64(32))) & (size - 1)
                 while table[slot] and table[slot] | _IN_BOTH != term | _IN_BOTH:
                     slot = (slot + 1) & (size - 1)
                 table[slot] |= term & ~_IN_BOTH | mark

@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from tamis.data.markup import fragment_text
 from tamis.errors import TamisError, shortened
+from tamis.feeds.earlier_items import earlier_items
 from tamis.feeds.entries import Entry
 from tamis.feeds.hacker_news import NAMES
-from tamis.feeds.identity import marks_of
+from tamis.feeds.identity import Marks, marks_of
+from tamis.feeds.markup import html_text
 from tamis.feeds.sources import Source
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
@@ -19,8 +20,13 @@ COLUMNS = ("title", "url", "author", "source", "published", "text", "page", "com
 _LONGEST_SUMMARY, _TITLE_FROM_TEXT = 5_000, 120
 
 
-def store_entries(project: Project, source: Source, entries: Sequence[Entry]) -> int:
-    """Call this inside a transaction. Returns the number of new items."""
+def store_entries(
+    project: Project, source: Source, entries: Sequence[Entry], read_until: float | None = None
+) -> int:
+    """Call this inside a transaction. Returns the number of new items.
+
+    `read_until` is the source's last fetch, if an earlier version of the feed reader made it.
+    """
     assert source.id is not None
     database, now, settings = project.database, time.time(), project.settings()
     # The oldest come first, so that the order of documents is that of time.
@@ -31,11 +37,25 @@ def store_entries(project: Project, source: Source, entries: Sequence[Entry]) ->
         "SELECT mark, document, source FROM marks WHERE mark IN (SELECT value FROM json_each(?))"
     )
     known = {mark: (document, by) for mark, document, by in database.execute(query, [asked])}
+
+    def document_of(found: Marks) -> int | None:
+        own, link = found
+        elsewhere = [link] if link in known and known[link][1] != source.id else []
+        return next((known[mark][0] for mark in own + elsewhere if mark in known), None)
+
+    earlier: dict[int, int] = {}
+    if read_until is not None:
+        held = list(map(document_of, marks))
+        unknown = {
+            place: json.loads(_cells(entry, source, now))
+            for place, entry in enumerate(entries)
+            if held[place] is None and (entry.published or 0) <= read_until
+        }
+        earlier = earlier_items(project, source.id, unknown, held) if unknown else {}
     first = project.size()
     fresh, learnt = list[tuple[Entry, int]](), list[tuple[int, int, int]]()
-    for entry, (own, link) in zip(entries, marks, strict=True):
-        elsewhere = [link] if link in known and known[link][1] != source.id else []
-        document = next((known[mark][0] for mark in own + elsewhere if mark in known), None)
+    for place, (entry, (own, link)) in enumerate(zip(entries, marks, strict=True)):
+        document = earlier.get(place, document_of(marks[place]))
         if document is None:
             document = first + len(fresh)
             fresh.append((entry, own[0]))
@@ -61,7 +81,7 @@ def store_entries(project: Project, source: Source, entries: Sequence[Entry]) ->
 
 
 def _cells(entry: Entry, source: Source, now: float) -> str:
-    text = fragment_text(entry.summary[: 10 * _LONGEST_SUMMARY])[:_LONGEST_SUMMARY]
+    text = html_text(entry.summary[: 10 * _LONGEST_SUMMARY])[:_LONGEST_SUMMARY]
     # A date in the future would keep an item on top.
     moment = datetime.fromtimestamp(min(max(entry.published or now, 0), now), UTC)
     title = entry.title or shortened(text, _TITLE_FROM_TEXT) or entry.link

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from lxml import etree
 
 from tamis.data.markup import one_line
-from tamis.feeds.entries import as_xml
+from tamis.feeds.markup import as_xml
 
 
 def read_opml(content: bytes) -> list[tuple[str, str]] | None:

@@ -22,6 +22,8 @@ _FAILURES_FORGIVEN, _FIRST_REST, _LONGEST_REST = 3, 600, 86_400
 # Each commit waits for the disk, so answers that come close together share one.
 _SECONDS_BETWEEN_COMMITS = 0.25
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+# Raise this when a change to `read_feed` gives entries other links, titles, dates or GUIDs.
+_READER_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,16 @@ def poll(
         if now < max(one.not_before, 0 if force else one.state.get("rests", 0))
     }
     due = [one for one in sources if one.id not in polled]
+    before = {one.id: one for one in due}
     ready: list[tuple[Source, list[Entry]]] = []
 
     def commit() -> None:
         with project.writing():
             for source, entries in ready:
-                new = store_entries(project, source, entries) if entries else 0
+                earlier = before[source.id]
+                upgraded = earlier.state.get("reader") != source.state.get("reader")
+                until = earlier.fetched if upgraded else None
+                new = store_entries(project, source, entries, until) if entries else 0
                 polled[source.id] = Polled(replace(source, items=source.items + new), new)
                 update_source(project, polled[source.id].source)
         ready.clear()
@@ -76,18 +82,21 @@ def _read(before: Source, answer: _Answer | FetchError) -> tuple[Source, list[En
     try:
         if isinstance(answer, FetchError):
             raise answer
-        source, entries = answer.source, answer.content
+        source, entries, unread = answer.source, answer.content, None
         if isinstance(entries, bytes):
-            title, entries = read_feed(entries, answer.base)
-            source = replace(source, title=source.title or title)
+            title, entries, unread = read_feed(entries, answer.base)
+            state = source.state | {"reader": _READER_VERSION}
+            source = replace(source, title=source.title or title, state=state)
     except FetchError as error:
         extra = before.failures + 1 - _FAILURES_FORGIVEN
         rest = min(_FIRST_REST * 2 ** min(extra, 20), _LONGEST_REST) if extra >= 0 else 0
         changes: dict[str, Any] = {"error": str(error), "not_before": error.until}
         state = before.state | {"rests": time.time() + rest}
         return replace(before, failures=before.failures + 1, state=state, **changes), []
-    state = {name: value for name, value in source.state.items() if name != "rests"}
-    return replace(source, state=state, fetched=time.time(), error=None, failures=0), entries
+    # A feed with unread entries is asked for in full again, so that its error stays until mended.
+    dropped = ("rests", *_VALIDATORS.values()) if unread else ("rests",)
+    state = {name: value for name, value in source.state.items() if name not in dropped}
+    return replace(source, state=state, fetched=time.time(), error=unread, failures=0), entries
 
 
 async def _ask(client: Client, source: Source, settings: Settings) -> _Answer:
@@ -101,7 +110,9 @@ async def _ask(client: Client, source: Source, settings: Settings) -> _Answer:
         return _Answer(source, read_file(Path(source.address)))
     reach: Reach = "any" if settings.allow_private else "named" if source.named else "public"
     known = {name: source.state[name] for name in _VALIDATORS.values() if name in source.state}
-    response = await client.get(source.link, reach, ACCEPTED | known)
+    # A feed that an earlier reader read is read again, even if it has not changed.
+    conditions = known if source.state.get("reader") == _READER_VERSION else {}
+    response = await client.get(source.link, reach, ACCEPTED | conditions)
     if response.moved:
         source = _moved(source, response.url, response.private)
     if response.status == 304:

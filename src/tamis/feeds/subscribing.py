@@ -7,7 +7,7 @@ from urllib.request import url2pathname
 
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds import hacker_news
-from tamis.feeds.entries import feeds_in_page, read_feed
+from tamis.feeds.entries import UnreadableFeedError, feeds_in_page, read_feed
 from tamis.feeds.opml import read_opml
 from tamis.feeds.sources import Source
 from tamis.fetch.addresses import host_of, typed_link, web_link, without_password
@@ -92,6 +92,8 @@ async def _at_address(client: Client, link: str, reach: Reach, notes: list[str])
         return _listed(listed, notes, named=response.private, files=False)
     try:
         return [Source(link, read_feed(response.content, link).title, reach != "public")]
+    except UnreadableFeedError:
+        raise
     except FetchError:
         onward: Reach = "any" if response.private or reach == "any" else "public"
         return [await feed_of_site(client, response.content, response.url, onward)]
@@ -103,6 +105,8 @@ def _in_file(path: Path, notes: list[str]) -> list[Source]:
         return _listed(listed, notes, named=True, files=True)
     try:
         return [Source(str(path.resolve()), read_feed(content, "").title)]
+    except UnreadableFeedError as error:
+        raise TamisError(f"{path} was not added. {error}") from None
     except FetchError:
         raise TamisError(
             f"{path} is no RSS, Atom, RDF or JSON feed, and no OPML list. To import a table, use "

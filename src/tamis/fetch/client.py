@@ -19,6 +19,7 @@ from yarl import URL
 
 from tamis.errors import TamisError, shortened
 from tamis.fetch import addresses
+from tamis.fetch.charsets import self_described
 
 Reach: TypeAlias = Literal["public", "named", "any"]
 """Where a request may go. An address that the user `named` may be private, and only then may it
@@ -227,7 +228,8 @@ class Client(AbstractResolver):
                         break
                     if len(content) > MOST_BYTES:
                         raise FetchError(f"It is over the limit of {MOST_BYTES // 10**6} MB.")
-            return Response(str(url), answer.status, answer.headers, bytes(content), private)
+            body = self_described(bytes(content), None if kind == "robots" else answer.charset)
+            return Response(str(url), answer.status, answer.headers, body, private)
 
     def _host(self, url: URL) -> _Host:
         return self._hosts[(url.raw_host or "").rstrip(".")]
