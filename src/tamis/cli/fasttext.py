@@ -1,5 +1,6 @@
 """`tamis fasttext`: fastText's supervised commands, with its arguments and its output."""
 
+import io
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
@@ -21,6 +22,8 @@ _AUTOTUNE = {
     "duration": "Duration",
     "modelsize": "ModelSize",
 }
+_AUTOTUNING = [f"autotune{python}" for python in _AUTOTUNE.values()]
+_QUANTISING = ("cutoff", "dsub", "retrain", "qnorm", "qout")
 _ACTIONS = {
     "supervised": "train on -input, and save OUTPUT.bin",
     "quantize": "make OUTPUT.bin smaller, and save OUTPUT.ftz",
@@ -34,6 +37,10 @@ _ACTIONS = {
 def configure(parser: ArgumentParser) -> None:
     for name, one in add_actions(parser, _ACTIONS).items():
         add = one.add_argument
+        add("-cutoff", type=int, help="the most terms to keep" if name == "quantize" else SUPPRESS)
+        add("-dsub", type=int, help=SUPPRESS)
+        for option in ("retrain", "qnorm", "qout"):
+            add(f"-{option}", action="store_true", help=SUPPRESS)
         if name not in ("supervised", "quantize"):
             add("model", help="a model file")
             add("data", help="a file of lines, or - for standard input")
@@ -45,23 +52,26 @@ def configure(parser: ArgumentParser) -> None:
         add("--max-size", metavar="SIZE", help="prune and quantise to this size, such as 2MB")
         for option, kind in _OPTIONS.items():
             add(f"-{option}", type=kind, help=SUPPRESS)
+        add("-saveOutput", action="store_true", help=SUPPRESS)
+        for option, python in zip(_AUTOTUNE, _AUTOTUNING, strict=True):
+            add(f"-autotune-{option}", dest=python, help=SUPPRESS)
         if name == "supervised":
             add("--preset", metavar="NAME", help="fast (the default), balanced or semantic")
-            add("-saveOutput", action="store_true", help=SUPPRESS)
-            for option, python in _AUTOTUNE.items():
-                add(f"-autotune-{option}", dest=f"autotune{python}", help=SUPPRESS)
-        else:
-            add("-cutoff", type=int, help="the most terms to keep")
-            add("-dsub", type=int, help=SUPPRESS)
-            for option in ("retrain", "qnorm", "qout"):
-                add(f"-{option}", action="store_true", help=SUPPRESS)
 
 
 def run(action: str, **options: Any) -> None:
     """train, test and predict as the fasttext command does"""
+    from tamis.fasttext.model import note_ignored
+
+    # fastText's commands share one set of options, and each passes over those of the others.
+    unused = [*_OPTIONS, *_AUTOTUNING] if action == "quantize" else _QUANTISING
+    note_ignored([name for name in (*unused, "saveOutput") if options.pop(name, None) is not None])
     if action in ("supervised", "quantize"):
         _save(action, **options)
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Like fastText, whatever the console's encoding, so that labels match those in the files.
+        sys.stdout.reconfigure(encoding="utf-8")
     model = tamis.fasttext.load_model(options["model"])
     arguments, k = (options["data"], options["k"], options["threshold"]), options["k"]
     if action.startswith("predict"):
@@ -82,17 +92,14 @@ def run(action: str, **options: Any) -> None:
 
 def _save(action: str, output: str, max_size: str | None = None, **options: Any) -> None:
     from tamis.data.files import check_output
-    from tamis.fasttext.model import note_ignored
 
     small = action == "quantize" or "autotuneModelSize" in options
     check_output(path := output + (".ftz" if small else ".bin"), [options.get("input")])
     if action == "supervised":
-        note_ignored(["saveOutput"] * options.pop("saveOutput", False))
         model = tamis.fasttext.train_supervised(**options)
         if max_size:
             model.quantize(options["input"], max_size=max_size)
     else:
-        note_ignored([name for name in _OPTIONS if options.pop(name, None) is not None])
         (model := tamis.fasttext.load_model(f"{output}.bin")).quantize(**options, max_size=max_size)
     model.save_model(path)
     print(f"Saved {path} ({Path(path).stat().st_size / 1e3:,.0f} kB).", file=sys.stderr)

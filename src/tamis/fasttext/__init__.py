@@ -1,13 +1,19 @@
 """fastText's supervised interface on a tamis model: `import tamis.fasttext as fasttext`."""
 
-from typing import NoReturn
-
-from tamis.errors import TamisError
+from tamis.fasttext import FastText
+from tamis.fasttext.FastText import BOW, EOW, train_unsupervised
+from tamis.fasttext.lines import EOS, tokenize
 from tamis.fasttext.model import Model, load_model
 from tamis.fasttext.training import train_supervised
 
-__all__ = ["Model", "load_model", "train_supervised", "train_unsupervised"]
-
-
-def train_unsupervised(*arguments: object, **options: object) -> NoReturn:
-    raise TamisError("tamis has no word vectors. For vectors of texts, use tamis.embed.")
+__all__ = [
+    "BOW",
+    "EOS",
+    "EOW",
+    "FastText",
+    "Model",
+    "load_model",
+    "tokenize",
+    "train_supervised",
+    "train_unsupervised",
+]

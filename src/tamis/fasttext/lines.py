@@ -1,6 +1,7 @@
 """Lines as fastText reads them: only a line feed ends one, and labels may stand anywhere."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,14 @@ from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 
 _SPACE = r" \t\r\v\f\x00"
+_TOKEN = re.compile(rf"\n|[^\n{_SPACE}]+")
+EOS = "</s>"
+"""The token that stands for the end of a line."""
+
+
+def tokenize(text: str) -> list[str]:
+    """As fastText splits a text: at ASCII white space alone."""
+    return [EOS if token == "\n" else token for token in _TOKEN.findall(text)]
 
 
 def read_lines(path: AnyPath) -> Iterator[pl.Series]:

@@ -1,5 +1,6 @@
 """A tamis model with the methods, arguments and return shapes of fastText's."""
 
+import functools
 import logging
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -9,12 +10,13 @@ import polars as pl
 
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
-from tamis.fasttext.lines import labels_of, read_lines, texts_of
+from tamis.fasttext.dictionary import Dictionary, dictionary_of
+from tamis.fasttext.lines import EOS, labels_of, read_lines, texts_of, tokenize
 from tamis.features import strings
 from tamis.features.ngrams import keys_of
 from tamis.model.classifier import Classifier
 from tamis.model.decision import likeliest
-from tamis.model.loading import load
+from tamis.model.loading import open_model
 from tamis.model.options import parsed, size
 from tamis.native.arrays import Array, Float64s
 
@@ -23,7 +25,7 @@ _ROWS_STRETCHED_ON = 5_000
 
 
 def load_model(path: AnyPath) -> "Model":
-    return Model(load(path))
+    return Model(path)
 
 
 def note_ignored(names: list[str]) -> None:
@@ -32,8 +34,8 @@ def note_ignored(names: list[str]) -> None:
 
 
 class Model:
-    def __init__(self, classifier: Classifier) -> None:
-        self.classifier = classifier
+    def __init__(self, model_path: AnyPath | Classifier) -> None:
+        self.classifier = classifier = open_model(model_path)
         """The `tamis.Classifier`, whose classes lack the prefix."""
         origin = classifier.label_source_
         self.label = PREFIX if origin.prefix is None else origin.prefix
@@ -118,6 +120,7 @@ class Model:
             )
         most = parsed("max_size", max_size, size(1_000))
         self.classifier = shrunk(self.classifier, most, cutoff or None, sample)
+        vars(self).pop("_dictionary", None)
 
     def save_model(self, path: AnyPath) -> None:
         """The file is a tamis model, whatever it is called."""
@@ -134,23 +137,43 @@ class Model:
     def get_label_id(self, label: str) -> int:
         return int(self.labels.index(label)) if label in self.labels else -1
 
-    def get_words(self) -> list[str]:
-        """As tamis spells them: in lower case, and without punctuation attached.
+    def get_words(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
+        """The commonest first, as tamis spells them: in lower case, and apart from punctuation.
 
         Words from fewer than three lines are kept only as hashes, and so are not among them.
         """
-        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
-        terms = lexicon.terms.take(lexicon.readable().nonzero()[0]).to_list()
-        return [term[1:] for term in terms if " " not in term[1:]]
+        words = list(self._dictionary.ids)
+        return (words, self._dictionary.counts.copy()) if include_freq else words
 
     labels = property(get_labels)
     words = property(get_words)
 
+    def get_word_id(self, word: str) -> int:
+        """Its place in `words`, or -1. The ids of labels follow, and then those of hashed words."""
+        ids = self._dictionary.ids
+        if word in ids:
+            return ids[word]
+        if word.startswith(self.label) and (place := self.get_label_id(word)) >= 0:
+            return len(ids) + place
+        column = self._column(word)
+        return len(ids) + len(self._bare) + column if column >= 0 else -1
+
     def __contains__(self, word: str) -> bool:
         """Whether the model knows the word, be it only as a hash."""
-        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
-        (column,) = lexicon.index.find(keys_of(strings.from_list([" " + word])))
-        return " " not in word and bool(column >= 0)
+        return word in self._dictionary.ids or self._column(word) >= 0
+
+    def get_line(self, text: Any, on_unicode_error: str = "strict") -> tuple[Any, Any]:
+        """A line's words and its known labels. For a list, a list of each of those."""
+        texts = text if isinstance(text, list) else [text]
+        if any("\n" in one for one in texts):
+            raise TamisError("get_line processes one line at a time (remove '\\n')")
+        known, words, labels = set(self.labels), [], []
+        for one in texts:
+            tokens = tokenize(one + "\n")
+            tokens = tokens[: tokens.index(EOS) + 1]
+            words.append([token for token in tokens if not token.startswith(self.label)])
+            labels.append([token for token in tokens if token in known])
+        return (words, labels) if isinstance(text, list) else (words[0], labels[0])
 
     def get_word_vector(self, *_: object, **options: object) -> NoReturn:
         raise TamisError("This model has no vectors. For vectors of texts, use tamis.embed.")
@@ -178,6 +201,15 @@ class Model:
                 " ".join(row[:count]) + "\n"
                 for row, count in zip(cells, counts.tolist(), strict=True)
             )
+
+    @functools.cached_property
+    def _dictionary(self) -> Dictionary:
+        return dictionary_of(self.classifier)
+
+    def _column(self, word: str) -> int:
+        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
+        (column,) = lexicon.index.find(keys_of(strings.from_list([" " + word])))
+        return -1 if " " in word else int(column)
 
     @property
     def _order(self) -> Array:

@@ -7,9 +7,12 @@ import numpy as np
 import polars as pl
 
 from tamis.errors import TamisError
+from tamis.fasttext.dictionary import count_words, keep_counts
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
 from tamis.fasttext.model import PREFIX, Model, note_ignored
 from tamis.model.classifier import Classifier
+from tamis.model.fitting import fit_counted
+from tamis.model.targets import encode
 
 # fastText's options in its own order, with its defaults.
 OPTIONS: dict[str, Any] = {
@@ -48,19 +51,33 @@ def train_supervised(*arguments: Any, preset: str = "fast", **options: Any) -> M
         char_ngrams=(max(how["minn"], 1), how["maxn"]) if how["maxn"] else None,
         min_rows=max(how["minCount"], 1),
     )
-    if how["loss"] in ("ova", "one-vs-all"):
-        classifier.fit(rows["text"], rows["label"].to_list())
-    else:
-        # As in fastText, a line's labels share its weight.
-        rows = rows.with_columns(weight=1 / pl.col("label").list.len()).explode("label")
-        classifier.fit(rows["text"], rows["label"], np.asarray(rows["weight"]))
+    _fit(classifier, rows, one_against_all=how["loss"] in ("ova", "one-vs-all"))
     each = [counts[name] for name in classifier.classes_]
-    classifier.label_source_ = replace(classifier.label_source_, prefix=how["label"], counts=each)
+    classifier.label_source_ = replace(
+        classifier.label_source_, prefix=how["label"], counts=each, lines=rows.height
+    )
     model = Model(classifier)
     vars(model).update(how)
     if most := how["autotuneModelSize"]:
         model.quantize(how["input"], max_size=most)
     return model
+
+
+def _fit(classifier: Classifier, rows: pl.DataFrame, *, one_against_all: bool) -> None:
+    rows = rows.with_row_index("line")
+    if one_against_all:
+        targets, weights = encode(rows["label"].to_list()), None
+    else:
+        # As in fastText, a line's labels share its weight.
+        rows = rows.with_columns(weight=1 / pl.col("label").list.len()).explode("label")
+        targets, weights = encode(rows["label"]), np.asarray(rows["weight"])
+    corpus = classifier.count(rows["text"])
+    # Fitting overwrites the counts.
+    words = count_words(
+        next(iter(corpus.fields.values())), rows["line"].is_first_distinct().to_numpy()
+    )
+    fit_counted(classifier, corpus, targets, weights, record=True)
+    keep_counts(classifier, *words)
 
 
 def _examples(path: Any, prefix: str, fewest: int) -> tuple[pl.DataFrame, dict[str, int]]:

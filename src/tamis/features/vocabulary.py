@@ -36,6 +36,8 @@ class Lexicon:
     """
     given_hashes: Array | None = None
     """The short hashes, where they no longer follow from `terms`."""
+    occurrences: Array | None = None
+    """How often each word was in training, as uint32. Only fastText's interface counts them."""
 
     @functools.cached_property
     def hashes(self) -> Array:
@@ -74,7 +76,9 @@ class Lexicon:
 
     def take(self, columns: Array) -> Lexicon:
         assert self.row_counts is not None
-        return Lexicon(self.terms.take(columns), self.row_counts[columns], self.hashes[columns])
+        occurrences = None if self.occurrences is None else self.occurrences[columns]
+        terms = self.terms.take(columns)
+        return Lexicon(terms, self.row_counts[columns], self.hashes[columns], occurrences)
 
     def concealed(self, scales: Float32s | None = None) -> tuple[Lexicon, Int64s]:
         """Without the text of rare terms, and the column that each term comes from.
@@ -90,7 +94,8 @@ class Lexicon:
         order = ranks.argsort()
         spelt = self.terms.take(order[: np.count_nonzero(readable)])
         terms = padded(spelt, order.size - spelt.size)
-        return Lexicon(terms, self.row_counts[order], self.hashes[order]), order
+        occurrences = None if self.occurrences is None else self.occurrences[order]
+        return Lexicon(terms, self.row_counts[order], self.hashes[order], occurrences), order
 
 
 @dataclass(frozen=True)

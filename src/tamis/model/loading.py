@@ -133,6 +133,7 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     yes, no = labels.marks or (1, 0)
     as_text = isinstance(yes, str) and isinstance(no, str | None)
     _require(as_text or ((yes, no) == (1, 0) and type(yes) is type(no)))
+    _require(labels.lines is None or (type(labels.lines) is int and 0 <= labels.lines < 2**63))
     named = {field.column for field in classifier.fields_}
     _require(all(part.field.column in named for part in classifier.model_.fields))
     counts = labels.counts or [0] * classifier.classes_.size
@@ -218,10 +219,14 @@ def _lexicon(arrays: dict[str, Array], prefix: str, version: int) -> Lexicon:
             counts = arrays[f"{prefix}row_counts"]
         _require(counts.dtype == np.uint8 and counts.shape == hashes.shape)
         _require(counts.max(initial=0) <= FEWEST_ROWS and sizes.all())
+        if (occurrences := arrays.get(f"{prefix}occurrences")) is not None:
+            _require(occurrences.dtype == np.uint32 and occurrences.shape == sizes.shape)
+            occurrences = np.pad(occurrences, (0, hashes.size))
         known = Lexicon(
             strings.padded(terms, hashes.size),
             np.append(np.full(terms.size, FEWEST_ROWS, np.uint8), counts),
             np.append(keys_of(terms).astype(np.uint32), hashes),
+            occurrences,
         )
     _require(known.index.size == known.terms.size)
     return known

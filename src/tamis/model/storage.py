@@ -154,12 +154,15 @@ def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
     sizes = sizes[sizes > 0]
     hashes = lexicon.hashes[sizes.size :]
     gaps: Array = np.diff((hashes >> 16).astype(np.uint16), prepend=np.uint16(0))
-    return {
+    arrays = {
         f"{prefix}text": data[: offsets[-1]],
         f"{prefix}sizes": sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
         f"{prefix}hashes.high": np.stack([gaps, gaps >> 8]).astype(np.uint8),
         f"{prefix}hashes.low": hashes.astype(np.uint16),
     }
+    if lexicon.occurrences is not None:
+        arrays[f"{prefix}occurrences"] = lexicon.occurrences[: sizes.size]
+    return arrays
 
 
 def _row_counts(lexicon: Lexicon) -> Array:

@@ -34,6 +34,8 @@ class LabelSource:
     """What marks a label in fastText's lines."""
     counts: list[int] | None = None
     """How many of those lines had each class."""
+    lines: int | None = None
+    """How many of those lines there were."""
     joiner: str | None = None
     """A separator that was recognised, with the spaces that the file puts around it."""
     brackets: str | None = None
