@@ -224,7 +224,7 @@ def test_categories_and_urls_are_learnt(preset):
             "url": [None, None, "a.x.org/p", "b.y.com"],
         }
     )
-    model = Classifier(preset, category=["by"], url=["url"]).fit(frame, list("abcd"))
+    model = Classifier(preset, text="title", category=["by"], url=["url"]).fit(frame, list("abcd"))
     new = pl.DataFrame({"title": ["hi"] * 2, "by": ["BO ", None], "url": ["", "http://z.x.org/"]})
     assert model.predict(new).tolist() == ["b", "c"]
 

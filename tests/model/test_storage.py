@@ -43,6 +43,7 @@ def test_a_loaded_model_is_the_saved_one(options, tickets, tmp_path):
     frame = pl.DataFrame(
         {"text": tickets[0], "by": list("abc") * 200, "url": ["a.org/x", "b.org"] * 300}
     )
+    frame = frame if "category" in options else frame.select("text")
     model = Classifier(**options).fit(frame, tickets[1])
     model.save(tmp_path / "m.tamis")
     loaded = tamis.load(tmp_path / "m.tamis")

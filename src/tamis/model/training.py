@@ -212,7 +212,8 @@ def _semantic(
     words, blended = _linear(task, views, recipe, run, with_meaning)
     shares = blended.shares[-len(meaning.shares) :]
     linear = np.einsum("v,vjk->jk", shares, meaning.tables)
-    tables = meaning.landmarks, shares[0] * meaning.coefficients, linear[:-1]
+    # Laid out as a loaded model's are, so that BLAS rounds both alike.
+    tables = meaning.landmarks, (shares[0] * meaning.coefficients).copy(), linear[:-1].copy()
     shared = words.settings, words.fields, words.biases + linear[-1], words.priors
     return SemanticModel(*shared, meaning.encoder, *tables), blended
 
