@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _COMMAS = (",", "，")
 # These more often join the words of one name, so they are asked about and never assumed.
 _DOUBTFUL_MARKS = ("/", "+", "&", " ")
 _BRACKETS = ("[]", "{}", "()")
-_LONGEST_CELL, _MOST_CELLS = 10_000, 5_000
+_LONGEST_CELL, _MOST_CELLS, _FEWEST_LONE_CELLS = 10_000, 5_000, 5
 _Parted = dict[str, list[str]]
 """For each cell with several parts, their keys."""
 
@@ -107,7 +107,9 @@ def _style_with(
     joiner = spaced[0] if spaced else mark
     # Inside square brackets, a comma needs no other evidence.
     sure = brackets == "[]" and mark == ","
-    names = frozenset(alone | _compounds(parted, alone) if mark in _COMMAS and not sure else alone)
+    names = frozenset(alone)
+    if mark in _COMMAS and not sure:
+        names |= _compounds(parted, counts, alone)
     listed = {key for keys in parted.values() for key in keys}
     names -= {key for key in names - listed - known if _known_parts(key, names)}
     style = ListStyle(mark, joiner, brackets, names)
@@ -133,18 +135,24 @@ def _refuse_doubt(mark: str, counts: Mapping[str, int], known: frozenset[str], w
     parted, alone = _parted(mark, counts, known)
     if not parted or all(re.fullmatch(r"\d+,0+", cell.strip()) for cell in parted):
         return
+    # The levels of a hierarchy and the words of a name keep their places. Labels do not.
     firsts = {keys[0] for keys in parted.values()}
     later = {key for keys in parted.values() for key in keys[1:]}
-    uses = _uses(parted, counts)
+    moving, uses = (firsts | alone) & later, _uses(parted, counts)
     if mark in _DOUBTFUL_MARKS:
         of_classes = sum(alone.issuperset(keys) for keys in parted.values())
-        doubt = of_classes > max(2, len(parted) / 2)
+        also_alone = sum(uses[key] for key in alone & moving)
+        doubt = of_classes > 2 and (of_classes > len(parted) / 2 or also_alone > uses.total() / 2)
     else:
-        # The levels of a hierarchy and the words of a name keep their places. Labels do not.
-        free = (firsts | alone) & later if mark in _COMMAS or mark == "|" else firsts & later
-        doubt = sum(uses[key] for key in free) > uses.total() / 2
-        doubt |= mark in (";", "\n") and not alone.isdisjoint(uses)
-        doubt |= _are_decimals(parted) and alone.issuperset(uses)
+        lone_cells = sum(counts[cell] == 1 for cell in parted)
+        # Names such as "Cooks, Restaurant" share a word now and then.
+        shared = moving & alone if mark in _COMMAS and len(parted) < len(counts) / 2 else moving
+        doubt = (
+            sum(uses[key] for key in moving) > uses.total() / 2
+            or (len(shared) > 1 and lone_cells > max(len(parted) / 2, _FEWEST_LONE_CELLS))
+            or (mark in (";", "\n") and not alone.isdisjoint(uses))
+            or (_are_decimals(parted) and alone.issuperset(uses))
+        )
     if doubt:
         option = "$'\\n'" if mark == "\n" else f'"{mark}"'
         raise TamisError(
@@ -178,16 +186,19 @@ def _uses(parted: _Parted, counts: Mapping[str, int]) -> Counter[str]:
     return uses
 
 
-def _compounds(parted: _Parted, alone: set[str]) -> set[str]:
-    """Cells such as `Food, drink`, whose parts are never seen apart, are one name."""
-    cells_of = Counter(key for keys in parted.values() for key in set(keys))
-    every = [set(keys) for keys in parted.values()]
+def _compounds(parted: _Parted, counts: Mapping[str, int], alone: set[str]) -> set[str]:
+    """A cell such as `Food, drink` is one name if its parts come again, and only together."""
+    cells_of = defaultdict[str, set[str]](set)
+    for cell, keys in parted.items():
+        for key in keys:
+            cells_of[key].add(cell)
+    uses = _uses(parted, counts)
     return {
         class_key(_inside(cell))
         for cell, keys in parted.items()
         if alone.isdisjoint(keys)
-        and len({cells_of[key] for key in keys}) == 1
-        and (cells_of[keys[0]] == 1 or cells_of[keys[0]] == sum(map(set(keys).issubset, every)))
+        and uses[keys[0]] > 1
+        and all(cells_of[key] == cells_of[keys[0]] for key in keys[1:])
     }
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from tamis.errors import quoted
 
@@ -11,7 +12,7 @@ from tamis.errors import quoted
 _PAIRS = {"**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "<>"}
 _FINAL_MARKS = ".,;:!。，"
 _WHOLE_NUMBER = re.compile(r"^([+-]?\d+)[.,]0{1,2}$|^([+-]?\d)\.0+$")
-_LONGEST_NAME = 1_000
+_LONGEST_NAME, _MOST_REMEMBERED = 1_000, 10_000
 
 
 def spelling_key(label: str) -> str:
@@ -19,6 +20,7 @@ def spelling_key(label: str) -> str:
     return unicodedata.normalize("NFC", label.strip().casefold())
 
 
+@lru_cache(_MOST_REMEMBERED)
 def class_key(label: str) -> str:
     """Like `spelling_key`, and also equal for `**Sports.**` and `sports`, or `1.0` and `1`."""
     return spelling_key(_bare(label))
