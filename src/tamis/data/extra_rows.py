@@ -33,7 +33,7 @@ _TOTAL = (
     r"(?: (?:général|general|geral|complessivo|count|rows|records|responses|tickets|items))?"
     r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
 )
-_SUBTOTAL = rf"(?i)^(.{{1,60}}) (?:{_TOTAL_WORDS})$"
+_SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
 
 
 def record_rows(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.Series:
@@ -136,8 +136,9 @@ def _totals(frame: pl.DataFrame) -> list[int]:
     has_word = pl.repeat(False, frame.height, eager=True)
     for column in texts:
         cells = as_text(column if len(rows) == frame.height else column.gather(rows))
+        # Each pattern is anchored at one end, so that it reads only a few characters of a text.
         allowed = cells.str.contains(rf"^\s*$|{NUMBER}|{ERROR}").fill_null(True)
-        word = cells.str.contains(f"{_TOTAL}|{_SUBTOTAL}").fill_null(False)
+        word = (cells.str.contains(_TOTAL) | cells.str.contains(_SUBTOTAL)).fill_null(False)
         has_word = (has_word | word).filter(allowed | word)
         if (rows := rows.filter(allowed | word)).is_empty():
             return []
@@ -169,7 +170,7 @@ def _fit_no_record(frame: pl.DataFrame, rows: pl.Series, others: pl.Series) -> p
                 exceeds |= total & (_numbers(cells) > largest).fill_null(False)
         elif len(filled) and not numbers:
             misplaced |= number
-            groups = cells.str.extract(_SUBTOTAL)
+            groups = cells.str.extract(f"^(.+){_SUBTOTAL}")
             if groups.count():
                 subtotal |= groups.is_in(as_text(column).unique().implode()).fill_null(False)
         total |= word
