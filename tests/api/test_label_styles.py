@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -201,6 +202,12 @@ def test_headings_and_totals_are_kept_in_output_and_read_nowhere(top, ending):
     assert classes("out.csv", label="label") == (CLASSES, False)
 
 
+def test_a_pandas_frame_of_a_survey_is_read_as_its_file_is():
+    frame = pd.read_csv(write("d.csv", survey(QUALTRICS)))
+    assert classes(frame) == (CLASSES, False)
+    assert tamis.predict("m.tamis", frame).table["prediction"].count() == 90
+
+
 def test_each_shard_has_its_own_headings_and_totals():
     for name in ("a.csv", "b.csv"):
         write(name, survey(QUALTRICS))
@@ -229,6 +236,42 @@ def test_surveymonkeys_checkboxes_are_a_column_for_each_class():
     ]
     assert classes(write("d.csv", top + rows)) == (CLASSES, True)
     assert tamis.evaluate("m.tamis", "d.csv").to_dict()["micro_f1"] == 1
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_headings_over_groups_of_columns_are_written_back(ending):
+    top = [["Ticket", None, "Coding", None], ["id", "text", "label", "coder"]]
+    pairs = zip(texts(ONE_EACH), ONE_EACH, strict=True)
+    rows = [[n + 1, text, label, "Ann"] for n, (text, (label,)) in enumerate(pairs)]
+    data = write(f"d.{ending}", top + rows)
+    assert classes(data) == (CLASSES, False)
+    tamis.predict("m.tamis", data, f"out.{ending}")
+    out = read("out.csv") if ending == "csv" else openpyxl.load_workbook("out.xlsx").active.values
+    assert [[str(cell or "") for cell in row[:5]] for row in out][:4] == [
+        ["Ticket", "", "Coding", "", ""],
+        ["id", "text", "label", "coder", "prediction"],
+        ["1", rows[0][1], "art", "Ann", "art"],
+        ["2", rows[1][1], "law", "Ann", "law"],
+    ]
+
+
+def test_a_few_questions_over_many_choices_are_the_header():
+    choices = [f"choice {letter}" for letter in "abcdefgh"]
+    top = [
+        ["Respondent ID", "Why?", "Topic", "Rate these", *[""] * 7],
+        ["", "Open-Ended Response", "Response", *choices],
+    ]
+    pairs = zip(texts(ONE_EACH), ONE_EACH, strict=True)
+    rows = [[n, text, label, *[n % 5] * 8] for n, (text, (label,)) in enumerate(pairs)]
+    assert imported(write("d.csv", top + rows)) == (90, 0, [])
+    assert classes("d.csv", label="Topic") == (CLASSES, False)
+    tamis.predict("m.tamis", "d.csv", "out.csv")
+    assert [row[:4] for row in read("out.csv")[:2]] == [row[:4] for row in top]
+
+
+def test_duplicates_whose_indicators_differ_are_kept():
+    rows = [["text", *CLASSES], ["same words", 1, 0, 0], ["same words", 0, 1, 0]]
+    assert tamis.prepare(write("d.csv", rows + rows[1:]), dedupe=True).table.height == 2
 
 
 def hugging_face(name, lists, labels, feature):

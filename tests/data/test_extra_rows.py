@@ -78,6 +78,7 @@ def test_an_odd_first_record_is_a_record(extra_rows, top, record):
         ("text,label", "{text},{label}", ["Total,12"]),
         ("text,label", "{text},{bit}", ["TOTAL:,6"]),
         ("text,label", "{text},{label}", ["12,Total"]),
+        ("text,label", "{text},{label}", ["Total,12 tickets", "Total,n = 12", "Total,Total"]),
         ("text,label", "{text},{label}", [",Grand Total"]),
         ("text,label", "{text},{label}", ["Total (12 rows),"]),
         ("id,text,label,sum", "{n},{text},{label},{n}", ["Summe,,,78", "Anzahl,,,12"]),

@@ -173,6 +173,16 @@ def test_brackets_alone_do_not_make_a_list():
     assert clean(["[bug]", "[idea]"])[0] == ["[bug]", "[idea]"]
 
 
+def test_vectors_of_zeros_and_ones_mark_classes_by_their_place():
+    assert clean([[0, 1, 1], [0, 0, 0], None], spreadsheet=False)[0] == [[1, 2], [], None]
+    assert clean(["[1, 0, 0]", "[0, 0, 1]"])[0] == [[0], [2]]
+    assert clean([[0, 1], [1, 0]], spreadsheet=False)[0] == [[0, 1], [1, 0]]
+
+
+def test_an_error_in_a_list_is_left_out():
+    assert clean(["a", "b", "a; b", "b; #N/A"])[0] == [["a"], ["b"], ["a", "b"], ["b"]]
+
+
 def test_list_columns_keep_empty_lists_apart_from_missing_ones():
     assert clean([[2, 1], [], None], spreadsheet=False)[0] == [[2, 1], [], None]
 

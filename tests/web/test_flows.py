@@ -78,6 +78,25 @@ def test_an_upload_with_labels_of_its_own_can_be_searched_for_one_of_them(start,
     expect(page.get_by_text("change_pin found")).to_be_visible()
 
 
+def test_an_upload_with_a_column_for_each_class_brings_its_labels(start, visit, pile):
+    pile.select("message", "topic").to_dummies("topic").write_csv("marked.csv")
+    page = visit(start().link)
+    page.locator("input[type=file]").first.set_input_files("marked.csv")
+    expect(page.get_by_label("What parts several labels")).to_be_hidden()
+    page.get_by_role("button", name="Start labelling").click()
+    expect(page.get_by_text("600 of 600 documents have a label")).to_be_visible()
+
+
+def test_an_upload_with_decisions_starts_a_search(start, visit, pile):
+    decisions = ["I", "E", "E"] * 10 + [None] * 570
+    pile.select("message", Included=pl.Series(decisions)).write_csv("screened.csv")
+    page = visit(start().link)
+    page.locator("input[type=file]").first.set_input_files("screened.csv")
+    expect(page.get_by_label("Find the relevant ones")).to_be_checked()
+    page.get_by_role("button", name="Start labelling").click()
+    expect(page.get_by_text("30 of 600 labelled")).to_be_visible()
+
+
 def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile):
     page = visit(start(finding, "--name", "ana").link)
     first = shown(page)

@@ -122,7 +122,7 @@ class Labeller:
             frame, origin = self.whole(table, counts, done)
             write_table([frame], path, raw=raw, origin=origin)
         else:
-            write_table(self.frames(table, counts, done), path, raw=raw)
+            write_table(self.frames(table, counts, done), path, raw=raw, origin=table.source.origin)
 
 
 def _labelled(

@@ -153,7 +153,8 @@ def predict(
             elif isinstance(output, str | PathLike):
                 labeller.save(table, counts, tell, output, raw=raw)
             else:
-                write_delimited(labeller.frames(table, counts, tell), output, raw=raw)
+                frames = labeller.frames(table, counts, tell)
+                write_delimited(frames, output, raw=raw, above=table.source.origin.above)
     if top is not None and top > decision.classes.size:
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."

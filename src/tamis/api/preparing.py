@@ -9,18 +9,21 @@ import numpy as np
 import polars as pl
 
 from tamis.api.answers import with_added
+from tamis.api.label_columns import likely_indicators
 from tamis.api.outputs import Outputs, check_distinct
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import only_reading, settle_fields
 from tamis.api.unused import among, refuse
 from tamis.data.cells import as_text, is_blank, joined
 from tamis.data.citations import has_citations, is_bibliographic, read_citations
+from tamis.data.extra_rows import record_rows, records
 from tamis.data.files import AnyPath
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
 from tamis.data.papers import Record, group_papers
+from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, originals
-from tamis.model.options import REWRITING, number, parsed
+from tamis.model.options import REWRITING, listed, number, parsed
 from tamis.native.arrays import Bools, Int64s
 from tamis.report.blocks import Block, Grid
 from tamis.report.tabular import TabularResult
@@ -114,15 +117,16 @@ def prepare(
     if dedupe or resolve_pronouns or count:
         texts = settle_fields(done.table, source, reading, [])["text"]
         done = replace(done, said=(*done.said, f"Text: {quoted(texts)}."))
-        label = next(iter(reading.named(done.table, source)["label"]), None)
-        label = label or look_up(frame.columns, LABEL_NAME)
+        label = reading.named(done.table, source)["label"]
+        label = label or likely_indicators(records(frame, source.subheaders), source, texts)
+        label = label or listed(look_up(frame.columns, LABEL_NAME))
         if dedupe:
             progress("Looking for duplicates", None)
             done = _deduplicated(done, texts, label, least, threads)
         if resolve_pronouns:
             done = _resolved(done, texts, threads, progress)
         if count:
-            done = _augmented(done, texts, count, parsed("seed", seed), wordnet, progress)
+            done = _augmented(done, source, texts, count, parsed("seed", seed), wordnet, progress)
     elif fetch is None:
         done.notes.append(
             "Nothing was changed. Give --dedupe, --resolve-pronouns, --augment or --fetch."
@@ -162,7 +166,7 @@ def _fetched(done: Preparation, column: str, private: bool, progress: Progress) 
 
 
 def _deduplicated(
-    done: Preparation, columns: list[str], label: str | None, least: float, threads: int | None
+    done: Preparation, columns: list[str], label: list[str], least: float, threads: int | None
 ) -> Preparation:
     """Of each group the first row stays, or the first with each label: to choose between labels is
     for a person. Among references, a row with an abstract goes before one without."""
@@ -170,7 +174,7 @@ def _deduplicated(
     texts = joined(frame, columns)
     alike, similarities = originals(texts, threads, least)
     firsts, lacks_abstract = _by_paper(frame, columns, alike)
-    labels = joined(frame, [label] if label else []).str.strip_chars().str.to_lowercase()
+    labels = joined(frame, label).str.strip_chars().str.to_lowercase()
     groups = pl.DataFrame(
         {"group": firsts, "label": labels, "lacks_abstract": lacks_abstract}
     ).with_row_index("row")
@@ -235,6 +239,7 @@ def _resolved(
 
 def _augmented(
     done: Preparation,
+    source: Source,
     columns: list[str],
     count: int,
     seed: int,
@@ -249,6 +254,7 @@ def _augmented(
         raise TamisError(
             f'There is a column "{taken}" already. Augment the file without copies, or rename it.'
         )
+    kept = record_rows(frame, source.subheaders)
     frame = frame.with_columns(as_text(frame[name]).rename(name) for name in columns)
     frame = frame.with_columns(
         pl.int_range(pl.len()).alias(ORIGIN_NAME), pl.lit(False).alias(COPY_NAME)
@@ -259,6 +265,7 @@ def _augmented(
         each = copies_for(texts, count, seed, wordnet, partial(progress, "Augmenting"))
         new = pl.Series([text for some in each for text in some], dtype=pl.String)
         copies = copies.with_columns(new.zip_with(~is_blank(old), old).rename(name))
+    copies = copies.filter(kept.gather(copies[ORIGIN_NAME]))
     table = pl.concat([frame, copies])
     keys = table[ORIGIN_NAME].cast(str) + "\n" + joined(table, columns)
     table = table.filter(keys.is_first_distinct())

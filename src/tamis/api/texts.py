@@ -9,6 +9,7 @@ import polars as pl
 from tamis.api.reading import LABEL_OPTIONS, Reading, settle_fields
 from tamis.api.unused import among, refuse
 from tamis.data.cells import joined
+from tamis.data.extra_rows import record_rows
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.options import one_of, parsed
@@ -22,7 +23,9 @@ class Texts:
 
     @cached_property
     def joined(self) -> pl.Series:
-        return joined(self.table, self.columns)
+        """Further rows of the header, and totals, have no text."""
+        extra = ~record_rows(self.table, self.source.subheaders)
+        return joined(self.table, self.columns).set(extra, "")
 
     def describe(self, noun: str = "row") -> str:
         return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."

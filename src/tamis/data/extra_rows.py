@@ -33,6 +33,7 @@ _TOTAL = (
     r"(?: (?:général|general|geral|complessivo|count|rows|records|responses|tickets|items))?"
     r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
 )
+_AMOUNT = rf"{NUMBER}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
 _SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
 
 
@@ -62,7 +63,10 @@ def find_subheaders(frame: pl.DataFrame) -> list[Subheader]:
     for row, subheader in enumerate(top[:_MOST_SUBHEADERS]):
         if any(map(_is_qualtrics_id, subheader.values())):
             return top[: row + 1]
-    nameless = {name for place, name in enumerate(frame.columns) if name == unnamed(place)}
+    # The second is what pandas calls a column with no name.
+    nameless = {
+        name for at, name in enumerate(frame.columns) if name in (unnamed(at), f"Unnamed: {at}")
+    }
     gaps = nameless if len(nameless) < frame.width else set()
     for count in range(min(_MOST_SUBHEADERS, len(top) - 1), 0, -1):
         below = {name: column[count:] for name, column in cells.items()}
@@ -137,7 +141,7 @@ def _totals(frame: pl.DataFrame) -> list[int]:
     for column in texts:
         cells = as_text(column if len(rows) == frame.height else column.gather(rows))
         # Each pattern is anchored at one end, so that it reads only a few characters of a text.
-        allowed = cells.str.contains(rf"^\s*$|{NUMBER}|{ERROR}").fill_null(True)
+        allowed = cells.str.contains(rf"^\s*$|{_AMOUNT}|{ERROR}").fill_null(True)
         word = (cells.str.contains(_TOTAL) | cells.str.contains(_SUBTOTAL)).fill_null(False)
         has_word = (has_word | word).filter(allowed | word)
         if (rows := rows.filter(allowed | word)).is_empty():
@@ -156,13 +160,13 @@ def _fit_no_record(frame: pl.DataFrame, rows: pl.Series, others: pl.Series) -> p
     total, subtotal, has_sum, misplaced, has_gap, exceeds = no, no, no, no, no, no
     for column in frame:
         cells = as_text(column.gather(rows)).fill_null("")
-        number, word = cells.str.contains(NUMBER), cells.str.contains(_TOTAL)
+        number, word = cells.str.contains(_AMOUNT), cells.str.contains(_TOTAL)
         usual = as_text(column.filter(others).tail(10 * _SAMPLE_ROWS))
         filled = usual.filter(~is_blank(usual))
         has_gap |= is_blank(cells) & (len(filled) > 0.9 * len(usual))
         # A number before the word is the row's id.
         has_sum |= number & (total | subtotal)
-        numbers = filled.str.contains(NUMBER).sum()
+        numbers = filled.str.contains(_AMOUNT).sum()
         if numbers > 0.9 * len(filled):
             misplaced |= word
             if not _counts_rows(filled):
@@ -173,6 +177,7 @@ def _fit_no_record(frame: pl.DataFrame, rows: pl.Series, others: pl.Series) -> p
             groups = cells.str.extract(f"^(.+){_SUBTOTAL}")
             if groups.count():
                 subtotal |= groups.is_in(as_text(column).unique().implode()).fill_null(False)
+        misplaced |= total & word
         total |= word
     last = rows > others.arg_true().max()
     return (has_gap & has_sum) | (total & (misplaced | (last & (exceeds | has_gap))))

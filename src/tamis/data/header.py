@@ -36,6 +36,8 @@ class Header:
     """How many of the cells are names that tamis or the user expects."""
     doubtful: bool = False
     """Whether it could just as well be the first row of data."""
+    above: Sequence[str] = ()
+    """The row over it, if that has merged cells which head groups of columns."""
 
 
 def find_header(grid: Grid, options: ReadOptions) -> Header:
@@ -69,6 +71,12 @@ def find_header(grid: Grid, options: ReadOptions) -> Header:
             break
         if _outranks(at(row), at(best), after_gap=row - 1 not in rows, unlike_data=form < 0):
             best = row
+    if best - 1 in top and _heads_groups(above := rows[best - 1]):
+        fills_gap = any(cell and not name for cell, name in zip(above, rows[best], strict=False))
+        # SurveyMonkey's questions are fewer than the choices under them.
+        if fills_gap and top[best - 1].known >= at(best).known:
+            return top[best - 1]
+        return replace(at(best), above=above)
     if not at(best).known and _could_be_data(best, rows):
         return replace(at(best), doubtful=True)
     return at(best)
@@ -98,12 +106,19 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
             source.repeated.setdefault(typed, []).append(name)
         taken[name] += 1
         names[place] = name
+    above = {names[at]: cell for at, cell in enumerate(header.above) if cell and at in names}
+    source.origin = replace(source.origin, above=above)
     if source.options.header_row is None:
         if not header.cells:
             source.notes.append(f"{source.name} has no header. If it does, give --header-row.")
-        if skipped := header.start - bool(header.cells):
+        if skipped := header.start - bool(header.cells) - bool(header.above):
             source.notes.append(f"Skipped {counted(skipped, 'row')} at the top of {source.name}.")
     return names
+
+
+def _heads_groups(above: Sequence[str]) -> bool:
+    """Whether `above` is the top of a merged header. A title has one or two cells at the left."""
+    return any(above[2:] if above[0] else above) and not any(map(_is_remark, above[:2]))
 
 
 def _of_one_column(top: dict[int, Header], rows: _Rows) -> Header:

@@ -14,6 +14,9 @@ from tamis.data.source import Source
 from tamis.data.spellings import respellings
 from tamis.errors import quoted
 
+# A shorter list of zeros and ones can be a list of the classes 0 and 1.
+_SHORTEST_VECTOR = 3
+
 
 def clean_labels(
     column: pl.Series,
@@ -45,11 +48,10 @@ def label_cells(column: pl.Series, source: Source, *, as_strings: bool = False) 
         column = column.set(as_text(column).is_in(["-1", "-1.0"]).fill_null(False), None)
     if column.dtype != pl.String:
         return column
-    distinct = column.unique()
-    if errors := sorted(distinct.filter(distinct.str.contains(ERROR))):
+    if errors := _errors(column):
         note = f"Read the spreadsheet's {quoted(errors, 3)} as no label."
         source.notes += [] if note in source.notes else [note]
-        column = column.set(column.is_in(errors).fill_null(False), None)
+        column = _without_errors(column)
     return column
 
 
@@ -83,7 +85,8 @@ def split(cells: pl.Series, style: ListStyle | None) -> pl.Series:
         cells = lists.gather(places) if len(distinct) else cells.cast(lists.dtype)
     if cells.dtype != pl.List:
         return cells
-    return _relisted(_single(_flat(cells)), cells)
+    lists = _from_vectors(cells)
+    return _relisted(_without_errors(_single(_flat(lists))), lists)
 
 
 def cut(
@@ -109,6 +112,27 @@ def respelt(labels: pl.Series, source: Source, classes: Collection[str] = ()) ->
     flat = _flat(labels)
     changes = {} if source.project else respellings(counts_of(flat), source.notes, classes)
     return _relisted(flat.replace(changes), labels) if changes else labels
+
+
+def _from_vectors(lists: pl.Series) -> pl.Series:
+    """`[0, 1, 1]` in every row is an indicator for each class, which is known by its place."""
+    sizes = lists.drop_nulls().list.len().unique()
+    if len(sizes) != 1 or sizes[0] < _SHORTEST_VECTOR:
+        return lists
+    if not as_text(_flat(lists.drop_nulls())).is_in(["0", "1"]).fill_null(False).all():
+        return lists
+    marked = pl.element().cast(pl.Float64) == 1
+    return lists.list.eval(marked.arg_true().cast(pl.Int64))
+
+
+def _without_errors(labels: pl.Series) -> pl.Series:
+    errors = _errors(labels) if labels.dtype == pl.String else []
+    return labels.set(labels.is_in(errors).fill_null(False), None) if errors else labels
+
+
+def _errors(labels: pl.Series) -> list[str]:
+    distinct = labels.unique()
+    return sorted(distinct.filter(distinct.str.contains(ERROR)))
 
 
 def _is_projects(source: Source, column: str) -> bool:

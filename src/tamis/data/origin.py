@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -45,6 +45,8 @@ class Origin:
     pandas: PandasInput | None = None
     rows: pl.Series | None = None
     """The place in the input of each row. None if they are the input's rows, in order."""
+    above: Mapping[str, str] = field(default_factory=dict)
+    """The top row of a merged header: its cell over each column that starts a group."""
 
     def take(self, rows: Any) -> Origin:
         """For a table that is made of these `rows`, which may be in any order or repeated."""
@@ -54,7 +56,7 @@ class Origin:
     def followed_by(self, other: Origin, start: int) -> Origin:
         """For a table that has the rows of `other` from row `start` on."""
         later = (partial(_shifted, other, start),) if other.readers else ()
-        return replace(self, readers=self.readers + later)
+        return replace(self, readers=self.readers + later, above=self.above or other.above)
 
     def styles(self) -> Styles:
         styles = pl.concat([STYLE_SCHEMA.to_frame(), *(read() for read in self.readers)])

@@ -45,6 +45,7 @@ def write_table(
     given: dict[str, Callable[[], Any]] = {
         "raw": lambda: raw,
         "styles": lambda: origin and origin.styles(),
+        "above": lambda: origin and origin.above,
     }
     options = {name: given[name]() for name in chosen.write_options}
     with replacing(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:

@@ -2,9 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -210,7 +210,12 @@ def _frame(rows: list[list[str]], names: dict[int, str]) -> pl.DataFrame:
 
 
 def write_delimited(
-    frames: Iterable[pl.DataFrame], file: BinaryIO, separator: str = ",", *, raw: bool = False
+    frames: Iterable[pl.DataFrame],
+    file: BinaryIO,
+    separator: str = ",",
+    *,
+    raw: bool = False,
+    above: Mapping[str, str] | None = None,
 ) -> None:
     def write(frame: pl.DataFrame) -> None:
         _cells(frame, raw).write_csv(
@@ -220,13 +225,15 @@ def write_delimited(
 
     for number, frame in enumerate(frames):
         if not number:
+            if above:
+                write(pl.DataFrame({name: [above.get(name)] for name in frame.columns}))
             write(pl.DataFrame({name: [name] for name in frame.columns}))
         write(frame)
         file.flush()
 
 
-def write_tsv(frames: Iterable[pl.DataFrame], file: BinaryIO, *, raw: bool = False) -> None:
-    write_delimited(frames, file, "\t", raw=raw)
+def write_tsv(frames: Iterable[pl.DataFrame], file: BinaryIO, **options: Any) -> None:
+    write_delimited(frames, file, "\t", **options)
 
 
 def _cells(frame: pl.DataFrame, raw: bool) -> pl.DataFrame:

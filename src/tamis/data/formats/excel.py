@@ -5,6 +5,7 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -63,7 +64,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     }
     frame = pl.DataFrame({name: columns[place] for name, place in places.items()})
     table = SheetTable(content.getvalue(), source.name, sheet, header.start, places, frame)
-    source.origin = sheet_origin(table, body)
+    source.origin = replace(sheet_origin(table, body), above=source.origin.above)
     yield frame
 
 

@@ -43,7 +43,7 @@ def function(name: str | None) -> Callable[..., Any]:
 _DELIMITED: dict[str, Any] = {
     "read": "delimited:read_delimited",
     "options": ("encoding", "separator", "header_row"),
-    "write_options": ("raw",),
+    "write_options": ("raw", "above"),
     "lists": False,
 }
 LINES = Format("plain lines", read="lines:read_lines")
@@ -58,7 +58,7 @@ FORMATS = (
         magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
         options=("sheet", "header_row"),
         write="workbook:write_workbook",
-        write_options=("styles",),
+        write_options=("styles", "above"),
         written=(".xlsx",),
         lists=False,
     ),

@@ -7,7 +7,7 @@ import datetime
 import math
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice, repeat
 from typing import Any, BinaryIO
@@ -40,13 +40,16 @@ _PLAIN: _Style = None, None, None
 
 
 def write_workbook(
-    frames: Iterable[pl.DataFrame], file: BinaryIO, styles: Styles | None = None
+    frames: Iterable[pl.DataFrame],
+    file: BinaryIO,
+    styles: Styles | None = None,
+    above: Mapping[str, str] | None = None,
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="tamis-") as scratch:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
-        sheet = _Sheet(book, STYLE_SCHEMA.to_frame() if styles is None else styles)
+        sheet = _Sheet(book, STYLE_SCHEMA.to_frame() if styles is None else styles, above or {})
         try:
             for frame in frames:
                 sheet.add(with_text(frame, _has_cell_type))
@@ -60,14 +63,15 @@ def write_workbook(
 class _Sheet:
     """A worksheet that is written from top to bottom."""
 
-    def __init__(self, book: Any, styles: Styles) -> None:
+    def __init__(self, book: Any, styles: Styles, above: Mapping[str, str]) -> None:
         self.cells = book.add_worksheet()
-        self._book, self._styles = book, styles
+        self._book, self._styles, self._above = book, styles, above
+        self._header_rows = 2 if above else 1
         self._formats: dict[tuple[str | None, bool], Any] = {(None, False): None}
         self._written = self._links = 0
 
     def add(self, frame: pl.DataFrame) -> None:
-        _check(frame, max(self._written, 1))
+        _check(frame, max(self._written, self._header_rows))
         if not self._written:
             self._start(frame)
         styles = zip(*(self._styles_of(name) for name in frame.columns), strict=False)
@@ -81,16 +85,20 @@ class _Sheet:
         styles = styles_of_columns(self._styles, frame.columns)
         self._columns = {name: part for (name,), part in styles.group_by("column")}
         bold = self._book.add_format({"bold": True})
-        self.cells.freeze_panes(1, 0)
+        self.cells.freeze_panes(self._header_rows, 0)
+        for place, name in enumerate(frame.columns):
+            if name in self._above:
+                self._write_text(place, self._above[name], bold)
+        self._written = self._header_rows - 1
         for place, column in enumerate(frame):
             codes = self._columns.get(column.name, styles.clear())["format"]
             self.cells.set_column(place, place, _width(column, codes.drop_nulls().unique()))
             self._write_text(place, column.name, bold)
-        self._written = 1
+        self._written += 1
 
     def _styles_of(self, name: str) -> Iterable[_Style]:
         """Those of a column's cells, from the next row on, without end."""
-        row = self._written - 1
+        row = self._written - self._header_rows
         if name in self._columns:
             left = self._columns[name].filter(pl.col("row") >= row).sort("row")
             for at, typed, code, link in left.drop("column").iter_rows():
