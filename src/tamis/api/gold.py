@@ -18,6 +18,7 @@ from tamis.discovery.gold import cross_validated, suggest
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.intervals import Interval, wilson
 from tamis.features.settings import Field
+from tamis.model.options import Columns, listed
 from tamis.native.arrays import Bools, Float64s, Int64s
 
 _YES = ("1", "true", "yes", "relevant", "positive", "include", "included")
@@ -80,14 +81,16 @@ class Keeping:
         ]
 
 
-def open_gold(
-    data: Any, pile: Texts, label: str | None, positive: object
-) -> tuple[pl.Series, Bools]:
+def open_gold(data: Any, pile: Texts, labels: Columns, positive: object) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
     frame, source = Reading().whole(data, pile.columns)
     frame = records(frame, source.subheaders)
-    if label:
-        label = find_column(frame.columns, label, source.name)
+    if len(named := listed(labels)) > 1:
+        raise TamisError(
+            f"A gold file has one label column, but {quoted(named)} were named. Give one."
+        )
+    if named:
+        label: str | None = find_column(frame.columns, named[0], source.name)
     else:
         label = look_up(frame.columns, LABEL_NAME)
     fields = [Field(name, "text") for name in pile.columns if look_up(frame.columns, name)]
@@ -96,8 +99,7 @@ def open_gold(
     known = joined(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():
-        labels = clean_labels(frame[label], source, None)
-        is_positive = _positives(labels, positive, source.name)
+        is_positive = _positives(clean_labels(frame[label], source, None), positive, source.name)
     known = known.with_columns(positive=is_positive).drop_nulls().filter(pl.col("text") != "")
     known = known.group_by("text", maintain_order=True).agg(pl.col("positive").any())
     if known["positive"].sum() < 2:

@@ -13,7 +13,8 @@ from tamis.data.exports import prediction_columns
 from tamis.data.extra_rows import records
 from tamis.data.indicators import classes_of, indicator_runs, marked_classes, marks_of
 from tamis.data.names import LABEL_NAME, first_of, look_up
-from tamis.data.roles import choose_label, label_candidates, spaced
+from tamis.data.profiles import spaced
+from tamis.data.roles import choose_label, label_candidates
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 from tamis.model.targets import LabelSource
