@@ -145,3 +145,12 @@ def test_each_row_keeps_some_of_its_tokens_in_their_order(texts):
     for before, after in zip(rows(words), rows(without_boilerplate(words)), strict=True):
         rest = iter(before)
         assert bool(after) == bool(before) and all(token in rest for token in after)
+
+
+def test_one_persons_tickets_are_no_duplicates_for_their_long_signature():
+    signature = "Best wishes,\nA customer\n" + " ".join(f"title{n}" for n in range(40))
+    messages = ["My card was stolen, block it now.", "Please close my account."]
+    messages.append("My card was stolen, block it today.")
+    texts = [f"Hello,\n{message}\n{signature}" for message in messages]
+    others = [f"unrelated{n} row{n} number{n}" for n in range(20)]
+    assert originals(texts + others, 1, 0.7)[0][:3].tolist() == [0, 1, 0]

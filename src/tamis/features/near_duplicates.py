@@ -24,6 +24,8 @@ _BANDS, _HASHES_A_BAND = 20, 4
 # In a crowded band, a row is compared with the first and with this many before it.
 _LOOKED_BACK = 3
 _ORIGINALS_TRIED = 32
+# In tokens.
+_SHORTEST_MESSAGE, _LONGEST_SIGNED_TEXT = 4, 150
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _IN_FIRST, _IN_SECOND, _IN_BOTH = np.uint64(1), np.uint64(2), np.uint64(3)
 
@@ -136,6 +138,32 @@ def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, secon
 
 
 @step
+def _differ_above_footer(offsets: Int64s, hashes: UInt64s, first: int, second: int) -> bool:
+    """Whether two short rows end alike, after messages that share under half of their tokens.
+
+    One person's signature is in too few rows to be known as boilerplate.
+    """
+    ours, our_end = offsets[first], offsets[first + 1]
+    theirs, their_end = offsets[second], offsets[second + 1]
+    if our_end - ours > _LONGEST_SIGNED_TEXT:
+        return False
+    while ours < our_end and theirs < their_end and hashes[ours] == hashes[theirs]:
+        ours, theirs = ours + 1, theirs + 1
+    while ours < our_end and theirs < their_end and hashes[our_end - 1] == hashes[their_end - 1]:
+        our_end, their_end = our_end - 1, their_end - 1
+    shorter = min(our_end - ours, their_end - theirs)
+    if shorter < _SHORTEST_MESSAGE or offsets[first + 1] - our_end <= ours - offsets[first]:
+        return False
+    shared = 0
+    for at in range(ours, our_end):
+        found = False
+        for other in range(theirs, their_end):
+            found |= hashes[at] == hashes[other]
+        shared += found
+    return bool(2 * shared < shorter)
+
+
+@step
 def _root(firsts: Int64s, row: int) -> int:
     while firsts[row] != row:
         firsts[row] = firsts[firsts[row]]
@@ -203,7 +231,9 @@ def _choose(
             other = firsts[row]
             for _ in range(_ORIGINALS_TRIED):
                 likeness = _jaccard(offsets, hashes, table, row, other)
-                if likeness >= similarity - 1e-6:
+                if likeness >= similarity - 1e-6 and not _differ_above_footer(
+                    offsets, hashes, row, other
+                ):
                     repeated[row], found[row] = other, likeness
                 other = following[other]
                 if other < 0 or repeated[row] != row:
