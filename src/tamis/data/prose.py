@@ -124,6 +124,9 @@ def _without_prose(
         best = min(found, key=_rank)
         own = [p.name for p in every if p in headings or p is best]
         return Prose(own, [p.name for p in found if p is not best])
+    if headings and optional:
+        # Beside named categories or URLs, a subject with few values is one more feature.
+        return Prose([p.name for p in headings], [])
     if headings:
         return Prose([], [], headings[0].name)
     named = [p for p in every if plain(p.name) in _PLAIN_BODIES]

@@ -43,7 +43,7 @@ def choose_text(
                 f"{source} has several texts a row in {quoted([name])}, and later ones may give "
                 f"the labels away. Give {_options([first])} for the first, or {_options([name])}."
             )
-    if heading and not optional:
+    if heading:
         values = counted(frame[heading].n_unique(), "value")
         raise TamisError(
             f"{source} has no text but {quoted([heading])}, which has only {values}. "
