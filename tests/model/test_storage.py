@@ -39,7 +39,6 @@ def rewritten(source, target, name, change):
         {"class_weight": {"change_pin": 9}, "positive": "card_arrival", "threshold": 0.2},
     ],
 )
-@pytest.mark.filterwarnings("ignore:Classifier does not use")
 def test_a_loaded_model_is_the_saved_one(options, tickets, tmp_path):
     frame = pl.DataFrame(
         {"text": tickets[0], "by": list("abc") * 200, "url": ["a.org/x", "b.org"] * 300}
