@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import openpyxl
@@ -139,6 +140,12 @@ def test_zeros_say_no_class_and_blanks_say_nothing():
     result = trained(write("d.csv", [["text", *CLASSES], *rows]))
     assert (result.trained_rows, result.unlabelled_rows) == (91, 2)
     assert result.model.decision_.multi_label
+
+
+def test_missing_values_and_a_column_of_nothing_but_yes_add_no_class():
+    rows = [[*row, "yes"] for row in (*marked(SEVERAL), ["unread", "NA", "NA", "NA"])]
+    result = trained(write("d.csv", [["text", *CLASSES, "checked"], *rows]))
+    assert (result.model.classes_.tolist(), result.unlabelled_rows) == (CLASSES, 1)
 
 
 def test_indicators_beside_other_labels_are_asked_about(command):
@@ -369,3 +376,15 @@ def test_decisions_in_a_label_column_of_references_keep_their_words():
 
 def test_asreviews_minus_one_is_no_class_in_training():
     assert classes(screened("included", [1, 0, -1] * 30)) == ([0, 1], False)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"marks": [1]}, {"marks": [[], 0]}, {"brackets": "["}, {"indicators": []}, {"names": [1]}],
+)
+def test_a_model_with_a_damaged_label_style_is_refused(damage):
+    model = trained(joined("d.csv", SEVERAL)).model
+    model.label_source_ = replace(model.label_source_, **damage)
+    model.save("m.tamis")
+    with pytest.raises(TamisError, match="damaged"):
+        tamis.load("m.tamis")

@@ -47,6 +47,11 @@ def extra_rows(tmp_path):
         ),
         (["id,text,Topics,,", ",,lost,late,other"], "{n},{text},{bit},0,1"),
         (["id,text,Coding,", "id,text,theme,coder"], "{n},{text},{label},Ann"),
+        (
+            ["Start Date,Finished,Q1,code", "Start Date,Finished,Why?,code"],
+            "1/5/26,True,{text},{label}",
+        ),
+        (["Number,Comment,Coding,", "Number,Comment,theme,coder"], "{n},{text},{label},Ann"),
         (["text,Coding,", ",theme,coder"], "{text},{label},Ann"),
     ],
 )
@@ -101,3 +106,8 @@ def test_totals_are_no_records(extra_rows, header, record, totals):
 )
 def test_the_text_total_is_a_record(extra_rows, header, record, last):
     assert extra_rows([header], record, [last]) == []
+
+
+def test_an_empty_line_may_part_the_rows_of_a_header(extra_rows):
+    top = ["Q1,code", "Why?,Theme", "", '"{""ImportId"":""QID1""}",']
+    assert extra_rows(top, "{text},{label}") == [0, 2]

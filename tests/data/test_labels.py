@@ -35,6 +35,7 @@ def test_marks_that_belong_to_a_name_keep_classes_apart():
 
 def test_a_whole_number_is_one_class_with_or_without_decimals():
     assert clean(["1.0", "1.0", "1", "2,0", "2", "-1.00", "-1"])[0] == [*"11122", "-1", "-1"]
+    assert clean(["1.000000000000000000e+00", "1"])[0] == ["1", "1"]
     codes = ["0111", "111", "1.1", "1.10", "10", "10.000"]
     assert clean(codes)[0] == codes
 

@@ -56,10 +56,11 @@ def find_subheaders(frame: pl.DataFrame) -> list[Subheader]:
     """
     if frame.width < 2 or pl.String not in frame.dtypes:
         return []
-    columns = frame.head(_SAMPLE_ROWS).get_columns()
-    columns = [one for one in columns if not one.dtype.is_nested()][:_SAMPLE_COLUMNS]
+    sample = frame.head(_SAMPLE_ROWS)
+    sample = sample.filter(~blank_rows(sample))
+    columns = [one for one in sample if not one.dtype.is_nested()][:_SAMPLE_COLUMNS]
     cells = {one.name: [(cell or "").strip() for cell in as_text(one)] for one in columns}
-    top = [{name: cells[name][row] for name in cells} for row in range(frame.height)[:3]]
+    top = [{name: cells[name][row] for name in cells} for row in range(sample.height)[:3]]
     for row, subheader in enumerate(top[:_MOST_SUBHEADERS]):
         if any(map(_is_qualtrics_id, subheader.values())):
             return top[: row + 1]

@@ -19,6 +19,7 @@ _Rows = dict[int, list[str]]
 SAMPLE_ROWS = 1_000
 _MOST_TITLE_ROWS = 30
 _LONGEST_NAME = 500
+_FEWEST_UNDER_HEADER = 5
 _is_number = re.compile(NUMBER).match
 _SHORTEST_RANDOM_ID = 6
 _digits, _runs = re.compile(r"\d+"), re.compile(r"\d+|[^\W\d_]+")
@@ -152,9 +153,19 @@ def _is_name(cell: str) -> bool:
     return short and not (cell.endswith((".", "?", "!")) or _is_remark(cell) or _is_number(cell))
 
 
+def _repeats_names(row: list[str], following: list[str], *rest: list[str]) -> bool:
+    """Whether only the `following` row repeats cells of `row`, as a header's second row does."""
+    pairs = enumerate(zip(row, following, strict=False))
+    same = [at for at, (cell, under) in pairs if cell and cell.casefold() == under.casefold()]
+    again = any(cells[at : at + 1] == [row[at]] for at in same for cells in rest)
+    return bool(same) and not again and not any(_is_number(row[at]) for at in same)
+
+
 def _likeness(row: int, rows: _Rows) -> tuple[int, int]:
     """Votes on whether a row is like those below it: in its cells' form, and in their values."""
     below = [cells for i, cells in rows.items() if i > row and cells != rows[row]]
+    if len(below) > _FEWEST_UNDER_HEADER and _repeats_names(rows[row], *below):
+        below = below[1:]
     form = value = 0
     for place, cell in enumerate(rows[row]):
         column = Counter(cells[place].casefold() for cells in below if place < len(cells))

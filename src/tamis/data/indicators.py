@@ -20,7 +20,7 @@ _YES = {"1", "true", "t", "yes", "y", "x", "✓", "✔", "checked", "selected"}
 _YES |= {"wahr", "ja", "vrai", "oui", "verdadero", "sí", "si", "sim", "waar", "истина", "да", "是"}
 _NO = {"0", "false", "f", "no", "n", "-", "unchecked", "not selected"}
 _NO |= {"falsch", "nein", "faux", "non", "falso", "não", "onwaar", "nee", "ложь", "нет", "否"}
-_UNKNOWN = "-1"
+_UNKNOWN = {"-1", "na", "n/a", "nan", "null"}
 _MOST_SPELLINGS, _FIRST_ROWS = 20, 100
 
 
@@ -34,11 +34,14 @@ def indicator_runs(
 
     def is_indicator(name: str) -> bool:
         column, heading = frame[name], _heading(name, subheaders)
-        return name not in taken and all(
+        if name in taken:
+            return False
+        only_marks = all(
             len(cells := _distinct(rows)) <= _MOST_SPELLINGS
             and all(_is_mark(cell, heading) for cell in cells)
             for rows in (column.head(_FIRST_ROWS), column)
         )
+        return only_marks and not _always_yes(column, heading)
 
     runs = [list(run) for found, run in groupby(frame.columns, is_indicator) if found]
     used = [[at for at, name in enumerate(run) if _distinct(frame[name])] for run in runs]
@@ -113,6 +116,12 @@ def _distinct(column: pl.Series) -> list[str]:
     return cells.filter(~cells.str.contains(rf"^\s*$|{ERROR}")).to_list()
 
 
+def _always_yes(column: pl.Series, name: str) -> bool:
+    """Such a column, like `checked`, tells no rows apart."""
+    yes, _ = _yes_and_no(_distinct(column), name)
+    return bool(as_text(column).is_in(yes).fill_null(False).all())
+
+
 def _yes_and_no(cells: Sequence[str], name: str) -> tuple[list[str], list[str]]:
     """Survey tools mark a choice with its own name."""
     yes = [cell for cell in cells if class_key(cell) in _YES or cell.strip() == name]
@@ -120,4 +129,4 @@ def _yes_and_no(cells: Sequence[str], name: str) -> tuple[list[str], list[str]]:
 
 
 def _is_mark(cell: str, name: str) -> bool:
-    return class_key(cell) == _UNKNOWN or any(_yes_and_no([cell], name))
+    return class_key(cell) in _UNKNOWN or any(_yes_and_no([cell], name))

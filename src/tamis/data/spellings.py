@@ -11,7 +11,7 @@ from tamis.errors import quoted
 # Marks that wrap a name only in pairs: the grade A* and the class C# keep theirs.
 _PAIRS = {"**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "<>"}
 _FINAL_MARKS = ".,;:!。，"
-_WHOLE_NUMBER = re.compile(r"^([+-]?\d+)[.,]0{1,2}$|^([+-]?\d)\.0+$")
+_WHOLE_NUMBER = re.compile(r"^([+-]?\d+)[.,]0{1,2}$|^([+-]?\d)(?:\.0+|(?:\.0+)?[eE]\+00)$")
 _LONGEST_NAME, _MOST_REMEMBERED = 1_000, 10_000
 
 
