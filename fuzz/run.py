@@ -115,6 +115,26 @@ def feeds(data):
             html_text(entry.summary)
 
 
+def styles(data):
+    """A workbook, with some bytes changed in itself or in one of its parts, is written again."""
+    given = atheris.FuzzedDataProvider(data)
+    book = given.PickValueInList(sorted(ROOT.glob("tests/data/workbooks/styles.*")))
+
+    def changed(content):
+        at, new = given.ConsumeIntInRange(0, len(content)), given.ConsumeBytes(1 + len(data) % 3)
+        return content[:at] + new + content[at + len(new) :]
+
+    if book.suffix == ".xls":
+        (PLACE / book.name).write_bytes(changed(book.read_bytes()))
+    else:
+        with zipfile.ZipFile(book) as old, zipfile.ZipFile(PLACE / book.name, "w") as archive:
+            chosen = given.PickValueInList(old.namelist())
+            for name in old.namelist():
+                archive.writestr(name, (changed if name == chosen else bytes)(old.read(name)))
+    with suppress(tamis.TamisError):
+        tamis.prepare(PLACE / book.name, PLACE / "again.xlsx")
+
+
 def models(data):
     """Checksums would catch changed bytes, so the contents are changed and packed anew."""
     given = atheris.FuzzedDataProvider(data)
@@ -153,7 +173,13 @@ def models(data):
 
 
 if __name__ == "__main__":
-    target = {"tokens": tokens, "tables": tables, "feeds": feeds, "models": models}[sys.argv[1]]
+    target = {
+        "tokens": tokens,
+        "tables": tables,
+        "feeds": feeds,
+        "styles": styles,
+        "models": models,
+    }[sys.argv[1]]
     (corpus := PLACE / sys.argv[1]).mkdir(parents=True, exist_ok=True)
     seeds = [bytes([at]) + seed for at, seed in enumerate(TABLES.values())]
     seeds += [np.random.default_rng(seed).bytes(60) for seed in range(100 * (target is not tables))]

@@ -103,3 +103,8 @@ def test_arrow_tables_and_datasets_are_tables(with_arrow, kind):
 
 def test_a_dataset_of_several_splits_is_refused(with_arrow):
     assert 'Pass one, as in data["train"]' in with_arrow["splits"]
+
+
+def test_the_blanks_of_pandas_are_blank_in_dicts_too():
+    rows = [{"text": "a", "label": one} for one in ("x", float("nan"), pd.NA, pd.NaT)]
+    assert tamis.prepare(rows).table["label"].to_list() == ["x", None, None, None]

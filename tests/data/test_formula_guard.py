@@ -53,3 +53,10 @@ def test_labels_that_start_with_a_sign_are_the_same_classes_after_an_export(fold
     tamis.add("a.tamis.db", {"text": ["good", "bad"], "label": ["+pos", "-neg"]})
     tamis.export("a.tamis.db", "out.csv", predictions=False)
     assert sorted(tamis.add("b.tamis.db", "out.csv").classes) == ["+pos", "-neg"]
+
+
+def test_raw_is_refused_where_nothing_would_be_guarded(model, folder):
+    with pytest.raises(tamis.TamisError, match="--raw has no effect except on CSV"):
+        tamis.predict(model, TEXTS, "out.parquet", raw=True)
+    tamis.prepare(["=a", "=a"], "out.xlsx", dedupe=True, dropped="dropped.csv", raw=True)
+    assert ",=a," in Path("dropped.csv").read_text()

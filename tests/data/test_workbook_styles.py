@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -115,7 +116,8 @@ def rewritten(path, old, new):
         parts = {name: package.read(name) for name in package.namelist()}
     with zipfile.ZipFile(path, "w") as package:
         for name, content in parts.items():
-            package.writestr(name, re.sub(old, new, content) if "sheet1.xml" in name else content)
+            is_sheet = name.endswith(("sheet1.xml", "content.xml"))
+            package.writestr(name, re.sub(old, new, content) if is_sheet else content)
 
 
 def test_links_of_every_kind_come_back_and_text_gains_none(folder):
@@ -207,3 +209,55 @@ def test_a_project_hands_its_styles_on(model, book):
     tamis.add("q.tamis.db", "p.tamis.db")
     tamis.predict(model, "q.tamis.db", "out.xlsx")
     assert len(assert_alike("out.xlsx", book)) == 90
+
+
+@pytest.mark.parametrize("ending", ["ods", "xls", "xlsx"])
+def test_each_kind_of_workbook_keeps_its_formats_and_links(folder, ending):
+    """LibreOffice saved the other two from the made-up .xlsx file."""
+    tamis.prepare(Path(__file__).with_name("workbooks") / f"styles.{ending}", "out.xlsx")
+    cells = openpyxl.load_workbook("out.xlsx").active["A"][1:]
+    codes = [re.sub(r'[\\"]|\[\$|-407\]', "", cell.number_format).lower() for cell in cells]
+    assert list(zip([cell.value for cell in cells], codes, strict=True)) == [
+        (2246, "00000"),
+        (0.46, "0%"),
+        (0.46, "0.00%"),
+        (219, "€#,##0.00"),
+        (-5, "#,##0.00;(#,##0.00)"),
+        (1200, "0.00e+00"),
+        (3, "0.0 kg"),
+        (DAY.replace(hour=9, minute=30), "d mmm yyyy"),
+        (DAY.replace(hour=9, minute=30), "dd/mm/yy hh:mm"),
+        (datetime.time(9, 30), "h:mm am/pm"),
+        (datetime.timedelta(hours=30), "[h]:mm"),
+        (7, "general"),
+        (7, "general"),
+        (0.5, "# ?/?"),
+        (-4, "0;[red]-0"),
+    ]
+    assert links_of("out.xlsx")[:3] == [
+        ("https://a.example/1?a=b", None),
+        None,
+        ("mailto:ana@example.org", None),
+    ]
+
+
+def test_rows_under_a_second_header_keep_their_styles_in_a_project(folder):
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Progress", "text"])
+        sheet.write_row(1, 0, ["Progress", "What do you think?"])
+        sheet.write_row(2, 0, ['{"ImportId":"progress"}', '{"ImportId":"QID1_TEXT"}'])
+        sheet.write_column(3, 0, [0.5, 1], book.add_format({"num_format": "0%"}))
+        sheet.write_url("B4", "https://a.example/1", None, "It is good")
+        sheet.write_string("B5", "It is bad")
+    tamis.add("p.tamis.db", "in.xlsx")
+    tamis.export("p.tamis.db", "out.xlsx")
+    assert links_of("out.xlsx") == [("https://a.example/1", None), None]
+    cells = openpyxl.load_workbook("out.xlsx").active["A"][1:]
+    assert [(cell.value, cell.number_format) for cell in cells] == [(0.5, "0%"), (1, "0%")]
+
+
+def test_a_cell_merged_downwards_in_an_ods_file_holds_for_each_row(folder):
+    path = Path(shutil.copy(Path(__file__).with_name("workbooks") / "styles.ods", folder))
+    rewritten(path, b'(table:style-name="ce1")', rb'\1 table:number-rows-spanned="2"')
+    assert tamis.prepare(path).table["value"][:3].to_list() == ["2246", "2246", "0.46"]

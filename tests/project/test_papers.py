@@ -283,3 +283,23 @@ def test_format_3_opens_whole(folder):
     assert styles.drop_nulls("link").rows() == [
         (2, "title", False, None, "https://a.example/seals")
     ]
+
+
+@pytest.mark.parametrize("more", [{}, {"doi": ["10.1/a", None, None]}])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_row_whose_blank_text_was_filled_in_is_the_same_row(folder, step, more):
+    rows = {"id": [1, 2, 3], "title": ["Otters", "Seals", "Voles"]} | more
+    labelled = rows | {"abstract": [None] * 3, "label": ["in", "out", None]}
+    abstracts = ["They eat eels.", "They dive.", None]
+    for table in [labelled, rows | {"abstract": abstracts}][::step]:
+        added = tamis.add(P, table, text=["title", "abstract"])
+        with Project(P) as project, project.writing():
+            index_more(project)
+    assert (added.known, added.documents) == (3, 3)
+    assert exported()["abstract", "label"].rows() == list(
+        zip(abstracts, labelled["label"], strict=True)
+    )
+    with Project(P) as project:
+        assert search(project, "eels", 5)[0] == [0]
+    assert tamis.add(P, {"title": ["Seals"], "abstract": ["They dive."]}).added == 0
+    assert tamis.add(P, {"id": [9], "title": ["Voles"], "abstract": ["They dig."]}).added == 1

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
+from tamis.api.unused import refuse
 from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
 from tamis.data.nested import without_paths
 from tamis.data.origin import Origin
 from tamis.data.shards import shards_of
-from tamis.data.writing import SUFFIXES, has_lists, output_format, write_table
+from tamis.data.writing import SUFFIXES, has_lists, is_guarded, output_format, write_table
 from tamis.errors import TamisError
 from tamis.report.blocks import Result
 
@@ -83,7 +84,7 @@ class Outputs:
                     "tamis.Classifier().fit(X, y)."
                 )
         if self.table is not None:
-            output_format(self.table)
+            check_raw(self.raw, self.table)
         if unpacked_name(str(self.model)).endswith(SUFFIXES) or str(self.model) == "-":
             raise TamisError(f"{self.model} is no name for a model. Name it like model.tamis.")
         if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
@@ -91,6 +92,13 @@ class Outputs:
                 f"A report is a web page, so end {self.report} in .html. "
                 "For pictures, give --charts FOLDER."
             )
+
+
+def check_raw(raw: bool, *outputs: AnyPath | None) -> None:
+    """This also refuses a name with no known format."""
+    guarded = [is_guarded(name) for name in outputs if name is not None]
+    if guarded and not any(guarded):
+        refuse({"raw": raw}, "except on CSV and TSV")
 
 
 def check_distinct(*outputs: AnyPath | None) -> None:

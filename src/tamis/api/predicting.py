@@ -10,6 +10,7 @@ import polars as pl
 
 from tamis.api.answers import Answering
 from tamis.api.batches import Counts, Labeller
+from tamis.api.outputs import check_raw
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading
 from tamis.api.sharding import is_folder, predict_shards
@@ -118,6 +119,7 @@ def predict(
         shards = shards_of([Path(data)])
     elif saved and not by_shard:
         suffix = output_format(saved)
+        check_raw(raw, saved)
         check_output(saved, [model, data, *(shards.paths if shards else ())])
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
     decision, counts = classifier.decision_, Counts()

@@ -10,7 +10,7 @@ import polars as pl
 
 from tamis.api.answers import with_added
 from tamis.api.label_columns import likely_indicators
-from tamis.api.outputs import Outputs, check_distinct
+from tamis.api.outputs import Outputs, check_distinct, check_raw
 from tamis.api.progress import Progress, quietly
 from tamis.api.reading import only_reading, settle_fields
 from tamis.api.unused import among, refuse
@@ -21,6 +21,7 @@ from tamis.data.files import AnyPath
 from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
 from tamis.data.papers import Record, group_papers
 from tamis.data.source import Source
+from tamis.data.writing import is_guarded
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, originals
 from tamis.model.options import REWRITING, listed, number, parsed
@@ -97,7 +98,11 @@ def prepare(
         refuse({"wordnet": wordnet}, "without --augment")
     if not (dedupe or resolve_pronouns or count):
         refuse(among(options, "text", "label"), "without --dedupe, --resolve-pronouns or --augment")
-    kept, gone = Outputs(table=output, raw=raw), Outputs(table=dropped, raw=raw)
+    check_raw(raw, output, dropped)
+    kept, gone = (
+        Outputs(table=name, raw=raw and name is not None and is_guarded(name))
+        for name in (output, dropped)
+    )
     kept.check(data)
     gone.check(data)
     check_distinct(output, dropped)

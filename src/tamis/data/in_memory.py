@@ -1,5 +1,6 @@
 """Tables that Python users pass: data frames, Arrow tables, datasets, columns, dicts or texts."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -61,7 +62,14 @@ def _cells(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TamisError(f"{name} is one {type(values).__name__}. Give a list, with an item a row.")
     values = values.to_pylist() if hasattr(values, "to_pylist") else values
-    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in values]
+    return [cell if type(cell) is str else _value(cell) for cell in values]
+
+
+def _value(cell: Any) -> Any:
+    """A Python value, with None for the ways in which NumPy and pandas leave a cell blank."""
+    value = cell.tolist() if hasattr(cell, "tolist") else cell
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
 
 
 def _texts(rows: list[Any]) -> list[Any]:

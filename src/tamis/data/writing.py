@@ -34,6 +34,11 @@ def has_lists(suffix: str | None) -> bool:
     return suffix is None or BY_WRITTEN_SUFFIX[suffix].lists
 
 
+def is_guarded(path: AnyPath) -> bool:
+    """Whether the format puts an apostrophe before formulas, unless it is written `raw`."""
+    return "raw" in BY_WRITTEN_SUFFIX[output_format(path)].write_options
+
+
 def write_table(
     frames: Frames, path: AnyPath, *, raw: bool = False, origin: Origin | None = None
 ) -> None:

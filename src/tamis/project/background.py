@@ -89,11 +89,11 @@ class Background:
     def _round(self) -> None:
         with self._reading() as ledger:
             settings, purpose, size = ledger.settings, _purpose(ledger), ledger.taken.size
-            last_shown = ledger.last_shown
+            last_import = ledger.last_import
         if not size:
             self.status = ""
             return
-        self._prepare(settings, size, last_shown)
+        self._prepare(settings, size, last_import)
         pile = self._pile
         assert pile is not None
         if self._ranker is None or self._ranker[0] != (id(pile), purpose):
@@ -111,9 +111,9 @@ class Background:
         if self.status.startswith("The model"):
             self.status = ""
 
-    def _prepare(self, settings: Settings, size: int, last_shown: int | None) -> None:
+    def _prepare(self, settings: Settings, size: int, last_import: int | None) -> None:
         """Words are ready in seconds, and rank the pile while an encoder reads it."""
-        wanted = size, settings.preset == "semantic", settings.encoder, last_shown
+        wanted = size, settings.preset == "semantic", settings.encoder, last_import
         if wanted == self._wanted:
             return
         self._wanted, self.status = None, "Reading the pile"

@@ -56,6 +56,12 @@ def field_choices(project: Project) -> list[dict[str, list[str]]]:
     return [json.loads(fields) for (fields,) in project.database.execute(query)]
 
 
+def imports_with(project: Project, fields: dict[str, list[str]]) -> set[int]:
+    """The imports in which these columns stand for the fields."""
+    found = project.database.execute("SELECT id, fields FROM imports")
+    return {number for number, own in found if json.loads(own) == fields}
+
+
 def column_names(project: Project) -> list[str]:
     """The columns of all imports that have rows."""
     query = (

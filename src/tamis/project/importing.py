@@ -16,6 +16,7 @@ from tamis.data.names import look_up
 from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
 from tamis.project import documents
+from tamis.project.completed_rows import complete_rows
 from tamis.project.file_labels import FileLabels, new_labels
 from tamis.project.known_rows import NewTable, digest, fill_blanks, find_known, text_keys
 from tamis.project.ledger import REVISED, Judgement, record_alike
@@ -65,8 +66,10 @@ def add_rows(
     merges = project.merges()
     numbers |= {key: merges[number] for key, number in numbers.items() if number in merges}
     papers = match_papers(project, table, keys)
-    matched = papers and papers.documents()
+    matched = papers.documents() if papers else None
     known = {} if given else find_known(project, table, texts, numbers, matched)
+    completed, gained_text = ({}, False) if given else complete_rows(project, table, known, numbers)
+    known |= completed
     found = [known[row].document if row in known else None for row in range(frame.height)]
     if given and first:
         found = _identified(project, frame, texts)
@@ -82,7 +85,7 @@ def add_rows(
     rows = fresh if given else [row for row in range(frame.height) if row not in known]
     judged = new_labels(project, name, owners, labels)
     joining = [] if given else _joining(project, frame, owners)
-    filled = fill_blanks(project, table, known)
+    filled = fill_blanks(project, table, known) or gained_text
     places: dict[int, int] = {}
     if rows or judged.plain or judged.revised or joining or filled:
         kept = _kept_columns(table)
@@ -105,8 +108,8 @@ def add_rows(
         record_alike(project, like._replace(source=batch, chosen=REVISED), judged.revised)
         if fresh and not given:
             project.note_growth(batch)
-        completed = {row: one.number for row, one in known.items() if filled and not one.complete}
-        store_styles(project, table.origin, places | completed)
+        grown = {row: one.number for row, one in known.items() if filled and not one.complete}
+        store_styles(project, table.origin, places | grown)
         project.change()
     added = {row: (number, owners[row]) for row, number in places.items()}
     merged = unite(project, papers, added) if papers else 0

@@ -207,6 +207,19 @@ def _paired(
     return known
 
 
+def comparable_rows(
+    project: Project, table: NewTable, rows: list[int], stored: pl.DataFrame
+) -> tuple[list[Cells], list[Cells]]:
+    """These `rows` of the table, and the `stored` ones, by the cells that tell rows apart."""
+    shared = {name: look_up(stored.columns, name) for name in table.frame.columns}
+    ignored = _uncompared_columns(project, table)
+    compared = {name: own for name, own in shared.items() if own and plain(name) not in ignored}
+    as_keys = _key_maker(project, table, list(compared))
+    new_cells = _text_rows(table.frame[rows], list(compared))
+    stored_cells = _text_rows(stored, list(compared.values()))
+    return list(map(as_keys, new_cells)), list(map(as_keys, stored_cells))
+
+
 def _marks(frame: pl.DataFrame, fields: set[str], passed_over: set[str], side: str) -> list[Cells]:
     """Two more cells by which to compare each row: all its texts, whatever their columns are
     called, and its `side` if it has a cell in a column that the other side lacks."""

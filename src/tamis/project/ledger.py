@@ -172,8 +172,8 @@ class Ledger:
         self.merged_documents = same = project.merges()
         """Each counts as taken, and its judgements as those of the document that it became."""
         self.taken[list(same)] = True
-        self.last_shown: int | None = project.value("SELECT max(row) FROM documents")
-        """It rises when a document comes to show a new row, which has an abstract."""
+        self.last_import: int | None = project.value("SELECT max(id) FROM imports")
+        """An import can give a document more text, such as an abstract."""
         given = project.database.execute("SELECT document, class FROM provisional")
         self.provisional = {same.get(n, n): merged.get(number, number) for n, number in given}
         """Classes that were given to whole clusters. They are no part of `labels`."""

@@ -3,7 +3,8 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -13,6 +14,7 @@ import polars as pl
 from python_calamine import CellError
 
 from tamis.data.cells import as_text
+from tamis.data.formats.sheet_marks import CellText, Marks, Place
 from tamis.data.origin import STYLE_SCHEMA, Origin, Styles
 from tamis.errors import TamisError, first_line
 
@@ -32,18 +34,6 @@ class SheetTable:
     frame: pl.DataFrame
 
 
-@dataclass(frozen=True)
-class Marks:
-    """What a file says of some of its cells, as the row, the column and a text for each."""
-
-    formats: Iterable[tuple[int, int, str]]
-    links: Iterable[tuple[int, int, str]]
-
-
-CellText = Callable[[int, int], str | None]
-"""The text in a row and column of the sheet. None if that is outside the table."""
-
-
 def sheet_origin(table: SheetTable, body: Sequence[Sequence[Any]]) -> Origin:
     """`body` has the cells from which the frame was made."""
     mixed = {}
@@ -53,6 +43,21 @@ def sheet_origin(table: SheetTable, body: Sequence[Sequence[Any]]) -> Origin:
             if not _UNTYPED.issuperset(kinds):
                 mixed[name] = pl.Series([kind not in _UNTYPED for kind in kinds])
     return Origin(readers=(partial(_read_styles, table, mixed),))
+
+
+def is_open_document(content: bytes) -> bool:
+    """For a file that calamine has opened as a workbook."""
+    if not content.startswith(b"PK"):
+        return False
+    return "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
+
+
+def merged_in_ods(content: bytes, sheet_name: str, file_name: str) -> list[tuple[Place, Place]]:
+    """The first and last place of each merged cell, which calamine reads in other formats."""
+    from tamis.data.formats import ods_styles
+
+    with _explained(file_name):
+        return ods_styles.merged_ranges(zipfile.ZipFile(io.BytesIO(content)), sheet_name)
 
 
 def _read_styles(table: SheetTable, mixed: dict[str, pl.Series]) -> Styles:
@@ -70,6 +75,10 @@ def _read_styles(table: SheetTable, mixed: dict[str, pl.Series]) -> Styles:
             format=formats.get(place, pl.lit(None, pl.String)),
             link=links.get(place, pl.lit(None, pl.String)),
         )
+        if values.dtype == pl.String and place in formats:
+            # calamine leaves a duration of a day or more in an .ods file as text.
+            lasts = values.str.contains(r"^PT\d+H") & cells["format"].str.starts_with("[h")
+            cells = cells.with_columns(typed=cells["typed"] | lasts.fill_null(False))
         shown = values.is_not_null() & (cells["typed"] | cells["format"].is_not_null())
         columns.append(cells.filter(shown | cells["link"].is_not_null()))
     return pl.concat(columns)
@@ -88,19 +97,28 @@ def _by_column(marks: Iterable[tuple[int, int, str]], table: SheetTable) -> dict
 
 
 def _read_marks(table: SheetTable) -> Marks:
-    from lxml import etree
-
-    from tamis.data.formats import xlsx_styles
-
     size = table.first_row + table.frame.height, max(table.places.values(), default=0) + 1
-    if not table.content.startswith(b"PK"):
-        return Marks((), ())
+    with _explained(table.file_name):
+        if not table.content.startswith(b"PK"):
+            from tamis.data.formats import xls_styles
+
+            return xls_styles.read_marks(table.content, table.sheet_name, size)
+        from tamis.data.formats import ods_styles, xlsx_styles
+
+        package = zipfile.ZipFile(io.BytesIO(table.content))
+        if is_open_document(table.content):
+            return ods_styles.read_marks(package, table.sheet_name, size)
+        return xlsx_styles.read_marks(package, table.sheet_name, size, _cell_text(table))
+
+
+@contextmanager
+def _explained(file_name: str) -> Iterator[None]:
+    """lxml's errors are `SyntaxError`s."""
     try:
-        with zipfile.ZipFile(io.BytesIO(table.content)) as package:
-            return xlsx_styles.read_marks(package, table.sheet_name, size, _cell_text(table))
-    except (etree.LxmlError, zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
+        yield
+    except (SyntaxError, zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
         raise TamisError(
-            f"The formats and links of {table.file_name} cannot be read ({first_line(error)}). "
+            f"The formats and links of {file_name} cannot be read ({first_line(error)}). "
             "Open it in a spreadsheet program, and save a copy."
         ) from None
 

@@ -18,7 +18,7 @@ from python_calamine import (
 )
 
 from tamis.data.cells import value_as_text
-from tamis.data.formats.cell_styles import SheetTable, sheet_origin
+from tamis.data.formats.cell_styles import SheetTable, is_open_document, merged_in_ods, sheet_origin
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import LARGEST_DOCUMENT, check_packing
 from tamis.data.name_hints import words_in
@@ -41,7 +41,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     check_packing(content.getbuffer().nbytes, size, source.name)
     content.seek(0)
     try:
-        sheet, cells = _choose_sheet(CalamineWorkbook.from_filelike(content), source)
+        sheet, cells = _choose_sheet(content.getvalue(), source)
     except CalamineError as error:
         if "Cell limit" in str(error):
             raise TamisError(
@@ -68,14 +68,17 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     yield frame
 
 
-def _choose_sheet(book: CalamineWorkbook, source: Source) -> tuple[str, _Cells]:
+def _choose_sheet(content: bytes, source: Source) -> tuple[str, _Cells]:
+    book, is_ods = CalamineWorkbook.from_filelike(io.BytesIO(content)), is_open_document(content)
+
     def cells(name: str) -> _Cells:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
         grid: _Cells = sheet.to_python(
             skip_empty_area=False, preserve_errors=True, empty_as_none=True
         )
+        merged = merged_in_ods(content, name, source.name) if is_ods else sheet.merged_cell_ranges
         # A cell merged down a column, such as one label beside several texts, holds for each row.
-        for (top, left), (bottom, right) in (grid and sheet.merged_cell_ranges) or ():
+        for (top, left), (bottom, right) in merged if grid else ():
             for row in grid[top + 1 : bottom + 1] if left == right < len(grid[0]) else ():
                 row[left] = grid[top][left]
         return grid

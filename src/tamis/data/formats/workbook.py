@@ -33,7 +33,7 @@ _TIME_FORMATS = {
     datetime.time: "hh:mm:ss",
     datetime.timedelta: "[h]:mm:ss",
 }
-_DURATION = re.compile(r"(?:(-?\d+) days?, )?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
+_DURATION = re.compile(r"(?:(-?\d+) days?, |PT)?(\d+)[:H](\d\d)[:M](\d\d(?:\.\d+)?)S?")
 _Style = tuple[bool | None, str | None, str | None]
 """A cell's `typed`, `format` and `link`."""
 _PLAIN: _Style = None, None, None
@@ -77,7 +77,9 @@ class _Sheet:
         styles = zip(*(self._styles_of(name) for name in frame.columns), strict=False)
         for row, row_styles in zip(frame.iter_rows(), islice(styles, frame.height), strict=False):
             for place, (cell, style) in enumerate(zip(row, row_styles, strict=True)):
-                if cell is not None or style[2]:
+                if style is _PLAIN and type(cell) is str:
+                    self._write_text(place, cell, None)
+                elif cell is not None or style[2]:
                     self._write(place, cell, *style)
             self._written += 1
 

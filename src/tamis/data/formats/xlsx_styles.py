@@ -1,6 +1,6 @@
 """Number formats and links in an .xlsx file (ECMA-376, part 1).
 
-openpyxl reads these too, but takes ten times as long as calamine takes for the values.
+openpyxl reads these too, but builds an object for every cell, which is many times slower.
 """
 
 import io
@@ -8,16 +8,14 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import product
 from typing import Any, NamedTuple
 
 from lxml import etree
 from xlsxwriter.utility import xl_cell_to_rowcol
 
-from tamis.data.formats.cell_styles import CellText, Marks
+from tamis.data.formats.sheet_marks import CellText, Marks, Place, link_to, places_between
 from tamis.data.origin import BUILT_IN
 
-_Place = tuple[int, int]
 _DIGITS = "0123456789"
 _TERM = r'"(?:[^"]|"")*"|\$?[A-Z]{1,3}\$?\d+'
 _HYPERLINK = re.compile(
@@ -32,18 +30,18 @@ class _Relation(NamedTuple):
     target: str
 
 
-def read_marks(package: zipfile.ZipFile, sheet_name: str, size: _Place, text: CellText) -> Marks:
-    """Ranges are cut to the `size` of the table, since a link can cover a whole column."""
+def read_marks(package: zipfile.ZipFile, sheet_name: str, size: Place, text: CellText) -> Marks:
+    """There are none for an .xlsb file, whose parts are not XML."""
     book = _part_of_kind(package, "", "officeDocument")
     if book is None or not book.endswith(".xml"):
-        return Marks((), ())
+        return Marks()
     sheets = _parsed(package, book).iterfind("{*}sheets/{*}sheet")
     numbers = {sheet.get("name"): _relation_id(sheet) for sheet in sheets}
     part = _resolved(book, _relations(package, book)[numbers[sheet_name]].target)
     codes, content = _number_formats(package, book), _read(package, part)
-    scan = _Scan(codes, text, has_formulas=re.search(b"(?i)HYPERLINK\\(", content) is not None)
+    scan = _Scan(codes, text, has_formulas=b"HYPERLINK(" in content or b"hyperlink(" in content)
     if not (codes or scan.has_formulas or b"hyperlink" in content):
-        return Marks((), ())
+        return Marks()
     relations = _relations(package, part)
     tags = "{*}row", "{*}hyperlink", "{*}mergeCell"
     for _, element in etree.iterparse(io.BytesIO(content), tag=tags, huge_tree=True):
@@ -62,12 +60,12 @@ class _Scan:
 
     def __init__(self, codes: dict[str, str], text: CellText, *, has_formulas: bool) -> None:
         self.has_formulas = has_formulas
-        self.links: dict[_Place, str] = {}
+        self.links: dict[Place, str] = {}
         self._formats: list[tuple[int, int, str]] = []
         self._codes, self._text, self._row = codes, text, -1
         self._columns: dict[str, int] = {}
-        self._shared: dict[str, tuple[_Place, list[str]]] = {}
-        self._merged: dict[_Place, list[_Place]] = {}
+        self._shared: dict[str, tuple[Place, list[str]]] = {}
+        self._merged: dict[Place, list[Place]] = {}
 
     def add_row(self, element: Any) -> None:
         """A row or a cell that does not state its place follows the one before it."""
@@ -85,7 +83,7 @@ class _Scan:
             if self.has_formulas and (formula := cell.find("{*}f")) is not None:
                 self._add_formula(formula, (self._row, place))
 
-    def merge_down(self, cells: list[_Place]) -> None:
+    def merge_down(self, cells: list[Place]) -> None:
         """The value of a cell that is merged down a column is read for each row."""
         if cells and cells[0][1] == cells[-1][1]:
             self._merged[cells[0]] = cells[1:]
@@ -99,7 +97,7 @@ class _Scan:
         for row, place, text in marks if self._merged else ():
             yield from ((*below, text) for below in self._merged.get((row, place), ()))
 
-    def _add_formula(self, formula: Any, place: _Place) -> None:
+    def _add_formula(self, formula: Any, place: Place) -> None:
         """HYPERLINK, with an address that is made of quoted texts and cells of the table."""
         home, terms = self._shared.get(formula.get("si"), (place, []))
         if found := _HYPERLINK.match(formula.text or ""):
@@ -132,18 +130,16 @@ def _number_formats(package: zipfile.ZipFile, book: str) -> dict[str, str]:
 
 
 def _declared_link(element: Any, relations: dict[str, _Relation]) -> str:
-    relation, location = relations.get(_relation_id(element)), element.get("location")
-    return (relation.target if relation else "") + (f"#{location}" if location else "")
+    relation = relations.get(_relation_id(element))
+    return link_to(relation.target if relation else None, element.get("location"))
 
 
-def _cells_in(reference: str, size: _Place) -> list[_Place]:
+def _cells_in(reference: str, size: Place) -> list[Place]:
     first, _, last = reference.partition(":")
-    (top, left), (bottom, right) = _place(first), _place(last or first)
-    rows, places = range(top, min(bottom + 1, size[0])), range(left, min(right + 1, size[1]))
-    return list(product(rows, places))
+    return places_between(_place(first), _place(last), size) if last else [_place(first)]
 
 
-def _place(reference: str) -> _Place:
+def _place(reference: str) -> Place:
     if not re.fullmatch(r"\$?[A-Za-z]{1,3}\$?\d+", reference):
         raise ValueError(f'"{reference}" names no cell')
     row, place = xl_cell_to_rowcol(reference.upper())
