@@ -200,3 +200,8 @@ def test_an_export_trains_and_fills_a_project(read):
     tamis.train("a.json", "m.tamis")
     assert tamis.predict("m.tamis", ["lost card"]).table["prediction"].to_list() == ["card"]
     assert tamis.add("p.project", "a.json").labelled == 60
+
+
+def test_an_export_of_one_task(read):
+    assert read("a.jsonl", [chosen("a", [0])]) == {"text": ["a"], "label": ["zero"]}
+    assert read("a.json", tasks([annotation("b")])[0])["label"] == ["b"]

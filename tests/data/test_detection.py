@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import uuid
 import zipfile
 
 import polars as pl
@@ -188,3 +189,21 @@ def test_a_cell_of_several_lines_stays_one(read, monkeypatch, names, cell, batch
     expected = [tuple(row[name] for name in names) for row in rows]
     csv.writer(text := io.StringIO()).writerows([names, *expected])
     assert read("a.csv", text.getvalue()) == expected
+
+
+@pytest.mark.parametrize(
+    "other",
+    [lambda n: str(uuid.uuid5(uuid.NAMESPACE_URL, str(n))), lambda n: f"about the fee of day {n}"],
+    ids=["random ids", "more prose"],
+)
+@pytest.mark.parametrize(("first", "last"), [(3, 6), (0, 1_500)])
+def test_stray_quotes_beside_columns_with_no_fixed_shape(read, other, first, last):
+    rows = [[f"the card {n} is late", other(n)] for n in range(1_600)]
+    rows[first][0], rows[last][0] = '"my card is late', 'the screen is 5"'
+    content = "".join(",".join(row) + "\n" for row in [["text", "other"], *rows])
+    assert read("a.csv", content) == list(map(tuple, rows))
+
+
+def test_a_table_with_whole_references_in_its_cells_is_a_table(read):
+    record = "Found:\nPMID- 1\nTI  - Otters\n\n@misc{a,\ntitle = {b}}\nTY  - JOUR\nER  - "
+    assert read("a.csv", f'text,label\n"{record}",a\n') == [(record, "a")]

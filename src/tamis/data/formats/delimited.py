@@ -178,14 +178,17 @@ def _read_regular(block: str, records: Records, names: dict[int, str]) -> pl.Dat
 
 def _has_swallowed_rows(frame: pl.DataFrame, records: Records, mark: str) -> bool:
     """A pattern finds the few cells whose lines all have as many separators as rows do."""
-    cell, last = rf"[^\n{mark}]*", frame.width - 1
-    for place, column in enumerate(frame.iter_columns()):
-        opening, whole, closing = (
-            f"{cell}(?:{mark}{cell}){{{n}}}" for n in (last - place, last, place)
-        )
-        suspects = column.rename("").str.contains(rf"\A{opening}\n(?:{whole}\n|\s*\n)*{closing}\z")
-        for cells in frame.filter(suspects).rows() if suspects.any() else ():
-            row = [cell or "" for cell in cells]
+    part, last = rf"[^\n{mark}]*", frame.width - 1
+    for place, name in enumerate(frame.columns):
+        counts = last - place, last, place
+        first, middle, final = (f"{part}(?:{mark}{part}){{{count}}}" for count in counts)
+        cell = pl.nth(place).str
+        even = cell.contains(rf"\A{first}\n(?:{middle}\n|\s*\n)*{final}\z")
+        # This leaves out letters that start with "Dear Ann,".
+        unspaced = cell.contains(rf"{mark}[^\s{mark}]")
+        spans = frame[name].rename("").str.contains("\n", literal=True)
+        for cells in frame.filter(spans).filter(even & unspaced).rows() if spans.any() else ():
+            row = [one or "" for one in cells]
             if records.has_swallowed_rows(row, records.separator.join(row).split("\n")):
                 return True
     return False

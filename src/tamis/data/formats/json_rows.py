@@ -35,14 +35,18 @@ def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
 def read_json(source: Source) -> Iterator[pl.DataFrame]:
     if _has_lines(source):
         yield from _read_json_lines(source)
-    else:
-        yield _from_records(_document_records(source), None, source)
+        return
+    records = _records(_document(source), source)
+    if not records:
+        raise source.empty()
+    yield _from_records(records, None, source)
 
 
 def read_objects(source: Source) -> list[dict[str, Any]]:
     """The rows as they are, for formats whose values differ too much in type to be columns."""
     if not _has_lines(source):
-        return _as_objects(_document_records(source), source)
+        document = _document(source)
+        return _as_objects(document if isinstance(document, list) else [document], source)
     with source.text() as text:
         values = [_loads(line, at, source) for at, line in enumerate(text, 1) if line.strip()]
     return _as_objects(values, source)
@@ -63,12 +67,9 @@ def _has_lines(source: Source) -> bool:
     )
 
 
-def _document_records(source: Source) -> list[Any]:
+def _document(source: Source) -> Any:
     with source.text(longest=LARGEST_DOCUMENT) as text:
-        records = _records(_loads(source.whole(text), 1, source), source)
-    if not records:
-        raise source.empty()
-    return records
+        return _loads(source.whole(text), 1, source)
 
 
 def _line_blocks(source: Source) -> Iterator[tuple[int, bytes]]:

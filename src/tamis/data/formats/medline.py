@@ -32,7 +32,11 @@ _NAMES = {
 
 
 def is_medline(sample: Sample) -> bool:
-    tags = [found[1] for line in sample.filled_lines if (found := _FIELD.match(line))]
+    lines = sample.filled_lines
+    # A table may hold whole records in its cells, so the first must open the file.
+    if not (lines and _FIELD.match(lines[0])):
+        return False
+    tags = [found[1] for line in lines if (found := _FIELD.match(line))]
     return len(set(tags)) > 1 and tags[0] in _FIRST_TAGS and "TY" not in tags
 
 

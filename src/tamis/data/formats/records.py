@@ -65,14 +65,18 @@ class Records:
         if lines[0].count(self.separator) != len(row) - 1:
             return False
         places = [at for at, cell in enumerate(row) if "\n" in cell or "\r" in cell]
-        return len(places) == 1 and self._pattern.are_rows(lines, places[0])
+        if len(places) > 1 or not places:
+            return False
+        return (self._pattern or RowPattern([row], self.separator)).are_rows(lines, places[0])
 
     @cached_property
-    def _pattern(self) -> RowPattern:
+    def _pattern(self) -> RowPattern | None:
+        """None if the start of the file has no whole row."""
         rows = list(filter(None, csv.reader(self._head, delimiter=self.separator)))
         width = statistics.mode(map(len, rows or [[]]))
         # The first may be the header.
-        return RowPattern([row for row in rows if len(row) == width][1:], self.separator)
+        body = [row for row in rows if len(row) == width][1:]
+        return RowPattern(body, self.separator) if body else None
 
     def _new_reader(self) -> Iterator[list[str]]:
         def lines() -> Iterator[str]:
