@@ -136,15 +136,11 @@ def test_a_named_pipe_is_read_once(folder, content, options):
 
 
 @posix
-def test_parquet_on_dev_stdin():
+def test_parquet_on_dev_stdin(folder):
     TABLE.write_parquet(content := io.BytesIO())
-    code = (
-        "from tamis.api.reading import Reading; print(Reading().open('/dev/stdin').whole().shape)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", code], input=content.getvalue(), capture_output=True
-    )
-    assert done.stdout == b"(60, 2)\n"
+    command = [sys.executable, "-m", "tamis", "train", "/dev/stdin", "-o", "m.tamis"]
+    done = subprocess.run(command, input=content.getvalue(), capture_output=True, check=True)
+    assert b"Read 60 labelled rows" in done.stdout
 
 
 @given(

@@ -126,6 +126,11 @@ def test_a_file_with_no_reference_is_refused(read, name):
         read(name, "Your search found nothing.\n")
 
 
+def test_medline_that_went_through_a_word_processor(read):
+    typeset = MEDLINE.replace("TI  - Otters", "TI\xa0\xa0\u2013\xa0Otters")
+    assert read("a.nbib", typeset)["title"] == EXPECTED["title"]
+
+
 def test_a_cut_off_export_keeps_its_last_record(read):
     assert read("a.txt", WEB_OF_SCIENCE.partition("EA DEC")[0])["title"] == EXPECTED["title"]
 

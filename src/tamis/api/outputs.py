@@ -39,7 +39,9 @@ class Outputs:
         self._check_names()
         paths = [path for one in inputs for path in getattr(shards_of(one), "paths", [one])]
         for name in paths:
-            if isinstance(name, str | PathLike) and name != "-" and not _path(name).exists():
+            # Not resolved, since the link from /dev/stdin to a pipe leads to no path.
+            named = isinstance(name, str | PathLike) and name != "-"
+            if named and not Path(name).expanduser().exists():
                 raise no_such_file(name)
         files = [name for name in (self.table, self.model, self.report) if name is not None]
         for name in files:

@@ -11,7 +11,7 @@ from tamis.data.source import Source
 from tamis.errors import TamisError
 
 # A tag is padded to four characters. Files that were joined have a byte order mark in the middle.
-_FIELD = re.compile(r"\ufeff?(?=[A-Z0-9 ]{4}-)([A-Z][A-Z0-9]{1,3}) *-(?:\s|$)")
+_FIELD = re.compile(r"\ufeff?(?=.{4}\W)([A-Z][A-Z0-9]{1,3})\s{0,2}[-\u2010-\u2015](?:\s|$)")
 # The records of PubMed, PubMed Central and ERIC start with these.
 _FIRST_TAGS = ("PMID", "PMC", "OWN")
 _NAMES = {

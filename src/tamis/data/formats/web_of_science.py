@@ -16,7 +16,7 @@ from tamis.data.source import Source
 from tamis.errors import TamisError
 
 _START = re.compile(r"\s*(?:FN [^\n]*\s+VR [^\n]*\s+(?:PT |EF\b)|PT [A-Z] *\n+[A-Z][A-Z0-9] \S)")
-_FIELD = re.compile(r"[A-Z][A-Z0-9](?: |$)")
+_FIELD = re.compile(r"[A-Z][A-Z0-9](?:\s|$)")
 _NAMES = {tag: WOK_TAG_KEY_MAPPING.get(tag, f"wos_{tag}") for tag in TAGS} | {
     "TI": "title",
     "SO": "journal_name",
