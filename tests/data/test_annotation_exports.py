@@ -178,6 +178,7 @@ def test_doccanos_empty_lists_are_unlabelled(read, name, text, label, more):
 def test_other_lists_of_labels_stay_as_they_are(read):
     rows = [{"id": 1, "text": "x", "label": ["a", "b"]}, {"id": 2, "text": "y", "label": []}]
     assert read("a.jsonl", rows)["label"] == [["a", "b"], []]
+    assert read("b.jsonl", rows[1:] * 60 + rows)["label"] == [*[[]] * 60, ["a", "b"], []]
 
 
 def test_doccanos_csv_and_fasttext(read):

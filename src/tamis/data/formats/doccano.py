@@ -55,6 +55,10 @@ def _read(source: Source, read: Callable[[Source], Iterator[Any]]) -> Iterator[p
     first_pass = read(replace(source, notes=[]))
     several = any((_classes(frame).list.len() > 1).any() for frame in first_pass)
     for frame in read(source):
+        if several and {*_MARKS, "data"}.isdisjoint(frame.columns):
+            # It only started like an export without a mark.
+            yield frame
+            continue
         source.texts = tuple(name for name in _TEXTS if name in frame.columns)[:1]
         classes = _classes(frame)
         labels = classes if several else classes.list.first()
