@@ -79,9 +79,13 @@ def contents():
 
 def stopped(script, line, output):
     Path("out").mkdir(exist_ok=True)
-    Path("out", output).write_text("older")
+    if line.startswith("backup"):
+        tamis.backup("p.tamis.db", Path("out", output))
+    else:
+        Path("out", output).write_text("older")
+    before = contents()
     ending = ended(script, f"{line} out/{output}")
-    assert contents() == {output: b"older"}
+    assert contents() == {output: before[output]}
     return ending
 
 

@@ -140,6 +140,26 @@ def test_a_backup_in_which_somebody_has_worked_stays(folder, work, named):
     assert Path("copy.db").read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ["source.csv", "sheet.xlsx", "m.tamis", "notes.db", "link.db"])
+def test_a_backup_replaces_no_file_of_another_kind(command, model, name):
+    Path("source.csv").write_text("text,label\none,a\ntwo,b\n")
+    tamis.add("p.db", "source.csv")
+    tamis.export("p.db", output="sheet.xlsx", predictions=False)
+    shutil.copy(model, "m.tamis")
+    Path("notes.db").write_text("x")
+    Path("link.db").symlink_to("source.csv")
+    before = Path(name).read_bytes()
+    run = command("backup", "p.db", "-o", name)
+    assert (run.status, run.err.count("\n"), "not a backup of p.db" in run.err) == (1, 1, True)
+    assert Path(name).read_bytes() == before
+
+
+def test_a_backup_fills_an_empty_file_such_as_mktemp_makes(folder):
+    tamis.add("p.db", DATA)
+    Path("empty").touch()
+    assert tamis.backup("p.db", "empty").documents == 3
+
+
 def test_a_backup_replaces_no_damaged_project_and_no_other_database(folder):
     tamis.add("p.db", DATA)
     Path("cut.db").write_bytes(Path("p.db").read_bytes()[:20_000])

@@ -24,7 +24,7 @@ class Backup(Result):
 def backup(project: AnyPath, output: AnyPath) -> Backup:
     """Copy a project, whole, even while people are labelling.
 
-    It replaces an older backup only if that holds nothing which the project lacks.
+    It replaces no file but an older backup that holds nothing which the project lacks.
     """
     with Project(project) as opened:
         copy_project(opened, output)

@@ -37,7 +37,7 @@ def copy_project(project: Project, output: AnyPath) -> None:
 
     require_unchanged()
     with project.reading():
-        if is_database(path) and (objection := _objection(project, path)):
+        if path.exists() and (objection := _objection(project, path)):
             raise TamisError(f"{output} {objection}, and was left as it is. Choose another name.")
         with drafted(output, require_unchanged) as copy:
             project.database.backup(copy)
@@ -51,7 +51,9 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def _objection(project: Project, path: Path) -> str | None:
-    """Why the database at `path` is no older backup of the project, if it is not."""
+    """Why the file at `path` may not be replaced, unless it is an older backup or is empty."""
+    if not is_database(path):
+        return f"is not a backup of {project.name}" if path.stat().st_size else None
     try:
         with closing(connect_unchanging(path)) as other:
             if other.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
