@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 import tamis
+from tamis.evaluation.tags import find_tags
+from tamis.model.targets import encode
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +73,55 @@ def test_a_section_in_a_url_is_named(table):
     link = "https://example.org/" + CODE + "/" + pl.col("id").cast(str)
     (warning,) = warnings(table.with_columns(link=link), text="text", url="link")
     assert 'a term in "link"' in warning
+
+
+def with_tags(table, pattern, share=1.0, values=1, classes=None):
+    """Each class has its own `values`, which `pattern` puts beside the text in a share of rows."""
+    rng, names = random.Random(0), sorted(set(table["label"]))
+    texts = []
+    for text, label in table["text", "label"].rows():
+        number = names.index(label) * values + rng.randrange(values)
+        tagged = pattern.format(text=text, n=number, word="x" + "abcdefgh"[names.index(label)])
+        is_tagged = rng.random() < share and names.index(label) < (classes or len(names))
+        texts.append(tagged if is_tagged else text)
+    return {"text": texts, "label": table["label"]}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "options", "named"),
+    [
+        ("{text} Rating {n}/100", {"values": 4}, '"rating '),
+        ("{text} Rating {n}. {text}", {"values": 4}, '"rating '),
+        ("[queue{n}] {text}", {"share": 0.7}, "[queue"),
+        ("{text} #{word}", {"share": 0.4}, '"#x'),
+        ("Desk: {word} {text}", {"share": 0.5}, '"desk: x'),
+        ("{text} {word}", {"share": 0.7}, '"x'),
+        ("[queue{n}] {text}", {"share": 0.7, "classes": 1}, '"[queue0]" marks "activate_my_card".'),
+    ],
+)
+def test_tags_that_give_the_label_away_together_or_in_part_are_named(
+    table, pattern, options, named
+):
+    (warning,) = warnings(with_tags(table, pattern, **options))
+    assert named in warning
+
+
+def test_tags_that_have_nothing_to_do_with_the_label_raise_no_alarm(table):
+    rng = random.Random(0)
+    texts = [f"[q{rng.randrange(40)}] {text} Rating {rng.randrange(10)}" for text in table["text"]]
+    assert warnings({"text": texts, "label": table["label"]}) == []
+
+
+def test_question_words_that_open_most_rows_raise_no_alarm(table):
+    rng = random.Random(0)
+    labels = rng.choices(["person", "place"], k=table.height)
+    asking = {"person": ["Who", "Who", "Whose", "What"], "place": ["Where", "Where", "How", "What"]}
+    words = [rng.choice(asking[label]) for label in labels]
+    texts = [f"{word} {text}" for word, text in zip(words, table["text"], strict=True)]
+    assert warnings({"text": texts, "label": labels}) == []
+
+
+@pytest.mark.parametrize("text", [None, "", "?!", "😀", "é" * 999])
+@pytest.mark.parametrize("labels", [["a", "b"], [["a", "b"], []]])
+def test_texts_with_no_words_or_one_have_no_tags(text, labels):
+    assert find_tags(pl.Series([text] * 40, dtype=pl.String), encode(labels * 20)) == []

@@ -9,6 +9,7 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.errors import quoted
 from tamis.evaluation.splits import Labelled
+from tamis.evaluation.tags import Tag, find_tags
 from tamis.features.counts import Corpus, Counts
 from tamis.features.settings import Field
 from tamis.features.tokens import readable
@@ -63,8 +64,13 @@ def describe_leakage(rows: Labelled, corpus: Corpus, groups: Int64s) -> list[str
             counts = corpus.fields[field]
             terms = counts.rows.take(places[sample])
             markers = list(_markers(counts, terms, targets.take(sample), weights))
-            if suspects := _suspects(markers, targets, counts.rows, places):
-                notes[field.column] = _describe_markers(suspects, field, targets)
+            suspects = _suspects(markers, targets, counts.rows, places)
+            tags = [Tag(one.term, one.number) for one in suspects]
+            if not tags and field.kind == "text":
+                texts = as_text(rows.frame[field.column][distinct[sample]])
+                tags = find_tags(texts, targets.take(sample))
+            if tags:
+                notes[field.column] = _describe_markers(tags, field, targets)
     return list(notes.values())
 
 
@@ -166,7 +172,7 @@ def _suspects(
     return list(filter(is_suspect, markers))
 
 
-def _describe_markers(markers: list[_Marker], field: Field, targets: Targets) -> str:
+def _describe_markers(markers: list[Tag], field: Field, targets: Targets) -> str:
     pairs = [
         f"{quoted([one.term])} marks {quoted([targets.classes[one.number]])}"
         for one in markers[:_TERMS_SHOWN]
