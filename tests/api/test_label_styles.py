@@ -125,7 +125,7 @@ def test_a_corrected_indicator_changes_a_label_and_adds_no_row():
     imported(write("d.csv", rows))
     rows[1][3] = 1
     result = tamis.add(P, write("d.csv", rows))
-    assert (result.added, result.copies, result.added_labels) == (0, 0, 1)
+    assert (result.added, result.copies, result.changed_labels) == (0, 0, 1)
 
 
 def test_one_mark_in_every_row_makes_classes_that_exclude_each_other():

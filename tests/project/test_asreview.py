@@ -99,7 +99,8 @@ def test_decisions_changed_in_asreview_come_back(trips, folder, start, there, ba
     shutil.copy(trips[0] / f"{start}.db", P)
     columns = tamis.export(P, predictions=False).table.columns
     result = tamis.add(P, returned)
-    assert (result.known, result.added_labels, result.classes) == (6, 4, [yes, no])
+    assert (result.known, result.classes) == (6, [yes, no])
+    assert (result.added_labels, result.changed_labels) == (1, 3)
     assert labels() == expected
     table = tamis.export(P, predictions=False).table
     assert table["asreview_note"].to_list() == [f"on {t}" if t in CHANGES else None for t in TITLES]

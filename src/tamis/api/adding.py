@@ -63,6 +63,9 @@ class Addition(Result):
     sources: list[RecordCount]
     """The records and duplicates of each file that the project has had."""
     added_labels: int
+    """Those for documents that had none."""
+    changed_labels: int
+    """Documents whose label was replaced by the file's."""
     documents: int
     labelled: int
     text: list[str]
@@ -74,6 +77,8 @@ class Addition(Result):
         added = (
             f"Added {counted(self.added, 'document')} and {counted(self.added_labels, 'label')}."
         )
+        if self.changed_labels:
+            added += f" Changed {counted(self.changed_labels, 'label')} that the project had."
         if self.copies:
             copies = counted(self.copies, "more row")
             added += f" {copies} with the text or the paper of another will share its label."
@@ -159,6 +164,7 @@ def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Ad
         duplicates=sum(one.records - one.documents for one in counts),
         sources=_sources(project, counts),
         added_labels=sum(one.labels for one in counts),
+        changed_labels=sum(one.changed for one in counts),
         documents=ledger.size,
         labelled=len(ledger.labels),
         text=ledger.settings.columns("text"),

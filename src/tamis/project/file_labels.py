@@ -27,6 +27,10 @@ class NewLabels:
     """Those that replace people's votes."""
     overruled: int
     """The number of documents that keep the other label which a person gave."""
+    added: int
+    """The number of labels for documents that had none."""
+    changed: int
+    """The number of documents whose label is replaced."""
 
 
 def new_labels(project: Project, name: str, owners: Sequence[int], given: FileLabels) -> NewLabels:
@@ -35,8 +39,9 @@ def new_labels(project: Project, name: str, owners: Sequence[int], given: FileLa
         if label is not None:
             said[document].add(label)
     plain, revised, overruled = list[tuple[int, Label]](), list[tuple[int, Label]](), 0
+    added = changed = 0
     if not said:
-        return NewLabels(plain, revised, overruled)
+        return NewLabels(plain, revised, overruled, added, changed)
     ledger = Ledger(project)
     exported_at = {owners[row]: second for row, second in given.revisions.items()}
     for document, labels in said.items():
@@ -53,11 +58,14 @@ def new_labels(project: Project, name: str, owners: Sequence[int], given: FileLa
         # Whoever changed the decision saw the person's label, unless that has changed since.
         if by_people and exported_at.get(document) == int(max(one.time for one in votes)):
             revised += pairs
+            changed += 1
             continue
         overruled += by_people
         if labels != _last_word(from_files):
             plain += pairs
-    return NewLabels(plain, revised, overruled)
+            added += 0 if votes else len(pairs)
+            changed += bool(votes) and not by_people
+    return NewLabels(plain, revised, overruled, added, changed)
 
 
 def _last_word(judgements: list[Judgement]) -> set[Label]:

@@ -40,6 +40,9 @@ class Imported:
     known: int
     """Rows that were there already."""
     labels: int
+    """Those for documents that had none."""
+    changed: int
+    """Documents whose label was replaced."""
     overruled: int
     """Documents whose label in the file differs from a person's, which stands."""
     merged: int
@@ -113,11 +116,9 @@ def add_rows(
         project.change()
     added = {row: (number, owners[row]) for row, number in places.items()}
     merged = unite(project, papers, added) if papers else 0
-    added_labels = len(judged.plain) + len(judged.revised)
+    of_labels = judged.added, judged.changed, judged.overruled
     copies, passed_over = len(rows) - len(fresh), frame.height - len(rows)
-    return Imported(
-        name, frame.height, len(fresh), copies, passed_over, added_labels, judged.overruled, merged
-    )
+    return Imported(name, frame.height, len(fresh), copies, passed_over, *of_labels, merged)
 
 
 def _is_new_source(project: Project, name: str, frame: pl.DataFrame) -> bool:
