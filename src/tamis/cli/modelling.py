@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from tamis.cli.actions import NamedValues, Switch
@@ -148,7 +149,8 @@ def _weights(given: list[str]) -> str | dict[str, float]:
 
 
 def _words(given: str | None) -> str | list[str] | None:
-    if given is None or given == "english":
+    """A bare word names a language, unless a file has that name."""
+    if given is None or given == "english" or (given.isalpha() and not Path(given).is_file()):
         return given
     from tamis.data.formats.lines import read_words
 

@@ -60,7 +60,7 @@ class Classifier:
         values: "tfidf", "count" or "binary".
         keep_case: Tell upper from lower case.
         stem: A language whose Snowball stemmer to apply, such as "english".
-        stop_words: Words to ignore, or "english".
+        stop_words: Words to ignore, or a language such as "english" or "german".
         min_rows: Ignore terms that occur in fewer training rows.
         edges: Use each text's first and last characters. By default, only when texts are short.
         features: Your own, as {name: regular expression or function of a text}.

@@ -11,7 +11,8 @@ import numpy as np
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus, count_corpus, fingerprints_of
 from tamis.features.documents import Documents, height, take
-from tamis.features.settings import FeatureSettings, Field, english_stop_words, sort_custom
+from tamis.features.settings import FeatureSettings, Field, sort_custom
+from tamis.features.stop_lists import stop_words_of
 from tamis.model.inputs import choose_fields, to_documents
 from tamis.model.options import parsed
 from tamis.model.targets import as_list
@@ -126,10 +127,8 @@ def feature_settings(model: Classifier) -> FeatureSettings:
     if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
         raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
     stop_words = model.stop_words
-    if stop_words == "english":
-        stop_words = english_stop_words()
-    elif isinstance(stop_words, str):
-        raise TamisError(f'stop_words is "{stop_words}". Give "english" or a list of words.')
+    if isinstance(stop_words, str):
+        stop_words = stop_words_of(stop_words)
     patterns, functions = sort_custom(model.features)
     return FeatureSettings(
         ngrams=model.ngrams,

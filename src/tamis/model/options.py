@@ -115,7 +115,7 @@ FEATURES = {
     ),
     "keep_case": Option("", switch, "tell upper from lower case"),
     "stem": Option("LANGUAGE", _name_or_none, "cut words to their stems, such as english"),
-    "stop_words": Option("FILE", _name_or_none, "a file of words to ignore, or english"),
+    "stop_words": Option("FILE", _name_or_none, "a file of words to ignore, or a language"),
     "min_rows": Option("N", whole(1), "ignore terms found in fewer rows"),
     "edges": Option("", switch, "use a text's first and last characters; default: if short"),
 }

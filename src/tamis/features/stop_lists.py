@@ -1,0 +1,39 @@
+"""The stop words of a language, by its name."""
+
+import functools
+from itertools import compress
+
+from tamis.data.languages import stop_words_in
+from tamis.errors import TamisError
+from tamis.features import strings
+from tamis.features.settings import english_stop_words
+from tamis.features.tokens import tokenise
+
+# The languages of the Stopwords ISO collection, each with its ISO 639-1 code.
+_LANGUAGES = (
+    "afrikaans:af arabic:ar armenian:hy basque:eu bengali:bn breton:br bulgarian:bg catalan:ca "
+    "chinese:zh croatian:hr czech:cs danish:da dutch:nl english:en esperanto:eo estonian:et "
+    "finnish:fi french:fr galician:gl german:de greek:el gujarati:gu hausa:ha hebrew:he hindi:hi "
+    "hungarian:hu indonesian:id irish:ga italian:it japanese:ja korean:ko kurdish:ku latin:la "
+    "latvian:lv lithuanian:lt malay:ms marathi:mr norwegian:no persian:fa polish:pl portuguese:pt "
+    "romanian:ro russian:ru sesotho:st slovak:sk slovenian:sl somali:so spanish:es swahili:sw "
+    "swedish:sv tagalog:tl thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi yoruba:yo zulu:zu"
+)
+CODES = dict(pair.split(":") for pair in _LANGUAGES.split())
+
+
+@functools.cache
+def stop_words_of(language: str) -> tuple[str, ...]:
+    """`language` is a name in English, or an ISO 639-1 code."""
+    code = CODES.get(language.lower(), language.lower())
+    if code not in CODES.values():
+        raise TamisError(
+            f'There are no stop words for "{language}". Give your own words, '
+            f"or choose from {', '.join(CODES)}."
+        )
+    if code == "en":
+        return tuple(english_stop_words())
+    words = stop_words_in([code])
+    # Stop words are dropped token by token, and the parts of a listed phrase can be content words.
+    tokens = tokenise(strings.from_list(words), False)
+    return tuple(compress(words, tokens.stops - tokens.starts == 1))
