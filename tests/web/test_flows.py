@@ -97,6 +97,15 @@ def test_an_upload_with_decisions_starts_a_search(start, visit, pile):
     expect(page.get_by_text("30 of 600 labelled")).to_be_visible()
 
 
+def test_an_upload_says_how_many_labels_it_changed(start, visit, folder):
+    tamis.add("p.db", {"text": ["it broke", "pay me back"], "label": ["fault", "refund"]})
+    Path("new.csv").write_text("text,label\nit broke,refund\npay me back,refund\n")
+    page = visit(f"{start('p.db').link}#/settings")
+    page.locator("input[type=file]").first.set_input_files("new.csv")
+    page.get_by_role("button", name="Add to the project").click()
+    expect(page.get_by_role("dialog")).to_contain_text("0 labels. Changed 1 label")
+
+
 def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile):
     page = visit(start(finding, "--name", "ana").link)
     first = shown(page)
@@ -159,7 +168,7 @@ def test_many_classes_by_type_ahead_and_classes_changed_midway(start, visit, fol
     for typed, label in (("arr", "card_arrival"), ("cafe", "Café"), ("sundry", "sundry")):
         given[shown(page)] = label
         page.keyboard.type(typed)
-        press(page, "Enter")
+        press(page, *["ArrowDown"] * (label not in names), "Enter")
     given[shown(page)] = "class b"
     press(page, "2")
     assert labels("p.db") == [given.get(n) for n in range(6)]
@@ -186,6 +195,48 @@ def test_many_classes_by_type_ahead_and_classes_changed_midway(start, visit, fol
     press(page, "Enter")
     expect(page.get_by_text("Nothing is left to hand out")).to_be_visible()
     assert (labels("p.db")[both], labels("p.db")[neither]) == (["class a", "class c"], [])
+
+
+def press_as_shown(page, button):
+    """Press the keys that a button shows, which may come in part from the style sheet."""
+    keys = page.get_by_role("button", name=button, exact=True).locator("kbd")
+    before = keys.evaluate("key => getComputedStyle(key, '::before').content")
+    for key in [*before.strip('"').replace("none", "").split(), keys.inner_text()]:
+        page.keyboard.press({"Esc": "Escape"}.get(key, key.lower()))
+
+
+def test_the_keys_that_are_shown_work_with_many_classes(start, visit, folder):
+    tamis.add("p.db", ["one", "two", "three"], classes=[f"class {n}" for n in range(12)])
+    page = visit(start("p.db").link)
+    noted = shown(page)
+    press_as_shown(page, "Note")
+    page.keyboard.type("ask Bob")
+    expect(page.locator("aside kbd:visible")).to_have_count(0)
+    press(page, "Escape", "2")
+    for name in ("Words", "Guess"):
+        press_as_shown(page, name)
+        expect(page.get_by_role("button", name=name)).to_have_attribute("aria-pressed", "true")
+    press_as_shown(page, "Class")
+    expect(page.get_by_label("Find or add a class")).to_be_focused()
+    press_as_shown(page, "Similar")
+    page.wait_for_url("**/similar?id=*")
+    table = tamis.export("p.db", judgements=True).table
+    assert table["document", "label", "comment"].rows() == [(noted, "class 1", "ask Bob")]
+
+
+def test_enter_alone_adds_classes_only_while_the_page_asks_for_names(start, visit, folder):
+    tamis.add("p.db", ["one", "two", "three"])
+    page = visit(start("p.db").link)
+    first, names = shown(page), ["irrelevant", "relevant", "unsure"]
+    for name in names:
+        page.keyboard.type(f"{name}\n")
+        expect(page.get_by_role("button", name=name, exact=True)).to_be_visible()
+    press(page, "3")
+    page.keyboard.type("cask Bob\n")
+    expect(page.locator("#toast")).to_contain_text("No class has that name")
+    page.keyboard.press("Enter")
+    assert tamis.add("p.db").classes == names
+    assert labels("p.db") == ["unsure" if n == first else None for n in range(3)]
 
 
 def test_text_is_never_markup(start, visit, folder):

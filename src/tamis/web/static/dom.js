@@ -34,7 +34,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 export const card = (title, ...children) => h("section.card", h("h2", title), children);
 export const figure = (value, caption) => h("", h("b", value), h("span.soft", caption));
-export const key = (name) => h("kbd", { "aria-hidden": "true" }, name);
+// The class box takes letters and Esc for itself. While it has the focus, such keys show an Esc first.
+export const key = (name) => h(/^([A-Z]|Esc)$/.test(name) ? "kbd.after-escape" : "kbd", { "aria-hidden": "true" }, name);
 
 export function ago(date) {
   const minutes = (Date.now() - Date.parse(date)) / 60000;

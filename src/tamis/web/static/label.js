@@ -1,6 +1,7 @@
 // The page on which people spend their time, and one document opened from a list.
 
 import { counted, fill, h, key, meter, number } from "./dom.js";
+import { lacksClasses } from "./picker.js";
 import { read, showKeys, undo } from "./reader.js";
 import { ask, state } from "./server.js";
 
@@ -33,7 +34,7 @@ export async function documentPage(page, query) {
 }
 
 function notice() {
-  if (state.classes.length < 2 && !state.settings.multi_label) return h("p.notice", "Type the name of each class, and press Enter.");
+  if (lacksClasses()) return h("p.notice", "Type the name of each class, and press Enter.");
   return state.reached && h("p.notice", "You have reached your target recall. ", h("a", { href: "#/progress" }, "You can stop."));
 }
 

@@ -1,10 +1,11 @@
 // The class buttons: a digit for each of the first ten, and type-ahead for the rest.
 
-import { fill, h, key, number } from "./dom.js";
+import { fill, h, key, number, toast } from "./dom.js";
 import { ask, state } from "./server.js";
 
 const DIGITS = [..."1234567890"];
 const MOST_SHOWN = 100;
+const NO_MATCH = "No class has that name. To add it, press ↓ and then Enter.";
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s_.-]+/g, " ").toLowerCase().trim();
 
 function matches(typed) {
@@ -14,18 +15,23 @@ function matches(typed) {
   return wanted ? found.toSorted((a, b) => rank(folded(a.name)) - rank(folded(b.name))) : found;
 }
 
+// Whether the project has too few classes to label with, so that they are still being named.
+export const lacksClasses = () => state.classes.length < (state.settings.multi_label ? 1 : 2);
+
 // `give` is called with the ids of the classes that were chosen.
-export function picker(current, give) {
+export function picker(given, give) {
   const several = state.settings.multi_label;
   const many = state.classes.length > DIGITS.length;
-  const chosen = new Set(current);
+  const naming = lacksClasses();
+  const chosen = new Set(given);
   const list = h(many ? ".classes.many" : ".classes", { role: "group", "aria-label": "Classes" });
-  const input = h("input", {
+  const input = h("input.class-box", {
     "aria-label": "Find or add a class", placeholder: "Find or add a class", maxlength: 200, autocomplete: "off",
-    hidden: !many && state.classes.length > 1, oninput: () => { active = 0; draw(); }, onkeydown,
+    hidden: !many && state.classes.length > 1, oninput: () => { active = null; draw(); }, onkeydown,
   });
   const spoken = h("span.unseen", { role: "status" });
-  let active = 0;
+  // The place of the button that Enter presses: -1 for none, and null until `draw` has chosen.
+  let active = null;
 
   function pick(id) {
     input.value = "";
@@ -36,8 +42,8 @@ export function picker(current, give) {
 
   async function create() {
     const { id } = await ask("classes", { name: input.value });
-    // The first class is seldom meant for the first document, so nothing is labelled yet.
-    if (state.classes.length > 2) return pick(id);
+    // The first classes are seldom meant for the first document, so nothing is labelled yet.
+    if (!naming) return pick(id);
     input.value = "";
     draw();
   }
@@ -48,24 +54,31 @@ export function picker(current, give) {
     const focused = list.contains(document.activeElement) && document.activeElement.dataset.id;
     const buttons = found.map((one) => {
       const digit = DIGITS[state.classes.indexOf(one)];
-      const pressed = (several || current) && String(chosen.has(one.id));
+      const pressed = (several || given) && String(chosen.has(one.id));
       return h("button", { onclick: () => pick(one.id), "aria-pressed": pressed, "aria-keyshortcuts": digit, "data-id": one.id },
         digit && !typed && key(digit), h("span", one.name), h("span.soft", { "aria-hidden": "true" }, number(state.counts[one.id] ?? 0)));
     });
-    if (typed && !found.some((one) => folded(one.name) === folded(typed))) {
-      buttons.push(h("button", { onclick: create }, `Add “${typed}”`));
+    const isNew = typed && !found.some((one) => folded(one.name) === folded(typed));
+    // Enter alone adds a class only where the page asks for names, so that a slip makes none.
+    if (naming && isNew) active ??= found.length;
+    active ??= found.length ? 0 : -1;
+    if (isNew) {
+      const adds = active >= found.length;
+      buttons.push(h("button", { onclick: create }, h("span", `Add “${typed}”`), (adds || !found.length) && key(adds ? "Enter" : "↓ Enter")));
     }
-    active = Math.max(Math.min(active, buttons.length - 1), 0);
+    active = Math.min(Math.max(active, found.length ? 0 : -1), buttons.length - 1);
+    const current = typed ? buttons[active] : undefined;
     fill(list, buttons);
-    fill(spoken, typed && buttons[active].firstChild.textContent);
-    if (typed) buttons[active].classList.add("active");
-    if (typed) buttons[active].scrollIntoView({ block: "nearest" });
+    fill(spoken, typed && (current?.firstChild.textContent ?? NO_MATCH));
+    current?.classList.add("active");
+    current?.scrollIntoView({ block: "nearest" });
     if (focused) list.querySelector(`[data-id="${focused}"]`)?.focus();
   }
 
   function onkeydown(event) {
     if (!input.value.trim() || event.isComposing) return;
-    if (event.key === "Enter") list.children[active].click();
+    if (event.key === "Enter" && active < 0) toast(NO_MATCH);
+    else if (event.key === "Enter") list.children[active].click();
     else if (event.key === "ArrowDown" || event.key === "ArrowUp") active += event.key === "ArrowDown" ? 1 : -1;
     else if (event.key === "Escape") input.value = "";
     else return;

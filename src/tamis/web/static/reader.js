@@ -7,7 +7,7 @@ import { follow, labelName, saved, state, write } from "./server.js";
 const KEYS = [
   ["Give one of the first ten classes", "1 … 0"], ["Find or add a class", "C"], ["Save several classes", "Enter"],
   ["Skip", "S or →"], ["Undo", "U or ←"], ["Write a note", "N"], ["Mark the telling words", "W"],
-  ["Show the model's guess", "G"], ["Find more like it", "M"], ["Search", "/"], ["Leave a box", "Esc"],
+  ["Show the model's guess", "G"], ["Find more like it", "M"], ["Search", "/"], ["Leave a box, so that letters act as keys", "Esc"],
 ];
 const drafts = new Map();
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
@@ -24,7 +24,7 @@ export function read(page, doc, { chosen, done, skip, above, below, found = [], 
   const guesses = h("p.notice", { hidden: true });
   const legend = h("p.soft", { hidden: true });
   const note = h("textarea", {
-    "aria-label": "Note", placeholder: "A note, saved with your label", rows: 2, maxlength: 10000,
+    "aria-label": "Note", placeholder: "A note, saved with your label. Esc leaves the box.", rows: 2, maxlength: 10000,
     hidden: !drafts.get(doc.id), oninput: () => drafts.set(doc.id, note.value),
   }, drafts.get(doc.id));
   let busy = false;
