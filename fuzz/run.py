@@ -1,6 +1,6 @@
 """Fuzz the tokeniser, the readers or the model loader, with bounds checks on in every kernel.
 
-Usage: python fuzz/run.py tokens|tables|feeds|models [libFuzzer's options, such as -runs=10000]
+Usage: python fuzz/run.py tokens|tables|styles|feeds|models [libFuzzer options, such as -runs=1000]
 Anything but a result or a `TamisError` is a fault. Semantic models need their encoder in the cache,
 where the tests leave it.
 """

@@ -80,7 +80,7 @@ def title_and_abstract(columns: Collection[str]) -> tuple[list[str], list[str]]:
 def read_citations(frame: pl.DataFrame) -> list[Citation]:
     """Rows of several databases may be stacked, each with its own columns."""
 
-    def first(names: Iterable[str], pattern: str = r"(?s)^\s*(\S.*)") -> pl.Series:
+    def first(names: Iterable[str], pattern: str | None = None) -> pl.Series:
         found = [_decoded(frame[name], pattern) for name in _among(frame.columns, names)]
         return _coalesced(frame.height, *found)
 
@@ -103,7 +103,7 @@ def read_citations(frame: pl.DataFrame) -> list[Citation]:
         _coalesced(frame.height, *dois).str.to_lowercase(),
         _coalesced(frame.height, *pmids),
         first(REFERENCE_TITLES),
-        _only_where(abstracts, ~abstracts.str.contains(_MISSING_ABSTRACT)),
+        _only_where(abstracts, ~abstracts.str.head(80).str.contains(_MISSING_ABSTRACT)),
         first(_YEARS, r"(?:^|\D)(1[5-9]\d\d|20\d\d)(?:\D|$|\d{4}$)"),
         _mapped(first(_AUTHORS).str.extract(r'^(?:\[")?\s*([^;|\n"]+)'), first_surname),
     )
@@ -136,9 +136,11 @@ def _among(columns: Collection[str], names: Iterable[str]) -> list[str]:
     return [column for name in names for column in columns if keys[column] == name]
 
 
-def _decoded(column: pl.Series, pattern: str) -> pl.Series:
+def _decoded(column: pl.Series, pattern: str | None) -> pl.Series:
     """A DOI may be escaped as in a URL or in BibTeX, or have been typeset with dashes."""
     cells = as_text(column).replace("[]", None)
+    if pattern is None:
+        return cells.str.strip_chars().replace("", None)
     if _DOI in pattern:
         cells = _mapped(cells, unquote).str.replace_all(r"\\", "").str.replace_all("[‐-―]", "-")
     return cells.str.extract(pattern)

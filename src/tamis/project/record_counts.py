@@ -1,21 +1,14 @@
 """How many records each file had, and how many were duplicates, as a PRISMA diagram needs them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from tamis.project.store import Project
 
-_QUERY = """
-WITH firsts AS (
-    SELECT min(id) AS row FROM rows LEFT JOIN merges USING (document)
-    GROUP BY coalesce(merged_into, document)
-), counts AS (
-    SELECT import, count(*) AS stored, count(row) AS new FROM rows LEFT JOIN firsts ON row = id
-    GROUP BY import
+_NEW_DOCUMENTS = (
+    "SELECT import, count(*) FROM documents WHERE id NOT IN (SELECT document FROM merges) "
+    "GROUP BY import"
 )
-SELECT name, sum(coalesce(stored, 0) + repeats) AS records, sum(coalesce(new, 0))
-FROM imports LEFT JOIN counts ON import = id
-WHERE id IS NOT ? GROUP BY name HAVING records ORDER BY min(id)
-"""
 
 
 @dataclass(frozen=True)
@@ -28,5 +21,12 @@ class RecordCount:
 
 def record_counts(project: Project) -> list[RecordCount]:
     """For each name of a file, in the order of import."""
-    found = project.database.execute(_QUERY, [project.settings().feed_import])
-    return [RecordCount(name, records, records - new) for name, records, new in found]
+    database = project.database
+    stored = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))
+    new = dict(database.execute(_NEW_DOCUMENTS))
+    records, documents = Counter[str](), Counter[str]()
+    query = "SELECT id, name, repeats FROM imports WHERE id IS NOT ? ORDER BY id"
+    for batch, name, repeats in database.execute(query, [project.settings().feed_import]):
+        records[name] += stored.get(batch, 0) + repeats
+        documents[name] += new.get(batch, 0)
+    return [RecordCount(name, count, count - documents[name]) for name, count in (+records).items()]
