@@ -61,21 +61,17 @@ def blend(
         fitted = _fitted(scores[..., read], truth.take(read), weights[read], fitted, lowest)
         if may_scale and targets.two_way:
             fit = np.einsum("v,vn->n", fitted, scores[:, 0, read])
-            fitted *= shrinkage(fit, truth.codes[read], np.count_nonzero(fitted[:count]))
+            fitted *= shrinkage(fit, truth.codes[read], int(np.count_nonzero(fitted[:count])))
     elif truth.provisional is not None and truth.provisional.any():
-        decision = Decision(targets.classes, targets.form)
         unscaled = np.einsum("v,vkn->nk", fitted, scores)
-        fitted *= min(modest_scale(unscaled, decision.probabilities), 1)
+        fitted *= min(modest_scale(unscaled, Decision(truth.classes, truth.form).probabilities), 1)
     elif may_scale:
-        fitted *= min(min(plan.fingerprints.size, FEWEST_DISTINCT_ROWS) / trusted_rows, 1) ** 0.5
+        rows = min(plan.fingerprints.size, FEWEST_DISTINCT_ROWS)
+        fitted *= min(rows / trusted_rows, 1) ** 0.5
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
     if plan.enough and targets.many_way:
-        # A class of one row is never held out. Such rows show how often a new row will be of a
-        # class that the model lacks (Good 1953), so they still count against its confidence.
-        lone = np.count_nonzero((targets.totals() == 1) & (truth.totals() == 0))
-        unscored = lone * plan.held_out.size // max(len(targets.codes) - lone, 1)
-        slopes = fit_bend(logits[read], truth.codes[read], weights[read], int(unscored))
+        slopes = fit_bend(logits[read], truth.codes[read], weights[read], _misses(targets, truth))
         priors = unbend(priors, slopes)
     return Blend(
         shares[:count], np.einsum("v,vk->k", shares[count:], offsets), priors, logits, slopes
@@ -90,6 +86,16 @@ def prior_logits(totals: Float64s, everything: float, targets: Targets) -> Float
     if not targets.many_way:
         logits -= np.log1p(-shares)
     return np.asarray(logits[targets.scored], np.float32)
+
+
+def _misses(targets: Targets, held_out: Targets) -> int:
+    """How many rows of unknown classes would come with as many rows as were held out.
+
+    A class of one row is never held out. Such rows show how often a new row will be of a class
+    that the model lacks (Good 1953), so they still count against its confidence.
+    """
+    lone = int(np.count_nonzero((targets.totals() == 1) & (held_out.totals() == 0)))
+    return lone * len(held_out.codes) // max(len(targets.codes) - lone, 1)
 
 
 def _offsets(targets: Targets, priors: Float32s) -> Float32s:

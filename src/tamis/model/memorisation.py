@@ -68,7 +68,7 @@ def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) ->
     rarest = frequencies[frequencies > 0].min(initial=frequencies.max(initial=1))
     variances = (rarest / np.maximum(frequencies, rarest)).astype(np.float32)[:, None] ** _RARITY
     columns = rows.transposed(frequencies.size)
-    diagonal = rows._replace(values=rows.values**2).times(variances) + np.float32(_RIDGE)
+    diagonal: Array = rows._replace(values=rows.values**2).times(variances) + np.float32(_RIDGE)
 
     duals = np.zeros_like(residuals)
     left: Array = residuals.copy()
@@ -85,7 +85,7 @@ def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) ->
     return np.asarray(variances * columns.times(duals))
 
 
-def _dots(first: Float32s, second: Float32s) -> Float32s:
+def _dots(first: Array, second: Array) -> Float32s:
     """One for each output. None is 0, so that an output that is solved stays as it is."""
     sums = np.einsum("nk,nk->k", first, second, dtype=np.float64)
     return np.asarray(sums + 1e-20, np.float32)
