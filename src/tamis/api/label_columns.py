@@ -9,7 +9,7 @@ import polars as pl
 from tamis.api.reading import Reading, settle_fields, settle_roles
 from tamis.api.unused import among, refuse
 from tamis.data.asreview import ASREVIEW_COLUMNS
-from tamis.data.exports import prediction_columns
+from tamis.data.exports import answer_columns
 from tamis.data.extra_rows import records
 from tamis.data.indicators import classes_of, indicator_runs, marked_classes, marks_of
 from tamis.data.names import LABEL_NAME, first_of, look_up
@@ -100,8 +100,11 @@ def label_source_like(
         origin = label_source(frame, source, reading, present)
         origin = replace(origin, indicators=dict(zip(present, wanted.values(), strict=True)))
     else:
-        columns = columns or [usual or choose_label(frame, source.name, used)]
-        origin = label_source(frame, source, reading, columns)
+        origin = label_source(
+            frame, source, reading, columns or [usual or choose_label(frame, source.name, used)]
+        )
+        if not (columns or usual):
+            source.notes.append(f"Read {quoted(origin.columns)} of {source.name} as the labels.")
     return replace(origin, depth=origin.depth or trained.depth)
 
 
@@ -112,7 +115,7 @@ def likely_indicators(frame: pl.DataFrame, source: Source, taken: Collection[str
     label = look_up(frame.columns, LABEL_NAME)
     if label and not source.subheaders:
         return []
-    runs = indicator_runs(frame, source.subheaders, {*taken, *prediction_columns(frame.columns)})
+    runs = indicator_runs(frame, source.subheaders, {*taken, *answer_columns(frame.columns)})
     # Under a header of two rows, `label` can be the merged cell above the classes.
     return next((run for run in runs if label in (None, run[0])), [])
 

@@ -10,6 +10,13 @@ from tamis.data.cells import as_text
 ORIGIN_COLUMNS = ("labelled_by", "labelled_at", "chosen", "comment")
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S+00:00"
 _ANSWERS = r"(prediction|probability)(_.+)?|confidence|top_\d+(_probability)?|provisional_label"
+# People use these names too, so they are tamis's only where the first two stand together.
+_ADDED_TOGETHER = {
+    ("labelled_by", "chosen"): ("labelled_at",),
+    ("suggested", "flagged"): ("row", "score", "conflict"),
+    ("row", "chosen"): (),
+    ("cluster", "keep"): (),
+}
 
 
 def export_prefix(columns: Collection[str]) -> str | None:
@@ -38,6 +45,15 @@ def prediction_columns(columns: Collection[str]) -> set[str]:
     if (prefix := _last_prefix(columns, "prediction", "confidence")) is None:
         return set()
     return {name for name in columns if re.fullmatch(f"{prefix}({_ANSWERS})", name)}
+
+
+def answer_columns(columns: Collection[str]) -> list[str]:
+    """Those with a model's answers or other marks of tamis, which are no labels unless named."""
+    names = [_ANSWERS, "suggested", "fetch_error"]
+    for marks, others in _ADDED_TOGETHER.items():
+        if _last_prefix(columns, *marks) is not None:
+            names += [*marks, *others]
+    return [name for name in columns if re.fullmatch(f"(new_)*({'|'.join(names)})", name)]
 
 
 def _last_prefix(columns: Collection[str], first: str, second: str) -> str | None:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import polars as pl
 
 from tamis.data.cells import as_text, is_blank, joined
+from tamis.data.exports import answer_columns
 from tamis.data.name_hints import hint_of, reference_columns
 from tamis.data.names import LABEL_NAME, find_column, is_unnamed, look_up, option, plain
 from tamis.data.nested import first_item
@@ -93,6 +94,7 @@ def label_candidates(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
 
 
 def _possible_labels(frame: pl.DataFrame, taken: Collection[str]) -> list[Profile]:
+    taken = {*taken, *answer_columns(frame.columns)}
     profiles = profiles_of(frame, [name for name in frame.columns if name not in taken])
     filled = [p for p in profiles if p.filled and not p.measures]
     return [p for p in filled if not (is_salutation(p) or is_list_of_texts(p))]
@@ -160,6 +162,11 @@ def _free(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
 
 
 def _no_labels(frame: pl.DataFrame, source: str, taken: Collection[str]) -> TamisError:
+    if answers := [name for name in answer_columns(frame.columns) if name not in taken]:
+        return TamisError(
+            f"{source} has no column of labels, and {quoted(answers, 3)} came from tamis. "
+            "Add the true labels, or name their column with --label."
+        )
     headings = [name for name in taken if name in frame.columns and hint_of(name) == "heading"]
     if few := [p.name for p in profiles_of(frame, headings) if p.repeats]:
         return TamisError(
