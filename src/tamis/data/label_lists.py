@@ -21,6 +21,8 @@ _COMMAS = (",", "，")
 _DOUBTFUL_MARKS = ("/", "+", "&", " ")
 _BRACKETS = ("[]", "{}", "()")
 _LONGEST_CELL, _MOST_CELLS, _FEWEST_LONE_CELLS = 10_000, 5_000, 5
+_FEWEST_COMBINATIONS = 3
+_is_tag = re.compile(r"#?\w[\w:/.+#-]{0,100}").fullmatch
 _Parted = dict[str, list[str]]
 """For each cell with several parts, their keys."""
 
@@ -63,11 +65,17 @@ class ListStyle:
 
 
 def find_style(
-    counts: Mapping[str, int], separator: str | None, where: str, classes: Collection[str] = ()
+    counts: Mapping[str, int],
+    separator: str | None,
+    where: str,
+    classes: Collection[str] = (),
+    *,
+    tags: bool = False,
 ) -> ListStyle | None:
     """How cells with these counts list their labels, or None if each is one label.
 
-    `classes` are known to be single labels. `where` names the column in an error.
+    `classes` are known to be single labels. `where` names the column in an error, and `tags`
+    says that its name is the word for tags.
     """
     if separator == "":
         raise TamisError(
@@ -92,6 +100,8 @@ def find_style(
         return max(found, key=lambda one: one[0])[1]
     for mark in (*_MARKS, *_DOUBTFUL_MARKS):
         _refuse_doubt(mark, counts, known, where)
+    if spaced := _spaced_tags(counts, named=tags):
+        raise _one_or_several(spaced[0], " ", where)
     return None
 
 
@@ -154,11 +164,37 @@ def _refuse_doubt(mark: str, counts: Mapping[str, int], known: frozenset[str], w
             or (_are_decimals(parted) and alone.issuperset(uses))
         )
     if doubt:
-        option = "$'\\n'" if mark == "\n" else f'"{mark}"'
-        raise TamisError(
-            f"{quoted([next(iter(parted))])} in {where} could be one class or several. Give "
-            f"--label-separator {option} for several, or --label-separator {NO_SEPARATOR} for one."
-        )
+        raise _one_or_several(next(iter(parted)), mark, where)
+
+
+def _spaced_tags(counts: Mapping[str, int], *, named: bool) -> list[str]:
+    """The cells of several words, if those look like a helpdesk's tags and not like names.
+
+    Tags are in lower case and combine freely. So do the words of `very good` and `very bad`,
+    so one more sign is needed: underscores, the column's name, or longer combinations.
+    """
+    words = {cell: frozenset(cell.split()) for cell in counts}
+    several = [cell for cell in counts if len(words[cell]) > 1]
+    tagged = [cell for cell in several if cell.islower() and all(map(_is_tag, words[cell]))]
+    if len(tagged) < max(_FEWEST_COMBINATIONS, 0.9 * len(several)):
+        return []
+    cells_with = Counter(word for found in words.values() for word in found)
+    uses = _uses({cell: list(words[cell]) for cell in tagged}, counts)
+    recurring = [word for word in uses if cells_with[word] > 1]
+    if sum(uses[word] for word in recurring) <= 2 / 3 * uses.total():
+        return []
+    sets = set(words.values())
+    extended = [one for one in sets if len(one) > 2 and sum(one - {w} in sets for w in one) > 1]
+    free = len(extended) >= max(_FEWEST_COMBINATIONS, len(tagged) / 5)
+    return tagged if named or free or any("_" in word for word in recurring) else []
+
+
+def _one_or_several(cell: str, mark: str, where: str) -> TamisError:
+    option = "$'\\n'" if mark == "\n" else f'"{mark}"'
+    return TamisError(
+        f"{quoted([cell])} in {where} could be one class or several. Give "
+        f"--label-separator {option} for several, or --label-separator {NO_SEPARATOR} for one."
+    )
 
 
 def given_style(

@@ -9,6 +9,7 @@ from tamis.data.asreview import DECISION_COLUMNS
 from tamis.data.cells import ERROR, as_lists, as_text
 from tamis.data.hierarchy import cut_to_depth, no_levels
 from tamis.data.label_lists import ListStyle, find_style
+from tamis.data.name_hints import words_in
 from tamis.data.names import LABEL_NAME, plain
 from tamis.data.source import Source
 from tamis.data.spellings import respellings
@@ -72,7 +73,8 @@ def style_of(
     """A project's labels and the names of a `ClassLabel` are one class each, as they stand."""
     if separator is None and (column in source.class_names or _is_projects(source, column)):
         return None
-    return find_style(counts, separator, f"{quoted([column])} of {source.name}", classes)
+    where, tags = f"{quoted([column])} of {source.name}", "tags" in words_in(column)
+    return find_style(counts, separator, where, classes, tags=tags)
 
 
 def split(cells: pl.Series, style: ListStyle | None) -> pl.Series:
