@@ -16,7 +16,7 @@ from tamis.api.progress import Progress, quietly
 from tamis.api.reading import Reading, require_rows, settle_fields, take_options, without_headers
 from tamis.api.returned_exports import as_exported
 from tamis.api.unused import among, refuse
-from tamis.data.cells import as_text, blank_rows
+from tamis.data.cells import blank_rows
 from tamis.data.citations import has_citations, title_and_abstract
 from tamis.data.exports import export_prefix
 from tamis.data.extra_rows import record_rows
@@ -205,9 +205,6 @@ def _whole(table: Table) -> Table:
     whole, source = table.whole(), table.source
     kept = ~blank_rows(whole) & without_headers(whole, source, whole.columns)
     kept &= record_rows(whole, source.subheaders)
-    if source.spreadsheet and whole.width > 1:
-        # A table that was pasted from a chat ends with the close of its code block.
-        kept &= as_text(whole.to_series()).ne_missing("```")
     whole, source.origin = whole.filter(kept), source.origin.take(kept.arg_true())
     require_rows(whole, source)
     return Table(source, whole, iter(()))

@@ -1,4 +1,4 @@
-"""Rows of a table that hold no record: further rows of the header, and totals.
+"""Rows of a table that hold no record: further rows of the header, totals and footers.
 
 They keep their place in the table, so that output has them too.
 """
@@ -36,10 +36,19 @@ _TOTAL = (
 _AMOUNT = rf"{NUMBER}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
 _SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
 
+_SALESFORCE = r"^Copyright (?:\(c\)|©) [0-9-]+ [sS]alesforce"
+# Those of Salesforce and Power BI, and the end of a code block in Markdown.
+_FOOTER = (
+    rf"{_SALESFORCE}|^Confidential Information - Do Not Distribute$|^Applied filters:"
+    r"|^No filters applied$|^Exported data (?:exceeded|limited) |^(?:```+|~~~+)\s*$"
+)
+_ID_OR_DATE = r"^\s*[^\s0-9]*[0-9]\S*(?: [0-9:]+(?: [AP]M)?)?\s*$"
+
 
 def record_rows(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.Series:
-    """Whether each row is neither one of the `subheaders` nor a row of totals."""
-    extra = _totals(frame) + [row for cells in subheaders for row in _matches(frame, cells)]
+    """Whether each row is neither one of the `subheaders` nor a row of totals, nor a footer."""
+    extra = _totals(frame) + _footers(frame)
+    extra += [row for cells in subheaders for row in _matches(frame, cells)]
     return pl.repeat(True, frame.height, eager=True).scatter(sorted(set(extra)), False)
 
 
@@ -128,6 +137,36 @@ def _matches(frame: pl.DataFrame, subheader: Subheader) -> list[int]:
         if (rows := rows.filter(cells == subheader[name])).is_empty():
             break
     return rows.to_list()
+
+
+def _footers(frame: pl.DataFrame) -> list[int]:
+    """The remarks under a report, which fill only the first cell. Each shard may have some."""
+    if frame.width < 2 or frame.dtypes[0] != pl.String:
+        return []
+    first, *others = frame
+    lone = is_blank(others[-1]).arg_true()
+    for column in others[:-1]:
+        if (lone := lone.filter(is_blank(column.gather(lone)))).is_empty():
+            return []
+    if (lone := lone.filter(~is_blank(first.gather(lone)))).is_empty():
+        return []
+    cells = as_text(first.gather(lone))
+    found = cells.str.contains(_FOOTER)
+    # Salesforce puts the report's name above its copyright, and three lines below.
+    for at in cells.str.contains(_SALESFORCE).arg_true():
+        if at > 0 and at + 3 < len(lone) and lone[at + 3] - lone[at - 1] == 4:
+            found = found.scatter(list(range(at - 1, at + 4)), True)
+    rest = pl.repeat(True, frame.height, eager=True).scatter(lone, False).arg_true()
+    if _starts_with_ids(frame[rest.head(_SAMPLE_ROWS)]):
+        found |= ~cells.str.contains(_ID_OR_DATE)
+    return lone.filter(found).to_list()
+
+
+def _starts_with_ids(sample: pl.DataFrame) -> bool:
+    """Whether the first column has ids or dates, and so the text is in a longer one."""
+    ids = as_text(sample.to_series()).filter(~is_blank(sample.to_series()))
+    sizes = [as_text(one).str.len_bytes().sum() for one in sample if one.dtype == pl.String]
+    return ids.str.contains(_ID_OR_DATE).sum() > 0.9 * len(ids) and sizes[0] < max(sizes)
 
 
 def _totals(frame: pl.DataFrame) -> list[int]:
