@@ -188,11 +188,19 @@ def _open_piles(data: Any, reading: Reading) -> list[Table]:
         return [_every_row(data)]
     if (shards := shards_of(data)) is not None:
         each = reading.shared_by(data)
-        first = each.open(shards.paths[0])
-        if has_citations(first.first.columns) and title_and_abstract(first.first.columns)[0]:
-            tables = [first, *map(each.open, shards.paths[1:])]
-            return [table for table in tables if table.first.height] or [first]
+        # A look at a pipe would use it up.
+        files = [path for path in shards.paths if path.is_file()]
+        if not files or any(_has_references(each.open(path)) for path in files):
+            tables = list(map(each.open, shards.paths))
+            return [table for table in tables if table.first.height] or tables[:1]
     return [reading.open(data)]
+
+
+def _has_references(table: Table) -> bool:
+    columns = table.first.columns
+    if table.source.texts == citations.TEXT_COLUMNS:
+        return True
+    return has_citations(columns) and bool(title_and_abstract(columns)[0])
 
 
 def _every_row(path: AnyPath) -> Table:

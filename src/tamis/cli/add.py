@@ -12,7 +12,7 @@ from tamis.cli.projects import add_importing, add_project
 def configure(parser: ArgumentParser) -> None:
     add_project(parser)
     add = parser.add_argument
-    add("data", metavar="DATA", nargs="?", help=f"{TABLE}, one text a line, or a folder")
+    add("data", metavar="DATA", nargs="*", help=f"{TABLE} or several, one text a line, or a folder")
     add("--json", action="store_true", help="print one JSON object")
     add_importing(parser)
 

@@ -14,7 +14,8 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "data",
         metavar="UNLABELLED",
-        help=f"{TABLE}, a text file or a folder of texts to learn from",
+        nargs="+",
+        help=f"{TABLE}, shards, a text file or a folder of texts to learn from",
     )
     add("-o", "--output", metavar="MODEL", help="where to save the student")
     add("--preset", metavar="NAME", type=str.lower, help="balanced (the default) or fast")

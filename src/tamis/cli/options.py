@@ -72,7 +72,12 @@ def add_reading(parser: ArgumentParser, *, labelled: bool) -> None:
 def add_texts(parser: ArgumentParser, output: str) -> None:
     """For a command that reads a table for its texts alone, and writes another."""
     add = parser.add_argument
-    add("data", metavar="DATA", help=f"{TABLE}, a project, a text file or a folder")
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help=f"{TABLE}, shards, a project, a text file or a folder",
+    )
     add("-o", "--output", metavar="OUT", help=output)
     add("--text", metavar="COL", action="append", help="a column of text; repeatable")
     add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")
