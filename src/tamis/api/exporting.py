@@ -19,6 +19,7 @@ from tamis.errors import TamisError, counted
 from tamis.project import tables
 from tamis.project.documents import read_rows
 from tamis.project.ledger import Ledger
+from tamis.project.reference_fields import with_standard_fields
 from tamis.project.store import Project
 from tamis.project.styles import stored_origin
 from tamis.report.blocks import Block
@@ -70,6 +71,7 @@ def export(
             table = tables.judgement_table(ledger)
             return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
         rows, owners = read_rows(opened, firsts=False)
+        rows = with_standard_fields(opened, rows)
         origin = stored_origin(opened, firsts=False)
         documents = tables.open_project_table(opened, ledger) if predictions else None
     notes = tables.describe_conflicts(ledger)

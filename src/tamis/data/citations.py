@@ -61,27 +61,29 @@ _SPELLING = _ACCENTS | _GREEK | _LETTERS
 
 def has_citations(columns: Collection[str]) -> bool:
     """Whether the columns can tell one paper from another."""
-    described = all(_among(columns, names) for names in (REFERENCE_TITLES, _YEARS, _AUTHORS))
-    return described or bool(_among(columns, _DOIS + _PMIDS))
+    described = all(among_columns(columns, names) for names in (REFERENCE_TITLES, _YEARS, _AUTHORS))
+    return described or bool(among_columns(columns, _DOIS + _PMIDS))
 
 
 def is_bibliographic(texts: Collection[str]) -> bool:
     """Whether these text columns describe a paper, and are not, say, a sentence or a review."""
-    main = _among(texts, REFERENCE_TITLES + REFERENCE_ABSTRACTS)
-    others = _among(texts, _AUTHORS + _YEARS + _OTHERS)
+    main = among_columns(texts, REFERENCE_TITLES + REFERENCE_ABSTRACTS)
+    others = among_columns(texts, _AUTHORS + _YEARS + _OTHERS)
     return len(main + others) == len(texts) and bool(main or not texts)
 
 
 def title_and_abstract(columns: Collection[str]) -> tuple[list[str], list[str]]:
     """The best column for each of the two, or none."""
-    return _among(columns, REFERENCE_TITLES)[:1], _among(columns, REFERENCE_ABSTRACTS)[:1]
+    return among_columns(columns, REFERENCE_TITLES)[:1], among_columns(
+        columns, REFERENCE_ABSTRACTS
+    )[:1]
 
 
 def read_citations(frame: pl.DataFrame) -> list[Citation]:
     """Rows of several databases may be stacked, each with its own columns."""
 
     def first(names: Iterable[str], pattern: str | None = None) -> pl.Series:
-        found = [_decoded(frame[name], pattern) for name in _among(frame.columns, names)]
+        found = [_decoded(frame[name], pattern) for name in among_columns(frame.columns, names)]
         return _coalesced(frame.height, *found)
 
     database = first(_DATABASES)
@@ -131,7 +133,8 @@ def first_surname(authors: str) -> str:
     return "" if surname in _NOBODY else surname
 
 
-def _among(columns: Collection[str], names: Iterable[str]) -> list[str]:
+def among_columns(columns: Collection[str], names: Iterable[str]) -> list[str]:
+    """The columns with one of these `names`, in their order, whatever their case or punctuation."""
     keys = {column: re.sub(r"[\W_]", "", "".join(words_of(column[:100]))) for column in columns}
     return [column for name in names for column in columns if keys[column] == name]
 

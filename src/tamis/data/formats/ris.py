@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, product
 from string import ascii_uppercase, digits
@@ -18,6 +18,7 @@ from tamis.data.exports import export_prefix
 from tamis.data.formats.citations import Reference, as_one, reference_table
 from tamis.data.formats.sample import Sample
 from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.reference_fields import standard_fields
 from tamis.data.source import Source
 from tamis.errors import TamisError
 
@@ -71,7 +72,7 @@ def write_ris(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def with_original_names(
-    frame: pl.DataFrame, columns: Iterable[str]
+    frame: pl.DataFrame, columns: Collection[str]
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     """Undo the renaming of these `columns` by a trip through RIS. Also returns the changes."""
     changes = {
@@ -86,9 +87,15 @@ def with_original_names(
     return frame.rename(changes), changes
 
 
-def _tags(columns: Iterable[str]) -> dict[str, str]:
-    tags: dict[str, str] = {}
-    for name in sorted(columns, key=lambda name: plain(name) in _OTHER_SPELLINGS):
+def _tags(columns: Collection[str]) -> dict[str, str]:
+    """A column that RIS itself names, such as `primary_title`, keeps its own tag."""
+    tags = {
+        names[0]: tag
+        for tag, names in standard_fields(columns).items()
+        if _TAG_OF.get(names[0]) in (None, tag, names[0])
+    }
+    others = [name for name in columns if name not in tags]
+    for name in sorted(others, key=lambda name: plain(name) in _OTHER_SPELLINGS):
         tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(plain(name))
         tags |= {name: tag} if tag and tag not in tags.values() else {}
     return tags
@@ -163,6 +170,14 @@ def _decoded(value: str) -> str:
     return value
 
 
+def _items(cell: Any, tag: str | None) -> list[Any]:
+    """A list has become JSON if another file of the project had plain text in its column."""
+    if tag in rispy.LIST_TYPE_TAGS and isinstance(cell, str) and cell.startswith(('["', "[]")):
+        with suppress(ValueError, RecursionError):
+            return [_decoded(json.dumps(item)) for item in json.loads(cell)]
+    return cell if isinstance(cell, list) else [cell]
+
+
 def _written(row: dict[str, Any], tags: dict[str, str]) -> str:
     """ASReview's mark is the first note, where it counts. Columns without a tag come last."""
     lines, own_notes, kind = list[tuple[str, str]](), [], "JOUR"
@@ -170,7 +185,7 @@ def _written(row: dict[str, Any], tags: dict[str, str]) -> str:
         if name == ASREVIEW_LABEL:
             lines.insert(0, ("N1", next(mark for mark in _MARKS if _MARKS[mark] == cell)))
             continue
-        for item in cell if isinstance(cell, list) else [cell]:
+        for item in _items(cell, tags.get(name)):
             if not (text := value_as_text(item)):
                 continue
             if tags.get(name) == "TY":
