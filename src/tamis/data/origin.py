@@ -47,6 +47,8 @@ class Origin:
     """The place in the input of each row. None if they are the input's rows, in order."""
     above: Mapping[str, str] = field(default_factory=dict)
     """The top row of a merged header: its cell over each column that starts a group."""
+    sheet: str | None = None
+    """The name of the sheet that was read; of several, the first."""
 
     def take(self, rows: Any) -> Origin:
         """For a table that is made of these `rows`, which may be in any order or repeated."""
@@ -56,7 +58,8 @@ class Origin:
     def followed_by(self, other: Origin, start: int) -> Origin:
         """For a table that has the rows of `other` from row `start` on."""
         later = (partial(_shifted, other, start),) if other.readers else ()
-        return replace(self, readers=self.readers + later, above=self.above or other.above)
+        above, sheet = self.above or other.above, self.sheet or other.sheet
+        return replace(self, readers=self.readers + later, above=above, sheet=sheet)
 
     def styles(self) -> Styles:
         styles = pl.concat([STYLE_SCHEMA.to_frame(), *(read() for read in self.readers)])

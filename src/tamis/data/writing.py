@@ -51,6 +51,7 @@ def write_table(
         "raw": lambda: raw,
         "styles": lambda: origin and origin.styles(),
         "above": lambda: origin and origin.above,
+        "sheet": lambda: origin and origin.sheet,
     }
     options = {name: given[name]() for name in chosen.write_options}
     with replacing(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:

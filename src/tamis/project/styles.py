@@ -16,10 +16,10 @@ def store_styles(project: Project, origin: Origin, numbers: Mapping[int, int]) -
     if not (origin.readers and numbers):
         return
     styles = origin.take(list(numbers)).styles()
-    if styles.height:
-        rows = pl.Series("row", list(numbers.values())).gather(styles["row"])
-        styles.with_columns(rows).write_parquet(packed := io.BytesIO())
-        project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [packed.getvalue()])
+    rows = pl.Series("row", list(numbers.values())).gather(styles["row"])
+    packed = io.BytesIO()
+    styles.with_columns(rows).write_parquet(packed, metadata={"sheet": origin.sheet or ""})
+    project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [packed.getvalue()])
 
 
 def stored_origin(project: Project, *, firsts: bool) -> Origin:
@@ -30,7 +30,9 @@ def stored_origin(project: Project, *, firsts: bool) -> Origin:
         return Origin()
     query = "SELECT row FROM documents ORDER BY id"
     rows = database.execute(query if firsts else "SELECT id FROM rows ORDER BY import, id")
-    return Origin(readers=(partial(_unpacked, packed, pl.Series([row for (row,) in rows])),))
+    reader = partial(_unpacked, packed, pl.Series([row for (row,) in rows]))
+    sheet = pl.read_parquet_metadata(io.BytesIO(packed[0])).get("sheet")
+    return Origin(readers=(reader,), sheet=sheet)
 
 
 def _unpacked(packed: list[bytes], rows: pl.Series) -> Styles:

@@ -42,7 +42,7 @@ def sheet_origin(table: SheetTable, body: Sequence[Sequence[Any]]) -> Origin:
             kinds = list(map(type, map(itemgetter(place), body)))
             if not _UNTYPED.issuperset(kinds):
                 mixed[name] = pl.Series([kind not in _UNTYPED for kind in kinds])
-    return Origin(readers=(partial(_read_styles, table, mixed),))
+    return Origin(readers=(partial(_read_styles, table, mixed),), sheet=table.sheet_name)
 
 
 def is_open_document(content: bytes) -> bool:

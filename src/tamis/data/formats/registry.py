@@ -58,7 +58,7 @@ FORMATS = (
         magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
         options=("sheet", "header_row"),
         write="workbook:write_workbook",
-        write_options=("styles", "above"),
+        write_options=("styles", "above", "sheet"),
         written=(".xlsx",),
         lists=False,
     ),

@@ -23,6 +23,7 @@ from tamis.errors import TamisError, quoted
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767
 MOST_LINKS = 65_530
 _LONGEST_FORMULA_TEXT = 255
+_LONGEST_SHEET_NAME = 31
 _REMEDY = "Write a .csv or .parquet file instead."
 # Excel keeps fifteen digits of a number, and its calendar is wrong before March 1900.
 _LARGEST_EXACT = 10**15
@@ -44,27 +45,29 @@ def write_workbook(
     file: BinaryIO,
     styles: Styles | None = None,
     above: Mapping[str, str] | None = None,
+    sheet: str | None = None,
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="tamis-") as scratch:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
-        sheet = _Sheet(book, STYLE_SCHEMA.to_frame() if styles is None else styles, above or {})
+        styles = STYLE_SCHEMA.to_frame() if styles is None else styles
+        target = _Sheet(book, _sheet_name(sheet or ""), styles, above or {})
         try:
             for frame in frames:
-                sheet.add(with_text(frame, _has_cell_type))
+                target.add(with_text(frame, _has_cell_type))
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
         finally:
-            sheet.cells.row_data_fh.close()
+            target.cells.row_data_fh.close()
 
 
 class _Sheet:
     """A worksheet that is written from top to bottom."""
 
-    def __init__(self, book: Any, styles: Styles, above: Mapping[str, str]) -> None:
-        self.cells = book.add_worksheet()
+    def __init__(self, book: Any, name: str, styles: Styles, above: Mapping[str, str]) -> None:
+        self.cells = book.add_worksheet(name)
         self._book, self._styles, self._above = book, styles, above
         self._header_rows = 2 if above else 1
         self._formats: dict[tuple[str | None, bool], Any] = {(None, False): None}
@@ -165,6 +168,12 @@ class _Sheet:
                 style.set_num_format(code if number == code else int(number))
             self._formats[code, linked] = style
         return self._formats[code, linked]
+
+
+def _sheet_name(name: str) -> str:
+    """OpenDocument allows names that Excel does not."""
+    allowed = re.sub(r"[\[\]:*?/\\\x00-\x1f]", "_", name)
+    return allowed[:_LONGEST_SHEET_NAME].strip("'") or "Sheet1"
 
 
 def _has_cell_type(kind: pl.DataType) -> bool:
