@@ -250,6 +250,7 @@ def _add_pile(
     found = read_labels(project, table, origin) if origin and labels else FileLabels()
     returning = references or export_prefix(frame.columns) is not None
     indicators = tuple(labelled) if labelled[1:] else ()
+    frame = source.origin.with_index(frame)
     new = NewTable(frame, columns, label, returning, source.origin, indicators)
     return add_rows(project, name, new, replace(found, resumed=resumed))
 

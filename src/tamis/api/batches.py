@@ -122,7 +122,17 @@ class Labeller:
             frame, origin = self.whole(table, counts, done)
             write_table([frame], path, raw=raw, origin=origin)
         else:
-            write_table(self.frames(table, counts, done), path, raw=raw, origin=table.source.origin)
+            frames = self.output_frames(table, counts, done)
+            write_table(frames, path, raw=raw, origin=table.source.origin)
+
+    def output_frames(
+        self, table: Table, counts: Counts, done: Callable[[], None]
+    ) -> Iterator[pl.DataFrame]:
+        """The `frames` for a file, in which a pandas frame's named index is a column."""
+        if not table.source.origin.has_index:
+            return self.frames(table, counts, done)
+        frame, origin = self.whole(table, counts, done)
+        return iter([origin.with_index(frame)])
 
 
 def _labelled(

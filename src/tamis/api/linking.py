@@ -134,7 +134,8 @@ def link(
     )
     described = f"Read {documents.describe('document')} Read {others.describe('target')}"
     origin = documents.source.origin.take(row)
-    return Links(table, described, least, outputs.save_table(table), notes, origin=origin)
+    saved = outputs.save_table(origin.with_index(table))
+    return Links(table, described, least, saved, notes, origin=origin)
 
 
 def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> Texts:

@@ -61,6 +61,7 @@ class Outputs:
         """Returns the name under which it was saved."""
         if self.table is None:
             return None
+        frame = frame if origin is None else origin.with_index(frame)
         write_table([without_paths(frame)], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 

@@ -155,7 +155,7 @@ def predict(
             elif isinstance(output, str | PathLike):
                 labeller.save(table, counts, tell, output, raw=raw)
             else:
-                frames = labeller.frames(table, counts, tell)
+                frames = labeller.output_frames(table, counts, tell)
                 write_delimited(frames, output, raw=raw, above=table.source.origin.above)
     if top is not None and top > decision.classes.size:
         counts.notes.append(

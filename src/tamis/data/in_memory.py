@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -34,16 +35,36 @@ def _from_pandas(data: Any, source: Source) -> pl.DataFrame:
     original = data.to_frame("text") if source.bare else data.copy(deep=False)
     if repeated := original.columns[original.columns.map(str).duplicated()].tolist():
         raise TamisError(f"The data has more than one column {quoted(repeated[:1])}. Rename one.")
-    # Polars converts from pandas only through PyArrow, which need not be installed.
-    columns = original.astype(object).where(original.notna(), None).to_dict("list")
+    columns = _pandas_columns(original)
     if source.bare:
         rows = _cells(columns["text"], source.name)
         source.bare = not is_dicts(rows)
         columns = {"text": _texts(rows)} if source.bare else columns_of(rows)
         original = original if source.bare else original[[]]
     frame = _from_columns(columns)
-    source.origin = Origin(pandas=PandasInput(original, frame))
+    is_named = any(name is not None for name in original.index.names)
+    index = partial(_named_index, original) if is_named else None
+    source.origin = Origin(pandas=PandasInput(original, frame, index))
     return frame
+
+
+def _pandas_columns(data: Any) -> Any:
+    """Polars converts from pandas only through PyArrow, which need not be installed."""
+    return data.astype(object).where(data.notna(), None).to_dict("list")
+
+
+def _named_index(data: Any) -> pl.DataFrame:
+    """Without the levels that are columns too, as after `set_index(drop=False)`."""
+    columns = {}
+    for place, name in enumerate(data.index.names):
+        level = data.index.get_level_values(place).to_series(index=data.index)
+        if name is not None and not (name in list(data.columns) and level.equals(data[name])):
+            # Polars has no type for these.
+            is_span = str(level.dtype).startswith(("period", "interval"))
+            columns |= _pandas_columns(
+                (level.astype(str) if is_span else level).to_frame(str(name))
+            )
+    return _from_columns(columns)
 
 
 def _from_columns(data: Mapping[Any, Any]) -> pl.DataFrame:

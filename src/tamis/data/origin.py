@@ -35,6 +35,8 @@ class PandasInput:
     """The user's pandas frame."""
     frame: pl.DataFrame
     """The same as tamis read it, with its columns in the same order."""
+    index: Callable[[], pl.DataFrame] | None = None
+    """Reads the levels of its index that have a name, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,22 @@ class Origin:
         later = (partial(_shifted, other, start),) if other.readers else ()
         above, sheet = self.above or other.above, self.sheet or other.sheet
         return replace(self, readers=self.readers + later, above=above, sheet=sheet)
+
+    @property
+    def has_index(self) -> bool:
+        return self.pandas is not None and self.pandas.index is not None
+
+    def with_index(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With a pandas frame's named index as the first columns, since a file has no index."""
+        if self.pandas is None or self.pandas.index is None:
+            return frame
+        levels = list[pl.Series]()
+        for level in self.pandas.index():
+            name = level.name
+            while look_up([*frame.columns, *(one.name for one in levels)], name):
+                name = f"index_{name}"
+            levels.append((level if self.rows is None else level.gather(self.rows)).rename(name))
+        return pl.DataFrame([*levels, *frame])
 
     def styles(self) -> Styles:
         styles = pl.concat([STYLE_SCHEMA.to_frame(), *(read() for read in self.readers)])
