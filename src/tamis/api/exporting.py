@@ -13,6 +13,7 @@ from tamis.api.unused import refuse
 from tamis.data.asreview import ASREVIEW_LABEL
 from tamis.data.files import AnyPath
 from tamis.data.names import LABEL_NAME
+from tamis.data.nested import flattened, without_paths
 from tamis.data.reading import Table
 from tamis.data.writing import output_format
 from tamis.errors import TamisError, counted
@@ -25,6 +26,8 @@ from tamis.project.styles import stored_origin
 from tamis.report.blocks import Block
 from tamis.report.scores import describe_calibration
 from tamis.report.tabular import TabularResult
+
+_NESTING = (".json", ".jsonl", ".ndjson", ".parquet")
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,6 +77,10 @@ def export(
         rows = with_standard_fields(opened, rows)
         origin = stored_origin(opened, firsts=False)
         documents = tables.open_project_table(opened, ledger) if predictions else None
+    if output and output_format(output) not in _NESTING:
+        # The paths stay as columns, so that the file can be added to the project again.
+        rows = flattened(rows)
+    rows = without_paths(rows)
     notes = tables.describe_conflicts(ledger)
     labels = tables.label_column(ledger, map(ledger.labels.get, range(ledger.taken.size)))
     answers = _predicted(documents, ledger, threads, progress, notes) if documents else {}

@@ -13,7 +13,7 @@ from tamis.data.cells import as_text
 from tamis.data.extra_rows import records
 from tamis.data.indicators import without_spans
 from tamis.data.names import find_column, look_up
-from tamis.data.nested import with_paths
+from tamis.data.nested import with_paths, with_paths_like
 from tamis.data.reading import Table, layout_options, open_table
 from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import ReadOptions, Source
@@ -82,8 +82,8 @@ class Reading:
             idle = [name for name in _LAYOUT if name not in used]
             refuse(among(vars(self), *idle), f"on the format of {data}")
         note_namesakes(table.first, table.source, expected)
-        rest = (with_paths(frame, expected) for frame in table.rest)
-        return Table(table.source, with_paths(table.first, expected), rest)
+        first = with_paths(table.first, expected)
+        return Table(table.source, first, (with_paths_like(frame, first) for frame in table.rest))
 
     def whole(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
         """All rows, of which there is at least one."""

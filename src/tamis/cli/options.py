@@ -93,7 +93,7 @@ def add_embedding(parser: ArgumentParser, fast: str) -> None:
 
 def add_layout(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("file layout (found by itself unless given)").add_argument
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the list of rows in JSON")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
     add("--separator", metavar="CHAR", help="the character between columns, or tab")
     add("--header-row", metavar="N", type=whole(0), help="the row of column names; 0 for none")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -57,6 +58,15 @@ def with_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.Da
     """The frame with every column as text, except those of the types that are `kept`."""
     changed = [name for name, kind in frame.schema.items() if kind != pl.String and not kept(kind)]
     return frame.with_columns(as_text(frame[name]).rename(name) for name in changed)
+
+
+def swapped(kind: Any, old: pl.DataType, new: pl.DataType) -> Any:
+    """The type with `new` in place of `old`, at any depth."""
+    if isinstance(kind, pl.Struct) and kind != old:
+        return pl.Struct({one.name: swapped(one.dtype, old, new) for one in kind.fields})
+    if isinstance(kind, pl.List) and kind != old:
+        return pl.List(swapped(kind.inner, old, new))
+    return new if kind == old else kind
 
 
 def joined(frame: pl.DataFrame, names: list[str]) -> pl.Series:

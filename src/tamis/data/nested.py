@@ -4,13 +4,19 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from tamis.data.atlassian import document_texts, has_documents
+from tamis.data.cells import with_text
 from tamis.data.names import look_up
+
+_ROWS_JUDGED, _MOST_FIELDS = 1_000, 500
+_FIELD_NAMES = ("id", "gid", "key", "name", "field", "field_id")
 
 
 def with_paths(frame: pl.DataFrame, asked: Collection[str] = ()) -> pl.DataFrame:
     """The frame with a column for each value inside an object, and for each path in `asked`.
 
-    A path through a list gives a list, or one item if it has a number, as `comments.0.body` has.
+    A path through lists gives all their items. A step can choose one by its place, as in
+    `comments.0.body`, or by a value, as in `headers.name=Subject.value`.
     """
     nested = [name for name, kind in frame.schema.items() if kind.is_nested()]
     if not nested:
@@ -21,6 +27,12 @@ def with_paths(frame: pl.DataFrame, asked: Collection[str] = ()) -> pl.DataFrame
         if known is None and (cells := _at(frame, path)) is not None:
             found[path] = cells
     return frame.hstack([found[path].rename(path) for path in found if path not in frame.schema])
+
+
+def with_paths_like(frame: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
+    """A later batch of a table, with the paths that the `first` got from its content."""
+    found = {path: _at(frame, path) for path in first.columns if path not in frame.schema}
+    return frame.hstack([cells.rename(path) for path, cells in found.items() if cells is not None])
 
 
 def without_paths(frame: pl.DataFrame) -> pl.DataFrame:
@@ -35,6 +47,11 @@ def without_paths(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in frame.columns if not repeats(name)])
 
 
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with its objects as text, so that the columns of their paths repeat nothing."""
+    return with_text(frame, lambda kind: pl.Struct not in (kind, getattr(kind, "inner", None)))
+
+
 def first_item(frame: pl.DataFrame, path: str) -> str | None:
     """The path to the first item, if `path` leads through a list that has several in some row."""
     if not (frame[path].rename("cells").list.len() > 1).any():
@@ -44,12 +61,45 @@ def first_item(frame: pl.DataFrame, path: str) -> str | None:
 
 
 def _leaves(path: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+    if has_documents(column):
+        yield f"{path}.text", document_texts(column)
+        return
+    if steps := _field_steps(column):
+        for step in steps:
+            if (cells := _below(column, f"{step}.value")) is not None:
+                yield f"{path}.{step}.value", cells
+        return
     for key in _keys(column):
         inner = _inside(column, key)
-        if _keys(inner):
+        if has_documents(inner):
+            yield f"{path}.{key}", document_texts(inner)
+        elif _keys(inner):
             yield from _leaves(f"{path}.{key}", inner)
         elif column.dtype == pl.Struct or inner.dtype == pl.List(pl.String):
             yield f"{path}.{key}", inner
+
+
+def _field_steps(column: pl.Series) -> list[str]:
+    """The step to each item, if a list holds unrelated fields as `{"id": 7, "value": ...}`.
+
+    In a list of chosen options, each id has only one value.
+    """
+    keys = _keys(column)
+    name = next((name for name in _FIELD_NAMES if name in keys), None)
+    if column.dtype != pl.List or name is None or "value" not in keys:
+        return []
+    sample = column.drop_nulls().head(_ROWS_JUDGED).rename("cells")
+    item = pl.element().struct
+    described = pl.struct(item.field(name, "value"), place=pl.int_range(pl.len()))
+    items = sample.list.eval(described).explode().drop_nulls().struct.unnest()
+    if items.schema[name].is_nested():
+        return []
+    ids = items[name].drop_nulls().cast(pl.String).unique(maintain_order=True)
+    if not 1 < ids.len() <= _MOST_FIELDS or items.n_unique([name, "value"]) <= ids.len():
+        return []
+    if items.n_unique([name, "place"]) == ids.len() == items["place"].n_unique():
+        return [str(place) for place in range(ids.len())]
+    return [f"{name}={one}" for one in ids]
 
 
 def _keys(column: pl.Series) -> list[str]:
@@ -63,7 +113,10 @@ def _keys(column: pl.Series) -> list[str]:
 def _inside(column: pl.Series, key: str) -> pl.Series:
     column = column.rename("cells")
     if column.dtype == pl.List:
-        return column.list.eval(pl.element().struct.field(key))
+        cells = column.list.eval(pl.element().struct.field(key))
+        if isinstance(cells.dtype, pl.List) and cells.dtype.inner == pl.List:
+            return cells.list.eval(pl.element().explode().drop_nulls())
+        return cells
     return column.struct.field(key)
 
 
@@ -76,6 +129,8 @@ def _at(frame: pl.DataFrame, path: str) -> pl.Series | None:
 
 
 def _below(column: pl.Series, path: str) -> pl.Series | None:
+    if path in ("", "text") and has_documents(column):
+        return document_texts(column)
     if not path:
         return column
     for step, rest in _splits(path):
@@ -83,7 +138,21 @@ def _below(column: pl.Series, path: str) -> pl.Series | None:
             return _below(_inside(column, key), rest)
         if column.dtype == pl.List and step.isdecimal() and len(step) < 10:
             return _below(column.rename("cells").list.get(int(step), null_on_oob=True), rest)
+        item = _item_with(column, step)
+        if item is not None and (cells := _below(item, rest)) is not None:
+            return cells
     return None
+
+
+def _item_with(column: pl.Series, step: str) -> pl.Series | None:
+    """For a step such as `id=7`, the first item of each list that has this value."""
+    key, equals, value = step.partition("=")
+    if not (equals and key in _keys(column) and column.dtype == pl.List):
+        return None
+    if _inside(column.clear().rename("cells").list.first(), key).dtype.is_nested():
+        return None
+    chosen = pl.element().struct.field(key).cast(pl.String) == value
+    return column.rename("cells").list.eval(pl.element().filter(chosen)).list.first()
 
 
 def _splits(path: str) -> list[tuple[str, str]]:

@@ -63,6 +63,8 @@ def layout_options(data: Any) -> set[str]:
     source = source_of(data, ReadOptions())
     try:
         found = format_of(source)
+        if found.sheets is not None and function(found.sheets)(source):
+            return {*found.options, "sheet"}
     except TamisError:
         # The options may be what makes it readable. If not, reading it gives the same error.
         return {name for one in FORMATS for name in one.options}

@@ -15,6 +15,7 @@ from tamis.data.column_union import ColumnUnion
 from tamis.data.files import unpacked_name
 from tamis.data.formats.registry import TABLE_SUFFIXES
 from tamis.data.limits import LONGEST_LINE
+from tamis.data.partitions import partitions_of, with_partition
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError
 
@@ -61,17 +62,18 @@ def read_shards(
     sizes = [max(path.stat().st_size, 1) if path.exists() else 1 for path in shards.paths]
     union, held, done, total = ColumnUnion(), {}, 0, sum(sizes)
     layouts: set[Hashable] = set()
+    partitions = partitions_of(shards.paths)
     for path in shards.paths:
         # A stream needs all columns before its first row, but need not read each file twice.
         layout = _layout_of(path) if source.options.streamed else None
-        if layout is not None and layout in layouts:
+        if layout is not None and (layout, *partitions[path]) in layouts:
             continue
         table = open_one(path)
         # A title above the header fixes no columns.
         title = isinstance(layout, str) and not all(name in layout for name in table.first.columns)
         if table.first.height and not title:
-            layouts.add(layout)
-        union.add(path, table.first, table.source)
+            layouts.add((layout, *partitions[path]))
+        union.add(path, with_partition(table.first, partitions[path]), table.source)
         # A pipe can be read only once.
         if not (source.options.streamed and path.is_file()):
             held[path] = replace(table, rest=iter(list(table.rest)))
@@ -79,6 +81,7 @@ def read_shards(
         yield table.first
         return
     union.describe(source)
+    source.bare = source.bare and not any(partitions.values())
     rows = 0
     for path, size in zip(shards.paths, sizes, strict=True):
         table = held.pop(path, None) or open_one(path)
@@ -89,7 +92,7 @@ def read_shards(
         for frame in table.batches() if table.first.height else ():
             source.share_read = (done + size * table.source.share_read) / total
             rows += frame.height
-            yield union.aligned(frame, path)
+            yield union.aligned(with_partition(frame, partitions[path]), path)
         source.notes += table.source.notes[: max(10 - len(source.notes), 0)]
         done += size
 

@@ -9,17 +9,21 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.cells import as_fields, as_text, value_as_text, with_text
+from tamis.data.cells import as_fields, as_text, swapped, value_as_text, with_text
 from tamis.data.names import look_up
 from tamis.project.store import Project
 
 _PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+# Parquet has no type for an object without keys, so it is stored as one with a key of no name.
+_NO_KEYS, _NO_KEYS_STORED = pl.Struct({}), pl.Struct({"": pl.Null})
 
 
 def storable(frame: pl.DataFrame) -> pl.DataFrame:
     """With text in place of the types that JSON would not bring back."""
 
     def kept(kind: Any) -> bool:
+        if kind == pl.Struct or (kind == pl.List and kind.inner == pl.Struct):
+            return _is_json(kind)
         if kind == pl.List:
             return bool(kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float())
         return bool(kind in _PLAIN or kind.is_integer() or kind.is_float())
@@ -29,6 +33,14 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
     ]
     frame = frame.with_columns(as_text(frame[name]).rename(name) for name in infinite)
     return with_text(frame, kept)
+
+
+def _is_json(kind: Any) -> bool:
+    if kind == pl.Struct:
+        return all(_is_json(one.dtype) for one in kind.fields)
+    if kind == pl.List:
+        return _is_json(kind.inner)
+    return bool(kind in (pl.String, *_PLAIN) or kind.is_integer() or kind.is_float())
 
 
 def begin_import(
@@ -82,7 +94,7 @@ def label_columns(project: Project) -> set[str]:
 def set_cells(project: Project, batch: int, rows: list[int], column: pl.Series) -> None:
     """Put a column's cells into these rows of an import, which gains the column if it lacks it."""
     packed = project.value("SELECT columns FROM imports WHERE id = ?", batch)
-    schema = dict(pl.read_parquet_schema(io.BytesIO(packed)))
+    schema = _unpacked_columns(packed)
     name = look_up(schema, column.name) or column.name
     if schema.get(name, pl.Null) not in (pl.Null, column.dtype):
         # The cells that are stored need no change, since any JSON value can be read as text.
@@ -135,7 +147,7 @@ def read_rows(
     frames, documents, spelt = [], [], dict[str, str]()
     with project.reading() as database:
         for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
-            schema = pl.read_parquet_schema(io.BytesIO(columns))
+            schema = _unpacked_columns(columns)
             if not (rows := database.execute(query, [*chosen, number]).fetchall()):
                 continue
             documents += [document for document, _ in rows]
@@ -167,13 +179,24 @@ def read_document(project: Project, document: int) -> tuple[dict[str, str], dict
         for field, names in columns.items()
     }
     used = {name for names in columns.values() for name in names}
-    return fields, {name: cell for name, cell in cells.items() if name not in used}
+    return fields, {name: _shown(cell) for name, cell in cells.items() if name not in used}
+
+
+def _shown(cell: Any) -> Any:
+    items = cell if isinstance(cell, list) else [cell]
+    return value_as_text(cell) if any(isinstance(item, dict) for item in items) else cell
 
 
 def _packed_columns(schema: Mapping[str, Any], label: str | None) -> bytes:
     metadata = {} if label is None else {"label": label}
+    schema = {name: swapped(kind, _NO_KEYS, _NO_KEYS_STORED) for name, kind in schema.items()}
     pl.DataFrame(schema=schema).write_parquet(packed := io.BytesIO(), metadata=metadata)
     return packed.getvalue()
+
+
+def _unpacked_columns(packed: bytes) -> dict[str, Any]:
+    schema = pl.read_parquet_schema(io.BytesIO(packed))
+    return {name: swapped(kind, _NO_KEYS_STORED, _NO_KEYS) for name, kind in schema.items()}
 
 
 def _label_in(packed: bytes) -> str | None:
@@ -187,11 +210,22 @@ def _respelt(frame: pl.DataFrame, spelt: dict[str, str]) -> pl.DataFrame:
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """A column whose type differs between files becomes text."""
+    """A column whose type differs between files becomes text, but objects get all their keys."""
     kinds: dict[str, set[Any]] = {}
     for frame in frames:
         for name, kind in frame.schema.items():
             kinds.setdefault(name, set()).update({kind} - {pl.Null})
-    mixed = [name for name in kinds if len(kinds[name]) > 1]
+    mixed = [name for name in kinds if len(kinds[name]) > 1 and not _are_objects(kinds[name])]
     frames = [f.with_columns(as_text(f[n]).rename(n) for n in mixed if n in f) for f in frames]
     return pl.concat(frames or [pl.DataFrame()], how="diagonal_relaxed")
+
+
+def _are_objects(kinds: set[Any]) -> bool:
+    """Whether they are objects, or lists of them, that have a common type."""
+    if not all(pl.Struct in (kind, getattr(kind, "inner", None)) for kind in kinds):
+        return False
+    try:
+        pl.concat([pl.DataFrame(schema={"cells": kind}) for kind in kinds], how="vertical_relaxed")
+    except pl.exceptions.PolarsError:
+        return False
+    return len({kind.base_type() for kind in kinds}) == 1

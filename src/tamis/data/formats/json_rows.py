@@ -8,19 +8,24 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import with_text
+from tamis.data.cells import value_as_text, with_text
 from tamis.data.formats import relations
+from tamis.data.formats.json_empties import EmptyObjects, Keys, with_nulls
+from tamis.data.formats.json_layouts import named_lists, records_of
 from tamis.data.formats.json_shape import Shape
 from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import BATCH_BYTES, Source
-from tamis.errors import TamisError, first_line, quoted
+from tamis.errors import TamisError, first_line
 
 
-def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
+def _read_json_lines(source: Source, blanked: Keys = frozenset()) -> Iterator[pl.DataFrame]:
     """Reads the file twice, since a key or a wider type may first appear on any line."""
-    shape, seen = pl.DataFrame(), Shape(source.name)
-    for blocks, (first, lines) in enumerate(_line_blocks(source)):
+    shape, seen, empties = pl.DataFrame(), Shape(source.name), EmptyObjects()
+    for blocks, (first, lines) in enumerate(_line_blocks(source, blanked)):
         if seen.grows(lines) or not blocks:
+            if more := empties.keys_with(lines) - blanked:
+                yield from _read_json_lines(source, blanked | more)
+                return
             frame = _parse_lines(lines, first, None, source)
             shape = _merged([shape, frame.clear()], source) if blocks else frame.clear()
     if not shape.width:
@@ -28,7 +33,7 @@ def _read_json_lines(source: Source) -> Iterator[pl.DataFrame]:
     if not blocks:
         yield frame
         return
-    for first, lines in _line_blocks(source):
+    for first, lines in _line_blocks(source, blanked):
         yield _parse_lines(lines, first, shape.schema, source)
 
 
@@ -36,7 +41,7 @@ def read_json(source: Source) -> Iterator[pl.DataFrame]:
     if _has_lines(source):
         yield from _read_json_lines(source)
         return
-    records = _records(_document(source), source)
+    records = records_of(_document(source), source)
     if not records:
         raise source.empty()
     yield _from_records(records, None, source)
@@ -72,13 +77,13 @@ def _document(source: Source) -> Any:
         return _loads(source.whole(text), 1, source)
 
 
-def _line_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
+def _line_blocks(source: Source, blanked: Keys) -> Iterator[tuple[int, bytes]]:
     with source.text() as text:
         first = 1
         while lines := (text.read(BATCH_BYTES * source.stride) + text.readline()).encode():
             source.note_progress()
             if not lines.isspace():
-                yield first, lines
+                yield first, with_nulls(lines, blanked)
             first += int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
 
 
@@ -108,32 +113,9 @@ def _loads(text: str, line: int, source: Source) -> Any:
         ) from None
 
 
-def _records(value: Any, source: Source) -> list[Any]:
-    """The rows of a JSON document: a list, or the ways in which an object can hold one."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
-    if isinstance(value.get("columns"), list) and all(
-        isinstance(r, list) for r in value.get("data") or [0]
-    ):
-        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
-    tables = [
-        key for key, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)
-    ]
-    if len(tables) > 1:
-        raise TamisError(
-            f"{source.name} has several lists of rows: {quoted(tables)}. Save one alone."
-        )
-    if tables:
-        return list(value[tables[0]])
-    inner = list(value.values())
-    if inner and all(isinstance(v, list) and len(v) == len(inner[0]) for v in inner):
-        return [dict(zip(value, row, strict=True)) for row in zip(*inner, strict=True)]
-    if inner and all(isinstance(v, dict) for v in inner):
-        # pandas writes {column: {row number: value}}; other tools, {id: row}.
-        if not all(key.isdigit() for key in inner[0]):
-            return inner
-        return [{name: column.get(key) for name, column in value.items()} for key in inner[0]]
-    return [value]
+def has_named_lists(source: Source) -> bool:
+    """Whether `--sheet` has anything to choose from."""
+    return not _has_lines(source) and bool(named_lists(_document(source)))
 
 
 def _as_objects(records: list[Any], source: Source) -> list[dict[str, Any]]:
@@ -149,10 +131,25 @@ def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) 
     rows = _as_objects(records, source)
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
     Shape(source.name).grows(lines)
+    lines = with_nulls(lines, EmptyObjects().keys_with(lines))
     try:
         return pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
+        if (plain := list(map(_with_text_values, rows))) != rows:
+            return _from_records(plain, schema, source)
         raise _mixed(error, source) from None
+
+
+def _with_text_values(value: Any) -> Any:
+    """Among custom fields, `{"id": 7, "value": ...}`, some values are lists and others not."""
+    if isinstance(value, list):
+        return list(map(_with_text_values, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: value_as_text(inner) if key == "value" else _with_text_values(inner)
+        for key, inner in value.items()
+    }
 
 
 def _merged(frames: list[pl.DataFrame], source: Source) -> pl.DataFrame:

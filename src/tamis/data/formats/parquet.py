@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from tamis.data.cells import swapped, with_text
 from tamis.data.huggingface import METADATA_KEY, names_in_metadata, with_names
 from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_packing
 from tamis.data.source import BATCH_BYTES, Source
@@ -44,10 +45,16 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
         ) from None
 
 
+def _is_writable(kind: pl.DataType) -> bool:
+    """Parquet has no type for an object without keys."""
+    return bool(swapped(kind, pl.Struct({}), pl.String()) == kind)
+
+
 def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Polars cannot append to a Parquet file, but it can drain a queue into one."""
     waiting: queue.Queue[pl.DataFrame | None] = queue.Queue(2)
-    first, rest = next(frames := iter(frames)), frames
+    rest = (with_text(frame, _is_writable) for frame in frames)
+    first = next(rest)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
         while (frame := waiting.get()) is not None:

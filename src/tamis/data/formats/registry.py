@@ -21,6 +21,8 @@ class Format:
     """The first bytes of a binary format."""
     options: tuple[str, ...] = ("encoding",)
     """The `ReadOptions` that users give and that the reader has a use for."""
+    sheets: str | None = None
+    """Takes a `Source`, and says whether this file of the format has a use for `sheet` too."""
     write: str | None = None
     """Takes frames and a binary file, and as keywords its `write_options`."""
     write_options: tuple[str, ...] = ()
@@ -81,6 +83,7 @@ FORMATS = (
         (".json",),
         "json_rows:read_json_table",
         "sample:is_json",
+        sheets="json_rows:has_named_lists",
         write="json_rows:write_json",
         written=(".json",),
     ),
