@@ -247,7 +247,7 @@ def _add_pile(
         source.notes.append(f"Imported no labels. If {quoted(likely)} has some, give --label.")
     if not (label and labels):
         refuse(among(vars(reading), *_LABEL_OPTIONS), "where no labels are imported")
-    found = read_labels(project, table, origin) if origin and labels else FileLabels()
+    found = read_labels(project, table, origin, used) if origin and labels else FileLabels()
     returning = references or export_prefix(frame.columns) is not None
     indicators = tuple(labelled) if labelled[1:] else ()
     frame = source.origin.with_index(frame)

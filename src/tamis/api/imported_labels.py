@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from tamis.api.label_columns import indicators_of_pile
-from tamis.api.labelled import cells_of, has_one_each, with_style
+from tamis.api.labelled import by_record, cells_of, has_one_each, with_style
 from tamis.data import asreview
 from tamis.data.asreview import (
     ASREVIEW_COLUMNS,
@@ -62,9 +62,11 @@ def holds_decisions(frame: pl.DataFrame, column: str) -> bool:
     return named and _has_decisions(frame[column])
 
 
-def read_labels(project: Project, table: Table, origin: LabelSource) -> FileLabels:
+def read_labels(
+    project: Project, table: Table, origin: LabelSource, fields: list[str]
+) -> FileLabels:
     """This adds the classes that are new."""
-    labels, column = _labels(project, table, origin), origin.column
+    labels, column = _labels(project, table, origin, fields), origin.column
     frame, settings = table.first, project.settings()
     decided = ASREVIEW_LABEL in frame.columns and column in (LABEL_NAME, ASREVIEW_LABEL)
     if not (decided and settings.positive):
@@ -91,7 +93,9 @@ def _decided(project: Project, label: Label, positive: int, *, relevant: bool) -
     return tuple(classes_for(project, [_own_words(project)[IRRELEVANT]]).values())
 
 
-def _labels(project: Project, table: Table, origin: LabelSource) -> list[Label | None]:
+def _labels(
+    project: Project, table: Table, origin: LabelSource, fields: list[str]
+) -> list[Label | None]:
     source, column, known = table.source, str(origin.column), list(class_names(project).values())
     cells = cells_of(table.first, source, origin)
     style = style_of(counts_of(cells), source, column, origin.separator, known)
@@ -99,8 +103,10 @@ def _labels(project: Project, table: Table, origin: LabelSource) -> list[Label |
     cells = respelt(cut(split(cells, style), source, origin.depth), source, known)
     if origin.indicators and has_one_each(cells):
         cells = cells.list.first()
+    several = project.settings().multi_label
+    cells, _ = by_record(table.first, source, fields, origin, cells, multi_label=several)
     if cells.dtype == pl.List:
-        if not project.settings().multi_label:
+        if not several:
             project.change(multi_label=True)
         lists = cells.cast(pl.List(pl.String)).to_list()
         rows = [None if names is None else tuple(names) for names in lists]
@@ -110,7 +116,7 @@ def _labels(project: Project, table: Table, origin: LabelSource) -> list[Label |
     found = {name for row in distinct for name in row}
     meant = _meanings(project, column, found, screened=ASREVIEW_LABEL in table.first.columns)
     sought = None
-    if not (known or origin.indicators) and holds_decisions(table.first, column):
+    if not (known or origin.indicators or origin.slots) and holds_decisions(table.first, column):
         # In a column called `label`, the file's own words stay the names of the classes.
         decided = {name: DECISIONS.get(class_key(name), 0) for name in meant.values() if name}
         meant = {

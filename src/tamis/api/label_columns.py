@@ -1,4 +1,4 @@
-"""Settle where a table has its labels: in one column, or in an indicator column for each class."""
+"""Settle where a table has its labels: in one column, in slots, or in a column for each class."""
 
 import shlex
 from collections.abc import Collection, Sequence
@@ -8,13 +8,16 @@ import polars as pl
 
 from tamis.api.reading import Reading, settle_fields, settle_roles
 from tamis.api.unused import among, refuse
+from tamis.data.ambiguity import require_clear
 from tamis.data.asreview import ASREVIEW_COLUMNS
 from tamis.data.exports import answer_columns
 from tamis.data.extra_rows import records
 from tamis.data.indicators import classes_of, indicator_runs, marked_classes, marks_of
-from tamis.data.names import LABEL_NAME, first_of, look_up
+from tamis.data.name_hints import words_in
+from tamis.data.names import LABEL_NAME, first_of, look_up, option
 from tamis.data.profiles import spaced
 from tamis.data.roles import choose_label, label_candidates
+from tamis.data.slots import are_slots, slots_with
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 from tamis.model.targets import LabelSource
@@ -48,7 +51,14 @@ def settle_labels(
         except TamisError as error:
             if run and "--label" in str(error):
                 raise TamisError(f"{error} If each is a class, give {option_for(run)}.") from None
+            if "could hold the labels" in str(error):
+                texts = settle_fields(frame, source, reading, list(reserved))["text"]
+                for column in label_candidates(frame, [*taken, *texts])[:1]:
+                    if slots := slots_with(frame, source, column, [*taken, *texts]):
+                        raise TamisError(f"{error} {_for_slots(slots)}") from None
             raise
+        if not named["label"]:
+            _require_alone(frame, source, roles["label"][0], [*taken, *roles["text"]])
     columns = roles.pop("label")
     return roles, label_source(frame, source, reading, columns)
 
@@ -60,7 +70,9 @@ def label_source(
     if len(columns) == 1:
         names = source.class_names.get(columns[0])
         return LabelSource(columns[0], reading.label_separator, reading.depth(), names=names)
-    refuse(among(vars(reading), "label_separator"), "on a column for each class")
+    refuse(among(vars(reading), "label_separator"), "on several label columns")
+    if are_slots(records(frame, source.subheaders), source, columns):
+        return _in_slots(columns, reading)
     indicators = classes_of(columns, source.subheaders)
     first = frame.columns.index(columns[0])
     adjacent = frame.columns[first : first + len(columns)] == list(columns)
@@ -91,7 +103,10 @@ def label_source_like(
         column: by_class.get(name) or look_up(headed, column) for column, name in wanted.items()
     }
     present = list(filter(None, found.values()))
-    if not (columns or usual) and len(present) > 1:
+    slots = _slots_like(trained, frame)
+    if slots and (set(columns) == set(slots) or not (columns or usual)):
+        origin = _in_slots(slots, reading)
+    elif not (columns or usual) and len(present) > 1:
         if missing := [column for column in found if not found[column]]:
             raise TamisError(
                 f"{source.name} has a column for each class but {quoted(missing)}. Add what is "
@@ -104,7 +119,9 @@ def label_source_like(
             frame, source, reading, columns or [usual or choose_label(frame, source.name, used)]
         )
         if not (columns or usual):
-            source.notes.append(f"Read {quoted(origin.columns)} of {source.name} as the labels.")
+            _require_alone(frame, source, origin.columns[0], used)
+    if not (columns or usual) and set(origin.columns) != set(trained.columns):
+        source.notes.append(f"Read {quoted(origin.columns)} of {source.name} as the labels.")
     return replace(origin, depth=origin.depth or trained.depth)
 
 
@@ -135,6 +152,33 @@ def span_of(run: Sequence[str]) -> str:
 
 def option_for(run: Sequence[str]) -> str:
     return f"--label {shlex.quote(span_of(run))}"
+
+
+def _in_slots(columns: Sequence[str], reading: Reading) -> LabelSource:
+    return LabelSource(", ".join(columns), depth=reading.depth(), slots=list(columns))
+
+
+def _slots_like(trained: LabelSource, frame: pl.DataFrame) -> list[str]:
+    """An export has as many slots as its fullest row needs, which may be more or fewer now."""
+    found = list(filter(None, (look_up(frame.columns, name) for name in trained.slots or ())))
+    stems = [words_in(name) for name in found]
+    return [name for name in frame.columns if name in found or words_in(name) in stems]
+
+
+def _require_alone(frame: pl.DataFrame, source: Source, column: str, taken: Sequence[str]) -> None:
+    """Stop if a label column that nobody named may be only one of several slots."""
+    require_clear(source, "label", [column])
+    if source.project is not None or column in source.repeated:
+        return
+    if slots := slots_with(frame, source, column, taken):
+        raise TamisError(
+            f"{source.name} has labels in {quoted(slots)}. For one column, give "
+            f"{option('label', column)}. {_for_slots(slots)}"
+        )
+
+
+def _for_slots(slots: Sequence[str]) -> str:
+    return f"For several labels to a row, give {' '.join(option('label', one) for one in slots)}."
 
 
 def _are_classes(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> bool:

@@ -15,7 +15,9 @@ from tamis.data.huggingface import named
 from tamis.data.indicators import marked_classes
 from tamis.data.label_lists import NO_SEPARATOR, ListStyle, given_style
 from tamis.data.labels import counts_of, cut, label_cells, respelt, split, style_of
+from tamis.data.long_format import pooled, record_starts
 from tamis.data.names import LABEL_NAME
+from tamis.data.slots import slot_labels
 from tamis.data.source import Source
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.targets import LabelSource, Targets
@@ -52,7 +54,7 @@ def labelled_rows(
     if not (kept := kept_rows(frame, source, fields, origin)).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
         note_extra_rows(source, len(kept) - frame.height)
-    cells = cells_of(frame, source, origin)
+    cells, asked = cells_of(frame, source, origin), origin
     if trained is None:
         style = style_of(counts_of(cells), source, str(origin.column), origin.separator)
         labels = cut(split(cells, style), source, origin.depth)
@@ -72,7 +74,40 @@ def labelled_rows(
             )
         )
     others = int((~blank_rows(frame.filter(~given))).sum())
+    if trained is None or trained.multi_label:
+        labels, first = by_record(frame, source, fields, asked, labels, multi_label=bool(trained))
+        given &= first
     return LabelledRows(places[given.to_numpy()], labels.filter(given), others, origin)
+
+
+def by_record(
+    frame: pl.DataFrame,
+    source: Source,
+    fields: Sequence[str],
+    origin: LabelSource,
+    labels: pl.Series,
+    *,
+    multi_label: bool = False,
+) -> tuple[pl.Series, pl.Series]:
+    """In a table with a row for each label, each row gets all those of its record.
+
+    Also returns which rows are the first of their record: in any other table, all.
+    """
+    starts, single = None, labels
+    if multi_label and labels.dtype == pl.List and has_one_each(labels):
+        single = labels.list.first()
+    if origin.separator is None and source.project is None and len(origin.columns) == 1:
+        single = single.rename(origin.columns[0])
+        starts = record_starts(frame, single, fields, source.name, multi_label=multi_label)
+    if starts is None:
+        return labels, pl.repeat(True, frame.height, eager=True)
+    first = starts == pl.int_range(frame.height, eager=True)
+    if further := int((~first).sum()):
+        source.notes.append(
+            f"Read {counted(further, 'row')} with the id and the text of another as further labels "
+            f"of that one. To read each row on its own, give --label-separator {NO_SEPARATOR}."
+        )
+    return pooled(single, starts), first
 
 
 def kept_rows(
@@ -91,6 +126,8 @@ def cells_of(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Ser
         for column in origin.indicators:
             require_clear(source, "label", [column])
         return marked_classes(frame, origin.indicators, source.name)
+    if origin.slots:
+        return slot_labels(frame, source, origin.slots)
     splits = origin.separator not in (None, NO_SEPARATOR)
     return label_cells(frame[str(origin.column)], source, as_strings=splits)
 

@@ -14,6 +14,7 @@ from tamis.api.dataset import describe_rows
 from tamis.api.grouping import copies_in
 from tamis.api.label_columns import settle_labels
 from tamis.api.labelled import (
+    by_record,
     cells_of,
     has_one_each,
     kept_rows,
@@ -29,6 +30,7 @@ from tamis.data.folds import group_duplicates
 from tamis.data.hierarchy import level_separator, no_levels
 from tamis.data.label_lists import ListStyle
 from tamis.data.labels import counts_of, cut, split, style_of
+from tamis.data.long_format import long_format_error
 from tamis.data.reading import Table
 from tamis.data.scratch import Scratch
 from tamis.data.source import is_pipe
@@ -86,6 +88,13 @@ class _Pass:
         # What leaves a doubt here may be settled by the rest.
         with suppress(TamisError):
             made.style = made._style_of(counts_of(cells))
+        names = [one.column for one in fields]
+        labels = split(cells, made.style)
+        if not by_record(first, table.source, names, origin, labels)[1].all():
+            raise long_format_error(
+                f"{table.source.name} has a row for each label of a record, and does not fit in "
+                "--memory."
+            )
         made.one_each = bool(origin.indicators) and has_one_each(cells)
         return made
 

@@ -34,9 +34,11 @@ def require_clear(source: Source, role: str, names: Sequence[str]) -> None:
         if not set(group).isdisjoint(names):
             shown = [first_of_name(one) if one in source.repeated else one for one in group]
             choices = " or ".join(option(role, name) for name in shown[:4])
+            every = " ".join(option(role, name) for name in shown)
+            several = f" For several labels to a row, give {every}." if role == "label" else ""
             raise TamisError(
                 f"{source.name} has {len(group)} columns called {quoted(group[:1])}. "
-                f"Choose with {choices}."
+                f"Choose with {choices}.{several}"
             )
     for gap in source.gaps:
         if gap.column not in names or (len(names) > 1 and not set(gap.others).isdisjoint(names)):

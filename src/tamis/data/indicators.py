@@ -71,7 +71,8 @@ def marked_classes(frame: pl.DataFrame, indicators: Indicators, source: str) -> 
         if wrong := sorted(cell for cell in cells if not _is_mark(cell, name)):
             raise TamisError(
                 f"{quoted([column])} of {source} has {quoted(wrong, 3)}, but with several label "
-                "columns each is one class. Fill them with 1 and 0, or give one --label."
+                "columns that do not share their values, each is one class. Fill them with 1 and "
+                "0, or give one --label."
             )
         yes, no = _yes_and_no(cells, name)
         texts = as_text(frame[column])
@@ -92,6 +93,13 @@ def marks_of(frame: pl.DataFrame, indicators: Indicators) -> list[Mark]:
     if not yes or all(frame[name].dtype.is_numeric() for name in indicators):
         return [1, 0]
     return [yes[0], no[0] if no else None]
+
+
+def mostly_marks(cells: pl.Series) -> bool:
+    """Whether cells of text say yes or no, apart from some slips."""
+    cells = cells.drop_nulls()
+    commonest = cells.value_counts(sort=True).head(_MOST_SPELLINGS).rows()
+    return sum(count for cell, count in commonest if _is_mark(cell, "")) >= 0.8 * len(cells)
 
 
 def _span(name: str, columns: Sequence[str]) -> Sequence[str]:

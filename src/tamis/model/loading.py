@@ -128,7 +128,8 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     _require(all(isinstance(one, str | None) for one in (labels.prefix, labels.joiner)))
     _require(labels.brackets in (None, "[]", "{}", "()") and isinstance(labels.names, list | None))
     _require(isinstance(labels.indicators, dict | None) and isinstance(labels.marks, list | None))
-    spelt = [*(labels.names or ()), *(labels.indicators or {}).values()]
+    _require(isinstance(labels.slots, list | None))
+    spelt = [*(labels.names or ()), *(labels.slots or ()), *(labels.indicators or {}).values()]
     _require(all(isinstance(one, str) for one in spelt))
     yes, no = labels.marks or (1, 0)
     as_text = isinstance(yes, str) and isinstance(no, str | None)

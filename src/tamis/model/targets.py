@@ -46,10 +46,12 @@ class LabelSource:
     """What such columns say for yes, and for no."""
     names: list[str] | None = None
     """The name of each number of a Hugging Face `ClassLabel`."""
+    slots: list[str] | None = None
+    """The columns that each hold one of a row's labels, such as `Code 1` and `Code 2`."""
 
     @property
     def columns(self) -> list[str]:
-        return list(self.indicators or filter(None, [self.column]))
+        return list(self.indicators or self.slots or filter(None, [self.column]))
 
 
 @dataclass(frozen=True)
