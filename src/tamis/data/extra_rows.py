@@ -143,7 +143,8 @@ def _footers(frame: pl.DataFrame) -> list[int]:
     """The remarks under a report, which fill only the first cell. Each shard may have some."""
     if frame.width < 2 or frame.dtypes[0] != pl.String:
         return []
-    first, *others = frame
+    # Polars takes some names, such as `^a$`, for patterns.
+    first, *others = (column.rename("cells") for column in frame)
     lone = is_blank(others[-1]).arg_true()
     for column in others[:-1]:
         if (lone := lone.filter(is_blank(column.gather(lone)))).is_empty():

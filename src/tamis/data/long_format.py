@@ -27,6 +27,7 @@ def record_starts(
     `labels` has the name of its column. `multi_label` says that records are known to have
     several. Two classes exclude each other, and rows that often agree are annotators' votes.
     """
+    column, labels = labels.name, labels.rename("label")
     ids = [name for name in frame.columns if _ID_WORDS.intersection(words_in(name)[-1:])]
     if (
         not ids
@@ -38,9 +39,11 @@ def record_starts(
         if name in fields or (rows := _repeated_records(frame, labels, name, fields)) is None:
             continue
         records = rows.group_by("start").agg(differ=pl.col("label").n_unique() == pl.len())
-        enough = max(_FEWEST_RECORDS, _LEAST_SHARE * frame[name].n_unique(), 0.9 * len(records))
+        enough = max(
+            _FEWEST_RECORDS, _LEAST_SHARE * frame[name].rename("id").n_unique(), 0.9 * len(records)
+        )
         if multi_label or records["differ"].sum() >= enough:
-            if not multi_label and (other := _differing(frame, rows, labels.name)):
+            if not multi_label and (other := _differing(frame, rows, column)):
                 raise long_format_error(
                     f"Rows of {source} with the same {quoted([name])} differ in their label and in "
                     f"{quoted([other])}, so they could be several labels or several opinions."
@@ -53,7 +56,7 @@ def pooled(labels: pl.Series, starts: pl.Series) -> pl.Series:
     """For each labelled row, the list of all its record's labels."""
     label = pl.col("label")
     lists = label.unique(maintain_order=True).over("start", mapping_strategy="join")
-    rows = pl.DataFrame({"label": labels, "start": starts})
+    rows = pl.DataFrame({"label": labels.rename("label"), "start": starts})
     return rows.select(label=pl.when(label.is_not_null()).then(lists)).to_series()
 
 
@@ -72,7 +75,7 @@ def _repeated_records(
     if ids.dtype.is_nested() or ids.n_unique() == frame.height:
         return None
     places = (labels.is_not_null() & ~is_blank(ids) & ids.is_duplicated()).arg_true()
-    keys = {str(at): as_text(frame[one].gather(places)) for at, one in enumerate([name, *fields])}
+    keys = {str(at): as_text(frame[one]).gather(places) for at, one in enumerate([name, *fields])}
     # The id of a customer or of a conversation comes with many texts.
     sample = pl.DataFrame(keys).head(5_000)
     if sample["0"].n_unique() < 0.9 * sample.n_unique() or sample.is_empty():
@@ -85,7 +88,9 @@ def _repeated_records(
 def _differing(frame: pl.DataFrame, rows: pl.DataFrame, label: str) -> str | None:
     """A column such as an annotator or a date, which varies in a record and not with the label."""
     for column in frame:
-        cells = rows.with_columns(cell=as_text(column.gather(rows["row"])).str.to_lowercase())
+        cells = rows.with_columns(
+            cell=as_text(column.rename("cell").gather(rows["row"])).str.to_lowercase()
+        )
         varies = cells.n_unique(["start", "cell"]) > cells["start"].n_unique()
         if (
             varies
