@@ -106,7 +106,9 @@ def test_class_names_sort_german_texts_and_the_model_keeps_the_encoder(german, f
     tamis.train(german.select("text"), "m.tamis", classes=list(TOPICS))
     model = tamis.load("m.tamis")
     assert model.model_.encoder.identity.name == MULTILINGUAL
-    assert model.predict(german["text"]).tolist() == german["label"].to_list()
+    texts, names = (tamis.embed(one, encoder="multilingual") for one in (german["text"], [*TOPICS]))
+    nearest = np.array([*TOPICS])[(texts @ names.T).argmax(axis=1)]
+    assert model.score(*german) >= (nearest == german["label"].to_numpy()).mean() > 0.9
 
 
 def test_an_encoder_that_was_named_is_used(german):

@@ -162,7 +162,7 @@ def test_several_fields_and_labels_with_empty_and_long_texts(small, few):
     labels = [[label, "pin"] if "pin" in label else [label] for label in few["label"]]
     model = Classifier("finetune", encoder=small, epochs=1, text=["title", "text"])
     new = pl.DataFrame({"title": [""], "text": ["how do I change my pin?"]})
-    assert model.fit(frame, labels).predict(new) == [["change_pin", "pin"]]
+    assert model.fit(frame.drop("label"), labels).predict(new) == [["change_pin", "pin"]]
 
 
 def test_it_works_in_the_commands(small, few, command):

@@ -79,9 +79,8 @@ def test_prepare_rewrites_the_text_alone_and_a_second_run_reads_the_cache(comman
     )
     frame.write_parquet("in.parquet")
     for _ in range(2):
-        assert (
-            command("prepare", "in.parquet", "--resolve-pronouns", "-o", "out.parquet").status == 0
-        )
+        options = "--text", "text", "--resolve-pronouns", "-o", "out.parquet"
+        assert command("prepare", "in.parquet", *options).status == 0
         assert pl.read_parquet("out.parquet").equals(
             frame.with_columns(text=pl.Series(["Omar sold Omar's shop.", None]))
         )

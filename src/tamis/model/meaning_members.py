@@ -156,6 +156,6 @@ def _ridge(vectors: Float32s, signs: Float32s, weights: Float32s) -> Float32s:
 
 
 def _spelt_out(name: str) -> str:
-    """`card_arrival` and `CardArrival` become `card arrival`."""
-    words = re.sub(r"[\s_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    """`card_arrival` becomes `card arrival`, and `CardArrival` becomes `Card Arrival`."""
+    words = re.sub(r"[\s_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip()
     return words if re.search(r"[^\W\d]{2}", words) else ""

@@ -79,7 +79,10 @@ def _pairs(
         return {}, frame.clear()
     found = pair_rows(*comparable_rows(project, table, rows, stored[places]))
     found = {row: place for row, place in found.items() if ours[rows[row]] == theirs[places[place]]}
-    pairs = {rows[r]: StoredRow(*numbers[places[p]], False) for r, p in found.items()}
+    pairs = {}
+    for row, place in found.items():
+        number, batch, document = numbers[places[place]]
+        pairs[rows[row]] = StoredRow(number, batch, document, complete=False)
     texts = [columns[0] for columns in table.fields.values()]
     cells = stored[[places[place] for place in found.values()]]
     return pairs, pl.DataFrame([cells[look_up(cells.columns, n) or n].rename(n) for n in texts])
