@@ -15,6 +15,14 @@ class SeveralSheets(TamisError):
         self.sheets = list(sheets)
 
 
+class WrongEncoding(TamisError):
+    """The encoding is unknown or does not fit, so that a page can offer others."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+
+
 class Abandoned(Exception):
     """Ends work on another thread that nobody wants any more."""
 

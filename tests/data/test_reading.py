@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis import TamisError
-from tamis.data.formats import delimited, json_rows, lines, parquet
+from tamis.data.formats import delimited, json_rows, parquet
 from tamis.data.reading import open_table
 from tamis.data.source import ReadOptions
 
@@ -311,7 +311,7 @@ def test_parquet_in_batches_under_a_name_like_a_pattern(read, monkeypatch):
 
 
 def test_plain_lines_keep_blanks_commas_and_quotes(read, monkeypatch):
-    monkeypatch.setattr(lines, "BATCH_BYTES", 3)
+    monkeypatch.setattr("tamis.data.source.BATCH_BYTES", 3)
     content = 'one, two\r\n\r\n"thrée\u2028, four\nlast, line'
     assert read("a.txt", content) == [
         ["text"],

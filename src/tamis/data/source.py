@@ -8,8 +8,9 @@ import sys
 import tempfile
 import weakref
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import IO, Any, AnyStr
 from tamis.data.files import AnyPath, no_such_file, unpacked_name, zstd
 from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
 from tamis.data.origin import Origin
-from tamis.errors import TamisError
+from tamis.errors import TamisError, WrongEncoding
 
 BATCH_BYTES = 1_000_000
 """About how much of a file is in memory at a time when it is streamed."""
@@ -41,6 +42,9 @@ _LIKELY_ENCODINGS = (
     "cp1254",
     "mac-roman",
 )
+# chardet gave 0.04 or more to ordinary prose, and 0.012 to a table of names and numbers. Most
+# files that mix encodings got less, as did half of those in an encoding that is not listed.
+_LEAST_CONFIDENCE = 0.01
 # The second is a frame to skip, with which pzstd starts.
 _ZSTANDARD = b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"
 _SAMPLE_BYTES = 65_536
@@ -116,6 +120,8 @@ class Source:
     gaps: list[Gap] = field(default_factory=list)
     shards: bool = False
     packed: bool = False
+    guessed_encoding: str | None = None
+    """The one that was detected, unless it is a form of Unicode."""
     spool: "Spool | None" = None
     """For a named pipe, the copy that `path` leads to."""
 
@@ -164,7 +170,29 @@ class Source:
             try:
                 yield text
             except UnicodeError as error:
-                raise self.undecodable(error) from None
+                # A second pass finds the line, which the wrapper does not count.
+                deque(self.decoded_blocks(self.decoder(), longest) if self.path else (), 0)
+                raise self._undecodable(error, None) from None
+
+    def decoder(self) -> io.IncrementalNewlineDecoder:
+        """It gives a line feed for each kind of line break."""
+        return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding())(), True)
+
+    def decoded_blocks(self, decoder: Any, longest: int = LONGEST_LINE) -> Iterator[str]:
+        """The text as it arrives."""
+        line, ended = 1, False
+        with self.open(longest) as file:
+            while not ended:
+                block, state = file.read1(BATCH_BYTES), decoder.getstate()
+                ended = not block
+                try:
+                    text = decoder.decode(block, final=ended)
+                except UnicodeError as error:
+                    decoder.setstate(state)
+                    raise self._undecodable(error, line + _valid_lines(block, decoder)) from None
+                self.note_progress()
+                line += text.count("\n")
+                yield text
 
     def whole(self, file: IO[AnyStr]) -> AnyStr:
         """All of a format that cannot be read in parts."""
@@ -181,22 +209,25 @@ class Source:
 
     def encoding(self) -> str:
         if not hasattr(self, "_encoding"):
-            self._encoding = _codec(self.options.encoding or _detect_encoding(self._sample()))
+            name = self.options.encoding or _detect_encoding(self._sample(), self.name)
+            self._encoding = _codec(name)
             if not self.options.encoding and not self._encoding.startswith("utf"):
+                self.guessed_encoding = self._encoding
                 self.notes.append(
                     f"Read {self.name} as {self._encoding}. If letters look wrong, give --encoding."
                 )
         return self._encoding
 
-    def undecodable(self, error: UnicodeError) -> TamisError:
+    def _undecodable(self, error: UnicodeError, line: int | None) -> TamisError:
         place = ""
         if isinstance(error, UnicodeDecodeError):
             place = f" near {error.object[max(error.start - 20, 0) : error.end + 5]!r}".replace(
                 " b", " ", 1
             )
-        return TamisError(
-            f"{self.name} is not valid {self.encoding().removesuffix('-sig')} text{place}. "
-            "Save it as UTF-8, or name its encoding with --encoding."
+        what = self.name if line is None else f"Line {line:,} of {self.name}"
+        return WrongEncoding(
+            f"{what} is not valid {self.encoding().removesuffix('-sig')} text{place}.",
+            "Save it as UTF-8, or name its encoding with --encoding.",
         )
 
     def empty(self) -> TamisError:
@@ -257,7 +288,16 @@ def source_of(name: AnyPath, options: ReadOptions) -> Source:
     return Source(path, str(name), options)
 
 
-def _detect_encoding(sample: bytes) -> str:
+def _valid_lines(block: bytes, decoder: Any) -> int:
+    """How many lines end before the first byte that cannot be decoded."""
+    lines = 0
+    with suppress(UnicodeError):
+        for place in range(len(block)):
+            lines += decoder.decode(block[place : place + 1]).count("\n")
+    return lines
+
+
+def _detect_encoding(sample: bytes, name: str) -> str:
     # chardet takes the colour codes of a terminal for a sign of Windows-1252. UTF-16 has NULs.
     if sample.isascii() and b"\0" not in sample:
         return "utf-8"
@@ -265,9 +305,17 @@ def _detect_encoding(sample: bytes) -> str:
 
     found = chardet.detect(
         sample, include_encodings=_LIKELY_ENCODINGS, max_bytes=_SAMPLE_BYTES + 512
-    )["encoding"]
+    )
     # chardet names none for text that is rich in control characters, such as a coloured log.
-    return "utf-8" if found in (None, "ascii") else str(found)
+    if found["encoding"] in (None, "ascii"):
+        return "utf-8"
+    if found["confidence"] < _LEAST_CONFIDENCE:
+        raise WrongEncoding(
+            f"{name} is in an unknown encoding, or mixes several.",
+            "Name it with --encoding, such as cp1252. With --encoding utf-8, tamis names the "
+            "first line that is not UTF-8.",
+        )
+    return str(found["encoding"])
 
 
 def _codec(encoding: str) -> str:

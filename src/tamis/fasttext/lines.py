@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tamis.data.files import AnyPath
-from tamis.data.formats.lines import decoded_blocks, whole_lines
+from tamis.data.formats.lines import whole_lines
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 
@@ -30,7 +30,7 @@ def read_lines(path: AnyPath) -> Iterator[pl.Series]:
         raise TamisError(f"{path} cannot be opened. Check the name and the folder.")
     source = Source(place, str(path), ReadOptions(streamed=True))
     decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-    return whole_lines(_with_line_feeds(decoded_blocks(source, decoder)))
+    return whole_lines(_with_line_feeds(source.decoded_blocks(decoder)))
 
 
 def texts_of(lines: pl.Series, prefix: str) -> pl.Series:

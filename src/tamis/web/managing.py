@@ -25,7 +25,7 @@ from tamis.data.extra_rows import records
 from tamis.data.formats.registry import READABLE
 from tamis.data.names import plain
 from tamis.data.roles import match_fields
-from tamis.errors import SeveralSheets, TamisError, shortened
+from tamis.errors import SeveralSheets, TamisError, WrongEncoding, shortened
 from tamis.model.options import listed
 from tamis.project import classes
 from tamis.project.setting_up import set_up
@@ -73,6 +73,7 @@ class Choices(BaseModel):
 class Uploaded(BaseModel):
     upload: str
     sheet: str | None = None
+    encoding: str | None = None
 
 
 class Importing(Choices, Uploaded):
@@ -136,12 +137,14 @@ def columns(room: InRoom, body: Uploaded) -> Any:
     """An upload's columns, with those that tamis would take as text and as labels."""
     path = uploaded(room, body.upload)
     try:
-        table = Reading(sheet=body.sheet).open(path)
+        table = Reading(sheet=body.sheet, encoding=body.encoding).open(path)
+        frame, source = table.whole(), table.source
     except SeveralSheets as error:
         return {"sheets": error.sheets}
+    except WrongEncoding as error:
+        return {"undecodable": error.cause.replace(str(path), path.name)}
     except TamisError as error:
         raise TamisError(str(error).replace(str(path), path.name)) from None
-    frame, source = table.whole(), table.source
     source.name = path.name
     require_rows(frame, source)
     frame = records(frame, source.subheaders)
@@ -178,6 +181,7 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         "label": label,
         "indicators": span_of(run) if run else None,
         "decisions": decisions,
+        "encoding": source.guessed_encoding,
     }
 
 
@@ -187,16 +191,19 @@ def import_upload(room: InRoom, body: Importing) -> Any:
     pile = {"data": path, "text": body.text, "label": body.label, "labels": bool(body.label)}
     pile["label_separator"] = body.label_separator
     given: dict[str, Any] = {"positives": path} if body.positives else pile
+    given |= {"sheet": body.sheet, "encoding": body.encoding}
     with room.opening:
         usual = project_for(Path(path.name)).name
         project = room.desk.project.path if room.is_open else free_project_name(usual)
         try:
-            result = add(project, classes=body.classes, sheet=body.sheet, **given | body.changes())
+            result = add(project, classes=body.classes, **given | body.changes())
         except TamisError as error:
             raise type(error)(str(error).replace(str(path), path.name)) from None
         if not room.is_open:
             room.open(project)
-    notes = [note.replace(str(path), path.name) for note in result.notes if "--label" not in note]
+    # The page has asked about these two.
+    notes = [note for note in result.notes if "--label" not in note and "--encoding" not in note]
+    notes = [note.replace(str(path), path.name) for note in notes]
     return {"notes": [result.blocks()[0], *notes]}
 
 

@@ -1,16 +1,13 @@
 """Formats with no columns: one text a line, and fastText's `__label__` lines."""
 
-import codecs
-import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import polars as pl
 
 from tamis.data.formats.registry import BY_SUFFIX
 from tamis.data.formats.sample import Sample
-from tamis.data.source import BATCH_BYTES, ReadOptions, Source, source_of
+from tamis.data.source import ReadOptions, Source, source_of
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
 _LABELLED = re.compile(f'{FASTTEXT_LABEL}|^"__label__.*"$')
@@ -20,8 +17,7 @@ def read_lines(source: Source) -> Iterator[pl.DataFrame]:
     """Every line is a row, blank ones too. Lines from a pipe come as soon as they arrive."""
     source.bare = True
     yield pl.DataFrame(schema={"text": pl.String})
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source.encoding())(), True)
-    yield from (lines.to_frame() for lines in whole_lines(decoded_blocks(source, decoder)))
+    yield from (lines.to_frame() for lines in whole_lines(source.decoded_blocks(source.decoder())))
 
 
 def whole_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
@@ -35,17 +31,6 @@ def whole_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
         unfinished.append(rest)
     if any(unfinished):
         yield _split("".join(unfinished))
-
-
-def decoded_blocks(source: Source, decoder: Any) -> Iterator[str]:
-    with source.open() as file:
-        try:
-            while block := file.read1(BATCH_BYTES):
-                source.note_progress()
-                yield decoder.decode(block)
-            yield decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise source.undecodable(error) from None
 
 
 def _split(text: str) -> pl.Series:

@@ -25,6 +25,14 @@ export function goals(chosen) {
 
 const SEPARATORS = [["", "Work it out"], ["none", "Nothing: each cell is one class"], ...[...";,|#/+&"].map((one) => [one, one]), [" ", "A space"], ["\n", "A line break"]];
 
+const ENCODINGS = Object.entries({
+  "utf-8": "Unicode", "utf-16": "Unicode", cp1252: "Western European", "iso8859-15": "Western European",
+  "mac-roman": "Western European, Mac", cp850: "Western European, DOS", cp1250: "Central European", "iso8859-2": "Central European",
+  cp1257: "Baltic", cp1251: "Cyrillic", "koi8-r": "Cyrillic", cp866: "Cyrillic, DOS", cp1253: "Greek", "iso8859-7": "Greek",
+  cp1254: "Turkish", cp1255: "Hebrew", cp1256: "Arabic", cp874: "Thai", cp1258: "Vietnamese", gb18030: "Simplified Chinese",
+  cp950: "Traditional Chinese, Big5", cp932: "Japanese, Shift JIS", euc_jp: "Japanese", cp949: "Korean",
+}).map(([name, script]) => [name, `${script} (${name})`]);
+
 // `done` is given what the import had to say.
 export function uploader(done) {
   const place = h("");
@@ -61,6 +69,13 @@ export function uploader(done) {
       const pick = (sheet) => () => waiting("Reading…", () => inspect(name, { ...source, sheet }));
       return fill(place, h("h2", "Which sheet?"), h(".row", found.sheets.map((sheet) => h("button", { onclick: pick(sheet) }, sheet))));
     }
+    const another = h("button", { type: "button", onclick: begin }, "Choose another file");
+    const reread = ({ target }) => waiting("Reading…", () => inspect(name, { ...source, encoding: target.value || null }));
+    const encoding = (hint) => field("Encoding", select({ onchange: reread }, [["", "Work it out"], ...ENCODINGS], source.encoding ?? ""), hint);
+    if (found.undecodable) {
+      return fill(place, h("h2", "Which encoding?"), h("p", found.undecodable), encoding("Choose one, or save the file as UTF-8."), h(".row", another));
+    }
+    const guess = found.encoding && `Read as ${found.encoding}. If letters look wrong below, choose another encoding.`;
     const sought = field("What are you looking for?", h("textarea", { name: "description", rows: 2, maxlength: 10000 }), "Optional. A sentence, or some words, to bring the first ones up.");
     const classes = field("Classes", h("input", { name: "classes", placeholder: "billing, delivery, other" }), "With commas between them. You can add more as you go.");
     const positive = h("");
@@ -91,6 +106,7 @@ export function uploader(done) {
 
     const onchange = ({ target }) => ["goal", "label"].includes(target.name) && adapt(new FormData(target.form));
     fill(place, form(submit, { onchange }, h("h2", `${name}: ${counted(found.rows, "row")}`),
+      Boolean(guess || source.encoding) && encoding(guess),
       h("fieldset.columns-offered", h("legend", "Which columns hold the text?"), found.columns.map(([value, cells]) =>
         choice({ type: "checkbox", name: "text", value, checked: found.text.includes(value) }, value, cells.join(" · ")))),
       field("Labels that the file already has", select({ name: "label" }, [["", "None"], ...perClass, ...found.columns.map(([one]) => [one, one])], found.label)),
@@ -98,7 +114,7 @@ export function uploader(done) {
       state.project
         ? state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more of the pile")
         : [goals(found.decisions ? "find" : "teach"), positive, sought, classes],
-      h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), h("button", { type: "button", onclick: begin }, "Choose another file"))));
+      h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), another)));
     adapt(new FormData(place.firstChild));
   }
 
