@@ -55,7 +55,7 @@ def _pandas_columns(data: Any) -> Any:
 
 def _named_index(data: Any) -> pl.DataFrame:
     """Without the levels that are columns too, as after `set_index(drop=False)`."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for place, name in enumerate(data.index.names):
         level = data.index.get_level_values(place).to_series(index=data.index)
         if name is not None and not (name in list(data.columns) and level.equals(data[name])):
