@@ -42,9 +42,9 @@ _LIKELY_ENCODINGS = (
     "cp1254",
     "mac-roman",
 )
-# chardet gave 0.04 or more to ordinary prose, and 0.012 to a table of names and numbers. Most
-# files that mix encodings got less, as did half of those in an encoding that is not listed.
-_LEAST_CONFIDENCE = 0.01
+# chardet's confidence was 0.009 or more for every sample that it read rightly. It was below this
+# for about half of those that mix encodings or have one that is not listed.
+_LEAST_CONFIDENCE = 0.005
 # The second is a frame to skip, with which pzstd starts.
 _ZSTANDARD = b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"
 _SAMPLE_BYTES = 65_536
