@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from tamis import TamisError
 from tamis.data.folds import in_proportion, linked
@@ -113,3 +115,11 @@ def test_on_one_split_equal_models_differ_about_once_in_twenty():
         < np.mean([estimator.difference(estimate(), estimate()).p < 0.05 for _ in range(400)])
         < 0.09
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_linked_groups_are_the_connected_components(seed):
+    first, second = np.random.default_rng(seed).integers(0, 200, (2, 40 + 15 * seed))
+    edges = coo_array((np.ones(first.size), (first, second + 200)), (400, 400))
+    expected = connected_components(edges, directed=False)[1][first]
+    assert linked(first, second).tolist() == np.unique(expected, return_inverse=True)[1].tolist()

@@ -19,7 +19,7 @@ from tamis.model.meaning_members import name_vectors
 from tamis.model.options import LEARNING, as_values
 from tamis.model.targets import LabelSource, encode
 from tamis.model.zero_shot import fit_names
-from tamis.report.scores import describe_calibration
+from tamis.report.calibration import describe_calibration
 
 
 def train_on_names(

@@ -26,7 +26,8 @@ from tamis.model.decision import share_alike
 from tamis.model.loading import open_model
 from tamis.model.soft_labels import calibrate_on_own_rows, fit_on_shares
 from tamis.report.blocks import Block, Result, plain
-from tamis.report.scores import describe_calibration, describe_saved
+from tamis.report.calibration import describe_calibration
+from tamis.report.scores import describe_saved
 
 _FEWEST_ROWS, _MOST_CHECKED, _ROWS_AT_ONCE = 50, 2_000, 5_000
 # Speeds are measured on about this much text: the slow model's on less.

@@ -13,7 +13,7 @@ from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
 from tamis.model.loading import open_model
 from tamis.report.blocks import Block, Grid, Result
-from tamis.report.scores import describe_calibration
+from tamis.report.calibration import describe_calibration
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from tamis.project.reference_fields import with_standard_fields
 from tamis.project.store import Project
 from tamis.project.styles import stored_origin
 from tamis.report.blocks import Block
-from tamis.report.scores import describe_calibration
+from tamis.report.calibration import describe_calibration
 from tamis.report.tabular import TabularResult
 
 _NESTING = (".json", ".jsonl", ".ndjson", ".parquet")

@@ -27,7 +27,7 @@ from tamis.model.loading import open_model
 from tamis.model.options import Columns
 from tamis.model.targets import as_list
 from tamis.report.blocks import Block, Grid
-from tamis.report.scores import describe_calibration
+from tamis.report.calibration import describe_calibration
 from tamis.report.tabular import TabularResult
 
 _MOST_CLASSES_SHOWN = _MOST_ROWS_SHOWN = 10

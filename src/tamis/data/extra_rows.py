@@ -34,6 +34,8 @@ _TOTAL = (
     r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
 )
 _AMOUNT = rf"{NUMBER}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
+# In bytes.
+_LONGEST_TOTAL = 64
 _SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
 
 _SALESFORCE = r"^Copyright (?:\(c\)|©) [0-9-]+ [sS]alesforce"
@@ -177,8 +179,12 @@ def _totals(frame: pl.DataFrame) -> list[int]:
     texts = [one for one in frame if one.dtype == pl.String]
     # The longest texts rule out nearly all rows, so the other columns cost next to nothing.
     texts.sort(key=lambda one: -as_text(one.head(_SAMPLE_ROWS)).str.len_bytes().sum())
-    rows = pl.int_range(frame.height, eager=True)
-    has_word = pl.repeat(False, frame.height, eager=True)
+    if not texts:
+        return []
+    rows = (texts[0].str.len_bytes().fill_null(0) <= _LONGEST_TOTAL).arg_true()
+    if rows.is_empty():
+        return []
+    has_word = pl.repeat(False, len(rows), eager=True)
     for column in texts:
         cells = as_text(column if len(rows) == frame.height else column.gather(rows))
         # Each pattern is anchored at one end, so that it reads only a few characters of a text.

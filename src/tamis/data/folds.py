@@ -60,12 +60,15 @@ def deal_groups(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:
 
 def linked(first: Int64s, second: Int64s) -> Int64s:
     """A number for each row, equal for rows that a chain of equal numbers in either array joins."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
+    # Each group takes the lowest number that it touches, and chains of those are then halved.
+    # SciPy's connected components would take longer to import than this does to run.
     others = second + first.max() + 1
-    edges = coo_array((np.ones(first.size, bool), (first, others)), (others.max() + 1,) * 2)
-    return np.asarray(connected_components(edges, directed=False)[1][first], np.int64)
+    lowest = np.arange(others.max() + 1)
+    while ((ours := lowest[first]) != (theirs := lowest[others])).any():
+        np.minimum.at(lowest, np.maximum(ours, theirs), np.minimum(ours, theirs))
+        while ((further := lowest[lowest]) != lowest).any():
+            lowest = further
+    return np.asarray(np.unique(lowest[first], return_inverse=True)[1], np.int64)
 
 
 def _by_stratum(strata: Array, rng: np.random.Generator) -> Int64s:

@@ -54,10 +54,11 @@ def _looks_guarded(text: pl.Expr) -> pl.Expr:
 def _is_guarded(frame: pl.DataFrame) -> bool | None:
     """None if no cell tells. A guarded file leaves no formula bare, unless somebody edited it."""
     cells = pl.concat(column.rename("cell") for column in frame).to_frame()
-    risky = cells.filter(_is_risky(pl.col("cell")))["cell"]
-    marked = risky.filter(risky.str.starts_with("'"))
+    cell = pl.col("cell")
+    marked = cells.filter(cell.str.starts_with("'")).filter(_is_risky(cell))["cell"]
     if marked.is_empty():
         return None
+    risky = cells.filter(_is_risky(cell))["cell"]
     if export_prefix(frame.columns) is not None or prediction_columns(frame.columns):
         return 2 * len(marked) > len(risky)
     if len(marked) < len(risky):

@@ -42,8 +42,11 @@ class Trained:
         self.weights[:, first : first + whole] = lanes[:, :whole]
         self.biases[first : first + whole] = biases[:whole]
         if whole < LANES:
-            rows, lane = (folds[:, None] == model - 1).nonzero()
-            self.scores[output[lane], rows] = unseen.times(lanes)[rows, lane] + biases[lane]
+            # With many classes, the lanes belong to a fold or two, and other rows need no score.
+            scored = np.flatnonzero((folds >= model[0] - 1) & (folds < model[-1]))
+            rows, lane = (folds[scored, None] == model - 1).nonzero()
+            found = (unseen if scored.size == folds.size else unseen.take(scored)).times(lanes)
+            self.scores[output[lane], scored[rows]] = found[rows, lane] + biases[lane]
 
 
 def train_members(

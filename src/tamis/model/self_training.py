@@ -30,7 +30,8 @@ from tamis.native.threads import in_order
 
 # The surest of each class's rows are kept, and each counts for part of a labelled one.
 _KEPT, _WEIGHT = 0.75, 0.5
-_ROUNDS = 2
+# A round's cost grows with the classes, and its gain does not.
+_ROUNDS, _FEW_CLASSES = 2, 16
 # Log-odds are multiplied by this before they are propagated.
 _SHARPNESS = 2
 _CENTROID_SHARE = 0.03
@@ -139,7 +140,7 @@ def _propagated(
     held_out = {name: np.zeros_like(teachers.logits.T) for name in graphs}
     learners: dict[str, _Learner] = {}
     models = range(len(taught))
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if task.targets.classes.size <= _FEW_CLASSES else 1):
         list(in_order(propagate, models, run.threads))
         usual = [0.5] + [_CENTROID_SHARE] * len(graphs)
         blended = blender([teachers.logits.T, *held_out.values()], usual)

@@ -14,16 +14,6 @@ from tamis.report.blocks import Block, Grid
 _MOST_CLASSES_SHOWN, WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
 
 
-def describe_calibration(calibrated: bool) -> list[str]:
-    """What to say wherever a model's confidences are shown."""
-    if calibrated:
-        return []
-    return [
-        "Confidences are not calibrated: the model had too few labels, or none. They rank its "
-        "answers, but are not the chance of being right."
-    ]
-
-
 def describe_scores(scores: Scores, rows: str) -> list[Block]:
     """`rows` says what was scored, such as "1,000 held-out rows"."""
     blocks: list[Block] = []

@@ -9,7 +9,7 @@ from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
 from tamis.model.loading import load
 from tamis.model.options import parsed, size, whole
-from tamis.report.scores import describe_calibration
+from tamis.report.calibration import describe_calibration
 from tamis.web.access import LOOPBACK
 from tamis.web.endpoint import Endpoint, Limits
 from tamis.web.listening import address_of, listening, run_app, say
