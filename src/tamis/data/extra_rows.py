@@ -34,8 +34,8 @@ _TOTAL = (
     r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
 )
 _AMOUNT = rf"{NUMBER}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
-# In bytes.
-_LONGEST_TOTAL = 64
+# A cell of a totals row has at most this many bytes, and words.
+_LONGEST_TOTAL, _MOST_TOTAL_WORDS = 64, 6
 _SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
 
 _SALESFORCE = r"^Copyright (?:\(c\)|©) [0-9-]+ [sS]alesforce"
@@ -179,9 +179,12 @@ def _totals(frame: pl.DataFrame) -> list[int]:
     texts = [one for one in frame if one.dtype == pl.String]
     # The longest texts rule out nearly all rows, so the other columns cost next to nothing.
     texts.sort(key=lambda one: -as_text(one.head(_SAMPLE_ROWS)).str.len_bytes().sum())
+    texts = [one.rename("cells") for one in texts]
     if not texts:
         return []
     rows = (texts[0].str.len_bytes().fill_null(0) <= _LONGEST_TOTAL).arg_true()
+    spaces = texts[0].gather(rows).str.strip_chars().str.count_matches(" ", literal=True)
+    rows = rows.filter(spaces.fill_null(0) < _MOST_TOTAL_WORDS)
     if rows.is_empty():
         return []
     has_word = pl.repeat(False, len(rows), eager=True)

@@ -66,7 +66,11 @@ def find_header(grid: Grid, options: ReadOptions) -> Header:
         # The first full row is like data, so the header is sparse, or further down, or missing.
         sure = [i for i in top if top[i].known > 1 or (top[i].known and i == best - 1)]
         return top[sure[0]] if sure else Header((), best)
-    for row in later:
+    # Likeness is costly, and matters only if some row would win for being unlike the data.
+    rivals = (
+        _outranks(at(i), at(best), after_gap=i - 1 not in rows, unlike_data=True) for i in later
+    )
+    for row in later if any(rivals) else ():
         form, value = _likeness(row, rows)
         if rows[row] == rows[best] or (at(row).known < 2 and value > 0):
             break
