@@ -16,19 +16,25 @@ _IMPORTS = (
 
 
 def with_standard_fields(project: Project, rows: pl.DataFrame) -> pl.DataFrame:
-    """Fill each field's main column from the column that each file had for it.
+    """Fill each field's main columns from the column that each file had for it.
 
     `rows` are all those of the project, in the order of `read_rows`.
     """
-    shared = {tag: names[0] for tag, names in standard_fields(rows.columns).items() if names[1:]}
+    # The first file's column is the one that the user knows, and the best name is written to RIS.
+    shared = {
+        tag: {min(names, key=rows.columns.index), names[0]}
+        for tag, names in standard_fields(rows.columns).items()
+        if names[1:]
+    }
     start = 0
     for packed, size in project.database.execute(_IMPORTS).fetchall() if shared else ():
         columns = list(pl.read_parquet_schema(io.BytesIO(packed)))
         inside = pl.int_range(pl.len()).is_between(start, start + size, closed="left")
         for tag, names in standard_fields(columns).items():
             own = look_up(rows.columns, names[0])
-            if tag in shared and own and own != shared[tag]:
-                rows = _filled(rows, shared[tag], own, inside)
+            for main in shared.get(tag, ()):
+                if own and own != main:
+                    rows = _filled(rows, main, own, inside)
         start += size
     return rows
 
