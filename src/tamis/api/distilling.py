@@ -109,9 +109,10 @@ def distill(
         progress("Labelling", start / frame.height)
         parts.append(teacher.logits(frame.slice(start, _ROWS_AT_ONCE)))
     logits = np.concatenate(parts)
+    shares = decision.probabilities(logits)
 
     def learn(rows: Any) -> None:
-        fit_on_shares(student, corpus.take(rows), decision.probabilities(logits[rows]), decision)
+        fit_on_shares(student, corpus.take(rows), shares[rows], decision)
         student.decision_ = replace(decision, slopes=student.decision_.slopes)
 
     progress("Training", None)
@@ -121,7 +122,7 @@ def distill(
     answers = student.decision_.choose(student.logits(frame.filter(aside)))
     agreement = share_alike(answers, decision.choose(logits[aside]))
     learn(np.arange(frame.height))
-    calibrate_on_own_rows(student, student.documents(frame, fields), decision.probabilities(logits))
+    calibrate_on_own_rows(student, student.documents(frame, fields), shares)
     student.label_source_, student.calibrated_ = teacher.label_source_, teacher.calibrated_
     # The teacher's training rows have shaped the student too.
     student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)

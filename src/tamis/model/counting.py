@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from tamis.features.counts import Corpus, count_corpus, fingerprints_of
 from tamis.features.documents import Documents, height, take
 from tamis.features.settings import FeatureSettings, Field, sort_custom
 from tamis.features.stop_lists import stop_words_of
-from tamis.model.inputs import choose_fields, to_documents
+from tamis.model.inputs import choose_fields, row_texts, to_documents
 from tamis.model.options import parsed
 from tamis.model.targets import as_list
 
@@ -71,18 +71,18 @@ def count(
 def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
     from tamis.model.tasks import FEWEST_DISTINCT_ROWS
 
-    size = sum(len(text) for texts in pile.values() for text in texts)
-    some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // size)
+    some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
     # Fewer than the labelled rows add next to nothing, and would still take the time.
     return some if some is not None and height(some) >= labelled >= FEWEST_DISTINCT_ROWS else None
 
 
 def _are_few(documents: Documents) -> bool:
-    return (
-        1 < height(documents) <= _FEW_ROWS
-        and sum(len(text) for texts in documents.values() for text in as_list(texts))
-        <= _MOST_UNLABELLED_CHARACTERS
-    )
+    is_short = 1 < height(documents) <= _FEW_ROWS
+    return is_short and _characters(documents) <= _MOST_UNLABELLED_CHARACTERS
+
+
+def _characters(documents: Documents) -> int:
+    return sum(len(text) for texts in documents.values() for text in as_list(texts))
 
 
 def resolved(
@@ -176,7 +176,7 @@ def _encoded(
 
         require_pytorch()
         corpus = replace(corpus, documents=documents)
-    tables = [_row_texts(table, fields) for table in (documents, unlabelled) if table]
+    tables = [row_texts(table, fields) for table in (documents, unlabelled) if table]
     encoder, notes = select_encoder(model.encoder, *tables, to_tune=tunes)
     first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
     openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
@@ -194,8 +194,3 @@ def _encoded(
         )
     corpus = replace(corpus, encoder=encoder, notes=tuple(notes), fluency=fluency)
     return replace(corpus, vectors=vectors, openings=openings)
-
-
-def _row_texts(documents: Documents, fields: Sequence[Field]) -> Iterator[str]:
-    columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
-    return map("\n".join, zip(*columns, strict=True))

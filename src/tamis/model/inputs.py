@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -101,6 +101,12 @@ def _by_columns(data: Any) -> Any:
     if is_arrow(data):
         return from_arrow(data)
     return columns_of(data) if is_dicts(data) else data
+
+
+def row_texts(documents: Documents, fields: Sequence[Field]) -> Iterator[str]:
+    """Each row's text fields as one text."""
+    columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
+    return map("\n".join, zip(*columns, strict=True))
 
 
 def _is_table(data: Any) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from tamis.features.documents import Documents, height, take
 from tamis.features.near_duplicates import near_duplicates
 from tamis.features.settings import Field
-from tamis.model.targets import as_list
+from tamis.model.inputs import row_texts
 from tamis.model.tasks import FEWEST_DISTINCT_ROWS
 from tamis.native.arrays import Int64s
 
@@ -26,15 +26,12 @@ def near_copies(
     The first is None where folds should not keep the copies together: if the rows to come are
     copies too, or if nothing is known of those and too few groups would be left to calibrate on.
     """
-    names = [field.column for field in fields if field.kind == "text"]
-    if not names:
+    if all(field.kind != "text" for field in fields):
         return None, pile
     tables = [labelled] if pile is None else [labelled, pile]
-    rows = (
-        row for table in tables for row in zip(*(as_list(table[n]) for n in names), strict=True)
-    )
+    texts = [text for table in tables for text in row_texts(table, fields)]
     count = height(labelled)
-    firsts, others = np.split(near_duplicates(list(map("\n".join, rows)), threads), [count])
+    firsts, others = np.split(near_duplicates(texts, threads), [count])
     groups = np.unique(firsts).size
     if pile is None:
         return (firsts if FEWEST_DISTINCT_ROWS <= groups < count else None), None

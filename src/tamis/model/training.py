@@ -87,8 +87,10 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     if corpus.copies:
         worth = np.array([1] + [_COPIES / corpus.copies] * corpus.copies, np.float32)
         copied = targets.take(sources), np.outer(weights, worth).ravel()
-        groups, _ = group_duplicates(corpus.sources[sources])
-        wider = replace(plan, folds=plan.folds[sources], held_out=unseen, sources=groups)
+        assert plan.sources is not None
+        wider = replace(
+            plan, folds=plan.folds[sources], held_out=unseen, sources=plan.sources[sources]
+        )
         task = make_task(matrices, *copied, wider, corpus.vectors)
     else:
         task = make_task(matrices, targets, weights, plan, corpus.vectors)
