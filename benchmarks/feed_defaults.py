@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from fields import hacker_news_peer
 
-from tamis.evaluation.ranking import auc
-from tamis.feeds import interests
-from tamis.feeds.shelf import Shelf
+from tamis.evaluation.ranking_metrics import auc
+from tamis.feeds import ranker
+from tamis.feeds.candidates import Shelf
 from tamis.project.settings import Settings
 
 TOPICAL = {"ag_news": "title", "land_conflict": "text", "tweet_emotion": "text", "sst2": "text"}
@@ -39,7 +39,7 @@ def score(frame, liked, fields, size):
         shelf = Shelf(
             rows := np.append(past, new), frame[rows, list(settings.fields)], frame[:0], 0
         )
-        model, places = interests.Interests(shelf, settings), np.arange(rows.size)
+        model, places = ranker.Interests(shelf, settings), np.arange(rows.size)
         weights = model.learn(places[: past.size], liked[past])
         found.append(auc(model.scores(weights, places[past.size :]), liked[new]))
     return np.mean(found)
@@ -49,14 +49,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of data sets")
     every = list(tasks(parser.parse_args().folder))
-    usual = {name: getattr(interests, name) for name in ("_COST", "_STEM", "_NGRAMS", "_TOPICS")}
+    usual = {name: getattr(ranker, name) for name in ("_COST", "_STEM", "_NGRAMS", "_TOPICS")}
     changes = [{}, {"_COST": 0.03}, {"_COST": 0.3}, {"_STEM": None}, {"_NGRAMS": 2}, {"_TOPICS": 0}]
     table = {}
     for name, frame, liked, fields in every:
         for size in SIZES:
             table[f"{name}, {size:,}"] = row = []
             for change in changes:
-                vars(interests).update(usual | change)
+                vars(ranker).update(usual | change)
                 row.append(score(frame, liked.to_numpy(), fields, size))
     measuring.print_means("AUC", [str(change or "defaults") for change in changes], table)
     news = every[0][1]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import tamis
-from tamis.api import linking
+from tamis.api import link
 from tamis.discovery import search
 
 
@@ -53,8 +53,8 @@ def defaults(folder):
         for search.WORDS_SHARE in shares:
             by_share[name].append(accuracy(best(queries, targets, threshold=0)[0], wanted, keys))
         search.WORDS_SHARE, few = usual, slice(300)
-        for linking.RERANKER_SHARE in (0, *mixes):
-            found = best(queries[few], targets, threshold=0, rerank=linking.RERANKER_SHARE > 0)[0]
+        for link.RERANKER_SHARE in (0, *mixes):
+            found = best(queries[few], targets, threshold=0, rerank=link.RERANKER_SHARE > 0)[0]
             by_mix[name].append(accuracy(found, wanted[few], keys))
         for preset in ("semantic", "fast"):
             found, scores = best(queries, targets, threshold=0, preset=preset)

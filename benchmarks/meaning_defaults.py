@@ -12,7 +12,7 @@ import tamis
 
 SCORED_ROWS, DRAWS = 1_000, 3
 KERNEL, PROTOTYPES = "tamis.learners.kernel_ridge.", "tamis.learners.prototypes."
-SHARES = "tamis.model.meaning_members._SHARES"
+SHARES = "tamis.model.training.semantic_members._SHARES"
 VARIANTS = {
     "`semantic`": {},
     "kernel half as sharp": {KERNEL + "_SHARPNESS": 1},
@@ -23,8 +23,8 @@ VARIANTS = {
     "a name is worth 9 rows": {PROTOTYPES + "_NAME_ROWS": 9},
     "names start at 0": {SHARES: [2.0, 0.0, 1.0, 0.2]},
     "prototypes start at 0": {SHARES: [2.0, 0.5, 0.0, 0.2]},
-    "no openings": {"tamis.model.counting._A_SENTENCE": 0},
-    "words keep their shares": {"tamis.model.training._YIELDED": 0},
+    "no openings": {"tamis.model.featurize._A_SENTENCE": 0},
+    "words keep their shares": {"tamis.model.training.learners._YIELDED": 0},
 }
 
 

@@ -25,7 +25,7 @@ from processes import PEER_JOB, TAMIS, cost
 from sets import chosen_sets
 
 import tamis
-from tamis.project.ledger import Ledger
+from tamis.project.annotations import Ledger
 from tamis.project.store import Project
 
 QUALITY = "Progress, with the model's quality"

@@ -20,7 +20,7 @@ from scipy.stats import hypergeom
 from sklearn.metrics import roc_auc_score
 
 import tamis
-from tamis.project.stopping import Evidence
+from tamis.project.active_learning.stopping_rule import Evidence
 
 SEEDS, STOPPING_RUNS = 5, 34
 # The ranker's constants were chosen on these three.

@@ -13,9 +13,9 @@ import polars as pl
 from peers import scikit_learn
 from side_fields import zipf
 
-from tamis.evaluation.ranking import auc
-from tamis.feeds.interests import FEWEST_LABELS, Interests
-from tamis.feeds.shelf import Shelf
+from tamis.evaluation.ranking_metrics import auc
+from tamis.feeds.candidates import Shelf
+from tamis.feeds.ranker import FEWEST_LABELS, Interests
 from tamis.project.settings import Settings
 
 ITEMS, WHIMS = 600, 0.1

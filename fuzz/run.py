@@ -25,7 +25,7 @@ import numpy as np  # noqa: E402
 import safetensors.numpy  # noqa: E402
 
 import tamis  # noqa: E402
-from tamis.data.reading import open_table  # noqa: E402
+from tamis.data.reader import open_table  # noqa: E402
 from tamis.data.source import ReadOptions  # noqa: E402
 from tamis.features.settings import FeatureSettings  # noqa: E402
 from tamis.features.terms import spelling_of, terms_of  # noqa: E402

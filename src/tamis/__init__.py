@@ -11,28 +11,28 @@ from tamis.errors import TamisError
 if TYPE_CHECKING:
     from tamis import fasttext
     from tamis.api import feed
-    from tamis.api.ablating import ablate
-    from tamis.api.adding import add
-    from tamis.api.auditing import audit
-    from tamis.api.backups import backup
-    from tamis.api.comparing import compare
-    from tamis.api.curves import curve
-    from tamis.api.distilling import distill
-    from tamis.api.embedding import embed
-    from tamis.api.evaluating import evaluate
-    from tamis.api.explaining import explain
-    from tamis.api.exploring import explore
-    from tamis.api.exporting import export
-    from tamis.api.linking import link
-    from tamis.api.predicting import predict
-    from tamis.api.preparing import prepare
-    from tamis.api.simulating import simulate
-    from tamis.api.training import train
-    from tamis.api.tuning import tune
+    from tamis.api.ablate import ablate
+    from tamis.api.add import add
+    from tamis.api.audit import audit
+    from tamis.api.backup import backup
+    from tamis.api.compare import compare
+    from tamis.api.curve import curve
+    from tamis.api.distill import distill
+    from tamis.api.embed import embed
+    from tamis.api.evaluate import evaluate
+    from tamis.api.explain import explain
+    from tamis.api.explore import explore
+    from tamis.api.export import export
+    from tamis.api.link import link
+    from tamis.api.predict import predict
+    from tamis.api.prepare import prepare
+    from tamis.api.simulate import simulate
+    from tamis.api.train import train
+    from tamis.api.tune import tune
     from tamis.model.classifier import Classifier
-    from tamis.model.loading import load
-    from tamis.web.launching import label
-    from tamis.web.serving import serve
+    from tamis.model.serialization.reader import load
+    from tamis.serve.server import serve
+    from tamis.web.label import label
 
 __version__ = "0.1.0"
 __all__ = [
@@ -66,27 +66,27 @@ __all__ = [
 _MODULES = {"feed": "tamis.api.feed", "fasttext": "tamis.fasttext"}
 _HOMES = {
     "Classifier": "tamis.model.classifier",
-    "ablate": "tamis.api.ablating",
-    "add": "tamis.api.adding",
-    "audit": "tamis.api.auditing",
-    "backup": "tamis.api.backups",
-    "compare": "tamis.api.comparing",
-    "curve": "tamis.api.curves",
-    "distill": "tamis.api.distilling",
-    "embed": "tamis.api.embedding",
-    "evaluate": "tamis.api.evaluating",
-    "explain": "tamis.api.explaining",
-    "explore": "tamis.api.exploring",
-    "export": "tamis.api.exporting",
-    "label": "tamis.web.launching",
-    "link": "tamis.api.linking",
-    "load": "tamis.model.loading",
-    "predict": "tamis.api.predicting",
-    "prepare": "tamis.api.preparing",
-    "serve": "tamis.web.serving",
-    "simulate": "tamis.api.simulating",
-    "train": "tamis.api.training",
-    "tune": "tamis.api.tuning",
+    "ablate": "tamis.api.ablate",
+    "add": "tamis.api.add",
+    "audit": "tamis.api.audit",
+    "backup": "tamis.api.backup",
+    "compare": "tamis.api.compare",
+    "curve": "tamis.api.curve",
+    "distill": "tamis.api.distill",
+    "embed": "tamis.api.embed",
+    "evaluate": "tamis.api.evaluate",
+    "explain": "tamis.api.explain",
+    "explore": "tamis.api.explore",
+    "export": "tamis.api.export",
+    "label": "tamis.web.label",
+    "link": "tamis.api.link",
+    "load": "tamis.model.serialization.reader",
+    "predict": "tamis.api.predict",
+    "prepare": "tamis.api.prepare",
+    "serve": "tamis.serve.server",
+    "simulate": "tamis.api.simulate",
+    "train": "tamis.api.train",
+    "tune": "tamis.api.tune",
 }
 
 

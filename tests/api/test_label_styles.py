@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.api import streaming
-from tamis.api.reading import Reading
+from tamis.datasets import out_of_core
+from tamis.datasets.column_roles import Reading
 from tamis.errors import TamisError
 
 CLASSES = ["art", "law", "tax"]
@@ -324,7 +324,7 @@ def test_shards_may_number_their_classes_differently():
 
 @pytest.mark.parametrize("kind", ["cells", "indicators", "survey"])
 def test_streamed_training_reads_labels_alike_when_the_first_rows_mislead(kind, monkeypatch):
-    monkeypatch.setattr(streaming, "_IN_MEMORY", 10**9)
+    monkeypatch.setattr(out_of_core, "_IN_MEMORY", 10**9)
     for name, lists in (("a.csv", ONE_EACH), ("b.csv", SEVERAL)):
         if kind == "cells":
             joined(name, lists)

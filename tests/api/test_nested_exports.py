@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.api.reading import Reading
 from tamis.data.formats import json_rows
+from tamis.datasets.column_roles import Reading
 from tamis.errors import TamisError
 
 TOPICS = {

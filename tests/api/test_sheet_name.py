@@ -6,7 +6,7 @@ from python_calamine import CalamineWorkbook
 
 import tamis
 from tamis.data.origin import Origin
-from tamis.data.writing import write_table
+from tamis.data.writer import write_table
 
 ROWS = pl.DataFrame({"text": ["my card is lost", "the parcel is late"], "label": ["card", "post"]})
 

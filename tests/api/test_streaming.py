@@ -11,9 +11,9 @@ import tamis
 from tamis import TamisError
 from tamis.data.scratch import Scratch
 from tamis.features.settings import FeatureSettings
-from tamis.features.tally import Tally
+from tamis.features.term_counter import Tally
 from tamis.features.terms import terms_of
-from tamis.model.shuffling import LOT, Shuffler
+from tamis.model.out_of_core.shuffle import LOT, Shuffler
 
 SMALL = "300MB"
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import tamis
-from tamis.evaluation.doubts import find_doubts
+from tamis.evaluation.label_issues import find_doubts
 from tamis.evaluation.metrics import Predicted
 from tamis.model.targets import encode
 

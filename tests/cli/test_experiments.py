@@ -9,7 +9,7 @@ import pytest
 
 import tamis
 from tamis import Classifier
-from tamis.model.recipes import LEARNERS
+from tamis.model.presets import LEARNERS
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_storing_and_copying_rows_needs_no_kernel(examples, folder):
     modules = imported("add", "p.tamis.db", examples / "tickets.csv", "--label", "topic")
     modules |= imported("export", "p.tamis.db", "--no-predictions", "-o", "rows.csv")
     modules |= imported("backup", "p.tamis.db", "-o", "copy.tamis.db")
-    assert "tamis.project.importing" in modules
+    assert "tamis.project.imports.rows" in modules
     assert not {"numba", "scipy", "sklearn"} & modules
 
 
@@ -92,7 +92,7 @@ def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
     assert notices == [1, 0, 0]
 
     # An upgrade that changes only what kernels import must not leave the old machine code in use.
-    alphabet = Path("site/tamis/features/alphabet.py")
+    alphabet = Path("site/tamis/features/character_table.py")
     alphabet.write_text(alphabet.read_text().replace("= 32, 40, 48, 56", "= 40, 32, 48, 56"))
     command = [*TAMIS, "explain", "m.tamis", "Réfund refund"]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)

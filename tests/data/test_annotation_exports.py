@@ -5,7 +5,7 @@ import json
 import pytest
 
 import tamis
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 
 

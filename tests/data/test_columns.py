@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
+from tamis.data.columns.nested import with_paths, without_paths
+from tamis.data.columns.roles import choose_label, choose_text
 from tamis.data.header import find_header
-from tamis.data.nested import with_paths, without_paths
-from tamis.data.roles import choose_label, choose_text
 from tamis.data.source import ReadOptions
 
 N = range(60)

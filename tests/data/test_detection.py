@@ -19,9 +19,9 @@ import tamis
 from tamis import TamisError
 from tamis.data.formats import delimited
 from tamis.data.formats.registry import FORMATS, function
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
-from tamis.data.writing import SUFFIXES, write_table
+from tamis.data.writer import SUFFIXES, write_table
 
 TABLE = pl.DataFrame(
     {

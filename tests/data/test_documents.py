@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from tamis import TamisError
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 
 

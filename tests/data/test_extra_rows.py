@@ -3,7 +3,7 @@
 import pytest
 
 from tamis.data.extra_rows import record_rows
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 
 TEXTS = [f"my card number {word} has not come yet" for word in "abcdefghijkl"]

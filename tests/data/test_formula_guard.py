@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.data.writing import write_table
+from tamis.data.writer import write_table
 
 TEXTS = ["=SUM(A1)", "-5 degrees", "@ana hi", "+44 no", "'tis so", "'quoted'", "'=real", "'-5", "-"]
 

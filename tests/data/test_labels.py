@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.data.folds import deal, group_duplicates
-from tamis.data.labels import clean_labels
+from tamis.data.labels.cleanup import clean_labels
 from tamis.data.source import ReadOptions, Source
 from tamis.errors import TamisError
 

@@ -13,7 +13,7 @@ import tamis
 from tamis import TamisError
 from tamis.data.files import zstd
 from tamis.data.formats.json_shape import Shape
-from tamis.data.writing import write_table
+from tamis.data.writer import write_table
 
 CAPPED = """
 import resource, sys, tamis

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 from tamis.errors import TamisError
 

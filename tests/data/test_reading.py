@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tamis import TamisError
 from tamis.data.formats import delimited, json_rows, parquet
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 
 HEADER = ["id", "message", "team"]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis import TamisError
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
 
 MEDLINE = """

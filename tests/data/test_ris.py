@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis import TamisError
-from tamis.data.reading import open_table
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
-from tamis.data.writing import write_table
+from tamis.data.writer import write_table
 
 RIS = """TY  - JOUR
 TI  - Nudging doctors

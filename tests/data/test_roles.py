@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
-from tamis.data.roles import choose_label, choose_text, match_fields
+from tamis.data.columns.roles import choose_label, choose_text, match_fields
 
 N = range(40)
 COLUMNS = {

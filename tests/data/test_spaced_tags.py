@@ -2,7 +2,7 @@
 
 import pytest
 
-from tamis.data.label_lists import find_style
+from tamis.data.labels.lists import find_style
 from tamis.errors import TamisError
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
-from tamis.data.times import as_times
+from tamis.data.columns.times import as_times
 
 MOMENTS = [datetime(2023, 11, 2, 9) + timedelta(days=9 * n, hours=n) for n in range(14)]
 

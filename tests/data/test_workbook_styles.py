@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 import tamis
-from tamis.data.formats import workbook
+from tamis.data.formats import xlsx_writer
 
 DAY = datetime.datetime(2024, 3, 5)
 MIXED = [12.5, "n/a", DAY, True, "007", datetime.time(9, 30), DAY.replace(hour=8), "=1+1", 1e20]
@@ -179,7 +179,7 @@ def test_cells_that_do_not_state_their_place_keep_their_formats(folder):
 
 
 def test_links_beyond_the_limit_of_a_sheet_become_formulas_of_constants(folder, monkeypatch):
-    monkeypatch.setattr(workbook, "MOST_LINKS", 1)
+    monkeypatch.setattr(xlsx_writer, "MOST_LINKS", 1)
     with xlsxwriter.Workbook("in.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["id", "text"])

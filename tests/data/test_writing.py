@@ -8,10 +8,10 @@ import pytest
 
 from tamis import TamisError
 from tamis.data.files import check_output
-from tamis.data.formats import workbook
-from tamis.data.reading import open_table
+from tamis.data.formats import xlsx_writer
+from tamis.data.reader import open_table
 from tamis.data.source import ReadOptions
-from tamis.data.writing import write_table
+from tamis.data.writer import write_table
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -81,7 +81,7 @@ def test_a_cell_too_long_for_excel_is_refused(cell):
 
 def test_rows_past_excels_limit_are_refused():
     with pytest.raises(TamisError, match="1,048,575 rows"):
-        write_table([pl.DataFrame({"n": range(workbook.MOST_ROWS)})], "out.xlsx")
+        write_table([pl.DataFrame({"n": range(xlsx_writer.MOST_ROWS)})], "out.xlsx")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.json"])

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score, pairwise_distances, silhouette_score
 
 import tamis
-from tamis.discovery import survey
+from tamis.discovery import cluster_map
+from tamis.discovery.cluster_selection import cross_validated
 from tamis.discovery.clusters import Trial, choose, elbow, silhouette
-from tamis.discovery.gold import cross_validated
 from tamis.discovery.neighbours import nearest
 
 
@@ -41,7 +41,7 @@ def test_a_seed_gives_the_same_result_on_any_number_of_threads(pile, preset):
 
 
 def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
-    monkeypatch.setattr(survey, "_SAMPLE", 300)
+    monkeypatch.setattr(cluster_map, "_SAMPLE", 300)
     found = tamis.explore(pile, clusters=8)
     assert normalized_mutual_info_score(pile["topic"], found.table["cluster"]) > 0.7
     assert (found.survey.place(pile["message"]) == found.table["cluster"].to_numpy()).all()

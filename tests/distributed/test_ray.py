@@ -13,8 +13,8 @@ import pytest
 import tamis
 from tamis import TamisError
 from tamis.distributed import running_on
-from tamis.distributed.connecting import on_loopback
-from tamis.native.remote import cluster
+from tamis.distributed.connection import on_loopback
+from tamis.native.cluster import cluster
 
 # Ray leaves files and processes of its own unclosed, and warns of its own future.
 pytestmark = pytest.mark.filterwarnings(

@@ -15,7 +15,7 @@ import tamis
 from tamis.data.languages import other_languages
 from tamis.encoders.files import DEFAULT, MULTILINGUAL
 from tamis.encoders.selection import needs_multilingual
-from tamis.project.pile import read_pile, with_meaning
+from tamis.project.active_learning.feature_matrix import read_pile, with_meaning
 from tamis.project.settings import Settings
 
 SHORT = {

@@ -8,9 +8,9 @@ import pytest
 
 import tamis
 from tamis import TamisError
+from tamis.encoders.config import Usage
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import Files, Identity, find_again, find_files
-from tamis.encoders.usage import Usage
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.evaluation.tags import find_tags
+from tamis.evaluation.leaked_tags import find_tags
 from tamis.model.targets import encode
 
 

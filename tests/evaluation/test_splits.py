@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from tamis import TamisError
 from tamis.data.folds import in_proportion, linked
-from tamis.evaluation.estimates import Estimator
 from tamis.evaluation.metrics import Predicted, metric_named
+from tamis.evaluation.significance import Estimator
 from tamis.evaluation.splits import Labelled, Split, Splitting, split_rows
 from tamis.model.targets import encode
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis.features.boilerplate import without_boilerplate
+from tamis.features.hashed_tokens import words_of
 from tamis.features.near_duplicates import near_duplicates, originals
-from tamis.features.words import words_of
 
 FOOTERS = [
     "This note and its files are private, and meant for the addressee alone. If it has reached you "

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.features import strings
-from tamis.features.alphabet import Alphabet
-from tamis.features.index import Index
+from tamis.features.character_table import Alphabet
+from tamis.features.hash_index import Index
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings, english_stop_words
 from tamis.features.terms import spelling_of, terms_of

@@ -311,8 +311,8 @@ def test_top_stories_survive_every_kind_of_item(site):
 
 
 def test_page_text_needs_leave_for_private_links_and_becomes_searchable(site):
-    from tamis.project.desk import Desk
-    from tamis.project.searching import search
+    from tamis.project.full_text_search import search
+    from tamis.project.session import Desk
 
     links = [site.article(f"/{n}", "Flood", STORY) for n in range(2)]
     tamis.feed.add(

@@ -6,8 +6,8 @@ import pytest
 from scipy.sparse import csr_matrix, random_array
 from sklearn.ensemble._forest import BaseForest
 
-from tamis.learners.ensembles import grow
 from tamis.learners.maxent import Examples
+from tamis.learners.tree_ensembles import grow
 from tamis.native.sparse import from_dense, from_scipy
 
 KINDS = pytest.mark.parametrize(("outputs", "exclusive"), [(4, True), (1, False), (3, False)])

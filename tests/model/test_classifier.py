@@ -15,8 +15,8 @@ from sklearn.svm import LinearSVC
 
 from tamis import Classifier, TamisError
 from tamis.evaluation.metrics import calibration_error
-from tamis.model.fitting import fit_counted
 from tamis.model.targets import encode
+from tamis.model.training.fit import fit_counted
 
 
 def test_as_accurate_as_scikit_learn_on_the_examples(preset, tickets, checked):
@@ -132,11 +132,11 @@ def test_names_are_sorted_by_their_endings(preset):
 
 def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
     """Held-out rows copied into the final model must score as the blend of its members says."""
-    from tamis.model import training
+    from tamis.model.training import learners
 
     frame = pl.DataFrame({"text": tickets[0], "title": tickets[0][::-1], "by": list("abc") * 200})
     model, seen = Classifier(text=["text", "title"], category="by"), {}
-    train_members, summed = training.train_members, training.summed
+    train_members, summed = learners.train_members, learners.summed
 
     def keep_views(members, task, *rest):
         seen["views"] = task.views
@@ -149,8 +149,8 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
         )
         return tables
 
-    monkeypatch.setattr(training, "train_members", keep_views)
-    monkeypatch.setattr(training, "summed", keep_tables)
+    monkeypatch.setattr(learners, "train_members", keep_views)
+    monkeypatch.setattr(learners, "summed", keep_tables)
     model.fit(frame, tickets[1])
     assert model.logits(frame) == pytest.approx(seen["scores"] + model.model_.biases, abs=1e-3)
 

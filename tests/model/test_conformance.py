@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.model.recipes import RECIPES
+from tamis.model.presets import RECIPES
 
 QUICK = {"forest": {"trees": 15}, "boosting": {"trees": 25}, "svd-svm": {"dimensions": 40}}
 VARIANTS = {name: {"learner": name, **QUICK.get(name, {})} for name in RECIPES} | {

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.model import field_weights
 from tamis.model.targets import Targets
+from tamis.model.training import field_weights
 from tamis.native.arrays import unit_rows
 from tamis.native.sparse import from_dense
 

@@ -22,7 +22,7 @@ if not (find_spec("transformers") or os.environ.get("CI")):
 import torch
 import transformers
 
-from tamis.encoders import checkpoints, tuning
+from tamis.encoders import checkpoints, finetune
 from tamis.encoders.network import Network
 
 NOUNS = ["dog", "cat", "king", "queen", "farmer", "doctor", "horse", "thief", "sailor", "judge"]
@@ -116,7 +116,7 @@ def test_an_interrupted_run_goes_on_to_the_same_model(small, few, checked, monke
     with monkeypatch.context() as patch:
         patch.setenv("TAMIS_CACHE_MB", "0")
         whole = train(lambda *_: None)
-    monkeypatch.setattr(tuning, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(finetune, "_SECONDS_BETWEEN_SAVES", 0)
     with pytest.raises(KeyboardInterrupt):
         train(interrupt)
     shares = []

@@ -9,9 +9,9 @@ from sklearn.naive_bayes import MultinomialNB
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.model import training
-from tamis.model.fitting import fit_counted
 from tamis.model.targets import encode
+from tamis.model.training import learners
+from tamis.model.training.fit import fit_counted
 
 TOPICS = ["activate_my_card", "change_pin", "request_refund"]
 
@@ -142,8 +142,8 @@ def test_partial_fit_says_what_it_cannot_do():
 @pytest.mark.parametrize(("how", "rows"), [("over", max), ("smote", max), ("under", min)])
 def test_resampling_evens_classes_and_leaves_held_out_rows_unseen(noisy, how, rows, monkeypatch):
     texts, labels = noisy(600, 0.2)
-    labels, tasks, train = labels[::-1], [], training.train_members
-    monkeypatch.setattr(training, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
+    labels, tasks, train = labels[::-1], [], learners.train_members
+    monkeypatch.setattr(learners, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
     model, targets = Classifier("fast", resample=how), encode(labels)
     fit = fit_counted(model, model.count(texts), targets, every_row=True)
     assert tasks[0].targets.totals().tolist() == [rows(targets.totals())] * 2

@@ -7,10 +7,10 @@ import scipy.sparse
 
 import tamis
 from tamis import Classifier
-from tamis.learners.propagation import Graph
-from tamis.model.memorisation import rare_term_correction
+from tamis.learners.label_propagation import Graph
+from tamis.model.training.memorisation import rare_term_correction
 from tamis.native.sparse import from_scipy
-from tamis.project import clustered
+from tamis.project import cluster_actions
 from tamis.project.store import Project
 
 
@@ -68,7 +68,7 @@ def provisional_project(texts, labels, read, wrong):
     with Project("p.db") as project, project.writing():
         for number, name in project.database.execute("SELECT rowid, name FROM classes").fetchall():
             rows = ((labels == name) != flipped).nonzero()[0]
-            clustered.label(project, rows[rows >= read].tolist(), number, "me")
+            cluster_actions.label(project, rows[rows >= read].tolist(), number, "me")
     return flipped[read:]
 
 

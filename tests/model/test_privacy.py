@@ -19,8 +19,8 @@ from tamis import Classifier
 from tamis.encoders.files import find_files
 from tamis.features import strings
 from tamis.features.ngrams import keys_of
-from tamis.model.recipes import RECIPES
-from tamis.model.storage import write
+from tamis.model.presets import RECIPES
+from tamis.model.serialization.writer import write
 
 CARD, PASSWORD = "4539148803436467", "zqxjvkwpyh"
 SECRET = f"{PASSWORD} opens my card {CARD}"

@@ -6,7 +6,7 @@ import pytest
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.learners.class_counts import label_shift, offsets_for_counts
+from tamis.learners.label_shift import label_shift, offsets_for_counts
 from tamis.native.arrays import softmax
 
 

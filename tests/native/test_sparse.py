@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.native.lanes import LANES
+from tamis.native.simd import LANES
 from tamis.native.sparse import Rows, side_by_side
 from tamis.native.threads import in_order
 

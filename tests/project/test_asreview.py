@@ -16,8 +16,8 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.api.reading import Reading
-from tamis.project.desk import Desk
+from tamis.datasets.column_roles import Reading
+from tamis.project.session import Desk
 
 P = "p.tamis.db"
 TITLES = ["Ants", "Bees", "Crabs", "Ducks", "Eels", "Frogs"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import tamis
-from tamis.project.desk import Desk
+from tamis.project.session import Desk
 
 
 def counts(texts, labels):

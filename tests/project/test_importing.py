@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis import TamisError
-from tamis.project import classes, importing, schema
-from tamis.project.desk import Desk
-from tamis.project.ledger import Ledger
-from tamis.project.searching import index_more, search
+from tamis.project import classes, schema
+from tamis.project.annotations import Ledger
+from tamis.project.full_text_search import index_more, search
+from tamis.project.imports import rows
+from tamis.project.session import Desk
 from tamis.project.store import Project
 
 P = "p.tamis.db"
@@ -182,7 +183,7 @@ def test_a_failed_import_leaves_nothing(folder, monkeypatch):
     assert list(folder.iterdir()) == []
     tamis.add(P, ["one", "two"])
     before = dump()
-    monkeypatch.setattr(importing, "MOST_DOCUMENTS", 2)
+    monkeypatch.setattr(rows, "MOST_DOCUMENTS", 2)
     with pytest.raises(TamisError, match="the limit is 2"):
         tamis.add(P, {"text": ["three"], "label": ["a"]})
     assert dump() == before

@@ -13,8 +13,8 @@ from tamis import TamisError
 from tamis.data.databases import database_uri
 from tamis.data.files import replacing
 from tamis.project import classes
-from tamis.project.connecting import drafted
-from tamis.project.desk import Desk
+from tamis.project.connection import drafted
+from tamis.project.session import Desk
 from tamis.project.store import Project
 
 DATA = {"text": ["one", "two", "three"], "label": ["a", "b", None]}

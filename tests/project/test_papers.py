@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tamis
-from tamis.data.citations import first_surname, read_citations
+from tamis.data.references.citations import first_surname, read_citations
+from tamis.project.annotations import Judgement, Ledger, record
 from tamis.project.documents import read_document
-from tamis.project.ledger import Judgement, Ledger, record
-from tamis.project.searching import index_more, search
+from tamis.project.full_text_search import index_more, search
 from tamis.project.store import Project
 
 P = "review.tamis.db"

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tamis
-from tamis.project.desk import Desk
-from tamis.project.ledger import Ledger
-from tamis.project.matching import pair_rows
+from tamis.project.annotations import Ledger
+from tamis.project.imports.row_pairs import pair_rows
+from tamis.project.session import Desk
 from tamis.project.store import Project
 
 P = "p.tamis.db"

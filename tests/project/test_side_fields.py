@@ -3,12 +3,12 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tamis.learners.growing import Growing
+from tamis.learners.incremental_svm import Growing
 from tamis.native.sparse import from_dense
-from tamis.project.finding import Finder
-from tamis.project.pile import read_pile
+from tamis.project.active_learning.feature_matrix import read_pile
+from tamis.project.active_learning.relevance_sampling import Finder
+from tamis.project.active_learning.uncertainty_sampling import Teacher
 from tamis.project.settings import Settings
-from tamis.project.teaching import Teacher
 
 FIELDS = {"message": "text", "desk": "category"}
 

@@ -7,13 +7,13 @@ from sklearn.preprocessing import normalize
 
 import tamis
 from tamis.learners import svm
-from tamis.learners.growing import Growing
+from tamis.learners.incremental_svm import Growing
 from tamis.learners.projection import topics_of
-from tamis.native.lanes import LANES
+from tamis.native.simd import LANES
 from tamis.native.sparse import from_scipy
-from tamis.project.pile import read_pile
+from tamis.project.active_learning.feature_matrix import read_pile
+from tamis.project.active_learning.uncertainty_sampling import Teacher
 from tamis.project.settings import Settings
-from tamis.project.teaching import Teacher
 
 
 def test_find_reports_what_its_order_shows(command, examples, pile):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from tamis.project.stopping import Evidence, first_stop
-from tamis.report.stopping import describe_stopping
+from tamis.project.active_learning.stopping_rule import Evidence, first_stop
+from tamis.report.stopping_rule import describe_stopping
 
 
 def published(labels, size, recall):

@@ -114,7 +114,7 @@ def test_a_token_guards_everything_but_health(model):
 
 
 def test_beyond_loopback_there_is_always_a_token(model, monkeypatch, capsys):
-    from tamis.web import serving as module
+    from tamis.serve import server as module
 
     apps = []
     monkeypatch.setattr(module, "listening", lambda *_: socket.create_server(("127.0.0.1", 0)))

@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath, check_output, replacing
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
-from tamis.model.options import number, parsed
+from tamis.options.values import number, parsed
+from tamis.progress import Progress, quietly
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.report.blocks import Block, Grid, Result
 
 # The HTTP client and the parsers take longer to import than most of these functions take to run.
 if TYPE_CHECKING:
-    from tamis.feeds.polling import Polled
+    from tamis.feeds.poll import Polled
 
 _FAILURES_SHOWN = 3
 
@@ -85,8 +85,8 @@ def add(
 
     The first fetch of `hn` goes back this many `days`.
     """
-    from tamis.feeds.opening import open_for_feeds
-    from tamis.feeds.subscribing import sources_for
+    from tamis.feeds.setup import open_for_feeds
+    from tamis.feeds.subscriptions import sources_for
 
     changes = checked(options, FETCHING | RANKING | TIMER)
     days, notes = parsed("days", days, number(0.001, 800)), list[str]()
@@ -153,7 +153,7 @@ def fetch(
 
     `force` also asks the sources that are resting after several failures.
     """
-    from tamis.feeds.polling import poll
+    from tamis.feeds.poll import poll
 
     changes, pages = checked(options, FETCHING), None
     with open_followed(project) as opened:
@@ -184,7 +184,7 @@ def describe_failures(failures: list[tuple[str, str]]) -> list[str]:
 
 def opml_of(project: AnyPath, every: list[Source]) -> bytes:
     from tamis.feeds.opml import as_opml
-    from tamis.feeds.subscribing import exported_address
+    from tamis.feeds.subscriptions import exported_address
 
     return as_opml(Path(project).name, [(exported_address(one), one.name) for one in every])
 

@@ -7,19 +7,19 @@ from typing import Any
 import polars as pl
 
 from tamis.api.following import open_followed, spare_sources
-from tamis.api.progress import Progress, quietly
 from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
-from tamis.data.writing import SUFFIXES, write_table
+from tamis.data.writer import SUFFIXES, write_table
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds.atom import as_atom
-from tamis.feeds.interests import Interests, Weight
 from tamis.feeds.quality import Quality, measure, strongest
 from tamis.feeds.queue import Ranked, Standing, rank, stocked
+from tamis.feeds.ranker import Interests, Weight
 from tamis.feeds.rules import Rule, add_rule, deciding_rules, read_rules, remove_rule
 from tamis.feeds.sources import read_sources
-from tamis.model.options import listed, number, parsed, whole
+from tamis.options.values import listed, number, parsed, whole
+from tamis.progress import Progress, quietly
+from tamis.project.annotations import Ledger
 from tamis.project.classes import require_class
-from tamis.project.ledger import Ledger
 from tamis.project.settings import RANKING, RULE_ACTIONS, RULE_KINDS, checked
 from tamis.report.blocks import Block, Grid, Result, plain
 

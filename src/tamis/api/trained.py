@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tamis.api.evaluating import Evaluation, Scored
+from tamis.api.evaluate import Evaluation, Scored
 from tamis.errors import quoted
 from tamis.evaluation.scores import Scores
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
-from tamis.model.fitting import threshold_goal
+from tamis.model.training.fit import threshold_goal
 from tamis.report.blocks import Block, plain
 from tamis.report.scores import describe_saved
 
@@ -60,7 +60,7 @@ class Training(Scored):
         return blocks + describe_saved(self.output)
 
     def details(self) -> list[Block]:
-        from tamis.report.progress import describe_history
+        from tamis.report.training_history import describe_history
 
         blocks = self.evaluation.details() if self.evaluation else []
         return blocks + describe_history({self.model.name: self.model.history_}, None)

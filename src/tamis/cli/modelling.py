@@ -19,8 +19,8 @@ from tamis.cli.options import (
     whole,
 )
 from tamis.errors import TamisError
-from tamis.model.options import FEATURES, LEARNING, REWRITING, Option, threshold
-from tamis.model.recipes import LEARNERS
+from tamis.model.presets import LEARNERS
+from tamis.options.values import FEATURES, LEARNING, REWRITING, Option, threshold
 
 
 def add_data(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tamis.data.formats.registry import READABLE
-from tamis.model import options
+from tamis.options import values
 
 ENCODER = "minilm, multilingual, large, a hub name or a folder; by default the language decides"
 TABLE = f"a table ({READABLE})"
@@ -31,7 +31,7 @@ def add_actions(parser: ArgumentParser, actions: dict[str, str]) -> dict[str, Ar
 
 def add_listening(parser: ArgumentParser, port: int, beyond: str) -> None:
     add = parser.add_argument
-    add("--port", metavar="N", type=typed(options.whole(0, 65_535)), help=f"default {port}")
+    add("--port", metavar="N", type=typed(values.whole(0, 65_535)), help=f"default {port}")
     add("--host", metavar="ADDRESS", help=f"listen beyond this machine; {beyond}")
     add("--threads", metavar="N", type=whole(1), help="the most cores to use")
 
@@ -121,7 +121,7 @@ def add_pictures(parser: ArgumentParser) -> None:
     add("--charts", metavar="FOLDER", help="write each chart as PNG and SVG")
 
 
-def typed(parse: options.Parser) -> Callable[[str], Any]:
+def typed(parse: values.Parser) -> Callable[[str], Any]:
     def convert(given: str) -> Any:
         try:
             return parse(given)
@@ -132,7 +132,7 @@ def typed(parse: options.Parser) -> Callable[[str], Any]:
 
 
 def whole(least: int) -> Callable[[str], Any]:
-    return typed(options.whole(least))
+    return typed(values.whole(least))
 
 
 def named_value(given: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import Any
 import tamis
 from tamis.cli.modelling import add_table, run_modelling
 from tamis.cli.options import add_general, add_texts, whole
-from tamis.model.options import REWRITING
+from tamis.options.values import REWRITING
 
 
 def configure(parser: ArgumentParser) -> None:

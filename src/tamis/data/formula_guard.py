@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from tamis.data.added_columns import export_prefix, prediction_columns
 from tamis.data.cells import NUMBER
-from tamis.data.exports import export_prefix, prediction_columns
 
 # A sign by itself is no formula, and is a common label.
 _FORMULA = r"^'*(?:[\t\r]|\s*(?:[=@＝＠]|[+\-＋－]\s*\S))"

@@ -15,12 +15,12 @@ import numpy as np
 from tamis.data.caches import cache_folder
 from tamis.data.files import replacing
 from tamis.encoders import cache
+from tamis.encoders.config import token_weights, usage_of
 from tamis.encoders.files import TOKENIZER, TUNED, Files
-from tamis.encoders.usage import token_weights, usage_of
 from tamis.errors import TamisError, shortened
 from tamis.native.arrays import Array, Float32s, unit_rows
 from tamis.native.checksums import file_checksum, read_checked
-from tamis.native.remote import cluster
+from tamis.native.cluster import cluster
 from tamis.native.threads import in_order
 
 Windows: TypeAlias = list[list[int]]

@@ -11,10 +11,10 @@ import torch
 import transformers
 from torch.nn.functional import normalize
 
+from tamis.encoders.config import token_weights
 from tamis.encoders.encoder import Encoder, Windows
 from tamis.encoders.files import TOKENIZER, TUNED, Files, from_contents
 from tamis.encoders.graph import build_graph, can_build
-from tamis.encoders.usage import token_weights
 from tamis.encoders.weights import named_as_in_bert
 from tamis.errors import TamisError
 

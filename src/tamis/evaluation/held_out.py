@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis.data.profiles import spaced
+from tamis.data.columns.profiles import spaced
 from tamis.errors import TamisError
+from tamis.evaluation.error_analysis import Mistake, surest_mistakes, varied
 from tamis.evaluation.metrics import Predicted, pooled
-from tamis.evaluation.mistakes import Mistake, surest_mistakes, varied
 from tamis.evaluation.splits import Split
 from tamis.evaluation.trials import Candidate, Trial, Trials
-from tamis.model.shrinking import shrunk
+from tamis.model.compression import shrunk
 from tamis.model.targets import is_imbalanced
-from tamis.native.lanes import LANES
+from tamis.native.simd import LANES
 
 FEWEST_DISTINCT_ROWS = 10
 # Large data is scored on fewer of the folds: as many as fit in this much work (matrix entries times

@@ -8,8 +8,8 @@ import polars as pl
 
 from tamis.data.cells import as_text
 from tamis.errors import quoted
+from tamis.evaluation.leaked_tags import Tag, find_tags
 from tamis.evaluation.splits import Labelled
-from tamis.evaluation.tags import Tag, find_tags
 from tamis.features.counts import Corpus, Counts
 from tamis.features.settings import Field
 from tamis.features.tokens import readable

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from tamis.errors import TamisError, quoted
-from tamis.evaluation import ranking
+from tamis.evaluation import ranking_metrics
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
@@ -228,9 +228,11 @@ _METRICS = [
     Metric("f1", "F1", partial(_of_positive, place=2), decides=True),
     Metric("log_loss", "log loss", log_loss, -1),
     Metric("ece", "calibration error", lambda p: calibration_error(*p.likeliest()), -1),
-    Metric("auc", "AUC", partial(ranked, measure=ranking.auc)),
+    Metric("auc", "AUC", partial(ranked, measure=ranking_metrics.auc)),
     Metric(
-        "average_precision", "average precision", partial(ranked, measure=ranking.average_precision)
+        "average_precision",
+        "average precision",
+        partial(ranked, measure=ranking_metrics.average_precision),
     ),
 ]
 _ALIASES = {
@@ -252,7 +254,7 @@ def metric_named(name: str) -> Metric:
             f"top_{top[1]}", f"top-{top[1]} accuracy", partial(top_accuracy, k=int(top[1]))
         )
     if read := re.fullmatch(r"caught([1-9]\d?)", key):
-        measure = partial(ranked, measure=partial(ranking.caught, share=int(read[1]) / 100))
+        measure = partial(ranked, measure=partial(ranking_metrics.caught, share=int(read[1]) / 100))
         return Metric(f"caught_{read[1]}", f"share caught in the top {read[1]}%", measure)
     raise TamisError(
         f"There is no metric {quoted([name])}. Choose from "

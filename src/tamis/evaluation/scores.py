@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis.evaluation import intervals, metrics, ranking
+from tamis.evaluation import intervals, metrics, ranking_metrics
 from tamis.evaluation.intervals import Interval
 from tamis.evaluation.metrics import Predicted
 from tamis.model.targets import Targets
@@ -131,7 +131,7 @@ def score(predicted: Predicted) -> Scores:
         extra |= {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
-            extra["auc"] = ranking.auc(predicted.probabilities[yes | no, 1], yes[yes | no])
+            extra["auc"] = ranking_metrics.auc(predicted.probabilities[yes | no, 1], yes[yes | no])
             extra["auc_interval"] = intervals.auc_interval(
                 extra["auc"], effective(yes), effective(no)
             )
@@ -151,8 +151,10 @@ def score(predicted: Predicted) -> Scores:
         )
         if one.rows:
             ranked = predicted.probabilities[:, positive], relevant
-            extra["average_precision"] = ranking.average_precision(*ranked)
-            extra["caught"] = {f"{n}%": ranking.caught(*ranked, n / 100) for n in READ_PERCENTS}
+            extra["average_precision"] = ranking_metrics.average_precision(*ranked)
+            extra["caught"] = {
+                f"{n}%": ranking_metrics.caught(*ranked, n / 100) for n in READ_PERCENTS
+            }
     return Scores(
         rows=right.size,
         accuracy=float(right.mean()),

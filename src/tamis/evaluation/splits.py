@@ -12,9 +12,9 @@ from tamis.data.folds import deal, deal_groups, group_duplicates, in_proportion
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.evaluation.metrics import Predicted, predicted_from
 from tamis.model.classifier import Classifier
-from tamis.model.options import number, parsed, whole
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
+from tamis.options.values import number, parsed, whole
 
 FOLDS = 5
 _MOST_SPLITS, _MOST_CHARACTERS_SHOWN = 1_000, 300

@@ -18,12 +18,12 @@ from tamis.evaluation.metrics import Predicted
 from tamis.evaluation.splits import Labelled, Split
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
-from tamis.model.descent import Dev
-from tamis.model.fitting import fit_counted, settled_threshold
-from tamis.model.recipes import RECIPES
+from tamis.model.presets import RECIPES
 from tamis.model.targets import is_imbalanced
+from tamis.model.training.fit import fit_counted, settled_threshold
+from tamis.model.training.gradient_descent import Dev
 from tamis.native.arrays import Int64s
-from tamis.native.remote import cluster
+from tamis.native.cluster import cluster
 from tamis.native.threads import core_count, in_order
 
 _T = TypeVar("_T")

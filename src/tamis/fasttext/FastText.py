@@ -5,7 +5,7 @@ from typing import NoReturn
 from tamis.errors import TamisError
 from tamis.fasttext.lines import EOS, tokenize
 from tamis.fasttext.model import Model, load_model
-from tamis.fasttext.training import train_supervised
+from tamis.fasttext.supervised import train_supervised
 
 __all__ = ["BOW", "EOS", "EOW", "load_model", "tokenize", "train_supervised", "train_unsupervised"]
 

@@ -4,7 +4,7 @@ from tamis.fasttext import FastText
 from tamis.fasttext.FastText import BOW, EOW, train_unsupervised
 from tamis.fasttext.lines import EOS, tokenize
 from tamis.fasttext.model import Model, load_model
-from tamis.fasttext.training import train_supervised
+from tamis.fasttext.supervised import train_supervised
 
 __all__ = [
     "BOW",

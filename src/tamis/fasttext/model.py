@@ -16,9 +16,9 @@ from tamis.features import strings
 from tamis.features.ngrams import keys_of
 from tamis.model.classifier import Classifier
 from tamis.model.decision import likeliest
-from tamis.model.loading import open_model
-from tamis.model.options import parsed, size
+from tamis.model.serialization.reader import open_model
 from tamis.native.arrays import Array, Float64s
+from tamis.options.values import parsed, size
 
 PREFIX = "__label__"
 _ROWS_STRETCHED_ON = 5_000
@@ -106,7 +106,7 @@ class Model:
 
         The lines of `input` keep the probabilities of a pruned model in line with the whole one's.
         """
-        from tamis.model.shrinking import shrunk
+        from tamis.model.compression import shrunk
 
         if retrain and not input:
             raise TamisError("Need input file path if retraining")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.data.folds import group_duplicates
+from tamis.features.hashed_tokens import LINE_END, LINK, STOP, WORD, Words, mixed
 from tamis.features.shared_spans import Spans, shared_spans, shared_tokens
-from tamis.features.words import LINE_END, LINK, STOP, WORD, Words, mixed
 from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis.features import strings
 from tamis.features.documents import Documents, by_chunks, chunks, take
-from tamis.features.index import Index
+from tamis.features.hash_index import Index
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import terms_of

@@ -12,7 +12,7 @@ import rensa
 
 from tamis.features.boilerplate import without_boilerplate
 from tamis.features.documents import Texts
-from tamis.features.words import Words, mixed, words_of
+from tamis.features.hashed_tokens import Words, mixed, words_of
 from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 from tamis.native.threads import in_order

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.features.words import LINE_END, STOP, WORD, Words
+from tamis.features.hashed_tokens import LINE_END, STOP, WORD, Words
 from tamis.native.arrays import Bytes, Grid, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
 

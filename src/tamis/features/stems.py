@@ -7,7 +7,7 @@ import Stemmer
 
 from tamis.errors import TamisError
 from tamis.features import strings
-from tamis.features.index import Index
+from tamis.features.hash_index import Index
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.tokens import Tokens, readable, tokenise

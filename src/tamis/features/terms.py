@@ -10,9 +10,9 @@ from tamis.features.tokens import characters_of, tokenise
 
 def terms_of(texts: Texts, kind: Kind, settings: FeatureSettings) -> Ngrams:
     if kind not in ("text", "edges"):
-        from tamis.features import listed
+        from tamis.features import categorical
 
-        return count_ngrams(listed.tokens_of(texts, kind, settings), 1, 1)
+        return count_ngrams(categorical.tokens_of(texts, kind, settings), 1, 1)
     tokens = tokenise(strings.for_tokenising(texts), settings.keep_case)
     if kind == "edges":
         return count_ngrams(edges_of(tokens), 1, 1)

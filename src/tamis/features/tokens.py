@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.features.alphabet import (
+from tamis.features.character_table import (
     BLANK,
     BLOCK_SHIFT,
     CODE_POINTS,

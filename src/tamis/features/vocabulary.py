@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.features.counts import Counts
-from tamis.features.index import Index
+from tamis.features.document_frequency import FEWEST_ROWS, count_sources, sources_among
+from tamis.features.hash_index import Index
 from tamis.features.ngrams import Ngrams, keys_of
 from tamis.features.settings import FeatureSettings, Kind, Values
-from tamis.features.sources import FEWEST_ROWS, count_sources, sources_among
 from tamis.features.strings import SPACE, Strings, padded
 from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel

@@ -7,8 +7,8 @@ from tamis.feeds.queue import stocked
 from tamis.feeds.rules import deciding_rules, read_rules
 from tamis.fetch.client import FetchError
 from tamis.fetch.pages import fetch_articles
-from tamis.project.ledger import Ledger
-from tamis.project.searching import reindexing
+from tamis.project.annotations import Ledger
+from tamis.project.full_text_search import reindexing
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from tamis.evaluation.intervals import Interval, auc_interval, wilson
-from tamis.evaluation.ranking import auc, caught
-from tamis.feeds.interests import FEWEST_LABELS, Weight
+from tamis.evaluation.ranking_metrics import auc, caught
 from tamis.feeds.queue import Ranked, budget_of
+from tamis.feeds.ranker import FEWEST_LABELS, Weight
 from tamis.native.arrays import Bools, Float64s
 
 _FOLDS, _FEWEST_SCORED, _LISTED = 10, 30, 12

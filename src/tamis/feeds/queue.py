@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import counted
-from tamis.feeds.interests import FEWEST_LABELS, Interests, Weight
-from tamis.feeds.opening import liked_class
+from tamis.feeds.candidates import MOST_LABELS, Shelf, read_shelf, wanted_on_shelf
+from tamis.feeds.ranker import FEWEST_LABELS, Interests, Weight
 from tamis.feeds.rules import Rule, deciding_rules, read_rules
-from tamis.feeds.shelf import MOST_LABELS, Shelf, read_shelf, wanted_on_shelf
+from tamis.feeds.setup import liked_class
 from tamis.native.arrays import Bools, Float32s, Int64s
-from tamis.project.ledger import Ledger
+from tamis.project.annotations import Ledger
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 

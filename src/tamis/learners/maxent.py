@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis.native.arrays import Array, Float32s, Float64s, Int32s, Int64s, Out
 from tamis.native.kernels import kernel, step
-from tamis.native.lanes import prefetch
+from tamis.native.simd import prefetch
 from tamis.native.sparse import Rows
 
 BIAS_RATE = 0.05

@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.learners.landmarks import centroids
 from tamis.native.arrays import Float32s, Int64s, unit_rows
-from tamis.native.lanes import LANES
+from tamis.native.simd import LANES
 from tamis.native.sparse import Rows
 
 KERNELS = ("linear", "rbf", "poly")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamis.learners.class_counts import offsets_for_counts
+from tamis.learners.label_shift import offsets_for_counts
 from tamis.native.arrays import Float32s, softmax, unit_rows
 
 # How many labelled rows a name is worth, and the mean of a class's unlabelled rows.

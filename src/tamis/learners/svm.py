@@ -14,7 +14,7 @@ import numpy as np
 from tamis.data.scratch import Place, Scratch
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.lanes import (
+from tamis.native.simd import (
     LANES,
     aligned_zeros,
     any_above,

@@ -14,23 +14,23 @@ from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.documents import Documents, height
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
-from tamis.model import counting
+from tamis.model import featurize
 from tamis.model.decision import Decision
-from tamis.model.fitting import fit_counted
 from tamis.model.inputs import to_documents, warn_of_unread
-from tamis.model.options import LEARNING, Columns, no_such_setting
-from tamis.model.recipes import RECIPES, Recipe, recipe_for, recipe_name
+from tamis.model.presets import RECIPES, Recipe, recipe_for, recipe_name
 from tamis.model.targets import (
     LabelSource,
     as_list,
     encode,
     row_weights,
 )
+from tamis.model.training.fit import fit_counted
 from tamis.native.arrays import Array, Float32s, Float64s, UInt64s
+from tamis.options.values import LEARNING, Columns, no_such_setting
 
 if TYPE_CHECKING:
     from tamis.learners.optimisers import Checkpoint
-    from tamis.model.training import Model
+    from tamis.model.training.learners import Model
 
 
 class _NotOffered(TamisError, AttributeError):
@@ -154,14 +154,14 @@ class Classifier:
         """
         targets = encode(y)
         if unlabelled is not None:
-            counting.require_use_for_unlabelled(self)
+            featurize.require_use_for_unlabelled(self)
             if targets.multi_label:
                 raise TamisError("Multi-label training has no use for unlabelled rows. Give none.")
         corpus = self.count(X, unlabelled)
         warn_of_unread(X, corpus.named_fields)
         watched = None
         if dev is not None:
-            from tamis.model.descent import dev_of
+            from tamis.model.training.gradient_descent import dev_of
 
             watched = dev_of(self.documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
         fit_counted(self, corpus, targets, sample_weight, dev=watched, record=True)
@@ -178,7 +178,7 @@ class Classifier:
         return self._partial_fit
 
     def _partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        from tamis.model.updating import partial_fit
+        from tamis.model.training.partial_fit import partial_fit
 
         first = not self.__sklearn_is_fitted__()
         partial_fit(self, X, y, classes, sample_weight)
@@ -194,12 +194,12 @@ class Classifier:
         `unlabelled` rows come along if the model has a use for them. `done` is told what share of
         the texts an encoder has read.
         """
-        return counting.count(self, X, unlabelled, self.checked_threads(), done)
+        return featurize.count(self, X, unlabelled, self.checked_threads(), done)
 
     def documents(self, X: Any, fields: Sequence[Field]) -> Documents:
         """The columns of `X`, as the model reads them."""
         documents = to_documents(X, fields, model=getattr(self, "model_", None))
-        return counting.resolved(self, documents, fields) if self.resolve_pronouns else documents
+        return featurize.resolved(self, documents, fields) if self.resolve_pronouns else documents
 
     def recipe(self) -> Recipe:
         """The preset or learner, with the settings that were given."""
@@ -250,7 +250,7 @@ class Classifier:
 
     def save(self, path: str | PathLike[str], *, bundle: bool = False) -> None:
         """Write the model file, which `tamis.load` reads. `bundle` puts the encoder inside."""
-        from tamis.model.storage import save
+        from tamis.model.serialization.writer import save
 
         self._check_fitted()
         save(self, path, bundle=bundle)
@@ -311,7 +311,7 @@ class Classifier:
         return self.threads
 
     def feature_settings(self) -> FeatureSettings:
-        return counting.feature_settings(self)
+        return featurize.feature_settings(self)
 
 
 # scikit-learn and editors read the parameters from the signature, so it lists the settings too.

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tamis.data.arrow import from_arrow, is_arrow
-from tamis.data.dicts import columns_of, is_dicts
+from tamis.data.frames.arrow import from_arrow, is_arrow
+from tamis.data.frames.dicts import columns_of, is_dicts
 from tamis.data.names import find_column, look_up
 from tamis.errors import TamisError, quoted
 from tamis.features.documents import Documents, Texts
 from tamis.features.settings import Field
-from tamis.model.options import Columns, listed
 from tamis.model.targets import as_list
+from tamis.options.values import Columns, listed
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tamis.model.training import Model
+    from tamis.model.training.learners import Model
 
 _ONLY_COLUMN = "text"
 
@@ -37,7 +37,7 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
             raise TamisError("Several fields were named, but X has no columns. Pass a data frame.")
         return [Field(texts[0] if texts else _ONLY_COLUMN, "text")]
     if text is None:
-        from tamis.data.roles import choose_text
+        from tamis.data.columns.roles import choose_text
 
         texts = choose_text(_sample(_with_paths(data)), "X", others, optional=bool(others))
     fields = [Field(name, "text") for name in texts]
@@ -67,8 +67,8 @@ def to_documents(
     if names.keys() >= set(wanted):
         found = {name: name for name in wanted}
     elif not by_name and any(field.kind == "text" for field in fields):
-        from tamis.data.roles import match_fields
-        from tamis.model.resemblance import resembles
+        from tamis.data.columns.roles import match_fields
+        from tamis.model.vocabulary_match import resembles
 
         like = None if model is None else partial(resembles, model)
         found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields}, (), like)
@@ -128,7 +128,7 @@ def _with_paths(table: Any, asked: Sequence[str] = ()) -> Any:
     """The table with a column, such as `comment.body`, for each value inside its dicts."""
     import polars as pl
 
-    from tamis.data.nested import with_paths
+    from tamis.data.columns.nested import with_paths
 
     if isinstance(table, pl.DataFrame):
         return with_paths(table, asked)
@@ -154,7 +154,7 @@ def _sample(table: Any) -> pl.DataFrame:
     """Rows from all over a table, as text, by which to judge its columns."""
     import polars as pl
 
-    from tamis.data.profiles import spaced
+    from tamis.data.columns.profiles import spaced
     from tamis.features.strings import to_series
 
     if isinstance(table, pl.DataFrame):

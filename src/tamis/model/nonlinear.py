@@ -12,7 +12,7 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.features.vocabulary import Vocabulary
 from tamis.learners.projection import Projection
 from tamis.learners.trees import Trees
-from tamis.model.matrix import FieldColumns, Layout
+from tamis.model.feature_layout import FieldColumns, Layout
 from tamis.native.arrays import Float32s
 from tamis.native.sparse import Rows, from_scipy
 

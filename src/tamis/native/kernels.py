@@ -33,7 +33,7 @@ def step(function: _Function) -> _Function:
 
 @functools.cache
 def _machine_code(function: Function) -> Function:
-    from tamis.native.compiling import compiled, was_cached
+    from tamis.native.compiler import compiled, was_cached
 
     code: Function = compiled(function, _steps)
     if not was_cached(code):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out, offsets_of
 from tamis.native.kernels import kernel, step
-from tamis.native.lanes import LANES, aligned_zeros, load, prefetch, spread, store
+from tamis.native.simd import LANES, aligned_zeros, load, prefetch, spread, store
 from tamis.native.threads import in_order
 
 _AHEAD = 12

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from tamis.project.ledger import HANDED_OUT, Label, Ledger
+from tamis.project.annotations import HANDED_OUT, Label, Ledger
 
 
 def blind_labels(ledger: Ledger) -> list[dict[str, Label]]:

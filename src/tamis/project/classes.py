@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tamis.data.spellings import spelling_key
+from tamis.data.labels.spellings import spelling_key
 from tamis.errors import TamisError, quoted
 from tamis.model.targets import MOST_CLASSES
 from tamis.project.store import Project

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tamis.errors import TamisError
-from tamis.model.options import Option, number, one_of, parsed, switch, whole
+from tamis.options.values import Option, number, one_of, parsed, switch, whole
 
 LONGEST_NOTE, MOST_DOCUMENTS = 10_000, 2_000_000
 RULE_ACTIONS, RULE_KINDS = ("block", "show"), ("host", "author", "pattern")

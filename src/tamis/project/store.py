@@ -17,7 +17,7 @@ from tamis.data.databases import connect, is_database, side_file
 from tamis.data.files import AnyPath, check_output, unpacked_name
 from tamis.errors import TamisError
 from tamis.project import schema
-from tamis.project.connecting import drafted, explained, require_side_names, share_safely
+from tamis.project.connection import drafted, explained, require_side_names, share_safely
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"

@@ -5,19 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data import asreview
-from tamis.data.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
+from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT
 from tamis.data.cells import as_text, is_blank
-from tamis.data.exports import ORIGIN_COLUMNS, TIME_FORMAT
+from tamis.data.labels.spellings import spelling_key
 from tamis.data.names import LABEL_NAME, first_of, free_prefix, look_up, plain
-from tamis.data.reading import Table
+from tamis.data.reader import Table
+from tamis.data.references import asreview
+from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.source import ProjectRoles, ReadOptions, Source
-from tamis.data.spellings import spelling_key
 from tamis.errors import TamisError, counted
+from tamis.project.annotations import Label, Ledger
+from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
-from tamis.project.ledger import Label, Ledger
 from tamis.project.store import Project
-from tamis.project.styles import stored_origin
 
 
 def open_project_table(project: Project, ledger: Ledger) -> Table:

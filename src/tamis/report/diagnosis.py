@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tamis.errors import quoted
-from tamis.evaluation import metrics, ranking
+from tamis.evaluation import metrics, ranking_metrics
+from tamis.evaluation.error_analysis import Mistake
 from tamis.evaluation.metrics import Predicted
-from tamis.evaluation.mistakes import Mistake
 from tamis.evaluation.scores import READ_PERCENTS, Scores
 from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, strongest_terms
@@ -82,9 +82,9 @@ def _ranking(predicted: Predicted) -> list[Block]:
     rows = [
         (
             name,
-            ranking.auc(*ranked),
-            ranking.average_precision(*ranked),
-            *(ranking.caught(*ranked, percent / 100) for percent in READ_PERCENTS),
+            ranking_metrics.auc(*ranked),
+            ranking_metrics.average_precision(*ranked),
+            *(ranking_metrics.caught(*ranked, percent / 100) for percent in READ_PERCENTS),
         )
         for name, ranked in subjects.items()
     ]
@@ -97,12 +97,17 @@ def _ranking(predicted: Predicted) -> list[Block]:
         "share of a class that is caught when only the likeliest rows are read.",
         Grid(("class", "AUC", "average precision", *(f"top {n}%" for n in READ_PERCENTS)), rows),
         charts.lines(
-            "roc", f"ROC curve{of}", series(ranking.roc_curve), roc, unit=True, chance=(0, 1)
+            "roc",
+            f"ROC curve{of}",
+            series(ranking_metrics.roc_curve),
+            roc,
+            unit=True,
+            chance=(0, 1),
         ),
         charts.lines(
             "precision-recall",
             f"Precision and recall{of}",
-            series(ranking.precision_recall_curve),
+            series(ranking_metrics.precision_recall_curve),
             recall,
             unit=True,
             chance=base,
@@ -111,7 +116,7 @@ def _ranking(predicted: Predicted) -> list[Block]:
         charts.lines(
             "caught",
             f"Caught by reading{of}",
-            series(ranking.gain_curve),
+            series(ranking_metrics.gain_curve),
             reading,
             unit=True,
             chance=(0, 1),

@@ -3,9 +3,8 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -13,21 +12,11 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tamis.errors import TamisError, quoted
-from tamis.project.desk import Desk
+from tamis.project.session import Desk
+from tamis.serve.security import STRICT_HEADERS, foreign
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MOST_UPLOADED_BYTES = 2_000_000_000
 _MOST_BYTES, _LONGEST_NAME = 1_000_000, 60
-STRICT_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'",
-    "Cache-Control": "no-store",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
 
 
 @dataclass(frozen=True)
@@ -100,25 +89,6 @@ class Guard:
         most = MOST_UPLOADED_BYTES if scope["path"] == "/api/upload" else _MOST_BYTES
         if int(headers.get("content-length", 0)) > most:
             return 413, f"That is over the limit of {most // 10**6:,} MB. Send less at a time."
-        return None
-
-
-@lru_cache(64)
-def foreign(host: str, origin: str | None, local: bool) -> str | None:
-    """Why a request with these headers is refused, if another site may have sent it."""
-    host = host.lower()
-    # Another site can point its own name at this machine. Without a token, only the name tells.
-    if local and _name_in(host) not in LOOPBACK:
-        return "This app answers only as localhost. For other names, give --host."
-    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-        return "Other sites may not use this app."
-    return None
-
-
-def _name_in(host: str) -> str | None:
-    try:
-        return None if "@" in host or "/" in host else urlsplit(f"//{host}").hostname
-    except ValueError:
         return None
 
 

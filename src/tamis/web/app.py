@@ -12,17 +12,17 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from tamis.errors import TamisError
-from tamis.project.connecting import StorageError
+from tamis.project.connection import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
-from tamis.web import discovering, following, labelling, managing, overview
 from tamis.web.access import Guard
-from tamis.web.room import Room, identify
+from tamis.web.routes import documents, explore, feeds, progress, project
+from tamis.web.state import Room, identify
 
 
 def make_app(room: Room) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.room = room
-    for routes in (labelling, overview, managing, following, discovering):
+    for routes in (documents, progress, project, feeds, explore):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify)])
     # Windows can have another type on record, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")

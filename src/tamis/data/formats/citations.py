@@ -6,7 +6,7 @@ from itertools import chain
 
 import polars as pl
 
-from tamis.data.asreview import as_column
+from tamis.data.references.asreview import as_column
 from tamis.data.source import Source
 
 Reference = dict[str, list[str]]

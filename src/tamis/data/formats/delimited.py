@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import polars as pl
 
 from tamis.data.cells import with_text
-from tamis.data.formats.records import ONE_COLUMN, Records
+from tamis.data.formats.csv_records import ONE_COLUMN, Records
 from tamis.data.formats.registry import BY_SUFFIX
 from tamis.data.formats.sample import Sample, sample_lines
 from tamis.data.formula_guard import with_guards, without_guards

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from tamis.data.cells import swapped, with_text
-from tamis.data.huggingface import METADATA_KEY, names_in_metadata, with_names
+from tamis.data.frames.huggingface import METADATA_KEY, names_in_metadata, with_names
 from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_packing
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line

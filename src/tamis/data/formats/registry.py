@@ -59,7 +59,7 @@ FORMATS = (
         "excel:read_excel",
         magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
         options=("sheet", "header_row"),
-        write="workbook:write_workbook",
+        write="xlsx_writer:write_workbook",
         write_options=("styles", "above", "sheet"),
         written=(".xlsx",),
         lists=False,

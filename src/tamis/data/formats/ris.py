@@ -11,14 +11,14 @@ from typing import Any, BinaryIO
 import polars as pl
 import rispy
 
-from tamis.data import asreview
-from tamis.data.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
+from tamis.data.added_columns import export_prefix
 from tamis.data.cells import value_as_text
-from tamis.data.exports import export_prefix
 from tamis.data.formats.citations import Reference, as_one, reference_table
 from tamis.data.formats.sample import Sample
 from tamis.data.names import LABEL_NAME, look_up, plain
-from tamis.data.reference_fields import standard_fields
+from tamis.data.references import asreview
+from tamis.data.references.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
+from tamis.data.references.fields import standard_fields
 from tamis.data.source import Source
 from tamis.errors import TamisError
 

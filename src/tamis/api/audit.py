@@ -1,0 +1,238 @@
+"""`tamis.audit`: rank labels by how likely they are to be wrong. It changes none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.data.cells import as_text
+from tamis.data.files import AnyPath
+from tamis.data.origin import Origin
+from tamis.datasets.eval_data import Sheet
+from tamis.datasets.experiment import refuse_splitting, usual_metric
+from tamis.datasets.training_data import Dataset, open_dataset
+from tamis.distributed import taking_ray
+from tamis.errors import TamisError, counted, shortened
+from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
+from tamis.evaluation.label_issues import Doubts, find_doubts, trust
+from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
+from tamis.evaluation.splits import Splitting
+from tamis.features.counts import Corpus
+from tamis.model.targets import LabelSource
+from tamis.model.training.fit import fit_counted
+from tamis.model.training.task import MOST_FOLDS
+from tamis.native.arrays import Array
+from tamis.prediction.prediction_columns import as_labels, with_added
+from tamis.progress import Progress, quietly
+from tamis.report import charts
+from tamis.report.blocks import Block, Grid, Heading, plain
+from tamis.report.outputs import Outputs
+from tamis.report.tabular import TabularResult
+
+_IN_PROSE = LabelSource(separator=", ")
+_ROWS_SHOWN, _ROWS_REPORTED, _CHANGES_DRAWN = 10, 100, 15
+
+
+@dataclass(frozen=True)
+class Suspect:
+    row: int
+    text: str
+    label: str
+    suggested: str
+    score: float
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(TabularResult):
+    title = "Audit of labels"
+    table: pl.DataFrame
+    """Every row of the input with the added columns, the likeliest wrong first."""
+    rows: int
+    """The labelled rows."""
+    flagged: int
+    conflicts: list[list[int]]
+    """The rows of each text that has more than one label."""
+    suspects: list[Suspect]
+    """The first of the flagged rows."""
+    changes: dict[str, int]
+    """How often each change of label is suggested, the commonest first."""
+    metric: Metric
+    score: float
+    """How well the model agrees with the labels as they are."""
+    description: str
+    output: str | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            self.description,
+            f"Flagged {self.flagged:,} of {counted(self.rows, 'label')} "
+            f"({self.flagged / self.rows:.1%}) as likely to be wrong. None was changed.",
+            f"The model that judged them has {self.metric.title} {self.score:.3f} on these labels. "
+            "The worse that is, the more of the flags are its own mistakes.",
+        ]
+        if self.conflicts:
+            involved = sum(map(len, self.conflicts))
+            blocks.append(
+                f"Duplicates with conflicting labels: {counted(len(self.conflicts), 'text')} "
+                f"in {involved:,} rows."
+            )
+        if self.suspects:
+            blocks.append(self._grid(self.suspects[:_ROWS_SHOWN], 50))
+        if self.output:
+            blocks.append(f"Saved {self.output}, the likeliest wrong first.")
+        return blocks
+
+    def details(self) -> list[Block]:
+        items = [charts.Bar(*pair) for pair in list(self.changes.items())[:_CHANGES_DRAWN]]
+        if not items:
+            return []
+        chart = charts.bars("changes", "The commonest suggested changes", items, "flagged rows")
+        return [chart, Heading("The flagged rows, likeliest first"), self._grid(self.suspects, 300)]
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in ("rows", "flagged", "conflicts", "score")}
+        found |= {"metric": self.metric.name, "suspects": self.suspects}
+        return plain(found | {"output": self.output, "notes": self.notes})
+
+    def _grid(self, suspects: list[Suspect], width: int) -> Grid:
+        rows = [(s.row, s.label, s.suggested, s.score, shortened(s.text, width)) for s in suspects]
+        return Grid(("row", "label", "suggested", "score", "text"), rows)
+
+
+@taking_ray
+def audit(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    metric: str | None = None,
+    dev: Any = None,
+    raw: bool = False,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Audit:
+    """Judge each label by a model that did not see its row. Options are those of `tamis audit`.
+
+    With `dev`, the labels of that table are judged, by a model of all of `data`.
+    """
+    outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
+    outputs.check(data, dev, options.get("unlabelled"))
+    named = metric and metric_named(metric)
+    if dev is not None:
+        refuse_splitting(options, "with --dev")
+    dataset = open_dataset(
+        data, {"threshold": None} | options, progress, splits=False, provisional=False, others=[dev]
+    )
+    if replace(dataset.splitting, group=None, folds=None) != Splitting():
+        raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
+    sheet = dataset.sheet if dev is None else dataset.open_other(dev)
+    progress(task := "Scoring every row", None)
+    predicted, wary = _judged(dataset, sheet, partial(progress, task))
+    doubts, rows = find_doubts(wary), sheet.rows
+    notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
+    style = None if outputs.has_lists else dataset.expected.labels
+    table, origin = _ranked(sheet, doubts, style, notes)
+
+    flagged = doubts.flagged.nonzero()[0]
+    flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
+    given, suggested = (
+        as_text(as_labels(rows.targets.classes, codes[flagged], _IN_PROSE)).replace("", "no class")
+        for codes in (rows.targets.codes, doubts.suggested)
+    )
+    changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
+    suspects = [
+        Suspect(int(rows.places[row]), rows.text(row), old, new, float(doubts.scores[row]))
+        for row, old, new in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
+    ]
+    chosen = named or usual_metric(dataset)
+    result = Audit(
+        table=table,
+        rows=rows.frame.height,
+        flagged=flagged.size,
+        conflicts=_conflicts(sheet, doubts),
+        suspects=suspects,
+        changes=dict(changes.sort("rows", "change", descending=[True, False]).rows()),
+        metric=chosen,
+        score=chosen.of(predicted),
+        description=dataset.describe(),
+        output=outputs.save_table(table, origin),
+        origin=origin,
+        notes=notes,
+    )
+    return outputs.save_pictures(result)
+
+
+def _judged(
+    dataset: Dataset, sheet: Sheet, done: Callable[[float], None]
+) -> tuple[Predicted, Predicted]:
+    """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
+    model, rows = dataset.model, dataset.sheet.rows
+    if sheet is not dataset.sheet:
+        fit_counted(model, dataset.corpus, rows.targets, rows.weights, done=done)
+        return (sheet.rows.predicted_by(model),) * 2
+    if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
+        unit = "distinct row" if dataset.splitting.group is None else "group"
+        raise TamisError(
+            f"{counted(distinct, unit)} cannot check each other. "
+            f"Give at least {FEWEST_DISTINCT_ROWS}."
+        )
+    if (folds := dataset.splitting.folds) and folds > MOST_FOLDS:
+        dataset.sheet.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
+        folds = MOST_FOLDS
+    # Folds keep equal fingerprints together.
+    corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64), originals=None)
+
+    def held_out(counts: Corpus, weights: Array) -> Predicted:
+        # A row of weight 0 must be scored too.
+        fit = fit_counted(
+            model,
+            counts,
+            rows.targets,
+            np.maximum(weights, 1e-9),
+            every_row=True,
+            folds=folds,
+            done=done,
+        )
+        return predicted_from(
+            model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
+        )
+
+    first = held_out(corpus.take(np.arange(rows.frame.height)), rows.weights)
+    # Fine-tuning every fold a second time would take too long for what it adds.
+    if rows.targets.multi_label or model.recipe().tunes:
+        return first, first
+    return first, held_out(corpus, rows.weights * trust(first))
+
+
+def _ranked(
+    sheet: Sheet, doubts: Doubts, style: LabelSource | None, notes: list[str]
+) -> tuple[pl.DataFrame, Origin]:
+    """Rows with no label come last, with no score."""
+    rows, height = sheet.rows, sheet.table.height
+    ranks = np.argsort(-doubts.scores, kind="stable")
+    order = np.append(rows.places[ranks], np.setdiff1d(np.arange(height), rows.places))
+    firsts = np.unique(rows.duplicates, return_index=True)[1][rows.duplicates]
+    judged = pl.DataFrame(
+        {
+            "suggested": as_labels(rows.targets.classes, doubts.suggested, style),
+            "score": doubts.scores,
+            "flagged": doubts.flagged,
+            "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~doubts.conflicting), None),
+        }
+    )[ranks]
+    judged = pl.concat([judged, judged.clear(height - ranks.size)])
+    judged = judged.with_columns(pl.col("flagged").fill_null(False))
+    table = with_added(sheet.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
+    return table, sheet.origin.take(order)
+
+
+def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:
+    texts: dict[int, list[int]] = {}
+    for row in doubts.conflicting.nonzero()[0]:
+        texts.setdefault(int(sheet.rows.duplicates[row]), []).append(int(sheet.rows.places[row]))
+    return list(texts.values())

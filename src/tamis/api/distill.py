@@ -1,0 +1,152 @@
+"""`tamis.distill`: a fast student of a slow model, trained on an unlabelled pile."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.data.cells import as_fields, blank_rows
+from tamis.data.extra_rows import records
+from tamis.data.files import AnyPath
+from tamis.data.folds import group_duplicates
+from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
+from tamis.datasets.field_columns import field_columns
+from tamis.encoders.cache import bypassed
+from tamis.errors import TamisError, counted
+from tamis.evaluation.intervals import Interval, effective_rows, wilson
+from tamis.features.settings import columns_by_kind
+from tamis.model.classifier import Classifier
+from tamis.model.decision import share_alike
+from tamis.model.serialization.reader import open_model
+from tamis.model.training.soft_labels import calibrate_on_own_rows, fit_on_shares
+from tamis.options.unused import among, refuse
+from tamis.progress import Progress, quietly
+from tamis.report.blocks import Block, Result, plain
+from tamis.report.calibration import describe_calibration
+from tamis.report.outputs import Outputs
+from tamis.report.scores import describe_saved
+
+_FEWEST_ROWS, _MOST_CHECKED, _ROWS_AT_ONCE = 50, 2_000, 5_000
+# Speeds are measured on about this much text: the slow model's on less.
+_TEACHER_CHARACTERS, _STUDENT_CHARACTERS = 50_000, 1_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Distillation(Result):
+    model: Classifier
+    rows: int
+    checked_rows: int
+    agreement: float
+    """The share of held-out rows on which a student of the others answers as the teacher does."""
+    agreement_interval: Interval
+    speed_up: float
+    """How many times more rows the student predicts in a second, with no vector cached."""
+    output: Path | None
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        low, high = self.agreement_interval
+        return [
+            f"Trained {self.model.name} on {counted(self.rows, 'model-labelled row')}.",
+            f"It agrees with its teacher on {self.agreement:.3f} ({low:.3f} to {high:.3f}) of "
+            f"{self.checked_rows:,} held-out rows, and is {self.speed_up:,.1f} times as fast.",
+            "Agreement is not accuracy. For that, run tamis evaluate on labelled rows.",
+            *describe_saved(self.output),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(
+            {name: value for name, value in vars(self).items() if name != "output"}
+            | {"model": self.output and str(self.output)}
+        )
+
+
+def distill(
+    model: AnyPath | Classifier,
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    preset: str = "balanced",
+    seed: int = 0,
+    encoder: AnyPath | None = None,
+    threads: int | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Distillation:
+    """Have `model` label `data`, and train a `fast` or `balanced` student on its probabilities.
+
+    `options` say how to read `data`, as in `tamis.predict`. The student keeps the teacher's fields,
+    classes, class weights and threshold.
+    """
+    outputs = Outputs(model=output)
+    outputs.check(model, data)
+    if preset not in ("fast", "balanced"):
+        raise TamisError(f'The student cannot be "{preset}". Choose fast or balanced.')
+    refuse(among(options, *LABEL_OPTIONS, "class_weight", "positive", "threshold"), "on distill")
+    reading = take_options(Reading, options)
+    teacher = open_model(model, encoder).adjusted(threads=threads)
+    fields, label, decision = teacher.fields_, teacher.label_source_.column, teacher.decision_
+    roles = columns_by_kind(fields)
+    student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
+    progress("Reading", None)
+    whole, source = reading.whole(data, [*(field.column for field in fields), label])
+    whole = records(whole, source.subheaders)
+    columns = field_columns(fields, label, whole, source, reading, model=teacher.model_)
+    frame = as_fields(whole, columns)
+    frame = frame.filter(~blank_rows(frame))
+    corpus = student.count(frame)
+    groups, firsts = group_duplicates(corpus.fingerprints)
+    if firsts.size < _FEWEST_ROWS:
+        raise TamisError(
+            f"{source.name} has only {counted(firsts.size, 'distinct text')}. "
+            f"Give at least {_FEWEST_ROWS}, and thousands for a good student."
+        )
+    parts = []
+    for start in range(0, frame.height, _ROWS_AT_ONCE):
+        progress("Labelling", start / frame.height)
+        parts.append(teacher.logits(frame.slice(start, _ROWS_AT_ONCE)))
+    logits = np.concatenate(parts)
+    shares = decision.probabilities(logits)
+
+    def learn(rows: Any) -> None:
+        fit_on_shares(student, corpus.take(rows), shares[rows], decision)
+        student.decision_ = replace(decision, slopes=student.decision_.slopes)
+
+    progress("Training", None)
+    order = np.random.default_rng(seed).permutation(firsts.size)
+    aside = np.isin(groups, order[: min(firsts.size // 5, _MOST_CHECKED)])
+    learn((~aside).nonzero()[0])
+    answers = student.decision_.choose(student.logits(frame.filter(aside)))
+    agreement = share_alike(answers, decision.choose(logits[aside]))
+    learn(np.arange(frame.height))
+    calibrate_on_own_rows(student, student.documents(frame, fields), shares)
+    student.label_source_, student.calibrated_ = teacher.label_source_, teacher.calibrated_
+    # The teacher's training rows have shaped the student too.
+    student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)
+    saved = outputs.save_model(student)
+    shuffled = frame[firsts[order]]
+    return Distillation(
+        model=student,
+        rows=frame.height,
+        checked_rows=len(answers),
+        agreement=agreement,
+        agreement_interval=wilson(agreement, effective_rows(groups[aside])),
+        speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
+        / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
+        output=saved,
+        notes=source.notes + describe_calibration(student.calibrated_),
+    )
+
+
+def _rate(model: Classifier, frame: pl.DataFrame, characters: int) -> float:
+    """Characters a second, once the model is warm."""
+    reached = np.cumsum(sum(column.str.len_chars().to_numpy() + 1 for column in frame))
+    rows = min(int(reached.searchsorted(characters)) + 1, frame.height)
+    with bypassed():
+        model.logits(frame.head(1))
+        start = time.perf_counter()
+        model.logits(frame.head(rows))
+        return float(reached[rows - 1] / (time.perf_counter() - start))

@@ -1,0 +1,288 @@
+"""`tamis.train`: fit a model on a labelled table, and say how good it is."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.api.evaluate import Evaluation, evaluate_sheet
+from tamis.api.trained import Training, Unshrunk
+from tamis.data.columns.profiles import spaced
+from tamis.data.files import AnyPath
+from tamis.datasets.eval_data import expected_by, open_for
+from tamis.datasets.experiment import refuse_splitting, trials_on
+from tamis.datasets.out_of_core import Streamed, fits, train_streamed
+from tamis.datasets.training_data import Dataset, open_dataset
+from tamis.distributed import taking_ray
+from tamis.errors import TamisError, counted, quoted
+from tamis.evaluation.error_analysis import surest_mistakes
+from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
+from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
+from tamis.evaluation.splits import Splitting, split_rows
+from tamis.model.classifier import Classifier
+from tamis.model.compression import file_size, require_shrinkable, shrunk
+from tamis.model.decision import share_alike
+from tamis.model.targets import Targets
+from tamis.model.training.fit import fit_counted
+from tamis.model.training.gradient_descent import Dev
+from tamis.options.unused import among, refuse
+from tamis.options.values import parsed, size
+from tamis.progress import Progress, quietly
+from tamis.report.outputs import Outputs
+
+_LEAST_MEMORY = 300_000_000
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """How the model is to be scored, and the most bytes that it may have."""
+
+    test: Any
+    score: bool
+    metric: Metric | None
+    size: int | None
+
+
+@taking_ray
+def train(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    classes: Any = None,
+    test: Any = None,
+    dev: Any = None,
+    score: bool = True,
+    bundle: bool = False,
+    memory: int | str | None = None,
+    max_size: int | str | None = None,
+    metric: str | None = None,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Training:
+    """Fit a model on every labelled row of a file or data frame, and save it to `output`.
+
+    `options` are those of `tamis train`, such as `text`, `label`, `folds` or any parameter of
+    `Classifier`. Here `threshold` is "auto" unless given. With `classes`, no labels are needed.
+    """
+    outputs = Outputs(model=output, report=report, charts=charts)
+    outputs.check(data, test, dev, options.get("unlabelled"))
+    asked = _Asked(
+        test=test,
+        score=score,
+        metric=None if metric is None else metric_named(metric),
+        size=parsed("max_size", max_size, size(1_000)),
+    )
+    memory = parsed("memory", memory, size(_LEAST_MEMORY))
+    preset = options.get("preset", "semantic" if classes else "balanced")
+    planned = Classifier(preset, learner=options.get("learner"))
+    if asked.size is not None:
+        require_shrinkable(planned)
+    if output is None or not planned.recipe().encodes:
+        refuse({"bundle": bundle}, "unless a model with an encoder is saved")
+    _refuse_idle_scoring(asked, dev, planned.recipe().stops_early, charts, options)
+    if classes is not None and test is None:
+        refuse(
+            {"metric": metric} | among(options, "label_separator", "label_depth"),
+            "with --classes and no --test",
+        )
+    if memory is not None and not fits(data, int(memory), options):
+        if classes is not None or dev is not None:
+            raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
+        folder = None if output is None else Path(output).expanduser().absolute().parent
+        trained = _from_stream(train_streamed(data, int(memory), folder, options, progress), asked)
+    elif classes is not None:
+        if dev is not None:
+            raise TamisError("With --classes there is nothing to stop early on. Score with --test.")
+        trained = _from_names(data, classes, asked, options, progress)
+    else:
+        splits = score and test is None
+        dataset = open_dataset(data, options, progress, splits=splits, others=[test, dev])
+        if not dataset.corpus.extra and dataset.corpus.unlabelled is None:
+            where = "with so few texts (balanced needs as many as are labelled, and 30 labels)"
+            refuse(among(options, "unlabelled"), where)
+        trained = _from_dataset(dataset, dev, asked, progress)
+    saved = outputs.save_model(trained.model, bundle=bundle)
+    return outputs.save_pictures(replace(trained, output=saved))
+
+
+def _refuse_idle_scoring(
+    asked: _Asked, dev: Any, stops_early: bool, charts: AnyPath | None, options: dict[str, Any]
+) -> None:
+    """A model that stops early uses `dev` in training, and has a chart of its progress."""
+    if not asked.score:
+        where = "with --no-score"
+        refuse({"test": asked.test, "metric": asked.metric}, where)
+        refuse({} if stops_early else {"dev": dev, "charts": charts}, where)
+        refuse_splitting(options, where)
+    elif asked.test is not None:
+        refuse_splitting(options, "with --test")
+    elif dev is not None and not stops_early:
+        refuse_splitting(options, "with --dev")
+    if dev is not None and stops_early:
+        share = parsed("early_stopping", options.get("early_stopping"))
+        refuse({"early_stopping": share or None}, "with --dev, on which training stops")
+
+
+def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress) -> Training:
+    model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
+    stopping, test, kind = None, asked.test, "test"
+    if dev is not None and model.recipe().stops_early:
+        watched = dataset.open_other(dev)
+        documents = model.documents(watched.rows.frame, dataset.expected.fields)
+        stopping = Dev(documents, watched.rows.targets)
+        notes += watched.notes
+    elif dev is not None:
+        if test is not None:
+            raise TamisError(
+                f"{model.name} does not stop early, so --dev would do what --test does. "
+                "Give one of them."
+            )
+        test, kind = dev, "dev"
+    other = evaluation = whole = cost = None
+    if asked.score and test is not None:
+        other = dataset.open_other(test)
+    elif asked.score:
+        (evaluation, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"
+
+    progress("Training", None)
+    done = partial(progress, "Fine-tuning")
+    fit_counted(
+        model,
+        dataset.corpus,
+        rows.targets,
+        rows.weights,
+        dev=stopping,
+        record=True,
+        frame=rows.frame,
+        done=done,
+    )
+    model.label_source_ = dataset.expected.labels
+    notes += _cautions(model, rows.targets)
+    if asked.size is not None:
+        progress("Shrinking", None)
+        whole = whole if other is None else other.rows.predicted_by(model)
+        # Pruning drops the terms that keep the model from echoing its guesses on unlabelled rows,
+        # so those are the rows to stretch it on.
+        pile = dataset.corpus.pile if dataset.corpus.extra else None
+        model, cost = _shrunk(model, asked.size, pl.DataFrame(pile) if pile else rows.frame)
+
+    if other is not None:
+        evaluation = evaluate_sheet(model, other, f"{kind} row", asked.metric)
+    if cost is not None and evaluation is not None and whole is not None:
+        evaluation, cost = replace(evaluation, model=model), replace(cost, accuracy=accuracy(whole))
+    if evaluation is not None:
+        notes += evaluation.notes
+    elif asked.score and (shortfall := rows.targets.sample_shortfall()):
+        notes.append(f"Quality is unknown: the project's random sample {shortfall}.")
+    elif asked.score:
+        notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
+    return Training(
+        model=model,
+        trained_rows=rows.frame.height,
+        unlabelled_rows=dataset.unlabelled,
+        evaluation=evaluation,
+        scored_on=f"{kind} rows" if evaluation else None,
+        description=dataset.describe(),
+        notes=notes,
+        unshrunk=cost,
+    )
+
+
+def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifier, Unshrunk]:
+    sample = spaced(frame)
+    small = shrunk(model, most, sample=model.documents(sample, model.fields_))
+    ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
+    return small, Unshrunk(file_size(model), share_alike(ours, theirs))
+
+
+def _from_stream(streamed: Streamed, asked: _Asked) -> Training:
+    model, rows, notes = streamed.model, streamed.held_out, streamed.notes
+    evaluation = cost = scored_on = None
+    if asked.size is not None:
+        model, cost = _shrunk(model, asked.size, rows.frame)
+    if asked.score and asked.test is not None:
+        other = open_for(expected_by(model), asked.test, streamed.reading.layout())
+        evaluation, scored_on = evaluate_sheet(model, other, "test row", asked.metric), "test rows"
+        notes += evaluation.notes
+        cost = cost and replace(cost, accuracy=accuracy(other.rows.predicted_by(streamed.model)))
+    elif asked.score and asked.size is not None:
+        notes.append("The smaller model's accuracy is unknown. To measure it, give --test FILE.")
+    elif asked.score and rows.frame.height:
+        mistakes, scored_on = surest_mistakes(model, rows, streamed.predicted), "held-out rows"
+        described = f"{rows.frame.height:,} {scored_on}"
+        evaluation = Evaluation(model, streamed.predicted, mistakes, described, asked.metric, [])
+    return Training(
+        model=model,
+        trained_rows=streamed.rows,
+        unlabelled_rows=streamed.unlabelled,
+        evaluation=evaluation,
+        scored_on=scored_on,
+        description=streamed.description,
+        notes=notes,
+        unshrunk=cost,
+    )
+
+
+def _from_names(
+    data: Any, classes: Any, asked: _Asked, options: dict[str, Any], progress: Progress
+) -> Training:
+    from tamis.datasets.zero_shot import train_on_names
+
+    model, rows, reading, notes = train_on_names(data, classes, options, progress)
+    described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes_)}."
+    if not asked.score or asked.test is None:
+        described += " With no labels, accuracy is unknown."
+        described += " To measure it, label some rows and run tamis evaluate."
+        return Training(model, rows, rows, None, None, described, notes)
+    other = open_for(expected_by(model), asked.test, replace(reading.layout(), label=reading.label))
+    found = evaluate_sheet(model, other, "test row", asked.metric)
+    return Training(model, rows, rows, found, "test rows", described, notes + found.notes)
+
+
+def _held_out(
+    dataset: Dataset, dev: Dev | None, asked: _Asked, progress: Progress
+) -> tuple[Evaluation | None, Predicted | None]:
+    """None if rows are too few for the usual folds. A split that was asked for must be possible.
+
+    Models of the size asked for are scored. The second result is what the whole ones predicted.
+    """
+    progress(task := "Scoring on held-out rows", None)
+    rows, how = dataset.sheet.rows, dataset.splitting
+    usual, trials = how == Splitting(), trials_on(dataset, dev)
+    if usual and np.max(rows.duplicates) + 1 < FEWEST_DISTINCT_ROWS:
+        return None, None
+    try:
+        validation = split_rows(rows, how, dataset.model.seed, adjust=not usual)
+        splits = affordable(trials, validation.splits) if usual else validation.splits
+        done = partial(progress, task)
+        predicted, mistakes, whole = predict_held_out(trials, splits, done, asked.size)
+    except TamisError:
+        # Without its fold, the rest had no terms or one class. A fault in the whole data or in the
+        # settings is raised again when the model itself is fitted.
+        if usual:
+            return None, None
+        raise
+    scored_on = f"{len(predicted.chosen):,} held-out rows"
+    scored_on += "" if rows.targets.sample is None else " of the random sample"
+    scored_on += "" if usual else f" ({validation.description})"
+    found = Evaluation(
+        dataset.model, predicted, mistakes, scored_on, asked.metric, validation.notes
+    )
+    return found, whole
+
+
+def _cautions(model: Classifier, targets: Targets) -> list[str]:
+    notes = []
+    if not model.calibrated_:
+        short = targets.sample_shortfall()
+        cause = "The random sample is too small" if short else "There are too few distinct rows"
+        notes.append(f"{cause} to calibrate on, so confidences are rough.")
+    if (lone := targets.classes[targets.totals() == 1]).size:
+        each = "each of " if lone.size > 1 else ""
+        notes.append(f"Only one row has {each}{quoted(lone, 5)}. Add rows, or check the spelling.")
+    return notes

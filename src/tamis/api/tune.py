@@ -1,0 +1,231 @@
+"""`tamis.tune`: search for settings, and score the best on rows that the search never saw."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tamis.api.evaluate import Scored
+from tamis.data.files import AnyPath
+from tamis.datasets.experiment import Experiment, experiment_on, refuse_splitting, with_learner_for
+from tamis.datasets.training_data import Dataset, open_dataset
+from tamis.distributed import taking_ray
+from tamis.errors import TamisError, counted
+from tamis.evaluation.hyperparameter_search import Settings, grid_of, search, usual_space
+from tamis.evaluation.metrics import metric_named
+from tamis.evaluation.scores import Scores, score
+from tamis.evaluation.significance import SIGNIFICANT, Estimate
+from tamis.evaluation.splits import Validation, on_other_rows, split_rows
+from tamis.evaluation.trials import Candidate
+from tamis.model.classifier import Classifier
+from tamis.model.presets import RECIPES, recipe_name
+from tamis.model.training.fit import fit_counted
+from tamis.options.unused import refuse
+from tamis.options.values import as_values, number, parsed, setting_named, spelt
+from tamis.progress import Progress, quietly
+from tamis.report import charts
+from tamis.report.blocks import Block, Grid, Heading, plain
+from tamis.report.outputs import Outputs
+from tamis.report.scores import describe_saved, describe_scores, scores_as_dict
+
+_SET_ASIDE = 0.2
+_TRIALS_SHOWN, _TRIALS_DRAWN = 10, 25
+
+
+@dataclass(frozen=True)
+class Attempt:
+    settings: Settings
+    score: float
+    """In the search. The best of many is flattered by chance."""
+    spread: float
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Scored):
+    title = "Search for settings"
+    model: Classifier
+    """Fitted on all rows with the best settings."""
+    best: Settings
+    trials: list[Attempt]
+    """The best first."""
+    score: float
+    """The metric of the best settings, on rows that the search never saw."""
+    default_score: float
+    """That of the model as given, on the same rows."""
+    p_value: float
+    scores: Scores
+    scored_on: str
+    output: Path | None
+    experiment: Experiment
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        title, rows = self.experiment.metric.title, f"{self.scores.rows:,} {self.scored_on}"
+        luck = "is beyond chance" if self.p_value < SIGNIFICANT else "could be chance"
+        luck += f" (p = {self.p_value:.2f})"
+        untuned = f"Untuned, it is {self.default_score:.3f}; the difference {luck}."
+        blocks: list[Block] = [
+            self.experiment.dataset.describe(),
+            f"Tried {counted(len(self.trials), 'setting')} of {self.model.name} on "
+            f"{self.experiment.validation.description}. Best: {_named(self.best)}.",
+            f"On {rows}, which the search never saw, its {title} is {self.score:.3f}. "
+            + (untuned if self.score != self.default_score else "So is that of the untuned model."),
+            Grid(
+                ("settings", f"{title} in the search", "±"),
+                [
+                    (_named(one.settings), one.score, one.spread)
+                    for one in self.trials[:_TRIALS_SHOWN]
+                ],
+            ),
+        ]
+        return blocks + describe_saved(self.output)
+
+    def details(self) -> list[Block]:
+        items = [
+            charts.Bar(
+                _named(one.settings), one.score, one.score - one.spread, one.score + one.spread
+            )
+            for one in self.trials[:_TRIALS_DRAWN]
+        ]
+        axis = f"{self.experiment.metric.title} in the search"
+        return [
+            f"± and the lines are {self.experiment.estimator.spread_name}.",
+            charts.bars("trials", "The best settings", items, axis, dots=True),
+            Heading("The best settings, on rows that the search never saw"),
+            *describe_scores(self.scores, f"{self.scores.rows:,} {self.scored_on}"),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "best", "score", "default_score", "p_value", "scored_on", "notes"
+        found = {name: getattr(self, name) for name in names} | {"learner": self.model.name}
+        found |= {
+            "trials": self.trials,
+            "model": self.output and str(self.output),
+        }
+        return plain(self.experiment.facts() | scores_as_dict(self.scores) | found)
+
+
+@taking_ray
+def tune(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    grid: Mapping[str, str | Sequence[Any]] | None = None,
+    budget: float | None = None,
+    bundle: bool = False,
+    metric: str | None = None,
+    dev: Any = None,
+    test: Any = None,
+    report: AnyPath | None = None,
+    charts: AnyPath | None = None,
+    progress: Progress = quietly,
+    **options: Any,
+) -> Tuning:
+    """Try every combination in `grid`, or search for `budget` seconds, and save the best model.
+
+    Without `test`, a fifth of the rows is set aside for the reported score.
+    """
+    outputs = Outputs(model=output, report=report, charts=charts)
+    outputs.check(data, dev, test, options.get("unlabelled"))
+    budget = parsed("budget", budget, number(0.001, 1e7))
+    space = {}
+    for given, values in (grid or {}).items():
+        name = setting_named(given)
+        if not (found := list(dict.fromkeys(parsed(name, one) for one in as_values(values)))):
+            raise TamisError(f"The grid has no values for {name}. Write it like {name}=1,2.")
+        space[name] = found
+    if budget is None:
+        grid_of(space)
+    notes, named = with_learner_for(list(space), options), metric and metric_named(metric)
+    if dev is not None:
+        # Without a test file, rows are still set aside for the reported score.
+        aside = ["stratify", "group", "time", "date_order"] * (test is None)
+        refuse_splitting(options, "with --dev", but=aside)
+    dataset = open_dataset(data, options, progress, others=[dev, test], varied=space)
+    varied = space.get("learner", space.get("preset", [dataset.model.name]))
+    if output is None or not any(RECIPES[recipe_name("balanced", one)].encodes for one in varied):
+        refuse({"bundle": bundle}, "unless a model with an encoder is saved")
+    final, scored_on = _set_aside(dataset, test, notes)
+    experiment = experiment_on(dataset, dev, named or None, progress, final.splits[0].seen)
+    experiment.notes.extend(notes)
+    usual = usual_space(dataset.model, list(options), wide=budget is not None)
+    trials = _attempts(experiment, space or usual, budget, exact=bool(space))
+    best = trials[0].settings
+
+    checking = replace(experiment, validation=final)
+    results = checking.run("Scoring", [Candidate(best), Candidate()], lambda trial: trial.test)
+    tuned, untuned = (_fitted(result)[0] for result in results)
+    estimates = [checking.estimate([checking.parts(one)]) for one in (tuned, untuned)]
+    gap = checking.estimator.difference(*estimates)
+
+    progress("Training", None)
+    model, rows = Classifier(**dataset.model.get_params() | best), dataset.sheet.rows
+    counts = experiment.trials.counted(model).take(np.arange(rows.frame.height))
+    fit_counted(model, counts, rows.targets, rows.weights)
+    model.label_source_ = dataset.expected.labels
+    result = Tuning(
+        model=model,
+        best=best,
+        trials=trials,
+        score=estimates[0].mean,
+        default_score=estimates[1].mean,
+        p_value=gap.p,
+        scores=score(tuned),
+        scored_on=scored_on,
+        output=outputs.save_model(model, bundle=bundle),
+        experiment=experiment,
+        notes=experiment.notes,
+    )
+    return outputs.save_pictures(result)
+
+
+def _set_aside(dataset: Dataset, test: Any, notes: list[str]) -> tuple[Validation, str]:
+    rows = dataset.sheet.rows
+    if test is not None:
+        other = dataset.open_other(test)
+        notes += other.notes
+        return on_other_rows(np.arange(rows.frame.height), other.rows, "test"), "test rows"
+    how = replace(dataset.splitting, folds=None, repeats=None, holdout=_SET_ASIDE)
+    return split_rows(rows, how, dataset.model.seed), "held-out rows"
+
+
+def _attempts(
+    experiment: Experiment, space: dict[str, list[Any]], budget: float | None, *, exact: bool
+) -> list[Attempt]:
+    """What could be fitted, the best first. Of equals, the earlier wins."""
+    tried: list[Settings] = []
+    results: list[Estimate | TamisError] = []
+    sign, start = experiment.metric.sign, time.monotonic()
+
+    def measure(settings: Settings) -> float:
+        assert budget is not None
+        experiment.progress("Searching", min((time.monotonic() - start) / budget, 1))
+        tried.append(settings)
+        results.extend(replace(experiment, progress=quietly).estimates("", [settings]))
+        return math.nan if isinstance(results[-1], TamisError) else sign * results[-1].mean
+
+    if budget is None:
+        tried = grid_of(space)
+        results = experiment.estimates("Searching", tried)
+    else:
+        if not exact:
+            measure({})
+        left = budget - (time.monotonic() - start)
+        search(space, measure, left, experiment.dataset.model.seed, exact=exact)
+    kept: list[tuple[int, Estimate]] = experiment.survivors(list(map(_named, tried)), results)
+    attempts = [Attempt(tried[place], one.mean, one.spread) for place, one in kept]
+    return sorted(attempts, key=lambda one: -sign * one.score)
+
+
+def _fitted(result: list[Any] | TamisError) -> list[Any]:
+    if isinstance(result, TamisError):
+        raise result
+    return result
+
+
+def _named(settings: Settings) -> str:
+    return ", ".join(f"{name}={spelt(value)}" for name, value in settings.items()) or "as given"

@@ -1,0 +1,1 @@
+"""Labels as people type them: spellings, lists, indicator columns and hierarchies."""

@@ -1,0 +1,1 @@
+"""Bibliographic records: their fields, their duplicates and their screening decisions."""

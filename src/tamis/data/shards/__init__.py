@@ -1,0 +1,1 @@
+"""Several files that form one table."""

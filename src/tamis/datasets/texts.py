@@ -1,0 +1,45 @@
+"""A table that is read for its texts alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from tamis.data.cells import joined
+from tamis.data.extra_rows import record_rows
+from tamis.data.source import Source
+from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, settle_fields
+from tamis.errors import TamisError, counted, quoted
+from tamis.options.unused import among, refuse
+from tamis.options.values import one_of, parsed
+
+
+@dataclass(frozen=True)
+class Texts:
+    table: pl.DataFrame
+    columns: list[str]
+    source: Source
+
+    @cached_property
+    def joined(self) -> pl.Series:
+        """Further rows of the header, and totals, have no text."""
+        extra = ~record_rows(self.table, self.source.subheaders)
+        return joined(self.table, self.columns).set(extra, "")
+
+    def describe(self, noun: str = "row") -> str:
+        return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."
+
+
+def open_texts(data: Any, reading: Reading) -> Texts:
+    refuse(among(vars(reading), "category", "url", *LABEL_OPTIONS), "where only texts are read")
+    whole, source = reading.whole(data)
+    return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)
+
+
+def checked_preset(preset: str, encoder: str | None) -> str:
+    """Texts are compared by meaning (semantic) or by their words alone (fast)."""
+    preset = str(parsed("preset", preset, one_of("semantic", "fast")))
+    if encoder is not None and preset == "fast":
+        raise TamisError("Only the semantic preset has an encoder. Leave out --preset fast.")
+    return preset

@@ -1,0 +1,196 @@
+"""From what a `Classifier` is given to a corpus: counted terms and, for some presets, vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tamis.errors import TamisError
+from tamis.features.counts import Corpus, count_corpus, fingerprints_of
+from tamis.features.documents import Documents, height, take
+from tamis.features.settings import FeatureSettings, Field, sort_custom
+from tamis.features.stop_lists import stop_words_of
+from tamis.model.inputs import choose_fields, row_texts, to_documents
+from tamis.model.targets import as_list
+from tamis.options.values import parsed
+
+if TYPE_CHECKING:
+    from tamis.model.classifier import Classifier
+
+MOST_UNLABELLED_ROWS = 10_000
+# Self-training trains on them once for each fold, so long texts are held to this much.
+_MOST_UNLABELLED_CHARACTERS = 2_000_000
+# Up to this many labelled rows, looking for near copies takes a few milliseconds.
+_FEW_ROWS = 1_000
+# Texts of no more characters than this, on average, are also judged by how they open.
+_A_SENTENCE = 120
+
+
+def count(
+    model: Classifier,
+    X: Any,
+    unlabelled: Any,
+    threads: int | None,
+    done: Callable[[float], None] | None,
+) -> Corpus:
+    recipe, settings = model.recipe(), model.feature_settings()
+    fields = choose_fields(X, model.text, model.category, model.url)
+    documents = raw = to_documents(X, fields, by_name=True)
+    pile = None if unlabelled is None else _thinned(to_documents(unlabelled, fields))
+    rows, copies, others = height(raw), parsed("augment", model.augment) or 0, pile
+    if model.resolve_pronouns:
+        documents = resolved(model, raw, fields, done)
+        others = resolved(model, pile, fields, done) if pile and recipe.uses_unlabelled else None
+    every = documents = _with_copies(model, documents, fields, copies) if copies else documents
+    some = _for_self_training(others, rows) if others is not None and recipe.self_trains else None
+    firsts = None
+    if some is not None or _are_few(raw):
+        from tamis.model.training.near_duplicates import near_copies
+
+        firsts, some = near_copies(raw, some, fields, threads)
+    if some is not None:
+        every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
+    corpus = count_corpus(every, fields, settings, threads)
+    prints = (
+        corpus.fingerprints[:rows]
+        if documents is raw
+        else fingerprints_of(raw, fields, settings, threads)
+    )
+    extra = height(every) - height(documents)
+    corpus = replace(corpus, fingerprints=prints, copies=copies, extra=extra, pile=pile)
+    if firsts is not None:
+        corpus = replace(corpus, originals=prints[firsts])
+    if recipe.encodes and rows:
+        return _encoded(model, corpus, documents, others, fields, threads, done)
+    return corpus
+
+
+def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
+    from tamis.model.training.task import FEWEST_DISTINCT_ROWS
+
+    some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
+    # Fewer than the labelled rows add next to nothing, and would still take the time.
+    return some if some is not None and height(some) >= labelled >= FEWEST_DISTINCT_ROWS else None
+
+
+def _are_few(documents: Documents) -> bool:
+    is_short = 1 < height(documents) <= _FEW_ROWS
+    return is_short and _characters(documents) <= _MOST_UNLABELLED_CHARACTERS
+
+
+def _characters(documents: Documents) -> int:
+    return sum(len(text) for texts in documents.values() for text in as_list(texts))
+
+
+def resolved(
+    model: Classifier,
+    documents: Documents,
+    fields: Sequence[Field],
+    done: Callable[[float], None] | None = None,
+) -> Documents:
+    from tamis.rewrite.columns import with_pronouns_resolved
+
+    texts = (field.column for field in fields if field.kind == "text")
+    return documents | {
+        name: with_pronouns_resolved(as_list(documents[name]), model.threads, done)
+        for name in texts
+    }
+
+
+def _with_copies(
+    model: Classifier, documents: Documents, fields: Sequence[Field], count: int
+) -> Documents:
+    """Each row is followed by its copies."""
+    from tamis.rewrite.columns import copies_for
+
+    every = take(documents, np.arange(height(documents)).repeat(1 + count))
+    for name in {field.column for field in fields if field.kind == "text"}:
+        texts = as_list(documents[name])
+        pairs = zip(texts, copies_for(texts, count, int(model.seed), model.wordnet), strict=True)
+        every[name] = [one for text, copies in pairs for one in (text, *copies)]
+    return every
+
+
+def require_use_for_unlabelled(model: Classifier) -> None:
+    if not model.recipe().uses_unlabelled:
+        raise TamisError(
+            f"{model.name} has no use for unlabelled rows. Give --preset semantic or balanced."
+        )
+
+
+def feature_settings(model: Classifier) -> FeatureSettings:
+    preset = model.recipe()
+    sizes = preset.char_ngrams if model.char_ngrams is None else model.char_ngrams
+    if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
+        raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
+    stop_words = model.stop_words
+    if isinstance(stop_words, str):
+        stop_words = stop_words_of(stop_words)
+    patterns, functions = sort_custom(model.features)
+    return FeatureSettings(
+        ngrams=model.ngrams,
+        phrase_weight=preset.phrase_weight,
+        char_ngrams=(sizes[0], sizes[1]) if sizes else None,
+        values=model.values,
+        keep_case=bool(model.keep_case),
+        stem="english" if model.stem is True else model.stem or None,  # type: ignore[comparison-overlap]
+        stop_words=tuple(sorted(stop_words or ())),
+        min_rows=model.min_rows,
+        edges=model.edges,
+        patterns=patterns,
+        functions=functions,
+    )
+
+
+def _thinned(documents: Documents, most: int = MOST_UNLABELLED_ROWS) -> Documents | None:
+    """At most this many, from all over, and none that is empty."""
+    rows = height(documents)
+    some = take(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
+    columns: Documents = {name: as_list(texts) for name, texts in some.items()}
+    filled = np.flatnonzero(
+        [any(map(str.strip, row)) for row in zip(*columns.values(), strict=True)]
+    )
+    return take(columns, filled) if filled.size else None
+
+
+def _encoded(
+    model: Classifier,
+    corpus: Corpus,
+    documents: Documents,
+    unlabelled: Documents | None,
+    fields: Sequence[Field],
+    threads: int | None,
+    done: Callable[[float], None] | None,
+) -> Corpus:
+    from tamis.encoders.files import MULTILINGUAL
+    from tamis.encoders.selection import select_encoder
+    from tamis.model.semantic import fluency_of, vectors_of
+
+    if all(field.kind != "text" for field in fields):
+        raise TamisError(f"{model.name} reads texts, but no field is one. Name one with --text.")
+    if tunes := model.recipe().tunes:
+        from tamis.model.training.finetune import require_pytorch
+
+        require_pytorch()
+        corpus = replace(corpus, documents=documents)
+    tables = [row_texts(table, fields) for table in (documents, unlabelled) if table]
+    encoder, notes = select_encoder(model.encoder, *tables, to_tune=tunes)
+    first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
+    openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
+    vectors = vectors_of(encoder, documents, fields, threads, done, openings=openings)
+    if unlabelled is not None and not tunes:
+        pile = vectors_of(encoder, unlabelled, fields, threads, done, openings=openings)
+        corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
+    # The multilingual encoder cuts Finnish or Korean words into many tokens, yet knows them.
+    is_multilingual = encoder.identity.name == MULTILINGUAL
+    fluency = 1.0 if is_multilingual else fluency_of(encoder, documents, fields)
+    if fluency < 0.5 and model.encoder is not None:
+        notes.append(
+            "The encoder knows few of these words. "
+            "If they are not English, try --encoder multilingual."
+        )
+    corpus = replace(corpus, encoder=encoder, notes=tuple(notes), fluency=fluency)
+    return replace(corpus, vectors=vectors, openings=openings)

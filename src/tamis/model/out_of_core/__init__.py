@@ -1,0 +1,1 @@
+"""Training on more rows than fit in memory."""

@@ -1,0 +1,1 @@
+"""The model file. See docs/reference/model-format.md."""

@@ -1,0 +1,1 @@
+"""From counted documents and their labels to a fitted model."""

@@ -1,0 +1,1 @@
+"""Every option, declared once. This package imports only the standard library."""

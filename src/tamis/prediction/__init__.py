@@ -1,0 +1,1 @@
+"""Prediction for whole tables: the added columns, batches, and resumable shards."""

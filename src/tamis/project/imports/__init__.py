@@ -1,0 +1,1 @@
+"""Importing the rows and labels of a file into a project."""

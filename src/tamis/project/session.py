@@ -1,0 +1,192 @@
+"""Hand documents to people and take their judgements, from any number of threads and processes."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress
+
+import numpy as np
+
+from tamis.data.files import AnyPath
+from tamis.errors import TamisError
+from tamis.project import full_text_search
+from tamis.project.active_learning.query_strategy import choose
+from tamis.project.active_learning.retrainer import Background
+from tamis.project.annotations import HANDED_OUT, Judgement, Ledger, record
+from tamis.project.connection import StorageError
+from tamis.project.store import Project
+
+HELD_SECONDS = 3_600
+"""A document that someone was shown goes to nobody else for this long."""
+
+
+class Desk:
+    """Use it in a `with` block, within which the model retrains and the search index fills."""
+
+    def __init__(self, path: AnyPath, threads: int | None = None) -> None:
+        self.project = Project(path, patience=3)
+        self._lock, self._ledger = threading.RLock(), Ledger(self.project)
+        self.background = Background(self.project.path, self.reading, threads)
+        self._closing = threading.Event()
+        self._indexer = threading.Thread(target=self._keep_indexing, daemon=True)
+
+    def __enter__(self) -> Desk:
+        # A reading queue has a model of its own, which does not need the whole pile.
+        if self._ledger.settings.goal != "follow":
+            self.background.start()
+        self._indexer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self.background.stop()
+        self._indexer.join()
+        with self._lock:
+            self.project.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Ledger]:
+        """The project's state, which holds still within the block. Others wait meanwhile."""
+        with self._lock, self.project.reading():
+            self._ledger.catch_up()
+            yield self._ledger
+
+    @contextmanager
+    def writing(self) -> Iterator[Ledger]:
+        """The ledger learns only what has been committed, so a failed write leaves no trace."""
+        with self._lock, self.project.writing():
+            self._ledger.catch_up()
+            yield self._ledger
+        self.background.wake()
+
+    def next_for(self, person: str) -> int | None:
+        """The same document until the person has judged it. None if there is none left."""
+        with self.writing() as ledger:
+            return self._hand_out(ledger, person, None)
+
+    def judge(
+        self,
+        person: str,
+        request: str,
+        document: int,
+        classes: Sequence[int] | None,
+        chosen: str,
+        note: str = "",
+    ) -> int | None:
+        """Store a label, or with no `classes` a skip, and return the person's next document.
+
+        `chosen` says where the person found it, if it was not handed to them.
+        """
+        with self.writing() as ledger:
+            if self._is_stored(request):
+                return self._hand_out(ledger, person, None)
+            one = Judgement(None, document, person, 0, "label", (), chosen, None, note.strip())
+            self._record(ledger, one._replace(request=request), classes)
+            return self._hand_out(ledger, person, document)
+
+    def mark(
+        self, person: str, request: str, document: int, classes: Sequence[int] | None, chosen: str
+    ) -> None:
+        """As `judge`, for an item of the reading queue, after which nothing is handed out."""
+        with self.writing() as ledger:
+            if not self._is_stored(request):
+                one = Judgement(None, document, person, 0, "label", (), chosen, request=request)
+                self._record(ledger, one, classes)
+
+    def undo(self, person: str, request: str) -> Judgement | None:
+        """Take back the person's latest judgement that still stands, and return it."""
+        with self.writing() as ledger:
+            if self._is_stored(request):
+                query = "SELECT undoes FROM judgements WHERE request = ?"
+                undone = self.project.value(query, request)
+                return next((one for one in reversed(ledger.all) if one.id == undone), None)
+            for one in reversed(ledger.all):
+                if one.person == person and one.source is None and one in ledger.live[one.document]:
+                    back = one._replace(id=None, action="undo", undoes=one.id, request=request)
+                    record(self.project, back._replace(classes=(), note=""))
+                    if one.chosen in HANDED_OUT:
+                        how = one.chosen if (one.id or 0) > ledger.grown_after else "earlier"
+                        self._hold(one.document, person, how, one.sought)
+                    return one
+            return None
+
+    def index_more(self) -> int:
+        """Make a few more documents searchable, and return how many were not before."""
+        with self.reading():
+            left = len(full_text_search.unindexed(self.project))
+        if left:
+            with self.writing():
+                full_text_search.index_more(self.project)
+        return left
+
+    def _keep_indexing(self) -> None:
+        """The short pauses let labels in."""
+        pause = 0.0
+        while not self._closing.wait(pause):
+            try:
+                pause = 0.004 if self.index_more() else 1
+            except StorageError:
+                pause = 5
+
+    def _record(self, ledger: Ledger, one: Judgement, classes: Sequence[int] | None) -> None:
+        if not 0 <= one.document < ledger.taken.size:
+            raise TamisError(f"There is no document {one.document}. Reload the page.")
+        label = tuple(sorted({ledger.merged.get(number, number) for number in classes or ()}))
+        single = classes is not None and not ledger.settings.multi_label
+        if not ledger.names.keys() >= set(label) or (single and len(label) != 1):
+            raise TamisError("Choose one of the project's classes. Reload if they have changed.")
+        handed = self.project.database.execute(
+            "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought",
+            [one.document, one.person],
+        ).fetchall()
+        how, sought = handed[0] if handed else (one.chosen, None)
+        action = "skip" if classes is None else "label"
+        record(self.project, one._replace(action=action, classes=label, chosen=how, sought=sought))
+
+    def _is_stored(self, request: str) -> bool:
+        return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))
+
+    def _hand_out(self, ledger: Ledger, person: str, judged: int | None) -> int | None:
+        """`judged` has a judgement that the ledger does not know of yet."""
+        query = "SELECT document, person, time FROM handouts ORDER BY time DESC"
+        handouts, now = self.project.database.execute(query).fetchall(), time.time()
+        held = {n for n, other, since in handouts if other != person and now - since < HELD_SECONDS}
+        for document, holder, since in handouts:
+            if holder != person:
+                continue
+            wanted = not ledger.taken[document] or ledger.awaiting.get(document, person) != person
+            if wanted and (now - since < HELD_SECONDS or document not in held):
+                self._update("UPDATE handouts SET time = ?", document, person, now)
+                return int(document)
+            self._update("DELETE FROM handouts", document, person)
+        held |= {judged}
+        second = (n for n, first in ledger.awaiting.items() if first != person and n not in held)
+        if (document := next(second, None)) is not None:
+            chosen: tuple[int, str] | None = document, "overlap"
+        else:
+            turn = int(ledger.taken.sum()) + len(held - {None})
+            ranked, first = self.background.ranked(ledger), ledger.favoured()
+            if first.size:
+                ranked = [
+                    *compress(ranked, np.isin(ranked, first)),
+                    *first[: len(held) + 1].tolist(),
+                ]
+            chosen = choose(ranked, ledger.order, ledger.taken, held, turn, ledger.settings)
+            if chosen is not None and chosen[1] != "random" and first.size:
+                # It was not the best of the whole pile, so the stopping test cannot count it.
+                chosen = chosen[0], "cluster"
+        if chosen is None:
+            return None
+        self._hold(chosen[0], person, chosen[1], ledger.settings.sought)
+        return chosen[0]
+
+    def _hold(self, document: int, person: str, chosen: str, sought: int | None) -> None:
+        entry = document, person, time.time(), chosen, sought
+        self.project.database.execute("REPLACE INTO handouts VALUES (?, ?, ?, ?, ?)", entry)
+
+    def _update(self, statement: str, document: int, person: str, *values: float) -> None:
+        where = " WHERE document = ? AND person = ?"
+        self.project.database.execute(statement + where, [*values, document, person])

@@ -1,0 +1,53 @@
+"""Change what a project is for, and keep its settings consistent with its classes and labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tamis.data.references.asreview import IRRELEVANT, RELEVANT
+from tamis.errors import TamisError, quoted
+from tamis.project.annotations import Ledger
+from tamis.project.classes import class_names, classes_for, find_class, require_class
+from tamis.project.settings import checked
+from tamis.project.store import Project
+
+
+def set_up(
+    project: Project,
+    classes: Sequence[str] = (),
+    positive: object = None,
+    *,
+    seeking: bool = False,
+    **changes: Any,
+) -> None:
+    """Call this inside a transaction. `seeking` says that the user is looking for something.
+
+    A project's goal is *find* from when it first has a positive class, unless one is named.
+    """
+    changes, before = checked(changes), project.settings()
+    classes_for(project, classes)
+    past = Ledger(project).all if changes.get("multi_label") is False and before.multi_label else []
+    if any(one.action == "label" and len(one.classes) != 1 for one in past):
+        raise TamisError(
+            "Some documents have had several classes or none, so the project stays multi-label."
+        )
+    if changes.get("encoder"):
+        replace(before, **changes).require_use_for_encoder()
+    seeking = changes.get("goal") == "find" or (seeking and "goal" not in changes)
+    if (seeking or changes.get("description") or positive is not None) and not class_names(project):
+        classes_for(project, [RELEVANT if positive is None else str(positive), IRRELEVANT])
+    if positive is not None:
+        changes["positive"] = require_class(project, str(positive))
+    elif before.positive is None and (number := find_class(project, RELEVANT)):
+        changes["positive"] = number
+    if before.positive is None and "positive" in changes:
+        changes.setdefault("goal", "find")
+        if len(class_names(project)) == 1 and not changes.get("multi_label", before.multi_label):
+            classes_for(project, [IRRELEVANT])
+    elif seeking and before.positive is None:
+        raise TamisError(
+            f"Which class is to be found? Name one of {quoted(class_names(project).values())} "
+            "with --positive."
+        )
+    if any(value != getattr(before, name) for name, value in changes.items()):
+        project.change(**changes)

@@ -1,0 +1,1 @@
+"""Work that the app keeps running between requests."""

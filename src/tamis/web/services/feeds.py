@@ -1,0 +1,96 @@
+"""What the running app keeps for the reading queue: its featurised shelf, and the fetch timer."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from tamis.api.following import fetch
+from tamis.errors import Abandoned, TamisError
+from tamis.feeds.candidates import Shelf, read_shelf, wanted_on_shelf
+from tamis.feeds.queue import Ranked, Standing, rank
+from tamis.feeds.ranker import Interests
+from tamis.project.session import Desk
+
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class FeedDesk:
+    """Use it in a `with` block. New items are fetched and featurised while no page waits."""
+
+    def __init__(self, desk: Desk, threads: int | None) -> None:
+        self._desk, self._threads = desk, threads
+        self._stocking, self._asked, self._stopped = threading.Lock(), threading.Event(), False
+        self._stock: tuple[Any, Shelf, Interests] | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.fetching, self.outcome = False, ""
+
+    def __enter__(self) -> "FeedDesk":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped = True
+        self._asked.set()
+        self._thread.join(3)
+
+    def fetch_now(self) -> None:
+        self.fetching = True
+        self._asked.set()
+
+    def ranked(self) -> Ranked:
+        """With every label so far. Items that have just come may be missing for a moment."""
+        with self._desk.reading() as ledger:
+            standing = Standing.of(self._desk.project, ledger, ledger.settings)
+            revision = ledger.revision
+        stock = self._stock
+        usable = stock and stock[0][0] == revision and stock[1].documents.size
+        if not (stock and usable and np.isin(standing.labelled, stock[1].documents).all()):
+            stock = self._restocked(standing.labelled)
+        return rank(stock[1], stock[2], standing)
+
+    def _restocked(self, needed: Any = ()) -> tuple[Any, Shelf, Interests]:
+        with self._stocking:
+            with self._desk.reading() as ledger:
+                state = (ledger.revision, ledger.taken.size)
+                settings = ledger.settings
+                stock = self._stock
+                if stock and stock[0] == state and np.isin(needed, stock[1].documents).all():
+                    return stock
+                documents, first = wanted_on_shelf(self._desk.project, ledger, None)
+            with self._desk.project.again() as project:
+                shelf = read_shelf(
+                    project, settings, np.union1d(documents, needed).astype(int), first
+                )
+            self._stock = state, shelf, Interests(shelf, settings, self._threads)
+            return self._stock
+
+    def _run(self) -> None:
+        tried = 0.0
+        while not self._stopped:
+            asked, pause = self._asked.is_set(), _SECONDS_BETWEEN_LOOKS
+            self._asked.clear()
+            try:
+                with self._desk.reading() as ledger:
+                    every = 60 * ledger.settings.fetch_every
+                    query = "SELECT max(coalesce(fetched, 0)) FROM sources"
+                    latest = self._desk.project.value(query)
+                due = every and time.time() > max(latest or 0, tried) + every
+                if latest is not None and (asked or due):
+                    self.fetching, tried = True, time.time()
+                    result = fetch(self._desk.project.path, force=asked, progress=self._going_on)
+                    self.outcome = str(result.blocks()[0])
+                if latest is not None and not self._stopped:
+                    self._restocked()
+            except Exception as error:
+                if not (self._stopped or isinstance(error, TamisError)):
+                    logging.getLogger("tamis").exception("The sources could not be fetched.")
+                self.outcome, pause = str(error), 60
+            self.fetching = self._asked.is_set()
+            self._asked.wait(pause)
+
+    def _going_on(self, task: str, share: float | None) -> None:
+        if self._stopped:
+            raise Abandoned

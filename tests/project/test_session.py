@@ -1,0 +1,238 @@
+"""Handing out documents, and the labels, sample and evidence that follow from judgements."""
+
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+import pytest
+
+import tamis
+from tamis import TamisError
+from tamis.project import session as desks
+from tamis.project.active_learning.stopping_rule import evidence_in
+from tamis.project.agreement import alpha, blind_labels
+from tamis.project.session import Desk
+
+YES, NO = [1], [2]
+requests = map(str, itertools.count())
+
+
+def say(desk, person, document, classes, chosen="history"):
+    return desk.judge(person, next(requests), document, classes, chosen)
+
+
+def state(desk):
+    with desk.reading() as ledger:
+        return ledger
+
+
+def learnt(desk):
+    deadline = time.monotonic() + 60
+    while desk.background.latest.version != state(desk).version:
+        assert time.monotonic() < deadline, desk.background.status
+        time.sleep(0.002)
+
+
+def work(desk, truth, count):
+    """Label as a person would who is slower than the model."""
+    learnt(desk)
+    document = desk.next_for("ana")
+    for _ in range(count):
+        document = say(desk, "ana", document, truth[document])
+        learnt(desk)
+
+
+@pytest.fixture(scope="module")
+def truth(pile):
+    return [YES if topic == "change_pin" else NO for topic in pile["topic"]]
+
+
+def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
+    with Desk(finding) as desk:
+        work(desk, truth, 100)
+        assert state(desk).counts[1] >= 0.95 * truth.count(YES)
+        assert not evidence_in(state(desk)).reaches(0.95, 0.95)
+        work(desk, truth, 300)
+        assert evidence_in(state(desk)).reaches(0.95, 0.95)
+        ways = [one.chosen for one in state(desk).all]
+        assert (ways.count("random"), ways.count("find")) == (20, 380)
+        tamis.add(finding, ["a new ticket about my pin"])
+        after = evidence_in(state(desk))
+        assert (after.draws, after.unread, after.reaches(0.95, 0.95)) == (0, 201, False)
+
+
+def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding, pile):
+    tamis.add(finding, positives=[pile["message"][0], "from outside the pile"])
+    with Desk(finding) as desk:
+        say(desk, "ana", 1, YES, "search")
+        skipped = say(desk, "ana", desk.next_for("ana"), NO)
+        say(desk, "ana", say(desk, "ana", skipped, None), YES)
+        evidence = evidence_in(state(desk))
+        assert (evidence.draws, evidence.hits.tolist(), evidence.found) == (2, [1], 3)
+        assert (evidence.unread, evidence.skipped) == (595, 1)
+        say(desk, "ana", skipped, NO)
+        assert (evidence_in(state(desk)).draws, evidence_in(state(desk)).skipped) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "hint",
+    [
+        {"description": "exchange rates"},
+        {"description": "exchange rates", "classes": "a,b"},
+        {"positives": ["Which exchange rate do you use for euros?"]},
+    ],
+)
+def test_before_any_label_a_description_or_known_positives_order_the_pile(folder, pile, hint):
+    tamis.add("p.db", pile.select("message"), **hint)
+    with Desk("p.db") as desk:
+        learnt(desk)
+        assert {pile["topic"][desk.next_for(person)] for person in "abc"} == {"exchange_rate"}
+
+
+def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
+    with Desk(finding) as desk:
+        order = state(desk).order.tolist()
+        for document in (order[0], order[2], order[3], order[9]):
+            say(desk, "ana", document, NO, "search")
+        assert state(desk).sample() == order[:1]
+        say(desk, "ana", order[1], None)
+        assert state(desk).sample() == [order[0], order[2], order[3]]
+        tamis.add(finding, [f"new ticket {n}" for n in range(600)])
+        grown = state(desk).order
+        assert grown[grown < 600].tolist() == order
+        assert 30 < (grown[:100] >= 600).sum() < 70
+
+
+def test_a_request_sent_twice_is_stored_once(finding):
+    with Desk(finding) as desk:
+        first = desk.next_for("ana")
+        assert desk.next_for("ana") == first
+        second = desk.judge("ana", "same", first, YES, "history")
+        assert desk.judge("ana", "same", first, YES, "history") == second != first
+        say(desk, "ana", second, NO)
+        assert desk.undo("ana", "back") == desk.undo("ana", "back")
+        assert state(desk).labels == {first: (1,)}
+        assert (desk.next_for("ana"), len(state(desk).all)) == (second, 3)
+        assert desk.undo("ben", "his") is None
+        assert desk.undo("ana", "further").document == desk.next_for("ana") == first
+
+
+def test_undoing_a_correction_brings_back_the_label_before(finding):
+    with Desk(finding) as desk:
+        say(desk, "ana", 3, YES, "search")
+        say(desk, "ben", 3, NO, "review")
+        assert state(desk).labels[3] == (2,)
+        desk.undo("ben", "back")
+        assert state(desk).labels[3] == (1,)
+
+
+@pytest.mark.parametrize(("document", "classes"), [(600, YES), (0, [9]), (0, []), (0, [1, 2])])
+def test_impossible_labels_are_refused(finding, document, classes):
+    with Desk(finding) as desk, pytest.raises(TamisError, match="Reload"):
+        say(desk, "ana", document, classes)
+
+
+@pytest.mark.parametrize(("overlap", "least", "most"), [(0, 0, 0), (0.25, 120, 180)])
+def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, overlap, least, most):
+    tamis.add(finding, overlap=overlap, random_share=1)
+
+    def label_all(desk, person):
+        document = desk.next_for(person)
+        while document is not None:
+            document = say(desk, person, document, truth[document])
+
+    with Desk(finding) as one, Desk(finding) as two, ThreadPoolExecutor(4) as pool:
+        for _ in range(2):
+            list(pool.map(label_all, (one, one, two, two), "abcd"))
+        live = state(one).live.values()
+    assert len(live) == 600
+    assert all(len({j.person for j in some}) == len(some) <= 2 for some in live)
+    assert least <= sum(len(some) == 2 for some in live) <= most
+
+
+def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, monkeypatch):
+    tamis.add(finding, random_share=1)
+    with Desk(finding) as desk:
+        left = desk.next_for("ana")
+        monkeypatch.setattr(desks, "HELD_SECONDS", 0)
+        assert desk.next_for("ben") == left
+        say(desk, "ana", left, YES)
+        say(desk, "ben", left, NO)
+        assert (list(state(desk).conflicts), state(desk).labels) == ([left], {})
+        assert evidence_in(state(desk)).found == 1
+        say(desk, "cy", left, NO, "conflict")
+        assert (state(desk).conflicts, state(desk).labels) == ({}, {left: (2,)})
+        assert blind_labels(state(desk)) == [{"ana": (1,), "ben": (2,)}]
+
+
+def test_alpha_is_krippendorffs():
+    # By hand: 2 of 10 values differ within their document, and 25 of the 45 pairs in all.
+    units = ["aa", "aa", "ab", "bb", "bb"]
+    assert alpha([[(ord(c),) for c in unit] for unit in units]) == pytest.approx(
+        1 - 0.2 / (25 / 45)
+    )
+    assert alpha([[(1,), (1,), (2,)], [(2,), (2,)]]) == pytest.approx(1 - (2 / 5) / (6 / 10))
+    assert alpha([[(1, 2), (1,)], [(), ()]]) == pytest.approx(1 - 0.25 / (4.5 / 6))
+    assert alpha([[(1,), (1,)]]) is None
+
+
+def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
+    tamis.add("p.db", [*pile["message"], "a puppy barked"], description="dog", preset="semantic")
+    with Desk("p.db") as desk:
+        deadline = time.monotonic() + 120
+        while desk.background.latest.ranked[:1] != (600,):
+            assert time.monotonic() < deadline, desk.background.status
+            time.sleep(0.05)
+        assert desk.next_for("ana") == 600
+
+
+@pytest.fixture
+def biased(folder, noisy):
+    """5% of the pile is rare, but a third of the labels. The random sample is `size` long."""
+
+    def make(size):
+        texts, labels = noisy(6_000, 0.05)
+        tamis.add("p.db", {"text": texts}, classes="rare,usual", positive="rare")
+        with Desk("p.db") as desk:
+            sample = set(state(desk).order[:size].tolist())
+            unseen = int(state(desk).order[size])
+        kept = [n in sample or (label == "rare" and n != unseen) for n, label in enumerate(labels)]
+        tamis.add("p.db", pl.DataFrame({"text": texts, "label": labels}).filter(pl.Series(kept)))
+        return noisy(3_000, 0.05, seed=1)[0]
+
+    return make
+
+
+@pytest.mark.parametrize("learner", ["balanced", "maxent"])
+def test_scores_and_priors_come_from_the_random_sample_alone(biased, learner):
+    new, result = biased(500), tamis.train("p.db", learner=learner)
+    assert (result.rows, result.trained_rows > 700) == (500, True)
+    assert result.baseline == pytest.approx(0.95, abs=0.025)
+    assert result.model.predict_proba(new)[:, 0].mean() == pytest.approx(0.05, abs=0.025)
+    assert result.model.predict_proba(["zzz"])[0, 0] == pytest.approx(0.05, abs=0.025)
+    assert tamis.evaluate(result.model, "p.db").rows == 500
+    assert tamis.compare("p.db", "nb,svm", metric="accuracy").results[0].score > 0.8
+
+
+def test_quality_is_unknown_while_the_sample_is_small(biased, command):
+    biased(12)
+    run = command("train", "p.db", "-o", "m.tamis", "--json")
+    assert "accuracy" not in run.json
+    assert "confidences are rough" in run.err
+    assert "Quality is unknown: the project's random sample has 12" in run.err
+    for job in (["evaluate", "m.tamis"], ["compare"], ["curve"]):
+        run = command(*job, "p.db")
+        assert (run.status, "Quality is unknown" in run.err) == (1, True)
+
+
+def test_the_other_commands_take_a_project(command, pile):
+    wrong = pile.with_columns(
+        pile["topic"].scatter(7, pile["topic"].filter(pile["topic"] != pile["topic"][7])[0])
+    )
+    tamis.add("p.db", wrong, label="topic")
+    assert command("train", "p.db", "-o", "m.tamis", "--json").json["rows"] == 600
+    assert 7 in [one["row"] for one in command("audit", "p.db", "--json").json["suspects"]]
+    assert command("predict", "m.tamis", "p.db", "-o", "out.csv", "--json").json["rows"] == 600
+    for job in (["tune"], ["ablate"], ["distill", "m.tamis"], ["simulate", "--budget", 30]):
+        assert command(*job, "p.db").status == 0
