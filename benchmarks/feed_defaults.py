@@ -11,7 +11,7 @@ from fields import hacker_news_peer
 
 from tamis.evaluation.ranking_metrics import auc
 from tamis.feeds import ranker
-from tamis.feeds.candidates import Shelf
+from tamis.feeds.candidates import Candidates
 from tamis.project.settings import Settings
 
 TOPICAL = {"ag_news": "title", "land_conflict": "text", "tweet_emotion": "text", "sst2": "text"}
@@ -36,10 +36,10 @@ def windows(rows, size):
 def score(frame, liked, fields, size):
     found, settings = [], Settings({"title": "text"} | fields)
     for past, new in windows(frame.height, size):
-        shelf = Shelf(
+        candidates = Candidates(
             rows := np.append(past, new), frame[rows, list(settings.fields)], frame[:0], 0
         )
-        model, places = ranker.Interests(shelf, settings), np.arange(rows.size)
+        model, places = ranker.FeedRanker(candidates, settings), np.arange(rows.size)
         weights = model.learn(places[: past.size], liked[past])
         found.append(auc(model.scores(weights, places[past.size :]), liked[new]))
     return np.mean(found)

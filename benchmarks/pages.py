@@ -25,7 +25,7 @@ from processes import PEER_JOB, TAMIS, cost
 from sets import chosen_sets
 
 import tamis
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.store import Project
 
 QUALITY = "Progress, with the model's quality"
@@ -158,7 +158,7 @@ def write_piles() -> None:
     frame = pl.read_csv("screening.csv").unique("text", maintain_order=True)
     tamis.add("trial", frame)
     with Project("trial") as trial:
-        order = Ledger(trial).order
+        order = AnnotationLog(trial).order
     drawn = pl.int_range(pl.len()).is_in(order[: order.size // 10].tolist())
     frame = frame.with_columns(label=pl.when(drawn).then("label"))
     frame.write_csv("pile.csv")

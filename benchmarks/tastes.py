@@ -14,8 +14,8 @@ from peers import scikit_learn
 from side_fields import zipf
 
 from tamis.evaluation.ranking_metrics import auc
-from tamis.feeds.candidates import Shelf
-from tamis.feeds.ranker import FEWEST_LABELS, Interests
+from tamis.feeds.candidates import Candidates
+from tamis.feeds.ranker import FEWEST_LABELS, FeedRanker
 from tamis.project.settings import Settings
 
 ITEMS, WHIMS = 600, 0.1
@@ -60,8 +60,8 @@ def likes(items, taste, rng):
 
 
 def queue_scores(items, fields, marked, liked):
-    shelf = Shelf(np.arange(ITEMS), items[:, list(fields)], items[:0], 0)
-    interests = Interests(shelf, Settings(fields), threads=1)
+    candidates = Candidates(np.arange(ITEMS), items[:, list(fields)], items[:0], 0)
+    interests = FeedRanker(candidates, Settings(fields), threads=1)
     return interests.scores(interests.learn(marked, liked[marked]), np.arange(ITEMS))
 
 

@@ -7,5 +7,5 @@ Progress: TypeAlias = Callable[[str, float | None], None]
 """Told what is being done and, if that is known, the share of it that is done."""
 
 
-def quietly(task: str, share: float | None) -> None:
+def no_progress(task: str, share: float | None) -> None:
     """Report no progress."""

@@ -11,7 +11,7 @@ import tamis
 from tamis import TamisError
 from tamis.data.scratch import Scratch
 from tamis.features.settings import FeatureSettings
-from tamis.features.term_counter import Tally
+from tamis.features.term_counter import TermCounter
 from tamis.features.terms import terms_of
 from tamis.model.out_of_core.shuffle import LOT, Shuffler
 
@@ -97,7 +97,7 @@ def test_what_cannot_stream_is_refused(large, options, cause):
 
 @given(st.lists(st.lists(st.text("abc ", max_size=12), min_size=1, max_size=6), min_size=1))
 def test_a_tally_with_room_counts_as_a_counter_does(batches):
-    settings, tally = FeatureSettings(ngrams=1, min_rows=2, edges=False), Tally(10_000)
+    settings, tally = FeatureSettings(ngrams=1, min_rows=2, edges=False), TermCounter(10_000)
     for batch in batches:
         tally.add(terms_of(batch, "text", settings), np.ones(len(batch), np.uint64))
     rows = Counter(word for batch in batches for text in batch for word in set(text.split()))
@@ -106,7 +106,7 @@ def test_a_tally_with_room_counts_as_a_counter_does(batches):
 
 
 def test_a_full_tally_keeps_the_common_terms():
-    settings, tally = FeatureSettings(ngrams=1, edges=False), Tally(200)
+    settings, tally = FeatureSettings(ngrams=1, edges=False), TermCounter(200)
     for batch in range(100):
         texts = [f"usual b{batch}r{n}" for n in range(50)]
         tally.add(terms_of(texts, "text", settings), np.ones(50, np.uint64))

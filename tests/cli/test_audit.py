@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import tamis
-from tamis.evaluation.label_issues import find_doubts
+from tamis.evaluation.label_issues import find_label_issues
 from tamis.evaluation.metrics import Predicted
 from tamis.model.targets import encode
 
@@ -93,9 +93,11 @@ def test_confident_learning_on_a_worked_example():
     # surely of the other class. Row 2 leans that way, but not as far as the mean.
     second = np.array([0.1, 0.2, 0.6, 0.9, 0.8, 0.9, 0.55])
     truth, places = encode([0, 0, 0, 0, 1, 1, 1]), np.arange(7)
-    doubts = find_doubts(Predicted(truth, np.c_[1 - second, second], None, places, places, None))
-    assert doubts.flagged.nonzero()[0].tolist() == [3]
-    assert doubts.scores[:4] == pytest.approx(second[:4])
+    issues = find_label_issues(
+        Predicted(truth, np.c_[1 - second, second], None, places, places, None)
+    )
+    assert issues.flagged.nonzero()[0].tolist() == [3]
+    assert issues.scores[:4] == pytest.approx(second[:4])
 
 
 def test_the_input_is_never_overwritten_and_a_few_rows_are_refused(command, folder):

@@ -15,7 +15,7 @@ import tamis
 from tamis.data.languages import other_languages
 from tamis.encoders.files import DEFAULT, MULTILINGUAL
 from tamis.encoders.selection import needs_multilingual
-from tamis.project.active_learning.feature_matrix import read_pile, with_meaning
+from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
 from tamis.project.settings import Settings
 
 SHORT = {
@@ -159,8 +159,8 @@ def test_english_questions_link_to_german_answers(german):
 
 
 def test_a_project_ranks_german_texts_by_meaning(german):
-    pile = read_pile(german, Settings(fields={"text": "text"}))
-    pile = with_meaning(pile, None, None, lambda share: None)
+    pile = read_feature_matrix(german, Settings(fields={"text": "text"}))
+    pile = with_embeddings(pile, None, None, lambda share: None)
     assert set(german["label"][np.argsort(-pile.likeness("cooking"))[:27]]) == {"Kochen"}
     assert said_so(pile.notes)
 

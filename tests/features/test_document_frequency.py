@@ -4,17 +4,19 @@ from hypothesis import strategies as st
 
 from tamis.features import strings
 from tamis.features.document_frequency import as_sources, count_sources, sources_among
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.vocabulary import Lexicon
 from tamis.native.arrays import offsets_of
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 SOURCES = st.sampled_from([0, 1, 2, 3, 2**31, 2**32 - 2])
 
 
 def matrix_of(rows):
     columns = np.array([column for _, own in rows for column in own], np.int32)
-    matrix = Rows(offsets_of([len(own) for _, own in rows]), columns, columns.astype(np.float32))
+    matrix = CSRMatrix(
+        offsets_of([len(own) for _, own in rows]), columns, columns.astype(np.float32)
+    )
     return matrix, np.array([source for source, _ in rows], np.uint64)
 
 
@@ -37,7 +39,7 @@ def test_a_source_is_neither_zero_nor_all_ones(fingerprint):
 @given(st.lists(st.integers(0, 2**32 - 1), unique=True), st.integers(0, 2**32 - 1))
 def test_a_short_index_reads_only_the_low_half_of_a_key(hashes, high):
     keys = np.array(hashes, np.uint64)
-    index = Index(1, short=True)
+    index = HashIndex(1, short=True)
     index.add(keys[1:])
     assert index.find(keys | np.uint64(high << 32)).tolist() == list(range(-1, keys.size - 1))
 

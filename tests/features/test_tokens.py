@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tamis.features import strings
 from tamis.features.character_table import Alphabet
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings, english_stop_words
 from tamis.features.terms import spelling_of, terms_of
@@ -126,7 +126,7 @@ def test_edges_mark_the_end_that_they_come_from():
 
 @given(st.lists(st.lists(st.text("ab\0", max_size=20), max_size=30), min_size=1, max_size=4))
 def test_index_numbers_strings_as_a_dict_would(batches):
-    index, expected = Index(expected=1), {}
+    index, expected = HashIndex(expected=1), {}
     for batch in batches:
         numbers, _ = index.add(keys_of(strings.from_list(batch)))
         assert numbers.tolist() == [expected.setdefault(text, len(expected)) for text in batch]

@@ -11,14 +11,14 @@ from sklearn.svm import LinearSVC
 import tamis
 from tamis.feeds import candidates
 from tamis.feeds.entries import read_feed
-from tamis.project.session import Desk
+from tamis.project.session import Session
 
 
 def mark(project, marks, chosen="queue"):
     """Pairs of a document and whether it is liked."""
-    with Desk(project) as desk:
+    with Session(project) as session:
         for document, liked in marks:
-            desk.mark("ana", f"mark {document}", document, [1 if liked else 2], chosen)
+            session.mark("ana", f"mark {document}", document, [1 if liked else 2], chosen)
 
 
 @pytest.fixture

@@ -312,7 +312,7 @@ def test_top_stories_survive_every_kind_of_item(site):
 
 def test_page_text_needs_leave_for_private_links_and_becomes_searchable(site):
     from tamis.project.full_text_search import search
-    from tamis.project.session import Desk
+    from tamis.project.session import Session
 
     links = [site.article(f"/{n}", "Flood", STORY) for n in range(2)]
     tamis.feed.add(
@@ -325,10 +325,10 @@ def test_page_text_needs_leave_for_private_links_and_becomes_searchable(site):
         False,
     )
     tamis.feed.rules(P, block_pattern="b")
-    with Desk(P) as desk:
-        desk.index_more()
+    with Session(P) as session:
+        session.index_more()
         assert [tamis.feed.fetch(P, pages=True, allow_private=True).pages for _ in "12"] == [1, 0]
-        assert search(desk.project, "ferry", 5)[1] == 1
+        assert search(session.project, "ferry", 5)[1] == 1
     assert {title: "ferry" in (page or "") for title, page in stored("title", "page")} == {
         "a": True,
         "b": False,

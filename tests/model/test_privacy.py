@@ -56,7 +56,7 @@ def reloaded(model, folder):
     return tamis.load(folder / "m.tamis")
 
 
-def spelt(model, field=0):
+def format_value(model, field=0):
     return [term for term in model.model_.fields[field].vocabulary.lexicon.terms.to_list() if term]
 
 
@@ -69,7 +69,7 @@ def test_no_learner_saves_a_rare_term_or_predicts_otherwise_for_it(name, rows, c
     assert not leaks(model)
     for copy in (reloaded(model, folder), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(copy.logits(texts), logits)
-        assert " card" in spelt(copy)
+        assert " card" in format_value(copy)
 
 
 @pytest.mark.parametrize("values", ["tfidf", "count", "binary"])
@@ -77,7 +77,9 @@ def test_just_the_terms_of_three_distinct_rows_are_spelt(values, tickets, folder
     texts = [" ".join(re.findall("[a-z]+", text.lower())) for text in tickets[0]]
     model = Classifier("fast", ngrams=1, values=values).fit(texts * 2, tickets[1] * 2)
     counts = Counter(word for row in {frozenset(text.split()) for text in texts} for word in row)
-    assert set(spelt(reloaded(model, folder))) == {f" {w}" for w, n in counts.items() if n >= 3}
+    assert set(format_value(reloaded(model, folder))) == {
+        f" {w}" for w, n in counts.items() if n >= 3
+    }
 
 
 def test_categories_urls_edges_and_custom_values_are_hashed(tickets, folder):
@@ -121,14 +123,14 @@ def test_duplicates_and_marked_copies_in_a_file_are_no_further_rows(memory, nois
     trained = tamis.train(frame, text="text", label="label", memory=memory)
     assert any("Streamed" in note for note in trained.notes) == bool(memory)
     assert not leaks(trained.model)
-    assert " w7" in spelt(reloaded(trained.model, folder))
+    assert " w7" in format_value(reloaded(trained.model, folder))
 
 
 def test_unlabelled_rows_count_once_each(rows, tickets, folder):
     pile = [*tickets[0][150:], *[SECRET] * 3, *["vbnmq lost"] * 3, "wolpe a", "wolpe b", "wolpe c"]
     model = Classifier().fit(*rows, unlabelled=pile)
     assert not leaks(model, CARD, PASSWORD, "vbnmq")
-    assert " wolpe" in spelt(reloaded(model, folder))
+    assert " wolpe" in format_value(reloaded(model, folder))
 
 
 def test_the_weighted_copies_of_distill_and_of_class_names_are_no_further_rows(rows, model):
@@ -164,7 +166,7 @@ def test_partial_fit_spells_a_term_from_its_third_distinct_row_on(reloads, folde
         spelling.append(bool(leaks(model)))
         model = reloaded(model, folder) if reloads else model
     assert spelling == [False] * 5 + [True]
-    assert spelt(reloaded(model, folder)) == [" " + PASSWORD]
+    assert format_value(reloaded(model, folder)) == [" " + PASSWORD]
 
 
 def test_partial_fit_learns_the_same_after_loading(rows, tickets, folder):
@@ -173,20 +175,20 @@ def test_partial_fit_learns_the_same_after_loading(rows, tickets, folder):
     for one in (model, loaded):
         one.partial_fit(tickets[0][150:], tickets[1][150:])
     assert np.array_equal(loaded.logits(tickets[0]), model.logits(tickets[0]))
-    assert spelt(reloaded(loaded, folder)) == spelt(reloaded(model, folder))
+    assert format_value(reloaded(loaded, folder)) == format_value(reloaded(model, folder))
 
 
 def test_an_old_model_that_is_saved_again_hashes_its_rare_terms(folder):
     old = tamis.load(FORMATS / "2-rare.tamis")
-    assert {" " + CARD, " " + PASSWORD} <= set(spelt(old))
+    assert {" " + CARD, " " + PASSWORD} <= set(format_value(old))
     assert not leaks(old)
-    assert " card" in spelt(reloaded(old, folder))
+    assert " card" in format_value(reloaded(old, folder))
 
 
 def test_the_order_of_terms_does_not_follow_that_of_the_rows(tickets, folder):
     forwards = reloaded(Classifier("fast").fit(*tickets), folder)
     backwards = reloaded(Classifier("fast").fit(tickets[0][::-1], tickets[1][::-1]), folder)
-    assert spelt(forwards) == spelt(backwards)
+    assert format_value(forwards) == format_value(backwards)
     hashes = (one.model_.fields[0].vocabulary.lexicon.hashes for one in (forwards, backwards))
     assert np.array_equal(*hashes)
 

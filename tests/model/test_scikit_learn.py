@@ -20,10 +20,10 @@ from tamis import Classifier
 
 class Spelt(Classifier):
     def count(self, X, unlabelled=None):
-        return super().count(spelt(X), unlabelled)
+        return super().count(format_value(X), unlabelled)
 
     def logits(self, X):
-        return super().logits(spelt(X))
+        return super().logits(format_value(X))
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -32,7 +32,7 @@ class Spelt(Classifier):
         return tags
 
 
-def spelt(X):
+def format_value(X):
     return [
         " ".join(f"c{j}s{s}v{np.floor(v * s) + 1e6:.0f}" for j, v in enumerate(row) for s in (1, 3))
         for row in np.asarray(X, float)

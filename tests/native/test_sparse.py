@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows, side_by_side
+from tamis.native.sparse import CSRMatrix, side_by_side
 from tamis.native.threads import in_order
 
 seeds, heights, widths = st.integers(0, 10**6), st.integers(0, 12), st.integers(1, 9)
@@ -15,7 +15,7 @@ def sample(seed, height, width):
         rng.random((height, width)) < 0.6
     )
     offsets = np.append(0, np.count_nonzero(dense, axis=1).cumsum())
-    return Rows(offsets, dense.nonzero()[1].astype(np.int32), dense[dense != 0]), dense, rng
+    return CSRMatrix(offsets, dense.nonzero()[1].astype(np.int32), dense[dense != 0]), dense, rng
 
 
 def dense_of(rows, width):

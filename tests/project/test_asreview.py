@@ -17,7 +17,7 @@ import pytest
 
 import tamis
 from tamis.datasets.column_roles import Reading
-from tamis.project.session import Desk
+from tamis.project.session import Session
 
 P = "p.tamis.db"
 TITLES = ["Ants", "Bees", "Crabs", "Ducks", "Eels", "Frogs"]
@@ -56,9 +56,9 @@ def screened(folder, start):
     else:
         given = {"label": [yes, no, None, None, None, None], "url": ["http://a.example"] * 6}
         tamis.add(path, table | given, classes=[yes, no], positive=yes)
-    with Desk(path) as desk:
-        desk.judge("ana", "r1", 2, [1], "search")
-        desk.judge("ana", "r2", 3, [2], "search", "a; b")
+    with Session(path) as session:
+        session.judge("ana", "r1", 2, [1], "search")
+        session.judge("ana", "r2", 3, [2], "search", "a; b")
     return path
 
 
@@ -166,9 +166,9 @@ def test_a_label_given_after_the_export_stands(folder, monkeypatch):
     with_decisions("out.csv", [1, 0, 0, 0, 1, None])
     later = time.time() + 60
     monkeypatch.setattr(time, "time", lambda: later)
-    with Desk(path) as desk:
-        desk.judge("ben", "r3", 2, [1], "review")
-        desk.judge("ben", "r4", 4, [2], "search")
+    with Session(path) as session:
+        session.judge("ben", "r3", 2, [1], "review")
+        session.judge("ben", "r4", 4, [2], "search")
     assert "what people said of 2 documents" in tamis.add(path, "out.csv").notes[-1]
     assert (labels(path)["Crabs"], labels(path)["Eels"]) == ("relevant", "irrelevant")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import tamis
-from tamis.project.session import Desk
+from tamis.project.session import Session
 
 
 def counts(texts, labels):
@@ -20,8 +20,8 @@ def test_a_label_that_changes_and_changes_back_is_counted_each_time(folder):
 
 def test_a_persons_label_that_stands_is_neither_added_nor_changed(folder):
     counts(["one", "two", "three"], ["a", "b", None])
-    with Desk("p.db") as desk:
-        desk.judge("ana", "request", 2, [1], "search")
+    with Session("p.db") as session:
+        session.judge("ana", "request", 2, [1], "search")
     assert counts(["three"], ["b"]) == (0, 0)
 
 

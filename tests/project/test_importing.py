@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 import tamis
 from tamis import TamisError
 from tamis.project import classes, schema
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.full_text_search import index_more, search
 from tamis.project.imports import rows
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.project.store import Project
 
 P = "p.tamis.db"
@@ -111,8 +111,8 @@ def test_only_a_column_named_for_it_gives_labels(folder, pile):
 def test_a_later_file_corrects_a_label_but_overrules_no_person(folder):
     texts = ["one", "two", "three"]
     tamis.add(P, {"text": texts, "label": ["a", "a", "b"]})
-    with Desk(P) as desk:
-        desk.judge("ana", "r1", 0, [2], "search")
+    with Session(P) as session:
+        session.judge("ana", "r1", 0, [2], "search")
     later = tamis.add(P, {"text": texts, "label": ["c", "C", None]})
     assert "what people said of 1 document" in later.notes[-1]
     table = tamis.export(P, predictions=False).table
@@ -148,7 +148,7 @@ def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_p
     assert (result.goal, labels()) == ("find", ["relevant", "relevant", None, "relevant"])
     assert "lacks 1 of 3" in result.notes[-1]
     with Project(P) as project:
-        assert sorted(Ledger(project).order) == [0, 1, 2]
+        assert sorted(AnnotationLog(project).order) == [0, 1, 2]
     with pytest.raises(TamisError, match="matches no document"):
         tamis.add(P, positives={"doi": ["10.9/none"], "year": [2020]})
 
@@ -212,8 +212,8 @@ def test_a_damaged_project_is_named_as_such(command, finding):
 
 
 def test_a_backup_has_what_a_running_app_has_not_yet_folded_in(command, finding):
-    with Desk(finding) as desk:
-        desk.judge("ana", "r1", 5, [1], "search")
+    with Session(finding) as session:
+        session.judge("ana", "r1", 5, [1], "search")
         assert Path(f"{finding}-wal").stat().st_size
         assert command("backup", finding, "-o", "copy.db", "--json").json["judgements"] == 1
         assert "in use" in command("backup", "copy.db", "-o", finding).err

@@ -14,7 +14,7 @@ from tamis.data.databases import database_uri
 from tamis.data.files import replacing
 from tamis.project import classes
 from tamis.project.connection import drafted
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.project.store import Project
 
 DATA = {"text": ["one", "two", "three"], "label": ["a", "b", None]}
@@ -25,8 +25,8 @@ def labels(path):
 
 
 def judge(path, document=2, label=1):
-    with Desk(path) as desk:
-        desk.judge("ana", f"{path} {document}", document, [label], "search")
+    with Session(path) as session:
+        session.judge("ana", f"{path} {document}", document, [label], "search")
 
 
 def change(path, function, *arguments):
@@ -72,8 +72,8 @@ def test_nothing_is_saved_over_a_part_of_an_open_project(folder, model, name):
     tamis.add("p.db", DATA)
     tamis.add("other.db", DATA)
     Path("link").symlink_to("p.db-wal")
-    with Desk("p.db") as desk:
-        desk.judge("ana", "r1", 2, [1], "search")
+    with Session("p.db") as session:
+        session.judge("ana", "r1", 2, [1], "search")
         for save in (tamis.load(model).save, lambda path: tamis.backup("other.db", path)):
             with pytest.raises(TamisError, match="Choose another"):
                 save(name)
@@ -174,8 +174,8 @@ def test_a_backup_does_not_replace_a_project_in_use_through_a_link(folder):
     tamis.add("p.db", DATA)
     tamis.backup("p.db", "copy.db")
     Path("link.db").symlink_to("p.db")
-    with Desk("p.db") as desk:
-        desk.judge("ana", "r1", 2, [1], "search")
+    with Session("p.db") as session:
+        session.judge("ana", "r1", 2, [1], "search")
         with pytest.raises(TamisError, match="in use"):
             tamis.backup("copy.db", "link.db")
     assert labels("p.db") == ["a", "b", "a"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis.data.references.citations import first_surname, read_citations
-from tamis.project.annotations import Judgement, Ledger, record
+from tamis.project.annotations import AnnotationLog, Judgement, record
 from tamis.project.documents import read_document
 from tamis.project.full_text_search import index_more, search
 from tamis.project.store import Project
@@ -37,7 +37,8 @@ def exported():
 def shown():
     with Project(P) as project:
         return [
-            "\n".join(read_document(project, n)[0].values()) for n in Ledger(project).order.tolist()
+            "\n".join(read_document(project, n)[0].values())
+            for n in AnnotationLog(project).order.tolist()
         ]
 
 

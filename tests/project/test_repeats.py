@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tamis
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.imports.row_pairs import pair_rows
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.project.store import Project
 
 P = "p.tamis.db"
@@ -191,8 +191,8 @@ def one_of_two_texts():
 def known_positives():
     pile = {"title": ["A", "B", "C"], "abstract": ["x", "y", "z"], "included": [1, 0, -1]}
     tamis.add(P, pile, positives={"title": ["From elsewhere"]})
-    with Desk(P) as desk:
-        desk.judge("ana", "r1", 1, [1], "search", "on second thought")
+    with Session(P) as session:
+        session.judge("ana", "r1", 1, [1], "search", "on second thought")
 
 
 def several_labels():
@@ -222,7 +222,7 @@ def stored(version):
 def test_a_project_is_the_same_after_its_export_is_added(folder, make, kind):
     def pile():
         with Project(P) as project:
-            return Ledger(project).order.tolist()
+            return AnnotationLog(project).order.tolist()
 
     make()
     before, order = tamis.export(P, predictions=False).table, pile()

@@ -12,35 +12,35 @@ from tamis import TamisError
 from tamis.project import session as desks
 from tamis.project.active_learning.stopping_rule import evidence_in
 from tamis.project.agreement import alpha, blind_labels
-from tamis.project.session import Desk
+from tamis.project.session import Session
 
 YES, NO = [1], [2]
 requests = map(str, itertools.count())
 
 
-def say(desk, person, document, classes, chosen="history"):
-    return desk.judge(person, next(requests), document, classes, chosen)
+def say(session, person, document, classes, chosen="history"):
+    return session.judge(person, next(requests), document, classes, chosen)
 
 
-def state(desk):
-    with desk.reading() as ledger:
-        return ledger
+def state(session):
+    with session.reading() as annotation_log:
+        return annotation_log
 
 
-def learnt(desk):
+def learnt(session):
     deadline = time.monotonic() + 60
-    while desk.background.latest.version != state(desk).version:
-        assert time.monotonic() < deadline, desk.background.status
+    while session.background.latest.version != state(session).version:
+        assert time.monotonic() < deadline, session.background.status
         time.sleep(0.002)
 
 
-def work(desk, truth, count):
+def work(session, truth, count):
     """Label as a person would who is slower than the model."""
-    learnt(desk)
-    document = desk.next_for("ana")
+    learnt(session)
+    document = session.next_for("ana")
     for _ in range(count):
-        document = say(desk, "ana", document, truth[document])
-        learnt(desk)
+        document = say(session, "ana", document, truth[document])
+        learnt(session)
 
 
 @pytest.fixture(scope="module")
@@ -49,30 +49,30 @@ def truth(pile):
 
 
 def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
-    with Desk(finding) as desk:
-        work(desk, truth, 100)
-        assert state(desk).counts[1] >= 0.95 * truth.count(YES)
-        assert not evidence_in(state(desk)).reaches(0.95, 0.95)
-        work(desk, truth, 300)
-        assert evidence_in(state(desk)).reaches(0.95, 0.95)
-        ways = [one.chosen for one in state(desk).all]
+    with Session(finding) as session:
+        work(session, truth, 100)
+        assert state(session).counts[1] >= 0.95 * truth.count(YES)
+        assert not evidence_in(state(session)).reaches(0.95, 0.95)
+        work(session, truth, 300)
+        assert evidence_in(state(session)).reaches(0.95, 0.95)
+        ways = [one.chosen for one in state(session).all]
         assert (ways.count("random"), ways.count("find")) == (20, 380)
         tamis.add(finding, ["a new ticket about my pin"])
-        after = evidence_in(state(desk))
+        after = evidence_in(state(session))
         assert (after.draws, after.unread, after.reaches(0.95, 0.95)) == (0, 201, False)
 
 
 def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding, pile):
     tamis.add(finding, positives=[pile["message"][0], "from outside the pile"])
-    with Desk(finding) as desk:
-        say(desk, "ana", 1, YES, "search")
-        skipped = say(desk, "ana", desk.next_for("ana"), NO)
-        say(desk, "ana", say(desk, "ana", skipped, None), YES)
-        evidence = evidence_in(state(desk))
+    with Session(finding) as session:
+        say(session, "ana", 1, YES, "search")
+        skipped = say(session, "ana", session.next_for("ana"), NO)
+        say(session, "ana", say(session, "ana", skipped, None), YES)
+        evidence = evidence_in(state(session))
         assert (evidence.draws, evidence.hits.tolist(), evidence.found) == (2, [1], 3)
         assert (evidence.unread, evidence.skipped) == (595, 1)
-        say(desk, "ana", skipped, NO)
-        assert (evidence_in(state(desk)).draws, evidence_in(state(desk)).skipped) == (2, 0)
+        say(session, "ana", skipped, NO)
+        assert (evidence_in(state(session)).draws, evidence_in(state(session)).skipped) == (2, 0)
 
 
 @pytest.mark.parametrize(
@@ -85,64 +85,64 @@ def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding
 )
 def test_before_any_label_a_description_or_known_positives_order_the_pile(folder, pile, hint):
     tamis.add("p.db", pile.select("message"), **hint)
-    with Desk("p.db") as desk:
-        learnt(desk)
-        assert {pile["topic"][desk.next_for(person)] for person in "abc"} == {"exchange_rate"}
+    with Session("p.db") as session:
+        learnt(session)
+        assert {pile["topic"][session.next_for(person)] for person in "abc"} == {"exchange_rate"}
 
 
 def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
-    with Desk(finding) as desk:
-        order = state(desk).order.tolist()
+    with Session(finding) as session:
+        order = state(session).order.tolist()
         for document in (order[0], order[2], order[3], order[9]):
-            say(desk, "ana", document, NO, "search")
-        assert state(desk).sample() == order[:1]
-        say(desk, "ana", order[1], None)
-        assert state(desk).sample() == [order[0], order[2], order[3]]
+            say(session, "ana", document, NO, "search")
+        assert state(session).sample() == order[:1]
+        say(session, "ana", order[1], None)
+        assert state(session).sample() == [order[0], order[2], order[3]]
         tamis.add(finding, [f"new ticket {n}" for n in range(600)])
-        grown = state(desk).order
+        grown = state(session).order
         assert grown[grown < 600].tolist() == order
         assert 30 < (grown[:100] >= 600).sum() < 70
 
 
 def test_a_request_sent_twice_is_stored_once(finding):
-    with Desk(finding) as desk:
-        first = desk.next_for("ana")
-        assert desk.next_for("ana") == first
-        second = desk.judge("ana", "same", first, YES, "history")
-        assert desk.judge("ana", "same", first, YES, "history") == second != first
-        say(desk, "ana", second, NO)
-        assert desk.undo("ana", "back") == desk.undo("ana", "back")
-        assert state(desk).labels == {first: (1,)}
-        assert (desk.next_for("ana"), len(state(desk).all)) == (second, 3)
-        assert desk.undo("ben", "his") is None
-        assert desk.undo("ana", "further").document == desk.next_for("ana") == first
+    with Session(finding) as session:
+        first = session.next_for("ana")
+        assert session.next_for("ana") == first
+        second = session.judge("ana", "same", first, YES, "history")
+        assert session.judge("ana", "same", first, YES, "history") == second != first
+        say(session, "ana", second, NO)
+        assert session.undo("ana", "back") == session.undo("ana", "back")
+        assert state(session).labels == {first: (1,)}
+        assert (session.next_for("ana"), len(state(session).all)) == (second, 3)
+        assert session.undo("ben", "his") is None
+        assert session.undo("ana", "further").document == session.next_for("ana") == first
 
 
 def test_undoing_a_correction_brings_back_the_label_before(finding):
-    with Desk(finding) as desk:
-        say(desk, "ana", 3, YES, "search")
-        say(desk, "ben", 3, NO, "review")
-        assert state(desk).labels[3] == (2,)
-        desk.undo("ben", "back")
-        assert state(desk).labels[3] == (1,)
+    with Session(finding) as session:
+        say(session, "ana", 3, YES, "search")
+        say(session, "ben", 3, NO, "review")
+        assert state(session).labels[3] == (2,)
+        session.undo("ben", "back")
+        assert state(session).labels[3] == (1,)
 
 
 @pytest.mark.parametrize(("document", "classes"), [(600, YES), (0, [9]), (0, []), (0, [1, 2])])
 def test_impossible_labels_are_refused(finding, document, classes):
-    with Desk(finding) as desk, pytest.raises(TamisError, match="Reload"):
-        say(desk, "ana", document, classes)
+    with Session(finding) as session, pytest.raises(TamisError, match="Reload"):
+        say(session, "ana", document, classes)
 
 
 @pytest.mark.parametrize(("overlap", "least", "most"), [(0, 0, 0), (0.25, 120, 180)])
 def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, overlap, least, most):
     tamis.add(finding, overlap=overlap, random_share=1)
 
-    def label_all(desk, person):
-        document = desk.next_for(person)
+    def label_all(session, person):
+        document = session.next_for(person)
         while document is not None:
-            document = say(desk, person, document, truth[document])
+            document = say(session, person, document, truth[document])
 
-    with Desk(finding) as one, Desk(finding) as two, ThreadPoolExecutor(4) as pool:
+    with Session(finding) as one, Session(finding) as two, ThreadPoolExecutor(4) as pool:
         for _ in range(2):
             list(pool.map(label_all, (one, one, two, two), "abcd"))
         live = state(one).live.values()
@@ -153,17 +153,17 @@ def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, over
 
 def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, monkeypatch):
     tamis.add(finding, random_share=1)
-    with Desk(finding) as desk:
-        left = desk.next_for("ana")
+    with Session(finding) as session:
+        left = session.next_for("ana")
         monkeypatch.setattr(desks, "HELD_SECONDS", 0)
-        assert desk.next_for("ben") == left
-        say(desk, "ana", left, YES)
-        say(desk, "ben", left, NO)
-        assert (list(state(desk).conflicts), state(desk).labels) == ([left], {})
-        assert evidence_in(state(desk)).found == 1
-        say(desk, "cy", left, NO, "conflict")
-        assert (state(desk).conflicts, state(desk).labels) == ({}, {left: (2,)})
-        assert blind_labels(state(desk)) == [{"ana": (1,), "ben": (2,)}]
+        assert session.next_for("ben") == left
+        say(session, "ana", left, YES)
+        say(session, "ben", left, NO)
+        assert (list(state(session).conflicts), state(session).labels) == ([left], {})
+        assert evidence_in(state(session)).found == 1
+        say(session, "cy", left, NO, "conflict")
+        assert (state(session).conflicts, state(session).labels) == ({}, {left: (2,)})
+        assert blind_labels(state(session)) == [{"ana": (1,), "ben": (2,)}]
 
 
 def test_alpha_is_krippendorffs():
@@ -179,12 +179,12 @@ def test_alpha_is_krippendorffs():
 
 def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
     tamis.add("p.db", [*pile["message"], "a puppy barked"], description="dog", preset="semantic")
-    with Desk("p.db") as desk:
+    with Session("p.db") as session:
         deadline = time.monotonic() + 120
-        while desk.background.latest.ranked[:1] != (600,):
-            assert time.monotonic() < deadline, desk.background.status
+        while session.background.latest.ranked[:1] != (600,):
+            assert time.monotonic() < deadline, session.background.status
             time.sleep(0.05)
-        assert desk.next_for("ana") == 600
+        assert session.next_for("ana") == 600
 
 
 @pytest.fixture
@@ -194,9 +194,9 @@ def biased(folder, noisy):
     def make(size):
         texts, labels = noisy(6_000, 0.05)
         tamis.add("p.db", {"text": texts}, classes="rare,usual", positive="rare")
-        with Desk("p.db") as desk:
-            sample = set(state(desk).order[:size].tolist())
-            unseen = int(state(desk).order[size])
+        with Session("p.db") as session:
+            sample = set(state(session).order[:size].tolist())
+            unseen = int(state(session).order[size])
         kept = [n in sample or (label == "rare" and n != unseen) for n, label in enumerate(labels)]
         tamis.add("p.db", pl.DataFrame({"text": texts, "label": labels}).filter(pl.Series(kept)))
         return noisy(3_000, 0.05, seed=1)[0]

@@ -7,12 +7,12 @@ from sklearn.preprocessing import normalize
 
 import tamis
 from tamis.learners import svm
-from tamis.learners.incremental_svm import Growing
+from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.learners.projection import topics_of
 from tamis.native.simd import LANES
 from tamis.native.sparse import from_scipy
-from tamis.project.active_learning.feature_matrix import read_pile
-from tamis.project.active_learning.uncertainty_sampling import Teacher
+from tamis.project.active_learning.feature_matrix import read_feature_matrix
+from tamis.project.active_learning.uncertainty_sampling import UncertaintySampler
 from tamis.project.settings import Settings
 
 
@@ -79,8 +79,8 @@ def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):
 def test_teach_passes_over_near_copies_of_what_it_chose():
     topics = ["red apple pie", "fast blue car", "cold winter snow"]
     texts = [f"{topic} {n}" for topic in topics for n in range(20)]
-    pile = read_pile(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
-    picks = Teacher(pile, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
+    pile = read_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
+    picks = UncertaintySampler(pile, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
     assert sorted(picks // 20) == [0, 1, 2]
 
 
@@ -98,7 +98,7 @@ def test_find_needs_a_class(command, examples):
 def test_a_growing_svm_stays_by_one_trained_afresh(seed):
     rng = np.random.default_rng(seed)
     rows = from_scipy(normalize(random_array((200, 80), density=0.1, rng=rng).tocsr()))
-    truth, growing = rng.random(200) < 0.3, Growing(rows, 80, seed)
+    truth, growing = rng.random(200) < 0.3, IncrementalSVM(rows, 80, seed)
     for count in range(2, 150):
         truth[0] ^= count == 140
         found = growing.learn(np.arange(count), truth[:count], np.full(count, 0.2))

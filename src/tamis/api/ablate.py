@@ -11,7 +11,7 @@ from tamis.distributed import taking_ray
 from tamis.errors import TamisError
 from tamis.evaluation.significance import SIGNIFICANT, Estimate
 from tamis.features.settings import columns_by_kind
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Result, plain
 from tamis.report.outputs import Outputs
@@ -88,7 +88,7 @@ def ablate(
     dev: Any = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Ablation:
     """Score each field alone and left out, and each feature option switched the other way."""

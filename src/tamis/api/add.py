@@ -36,8 +36,8 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
 from tamis.options.unused import among, refuse
 from tamis.options.values import as_values
-from tamis.progress import Progress, quietly
-from tamis.project.annotations import Ledger
+from tamis.progress import Progress, no_progress
+from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import classes_for
 from tamis.project.documents import column_names, field_choices
 from tamis.project.imports.file_labels import FileLabels
@@ -113,7 +113,7 @@ def add(
     positive: object = None,
     labels: bool = True,
     merge: bool = True,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Addition:
     """Import a file or data frame, and a list of known `positives`. All of it goes in, or nothing.
@@ -160,7 +160,7 @@ def add(
 
 
 def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Addition:
-    ledger = Ledger(project)
+    annotation_log = AnnotationLog(project)
     return Addition(
         project=project.name,
         added=sum(one.documents for one in counts),
@@ -171,11 +171,11 @@ def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Ad
         sources=_sources(project, counts),
         added_labels=sum(one.labels for one in counts),
         changed_labels=sum(one.changed for one in counts),
-        documents=ledger.size,
-        labelled=len(ledger.labels),
-        text=ledger.settings.columns("text"),
-        classes=list(ledger.names.values()),
-        goal=ledger.settings.goal,
+        documents=annotation_log.size,
+        labelled=len(annotation_log.labels),
+        text=annotation_log.settings.columns("text"),
+        classes=list(annotation_log.names.values()),
+        goal=annotation_log.settings.goal,
         notes=notes,
     )
 
@@ -211,7 +211,7 @@ def _has_references(table: Table) -> bool:
 
 def _every_row(path: AnyPath) -> Table:
     with Project(path) as project, project.reading():
-        return open_project_rows(project, Ledger(project))
+        return open_project_rows(project, AnnotationLog(project))
 
 
 def _whole(table: Table) -> Table:

@@ -11,13 +11,13 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.origin import Origin
-from tamis.datasets.eval_data import Sheet
+from tamis.datasets.eval_data import EvalData
 from tamis.datasets.experiment import refuse_splitting, usual_metric
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
-from tamis.evaluation.label_issues import Doubts, find_doubts, trust
+from tamis.evaluation.label_issues import LabelIssues, find_label_issues, trust
 from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
@@ -26,7 +26,7 @@ from tamis.model.training.fit import fit_counted
 from tamis.model.training.task import MOST_FOLDS
 from tamis.native.arrays import Array
 from tamis.prediction.prediction_columns import as_labels, with_added
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
 from tamis.report.outputs import Outputs
@@ -113,7 +113,7 @@ def audit(
     raw: bool = False,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Audit:
     """Judge each label by a model that did not see its row. Options are those of `tamis audit`.
@@ -133,20 +133,20 @@ def audit(
     sheet = dataset.sheet if dev is None else dataset.open_other(dev)
     progress(task := "Scoring every row", None)
     predicted, wary = _judged(dataset, sheet, partial(progress, task))
-    doubts, rows = find_doubts(wary), sheet.rows
+    issues, rows = find_label_issues(wary), sheet.rows
     notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
     style = None if outputs.has_lists else dataset.expected.labels
-    table, origin = _ranked(sheet, doubts, style, notes)
+    table, origin = _ranked(sheet, issues, style, notes)
 
-    flagged = doubts.flagged.nonzero()[0]
-    flagged = flagged[np.argsort(-doubts.scores[flagged], kind="stable")]
+    flagged = issues.flagged.nonzero()[0]
+    flagged = flagged[np.argsort(-issues.scores[flagged], kind="stable")]
     given, suggested = (
         as_text(as_labels(rows.targets.classes, codes[flagged], _IN_PROSE)).replace("", "no class")
-        for codes in (rows.targets.codes, doubts.suggested)
+        for codes in (rows.targets.codes, issues.suggested)
     )
     changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
     suspects = [
-        Suspect(int(rows.places[row]), rows.text(row), old, new, float(doubts.scores[row]))
+        Suspect(int(rows.places[row]), rows.text(row), old, new, float(issues.scores[row]))
         for row, old, new in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
     ]
     chosen = named or usual_metric(dataset)
@@ -154,7 +154,7 @@ def audit(
         table=table,
         rows=rows.frame.height,
         flagged=flagged.size,
-        conflicts=_conflicts(sheet, doubts),
+        conflicts=_conflicts(sheet, issues),
         suspects=suspects,
         changes=dict(changes.sort("rows", "change", descending=[True, False]).rows()),
         metric=chosen,
@@ -168,7 +168,7 @@ def audit(
 
 
 def _judged(
-    dataset: Dataset, sheet: Sheet, done: Callable[[float], None]
+    dataset: Dataset, sheet: EvalData, done: Callable[[float], None]
 ) -> tuple[Predicted, Predicted]:
     """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
     model, rows = dataset.model, dataset.sheet.rows
@@ -210,19 +210,19 @@ def _judged(
 
 
 def _ranked(
-    sheet: Sheet, doubts: Doubts, style: LabelSource | None, notes: list[str]
+    sheet: EvalData, issues: LabelIssues, style: LabelSource | None, notes: list[str]
 ) -> tuple[pl.DataFrame, Origin]:
     """Rows with no label come last, with no score."""
     rows, height = sheet.rows, sheet.table.height
-    ranks = np.argsort(-doubts.scores, kind="stable")
+    ranks = np.argsort(-issues.scores, kind="stable")
     order = np.append(rows.places[ranks], np.setdiff1d(np.arange(height), rows.places))
     firsts = np.unique(rows.duplicates, return_index=True)[1][rows.duplicates]
     judged = pl.DataFrame(
         {
-            "suggested": as_labels(rows.targets.classes, doubts.suggested, style),
-            "score": doubts.scores,
-            "flagged": doubts.flagged,
-            "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~doubts.conflicting), None),
+            "suggested": as_labels(rows.targets.classes, issues.suggested, style),
+            "score": issues.scores,
+            "flagged": issues.flagged,
+            "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~issues.conflicting), None),
         }
     )[ranks]
     judged = pl.concat([judged, judged.clear(height - ranks.size)])
@@ -231,8 +231,8 @@ def _ranked(
     return table, sheet.origin.take(order)
 
 
-def _conflicts(sheet: Sheet, doubts: Doubts) -> list[list[int]]:
+def _conflicts(sheet: EvalData, issues: LabelIssues) -> list[list[int]]:
     texts: dict[int, list[int]] = {}
-    for row in doubts.conflicting.nonzero()[0]:
+    for row in issues.conflicting.nonzero()[0]:
         texts.setdefault(int(sheet.rows.duplicates[row]), []).append(int(sheet.rows.places[row]))
     return list(texts.values())

@@ -17,7 +17,7 @@ from tamis.model.presets import RECIPES, recipe_for, recipe_name
 from tamis.model.serialization import writer
 from tamis.options.unused import among, refuse
 from tamis.options.values import LEARNING, as_values
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, Result, plain
 from tamis.report.outputs import Outputs
@@ -139,7 +139,7 @@ def compare(
     dev: Any = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Comparison:
     """Score learners and presets on the same splits. Options are those of `tamis compare`.

@@ -15,8 +15,8 @@ from tamis.evaluation.significance import SIGNIFICANT, Estimate
 from tamis.evaluation.trials import Candidate, Trial
 from tamis.learners.optimisers import Checkpoint
 from tamis.options.unused import among, refuse
-from tamis.options.values import as_values, number, parsed, setting_named, spelt, whole
-from tamis.progress import Progress, quietly
+from tamis.options.values import as_values, format_value, number, parsed, setting_named, whole
+from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Result, plain
 from tamis.report.charts import Line
@@ -76,7 +76,14 @@ class Curve(Result):
         if sparse:
             header.append("non-zero weights")
         rows = [
-            (spelt(p.value), p.train, p.train_spread, p.test, p.test_spread, p.nonzero_weights)
+            (
+                format_value(p.value),
+                p.train,
+                p.train_spread,
+                p.test,
+                p.test_spread,
+                p.nonzero_weights,
+            )
             for p in self.points
         ]
         grid = Grid(header, [row[: len(header)] for row in rows])
@@ -85,7 +92,7 @@ class Curve(Result):
     def details(self) -> list[Block]:
         points, xs = self.points, [point.value for point in self.points]
         if (scale := _scale(xs)) == "point":
-            xs = list(map(spelt, xs))
+            xs = list(map(format_value, xs))
         sides = [
             Line("test", xs, [p.test for p in points], [p.test_spread for p in points]),
             Line("train", xs, [p.train for p in points], [p.train_spread for p in points]),
@@ -94,7 +101,7 @@ class Curve(Result):
         return [
             f"± and the error bars are {self.experiment.estimator.spread_name}.",
             charts.lines("curve", self.title, sides, axes, scale=scale, points=True),
-            *describe_history({spelt(p.value): p.history for p in points}, self._axis),
+            *describe_history({format_value(p.value): p.history for p in points}, self._axis),
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -124,7 +131,7 @@ def curve(
     term_values: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Curve:
     """Score a model at each of `values` of `vary`. Options are those of `tamis curve`.
@@ -153,7 +160,7 @@ def curve(
         given = [candidate.size or "all" for candidate in candidates]
     else:
         candidates = [Candidate(shortcut | {vary: value}, None, history) for value in given]
-    names = [f"{vary} {spelt(value)}" for value in given]
+    names = [f"{vary} {format_value(value)}" for value in given]
     kept = experiment.survivors(names, _measure(experiment, candidates))
     found = [one for _, one in kept]
     points = [
@@ -174,7 +181,7 @@ def curve(
         judged = max(range(len(found)), key=lambda at: found[at].rows)
         opening, worse, smaller = f"With {counted(found[judged].rows, 'row')},", [], found
     else:
-        judged, opening = best, f"The best {vary} is {spelt(points[best].value)}, at which"
+        judged, opening = best, f"The best {vary} is {format_value(points[best].value)}, at which"
         worse, smaller = _worse(experiment, vary, points, found, found[best]), []
     place, one = kept[judged]
     fitting = curve_diagnosis.fitting_of(one.train, one.test, chosen)
@@ -255,7 +262,7 @@ def _worse(
     for point, one in zip(points, found, strict=True):
         if experiment.estimator.difference(best.test, one.test).p < SIGNIFICANT:
             looser = experiment.metric.sign * (one.train.mean - best.train.mean) < 0
-            losers.setdefault(looser, []).append(spelt(point.value))
+            losers.setdefault(looser, []).append(format_value(point.value))
     reasons = {
         True: "underfits: both scores are worse",
         False: "overfits further: only the test score is worse",

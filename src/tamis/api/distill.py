@@ -23,7 +23,7 @@ from tamis.model.decision import share_alike
 from tamis.model.serialization.reader import open_model
 from tamis.model.training.soft_labels import calibrate_on_own_rows, fit_on_shares
 from tamis.options.unused import among, refuse
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Result, plain
 from tamis.report.calibration import describe_calibration
 from tamis.report.outputs import Outputs
@@ -73,7 +73,7 @@ def distill(
     seed: int = 0,
     encoder: AnyPath | None = None,
     threads: int | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Distillation:
     """Have `model` label `data`, and train a `fast` or `balanced` student on its probabilities.

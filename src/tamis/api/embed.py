@@ -14,7 +14,7 @@ from tamis.model.inputs import choose_fields, to_documents
 from tamis.model.targets import as_list
 from tamis.native.arrays import Float32s
 from tamis.options.values import parsed, whole
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 
 
 def embed(
@@ -41,7 +41,7 @@ def embed(
             "vectors you will compare."
         )
     with running_on(ray):
-        return vectors_for(joined, find_files(encoder), threads, quietly)
+        return vectors_for(joined, find_files(encoder), threads, no_progress)
 
 
 def vectors_for(texts: Texts, encoder: Files, threads: int | None, progress: Progress) -> Float32s:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tamis.data.files import AnyPath
 from tamis.datasets.column_roles import only_reading
-from tamis.datasets.eval_data import Sheet, expected_by, open_for
+from tamis.datasets.eval_data import EvalData, expected_by, open_for
 from tamis.errors import counted
 from tamis.evaluation import metrics
 from tamis.evaluation.error_analysis import Mistake, surest_mistakes
@@ -93,7 +93,9 @@ def evaluate(
     return outputs.save_pictures(evaluate_sheet(classifier, opened, "row", named))
 
 
-def evaluate_sheet(model: Classifier, sheet: Sheet, noun: str, metric: Metric | None) -> Evaluation:
+def evaluate_sheet(
+    model: Classifier, sheet: EvalData, noun: str, metric: Metric | None
+) -> Evaluation:
     rows, notes, repeated = sheet.rows, list(sheet.notes), sheet.repeated
     assert repeated is not None
     predicted = rows.predicted_by(model)

@@ -8,16 +8,21 @@ import polars as pl
 
 from tamis.data.files import AnyPath
 from tamis.datasets.column_roles import only_reading
-from tamis.datasets.known_positives import Gold, Keeping, judge_keeping, open_gold
+from tamis.datasets.known_positives import (
+    Keeping,
+    KnownPositives,
+    judge_keeping,
+    open_known_positives,
+)
 from tamis.datasets.texts import checked_preset, open_texts
-from tamis.discovery.cluster_map import MOST_CLUSTERS, Cluster, Survey, survey
+from tamis.discovery.cluster_map import MOST_CLUSTERS, Cluster, ClusterMap, cluster_map
 from tamis.discovery.clusters import elbow
 from tamis.distributed import taking_ray
 from tamis.errors import counted, shortened
 from tamis.options.unused import refuse
 from tamis.options.values import as_values, parsed, whole
 from tamis.prediction.prediction_columns import with_added
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report import charts as drawing
 from tamis.report.blocks import Block, Grid, Heading, Map, plain
 from tamis.report.outputs import Outputs
@@ -34,8 +39,8 @@ class Exploration(TabularResult):
     table: pl.DataFrame
     """The rows, with `cluster`."""
     texts: pl.Series
-    survey: Survey
-    gold: Gold | None
+    cluster_map: ClusterMap
+    gold: KnownPositives | None
     keeping: Keeping | None
     description: str
     output: str | None
@@ -43,7 +48,7 @@ class Exploration(TabularResult):
 
     @property
     def clusters(self) -> list[Cluster]:
-        return self.survey.clusters
+        return self.cluster_map.clusters
 
     def blocks(self) -> list[Block]:
         header, kept = ["cluster", "documents", "name"], self.keeping.keep if self.keeping else []
@@ -63,14 +68,14 @@ class Exploration(TabularResult):
         return [self.description, *verdict, *self.details()]
 
     def details(self) -> list[Block]:
-        blocks: list[Block] = [Map(map_of(self.texts, self.survey, self.gold, self.keeping))]
+        blocks: list[Block] = [Map(map_of(self.texts, self.cluster_map, self.gold, self.keeping))]
         if self.gold is not None and self.gold.curve is not None:
             shares = np.linspace(0, 1, self.gold.curve.size).tolist()
             line = drawing.Line("recall", shares, self.gold.curve.tolist())
             axes = ("share of the pile kept", "recall")
             title = "Keeping the richest clusters, cross-validated"
             blocks.append(drawing.lines("recall", title, [line], axes, unit=True, chance=(0, 1)))
-        if trials := self.survey.trials:
+        if trials := self.cluster_map.trials:
             blocks.append(Heading("The number of clusters"))
             best = max(trials, key=lambda one: one.silhouette).clusters
             blocks.append(
@@ -87,7 +92,7 @@ class Exploration(TabularResult):
         clusters = [dict(vars(one)) for one in self.clusters]
         for name, cells in self._gold_columns().items():
             clusters = [one | {name: cell} for one, cell in zip(clusters, cells, strict=True)]
-        found = {"rows": self.table.height, "clusters": clusters, "trials": self.survey.trials}
+        found = {"rows": self.table.height, "clusters": clusters, "trials": self.cluster_map.trials}
         found |= vars(self.keeping) if self.keeping else {}
         return plain(found | {"output": self.output, "notes": self.notes})
 
@@ -111,7 +116,7 @@ def explore(
     threads: int | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Exploration:
     """Cluster a pile. `gold` holds known positives, and `keep` the numbers of clusters to judge.
@@ -128,9 +133,9 @@ def explore(
     chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
     progress("Reading", None)
     pile = open_texts(data, replace(reading, label=None))
-    known = None if gold is None else open_gold(gold, pile, reading.label, positive)
+    known = None if gold is None else open_known_positives(gold, pile, reading.label, positive)
     texts, notes = pile.joined, pile.source.notes
-    found = survey(
+    found = cluster_map(
         texts,
         wanted=wanted,
         meaning=meaning,
@@ -143,7 +148,9 @@ def explore(
     count, sizes = sum(bool(one.typical) for one in found.clusters), np.bincount(found.labels)
     if wanted and count < wanted:
         notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
-    placed = None if known is None else Gold.of(found.place(known[0]), known[1], sizes, seed)
+    placed = (
+        None if known is None else KnownPositives.of(found.place(known[0]), known[1], sizes, seed)
+    )
     keeping = judge_keeping(chosen, placed, sizes) if placed or chosen is not None else None
     added = {"cluster": pl.Series(found.labels)}
     added |= {"keep": added["cluster"].is_in(keeping.keep)} if keeping else {}
@@ -159,7 +166,10 @@ def explore(
 
 
 def map_of(
-    texts: pl.Series, found: Survey, gold: Gold | None = None, keeping: Keeping | None = None
+    texts: pl.Series,
+    found: ClusterMap,
+    gold: KnownPositives | None = None,
+    keeping: Keeping | None = None,
 ) -> dict[str, Any]:
     """What `map.js` draws. Of a very large pile, rows at even steps."""
     rows = np.arange(0, len(texts), -(-len(texts) // _MOST_POINTS))

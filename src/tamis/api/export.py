@@ -14,10 +14,10 @@ from tamis.data.references.asreview import ASREVIEW_LABEL
 from tamis.data.writer import output_format
 from tamis.errors import TamisError, counted
 from tamis.options.unused import refuse
-from tamis.prediction.prediction_columns import Answering, with_added
-from tamis.progress import Progress, quietly
+from tamis.prediction.prediction_columns import PredictionColumns, with_added
+from tamis.progress import Progress, no_progress
 from tamis.project import tables
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
 from tamis.project.imports.reference_fields import with_standard_fields
@@ -55,7 +55,7 @@ def export(
     judgements: bool = False,
     raw: bool = False,
     threads: int | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Export:
     """Every imported row with its columns, its label, and the prediction of a model of all labels.
 
@@ -69,57 +69,66 @@ def export(
         outputs.check(project)
         tables.require_documents(opened)
         progress("Reading", None)
-        ledger = Ledger(opened)
+        annotation_log = AnnotationLog(opened)
         if judgements:
-            table = tables.judgement_table(ledger)
+            table = tables.judgement_table(annotation_log)
             return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
         rows, owners = read_rows(opened, firsts=False)
         rows = with_standard_fields(opened, rows)
         origin = stored_origin(opened, firsts=False)
-        documents = tables.open_project_table(opened, ledger) if predictions else None
+        documents = tables.open_project_table(opened, annotation_log) if predictions else None
     if output and output_format(output) not in _NESTING:
         # The paths stay as columns, so that the file can be added to the project again.
         rows = flattened(rows)
     rows = without_paths(rows)
-    notes = tables.describe_conflicts(ledger)
-    labels = tables.label_column(ledger, map(ledger.labels.get, range(ledger.taken.size)))
-    answers = _predicted(documents, ledger, threads, progress, notes) if documents else {}
+    notes = tables.describe_conflicts(annotation_log)
+    labels = tables.label_column(
+        annotation_log, map(annotation_log.labels.get, range(annotation_log.taken.size))
+    )
+    answers = _predicted(documents, annotation_log, threads, progress, notes) if documents else {}
     added = {
-        name: one[owners] for name, one in (tables.provenance(ledger).to_dict() | answers).items()
+        name: one[owners]
+        for name, one in (tables.provenance(annotation_log).to_dict() | answers).items()
     }
     table = with_added(tables.with_labels(rows, labels[owners]), added, notes)
-    if ledger.settings.positive and _for_asreview(table, output, ledger):
-        table = tables.with_asreview_columns(table, _decisions(ledger)[owners])
+    if annotation_log.settings.positive and _for_asreview(table, output, annotation_log):
+        table = tables.with_asreview_columns(table, _decisions(annotation_log)[owners])
     if sort:
-        order = _sorted(labels, answers, ledger)[owners].arg_sort()
+        order = _sorted(labels, answers, annotation_log)[owners].arg_sort()
         table, origin = table[order], origin.take(order)
     saved = outputs.save_table(table, origin)
     return Export(table, table[LABEL_NAME].count(), saved, notes, origin=origin)
 
 
-def _for_asreview(table: pl.DataFrame, output: AnyPath | None, ledger: Ledger) -> bool:
+def _for_asreview(
+    table: pl.DataFrame, output: AnyPath | None, annotation_log: AnnotationLog
+) -> bool:
     ending = output and output_format(output)
-    screening = ending in (".csv", ".tsv", ".xlsx") and ledger.settings.goal != "follow"
+    screening = ending in (".csv", ".tsv", ".xlsx") and annotation_log.settings.goal != "follow"
     return screening or ending == ".ris" or ASREVIEW_LABEL in table.columns
 
 
 def _predicted(
-    documents: Table, ledger: Ledger, threads: int | None, progress: Progress, notes: list[str]
+    documents: Table,
+    annotation_log: AnnotationLog,
+    threads: int | None,
+    progress: Progress,
+    notes: list[str],
 ) -> dict[str, pl.Series]:
     from tamis.api.train import train
 
     frame = documents.first
-    if not ledger.can_teach():
+    if not annotation_log.can_teach():
         notes.append("There are no predictions until two classes have labels.")
         kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
         return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
     try:
-        options = ledger.settings.model_options(threads)
+        options = annotation_log.settings.model_options(threads)
         model = train(documents, score=False, progress=progress, **options).model
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
     notes += describe_calibration(model.calibrated_)
-    answering, size, parts = Answering(model.decision_), model.decision_.rows_at_once, []
+    answering, size, parts = PredictionColumns(model.decision_), model.decision_.rows_at_once, []
     for start in range(0, frame.height, size):
         progress("Predicting", start / frame.height)
         logits = model.logits(frame.slice(start, size))
@@ -127,18 +136,25 @@ def _predicted(
     return pl.concat(parts).to_dict()
 
 
-def _decisions(ledger: Ledger) -> pl.Series:
-    labels = map(ledger.labels.get, range(ledger.taken.size))
-    marks = [None if label is None else int(ledger.settings.positive in label) for label in labels]
+def _decisions(annotation_log: AnnotationLog) -> pl.Series:
+    labels = map(annotation_log.labels.get, range(annotation_log.taken.size))
+    marks = [
+        None if label is None else int(annotation_log.settings.positive in label)
+        for label in labels
+    ]
     return pl.Series(ASREVIEW_LABEL, marks, pl.Int64)
 
 
-def _sorted(labels: pl.Series, answers: dict[str, pl.Series], ledger: Ledger) -> pl.Series:
+def _sorted(
+    labels: pl.Series, answers: dict[str, pl.Series], annotation_log: AnnotationLog
+) -> pl.Series:
     """Each document's place. What is sought comes first: as labelled, then as predicted."""
     keys = pl.DataFrame({"label": labels} | answers).with_row_index()
-    if ledger.settings.sought is not None:
+    if annotation_log.settings.sought is not None:
         likely = answers.get("probability", pl.repeat(0.5, len(labels), eager=True))
-        order = (-(3 * _decisions(ledger) - 1).cast(pl.Float64).fill_null(likely)).arg_sort()
+        order = (
+            -(3 * _decisions(annotation_log) - 1).cast(pl.Float64).fill_null(likely)
+        ).arg_sort()
     else:
         answer = pl.coalesce(name for name in ("label", "prediction") if name in keys)
         sureness = [-pl.col("confidence")] if answers else []

@@ -12,7 +12,7 @@ from tamis.data.files import AnyPath, check_output, replacing
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.options.values import number, parsed
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.report.blocks import Block, Grid, Result
@@ -78,7 +78,7 @@ def add(
     *sources: AnyPath,
     days: float | None = None,
     positive: object = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Sources:
     """Follow each of `sources`, making the project if need be, and store the settings `options`.
@@ -147,7 +147,7 @@ def remove(project: AnyPath, *sources: object) -> Sources:
 
 
 def fetch(
-    project: AnyPath, *, force: bool = False, progress: Progress = quietly, **options: Any
+    project: AnyPath, *, force: bool = False, progress: Progress = no_progress, **options: Any
 ) -> Fetched:
     """Pull what is new from every source. `options` hold for this call alone.
 

@@ -22,7 +22,7 @@ from tamis.encoders.selection import select_encoder, select_reranker
 from tamis.errors import TamisError, counted, shortened
 from tamis.native.arrays import Float32s, Int64s, offsets_of
 from tamis.options.values import Columns, number, parsed, whole
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
 from tamis.report.outputs import Outputs
 from tamis.report.tabular import TabularResult
@@ -85,7 +85,7 @@ def link(
     reranker: str | None = None,
     raw: bool = False,
     threads: int | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Links:
     """Give each row of `data` its `top` rows of `targets` that score `threshold` or more.

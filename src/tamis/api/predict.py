@@ -21,10 +21,10 @@ from tamis.model.decision import check_probability, class_number
 from tamis.model.serialization.reader import open_model
 from tamis.model.targets import as_list
 from tamis.options.values import Columns
-from tamis.prediction.batches import Counts, Labeller
-from tamis.prediction.prediction_columns import Answering
+from tamis.prediction.batches import BatchPredictor, Counts
+from tamis.prediction.prediction_columns import PredictionColumns
 from tamis.prediction.shards import is_folder, predict_shards
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
 from tamis.report.calibration import describe_calibration
 from tamis.report.outputs import check_raw
@@ -96,7 +96,7 @@ def predict(
     separator: str | None = None,
     header_row: int | None = None,
     threads: int | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Predictions:
     """Label a file, a data frame or a list of texts. Options are those of `tamis predict`.
 
@@ -128,7 +128,7 @@ def predict(
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
         wanted = tuple(class_number(decision.classes, name) for name in names)
     style, lists = classifier.label_source_, has_lists(suffix)
-    answering = Answering(decision, top or 0, probabilities, min_confidence, style, lists)
+    answering = PredictionColumns(decision, top or 0, probabilities, min_confidence, style, lists)
     reading = Reading(
         text,
         category,
@@ -138,7 +138,7 @@ def predict(
         separator=separator,
         header_row=header_row,
     )
-    labeller = Labeller(classifier, answering, reading, wanted)
+    labeller = BatchPredictor(classifier, answering, reading, wanted)
     whole, origin = None, Origin()
     with running_on(ray):
         if by_shard and shards and saved:

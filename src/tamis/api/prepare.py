@@ -24,7 +24,7 @@ from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import REWRITING, listed, number, parsed
 from tamis.prediction.prediction_columns import with_added
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
 from tamis.report.outputs import Outputs, check_distinct, check_raw
 from tamis.report.tabular import TabularResult
@@ -78,7 +78,7 @@ def prepare(
     seed: int = 0,
     raw: bool = False,
     threads: int | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Preparation:
     """Rewrite a table. `fetch` names a column of URLs, and `dropped` a file for the duplicates.

@@ -13,12 +13,12 @@ from tamis.errors import TamisError, counted, shortened
 from tamis.feeds.atom import as_atom
 from tamis.feeds.quality import Quality, measure, strongest
 from tamis.feeds.queue import Ranked, Standing, rank, stocked
-from tamis.feeds.ranker import Interests, Weight
+from tamis.feeds.ranker import FeedRanker, Weight
 from tamis.feeds.rules import Rule, add_rule, deciding_rules, read_rules, remove_rule
 from tamis.feeds.sources import read_sources
 from tamis.options.values import listed, number, parsed, whole
-from tamis.progress import Progress, quietly
-from tamis.project.annotations import Ledger
+from tamis.progress import Progress, no_progress
+from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import require_class
 from tamis.project.settings import RANKING, RULE_ACTIONS, RULE_KINDS, checked
 from tamis.report.blocks import Block, Grid, Result, plain
@@ -102,7 +102,7 @@ def queue(
     output: AnyPath | None = None,
     *,
     raw: bool = False,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Queue:
     """The unread items that are worth reading. `output` is an Atom feed or a table to write.
@@ -140,16 +140,18 @@ def rules(project: AnyPath, *, remove: Any = (), **new: Any) -> Rules:
                 for value in listed(values):
                     add_rule(opened, *known[name], value)
         with opened.reading():
-            ledger, every = Ledger(opened), read_rules(opened)
-            shelf = stocked(opened, ledger, ledger.settings)
-    unread = shelf.unread(ledger.taken, ledger.settings)
-    return Rules(*rules_at_work(every, shelf.items.filter(unread)), [])
+            annotation_log, every = AnnotationLog(opened), read_rules(opened)
+            candidates = stocked(opened, annotation_log, annotation_log.settings)
+    unread = candidates.unread(annotation_log.taken, annotation_log.settings)
+    return Rules(*rules_at_work(every, candidates.items.filter(unread)), [])
 
 
-def quality(project: AnyPath, *, progress: Progress = quietly, **options: Any) -> FeedQuality:
+def quality(project: AnyPath, *, progress: Progress = no_progress, **options: Any) -> FeedQuality:
     """How well the queue ranks, measured forward in time, and what its model has learnt."""
     ranked = _ranked(project, progress, **options)
-    return FeedQuality(measure(ranked), strongest(ranked), list(ranked.interests.pile.notes))
+    return FeedQuality(
+        measure(ranked), strongest(ranked), list(ranked.interests.feature_matrix.notes)
+    )
 
 
 def rules_at_work(every: list[Rule], unread: pl.DataFrame) -> tuple[_Views, _Views]:
@@ -176,10 +178,10 @@ def _ranked(
     changes, days = checked(options, RANKING), parsed("days", days, number(0, 100_000))
     progress("Ranking", None)
     with open_followed(project) as opened, opened.reading():
-        ledger = Ledger(opened)
+        annotation_log = AnnotationLog(opened)
         if positive is not None:
             changes["positive"] = require_class(opened, str(positive))
-        settings = replace(ledger.settings, **changes)
-        standing = Standing.of(opened, ledger, settings)
-        shelf = stocked(opened, ledger, settings, days)
-    return rank(shelf, Interests(shelf, settings, threads), standing)
+        settings = replace(annotation_log.settings, **changes)
+        standing = Standing.of(opened, annotation_log, settings)
+        candidates = stocked(opened, annotation_log, settings, days)
+    return rank(candidates, FeedRanker(candidates, settings, threads), standing)

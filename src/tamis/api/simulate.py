@@ -20,8 +20,8 @@ from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, whole
 from tamis.prediction.prediction_columns import with_added
-from tamis.progress import Progress, quietly
-from tamis.project.active_learning.feature_matrix import read_pile, with_meaning
+from tamis.progress import Progress, no_progress
+from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
 from tamis.project.active_learning.simulation import replay
 from tamis.project.active_learning.stopping_rule import first_stop
 from tamis.project.settings import OPTIONS, Settings, checked
@@ -162,7 +162,7 @@ def simulate(
     threads: int | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Simulation:
     """Choose rows as `tamis label` would, and see each one's label only then.
@@ -190,10 +190,12 @@ def simulate(
         raise TamisError("Only the goal teach scores a model on --test. Give --goal teach.")
 
     progress("Reading the pile", None)
-    pile = read_pile(rows.frame[pool], settings, threads)
+    feature_matrix = read_feature_matrix(rows.frame[pool], settings, threads)
     if settings.preset == "semantic":
-        pile = with_meaning(pile, settings.encoder, threads, partial(progress, "Embedding"))
-        notes += [note for note in pile.notes if note not in notes]
+        feature_matrix = with_embeddings(
+            feature_matrix, settings.encoder, threads, partial(progress, "Embedding")
+        )
+        notes += [note for note in feature_matrix.notes if note not in notes]
     has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
     truth = [tuple(compress(count(), row)) for row in has.tolist()]
     teaching = settings.sought is None
@@ -201,7 +203,7 @@ def simulate(
     every = every or (_TEACHING_ROUND if teaching else 1)
     start = _start(has, settings)
     read = replay(
-        pile, truth, start, settings, most, every, partial(progress, "Labelling"), threads
+        feature_matrix, truth, start, settings, most, every, partial(progress, "Labelling"), threads
     )
     order, chosen = pool[[row for row, _ in read]], [how for _, how in read]
 

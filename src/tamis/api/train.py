@@ -30,7 +30,7 @@ from tamis.model.training.fit import fit_counted
 from tamis.model.training.gradient_descent import Dev
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, size
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.report.outputs import Outputs
 
 _LEAST_MEMORY = 300_000_000
@@ -61,7 +61,7 @@ def train(
     metric: str | None = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Training:
     """Fit a model on every labelled row of a file or data frame, and save it to `output`.

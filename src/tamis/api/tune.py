@@ -25,8 +25,8 @@ from tamis.model.classifier import Classifier
 from tamis.model.presets import RECIPES, recipe_name
 from tamis.model.training.fit import fit_counted
 from tamis.options.unused import refuse
-from tamis.options.values import as_values, number, parsed, setting_named, spelt
-from tamis.progress import Progress, quietly
+from tamis.options.values import as_values, format_value, number, parsed, setting_named
+from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
 from tamis.report.outputs import Outputs
@@ -122,7 +122,7 @@ def tune(
     test: Any = None,
     report: AnyPath | None = None,
     charts: AnyPath | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Tuning:
     """Try every combination in `grid`, or search for `budget` seconds, and save the best model.
@@ -205,7 +205,7 @@ def _attempts(
         assert budget is not None
         experiment.progress("Searching", min((time.monotonic() - start) / budget, 1))
         tried.append(settings)
-        results.extend(replace(experiment, progress=quietly).estimates("", [settings]))
+        results.extend(replace(experiment, progress=no_progress).estimates("", [settings]))
         return math.nan if isinstance(results[-1], TamisError) else sign * results[-1].mean
 
     if budget is None:
@@ -228,4 +228,6 @@ def _fitted(result: list[Any] | TamisError) -> list[Any]:
 
 
 def _named(settings: Settings) -> str:
-    return ", ".join(f"{name}={spelt(value)}" for name, value in settings.items()) or "as given"
+    return (
+        ", ".join(f"{name}={format_value(value)}" for name, value in settings.items()) or "as given"
+    )

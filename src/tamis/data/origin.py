@@ -92,8 +92,8 @@ def styles_of_rows(styles: Styles, rows: pl.Series) -> Styles:
 
 def styles_of_columns(styles: Styles, columns: list[str]) -> Styles:
     """The styles of these `columns`, under their spelling of the names."""
-    spelt = {name: look_up(columns, name) for name in styles["column"].unique()}
-    names = pl.col("column").replace_strict(spelt, return_dtype=pl.String)
+    format_value = {name: look_up(columns, name) for name in styles["column"].unique()}
+    names = pl.col("column").replace_strict(format_value, return_dtype=pl.String)
     return styles.with_columns(names).drop_nulls("column")
 
 

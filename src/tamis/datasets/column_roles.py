@@ -68,11 +68,11 @@ class Reading:
             return replace(data, source=replace(data.source, notes=list(data.source.notes)))
         self.shared_by(data)
         if is_project(data):
-            from tamis.project.annotations import Ledger
+            from tamis.project.annotations import AnnotationLog
             from tamis.project.tables import open_project_documents
 
             with Project(data) as project, project.reading():
-                return open_project_documents(project, Ledger(project))
+                return open_project_documents(project, AnnotationLog(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
         table = open_table(data, ReadOptions(*layout, tuple(expected), streamed))

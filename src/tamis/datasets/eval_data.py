@@ -44,7 +44,7 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class EvalData:
     """A table, and its labelled rows as a model reads them."""
 
     table: pl.DataFrame
@@ -60,7 +60,7 @@ def expected_by(model: Classifier) -> Expected:
     return Expected(model.fields_, *trained, model.threads, model.model_)
 
 
-def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
+def open_for(expected: Expected, data: Any, reading: Reading) -> EvalData:
     """The labelled rows of `data`, under a model's column names and class numbers."""
     trained = expected.labels
     whole, source = reading.whole(
@@ -101,4 +101,4 @@ def open_for(expected: Expected, data: Any, reading: Reading) -> Sheet:
             f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
         )
     rows = Labelled(frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates)
-    return Sheet(whole, rows, source.notes, source.origin, repeated)
+    return EvalData(whole, rows, source.notes, source.origin, repeated)

@@ -25,7 +25,7 @@ _YES = ("1", "true", "yes", "relevant", "positive", "include", "included")
 
 
 @dataclass(frozen=True)
-class Gold:
+class KnownPositives:
     positives: Int64s
     """How many fall in each cluster."""
     negatives: Int64s
@@ -35,7 +35,7 @@ class Gold:
     curve: Float64s
 
     @classmethod
-    def of(cls, clusters: Int64s, positive: Bools, sizes: Int64s, seed: int) -> "Gold":
+    def of(cls, clusters: Int64s, positive: Bools, sizes: Int64s, seed: int) -> "KnownPositives":
         hits, misses = (
             np.bincount(clusters[side], minlength=sizes.size) for side in (positive, ~positive)
         )
@@ -81,7 +81,9 @@ class Keeping:
         ]
 
 
-def open_gold(data: Any, pile: Texts, labels: Columns, positive: object) -> tuple[pl.Series, Bools]:
+def open_known_positives(
+    data: Any, pile: Texts, labels: Columns, positive: object
+) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
     frame, source = Reading().whole(data, pile.columns)
     frame = records(frame, source.subheaders)
@@ -108,7 +110,7 @@ def open_gold(data: Any, pile: Texts, labels: Columns, positive: object) -> tupl
     return known["text"], known["positive"].to_numpy()
 
 
-def judge_keeping(chosen: list[int] | None, gold: Gold | None, sizes: Int64s) -> Keeping:
+def judge_keeping(chosen: list[int] | None, gold: KnownPositives | None, sizes: Int64s) -> Keeping:
     """With nothing `chosen`, the gold set chooses."""
     keep = sorted(set(gold.suggested if gold and chosen is None else chosen or ()))
     if keep and keep[-1] >= sizes.size:

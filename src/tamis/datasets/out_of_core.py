@@ -41,7 +41,7 @@ from tamis.features.settings import Field
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
 from tamis.model.out_of_core.fit import fit_streamed
-from tamis.model.out_of_core.scan import COPY, LABEL, Budget, take_census
+from tamis.model.out_of_core.scan import COPY, LABEL, Budget, scan
 from tamis.model.targets import LabelSource
 from tamis.progress import Progress
 from tamis.project.store import is_project
@@ -186,23 +186,23 @@ def train_streamed(
             scratch = stack.enter_context(Scratch(folder))
             frames = labelled.frames(progress)
             seed, threads = int(model.seed), model.threads
-            census = take_census(frames, fields, settings, budget, scratch, seed, threads)
+            scanned = scan(frames, fields, settings, budget, scratch, seed, threads)
             if (corrected := labelled.corrected()) is None:
                 break
             stack.close()
             labelled = _Pass(reading.open(data, streamed=True), fields, origin, *corrected)
         source = labelled.table.source
-        if not census.labels:
+        if not scanned.labels:
             raise TamisError(
                 f"{source.name} has no labels in {quoted([label])}. Name another column."
             )
         if origin.depth is not None and not labelled.has_levels:
-            raise no_levels(census.labels, source.name)
-        typed = all(isinstance(one, str) for one in census.labels)
+            raise no_levels(scanned.labels, source.name)
+        typed = all(isinstance(one, str) for one in scanned.labels)
         held = fit_streamed(
             model,
-            census,
-            respellings(census.labels, source.notes) if typed else {},
+            scanned,
+            respellings(scanned.labels, source.notes) if typed else {},
             budget,
             scratch,
             progress,
@@ -214,14 +214,14 @@ def train_streamed(
     note_extra_rows(source, labelled.extra)
     note_left_out(source, unlabelled)
     source.notes.append(
-        f"Streamed {counted(census.rows, 'row')} through the disk, to stay within --memory."
+        f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
     )
     groups, places = group_duplicates(held.lots)[0], np.full(held.lots.size, -1)
     rows = Labelled(
         held.frame, held.targets, np.ones(places.size, np.float32), places, groups, groups
     )
     predicted = predicted_from(model.decision_, held.logits, held.targets, groups, groups)
-    described = describe_rows(census.rows, fields, label, held.targets)
+    described = describe_rows(scanned.rows, fields, label, held.targets)
     return Streamed(
-        model, census.rows, unlabelled, rows, predicted, reading, described, source.notes
+        model, scanned.rows, unlabelled, rows, predicted, reading, described, source.notes
     )

@@ -14,7 +14,7 @@ from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading, take_options
-from tamis.datasets.eval_data import Expected, Sheet, open_for
+from tamis.datasets.eval_data import EvalData, Expected, open_for
 from tamis.datasets.field_columns import field_columns
 from tamis.datasets.groups import (
     copies_in,
@@ -52,7 +52,7 @@ _PROVISIONAL, _FEWEST_READ = 0.3, 100
 
 @dataclass(frozen=True)
 class Dataset:
-    sheet: Sheet
+    sheet: EvalData
     unlabelled: int
     model: Classifier
     """Not fitted, with its columns named."""
@@ -61,7 +61,7 @@ class Dataset:
     splitting: Splitting
     expected: Expected
 
-    def open_other(self, data: Any) -> Sheet:
+    def open_other(self, data: Any) -> EvalData:
         """A dev or test table. Its columns are found under the usual rules."""
         return open_for(self.expected, data, self.reading.layout())
 
@@ -172,7 +172,7 @@ def open_dataset(
         corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
     )
     source.notes += corpus.notes
-    sheet = Sheet(whole, rows, source.notes, source.origin)
+    sheet = EvalData(whole, rows, source.notes, source.origin)
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 

@@ -35,7 +35,7 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Survey:
+class ClusterMap:
     labels: Int64s
     """Each row's cluster. They are numbered from 0, the largest first."""
     clusters: list[Cluster]
@@ -47,7 +47,7 @@ class Survey:
     notes: list[str]
 
 
-def survey(
+def cluster_map(
     texts: pl.Series,
     *,
     wanted: int | None,
@@ -56,7 +56,7 @@ def survey(
     seed: int,
     threads: int | None,
     progress: Callable[[str, float | None], None],
-) -> Survey:
+) -> ClusterMap:
     """Equal texts count once in fitting. Empty ones go into one more cluster, the last."""
     check_lengths({"text": texts})
     texts = texts.str.strip_chars()
@@ -114,7 +114,7 @@ def survey(
         with threadpool_limits(1, "blas"):
             return np.asarray(numbers[placing.of(new.str.strip_chars())[0]])
 
-    return Survey(numbers[labels], clusters, found.trials, place, points, notes)
+    return ClusterMap(numbers[labels], clusters, found.trials, place, points, notes)
 
 
 @dataclass(frozen=True)

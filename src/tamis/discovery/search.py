@@ -14,7 +14,7 @@ from tamis.features.terms import terms_of
 from tamis.features.vocabulary import Lexicon
 from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import in_order
 
 WORDS_SHARE = 0.4
@@ -83,7 +83,7 @@ class Search:
         targets, passages, scores = map(np.concatenate, zip(*parts, strict=True))
         return targets, passages, scores
 
-    def _best(self, queries: Rows, vectors: Float32s | None, most: int) -> _Found:
+    def _best(self, queries: CSRMatrix, vectors: Float32s | None, most: int) -> _Found:
         scores = np.zeros((queries.height, self._size), np.float32)
         _add_postings(*queries, *self._postings, self._slots, self._common, scores)
         np.minimum(scores, 1, out=scores)
@@ -98,13 +98,13 @@ class Search:
         _best_passages(scores, self._starts, targets, passages)
         return targets, passages, found.clip(0, 1)
 
-    def _query(self, texts: pl.Series) -> Rows:
+    def _query(self, texts: pl.Series) -> CSRMatrix:
         rows = self._lexicon.rows(terms_of(texts, "text", _SETTINGS))
         owners = rows.owners()
         own = np.bincount(owners, self._saturated(rows) * self._rarity[rows.columns], rows.height)
         return rows._replace(values=(1 / own[owners]).astype(np.float32))
 
-    def _saturated(self, rows: Rows) -> Float32s:
+    def _saturated(self, rows: CSRMatrix) -> Float32s:
         owners = rows.owners()
         lengths = np.bincount(owners, rows.values, rows.height)[owners]
         damping = _K1 * (1 - _B + _B * lengths / self._usual)

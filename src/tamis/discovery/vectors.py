@@ -17,7 +17,7 @@ from tamis.features.terms import terms_of
 from tamis.features.vocabulary import Vocabulary, learn_vocabulary
 from tamis.learners.projection import learn_projection
 from tamis.native.arrays import Float32s, unit_rows
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 Space: TypeAlias = Callable[[pl.Series], Float32s]
 """It is fitted to a sample of the pile, and takes any texts."""
@@ -91,6 +91,6 @@ def word_settings(texts: pl.Series) -> FeatureSettings:
 
 def weighted_terms(
     texts: pl.Series, settings: FeatureSettings, threads: int | None
-) -> tuple[Vocabulary, Rows]:
+) -> tuple[Vocabulary, CSRMatrix]:
     counts = count_corpus({"text": texts}, [_FIELD], settings, threads).fields[_FIELD]
     return learn_vocabulary(counts, settings, _MOST_TERMS)[:2]

@@ -75,15 +75,15 @@ class Encoder:
         threads: int | None,
         done: Callable[[float], None] | None = None,
         *,
-        openings: bool = False,
+        cls_vectors: bool = False,
     ) -> Float32s:
         """(texts, width). A row depends on its own text alone.
 
-        With `openings`, a second unit vector follows in each row: the state of the text's first
+        With `cls_vectors`, a second unit vector follows in each row: the state of the text's first
         token. It shows the form of a sentence, such as what a question asks for.
         """
-        keys = cache.keys_of(texts, f"{self.key}+" if openings else self.key)
-        width = 2 * self.width if openings else self.width
+        keys = cache.keys_of(texts, f"{self.key}+" if cls_vectors else self.key)
+        width = 2 * self.width if cls_vectors else self.width
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
         missing = {
@@ -160,13 +160,13 @@ class Encoder:
             first = min(len(opening) + len(prefix), ids.shape[1] - 1)
             return self._pooled(states), self._at_width(states[:, first])
 
-        sums, openings = np.zeros((2, len(texts), self.width), np.float32)
+        sums, cls_vectors = np.zeros((2, len(texts), self.width), np.float32)
         for batch, found in zip(batches, in_order(run, batches, threads, 8), strict=True):
             for (row, opens, _), vector, first in zip(batch, *found, strict=True):
                 sums[row] += vector
                 if opens:
-                    openings[row] = first
-        return np.hstack([unit_rows(sums), openings])
+                    cls_vectors[row] = first
+        return np.hstack([unit_rows(sums), cls_vectors])
 
     def _pooled(self, states: Array) -> Float32s:
         """From (windows, tokens, numbers) to (windows, width)."""

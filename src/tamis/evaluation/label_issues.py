@@ -14,7 +14,7 @@ _LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
 
 
 @dataclass(frozen=True)
-class Doubts:
+class LabelIssues:
     scores: Float64s
     """From 0 to 1, and higher where the label is likelier to be wrong."""
     suggested: Array
@@ -29,7 +29,7 @@ def trust(predicted: Predicted) -> Float64s:
     return np.asarray((2 * predicted.chances / predicted.shares.max(axis=1)).clip(_LEAST_TRUST, 1))
 
 
-def find_doubts(predicted: Predicted) -> Doubts:
+def find_label_issues(predicted: Predicted) -> LabelIssues:
     truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
     if truth.multi_label:
         # Each class is a question of its own, with the answers no and yes.
@@ -44,8 +44,8 @@ def find_doubts(predicted: Predicted) -> Doubts:
     else:
         scores, flagged = _doubts(shares, truth.codes)
         suggested, labels = shares.argmax(axis=1), truth.codes
-    doubts = Doubts(scores, suggested, flagged, np.zeros(scores.size, bool))
-    return _with_conflicts(doubts, truth.codes, labels, predicted.duplicates)
+    issues = LabelIssues(scores, suggested, flagged, np.zeros(scores.size, bool))
+    return _with_conflicts(issues, truth.codes, labels, predicted.duplicates)
 
 
 def _doubts(shares: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
@@ -81,18 +81,20 @@ def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
     return np.asarray((counts + _PRIOR_SLIPS) / (expected + _PRIOR_SLIPS) * (1 - np.eye(width)))
 
 
-def _with_conflicts(doubts: Doubts, codes: Array, labels: Int64s, duplicates: Int64s) -> Doubts:
+def _with_conflicts(
+    issues: LabelIssues, codes: Array, labels: Int64s, duplicates: Int64s
+) -> LabelIssues:
     """Among duplicates, the commonest label stands, and of two as common, the less doubted."""
     groups = np.unique(duplicates, return_inverse=True)[1]
     _, pairs, votes = np.unique(
         groups * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
     )
-    order = np.lexsort((doubts.scores, -votes[pairs], groups))
+    order = np.lexsort((issues.scores, -votes[pairs], groups))
     best = order[np.searchsorted(groups[order], groups)]
     outvoted = labels != labels[best]
-    suggested = doubts.suggested.copy()
+    suggested = issues.suggested.copy()
     suggested[outvoted] = codes[best[outvoted]]
     conflicting = np.isin(groups, groups[outvoted])
     return replace(
-        doubts, suggested=suggested, flagged=doubts.flagged | outvoted, conflicting=conflicting
+        issues, suggested=suggested, flagged=issues.flagged | outvoted, conflicting=conflicting
     )

@@ -15,7 +15,7 @@ from tamis.features.settings import Field
 from tamis.features.tokens import readable
 from tamis.model.targets import Targets
 from tamis.native.arrays import Float64s, Int64s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 _FEWEST_ROWS, _FEWEST_MARKED = 10, 3
 # A column leaks if it leaves no more than this share of the errors of always guessing one class.
@@ -108,7 +108,9 @@ def _sample(targets: Targets) -> tuple[Int64s, Float64s]:
     return sample, weights[sample]
 
 
-def _markers(counts: Counts, terms: Rows, targets: Targets, weights: Float64s) -> Iterator[_Marker]:
+def _markers(
+    counts: Counts, terms: CSRMatrix, targets: Targets, weights: Float64s
+) -> Iterator[_Marker]:
     """The best marker of each class that has one. `terms` are those of the sampled rows."""
     rows, classes = targets.has(np.arange(targets.classes.size)).nonzero()
     own, width = terms.take(rows), counts.lengths.size
@@ -132,7 +134,7 @@ def _markers(counts: Counts, terms: Rows, targets: Targets, weights: Float64s) -
             yield _Marker(readable(term), numbers[best], recall, columns[best], at_one_place)
 
 
-def _is_at_one_place(counts: Counts, terms: Rows, column: int) -> bool:
+def _is_at_one_place(counts: Counts, terms: CSRMatrix, column: int) -> bool:
     """Whether a term is as far from the start of nearly every row that has it, or from the end.
 
     A row lists its distinct terms by their length, and then in the order of the text.
@@ -147,7 +149,7 @@ def _is_at_one_place(counts: Counts, terms: Rows, column: int) -> bool:
 
 
 def _suspects(
-    markers: list[_Marker], targets: Targets, terms: Rows, places: Int64s
+    markers: list[_Marker], targets: Targets, terms: CSRMatrix, places: Int64s
 ) -> list[_Marker]:
     """An honest word can mark a class, as "pin" marks questions about PINs. So markers are suspect
     only if they settle most rows, or never fail in a large class.

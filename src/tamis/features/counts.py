@@ -10,12 +10,12 @@ import numpy as np
 
 from tamis.features import strings
 from tamis.features.documents import Documents, by_chunks, chunks, take
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import terms_of
 from tamis.native.arrays import Array, Bytes, Float32s, UInt64s, offsets_of
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import in_order
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _MOST_SPARE = 2**26
 class Counts:
     """How often each term occurs in each row. Terms are numbered as they first appear."""
 
-    rows: Rows
+    rows: CSRMatrix
     terms: strings.Strings
     lengths: Bytes
     """Each term's number of tokens."""
@@ -50,11 +50,11 @@ class Corpus:
     """Each row's meaning, by `encoder`."""
     unlabelled: Float32s | None = None
     """The vectors of other rows, which have no label."""
-    fluency: float = 1.0
+    language_coverage: float = 1.0
     """From 0 to 1: how well `encoder` knows the language."""
     notes: tuple[str, ...] = ()
     """What the user should be told about `encoder`."""
-    openings: bool = False
+    cls_vectors: bool = False
     """Whether the second half of each vector is the state of the text's first token."""
     documents: Documents | None = None
     """The texts themselves, if `encoder` is to be fine-tuned on them."""
@@ -141,7 +141,7 @@ def _hashes(
 
 def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
     """Number the n-grams of `count` consecutive runs of rows. Also hashes each row's terms."""
-    index = Index()
+    index = HashIndex()
     sizes, columns, counts, text, text_sizes, lengths, prints = (_Pile(count) for _ in range(7))
     for ngrams in parts:
         numbers, new = index.add(ngrams.keys)
@@ -155,7 +155,7 @@ def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
         prints.add(ngrams.fingerprints())
     del index
     text.add(np.full(strings.PADDING, strings.SPACE, np.uint8))
-    rows = Rows(offsets_of(sizes.whole), columns.whole, counts.whole)
+    rows = CSRMatrix(offsets_of(sizes.whole), columns.whole, counts.whole)
     terms = strings.Strings(text.whole, offsets_of(text_sizes.whole))
     return Counts(rows, terms, lengths.whole), prints.whole
 

@@ -7,7 +7,7 @@ from tamis.features.counts import Corpus, Counts, combined_fingerprints
 from tamis.features.ngrams import keys_of
 from tamis.native.arrays import Bytes, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel, step
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 FEWEST_ROWS = 3
 """A term from fewer distinct rows is saved only as a hash."""
@@ -34,14 +34,14 @@ def sources_of(corpus: Corpus) -> UInt64s:
     return as_sources(every)
 
 
-def count_sources(rows: Rows, width: int, sources: UInt64s) -> Bytes:
+def count_sources(rows: CSRMatrix, width: int, sources: UInt64s) -> Bytes:
     """For each column, how many sources have it, up to `FEWEST_ROWS`. `rows` has no gaps."""
     marks = np.zeros(width, np.uint64)
     add_sources(rows, sources, marks)
     return counts_in(marks)
 
 
-def sources_among(frequencies: Int32s, rows: Rows, sources: UInt64s) -> Bytes:
+def sources_among(frequencies: Int32s, rows: CSRMatrix, sources: UInt64s) -> Bytes:
     """What `count_sources` gives if no source is 0, from the number of rows with each column.
 
     It reads only the rows that share their source, which are usually few.
@@ -54,7 +54,7 @@ def sources_among(frequencies: Int32s, rows: Rows, sources: UInt64s) -> Bytes:
     return np.asarray(counts.clip(0, FEWEST_ROWS, out=counts), np.uint8)
 
 
-def add_sources(rows: Rows, sources: UInt64s, marks: UInt64s) -> None:
+def add_sources(rows: CSRMatrix, sources: UInt64s, marks: UInt64s) -> None:
     """Add each row's source to the marks of its columns, which start as zeros."""
     assert sources.size == rows.height
     _mark(rows.offsets, rows.columns, sources, marks)

@@ -15,7 +15,7 @@ _AHEAD = 16
 _FIRST_ROOM, _SMALL = 12_000, 800_000
 
 
-class Index:
+class HashIndex:
     def __init__(self, expected: int = _FIRST_ROOM, *, short: bool = False) -> None:
         """If `short`, only the low 32 bits of a key count."""
         self.size, self._short = 0, short

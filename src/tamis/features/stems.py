@@ -7,7 +7,7 @@ import Stemmer
 
 from tamis.errors import TamisError
 from tamis.features import strings
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.tokens import Tokens, readable, tokenise
@@ -23,14 +23,14 @@ def reduced(tokens: Tokens, settings: FeatureSettings) -> Tokens:
 
 
 @functools.lru_cache(maxsize=8)
-def _stop_index(words: tuple[str, ...], keep_case: bool) -> Index:
+def _stop_index(words: tuple[str, ...], keep_case: bool) -> HashIndex:
     spellings = [*words, *(w.capitalize() for w in words), *(w.upper() for w in words)]
-    index = Index()
+    index = HashIndex()
     index.add(keys_of(tokenise(strings.from_list(spellings), keep_case).units))
     return index
 
 
-def _without(tokens: Tokens, stop_words: Index) -> Tokens:
+def _without(tokens: Tokens, stop_words: HashIndex) -> Tokens:
     kept = stop_words.find(keys_of(tokens.units)) < 0
     before = offsets_of(kept)
     return Tokens(tokens.units.take(kept.nonzero()[0]), before[tokens.starts], before[tokens.stops])
@@ -47,14 +47,14 @@ class _Stems:
                 f'There is no stemmer for "{language}". '
                 f"Choose from {', '.join(Stemmer.algorithms())}."
             ) from None
-        self._lock, self._words, self._stems = threading.Lock(), Index(), strings.from_list([])
+        self._lock, self._words, self._stems = threading.Lock(), HashIndex(), strings.from_list([])
 
     def of(self, tokens: Tokens) -> Tokens:
         keys = keys_of(tokens.units)
         with self._lock:
             # The two differ only after an interrupt.
             if self._stems.size > _MOST_REMEMBERED or self._stems.size != self._words.size:
-                self._words, self._stems = Index(), strings.from_list([])
+                self._words, self._stems = HashIndex(), strings.from_list([])
             numbers, firsts = self._words.add(keys)
             if firsts.size:
                 words = [readable(word) for word in tokens.units.take(firsts).to_list()]

@@ -4,18 +4,18 @@ import numpy as np
 
 from tamis.features import strings
 from tamis.features.document_frequency import add_sources, counts_in
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams, keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.vocabulary import Lexicon, Vocabulary, common_terms, count_into, term_scales
 from tamis.native.arrays import Array, Bytes, UInt64s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 BYTES_A_TERM = 125
 """What a tally takes at its fullest, which is while it drops terms."""
 
 
-class Tally:
+class TermCounter:
     """When it is full, the rarer half of its terms goes. One that comes again starts from nothing,
     so counts can be too low by what was dropped (Manku and Motwani 2002, "lossy counting")."""
 
@@ -37,7 +37,7 @@ class Tally:
             more = 0, self._index.size * 3 // 2 - self._counts.size
             self._counts, self._marks = np.pad(self._counts, more), np.pad(self._marks, more)
         count_into(numbers, self._counts)
-        add_sources(Rows(ngrams.offsets, numbers, ngrams.counts), sources, self._marks)
+        add_sources(CSRMatrix(ngrams.offsets, numbers, ngrams.counts), sources, self._marks)
         self.rows += ngrams.offsets.size - 1
         if self._index.size > self._most:
             self._start(*self._kept(2, self._most // 2))
@@ -49,7 +49,7 @@ class Tally:
         return Vocabulary(Lexicon(terms, counts_in(marks)), *scales), lengths
 
     def _start(self, terms: strings.Strings, lengths: Array, counts: Array, marks: Array) -> None:
-        self._index, self._counts, self._marks = Index(max(terms.size, 1_000)), counts, marks
+        self._index, self._counts, self._marks = HashIndex(max(terms.size, 1_000)), counts, marks
         self._index.add(keys_of(terms))
         self._parts = [
             (terms.data[: terms.offsets[-1]], np.diff(terms.offsets).astype(np.int32), lengths)

@@ -9,13 +9,13 @@ import numpy as np
 
 from tamis.features.counts import Counts
 from tamis.features.document_frequency import FEWEST_ROWS, count_sources, sources_among
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams, keys_of
 from tamis.features.settings import FeatureSettings, Kind, Values
 from tamis.features.strings import SPACE, Strings, padded
 from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows, from_scipy
+from tamis.native.sparse import CSRMatrix, from_scipy
 
 # Past this many terms, those seen in one row add much size and no accuracy.
 _TERMS_WORTH_PRUNING = 200_000
@@ -48,15 +48,15 @@ class Lexicon:
         return _without_collisions(keys_of(self.terms).astype(np.uint32), self.row_counts)
 
     @functools.cached_property
-    def index(self) -> Index:
+    def index(self) -> HashIndex:
         short = self.row_counts is not None
-        index = Index(self.terms.size, short=short)
+        index = HashIndex(self.terms.size, short=short)
         index.add(self.hashes.astype(np.uint64) if short else keys_of(self.terms))
         return index
 
-    def rows(self, ngrams: Ngrams) -> Rows:
+    def rows(self, ngrams: Ngrams) -> CSRMatrix:
         """Counts by column, with a gap for each unknown term."""
-        return Rows(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
+        return CSRMatrix(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
 
     def readable(self) -> Bools:
         """Which terms may be listed, and saved as text."""
@@ -92,8 +92,8 @@ class Lexicon:
         if scales is not None:
             ranks |= scales.view(np.uint32).astype(np.uint64) << np.uint64(32)
         order = ranks.argsort()
-        spelt = self.terms.take(order[: np.count_nonzero(readable)])
-        terms = padded(spelt, order.size - spelt.size)
+        format_value = self.terms.take(order[: np.count_nonzero(readable)])
+        terms = padded(format_value, order.size - format_value.size)
         occurrences = None if self.occurrences is None else self.occurrences[order]
         return Lexicon(terms, self.row_counts[order], self.hashes[order], occurrences), order
 
@@ -111,7 +111,7 @@ class Vocabulary:
     with one known word would be scored as if it held nothing else.
     """
 
-    def rows(self, ngrams: Ngrams, values: Values) -> Rows:
+    def rows(self, ngrams: Ngrams, values: Values) -> CSRMatrix:
         """Rows of unit length, with a gap for each unknown term. Overwrites `ngrams.counts`."""
         rows = self.lexicon.rows(ngrams)
         _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
@@ -148,7 +148,7 @@ class Vocabulary:
 
 def learn_vocabulary(
     counts: Counts, settings: FeatureSettings, most: int, sources: UInt64s | None = None
-) -> tuple[Vocabulary, Rows, Bytes]:
+) -> tuple[Vocabulary, CSRMatrix, Bytes]:
     """The vocabulary of the counted rows, their values under it, and each term's length.
 
     The values take the place of the counts in memory. A vocabulary that may be saved needs each
@@ -184,7 +184,9 @@ def term_scales(
     return scale(frequencies, lengths > 1), scale(np.ones(2, np.int32), np.array([False, True]))
 
 
-def learn_lexicon(counts: Counts, most: int, words: Rows, sources: UInt64s) -> tuple[Lexicon, Rows]:
+def learn_lexicon(
+    counts: Counts, most: int, words: CSRMatrix, sources: UInt64s
+) -> tuple[Lexicon, CSRMatrix]:
     """The character n-grams that are worth a weight, and the counts of those in each word.
 
     `words` is (rows, words). No list shows n-grams, so all are saved as hashes. But the n-grams of
@@ -217,7 +219,7 @@ def common_terms(frequencies: Int32s, min_rows: int, most: int) -> Array:
     return kept
 
 
-def _pruned(counts: Counts, kept: Array) -> tuple[Strings, Rows]:
+def _pruned(counts: Counts, kept: Array) -> tuple[Strings, CSRMatrix]:
     if kept.all():
         return counts.terms, counts.rows
     return counts.terms.take(kept.nonzero()[0]), counts.rows.with_columns(kept, in_place=True)
@@ -240,7 +242,7 @@ def _without_collisions(hashes: Array, row_counts: Bytes) -> Array:
 
 
 def _weigh(
-    rows: Rows, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
+    rows: CSRMatrix, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
 ) -> None:
     """Turn counts into values, in place."""
     values = rows.values

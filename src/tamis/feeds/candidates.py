@@ -12,7 +12,7 @@ import polars as pl
 from tamis.data.cells import as_text, joined
 from tamis.data.names import TITLE_NAMES, look_up
 from tamis.native.arrays import Bools, Int64s
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
@@ -33,7 +33,7 @@ _SHOWN = {
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Candidates:
     documents: Int64s
     """In rising order."""
     fields: pl.DataFrame
@@ -46,21 +46,28 @@ class Shelf:
         return ~taken[self.documents] & (self.documents >= max(self.first, settings.read_before))
 
 
-def wanted_on_shelf(project: Project, ledger: Ledger, days: float | None) -> tuple[Int64s, int]:
+def candidate_ids(
+    project: Project, annotation_log: AnnotationLog, days: float | None
+) -> tuple[Int64s, int]:
     """The documents, and the first that counts as unread. `days` replaces the limit on those."""
-    first = ledger.settings.read_before
-    unread = first + (~ledger.taken[first:]).nonzero()[0]
+    first = annotation_log.settings.read_before
+    unread = first + (~annotation_log.taken[first:]).nonzero()[0]
     if days is not None:
         query = "SELECT min(document) FROM items WHERE arrived >= ?"
         found = project.value(query, time.time() - 86_400 * days)
-        first = max(first, ledger.taken.size if found is None else found)
+        first = max(first, annotation_log.taken.size if found is None else found)
     elif unread.size > MOST_UNREAD:
         first = int(unread[-MOST_UNREAD])
-    judged = [*list(ledger.labels)[-MOST_LABELS:], *(j.document for j in ledger.all[-_UNDOABLE:])]
+    judged = [
+        *list(annotation_log.labels)[-MOST_LABELS:],
+        *(j.document for j in annotation_log.all[-_UNDOABLE:]),
+    ]
     return np.union1d(unread[unread >= first], np.array(judged, np.int64)), first
 
 
-def read_shelf(project: Project, settings: Settings, documents: Int64s, first: int) -> Shelf:
+def read_candidates(
+    project: Project, settings: Settings, documents: Int64s, first: int
+) -> Candidates:
     frame, _ = read_rows(project, firsts=True, among=documents.tolist())
     if not frame.height:
         frame = pl.DataFrame(schema=dict.fromkeys(settings.fields or ["title"], pl.String))
@@ -80,4 +87,4 @@ def read_shelf(project: Project, settings: Settings, documents: Int64s, first: i
         pl.col("text").str.head(300),
         host=pl.col("url").str.extract(_HOST).fill_null("").str.to_lowercase(),
     )
-    return Shelf(documents, frame[:, list(settings.fields)], items, first)
+    return Candidates(documents, frame[:, list(settings.fields)], items, first)

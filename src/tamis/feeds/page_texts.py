@@ -7,7 +7,7 @@ from tamis.feeds.queue import stocked
 from tamis.feeds.rules import deciding_rules, read_rules
 from tamis.fetch.client import FetchError
 from tamis.fetch.pages import fetch_articles
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.full_text_search import reindexing
 from tamis.project.settings import Settings
 from tamis.project.store import Project
@@ -21,13 +21,13 @@ def add_page_texts(
     """For the items that the queue works on and no rule blocks. Returns the number that got a
     text, and each link that failed with the reason."""
     with project.reading() as database:
-        shelf, rules = stocked(project, Ledger(project), settings), read_rules(project)
+        candidates, rules = stocked(project, AnnotationLog(project), settings), read_rules(project)
         query = "SELECT document FROM items WHERE page_tries < ?"
         wanting = {document for (document,) in database.execute(query, [_TRIES])}
     owners, failures, added = defaultdict(list), [], 0
-    deciders = deciding_rules(rules, shelf.items)
+    deciders = deciding_rules(rules, candidates.items)
     for document, link, at in zip(
-        shelf.documents.tolist(), shelf.items["url"], deciders, strict=True
+        candidates.documents.tolist(), candidates.items["url"], deciders, strict=True
     ):
         if link and document in wanting and (at < 0 or rules[at].action == "show"):
             owners[link].append(document)

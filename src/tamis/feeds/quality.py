@@ -73,7 +73,7 @@ def strongest(ranked: Ranked) -> dict[str, dict[str, list[Weight]]]:
     """For words, hosts and each category, those that speak most for an item and against it."""
     if ranked.weights is None:
         return {}
-    rows = ranked.shelf.documents.searchsorted(ranked.standing.labelled)
+    rows = ranked.candidates.documents.searchsorted(ranked.standing.labelled)
     weights, found = ranked.interests.weights_of(ranked.weights, rows), {}
     for kind in sorted({one.kind for one in weights}, key=lambda k: (k != "word", k != "host", k)):
         alike = [one for one in weights if one.kind == kind]
@@ -86,8 +86,8 @@ def _forward_scores(ranked: Ranked) -> Float64s:
     """NaN for the first labels. Each model's scores are put on one scale, over the rows that it did
     not see, so that they can be pooled."""
     interests, liked = ranked.interests, ranked.standing.liked
-    rows = ranked.shelf.documents.searchsorted(ranked.standing.labelled)
-    scores, everything = np.full(rows.size, np.nan), np.arange(ranked.shelf.documents.size)
+    rows = ranked.candidates.documents.searchsorted(ranked.standing.labelled)
+    scores, everything = np.full(rows.size, np.nan), np.arange(ranked.candidates.documents.size)
     for start, stop in pairwise(np.linspace(0, rows.size, _FOLDS + 1).astype(int)):
         if _has_both(liked[:start]) and stop > start:
             found = interests.scores(interests.learn(rows[:start], liked[:start]), everything)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import counted
-from tamis.feeds.candidates import MOST_LABELS, Shelf, read_shelf, wanted_on_shelf
-from tamis.feeds.ranker import FEWEST_LABELS, Interests, Weight
+from tamis.feeds.candidates import MOST_LABELS, Candidates, candidate_ids, read_candidates
+from tamis.feeds.ranker import FEWEST_LABELS, FeedRanker, Weight
 from tamis.feeds.rules import Rule, deciding_rules, read_rules
 from tamis.feeds.setup import liked_class
 from tamis.native.arrays import Bools, Float32s, Int64s
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
@@ -35,13 +35,18 @@ class Standing:
     """Whether the model had no say in their being shown."""
 
     @classmethod
-    def of(cls, project: Project, ledger: Ledger, settings: Settings) -> "Standing":
-        good = liked_class(ledger.names, settings.positive)
-        live, labels = ledger.live, ledger.labels
+    def of(cls, project: Project, annotation_log: AnnotationLog, settings: Settings) -> "Standing":
+        good = liked_class(annotation_log.names, settings.positive)
+        live, labels = annotation_log.live, annotation_log.labels
         order = sorted(labels, key=lambda document: live[document][0].id or 0)[-MOST_LABELS:]
-        sample = set(ledger.unswayed())
+        sample = set(annotation_log.unswayed())
         marks = [good in labels[n] for n in order], [n in sample for n in order]
-        state = read_rules(project), ledger.taken.copy(), ledger.lots, np.array(order, np.int64)
+        state = (
+            read_rules(project),
+            annotation_log.taken.copy(),
+            annotation_log.lots,
+            np.array(order, np.int64),
+        )
         return cls(settings, *state, *(np.array(one, bool) for one in marks))
 
     @property
@@ -53,8 +58,8 @@ class Standing:
 class Ranked:
     """Its arrays hold rows of the shelf."""
 
-    shelf: Shelf
-    interests: Interests
+    candidates: Candidates
+    interests: FeedRanker
     standing: Standing
     basis: str
     """What the order comes from: model, description or date."""
@@ -69,11 +74,11 @@ class Ranked:
     unread: int
 
     def items(self, rows: Int64s) -> list[dict[str, Any]]:
-        picked, ids = np.isin(rows, self.picks).tolist(), self.shelf.documents[rows].tolist()
+        picked, ids = np.isin(rows, self.picks).tolist(), self.candidates.documents[rows].tolist()
         reasons: list[list[Weight]] = [[]] * rows.size
         if self.weights is not None:
             reasons = self.interests.reasons(self.weights, rows, _REASONS)
-        items = self.shelf.items[rows].to_dicts()
+        items = self.candidates.items[rows].to_dicts()
         for at, (item, row) in enumerate(zip(items, rows.tolist(), strict=True)):
             why = self._why(row, picked[at], reasons[at])
             item |= {"url": item["url"] or None, "score": float(self.scores[row])}
@@ -88,7 +93,7 @@ class Ranked:
 
     def describe(self) -> list[str]:
         """What a reader should know about the order."""
-        notes, liked = list(self.interests.pile.notes), self.standing.liked
+        notes, liked = list(self.interests.feature_matrix.notes), self.standing.liked
         if self.basis != "model":
             order = "your description" if self.basis == "description" else "date"
             notes.append(
@@ -97,7 +102,7 @@ class Ranked:
                 f"{liked.sum():,} and {(~liked).sum():,}."
             )
         first = self.standing.settings.read_before
-        if older := int((~self.standing.taken[first : self.shelf.first]).sum()):
+        if older := int((~self.standing.taken[first : self.candidates.first]).sum()):
             notes.append(f"Left out {counted(older, 'older item')}.")
         return notes
 
@@ -115,28 +120,28 @@ class Ranked:
 
 
 def stocked(
-    project: Project, ledger: Ledger, settings: Settings, days: float | None = None
-) -> Shelf:
-    return read_shelf(project, settings, *wanted_on_shelf(project, ledger, days))
+    project: Project, annotation_log: AnnotationLog, settings: Settings, days: float | None = None
+) -> Candidates:
+    return read_candidates(project, settings, *candidate_ids(project, annotation_log, days))
 
 
-def rank(shelf: Shelf, interests: Interests, standing: Standing) -> Ranked:
+def rank(candidates: Candidates, interests: FeedRanker, standing: Standing) -> Ranked:
     settings = standing.settings
-    documents = shelf.documents
-    everything = np.arange(shelf.documents.size)
+    documents = candidates.documents
+    everything = np.arange(candidates.documents.size)
     weights, scores, basis = None, np.zeros(documents.size, np.float32), "date"
     if standing.enough:
         weights = interests.learn(documents.searchsorted(standing.labelled), standing.liked)
         scores, basis = interests.scores(weights, everything), "model"
     if settings.description and documents.size:
-        likeness = interests.pile.likeness(settings.description)
+        likeness = interests.feature_matrix.likeness(settings.description)
         # It fades as likes take over.
         scores = scores + likeness / np.float32(1 + standing.enough * standing.liked.sum())
         basis = "description" if basis == "date" and likeness.any() else basis
-    deciders = deciding_rules(standing.rules, shelf.items)
+    deciders = deciding_rules(standing.rules, candidates.items)
     shows = np.array([rule.action == "show" for rule in standing.rules] + [False])[deciders]
-    unread = shelf.unread(standing.taken, settings)
-    dates = shelf.items["published"].rank("dense").to_numpy().astype(np.int64)
+    unread = candidates.unread(standing.taken, settings)
+    dates = candidates.items["published"].rank("dense").to_numpy().astype(np.int64)
     order = np.lexsort((-everything, -dates, -scores))
     order = order[unread[order]]
     free = order[deciders[order] < 0]
@@ -149,7 +154,7 @@ def rank(shelf: Shelf, interests: Interests, standing: Standing) -> Ranked:
     queue = np.append(order[shows[order]], free[chosen])
     hidden = order[(deciders[order] >= 0) & ~shows[order]]
     found = basis, weights, scores, deciders, queue, picks, hidden, order.size
-    return Ranked(shelf, interests, standing, *found)
+    return Ranked(candidates, interests, standing, *found)
 
 
 def budget_of(top: str, unread: int) -> int:

@@ -10,18 +10,22 @@ import polars as pl
 from tamis.data.cells import as_text, joined
 from tamis.features import strings
 from tamis.features.content_words import WORDS_READ, has_content, stop_words_for
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import keys_of
 from tamis.features.settings import FeatureSettings
 from tamis.features.stems import reduced
 from tamis.features.tokens import Tokens, readable, tokenise
-from tamis.feeds.candidates import Shelf
-from tamis.learners.incremental_svm import Growing
+from tamis.feeds.candidates import Candidates
+from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.model.classifier import Classifier
 from tamis.model.training.views import View, Views, beside
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, ranks_within
-from tamis.native.sparse import Rows
-from tamis.project.active_learning.feature_matrix import Pile, pile_of, with_meaning
+from tamis.native.sparse import CSRMatrix
+from tamis.project.active_learning.feature_matrix import (
+    FeatureMatrix,
+    feature_matrix_of,
+    with_embeddings,
+)
 from tamis.project.settings import Settings
 
 FEWEST_LABELS = 5
@@ -43,22 +47,28 @@ class Weight:
     weight: float
 
 
-class Interests:
-    def __init__(self, shelf: Shelf, settings: Settings, threads: int | None = None) -> None:
-        self._shelf, self._seed = shelf, settings.seed
-        self.pile = _featurised(shelf, settings, threads)
-        if settings.preset == "semantic" and shelf.documents.size:
-            self.pile = with_meaning(self.pile, settings.encoder, threads, lambda share: None)
+class FeedRanker:
+    def __init__(
+        self, candidates: Candidates, settings: Settings, threads: int | None = None
+    ) -> None:
+        self._shelf, self._seed = candidates, settings.seed
+        self.feature_matrix = _featurised(candidates, settings, threads)
+        if settings.preset == "semantic" and candidates.documents.size:
+            self.feature_matrix = with_embeddings(
+                self.feature_matrix, settings.encoder, threads, lambda share: None
+            )
 
     def learn(self, rows: Int64s, liked: Bools) -> Float32s:
         """Weights from these rows of the shelf. Likes and dislikes count the same in all."""
         share = liked.mean()
         costs = _COST / 2 / np.where(liked, share, 1 - share)
-        variances = self.pile.variances(rows, liked[:, None])
-        return Growing(*self.pile.features, self._seed, variances).learn(rows, liked, costs)
+        variances = self.feature_matrix.variances(rows, liked[:, None])
+        return IncrementalSVM(*self.feature_matrix.features, self._seed, variances).learn(
+            rows, liked, costs
+        )
 
     def scores(self, weights: Float32s, rows: Int64s) -> Float32s:
-        return self.pile.features.rows.dots(weights, rows)
+        return self.feature_matrix.features.rows.dots(weights, rows)
 
     def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[Weight]]:
         """For each row, the terms that raise its score most."""
@@ -85,8 +95,8 @@ class Interests:
         columns = columns[np.argsort(-weights[columns], kind="stable")]
         return list(filter(None, self._named(columns, weights[columns], rows)))
 
-    def _terms(self, rows: Int64s) -> Rows:
-        views = self.pile.words, *self.pile.sides
+    def _terms(self, rows: Int64s) -> CSRMatrix:
+        views = self.feature_matrix.words, *self.feature_matrix.sides
         return beside([View(view.rows.take(rows), view.width) for view in views]).rows
 
     def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[Weight | None]:
@@ -100,7 +110,7 @@ class Interests:
     def _names(self, columns: Array, rows: Int64s) -> dict[int, tuple[str, str]]:
         """The kind and name of each. Stems are shown as these rows spell them."""
         found: dict[int, tuple[str, str]] = {}
-        if (layout := self.pile.layout) is None or not columns.size:
+        if (layout := self.feature_matrix.layout) is None or not columns.size:
             return found
         spellings = self._spellings(rows, layout.settings)
         for part, (start, stop) in zip(layout.fields, pairwise(layout.starts), strict=False):
@@ -119,14 +129,16 @@ class Interests:
 
     def _spellings(self, rows: Int64s, settings: FeatureSettings) -> dict[str, str]:
         """The commonest word of each stem."""
-        words, commonest_first = _words(self.pile.texts.gather(rows[:_ROWS_SPELT]))
+        words, commonest_first = _words(self.feature_matrix.texts.gather(rows[:_ROWS_SPELT]))
         rarest_first = commonest_first[::-1]
-        stems, spelt = (one.units.take(rarest_first) for one in (reduced(words, settings), words))
-        return dict(zip(stems.to_list(), spelt.to_list(), strict=True))
+        stems, format_value = (
+            one.units.take(rarest_first) for one in (reduced(words, settings), words)
+        )
+        return dict(zip(stems.to_list(), format_value.to_list(), strict=True))
 
     @cached_property
     def _stop_words(self) -> frozenset[str]:
-        words, commonest_first = _words(self.pile.texts.tail(_ROWS_FOR_LANGUAGE))
+        words, commonest_first = _words(self.feature_matrix.texts.tail(_ROWS_FOR_LANGUAGE))
         common = words.units.take(commonest_first[:WORDS_READ])
         return stop_words_for([readable(word) for word in common.to_list()])
 
@@ -134,19 +146,21 @@ class Interests:
 def _words(texts: pl.Series) -> tuple[Tokens, Int64s]:
     """The tokens, and the first place of each distinct one, the commonest first."""
     words = tokenise(strings.for_tokenising(texts))
-    numbers, firsts = Index().add(keys_of(words.units))
+    numbers, firsts = HashIndex().add(keys_of(words.units))
     return words, firsts[np.argsort(-np.bincount(numbers), kind="stable")]
 
 
-def _featurised(shelf: Shelf, settings: Settings, threads: int | None) -> Pile:
-    cells = {name: as_text(column).fill_null("") for name, column in shelf.fields.to_dict().items()}
+def _featurised(candidates: Candidates, settings: Settings, threads: int | None) -> FeatureMatrix:
+    cells = {
+        name: as_text(column).fill_null("") for name, column in candidates.fields.to_dict().items()
+    }
     # An empty field would only shorten every row.
     frame = pl.DataFrame(
         {n: c.str.head(_CHARACTERS_READ) for n, c in cells.items() if (c != "").any()}
     )
     roles = {k: [n for n in settings.columns(k) if n in frame] for k in ("text", "category", "url")}
     if not frame.width:
-        return Pile.of_nothing(pl.repeat("", shelf.documents.size, eager=True))
+        return FeatureMatrix.of_nothing(pl.repeat("", candidates.documents.size, eager=True))
     # One vocabulary, so that a word that is liked in a title also counts in a summary.
     texts = joined(frame, roles.pop("text"))
     # To have no link says something too.
@@ -154,4 +168,6 @@ def _featurised(shelf: Shelf, settings: Settings, threads: int | None) -> Pile:
     frame = frame.with_columns(*links, texts.alias(_TEXT))
     model = Classifier("fast", text=_TEXT, ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads)
     corpus = model.set_params(**roles).count(frame[:, [_TEXT, *roles["category"], *roles["url"]]])
-    return pile_of(texts, Views(corpus, _MOST_TERMS, joined=False), _TOPICS, settings.seed)
+    return feature_matrix_of(
+        texts, Views(corpus, _MOST_TERMS, joined=False), _TOPICS, settings.seed
+    )

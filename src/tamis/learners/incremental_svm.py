@@ -9,15 +9,15 @@ import numpy as np
 from tamis.learners.svm import BIAS_VARIANCE
 from tamis.native.arrays import Array, Bools, Float32s, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows, dot
+from tamis.native.sparse import CSRMatrix, dot
 
 # A few new labels need one pass. What that leaves undone, the passes of later labels do.
 _MOST_PASSES, _LABELS_A_PASS = 8, 5
 
 
-class Growing:
+class IncrementalSVM:
     def __init__(
-        self, rows: Rows, width: int, seed: int, variances: Float32s | None = None
+        self, rows: CSRMatrix, width: int, seed: int, variances: Float32s | None = None
     ) -> None:
         """`variances` has one for each column's weight. They are 1 unless given."""
         self._variances = np.empty(0, np.float32) if variances is None else variances

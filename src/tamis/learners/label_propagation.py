@@ -8,7 +8,7 @@ closed form.
 import numpy as np
 
 from tamis.native.arrays import Float32s, Float64s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 # What is added to each term's mass, as a share of a row's: about a third of one occurrence.
 _SMOOTHING = 0.01
@@ -17,7 +17,7 @@ _SMOOTHING = 0.01
 class Graph:
     """Unlabelled rows and their terms."""
 
-    def __init__(self, rows: Rows, width: int) -> None:
+    def __init__(self, rows: CSRMatrix, width: int) -> None:
         squares = rows._replace(values=rows.values**2)
         masses = np.bincount(squares.columns, squares.values, width)
         smoothing = _SMOOTHING * masses.sum() / rows.height + 1e-12

@@ -11,16 +11,16 @@ import numpy as np
 from tamis.native.arrays import Array, Float32s, Float64s, Int32s, Int64s, Out
 from tamis.native.kernels import kernel, step
 from tamis.native.simd import prefetch
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 BIAS_RATE = 0.05
 """The bias is in every row, unlike any term, so it moves at this share of the learning rate."""
 
 
 class Examples(NamedTuple):
-    rows: Rows
+    rows: CSRMatrix
     width: int
-    marks: Rows
+    marks: CSRMatrix
     """The outputs that are true of each row."""
     outputs: int
     exclusive: bool

@@ -7,7 +7,7 @@ import numpy as np
 from tamis.learners.landmarks import centroids
 from tamis.native.arrays import Float32s, Int64s, unit_rows
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 KERNELS = ("linear", "rbf", "poly")
 # A kernel's landmarks are the centroids of at most this many rows.
@@ -28,7 +28,7 @@ class Projection(NamedTuple):
     weights: Float32s
     """(dimensions or landmarks, outputs)"""
 
-    def scores(self, rows: Rows, exclusive: bool = True) -> Float32s:
+    def scores(self, rows: CSRMatrix, exclusive: bool = True) -> Float32s:
         """Exclusive classes are scored as others are."""
         starts = range(0, max(rows.height, 1), _ROWS_AT_ONCE)
         parts = [self._compared(rows.between(at, at + _ROWS_AT_ONCE)) for at in starts]
@@ -45,13 +45,18 @@ class Projection(NamedTuple):
             )
         )
 
-    def _compared(self, rows: Rows) -> Float32s:
+    def _compared(self, rows: CSRMatrix) -> Float32s:
         points = _reduced(rows, self.components)
         return _similarities(points, self.landmarks, self.kernel[0]) if self.kernel[0] else points
 
 
 def learn_projection(
-    rows: Rows, width: int, seed: int, dimensions: int, kernel: str, sources: Int64s | None = None
+    rows: CSRMatrix,
+    width: int,
+    seed: int,
+    dimensions: int,
+    kernel: str,
+    sources: Int64s | None = None,
 ) -> Projection:
     """A projection whose scores are features in which the kernel is the plain dot product.
 
@@ -80,7 +85,7 @@ def learn_projection(
     return Projection(np.array([number]), components, landmarks, weights.astype(np.float32))
 
 
-def topics_of(rows: Rows, width: int, count: int, seed: int) -> Float32s:
+def topics_of(rows: CSRMatrix, width: int, count: int, seed: int) -> Float32s:
     """Each row on about the `count` main axes of all rows, at unit length.
 
     It is the same method with no library to import, and no table as large as the vocabulary kept.
@@ -96,7 +101,7 @@ def topics_of(rows: Rows, width: int, count: int, seed: int) -> Float32s:
     return unit_rows(basis @ (axes / np.sqrt(np.maximum(squares, 1e-4))), _SHORT)
 
 
-def _reduced(rows: Rows, components: Float32s) -> Float32s:
+def _reduced(rows: CSRMatrix, components: Float32s) -> Float32s:
     return unit_rows(rows.times(components), _SHORT)
 
 

@@ -24,7 +24,7 @@ from tamis.native.simd import (
     spread,
     store,
 )
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 BIAS_VARIANCE = 0.25
 _MOST_PASSES = 200
@@ -34,13 +34,13 @@ _CACHED_WEIGHTS = 500_000
 
 
 class Block(NamedTuple):
-    rows: Rows
+    rows: CSRMatrix
     signs: Float32s
     weights: Float32s
 
 
 def solve(
-    rows: Rows,
+    rows: CSRMatrix,
     width: int,
     signs: Float32s,
     costs: Float32s,
@@ -92,7 +92,7 @@ def solve_in_blocks(
 
 
 def _sweep(
-    rows: Rows,
+    rows: CSRMatrix,
     signs: Float32s,
     costs: Float32s,
     variances: Float32s | None,

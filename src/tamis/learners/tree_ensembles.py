@@ -8,7 +8,7 @@ import numpy as np
 from tamis.learners.maxent import Examples
 from tamis.learners.trees import Tree, Trees, joined
 from tamis.native.arrays import Array, offsets_of
-from tamis.native.sparse import Rows, from_dense
+from tamis.native.sparse import CSRMatrix, from_dense
 from tamis.native.threads import core_count, in_order
 
 # scikit-learn keeps every class at every node, so trees are grown and slimmed a few at a time.
@@ -141,7 +141,7 @@ def _parsed(text: str, outputs: range | list[int]) -> Iterator[Tree]:
         # A child of -1 - n is leaf n. Here the leaves follow the inner nodes.
         left, right = (np.where(side < 0, columns.size - 1 - side, side) for side in (left, right))
         nodes = [np.append(a, np.full(values.size, -1)) for a in (columns, thresholds, left, right)]
-        leaves = Rows(
+        leaves = CSRMatrix(
             offsets_of(nodes[0] < 0),
             np.full(values.size, outputs[number % len(outputs)], np.int32),
             values.astype(np.float32),

@@ -7,7 +7,7 @@ import numpy as np
 
 from tamis.native.arrays import Array, Float32s, Int32s, Int64s, Out, offsets_of
 from tamis.native.kernels import kernel
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 # Added to each share of a forest's votes, so that a class with none has finite log-odds.
 _LEAST_VOTE = 0.003
@@ -22,7 +22,7 @@ class Tree(NamedTuple):
     left: Array
     """Where a row goes if its value is at most the threshold."""
     right: Array
-    leaves: Rows
+    leaves: CSRMatrix
     """What each node adds to the outputs."""
 
 
@@ -40,14 +40,14 @@ class Trees(NamedTuple):
     leaf_outputs: Int32s
     leaf_values: Float32s
 
-    def sums(self, rows: Rows) -> Float32s:
+    def sums(self, rows: CSRMatrix) -> Float32s:
         width, outputs, _ = self.shape
         sums = np.zeros(rows.height * outputs, np.float32)
         arrays: list[Any] = [*rows, *self[1:], outputs, np.zeros(width, np.float32), sums]
         _walk(*arrays)
         return sums.reshape(rows.height, outputs)
 
-    def scores(self, rows: Rows, exclusive: bool) -> Float32s:
+    def scores(self, rows: CSRMatrix, exclusive: bool) -> Float32s:
         """Log-odds, before calibration."""
         sums = self.sums(rows)
         if not self.shape[2]:

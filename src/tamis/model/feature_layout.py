@@ -12,7 +12,7 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.native.arrays import Int64s, offsets_of
-from tamis.native.sparse import Rows, from_scipy, side_by_side
+from tamis.native.sparse import CSRMatrix, from_scipy, side_by_side
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,15 @@ class Layout:
             parts.append(replace(part, vocabulary=vocabulary, grams=lexicon))
         return Layout(self.settings, tuple(parts)), np.concatenate(terms + grams)
 
-    def rows(self, documents: Documents) -> Rows:
+    def rows(self, documents: Documents) -> CSRMatrix:
         """The order of a row's entries follows from its text alone, so that sums over them are
         rounded alike however the columns are numbered."""
         parts = []
         for _, ngrams, entries in self.entries(documents):
             count = ngrams.keys.size
-            adding = Rows(ngrams.offsets, np.arange(count, dtype=np.int32), np.ones(count, "f"))
+            adding = CSRMatrix(
+                ngrams.offsets, np.arange(count, dtype=np.int32), np.ones(count, "f")
+            )
             parts.append(from_scipy(adding.to_scipy(count) @ entries))
         return side_by_side(parts, [0] * len(parts))
 
@@ -84,5 +86,7 @@ class Layout:
             sizes, owners, found = map(np.concatenate, zip(*cells, strict=True))
             order = owners.argsort(kind="stable")
             offsets = offsets_of(np.bincount(owners, minlength=columns.size))
-            entries = Rows(offsets, (found[order] + starts[place]).astype(np.int32), sizes[order])
+            entries = CSRMatrix(
+                offsets, (found[order] + starts[place]).astype(np.int32), sizes[order]
+            )
             yield part.field, ngrams, entries.to_scipy(starts[-1])

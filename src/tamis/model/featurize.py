@@ -167,7 +167,7 @@ def _encoded(
 ) -> Corpus:
     from tamis.encoders.files import MULTILINGUAL
     from tamis.encoders.selection import select_encoder
-    from tamis.model.semantic import fluency_of, vectors_of
+    from tamis.model.semantic import language_coverage_of, vectors_of
 
     if all(field.kind != "text" for field in fields):
         raise TamisError(f"{model.name} reads texts, but no field is one. Name one with --text.")
@@ -179,18 +179,20 @@ def _encoded(
     tables = [row_texts(table, fields) for table in (documents, unlabelled) if table]
     encoder, notes = select_encoder(model.encoder, *tables, to_tune=tunes)
     first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
-    openings = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
-    vectors = vectors_of(encoder, documents, fields, threads, done, openings=openings)
+    cls_vectors = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
+    vectors = vectors_of(encoder, documents, fields, threads, done, cls_vectors=cls_vectors)
     if unlabelled is not None and not tunes:
-        pile = vectors_of(encoder, unlabelled, fields, threads, done, openings=openings)
+        pile = vectors_of(encoder, unlabelled, fields, threads, done, cls_vectors=cls_vectors)
         corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
     # The multilingual encoder cuts Finnish or Korean words into many tokens, yet knows them.
     is_multilingual = encoder.identity.name == MULTILINGUAL
-    fluency = 1.0 if is_multilingual else fluency_of(encoder, documents, fields)
-    if fluency < 0.5 and model.encoder is not None:
+    language_coverage = 1.0 if is_multilingual else language_coverage_of(encoder, documents, fields)
+    if language_coverage < 0.5 and model.encoder is not None:
         notes.append(
             "The encoder knows few of these words. "
             "If they are not English, try --encoder multilingual."
         )
-    corpus = replace(corpus, encoder=encoder, notes=tuple(notes), fluency=fluency)
-    return replace(corpus, vectors=vectors, openings=openings)
+    corpus = replace(
+        corpus, encoder=encoder, notes=tuple(notes), language_coverage=language_coverage
+    )
+    return replace(corpus, vectors=vectors, cls_vectors=cls_vectors)

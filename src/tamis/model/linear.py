@@ -12,7 +12,7 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.native.arrays import Float32s, UInt64s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class FieldWeights:
 
     def read(
         self, texts: Texts, settings: FeatureSettings
-    ) -> tuple[Ngrams, list[tuple[Rows, Float32s]]]:
+    ) -> tuple[Ngrams, list[tuple[CSRMatrix, Float32s]]]:
         """The texts' terms, and the products that add up to their scores.
 
         Each product is a matrix with one entry for each term, and the weights to multiply it by.

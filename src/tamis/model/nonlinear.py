@@ -14,7 +14,7 @@ from tamis.learners.projection import Projection
 from tamis.learners.trees import Trees
 from tamis.model.feature_layout import FieldColumns, Layout
 from tamis.native.arrays import Float32s
-from tamis.native.sparse import Rows, from_scipy
+from tamis.native.sparse import CSRMatrix, from_scipy
 
 HEADS: dict[str, type[Trees | Projection]] = {"trees": Trees, "projection": Projection}
 # Of a long document, only the terms with the largest values are tried for an explanation.
@@ -46,7 +46,7 @@ class NonlinearModel:
             count = part.vocabulary.scales.size
             columns = np.arange(start, start + count, dtype=np.int32)
             offsets = np.append(0, np.arange(count + 1))
-            scores = self._scores(Rows(offsets, columns, np.full(count, part.scale / 2, "f")))
+            scores = self._scores(CSRMatrix(offsets, columns, np.full(count, part.scale / 2, "f")))
             yield part.field, part.vocabulary, scores[1:] - scores[0]
 
     def shares(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
@@ -82,5 +82,5 @@ class NonlinearModel:
         logits[~rows.filled()] = self.priors
         return logits
 
-    def _scores(self, rows: Rows) -> Float32s:
+    def _scores(self, rows: CSRMatrix) -> Float32s:
         return self.head.scores(rows, self.exclusive) * np.float32(self.scale)

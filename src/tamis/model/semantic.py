@@ -34,21 +34,21 @@ def vectors_of(
     threads: int | None,
     done: Callable[[float], None] | None = None,
     *,
-    openings: bool = False,
+    cls_vectors: bool = False,
 ) -> Float32s:
     """The vectors of the text fields side by side, at unit length. An empty text has zeros.
 
-    With `openings`, which is for a single field, the state of its first token follows.
+    With `cls_vectors`, which is for a single field, the state of its first token follows.
     """
     encoder = open_encoder(files)
     texts = [text for f in fields if f.kind == "text" for text in as_list(documents[f.column])]
-    vectors = encoder.embed(texts, threads, done, openings=openings)
+    vectors = encoder.embed(texts, threads, done, cls_vectors=cls_vectors)
     vectors[[not text.strip() for text in texts]] = 0
     rows = np.hstack(np.split(vectors, len(texts) // height(documents)))
-    return rows if openings else unit_rows(rows)
+    return rows if cls_vectors else unit_rows(rows)
 
 
-def fluency_of(files: Files, documents: Documents, fields: Sequence[Field]) -> float:
+def language_coverage_of(files: Files, documents: Documents, fields: Sequence[Field]) -> float:
     """From 0 to 1: how well the encoder knows the texts' language.
 
     An encoder has a token or two for a word of its own languages, and spells other words out.
@@ -106,8 +106,8 @@ class SemanticModel(LinearModel):
 
     def _vectors(self, documents: Documents, threads: int | None) -> Float32s:
         fields = [p.field for p in self.fields]
-        openings = len(self.directions) > self.known.shape[1]
-        return vectors_of(self.encoder, documents, fields, threads, openings=openings)
+        cls_vectors = len(self.directions) > self.known.shape[1]
+        return vectors_of(self.encoder, documents, fields, threads, cls_vectors=cls_vectors)
 
     def _scores(self, vectors: Float32s) -> Float32s:
         near = kernel_ridge.scores(

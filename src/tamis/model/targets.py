@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis.errors import TamisError, counted, quoted
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
-from tamis.native.sparse import Rows, from_dense
+from tamis.native.sparse import CSRMatrix, from_dense
 
 Form: TypeAlias = Literal["single", "lists", "matrix"]
 """How labels were given, and so how they are predicted. The last two are multi-label."""
@@ -128,12 +128,14 @@ class Targets:
         by_class = np.where(np.arange(self.classes.size)[:, None] == classes, yes, no)
         return by_class.take(self.codes, axis=0)
 
-    def marks(self) -> Rows:
+    def marks(self) -> CSRMatrix:
         """The places in `scored` of each row's classes."""
         if not self.many_way:
             return from_dense(self.has(self.scored))
         height = self.codes.size
-        return Rows(np.arange(height + 1), self.codes.astype(np.int32), np.ones(height, np.float32))
+        return CSRMatrix(
+            np.arange(height + 1), self.codes.astype(np.int32), np.ones(height, np.float32)
+        )
 
     def totals(self, weights: Array | None = None) -> Float64s:
         """Each class's number of rows, or their summed weight."""

@@ -17,7 +17,7 @@ _AHEAD = 12
 _ENTRIES_A_JOB = 1_000_000
 
 
-class Rows(NamedTuple):
+class CSRMatrix(NamedTuple):
     """A CSR matrix without SciPy's import time and checks. A negative column is a gap."""
 
     offsets: Int64s
@@ -62,30 +62,32 @@ class Rows(NamedTuple):
     def add_column_sums(self, lanes: Float32s, sums: Float32s, *, binary: bool) -> None:
         _sum_columns(*self, binary, lanes, sums)
 
-    def take(self, indices: Array) -> Rows:
+    def take(self, indices: Array) -> CSRMatrix:
         starts, stops = self.offsets[indices], self.offsets[1:][indices]
         taken = _allocated(offsets_of(stops - starts))
         _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
-    def at_length(self, length: float) -> Rows:
+    def at_length(self, length: float) -> CSRMatrix:
         """With each row that is not empty at this Euclidean length. It works in place."""
         _stretch(self.offsets, length, self.values)
         return self
 
-    def above(self, other: Rows) -> Rows:
+    def above(self, other: CSRMatrix) -> CSRMatrix:
         """These rows and then the other's. Each must have its entries to itself."""
         return stacked([self, other])
 
-    def without_gaps(self) -> Rows:
+    def without_gaps(self) -> CSRMatrix:
         filled = self.columns >= 0
-        return Rows(offsets_of(filled)[self.offsets], self.columns[filled], self.values[filled])
+        return CSRMatrix(
+            offsets_of(filled)[self.offsets], self.columns[filled], self.values[filled]
+        )
 
-    def between(self, start: int, stop: int) -> Rows:
+    def between(self, start: int, stop: int) -> CSRMatrix:
         """Consecutive rows, which share this matrix's entries."""
         return self._replace(offsets=self.offsets[start : stop + 1])
 
-    def with_columns(self, kept: Bools, *, in_place: bool = False) -> Rows:
+    def with_columns(self, kept: Bools, *, in_place: bool = False) -> CSRMatrix:
         """Only the columns marked in `kept`, numbered from 0."""
         numbers = np.cumsum(kept, dtype=np.int32)
         numbers *= kept
@@ -93,9 +95,9 @@ class Rows(NamedTuple):
         new = self if in_place else _allocated(self.offsets)
         new = new._replace(offsets=np.empty_like(self.offsets))
         end = _renumber(*self, numbers, *new)
-        return Rows(new.offsets, new.columns[:end], new.values[:end])
+        return CSRMatrix(new.offsets, new.columns[:end], new.values[:end])
 
-    def transposed(self, width: int) -> Rows:
+    def transposed(self, width: int) -> CSRMatrix:
         """It must have no gaps, and its entries to itself."""
         new = _allocated(offsets_of(np.bincount(self.columns, minlength=width)))
         _transpose(*self, new.offsets[:-1].copy(), *new[1:])
@@ -109,26 +111,26 @@ class Rows(NamedTuple):
         return csr_array((self.values, self.columns, offsets), shape=(self.height, width))
 
 
-def from_scipy(matrix: Any) -> Rows:
+def from_scipy(matrix: Any) -> CSRMatrix:
     columns, values = np.asarray(matrix.indices, np.int32), np.asarray(matrix.data, np.float32)
-    return Rows(matrix.indptr.astype(np.int64), columns, values)
+    return CSRMatrix(matrix.indptr.astype(np.int64), columns, values)
 
 
-def from_dense(table: Array) -> Rows:
+def from_dense(table: Array) -> CSRMatrix:
     """The entries of `table` that are not zero."""
     filled = table != 0
     columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[filled]
-    return Rows(offsets_of(filled.sum(axis=1)), columns, table[filled].astype(np.float32))
+    return CSRMatrix(offsets_of(filled.sum(axis=1)), columns, table[filled].astype(np.float32))
 
 
-def stacked(parts: Sequence[Rows]) -> Rows:
+def stacked(parts: Sequence[CSRMatrix]) -> CSRMatrix:
     """Each must have its entries to itself."""
     offsets, columns, values = zip(*parts, strict=True)
     sizes = np.concatenate([np.diff(one) for one in offsets])
-    return Rows(offsets_of(sizes), np.concatenate(columns), np.concatenate(values))
+    return CSRMatrix(offsets_of(sizes), np.concatenate(columns), np.concatenate(values))
 
 
-def side_by_side(parts: Sequence[Rows], widths: Sequence[int]) -> Rows:
+def side_by_side(parts: Sequence[CSRMatrix], widths: Sequence[int]) -> CSRMatrix:
     if len(parts) == 1:
         return parts[0]
     joined = _allocated(np.sum([part.offsets for part in parts], axis=0))
@@ -139,8 +141,8 @@ def side_by_side(parts: Sequence[Rows], widths: Sequence[int]) -> Rows:
     return joined
 
 
-def _allocated(offsets: Int64s) -> Rows:
-    return Rows(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
+def _allocated(offsets: Int64s) -> CSRMatrix:
+    return CSRMatrix(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
 
 
 @kernel

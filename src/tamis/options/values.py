@@ -183,7 +183,7 @@ def parsed(name: str, given: Any, parse: Parser | None = None) -> Any:
         raise TamisError(f"{name} is {quoted([given])}. Give {error}.") from None
 
 
-def spelt(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A value as it would be typed."""
     if value is None or isinstance(value, bool):
         return {None: "none", True: "on", False: "off"}[value]

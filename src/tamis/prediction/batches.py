@@ -21,7 +21,7 @@ from tamis.model.targets import Targets
 from tamis.native.arrays import Bools
 from tamis.native.cluster import cluster
 from tamis.native.threads import in_order
-from tamis.prediction.prediction_columns import Answering, with_added
+from tamis.prediction.prediction_columns import PredictionColumns, with_added
 
 
 @dataclass
@@ -41,9 +41,9 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Labeller:
+class BatchPredictor:
     model: Classifier
-    answering: Answering
+    answering: PredictionColumns
     reading: Reading = field(default_factory=Reading)
     keep: tuple[int, ...] | None = None
     """The classes whose rows are written. Without it, all rows are."""
@@ -56,7 +56,7 @@ class Labeller:
             model.recipe().encodes or model.model_.settings.functions or model.resolve_pronouns
         )
 
-    def on(self, threads: int) -> "Labeller":
+    def on(self, threads: int) -> "BatchPredictor":
         return replace(self, model=self.model.adjusted(threads=threads))
 
     def open(self, data: Any) -> Table:
@@ -136,7 +136,7 @@ class Labeller:
 
 
 def _labelled(
-    shared: tuple[Labeller, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
+    shared: tuple[BatchPredictor, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
 ) -> tuple[pl.DataFrame, Counts, Bools | None]:
     labeller, columns, spreadsheet, subheaders = shared
     present, notes = record_rows(frame, subheaders).to_numpy(), list[str]()

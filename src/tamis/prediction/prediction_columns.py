@@ -14,7 +14,7 @@ from tamis.native.arrays import Array, Bools, Float32s
 
 
 @dataclass(frozen=True)
-class Answering:
+class PredictionColumns:
     decision: Decision
     top: int = 0
     every_class: bool = False

@@ -23,7 +23,7 @@ from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.serialization.writer import write
 from tamis.native.cluster import cluster
 from tamis.native.threads import core_count
-from tamis.prediction.batches import Counts, Labeller
+from tamis.prediction.batches import BatchPredictor, Counts
 
 RECORDS = ".tamis-done"
 _Job = tuple[Path, Path, Path]
@@ -38,7 +38,7 @@ def is_folder(output: Any) -> bool:
 
 
 def predict_shards(
-    labeller: Labeller,
+    labeller: BatchPredictor,
     shards: Shards,
     output: AnyPath,
     raw: bool,
@@ -68,7 +68,7 @@ def predict_shards(
     return counts
 
 
-def _results(labeller: Labeller, name: str, raw: bool, jobs: list[_Job]) -> Generator[Counts]:
+def _results(labeller: BatchPredictor, name: str, raw: bool, jobs: list[_Job]) -> Generator[Counts]:
     """Reading and writing a shard take turns on one core, so several shards run at once."""
     if (remote := cluster.get()) is not None:
         yield from remote.in_order(_predict_one, (labeller.on(1), name, raw), jobs)
@@ -116,7 +116,7 @@ def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
 
 
 def _predict_one(
-    shared: tuple[Labeller, str, bool], job: _Job, check: Callable[[], None] = lambda: None
+    shared: tuple[BatchPredictor, str, bool], job: _Job, check: Callable[[], None] = lambda: None
 ) -> Counts:
     (labeller, name, raw), (source, target, record), counts = shared, job, Counts()
     if not (source.exists() and record.parent.is_dir()):
@@ -150,7 +150,7 @@ def _stamp(path: Path) -> list[int]:
     return [(stat := path.stat()).st_size, stat.st_mtime_ns]
 
 
-def _name_of(labeller: Labeller, raw: bool) -> str:
+def _name_of(labeller: BatchPredictor, raw: bool) -> str:
     """Equal for jobs that would write the same."""
     write(labeller.model, file := io.BytesIO())
     options = replace(labeller.answering, decision=None), labeller.reading, labeller.keep, raw  # type: ignore[arg-type]

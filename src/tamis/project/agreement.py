@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from tamis.project.annotations import HANDED_OUT, Label, Ledger
+from tamis.project.annotations import HANDED_OUT, AnnotationLog, Label
 
 
-def blind_labels(ledger: Ledger) -> list[dict[str, Label]]:
+def blind_labels(annotation_log: AnnotationLog) -> list[dict[str, Label]]:
     """For each such document, what each person said. Settling a conflict does not change it."""
     each = (
         {j.person: j.classes for j in judgements if j.action == "label" and j.chosen in HANDED_OUT}
-        for judgements in ledger.live.values()
+        for judgements in annotation_log.live.values()
         if len(judgements) > 1
     )
     return [said for said in each if len(said) > 1]

@@ -62,7 +62,7 @@ def record_alike(project: Project, like: Judgement, labels: Sequence[tuple[int, 
     )
 
 
-class Ledger:
+class AnnotationLog:
     """A project's state in memory. `catch_up` reads what any process has written since."""
 
     def __init__(self, project: Project) -> None:

@@ -144,7 +144,7 @@ def read_rows(
     if firsts:
         query += " AND id = (SELECT row FROM documents WHERE id = document)"
     query += " ORDER BY id"
-    frames, documents, spelt = [], [], dict[str, str]()
+    frames, documents, format_value = [], [], dict[str, str]()
     with project.reading() as database:
         for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
             schema = _unpacked_columns(columns)
@@ -156,7 +156,7 @@ def read_rows(
                 frame = pl.DataFrame(
                     frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
                 )
-            frames.append(_respelt(frame, spelt))
+            frames.append(_respelt(frame, format_value))
         merges = {} if firsts else project.merges()
     whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64).replace(merges)
     # The items of feeds share one import, and so can come between the documents of others.
@@ -203,9 +203,9 @@ def _label_in(packed: bytes) -> str | None:
     return pl.read_parquet_metadata(io.BytesIO(packed)).get("label")
 
 
-def _respelt(frame: pl.DataFrame, spelt: dict[str, str]) -> pl.DataFrame:
+def _respelt(frame: pl.DataFrame, format_value: dict[str, str]) -> pl.DataFrame:
     """Columns that differ from an earlier file's only in letter case are the same columns."""
-    changes = {name: spelt.setdefault(name.casefold(), name) for name in frame.columns}
+    changes = {name: format_value.setdefault(name.casefold(), name) for name in frame.columns}
     return frame.rename({old: new for old, new in changes.items() if new not in frame.columns})
 
 

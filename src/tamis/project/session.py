@@ -14,8 +14,8 @@ from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.project import full_text_search
 from tamis.project.active_learning.query_strategy import choose
-from tamis.project.active_learning.retrainer import Background
-from tamis.project.annotations import HANDED_OUT, Judgement, Ledger, record
+from tamis.project.active_learning.retrainer import Retrainer
+from tamis.project.annotations import HANDED_OUT, AnnotationLog, Judgement, record
 from tamis.project.connection import StorageError
 from tamis.project.store import Project
 
@@ -23,19 +23,19 @@ HELD_SECONDS = 3_600
 """A document that someone was shown goes to nobody else for this long."""
 
 
-class Desk:
+class Session:
     """Use it in a `with` block, within which the model retrains and the search index fills."""
 
     def __init__(self, path: AnyPath, threads: int | None = None) -> None:
         self.project = Project(path, patience=3)
-        self._lock, self._ledger = threading.RLock(), Ledger(self.project)
-        self.background = Background(self.project.path, self.reading, threads)
+        self._lock, self._annotation_log = threading.RLock(), AnnotationLog(self.project)
+        self.background = Retrainer(self.project.path, self.reading, threads)
         self._closing = threading.Event()
         self._indexer = threading.Thread(target=self._keep_indexing, daemon=True)
 
-    def __enter__(self) -> Desk:
+    def __enter__(self) -> Session:
         # A reading queue has a model of its own, which does not need the whole pile.
-        if self._ledger.settings.goal != "follow":
+        if self._annotation_log.settings.goal != "follow":
             self.background.start()
         self._indexer.start()
         return self
@@ -48,24 +48,24 @@ class Desk:
             self.project.close()
 
     @contextmanager
-    def reading(self) -> Iterator[Ledger]:
+    def reading(self) -> Iterator[AnnotationLog]:
         """The project's state, which holds still within the block. Others wait meanwhile."""
         with self._lock, self.project.reading():
-            self._ledger.catch_up()
-            yield self._ledger
+            self._annotation_log.catch_up()
+            yield self._annotation_log
 
     @contextmanager
-    def writing(self) -> Iterator[Ledger]:
+    def writing(self) -> Iterator[AnnotationLog]:
         """The ledger learns only what has been committed, so a failed write leaves no trace."""
         with self._lock, self.project.writing():
-            self._ledger.catch_up()
-            yield self._ledger
+            self._annotation_log.catch_up()
+            yield self._annotation_log
         self.background.wake()
 
     def next_for(self, person: str) -> int | None:
         """The same document until the person has judged it. None if there is none left."""
-        with self.writing() as ledger:
-            return self._hand_out(ledger, person, None)
+        with self.writing() as annotation_log:
+            return self._hand_out(annotation_log, person, None)
 
     def judge(
         self,
@@ -80,35 +80,41 @@ class Desk:
 
         `chosen` says where the person found it, if it was not handed to them.
         """
-        with self.writing() as ledger:
+        with self.writing() as annotation_log:
             if self._is_stored(request):
-                return self._hand_out(ledger, person, None)
+                return self._hand_out(annotation_log, person, None)
             one = Judgement(None, document, person, 0, "label", (), chosen, None, note.strip())
-            self._record(ledger, one._replace(request=request), classes)
-            return self._hand_out(ledger, person, document)
+            self._record(annotation_log, one._replace(request=request), classes)
+            return self._hand_out(annotation_log, person, document)
 
     def mark(
         self, person: str, request: str, document: int, classes: Sequence[int] | None, chosen: str
     ) -> None:
         """As `judge`, for an item of the reading queue, after which nothing is handed out."""
-        with self.writing() as ledger:
+        with self.writing() as annotation_log:
             if not self._is_stored(request):
                 one = Judgement(None, document, person, 0, "label", (), chosen, request=request)
-                self._record(ledger, one, classes)
+                self._record(annotation_log, one, classes)
 
     def undo(self, person: str, request: str) -> Judgement | None:
         """Take back the person's latest judgement that still stands, and return it."""
-        with self.writing() as ledger:
+        with self.writing() as annotation_log:
             if self._is_stored(request):
                 query = "SELECT undoes FROM judgements WHERE request = ?"
                 undone = self.project.value(query, request)
-                return next((one for one in reversed(ledger.all) if one.id == undone), None)
-            for one in reversed(ledger.all):
-                if one.person == person and one.source is None and one in ledger.live[one.document]:
+                return next((one for one in reversed(annotation_log.all) if one.id == undone), None)
+            for one in reversed(annotation_log.all):
+                if (
+                    one.person == person
+                    and one.source is None
+                    and one in annotation_log.live[one.document]
+                ):
                     back = one._replace(id=None, action="undo", undoes=one.id, request=request)
                     record(self.project, back._replace(classes=(), note=""))
                     if one.chosen in HANDED_OUT:
-                        how = one.chosen if (one.id or 0) > ledger.grown_after else "earlier"
+                        how = (
+                            one.chosen if (one.id or 0) > annotation_log.grown_after else "earlier"
+                        )
                         self._hold(one.document, person, how, one.sought)
                     return one
             return None
@@ -131,12 +137,16 @@ class Desk:
             except StorageError:
                 pause = 5
 
-    def _record(self, ledger: Ledger, one: Judgement, classes: Sequence[int] | None) -> None:
-        if not 0 <= one.document < ledger.taken.size:
+    def _record(
+        self, annotation_log: AnnotationLog, one: Judgement, classes: Sequence[int] | None
+    ) -> None:
+        if not 0 <= one.document < annotation_log.taken.size:
             raise TamisError(f"There is no document {one.document}. Reload the page.")
-        label = tuple(sorted({ledger.merged.get(number, number) for number in classes or ()}))
-        single = classes is not None and not ledger.settings.multi_label
-        if not ledger.names.keys() >= set(label) or (single and len(label) != 1):
+        label = tuple(
+            sorted({annotation_log.merged.get(number, number) for number in classes or ()})
+        )
+        single = classes is not None and not annotation_log.settings.multi_label
+        if not annotation_log.names.keys() >= set(label) or (single and len(label) != 1):
             raise TamisError("Choose one of the project's classes. Reload if they have changed.")
         handed = self.project.database.execute(
             "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought",
@@ -149,7 +159,9 @@ class Desk:
     def _is_stored(self, request: str) -> bool:
         return bool(self.project.value("SELECT 1 FROM judgements WHERE request = ?", request))
 
-    def _hand_out(self, ledger: Ledger, person: str, judged: int | None) -> int | None:
+    def _hand_out(
+        self, annotation_log: AnnotationLog, person: str, judged: int | None
+    ) -> int | None:
         """`judged` has a judgement that the ledger does not know of yet."""
         query = "SELECT document, person, time FROM handouts ORDER BY time DESC"
         handouts, now = self.project.database.execute(query).fetchall(), time.time()
@@ -157,30 +169,42 @@ class Desk:
         for document, holder, since in handouts:
             if holder != person:
                 continue
-            wanted = not ledger.taken[document] or ledger.awaiting.get(document, person) != person
+            wanted = (
+                not annotation_log.taken[document]
+                or annotation_log.awaiting.get(document, person) != person
+            )
             if wanted and (now - since < HELD_SECONDS or document not in held):
                 self._update("UPDATE handouts SET time = ?", document, person, now)
                 return int(document)
             self._update("DELETE FROM handouts", document, person)
         held |= {judged}
-        second = (n for n, first in ledger.awaiting.items() if first != person and n not in held)
+        second = (
+            n for n, first in annotation_log.awaiting.items() if first != person and n not in held
+        )
         if (document := next(second, None)) is not None:
             chosen: tuple[int, str] | None = document, "overlap"
         else:
-            turn = int(ledger.taken.sum()) + len(held - {None})
-            ranked, first = self.background.ranked(ledger), ledger.favoured()
+            turn = int(annotation_log.taken.sum()) + len(held - {None})
+            ranked, first = self.background.ranked(annotation_log), annotation_log.favoured()
             if first.size:
                 ranked = [
                     *compress(ranked, np.isin(ranked, first)),
                     *first[: len(held) + 1].tolist(),
                 ]
-            chosen = choose(ranked, ledger.order, ledger.taken, held, turn, ledger.settings)
+            chosen = choose(
+                ranked,
+                annotation_log.order,
+                annotation_log.taken,
+                held,
+                turn,
+                annotation_log.settings,
+            )
             if chosen is not None and chosen[1] != "random" and first.size:
                 # It was not the best of the whole pile, so the stopping test cannot count it.
                 chosen = chosen[0], "cluster"
         if chosen is None:
             return None
-        self._hold(chosen[0], person, chosen[1], ledger.settings.sought)
+        self._hold(chosen[0], person, chosen[1], annotation_log.settings.sought)
         return chosen[0]
 
     def _hold(self, document: int, person: str, chosen: str, sought: int | None) -> None:

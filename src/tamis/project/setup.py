@@ -6,7 +6,7 @@ from typing import Any
 
 from tamis.data.references.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import class_names, classes_for, find_class, require_class
 from tamis.project.settings import checked
 from tamis.project.store import Project
@@ -26,7 +26,11 @@ def set_up(
     """
     changes, before = checked(changes), project.settings()
     classes_for(project, classes)
-    past = Ledger(project).all if changes.get("multi_label") is False and before.multi_label else []
+    past = (
+        AnnotationLog(project).all
+        if changes.get("multi_label") is False and before.multi_label
+        else []
+    )
     if any(one.action == "label" and len(one.classes) != 1 for one in past):
         raise TamisError(
             "Some documents have had several classes or none, so the project stays multi-label."

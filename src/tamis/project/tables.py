@@ -14,42 +14,49 @@ from tamis.data.references import asreview
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.source import ProjectRoles, ReadOptions, Source
 from tamis.errors import TamisError, counted
-from tamis.project.annotations import Label, Ledger
+from tamis.project.annotations import AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
 from tamis.project.store import Project
 
 
-def open_project_table(project: Project, ledger: Ledger) -> Table:
-    """A row for each document, in order. Call this in the transaction that made the `ledger`."""
+def open_project_table(project: Project, annotation_log: AnnotationLog) -> Table:
+    """A row for each document, in order. Call it in the transaction that read the log."""
     require_documents(project)
     frame, _ = read_rows(project, firsts=True)
-    return as_table(project.name, frame, ledger, range(frame.height))
+    return as_table(project.name, frame, annotation_log, range(frame.height))
 
 
-def open_project_documents(project: Project, ledger: Ledger) -> Table:
+def open_project_documents(project: Project, annotation_log: AnnotationLog) -> Table:
     """As `open_project_table`, without the documents that were merged into others."""
     require_documents(project)
     frame, _ = read_rows(project, firsts=True)
-    kept = [number for number in range(frame.height) if number not in ledger.merged_documents]
-    table = as_table(project.name, frame[kept] if ledger.merged_documents else frame, ledger, kept)
+    kept = [
+        number for number in range(frame.height) if number not in annotation_log.merged_documents
+    ]
+    table = as_table(
+        project.name,
+        frame[kept] if annotation_log.merged_documents else frame,
+        annotation_log,
+        kept,
+    )
     table.source.origin = stored_origin(project, firsts=True).take(kept)
     return table
 
 
-def open_project_rows(project: Project, ledger: Ledger) -> Table:
+def open_project_rows(project: Project, annotation_log: AnnotationLog) -> Table:
     """As `open_project_table`, with every row of each document."""
     require_documents(project)
     firsts, _ = read_rows(project, firsts=True)
     rows, owners = read_rows(project, firsts=False)
     # A later file may have had its text in other columns.
-    for field in ledger.settings.fields:
+    for field in annotation_log.settings.fields:
         name = look_up(firsts.columns, field) or field
         texts = firsts[name].gather(owners)
         if name in rows.columns:
             texts = texts.zip_with(is_blank(rows[name]), as_text(rows[name]))
         rows = rows.with_columns(texts.rename(name))
-    table = as_table(project.name, rows, ledger, owners.to_list())
+    table = as_table(project.name, rows, annotation_log, owners.to_list())
     table.source.origin = stored_origin(project, firsts=False)
     return table
 
@@ -59,41 +66,47 @@ def require_documents(project: Project) -> None:
         raise TamisError(f"{project.name} has no documents. Import some with tamis add.")
 
 
-def as_table(name: str, frame: pl.DataFrame, ledger: Ledger, documents: Sequence[int]) -> Table:
+def as_table(
+    name: str, frame: pl.DataFrame, annotation_log: AnnotationLog, documents: Sequence[int]
+) -> Table:
     """These documents with their labels, given a `frame` with a row for each."""
-    settings, sample = ledger.settings, set(ledger.sample())
-    given = map(ledger.provisional_name, documents) if ledger.provisional else ()
+    settings, sample = annotation_log.settings, set(annotation_log.sample())
+    given = map(annotation_log.provisional_name, documents) if annotation_log.provisional else ()
     positive = settings.positive
     roles = ProjectRoles(
         columns={kind: settings.columns(kind) for kind in ("category", "url")},
-        positive=ledger.names[positive] if positive and ledger.counts[positive] else None,
+        positive=annotation_log.names[positive]
+        if positive and annotation_log.counts[positive]
+        else None,
         sample=[row for row, document in enumerate(documents) if document in sample],
         provisional={row: label for row, label in enumerate(given) if label},
     )
     texts = tuple(settings.columns("text"))
     source = Source(
-        None, name, ReadOptions(), describe_conflicts(ledger), texts=texts, project=roles
+        None, name, ReadOptions(), describe_conflicts(annotation_log), texts=texts, project=roles
     )
     frame = frame[:, [name for name in frame.columns if plain(name) != LABEL_NAME]]
-    labels = label_column(ledger, map(ledger.labels.get, documents))
+    labels = label_column(annotation_log, map(annotation_log.labels.get, documents))
     return Table(source, frame.hstack([labels]), iter(()))
 
 
-def describe_conflicts(ledger: Ledger) -> list[str]:
-    if not ledger.conflicts:
+def describe_conflicts(annotation_log: AnnotationLog) -> list[str]:
+    if not annotation_log.conflicts:
         return []
     return [
-        f"People or files disagree on {counted(len(ledger.conflicts), 'document')}, which "
+        f"People or files disagree on {counted(len(annotation_log.conflicts), 'document')}, which "
         "have no label until that is settled in tamis label."
     ]
 
 
-def label_column(ledger: Ledger, labels: Iterable[Label | None]) -> pl.Series:
+def label_column(annotation_log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Series:
     places: dict[Label | None, int] = {}
     rows = [places.setdefault(label, len(places)) for label in labels]
-    names = [None if label is None else [ledger.names[n] for n in label] for label in places]
+    names = [
+        None if label is None else [annotation_log.names[n] for n in label] for label in places
+    ]
     lists = pl.Series(LABEL_NAME, names, pl.List(pl.String))
-    return (lists if ledger.settings.multi_label else lists.list.first()).gather(rows)
+    return (lists if annotation_log.settings.multi_label else lists.list.first()).gather(rows)
 
 
 def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
@@ -127,36 +140,36 @@ def with_asreview_columns(rows: pl.DataFrame, decisions: pl.Series) -> pl.DataFr
     return rows.with_columns(decisions.rename(name) for name in names)
 
 
-def provenance(ledger: Ledger) -> pl.DataFrame:
+def provenance(annotation_log: AnnotationLog) -> pl.DataFrame:
     """For each document: who gave its label, when, how it was chosen, and all notes."""
-    rows = [_origin(ledger, document) for document in range(ledger.taken.size)]
+    rows = [_origin(annotation_log, document) for document in range(annotation_log.taken.size)]
     kinds = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
     table = pl.DataFrame(rows, kinds, orient="row")
     table = table.with_columns(_moments(table["labelled_at"]))
-    if not ledger.provisional:
+    if not annotation_log.provisional:
         return table
-    given = map(ledger.provisional_name, range(table.height))
+    given = map(annotation_log.provisional_name, range(table.height))
     return table.with_columns(provisional_label=pl.Series(list(given), dtype=pl.String))
 
 
-def _origin(ledger: Ledger, document: int) -> tuple[Any, ...]:
-    if not (live := ledger.live.get(document)):
+def _origin(annotation_log: AnnotationLog, document: int) -> tuple[Any, ...]:
+    if not (live := annotation_log.live.get(document)):
         return None, None, None, None
-    how = "skipped" if document in ledger.skipped else live[0].chosen
+    how = "skipped" if document in annotation_log.skipped else live[0].chosen
     if len(live) == 1:
         return live[0].person, live[0].time, how, live[0].note or None
-    votes = ledger.votes(document) or live[-1:]
+    votes = annotation_log.votes(document) or live[-1:]
     return (
         ", ".join(dict.fromkeys(one.person for one in votes)),
         max(one.time for one in votes),
-        "in conflict" if document in ledger.conflicts else how,
+        "in conflict" if document in annotation_log.conflicts else how,
         "\n".join(dict.fromkeys(one.note for one in live if one.note)) or None,
     )
 
 
-def judgement_table(ledger: Ledger) -> pl.DataFrame:
+def judgement_table(annotation_log: AnnotationLog) -> pl.DataFrame:
     """Everything that anybody said, in order."""
-    every = ledger.all
+    every = annotation_log.all
     return pl.DataFrame(
         [
             pl.Series("judgement", [one.id for one in every], pl.Int64),
@@ -164,7 +177,9 @@ def judgement_table(ledger: Ledger) -> pl.DataFrame:
             pl.Series("person", [one.person for one in every], pl.String),
             _moments(pl.Series("time", [one.time for one in every], pl.Float64)),
             pl.Series("action", [one.action for one in every], pl.String),
-            label_column(ledger, [j.classes if j.action == "label" else None for j in every]),
+            label_column(
+                annotation_log, [j.classes if j.action == "label" else None for j in every]
+            ),
             pl.Series("chosen", [one.chosen for one in every], pl.String),
             pl.Series("comment", [one.note for one in every], pl.String),
             pl.Series("undoes", [one.undoes for one in every], pl.Int64),

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tamis.errors import TamisError, quoted
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.serve.security import STRICT_HEADERS, foreign
 
 MOST_UPLOADED_BYTES = 2_000_000_000
@@ -35,20 +35,20 @@ def checked_name(name: str) -> str:
     return name
 
 
-def new_token(desk: Desk, name: str, *, owner: bool = False) -> str:
+def new_token(session: Session, name: str, *, owner: bool = False) -> str:
     """It takes the place of the person's last one. The project keeps only its hash."""
     token = secrets.token_urlsafe(24)
-    with desk.writing():
+    with session.writing():
         entry = checked_name(name), _hashed(token), owner
-        desk.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", entry)
+        session.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", entry)
     return token
 
 
-def person_by_token(desk: Desk, headers: Headers) -> Person:
+def person_by_token(session: Session, headers: Headers) -> Person:
     token = headers.get("authorization", "").removeprefix("Bearer ")
-    with desk.reading():
+    with session.reading():
         query = "SELECT person, owner FROM tokens WHERE hash = ?"
-        found = desk.project.database.execute(query, [_hashed(token)]).fetchone()
+        found = session.project.database.execute(query, [_hashed(token)]).fetchone()
     if found is None:
         raise HTTPException(401, "This link is not valid. Ask whoever runs the project for yours.")
     return Person(found[0], bool(found[1]))

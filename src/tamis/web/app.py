@@ -16,12 +16,12 @@ from tamis.project.connection import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.web.access import Guard
 from tamis.web.routes import documents, explore, feeds, progress, project
-from tamis.web.state import Room, identify
+from tamis.web.state import AppState, identify
 
 
-def make_app(room: Room) -> ASGIApp:
+def make_app(app_state: AppState) -> ASGIApp:
     app = FastAPI(openapi_url=None)
-    app.state.room = room
+    app.state.app_state = app_state
     for routes in (documents, progress, project, feeds, explore):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify)])
     # Windows can have another type on record, and browsers then refuse the modules.
@@ -31,7 +31,7 @@ def make_app(room: Room) -> ASGIApp:
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _as_json)
-    return Guard(app, local=room.local)
+    return Guard(app, local=app_state.local)
 
 
 async def _as_json(request: Request, error: Exception) -> JSONResponse:

@@ -12,14 +12,14 @@ from tamis.api.add import add
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.options.values import as_values
-from tamis.progress import Progress, quietly
+from tamis.progress import Progress, no_progress
 from tamis.project.store import SUFFIX, is_project, project_for
 from tamis.report.blocks import as_text
 from tamis.serve.listener import address_of, listening, run_app, say
 from tamis.serve.security import LOOPBACK
 from tamis.web.access import checked_name, new_token
 from tamis.web.app import make_app
-from tamis.web.state import Room
+from tamis.web.state import AppState
 
 _USUAL_PORT = 8642
 
@@ -33,7 +33,7 @@ def label(
     people: Any = (),
     browser: bool = True,
     threads: int | None = None,
-    importing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(quietly),
+    importing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(no_progress),
     **options: Any,
 ) -> None:
     """Serve a project, or a file of data as a project beside it, or else a page to upload one.
@@ -47,23 +47,32 @@ def label(
         raise TamisError("Those options need a project or a file of data. Name one.")
     if others and local:
         raise TamisError("Links for --people need --host. On this machine, people type their name.")
-    with listening(host, port, _USUAL_PORT) as listener, Room(name, threads, local=local) as room:
+    with (
+        listening(host, port, _USUAL_PORT) as listener,
+        AppState(name, threads, local=local) as app_state,
+    ):
         if project is not None:
             with importing() as progress:
                 project = _imported(project, options, progress)
-            room.open(project)
+            app_state.open(project)
         address = address_of(listener)
-        link = address if local else f"{address}#token={new_token(room.desk, name, owner=True)}"
+        link = (
+            address
+            if local
+            else f"{address}#token={new_token(app_state.session, name, owner=True)}"
+        )
         print(f"Labelling at {link}", flush=True)
         for person in others:
             if person != name:
-                print(f"{person}: {address}#token={new_token(room.desk, person)}", flush=True)
+                print(
+                    f"{person}: {address}#token={new_token(app_state.session, person)}", flush=True
+                )
         if not local:
             say("Links are like passwords, and travel unencrypted: use a network that you trust.")
         say("Every label is saved as it is given. Press Ctrl-C to stop.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        run_app(make_app(room), listener)
+        run_app(make_app(app_state), listener)
 
 
 def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> AnyPath:

@@ -8,45 +8,46 @@ from tamis.data.cells import value_as_text
 from tamis.data.name_hints import hint_of
 from tamis.data.names import LABEL_NAME, plain
 from tamis.errors import shortened
-from tamis.project.annotations import Judgement, Ledger
+from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.documents import read_document
-from tamis.project.session import Desk
+from tamis.project.session import Session
 
 _MOST_CHARACTERS, _MOST_DETAILS, _PREVIEW = 200_000, 30, 220
 
 
-def project_state(desk: Desk, since: int = -1) -> dict[str, Any]:
+def project_state(session: Session, since: int = -1) -> dict[str, Any]:
     """Classes and settings are left out if the page has them from the revision `since`."""
-    with desk.reading() as ledger:
-        settings = ledger.settings
+    with session.reading() as annotation_log:
+        settings = annotation_log.settings
         state: dict[str, Any] = {
-            "revision": ledger.revision,
-            "documents": ledger.size,
-            "labelled": len(ledger.labels),
-            "skipped": len(ledger.skipped),
-            "conflicts": len(ledger.conflicts),
-            "favoured": ledger.favoured().size,
-            "provisional": len(ledger.provisional) - len(ledger.provisional.keys() & ledger.labels),
-            "counts": +ledger.counts,
-            "status": desk.background.status,
-            "judgements": ledger.latest,
-            "learnt": desk.background.latest.version[1],
+            "revision": annotation_log.revision,
+            "documents": annotation_log.size,
+            "labelled": len(annotation_log.labels),
+            "skipped": len(annotation_log.skipped),
+            "conflicts": len(annotation_log.conflicts),
+            "favoured": annotation_log.favoured().size,
+            "provisional": len(annotation_log.provisional)
+            - len(annotation_log.provisional.keys() & annotation_log.labels),
+            "counts": +annotation_log.counts,
+            "status": session.background.status,
+            "judgements": annotation_log.latest,
+            "learnt": session.background.latest.version[1],
         }
-        if since != ledger.revision:
-            state["classes"] = [{"id": n, "name": name} for n, name in ledger.names.items()]
+        if since != annotation_log.revision:
+            state["classes"] = [{"id": n, "name": name} for n, name in annotation_log.names.items()]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
-    evidence = desk.background.latest.evidence
+    evidence = session.background.latest.evidence
     reached = evidence is not None and evidence.reaches(settings.recall, settings.confidence)
     return state | {"reached": reached and settings.sought is not None}
 
 
-def document_view(desk: Desk, document: int | None, *, blind: bool) -> dict[str, Any] | None:
+def document_view(session: Session, document: int | None, *, blind: bool) -> dict[str, Any] | None:
     """If `blind`, nothing shows what anybody has said of it."""
     if document is None:
         return None
-    with desk.reading() as ledger:
-        fields, cells = fields_of(desk, document)
-        texts = _text_fields(ledger)
+    with session.reading() as annotation_log:
+        fields, cells = fields_of(session, document)
+        texts = _text_fields(annotation_log)
         view: dict[str, Any] = {
             "id": document,
             "texts": [[name, fields[name][:_MOST_CHARACTERS]] for name in texts],
@@ -56,22 +57,26 @@ def document_view(desk: Desk, document: int | None, *, blind: bool) -> dict[str,
         shown = {name: _detail(cell) for name, cell in cells.items() if not _tells_label(name)}
         view["details"] = [pair for pair in shown.items() if pair[1]][:_MOST_DETAILS]
         if not blind:
-            view["classes"] = ledger.labels.get(document)
-            view["judgements"] = list(map(judgement_view, ledger.live.get(document, ())))
+            view["classes"] = annotation_log.labels.get(document)
+            view["judgements"] = list(map(judgement_view, annotation_log.live.get(document, ())))
         return view
 
 
-def preview(desk: Desk, ledger: Ledger, document: int, words: list[str]) -> dict[str, Any]:
+def preview(
+    session: Session, annotation_log: AnnotationLog, document: int, words: list[str]
+) -> dict[str, Any]:
     """A line for a list: the start of a document, and the place where one of `words` is."""
-    fields = fields_of(desk, document)[0]
-    first, *others = [t for name in _text_fields(ledger) if (t := fields[name].strip())] or [""]
+    fields = fields_of(session, document)[0]
+    first, *others = [
+        t for name in _text_fields(annotation_log) if (t := fields[name].strip())
+    ] or [""]
     title, rest = (first, " ".join(others)) if others else ("", first)
     lowered = rest[:_MOST_CHARACTERS].lower()
     at = min((at for word in words if (at := lowered.find(word.lower()[:6])) >= 0), default=0)
     start = (rest.find(" ", at - 60, at) + 1 or at - 60) if at > 80 else 0
     text = ("…" if start else "") + shortened(rest[start:], _PREVIEW)
-    label = ledger.labels.get(document)
-    said = {"classes": label, "provisional": ledger.provisional_name(document)}
+    label = annotation_log.labels.get(document)
+    said = {"classes": label, "provisional": annotation_log.provisional_name(document)}
     return {"id": document, "title": shortened(title, _PREVIEW), "text": text} | said
 
 
@@ -82,15 +87,17 @@ def judgement_view(one: Judgement) -> dict[str, Any]:
     }
 
 
-def fields_of(desk: Desk, document: int) -> tuple[dict[str, str], dict[str, Any]]:
-    if (found := read_document(desk.project, document)) is None:
+def fields_of(session: Session, document: int) -> tuple[dict[str, str], dict[str, Any]]:
+    if (found := read_document(session.project, document)) is None:
         raise HTTPException(404, f"There is no document {document}.")
     return found
 
 
-def _text_fields(ledger: Ledger) -> list[str]:
+def _text_fields(annotation_log: AnnotationLog) -> list[str]:
     """A title comes first, wherever the file had it."""
-    return sorted(ledger.settings.columns("text"), key=lambda name: hint_of(name) != "heading")
+    return sorted(
+        annotation_log.settings.columns("text"), key=lambda name: hint_of(name) != "heading"
+    )
 
 
 def _tells_label(name: str) -> bool:

@@ -9,16 +9,16 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from tamis.data.files import AnyPath
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.web.access import Person, person_by_name, person_by_token
-from tamis.web.services.classifier import Insight
-from tamis.web.services.explore import Surveyor
-from tamis.web.services.feeds import FeedDesk
+from tamis.web.services.classifier import ClassifierService
+from tamis.web.services.explore import ExploreService
+from tamis.web.services.feeds import FeedService
 
-_Parts = tuple[Desk, Insight, FeedDesk, Surveyor]
+_Parts = tuple[Session, ClassifierService, FeedService, ExploreService]
 
 
-class Room(ExitStack):
+class AppState(ExitStack):
     """Use it in a `with` block, which closes the project and removes uploads."""
 
     def __init__(self, name: str, threads: int | None, *, local: bool) -> None:
@@ -33,25 +33,30 @@ class Room(ExitStack):
         return self._open is not None
 
     @property
-    def desk(self) -> Desk:
+    def session(self) -> Session:
         return self._opened()[0]
 
     @property
-    def insight(self) -> Insight:
+    def classifier_service(self) -> ClassifierService:
         return self._opened()[1]
 
     @property
-    def feeds(self) -> FeedDesk:
+    def feeds(self) -> FeedService:
         return self._opened()[2]
 
     @property
-    def surveyor(self) -> Surveyor:
+    def explore_service(self) -> ExploreService:
         return self._opened()[3]
 
     def open(self, project: AnyPath) -> None:
-        desk = self.enter_context(Desk(project, self.threads))
-        feeds = self.enter_context(FeedDesk(desk, self.threads))
-        self._open = desk, Insight(desk), feeds, Surveyor(desk, self.threads)
+        session = self.enter_context(Session(project, self.threads))
+        feeds = self.enter_context(FeedService(session, self.threads))
+        self._open = (
+            session,
+            ClassifierService(session),
+            feeds,
+            ExploreService(session, self.threads),
+        )
 
     def _opened(self) -> _Parts:
         if self._open is None:
@@ -59,17 +64,17 @@ class Room(ExitStack):
         return self._open
 
 
-async def _room(request: Request) -> Room:
-    room: Room = request.app.state.room
-    return room
+async def _room(request: Request) -> AppState:
+    app_state: AppState = request.app.state.app_state
+    return app_state
 
 
 def identify(request: Request) -> Person:
-    room: Room = request.app.state.room
-    if room.local:
-        return person_by_name(room.name, request.headers)
-    return person_by_token(room.desk, request.headers)
+    app_state: AppState = request.app.state.app_state
+    if app_state.local:
+        return person_by_name(app_state.name, request.headers)
+    return person_by_token(app_state.session, request.headers)
 
 
-InRoom = Annotated[Room, Depends(_room)]
+CurrentState = Annotated[AppState, Depends(_room)]
 Who = Annotated[Person, Depends(identify)]

@@ -100,8 +100,8 @@ def _is_paragraph(profile: Profile) -> bool:
 
 def _rank(profile: Profile) -> tuple[float, ...]:
     """The likeliest body comes first. Of a text and its copy in HTML, that is the text."""
-    doubts = profile.few, profile.hint == "note", profile.hint != "body", is_comment(profile.name)
-    return *doubts, profile.markup, -profile.words * profile.filled
+    issues = profile.few, profile.hint == "note", profile.hint != "body", is_comment(profile.name)
+    return *issues, profile.markup, -profile.words * profile.filled
 
 
 def _without_prose(

@@ -18,7 +18,7 @@ from tamis.features.vocabulary import MOST_WEIGHTS
 from tamis.learners.svm import Block
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.model.out_of_core.scan import LABEL, Budget, Census
+from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
 from tamis.model.out_of_core.shuffle import LOT
 from tamis.model.out_of_core.spill import Known, Labels, Spilt, labels_of, spelling_model, spill
 from tamis.model.presets import Member
@@ -29,7 +29,7 @@ from tamis.model.training.fit import plan_decision, threshold_goal
 from tamis.model.training.task import FEWEST_DISTINCT_ROWS, Plan
 from tamis.native.arrays import Array, Bools, Float32s, offsets_of
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import core_count, in_order
 
 # The share of the budget's room that goes to what is held for each term.
@@ -48,27 +48,27 @@ class HeldOut:
 
 def fit_streamed(
     model: Classifier,
-    census: Census,
+    scanned: ScanResult,
     spellings: dict[Any, Any],
     budget: Budget,
     scratch: Scratch,
     progress: Callable[[str, float | None], None],
 ) -> HeldOut:
     """`spellings` says which labels are to be read as another."""
-    labels, every = labels_of(census, spellings), model.recipe().members
+    labels, every = labels_of(scanned, spellings), model.recipe().members
     model.decision_ = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
     members = [one for one in every if one.view == "terms"]
-    known = _vocabularies(census, members, labels.one_each.scored.size, budget)
-    spilt = spill(census, known, labels, budget, scratch, model, progress)
+    known = _vocabularies(scanned, members, labels.one_each.scored.size, budget)
+    spilt = spill(scanned, known, labels, budget, scratch, model, progress)
     trained = _train(members, spilt, labels, budget, scratch, model, progress)
 
-    scores, spelt = [one.scores for one in trained], None
+    scores, format_value = [one.scores for one in trained], None
     for member in every:
         if member.view == "characters" and spilt.sample is not None:
-            spelt = spelling_model(spilt.sample, labels, known, member, budget, model)
-        if member.view == "characters" and spelt:
+            format_value = spelling_model(spilt.sample, labels, known, member, budget, model)
+        if member.view == "characters" and format_value:
             documents: Documents = {field.column: spilt.aside[field.column] for field in known}
-            scores.append(spelt.logits(documents, model.threads).T)
+            scores.append(format_value.logits(documents, model.threads).T)
             members.append(member)
 
     targets, lots = labels.of(spilt.aside[LABEL]), spilt.aside[LOT].to_numpy()
@@ -82,16 +82,16 @@ def fit_streamed(
         weights /= weights.mean()
     varied = (truth.totals() > 1).sum() >= 2 - labels.multi_label
     enough = bool(varied and tuning.size >= FEWEST_DISTINCT_ROWS)
-    plan = Plan(tuning, 1, np.arange(tuning.size), enough, census.fingerprints)
+    plan = Plan(tuning, 1, np.arange(tuning.size), enough, scanned.fingerprints)
     usual = [one.share for one in members]
     blended = blend([one[:, tuning] for one in scores], usual, truth, weights, plan)
     model.decision_ = decision = replace(model.decision_, slopes=blended.slopes)
     if decision.threshold is not None and (goal := threshold_goal(model)):
         model.decision_ = decision.tuned(goal, blended.logits, plan.held_out, truth, weights)
 
-    fields, biases = _summed(trained, spelt, blended.shares, known)
-    model.model_ = LinearModel(census.settings, fields, biases + blended.offsets, blended.priors)
-    model.calibrated_, model.fingerprints_ = enough, census.fingerprints
+    fields, biases = _summed(trained, format_value, blended.shares, known)
+    model.model_ = LinearModel(scanned.settings, fields, biases + blended.offsets, blended.priors)
+    model.calibrated_, model.fingerprints_ = enough, scanned.fingerprints
     model.history_, model.label_source_ = [], LabelSource()
     logits = np.einsum("v,vkn->nk", blended.shares, [one[:, scoring] for one in scores])
     frame = spilt.aside.filter(scoring).drop(LABEL, LOT)
@@ -103,13 +103,15 @@ def _job_bytes(members: list[Member]) -> int:
     return 4 * LANES * (4 if any(one.learner != "svm" for one in members) else 1)
 
 
-def _vocabularies(census: Census, members: list[Member], outputs: int, budget: Budget) -> Known:
+def _vocabularies(
+    scanned: ScanResult, members: list[Member], outputs: int, budget: Budget
+) -> Known:
     """As large as lets two jobs run at once."""
     term_bytes = 60 + 4 * outputs * (len(members) + 3) + 2 * _job_bytes(members)
     most = min(int(_FOR_TERMS * budget.room / term_bytes), MOST_WEIGHTS // outputs)
-    most //= len(census.tallies)
+    most //= len(scanned.tallies)
     known = {
-        f: census.tallies.pop(f).vocabulary(census.settings, most) for f in list(census.tallies)
+        f: scanned.tallies.pop(f).vocabulary(scanned.settings, most) for f in list(scanned.tallies)
     }
     if not any(lengths.size for _, lengths in known.values()):
         raise TamisError(
@@ -140,7 +142,7 @@ def _train(
                 *rows, codes, held = map(scratch.get, places)
                 signs = replace(even, codes=codes).signs(even.scored[output])
                 signs[:, without > 1], signs[np.ix_(held, without == 1)] = 0, 0
-                yield Block(Rows(*rows), signs, np.ones(len(signs), np.float32))
+                yield Block(CSRMatrix(*rows), signs, np.ones(len(signs), np.float32))
 
         learnt = learn_lanes(member, blocks, spilt.width, even.many_way, int(model.seed), scratch)
         result.store(first, *learnt, spilt.unseen, np.zeros(aside, np.int64))
@@ -157,7 +159,7 @@ def _train(
 
 
 def _summed(
-    trained: list[Trained], spelt: LinearModel | None, shares: Array, known: Known
+    trained: list[Trained], format_value: LinearModel | None, shares: Array, known: Known
 ) -> tuple[tuple[FieldWeights, ...], Float32s]:
     """The members are used up, so that their memory is freed as the sum grows."""
     table, biases = np.zeros_like(trained[0].weights), np.zeros_like(trained[0].biases)
@@ -168,8 +170,8 @@ def _summed(
     starts, fields = offsets_of(np.array([lengths.size for _, lengths in known.values()])), []
     for at, (field, (vocabulary, _)) in enumerate(known.items()):
         weights, spelling = table[starts[at] : starts[at + 1]], None
-        if spelt and (own := spelt.fields[at]).spelling is not None:
+        if format_value and (own := format_value.fields[at]).spelling is not None:
             weights += np.multiply(own.weights, shares[-1], out=own.weights)
             spelling = replace(own.spelling, weights=own.spelling.weights * shares[-1])
         fields.append(FieldWeights(field, vocabulary, weights, spelling))
-    return tuple(fields), biases + shares[-1] * spelt.biases if spelt else biases
+    return tuple(fields), biases + shares[-1] * format_value.biases if format_value else biases

@@ -15,7 +15,7 @@ from tamis.features.document_frequency import as_sources
 from tamis.features.documents import Documents, chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.term_counter import BYTES_A_TERM, Tally
+from tamis.features.term_counter import BYTES_A_TERM, TermCounter
 from tamis.features.terms import terms_of
 from tamis.model.out_of_core.shuffle import LOT, Shuffler
 from tamis.model.targets import MIXED_LISTS, MOST_CLASSES, encode
@@ -47,9 +47,9 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Census:
+class ScanResult:
     settings: FeatureSettings
-    tallies: dict[Field, Tally]
+    tallies: dict[Field, TermCounter]
     labels: Counter[Any]
     multi_label: bool
     rows: int
@@ -59,7 +59,7 @@ class Census:
     shuffler: Shuffler
 
 
-def take_census(
+def scan(
     frames: Iterable[pl.DataFrame],
     named: list[Field],
     settings: FeatureSettings,
@@ -67,10 +67,10 @@ def take_census(
     scratch: Scratch,
     seed: int,
     threads: int | None,
-) -> Census:
+) -> ScanResult:
     """Each of `frames` has the fields, `LABEL` and `COPY`. Duplicates get one lot, and so stay
     together."""
-    tallies: dict[Field, Tally] = {}
+    tallies: dict[Field, TermCounter] = {}
     labels, prints, kinds = Counter[Any](), list[UInt64s](), set[bool]()
     shuffler, rows, size = Shuffler(scratch, budget.block_bytes), 0, 0
 
@@ -82,7 +82,10 @@ def take_census(
                 first = {name: texts[:_ROWS_LOOKED_AT] for name, texts in documents.items()}
                 every = count_corpus(first, named, settings, 1).fields
                 tallies.update(
-                    {f: Tally(int(0.7 * budget.room / len(every) / BYTES_A_TERM)) for f in every}
+                    {
+                        f: TermCounter(int(0.7 * budget.room / len(every) / BYTES_A_TERM))
+                        for f in every
+                    }
                 )
             start = 0
             for piece in chunks(documents):
@@ -118,7 +121,7 @@ def take_census(
         shuffler.add(frame.with_columns(pl.Series(LOT, _scrambled(lots, seed))))
         rows, size = rows + frame.height, size + int(frame.estimated_size())
     distinct = np.unique(np.concatenate([np.empty(0, np.uint64), *prints]))
-    return Census(settings, tallies, labels, True in kinds, rows, size, distinct, shuffler)
+    return ScanResult(settings, tallies, labels, True in kinds, rows, size, distinct, shuffler)
 
 
 def _scrambled(numbers: UInt64s, seed: int) -> UInt64s:

@@ -15,7 +15,7 @@ from tamis.features.terms import spelling_of, terms_of
 from tamis.features.vocabulary import Vocabulary
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.model.out_of_core.scan import LABEL, Budget, Census
+from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
 from tamis.model.out_of_core.shuffle import LOT
 from tamis.model.presets import Member
 from tamis.model.targets import Targets, encode
@@ -24,7 +24,7 @@ from tamis.model.training.task import Plan, make_task
 from tamis.model.training.views import Views
 from tamis.native.arrays import Array, Bytes
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows, side_by_side, stacked
+from tamis.native.sparse import CSRMatrix, side_by_side, stacked
 from tamis.native.threads import in_order
 
 Known: TypeAlias = dict[Field, tuple[Vocabulary, Bytes]]
@@ -66,7 +66,7 @@ class Spilt:
     """For each: the arrays of its rows, their labels, and which of them are set aside."""
     width: int
     aside: pl.DataFrame
-    unseen: Rows
+    unseen: CSRMatrix
     """The features of `aside`."""
     share: float
     chances: Array
@@ -75,7 +75,7 @@ class Spilt:
 
 
 def spill(
-    census: Census,
+    scanned: ScanResult,
     known: Known,
     labels: Labels,
     budget: Budget,
@@ -83,20 +83,20 @@ def spill(
     model: Classifier,
     progress: Callable[[str, float | None], None],
 ) -> Spilt:
-    share, chances = _chances(census, labels, budget, labels.one_each.scored.size)
+    share, chances = _chances(scanned, labels, budget, labels.one_each.scored.size)
     blocks, aside, unseen, sample, seen = [], [], [], [], 0
-    wanted = budget.room / _SPELT_OUT / 2 if census.settings.char_ngrams else 0
-    for frame in census.shuffler.blocks(int(model.seed)):
+    wanted = budget.room / _SPELT_OUT / 2 if scanned.settings.char_ngrams else 0
+    for frame in scanned.shuffler.blocks(int(model.seed)):
         targets, lots = labels.of(frame[LABEL]), frame[LOT].to_numpy() / 2.0**64
         held = lots < (share if labels.multi_label else chances[targets.codes])
-        rows = _featurised(frame, known, census.settings, model.threads)
+        rows = _featurised(frame, known, scanned.settings, model.threads)
         blocks.append([scratch.put(one) for one in (*rows, targets.codes, held)])
         aside.append(_own_copy(frame.filter(held)))
         unseen.append(rows.take(held.nonzero()[0]))
         if wanted > 0:
             sample.append(frame.filter(~held))
             wanted -= sample[-1].estimated_size()
-        progress("Counting terms", (seen := seen + frame.height) / census.rows)
+        progress("Counting terms", (seen := seen + frame.height) / scanned.rows)
     width = sum(lengths.size for _, lengths in known.values())
     taken = pl.concat(sample) if sample else None
     return Spilt(blocks, width, pl.concat(aside), stacked(unseen), share, chances, taken)
@@ -107,21 +107,23 @@ def _own_copy(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(frame.to_dict(as_series=False), frame.schema)
 
 
-def labels_of(census: Census, spellings: dict[Any, Any]) -> Labels:
-    found = encode([spellings.get(label, label) for label in census.labels], tables=False)
-    totals = found.totals(np.array(list(census.labels.values())))
-    numbers = dict(zip(census.labels, found.codes.tolist(), strict=True))
-    return Labels(found.classes, totals, numbers, census.multi_label)
+def labels_of(scanned: ScanResult, spellings: dict[Any, Any]) -> Labels:
+    found = encode([spellings.get(label, label) for label in scanned.labels], tables=False)
+    totals = found.totals(np.array(list(scanned.labels.values())))
+    numbers = dict(zip(scanned.labels, found.codes.tolist(), strict=True))
+    return Labels(found.classes, totals, numbers, scanned.multi_label)
 
 
-def _chances(census: Census, labels: Labels, budget: Budget, outputs: int) -> tuple[float, Array]:
+def _chances(
+    scanned: ScanResult, labels: Labels, budget: Budget, outputs: int
+) -> tuple[float, Array]:
     """That of a row's being set aside; and that for each class, which is higher for rare ones."""
-    fitting = budget.room / 150 / census.text_bytes
+    fitting = budget.room / 150 / scanned.text_bytes
     share = min(
-        min(_SET_ASIDE, 2 * _MOST_SCORES // outputs) / census.rows, fitting, _MOST_SET_ASIDE
+        min(_SET_ASIDE, 2 * _MOST_SCORES // outputs) / scanned.rows, fitting, _MOST_SET_ASIDE
     )
     rare = np.minimum(
-        min(_RARE_SET_ASIDE, share * census.rows / labels.totals.size) / labels.totals,
+        min(_RARE_SET_ASIDE, share * scanned.rows / labels.totals.size) / labels.totals,
         _MOST_SET_ASIDE,
     )
     return share, np.maximum(rare, share)
@@ -132,10 +134,10 @@ def _featurised(
     known: Known,
     settings: FeatureSettings,
     threads: int | None,
-) -> Rows:
+) -> CSRMatrix:
     widths = [vocabulary.scales.size for vocabulary, _ in known.values()]
 
-    def rows_of(piece: Documents) -> Rows:
+    def rows_of(piece: Documents) -> CSRMatrix:
         parts = [
             vocabulary.rows(
                 terms_of(piece[field.column], field.kind, settings), settings.values

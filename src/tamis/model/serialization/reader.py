@@ -136,8 +136,12 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     _require(labels.brackets in (None, "[]", "{}", "()") and isinstance(labels.names, list | None))
     _require(isinstance(labels.indicators, dict | None) and isinstance(labels.marks, list | None))
     _require(isinstance(labels.slots, list | None))
-    spelt = [*(labels.names or ()), *(labels.slots or ()), *(labels.indicators or {}).values()]
-    _require(all(isinstance(one, str) for one in spelt))
+    format_value = [
+        *(labels.names or ()),
+        *(labels.slots or ()),
+        *(labels.indicators or {}).values(),
+    ]
+    _require(all(isinstance(one, str) for one in format_value))
     yes, no = labels.marks or (1, 0)
     as_text = isinstance(yes, str) and isinstance(no, str | None)
     _require(as_text or ((yes, no) == (1, 0) and type(yes) is type(no)))
@@ -268,8 +272,8 @@ def _with_meaning(
     width = open_encoder(files).width * sum(part.field.kind == "text" for part in words.fields)
     tables = [arrays.get(f"meaning.{name}", np.empty(0)) for name in MEANING]
     rows, outputs = tables[0].size // max(width, 1), words.biases.size
-    openings = tables[2].size > width * outputs and width == open_encoder(files).width
-    shapes = (rows, width), (rows, outputs), (width * (1 + openings), outputs)
+    cls_vectors = tables[2].size > width * outputs and width == open_encoder(files).width
+    shapes = (rows, width), (rows, outputs), (width * (1 + cls_vectors), outputs)
     if not width or any(
         t.shape != s or not np.isfinite(t).all() for t, s in zip(tables, shapes, strict=True)
     ):

@@ -16,7 +16,7 @@ from tamis.model.presets import Member
 from tamis.model.training.task import MOST_FOLDS, Task
 from tamis.native.arrays import Float32s, Int64s
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import in_order
 
 
@@ -34,7 +34,7 @@ class Trained:
         return cls(*(np.empty(shape, np.float32) for shape in shapes))
 
     def store(
-        self, first: int, lanes: Float32s, biases: Float32s, unseen: Rows, folds: Int64s
+        self, first: int, lanes: Float32s, biases: Float32s, unseen: CSRMatrix, folds: Int64s
     ) -> None:
         """Take in the problems from `first` on: their weights, or their scores of `unseen` rows."""
         model, output = np.divmod(np.arange(first, first + LANES), self.biases.size)

@@ -16,7 +16,7 @@ from tamis.features.settings import Field
 from tamis.model.targets import Targets
 from tamis.native.arrays import Int64s
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 # Dependence counts as evidence from this many standard errors on.
 _CHANCE = 1.0
@@ -40,7 +40,7 @@ class _Evidence(NamedTuple):
 
 
 def field_weights(
-    fields: Mapping[Field, Rows], labelled: Int64s, targets: Targets
+    fields: Mapping[Field, CSRMatrix], labelled: Int64s, targets: Targets
 ) -> dict[Field, float]:
     """Side fields are categories, URLs, users' features, and texts of a word or two that stand
     beside longer ones. The others weigh 1."""
@@ -54,7 +54,7 @@ def field_weights(
 
 
 def side_weights(
-    sides: Sequence[Rows], texts: Sequence[Rows], labelled: Int64s, targets: Targets
+    sides: Sequence[CSRMatrix], texts: Sequence[CSRMatrix], labelled: Int64s, targets: Targets
 ) -> list[float]:
     """The variance that each side field's weights are allowed: above 0, and at most a text's 1.
 
@@ -89,7 +89,7 @@ def _earned(evidence: _Evidence, count: int) -> float:
     return _GAIN * excess / evidence.spread / (1 - alignment) ** 3
 
 
-def _evidence(rows: Rows, targets: Targets) -> _Evidence:
+def _evidence(rows: CSRMatrix, targets: Targets) -> _Evidence:
     """Dependence is the Hilbert-Schmidt independence criterion with linear kernels: the sum, over
     pairs of different rows, of their centred cosine times the product of their centred labels."""
     count, width = rows.height, int(rows.columns.max(initial=0)) + 1
@@ -113,7 +113,7 @@ def _evidence(rows: Rows, targets: Targets) -> _Evidence:
     return _Evidence(likeness, spread, criterion / standard_error if variance else 0.0)
 
 
-def _spread(rows: Rows) -> float:
+def _spread(rows: CSRMatrix) -> float:
     """From a sample, and with each row's own mean cosine taken out (U-centring)."""
     count = min(rows.height, _MOST_COMPARED)
     some = rows.take(np.linspace(0, rows.height - 1, count).astype(np.int64))

@@ -16,7 +16,7 @@ from tamis.model.presets import Recipe
 from tamis.model.semantic import vectors_of
 from tamis.model.targets import Targets, as_list
 from tamis.model.training.gradient_descent import bias_shift, row_factors
-from tamis.model.training.semantic_members import MeaningMembers, train_meaning
+from tamis.model.training.semantic_members import SemanticMembers, train_semantic_members
 from tamis.model.training.task import Run, Task
 from tamis.native.arrays import Array, Float32s
 
@@ -36,7 +36,7 @@ def require_pytorch() -> None:
 
 def train_tuned(
     corpus: Corpus, fields: list[Field], task: Task, held_out: Array, recipe: Recipe, run: Run
-) -> tuple[MeaningMembers, list[Checkpoint]]:
+) -> tuple[SemanticMembers, list[Checkpoint]]:
     """A network is tuned without each fold, and stops early on it. That of the first fold is kept.
 
     Its vectors then go to the heads of `semantic`, which its classification layer joins.
@@ -87,7 +87,7 @@ def train_tuned(
         # Probabilities stay true to the data. The decision brings class weights back in.
         tuned.layer[-1] -= bias_shift(targets, factors)
         vectors = vectors_of(tuned.encoder, corpus.documents, fields, run.threads)
-        found = train_meaning(
+        found = train_semantic_members(
             replace(task, vectors=vectors, held_out_vectors=vectors[held_out]),
             tuned.encoder,
             run,

@@ -86,9 +86,9 @@ def fit_counted(
         documents = take(model.documents(frame, fields), kept)
         fit = without_provisional(fit, documents, targets.provisional, run.threads)
     decision = replace(decision, slopes=fit.slopes)
-    if fit.tilt is not None:
+    if fit.resampling_ratio is not None:
         worth = 1 if decision.class_weights is None else decision.class_weights
-        decision = replace(decision, class_weights=worth * fit.tilt)
+        decision = replace(decision, class_weights=worth * fit.resampling_ratio)
     if targets.sample is not None and not every_row:
         from tamis.model.training.prior_correction import true_to_sample
 

@@ -14,7 +14,7 @@ from tamis.model.targets import Targets, row_weights
 from tamis.model.training.task import Task
 from tamis.model.training.views import Views
 from tamis.native.arrays import Float32s, Float64s, UInt64s
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import in_order
 
 _FEWEST_ROWS_TO_STOP_ON = 5
@@ -74,7 +74,7 @@ def train(
     threads: int | None,
     monitor: Monitor,
     class_weights: Float64s | None,
-    tilt: Float64s | None,
+    resampling_ratio: Float64s | None,
 ) -> tuple[Float32s, Float32s]:
     """Parameters (width + 1, outputs) with the bias last, and the held-out rows' log-odds.
 
@@ -84,7 +84,9 @@ def train(
     factors = row_factors(task.targets, task.weights, class_weights)
     if class_weights is not None and not task.targets.multi_label:
         task = replace(task, weights=task.weights * factors[task.targets.codes])
-    shift = bias_shift(task.targets, factors if tilt is None else factors * tilt)
+    shift = bias_shift(
+        task.targets, factors if resampling_ratio is None else factors * resampling_ratio
+    )
     if (score := monitor.dev) is not None and shift.any():
         monitor.dev = lambda parameters: score(np.vstack([parameters[:-1], parameters[-1] - shift]))
 
@@ -114,11 +116,11 @@ def bias_shift(targets: Targets, factors: Float32s | Float64s) -> Float32s:
     return np.asarray(np.diff(logs) if targets.two_way else logs)
 
 
-def _logits(rows: Rows, parameters: Float32s) -> Float32s:
+def _logits(rows: CSRMatrix, parameters: Float32s) -> Float32s:
     return np.asarray(rows.times(parameters[:-1]) + parameters[-1])
 
 
-def _watching(rows: Rows, truth: Targets, trained: Targets, stops: bool) -> Monitor:
+def _watching(rows: CSRMatrix, truth: Targets, trained: Targets, stops: bool) -> Monitor:
     decision, known = Decision(trained.classes, trained.form), trained.classes.size
     actual = truth.has(np.arange(known))
 

@@ -31,10 +31,10 @@ from tamis.model.training.resample import resampled
 from tamis.model.training.task import MOST_FOLDS, Plan, Run, Task, make_task, plan_folds
 from tamis.model.training.views import View, Views
 from tamis.native.arrays import Float32s, Float64s
-from tamis.native.sparse import Rows, from_dense
+from tamis.native.sparse import CSRMatrix, from_dense
 
 if TYPE_CHECKING:
-    from tamis.model.training.semantic_members import MeaningMembers
+    pass
 
 Model: TypeAlias = LinearModel | NonlinearModel
 
@@ -58,7 +58,7 @@ class Fit:
     logits: Float32s
     """(the plan's held-out rows, outputs)"""
     slopes: Float64s | None
-    tilt: Float64s | None
+    resampling_ratio: Float64s | None
     """How many times resampling has multiplied each class."""
     history: list[Checkpoint] = field(default_factory=list)
 
@@ -97,21 +97,23 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
     if recipe.descends:
         prints = corpus.sources[sources]
         task, watch = gradient_descent.set_aside(task, views, prints, recipe, run.seed, run.dev)
-    tilt = None
+    resampling_ratio = None
     if how := recipe.settings.get("resample"):
         before, task = task.targets.totals(task.weights), resampled(task, how, run.seed)
-        tilt = np.divide(
+        resampling_ratio = np.divide(
             task.targets.totals(task.weights), before, np.ones(before.size), where=before > 0
         )
 
     history: list[Checkpoint] = []
-    trusted = TRUSTED_ROWS_WITH_ENCODER if recipe.encodes and corpus.fluency else TRUSTED_ROWS
+    trusted = (
+        TRUSTED_ROWS_WITH_ENCODER if recipe.encodes and corpus.language_coverage else TRUSTED_ROWS
+    )
     blender = partial(blend, targets=targets, weights=weights, plan=plan, trusted_rows=trusted)
     model: Model
     if recipe.descends:
         watch.record, history = run.record, watch.history
         parameters, logits = gradient_descent.train(
-            task, recipe, run.seed, run.threads, watch, run.class_weights, tilt
+            task, recipe, run.seed, run.threads, watch, run.class_weights, resampling_ratio
         )
         priors = prior_logits(targets.totals(weights), weights.sum(dtype=float), targets)
         fields = views.fold(views.parted(parameters[:-1]))
@@ -124,18 +126,18 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
             from tamis.model.training.finetune import train_tuned
 
             meaning, history = train_tuned(corpus, named, task, unseen, recipe, run)
-            trainer = partial(_semantic, meaning, corpus.fluency)
+            trainer = partial(_semantic, meaning, corpus.language_coverage)
         elif corpus.encoder is not None:
-            from tamis.model.training.semantic_members import train_meaning
+            from tamis.model.training.semantic_members import train_semantic_members
 
-            meaning = train_meaning(
-                task, corpus.encoder, run, corpus.unlabelled, openings=corpus.openings
+            meaning = train_semantic_members(
+                task, corpus.encoder, run, corpus.unlabelled, cls_vectors=corpus.cls_vectors
             )
-            trainer = partial(_semantic, meaning, corpus.fluency)
+            trainer = partial(_semantic, meaning, corpus.language_coverage)
         model, blended = trainer(task, views, recipe, run, blender)
         logits, slopes = blended.logits, blended.slopes
     model.biases[targets.totals()[targets.scored] == 0] += _ABSENT
-    return Fit(model, plan, logits, slopes, tilt, history)
+    return Fit(model, plan, logits, slopes, resampling_ratio, history)
 
 
 def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
@@ -178,7 +180,7 @@ def _linear(
     recipe: Recipe,
     run: Run,
     blender: Blender,
-    pile: dict[str, Rows] | None = None,
+    pile: dict[str, CSRMatrix] | None = None,
 ) -> tuple[LinearModel, Blend]:
     members = [member for member in recipe.members if member.view in task.views]
     trained = train_members(members, task, run.seed, run.threads)
@@ -197,8 +199,8 @@ def _linear(
 
 
 def _semantic(
-    meaning: "MeaningMembers",
-    fluency: float,
+    meaning: "SemanticMembers",
+    language_coverage: float,
     task: Task,
     views: Views,
     recipe: Recipe,
@@ -207,11 +209,13 @@ def _semantic(
 ) -> tuple[Model, Blend]:
     from tamis.model.semantic import SemanticModel
 
-    def with_meaning(scores: list[Float32s], shares: list[float]) -> Blend:
-        usual = [share * (1 - _YIELDED * fluency) for share in shares]
-        return blender(scores + meaning.scores, usual + [s * fluency for s in meaning.shares])
+    def with_embeddings(scores: list[Float32s], shares: list[float]) -> Blend:
+        usual = [share * (1 - _YIELDED * language_coverage) for share in shares]
+        return blender(
+            scores + meaning.scores, usual + [s * language_coverage for s in meaning.shares]
+        )
 
-    words, blended = _linear(task, views, recipe, run, with_meaning)
+    words, blended = _linear(task, views, recipe, run, with_embeddings)
     shares = blended.shares[-len(meaning.shares) :]
     linear = np.einsum("v,vjk->jk", shares, meaning.tables)
     # Laid out as a loaded model's are, so that BLAS rounds both alike.

@@ -16,7 +16,7 @@ from tamis.features.terms import terms_of
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.training.views import View, beside
 from tamis.native.arrays import Array, Bools, Float32s
-from tamis.native.sparse import Rows, stacked
+from tamis.native.sparse import CSRMatrix, stacked
 
 if TYPE_CHECKING:
     from tamis.model.training.learners import Fit
@@ -59,7 +59,7 @@ def _corrected(
     return replace(model, fields=tuple(replace(p, weights=p.weights + t) for p, t in pairs))
 
 
-def rare_term_correction(rows: Rows, frequencies: Array, residuals: Float32s) -> Float32s:
+def rare_term_correction(rows: CSRMatrix, frequencies: Array, residuals: Float32s) -> Float32s:
     """Weights (terms, outputs) that add `residuals` (rows, outputs) to the scores of `rows`.
 
     This is ridge regression in which a weight's prior variance falls steeply with its term's

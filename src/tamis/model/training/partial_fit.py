@@ -11,7 +11,7 @@ from tamis.features import strings
 from tamis.features.counts import Corpus, fingerprints_of
 from tamis.features.document_frequency import FEWEST_ROWS, as_sources, count_sources
 from tamis.features.documents import Documents, Texts, height
-from tamis.features.hash_index import Index
+from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings
 from tamis.features.vocabulary import MOST_WEIGHTS, Lexicon, Vocabulary
@@ -28,7 +28,7 @@ from tamis.model.training.gradient_descent import bias_shift, optimiser_of, row_
 from tamis.model.training.task import examples_of
 from tamis.model.training.views import View, Views
 from tamis.native.arrays import Bools, Float32s, Float64s, Int64s, UInt64s
-from tamis.native.sparse import Rows, side_by_side
+from tamis.native.sparse import CSRMatrix, side_by_side
 
 # A class that had no rows was shut out by its bias. It must be able to come back.
 _SHUT_OUT = -100
@@ -184,16 +184,16 @@ def _updated(
 
 def _extended(
     part: FieldWeights, texts: Texts, settings: FeatureSettings, sources: UInt64s
-) -> tuple[FieldWeights, Rows]:
+) -> tuple[FieldWeights, CSRMatrix]:
     """The field with the new terms of `texts`, and their rows. No score changes by it: a new term
     takes the scale that it had while unknown, and the weights of its character n-grams."""
-    ngrams, ((rows, _), *spelt) = part.read(texts, settings)
+    ngrams, ((rows, _), *format_value) = part.read(texts, settings)
     unknown = (rows.columns < 0).nonzero()[0]
-    numbers, firsts = Index(unknown.size, short=True).add(ngrams.keys[unknown])
+    numbers, firsts = HashIndex(unknown.size, short=True).add(ngrams.keys[unknown])
     rows.columns[unknown] = len(part.weights) + numbers
     new, old = unknown[firsts], part.vocabulary
     weights = np.zeros((new.size, part.weights.shape[1]), np.float32)
-    for words, table in spelt:
+    for words, table in format_value:
         found = words.columns[new]
         weights[found >= 0] = table[found[found >= 0]]
     vocabulary = Vocabulary(
@@ -204,7 +204,7 @@ def _extended(
     return replace(part, vocabulary=vocabulary, weights=np.vstack([part.weights, weights])), rows
 
 
-def _grown(old: Lexicon, ngrams: Ngrams, rows: Rows, new: Int64s, sources: UInt64s) -> Lexicon:
+def _grown(old: Lexicon, ngrams: Ngrams, rows: CSRMatrix, new: Int64s, sources: UInt64s) -> Lexicon:
     """With the entries `new` of `ngrams` as further terms, and with `rows` counted.
 
     A term that was saved as a hash gets its text back once it is no longer rare.

@@ -25,7 +25,7 @@ from tamis.model.training.memorisation import rare_term_correction
 from tamis.model.training.task import Run, Task
 from tamis.model.training.views import View
 from tamis.native.arrays import Float32s, Float64s, Int64s, ranks_within
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import in_order
 
 # The surest of each class's rows are kept, and each counts for part of a labelled one.
@@ -51,7 +51,7 @@ def self_train(
     members: Sequence[Member],
     teachers: list[Trained],
     task: Task,
-    pile: dict[str, Rows],
+    pile: dict[str, CSRMatrix],
     run: Run,
     blender: Blender,
 ) -> tuple[dict[str, Float32s], Float32s, Blend]:
@@ -76,7 +76,7 @@ def self_train(
     return tables, biases, blended
 
 
-def _scores(member: Member, trained: Trained, pile: dict[str, Rows]) -> Float32s:
+def _scores(member: Member, trained: Trained, pile: dict[str, CSRMatrix]) -> Float32s:
     return pile[member.view].times(trained.weights) + trained.biases
 
 
@@ -85,7 +85,7 @@ def _teachers_logits(
     teachers: Sequence[Trained],
     blended: Blend,
     task: Task,
-    pile: dict[str, Rows],
+    pile: dict[str, CSRMatrix],
     run: Run,
 ) -> list[Float32s]:
     """The pile's log-odds by the teachers of all labelled rows, and by those without each fold."""
@@ -108,7 +108,7 @@ def _propagated(
     taught: list[Float32s],
     teachers: Blend,
     task: Task,
-    pile: dict[str, Rows],
+    pile: dict[str, CSRMatrix],
     run: Run,
     blender: Blender,
 ) -> tuple[Int64s, list[_Learner]]:
@@ -156,7 +156,7 @@ def _pseudo_labels(probabilities: Float64s) -> Int64s:
 
 
 def _students(
-    members: Sequence[Member], labels: Int64s, task: Task, pile: dict[str, Rows], run: Run
+    members: Sequence[Member], labels: Int64s, task: Task, pile: dict[str, CSRMatrix], run: Run
 ) -> list[_Learner]:
     """The members again, with the pile's rows under their `labels`, which are (models, rows)."""
     models, size = labels.shape

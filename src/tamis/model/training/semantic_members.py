@@ -28,7 +28,7 @@ _MOST_ROWS, _MOST_ROWS_A_PART = 44_000, 11_000
 
 
 @dataclass(frozen=True)
-class MeaningMembers:
+class SemanticMembers:
     encoder: Files
     landmarks: Array
     coefficients: Float32s
@@ -63,22 +63,22 @@ def for_fields(names: Float32s, width: int) -> Float32s:
     return np.tile(names, fields) / np.float32(fields**0.5)
 
 
-def train_meaning(
+def train_semantic_members(
     task: Task,
     encoder: Files,
     run: Run,
     unlabelled: Float32s | None,
     *,
-    openings: bool = False,
+    cls_vectors: bool = False,
     layer: Float32s | None = None,
     only: int | None = None,
-) -> MeaningMembers:
+) -> SemanticMembers:
     """An encoder that was tuned comes with its `layer`, and can score `only` the fold it lacked."""
     names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
     assert task.vectors is not None and task.held_out_vectors is not None
     held_out, outputs = task.held_out_vectors, task.targets.scored
     sample = np.sort(np.random.default_rng(run.seed).permutation(len(task.vectors))[:_MOST_ROWS])
-    vectors, *firsts = np.hsplit(task.vectors[sample], 1 + openings)
+    vectors, *firsts = np.hsplit(task.vectors[sample], 1 + cls_vectors)
     targets, width = task.targets.take(sample), vectors.shape[1]
     signs, weights = targets.signs(outputs), task.weights[sample]
     strata, sources = targets.strata(), task.sources[sample]
@@ -86,7 +86,7 @@ def train_meaning(
     names = for_fields(names, width)
     others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled[:, :width]
 
-    def fit(without: int) -> MeaningMembers:
+    def fit(without: int) -> SemanticMembers:
         rows = task.outside(without)[sample]
         landmarks, coefficients, directions = _kernel_head(
             vectors[rows], signs[rows], weights[rows], sources[rows], strata[rows], run.seed
@@ -109,7 +109,7 @@ def train_meaning(
         scores = [unseen @ table[:-1] + table[-1] for table in tables]
         scores[0] += kernel_ridge.scores(unseen[:, :width], landmarks, coefficients)
         stored = landmarks.astype(np.float16)
-        return MeaningMembers(encoder, stored, coefficients, np.stack(tables), scores)
+        return SemanticMembers(encoder, stored, coefficients, np.stack(tables), scores)
 
     folds = [fold for fold in range(task.count) if only in (None, fold)]
     whole, *by_fold = in_order(fit, [-1, *folds], run.threads)

@@ -14,7 +14,7 @@ from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.training.views import View
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s, UInt64s
 from tamis.native.simd import LANES
-from tamis.native.sparse import Rows
+from tamis.native.sparse import CSRMatrix
 
 if TYPE_CHECKING:
     from tamis.model.training.gradient_descent import Dev
@@ -116,7 +116,7 @@ class Task:
     folds: tuple[Int64s, ...]
     """Each training row's fold and, where rows are made from two, the fold of the second."""
     count: int
-    held_out: dict[str, Rows]
+    held_out: dict[str, CSRMatrix]
     held_out_folds: Int64s
     sources: Int64s
     """Equal for duplicates, and for a row and those that are made from it, which come later."""
@@ -145,7 +145,7 @@ class Task:
         task = self if kept.all() else self.take(kept.nonzero()[0])
         return examples_of(task.views["terms"], task.targets, task.weights, softmax=softmax)
 
-    def held_out_scores(self, score: Callable[[int, Rows], Float32s]) -> Float32s:
+    def held_out_scores(self, score: Callable[[int, CSRMatrix], Float32s]) -> Float32s:
         """(outputs, held-out rows), given what scores a fold's rows without having seen them."""
         scores = np.empty((self.targets.scored.size, self.held_out_folds.size), np.float32)
         for fold in range(self.count):

@@ -16,13 +16,13 @@ from tamis.model.linear import FieldWeights, Spelling
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import field_weights
 from tamis.native.arrays import Bools, Float32s, Int64s, UInt64s
-from tamis.native.sparse import Rows, from_scipy, side_by_side
+from tamis.native.sparse import CSRMatrix, from_scipy, side_by_side
 
 _WORDS_AT_ONCE = 10_000
 
 
 class View(NamedTuple):
-    rows: Rows
+    rows: CSRMatrix
     width: int
 
 
@@ -35,7 +35,7 @@ def beside(views: list[View]) -> View:
 class _Spellings(NamedTuple):
     words: Int64s
     """The terms that are single words."""
-    rows: Rows
+    rows: CSRMatrix
     """(words, n-grams): how often each character n-gram occurs in each word."""
 
 
@@ -131,7 +131,7 @@ class Views:
 
 
 def _spell(
-    rows: Rows,
+    rows: CSRMatrix,
     terms: Strings,
     is_word: Bools,
     settings: FeatureSettings,
@@ -149,7 +149,7 @@ def _spell(
     return lexicon, _Spellings(words, spellings), View(grams, width)
 
 
-def _rescale(rows: Rows, size: float) -> float:
+def _rescale(rows: CSRMatrix, size: float) -> float:
     """Give the rows a root-mean-square length of `size`, and return the factor."""
     squares = np.einsum("i,i", rows.values, rows.values, dtype=np.float64)
     scale = size * float(np.sqrt(rows.height / squares)) if squares else 1.0

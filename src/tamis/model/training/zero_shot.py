@@ -33,7 +33,7 @@ _HALF_TRUSTED = 100
 def fit_names(corpus: Corpus, names: Float32s) -> SemanticModel:
     """A model of the classes whose names have these vectors. `corpus` is used up."""
     assert corpus.encoder is not None and corpus.vectors is not None
-    vectors = np.hsplit(corpus.vectors, 1 + corpus.openings)[0]
+    vectors = np.hsplit(corpus.vectors, 1 + corpus.cls_vectors)[0]
     cosines, directions = _name_directions(vectors, for_fields(names, vectors.shape[1]))
     scores = vectors @ directions
     guesses = softmax(2 * (scores + offsets_for_counts(scores, cosines)))

@@ -36,7 +36,7 @@ _TEXT = "all text"
 
 
 @dataclass(frozen=True)
-class Pile:
+class FeatureMatrix:
     texts: pl.Series
     words: View
     """The terms of the text, in rows of unit length."""
@@ -52,7 +52,7 @@ class Pile:
     """The terms of each category and URL, in rows of unit length."""
 
     @classmethod
-    def of_nothing(cls, texts: pl.Series) -> Pile:
+    def of_nothing(cls, texts: pl.Series) -> FeatureMatrix:
         nothing = View(from_dense(np.zeros((len(texts), 1), np.float32)), 1)
         return cls(texts, nothing, nothing, None)
 
@@ -81,7 +81,9 @@ class Pile:
         return found if self.meaning is None else found + self.meaning(text)
 
 
-def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = None) -> Pile:
+def read_feature_matrix(
+    frame: pl.DataFrame, settings: Settings, threads: int | None = None
+) -> FeatureMatrix:
     """`frame` has a row for each document, with the project's fields."""
     texts, others = joined(frame, settings.columns("text")), ("category", "url")
     roles = {kind: settings.columns(kind) for kind in others}
@@ -91,18 +93,18 @@ def read_pile(frame: pl.DataFrame, settings: Settings, threads: int | None = Non
         "fast", text=_TEXT, stem="english", char_ngrams=_GRAMS if short else 0, threads=threads
     ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
     views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
-    return pile_of(texts, views, _TOPICS, settings.seed)
+    return feature_matrix_of(texts, views, _TOPICS, settings.seed)
 
 
-def pile_of(texts: pl.Series, views: Views, topics: float, seed: int) -> Pile:
+def feature_matrix_of(texts: pl.Series, views: Views, topics: float, seed: int) -> FeatureMatrix:
     """`views` has one text, and then any other fields. `topics` is the weight of the SVD's axes."""
     if "terms" not in views.matrices:
-        return Pile.of_nothing(texts)
+        return FeatureMatrix.of_nothing(texts)
     words, *sides = _by_field(views)
     parts = [words, *sides, _dense(topics_of(*words, _TOPIC_COUNT, seed), topics)]
     if grams := views.matrices.get("characters"):
         parts.append(View(grams.rows.at_length(_CHARACTERS**0.5), grams.width))
-    return Pile(texts, words, beside(parts), views.layout, sides=tuple(sides))
+    return FeatureMatrix(texts, words, beside(parts), views.layout, sides=tuple(sides))
 
 
 def _by_field(views: Views) -> list[View]:
@@ -119,15 +121,18 @@ def _by_field(views: Views) -> list[View]:
     ]
 
 
-def with_meaning(
-    pile: Pile, encoder: str | None, threads: int | None, done: Callable[[float], None]
-) -> Pile:
+def with_embeddings(
+    feature_matrix: FeatureMatrix,
+    encoder: str | None,
+    threads: int | None,
+    done: Callable[[float], None],
+) -> FeatureMatrix:
     from tamis.encoders.encoder import open_encoder
     from tamis.encoders.selection import select_encoder
 
-    files, notes = select_encoder(encoder, pile.texts)
+    files, notes = select_encoder(encoder, feature_matrix.texts)
     embed = open_encoder(files).embed
-    vectors = embed(pile.texts.to_list(), threads, done)
+    vectors = embed(feature_matrix.texts.to_list(), threads, done)
     # What all documents share tells none from another.
     vectors -= (centre := vectors.mean(axis=0))
     vectors = unit_rows(vectors)
@@ -135,8 +140,8 @@ def with_meaning(
     def meaning(text: str) -> Float32s:
         return np.asarray(vectors @ unit_rows(embed([text], 1) - centre)[0])
 
-    features = beside([pile.features, _dense(vectors, _MEANING)])
-    return replace(pile, features=features, meaning=meaning, notes=tuple(notes))
+    features = beside([feature_matrix.features, _dense(vectors, _MEANING)])
+    return replace(feature_matrix, features=features, meaning=meaning, notes=tuple(notes))
 
 
 def _dense(table: Float32s, weight: float) -> View:

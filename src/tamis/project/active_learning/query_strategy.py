@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping
 from itertools import chain
 
 from tamis.native.arrays import Bools, Int64s
-from tamis.project.active_learning.feature_matrix import Pile
-from tamis.project.active_learning.relevance_sampling import Finder
-from tamis.project.active_learning.uncertainty_sampling import Teacher
+from tamis.project.active_learning.feature_matrix import FeatureMatrix
+from tamis.project.active_learning.relevance_sampling import RelevanceSampler
+from tamis.project.active_learning.uncertainty_sampling import UncertaintySampler
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
@@ -16,11 +16,15 @@ _LOOKED_AT_ONCE = 1_024
 class Ranker:
     """A model for a project's goal, which `rank` trains again."""
 
-    def __init__(self, pile: Pile, settings: Settings, threads: int | None = 1) -> None:
-        self._finder = Finder(pile, settings, threads)
+    def __init__(
+        self, feature_matrix: FeatureMatrix, settings: Settings, threads: int | None = 1
+    ) -> None:
+        self._finder = RelevanceSampler(feature_matrix, settings, threads)
         self._teacher = None
         if settings.sought is None:
-            self._teacher = Teacher(pile, settings.seed, multi_label=settings.multi_label)
+            self._teacher = UncertaintySampler(
+                feature_matrix, settings.seed, multi_label=settings.multi_label
+            )
 
     def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> list[int]:
         """The best documents that are not `taken`, if there is anything to go by."""

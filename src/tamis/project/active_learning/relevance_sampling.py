@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from tamis.learners.incremental_svm import Growing
+from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.native.arrays import Bools, Float32s, Int64s
-from tamis.project.active_learning.feature_matrix import Pile
+from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
@@ -19,13 +19,18 @@ _DESCRIPTION = 1.0
 _REWEIGHED = 0.1
 
 
-class Finder:
-    def __init__(self, pile: Pile, settings: Settings, threads: int | None) -> None:
+class RelevanceSampler:
+    def __init__(
+        self, feature_matrix: FeatureMatrix, settings: Settings, threads: int | None
+    ) -> None:
         sought, description, self._threads = settings.sought, settings.description, threads
-        self._pile, self._seed, self._weighed_at = pile, settings.seed, 0
-        self._rows, self._svm = pile.features.rows, Growing(*pile.features, settings.seed)
+        self._feature_matrix, self._seed, self._weighed_at = feature_matrix, settings.seed, 0
+        self._rows, self._svm = (
+            feature_matrix.features.rows,
+            IncrementalSVM(*feature_matrix.features, settings.seed),
+        )
         self._is_relevant = cache(lambda label: sought in label)
-        likeness = pile.likeness(description) if description else None
+        likeness = feature_matrix.likeness(description) if description else None
         self._described = likeness if likeness is not None and likeness.any() else None
 
     def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> Int64s:
@@ -37,9 +42,15 @@ class Finder:
             return free[:0]
         costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)
         costs *= _COST * rows.size / costs.sum() if found else _COST
-        if self._pile.sides and abs(rows.size - self._weighed_at) > _REWEIGHED * rows.size:
-            variances, self._weighed_at = self._pile.variances(rows, truth[:, None]), rows.size
-            self._svm = Growing(*self._pile.features, self._seed, variances)
+        if (
+            self._feature_matrix.sides
+            and abs(rows.size - self._weighed_at) > _REWEIGHED * rows.size
+        ):
+            variances, self._weighed_at = (
+                self._feature_matrix.variances(rows, truth[:, None]),
+                rows.size,
+            )
+            self._svm = IncrementalSVM(*self._feature_matrix.features, self._seed, variances)
         scores = self._rows.dots(self._svm.learn(rows, truth, costs), free, self._threads)
         if self._described is not None:
             scores += self._described[free] * np.float32(_DESCRIPTION / (1 + found))

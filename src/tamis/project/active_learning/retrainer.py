@@ -11,10 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from tamis.errors import Abandoned, TamisError
-from tamis.project.active_learning.feature_matrix import Pile, read_pile, with_meaning
+from tamis.project.active_learning.feature_matrix import (
+    FeatureMatrix,
+    read_feature_matrix,
+    with_embeddings,
+)
 from tamis.project.active_learning.query_strategy import Ranker
 from tamis.project.active_learning.stopping_rule import Evidence, evidence_in
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
@@ -35,9 +39,12 @@ class Round:
     evidence: Evidence | None = None
 
 
-class Background:
+class Retrainer:
     def __init__(
-        self, path: Path, reading: Callable[[], AbstractContextManager[Ledger]], threads: int | None
+        self,
+        path: Path,
+        reading: Callable[[], AbstractContextManager[AnnotationLog]],
+        threads: int | None,
     ) -> None:
         self._path, self._reading, self._threads = path, reading, threads
         self.latest, self.status = Round(), "Reading the pile"
@@ -45,7 +52,7 @@ class Background:
         self._woken, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._file, self._unstarted = threading.Lock(), threading.Lock()
-        self._pile: Pile | None = None
+        self._feature_matrix: FeatureMatrix | None = None
         self._wanted: Any = None
         self._ranker: tuple[Any, Ranker] | None = None
 
@@ -65,11 +72,11 @@ class Background:
             if self._thread.is_alive():
                 self._thread.join(0.5)
 
-    def ranked(self, ledger: Ledger) -> list[int]:
+    def ranked(self, annotation_log: AnnotationLog) -> list[int]:
         """Nothing, if the pile or the goal has changed since the latest round."""
         self.start()
         latest = self.latest
-        return list(latest.ranked) if latest.purpose == _purpose(ledger) else []
+        return list(latest.ranked) if latest.purpose == _purpose(annotation_log) else []
 
     def _run(self) -> None:
         while not self._stopped.is_set():
@@ -87,25 +94,33 @@ class Background:
             self._woken.wait(_SECONDS_BETWEEN_LOOKS)
 
     def _round(self) -> None:
-        with self._reading() as ledger:
-            settings, purpose, size = ledger.settings, _purpose(ledger), ledger.taken.size
-            last_import = ledger.last_import
+        with self._reading() as annotation_log:
+            settings, purpose, size = (
+                annotation_log.settings,
+                _purpose(annotation_log),
+                annotation_log.taken.size,
+            )
+            last_import = annotation_log.last_import
         if not size:
             self.status = ""
             return
         self._prepare(settings, size, last_import)
-        pile = self._pile
-        assert pile is not None
-        if self._ranker is None or self._ranker[0] != (id(pile), purpose):
-            self._ranker = (id(pile), purpose), Ranker(pile, settings)
+        feature_matrix = self._feature_matrix
+        assert feature_matrix is not None
+        if self._ranker is None or self._ranker[0] != (id(feature_matrix), purpose):
+            self._ranker = (id(feature_matrix), purpose), Ranker(feature_matrix, settings)
             self.latest = Round(purpose=self.latest.purpose, ranked=self.latest.ranked)
-        with self._reading() as ledger:
-            if ledger.version == self.latest.version or _purpose(ledger) != purpose:
+        with self._reading() as annotation_log:
+            if annotation_log.version == self.latest.version or _purpose(annotation_log) != purpose:
                 return
-            version, labels, taken = ledger.version, dict(ledger.labels), ledger.taken.copy()
-            if (first := ledger.favoured()).size:
+            version, labels, taken = (
+                annotation_log.version,
+                dict(annotation_log.labels),
+                annotation_log.taken.copy(),
+            )
+            if (first := annotation_log.favoured()).size:
                 taken[:], taken[first] = True, False
-            evidence = None if settings.sought is None else evidence_in(ledger)
+            evidence = None if settings.sought is None else evidence_in(annotation_log)
         ranked = self._ranker[1].rank(labels, taken, _RANKED[settings.goal])
         self.latest = Round(version, purpose, tuple(ranked), evidence)
         if self.status.startswith("The model"):
@@ -122,13 +137,16 @@ class Background:
                 raise Abandoned
             with Project(self._path) as project:
                 frame = read_rows(project, firsts=True)[0].head(size)
-        self._pile, self._ranker = read_pile(frame, settings, self._threads), None
+        self._feature_matrix, self._ranker = (
+            read_feature_matrix(frame, settings, self._threads),
+            None,
+        )
         self._wanted, self.status = wanted, ""
         if wanted[1]:
-            job = self._pile, settings.encoder, wanted
+            job = self._feature_matrix, settings.encoder, wanted
             threading.Thread(target=self._embed, args=job, daemon=True).start()
 
-    def _embed(self, pile: Pile, encoder: str | None, wanted: Any) -> None:
+    def _embed(self, feature_matrix: FeatureMatrix, encoder: str | None, wanted: Any) -> None:
         def done(share: float) -> None:
             if self._stopped.is_set() or self._wanted is not wanted:
                 raise Abandoned
@@ -137,19 +155,19 @@ class Background:
         with suppress(Abandoned):
             try:
                 done(0)
-                pile = with_meaning(pile, encoder, self._threads, done)
+                feature_matrix = with_embeddings(feature_matrix, encoder, self._threads, done)
                 done(1)
-                self._pile, self.status = pile, " ".join(pile.notes)
+                self._feature_matrix, self.status = feature_matrix, " ".join(feature_matrix.notes)
             except TamisError as error:
                 self.status = f"Ranking by words alone. {error}"
 
 
-def _purpose(ledger: Ledger) -> Any:
+def _purpose(annotation_log: AnnotationLog) -> Any:
     """A ranking holds while this is the same."""
-    settings = ledger.settings
+    settings = annotation_log.settings
     return (
-        ledger.order.size,
-        ledger.taken.size,
+        annotation_log.order.size,
+        annotation_log.taken.size,
         settings.sought,
         settings.description,
         settings.multi_label,

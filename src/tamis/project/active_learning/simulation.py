@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tamis.project.active_learning.feature_matrix import Pile
+from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.active_learning.query_strategy import Ranker, choose
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
 
 def replay(
-    pile: Pile,
+    feature_matrix: FeatureMatrix,
     truth: Sequence[Label],
     start: Sequence[int],
     settings: Settings,
@@ -25,7 +25,7 @@ def replay(
     The model is trained again after `every` so many labels.
     """
     order = np.random.default_rng([settings.seed, 1]).random(len(truth)).argsort()
-    ranker, taken = Ranker(pile, settings, threads), np.zeros(len(truth), bool)
+    ranker, taken = Ranker(feature_matrix, settings, threads), np.zeros(len(truth), bool)
     read, labels = [(row, "given") for row in start], {row: truth[row] for row in start}
     taken[list(start)] = True
     hidden = sum(settings.sought in label for label in truth)

@@ -15,7 +15,7 @@ import numpy as np
 
 from tamis.native.arrays import Array, Bools, Int64s
 from tamis.native.kernels import kernel
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,17 @@ class Evidence:
         return _least_chance(self.hits, self.draws, self.unread, missed) < 1 - confidence
 
 
-def evidence_in(ledger: Ledger) -> Evidence:
+def evidence_in(annotation_log: AnnotationLog) -> Evidence:
     """Documents that were searched for, given in advance or chosen to teach are not draws."""
-    draws = (ledger.drawn > ledger.grown_after).nonzero()[0]
-    hits = ledger.relevant[draws[ledger.drawn[draws].argsort()]].nonzero()[0]
-    found, read = (int(marks[ledger.order].sum()) for marks in (ledger.relevant, ledger.taken))
-    return Evidence(draws.size, hits, found, ledger.order.size - read, len(ledger.skipped))
+    draws = (annotation_log.drawn > annotation_log.grown_after).nonzero()[0]
+    hits = annotation_log.relevant[draws[annotation_log.drawn[draws].argsort()]].nonzero()[0]
+    found, read = (
+        int(marks[annotation_log.order].sum())
+        for marks in (annotation_log.relevant, annotation_log.taken)
+    )
+    return Evidence(
+        draws.size, hits, found, annotation_log.order.size - read, len(annotation_log.skipped)
+    )
 
 
 def first_stop(relevant: Bools, given: int, size: int, recall: float, confidence: float) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from tamis.learners import svm
 from tamis.native.arrays import Array, Bools, Float32s, Int64s
 from tamis.native.simd import LANES
-from tamis.project.active_learning.feature_matrix import Pile
+from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.active_learning.relevance_sampling import best_of
 from tamis.project.annotations import Label
 
@@ -29,11 +29,11 @@ _USUAL_TERMS = 60
 _MOST_TRAINED, _MOST_COMPARED, _RECENT = 10_000, 2_000, 50
 
 
-class Teacher:
-    def __init__(self, pile: Pile, seed: int, *, multi_label: bool) -> None:
-        self._pile, self._seed, self._multi_label = pile, seed, multi_label
-        self._words = pile.words.rows.to_scipy(pile.words.width)
-        size = pile.words.rows.height
+class UncertaintySampler:
+    def __init__(self, feature_matrix: FeatureMatrix, seed: int, *, multi_label: bool) -> None:
+        self._feature_matrix, self._seed, self._multi_label = feature_matrix, seed, multi_label
+        self._words = feature_matrix.words.rows.to_scipy(feature_matrix.words.width)
+        size = feature_matrix.words.rows.height
         self._share = min((_USUAL_TERMS * size / max(self._words.nnz, 1)) ** 0.5, 1)
         # Each document's likeness to the nearest of the first so many labelled ones.
         self._nearest, self._compared = np.zeros(size, np.float32), np.zeros(size, np.int64)
@@ -42,17 +42,17 @@ class Teacher:
         """The best `most` that are not `taken`, each chosen as if those before had a label."""
         rng, free = np.random.default_rng([self._seed, len(labels)]), (~taken).nonzero()[0]
         pool = np.sort(rng.permutation(free)[:_SCORED])
-        doubts = self._doubts(labels, pool)
-        best = best_of(doubts, int(_WEIGHED * self._share))
-        weighed, doubts = pool[best], doubts[best]
+        issues = self._doubts(labels, pool)
+        best = best_of(issues, int(_WEIGHED * self._share))
+        weighed, issues = pool[best], issues[best]
         nearest = self._nearest_labelled(weighed, np.fromiter(labels, np.int64)) ** _POWER
         likeness = self._likeness(weighed[: int(_CANDIDATES * self._share)], weighed) ** _POWER
-        gains, picks = np.maximum(likeness - nearest, 0) @ doubts, []
+        gains, picks = np.maximum(likeness - nearest, 0) @ issues, []
         for _ in range(min(most, len(likeness))):
             picks.append(pick := gains.argmax())
             nearer = (likeness[pick] > nearest).nonzero()[0]
             low, high = nearest[nearer], likeness[pick, nearer]
-            gains -= (likeness[:, nearer].clip(low, high) - low) @ doubts[nearer]
+            gains -= (likeness[:, nearer].clip(low, high) - low) @ issues[nearer]
             gains[pick], nearest[nearer] = -np.inf, high
         return weighed[picks]
 
@@ -65,9 +65,9 @@ class Teacher:
         classes, codes = np.unique(pairs[:, 1], return_inverse=True)
         signs = np.full((len(rows), -(-classes.size // LANES) * LANES), -1, np.float32)
         signs[pairs[:, 0], codes], signs[:, classes.size :] = 1, 0
-        matrix, width = self._pile.features
+        matrix, width = self._feature_matrix.features
         known, unknown = matrix.take(np.array(rows)), matrix.take(pool)
-        variances = self._pile.variances(np.array(rows), signs[:, : classes.size] > 0)
+        variances = self._feature_matrix.variances(np.array(rows), signs[:, : classes.size] > 0)
         if variances is not None:
             for some in (known, unknown):
                 np.multiply(some.values, np.sqrt(variances[some.columns]), out=some.values)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tamis.project.annotations import Judgement, Label, Ledger
+from tamis.project.annotations import AnnotationLog, Judgement, Label
 from tamis.project.store import Project
 
 
@@ -42,13 +42,15 @@ def new_labels(project: Project, name: str, owners: Sequence[int], given: FileLa
     added = changed = 0
     if not said:
         return NewLabels(plain, revised, overruled, added, changed)
-    ledger = Ledger(project)
+    annotation_log = AnnotationLog(project)
     exported_at = {owners[row]: second for row, second in given.revisions.items()}
     for document, labels in said.items():
-        votes = ledger.votes(document)
+        votes = annotation_log.votes(document)
         if labels == {one.classes for one in votes}:
             continue
-        from_files = [one for one in ledger.live.get(document, ()) if one.source is not None]
+        from_files = [
+            one for one in annotation_log.live.get(document, ()) if one.source is not None
+        ]
         if given.resumed and labels == _last_word(
             [one for one in from_files if one.person == name]
         ):

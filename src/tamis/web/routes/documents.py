@@ -10,7 +10,7 @@ from tamis.project.annotations import Judgement
 from tamis.project.full_text_search import search, unindexed
 from tamis.project.settings import LONGEST_NOTE
 from tamis.web.serializers import document_view, fields_of, judgement_view, preview, project_state
-from tamis.web.state import InRoom, Who
+from tamis.web.state import CurrentState, Who
 
 router = APIRouter()
 Number = Annotated[int, Field(ge=0, lt=2**62)]
@@ -37,77 +37,80 @@ class Judging(Writing):
 
 
 @router.post("/next")
-def next_document(room: InRoom, who: Who, body: Asking) -> Any:
-    document = document_view(room.desk, room.desk.next_for(who.name), blind=True)
-    return {"document": document, "state": project_state(room.desk, body.revision)}
+def next_document(app_state: CurrentState, who: Who, body: Asking) -> Any:
+    document = document_view(app_state.session, app_state.session.next_for(who.name), blind=True)
+    return {"document": document, "state": project_state(app_state.session, body.revision)}
 
 
 @router.post("/judge")
-def judge(room: InRoom, who: Who, body: Judging) -> Any:
+def judge(app_state: CurrentState, who: Who, body: Judging) -> Any:
     said = body.document, body.classes, body.chosen or "history", body.note
-    document = document_view(room.desk, room.desk.judge(who.name, body.request, *said), blind=True)
-    return {"document": document, "state": project_state(room.desk, body.revision)}
+    document = document_view(
+        app_state.session, app_state.session.judge(who.name, body.request, *said), blind=True
+    )
+    return {"document": document, "state": project_state(app_state.session, body.revision)}
 
 
 @router.post("/undo")
-def undo(room: InRoom, who: Who, body: Writing) -> Any:
-    undone = room.desk.undo(who.name, body.request)
+def undo(app_state: CurrentState, who: Who, body: Writing) -> Any:
+    undone = app_state.session.undo(who.name, body.request)
     found = undone and judgement_view(undone) | {"document": undone.document}
-    return {"undone": found} | next_document(room, who, body)
+    return {"undone": found} | next_document(app_state, who, body)
 
 
 @router.get("/documents/{document}")
-def one_document(room: InRoom, document: DocumentId) -> Any:
-    return document_view(room.desk, document, blind=False)
+def one_document(app_state: CurrentState, document: DocumentId) -> Any:
+    return document_view(app_state.session, document, blind=False)
 
 
 @router.get("/documents/{document}/guess")
-def guess(room: InRoom, document: DocumentId) -> Any:
-    with room.desk.reading() as ledger:
-        fields, sought = fields_of(room.desk, document)[0], ledger.settings.sought
-        name = None if sought is None else ledger.names[sought]
-    return room.insight.guess(fields, name)
+def guess(app_state: CurrentState, document: DocumentId) -> Any:
+    with app_state.session.reading() as annotation_log:
+        fields, sought = fields_of(app_state.session, document)[0], annotation_log.settings.sought
+        name = None if sought is None else annotation_log.names[sought]
+    return app_state.classifier_service.guess(fields, name)
 
 
 @router.get("/search")
-def search_documents(room: InRoom, q: Annotated[str, Query(max_length=1_000)]) -> Any:
+def search_documents(app_state: CurrentState, q: Annotated[str, Query(max_length=1_000)]) -> Any:
     # In a small pile, or after a small import, the index is whole in a moment.
     for _ in range(_INDEXING_TURNS):
-        if not room.desk.index_more():
+        if not app_state.session.index_more():
             break
     # A search can take a while, so it has a connection of its own and holds nobody up.
-    with room.desk.project.again() as project:
+    with app_state.session.project.again() as project:
         left, (best, total, words) = len(unindexed(project)), search(project, q, _LISTED)
-    with room.desk.reading() as ledger:
-        found = [preview(room.desk, ledger, document, words) for document in best]
+    with app_state.session.reading() as annotation_log:
+        found = [preview(app_state.session, annotation_log, document, words) for document in best]
     return {"results": found, "total": total, "words": words, "unindexed": left}
 
 
 @router.get("/history")
 def history(
-    room: InRoom,
+    app_state: CurrentState,
     who: Who,
     show: Literal["mine", "all", "skipped", "notes"] = "mine",
     label: int | None = None,
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Any:
     """For each document, its latest judgement of the kind asked for, newest first."""
-    with room.desk.reading() as ledger:
+    with app_state.session.reading() as annotation_log:
         kinds: dict[str, Callable[[Judgement], bool]] = {
             "mine": lambda one: one.person == who.name and one.source is None,
             "all": lambda one: True,
-            "skipped": lambda one: one.document in ledger.skipped,
+            "skipped": lambda one: one.document in annotation_log.skipped,
             "notes": lambda one: bool(one.note),
         }
         latest, wanted = dict[int, Judgement](), kinds[show]
-        for one in reversed(ledger.all):
+        for one in reversed(annotation_log.all):
             if len(latest) > start + _LISTED:
                 break
-            fits = label is None or label in ledger.labels.get(one.document, ())
-            if fits and wanted(one) and one in ledger.live[one.document]:
+            fits = label is None or label in annotation_log.labels.get(one.document, ())
+            if fits and wanted(one) and one in annotation_log.live[one.document]:
                 latest.setdefault(one.document, one)
         shown = [
-            preview(room.desk, ledger, one.document, []) | {"judgement": judgement_view(one)}
+            preview(app_state.session, annotation_log, one.document, [])
+            | {"judgement": judgement_view(one)}
             for one in list(latest.values())[start : start + _LISTED]
         ]
         return {"results": shown, "more": len(latest) > start + _LISTED}

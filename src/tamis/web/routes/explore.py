@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from tamis.project import cluster_actions
 from tamis.web.routes.documents import DocumentId, Number
 from tamis.web.serializers import fields_of, preview, project_state
-from tamis.web.state import InRoom, Who
+from tamis.web.state import CurrentState, Who
 
 router = APIRouter()
 _LISTED = 30
 
 
 class Ticked(BaseModel):
-    survey: str
+    cluster_map: str
     """The name of the survey whose clusters these are."""
     clusters: list[Number]
     label: Number | None = None
@@ -24,53 +24,56 @@ class Ticked(BaseModel):
 
 @router.get("/explore")
 def explore(
-    room: InRoom,
+    app_state: CurrentState,
     meaning: bool = False,
     clusters: Annotated[int | None, Query(ge=1, le=1_000)] = None,
 ) -> Any:
-    found = room.surveyor.survey(meaning, clusters)
+    found = app_state.explore_service.cluster_map(meaning, clusters)
     return {name: value for name, value in found.items() if name != "labels"}
 
 
 @router.post("/explore/first")
-def label_first(room: InRoom, body: Ticked) -> Any:
+def label_first(app_state: CurrentState, body: Ticked) -> Any:
     """These take the place of those that were to come first. With none, all are equal again."""
-    documents = _documents(room, body)
-    with room.desk.writing():
-        cluster_actions.favour(room.desk.project, documents)
-    return {"state": project_state(room.desk)}
+    documents = _documents(app_state, body)
+    with app_state.session.writing():
+        cluster_actions.favour(app_state.session.project, documents)
+    return {"state": project_state(app_state.session)}
 
 
 @router.post("/explore/provisional")
-def label_provisionally(room: InRoom, who: Who, body: Ticked) -> Any:
+def label_provisionally(app_state: CurrentState, who: Who, body: Ticked) -> Any:
     """With no label they are taken back: from these clusters, or with none from all documents."""
-    documents = _documents(room, body)
-    with room.desk.writing() as ledger:
+    documents = _documents(app_state, body)
+    with app_state.session.writing() as annotation_log:
         if body.label is None:
-            cluster_actions.take_back(room.desk.project, documents if body.clusters else None)
-        elif body.label not in ledger.names:
+            cluster_actions.take_back(
+                app_state.session.project, documents if body.clusters else None
+            )
+        elif body.label not in annotation_log.names:
             raise HTTPException(400, "That class is no longer there. Reload the page.")
         else:
-            cluster_actions.label(room.desk.project, documents, body.label, who.name)
-    return {"state": project_state(room.desk)}
+            cluster_actions.label(app_state.session.project, documents, body.label, who.name)
+    return {"state": project_state(app_state.session)}
 
 
 @router.get("/documents/{document}/similar")
-def similar(room: InRoom, document: DocumentId) -> Any:
-    with room.desk.reading() as ledger:
-        fields_of(room.desk, document)
-        source = preview(room.desk, ledger, document, [])
-    found = room.surveyor.similar(document, _LISTED)
-    with room.desk.reading() as ledger:
+def similar(app_state: CurrentState, document: DocumentId) -> Any:
+    with app_state.session.reading() as annotation_log:
+        fields_of(app_state.session, document)
+        source = preview(app_state.session, annotation_log, document, [])
+    found = app_state.explore_service.similar(document, _LISTED)
+    with app_state.session.reading() as annotation_log:
         results = [
-            preview(room.desk, ledger, n, []) | {"score": s} for n, s in found.pop("found", ())
+            preview(app_state.session, annotation_log, n, []) | {"score": s}
+            for n, s in found.pop("found", ())
         ]
     return found | {"results": results, "source": source}
 
 
-def _documents(room: InRoom, body: Ticked) -> list[int]:
+def _documents(app_state: CurrentState, body: Ticked) -> list[int]:
     if not body.clusters:
         return []
-    if (labels := room.surveyor.labels_of(body.survey)) is None:
+    if (labels := app_state.explore_service.labels_of(body.cluster_map)) is None:
         raise HTTPException(409, "The clusters have changed. Reload the page, and tick them again.")
     return list(np.isin(labels, body.clusters).nonzero()[0].tolist())

@@ -18,7 +18,7 @@ from tamis.project.store import SUFFIX, Project, change_project
 from tamis.report.blocks import plain
 from tamis.web.routes.documents import Number, Writing
 from tamis.web.routes.project import free_project_name, uploaded
-from tamis.web.state import InRoom, Who
+from tamis.web.state import CurrentState, Who
 
 router = APIRouter(prefix="/feed")
 _HIDDEN_LISTED = 100
@@ -48,74 +48,76 @@ class Following(BaseModel):
 
 
 @router.get("/queue")
-def queue(room: InRoom, count: Annotated[int, Query(ge=1, le=10_000)] = 30) -> Any:
-    ranked = room.feeds.ranked()
+def queue(app_state: CurrentState, count: Annotated[int, Query(ge=1, le=10_000)] = 30) -> Any:
+    ranked = app_state.feeds.ranked()
     return {
         "items": ranked.items(ranked.mixed()[:count]),
         "queued": ranked.queue.size,
         "unread": ranked.unread,
         "hidden": ranked.hidden.size,
-        "end": int(ranked.shelf.documents.max(initial=-1)) + 1,
+        "end": int(ranked.candidates.documents.max(initial=-1)) + 1,
         "notes": ranked.describe(),
-        "working": room.feeds.fetching,
+        "working": app_state.feeds.fetching,
     }
 
 
 @router.post("/mark")
-def mark(room: InRoom, who: Who, body: Marking) -> Any:
-    project = room.desk.project
-    with room.desk.reading() as ledger:
-        good = liked_class(ledger.names, ledger.settings.positive)
-        others = (n for n in (find_class(project, BAD), *ledger.names) if n not in (None, good))
+def mark(app_state: CurrentState, who: Who, body: Marking) -> Any:
+    project = app_state.session.project
+    with app_state.session.reading() as annotation_log:
+        good = liked_class(annotation_log.names, annotation_log.settings.positive)
+        others = (
+            n for n in (find_class(project, BAD), *annotation_log.names) if n not in (None, good)
+        )
         bad = next(others, None)
-        disliked = [] if ledger.settings.multi_label else [bad]
+        disliked = [] if annotation_log.settings.multi_label else [bad]
     if disliked == [None] and body.mark == "dislike":
-        with room.desk.writing():
+        with app_state.session.writing():
             disliked = [*classes_for(project, [BAD]).values()]
     classes: Any = {"like": [good], "dislike": disliked, "read": None}[body.mark]
     chosen = "picked" if body.picked else "queue"
-    room.desk.mark(who.name, body.request, body.document, classes, chosen)
+    app_state.session.mark(who.name, body.request, body.document, classes, chosen)
     return {}
 
 
 @router.post("/undo")
-def undo(room: InRoom, who: Who, body: Writing) -> Any:
-    undone = room.desk.undo(who.name, body.request)
+def undo(app_state: CurrentState, who: Who, body: Writing) -> Any:
+    undone = app_state.session.undo(who.name, body.request)
     return {"document": undone and undone.document}
 
 
 @router.post("/clear")
-def clear(room: InRoom, body: Chosen) -> Any:
+def clear(app_state: CurrentState, body: Chosen) -> Any:
     """Everything before this document counts as read."""
-    with room.desk.writing() as ledger:
-        room.desk.project.change(read_before=min(body.id, ledger.taken.size))
+    with app_state.session.writing() as annotation_log:
+        app_state.session.project.change(read_before=min(body.id, annotation_log.taken.size))
     return {}
 
 
 @router.get("/rules")
-def rules(room: InRoom) -> Any:
-    ranked = room.feeds.ranked()
-    unread = ranked.shelf.unread(ranked.standing.taken, ranked.standing.settings)
-    every, hidden = rules_at_work(ranked.standing.rules, ranked.shelf.items.filter(unread))
+def rules(app_state: CurrentState) -> Any:
+    ranked = app_state.feeds.ranked()
+    unread = ranked.candidates.unread(ranked.standing.taken, ranked.standing.settings)
+    every, hidden = rules_at_work(ranked.standing.rules, ranked.candidates.items.filter(unread))
     return {"rules": every, "hidden": hidden[:_HIDDEN_LISTED], "total": len(hidden)}
 
 
 @router.post("/rules")
-def new_rule(room: InRoom, body: NewRule) -> Any:
-    with room.desk.writing():
-        return vars(add_rule(room.desk.project, body.action, body.kind, body.value))
+def new_rule(app_state: CurrentState, body: NewRule) -> Any:
+    with app_state.session.writing():
+        return vars(add_rule(app_state.session.project, body.action, body.kind, body.value))
 
 
 @router.post("/rules/remove")
-def drop_rule(room: InRoom, body: Chosen) -> Any:
-    with room.desk.writing():
-        remove_rule(room.desk.project, body.id)
+def drop_rule(app_state: CurrentState, body: Chosen) -> Any:
+    with app_state.session.writing():
+        remove_rule(app_state.session.project, body.id)
     return {}
 
 
 @router.get("/quality")
-def quality(room: InRoom) -> Any:
-    ranked = room.feeds.ranked()
+def quality(app_state: CurrentState) -> Any:
+    ranked = app_state.feeds.ranked()
     found, liked = measure(ranked), ranked.standing.liked
     counts = {"liked": int(liked.sum()), "disliked": int((~liked).sum())}
     return plain(
@@ -124,51 +126,59 @@ def quality(room: InRoom) -> Any:
 
 
 @router.get("/sources")
-def sources(room: InRoom) -> Any:
-    with room.desk.reading():
-        every = list(map(source_view, read_sources(room.desk.project)))
-    return {"sources": every, "working": room.feeds.fetching, "outcome": room.feeds.outcome}
+def sources(app_state: CurrentState) -> Any:
+    with app_state.session.reading():
+        every = list(map(source_view, read_sources(app_state.session.project)))
+    return {
+        "sources": every,
+        "working": app_state.feeds.fetching,
+        "outcome": app_state.feeds.outcome,
+    }
 
 
 @router.post("/sources")
-def follow(room: InRoom, body: Following) -> Any:
+def follow(app_state: CurrentState, body: Following) -> Any:
     """People on other machines cannot point the server at its own files or network."""
     notes = list[str]()
     if body.upload is None:
-        found = sources_for(body.address, "named" if room.local else "public", notes)
+        found = sources_for(body.address, "named" if app_state.local else "public", notes)
     else:
-        found = sources_in_list(uploaded(room, body.upload), notes, named=room.local)
+        found = sources_in_list(uploaded(app_state, body.upload), notes, named=app_state.local)
 
     def change(project: Project) -> list[Source]:
         open_for_feeds(project)
         return add_sources(project, found)
 
-    with room.opening:
-        path = room.desk.project.path if room.is_open else free_project_name(f"feeds{SUFFIX}")
+    with app_state.opening:
+        path = (
+            app_state.session.project.path
+            if app_state.is_open
+            else free_project_name(f"feeds{SUFFIX}")
+        )
         new = change_project(path, change)
-        if not room.is_open:
-            room.open(path)
+        if not app_state.is_open:
+            app_state.open(path)
     if not new:
         raise TamisError("You follow that already.")
-    room.feeds.fetch_now()
+    app_state.feeds.fetch_now()
     return {"added": [one.name for one in new], "notes": notes}
 
 
 @router.post("/sources/remove")
-def unfollow(room: InRoom, body: Chosen) -> Any:
-    with room.desk.writing():
-        remove_source(room.desk.project, str(body.id))
+def unfollow(app_state: CurrentState, body: Chosen) -> Any:
+    with app_state.session.writing():
+        remove_source(app_state.session.project, str(body.id))
     return {}
 
 
 @router.get("/opml")
-def opml(room: InRoom) -> Response:
-    with room.desk.reading():
-        content = opml_of(room.desk.project.path, read_sources(room.desk.project))
+def opml(app_state: CurrentState) -> Response:
+    with app_state.session.reading():
+        content = opml_of(app_state.session.project.path, read_sources(app_state.session.project))
     return Response(content, media_type="application/octet-stream")
 
 
 @router.post("/fetch")
-def fetch(room: InRoom) -> Any:
-    room.feeds.fetch_now()
+def fetch(app_state: CurrentState) -> Any:
+    app_state.feeds.fetch_now()
     return {}

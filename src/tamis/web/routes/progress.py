@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from tamis.evaluation.intervals import wilson
 from tamis.project.active_learning.stopping_rule import Evidence, evidence_in
 from tamis.project.agreement import alpha, blind_labels
-from tamis.project.annotations import Ledger
+from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.report.stopping_rule import describe_stopping
 from tamis.web.access import checked_name, new_token
 from tamis.web.serializers import judgement_view, preview
-from tamis.web.state import InRoom, Who
+from tamis.web.state import CurrentState, Who
 
 router = APIRouter()
 _CURVE_POINTS, _CONFLICTS_LISTED = 300, 100
@@ -25,60 +25,63 @@ class Invitation(BaseModel):
 
 
 @router.get("/progress")
-def progress(room: InRoom) -> Any:
-    with room.desk.reading() as ledger:
-        sample, settings = ledger.sample(), ledger.settings
-        drawn = Counter(number for document in sample for number in ledger.labels[document])
-        shares = {n: drawn[n] / max(len(sample), 1) for n in ledger.names}
+def progress(app_state: CurrentState) -> Any:
+    with app_state.session.reading() as annotation_log:
+        sample, settings = annotation_log.sample(), annotation_log.settings
+        drawn = Counter(number for document in sample for number in annotation_log.labels[document])
+        shares = {n: drawn[n] / max(len(sample), 1) for n in annotation_log.names}
         found: dict[str, Any] = {
-            "pile": ledger.order.size,
+            "pile": annotation_log.order.size,
             "sample": len(sample),
             "shares": {n: [share, *wilson(share, len(sample))] for n, share in shares.items()},
         }
         if settings.sought is None:
             return found
-        evidence, found["curve"] = evidence_in(ledger), _recall_curve(ledger)
-        name = ledger.names[settings.sought]
+        evidence, found["curve"] = evidence_in(annotation_log), _recall_curve(annotation_log)
+        name = annotation_log.names[settings.sought]
     return found | {"stopping": _stopping(evidence, settings, name)}
 
 
 @router.get("/quality")
-def quality(room: InRoom) -> Any:
-    return room.insight.quality()
+def quality(app_state: CurrentState) -> Any:
+    return app_state.classifier_service.quality()
 
 
 @router.get("/review")
-def review(room: InRoom) -> Any:
+def review(app_state: CurrentState) -> Any:
     """What the audit flags, but for the labels that somebody has already looked at again."""
-    found = room.insight.suspects()
-    with room.desk.reading() as ledger:
-        numbers = {name: number for number, name in ledger.names.items()}
+    found = app_state.classifier_service.suspects()
+    with app_state.session.reading() as annotation_log:
+        numbers = {name: number for number, name in annotation_log.names.items()}
         found["suspects"] = [
             {
                 "id": document,
                 "suggested": [numbers.get(n) for n in (to if isinstance(to, list) else [to])],
             }
             for document, to in found.get("suspects", ())
-            if document in ledger.labels
-            and not any(one.chosen in ("review", "conflict") for one in ledger.live[document])
+            if document in annotation_log.labels
+            and not any(
+                one.chosen in ("review", "conflict") for one in annotation_log.live[document]
+            )
         ]
     return found
 
 
 @router.get("/team")
-def team(room: InRoom) -> Any:
-    with room.desk.reading() as ledger:
+def team(app_state: CurrentState) -> Any:
+    with app_state.session.reading() as annotation_log:
         people = Counter(
             person
-            for live in ledger.live.values()
+            for live in annotation_log.live.values()
             for person in {j.person for j in live if j.action == "label" and j.source is None}
         )
-        invited = room.desk.project.database.execute("SELECT person FROM tokens")
-        people.update({} if room.local else {name: 0 for (name,) in invited})
-        shared = [list(said.values()) for said in blind_labels(ledger)]
+        invited = app_state.session.project.database.execute("SELECT person FROM tokens")
+        people.update({} if app_state.local else {name: 0 for (name,) in invited})
+        shared = [list(said.values()) for said in blind_labels(annotation_log)]
         conflicts = [
-            preview(room.desk, ledger, document, []) | {"votes": list(map(judgement_view, votes))}
-            for document, votes in list(ledger.conflicts.items())[:_CONFLICTS_LISTED]
+            preview(app_state.session, annotation_log, document, [])
+            | {"votes": list(map(judgement_view, votes))}
+            for document, votes in list(annotation_log.conflicts.items())[:_CONFLICTS_LISTED]
         ]
     agreed = sum(len(set(labels)) == 1 for labels in shared)
     agreement = {"alpha": alpha(shared), "shared": len(shared), "agreed": agreed}
@@ -86,18 +89,22 @@ def team(room: InRoom) -> Any:
 
 
 @router.post("/invite")
-def invite(room: InRoom, who: Who, body: Invitation) -> Any:
-    if room.local or not who.owner:
+def invite(app_state: CurrentState, who: Who, body: Invitation) -> Any:
+    if app_state.local or not who.owner:
         raise HTTPException(403, "Only whoever started the app with --host can make links.")
     name = checked_name(body.name)
-    return {"name": name, "token": new_token(room.desk, name, owner=name == who.name)}
+    return {"name": name, "token": new_token(app_state.session, name, owner=name == who.name)}
 
 
-def _recall_curve(ledger: Ledger) -> list[tuple[int, int]]:
+def _recall_curve(annotation_log: AnnotationLog) -> list[tuple[int, int]]:
     """Relevant documents found against documents read, in the order of their first judgements."""
-    read = [n for n in ledger.order[ledger.taken[ledger.order]].tolist() if n not in ledger.skipped]
-    read.sort(key=lambda document: ledger.live[document][0].id or 0)
-    found = [0, *ledger.relevant[read].cumsum().tolist()]
+    read = [
+        n
+        for n in annotation_log.order[annotation_log.taken[annotation_log.order]].tolist()
+        if n not in annotation_log.skipped
+    ]
+    read.sort(key=lambda document: annotation_log.live[document][0].id or 0)
+    found = [0, *annotation_log.relevant[read].cumsum().tolist()]
     places = sorted({len(read) * step // _CURVE_POINTS for step in range(_CURVE_POINTS + 1)})
     return [(place, found[place]) for place in places]
 

@@ -32,7 +32,7 @@ from tamis.project.setup import set_up
 from tamis.project.store import SUFFIX, is_project, project_for
 from tamis.web.routes.documents import Number
 from tamis.web.serializers import project_state
-from tamis.web.state import InRoom, Room, Who
+from tamis.web.state import AppState, CurrentState, Who
 
 router = APIRouter()
 _ROWS_SHOWN, _COLUMNS_SHOWN, _VALUES_SHOWN = 3, 200, 200
@@ -90,42 +90,46 @@ class Opening(BaseModel):
 
 
 @router.get("/state")
-def state(room: InRoom, who: Who) -> Any:
-    found = {"person": who.name, "owner": who.owner, "local": room.local, "formats": READABLE}
-    if not room.is_open:
+def state(app_state: CurrentState, who: Who) -> Any:
+    found = {"person": who.name, "owner": who.owner, "local": app_state.local, "formats": READABLE}
+    if not app_state.is_open:
         return found | {"project": None, "projects": _projects_here(), "folder": str(Path.cwd())}
-    return found | {"project": room.desk.project.path.name} | project_state(room.desk)
+    return (
+        found | {"project": app_state.session.project.path.name} | project_state(app_state.session)
+    )
 
 
 @router.post("/classes")
-def change_class(room: InRoom, body: ClassChange) -> Any:
-    project, number = room.desk.project, body.id
-    with room.desk.writing() as ledger:
+def change_class(app_state: CurrentState, body: ClassChange) -> Any:
+    project, number = app_state.session.project, body.id
+    with app_state.session.writing() as annotation_log:
         if number is None:
             # Adding it twice, as after a dropped connection, is adding it once.
-            same = [n for n, name in ledger.names.items() if name == body.name.strip()]
+            same = [n for n, name in annotation_log.names.items() if name == body.name.strip()]
             number = same[0] if same else classes.add_class(project, body.name)
         elif body.into is None:
             classes.rename_class(project, number, body.name)
-        elif ledger.merged.get(number) != body.into:
+        elif annotation_log.merged.get(number) != body.into:
             classes.merge_class(project, number, body.into)
-    return {"id": number, "state": project_state(room.desk)}
+    return {"id": number, "state": project_state(app_state.session)}
 
 
 @router.post("/settings")
-def change_settings(room: InRoom, body: Choices) -> Any:
-    with room.desk.writing():
-        set_up(room.desk.project, **body.changes())
-    return {"state": project_state(room.desk)}
+def change_settings(app_state: CurrentState, body: Choices) -> Any:
+    with app_state.session.writing():
+        set_up(app_state.session.project, **body.changes())
+    return {"state": project_state(app_state.session)}
 
 
 @router.post("/upload")
 async def upload(
-    room: InRoom, request: Request, name: Annotated[str, Query(min_length=1, max_length=200)]
+    app_state: CurrentState,
+    request: Request,
+    name: Annotated[str, Query(min_length=1, max_length=200)],
 ) -> Any:
     """The file keeps its name, which tells its format, in a folder of its own."""
     name = "".join(c if c.isprintable() and c not in '/\\:*?"<>|' else "_" for c in name)
-    (folder := room.scratch / secrets.token_hex(8)).mkdir()
+    (folder := app_state.scratch / secrets.token_hex(8)).mkdir()
     with (folder / (name.lstrip(".- ") or "upload")).open("wb") as file:
         async for block in request.stream():
             file.write(block)
@@ -133,9 +137,9 @@ async def upload(
 
 
 @router.post("/columns")
-def columns(room: InRoom, body: Uploaded) -> Any:
+def columns(app_state: CurrentState, body: Uploaded) -> Any:
     """An upload's columns, with those that tamis would take as text and as labels."""
-    path = uploaded(room, body.upload)
+    path = uploaded(app_state, body.upload)
     try:
         table = Reading(sheet=body.sheet, encoding=body.encoding).open(path)
         frame, source = table.whole(), table.source
@@ -156,9 +160,9 @@ def columns(room: InRoom, body: Uploaded) -> Any:
         texts = settle_fields(frame, source, Reading(), labelled)["text"]
     except TamisError:
         texts = []
-    if room.is_open:
-        with room.desk.reading() as ledger:
-            kinds = dict.fromkeys(ledger.settings.columns("text"), "text")
+    if app_state.is_open:
+        with app_state.session.reading() as annotation_log:
+            kinds = dict.fromkeys(annotation_log.settings.columns("text"), "text")
         with suppress(TamisError):
             same = match_fields(frame, source.name, kinds, listed(label))
             texts = list(filter(None, same.values()))
@@ -186,21 +190,21 @@ def columns(room: InRoom, body: Uploaded) -> Any:
 
 
 @router.post("/import")
-def import_upload(room: InRoom, body: Importing) -> Any:
-    path = uploaded(room, body.upload)
+def import_upload(app_state: CurrentState, body: Importing) -> Any:
+    path = uploaded(app_state, body.upload)
     pile = {"data": path, "text": body.text, "label": body.label, "labels": bool(body.label)}
     pile["label_separator"] = body.label_separator
     given: dict[str, Any] = {"positives": path} if body.positives else pile
     given |= {"sheet": body.sheet, "encoding": body.encoding}
-    with room.opening:
+    with app_state.opening:
         usual = project_for(Path(path.name)).name
-        project = room.desk.project.path if room.is_open else free_project_name(usual)
+        project = app_state.session.project.path if app_state.is_open else free_project_name(usual)
         try:
             result = add(project, classes=body.classes, **given | body.changes())
         except TamisError as error:
             raise type(error)(str(error).replace(str(path), path.name)) from None
-        if not room.is_open:
-            room.open(project)
+        if not app_state.is_open:
+            app_state.open(project)
     # The page has asked about these two.
     notes = [note for note in result.notes if "--label" not in note and "--encoding" not in note]
     notes = [note.replace(str(path), path.name) for note in notes]
@@ -208,34 +212,38 @@ def import_upload(room: InRoom, body: Importing) -> Any:
 
 
 @router.post("/open")
-def open_project(room: InRoom, body: Opening) -> Any:
-    with room.opening:
-        if not room.is_open:
+def open_project(app_state: CurrentState, body: Opening) -> Any:
+    with app_state.opening:
+        if not app_state.is_open:
             if body.name not in _projects_here():
                 raise HTTPException(404, "There is no such project here. Reload the page.")
-            room.open(body.name)
+            app_state.open(body.name)
     return {}
 
 
 @router.get("/export")
 def download(
-    room: InRoom, kind: Literal["xlsx", "csv", "ris", "judgements.csv", "tamis", "tamis.db"]
+    app_state: CurrentState,
+    kind: Literal["xlsx", "csv", "ris", "judgements.csv", "tamis", "tamis.db"],
 ) -> FileResponse:
-    project, path = room.desk.project.path, room.scratch / f"{secrets.token_hex(8)}.{kind}"
+    project, path = (
+        app_state.session.project.path,
+        app_state.scratch / f"{secrets.token_hex(8)}.{kind}",
+    )
     if kind == "tamis.db":
         backup(project, path)
     elif kind == "tamis":
-        with room.desk.reading() as ledger:
-            options = ledger.settings.model_options(room.threads)
+        with app_state.session.reading() as annotation_log:
+            options = annotation_log.settings.model_options(app_state.threads)
         train(project, path, score=False, **options)
     else:
         judgements = kind == "judgements.csv"
-        export(project, path, sort=not judgements, judgements=judgements, threads=room.threads)
+        export(project, path, sort=not judgements, judgements=judgements, threads=app_state.threads)
     return FileResponse(path, background=BackgroundTask(path.unlink))
 
 
-def uploaded(room: Room, upload: str) -> Path:
-    for folder in room.scratch.iterdir():
+def uploaded(app_state: AppState, upload: str) -> Path:
+    for folder in app_state.scratch.iterdir():
         if folder.name == upload and folder.is_dir():
             return next(folder.iterdir())
     raise HTTPException(404, "That upload is gone. Choose the file again.")

@@ -18,7 +18,7 @@ from tamis.model.classifier import Classifier
 from tamis.model.explanation import contributions
 from tamis.model.inputs import to_documents
 from tamis.project.documents import read_rows
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.project.tables import as_table
 from tamis.report.blocks import plain
 from tamis.web.services.job import Answer, Job
@@ -27,9 +27,9 @@ _Work = Callable[[Table, list[int], dict[str, Any]], Answer]
 _WORDS_MARKED, _GUESSES = 14, 3
 
 
-class Insight:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._lock = desk, threading.Lock()
+class ClassifierService:
+    def __init__(self, session: Session) -> None:
+        self._session, self._lock = session, threading.Lock()
         self._newest: dict[_Work, Job] = {}
         self._before: dict[_Work, Job] = {}
 
@@ -61,8 +61,8 @@ class Insight:
 
     def _latest(self, work: _Work, *, patient: bool = True) -> Answer:
         """The last answer, with `working` if a newer one is on its way."""
-        with self._desk.reading() as ledger:
-            version = ledger.version
+        with self._session.reading() as annotation_log:
+            version = annotation_log.version
         with self._lock:
             job = self._newest.get(work)
             if job is None or (job.key != version and job.has_ended()):
@@ -78,16 +78,16 @@ class Insight:
         return (last.answer if last.key[0] == version[0] else {}) | {"working": last.key < version}
 
     def _work_out(self, work: _Work) -> Answer:
-        with self._desk.reading() as ledger:
-            if not ledger.can_teach():
+        with self._session.reading() as annotation_log:
+            if not annotation_log.can_teach():
                 raise TamisError("There is no model until two classes have labels.")
-            documents = sorted(ledger.labels | ledger.provisional)
-        with self._desk.project.again() as project:
+            documents = sorted(annotation_log.labels | annotation_log.provisional)
+        with self._session.project.again() as project:
             frame, _ = read_rows(project, firsts=True, among=documents)
-        with self._desk.reading() as ledger:
+        with self._session.reading() as annotation_log:
             # One core is left to those who are labelling.
-            options = ledger.settings.model_options(1)
-            table = as_table(project.path.name, frame, ledger, documents)
+            options = annotation_log.settings.model_options(1)
+            table = as_table(project.path.name, frame, annotation_log, documents)
         return work(table, documents, options)
 
 

@@ -12,24 +12,24 @@ from tamis.data.cells import joined
 from tamis.native.arrays import Int64s
 from tamis.progress import Progress
 from tamis.project.documents import read_rows
-from tamis.project.session import Desk
+from tamis.project.session import Session
 from tamis.project.settings import Settings
 from tamis.web.services.job import Answer, Job
 
 _Work = Callable[[pl.Series, Settings, Progress], Answer]
 
 
-class Surveyor:
-    def __init__(self, desk: Desk, threads: int | None) -> None:
-        self._desk, self._threads, self._lock = desk, threads, threading.Lock()
+class ExploreService:
+    def __init__(self, session: Session, threads: int | None) -> None:
+        self._session, self._threads, self._lock = session, threads, threading.Lock()
         self._jobs: dict[str, Job] = {}
 
-    def survey(self, meaning: bool, wanted: int | None) -> Answer:
+    def cluster_map(self, meaning: bool, wanted: int | None) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
             from tamis.api.explore import map_of
-            from tamis.discovery.cluster_map import survey
+            from tamis.discovery.cluster_map import cluster_map
 
-            found = survey(
+            found = cluster_map(
                 texts,
                 wanted=wanted,
                 meaning=meaning,
@@ -44,9 +44,9 @@ class Surveyor:
 
         return self._latest("survey", (meaning, wanted), work)
 
-    def labels_of(self, survey: str) -> Int64s | None:
+    def labels_of(self, cluster_map: str) -> Int64s | None:
         answer = self._jobs["survey"].answer if "survey" in self._jobs else {}
-        return answer["labels"] if answer.get("survey") == survey else None
+        return answer["labels"] if answer.get("survey") == cluster_map else None
 
     def similar(self, document: int, most: int) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
@@ -72,12 +72,12 @@ class Surveyor:
 
     def _latest(self, name: str, asked: Any, work: _Work) -> Answer:
         """The answer, or else `working` with a `status`. A job that is no longer wanted stops."""
-        with self._desk.reading() as ledger:
-            settings = ledger.settings
-            key = asked, ledger.taken.size, settings.preset, settings.encoder
+        with self._session.reading() as annotation_log:
+            settings = annotation_log.settings
+            key = asked, annotation_log.taken.size, settings.preset, settings.encoder
 
         def on_texts(progress: Progress) -> Answer:
-            with self._desk.project.again() as project:
+            with self._session.project.again() as project:
                 frame, _ = read_rows(project, firsts=True)
             columns = settings.columns("text") if frame.height else []
             return work(joined(frame, columns), settings, progress)

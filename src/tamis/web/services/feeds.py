@@ -9,25 +9,25 @@ import numpy as np
 
 from tamis.api.following import fetch
 from tamis.errors import Abandoned, TamisError
-from tamis.feeds.candidates import Shelf, read_shelf, wanted_on_shelf
+from tamis.feeds.candidates import Candidates, candidate_ids, read_candidates
 from tamis.feeds.queue import Ranked, Standing, rank
-from tamis.feeds.ranker import Interests
-from tamis.project.session import Desk
+from tamis.feeds.ranker import FeedRanker
+from tamis.project.session import Session
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 
 
-class FeedDesk:
+class FeedService:
     """Use it in a `with` block. New items are fetched and featurised while no page waits."""
 
-    def __init__(self, desk: Desk, threads: int | None) -> None:
-        self._desk, self._threads = desk, threads
+    def __init__(self, session: Session, threads: int | None) -> None:
+        self._session, self._threads = session, threads
         self._stocking, self._asked, self._stopped = threading.Lock(), threading.Event(), False
-        self._stock: tuple[Any, Shelf, Interests] | None = None
+        self._stock: tuple[Any, Candidates, FeedRanker] | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.fetching, self.outcome = False, ""
 
-    def __enter__(self) -> "FeedDesk":
+    def __enter__(self) -> "FeedService":
         self._thread.start()
         return self
 
@@ -42,29 +42,29 @@ class FeedDesk:
 
     def ranked(self) -> Ranked:
         """With every label so far. Items that have just come may be missing for a moment."""
-        with self._desk.reading() as ledger:
-            standing = Standing.of(self._desk.project, ledger, ledger.settings)
-            revision = ledger.revision
+        with self._session.reading() as annotation_log:
+            standing = Standing.of(self._session.project, annotation_log, annotation_log.settings)
+            revision = annotation_log.revision
         stock = self._stock
         usable = stock and stock[0][0] == revision and stock[1].documents.size
         if not (stock and usable and np.isin(standing.labelled, stock[1].documents).all()):
             stock = self._restocked(standing.labelled)
         return rank(stock[1], stock[2], standing)
 
-    def _restocked(self, needed: Any = ()) -> tuple[Any, Shelf, Interests]:
+    def _restocked(self, needed: Any = ()) -> tuple[Any, Candidates, FeedRanker]:
         with self._stocking:
-            with self._desk.reading() as ledger:
-                state = (ledger.revision, ledger.taken.size)
-                settings = ledger.settings
+            with self._session.reading() as annotation_log:
+                state = (annotation_log.revision, annotation_log.taken.size)
+                settings = annotation_log.settings
                 stock = self._stock
                 if stock and stock[0] == state and np.isin(needed, stock[1].documents).all():
                     return stock
-                documents, first = wanted_on_shelf(self._desk.project, ledger, None)
-            with self._desk.project.again() as project:
-                shelf = read_shelf(
+                documents, first = candidate_ids(self._session.project, annotation_log, None)
+            with self._session.project.again() as project:
+                candidates = read_candidates(
                     project, settings, np.union1d(documents, needed).astype(int), first
                 )
-            self._stock = state, shelf, Interests(shelf, settings, self._threads)
+            self._stock = state, candidates, FeedRanker(candidates, settings, self._threads)
             return self._stock
 
     def _run(self) -> None:
@@ -73,14 +73,14 @@ class FeedDesk:
             asked, pause = self._asked.is_set(), _SECONDS_BETWEEN_LOOKS
             self._asked.clear()
             try:
-                with self._desk.reading() as ledger:
-                    every = 60 * ledger.settings.fetch_every
+                with self._session.reading() as annotation_log:
+                    every = 60 * annotation_log.settings.fetch_every
                     query = "SELECT max(coalesce(fetched, 0)) FROM sources"
-                    latest = self._desk.project.value(query)
+                    latest = self._session.project.value(query)
                 due = every and time.time() > max(latest or 0, tried) + every
                 if latest is not None and (asked or due):
                     self.fetching, tried = True, time.time()
-                    result = fetch(self._desk.project.path, force=asked, progress=self._going_on)
+                    result = fetch(self._session.project.path, force=asked, progress=self._going_on)
                     self.outcome = str(result.blocks()[0])
                 if latest is not None and not self._stopped:
                     self._restocked()
