@@ -27,9 +27,9 @@ def checkout(folder, examples):
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
-        ("guide", "my card has not come yet,card_arrival"),
+        ("training", "my card has not come yet,card_arrival"),
         ("experiments", "which the search never saw"),
-        ("meaning", "accuracy is unknown"),
+        ("few-shot", "accuracy is unknown"),
         ("labelling", "where true recall was"),
         ("exploring", "Saved clean.csv"),
         ("production", "Kept "),
@@ -38,7 +38,7 @@ def checkout(folder, examples):
 )
 def test_the_commands_in_the_docs_run(checkout, page, shown):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = ["bash", "-euo", "pipefail", "-c", code(f"docs/{page}.md", "sh")]
+    script = ["bash", "-euo", "pipefail", "-c", code(f"docs/guides/{page}.md", "sh")]
     done = subprocess.run(script, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert shown in done.stdout
@@ -46,7 +46,13 @@ def test_the_commands_in_the_docs_run(checkout, page, shown):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/learners.md", "docs/meaning.md", "docs/production.md"],
+    [
+        "README.md",
+        "docs/guides/python.md",
+        "docs/guides/learners.md",
+        "docs/guides/few-shot.md",
+        "docs/guides/production.md",
+    ],
 )
 def test_the_python_examples_run(checkout, page):
     exec(code(page, "python"), {})
@@ -67,7 +73,9 @@ def test_the_readme_shows_what_train_prints(checkout, command):
 
 @pytest.mark.parametrize("name", parsers()[1])
 def test_every_option_is_in_the_reference(name):
-    sections = re.split(r"^## ", (ROOT / "docs/commands.md").read_text("utf-8"), flags=re.MULTILINE)
+    sections = re.split(
+        r"^## ", (ROOT / "docs/reference/commands.md").read_text("utf-8"), flags=re.MULTILINE
+    )
     text = "".join(part for part in sections if part.startswith((f"{name}\n", "Shared options")))
     parser = parsers()[1][name]
     helps = [one.format_help() for one in (parser, *(parser.get_default("actions") or {}).values())]

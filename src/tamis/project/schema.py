@@ -1,4 +1,4 @@
-"""The tables of a project file. See docs/project-format.md."""
+"""The tables of a project file. See docs/reference/project-format.md."""
 
 import sqlite3
 

@@ -1,4 +1,4 @@
-"""Read a model file, trusting nothing in it. See docs/model-format.md."""
+"""Read a model file, trusting nothing in it. See docs/reference/model-format.md."""
 
 import json
 import zipfile
