@@ -34,7 +34,7 @@ from tamis.native.arrays import Float32s, Float64s
 from tamis.native.sparse import CSRMatrix, from_dense
 
 if TYPE_CHECKING:
-    pass
+    from tamis.model.training.semantic_members import SemanticMembers
 
 Model: TypeAlias = LinearModel | NonlinearModel
 
