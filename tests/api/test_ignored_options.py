@@ -117,7 +117,7 @@ def test_the_label_depth_is_refused_on_flat_labels(labels):
 
 
 def test_the_label_depth_is_used_or_refused_when_rows_are_streamed(files, monkeypatch):
-    monkeypatch.setattr("tamis.datasets.out_of_core._IN_MEMORY", 10**12)
+    monkeypatch.setattr("tamis.datasets.out_of_core._MEMORY_PER_TEXT_BYTE", 10**12)
     with pytest.raises(TamisError, match="have no levels"):
         tamis.train(files, memory="300MB", label_depth=1)
     nested = files.with_columns(label=pl.col("label") + " > " + pl.col("day").cast(str))

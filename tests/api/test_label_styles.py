@@ -324,7 +324,7 @@ def test_shards_may_number_their_classes_differently():
 
 @pytest.mark.parametrize("kind", ["cells", "indicators", "survey"])
 def test_streamed_training_reads_labels_alike_when_the_first_rows_mislead(kind, monkeypatch):
-    monkeypatch.setattr(out_of_core, "_IN_MEMORY", 10**9)
+    monkeypatch.setattr(out_of_core, "_MEMORY_PER_TEXT_BYTE", 10**9)
     for name, lists in (("a.csv", ONE_EACH), ("b.csv", SEVERAL)):
         if kind == "cells":
             joined(name, lists)

@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score
 
 import tamis
 from tamis.evaluation.label_issues import find_label_issues
-from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.metrics import EvalPredictions
 from tamis.model.targets import encode
 
 
@@ -94,7 +94,7 @@ def test_confident_learning_on_a_worked_example():
     second = np.array([0.1, 0.2, 0.6, 0.9, 0.8, 0.9, 0.55])
     truth, places = encode([0, 0, 0, 0, 1, 1, 1]), np.arange(7)
     issues = find_label_issues(
-        Predicted(truth, np.c_[1 - second, second], None, places, places, None)
+        EvalPredictions(truth, np.c_[1 - second, second], None, places, places, None)
     )
     assert issues.flagged.nonzero()[0].tolist() == [3]
     assert issues.scores[:4] == pytest.approx(second[:4])

@@ -235,10 +235,8 @@ def test_the_rows_that_give_the_tuned_score_are_in_no_split_of_the_search(data, 
     monkeypatch.setattr(Trials, "run", lambda *a: calls.append(a[2]) or run(*a))
     tamis.tune(data, grid={"l2": [0.1, 1]})
     searched, (final,) = calls
-    assert final.unseen.size == 120
-    assert not {row for split in searched for row in (*split.seen, *split.unseen)} & set(
-        final.unseen
-    )
+    assert final.test.size == 120
+    assert not {row for split in searched for row in (*split.train, *split.test)} & set(final.test)
 
 
 def test_a_budget_ends_the_search_and_a_small_grid_ends_it_sooner(data):

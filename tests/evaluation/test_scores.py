@@ -5,12 +5,12 @@ from sklearn import metrics
 
 from tamis.evaluation import intervals
 from tamis.evaluation import scores as scoring
-from tamis.evaluation.metrics import Predicted, calibration_error, metric_named
+from tamis.evaluation.metrics import EvalPredictions, calibration_error, get_metric
 from tamis.model.targets import Targets
 
 
 def score(truth, shares, chosen, duplicates, positive):
-    return scoring.score(Predicted(truth, shares, chosen, duplicates, duplicates, positive))
+    return scoring.score(EvalPredictions(truth, shares, chosen, duplicates, duplicates, positive))
 
 
 def single(seed, classes, rows=300):
@@ -90,7 +90,7 @@ def test_a_perfect_score_on_few_rows_is_still_uncertain():
 
 
 def measured(name, rows, positive=None):
-    return metric_named(name).of(Predicted(*rows, np.arange(300), np.arange(300), positive))
+    return get_metric(name).of(EvalPredictions(*rows, np.arange(300), np.arange(300), positive))
 
 
 def test_metrics_of_two_classes_match_scikit_learn_despite_ties():
@@ -136,7 +136,7 @@ def test_groups_widen_the_interval_only_if_their_rows_err_together():
 
     def width(wrong):
         chosen = wrong.astype(int)
-        rows = Predicted(truth, np.eye(2)[chosen], chosen, np.arange(1000), groups, None)
+        rows = EvalPredictions(truth, np.eye(2)[chosen], chosen, np.arange(1000), groups, None)
         return np.ptp(scoring.score(rows).accuracy_interval)
 
     scattered = np.random.default_rng(0).random(1000) < 0.25

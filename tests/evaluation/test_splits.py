@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 from tamis import TamisError
 from tamis.data.folds import in_proportion, linked
-from tamis.evaluation.metrics import Predicted, metric_named
+from tamis.evaluation.metrics import EvalPredictions, get_metric
 from tamis.evaluation.significance import Estimator
-from tamis.evaluation.splits import Labelled, Split, Splitting, split_rows
+from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
 from tamis.model.targets import encode
 
 
@@ -20,7 +20,7 @@ def rows(labels, groups=None, times=None):
     groups = places if groups is None else np.array(groups)
     times = None if times is None else np.array(times, float)
     frame = pl.DataFrame({"text": places})
-    return Labelled(
+    return LabelledRows(
         frame, encode(list(labels)), np.ones(places.size), places, groups, groups, times
     )
 
@@ -31,13 +31,11 @@ def test_folds_score_every_row_once_a_repeat_and_never_part_a_group(seed, group,
     data = rows(rng.integers(0, 3, 90), (rng.random(90) ** 3 * 60).astype(int))
     splits = split_rows(data, Splitting(folds, 2, None, stratify, group), seed).splits
     assert len(splits) == 2 * folds
-    assert np.bincount(np.concatenate([split.unseen for split in splits])).tolist() == [2] * 90
+    assert np.bincount(np.concatenate([split.test for split in splits])).tolist() == [2] * 90
     for split in splits:
-        assert split.seen.size + split.unseen.size == 90 > split.seen.size
-        assert not set(data.groups[split.seen]) & set(data.groups[split.unseen])
-    assert [s.unseen.tolist() for s in splits[:folds]] != [
-        s.unseen.tolist() for s in splits[folds:]
-    ]
+        assert split.train.size + split.test.size == 90 > split.train.size
+        assert not set(data.groups[split.train]) & set(data.groups[split.test])
+    assert [s.test.tolist() for s in splits[:folds]] != [s.test.tolist() for s in splits[folds:]]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +44,7 @@ def test_folds_score_every_row_once_a_repeat_and_never_part_a_group(seed, group,
 def test_a_rare_class_is_spread_evenly(how):
     data = rows("r" * 10 + "u" * 190)
     for split in split_rows(data, how, 0).splits:
-        assert (split.unseen.size, np.count_nonzero(split.unseen < 10)) == (40, 2)
+        assert (split.test.size, np.count_nonzero(split.test < 10)) == (40, 2)
 
 
 @given(st.integers(0, 99), st.sampled_from([None, 0.3]))
@@ -57,9 +55,9 @@ def test_by_time_only_earlier_rows_are_trained_on(seed, holdout):
     splits = split_rows(data, Splitting(holdout=holdout, time="at"), 0).splits
     assert len(splits) == (1 if holdout else 5)
     for split in splits:
-        assert times[split.seen].max() < times[split.unseen].min()
-        assert split.seen.size == np.count_nonzero(times <= times[split.seen].max())
-        assert not set(data.groups[split.seen]) & set(data.groups[split.unseen])
+        assert times[split.train].max() < times[split.test].min()
+        assert split.train.size == np.count_nonzero(times <= times[split.train].max())
+        assert not set(data.groups[split.train]) & set(data.groups[split.test])
 
 
 def test_more_folds_than_a_class_has_rows():
@@ -107,8 +105,8 @@ def test_on_one_split_equal_models_differ_about_once_in_twenty():
 
     def estimate():
         chosen = (rng.random(400) < 0.3).astype(int)
-        predicted = Predicted(truth, np.eye(2)[chosen], chosen, places, places, None)
-        return estimator.estimate([estimator.parts(metric_named("accuracy"), predicted)])
+        predicted = EvalPredictions(truth, np.eye(2)[chosen], chosen, places, places, None)
+        return estimator.estimate([estimator.parts(get_metric("accuracy"), predicted)])
 
     assert (
         0.02

@@ -77,7 +77,7 @@ class Ablation(Result):
     def to_dict(self) -> dict[str, Any]:
         found = {"score": self.score, "results": self.results}
         learner = {"learner": self.experiment.trials.model.name}
-        return plain(self.experiment.facts() | learner | found | {"notes": self.notes})
+        return plain(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
 @taking_ray
@@ -97,11 +97,13 @@ def ablate(
     experiment = open_experiment(data, dev, metric, options, progress)
     variants = [("option", *change) for change in _options(experiment.dataset)]
     variants = [("field", *change) for change in _fields(experiment.dataset)] + variants
-    base, *others = experiment.estimates("Fitting", [{}, *(change for *_, change in variants)])
+    base, *others = experiment.estimate_variants(
+        "Fitting", [{}, *(change for *_, change in variants)]
+    )
     if isinstance(base, TamisError):
         raise base
     names = ["the model as given", *(name for _, name, _ in variants)]
-    kept: list[tuple[int, Estimate]] = experiment.survivors(names, [base, *others])
+    kept: list[tuple[int, Estimate]] = experiment.drop_failed(names, [base, *others])
     results = []
     for place, estimate in kept[1:]:
         kind, name, change = variants[place - 1]
@@ -113,7 +115,7 @@ def ablate(
 
 
 def _fields(dataset: Dataset) -> Iterator[_Change]:
-    fields = dataset.expected.fields
+    fields = dataset.schema.fields
     columns = [field.column for field in fields]
     for alone in (True, False) if len(fields) > 1 else ():
         for one in fields:

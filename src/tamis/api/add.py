@@ -22,16 +22,20 @@ from tamis.data.shards.reader import shards_of
 from tamis.data.writer import SUFFIXES
 from tamis.datasets.column_roles import (
     Reading,
+    find_non_header_rows,
     require_rows,
-    settle_fields,
+    resolve_field_columns,
     take_options,
-    without_headers,
 )
-from tamis.datasets.field_columns import FieldColumns, field_columns
-from tamis.datasets.imported_labels import label_columns_of, read_labels
-from tamis.datasets.label_columns import label_source, likely_indicators, option_for
-from tamis.datasets.labelled_rows import require_apart
-from tamis.datasets.returned_exports import as_exported
+from tamis.datasets.field_columns import FieldColumns, match_field_columns
+from tamis.datasets.imported_labels import find_label_columns, read_labels
+from tamis.datasets.label_columns import (
+    find_indicator_columns,
+    format_label_option,
+    make_label_source,
+)
+from tamis.datasets.labelled_rows import require_label_not_feature
+from tamis.datasets.returned_exports import restore_export_columns
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import NAMED_KINDS, Field
 from tamis.options.unused import among, refuse
@@ -217,7 +221,7 @@ def _every_row(path: AnyPath) -> Table:
 def _whole(table: Table) -> Table:
     """Without the rows that are empty or repeat the header."""
     whole, source = table.whole(), table.source
-    kept = ~blank_rows(whole) & without_headers(whole, source, whole.columns)
+    kept = ~blank_rows(whole) & find_non_header_rows(whole, source, whole.columns)
     kept &= record_rows(whole, source.subheaders)
     whole, source.origin = whole.filter(kept), source.origin.take(kept.arg_true())
     require_rows(whole, source)
@@ -228,10 +232,10 @@ def _add_pile(
     project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
 ) -> Imported:
     references = table.source.texts == citations.TEXT_COLUMNS
-    table, reading = as_exported(project, table, reading)
+    table, reading = restore_export_columns(project, table, reading)
     frame, source = table.first, table.source
-    labelled = reading.named(frame, source)["label"] or label_columns_of(frame, source)
-    origin = label_source(frame, source, reading, labelled) if labelled else None
+    labelled = reading.named(frame, source)["label"] or find_label_columns(frame, source)
+    origin = make_label_source(frame, source, reading, labelled) if labelled else None
     label = origin.column if origin else None
     if fields := project.settings().fields:
         optional = project.settings().goal == "follow"
@@ -239,16 +243,18 @@ def _add_pile(
         columns = _paper_columns(project, table, reading) or _matched(wanted, table, reading, label)
         columns = {name: columns.get(name, []) for name in fields}
     else:
-        roles = settle_fields(frame, source, reading, labelled)
+        roles = resolve_field_columns(frame, source, reading, labelled)
         fields = {name: kind for kind in NAMED_KINDS for name in roles[kind]}
         columns = {name: [name] for name in fields}
         project.change(fields=fields)
     used = [name for names in columns.values() for name in names]
     for name in (*labelled, *(one for one in used if plain(one) == LABEL_NAME)):
-        require_apart(name, used)
+        require_label_not_feature(name, used)
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
-    if label is None and labels and (run := likely_indicators(frame, source, used)):
-        source.notes.append(f"Imported no labels. For a column per class, give {option_for(run)}.")
+    if label is None and labels and (run := find_indicator_columns(frame, source, used)):
+        source.notes.append(
+            f"Imported no labels. For a column per class, give {format_label_option(run)}."
+        )
     elif label is None and labels and (likely := _likely_labels(frame, used)):
         source.notes.append(f"Imported no labels. If {quoted(likely)} has some, give --label.")
     if not (label and labels):
@@ -309,7 +315,7 @@ def _matched(
         references = () if look_up(columns, texts[0]) else reference_columns(columns).values()
         reading = replace(reading, text=table.source.texts or tuple(references) or None)
     wanted = [Field(*pair) for pair in fields.items()]  # type: ignore[arg-type]
-    return field_columns(wanted, label, table.first, table.source, reading, "project")
+    return match_field_columns(wanted, label, table.first, table.source, reading, "project")
 
 
 def _add_positives(project: Project, table: Table) -> Imported:

@@ -11,21 +11,21 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.origin import Origin
-from tamis.datasets.eval_data import EvalData
-from tamis.datasets.experiment import refuse_splitting, usual_metric
+from tamis.datasets.eval_data import LabelledTable
+from tamis.datasets.experiment import default_metric, refuse_split_options
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
 from tamis.evaluation.label_issues import LabelIssues, find_label_issues, trust
-from tamis.evaluation.metrics import Metric, Predicted, metric_named, predicted_from
+from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric, make_eval_predictions
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
 from tamis.model.targets import LabelSource
 from tamis.model.training.fit import fit_counted
 from tamis.model.training.task import MOST_FOLDS
 from tamis.native.arrays import Array
-from tamis.prediction.prediction_columns import as_labels, with_added
+from tamis.prediction.prediction_columns import add_columns, decode_labels
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
 from tamis.report.blocks import Block, Grid, Heading, plain
@@ -122,39 +122,41 @@ def audit(
     """
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, dev, options.get("unlabelled"))
-    named = metric and metric_named(metric)
+    named = metric and get_metric(metric)
     if dev is not None:
-        refuse_splitting(options, "with --dev")
+        refuse_split_options(options, "with --dev")
     dataset = open_dataset(
         data, {"threshold": None} | options, progress, splits=False, provisional=False, others=[dev]
     )
     if replace(dataset.splitting, group=None, folds=None) != Splitting():
         raise TamisError("audit scores every row once, in folds. Give only --folds and --group.")
-    sheet = dataset.sheet if dev is None else dataset.open_other(dev)
+    labelled = dataset.labelled if dev is None else dataset.open_eval_data(dev)
     progress(task := "Scoring every row", None)
-    predicted, wary = _judged(dataset, sheet, partial(progress, task))
-    issues, rows = find_label_issues(wary), sheet.rows
-    notes = dataset.sheet.notes + ([] if dev is None else sheet.notes)
-    style = None if outputs.has_lists else dataset.expected.labels
-    table, origin = _ranked(sheet, issues, style, notes)
+    predicted, wary = _judged(dataset, labelled, partial(progress, task))
+    issues, rows = find_label_issues(wary), labelled.rows
+    notes = dataset.labelled.notes + ([] if dev is None else labelled.notes)
+    style = None if outputs.has_lists else dataset.schema.labels
+    table, origin = _ranked(labelled, issues, style, notes)
 
     flagged = issues.flagged.nonzero()[0]
     flagged = flagged[np.argsort(-issues.scores[flagged], kind="stable")]
     given, suggested = (
-        as_text(as_labels(rows.targets.classes, codes[flagged], _IN_PROSE)).replace("", "no class")
+        as_text(decode_labels(rows.targets.classes, codes[flagged], _IN_PROSE)).replace(
+            "", "no class"
+        )
         for codes in (rows.targets.codes, issues.suggested)
     )
     changes = (given + " → " + suggested).rename("change").value_counts(name="rows")
     suspects = [
-        Suspect(int(rows.places[row]), rows.text(row), old, new, float(issues.scores[row]))
+        Suspect(int(rows.row_numbers[row]), rows.text(row), old, new, float(issues.scores[row]))
         for row, old, new in zip(flagged[:_ROWS_REPORTED].tolist(), given, suggested, strict=False)
     ]
-    chosen = named or usual_metric(dataset)
+    chosen = named or default_metric(dataset)
     result = Audit(
         table=table,
         rows=rows.frame.height,
         flagged=flagged.size,
-        conflicts=_conflicts(sheet, issues),
+        conflicts=_conflicts(labelled, issues),
         suspects=suspects,
         changes=dict(changes.sort("rows", "change", descending=[True, False]).rows()),
         metric=chosen,
@@ -168,13 +170,13 @@ def audit(
 
 
 def _judged(
-    dataset: Dataset, sheet: EvalData, done: Callable[[float], None]
-) -> tuple[Predicted, Predicted]:
+    dataset: Dataset, labelled: LabelledTable, done: Callable[[float], None]
+) -> tuple[EvalPredictions, EvalPredictions]:
     """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
-    model, rows = dataset.model, dataset.sheet.rows
-    if sheet is not dataset.sheet:
+    model, rows = dataset.model, dataset.labelled.rows
+    if labelled is not dataset.labelled:
         fit_counted(model, dataset.corpus, rows.targets, rows.weights, done=done)
-        return (sheet.rows.predicted_by(model),) * 2
+        return (labelled.rows.predict_with(model),) * 2
     if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
         unit = "distinct row" if dataset.splitting.group is None else "group"
         raise TamisError(
@@ -182,12 +184,12 @@ def _judged(
             f"Give at least {FEWEST_DISTINCT_ROWS}."
         )
     if (folds := dataset.splitting.folds) and folds > MOST_FOLDS:
-        dataset.sheet.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
+        dataset.labelled.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
         folds = MOST_FOLDS
     # Folds keep equal fingerprints together.
     corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64), originals=None)
 
-    def held_out(counts: Corpus, weights: Array) -> Predicted:
+    def held_out(counts: Corpus, weights: Array) -> EvalPredictions:
         # A row of weight 0 must be scored too.
         fit = fit_counted(
             model,
@@ -198,7 +200,7 @@ def _judged(
             folds=folds,
             done=done,
         )
-        return predicted_from(
+        return make_eval_predictions(
             model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
         )
 
@@ -210,29 +212,33 @@ def _judged(
 
 
 def _ranked(
-    sheet: EvalData, issues: LabelIssues, style: LabelSource | None, notes: list[str]
+    labelled: LabelledTable, issues: LabelIssues, style: LabelSource | None, notes: list[str]
 ) -> tuple[pl.DataFrame, Origin]:
     """Rows with no label come last, with no score."""
-    rows, height = sheet.rows, sheet.table.height
+    rows, height = labelled.rows, labelled.table.height
     ranks = np.argsort(-issues.scores, kind="stable")
-    order = np.append(rows.places[ranks], np.setdiff1d(np.arange(height), rows.places))
+    order = np.append(rows.row_numbers[ranks], np.setdiff1d(np.arange(height), rows.row_numbers))
     firsts = np.unique(rows.duplicates, return_index=True)[1][rows.duplicates]
     judged = pl.DataFrame(
         {
-            "suggested": as_labels(rows.targets.classes, issues.suggested, style),
+            "suggested": decode_labels(rows.targets.classes, issues.suggested, style),
             "score": issues.scores,
             "flagged": issues.flagged,
-            "conflict": pl.Series(rows.places[firsts]).set(pl.Series(~issues.conflicting), None),
+            "conflict": pl.Series(rows.row_numbers[firsts]).set(
+                pl.Series(~issues.conflicting), None
+            ),
         }
     )[ranks]
     judged = pl.concat([judged, judged.clear(height - ranks.size)])
     judged = judged.with_columns(pl.col("flagged").fill_null(False))
-    table = with_added(sheet.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
-    return table, sheet.origin.take(order)
+    table = add_columns(labelled.table[order], {"row": pl.Series(order)} | judged.to_dict(), notes)
+    return table, labelled.origin.take(order)
 
 
-def _conflicts(sheet: EvalData, issues: LabelIssues) -> list[list[int]]:
+def _conflicts(labelled: LabelledTable, issues: LabelIssues) -> list[list[int]]:
     texts: dict[int, list[int]] = {}
     for row in issues.conflicting.nonzero()[0]:
-        texts.setdefault(int(sheet.rows.duplicates[row]), []).append(int(sheet.rows.places[row]))
+        texts.setdefault(int(labelled.rows.duplicates[row]), []).append(
+            int(labelled.rows.row_numbers[row])
+        )
     return list(texts.values())

@@ -109,10 +109,10 @@ class Comparison(Result):
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {"results": self.results, "winner": self.winner}
         found |= {"significant": self.significant, "notes": self.notes}
-        return plain(self.experiment.facts() | found)
+        return plain(self.experiment.to_dict() | found)
 
     def _tops(self) -> range:
-        return range(1, min(max(self.experiment.dataset.sheet.rows.targets.classes.size, 2), 4))
+        return range(1, min(max(self.experiment.dataset.labelled.rows.targets.classes.size, 2), 4))
 
     def _ranked(self) -> list[Entry]:
         return sorted(self.results, key=lambda one: -self.experiment.metric.sign * one.score)
@@ -166,7 +166,7 @@ def compare(
     names = list(changes) if asked else _affordable(usual, experiment)
     candidates = [Candidate(changes[name]) for name in names]
     results = experiment.run("Comparing", candidates, lambda trial: _measured(trial, experiment))
-    runs = {names[place]: found for place, found in experiment.survivors(names, results)}
+    runs = {names[place]: found for place, found in experiment.drop_failed(names, results)}
     estimates = {name: experiment.estimate([s["parts"] for s in run]) for name, run in runs.items()}
     winner = max(estimates, key=lambda name: experiment.metric.sign * estimates[name].mean)
     entries = []
@@ -206,8 +206,8 @@ def _changes(asked: list[str], options: dict[str, Any]) -> dict[str, dict[str, A
 def _affordable(names: list[str], experiment: Experiment) -> list[str]:
     dataset = experiment.dataset
     entries = sum(counts.rows.columns.size for counts in dataset.corpus.fields.values())
-    entries += _ENTRIES_A_ROW * dataset.sheet.rows.frame.height
-    outputs = dataset.sheet.rows.targets.scored.size
+    entries += _ENTRIES_A_ROW * dataset.labelled.rows.frame.height
+    outputs = dataset.labelled.rows.targets.scored.size
     slow = [name for name, factor in _SLOW.items() if entries * factor(outputs) > _MOST_WORK]
     if slow:
         experiment.notes.append(
@@ -222,15 +222,15 @@ def _measured(trial: Trial, experiment: Experiment) -> dict[str, Any]:
         writer.write(trial.model, file)
     sides = {
         side: {"score": experiment.metric.of(predicted)}
-        | {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (1, 2, 3)}
+        | {f"top_{k}": metrics.top_k_accuracy(predicted, k) for k in (1, 2, 3)}
         for side, predicted in (("test", trial.test), ("train", trial.train))
     }
     others = {
-        name: metrics.metric_named(name).of(trial.test)
+        name: metrics.get_metric(name).of(trial.test)
         for name in ("accuracy", "macro_f1", "log_loss")
     }
     means = others | {"seconds": trial.seconds}
-    return sides | {"means": means, "bytes": file.tell(), "parts": experiment.parts(trial.test)}
+    return sides | {"means": means, "bytes": file.tell(), "parts": experiment.measure(trial.test)}
 
 
 def _entry(name: str, run: list[dict[str, Any]], estimate: Estimate, p: float | None) -> Entry:

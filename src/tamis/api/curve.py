@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tamis.data.files import AnyPath
-from tamis.datasets.experiment import Experiment, open_experiment, with_learner_for
+from tamis.datasets.experiment import Experiment, choose_learner_for, open_experiment
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import curve_diagnosis
@@ -108,7 +108,7 @@ class Curve(Result):
         found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
         found |= {"points": self.points, "verdict": " ".join(self.verdict)}
         learner = {"learner": self.experiment.trials.model.name}
-        return plain(self.experiment.facts() | learner | found | {"notes": self.notes})
+        return plain(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
 class _Measured(NamedTuple):
@@ -151,17 +151,19 @@ def curve(
     if term_values is not None:
         options["values"] = term_values
     refuse(among(options, vary), f"with --vary {vary}")
-    notes = with_learner_for([vary], options)
+    notes = choose_learner_for([vary], options)
     experiment = open_experiment(data, dev, metric, options, progress, [vary])
     experiment.notes.extend(notes)
-    shortcut = {} if vary == "threshold" else experiment.shortcut
+    fast_overrides = {} if vary == "threshold" else experiment.fast_overrides
     if vary == "size":
-        candidates = [Candidate(shortcut, size, history) for size in _sizes(given, experiment)]
+        candidates = [
+            Candidate(fast_overrides, size, history) for size in _sizes(given, experiment)
+        ]
         given = [candidate.size or "all" for candidate in candidates]
     else:
-        candidates = [Candidate(shortcut | {vary: value}, None, history) for value in given]
+        candidates = [Candidate(fast_overrides | {vary: value}, None, history) for value in given]
     names = [f"{vary} {format_value(value)}" for value in given]
-    kept = experiment.survivors(names, _measure(experiment, candidates))
+    kept = experiment.drop_failed(names, _measure(experiment, candidates))
     found = [one for _, one in kept]
     points = [
         Point(
@@ -184,8 +186,8 @@ def curve(
         judged, opening = best, f"The best {vary} is {format_value(points[best].value)}, at which"
         worse, smaller = _worse(experiment, vary, points, found, found[best]), []
     place, one = kept[judged]
-    fitting = curve_diagnosis.fitting_of(one.train, one.test, chosen)
-    fit = f"{opening} {curve_diagnosis.describe_fitting(fitting, one.train, one.test, chosen)}."
+    fitting = curve_diagnosis.diagnose_fit(one.train, one.test, chosen)
+    fit = f"{opening} {curve_diagnosis.describe_fit(fitting, one.train, one.test, chosen)}."
     worth, advice = _more_labels(experiment, candidates[place], one, smaller)
     result = Curve(
         vary=vary,
@@ -212,7 +214,7 @@ def _scale(values: list[Any]) -> str:
 
 def _sizes(given: list[Any], experiment: Experiment) -> list[int | None]:
     """Numbers of training rows. None is all that a split has."""
-    most = min(split.seen.size for split in experiment.validation.splits)
+    most = min(split.train.size for split in experiment.validation.splits)
     if not given:
         halves = [most >> times for times in range(_HALVINGS - 1, 0, -1)]
         return [*(size for size in halves if size >= _FEWEST_ROWS), None]
@@ -241,7 +243,7 @@ def _measure(experiment: Experiment, candidates: list[Candidate]) -> list[_Measu
     def measure(trial: Trial) -> tuple[Any, ...]:
         tables = [getattr(part, "weights", None) for part in trial.model.model_.fields]
         nonzero = -1 if tables[0] is None else sum(np.count_nonzero(t != 0) for t in tables)
-        sides = experiment.parts(trial.train), experiment.parts(trial.test)
+        sides = experiment.measure(trial.train), experiment.measure(trial.test)
         return *sides, trial.seen.size, nonzero, trial.model.history_
 
     def summed_up(splits: list[tuple[Any, ...]]) -> _Measured:
@@ -280,5 +282,5 @@ def _more_labels(
     if isinstance(half, TamisError):
         return None, "There are too few rows to tell whether more labels would help."
     gain, metric = experiment.estimator.difference(full.test, half.test), experiment.metric
-    worth = curve_diagnosis.worth_of_labels(gain, metric)
-    return worth, curve_diagnosis.describe_worth(worth, gain, (half.rows, full.rows), metric)
+    worth = curve_diagnosis.are_more_labels_worthwhile(gain, metric)
+    return worth, curve_diagnosis.describe_label_gain(worth, gain, (half.rows, full.rows), metric)

@@ -13,7 +13,7 @@ from tamis.data.extra_rows import records
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
 from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
-from tamis.datasets.field_columns import field_columns
+from tamis.datasets.field_columns import match_field_columns
 from tamis.encoders.cache import bypassed
 from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_rows, wilson
@@ -94,7 +94,7 @@ def distill(
     progress("Reading", None)
     whole, source = reading.whole(data, [*(field.column for field in fields), label])
     whole = records(whole, source.subheaders)
-    columns = field_columns(fields, label, whole, source, reading, model=teacher.model_)
+    columns = match_field_columns(fields, label, whole, source, reading, model=teacher.model_)
     frame = as_fields(whole, columns)
     frame = frame.filter(~blank_rows(frame))
     corpus = student.count(frame)

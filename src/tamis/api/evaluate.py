@@ -6,11 +6,11 @@ from typing import Any
 
 from tamis.data.files import AnyPath
 from tamis.datasets.column_roles import only_reading
-from tamis.datasets.eval_data import EvalData, expected_by, open_for
+from tamis.datasets.eval_data import LabelledTable, get_schema, open_eval_data
 from tamis.errors import counted
 from tamis.evaluation import metrics
-from tamis.evaluation.error_analysis import Mistake, surest_mistakes
-from tamis.evaluation.metrics import Metric, Predicted, metric_named
+from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
+from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
 from tamis.evaluation.scores import Scores, score
 from tamis.model.classifier import Classifier
 from tamis.model.serialization.reader import open_model
@@ -34,7 +34,7 @@ class Scored(Result):
 class Evaluation(Scored):
     title = "Evaluation"
     model: Classifier
-    predicted: Predicted
+    predicted: EvalPredictions
     mistakes: list[Mistake]
     """Those that the model was surest of."""
     scored_on: str
@@ -85,25 +85,28 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Score `model` on a labelled file or data frame. Options are those of `tamis evaluate`."""
-    named = None if metric is None else metric_named(metric)
+    named = None if metric is None else get_metric(metric)
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
     outputs = Outputs(report=report, charts=charts)
     outputs.check(model, data)
-    opened = open_for(expected_by(classifier), data, only_reading(options))
+    opened = open_eval_data(get_schema(classifier), data, only_reading(options))
     return outputs.save_pictures(evaluate_sheet(classifier, opened, "row", named))
 
 
 def evaluate_sheet(
-    model: Classifier, sheet: EvalData, noun: str, metric: Metric | None
+    model: Classifier, labelled: LabelledTable, noun: str, metric: Metric | None
 ) -> Evaluation:
-    rows, notes, repeated = sheet.rows, list(sheet.notes), sheet.repeated
+    rows, notes, repeated = labelled.rows, list(labelled.notes), labelled.repeated
     assert repeated is not None
-    predicted = rows.predicted_by(model)
+    predicted = rows.predict_with(model)
     if repeated.any() and not repeated.all():
         new = predicted.take(~repeated)
         notes.append(
             f"On the other {counted(len(new.chosen), 'row')}, "
             f"accuracy is {metrics.accuracy(new):.3f}."
         )
-    mistakes, scored_on = surest_mistakes(model, rows, predicted), counted(rows.frame.height, noun)
+    mistakes, scored_on = (
+        find_confident_mistakes(model, rows, predicted),
+        counted(rows.frame.height, noun),
+    )
     return Evaluation(model, predicted, mistakes, scored_on, metric, notes, int(repeated.sum()))

@@ -9,19 +9,19 @@ import polars as pl
 from tamis.data.files import AnyPath
 from tamis.datasets.column_roles import only_reading
 from tamis.datasets.known_positives import (
-    Keeping,
+    ClusterSelection,
     KnownPositives,
-    judge_keeping,
+    evaluate_selection,
     open_known_positives,
 )
-from tamis.datasets.texts import checked_preset, open_texts
+from tamis.datasets.texts import check_similarity_preset, open_texts
 from tamis.discovery.cluster_map import MOST_CLUSTERS, Cluster, ClusterMap, cluster_map
 from tamis.discovery.clusters import elbow
 from tamis.distributed import taking_ray
 from tamis.errors import counted, shortened
 from tamis.options.unused import refuse
 from tamis.options.values import as_values, parsed, whole
-from tamis.prediction.prediction_columns import with_added
+from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
 from tamis.report import charts as drawing
 from tamis.report.blocks import Block, Grid, Heading, Map, plain
@@ -41,7 +41,7 @@ class Exploration(TabularResult):
     texts: pl.Series
     cluster_map: ClusterMap
     gold: KnownPositives | None
-    keeping: Keeping | None
+    keeping: ClusterSelection | None
     description: str
     output: str | None
     notes: list[str]
@@ -128,7 +128,7 @@ def explore(
         refuse({"label": reading.label, "positive": positive}, "without --gold")
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, gold)
-    meaning = checked_preset(preset, encoder) == "semantic"
+    meaning = check_similarity_preset(preset, encoder) == "semantic"
     wanted, seed = parsed("clusters", clusters, whole(1, MOST_CLUSTERS)), parsed("seed", seed)
     chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
     progress("Reading", None)
@@ -149,12 +149,14 @@ def explore(
     if wanted and count < wanted:
         notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
     placed = (
-        None if known is None else KnownPositives.of(found.place(known[0]), known[1], sizes, seed)
+        None
+        if known is None
+        else KnownPositives.from_clusters(found.place(known[0]), known[1], sizes, seed)
     )
-    keeping = judge_keeping(chosen, placed, sizes) if placed or chosen is not None else None
+    keeping = evaluate_selection(chosen, placed, sizes) if placed or chosen is not None else None
     added = {"cluster": pl.Series(found.labels)}
     added |= {"keep": added["cluster"].is_in(keeping.keep)} if keeping else {}
-    table = with_added(pile.table, added, notes)
+    table = add_columns(pile.table, added, notes)
     origin = pile.source.origin
     saved = outputs.save_table(table, origin)
     reason = "" if wanted or not found.trials else ", by silhouette and elbow"
@@ -169,7 +171,7 @@ def map_of(
     texts: pl.Series,
     found: ClusterMap,
     gold: KnownPositives | None = None,
-    keeping: Keeping | None = None,
+    keeping: ClusterSelection | None = None,
 ) -> dict[str, Any]:
     """What `map.js` draws. Of a very large pile, rows at even steps."""
     rows = np.arange(0, len(texts), -(-len(texts) // _MOST_POINTS))

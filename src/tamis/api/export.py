@@ -14,7 +14,7 @@ from tamis.data.references.asreview import ASREVIEW_LABEL
 from tamis.data.writer import output_format
 from tamis.errors import TamisError, counted
 from tamis.options.unused import refuse
-from tamis.prediction.prediction_columns import PredictionColumns, with_added
+from tamis.prediction.prediction_columns import PredictionColumns, add_columns
 from tamis.progress import Progress, no_progress
 from tamis.project import tables
 from tamis.project.annotations import AnnotationLog
@@ -90,7 +90,7 @@ def export(
         name: one[owners]
         for name, one in (tables.provenance(annotation_log).to_dict() | answers).items()
     }
-    table = with_added(tables.with_labels(rows, labels[owners]), added, notes)
+    table = add_columns(tables.with_labels(rows, labels[owners]), added, notes)
     if annotation_log.settings.positive and _for_asreview(table, output, annotation_log):
         table = tables.with_asreview_columns(table, _decisions(annotation_log)[owners])
     if sort:
@@ -132,7 +132,7 @@ def _predicted(
     for start in range(0, frame.height, size):
         progress("Predicting", start / frame.height)
         logits = model.logits(frame.slice(start, size))
-        parts.append(pl.DataFrame(answering.answer(logits, np.ones(len(logits), bool))[0]))
+        parts.append(pl.DataFrame(answering.compute(logits, np.ones(len(logits), bool))[0]))
     return pl.concat(parts).to_dict()
 
 

@@ -12,7 +12,7 @@ from tamis.data.cells import as_text
 from tamis.data.files import AnyPath
 from tamis.data.names import first_of
 from tamis.datasets.column_roles import Reading, only_reading
-from tamis.datasets.texts import Texts, checked_preset, open_texts
+from tamis.datasets.texts import TextTable, check_similarity_preset, open_texts
 from tamis.discovery.neighbours import highest
 from tamis.discovery.passages import passages_of
 from tamis.discovery.search import Search
@@ -94,7 +94,7 @@ def link(
     """
     reading, outputs = only_reading(options), Outputs(table=output, raw=raw)
     outputs.check(data, targets)
-    preset = checked_preset(preset, encoder)
+    preset = check_similarity_preset(preset, encoder)
     top = parsed("top", top, whole(1, _MOST_TOP))
     least = parsed(
         "threshold", THRESHOLDS[preset] if threshold is None else threshold, number(0, 1)
@@ -138,7 +138,7 @@ def link(
     return Links(table, described, least, saved, notes, origin=origin)
 
 
-def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> Texts:
+def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> TextTable:
     """The documents' --text holds for the targets too, if their columns are otherwise unclear."""
     try:
         return open_texts(data, Reading(text=text, sheet=sheet))
@@ -149,7 +149,7 @@ def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading)
         raise TamisError(message) from None
 
 
-def _cut(targets: Texts) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
+def _cut(targets: TextTable) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
     """The rows that have a text, where their passages start, the passages, and those as they are
     searched: after the target's title, if it has one."""
     each, title = [passages_of(text) for text in targets.joined], _title(targets)
@@ -189,12 +189,12 @@ def _reranked(
     return np.asarray(mixed, np.float32)
 
 
-def _title(texts: Texts) -> pl.Series | None:
+def _title(texts: TextTable) -> pl.Series | None:
     name = first_of(texts.table.columns, ("title", "subject", "name"))
     return None if name is None else as_text(texts.table[name]).fill_null("")
 
 
-def _headings(texts: Texts) -> pl.Series:
+def _headings(texts: TextTable) -> pl.Series:
     """What tells a reader which row it is."""
     title, start = _title(texts), texts.joined.str.head(4 * _SHOWN)
     if title is not None:

@@ -21,9 +21,9 @@ from tamis.model.decision import check_probability, class_number
 from tamis.model.serialization.reader import open_model
 from tamis.model.targets import as_list
 from tamis.options.values import Columns
-from tamis.prediction.batches import BatchPredictor, Counts
+from tamis.prediction.batches import BatchPredictor, PredictionCounts
 from tamis.prediction.prediction_columns import PredictionColumns
-from tamis.prediction.shards import is_folder, predict_shards
+from tamis.prediction.shards import is_folder_output, predict_shards
 from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
 from tamis.report.calibration import describe_calibration
@@ -112,7 +112,7 @@ def predict(
         )
     shards, suffix = shards_of(data), None if output is None else ".csv"
     saved = str(output) if isinstance(output, str | PathLike) else None
-    by_shard = is_folder(output) or bool(saved and shards and not Path(saved).suffix)
+    by_shard = is_folder_output(output) or bool(saved and shards and not Path(saved).suffix)
     if by_shard and shards is None:
         if not (isinstance(data, str | PathLike) and Path(data).expanduser().is_file()):
             raise TamisError(f"{output} is a folder, which takes the output of files. Name a file.")
@@ -122,7 +122,7 @@ def predict(
         check_raw(raw, saved)
         check_output(saved, [model, data, *(shards.paths if shards else ())])
     classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
-    decision, counts = classifier.decision_, Counts()
+    decision, counts = classifier.decision_, PredictionCounts()
     wanted = None
     if keep is not None:
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
@@ -151,7 +151,7 @@ def predict(
                 progress(f"Predicted {counted(counts.rows, 'row')}", share)
 
             if output is None:
-                whole, origin = labeller.whole(table, counts, tell)
+                whole, origin = labeller.predict_table(table, counts, tell)
             elif isinstance(output, str | PathLike):
                 labeller.save(table, counts, tell, output, raw=raw)
             else:

@@ -16,14 +16,14 @@ from tamis.data.references.citations import has_citations, is_bibliographic, rea
 from tamis.data.references.duplicates import Record, group_papers
 from tamis.data.source import Source
 from tamis.data.writer import is_guarded
-from tamis.datasets.column_roles import only_reading, settle_fields
-from tamis.datasets.label_columns import likely_indicators
+from tamis.datasets.column_roles import only_reading, resolve_field_columns
+from tamis.datasets.label_columns import find_indicator_columns
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.features.near_duplicates import SIMILARITY, originals
 from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import REWRITING, listed, number, parsed
-from tamis.prediction.prediction_columns import with_added
+from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
 from tamis.report.outputs import Outputs, check_distinct, check_raw
@@ -120,10 +120,10 @@ def prepare(
         done = _fetched(replace(done, table=frame), column, allow_private, progress)
         reading = replace(reading, text=reading.text or done.table.columns[-2])
     if dedupe or resolve_pronouns or count:
-        texts = settle_fields(done.table, source, reading, [])["text"]
+        texts = resolve_field_columns(done.table, source, reading, [])["text"]
         done = replace(done, said=(*done.said, f"Text: {quoted(texts)}."))
         label = reading.named(done.table, source)["label"]
-        label = label or likely_indicators(records(frame, source.subheaders), source, texts)
+        label = label or find_indicator_columns(records(frame, source.subheaders), source, texts)
         label = label or listed(look_up(frame.columns, LABEL_NAME))
         if dedupe:
             progress("Looking for duplicates", None)
@@ -163,7 +163,7 @@ def _fetched(done: Preparation, column: str, private: bool, progress: Progress) 
         (without_password(c), error) for c, (_, error) in zip(cells, rows, strict=True) if error
     ]
     done.notes.extend(describe_failures(failures))
-    read, table = added["text"].count(), with_added(done.table, added.to_dict(), done.notes)
+    read, table = added["text"].count(), add_columns(done.table, added.to_dict(), done.notes)
     sentence = f"Got the text of {counted(read, 'page')}."
     if failures:
         sentence += f" {len(failures):,} failed."

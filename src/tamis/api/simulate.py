@@ -13,13 +13,13 @@ from tamis.datasets.column_roles import Reading, take_options
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import metrics, ranking_metrics
-from tamis.evaluation.splits import Labelled, Split, Splitting, split_rows
+from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
 from tamis.evaluation.trials import Candidate, Trials
 from tamis.model.classifier import Classifier
 from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, whole
-from tamis.prediction.prediction_columns import with_added
+from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
 from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
 from tamis.project.active_learning.simulation import replay
@@ -179,7 +179,7 @@ def simulate(
     dataset = open_dataset(
         data, given, progress, splits=not finds, provisional=False, others=[test]
     )
-    rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
+    rows, notes = dataset.labelled.rows, list(dataset.labelled.notes)
     rows = replace(rows, targets=replace(rows.targets, sample=None))
     settings = _settings(dataset, changes)
     pool, scored = np.arange(rows.frame.height), None
@@ -218,10 +218,10 @@ def simulate(
         progress("Scoring", None)
         lessons = _lessons(dataset, rows, order, chosen, pool, scored, settings)
     unread = np.setdiff1d(np.arange(rows.frame.height), order)
-    places = rows.places[np.append(order, unread)]
+    places = rows.row_numbers[np.append(order, unread)]
     added = {"row": pl.Series(places), "chosen": pl.Series(chosen + ["unread"] * unread.size)}
-    table = with_added(dataset.sheet.table[places], added, notes)
-    origin = dataset.sheet.origin.take(places)
+    table = add_columns(dataset.labelled.table[places], added, notes)
+    origin = dataset.labelled.origin.take(places)
     result = Simulation(
         table=table,
         settings=settings,
@@ -239,8 +239,8 @@ def simulate(
 
 
 def _settings(dataset: Dataset, changes: dict[str, Any]) -> Settings:
-    decision = dataset.expected.decision
-    fields = {field.column: str(field.kind) for field in dataset.expected.fields}
+    decision = dataset.schema.decision
+    fields = {field.column: str(field.kind) for field in dataset.schema.fields}
     goal = "teach" if decision.positive is None else "find"
     settings = replace(Settings(fields, goal, decision.positive, decision.multi_label), **changes)
     if settings.goal == "find" and settings.positive is None:
@@ -263,21 +263,23 @@ def _start(has: Bools, settings: Settings) -> list[int]:
     return [int(rng.choice(side.nonzero()[0])) for side in (marks, ~marks)]
 
 
-def _parted(dataset: Dataset, rows: Labelled, test: Any, seed: int) -> tuple[Int64s, Labelled]:
+def _parted(
+    dataset: Dataset, rows: LabelledRows, test: Any, seed: int
+) -> tuple[Int64s, LabelledRows]:
     """The rows to choose from, and others to score on."""
     if test is not None:
-        return np.arange(rows.frame.height), dataset.open_other(test).rows
+        return np.arange(rows.frame.height), dataset.open_eval_data(test).rows
     (split,) = split_rows(rows, Splitting(holdout=0.2), seed).splits
-    return split.seen, rows.take(np.asarray(split.unseen))
+    return split.train, rows.take(np.asarray(split.test))
 
 
 def _lessons(
     dataset: Dataset,
-    rows: Labelled,
+    rows: LabelledRows,
     order: Int64s,
     chosen: list[str],
     pool: Int64s,
-    scored: Labelled,
+    scored: LabelledRows,
     settings: Settings,
 ) -> list[Lesson]:
     """A project's model, with its pile and sample, on the first labels and on as many at random."""

@@ -12,15 +12,15 @@ from tamis.api.evaluate import Evaluation, evaluate_sheet
 from tamis.api.trained import Training, Unshrunk
 from tamis.data.columns.profiles import spaced
 from tamis.data.files import AnyPath
-from tamis.datasets.eval_data import expected_by, open_for
-from tamis.datasets.experiment import refuse_splitting, trials_on
-from tamis.datasets.out_of_core import Streamed, fits, train_streamed
+from tamis.datasets.eval_data import get_schema, open_eval_data
+from tamis.datasets.experiment import make_trials, refuse_split_options
+from tamis.datasets.out_of_core import StreamedFit, fits_in_memory, train_streamed
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.error_analysis import surest_mistakes
+from tamis.evaluation.error_analysis import find_confident_mistakes
 from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
-from tamis.evaluation.metrics import Metric, Predicted, accuracy, metric_named
+from tamis.evaluation.metrics import EvalPredictions, Metric, accuracy, get_metric
 from tamis.evaluation.splits import Splitting, split_rows
 from tamis.model.classifier import Classifier
 from tamis.model.compression import file_size, require_shrinkable, shrunk
@@ -74,7 +74,7 @@ def train(
     asked = _Asked(
         test=test,
         score=score,
-        metric=None if metric is None else metric_named(metric),
+        metric=None if metric is None else get_metric(metric),
         size=parsed("max_size", max_size, size(1_000)),
     )
     memory = parsed("memory", memory, size(_LEAST_MEMORY))
@@ -90,7 +90,7 @@ def train(
             {"metric": metric} | among(options, "label_separator", "label_depth"),
             "with --classes and no --test",
         )
-    if memory is not None and not fits(data, int(memory), options):
+    if memory is not None and not fits_in_memory(data, int(memory), options):
         if classes is not None or dev is not None:
             raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
         folder = None if output is None else Path(output).expanduser().absolute().parent
@@ -118,22 +118,22 @@ def _refuse_idle_scoring(
         where = "with --no-score"
         refuse({"test": asked.test, "metric": asked.metric}, where)
         refuse({} if stops_early else {"dev": dev, "charts": charts}, where)
-        refuse_splitting(options, where)
+        refuse_split_options(options, where)
     elif asked.test is not None:
-        refuse_splitting(options, "with --test")
+        refuse_split_options(options, "with --test")
     elif dev is not None and not stops_early:
-        refuse_splitting(options, "with --dev")
+        refuse_split_options(options, "with --dev")
     if dev is not None and stops_early:
         share = parsed("early_stopping", options.get("early_stopping"))
         refuse({"early_stopping": share or None}, "with --dev, on which training stops")
 
 
 def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress) -> Training:
-    model, rows, notes = dataset.model, dataset.sheet.rows, list(dataset.sheet.notes)
+    model, rows, notes = dataset.model, dataset.labelled.rows, list(dataset.labelled.notes)
     stopping, test, kind = None, asked.test, "test"
     if dev is not None and model.recipe().stops_early:
-        watched = dataset.open_other(dev)
-        documents = model.documents(watched.rows.frame, dataset.expected.fields)
+        watched = dataset.open_eval_data(dev)
+        documents = model.documents(watched.rows.frame, dataset.schema.fields)
         stopping = Dev(documents, watched.rows.targets)
         notes += watched.notes
     elif dev is not None:
@@ -145,7 +145,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
         test, kind = dev, "dev"
     other = evaluation = whole = cost = None
     if asked.score and test is not None:
-        other = dataset.open_other(test)
+        other = dataset.open_eval_data(test)
     elif asked.score:
         (evaluation, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"
 
@@ -161,11 +161,11 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
         frame=rows.frame,
         done=done,
     )
-    model.label_source_ = dataset.expected.labels
+    model.label_source_ = dataset.schema.labels
     notes += _cautions(model, rows.targets)
     if asked.size is not None:
         progress("Shrinking", None)
-        whole = whole if other is None else other.rows.predicted_by(model)
+        whole = whole if other is None else other.rows.predict_with(model)
         # Pruning drops the terms that keep the model from echoing its guesses on unlabelled rows,
         # so those are the rows to stretch it on.
         pile = dataset.corpus.pile if dataset.corpus.extra else None
@@ -184,7 +184,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     return Training(
         model=model,
         trained_rows=rows.frame.height,
-        unlabelled_rows=dataset.unlabelled,
+        unlabelled_rows=dataset.unlabelled_count,
         evaluation=evaluation,
         scored_on=f"{kind} rows" if evaluation else None,
         description=dataset.describe(),
@@ -200,26 +200,29 @@ def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifi
     return small, Unshrunk(file_size(model), share_alike(ours, theirs))
 
 
-def _from_stream(streamed: Streamed, asked: _Asked) -> Training:
+def _from_stream(streamed: StreamedFit, asked: _Asked) -> Training:
     model, rows, notes = streamed.model, streamed.held_out, streamed.notes
     evaluation = cost = scored_on = None
     if asked.size is not None:
         model, cost = _shrunk(model, asked.size, rows.frame)
     if asked.score and asked.test is not None:
-        other = open_for(expected_by(model), asked.test, streamed.reading.layout())
+        other = open_eval_data(get_schema(model), asked.test, streamed.reading.layout())
         evaluation, scored_on = evaluate_sheet(model, other, "test row", asked.metric), "test rows"
         notes += evaluation.notes
-        cost = cost and replace(cost, accuracy=accuracy(other.rows.predicted_by(streamed.model)))
+        cost = cost and replace(cost, accuracy=accuracy(other.rows.predict_with(streamed.model)))
     elif asked.score and asked.size is not None:
         notes.append("The smaller model's accuracy is unknown. To measure it, give --test FILE.")
     elif asked.score and rows.frame.height:
-        mistakes, scored_on = surest_mistakes(model, rows, streamed.predicted), "held-out rows"
+        mistakes, scored_on = (
+            find_confident_mistakes(model, rows, streamed.predicted),
+            "held-out rows",
+        )
         described = f"{rows.frame.height:,} {scored_on}"
         evaluation = Evaluation(model, streamed.predicted, mistakes, described, asked.metric, [])
     return Training(
         model=model,
         trained_rows=streamed.rows,
-        unlabelled_rows=streamed.unlabelled,
+        unlabelled_rows=streamed.unlabelled_count,
         evaluation=evaluation,
         scored_on=scored_on,
         description=streamed.description,
@@ -231,29 +234,31 @@ def _from_stream(streamed: Streamed, asked: _Asked) -> Training:
 def _from_names(
     data: Any, classes: Any, asked: _Asked, options: dict[str, Any], progress: Progress
 ) -> Training:
-    from tamis.datasets.zero_shot import train_on_names
+    from tamis.datasets.zero_shot import train_zero_shot
 
-    model, rows, reading, notes = train_on_names(data, classes, options, progress)
+    model, rows, reading, notes = train_zero_shot(data, classes, options, progress)
     described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes_)}."
     if not asked.score or asked.test is None:
         described += " With no labels, accuracy is unknown."
         described += " To measure it, label some rows and run tamis evaluate."
         return Training(model, rows, rows, None, None, described, notes)
-    other = open_for(expected_by(model), asked.test, replace(reading.layout(), label=reading.label))
+    other = open_eval_data(
+        get_schema(model), asked.test, replace(reading.layout(), label=reading.label)
+    )
     found = evaluate_sheet(model, other, "test row", asked.metric)
     return Training(model, rows, rows, found, "test rows", described, notes + found.notes)
 
 
 def _held_out(
     dataset: Dataset, dev: Dev | None, asked: _Asked, progress: Progress
-) -> tuple[Evaluation | None, Predicted | None]:
+) -> tuple[Evaluation | None, EvalPredictions | None]:
     """None if rows are too few for the usual folds. A split that was asked for must be possible.
 
     Models of the size asked for are scored. The second result is what the whole ones predicted.
     """
     progress(task := "Scoring on held-out rows", None)
-    rows, how = dataset.sheet.rows, dataset.splitting
-    usual, trials = how == Splitting(), trials_on(dataset, dev)
+    rows, how = dataset.labelled.rows, dataset.splitting
+    usual, trials = how == Splitting(), make_trials(dataset, dev)
     if usual and np.max(rows.duplicates) + 1 < FEWEST_DISTINCT_ROWS:
         return None, None
     try:

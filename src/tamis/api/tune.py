@@ -11,15 +11,20 @@ import numpy as np
 
 from tamis.api.evaluate import Scored
 from tamis.data.files import AnyPath
-from tamis.datasets.experiment import Experiment, experiment_on, refuse_splitting, with_learner_for
+from tamis.datasets.experiment import (
+    Experiment,
+    choose_learner_for,
+    make_experiment,
+    refuse_split_options,
+)
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted
-from tamis.evaluation.hyperparameter_search import Settings, grid_of, search, usual_space
-from tamis.evaluation.metrics import metric_named
+from tamis.evaluation.hyperparameter_search import Settings, default_space, expand_grid, search
+from tamis.evaluation.metrics import get_metric
 from tamis.evaluation.scores import Scores, score
 from tamis.evaluation.significance import SIGNIFICANT, Estimate
-from tamis.evaluation.splits import Validation, on_other_rows, split_rows
+from tamis.evaluation.splits import Validation, split_rows, split_with_eval_rows
 from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
 from tamis.model.presets import RECIPES, recipe_name
@@ -106,7 +111,7 @@ class Tuning(Scored):
             "trials": self.trials,
             "model": self.output and str(self.output),
         }
-        return plain(self.experiment.facts() | scores_as_dict(self.scores) | found)
+        return plain(self.experiment.to_dict() | scores_as_dict(self.scores) | found)
 
 
 @taking_ray
@@ -139,34 +144,34 @@ def tune(
             raise TamisError(f"The grid has no values for {name}. Write it like {name}=1,2.")
         space[name] = found
     if budget is None:
-        grid_of(space)
-    notes, named = with_learner_for(list(space), options), metric and metric_named(metric)
+        expand_grid(space)
+    notes, named = choose_learner_for(list(space), options), metric and get_metric(metric)
     if dev is not None:
         # Without a test file, rows are still set aside for the reported score.
         aside = ["stratify", "group", "time", "date_order"] * (test is None)
-        refuse_splitting(options, "with --dev", but=aside)
+        refuse_split_options(options, "with --dev", but=aside)
     dataset = open_dataset(data, options, progress, others=[dev, test], varied=space)
     varied = space.get("learner", space.get("preset", [dataset.model.name]))
     if output is None or not any(RECIPES[recipe_name("balanced", one)].encodes for one in varied):
         refuse({"bundle": bundle}, "unless a model with an encoder is saved")
     final, scored_on = _set_aside(dataset, test, notes)
-    experiment = experiment_on(dataset, dev, named or None, progress, final.splits[0].seen)
+    experiment = make_experiment(dataset, dev, named or None, progress, final.splits[0].train)
     experiment.notes.extend(notes)
-    usual = usual_space(dataset.model, list(options), wide=budget is not None)
+    usual = default_space(dataset.model, list(options), wide=budget is not None)
     trials = _attempts(experiment, space or usual, budget, exact=bool(space))
     best = trials[0].settings
 
     checking = replace(experiment, validation=final)
     results = checking.run("Scoring", [Candidate(best), Candidate()], lambda trial: trial.test)
     tuned, untuned = (_fitted(result)[0] for result in results)
-    estimates = [checking.estimate([checking.parts(one)]) for one in (tuned, untuned)]
+    estimates = [checking.estimate([checking.measure(one)]) for one in (tuned, untuned)]
     gap = checking.estimator.difference(*estimates)
 
     progress("Training", None)
-    model, rows = Classifier(**dataset.model.get_params() | best), dataset.sheet.rows
+    model, rows = Classifier(**dataset.model.get_params() | best), dataset.labelled.rows
     counts = experiment.trials.counted(model).take(np.arange(rows.frame.height))
     fit_counted(model, counts, rows.targets, rows.weights)
-    model.label_source_ = dataset.expected.labels
+    model.label_source_ = dataset.schema.labels
     result = Tuning(
         model=model,
         best=best,
@@ -184,11 +189,11 @@ def tune(
 
 
 def _set_aside(dataset: Dataset, test: Any, notes: list[str]) -> tuple[Validation, str]:
-    rows = dataset.sheet.rows
+    rows = dataset.labelled.rows
     if test is not None:
-        other = dataset.open_other(test)
+        other = dataset.open_eval_data(test)
         notes += other.notes
-        return on_other_rows(np.arange(rows.frame.height), other.rows, "test"), "test rows"
+        return split_with_eval_rows(np.arange(rows.frame.height), other.rows, "test"), "test rows"
     how = replace(dataset.splitting, folds=None, repeats=None, holdout=_SET_ASIDE)
     return split_rows(rows, how, dataset.model.seed), "held-out rows"
 
@@ -205,18 +210,18 @@ def _attempts(
         assert budget is not None
         experiment.progress("Searching", min((time.monotonic() - start) / budget, 1))
         tried.append(settings)
-        results.extend(replace(experiment, progress=no_progress).estimates("", [settings]))
+        results.extend(replace(experiment, progress=no_progress).estimate_variants("", [settings]))
         return math.nan if isinstance(results[-1], TamisError) else sign * results[-1].mean
 
     if budget is None:
-        tried = grid_of(space)
-        results = experiment.estimates("Searching", tried)
+        tried = expand_grid(space)
+        results = experiment.estimate_variants("Searching", tried)
     else:
         if not exact:
             measure({})
         left = budget - (time.monotonic() - start)
         search(space, measure, left, experiment.dataset.model.seed, exact=exact)
-    kept: list[tuple[int, Estimate]] = experiment.survivors(list(map(_named, tried)), results)
+    kept: list[tuple[int, Estimate]] = experiment.drop_failed(list(map(_named, tried)), results)
     attempts = [Attempt(tried[place], one.mean, one.spread) for place, one in kept]
     return sorted(attempts, key=lambda one: -sign * one.score)
 

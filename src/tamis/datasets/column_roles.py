@@ -121,7 +121,7 @@ def _column(frame: pl.DataFrame, source: Source, name: str) -> str:
     return find_column(frame.columns, name, source.name)
 
 
-def without_headers(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:
+def find_non_header_rows(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:
     """Which rows to keep. Files that were joined end to end repeat their header."""
     if not source.spreadsheet:
         return pl.repeat(True, frame.height, eager=True)
@@ -154,7 +154,7 @@ def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
     return kind(**{name: options.pop(name) for name in names if name in options})
 
 
-def settle_fields(
+def resolve_field_columns(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
     """The columns of each role. The label is there only if it was named."""
@@ -171,7 +171,7 @@ def settle_fields(
     return roles
 
 
-def settle_roles(
+def resolve_roles(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
     if source.bare:
@@ -179,7 +179,7 @@ def settle_roles(
             f"{source.name} has one text a line and no labels. Give a table with a label column, "
             "start each line with __label__name, or train with --classes."
         )
-    roles = settle_fields(frame, source, reading, others)
+    roles = resolve_field_columns(frame, source, reading, others)
     roles["label"] = roles["label"] or [choose_label(frame, source.name, _taken(roles, others))]
     return roles
 

@@ -9,9 +9,15 @@ import numpy as np
 
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.metrics import Metric, Predicted, metric_named
+from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
 from tamis.evaluation.significance import Estimate, Estimator
-from tamis.evaluation.splits import Labelled, Splitting, Validation, on_other_rows, split_rows
+from tamis.evaluation.splits import (
+    LabelledRows,
+    Splitting,
+    Validation,
+    split_rows,
+    split_with_eval_rows,
+)
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.presets import RECIPES
 from tamis.model.targets import is_imbalanced, rarer_class
@@ -36,11 +42,11 @@ class Experiment:
         return Estimator(self.validation.splits)
 
     @property
-    def shortcut(self) -> dict[str, Any]:
+    def fast_overrides(self) -> dict[str, Any]:
         """Changes that save time and cannot change the metric."""
         return {} if self.metric.decides else {"threshold": None}
 
-    def parts(self, predicted: Predicted) -> Float64s:
+    def measure(self, predicted: EvalPredictions) -> Float64s:
         return self.estimator.parts(self.metric, predicted)
 
     def run(
@@ -50,12 +56,12 @@ class Experiment:
         done = partial(self.progress, task)
         return list(self.trials.run(candidates, self.validation.splits, measure, done))
 
-    def estimates(
+    def estimate_variants(
         self, task: str, changes: Sequence[dict[str, Any]]
     ) -> list[Estimate | TamisError]:
         """The metric on unseen rows, for the base model with each set of changes."""
-        candidates = [Candidate(change | self.shortcut) for change in changes]
-        results = self.run(task, candidates, lambda trial: self.parts(trial.test))
+        candidates = [Candidate(change | self.fast_overrides) for change in changes]
+        results = self.run(task, candidates, lambda trial: self.measure(trial.test))
         return [one if isinstance(one, TamisError) else self.estimate(one) for one in results]
 
     def estimate(self, parts: Sequence[Float64s]) -> Estimate:
@@ -67,7 +73,7 @@ class Experiment:
             )
         return estimate
 
-    def survivors(
+    def drop_failed(
         self, names: Sequence[str], results: Sequence[_T | TamisError]
     ) -> list[tuple[int, _T]]:
         """The places and results of what could be fitted. The rest is noted, if not all."""
@@ -82,8 +88,8 @@ class Experiment:
     def describe(self) -> str:
         return f"{self.dataset.describe()} Scored on {self.validation.description}."
 
-    def facts(self) -> dict[str, Any]:
-        rows, validation = self.dataset.sheet.rows.frame.height, self.validation
+    def to_dict(self) -> dict[str, Any]:
+        rows, validation = self.dataset.labelled.rows.frame.height, self.validation
         splits = {"validation": validation.description, "splits": len(validation.splits)}
         return {"metric": self.metric.name, "rows": rows, **splits}
 
@@ -96,43 +102,43 @@ def open_experiment(
     progress: Progress,
     varied: Sequence[str] = (),
 ) -> Experiment:
-    named = None if metric is None else metric_named(metric)
+    named = None if metric is None else get_metric(metric)
     if dev is not None:
         # A curve over sizes takes the latest rows.
-        refuse_splitting(options, "with --dev", but=["time", "date_order"] * ("size" in varied))
+        refuse_split_options(options, "with --dev", but=["time", "date_order"] * ("size" in varied))
     dataset = open_dataset(data, options, progress, splits=dev is None, others=[dev], varied=varied)
-    return experiment_on(dataset, dev, named, progress)
+    return make_experiment(dataset, dev, named, progress)
 
 
-def experiment_on(
+def make_experiment(
     dataset: Dataset,
     dev: Any,
     metric: Metric | None,
     progress: Progress,
     among: Int64s | None = None,
 ) -> Experiment:
-    rows, notes = dataset.sheet.rows, list(dataset.sheet.notes)
+    rows, notes = dataset.labelled.rows, list(dataset.labelled.notes)
     if dev is None:
         validation = split_rows(rows, dataset.splitting, dataset.model.seed, among)
     else:
-        other = dataset.open_other(dev)
+        other = dataset.open_eval_data(dev)
         seen = np.arange(rows.frame.height) if among is None else among
         if rows.times is not None:
             seen = seen[np.nan_to_num(rows.times[seen], nan=-np.inf).argsort(kind="stable")]
-        validation, notes = on_other_rows(seen, other.rows, "dev"), notes + other.notes
+        validation, notes = split_with_eval_rows(seen, other.rows, "dev"), notes + other.notes
     if dev is None:
         notes += _untrained_classes(rows, validation)
-    metric = metric or usual_metric(dataset)
-    trials = trials_on(dataset, about_one_class=metric.name.startswith(_ABOUT_ONE_CLASS))
+    metric = metric or default_metric(dataset)
+    trials = make_trials(dataset, about_one_class=metric.name.startswith(_ABOUT_ONE_CLASS))
     return Experiment(dataset, trials, validation, metric, notes + validation.notes, progress)
 
 
-def _untrained_classes(rows: Labelled, validation: Validation) -> list[str]:
+def _untrained_classes(rows: LabelledRows, validation: Validation) -> list[str]:
     """A note on the scored labels that their split's training rows lack."""
     counts = np.zeros(rows.targets.classes.size)
     for split in validation.splits:
-        trained = rows.targets.take(split.seen).totals() > 0
-        counts += rows.targets.take(np.asarray(split.unseen)).totals() * ~trained
+        trained = rows.targets.take(split.train).totals() > 0
+        counts += rows.targets.take(np.asarray(split.test)).totals() * ~trained
     if not counts.any():
         return []
     return [
@@ -145,9 +151,9 @@ def _untrained_classes(rows: Labelled, validation: Validation) -> list[str]:
 _ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision", "caught")
 
 
-def trials_on(dataset: Dataset, dev: Any = None, *, about_one_class: bool = False) -> Trials:
+def make_trials(dataset: Dataset, dev: Any = None, *, about_one_class: bool = False) -> Trials:
     """The class of interest must not flip from split to split."""
-    model, rows, decision = dataset.model, dataset.sheet.rows, dataset.expected.decision
+    model, rows, decision = dataset.model, dataset.labelled.rows, dataset.schema.decision
     positive = decision.positive
     if positive is None and rows.targets.two_way and about_one_class:
         positive = rarer_class(rows.targets)
@@ -155,20 +161,20 @@ def trials_on(dataset: Dataset, dev: Any = None, *, about_one_class: bool = Fals
     return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
 
 
-def usual_metric(dataset: Dataset) -> Metric:
-    targets = dataset.sheet.rows.targets
+def default_metric(dataset: Dataset) -> Metric:
+    targets = dataset.labelled.rows.targets
     name = "micro_f1" if targets.multi_label else "auc" if is_imbalanced(targets) else "accuracy"
-    return metric_named(name)
+    return get_metric(name)
 
 
-def refuse_splitting(options: dict[str, Any], where: str, but: Sequence[str] = ()) -> None:
+def refuse_split_options(options: dict[str, Any], where: str, but: Sequence[str] = ()) -> None:
     """For a command that makes no splits, or uses only the options `but`."""
     given = among(options, *(one.name for one in fields(Splitting) if one.name not in but))
     given["no_stratify"] = given.pop("stratify", None) is False
     refuse(given, where)
 
 
-def with_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:
+def choose_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:
     """If no model was named and the default lacks one of `settings`, name one that has them all.
 
     Returns the note to that effect.

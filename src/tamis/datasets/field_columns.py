@@ -24,7 +24,7 @@ FieldColumns = dict[str, list[str]]
 """For each column that a model was trained on, the table's columns to read in its place."""
 
 
-def field_columns(
+def match_field_columns(
     fields: list[Field],
     label: str | None,
     frame: pl.DataFrame,

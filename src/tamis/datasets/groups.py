@@ -7,32 +7,35 @@ from tamis.data.cells import as_text, joined
 from tamis.data.folds import linked
 from tamis.data.names import COPY_NAME, ORIGIN_NAME, look_up
 from tamis.errors import counted
-from tamis.evaluation.splits import FOLDS
+from tamis.evaluation.splits import DEFAULT_FOLDS
 from tamis.features.near_duplicates import near_duplicates
 from tamis.model.targets import Targets
 from tamis.model.training.task import FEWEST_DISTINCT_ROWS
 from tamis.native.arrays import Bools, Int64s
 
 
-def groups_in(column: pl.Series) -> Int64s:
+def to_group_ids(column: pl.Series) -> Int64s:
     """Letter case and outer spaces do not part a group. A row with an empty cell is its own."""
     cells = as_text(column).str.strip_chars().str.to_lowercase().replace("", None)
     numbers = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     return np.where(numbers > 0, numbers, numbers.size + 1 + np.arange(numbers.size))
 
 
-def copy_columns(frame: pl.DataFrame) -> list[str]:
+def find_copy_columns(frame: pl.DataFrame) -> list[str]:
     """The two by which `prepare --augment` marks its copies, or none."""
     found = [look_up(frame.columns, name) for name in (ORIGIN_NAME, COPY_NAME)]
     return [name for name in found if name] if all(found) else []
 
 
-def copies_in(frame: pl.DataFrame) -> tuple[Bools, Int64s] | None:
+def find_copies(frame: pl.DataFrame) -> tuple[Bools, Int64s] | None:
     """Which rows are copies, and for each row the place of its source or else of its first copy."""
-    if not (names := copy_columns(frame)):
+    if not (names := find_copy_columns(frame)):
         return None
     marks = as_text(frame[names[1]]).str.strip_chars().str.to_lowercase().fill_null("")
-    copies, origins = ~marks.is_in(["", "false", "0", "no"]).to_numpy(), groups_in(frame[names[0]])
+    copies, origins = (
+        ~marks.is_in(["", "false", "0", "no"]).to_numpy(),
+        to_group_ids(frame[names[0]]),
+    )
     order = np.argsort(copies, kind="stable")
     _, firsts, places = np.unique(origins[order], return_index=True, return_inverse=True)
     sources = np.empty(copies.size, np.int64)
@@ -40,15 +43,15 @@ def copies_in(frame: pl.DataFrame) -> tuple[Bools, Int64s] | None:
     return copies, np.where(copies, sources, np.arange(copies.size))
 
 
-def without_copies(frame: pl.DataFrame) -> pl.DataFrame:
+def drop_copies(frame: pl.DataFrame) -> pl.DataFrame:
     """To judge columns by: with copies, even an id repeats as a label does."""
-    marked = copies_in(frame)
+    marked = find_copies(frame)
     if marked is None or marked[0].all():
         return frame
-    return frame.filter(~marked[0]).drop(copy_columns(frame))
+    return frame.filter(~marked[0]).drop(find_copy_columns(frame))
 
 
-def with_near_duplicates(
+def merge_near_duplicate_groups(
     groups: Int64s,
     frame: pl.DataFrame,
     texts: list[str],
@@ -62,7 +65,7 @@ def with_near_duplicates(
         return groups
     wider = linked(groups, near)
     before, after = (targets.take(np.unique(one, return_index=True)[1]) for one in (groups, wider))
-    starved = (after.totals() < FOLDS) & (before.totals() >= 4 * FOLDS)
+    starved = (after.totals() < DEFAULT_FOLDS) & (before.totals() >= 4 * DEFAULT_FOLDS)
     if starved.any() or len(after.codes) < FEWEST_DISTINCT_ROWS:
         if len(after.codes) < len(before.codes) / 2:
             notes.append(

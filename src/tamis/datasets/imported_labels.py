@@ -23,8 +23,13 @@ from tamis.data.references.asreview import (
     WORDS,
 )
 from tamis.data.source import Source
-from tamis.datasets.label_columns import indicators_of_pile
-from tamis.datasets.labelled_rows import by_record, cells_of, has_one_each, with_style
+from tamis.datasets.label_columns import find_certain_indicator_columns
+from tamis.datasets.labelled_rows import (
+    has_one_label_each,
+    merge_long_format,
+    read_label_cells,
+    record_list_style,
+)
 from tamis.model.targets import LabelSource
 from tamis.options.values import listed
 from tamis.project.annotations import Label
@@ -34,9 +39,9 @@ from tamis.project.setup import set_up
 from tamis.project.store import Project
 
 
-def label_columns_of(frame: pl.DataFrame, source: Source) -> list[str]:
+def find_label_columns(frame: pl.DataFrame, source: Source) -> list[str]:
     """Only columns that can be nothing else. In a pile, others are journals, years or sources."""
-    return indicators_of_pile(frame, source) or listed(_named_as_labels(frame))
+    return find_certain_indicator_columns(frame, source) or listed(_named_as_labels(frame))
 
 
 def _named_as_labels(frame: pl.DataFrame) -> str | None:
@@ -53,7 +58,7 @@ def _named_as_labels(frame: pl.DataFrame) -> str | None:
     return name
 
 
-def holds_decisions(frame: pl.DataFrame, column: str) -> bool:
+def has_screening_decisions(frame: pl.DataFrame, column: str) -> bool:
     """Whether it has the decisions of a screening. ASReview reads a `label` of references so."""
     if set(as_text(frame[column]).drop_nulls().unique()) in ({RELEVANT}, {RELEVANT, IRRELEVANT}):
         return True
@@ -97,14 +102,14 @@ def _labels(
     project: Project, table: Table, origin: LabelSource, fields: list[str]
 ) -> list[Label | None]:
     source, column, known = table.source, str(origin.column), list(class_names(project).values())
-    cells = cells_of(table.first, source, origin)
+    cells = read_label_cells(table.first, source, origin)
     style = style_of(counts_of(cells), source, column, origin.separator, known)
-    with_style(origin, style, source)
+    record_list_style(origin, style, source)
     cells = respelt(cut(split(cells, style), source, origin.depth), source, known)
-    if origin.indicators and has_one_each(cells):
+    if origin.indicators and has_one_label_each(cells):
         cells = cells.list.first()
     several = project.settings().multi_label
-    cells, _ = by_record(table.first, source, fields, origin, cells, multi_label=several)
+    cells, _ = merge_long_format(table.first, source, fields, origin, cells, multi_label=several)
     if cells.dtype == pl.List:
         if not several:
             project.change(multi_label=True)
@@ -116,7 +121,9 @@ def _labels(
     found = {name for row in distinct for name in row}
     meant = _meanings(project, column, found, screened=ASREVIEW_LABEL in table.first.columns)
     sought = None
-    if not (known or origin.indicators or origin.slots) and holds_decisions(table.first, column):
+    if not (known or origin.indicators or origin.slots) and has_screening_decisions(
+        table.first, column
+    ):
         # In a column called `label`, the file's own words stay the names of the classes.
         decided = {name: DECISIONS.get(class_key(name), 0) for name in meant.values() if name}
         meant = {

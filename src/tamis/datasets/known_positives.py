@@ -12,8 +12,8 @@ from tamis.data.labels.cleanup import clean_labels
 from tamis.data.labels.spellings import spelling_key
 from tamis.data.names import LABEL_NAME, find_column, look_up
 from tamis.datasets.column_roles import Reading
-from tamis.datasets.field_columns import field_columns
-from tamis.datasets.texts import Texts
+from tamis.datasets.field_columns import match_field_columns
+from tamis.datasets.texts import TextTable
 from tamis.discovery.cluster_selection import cross_validated, suggest
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.intervals import Interval, wilson
@@ -35,7 +35,9 @@ class KnownPositives:
     curve: Float64s
 
     @classmethod
-    def of(cls, clusters: Int64s, positive: Bools, sizes: Int64s, seed: int) -> "KnownPositives":
+    def from_clusters(
+        cls, clusters: Int64s, positive: Bools, sizes: Int64s, seed: int
+    ) -> "KnownPositives":
         hits, misses = (
             np.bincount(clusters[side], minlength=sizes.size) for side in (positive, ~positive)
         )
@@ -48,7 +50,7 @@ class KnownPositives:
 
 
 @dataclass(frozen=True)
-class Keeping:
+class ClusterSelection:
     keep: list[int]
     share: float
     """Of the pile."""
@@ -82,7 +84,7 @@ class Keeping:
 
 
 def open_known_positives(
-    data: Any, pile: Texts, labels: Columns, positive: object
+    data: Any, pile: TextTable, labels: Columns, positive: object
 ) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
     frame, source = Reading().whole(data, pile.columns)
@@ -97,7 +99,7 @@ def open_known_positives(
         label = look_up(frame.columns, LABEL_NAME)
     fields = [Field(name, "text") for name in pile.columns if look_up(frame.columns, name)]
     fields = fields or [Field("text", "text")]
-    columns = field_columns(fields, label, frame, source, Reading(), "pile")
+    columns = match_field_columns(fields, label, frame, source, Reading(), "pile")
     known = joined(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():
@@ -110,20 +112,22 @@ def open_known_positives(
     return known["text"], known["positive"].to_numpy()
 
 
-def judge_keeping(chosen: list[int] | None, gold: KnownPositives | None, sizes: Int64s) -> Keeping:
+def evaluate_selection(
+    chosen: list[int] | None, gold: KnownPositives | None, sizes: Int64s
+) -> ClusterSelection:
     """With nothing `chosen`, the gold set chooses."""
     keep = sorted(set(gold.suggested if gold and chosen is None else chosen or ()))
     if keep and keep[-1] >= sizes.size:
         raise TamisError(f"There is no cluster {keep[-1]}. Keep some from 0 to {sizes.size - 1}.")
     share = float(sizes[keep].sum() / sizes.sum())
     if gold is None:
-        return Keeping(keep, share)
+        return ClusterSelection(keep, share)
     total, hits, own = int(gold.positives.sum()), gold.positives[keep].sum(), keep == gold.suggested
     recall = gold.recall if own else float(hits / total)
     judged = hits + gold.negatives[keep].sum()
     precision = float(hits / judged) if gold.negatives.any() and judged else None
     interval = wilson(recall, total)
-    return Keeping(keep, share, gold.suggested, total, recall, interval, own, precision)
+    return ClusterSelection(keep, share, gold.suggested, total, recall, interval, own, precision)
 
 
 def _positives(labels: pl.Series, positive: object, name: str) -> pl.Series:

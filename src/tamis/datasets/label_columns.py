@@ -17,7 +17,7 @@ from tamis.data.name_hints import words_in
 from tamis.data.names import LABEL_NAME, first_of, look_up, option
 from tamis.data.references.asreview import ASREVIEW_COLUMNS
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading, settle_fields, settle_roles
+from tamis.datasets.column_roles import Reading, resolve_field_columns, resolve_roles
 from tamis.errors import TamisError, quoted
 from tamis.model.targets import LabelSource
 from tamis.options.unused import among, refuse
@@ -28,31 +28,33 @@ _MOST_MARKED = 0.55
 _LEAST_COVERED = 0.9
 
 
-def settle_labels(
+def resolve_label_columns(
     frame: pl.DataFrame, source: Source, reading: Reading, reserved: Sequence[str]
 ) -> tuple[dict[str, list[str]], LabelSource]:
     """The columns of each kind of field in a table to train on, and those of its labels."""
     frame = records(frame, source.subheaders)
     named = reading.named(frame, source)
     taken = [*reserved, *(name for names in named.values() for name in names)]
-    run = [] if named["label"] else likely_indicators(frame, source, taken)
+    run = [] if named["label"] else find_indicator_columns(frame, source, taken)
     if run and _are_classes(frame, source, run):
-        roles = settle_fields(frame, source, reading, [*reserved, *run])
+        roles = resolve_field_columns(frame, source, reading, [*reserved, *run])
         taken += [*run, *roles["text"]]
         if others := label_candidates(frame, taken):
             raise TamisError(
                 f"The labels of {source.name} could be in {quoted(others, 3)}, or in a column for "
-                f"each class. Give --label {shlex.quote(others[0])}, or {option_for(run)}."
+                f"each class. Give --label {shlex.quote(others[0])}, or {format_label_option(run)}."
             )
         roles["label"] = run
     else:
         try:
-            roles = settle_roles(frame, source, reading, list(reserved))
+            roles = resolve_roles(frame, source, reading, list(reserved))
         except TamisError as error:
             if run and "--label" in str(error):
-                raise TamisError(f"{error} If each is a class, give {option_for(run)}.") from None
+                raise TamisError(
+                    f"{error} If each is a class, give {format_label_option(run)}."
+                ) from None
             if "could hold the labels" in str(error):
-                texts = settle_fields(frame, source, reading, list(reserved))["text"]
+                texts = resolve_field_columns(frame, source, reading, list(reserved))["text"]
                 for column in label_candidates(frame, [*taken, *texts])[:1]:
                     if slots := slots_with(frame, source, column, [*taken, *texts]):
                         raise TamisError(f"{error} {_for_slots(slots)}") from None
@@ -60,10 +62,10 @@ def settle_labels(
         if not named["label"]:
             _require_alone(frame, source, roles["label"][0], [*taken, *roles["text"]])
     columns = roles.pop("label")
-    return roles, label_source(frame, source, reading, columns)
+    return roles, make_label_source(frame, source, reading, columns)
 
 
-def label_source(
+def make_label_source(
     frame: pl.DataFrame, source: Source, reading: Reading, columns: Sequence[str]
 ) -> LabelSource:
     """For labels in these columns, before the cells have shown how they list several."""
@@ -77,14 +79,14 @@ def label_source(
     first = frame.columns.index(columns[0])
     adjacent = frame.columns[first : first + len(columns)] == list(columns)
     return LabelSource(
-        span_of(columns) if adjacent else ", ".join(columns),
+        format_span(columns) if adjacent else ", ".join(columns),
         depth=reading.depth(),
         indicators=indicators,
         marks=marks_of(spaced(frame), indicators),
     )
 
 
-def label_source_like(
+def match_label_source(
     trained: LabelSource,
     frame: pl.DataFrame,
     source: Source,
@@ -112,10 +114,10 @@ def label_source_like(
                 f"{source.name} has a column for each class but {quoted(missing)}. Add what is "
                 "missing, or name the label columns with --label."
             )
-        origin = label_source(frame, source, reading, present)
+        origin = make_label_source(frame, source, reading, present)
         origin = replace(origin, indicators=dict(zip(present, wanted.values(), strict=True)))
     else:
-        origin = label_source(
+        origin = make_label_source(
             frame, source, reading, columns or [usual or choose_label(frame, source.name, used)]
         )
         if not (columns or usual):
@@ -125,7 +127,9 @@ def label_source_like(
     return replace(origin, depth=origin.depth or trained.depth)
 
 
-def likely_indicators(frame: pl.DataFrame, source: Source, taken: Collection[str]) -> list[str]:
+def find_indicator_columns(
+    frame: pl.DataFrame, source: Source, taken: Collection[str]
+) -> list[str]:
     """The longest run of columns of marks, unless the table says by name where its labels are."""
     if source.project is not None or first_of(frame.columns, ASREVIEW_COLUMNS):
         return []
@@ -137,21 +141,21 @@ def likely_indicators(frame: pl.DataFrame, source: Source, taken: Collection[str
     return next((run for run in runs if label in (None, run[0])), [])
 
 
-def indicators_of_pile(frame: pl.DataFrame, source: Source) -> list[str]:
+def find_certain_indicator_columns(frame: pl.DataFrame, source: Source) -> list[str]:
     """Those that can only be labels, in a table that need not have any."""
-    run = likely_indicators(frame, source, ())
+    run = find_indicator_columns(frame, source, ())
     if not (run and _are_classes(frame, source, run)):
         return []
     covered = (_marks_per_row(frame, source, run) > 0).mean()
     return run if isinstance(covered, float) and covered >= _LEAST_COVERED else []
 
 
-def span_of(run: Sequence[str]) -> str:
+def format_span(run: Sequence[str]) -> str:
     return f"{run[0]}:{run[-1]}"
 
 
-def option_for(run: Sequence[str]) -> str:
-    return f"--label {shlex.quote(span_of(run))}"
+def format_label_option(run: Sequence[str]) -> str:
+    return f"--label {shlex.quote(format_span(run))}"
 
 
 def _in_slots(columns: Sequence[str], reading: Reading) -> LabelSource:

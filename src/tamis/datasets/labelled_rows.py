@@ -18,14 +18,14 @@ from tamis.data.labels.long_format import pooled, record_starts
 from tamis.data.labels.slots import slot_labels
 from tamis.data.names import LABEL_NAME
 from tamis.data.source import Source
-from tamis.datasets.column_roles import without_headers
+from tamis.datasets.column_roles import find_non_header_rows
 from tamis.errors import TamisError, counted, quoted
 from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Int64s
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedLabels:
     """What a model knows of labels. A file to score it on may be too small to show that."""
 
     origin: LabelSource
@@ -34,7 +34,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class ParsedLabels:
     places: Int64s
     labels: pl.Series
     unlabelled: int
@@ -43,25 +43,25 @@ class LabelledRows:
     """With the style of lists that the cells showed."""
 
 
-def labelled_rows(
+def parse_labels(
     frame: pl.DataFrame,
     source: Source,
     fields: Sequence[str],
     origin: LabelSource,
-    trained: Trained | None = None,
-) -> LabelledRows:
+    trained: TrainedLabels | None = None,
+) -> ParsedLabels:
     places = np.arange(frame.height)
-    if not (kept := kept_rows(frame, source, fields, origin)).all():
+    if not (kept := find_record_rows(frame, source, fields, origin)).all():
         frame, places = frame.filter(kept), places[kept.to_numpy()]
         note_extra_rows(source, len(kept) - frame.height)
-    cells, asked = cells_of(frame, source, origin), origin
+    cells, asked = read_label_cells(frame, source, origin), origin
     if trained is None:
         style = style_of(counts_of(cells), source, str(origin.column), origin.separator)
         labels = cut(split(cells, style), source, origin.depth)
-        labels, origin = respelt(labels, source), with_style(origin, style, source)
+        labels, origin = respelt(labels, source), record_list_style(origin, style, source)
     else:
         labels = _as_trained(cells, source, origin, trained)
-    if origin.indicators and has_one_each(labels):
+    if origin.indicators and has_one_label_each(labels):
         labels = labels.list.first()
     given = labels.is_not_null()
     if not given.any():
@@ -75,12 +75,14 @@ def labelled_rows(
         )
     others = int((~blank_rows(frame.filter(~given))).sum())
     if trained is None or trained.multi_label:
-        labels, first = by_record(frame, source, fields, asked, labels, multi_label=bool(trained))
+        labels, first = merge_long_format(
+            frame, source, fields, asked, labels, multi_label=bool(trained)
+        )
         given &= first
-    return LabelledRows(places[given.to_numpy()], labels.filter(given), others, origin)
+    return ParsedLabels(places[given.to_numpy()], labels.filter(given), others, origin)
 
 
-def by_record(
+def merge_long_format(
     frame: pl.DataFrame,
     source: Source,
     fields: Sequence[str],
@@ -94,7 +96,7 @@ def by_record(
     Also returns which rows are the first of their record: in any other table, all.
     """
     starts, single = None, labels
-    if multi_label and labels.dtype == pl.List and has_one_each(labels):
+    if multi_label and labels.dtype == pl.List and has_one_label_each(labels):
         single = labels.list.first()
     if origin.separator is None and source.project is None and len(origin.columns) == 1:
         single = single.rename(origin.columns[0])
@@ -110,17 +112,17 @@ def by_record(
     return pooled(single, starts), first
 
 
-def kept_rows(
+def find_record_rows(
     frame: pl.DataFrame, source: Source, fields: Sequence[str], origin: LabelSource
 ) -> pl.Series:
     """Which rows are records, and not a part of the header or totals."""
     for column in origin.columns:
-        require_apart(column, fields)
-    unrepeated = without_headers(frame, source, [*fields, *origin.columns])
+        require_label_not_feature(column, fields)
+    unrepeated = find_non_header_rows(frame, source, [*fields, *origin.columns])
     return unrepeated & record_rows(frame, source.subheaders)
 
 
-def cells_of(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Series:
+def read_label_cells(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Series:
     """Each row's labels as they are written, in one column."""
     if origin.indicators:
         for column in origin.indicators:
@@ -132,12 +134,12 @@ def cells_of(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Ser
     return label_cells(frame[str(origin.column)], source, as_strings=splits)
 
 
-def has_one_each(lists: pl.Series) -> bool:
+def has_one_label_each(lists: pl.Series) -> bool:
     """Indicator columns with one mark in every row are classes that exclude each other."""
     return bool((lists.drop_nulls().list.len() == 1).all())
 
 
-def with_style(origin: LabelSource, style: ListStyle | None, source: Source) -> LabelSource:
+def record_list_style(origin: LabelSource, style: ListStyle | None, source: Source) -> LabelSource:
     """What the model is to remember. A separator that nobody named is reported."""
     if style is None:
         return replace(origin, separator=None)
@@ -150,7 +152,7 @@ def with_style(origin: LabelSource, style: ListStyle | None, source: Source) -> 
 
 
 def _as_trained(
-    cells: pl.Series, source: Source, origin: LabelSource, trained: Trained
+    cells: pl.Series, source: Source, origin: LabelSource, trained: TrainedLabels
 ) -> pl.Series:
     column, known, before = str(origin.column), trained.classes, trained.origin
     cells = _renamed(cells, source, origin, trained)
@@ -166,7 +168,9 @@ def _as_trained(
     return cut(split(cells, style), source, origin.depth, uncut)
 
 
-def _renamed(cells: pl.Series, source: Source, origin: LabelSource, trained: Trained) -> pl.Series:
+def _renamed(
+    cells: pl.Series, source: Source, origin: LabelSource, trained: TrainedLabels
+) -> pl.Series:
     """A `ClassLabel` may have kept its names in only one of the training file and this one."""
     if origin.names and set(origin.names).isdisjoint(trained.classes):
         numbers = {name: str(number) for number, name in enumerate(origin.names)}
@@ -187,12 +191,12 @@ def note_extra_rows(source: Source, count: int) -> None:
         source.notes.append(f"Passed over {counted(count, 'row')} of headings or totals.")
 
 
-def note_left_out(source: Source, unlabelled: int) -> None:
+def note_unlabelled_rows(source: Source, unlabelled: int) -> None:
     if unlabelled:
         source.notes.append(f"Left out {counted(unlabelled, 'row')} with an empty label.")
 
 
-def with_sample(targets: Targets, source: Source, label: str, places: Int64s) -> Targets:
+def mark_random_sample(targets: Targets, source: Source, label: str, places: Int64s) -> Targets:
     """A project's own labels come with its random sample, unless that is all of them."""
     if source.project is None or label != LABEL_NAME:
         return targets
@@ -200,7 +204,7 @@ def with_sample(targets: Targets, source: Source, label: str, places: Int64s) ->
     return targets if sample.all() and not marked.sample_shortfall() else marked
 
 
-def require_apart(label: str | None, fields: Container[str | None]) -> None:
+def require_label_not_feature(label: str | None, fields: Container[str | None]) -> None:
     if label in fields:
         raise TamisError(
             f"{quoted([label])} cannot be both the label and a feature. Name another column."

@@ -21,22 +21,22 @@ from tamis.data.labels.spellings import respellings
 from tamis.data.reader import Table
 from tamis.data.scratch import Scratch
 from tamis.data.source import is_pipe
-from tamis.datasets.column_roles import Reading, require_rows, take_options, without_headers
-from tamis.datasets.groups import copies_in
-from tamis.datasets.label_columns import settle_labels
+from tamis.datasets.column_roles import Reading, find_non_header_rows, require_rows, take_options
+from tamis.datasets.groups import find_copies
+from tamis.datasets.label_columns import resolve_label_columns
 from tamis.datasets.labelled_rows import (
-    by_record,
-    cells_of,
-    has_one_each,
-    kept_rows,
+    find_record_rows,
+    has_one_label_each,
+    merge_long_format,
     note_extra_rows,
-    note_left_out,
-    with_style,
+    note_unlabelled_rows,
+    read_label_cells,
+    record_list_style,
 )
 from tamis.datasets.training_data import describe_rows
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.metrics import Predicted, predicted_from
-from tamis.evaluation.splits import Labelled, Splitting
+from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
+from tamis.evaluation.splits import LabelledRows, Splitting
 from tamis.features.settings import Field
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
@@ -47,17 +47,17 @@ from tamis.progress import Progress
 from tamis.project.store import is_project
 
 # Training in memory takes about this many times the bytes of the text, and more with many classes.
-_IN_MEMORY = 150
+_MEMORY_PER_TEXT_BYTE = 150
 _NOT_STREAMED = ("unlabelled", "weight", "resample", "augment", "resolve_pronouns")
 
 
 @dataclass(frozen=True)
-class Streamed:
+class StreamedFit:
     model: Classifier
     rows: int
-    unlabelled: int
-    held_out: Labelled
-    predicted: Predicted
+    unlabelled_count: int
+    held_out: LabelledRows
+    predicted: EvalPredictions
     reading: Reading
     description: str
     notes: list[str]
@@ -83,29 +83,29 @@ class _Pass:
     def judged_by_first(cls, table: Table, fields: list[Field], origin: LabelSource) -> "_Pass":
         first = records(table.first, table.source.subheaders)
         made = cls(table, fields, origin, None, one_each=False)
-        first = first.filter(without_headers(first, table.source, origin.columns))
-        cells = cells_of(first, table.source, origin)
+        first = first.filter(find_non_header_rows(first, table.source, origin.columns))
+        cells = read_label_cells(first, table.source, origin)
         # What leaves a doubt here may be settled by the rest.
         with suppress(TamisError):
             made.style = made._style_of(counts_of(cells))
         names = [one.column for one in fields]
         labels = split(cells, made.style)
-        if not by_record(first, table.source, names, origin, labels)[1].all():
+        if not merge_long_format(first, table.source, names, origin, labels)[1].all():
             raise long_format_error(
                 f"{table.source.name} has a row for each label of a record, and does not fit in "
                 "--memory."
             )
-        made.one_each = bool(origin.indicators) and has_one_each(cells)
+        made.one_each = bool(origin.indicators) and has_one_label_each(cells)
         return made
 
     def frames(self, progress: Progress) -> Iterator[pl.DataFrame]:
         source, columns = self.table.source, {one.column: [one.column] for one in self.fields}
         for batch in self.table.batches():
-            frame = batch.filter(kept_rows(batch, source, list(columns), self.origin))
-            labels = self._labels(cells_of(frame, source, self.origin))
+            frame = batch.filter(find_record_rows(batch, source, list(columns), self.origin))
+            labels = self._labels(read_label_cells(frame, source, self.origin))
             self.extra += batch.height - frame.height
             self.unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
-            copies, _ = copies_in(frame) or (np.zeros(frame.height, bool), None)
+            copies, _ = find_copies(frame) or (np.zeros(frame.height, bool), None)
             yield (
                 as_fields(frame, columns)
                 .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
@@ -132,7 +132,7 @@ class _Pass:
         labels = cut(labels, self.table.source, depth, ())
         if not self.one_each:
             return labels
-        self.has_several |= not has_one_each(labels)
+        self.has_several |= not has_one_label_each(labels)
         return labels.list.first()
 
     def _style_of(self, counts: dict[str, int]) -> ListStyle | None:
@@ -140,21 +140,21 @@ class _Pass:
         return style_of(counts, self.table.source, str(origin.column), origin.separator)
 
 
-def fits(data: Any, memory: int, options: dict[str, Any]) -> bool:
+def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
     """Whether the usual way of training would stay within `memory`. It reads no more than that."""
     if data is None or (isinstance(data, str) and data == "-"):
         return True
     if is_pipe(data):
         # Measuring it would use it up.
         return False
-    size, most = 0, Budget(memory).room / _IN_MEMORY
+    size, most = 0, Budget(memory).room / _MEMORY_PER_TEXT_BYTE
     frames = take_options(Reading, dict(options)).open(data, streamed=True).batches()
     return all((size := size + int(frame.estimated_size())) <= most for frame in frames)
 
 
 def train_streamed(
     data: Any, memory: int, folder: Path | None, options: dict[str, Any], progress: Progress
-) -> Streamed:
+) -> StreamedFit:
     """`folder` takes the scratch files, which are about five times the size of the text."""
     options = dict(options)
     reading, splitting = take_options(Reading, options), take_options(Splitting, options)
@@ -175,7 +175,7 @@ def train_streamed(
     table = reading.open(data, streamed=True)
     first, source = table.first, table.source
     require_rows(first, source)
-    roles, origin = settle_labels(first, source, reading, [])
+    roles, origin = resolve_label_columns(first, source, reading, [])
     fields, label = choose_fields(first, **roles), str(origin.column)
     budget, settings = Budget(memory), model.set_params(**roles).feature_settings()
     with ExitStack() as stack:
@@ -208,20 +208,20 @@ def train_streamed(
             progress,
         )
     model.label_source_, unlabelled = (
-        with_style(origin, labelled.style, source),
+        record_list_style(origin, labelled.style, source),
         labelled.unlabelled,
     )
     note_extra_rows(source, labelled.extra)
-    note_left_out(source, unlabelled)
+    note_unlabelled_rows(source, unlabelled)
     source.notes.append(
         f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
     )
     groups, places = group_duplicates(held.lots)[0], np.full(held.lots.size, -1)
-    rows = Labelled(
+    rows = LabelledRows(
         held.frame, held.targets, np.ones(places.size, np.float32), places, groups, groups
     )
-    predicted = predicted_from(model.decision_, held.logits, held.targets, groups, groups)
+    predicted = make_eval_predictions(model.decision_, held.logits, held.targets, groups, groups)
     described = describe_rows(scanned.rows, fields, label, held.targets)
-    return Streamed(
+    return StreamedFit(
         model, scanned.rows, unlabelled, rows, predicted, reading, described, source.notes
     )

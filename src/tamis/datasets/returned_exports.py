@@ -17,7 +17,9 @@ from tamis.project.documents import column_names
 from tamis.project.store import Project
 
 
-def as_exported(project: Project, table: Table, reading: Reading) -> tuple[Table, Reading]:
+def restore_export_columns(
+    project: Project, table: Table, reading: Reading
+) -> tuple[Table, Reading]:
     """The table with the project's names for its columns, and the options that name those."""
     frame, source = asreview.with_notes_as_columns(table.first), table.source
     if source.texts != citations.TEXT_COLUMNS and frame is table.first:

@@ -9,14 +9,14 @@ import polars as pl
 from tamis.data.cells import joined
 from tamis.data.extra_rows import record_rows
 from tamis.data.source import Source
-from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, settle_fields
+from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, resolve_field_columns
 from tamis.errors import TamisError, counted, quoted
 from tamis.options.unused import among, refuse
 from tamis.options.values import one_of, parsed
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextTable:
     table: pl.DataFrame
     columns: list[str]
     source: Source
@@ -31,13 +31,13 @@ class Texts:
         return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."
 
 
-def open_texts(data: Any, reading: Reading) -> Texts:
+def open_texts(data: Any, reading: Reading) -> TextTable:
     refuse(among(vars(reading), "category", "url", *LABEL_OPTIONS), "where only texts are read")
     whole, source = reading.whole(data)
-    return Texts(whole, settle_fields(whole, source, reading, [])["text"], source)
+    return TextTable(whole, resolve_field_columns(whole, source, reading, [])["text"], source)
 
 
-def checked_preset(preset: str, encoder: str | None) -> str:
+def check_similarity_preset(preset: str, encoder: str | None) -> str:
     """Texts are compared by meaning (semantic) or by their words alone (fast)."""
     preset = str(parsed("preset", preset, one_of("semantic", "fast")))
     if encoder is not None and preset == "fast":

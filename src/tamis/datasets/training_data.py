@@ -14,20 +14,20 @@ from tamis.data.folds import group_duplicates, linked
 from tamis.data.names import LABEL_NAME, find_column
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading, take_options
-from tamis.datasets.eval_data import EvalData, Expected, open_for
-from tamis.datasets.field_columns import field_columns
+from tamis.datasets.eval_data import LabelledTable, ModelSchema, open_eval_data
+from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.groups import (
-    copies_in,
-    copy_columns,
-    groups_in,
-    with_near_duplicates,
-    without_copies,
+    drop_copies,
+    find_copies,
+    find_copy_columns,
+    merge_near_duplicate_groups,
+    to_group_ids,
 )
-from tamis.datasets.label_columns import settle_labels
-from tamis.datasets.labelled_rows import labelled_rows, note_left_out, with_sample
+from tamis.datasets.label_columns import resolve_label_columns
+from tamis.datasets.labelled_rows import mark_random_sample, note_unlabelled_rows, parse_labels
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.leakage import describe_leakage
-from tamis.evaluation.splits import Labelled, Splitting
+from tamis.evaluation.leakage import find_leakage_warnings
+from tamis.evaluation.splits import LabelledRows, Splitting
 from tamis.features.counts import Corpus
 from tamis.features.settings import Field, columns_by_kind
 from tamis.model.classifier import Classifier
@@ -52,21 +52,21 @@ _PROVISIONAL, _FEWEST_READ = 0.3, 100
 
 @dataclass(frozen=True)
 class Dataset:
-    sheet: EvalData
-    unlabelled: int
+    labelled: LabelledTable
+    unlabelled_count: int
     model: Classifier
     """Not fitted, with its columns named."""
     corpus: Corpus
     reading: Reading
     splitting: Splitting
-    expected: Expected
+    schema: ModelSchema
 
-    def open_other(self, data: Any) -> EvalData:
+    def open_eval_data(self, data: Any) -> LabelledTable:
         """A dev or test table. Its columns are found under the usual rules."""
-        return open_for(self.expected, data, self.reading.layout())
+        return open_eval_data(self.schema, data, self.reading.layout())
 
     def describe(self) -> str:
-        targets, expected = self.sheet.rows.targets, self.expected
+        targets, expected = self.labelled.rows.targets, self.schema
         return describe_rows(
             len(targets.codes), expected.fields, str(expected.labels.column), targets
         )
@@ -110,8 +110,8 @@ def open_dataset(
     asked = weight, splitting.group, splitting.time
     whole, source = reading.whole(data, asked)
     weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
-    reserved = [name for name in (weight, group, time, *copy_columns(whole)) if name]
-    roles, origin = settle_labels(without_copies(whole), source, reading, reserved)
+    reserved = [name for name in (weight, group, time, *find_copy_columns(whole)) if name]
+    roles, origin = resolve_label_columns(drop_copies(whole), source, reading, reserved)
     label = str(origin.column)
     if group in origin.columns:
         raise TamisError(
@@ -120,10 +120,10 @@ def open_dataset(
         )
     named = list(dict.fromkeys(name for names in roles.values() for name in names))
     whole, unread = _with_provisional(whole, source, label) if provisional else (whole, [])
-    found = labelled_rows(whole, source, named, origin)
+    found = parse_labels(whole, source, named, origin)
     places, labels, unlabelled, origin = found.places, found.labels, found.unlabelled, found.origin
     frame = whole if places.size == whole.height else whole[places]
-    targets = with_sample(encode(labels, tables=False), source, label, places)
+    targets = mark_random_sample(encode(labels, tables=False), source, label, places)
     if source.project is not None and model.positive is None and label == LABEL_NAME:
         model.set_params(positive=source.project.positive)
     given = _weights(frame[weight], source) if weight else None
@@ -153,26 +153,28 @@ def open_dataset(
     if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     else:
-        note_left_out(source, unlabelled)
+        note_unlabelled_rows(source, unlabelled)
         if pile is not None:
             source.notes.append("Did not use --unlabelled: it has too few rows to add anything.")
-    copies, sources = copies_in(frame) or (None, slice(None))
+    copies, sources = find_copies(frame) or (None, slice(None))
     originals = None if corpus.originals is None else corpus.originals[sources]
     corpus = replace(corpus, fingerprints=corpus.fingerprints[sources], originals=originals)
     duplicates, _ = group_duplicates(corpus.fingerprints)
-    groups = linked(duplicates, groups_in(frame[group])) if group else duplicates
+    groups = linked(duplicates, to_group_ids(frame[group])) if group else duplicates
     if splits and roles["text"]:
-        groups = with_near_duplicates(
+        groups = merge_near_duplicate_groups(
             groups, frame, roles["text"], targets, model.threads, source.notes
         )
-    rows = Labelled(frame[:, named], targets, weights, places, duplicates, groups, times, copies)
+    rows = LabelledRows(
+        frame[:, named], targets, weights, places, duplicates, groups, times, copies
+    )
     decision = plan_decision(model, targets, weights)
-    source.notes += describe_leakage(rows, corpus, duplicates if group else groups)
-    expected = Expected(
+    source.notes += find_leakage_warnings(rows, corpus, duplicates if group else groups)
+    expected = ModelSchema(
         corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
     )
     source.notes += corpus.notes
-    sheet = EvalData(whole, rows, source.notes, source.origin)
+    sheet = LabelledTable(whole, rows, source.notes, source.origin)
     return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 
@@ -207,7 +209,7 @@ def _unlabelled(
         require_use_for_unlabelled(model)
         reading = reading.layout()
         other = reading.open(pile, [field.column for field in named])
-        columns = field_columns(named, label, other.first, other.source, reading)
+        columns = match_field_columns(named, label, other.first, other.source, reading)
         frames.append(as_fields(records(other.whole(), other.source.subheaders), columns))
         source.notes += other.source.notes
     return pl.concat(frames, how="diagonal")

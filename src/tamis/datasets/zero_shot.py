@@ -8,7 +8,7 @@ from tamis.data.cells import blank_rows, is_blank
 from tamis.data.extra_rows import records
 from tamis.data.labels.spellings import spelling_key
 from tamis.data.names import LABEL_NAME, look_up
-from tamis.datasets.column_roles import Reading, settle_fields, take_options
+from tamis.datasets.column_roles import Reading, resolve_field_columns, take_options
 from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
@@ -22,7 +22,7 @@ from tamis.progress import Progress
 from tamis.report.calibration import describe_calibration
 
 
-def train_on_names(
+def train_zero_shot(
     data: Any, classes: Any, options: dict[str, Any], progress: Progress
 ) -> tuple[Classifier, int, Reading, list[str]]:
     """The model, the rows that it read, how they were read, and notes."""
@@ -36,7 +36,7 @@ def train_on_names(
     progress("Reading", None)
     whole, source = reading.whole(data)
     whole = records(whole, source.subheaders)
-    roles = settle_fields(whole, source, reading, [])
+    roles = resolve_field_columns(whole, source, reading, [])
     for label in roles.pop("label") or filter(None, [look_up(whole.columns, LABEL_NAME)]):
         if not is_blank(whole[label]).all():
             source.notes.append(

@@ -15,7 +15,7 @@ _WIDE_GAP, _GOOD, _WORTHWHILE = 0.05, 0.9, 0.005
 _WIDE_SHARE, _LOW = 0.25, 0.3
 
 
-def fitting_of(train: Estimate, test: Estimate, metric: Metric) -> Fitting:
+def diagnose_fit(train: Estimate, test: Estimate, metric: Metric) -> Fitting:
     gap = metric.sign * (train.mean - test.mean)
     if gap > (_WIDE_GAP if metric.sign > 0 else max(_WIDE_GAP, _WIDE_SHARE * test.mean)):
         return "overfits"
@@ -23,7 +23,7 @@ def fitting_of(train: Estimate, test: Estimate, metric: Metric) -> Fitting:
     return "fits" if good else "underfits"
 
 
-def describe_fitting(fitting: Fitting, train: Estimate, test: Estimate, metric: Metric) -> str:
+def describe_fit(fitting: Fitting, train: Estimate, test: Estimate, metric: Metric) -> str:
     figures = f"{metric.title} is {train.mean:.3f} on its training rows"
     figures += f" and {test.mean:.3f} on unseen ones"
     return {
@@ -33,7 +33,7 @@ def describe_fitting(fitting: Fitting, train: Estimate, test: Estimate, metric: 
     }[fitting]
 
 
-def worth_of_labels(gain: Difference, metric: Metric) -> bool | None:
+def are_more_labels_worthwhile(gain: Difference, metric: Metric) -> bool | None:
     """Whether doubling the rows gained enough to do so again. None if noise hides that."""
     better = metric.sign * gain.mean
     if math.isnan(gain.error):
@@ -43,7 +43,7 @@ def worth_of_labels(gain: Difference, metric: Metric) -> bool | None:
     return False if better + gain.error < 2 * _WORTHWHILE else None
 
 
-def describe_worth(
+def describe_label_gain(
     worth: bool | None, gain: Difference, sizes: tuple[int, int], metric: Metric
 ) -> str:
     opening = {

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tamis.evaluation.metrics import Predicted
-from tamis.evaluation.splits import Labelled
+from tamis.evaluation.metrics import EvalPredictions
+from tamis.evaluation.splits import LabelledRows
 from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, contributions
 
@@ -30,7 +30,7 @@ class Mistake:
     """Those that speak most for the wrong answer, against the right one."""
 
 
-def varied(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> list[_T]:
+def limit_mistakes(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> list[_T]:
     """The first few, but so that one kind, such as missing a rare class, leaves room for others."""
     met = Counter[Hashable]()
 
@@ -41,7 +41,9 @@ def varied(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> list[_T]:
     return list(islice(filter(has_room, mistakes), _MOST_MISTAKES))
 
 
-def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> list[Mistake]:
+def find_confident_mistakes(
+    model: Classifier, rows: LabelledRows, predicted: EvalPredictions
+) -> list[Mistake]:
     truth, wrong = predicted.truth, (~predicted.right).nonzero()[0]
     wrong = wrong[np.unique(rows.duplicates[wrong], return_index=True)[1]]
     failed, known = predicted.take(wrong), model.classes_.size
@@ -52,7 +54,7 @@ def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> 
         return bytes(failed.truth.codes[place].tobytes() + failed.chosen[place].tobytes())
 
     mistakes = []
-    for place in varied(order, kind):
+    for place in limit_mistakes(order, kind):
         row, one = int(wrong[place]), failed.take(np.array([place]))
         label, answer = (truth.classes[table[0]].tolist() for table in (one.actual, one.guessed))
         if truth.multi_label:
@@ -64,6 +66,6 @@ def surest_mistakes(model: Classifier, rows: Labelled, predicted: Predicted) -> 
         document = model.documents(rows.frame[row], model.fields_)
         found = contributions(model, document, chosen, missed)
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
-        where, sureness = int(rows.places[row]), float(confidence[place])
+        where, sureness = int(rows.row_numbers[row]), float(confidence[place])
         mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))
     return mistakes

@@ -6,8 +6,8 @@ import numpy as np
 
 from tamis.data.columns.profiles import spaced
 from tamis.errors import TamisError
-from tamis.evaluation.error_analysis import Mistake, surest_mistakes, varied
-from tamis.evaluation.metrics import Predicted, pooled
+from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes, limit_mistakes
+from tamis.evaluation.metrics import EvalPredictions, concat_predictions
 from tamis.evaluation.splits import Split
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.compression import shrunk
@@ -25,18 +25,18 @@ _SLOW = {"svd": 30, "forest": 200, "boosting": 200}
 
 def predict_held_out(
     trials: Trials, splits: list[Split], done: Callable[[float], None], size: int | None = None
-) -> tuple[Predicted, list[Mistake], Predicted]:
+) -> tuple[EvalPredictions, list[Mistake], EvalPredictions]:
     """Fit a copy of the model, vocabulary and threshold too, in each split.
 
     With a `size`, each is shrunk to that, and only the last result is of the whole models.
     """
 
-    def measure(trial: Trial) -> tuple[Predicted, list[Mistake], Predicted]:
+    def measure(trial: Trial) -> tuple[EvalPredictions, list[Mistake], EvalPredictions]:
         model, predicted = trial.model, trial.test
         if size is not None:
             sample = model.documents(spaced(trial.data.frame[trial.seen]), model.fields_)
             predicted = trial.test_by(model := shrunk(model, size, sample=sample))
-        return predicted, surest_mistakes(model, trial.unseen, predicted), trial.test
+        return predicted, find_confident_mistakes(model, trial.unseen, predicted), trial.test
 
     (results,) = trials.run([Candidate()], splits, measure, done)
     if isinstance(results, TamisError):
@@ -45,9 +45,13 @@ def predict_held_out(
     # With repeated splits, a row comes up several times.
     distinct = {mistake.row: mistake for mistake in surest}.values()
     surest = sorted(distinct, key=lambda mistake: -mistake.confidence)
-    mistakes = varied(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
-    whole = pooled([one[2] for one in results])
-    return whole if size is None else pooled([one[0] for one in results]), mistakes, whole
+    mistakes = limit_mistakes(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
+    whole = concat_predictions([one[2] for one in results])
+    return (
+        whole if size is None else concat_predictions([one[0] for one in results]),
+        mistakes,
+        whole,
+    )
 
 
 def affordable(trials: Trials, splits: list[Split]) -> list[Split]:

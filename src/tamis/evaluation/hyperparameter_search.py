@@ -19,7 +19,7 @@ _CONTINUOUS = ("l2", "smoothing", "learning_rate")
 _FACTORS = (1, 0.1, 0.3, 3, 10)
 
 
-def usual_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
+def default_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
     """What is worth trying for a learner, but for the settings that are `fixed`."""
     recipe = model.recipe()
     if recipe.tunes:
@@ -43,7 +43,7 @@ def usual_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[
     }
 
 
-def grid_of(space: Space) -> list[Settings]:
+def expand_grid(space: Space) -> list[Settings]:
     if (count := math.prod(map(len, space.values()))) > _MOST_CANDIDATES:
         raise TamisError(
             f"The grid has {count:,} combinations, and the limit is {_MOST_CANDIDATES:,}. "
@@ -85,7 +85,7 @@ def search(
             if (key := repr(settings)) in known and exact and everything <= _MOST_CANDIDATES:
                 # The sampler repeats itself in a small grid. Spend the time on what is left.
                 study.tell(trial, known[key])
-                settings = next(one for one in grid_of(space) if repr(one) not in known)
+                settings = next(one for one in expand_grid(space) if repr(one) not in known)
                 known[repr(settings)] = _finite(score(settings))
                 continue
             if key not in known:

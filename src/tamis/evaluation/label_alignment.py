@@ -13,7 +13,7 @@ from tamis.model.decision import Decision
 from tamis.model.targets import Targets, encode
 
 
-def aligned(labels: pl.Series, decision: Decision, source: Source) -> Targets:
+def align_labels(labels: pl.Series, decision: Decision, source: Source) -> Targets:
     """Labels numbered as the model numbers its classes, with those that it lacks after them."""
     rows = labels.to_list()
     if labels.dtype == pl.List and not decision.multi_label:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.metrics import EvalPredictions
 from tamis.native.arrays import Array, Bools, Float64s, Int64s, ranks_within
 
 _LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
@@ -24,12 +24,12 @@ class LabelIssues:
     """Whether a duplicate of the row has another label."""
 
 
-def trust(predicted: Predicted) -> Float64s:
+def trust(predicted: EvalPredictions) -> Float64s:
     """A weight for each row, lower where its label is far less likely than another."""
     return np.asarray((2 * predicted.chances / predicted.shares.max(axis=1)).clip(_LEAST_TRUST, 1))
 
 
-def find_label_issues(predicted: Predicted) -> LabelIssues:
+def find_label_issues(predicted: EvalPredictions) -> LabelIssues:
     truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
     if truth.multi_label:
         # Each class is a question of its own, with the answers no and yes.

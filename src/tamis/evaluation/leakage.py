@@ -9,7 +9,7 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.errors import quoted
 from tamis.evaluation.leaked_tags import Tag, find_tags
-from tamis.evaluation.splits import Labelled
+from tamis.evaluation.splits import LabelledRows
 from tamis.features.counts import Corpus, Counts
 from tamis.features.settings import Field
 from tamis.features.tokens import readable
@@ -45,7 +45,7 @@ class _Marker:
     at_one_place: bool
 
 
-def describe_leakage(rows: Labelled, corpus: Corpus, groups: Int64s) -> list[str]:
+def find_leakage_warnings(rows: LabelledRows, corpus: Corpus, groups: Int64s) -> list[str]:
     """A warning for each field that gives the label away. Rows of one of `groups` count once."""
     distinct = np.sort(np.unique(groups, return_index=True)[1])
     targets, fields, notes = rows.targets.take(distinct), corpus.named_fields, {}

@@ -20,7 +20,7 @@ _LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(frozen=True)
-class Predicted:
+class EvalPredictions:
     truth: Targets
     """It may end with classes that the model lacks."""
     probabilities: Float64s
@@ -34,13 +34,13 @@ class Predicted:
     untrained: Bools | None = None
     """`unknown`, where a split's training rows lacked some of the model's classes."""
 
-    def take(self, rows: Array) -> Predicted:
+    def take(self, rows: Array) -> EvalPredictions:
         answers = (self.probabilities[rows], self.chosen[rows])
         kin = (self.duplicates[rows], self.groups[rows])
         untrained = None if self.untrained is None else self.untrained[rows]
-        return Predicted(self.truth.take(rows), *answers, *kin, self.positive, untrained)
+        return EvalPredictions(self.truth.take(rows), *answers, *kin, self.positive, untrained)
 
-    def trained_on(self, targets: Targets) -> Predicted:
+    def trained_on(self, targets: Targets) -> EvalPredictions:
         """For a model of these labels, which knows only the classes that occur in them."""
         return replace(self, untrained=self._lacking(targets.totals() > 0))
 
@@ -52,7 +52,7 @@ class Predicted:
         return self._lacking(np.ones(self.probabilities.shape[1], bool))
 
     @property
-    def known(self) -> Predicted:
+    def known(self) -> EvalPredictions:
         """Without the rows of unknown classes or, if multi-label, without those labels."""
         if not (unknown := self.unknown).any():
             return self
@@ -116,27 +116,27 @@ class Predicted:
         return np.pad(table, ((0, 0), (0, missing))) if missing else table
 
 
-def predicted_from(
+def make_eval_predictions(
     decision: Decision, logits: Float32s, truth: Targets, duplicates: Int64s, groups: Int64s
-) -> Predicted:
+) -> EvalPredictions:
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
     truth = replace(truth, sample=None)
-    return Predicted(truth, shares, chosen, duplicates, groups, decision.positive)
+    return EvalPredictions(truth, shares, chosen, duplicates, groups, decision.positive)
 
 
-def pooled(parts: Sequence[Predicted]) -> Predicted:
+def concat_predictions(parts: Sequence[EvalPredictions]) -> EvalPredictions:
     arrays = [(p.truth.codes, p.probabilities, p.chosen, p.duplicates, p.groups) for p in parts]
     codes, shares, chosen, duplicates, groups = map(np.concatenate, zip(*arrays, strict=True))
     truth = replace(parts[0].truth, codes=codes)
     unknown = np.concatenate([part.unknown for part in parts])
-    return Predicted(truth, shares, chosen, duplicates, groups, parts[0].positive, unknown)
+    return EvalPredictions(truth, shares, chosen, duplicates, groups, parts[0].positive, unknown)
 
 
-def accuracy(predicted: Predicted) -> float:
+def accuracy(predicted: EvalPredictions) -> float:
     return float(predicted.right.mean())
 
 
-def top_accuracy(predicted: Predicted, k: int) -> float:
+def top_k_accuracy(predicted: EvalPredictions, k: int) -> float:
     """The share of rows with a true class among the `k` likeliest. Ties go to the earlier class."""
     shares, known = predicted.probabilities, predicted.probabilities.shape[1]
     true = np.where(predicted.actual[:, :known], shares, -1)
@@ -145,7 +145,7 @@ def top_accuracy(predicted: Predicted, k: int) -> float:
     return float(((ahead.sum(axis=1) < k) & (best[:, 0] >= 0)).mean())
 
 
-def log_loss(predicted: Predicted) -> float:
+def log_loss(predicted: EvalPredictions) -> float:
     """Over known classes: an unknown one has no probability, and so no finite loss."""
     losses = -np.log(np.maximum(predicted.known.chances, _LEAST_PROBABILITY))
     return float(losses.mean()) if losses.size else np.nan
@@ -161,7 +161,7 @@ def calibration_error(confidence: Float64s, right: Bools) -> float:
     return float(np.abs(gaps).sum() / confidence.size)
 
 
-def class_counts(predicted: Predicted) -> Float64s:
+def class_counts(predicted: EvalPredictions) -> Float64s:
     """(3, classes): the rows that are right, that have each class, and that were given it."""
     truth = predicted.truth
     if truth.multi_label:
@@ -171,7 +171,7 @@ def class_counts(predicted: Predicted) -> Float64s:
     return np.stack([truth.totals(predicted.right), truth.totals(), given.totals()])
 
 
-def known_counts(predicted: Predicted) -> Float64s:
+def known_counts(predicted: EvalPredictions) -> Float64s:
     """`class_counts` for averages over classes. A row of an unknown class lowers the precision of
     the class that it was given, but its own class is not counted."""
     counts = class_counts(predicted)
@@ -195,13 +195,13 @@ def micro(counts: Array) -> Float64s:
     return macro(counts.sum(axis=-1, keepdims=True))
 
 
-def ranked(predicted: Predicted, measure: Callable[[Float64s, Bools], float]) -> float:
+def ranked(predicted: EvalPredictions, measure: Callable[[Float64s, Bools], float]) -> float:
     """A measure of ranking for the positive class, or else its mean over the classes."""
     values = [measure(*pair) for pair in predicted.rankings().values()]
     return float(np.mean(values)) if values else np.nan
 
 
-def _of_positive(predicted: Predicted, place: int) -> float:
+def _of_positive(predicted: EvalPredictions, place: int) -> float:
     counts = known_counts(predicted)
     chosen = counts if predicted.positive is None else counts[:, [predicted.positive]]
     return float(macro(chosen)[place])
@@ -211,7 +211,7 @@ def _of_positive(predicted: Predicted, place: int) -> float:
 class Metric:
     name: str
     title: str
-    of: Callable[[Predicted], float]
+    of: Callable[[EvalPredictions], float]
     """NaN where the rows cannot give it."""
     sign: int = 1
     """-1 if lower is better."""
@@ -244,14 +244,14 @@ _ALIASES = {
 }
 
 
-def metric_named(name: str) -> Metric:
+def get_metric(name: str) -> Metric:
     key = re.sub(r"[-_ %@]", "", str(name).lower())
     for metric in _METRICS:
         if metric.name.replace("_", "") == _ALIASES.get(key, key):
             return metric
     if top := re.fullmatch(r"top([1-9]\d{0,3})(accuracy)?", key):
         return Metric(
-            f"top_{top[1]}", f"top-{top[1]} accuracy", partial(top_accuracy, k=int(top[1]))
+            f"top_{top[1]}", f"top-{top[1]} accuracy", partial(top_k_accuracy, k=int(top[1]))
         )
     if read := re.fullmatch(r"caught([1-9]\d?)", key):
         measure = partial(ranked, measure=partial(ranking_metrics.caught, share=int(read[1]) / 100))

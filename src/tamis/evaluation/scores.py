@@ -8,7 +8,7 @@ import numpy as np
 
 from tamis.evaluation import intervals, metrics, ranking_metrics
 from tamis.evaluation.intervals import Interval
-from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.metrics import EvalPredictions
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
@@ -98,7 +98,7 @@ class Scores:
     unknown: Unknown | None = None
 
 
-def score(predicted: Predicted) -> Scores:
+def score(predicted: EvalPredictions) -> Scores:
     truth, positive, known = predicted.truth, predicted.positive, predicted.probabilities.shape[1]
     actual, guessed, right = predicted.actual, predicted.guessed, predicted.right
     duplicates, groups = (
@@ -128,7 +128,7 @@ def score(predicted: Predicted) -> Scores:
         extra["micro_f1"], extra["micro_f1_interval"] = f1(metrics.micro, buckets)
     else:
         answers = np.bincount(truth.codes)
-        extra |= {f"top_{k}": metrics.top_accuracy(predicted, k) for k in (2, 3) if k < known}
+        extra |= {f"top_{k}": metrics.top_k_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
             extra["auc"] = ranking_metrics.auc(predicted.probabilities[yes | no, 1], yes[yes | no])
@@ -168,7 +168,7 @@ def score(predicted: Predicted) -> Scores:
     )
 
 
-def _known(predicted: Predicted) -> KnownScores | None:
+def _known(predicted: EvalPredictions) -> KnownScores | None:
     if not len(predicted.chosen):
         return None
     scores = score(predicted)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.evaluation.metrics import Metric, Predicted
-from tamis.evaluation.splits import Labelled, Split
+from tamis.evaluation.metrics import EvalPredictions, Metric
+from tamis.evaluation.splits import LabelledRows, Split
 from tamis.native.arrays import Float64s
 
 SIGNIFICANT = 0.05
@@ -38,14 +38,14 @@ class Estimator:
 
     def __init__(self, splits: Sequence[Split]) -> None:
         self.single = len(splits) == 1
-        tested = sum(0 if isinstance(s.unseen, Labelled) else s.unseen.size for s in splits)
-        self._overlap = 0.0 if self.single else tested / sum(split.seen.size for split in splits)
+        tested = sum(0 if isinstance(s.test, LabelledRows) else s.test.size for s in splits)
+        self._overlap = 0.0 if self.single else tested / sum(split.train.size for split in splits)
 
     @property
     def spread_name(self) -> str:
         return "one standard error" if self.single else "one standard deviation over the splits"
 
-    def parts(self, metric: Metric, predicted: Predicted) -> Float64s:
+    def parts(self, metric: Metric, predicted: EvalPredictions) -> Float64s:
         """The metric, followed, if there is one split, by its value without each block of rows."""
         values = [metric.of(predicted)]
         if self.single:

@@ -10,23 +10,23 @@ import polars as pl
 from tamis.data.cells import value_as_text
 from tamis.data.folds import deal, deal_groups, group_duplicates, in_proportion
 from tamis.errors import TamisError, counted, quoted, shortened
-from tamis.evaluation.metrics import Predicted, predicted_from
+from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.model.classifier import Classifier
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 from tamis.options.values import number, parsed, whole
 
-FOLDS = 5
+DEFAULT_FOLDS = 5
 _MOST_SPLITS, _MOST_CHARACTERS_SHOWN = 1_000, 300
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     frame: pl.DataFrame
     """The fields."""
     targets: Targets
     weights: Float32s
-    places: Int64s
+    row_numbers: Int64s
     """Each row's place in its file, from 0."""
     duplicates: Int64s
     groups: Int64s
@@ -35,21 +35,23 @@ class Labelled:
     copies: Bools | None = None
     """Which rows were made from another. They are never scored."""
 
-    def take(self, rows: Array) -> Labelled:
-        return Labelled(
+    def take(self, rows: Array) -> LabelledRows:
+        return LabelledRows(
             self.frame[rows],
             self.targets.take(rows),
             self.weights[rows],
-            self.places[rows],
+            self.row_numbers[rows],
             self.duplicates[rows],
             self.groups[rows],
             None if self.times is None else self.times[rows],
             None if self.copies is None else self.copies[rows],
         )
 
-    def predicted_by(self, model: Classifier) -> Predicted:
+    def predict_with(self, model: Classifier) -> EvalPredictions:
         logits = model.logits(self.frame)
-        return predicted_from(model.decision_, logits, self.targets, self.duplicates, self.groups)
+        return make_eval_predictions(
+            model.decision_, logits, self.targets, self.duplicates, self.groups
+        )
 
     def text(self, row: int) -> str:
         """The start of a row's fields, to show."""
@@ -78,15 +80,17 @@ class Splitting:
         return replace(
             self,
             folds=folds,
-            repeats=parsed("repeats", self.repeats, whole(1, _MOST_SPLITS // (folds or FOLDS))),
+            repeats=parsed(
+                "repeats", self.repeats, whole(1, _MOST_SPLITS // (folds or DEFAULT_FOLDS))
+            ),
             holdout=parsed("holdout", self.holdout, number(0.01, 0.99)),
         )
 
 
 @dataclass(frozen=True)
 class Split:
-    seen: Int64s
-    unseen: Int64s | Labelled
+    train: Int64s
+    test: Int64s | LabelledRows
     """Places among the same rows, or the rows of another file."""
 
 
@@ -98,12 +102,17 @@ class Validation:
     notes: list[str]
 
 
-def on_other_rows(seen: Int64s, rows: Labelled, name: str) -> Validation:
+def split_with_eval_rows(seen: Int64s, rows: LabelledRows, name: str) -> Validation:
     return Validation([Split(seen, rows)], counted(rows.frame.height, f"{name} row"), [])
 
 
 def split_rows(
-    data: Labelled, how: Splitting, seed: int, among: Int64s | None = None, *, adjust: bool = True
+    data: LabelledRows,
+    how: Splitting,
+    seed: int,
+    among: Int64s | None = None,
+    *,
+    adjust: bool = True,
 ) -> Validation:
     """Splits of all rows, or of those `among`. Duplicates and groups never straddle one.
 
@@ -125,9 +134,9 @@ def split_rows(
     only = "the original rows" if sample is None else "the random sample"
     splits = []
     for split in found.splits:
-        unseen = np.asarray(split.unseen)
+        unseen = np.asarray(split.test)
         if scored[unseen].any():
-            splits.append(Split(split.seen, unseen[scored[unseen]]))
+            splits.append(Split(split.train, unseen[scored[unseen]]))
     if not splits:
         raise TamisError("Every row is marked as a copy, so none can be scored. Add the originals.")
     return Validation(splits, f"{found.description}, on {only} alone", found.notes)
@@ -142,7 +151,7 @@ def require_sample(targets: Targets) -> None:
 
 
 def _at_random(
-    data: Labelled, how: Splitting, seed: int, among: Int64s, adjust: bool
+    data: LabelledRows, how: Splitting, seed: int, among: Int64s, adjust: bool
 ) -> Validation:
     groups, firsts = group_duplicates(data.groups[among].astype(np.uint64))
     targets, notes = data.targets.take(among), list[str]()
@@ -150,7 +159,7 @@ def _at_random(
     strata = strata if targets.sample is None else 2 * strata + targets.sample
     unit = "distinct row" if how.group is None else "group"
     count = _possible_folds(targets, groups, how, unit, notes)
-    count, notes = (count, notes) if adjust else (how.folds or FOLDS, [])
+    count, notes = (count, notes) if adjust else (how.folds or DEFAULT_FOLDS, [])
     splits = []
     for repeat in range(how.repeats or 1):
         if how.holdout:
@@ -174,7 +183,7 @@ def _possible_folds(
     targets: Targets, groups: Int64s, how: Splitting, unit: str, notes: list[str]
 ) -> int:
     """The folds that were asked for, or fewer with a note if each could not be scored."""
-    count, total = 2 if how.holdout else how.folds or FOLDS, int(groups.max()) + 1
+    count, total = 2 if how.holdout else how.folds or DEFAULT_FOLDS, int(groups.max()) + 1
     width = targets.classes.size
     rows, classes = targets.codes.nonzero() if targets.multi_label else (slice(None), targets.codes)
     sizes = np.bincount(np.unique(groups[rows] * width + classes) % width, minlength=width)
@@ -195,7 +204,7 @@ def _possible_folds(
     return count
 
 
-def _by_time(data: Labelled, how: Splitting, among: Int64s) -> Validation:
+def _by_time(data: LabelledRows, how: Splitting, among: Int64s) -> Validation:
     """The latest half of the rows is cut into folds, each scored by a model of all earlier rows."""
     assert data.times is not None
     notes, column = [], quoted([how.time])
@@ -206,7 +215,7 @@ def _by_time(data: Labelled, how: Splitting, among: Int64s) -> Validation:
     changes = np.diff(data.times[order]).nonzero()[0] + 1
     if not changes.size:
         raise TamisError(f"No row is later than another in {column}. Name another --time column.")
-    count = 1 if how.holdout else how.folds or FOLDS
+    count = 1 if how.holdout else how.folds or DEFAULT_FOLDS
     wanted = order.size * np.linspace(1 - (how.holdout or 0.5), 1, count, endpoint=False)
     cuts = sorted({int(changes[np.abs(changes - place).argmin()]) for place in wanted})
     splits, repeats = [], 0

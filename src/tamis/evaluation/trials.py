@@ -14,8 +14,8 @@ import numpy as np
 
 from tamis.data.folds import in_proportion
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.metrics import Predicted
-from tamis.evaluation.splits import Labelled, Split
+from tamis.evaluation.metrics import EvalPredictions
+from tamis.evaluation.splits import LabelledRows, Split
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
 from tamis.model.presets import RECIPES
@@ -63,31 +63,31 @@ class Trial:
 
     number: int
     model: Classifier
-    data: Labelled
+    data: LabelledRows
     seen: Int64s
-    unseen: Labelled
+    unseen: LabelledRows
     seconds: float
 
     @cached_property
-    def test(self) -> Predicted:
+    def test(self) -> EvalPredictions:
         return self.test_by(self.model)
 
-    def test_by(self, model: Classifier) -> Predicted:
+    def test_by(self, model: Classifier) -> EvalPredictions:
         """The answers on the unseen rows of a model that was made from this one."""
-        return self.unseen.predicted_by(model).trained_on(self.data.targets.take(self.seen))
+        return self.unseen.predict_with(model).trained_on(self.data.targets.take(self.seen))
 
     @cached_property
-    def train(self) -> Predicted:
+    def train(self) -> EvalPredictions:
         rows = self.seen
         if rows.size > _MOST_TRAINING_ROWS_SCORED:
             order = in_proportion(self.data.targets.take(rows).strata(), self.model.seed)
             rows = rows[order[:_MOST_TRAINING_ROWS_SCORED]]
-        return self.data.take(rows).predicted_by(self.model)
+        return self.data.take(rows).predict_with(self.model)
 
 
 class Trials:
     def __init__(
-        self, model: Classifier, data: Labelled, corpus: Corpus, dev: Dev | None = None
+        self, model: Classifier, data: LabelledRows, corpus: Corpus, dev: Dev | None = None
     ) -> None:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
@@ -201,7 +201,7 @@ class Trials:
         split: Split,
         done: Callable[[float], None],
     ) -> Trial:
-        data, seen, dev = self.data, split.seen, self._dev
+        data, seen, dev = self.data, split.train, self._dev
         if candidate.size is not None and candidate.size < seen.size:
             if data.times is None:
                 order = in_proportion(data.targets.take(seen).strata(), model.seed + number)
@@ -214,7 +214,7 @@ class Trials:
                 f"A split would train on {counted(seen.size, 'row')} of one class alone, "
                 f"{quoted(targets.classes[targets.codes[:1]])}. Use more rows or another split."
             )
-        unseen = split.unseen if isinstance(split.unseen, Labelled) else data.take(split.unseen)
+        unseen = split.test if isinstance(split.test, LabelledRows) else data.take(split.test)
         watched = candidate.watched and not number and model.recipe().descends
         if watched:
             documents = model.documents(unseen.frame, corpus.named_fields)

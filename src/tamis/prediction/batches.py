@@ -15,24 +15,24 @@ from tamis.data.origin import Origin
 from tamis.data.reader import Table
 from tamis.data.writer import output_format, write_table
 from tamis.datasets.column_roles import Reading
-from tamis.datasets.field_columns import FieldColumns, field_columns
+from tamis.datasets.field_columns import FieldColumns, match_field_columns
 from tamis.model.classifier import Classifier
 from tamis.model.targets import Targets
 from tamis.native.arrays import Bools
 from tamis.native.cluster import cluster
 from tamis.native.threads import in_order
-from tamis.prediction.prediction_columns import PredictionColumns, with_added
+from tamis.prediction.prediction_columns import PredictionColumns, add_columns
 
 
 @dataclass
-class Counts:
+class PredictionCounts:
     rows: int = 0
     unsure: int = 0
     kept: int = 0
     classes: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, other: "Counts") -> None:
+    def add(self, other: "PredictionCounts") -> None:
         self.rows, self.unsure = self.rows + other.rows, self.unsure + other.unsure
         self.kept += other.kept
         pairs = zip(self.classes or [0] * len(other.classes), other.classes, strict=True)
@@ -66,7 +66,7 @@ class BatchPredictor:
     def frames(
         self,
         table: Table,
-        counts: Counts,
+        counts: PredictionCounts,
         done: Callable[[], None] = lambda: None,
         kept: list[Bools] | None = None,
     ) -> Iterator[pl.DataFrame]:
@@ -76,7 +76,7 @@ class BatchPredictor:
         """
         model, source = self.model, table.source
         label = model.label_source_.column
-        columns = field_columns(
+        columns = match_field_columns(
             model.fields_, label, table.first, source, self.reading, model=model.model_
         )
         size = model.decision_.rows_at_once
@@ -105,8 +105,8 @@ class BatchPredictor:
             yield frame
         counts.notes[:0] = source.notes
 
-    def whole(
-        self, table: Table, counts: Counts, done: Callable[[], None]
+    def predict_table(
+        self, table: Table, counts: PredictionCounts, done: Callable[[], None]
     ) -> tuple[pl.DataFrame, Origin]:
         """All of `frames` as one, and where its rows come from."""
         kept = list[Bools]()
@@ -115,42 +115,52 @@ class BatchPredictor:
         return frame, origin.take(np.flatnonzero(np.concatenate(kept))) if kept else origin
 
     def save(
-        self, table: Table, counts: Counts, done: Callable[[], None], path: AnyPath, *, raw: bool
+        self,
+        table: Table,
+        counts: PredictionCounts,
+        done: Callable[[], None],
+        path: AnyPath,
+        *,
+        raw: bool,
     ) -> None:
         """Rows are streamed, except from a workbook, which is in memory anyway, to a workbook."""
         if table.source.origin.readers and output_format(path) == ".xlsx":
-            frame, origin = self.whole(table, counts, done)
+            frame, origin = self.predict_table(table, counts, done)
             write_table([frame], path, raw=raw, origin=origin)
         else:
             frames = self.output_frames(table, counts, done)
             write_table(frames, path, raw=raw, origin=table.source.origin)
 
     def output_frames(
-        self, table: Table, counts: Counts, done: Callable[[], None]
+        self, table: Table, counts: PredictionCounts, done: Callable[[], None]
     ) -> Iterator[pl.DataFrame]:
         """The `frames` for a file, in which a pandas frame's named index is a column."""
         if not table.source.origin.has_index:
             return self.frames(table, counts, done)
-        frame, origin = self.whole(table, counts, done)
+        frame, origin = self.predict_table(table, counts, done)
         return iter([origin.with_index(frame)])
 
 
 def _labelled(
     shared: tuple[BatchPredictor, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
-) -> tuple[pl.DataFrame, Counts, Bools | None]:
+) -> tuple[pl.DataFrame, PredictionCounts, Bools | None]:
     labeller, columns, spreadsheet, subheaders = shared
     present, notes = record_rows(frame, subheaders).to_numpy(), list[str]()
     if spreadsheet and frame.width > 1:
         # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
         present = present & ~blank_rows(frame).to_numpy()
     logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
-    added, chosen, sure = labeller.answering.answer(logits, present, labeller.keep)
+    added, chosen, sure = labeller.answering.compute(logits, present, labeller.keep)
     answers = Targets(decision.classes, decision.form, chosen)
-    frame = with_added(without_paths(frame), added, notes)
+    frame = add_columns(without_paths(frame), added, notes)
     totals = answers.take(sure).totals().astype(int).tolist()
     rows = frame.height
     passed = None
     if labeller.keep is not None:
         passed = sure & answers.has(np.array(labeller.keep)).any(axis=1)
         frame = frame.filter(passed)
-    return frame, Counts(rows, int((present & ~sure).sum()), frame.height, totals, notes), passed
+    return (
+        frame,
+        PredictionCounts(rows, int((present & ~sure).sum()), frame.height, totals, notes),
+        passed,
+    )

@@ -24,7 +24,7 @@ class PredictionColumns:
     has_lists: bool = True
     """Whether the output can hold lists."""
 
-    def answer(
+    def compute(
         self, logits: Float32s, present: Bools, about: tuple[int, ...] | None = None
     ) -> tuple[dict[str, pl.Series], Array, Bools]:
         """The new columns, empty where a row is not `present`; the answers; and which are sure.
@@ -38,7 +38,7 @@ class PredictionColumns:
         if about and decision.multi_label:
             judged = shares[:, list(about)].max(axis=1)
         sure = present & (judged >= self.min_confidence)
-        prediction = as_labels(decision.classes, chosen, None if self.has_lists else self.style)
+        prediction = decode_labels(decision.classes, chosen, None if self.has_lists else self.style)
         added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
         if self.style.indicators:
             added |= {name: _kept(one, sure) for name, one in self._indicators(chosen).items()}
@@ -61,7 +61,7 @@ class PredictionColumns:
         return {f"prediction_{c}": marks.gather(places[:, at]) for at, c in enumerate(classes)}
 
 
-def as_labels(classes: Array, chosen: Array, style: LabelSource | None) -> pl.Series:
+def decode_labels(classes: Array, chosen: Array, style: LabelSource | None) -> pl.Series:
     """Class numbers as labels, or a table of booleans as lists, which `style` may join."""
     labels = pl.Series(classes.tolist(), strict=False)
     if chosen.ndim == 1:
@@ -74,7 +74,7 @@ def as_labels(classes: Array, chosen: Array, style: LabelSource | None) -> pl.Se
     return style.brackets[0] + text + style.brackets[1] if style.brackets else text
 
 
-def with_added(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:
+def add_columns(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:
     """The frame with more columns. If a name is taken, all get a prefix, which is noted once."""
     prefix = free_prefix(list(added), frame.columns)
     if prefix:

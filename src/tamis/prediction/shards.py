@@ -23,13 +23,13 @@ from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.serialization.writer import write
 from tamis.native.cluster import cluster
 from tamis.native.threads import core_count
-from tamis.prediction.batches import BatchPredictor, Counts
+from tamis.prediction.batches import BatchPredictor, PredictionCounts
 
 RECORDS = ".tamis-done"
 _Job = tuple[Path, Path, Path]
 
 
-def is_folder(output: Any) -> bool:
+def is_folder_output(output: Any) -> bool:
     """A folder that is there, a name that ends in a slash, or `FOLDER/*.ENDING`."""
     if not isinstance(output, str | PathLike):
         return False
@@ -43,13 +43,13 @@ def predict_shards(
     output: AnyPath,
     raw: bool,
     done: Callable[[str, float | None], None],
-) -> Counts:
+) -> PredictionCounts:
     folder, ending = Path(output).expanduser().absolute(), None
     if folder.name.startswith("*."):
         folder, ending = folder.parent, folder.name[1:]
         output_format(f"x{ending}")
     jobs = _jobs(shards, folder, ending)
-    name, counts, left = _name_of(labeller, raw), Counts(), []
+    name, counts, left = _name_of(labeller, raw), PredictionCounts(), []
     for job in jobs:
         if (found := _recorded(job, name)) is None:
             left.append(job)
@@ -68,7 +68,9 @@ def predict_shards(
     return counts
 
 
-def _results(labeller: BatchPredictor, name: str, raw: bool, jobs: list[_Job]) -> Generator[Counts]:
+def _results(
+    labeller: BatchPredictor, name: str, raw: bool, jobs: list[_Job]
+) -> Generator[PredictionCounts]:
     """Reading and writing a shard take turns on one core, so several shards run at once."""
     if (remote := cluster.get()) is not None:
         yield from remote.in_order(_predict_one, (labeller.on(1), name, raw), jobs)
@@ -117,8 +119,8 @@ def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
 
 def _predict_one(
     shared: tuple[BatchPredictor, str, bool], job: _Job, check: Callable[[], None] = lambda: None
-) -> Counts:
-    (labeller, name, raw), (source, target, record), counts = shared, job, Counts()
+) -> PredictionCounts:
+    (labeller, name, raw), (source, target, record), counts = shared, job, PredictionCounts()
     if not (source.exists() and record.parent.is_dir()):
         raise TamisError(
             f"A worker cannot see {source} or {target.parent}. Use a disk that all nodes share."
@@ -132,13 +134,13 @@ def _predict_one(
     return counts
 
 
-def _recorded(job: _Job, name: str) -> Counts | None:
+def _recorded(job: _Job, name: str) -> PredictionCounts | None:
     """None unless this job made the output that is there, from the input as it now is."""
     source, target, record = job
     try:
         *stored, counts = json.loads(record.read_bytes())
         return (
-            Counts(**counts)
+            PredictionCounts(**counts)
             if stored == [name, str(source), _stamp(source), _stamp(target)]
             else None
         )

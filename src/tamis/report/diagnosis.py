@@ -7,7 +7,7 @@ import numpy as np
 from tamis.errors import quoted
 from tamis.evaluation import metrics, ranking_metrics
 from tamis.evaluation.error_analysis import Mistake
-from tamis.evaluation.metrics import Predicted
+from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.scores import READ_PERCENTS, Scores
 from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, strongest_terms
@@ -22,7 +22,7 @@ _Ranked = dict[str, tuple[Float64s, Bools]]
 
 
 def diagnose(
-    model: Classifier, predicted: Predicted, scores: Scores, mistakes: Sequence[Mistake]
+    model: Classifier, predicted: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
 ) -> list[Block]:
     blocks = [*_confusion(predicted), *_ranking(predicted), *_calibration(predicted)]
     blocks += [*_mistakes(model, mistakes), *_words(model)]
@@ -37,7 +37,7 @@ def _term_name(model: Classifier, term: Term) -> str:
     return term.name(with_field=len({field.column for field in model.fields_}) > 1)
 
 
-def _confusion(predicted: Predicted) -> list[Block]:
+def _confusion(predicted: EvalPredictions) -> list[Block]:
     truth = predicted.truth
     if truth.multi_label:
         return []
@@ -61,7 +61,7 @@ def _crossed(down: Array, across: Array, height: int, width: int) -> Array:
     return np.bincount(down * width + across, minlength=height * width).reshape(height, width)
 
 
-def _subjects(predicted: Predicted) -> _Ranked:
+def _subjects(predicted: EvalPredictions) -> _Ranked:
     """The positive class, or each class against the rest, or, if there are many, all at once."""
     rankings = predicted.rankings()
     if len(rankings) > _MOST_LINES:
@@ -69,7 +69,7 @@ def _subjects(predicted: Predicted) -> _Ranked:
     return {str(predicted.truth.classes[k]): pair for k, pair in rankings.items()}
 
 
-def _ranking(predicted: Predicted) -> list[Block]:
+def _ranking(predicted: EvalPredictions) -> list[Block]:
     subjects = _subjects(predicted)
     if not subjects:
         return []
@@ -124,7 +124,7 @@ def _ranking(predicted: Predicted) -> list[Block]:
     ]
 
 
-def _calibration(predicted: Predicted) -> list[Block]:
+def _calibration(predicted: EvalPredictions) -> list[Block]:
     truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
     two_way = predicted.probabilities.shape[1] == 2 and not truth.multi_label
     one = 1 if predicted.positive is None else predicted.positive

@@ -22,9 +22,9 @@ from tamis.data.extra_rows import records
 from tamis.data.formats.registry import READABLE
 from tamis.data.names import plain
 from tamis.data.references.asreview import DECISION_COLUMNS
-from tamis.datasets.column_roles import Reading, require_rows, settle_fields
-from tamis.datasets.imported_labels import holds_decisions, label_columns_of
-from tamis.datasets.label_columns import likely_indicators, span_of
+from tamis.datasets.column_roles import Reading, require_rows, resolve_field_columns
+from tamis.datasets.imported_labels import find_label_columns, has_screening_decisions
+from tamis.datasets.label_columns import find_indicator_columns, format_span
 from tamis.errors import SeveralSheets, TamisError, WrongEncoding, shortened
 from tamis.options.values import listed
 from tamis.project import classes
@@ -152,12 +152,12 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
     source.name = path.name
     require_rows(frame, source)
     frame = records(frame, source.subheaders)
-    labelled = label_columns_of(frame, source)
-    run = likely_indicators(frame, source, ())
-    decisions = len(labelled) == 1 and holds_decisions(frame, labelled[0])
-    label = span_of(labelled) if len(labelled) > 1 else next(iter(labelled), None)
+    labelled = find_label_columns(frame, source)
+    run = find_indicator_columns(frame, source, ())
+    decisions = len(labelled) == 1 and has_screening_decisions(frame, labelled[0])
+    label = format_span(labelled) if len(labelled) > 1 else next(iter(labelled), None)
     try:
-        texts = settle_fields(frame, source, Reading(), labelled)["text"]
+        texts = resolve_field_columns(frame, source, Reading(), labelled)["text"]
     except TamisError:
         texts = []
     if app_state.is_open:
@@ -183,7 +183,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
         "columns": shown,
         "text": texts,
         "label": label,
-        "indicators": span_of(run) if run else None,
+        "indicators": format_span(run) if run else None,
         "decisions": decisions,
         "encoding": source.guessed_encoding,
     }
