@@ -12,7 +12,7 @@ from setfit_peer import setfit_run
 from sets import Split, chosen_sets, draw, read_split
 
 import tamis
-from tamis.encoders.cache import bypassed
+from tamis.encoders.cache import bypass_cache
 
 SHOTS, DRAWS = 8, 5
 # With 77 classes SetFit takes 23,000 steps, hours on a CPU. SETFIT_STEPS=0 lets it.
@@ -23,7 +23,7 @@ HEADER = ["MiniLM, logistic", "SetFit", "`semantic`", "with unlabelled rows", "n
 def one_draw(train: Split, test: Split, seed: int) -> list[float]:
     few = draw(train, SHOTS, seed)
     helped = tamis.Classifier("semantic").fit(*few, unlabelled=train.texts).score(*test)
-    with bypassed():
+    with bypass_cache():
         start = time.perf_counter()
         model = tamis.Classifier("semantic").fit(*few)
         seconds = time.perf_counter() - start

@@ -47,12 +47,12 @@ def defaults(folder):
     thresholds = (0.1, 0.15, 0.2, 0.25, 0.3)
     mixes = (0.2, 0.4, 0.7, 1)
     by_share, by_mix, by_threshold = {}, {}, {}
-    every, usual = list(tasks(folder)), search.WORDS_SHARE
+    every, usual = list(tasks(folder)), search.BM25_SHARE
     for place, (name, queries, targets, wanted, keys) in enumerate(every):
         by_share[name], by_mix[name] = [], []
-        for search.WORDS_SHARE in shares:
+        for search.BM25_SHARE in shares:
             by_share[name].append(accuracy(best(queries, targets, threshold=0)[0], wanted, keys))
-        search.WORDS_SHARE, few = usual, slice(300)
+        search.BM25_SHARE, few = usual, slice(300)
         for link.RERANKER_SHARE in (0, *mixes):
             found = best(queries[few], targets, threshold=0, rerank=link.RERANKER_SHARE > 0)[0]
             by_mix[name].append(accuracy(found, wanted[few], keys))

@@ -11,7 +11,7 @@ from sentence_transformers import SentenceTransformer
 from sets import Split, chosen_sets, read_split
 
 import tamis
-from tamis.encoders.cache import bypassed
+from tamis.encoders.cache import bypass_cache
 
 TEACHER_LABELS = 500
 # Speed is timed on this much text. Texts are cut to one window, past which the peer reads nothing.
@@ -28,7 +28,7 @@ def speed(peer: SentenceTransformer, texts: list[str]) -> list[float]:
         "ours": lambda: found.update(ours=tamis.embed(texts)),
         "peer": lambda: found.update(peer=peer.encode(texts, normalize_embeddings=True)),
     }
-    with bypassed():
+    with bypass_cache():
         best = measuring.best_times(jobs, rounds=2)
     cosine = (found["ours"] * found["peer"]).sum(axis=1).mean()
     return [len(texts) / best["ours"], best["peer"] / best["ours"], cosine]

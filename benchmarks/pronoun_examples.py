@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tamis.rewrite.passages import FAMILY_OF, read_passage
-from tamis.rewrite.words import words_of
+from tamis.rewrite.mention_pairs import FAMILY_OF, read_passage
+from tamis.rewrite.tagger import tag_words
 
 PEOPLE = [
     "farmer",
@@ -140,7 +140,7 @@ def from_repeats(example, passage, rng):
     before = re.search(r"(?i)\bthe $", example.text[: second.start])
     start = before.start() if before else second.start
     owns = example.text[second.stop :][:2] == "'s"
-    follows = words_of(example.text[second.stop : second.stop + 30] + " .")[0].tag
+    follows = tag_words(example.text[second.stop : second.stop + 30] + " .")[0].tag
     case = "owner" if owns else "subject" if follows.startswith(("VB", "MD")) else "object"
     pronoun = SWAPS["they" if second.kind == "plural" else "it"][case]
     made = Example(example.text, start, [(first.start, first.stop)], [])

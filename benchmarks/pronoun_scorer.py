@@ -8,7 +8,7 @@ import safetensors.numpy
 import torch
 from pronoun_examples import examples_from
 
-from tamis.rewrite.pronouns import SCORER
+from tamis.rewrite.pronouns import SCORER_PATH
 
 HIDDEN, EPOCHS, BATCH = 128, 8, 40
 # This share of the examples loses its right mentions, so that the scorer learns to choose none.
@@ -56,4 +56,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("development", type=Path, help="gap-development.tsv")
     found = [one for _, one in examples_from(parser.parse_args().development) if one]
-    safetensors.numpy.save_file(train(found), SCORER)
+    safetensors.numpy.save_file(train(found), SCORER_PATH)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pronoun_examples import read_gap
 
-from tamis.rewrite.pronouns import resolutions
+from tamis.rewrite.pronouns import find_resolutions
 
 
 def answers(example):
     """The candidates that the chosen mention is or, failing that, is another name for."""
-    found = [one for one in resolutions(example.text) if one.start == example.pronoun]
+    found = [one for one in find_resolutions(example.text) if one.start == example.pronoun]
     for mention in found[0].mentions if found else ():
         spans = [
             span

@@ -28,7 +28,7 @@ import tamis  # noqa: E402
 from tamis.data.reader import open_table  # noqa: E402
 from tamis.data.source import ReadOptions  # noqa: E402
 from tamis.features.settings import FeatureSettings  # noqa: E402
-from tamis.features.terms import spelling_of, terms_of  # noqa: E402
+from tamis.features.terms import extract_char_ngrams, extract_terms  # noqa: E402
 from tamis.feeds.entries import read_feed  # noqa: E402
 from tamis.feeds.markup import html_text  # noqa: E402
 from tamis.fetch.client import FetchError  # noqa: E402
@@ -89,11 +89,11 @@ def tokens(data):
     )
     kind = given.PickValueInList(["text", "text", "url", "category", "edges"])
     texts = [given.ConsumeUnicode(40), *given.ConsumeBytes(999).decode(errors="replace").split(",")]
-    ngrams = terms_of(texts, kind, settings)
+    ngrams = extract_terms(texts, kind, settings)
     assert ngrams.offsets.size == len(texts) + 1
-    words = ngrams.spell((ngrams.lengths == 1).nonzero()[0])
+    words = ngrams.to_strings((ngrams.lengths == 1).nonzero()[0])
     if kind == "text":
-        assert spelling_of(words, settings).offsets.size == words.size + 1
+        assert extract_char_ngrams(words, settings).offsets.size == words.size + 1
 
 
 def tables(data):

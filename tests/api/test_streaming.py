@@ -12,7 +12,7 @@ from tamis import TamisError
 from tamis.data.scratch import Scratch
 from tamis.features.settings import FeatureSettings
 from tamis.features.term_counter import TermCounter
-from tamis.features.terms import terms_of
+from tamis.features.terms import extract_terms
 from tamis.model.out_of_core.shuffle import LOT, Shuffler
 
 SMALL = "300MB"
@@ -99,7 +99,7 @@ def test_what_cannot_stream_is_refused(large, options, cause):
 def test_a_tally_with_room_counts_as_a_counter_does(batches):
     settings, tally = FeatureSettings(ngrams=1, min_rows=2, edges=False), TermCounter(10_000)
     for batch in batches:
-        tally.add(terms_of(batch, "text", settings), np.ones(len(batch), np.uint64))
+        tally.add(extract_terms(batch, "text", settings), np.ones(len(batch), np.uint64))
     rows = Counter(word for batch in batches for text in batch for word in set(text.split()))
     terms = tally.vocabulary(settings, 10_000)[0].lexicon.terms.to_list()
     assert {term.strip() for term in terms} == {word for word, n in rows.items() if n > 1}
@@ -109,7 +109,7 @@ def test_a_full_tally_keeps_the_common_terms():
     settings, tally = FeatureSettings(ngrams=1, edges=False), TermCounter(200)
     for batch in range(100):
         texts = [f"usual b{batch}r{n}" for n in range(50)]
-        tally.add(terms_of(texts, "text", settings), np.ones(50, np.uint64))
+        tally.add(extract_terms(texts, "text", settings), np.ones(50, np.uint64))
     terms = [term.strip() for term in tally.vocabulary(settings, 9_999)[0].lexicon.terms.to_list()]
     assert "usual" in terms
     assert len(terms) <= 200

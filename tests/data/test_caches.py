@@ -94,7 +94,7 @@ def test_a_damaged_checkpoint_is_not_resumed(how):
     torch = pytest.importorskip("torch")
     from tamis.encoders import checkpoints
 
-    checkpoints.keep("run", {"step": 7, "weights": torch.ones(2000)})
+    checkpoints.save("run", {"step": 7, "weights": torch.ones(2000)})
     assert checkpoints.restore("run")["step"] == 7
     damage(cache_folder() / "finetune" / "run.pt", *how)
     state = checkpoints.restore("run")

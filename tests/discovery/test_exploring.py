@@ -7,9 +7,9 @@ from sklearn.metrics import normalized_mutual_info_score, pairwise_distances, si
 
 import tamis
 from tamis.discovery import cluster_map
-from tamis.discovery.cluster_selection import cross_validated
-from tamis.discovery.clusters import Trial, choose, elbow, silhouette
-from tamis.discovery.neighbours import nearest
+from tamis.discovery.cluster_selection import cross_validate_selection
+from tamis.discovery.kmeans import Trial, choose_cluster_count, find_elbow, silhouette
+from tamis.discovery.neighbours import nearest_neighbours
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_a_seed_gives_the_same_result_on_any_number_of_threads(pile, preset):
 
 
 def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
-    monkeypatch.setattr(cluster_map, "_SAMPLE", 300)
+    monkeypatch.setattr(cluster_map, "_SAMPLE_ROWS", 300)
     found = tamis.explore(pile, clusters=8)
     assert normalized_mutual_info_score(pile["topic"], found.table["cluster"]) > 0.7
     assert (found.cluster_map.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
@@ -77,7 +77,7 @@ def test_a_choice_of_clusters_gets_its_own_recall_and_precision_needs_negatives(
 
 def test_gold_that_is_scattered_at_random_gets_no_more_recall_than_chance():
     clusters, sizes = np.random.default_rng(0).integers(0, 200, 60), np.full(200, 50)
-    recall, curve = cross_validated(clusters, sizes, 0)
+    recall, curve = cross_validate_selection(clusters, sizes, 0)
     # Judged on the positives that chose them, a quarter of the pile would hold them all.
     assert (recall, curve[50]) == pytest.approx((0.25, 0.5), abs=0.12)
 
@@ -85,7 +85,11 @@ def test_gold_that_is_scattered_at_random_gets_no_more_recall_than_chance():
 def test_of_nearly_equal_silhouettes_the_one_nearest_the_elbow_wins():
     figures = [(2, 0.2, 9), (4, 0.47, 3), (8, 0.3, 2.5), (16, 0.5, 2)]
     trials = [Trial(*one) for one in figures]
-    assert (elbow(trials), choose(trials), choose([*trials, Trial(17, 0.6, 2)])) == (4, 4, 17)
+    assert (
+        find_elbow(trials),
+        choose_cluster_count(trials),
+        choose_cluster_count([*trials, Trial(17, 0.6, 2)]),
+    ) == (4, 4, 17)
 
 
 @pytest.mark.parametrize("preset", ["fast", "semantic"])
@@ -118,7 +122,9 @@ def test_nearest_agrees_with_a_sort(rows, others, count, seed):
     a, b = (
         np.random.default_rng(seed + n).integers(-3, 4, (n, 4)).astype("f") for n in (rows, others)
     )
-    assert (nearest(a, b, count, 1)[0] == np.argsort(-(a @ b.T), kind="stable")[:, :count]).all()
+    assert (
+        nearest_neighbours(a, b, count, 1)[0] == np.argsort(-(a @ b.T), kind="stable")[:, :count]
+    ).all()
 
 
 def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browser, folder):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.discovery.passages import passages_of
-from tamis.discovery.search import Search
+from tamis.discovery.passages import split_passages
+from tamis.discovery.search import HybridSearch
 
 FILLER = "The committee shall meet twice a year and keep minutes of its meetings. " * 30
 POLICIES = {
@@ -118,7 +118,9 @@ def test_scores_are_bm25_as_a_share_of_the_querys_own(targets, query):
             total += rarity * count / (count + 1.2 * (0.25 + 0.75 * len(words) / usual))
         return total
 
-    search = Search(pl.Series(list(map(" ".join, targets))), np.arange(len(targets) + 1), None, 1)
+    search = HybridSearch(
+        pl.Series(list(map(" ".join, targets))), np.arange(len(targets) + 1), None, 1
+    )
     (found,), _, (scores,) = search.find(pl.Series([" ".join(query)]), None, 9)
     assert scores.tolist() == pytest.approx(
         [min(bm25(targets[n]) / bm25(query), 1) for n in found], abs=1e-5
@@ -127,7 +129,7 @@ def test_scores_are_bm25_as_a_share_of_the_querys_own(targets, query):
 
 @given(st.lists(st.sampled_from(["word ", "end. ", "\n\n", "x" * 300, "字" * 90]), max_size=300))
 def test_passages_are_short_and_lose_nothing(parts):
-    passages = passages_of(text := "".join(parts))
+    passages = split_passages(text := "".join(parts))
     assert "".join("".join(passages).split()) == "".join(text.split())
     assert max(map(len, passages), default=0) <= 800
 
@@ -135,9 +137,9 @@ def test_passages_are_short_and_lose_nothing(parts):
 def test_blocks_and_the_table_of_common_words_change_no_result(tickets, monkeypatch):
     texts, starts = pl.Series(tickets[0]), np.array([0, 1, 2, *range(5, 601, 7)])
     vectors = np.random.default_rng(0).integers(0, 2, (600, 4)).astype(np.float32) / 2
-    found = Search(texts, starts, vectors, 2).find(texts, vectors, 3)
+    found = HybridSearch(texts, starts, vectors, 2).find(texts, vectors, 3)
     monkeypatch.setattr("tamis.discovery.search._COMMON", 2)
-    plain = Search(texts, starts, vectors, 1)
+    plain = HybridSearch(texts, starts, vectors, 1)
     alone = [plain.find(texts[at : at + 1], vectors[at : at + 1], 3) for at in range(600)]
     for together, parts in zip(found, zip(*alone, strict=True), strict=True):
         assert np.array_equal(together, np.concatenate(parts))

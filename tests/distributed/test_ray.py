@@ -14,7 +14,7 @@ import tamis
 from tamis import TamisError
 from tamis.distributed import running_on
 from tamis.distributed.connection import on_loopback
-from tamis.native.cluster import cluster
+from tamis.native.cluster import current_cluster
 
 # Ray leaves files and processes of its own unclosed, and warns of its own future.
 pytestmark = pytest.mark.filterwarnings(
@@ -49,7 +49,7 @@ def test_both_nodes_work(address):
     import ray
 
     with running_on(address):
-        nodes = cluster.get().in_order(
+        nodes = current_cluster.get().map_in_order(
             lambda *_: time.sleep(0.2) or ray.get_runtime_context().get_node_id(), None, range(20)
         )
         assert len(set(nodes)) == 2

@@ -16,7 +16,7 @@ import tamis
 from tamis import TamisError
 from tamis.data.caches import cache_folder
 from tamis.encoders import cache
-from tamis.encoders.encoder import Encoder, _windows
+from tamis.encoders.encoder import Encoder, _split_evenly
 from tamis.encoders.files import find_files
 from tamis.encoders.weights import read_weights
 
@@ -74,7 +74,7 @@ def test_a_vector_depends_on_no_neighbour_thread_or_cache(checked):
     texts = [*checked[0], FILLER * 60, "half \ud83d pair"]
     together = tamis.embed(texts)
     assert np.array_equal(tamis.embed(texts[::-1])[::-1], together)
-    with cache.bypassed():
+    with cache.bypass_cache():
         assert np.array_equal(np.vstack([tamis.embed([t], threads=1) for t in texts]), together)
 
 
@@ -90,7 +90,7 @@ def test_the_end_of_a_long_text_counts():
 @pytest.mark.parametrize("length", [0, 1, 10, 11, 639, 640, 641, 10**5])
 def test_windows_fit_and_run_from_the_start_to_the_end(length):
     ids = list(range(length))
-    windows = _windows(ids, 10)
+    windows = _split_evenly(ids, 10)
     read = [token for window in windows for token in window]
     assert max(map(len, windows)) <= 10
     assert (
@@ -107,7 +107,7 @@ def test_a_second_run_embeds_nothing(embedded):
 
 def test_the_cache_keeps_under_its_cap_and_drops_the_oldest(monkeypatch):
     monkeypatch.setenv("TAMIS_CACHE_MB", "1")
-    keys = cache.keys_of(list(map(str, range(5000))), "encoder")
+    keys = cache.make_keys(list(map(str, range(5000))), "encoder")
     for start in range(0, 5000, 500):
         cache.store(dict.fromkeys(keys[start : start + 500], bytes(768)))
     assert 0.5e6 < (cache_folder() / "vectors.sqlite").stat().st_size <= 1e6
@@ -116,7 +116,7 @@ def test_the_cache_keeps_under_its_cap_and_drops_the_oldest(monkeypatch):
 
 @pytest.mark.parametrize("obstacle", ["cache", "cache/vectors.sqlite"])
 def test_a_cache_that_cannot_be_used_changes_nothing(tmp_path, obstacle):
-    with cache.bypassed():
+    with cache.bypass_cache():
         expected = tamis.embed(["one"])
     shutil.rmtree(tmp_path / "cache", ignore_errors=True)
     (tmp_path / obstacle).parent.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tamis.encoders.files import DEFAULT, find_files
+from tamis.encoders.files import DEFAULT_ENCODER, find_files
 
 NAME = "sentence-transformers/all-MiniLM-L12-v2"
 PROGRAM = """
@@ -67,9 +67,11 @@ def test_that_a_model_has_no_such_settings_is_asked_once(folder):
 
 @pytest.mark.parametrize("file", ["tokenizer.json", "onnx/model_quantized.onnx"])
 def test_a_damaged_download_is_fetched_again(folder, file):
-    with fill_cache(DEFAULT)[file].open("r+b") as stream:
+    with fill_cache(DEFAULT_ENCODER)[file].open("r+b") as stream:
         stream.seek(300_000)
         stream.write(bytes(4096))
-    assert "damaged" in opened(DEFAULT, offline=True)
+    assert "damaged" in opened(DEFAULT_ENCODER, offline=True)
     expected = f"256 {find_files(None).identity.digest}"
-    assert opened(DEFAULT, offline=False) == opened(DEFAULT, offline=True) == expected
+    assert (
+        opened(DEFAULT_ENCODER, offline=False) == opened(DEFAULT_ENCODER, offline=True) == expected
+    )

@@ -10,7 +10,7 @@ import tamis
 from tamis import TamisError
 from tamis.encoders.config import Usage
 from tamis.encoders.encoder import open_encoder
-from tamis.encoders.files import Files, Identity, find_again, find_files
+from tamis.encoders.files import EncoderFiles, EncoderIdentity, find_files, find_pinned_files
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -153,8 +153,8 @@ def test_a_model_saved_under_the_first_rules_keeps_its_vectors_and_shares_none(b
     )
     files = find_files(folder)
     hashes = {name: sha for name, sha in files.identity.hashes.items() if "tokenizer_" not in name}
-    old = open_encoder(find_again(Identity(str(folder), None, hashes)))
+    old = open_encoder(find_pinned_files(EncoderIdentity(str(folder), None, hashes)))
     assert old.usage == Usage(("mean",), PROMPT, 512, joint_prefix=False)
     assert old.embed([TEXT], 1)[0] == near(states_of(network, PROMPT + TEXT).mean(axis=0))
-    new = open_encoder(Files(replace(old.files.identity, rules=2), old.files.contents))
+    new = open_encoder(EncoderFiles(replace(old.files.identity, rules=2), old.files.contents))
     assert new.embed([TEXT], 1)[0] == near(states_of(network, PROMPT + TEXT.lower())[3:].mean(0))

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.features.boilerplate import without_boilerplate
-from tamis.features.hashed_tokens import words_of
-from tamis.features.near_duplicates import near_duplicates, originals
+from tamis.features.boilerplate import remove_boilerplate
+from tamis.features.hashed_tokens import hash_tokens
+from tamis.features.near_duplicates import find_originals, group_near_duplicates
 
 FOOTERS = [
     "This note and its files are private, and meant for the addressee alone. If it has reached you "
@@ -52,14 +52,14 @@ def test_the_same_duplicates_are_found_with_boilerplate_as_without(template, cou
     texts = [*own, *own[:10], *(f"{text} again" for text in own[10:20])]
     wrapped = [TEMPLATES[template](text, rng) for text in texts]
     expected = [*range(count), *range(20)]
-    assert near_duplicates(wrapped, 2).tolist() == expected
-    assert originals(wrapped, 2, 0.7)[0].tolist() == expected
+    assert group_near_duplicates(wrapped, 2).tolist() == expected
+    assert find_originals(wrapped, 2, 0.7)[0].tolist() == expected
 
 
 @pytest.mark.parametrize(("sharing", "others"), [(3, 0), (4, 0), (5, 5_000)])
 def test_a_footer_of_a_few_rows_makes_no_duplicates(sharing, others):
     texts = [f"{text}\n{FOOTERS[0]}" for text in messages(sharing, 4)] + messages(others, seed=1)
-    assert near_duplicates(texts, 1).tolist() == list(range(len(texts)))
+    assert group_near_duplicates(texts, 1).tolist() == list(range(len(texts)))
 
 
 @pytest.mark.parametrize("words", [1, 2])
@@ -78,7 +78,7 @@ def test_a_footer_of_a_few_rows_makes_no_duplicates(sharing, others):
 def test_a_message_of_a_word_or_two_is_no_edit(layout, words):
     own = [" ".join(one) for one in product(messages(1, 20)[0].split(), repeat=words)]
     texts = [layout.format(text=text, footer=FOOTERS[0]) for text in [*own, own[3].upper()]]
-    assert originals(texts, 1, 0.7)[0].tolist() == [*range(len(own)), 3]
+    assert find_originals(texts, 1, 0.7)[0].tolist() == [*range(len(own)), 3]
 
 
 def test_among_many_long_texts_footers_neither_make_duplicates_nor_hide_them():
@@ -86,7 +86,7 @@ def test_among_many_long_texts_footers_neither_make_duplicates_nor_hide_them():
     texts = [f"{text} {FOOTERS[0]}" for text in [*long, *short]]
     notices, own = messages(2, 150, seed=2), messages(20, 15, seed=3)
     texts += [f"{text} {notice}" for notice in notices for text in own]
-    assert near_duplicates(texts, 1).tolist() == [*range(1_523), *range(1_503, 1_523)]
+    assert group_near_duplicates(texts, 1).tolist() == [*range(1_523), *range(1_503, 1_523)]
 
 
 @pytest.mark.parametrize("template", [None, "footer"])
@@ -96,28 +96,30 @@ def test_texts_that_repeat_hundreds_of_times_with_edits_are_found_and_kept_apart
     texts = [*repeated, *(edited(text, rng) for _ in range(300) for text in repeated)]
     texts += messages(others)
     texts = [TEMPLATES[template](text, rng) for text in texts] if template else texts
-    assert originals(texts, 1, 0.7)[0].tolist() == [0, 1] * 301 + list(range(602, len(texts)))
+    assert find_originals(texts, 1, 0.7)[0].tolist() == [0, 1] * 301 + list(range(602, len(texts)))
 
 
 def test_a_form_letter_with_a_number_and_a_name_is_a_repeated_text():
     texts = [f"Dear name{n} family{n}, {FOOTERS[0]} Your order is {n}." for n in range(300)]
-    assert not near_duplicates(texts, 1).any()
+    assert not group_near_duplicates(texts, 1).any()
 
 
 @pytest.mark.parametrize("layout", ["@user{n} {text}", "{text} https://t.example/x{n}y"])
 def test_a_post_with_another_user_name_or_link_is_a_repeated_text(layout):
-    assert not near_duplicates([layout.format(n=n, text=FOOTERS[0]) for n in range(50)], 1).any()
+    assert not group_near_duplicates(
+        [layout.format(n=n, text=FOOTERS[0]) for n in range(50)], 1
+    ).any()
 
 
 def test_stock_messages_with_many_signatures_stay_apart_under_a_footer():
     stock, signatures = messages(20, 12), messages(5, 1, seed=1)
     texts = [f"{text}\n{name}\n{FOOTERS[0]}" for name in signatures for text in stock]
-    assert near_duplicates(texts, 1).tolist() == list(range(20)) * 5
+    assert group_near_duplicates(texts, 1).tolist() == list(range(20)) * 5
 
 
 def test_rows_of_boilerplate_alone_repeat_each_other_and_nothing_else():
     texts = [FOOTERS[0], FOOTERS[0].upper(), *(f"{text} {FOOTERS[0]}" for text in messages(20))]
-    assert near_duplicates(texts, 1).tolist() == [0, 0, *range(2, 22)]
+    assert group_near_duplicates(texts, 1).tolist() == [0, 0, *range(2, 22)]
 
 
 def test_exact_duplicates_must_agree_in_their_footers_too():
@@ -140,9 +142,9 @@ def test_each_row_keeps_some_of_its_tokens_in_their_order(texts):
     def rows(words):
         return [words.hashes[a:b].tolist() for a, b in pairwise(words.offsets)]
 
-    words = words_of(texts, 1)
+    words = hash_tokens(texts, 1)
     assert [len(row) for row in rows(words)] == [len(text.split()) for text in texts]
-    for before, after in zip(rows(words), rows(without_boilerplate(words)), strict=True):
+    for before, after in zip(rows(words), rows(remove_boilerplate(words)), strict=True):
         rest = iter(before)
         assert bool(after) == bool(before) and all(token in rest for token in after)
 
@@ -153,4 +155,4 @@ def test_one_persons_tickets_are_no_duplicates_for_their_long_signature():
     messages.append("My card was stolen, block it today.")
     texts = [f"Hello,\n{message}\n{signature}" for message in messages]
     others = [f"unrelated{n} row{n} number{n}" for n in range(20)]
-    assert originals(texts + others, 1, 0.7)[0][:3].tolist() == [0, 1, 0]
+    assert find_originals(texts + others, 1, 0.7)[0][:3].tolist() == [0, 1, 0]

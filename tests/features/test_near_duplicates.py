@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.features.near_duplicates import near_duplicates, originals
+from tamis.features.near_duplicates import find_originals, group_near_duplicates
 
 
 def sentences(count, seed=0, words=20):
@@ -29,7 +29,11 @@ def test_planted_copies_are_found_and_nothing_else():
     every = sentences(3_000)
     texts = [*map(" ".join, every), *(edited(words, n) for n, words in enumerate(every[:500]))]
     expected = [*range(3_000), *range(500)]
-    assert near_duplicates(texts, 2).tolist() == originals(texts, 2, 0.7)[0].tolist() == expected
+    assert (
+        group_near_duplicates(texts, 2).tolist()
+        == find_originals(texts, 2, 0.7)[0].tolist()
+        == expected
+    )
 
 
 _TEXTS = st.lists(
@@ -39,7 +43,7 @@ _TEXTS = st.lists(
 
 @given(_TEXTS, st.sampled_from([0.6, 0.7, 1]))
 def test_a_text_is_dropped_only_for_one_that_stays_and_is_near_enough(texts, least):
-    repeated, similarities = originals(texts, 1, least)
+    repeated, similarities = find_originals(texts, 1, least)
     for row, (text, first) in enumerate(zip(texts, repeated, strict=True)):
         assert repeated[first] == first <= row
         assert first == (repeated[texts.index(text)] if text else row)
@@ -61,7 +65,7 @@ def test_dedupe_does_not_drop_a_text_for_being_near_a_dropped_one():
 
 @given(_TEXTS)
 def test_every_group_is_held_together_by_similar_pairs(texts):
-    firsts = near_duplicates(texts, 1)
+    firsts = group_near_duplicates(texts, 1)
     for row, (text, first) in enumerate(zip(texts, firsts, strict=True)):
         assert firsts[first] == first <= row
         assert first == (firsts[texts.index(text)] if text else row)
@@ -72,7 +76,7 @@ def test_every_group_is_held_together_by_similar_pairs(texts):
 
 def test_a_chain_of_small_edits_does_not_join_its_ends():
     (words,) = sentences(1, words=200)
-    firsts = near_duplicates([" ".join(words[n : n + 20]) for n in range(180)], 1)
+    firsts = group_near_duplicates([" ".join(words[n : n + 20]) for n in range(180)], 1)
     assert firsts[0] == firsts[1] != firsts[20]
 
 

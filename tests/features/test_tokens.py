@@ -9,32 +9,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.features import strings
-from tamis.features.character_table import Alphabet
+from tamis.features.character_table import CharacterTable
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.features.settings import FeatureSettings, english_stop_words
-from tamis.features.terms import spelling_of, terms_of
-from tamis.features.tokens import readable, tokenise
+from tamis.features.terms import extract_char_ngrams, extract_terms
+from tamis.features.tokens import format_term, tokenise
 
 any_text = st.text(st.characters(codec="utf-8"), max_size=30)
 marked_text = st.text("aeoE \u0301\u0302\u0323\u031b\u0327ệờçÅßﬁ한がｶﾞ", max_size=12)
 
 
 def split(texts, keep_case=False):
-    tokens = tokenise(strings.for_tokenising(texts), keep_case)
+    tokens = tokenise(strings.pack_documents(texts), keep_case)
     units = tokens.units.to_list()
     return [units[a:b] for a, b in zip(tokens.starts, tokens.stops, strict=True)]
 
 
 def counted(ngrams):
-    names = ngrams.spell(np.arange(ngrams.keys.size)).to_list()
+    names = ngrams.to_strings(np.arange(ngrams.keys.size)).to_list()
     pairs = list(zip(names, ngrams.counts.tolist(), strict=True))
     return [dict(pairs[a:b]) for a, b in pairwise(ngrams.offsets)]
 
 
 def terms(text, kind="text", **settings):
-    (row,) = counted(terms_of([text], kind, FeatureSettings(**{"ngrams": 1} | settings)))
-    return {readable(term) for term in row}
+    (row,) = counted(extract_terms([text], kind, FeatureSettings(**{"ngrams": 1} | settings)))
+    return {format_term(term) for term in row}
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def terms(text, kind="text", **settings):
     ],
 )
 def test_tokens_of_many_scripts(text, expected):
-    assert " ".join(map(readable, split([text])[0])) == expected
+    assert " ".join(map(format_term, split([text])[0])) == expected
 
 
 def test_case_can_be_kept():
@@ -89,7 +89,7 @@ def test_characters_that_expand_many_times_fit():
 
 
 def test_all_of_unicode_fits_the_tables():
-    table = Alphabet(keep_case=False)
+    table = CharacterTable(keep_case=False)
     table.describe(list(range(table.first.size // 64)))
     assert table.first.all()
 
@@ -102,7 +102,7 @@ def test_word_ngrams_match_a_counter(texts, longest):
         )
         for row in split(texts)
     ]
-    assert counted(terms_of(texts, "text", FeatureSettings(ngrams=longest))) == expected
+    assert counted(extract_terms(texts, "text", FeatureSettings(ngrams=longest))) == expected
 
 
 @given(st.lists(st.text("abя中", min_size=1, max_size=30), max_size=4))
@@ -112,11 +112,11 @@ def test_character_ngrams_match_a_counter(words):
         for word in words
     ]
     packed = strings.from_list([" " + word for word in words])
-    assert counted(spelling_of(packed, FeatureSettings(char_ngrams=(2, 4)))) == expected
+    assert counted(extract_char_ngrams(packed, FeatureSettings(char_ngrams=(2, 4)))) == expected
 
 
 def test_edges_mark_the_end_that_they_come_from():
-    rows = counted(terms_of(["Иванова", "", "Al"], "edges", FeatureSettings()))
+    rows = counted(extract_terms(["Иванова", "", "Al"], "edges", FeatureSettings()))
     assert list(map(set, rows)) == [
         {" и", " ив", " ива", " иван", "а ", "ва ", "ова ", "нова "},
         set(),
@@ -128,16 +128,18 @@ def test_edges_mark_the_end_that_they_come_from():
 def test_index_numbers_strings_as_a_dict_would(batches):
     index, expected = HashIndex(expected=1), {}
     for batch in batches:
-        numbers, _ = index.add(keys_of(strings.from_list(batch)))
+        numbers, _ = index.add(hash_strings(strings.from_list(batch)))
         assert numbers.tolist() == [expected.setdefault(text, len(expected)) for text in batch]
-    assert index.find(keys_of(strings.from_list([*expected, "c"]))).tolist() == [
+    assert index.find(hash_strings(strings.from_list([*expected, "c"]))).tolist() == [
         *expected.values(),
         -1,
     ]
 
 
 def test_similar_strings_do_not_share_a_key():
-    keys = keys_of(strings.from_list([f" {n:x}{'y' * (n % 23)} {n % 7}" for n in range(300_000)]))
+    keys = hash_strings(
+        strings.from_list([f" {n:x}{'y' * (n % 23)} {n % 7}" for n in range(300_000)])
+    )
     assert np.unique(keys).size == keys.size
 
 
@@ -158,7 +160,7 @@ def test_url_terms():
 
 
 def test_a_category_is_one_term():
-    rows = counted(terms_of([" Ada Lovelace", "", "NA"], "category", FeatureSettings()))
+    rows = counted(extract_terms([" Ada Lovelace", "", "NA"], "category", FeatureSettings()))
     assert rows == [{" ada lovelace": 1}, {}, {" na": 1}]
 
 

@@ -6,8 +6,8 @@ from tamis import TamisError
 from tamis.features import documents, vocabulary
 from tamis.features.counts import count_corpus
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import terms_of
-from tamis.features.tokens import readable
+from tamis.features.terms import extract_terms
+from tamis.features.tokens import format_term
 
 TEXT = Field("text", "text")
 
@@ -16,7 +16,7 @@ def learn(texts, most=10**6, **options):
     settings = FeatureSettings(**options)
     counts = count_corpus({"text": texts}, [TEXT], settings, 2).fields[TEXT]
     known, rows, _ = vocabulary.learn_vocabulary(counts, settings, most)
-    names = list(map(readable, known.lexicon.terms.to_list()))
+    names = list(map(format_term, known.lexicon.terms.to_list()))
     return known, names, rows.to_scipy(len(names))
 
 
@@ -30,7 +30,7 @@ def learn(texts, most=10**6, **options):
 )
 def test_values_match_scikit_learn_across_chunks(noisy, values, theirs):
     texts, _ = noisy(6000, 0.5)
-    assert len(documents.chunks({"text": texts})) > 1
+    assert len(documents.split_into_chunks({"text": texts})) > 1
     _, names, ours = learn(texts, values=values)
     expected = TfidfVectorizer(ngram_range=(1, 2), vocabulary=names, **theirs).fit_transform(texts)
     assert abs(ours - expected).max() < 1e-6
@@ -38,7 +38,7 @@ def test_values_match_scikit_learn_across_chunks(noisy, values, theirs):
 
 def test_unknown_words_count_towards_length():
     known, _, _ = learn(["red", "blue"], ngrams=1)
-    rows = known.rows(terms_of(["red x y z"], "text", FeatureSettings(ngrams=1)), "tfidf")
+    rows = known.transform(extract_terms(["red x y z"], "text", FeatureSettings(ngrams=1)), "tfidf")
     assert rows.columns.tolist() == [0, -1, -1, -1]
     assert rows.values[0] == pytest.approx(0.5)
 
@@ -58,4 +58,4 @@ def test_duplicates_ignore_case_spacing_and_other_fields():
 
 def test_an_overlong_text_is_refused():
     with pytest.raises(TamisError, match="limit is 10,000,000"):
-        documents.chunks({"text": ["a" * 10_000_001]})
+        documents.split_into_chunks({"text": ["a" * 10_000_001]})

@@ -145,7 +145,7 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
     def keep_tables(*arguments):
         tables = summed(*arguments)
         seen["scores"] = sum(
-            seen["views"][name].rows.times(table) for name, table in tables.items()
+            seen["views"][name].rows.matmul(table) for name, table in tables.items()
         )
         return tables
 

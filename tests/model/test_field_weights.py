@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import tamis
 from tamis.model.targets import Targets
 from tamis.model.training import field_weights
-from tamis.native.arrays import unit_rows
+from tamis.native.arrays import normalise_rows
 from tamis.native.sparse import from_dense
 
 LABELS = 60
@@ -73,7 +73,7 @@ def test_with_ample_labels_all_fields_weigh_the_same():
 @pytest.mark.parametrize("classes", [2, 5, 40])
 def test_dependence_under_chance_has_mean_zero_and_a_standard_error_of_one(classes):
     rng = np.random.default_rng(0)
-    rows = from_dense(unit_rows((rng.random((400, 30)) < 0.1).astype(np.float32)))
+    rows = from_dense(normalise_rows((rng.random((400, 30)) < 0.1).astype(np.float32)))
     draws = [labelled(rng.integers(classes, size=400)) for _ in range(200)]
     found = [field_weights._evidence(rows, targets).dependence for targets in draws]
     assert (np.mean(found), np.std(found)) == pytest.approx((0, 1), abs=0.2)

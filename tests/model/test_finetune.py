@@ -130,7 +130,7 @@ def test_an_interrupted_run_goes_on_to_the_same_model(small, few, checked, monke
 def test_checkpoints_stay_under_the_cap_and_a_damaged_one_is_ignored(tmp_path, monkeypatch):
     monkeypatch.setenv("TAMIS_CACHE_MB", "1")
     for key in "abc":
-        checkpoints.keep(key, {"weights": torch.zeros(100_000)})
+        checkpoints.save(key, {"weights": torch.zeros(100_000)})
     assert [checkpoints.restore(key) is not None for key in "abc"] == [False, True, True]
     (tmp_path / "cache/finetune/c.pt").write_bytes(b"PK\x03\x04 cut short")
     assert checkpoints.restore("c") is None

@@ -18,7 +18,7 @@ import tamis.fasttext
 from tamis import Classifier
 from tamis.encoders.files import find_files
 from tamis.features import strings
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.model.presets import RECIPES
 from tamis.model.serialization.writer import write
 
@@ -199,8 +199,8 @@ def test_a_rare_number_cannot_be_chained_from_its_ngrams_but_a_common_start_is_l
 
     grams = model.model_.fields[0].spelling.lexicon.index
     pieces = [CARD[at : at + size] for size in (3, 4, 5) for at in range(len(CARD) - size + 1)]
-    assert (grams.find(keys_of(strings.from_list(pieces))) < 0).all()
-    assert (grams.find(keys_of(strings.from_list([" 0906", "906"]))) >= 0).all()
+    assert (grams.find(hash_strings(strings.from_list(pieces))) < 0).all()
+    assert (grams.find(hash_strings(strings.from_list([" 0906", "906"]))) >= 0).all()
     assert model.predict([CARD, "09067777"]).tolist() == ["a", "a"]
 
 

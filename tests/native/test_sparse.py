@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.native.simd import LANES
-from tamis.native.sparse import CSRMatrix, side_by_side
-from tamis.native.threads import in_order
+from tamis.native.sparse import CSRMatrix, hstack
+from tamis.native.threads import map_in_order
 
 seeds, heights, widths = st.integers(0, 10**6), st.integers(0, 12), st.integers(1, 9)
 
@@ -28,8 +28,8 @@ def test_product_matches_numpy_and_skips_gaps(seed, height, width, outputs):
     weights = rng.integers(-9, 9, (width, outputs)).astype(np.float32)
     rows.columns[rows.columns == 0] = -1
     dense[:, 0] = 0
-    assert np.array_equal(rows.times(weights), dense @ weights)
-    assert np.array_equal(rows.filled(), dense.any(axis=1))
+    assert np.array_equal(rows.matmul(weights), dense @ weights)
+    assert np.array_equal(rows.has_entries(), dense.any(axis=1))
 
 
 @given(seeds, heights, widths, st.booleans())
@@ -46,15 +46,15 @@ def test_taking_dropping_and_joining_match_numpy(seed, height, width):
     picks = rng.integers(0, height, 7)
     assert np.array_equal(dense_of(rows.take(picks), width), dense[picks])
     assert np.array_equal(
-        dense_of(rows.with_columns(np.arange(width) > 0), width)[:, :-1], dense[:, 1:]
+        dense_of(rows.select_columns(np.arange(width) > 0), width)[:, :-1], dense[:, 1:]
     )
     other, other_dense, _ = sample(seed + 1, height, 3)
-    joined = side_by_side([rows, other], [width, 3])
+    joined = hstack([rows, other], [width, 3])
     assert np.array_equal(dense_of(joined, width + 3), np.hstack([dense, other_dense]))
 
 
 def test_threads_yield_results_in_job_order():
-    assert list(in_order(lambda n: sum(range(n)), range(3000, 0, -100), 4)) == [
+    assert list(map_in_order(lambda n: sum(range(n)), range(3000, 0, -100), 4)) == [
         n * (n - 1) // 2 for n in range(3000, 0, -100)
     ]
 
@@ -62,7 +62,7 @@ def test_threads_yield_results_in_job_order():
 @given(seeds, heights, widths)
 def test_transposing_matches_numpy(seed, height, width):
     rows, dense, _ = sample(seed, height, width)
-    assert np.array_equal(dense_of(rows.transposed(width), height), dense.T)
+    assert np.array_equal(dense_of(rows.transpose(width), height), dense.T)
 
 
 @given(seeds, st.integers(1, 12), widths)
@@ -70,4 +70,4 @@ def test_dots_match_numpy_however_the_rows_are_shared_out(monkeypatch, seed, hei
     monkeypatch.setattr("tamis.native.sparse._ENTRIES_A_JOB", 1 + seed % 20)
     rows, dense, rng = sample(seed, height, width)
     weights, picks = rng.integers(-9, 9, width).astype(np.float32), rng.integers(0, height, 9)
-    assert np.array_equal(rows.dots(weights, picks, 2), dense[picks] @ weights)
+    assert np.array_equal(rows.matvec(weights, picks, 2), dense[picks] @ weights)

@@ -104,9 +104,9 @@ def test_a_growing_svm_stays_by_one_trained_afresh(seed):
         found = growing.learn(np.arange(count), truth[:count], np.full(count, 0.2))
     signs = np.tile(np.where(truth[:count], 1, -1).astype("f")[:, None], LANES)
     weights, _ = svm.solve(
-        rows.between(0, count), 80, signs, np.full(count, 0.2, "f"), 0, None, 1e-9
+        rows.slice_rows(0, count), 80, signs, np.full(count, 0.2, "f"), 0, None, 1e-9
     )
-    assert rows.dots(found, np.arange(200)) == pytest.approx(rows.times(weights)[:, 0], abs=0.05)
+    assert rows.matvec(found, np.arange(200)) == pytest.approx(rows.matmul(weights)[:, 0], abs=0.05)
 
 
 def test_topics_keep_the_angles_of_rows_that_have_few():

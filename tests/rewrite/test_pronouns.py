@@ -6,7 +6,7 @@ import pytest
 
 import tamis
 from tamis.rewrite import pronouns
-from tamis.rewrite.pronouns import resolved
+from tamis.rewrite.pronouns import replace_pronouns
 
 pytestmark = pytest.mark.skipif(
     not (find_spec("transformers") or os.environ.get("CI")), reason="needs the coref extra"
@@ -43,7 +43,7 @@ pytestmark = pytest.mark.skipif(
     ],
 )
 def test_pronouns_become_what_they_stand_for(text, expected):
-    assert resolved(text) == expected
+    assert replace_pronouns(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_pronouns_become_what_they_stand_for(text, expected):
     ],
 )
 def test_empty_and_doubtful_pronouns_stay(text):
-    assert resolved(text) == text
+    assert replace_pronouns(text) == text
 
 
 def test_a_long_text_is_resolved_to_its_end_and_nothing_else_changes():
@@ -70,7 +70,7 @@ def test_a_long_text_is_resolved_to_its_end_and_nothing_else_changes():
     expected = text
     for name in ("Asha", "Bella", "Carla", "Dora"):
         expected = expected.replace(" she ", f" {name} ", 1)
-    assert resolved(text) == expected
+    assert replace_pronouns(text) == expected
 
 
 def test_prepare_rewrites_the_text_alone_and_a_second_run_reads_the_cache(command, monkeypatch):
@@ -84,7 +84,7 @@ def test_prepare_rewrites_the_text_alone_and_a_second_run_reads_the_cache(comman
         assert pl.read_parquet("out.parquet").equals(
             frame.with_columns(text=pl.Series(["Omar sold Omar's shop.", None]))
         )
-        monkeypatch.setattr(pronouns, "resolved", None)
+        monkeypatch.setattr(pronouns, "replace_pronouns", None)
 
 
 def test_a_model_of_resolved_texts_resolves_when_it_predicts(folder):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis.rewrite import wordnet
-from tamis.rewrite.columns import copies_for
-from tamis.rewrite.words import english, english_rules
+from tamis.rewrite.columns import make_synonym_copies
+from tamis.rewrite.tagger import load_brill_rules, load_textblob
 
 SYSTEM = Path("/usr/share/wordnet")
 pytestmark = pytest.mark.skipif(
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def variants(text):
-    return set(copies_for([text], 20, 0, None)[0])
+    return set(make_synonym_copies([text], 20, 0, None)[0])
 
 
 def test_synonyms_keep_the_part_of_speech_and_the_form():
@@ -112,7 +112,7 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
             archive.writestr("wordnet/index.noun", "nouns")
 
     monkeypatch.setenv("TAMIS_CACHE", str(folder))
-    monkeypatch.setattr(wordnet, "_USUAL_FOLDERS", ())
+    monkeypatch.setattr(wordnet, "_SYSTEM_FOLDERS", ())
     monkeypatch.setattr("nltk.download", download)
     with pytest.raises(tamis.TamisError, match="--wordnet"):
         wordnet.find_wordnet(None)
@@ -125,9 +125,9 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
 
 @given(st.randoms(use_true_random=False))
 def test_looking_rules_up_gives_the_tags_of_trying_each(rng):
-    context = english().lexicon.context
+    context = load_textblob().lexicon.context
     rules = rng.sample(list(context), 4)
     cells = [cell for rule in rules for cell in (rule[0], *rule[3:]) if cell != "STAART"]
     draw = random.Random(rng.random()).choice
     tagged = [[draw(cells), draw(cells)] for _ in range(rng.randrange(300))]
-    assert english_rules().tags(tagged) == [tag for _, tag in context.apply(tagged)]
+    assert load_brill_rules().tags(tagged) == [tag for _, tag in context.apply(tagged)]

@@ -14,7 +14,7 @@ from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
 from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
 from tamis.datasets.field_columns import match_field_columns
-from tamis.encoders.cache import bypassed
+from tamis.encoders.cache import bypass_cache
 from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_rows, wilson
 from tamis.features.settings import columns_by_kind
@@ -145,7 +145,7 @@ def _rate(model: Classifier, frame: pl.DataFrame, characters: int) -> float:
     """Characters a second, once the model is warm."""
     reached = np.cumsum(sum(column.str.len_chars().to_numpy() + 1 for column in frame))
     rows = min(int(reached.searchsorted(characters)) + 1, frame.height)
-    with bypassed():
+    with bypass_cache():
         model.logits(frame.head(1))
         start = time.perf_counter()
         model.logits(frame.head(rows))

@@ -7,7 +7,7 @@ from typing import Any
 from tamis.data.files import AnyPath
 from tamis.distributed import running_on
 from tamis.encoders.encoder import open_encoder
-from tamis.encoders.files import Files, find_files
+from tamis.encoders.files import EncoderFiles, find_files
 from tamis.encoders.selection import needs_multilingual
 from tamis.features.documents import Texts, check_lengths
 from tamis.model.inputs import choose_fields, to_documents
@@ -44,6 +44,8 @@ def embed(
         return vectors_for(joined, find_files(encoder), threads, no_progress)
 
 
-def vectors_for(texts: Texts, encoder: Files, threads: int | None, progress: Progress) -> Float32s:
+def vectors_for(
+    texts: Texts, encoder: EncoderFiles, threads: int | None, progress: Progress
+) -> Float32s:
     embed = open_encoder(encoder).embed
     return embed(as_list(texts), threads, partial(progress, "Embedding"))

@@ -7,7 +7,7 @@ from typing import Any
 from tamis.data.files import AnyPath
 from tamis.data.names import find_column
 from tamis.errors import TamisError, quoted
-from tamis.features.document_frequency import FEWEST_ROWS
+from tamis.features.document_frequency import MIN_READABLE_ROWS
 from tamis.model.classifier import Classifier
 from tamis.model.decision import class_number
 from tamis.model.explanation import Term, contributions, strongest_terms
@@ -106,6 +106,6 @@ def _notes_on_lists(classes: list[ClassTerms]) -> list[str]:
     if not (bare := [one.label for one in classes if not one.terms]):
         return []
     return [
-        f"No term is listed for {quoted(bare)}: a listed term must be in at least {FEWEST_ROWS} "
-        "training rows. Explain a text to see the weights of all its words."
+        f"No term is listed for {quoted(bare)}: a listed term must be in at least "
+        f"{MIN_READABLE_ROWS} training rows. Explain a text to see the weights of all its words."
     ]

@@ -15,8 +15,8 @@ from tamis.datasets.known_positives import (
     open_known_positives,
 )
 from tamis.datasets.texts import check_similarity_preset, open_texts
-from tamis.discovery.cluster_map import MOST_CLUSTERS, Cluster, ClusterMap, cluster_map
-from tamis.discovery.clusters import elbow
+from tamis.discovery.cluster_map import MAX_CLUSTERS, Cluster, ClusterMap, build_cluster_map
+from tamis.discovery.kmeans import find_elbow
 from tamis.distributed import taking_ray
 from tamis.errors import counted, shortened
 from tamis.options.unused import refuse
@@ -79,7 +79,7 @@ class Exploration(TabularResult):
             blocks.append(Heading("The number of clusters"))
             best = max(trials, key=lambda one: one.silhouette).clusters
             blocks.append(
-                f"The silhouette is highest at {best}, and the elbow is at {elbow(trials)}."
+                f"The silhouette is highest at {best}, and the elbow is at {find_elbow(trials)}."
             )
             counts = [one.clusters for one in trials]
             for name, title in (("silhouette", "Silhouette"), ("inertia", "Elbow")):
@@ -129,13 +129,13 @@ def explore(
     outputs = Outputs(table=output, raw=raw, report=report, charts=charts)
     outputs.check(data, gold)
     meaning = check_similarity_preset(preset, encoder) == "semantic"
-    wanted, seed = parsed("clusters", clusters, whole(1, MOST_CLUSTERS)), parsed("seed", seed)
+    wanted, seed = parsed("clusters", clusters, whole(1, MAX_CLUSTERS)), parsed("seed", seed)
     chosen = None if keep is None else [parsed("keep", one, whole(0)) for one in as_values(keep)]
     progress("Reading", None)
     pile = open_texts(data, replace(reading, label=None))
     known = None if gold is None else open_known_positives(gold, pile, reading.label, positive)
     texts, notes = pile.joined, pile.source.notes
-    found = cluster_map(
+    found = build_cluster_map(
         texts,
         wanted=wanted,
         meaning=meaning,

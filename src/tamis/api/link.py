@@ -13,14 +13,14 @@ from tamis.data.files import AnyPath
 from tamis.data.names import first_of
 from tamis.datasets.column_roles import Reading, only_reading
 from tamis.datasets.texts import TextTable, check_similarity_preset, open_texts
-from tamis.discovery.neighbours import highest
-from tamis.discovery.passages import passages_of
-from tamis.discovery.search import Search
+from tamis.discovery.neighbours import top_k
+from tamis.discovery.passages import split_passages
+from tamis.discovery.search import HybridSearch
 from tamis.distributed import taking_ray
-from tamis.encoders.files import Files
+from tamis.encoders.files import EncoderFiles
 from tamis.encoders.selection import select_encoder, select_reranker
 from tamis.errors import TamisError, counted, shortened
-from tamis.native.arrays import Float32s, Int64s, offsets_of
+from tamis.native.arrays import Float32s, Int64s, offsets_from_lengths
 from tamis.options.values import Columns, number, parsed, whole
 from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Grid
@@ -109,7 +109,10 @@ def link(
         files, said = select_encoder(encoder, texts, searched)
         notes += said
         vectors, queries = (vectors_for(one, files, threads, progress) for one in (searched, texts))
-    search, rerank = Search(searched, starts, vectors, threads), rerank or reranker is not None
+    search, rerank = (
+        HybridSearch(searched, starts, vectors, threads),
+        rerank or reranker is not None,
+    )
     found, places, scores = search.find(
         texts, queries, max(top, RERANKED * rerank), partial(progress, "Searching")
     )
@@ -118,7 +121,7 @@ def link(
         files, said = select_reranker(reranker, texts, searched)
         notes += said
         mixed = _reranked(texts, searched, places, scores, kept, files, threads, progress)
-        order, scores = highest(mixed, top)
+        order, scores = top_k(mixed, top)
         picked = np.c_[: len(order)], order
         found, places, kept = found[picked], places[picked], kept[picked]
     row, rank = (kept | (np.arange(kept.shape[1]) == 0)).nonzero()
@@ -152,7 +155,7 @@ def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading)
 def _cut(targets: TextTable) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
     """The rows that have a text, where their passages start, the passages, and those as they are
     searched: after the target's title, if it has one."""
-    each, title = [passages_of(text) for text in targets.joined], _title(targets)
+    each, title = [split_passages(text) for text in targets.joined], _title(targets)
     sizes = np.array(list(map(len, each)))
     if not 0 < sizes.sum() <= _MOST_PASSAGES:
         raise TamisError(
@@ -160,7 +163,7 @@ def _cut(targets: TextTable) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
             f"{_MOST_PASSAGES:,} can be searched. Check --target-text, or split the file."
         )
     passages = searched = pl.Series([one for some in each for one in some], dtype=pl.String)
-    starts = offsets_of(sizes[sizes > 0])
+    starts = offsets_from_lengths(sizes[sizes > 0])
     if title is not None and len(targets.columns) > 1:
         titles = title.str.head(_SHOWN)[np.arange(sizes.size).repeat(sizes)]
         searched = (titles.scatter(starts[:-1], "") + " " + passages).str.strip_chars()
@@ -173,7 +176,7 @@ def _reranked(
     places: Int64s,
     scores: Float32s,
     kept: Any,
-    reranker: Files,
+    reranker: EncoderFiles,
     threads: int | None,
     progress: Progress,
 ) -> Float32s:

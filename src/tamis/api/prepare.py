@@ -19,7 +19,7 @@ from tamis.data.writer import is_guarded
 from tamis.datasets.column_roles import only_reading, resolve_field_columns
 from tamis.datasets.label_columns import find_indicator_columns
 from tamis.errors import TamisError, counted, quoted, shortened
-from tamis.features.near_duplicates import SIMILARITY, originals
+from tamis.features.near_duplicates import DEFAULT_SIMILARITY, find_originals
 from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import REWRITING, listed, number, parsed
@@ -87,7 +87,7 @@ def prepare(
     """
     reading = only_reading(options)
     count = parsed("augment", augment, REWRITING["augment"].parse)
-    least = parsed("similarity", similarity, number(0.6, 1)) or SIMILARITY
+    least = parsed("similarity", similarity, number(0.6, 1)) or DEFAULT_SIMILARITY
     if not dedupe and (similarity is not None or dropped is not None):
         raise TamisError("--similarity and --dropped go with --dedupe. Add that.")
     unread = among(options, "category", "url", "label_separator", "label_depth")
@@ -177,7 +177,7 @@ def _deduplicated(
     for a person. Among references, a row with an abstract goes before one without."""
     frame = done.table
     texts = joined(frame, columns)
-    alike, similarities = originals(texts, threads, least)
+    alike, similarities = find_originals(texts, threads, least)
     firsts, lacks_abstract = _by_paper(frame, columns, alike)
     labels = joined(frame, label).str.strip_chars().str.to_lowercase()
     groups = pl.DataFrame(
@@ -227,12 +227,12 @@ def _by_paper(frame: pl.DataFrame, columns: list[str], alike: Int64s) -> tuple[I
 def _resolved(
     done: Preparation, columns: list[str], threads: int | None, progress: Progress
 ) -> Preparation:
-    from tamis.rewrite.columns import with_pronouns_resolved
+    from tamis.rewrite.columns import resolve_pronouns_in_texts
 
     frame, changed = done.table, np.zeros(done.table.height, bool)
     for name in columns:
         cells = as_text(frame[name])
-        texts = with_pronouns_resolved(
+        texts = resolve_pronouns_in_texts(
             cells.fill_null("").to_list(), threads, partial(progress, "Resolving")
         )
         new = pl.Series(name, texts).zip_with(cells.is_not_null(), cells)
@@ -252,7 +252,7 @@ def _augmented(
     progress: Progress,
 ) -> Preparation:
     """The copies follow all rows. None repeats its source or another copy."""
-    from tamis.rewrite.columns import copies_for
+    from tamis.rewrite.columns import make_synonym_copies
 
     frame = done.table
     if taken := first_of(frame.columns, (ORIGIN_NAME, COPY_NAME)):
@@ -267,7 +267,7 @@ def _augmented(
     copies = frame[np.arange(frame.height).repeat(count)].with_columns(**{COPY_NAME: True})
     for name in columns:
         texts, old = frame[name].fill_null("").to_list(), copies[name]
-        each = copies_for(texts, count, seed, wordnet, partial(progress, "Augmenting"))
+        each = make_synonym_copies(texts, count, seed, wordnet, partial(progress, "Augmenting"))
         new = pl.Series([text for some in each for text in some], dtype=pl.String)
         copies = copies.with_columns(new.zip_with(~is_blank(old), old).rename(name))
     copies = copies.filter(kept.gather(copies[ORIGIN_NAME]))

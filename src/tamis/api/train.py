@@ -102,7 +102,7 @@ def train(
     else:
         splits = score and test is None
         dataset = open_dataset(data, options, progress, splits=splits, others=[test, dev])
-        if not dataset.corpus.extra and dataset.corpus.unlabelled is None:
+        if not dataset.corpus.n_unlabelled and dataset.corpus.unlabelled_vectors is None:
             where = "with so few texts (balanced needs as many as are labelled, and 30 labels)"
             refuse(among(options, "unlabelled"), where)
         trained = _from_dataset(dataset, dev, asked, progress)
@@ -168,7 +168,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
         whole = whole if other is None else other.rows.predict_with(model)
         # Pruning drops the terms that keep the model from echoing its guesses on unlabelled rows,
         # so those are the rows to stretch it on.
-        pile = dataset.corpus.pile if dataset.corpus.extra else None
+        pile = dataset.corpus.unlabelled_documents if dataset.corpus.n_unlabelled else None
         model, cost = _shrunk(model, asked.size, pl.DataFrame(pile) if pile else rows.frame)
 
     if other is not None:

@@ -61,11 +61,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(action: str, **options: Any) -> None:
     """train, test and predict as the fasttext command does"""
-    from tamis.fasttext.model import note_ignored
+    from tamis.fasttext.model import warn_ignored
 
     # fastText's commands share one set of options, and each passes over those of the others.
     unused = [*_OPTIONS, *_AUTOTUNING] if action == "quantize" else _QUANTISING
-    note_ignored([name for name in (*unused, "saveOutput") if options.pop(name, None) is not None])
+    warn_ignored([name for name in (*unused, "saveOutput") if options.pop(name, None) is not None])
     if action in ("supervised", "quantize"):
         _save(action, **options)
         return
@@ -75,11 +75,13 @@ def run(action: str, **options: Any) -> None:
     model = tamis.fasttext.load_model(options["model"])
     arguments, k = (options["data"], options["k"], options["threshold"]), options["k"]
     if action.startswith("predict"):
-        for text in model.printed(*arguments, shares=action == "predict-prob"):
+        for text in model.format_predictions(
+            *arguments, with_probabilities=action == "predict-prob"
+        ):
             sys.stdout.write(text)
             sys.stdout.flush()
         return
-    rows, precision, recall, each = model.scores(*arguments)
+    rows, precision, recall, each = model.score_file(*arguments)
     for name, scores in each.items() if action == "test-label" else ():
         f1, own, found = (
             "-" * 8 if x != x else f"{x:f}"

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import tamis
 from tamis.cli.actions import OneValue
 from tamis.errors import TamisError, shortened
-from tamis.native.threads import own_interrupts
+from tamis.native.threads import restore_interrupt_handler
 
 COMMANDS = (
     "train",
@@ -101,7 +101,7 @@ def run(arguments: Sequence[str]) -> int:
             # Polars reads its limit when it is imported, which is yet to happen.
             os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
         getattr(tamis, arguments[0])
-        own_interrupts()
+        restore_interrupt_handler()
         import_module(f"tamis.cli.{arguments[0]}").run(**options)
         sys.stdout.flush()
     except TamisError as error:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamis.native.arrays import Array, Int64s, UInt64s, offsets_of
+from tamis.native.arrays import Array, Int64s, UInt64s, offsets_from_lengths
 
 
 def group_duplicates(fingerprints: UInt64s) -> tuple[Int64s, Int64s]:
@@ -28,7 +28,7 @@ def in_proportion(strata: Array, seed: int) -> Int64s:
     rng = np.random.default_rng(seed)
     order = _by_stratum(strata, rng)
     sizes = np.bincount(strata)
-    ranks = np.arange(strata.size) - offsets_of(sizes)[:-1].repeat(sizes)
+    ranks = np.arange(strata.size) - offsets_from_lengths(sizes)[:-1].repeat(sizes)
     places = (ranks + rng.random(sizes.size).repeat(sizes)) / sizes.repeat(sizes)
     # The two largest strata open the order, so that even two items can be trained on.
     places[(ranks == 0) & np.isin(strata[order], sizes.argsort(kind="stable")[-2:])] = -1

@@ -22,7 +22,7 @@ from tamis.datasets.labelled_rows import (
 from tamis.errors import TamisError, counted
 from tamis.evaluation.label_alignment import align_labels
 from tamis.evaluation.splits import LabelledRows, require_sample
-from tamis.features.counts import can_repeat, fingerprints_of
+from tamis.features.counts import can_have_duplicates, fingerprint_rows
 from tamis.features.settings import FeatureSettings, Field
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
@@ -96,10 +96,14 @@ def open_eval_data(expected: ModelSchema, data: Any, reading: Reading) -> Labell
         source.notes.append(f"Did not score the {int(marked[0].sum()):,} copies in {source.name}.")
         truth, frame, places = truth.take(own := ~marked[0]), frame.filter(own), places[own]
     documents = to_documents(frame, expected.fields)
-    prints = fingerprints_of(documents, expected.fields, expected.settings, expected.threads)
+    prints = fingerprint_rows(documents, expected.fields, expected.settings, expected.threads)
     duplicates, _ = group_duplicates(prints)
     # An empty text is like no other.
-    repeated = np.isin(prints, expected.fingerprints) & (prints != 0) & can_repeat(expected.fields)
+    repeated = (
+        np.isin(prints, expected.fingerprints)
+        & (prints != 0)
+        & can_have_duplicates(expected.fields)
+    )
     if count := int(repeated.sum()):
         source.notes.append(
             f"Warning: {source.name} has {counted(count, 'row')}, of {places.size:,}, that also "

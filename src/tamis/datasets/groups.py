@@ -8,7 +8,7 @@ from tamis.data.folds import linked
 from tamis.data.names import COPY_NAME, ORIGIN_NAME, look_up
 from tamis.errors import counted
 from tamis.evaluation.splits import DEFAULT_FOLDS
-from tamis.features.near_duplicates import near_duplicates
+from tamis.features.near_duplicates import group_near_duplicates
 from tamis.model.targets import Targets
 from tamis.model.training.task import FEWEST_DISTINCT_ROWS
 from tamis.native.arrays import Bools, Int64s
@@ -60,7 +60,7 @@ def merge_near_duplicate_groups(
     notes: list[str],
 ) -> Int64s:
     """The groups, joined where `prepare --dedupe` would see duplicates, if folds stay possible."""
-    near = near_duplicates(joined(frame, texts), threads)
+    near = group_near_duplicates(joined(frame, texts), threads)
     if (groups[near] == groups).all():
         return groups
     wider = linked(groups, near)

@@ -14,7 +14,7 @@ from tamis.data.names import LABEL_NAME, find_column, look_up
 from tamis.datasets.column_roles import Reading
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.texts import TextTable
-from tamis.discovery.cluster_selection import cross_validated, suggest
+from tamis.discovery.cluster_selection import cross_validate_selection, suggest_clusters
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.intervals import Interval, wilson
 from tamis.features.settings import Field
@@ -41,8 +41,10 @@ class KnownPositives:
         hits, misses = (
             np.bincount(clusters[side], minlength=sizes.size) for side in (positive, ~positive)
         )
-        suggested = suggest(hits, sizes).nonzero()[0].tolist()
-        return cls(hits, misses, suggested, *cross_validated(clusters[positive], sizes, seed))
+        suggested = suggest_clusters(hits, sizes).nonzero()[0].tolist()
+        return cls(
+            hits, misses, suggested, *cross_validate_selection(clusters[positive], sizes, seed)
+        )
 
     def counts(self) -> dict[str, list[int]]:
         negatives = {"negatives": self.negatives.tolist()} if self.negatives.any() else {}

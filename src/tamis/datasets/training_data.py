@@ -150,7 +150,11 @@ def open_dataset(
     rest = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
     done = partial(progress, "Resolving pronouns" if model.resolve_pronouns else "Embedding")
     corpus = model.count(frame[:, named], None if targets.multi_label else rest, done=done)
-    if used := corpus.extra if corpus.unlabelled is None else len(corpus.unlabelled):
+    if (
+        used := corpus.n_unlabelled
+        if corpus.unlabelled_vectors is None
+        else len(corpus.unlabelled_vectors)
+    ):
         source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
     else:
         note_unlabelled_rows(source, unlabelled)

@@ -9,17 +9,17 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from tamis.discovery.cluster_terms import describe_clusters
-from tamis.discovery.clusters import Clustering, Trial, cluster
+from tamis.discovery.kmeans import Clustering, Trial, cluster
 from tamis.discovery.layout import lay_out
-from tamis.discovery.neighbours import nearest
+from tamis.discovery.neighbours import nearest_neighbours
 from tamis.discovery.vectors import Space, by_meaning, by_words
 from tamis.encoders.selection import select_encoder
 from tamis.errors import TamisError, counted
 from tamis.features.documents import check_lengths
-from tamis.native.arrays import Float32s, Int32s, Int64s, ranks_within, unit_rows
+from tamis.native.arrays import Float32s, Int32s, Int64s, normalise_rows, rank_within_groups
 
-MOST_CLUSTERS = 1_000
-_SAMPLE, _PLACED_AMONG, _TYPICAL, _NAMING_WORDS = 20_000, 5, 3, 4
+MAX_CLUSTERS = 1_000
+_SAMPLE_ROWS, _PLACED_AMONG, _TYPICAL, _NAMING_WORDS = 20_000, 5, 3, 4
 _SAME = 1 - 1e-5
 
 
@@ -47,7 +47,7 @@ class ClusterMap:
     notes: list[str]
 
 
-def cluster_map(
+def build_cluster_map(
     texts: pl.Series,
     *,
     wanted: int | None,
@@ -70,7 +70,7 @@ def cluster_map(
             f"{wanted:,} clusters were asked for, and there are only "
             f"{counted(len(distinct), 'distinct text')}. Ask for fewer."
         )
-    sample = distinct[:_SAMPLE]
+    sample = distinct[:_SAMPLE_ROWS]
     notes: list[str] = []
     # Threads share out whole jobs. Within one, BLAS would add in an order that depends on them.
     with threadpool_limits(1, "blas"):
@@ -83,7 +83,7 @@ def cluster_map(
         progress("Clustering", None)
         found = cluster(vectors, wanted, seed, threads)
         placing = _Placing(space, vectors, found, threads)
-        others, near = placing.of(distinct[_SAMPLE:])
+        others, near = placing.of(distinct[_SAMPLE_ROWS:])
         rows = texts.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
         count = len(found.centres)
         labels = np.concatenate([found.labels, others, [count]])[rows]
@@ -93,7 +93,7 @@ def cluster_map(
         progress("Naming", None)
         described = [*describe_clusters(sample, found.labels, count, seed, threads), ([], [])]
     central = np.einsum("ij,ij->i", vectors, _means(vectors, found.labels)[found.labels])
-    ranks = ranks_within(central.astype(np.float64), found.labels)
+    ranks = rank_within_groups(central.astype(np.float64), found.labels)
     firsts = np.full(len(distinct) + 1, rows.size)
     np.minimum.at(firsts, rows, np.arange(rows.size))
     clusters: list[Cluster] = []
@@ -128,9 +128,11 @@ class _Placing:
         """Each text's cluster, by its neighbours in the sample, and those neighbours."""
         if texts.is_empty():
             return np.empty(0, np.int64), np.empty((0, 1), np.int32)
-        near, likeness = nearest(self.space(texts), self.vectors, _PLACED_AMONG, self.threads)
+        near, likeness = nearest_neighbours(
+            self.space(texts), self.vectors, _PLACED_AMONG, self.threads
+        )
         smooth = sum(self.found.smooth[column] for column in near.T)
-        labels = self.found.nearest_centre(unit_rows(np.asarray(smooth)))
+        labels = self.found.nearest_centre(normalise_rows(np.asarray(smooth)))
         return np.where(likeness[:, 0] > _SAME, self.found.labels[near[:, 0]], labels), near
 
 
@@ -145,4 +147,4 @@ def _beside(neighbours: Float32s) -> Float32s:
 def _means(vectors: Float32s, labels: Int64s) -> Float32s:
     sums = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
     np.add.at(sums, labels, vectors)
-    return unit_rows(sums)
+    return normalise_rows(sums)

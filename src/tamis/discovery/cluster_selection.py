@@ -7,13 +7,13 @@ from tamis.native.arrays import Bools, Float64s, Int64s
 _FOLDS, _REPEATS, _POINTS = 10, 10, 101
 
 
-def suggest(hits: Int64s, sizes: Int64s) -> Bools:
+def suggest_clusters(hits: Int64s, sizes: Int64s) -> Bools:
     """The clusters that hold more of the positives than of the pile. No other choice has a larger
     lead of recall over the share that is kept."""
     return np.asarray((hits > 0) & (hits * sizes.sum() >= sizes * hits.sum()))
 
 
-def cross_validated(clusters: Int64s, sizes: Int64s, seed: int) -> tuple[float, Float64s]:
+def cross_validate_selection(clusters: Int64s, sizes: Int64s, seed: int) -> tuple[float, Float64s]:
     """`clusters` has that of each positive. Each is judged by a choice made without it.
 
     Returns the recall of the suggestion, and that at each hundredth of the pile when clusters are
@@ -25,7 +25,7 @@ def cross_validated(clusters: Int64s, sizes: Int64s, seed: int) -> tuple[float, 
     for _ in range(_REPEATS):
         for part in np.array_split(rng.permutation(clusters), folds):
             unseen = np.bincount(part, minlength=sizes.size)
-            caught += int(unseen[suggest(every - unseen, sizes)].sum())
+            caught += int(unseen[suggest_clusters(every - unseen, sizes)].sum())
             order = np.lexsort((rng.random(sizes.size), -(every - unseen) / sizes))
             kept = np.append(0, sizes[order].cumsum()) / sizes.sum()
             curve += np.interp(shares, kept, np.append(0, unseen[order].cumsum()))

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tamis.data.languages import other_languages, stop_words_in
 from tamis.discovery.vectors import weighted_terms, word_settings
 from tamis.features import strings
-from tamis.features.tokens import readable, tokenise
+from tamis.features.tokens import format_term, tokenise
 from tamis.native.arrays import Array, Int64s
 
 TOPICS, _WORDS, _TOPIC_WORDS = 7, 10, 6
@@ -31,14 +31,14 @@ def describe_clusters(
     texts = texts.str.head(_CHARACTERS_READ)
     settings = word_settings(texts)
     vocabulary, rows = weighted_terms(texts, settings, threads)
-    names = pl.Series(map(readable, vocabulary.lexicon.terms.to_list()), dtype=pl.String)
+    names = pl.Series(map(format_term, vocabulary.lexicon.terms.to_list()), dtype=pl.String)
     if settings.ngrams > 1:
         # Two characters make a word there, and two words of another script do not.
         names = names.str.replace(r"^(\S) (\S)$", "$1$2")
     kept = (names.str.contains(_WORD) & ~names.str.contains(_PARTICLE)).to_numpy()
     names = names.filter(kept)
     words = names.to_numpy()
-    matrix = rows.with_columns(kept).to_scipy(words.size)
+    matrix = rows.select_columns(kept).to_scipy(words.size)
     marks = np.ones(labels.size), (labels, np.arange(labels.size))
     within = csr_array(marks, (count, labels.size)) @ (matrix > 0).astype(np.float32)
     overall = (matrix > 0).sum(axis=0) / labels.size
@@ -66,7 +66,7 @@ def _as_terms(languages: tuple[str, ...]) -> list[str]:
     """The languages' stop words, spelt as the tokeniser spells them."""
     words = stop_words_in(languages)
     tokens = tokenise(strings.from_list(words)).units.to_list()
-    return [*words, *map(readable, tokens)]
+    return [*words, *map(format_term, tokens)]
 
 
 def _topics(matrix: Array, words: Array, seed: int) -> list[list[str]]:

@@ -5,7 +5,7 @@ The objective is that of Tang et al. 2016, "Visualizing large-scale and high-dim
 
 import numpy as np
 
-from tamis.native.arrays import Float32s, Grid, Int32s, Out
+from tamis.native.arrays import Float32s, Int32s, Matrix, Out
 from tamis.native.kernels import kernel
 
 _EPOCHS, _REPELLED, _NEIGHBOURS, _SPAN = 100, 4, 8, 10
@@ -25,7 +25,7 @@ def lay_out(smooth: Float32s, neighbours: Int32s, seed: int) -> Float32s:
 
 
 @kernel
-def _settle(neighbours: Grid[Int32s], seed: int, points: Out[Grid[Float32s]]) -> None:
+def _settle(neighbours: Matrix[Int32s], seed: int, points: Out[Matrix[Float32s]]) -> None:
     """Gradient steps on log 1 / (1 + d^2) for neighbours, and log d^2 / (1 + d^2) for others."""
     state, rows = np.uint64(seed), np.uint64(points.shape[0])
     for epoch in range(_EPOCHS):

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tamis.native.arrays import Float32s, Grid, Int32s, Out
+from tamis.native.arrays import Float32s, Int32s, Matrix, Out
 from tamis.native.kernels import kernel
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 # A block of products this large stays in a core's own cache.
 _CELLS_AT_ONCE, _FEWEST_ROWS = 500_000, 64
 
 
-def nearest(
+def nearest_neighbours(
     rows: Float32s, others: Float32s, count: int, threads: int | None
 ) -> tuple[Int32s, Float32s]:
     """The places in `others` with the highest dot products, the best first, and those products."""
@@ -18,14 +18,14 @@ def nearest(
     columns = np.ascontiguousarray(others.T)
 
     def block(start: int) -> tuple[Int32s, Float32s]:
-        return highest(rows[start : start + size] @ columns, count)
+        return top_k(rows[start : start + size] @ columns, count)
 
-    blocks = in_order(block, range(0, max(len(rows), 1), size), threads)
+    blocks = map_in_order(block, range(0, max(len(rows), 1), size), threads)
     places, products = zip(*blocks, strict=True)
     return np.concatenate(places), np.concatenate(products)
 
 
-def highest(table: Float32s, count: int) -> tuple[Int32s, Float32s]:
+def top_k(table: Float32s, count: int) -> tuple[Int32s, Float32s]:
     """Each row's highest cells and their columns. Of equal ones, the first wins."""
     shape = len(table), min(count, table.shape[1])
     places, values = np.zeros(shape, np.int32), np.full(shape, -np.inf, np.float32)
@@ -34,7 +34,9 @@ def highest(table: Float32s, count: int) -> tuple[Int32s, Float32s]:
 
 
 @kernel
-def _insert(table: Grid[Float32s], places: Out[Grid[Int32s]], values: Out[Grid[Float32s]]) -> None:
+def _insert(
+    table: Matrix[Float32s], places: Out[Matrix[Int32s]], values: Out[Matrix[Float32s]]
+) -> None:
     last = values.shape[1] - 1
     for row in range(table.shape[0]):
         least = values[row, last]

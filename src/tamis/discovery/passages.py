@@ -6,7 +6,7 @@ _SHORTEST, _LONGEST = 400, 800
 _BREAKS = r"\n\s*\n", r"[.!?;][\"”’')]?\s+|[。！？]", r"\s+"
 
 
-def passages_of(text: str) -> list[str]:
+def split_passages(text: str) -> list[str]:
     """Each ends with a paragraph if it can, else with a sentence, else with a word."""
     found, start = [], 0
     while len(text) - start > _LONGEST:

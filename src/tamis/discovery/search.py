@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from tamis.discovery.neighbours import highest
+from tamis.discovery.neighbours import top_k
 from tamis.features.counts import count_corpus
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import terms_of
+from tamis.features.terms import extract_terms
 from tamis.features.vocabulary import Lexicon
-from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
+from tamis.native.arrays import Float32s, Int32s, Int64s, Matrix, Out
 from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
-WORDS_SHARE = 0.4
+BM25_SHARE = 0.4
 _K1, _B = 1.2, 0.75
 _SETTINGS, _FIELD = FeatureSettings(ngrams=1, stem="english", edges=False), Field("text", "text")
 _CELLS_AT_ONCE, _FEWEST_ROWS, _TEXTS_READ_AT_ONCE = 1_000_000, 16, 256
@@ -26,7 +26,7 @@ _COMMON = 0.15
 _Found: TypeAlias = tuple[Int32s, Int64s, Float32s]
 
 
-class Search:
+class HybridSearch:
     """A score runs from 0 to 1, and depends on the query and the passages alone.
 
     It mixes the cosine of the two vectors with BM25 (Robertson and Zaragoza 2009), as a share of
@@ -48,13 +48,13 @@ class Search:
         self._rarity = np.log1p(odds).astype(np.float32)
         self._usual = max(float(rows.values.sum()) / self._size, 1.0)
         weighted = rows._replace(values=self._saturated(rows) * self._rarity[rows.columns])
-        self._postings = weighted.transposed(counts.terms.size)
+        self._postings = weighted.transpose(counts.terms.size)
         common = np.flatnonzero(frequencies > _COMMON * self._size)
         self._slots = np.full(counts.terms.size, -1)
         self._slots[common] = np.arange(common.size)
         self._common = np.zeros((common.size, self._size), np.float32)
         postings = self._postings.take(common)
-        self._common[postings.owners(), postings.columns] = postings.values
+        self._common[postings.row_indices(), postings.columns] = postings.values
 
     def find(
         self,
@@ -77,7 +77,7 @@ class Search:
 
         parts, starts = [], range(0, len(texts), stride)
         with threadpool_limits(1, "blas"):
-            for number, some in enumerate(in_order(blocks, starts, self._threads), 1):
+            for number, some in enumerate(map_in_order(blocks, starts, self._threads), 1):
                 parts += some
                 done(number / len(starts))
         targets, passages, scores = map(np.concatenate, zip(*parts, strict=True))
@@ -88,24 +88,24 @@ class Search:
         _add_postings(*queries, *self._postings, self._slots, self._common, scores)
         np.minimum(scores, 1, out=scores)
         if vectors is not None and self._columns is not None:
-            scores *= np.float32(WORDS_SHARE)
-            scores += (vectors * np.float32(1 - WORDS_SHARE)) @ self._columns
+            scores *= np.float32(BM25_SHARE)
+            scores += (vectors * np.float32(1 - BM25_SHARE)) @ self._columns
         best = scores
         if (count := self._starts.size - 1) < self._size:
             _best_scores(scores, self._starts, best := np.empty((len(scores), count), np.float32))
-        targets, found = highest(best, most)
+        targets, found = top_k(best, most)
         passages = np.empty(targets.shape, np.int64)
         _best_passages(scores, self._starts, targets, passages)
         return targets, passages, found.clip(0, 1)
 
     def _query(self, texts: pl.Series) -> CSRMatrix:
-        rows = self._lexicon.rows(terms_of(texts, "text", _SETTINGS))
-        owners = rows.owners()
+        rows = self._lexicon.transform(extract_terms(texts, "text", _SETTINGS))
+        owners = rows.row_indices()
         own = np.bincount(owners, self._saturated(rows) * self._rarity[rows.columns], rows.height)
         return rows._replace(values=(1 / own[owners]).astype(np.float32))
 
     def _saturated(self, rows: CSRMatrix) -> Float32s:
-        owners = rows.owners()
+        owners = rows.row_indices()
         lengths = np.bincount(owners, rows.values, rows.height)[owners]
         damping = _K1 * (1 - _B + _B * lengths / self._usual)
         return np.asarray(rows.values / (rows.values + damping), np.float32)
@@ -120,8 +120,8 @@ def _add_postings(
     passages: Int32s,
     weights: Float32s,
     slots: Int64s,
-    common: Grid[Float32s],
-    scores: Out[Grid[Float32s]],
+    common: Matrix[Float32s],
+    scores: Out[Matrix[Float32s]],
 ) -> None:
     """scores[i, p] = sum of factor * weight of passage p, over the known terms of query i.
 
@@ -141,7 +141,7 @@ def _add_postings(
 
 
 @kernel
-def _best_scores(scores: Grid[Float32s], starts: Int64s, best: Out[Grid[Float32s]]) -> None:
+def _best_scores(scores: Matrix[Float32s], starts: Int64s, best: Out[Matrix[Float32s]]) -> None:
     """`np.maximum.reduceat` along rows, which is slower and holds the GIL."""
     for row in range(best.shape[0]):
         for target in range(best.shape[1]):
@@ -154,7 +154,7 @@ def _best_scores(scores: Grid[Float32s], starts: Int64s, best: Out[Grid[Float32s
 
 @kernel
 def _best_passages(
-    scores: Grid[Float32s], starts: Int64s, targets: Grid[Int32s], best: Out[Grid[Int64s]]
+    scores: Matrix[Float32s], starts: Int64s, targets: Matrix[Int32s], best: Out[Matrix[Int64s]]
 ) -> None:
     for row in range(targets.shape[0]):
         for rank in range(targets.shape[1]):

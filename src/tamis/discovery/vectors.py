@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from tamis.data.languages import other_languages, stop_words_in
-from tamis.encoders.files import Files
+from tamis.encoders.files import EncoderFiles
 from tamis.errors import TamisError
 from tamis.features.counts import count_corpus
-from tamis.features.documents import Documents, by_chunks
+from tamis.features.documents import Documents, map_chunks
 from tamis.features.settings import FeatureSettings, Field, english_stop_words
-from tamis.features.terms import terms_of
+from tamis.features.terms import extract_terms
 from tamis.features.vocabulary import Vocabulary, learn_vocabulary
 from tamis.learners.projection import learn_projection
-from tamis.native.arrays import Float32s, unit_rows
+from tamis.native.arrays import Float32s, normalise_rows
 from tamis.native.sparse import CSRMatrix
 
 Space: TypeAlias = Callable[[pl.Series], Float32s]
@@ -33,7 +33,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 
 
 def by_meaning(
-    sample: pl.Series, encoder: Files, threads: int | None, done: Callable[[float], None]
+    sample: pl.Series, encoder: EncoderFiles, threads: int | None, done: Callable[[float], None]
 ) -> tuple[Space, Float32s]:
     """With the sample's own vectors."""
     from tamis.encoders.encoder import open_encoder
@@ -49,10 +49,10 @@ def by_meaning(
         for start in range(0, max(len(texts), 1), _ROWS_AT_ONCE):
             done(start / max(len(texts), 1))
             some = embed(texts[start : start + _ROWS_AT_ONCE].str.head(_OPENING).to_list(), threads)
-            parts.append(unit_rows((some - centre) @ axes))
+            parts.append(normalise_rows((some - centre) @ axes))
         return np.concatenate(parts)
 
-    return space, unit_rows(vectors @ axes)
+    return space, normalise_rows(vectors @ axes)
 
 
 def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, Float32s]:
@@ -71,10 +71,12 @@ def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, 
     axes = learn_projection(rows, width, seed, _WORD_DIMENSIONS, "linear").components
 
     def project(documents: Documents) -> Float32s:
-        terms = terms_of(documents["text"], "text", settings)
-        return unit_rows(vocabulary.rows(terms, "tfidf").times(axes))
+        terms = extract_terms(documents["text"], "text", settings)
+        return normalise_rows(vocabulary.transform(terms, "tfidf").matmul(axes))
 
-    return lambda texts: by_chunks(project, {"text": texts}, threads), unit_rows(rows.times(axes))
+    return lambda texts: map_chunks(project, {"text": texts}, threads), normalise_rows(
+        rows.matmul(axes)
+    )
 
 
 def word_settings(texts: pl.Series) -> FeatureSettings:

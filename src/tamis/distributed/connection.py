@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 from tamis.errors import TamisError, shortened
-from tamis.native.cluster import cluster
+from tamis.native.cluster import current_cluster
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 LOCAL = "local"
@@ -35,7 +35,7 @@ def running_on(address: str | None) -> Iterator[None]:
 
     A program that has called `ray.init` itself keeps its connection.
     """
-    if address is None or cluster.get() is not None:
+    if address is None or current_cluster.get() is not None:
         yield
         return
     if not find_spec("ray"):
@@ -51,7 +51,7 @@ def running_on(address: str | None) -> Iterator[None]:
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
             _connect(ray, address)
-        stack.callback(cluster.reset, cluster.set(RayCluster()))
+        stack.callback(current_cluster.reset, current_cluster.set(RayCluster()))
         yield
 
 

@@ -18,7 +18,7 @@ _opened: dict[str, Any] = {}
 
 
 class RayCluster:
-    def in_order(
+    def map_in_order(
         self, work: Callable[[Any, _Job], _Result], shared: Any, jobs: Iterable[_Job]
     ) -> Iterator[_Result]:
         # In a list, it is fetched only by a worker that does not have it yet.

@@ -14,7 +14,7 @@ _bypassed = ContextVar("bypassed", default=False)
 
 
 @contextmanager
-def bypassed() -> Iterator[None]:
+def bypass_cache() -> Iterator[None]:
     """Within this, the calling thread neither reads nor writes vectors."""
     token = _bypassed.set(True)
     try:
@@ -23,7 +23,7 @@ def bypassed() -> Iterator[None]:
         _bypassed.reset(token)
 
 
-def keys_of(texts: Sequence[str], encoder: str) -> list[bytes]:
+def make_keys(texts: Sequence[str], encoder: str) -> list[bytes]:
     salt = encoder.encode()
     return [
         hashlib.blake2b(text.encode(errors="replace"), digest_size=16, key=salt).digest()
@@ -43,10 +43,10 @@ def store(vectors: Mapping[bytes, bytes]) -> None:
     if _is_wanted():
         with closing(Cache("vectors")) as cache:
             cache.store(vectors)
-            cache.trim(cap())
+            cache.trim(max_bytes())
 
 
-def cap() -> float:
+def max_bytes() -> float:
     """In bytes."""
     given = os.environ.get("TAMIS_CACHE_MB") or str(_USUAL_MEGABYTES)
     if not given.strip().isdecimal():
@@ -55,4 +55,4 @@ def cap() -> float:
 
 
 def _is_wanted() -> bool:
-    return not _bypassed.get() and cap() > 0
+    return not _bypassed.get() and max_bytes() > 0

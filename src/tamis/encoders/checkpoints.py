@@ -18,7 +18,7 @@ from tamis.errors import TamisError
 
 def restore(key: str) -> dict[str, Any] | None:
     """None if there is none, or if it is damaged."""
-    if not cache.cap():
+    if not cache.max_bytes():
         return None
     path = _folder() / f"{key}.pt"
     # A damaged archive can raise nearly anything.
@@ -32,9 +32,9 @@ def restore(key: str) -> dict[str, Any] | None:
     return None
 
 
-def keep(key: str, state: dict[str, Any]) -> None:
+def save(key: str, state: dict[str, Any]) -> None:
     """Past the cap, the oldest other runs make room."""
-    if not (room := cache.cap()):
+    if not (room := cache.max_bytes()):
         return
     with suppress(OSError, RuntimeError, TamisError):
         # Tuned weights say something about their texts, so they are for this user alone.

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tamis.encoders.files import DEFAULT, MODULE_SETTINGS, POOLING, PROMPTS, TOKENIZER, Files
+from tamis.encoders.files import (
+    DEFAULT_ENCODER,
+    MODULE_SETTINGS,
+    POOLING,
+    PROMPTS,
+    TOKENIZER,
+    EncoderFiles,
+)
 from tamis.native.arrays import Array
 
 # Each mode's flag in older files, in the order in which their vectors are joined.
@@ -50,7 +57,7 @@ class Usage:
         }
 
 
-def usage_of(files: Files) -> Usage:
+def read_usage(files: EncoderFiles) -> Usage:
     kinds = {module["type"].rpartition(".")[2] for module in files.settings("modules.json")}
     if others := kinds - {"Transformer", "Pooling", "Normalize"}:
         raise ValueError(f"it has a {min(others)} module")
@@ -63,7 +70,7 @@ def usage_of(files: Files) -> Usage:
     prefix = prefix or ("query: " if re.search(r"\be5-", name) else "")
     modes = _modes(pooling) if pooling else ("cls" if re.search(r"\bbge-", name) else "mean",)
     most = min(config.get("max_position_embeddings", _LONGEST_WINDOW), _LONGEST_WINDOW)
-    usual = 256 if DEFAULT.partition("/")[2].lower() in name else most
+    usual = 256 if DEFAULT_ENCODER.partition("/")[2].lower() in name else most
     usage = Usage(modes, prefix, min(module.get("max_seq_length") or usual, most))
     if files.identity.rules == 1:
         known = [mode for mode in modes if mode not in ("mean_sqrt_len_tokens", "weightedmean")]

@@ -15,13 +15,13 @@ import numpy as np
 from tamis.data.caches import cache_folder
 from tamis.data.files import replacing
 from tamis.encoders import cache
-from tamis.encoders.config import token_weights, usage_of
-from tamis.encoders.files import TOKENIZER, TUNED, Files
+from tamis.encoders.config import read_usage, token_weights
+from tamis.encoders.files import TOKENIZER, TUNED_GRAPH, EncoderFiles
 from tamis.errors import TamisError, shortened
-from tamis.native.arrays import Array, Float32s, unit_rows
+from tamis.native.arrays import Array, Float32s, normalise_rows
 from tamis.native.checksums import file_checksum, read_checked
-from tamis.native.cluster import cluster
-from tamis.native.threads import in_order
+from tamis.native.cluster import current_cluster
+from tamis.native.threads import map_in_order
 
 Windows: TypeAlias = list[list[int]]
 """The parts of a text as the network takes them: tokens, with the special ones and the prefix."""
@@ -42,7 +42,7 @@ _lock = threading.RLock()
 _opened: dict[tuple[str, str, int], Encoder] = {}
 
 
-def open_encoder(files: Files) -> Encoder:
+def open_encoder(files: EncoderFiles) -> Encoder:
     """The two latest encoders stay loaded."""
     with _lock:
         key = files.identity.name, files.identity.digest, files.identity.rules
@@ -53,13 +53,13 @@ def open_encoder(files: Files) -> Encoder:
 
 
 class Encoder:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: EncoderFiles) -> None:
         self.files = files
         try:
             self._config = config = files.settings("config.json")
             self.hidden_size = int(config.get("hidden_size") or config["dim"])
             self.depth = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
-            self.usage = usage_of(files)
+            self.usage = read_usage(files)
             joined = self.hidden_size * len(self.usage.modes)
             self.width = min(self.usage.truncate or joined, joined)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -82,7 +82,7 @@ class Encoder:
         With `cls_vectors`, a second unit vector follows in each row: the state of the text's first
         token. It shows the form of a sentence, such as what a question asks for.
         """
-        keys = cache.keys_of(texts, f"{self.key}+" if cls_vectors else self.key)
+        keys = cache.make_keys(texts, f"{self.key}+" if cls_vectors else self.key)
         width = 2 * self.width if cls_vectors else self.width
         vectors = cache.look_up(list(set(keys)))
         # In order of length, texts that can share a batch come together.
@@ -91,13 +91,13 @@ class Encoder:
         }
         order = sorted(missing, key=lambda key: len(missing[key]))
         sizes = np.cumsum([len(missing[key]) + 1 for key in order])
-        remote = cluster.get()
+        remote = current_cluster.get()
         at_once = _CHARACTERS_AT_ONCE if remote is None else _CHARACTERS_AT_ONCE // 5
         cuts = [*np.flatnonzero(np.diff(sizes // at_once, prepend=-1)).tolist(), len(order)]
         jobs = ([missing[key] for key in order[start:stop]] for start, stop in pairwise(cuts))
         found: Iterator[Array] = (_embedded((self.files, threads, self), job) for job in jobs)
         if remote is not None and missing:
-            found = remote.in_order(_embedded, (self.files, 1, None), jobs)
+            found = remote.map_in_order(_embedded, (self.files, 1, None), jobs)
         for (start, stop), rows in zip(pairwise(cuts), found, strict=True):
             new = dict(zip(order[start:stop], map(bytes, rows[:, :width]), strict=True))
             cache.store(new)
@@ -105,7 +105,7 @@ class Encoder:
             if done is not None:
                 done(float(sizes[stop - 1] / sizes[-1]))
         joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
-        return unit_rows(joined.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
+        return normalise_rows(joined.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
 
     def windows(self, texts: list[str]) -> list[Windows]:
         opening, prefix, closing = self._frame
@@ -116,7 +116,7 @@ class Encoder:
             tokens = (prefix + ids for ids in self._tokens(texts))
         cut = len(prefix)
         return [
-            [opening + ids[:cut] + part + closing for part in _windows(ids[cut:], room)]
+            [opening + ids[:cut] + part + closing for part in _split_evenly(ids[cut:], room)]
             for ids in tokens
         ]
 
@@ -127,7 +127,7 @@ class Encoder:
         (prefix,) = self._tokens([self.usage.prefix])
         return min(len(self._frame[0]) + len(prefix), length - 1)
 
-    def pieces(self, texts: list[str]) -> int:
+    def count_tokens(self, texts: list[str]) -> int:
         """The texts' number of tokens, with four for each that the encoder does not know."""
         ids = [token for tokens in self._tokens(texts) for token in tokens]
         return len(ids) + 3 * sum(ids.count(self._tokenizer.token_to_id(n)) for n in _UNKNOWN)
@@ -161,12 +161,12 @@ class Encoder:
             return self._pooled(states), self._at_width(states[:, first])
 
         sums, cls_vectors = np.zeros((2, len(texts), self.width), np.float32)
-        for batch, found in zip(batches, in_order(run, batches, threads, 8), strict=True):
+        for batch, found in zip(batches, map_in_order(run, batches, threads, 8), strict=True):
             for (row, opens, _), vector, first in zip(batch, *found, strict=True):
                 sums[row] += vector
                 if opens:
                     cls_vectors[row] = first
-        return np.hstack([unit_rows(sums), cls_vectors])
+        return np.hstack([normalise_rows(sums), cls_vectors])
 
     def _pooled(self, states: Array) -> Float32s:
         """From (windows, tokens, numbers) to (windows, width)."""
@@ -182,7 +182,7 @@ class Encoder:
 
     def _at_width(self, rows: Array) -> Float32s:
         """Unit rows, repeated or cut short to the encoder's width."""
-        return unit_rows(np.tile(rows, -(-self.width // rows.shape[1]))[:, : self.width])
+        return normalise_rows(np.tile(rows, -(-self.width // rows.shape[1]))[:, : self.width])
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -223,7 +223,7 @@ class Encoder:
         try:
             if graph := read_checked(kept):
                 return session_of(graph), True
-            graph = None if (tuned := self.files.weights == TUNED) else self._built()
+            graph = None if (tuned := self.files.weights == TUNED_GRAPH) else self._built()
             if graph is None:
                 return session_of(self.files.read(self.files.weights)), tuned
             with suppress(OSError, TamisError):
@@ -236,7 +236,7 @@ class Encoder:
 
     def _built(self) -> bytes | None:
         """None for an exported graph that is not understood, and so is run as it is."""
-        from tamis.encoders.graph import FAMILIES, build_graph, can_build
+        from tamis.encoders.onnx_graph import FAMILIES, build_graph, can_build
         from tamis.encoders.weights import read_weights
 
         exported = self.files.weights.endswith(".onnx")
@@ -254,7 +254,7 @@ class Encoder:
         )
 
 
-def _embedded(shared: tuple[Files, int | None, Encoder | None], texts: list[str]) -> Array:
+def _embedded(shared: tuple[EncoderFiles, int | None, Encoder | None], texts: list[str]) -> Array:
     files, threads, encoder = shared
     return (encoder or open_encoder(files)).vectors_of(texts, threads).astype(np.float16)
 
@@ -286,7 +286,7 @@ def batches_of(inputs: list[_Input], *, shared: bool = True) -> list[list[_Input
     return batches
 
 
-def _windows(ids: list[int], room: int) -> list[list[int]]:
+def _split_evenly(ids: list[int], room: int) -> list[list[int]]:
     """Parts of equal length. Of a very long text, some from its start to its end."""
     count = max(-(-len(ids) // room), 1)
     shown = min(count, MOST_WINDOWS)

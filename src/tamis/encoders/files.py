@@ -16,14 +16,14 @@ from typing import Any
 from tamis.encoders.hub import Snapshot, file_hash
 from tamis.errors import TamisError, quoted
 
-DEFAULT = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _DEFAULT_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
-TUNED = "tuned.onnx"
+TUNED_GRAPH = "tuned.onnx"
 """A graph of `build_graph`, in place of weights. Only a model file has one."""
 _OFFERED = {
-    "minilm": DEFAULT,
-    "multilingual": MULTILINGUAL,
+    "minilm": DEFAULT_ENCODER,
+    "multilingual": MULTILINGUAL_ENCODER,
     "large": "sentence-transformers/all-mpnet-base-v2",
 }
 SHORT_NAMES = _OFFERED | {name.partition("/")[2].lower(): name for name in _OFFERED.values()}
@@ -43,7 +43,7 @@ KNOWN_FILES = (*_NEEDED, *_OPTIONAL, *_WEIGHTS)
 
 
 @dataclass(frozen=True)
-class Identity:
+class EncoderIdentity:
     """What a model file keeps, to find the very same files again."""
 
     name: str
@@ -66,13 +66,13 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Files:
-    identity: Identity
+class EncoderFiles:
+    identity: EncoderIdentity
     contents: Mapping[str, Path | bytes]
 
     def __reduce__(self) -> Any:
         """A copy may go to a machine on which these paths mean nothing."""
-        return Files, (self.identity, {name: self.read(name) for name in self.contents})
+        return EncoderFiles, (self.identity, {name: self.read(name) for name in self.contents})
 
     def read(self, name: str) -> bytes:
         content = self.contents[name]
@@ -84,24 +84,24 @@ class Files:
 
     @property
     def weights(self) -> str:
-        return next(name for name in (TUNED, *_WEIGHTS) if name in self.contents)
+        return next(name for name in (TUNED_GRAPH, *_WEIGHTS) if name in self.contents)
 
 
 def find_files(
     name: str | PathLike[str] | None, *, to_tune: bool = False, pools: bool = True
-) -> Files:
+) -> EncoderFiles:
     """A short name, a name on the hub, or a folder. What was downloaded before needs no network.
 
     The default encoder is an export. With `to_tune`, it is the model that that was made from.
     A model that never `pools`, such as a cross-encoder, needs no files of settings.
     """
-    name = DEFAULT if name is None else str(name)
+    name = DEFAULT_ENCODER if name is None else str(name)
     folder = Path(name).expanduser()
-    if name != DEFAULT and folder.is_dir():
+    if name != DEFAULT_ENCODER and folder.is_dir():
         present = [file for file in KNOWN_FILES if (folder / file).is_file()]
         return _hashed(str(folder.resolve()), None, {f: folder / f for f in _chosen(present, name)})
     name = SHORT_NAMES.get(name.lower(), name)
-    name = _DEFAULT_SOURCE if to_tune and name == DEFAULT else name
+    name = _DEFAULT_SOURCE if to_tune and name == DEFAULT_ENCODER else name
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise TamisError(
             f"There is no encoder folder {name}. Give a folder, a name on the Hugging Face Hub, "
@@ -110,13 +110,15 @@ def find_files(
     with _reaching_hub(name):
         snapshot = Snapshot(name, None)
         wanted = list(_DEFAULT_FILES)
-        if name != DEFAULT:
+        if name != DEFAULT_ENCODER:
             present = [*filter(snapshot.has, _NEEDED), *islice(filter(snapshot.has, _WEIGHTS), 1)]
             wanted = _chosen(present, name) + (_settings_in(snapshot) if pools else [])
         return _hashed(name, snapshot.revision, {file: snapshot.fetch(file) for file in wanted})
 
 
-def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> Files:
+def find_pinned_files(
+    identity: EncoderIdentity, place: str | PathLike[str] | None = None
+) -> EncoderFiles:
     """The files that a model was trained with, from where they were or else from `place`."""
     if place is not None or identity.revision is None:
         found = find_files(identity.name if place is None else place)
@@ -132,18 +134,18 @@ def find_again(identity: Identity, place: str | PathLike[str] | None = None) -> 
         )
     # The name stays, since pooling and prefix can follow from it. Files of settings that the model
     # was trained without stay unread.
-    return Files(identity, {file: found.contents[file] for file in identity.hashes})
+    return EncoderFiles(identity, {file: found.contents[file] for file in identity.hashes})
 
 
-def from_contents(name: str, contents: dict[str, bytes]) -> Files:
+def from_contents(name: str, contents: dict[str, bytes]) -> EncoderFiles:
     hashes = {file: hashlib.sha256(content).hexdigest() for file, content in contents.items()}
-    return Files(Identity(name, None, hashes, _RULES), contents)
+    return EncoderFiles(EncoderIdentity(name, None, hashes, _RULES), contents)
 
 
-def from_bundle(identity: Identity, contents: dict[str, bytes]) -> Files | None:
+def from_bundle(identity: EncoderIdentity, contents: dict[str, bytes]) -> EncoderFiles | None:
     """None unless the contents are those of `identity`."""
     hashes = from_contents(identity.name, contents).identity.hashes
-    return Files(identity, contents) if hashes == identity.hashes else None
+    return EncoderFiles(identity, contents) if hashes == identity.hashes else None
 
 
 def _chosen(present: list[str], name: str) -> list[str]:
@@ -194,6 +196,6 @@ def _settings_in(snapshot: Snapshot) -> list[str]:
     return present
 
 
-def _hashed(name: str, revision: str | None, paths: dict[str, Path]) -> Files:
+def _hashed(name: str, revision: str | None, paths: dict[str, Path]) -> EncoderFiles:
     hashes = {file: file_hash(path) for file, path in paths.items()}
-    return Files(Identity(name, revision, hashes, _RULES), paths)
+    return EncoderFiles(EncoderIdentity(name, revision, hashes, _RULES), paths)

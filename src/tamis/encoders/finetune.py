@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from tamis.encoders import checkpoints
 from tamis.encoders.encoder import Encoder, Windows
-from tamis.encoders.files import Files
+from tamis.encoders.files import EncoderFiles
 from tamis.encoders.network import SCALE, Network, best_device
 from tamis.errors import TamisError
 from tamis.native.arrays import Array, Float32s
@@ -60,7 +60,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Tuned:
-    encoder: Files
+    encoder: EncoderFiles
     layer: Float32s
     """(width + 1, outputs), the biases last: from unit vectors to log-odds."""
     history: list[Any]
@@ -156,11 +156,11 @@ def _descend(
             break
         if (now := time.monotonic()) > due:
             resumable = {"weights": trained, "optimiser": optimiser.state_dict()}
-            checkpoints.keep(key, resumable | {"state": vars(state)})
+            checkpoints.save(key, resumable | {"state": vars(state)})
             due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - now))
     # A command can hold several runs, so a finished one is kept too.
     state.finished = True
-    checkpoints.keep(key, {"state": vars(state)})
+    checkpoints.save(key, {"state": vars(state)})
     return state
 
 

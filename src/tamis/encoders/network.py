@@ -13,8 +13,8 @@ from torch.nn.functional import normalize
 
 from tamis.encoders.config import token_weights
 from tamis.encoders.encoder import Encoder, Windows
-from tamis.encoders.files import TOKENIZER, TUNED, Files, from_contents
-from tamis.encoders.graph import build_graph, can_build
+from tamis.encoders.files import TOKENIZER, TUNED_GRAPH, EncoderFiles, from_contents
+from tamis.encoders.onnx_graph import build_graph, can_build
 from tamis.encoders.weights import named_as_in_bert
 from tamis.errors import TamisError
 
@@ -57,13 +57,13 @@ class Network(torch.nn.Module):
     def scores(self, vectors: torch.Tensor) -> torch.Tensor:
         return self.layer(SCALE * vectors)  # type: ignore[no-any-return]
 
-    def exported(self) -> Files:
+    def exported(self) -> EncoderFiles:
         """The files of an encoder that needs neither PyTorch nor the original."""
         encoder, body = self._encoder, self.body.cpu().eval()
         config = encoder.files.settings("config.json")
         if can_build(config):
             weights = {name: tensor.numpy() for name, tensor in body.state_dict().items()}
-            graph = {TUNED: build_graph(named_as_in_bert(weights), config)}
+            graph = {TUNED_GRAPH: build_graph(named_as_in_bert(weights), config)}
         else:
             graph = {"model.onnx": _traced(body)}
         names = {"config.json", "tokenizer.json", TOKENIZER} & encoder.files.contents.keys()

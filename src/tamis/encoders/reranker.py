@@ -6,19 +6,19 @@ import numpy as np
 import tokenizers
 
 from tamis.encoders.encoder import batches_of, session_of
-from tamis.encoders.files import Files
-from tamis.encoders.graph import build_graph, can_build
+from tamis.encoders.files import EncoderFiles
+from tamis.encoders.onnx_graph import build_graph, can_build
 from tamis.encoders.weights import read_weights
 from tamis.errors import TamisError
 from tamis.native.arrays import Float32s
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 _MOST_TOKENS, _PAIRS_AT_ONCE, _CHARACTERS_READ = 384, 2_000, 4_000
 _WORDS, _SIDES = (f"embeddings.{kind}_embeddings.weight" for kind in ("word", "token_type"))
 
 
 class Reranker:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: EncoderFiles) -> None:
         config = files.settings("config.json")
         weights = read_weights(files) if can_build(config) else {}
         # BERT has a pooler and a layer. RoBERTa calls the same two a classifier.
@@ -71,6 +71,6 @@ class Reranker:
                 for one in encoded
             ]
             batches = batches_of(list(enumerate(inputs, start)))
-            for batch, found in zip(batches, in_order(run, batches, threads, 8), strict=True):
+            for batch, found in zip(batches, map_in_order(run, batches, threads, 8), strict=True):
                 scores[[place for place, _ in batch]] = found
         return scores

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 
 from tamis.data.languages import other_languages
-from tamis.encoders.files import MULTILINGUAL, Files, find_files
+from tamis.encoders.files import MULTILINGUAL_ENCODER, EncoderFiles, find_files
 from tamis.errors import TamisError
 
 _RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -21,21 +21,21 @@ def needs_multilingual(texts: Iterable[str]) -> bool:
 
 def select_encoder(
     name: str | PathLike[str] | None, *tables: Iterable[str], to_tune: bool = False
-) -> tuple[Files, list[str]]:
+) -> tuple[EncoderFiles, list[str]]:
     """The encoder that was named, or else one that knows the language of each table, with notes."""
     if name is not None or not any(map(needs_multilingual, tables)):
         return find_files(name, to_tune=to_tune), []
-    return _multilingual(MULTILINGUAL, "encoder", "minilm")
+    return _multilingual(MULTILINGUAL_ENCODER, "encoder", "minilm")
 
 
-def select_reranker(name: str | None, *tables: Iterable[str]) -> tuple[Files, list[str]]:
+def select_reranker(name: str | None, *tables: Iterable[str]) -> tuple[EncoderFiles, list[str]]:
     """As `select_encoder`, for a cross-encoder."""
     if name or not any(map(needs_multilingual, tables)):
         return find_files(name or _RERANKER, pools=False), []
     return _multilingual(_MULTILINGUAL_RERANKER, "reranker", _RERANKER)
 
 
-def _multilingual(name: str, option: str, english: str) -> tuple[Files, list[str]]:
+def _multilingual(name: str, option: str, english: str) -> tuple[EncoderFiles, list[str]]:
     try:
         files = find_files(name, pools=option == "encoder")
     except TamisError as error:

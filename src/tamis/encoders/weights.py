@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tamis.encoders.files import Files
+from tamis.encoders.files import EncoderFiles
 from tamis.native.arrays import Array, Float32s
 
 # What other families call each part that BERT has.
@@ -24,7 +24,7 @@ _RENAMED = {
 }
 
 
-def read_weights(files: Files) -> dict[str, Float32s]:
+def read_weights(files: EncoderFiles) -> dict[str, Float32s]:
     """By their names in BERT. A dense layer's weights are (outputs, inputs)."""
     content = files.read(files.weights)
     read = _from_graph if files.weights.endswith(".onnx") else _from_tensors

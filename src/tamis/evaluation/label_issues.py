@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.evaluation.metrics import EvalPredictions
-from tamis.native.arrays import Array, Bools, Float64s, Int64s, ranks_within
+from tamis.native.arrays import Array, Bools, Float64s, Int64s, rank_within_groups
 
 _LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
 
@@ -63,7 +63,9 @@ def _doubts(shares: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
     likeliest = shares.argmax(axis=1)
     others = np.einsum("nk,nk->n", shares, _slips(shares, likeliest, codes).T[codes])
     scores = others / np.maximum(others + given, 1e-300)
-    return scores, (ranks_within(scores, codes) < np.round(wrong)[codes]) & (likeliest != codes)
+    return scores, (rank_within_groups(scores, codes) < np.round(wrong)[codes]) & (
+        likeliest != codes
+    )
 
 
 def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
@@ -74,7 +76,7 @@ def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
     width = shares.shape[1]
     if width == 2:
         return 1 - np.eye(2)
-    sure = ranks_within(shares.max(axis=1), likeliest) < np.bincount(likeliest)[likeliest] / 2
+    sure = rank_within_groups(shares.max(axis=1), likeliest) < np.bincount(likeliest)[likeliest] / 2
     counts = np.bincount((likeliest * width + codes)[sure], minlength=width**2).reshape(width, -1)
     usual = (counts.sum() - counts.trace() + 1) / max(counts.sum(), 1) / (width - 1)
     expected = usual * counts.sum(axis=1, keepdims=True)

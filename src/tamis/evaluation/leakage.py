@@ -12,7 +12,7 @@ from tamis.evaluation.leaked_tags import Tag, find_tags
 from tamis.evaluation.splits import LabelledRows
 from tamis.features.counts import Corpus, Counts
 from tamis.features.settings import Field
-from tamis.features.tokens import readable
+from tamis.features.tokens import format_term
 from tamis.model.targets import Targets
 from tamis.native.arrays import Float64s, Int64s
 from tamis.native.sparse import CSRMatrix
@@ -114,11 +114,11 @@ def _markers(
     """The best marker of each class that has one. `terms` are those of the sampled rows."""
     rows, classes = targets.has(np.arange(targets.classes.size)).nonzero()
     own, width = terms.take(rows), counts.lengths.size
-    owners = own.owners()
+    owners = own.row_indices()
     pairs, places = np.unique(classes[owners] * width + own.columns, return_inverse=True)
     numbers, columns = np.divmod(pairs, width)
     hits, sizes = np.bincount(places, weights[rows[owners]]), targets.totals(weights)[numbers]
-    strays = np.bincount(terms.columns, weights[terms.owners()])[columns] - hits
+    strays = np.bincount(terms.columns, weights[terms.row_indices()])[columns] - hits
     others = weights.sum() - sizes
     usable = (hits >= _RECALL_AT_ONE_PLACE * sizes) & (targets.totals()[numbers] >= _FEWEST_MARKED)
     usable &= (strays <= _STRAYS * np.minimum(hits, others)) & (others >= _FEWEST_ROWS)
@@ -131,7 +131,7 @@ def _markers(
         recall = hits[best] / sizes[best]
         if recall >= _RECALL or at_one_place:
             (term,) = counts.terms.take(columns[[best]]).to_list()
-            yield _Marker(readable(term), numbers[best], recall, columns[best], at_one_place)
+            yield _Marker(format_term(term), numbers[best], recall, columns[best], at_one_place)
 
 
 def _is_at_one_place(counts: Counts, terms: CSRMatrix, column: int) -> bool:
@@ -140,7 +140,7 @@ def _is_at_one_place(counts: Counts, terms: CSRMatrix, column: int) -> bool:
     A row lists its distinct terms by their length, and then in the order of the text.
     """
     alike = counts.lengths[terms.columns] == counts.lengths[column]
-    owners = terms.owners()[alike]
+    owners = terms.row_indices()[alike]
     places = (terms.columns[alike] == column).nonzero()[0]
     from_start = places - owners.searchsorted(owners[places])
     from_end = owners.searchsorted(owners[places], "right") - places

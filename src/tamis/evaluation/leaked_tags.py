@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tamis.features.content_words import asks_or_denies
+from tamis.features.content_words import has_question_or_negation
 from tamis.model.targets import Targets
 
 # This many characters are read at each end of a text, and this many words there are slots.
@@ -38,7 +38,7 @@ def find_tags(texts: pl.Series, targets: Targets) -> list[Tag]:
     labels = pl.DataFrame({"row": rows, "number": numbers})
     labels = labels.with_columns(size=pl.len().over("number"))
     tags = _pure_words(_filled_slots(texts), labels, texts.len())
-    honest = [word for word in tags["word"].unique() if asks_or_denies(word)]
+    honest = [word for word in tags["word"].unique() if has_question_or_negation(word)]
     tags = tags.filter(pl.col("is_code") | ~pl.col("word").is_in(honest))
     slots = _leaking_slots(tags, labels["number"].n_unique(), texts.len())
     if slots.is_empty():

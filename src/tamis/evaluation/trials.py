@@ -23,8 +23,8 @@ from tamis.model.targets import is_imbalanced
 from tamis.model.training.fit import fit_counted, settled_threshold
 from tamis.model.training.gradient_descent import Dev
 from tamis.native.arrays import Int64s
-from tamis.native.cluster import cluster
-from tamis.native.threads import core_count, in_order
+from tamis.native.cluster import current_cluster
+from tamis.native.threads import core_count, map_in_order
 
 _T = TypeVar("_T")
 # The parameters that change what is counted. All others act on the counts.
@@ -92,7 +92,7 @@ class Trials:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
         self._imbalanced = is_imbalanced(data.targets, data.weights)
-        self._pile = corpus.pile
+        self._pile = corpus.unlabelled_documents
         self._counts = {self._counting(model): corpus}
 
     def build(self, candidate: Candidate) -> Classifier:
@@ -167,15 +167,15 @@ class Trials:
             except TamisError as error:
                 return error
 
-        if (remote := cluster.get()) is not None:
+        if (remote := current_cluster.get()) is not None:
             bare = copy.copy(self)
             bare._counts = {}
-            return map(measured, remote.in_order(_fitted_there, (bare, corpus, splits), jobs))
+            return map(measured, remote.map_in_order(_fitted_there, (bare, corpus, splits), jobs))
 
         def run(job: tuple[Candidate, int]) -> _T | TamisError:
             return measured(self.tried(corpus, *job, splits[job[1]], cores // workers, done))
 
-        return in_order(run, jobs, workers, ahead=len(jobs))
+        return map_in_order(run, jobs, workers, ahead=len(jobs))
 
     def tried(
         self,

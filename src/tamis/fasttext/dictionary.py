@@ -7,7 +7,7 @@ import numpy as np
 
 from tamis.fasttext.lines import EOS
 from tamis.features.counts import Counts
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.model.classifier import Classifier
 from tamis.native.arrays import Bools, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
@@ -25,7 +25,7 @@ def dictionary_of(classifier: Classifier) -> Dictionary:
     """A model that was not trained on fastText's lines gives the number of rows with each word."""
     part = classifier.model_.fields[0]
     vocabulary, lexicon = part.vocabulary, part.vocabulary.lexicon
-    columns = (lexicon.readable() & ~vocabulary.phrases(part.field.kind)).nonzero()[0]
+    columns = (lexicon.readable_mask() & ~vocabulary.phrase_mask(part.field.kind)).nonzero()[0]
     counts = lexicon.occurrences
     if counts is None:
         counts = vocabulary.frequencies(part.field.kind)
@@ -44,7 +44,7 @@ def count_words(counts: Counts, chosen: Bools) -> tuple[UInt64s, Int64s]:
     totals = np.zeros(counts.terms.size, np.int64)
     _add_counts(counts.rows.offsets, counts.rows.columns, counts.rows.values, chosen, totals)
     words = (counts.lengths == 1).nonzero()[0]
-    return keys_of(counts.terms.take(words)), totals[words]
+    return hash_strings(counts.terms.take(words)), totals[words]
 
 
 def keep_counts(classifier: Classifier, keys: UInt64s, totals: Int64s) -> None:

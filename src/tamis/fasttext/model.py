@@ -13,7 +13,7 @@ from tamis.errors import TamisError
 from tamis.fasttext.dictionary import Dictionary, dictionary_of
 from tamis.fasttext.lines import EOS, labels_of, read_lines, texts_of, tokenize
 from tamis.features import strings
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.model.classifier import Classifier
 from tamis.model.decision import likeliest
 from tamis.model.serialization.reader import open_model
@@ -28,7 +28,7 @@ def load_model(path: AnyPath) -> "Model":
     return Model(path)
 
 
-def note_ignored(names: list[str]) -> None:
+def warn_ignored(names: list[str]) -> None:
     if names:
         logging.getLogger("tamis").warning("tamis has no use for %s.", ", ".join(names))
 
@@ -62,14 +62,14 @@ class Model:
 
     def test(self, path: AnyPath, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
         """The number of lines with a known label, and the precision and recall at `k`."""
-        return self.scores(path, k, threshold)[:3]
+        return self.score_file(path, k, threshold)[:3]
 
     def test_label(
         self, path: AnyPath, k: int = 1, threshold: float = 0.0
     ) -> dict[str, dict[str, float]]:
-        return self.scores(path, k, threshold)[3]
+        return self.score_file(path, k, threshold)[3]
 
-    def scores(
+    def score_file(
         self, path: AnyPath, k: int, threshold: float
     ) -> tuple[int, float, float, dict[str, dict[str, float]]]:
         """Those of `test` and of `test_label`, from one reading."""
@@ -111,7 +111,7 @@ class Model:
         if retrain and not input:
             raise TamisError("Need input file path if retraining")
         given = {"qout": qout, "epoch": epoch, "lr": lr, "dsub": dsub != 2, "qnorm": qnorm}
-        note_ignored([name for name, value in given.items() if value])
+        warn_ignored([name for name, value in given.items() if value])
         sample = None
         if input and (cutoff or max_size):
             texts = pl.concat(texts_of(some, self.label)[::10] for some in read_lines(input))
@@ -187,12 +187,14 @@ class Model:
         best, shares = likeliest(self.classifier.predict_proba(texts), None if k < 0 else k)
         return best, shares, (shares >= threshold).sum(axis=1)
 
-    def printed(self, path: AnyPath, k: int, threshold: float, *, shares: bool) -> Iterator[str]:
+    def format_predictions(
+        self, path: AnyPath, k: int, threshold: float, *, with_probabilities: bool
+    ) -> Iterator[str]:
         """What the command prints for each batch of lines."""
         for lines in read_lines(path):
             best, found, counts = self.ranked(texts_of(lines, self.label), k, threshold)
             cells = self._names[best].tolist()
-            if shares:
+            if with_probabilities:
                 cells = [
                     [f"{n} {p:g}" for n, p in zip(*pair, strict=True)]
                     for pair in zip(cells, found.tolist(), strict=True)
@@ -208,7 +210,7 @@ class Model:
 
     def _column(self, word: str) -> int:
         lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
-        (column,) = lexicon.index.find(keys_of(strings.from_list([" " + word])))
+        (column,) = lexicon.index.find(hash_strings(strings.from_list([" " + word])))
         return -1 if " " in word else int(column)
 
     @property

@@ -9,7 +9,7 @@ import polars as pl
 from tamis.errors import TamisError
 from tamis.fasttext.dictionary import count_words, keep_counts
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
-from tamis.fasttext.model import PREFIX, Model, note_ignored
+from tamis.fasttext.model import PREFIX, Model, warn_ignored
 from tamis.model.classifier import Classifier
 from tamis.model.targets import encode
 from tamis.model.training.fit import fit_counted
@@ -37,7 +37,7 @@ def train_supervised(*arguments: Any, preset: str = "fast", **options: Any) -> M
         if name in given:
             raise TypeError(f"multiple values for argument '{name}'")
         given[name] = value
-    note_ignored([name for name in given if name not in _USED])
+    warn_ignored([name for name in given if name not in _USED])
     how = OPTIONS | given
     if how["loss"] not in ("softmax", "hs", "ns", "ova", "one-vs-all"):
         raise TamisError(f'There is no loss "{how["loss"]}". Choose softmax or ova.')

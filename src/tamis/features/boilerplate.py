@@ -12,8 +12,8 @@ import numpy as np
 from tamis.data.folds import group_duplicates
 from tamis.features.hashed_tokens import LINE_END, LINK, STOP, WORD, Words, mixed
 from tamis.features.shared_spans import Spans, shared_spans, shared_tokens
-from tamis.native.arrays import Bools, Bytes, Grid, Int32s, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
+from tamis.native.arrays import Bools, Bytes, Int32s, Int64s, Matrix, Out, UInt64s
+from tamis.native.kernels import inline, kernel
 
 _MANY_ROWS, _MANY_OF_FEW_ROWS = 5, 3
 # This many new words in a row are a message. Fewer within a clause are an edit, or a field.
@@ -40,7 +40,7 @@ class _Votes(NamedTuple):
     """A quarter of the rows have one, long or short."""
 
 
-def without_boilerplate(words: Words) -> Words:
+def remove_boilerplate(words: Words) -> Words:
     """No row is left without a word, if it had one."""
     examined, places = words.take(_rows_to_examine(words))
     dropped = places[_boilerplate(examined)]
@@ -116,14 +116,14 @@ def _covered(words: Words, kinds: list[Spans], chosen: list[Bools]) -> Bools:
     return covered
 
 
-@step
+@inline
 def _pair(hashes: UInt64s, start: int, stop: int, at: int) -> np.uint64:
     """The key of the pair of tokens that ends at `at`. The row's edges count as tokens."""
     before = hashes[at - 1] if at > start else np.uint64(0)
     return mixed(before, hashes[at] if at < stop else np.uint64(0))
 
 
-@step
+@inline
 def _place(offsets: Int64s, row: int, key: np.uint64) -> tuple[int, int]:
     """The byte and the bit that say whether a row has a key."""
     size = 8 * _FILTER_BYTES * (offsets[row + 1] - offsets[row])
@@ -141,7 +141,7 @@ def _add_rows(hashes: UInt64s, offsets: Int64s, rows: Int64s, bits: Out[Bytes]) 
                 bits[byte] |= 1 << bit
 
 
-@step
+@inline
 def _is_usual(bits: Bytes, offsets: Int64s, typical: tuple[int, int, int], key: np.uint64) -> bool:
     """Whether two of three typical rows have a key."""
     count = 0
@@ -151,7 +151,7 @@ def _is_usual(bits: Bytes, offsets: Int64s, typical: tuple[int, int, int], key: 
     return count >= 2
 
 
-@step
+@inline
 def _message(
     hashes: UInt64s,
     flags: Bytes,
@@ -195,7 +195,7 @@ def _compare(
     bits: Bytes,
     rows: Int64s,
     numbers: Int32s,
-    typical: Grid[Int64s],
+    typical: Matrix[Int64s],
     messages: Out[Bytes],
 ) -> None:
     """Compare the row of each occurrence with the typical rows of its span."""
@@ -213,7 +213,7 @@ def _compare(
 
 @kernel
 def _count_rows(
-    rows: Int64s, numbers: Int32s, messages: Bytes, counts: Out[Grid[Int32s]], last: Out[Int64s]
+    rows: Int64s, numbers: Int32s, messages: Bytes, counts: Out[Matrix[Int32s]], last: Out[Int64s]
 ) -> None:
     """For each span and kind of message, the rows that have both."""
     for at in range(rows.size):
@@ -258,7 +258,7 @@ def _cover(
                     covered[at - back] = True
 
 
-@step
+@inline
 def _drop_fields(flags: Bytes, start: int, stop: int, shortest: int, dropped: Bools) -> None:
     """Drop each stretch of under `shortest` words, such as a ticket number or a signer's name,
     that lies between boilerplate, or on lines of its own before or after it, or has no word."""
@@ -277,7 +277,7 @@ def _drop_fields(flags: Bytes, start: int, stop: int, shortest: int, dropped: Bo
         opening, run = at + 1, 0
 
 
-@step
+@inline
 def _most_words(flags: Bytes, start: int, stop: int, dropped: Bools) -> int:
     """The words of the longest stretch that is not dropped."""
     most = run = 0

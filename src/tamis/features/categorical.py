@@ -10,9 +10,9 @@ import polars as pl
 from tamis.errors import TamisError
 from tamis.features import strings
 from tamis.features.documents import Texts
-from tamis.features.settings import FeatureSettings, Function, Kind
+from tamis.features.settings import FeatureSettings, FieldKind, Function
 from tamis.features.tokens import Tokens
-from tamis.native.arrays import offsets_of
+from tamis.native.arrays import offsets_from_lengths
 
 _URL = (
     r"^(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#@]*@)?(?:www\.)?(?<host>[^/?#:]*)[^/?#]*(?<path>[^?#]*)"
@@ -22,7 +22,7 @@ _MOST_DOMAIN_PARTS = 3
 _STEPS = [2.0**power for power in range(-4, 21)]
 
 
-def tokens_of(texts: Texts, kind: Kind, settings: FeatureSettings) -> Tokens:
+def tokens_of(texts: Texts, kind: FieldKind, settings: FeatureSettings) -> Tokens:
     column = strings.to_series(texts)
     if kind == "custom":
         parts = [_matches(column, name, regex) for name, regex in settings.patterns.items()]
@@ -33,7 +33,7 @@ def tokens_of(texts: Texts, kind: Kind, settings: FeatureSettings) -> Tokens:
             value = value.str.to_lowercase()
         parts = _url_parts(value) if kind == "url" else [value.replace("", None)]
     lists = pl.select(pl.concat_list(parts).list.drop_nulls()).to_series()
-    rows = offsets_of(lists.list.len().to_numpy())
+    rows = offsets_from_lengths(lists.list.len().to_numpy())
     return Tokens(strings.from_series(" " + lists.explode().drop_nulls()), rows[:-1], rows[1:])
 
 

@@ -34,7 +34,7 @@ _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _TYPED_AS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u200b", "''\"\"- ")
 
 
-class Alphabet:
+class CharacterTable:
     """`pieces[first[code]]` is a character's first piece; `first` is 0 until it is described."""
 
     def __init__(self, keep_case: bool) -> None:
@@ -63,8 +63,8 @@ class Alphabet:
 
 
 @functools.cache
-def alphabet(keep_case: bool) -> Alphabet:
-    return Alphabet(keep_case)
+def get_character_table(keep_case: bool) -> CharacterTable:
+    return CharacterTable(keep_case)
 
 
 def _decomposed(character: str, keep_case: bool) -> str:

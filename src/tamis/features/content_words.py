@@ -27,11 +27,11 @@ _QUESTIONS_AND_NEGATIONS = (
     "кто когда где почему какой сколько не нет никогда",
     "谁 哪 什 怎 几 不 没",
 )
-WORDS_READ = 300
+LANGUAGE_SAMPLE_WORDS = 300
 _FIRST_WORDS, _FEWEST_MATCHES = 30, 5
 
 
-def stop_words_for(words: Sequence[str]) -> frozenset[str]:
+def infer_stop_words(words: Sequence[str]) -> frozenset[str]:
     """The stop words of English, and of the language of `words`, which has the commonest first.
 
     One language's stop words are another's subjects, such as the German "war" and "die".
@@ -42,7 +42,7 @@ def stop_words_for(words: Sequence[str]) -> frozenset[str]:
         return _english()
     import stopwordsiso
 
-    common = {word.casefold() for word in words[:WORDS_READ]}
+    common = {word.casefold() for word in words[:LANGUAGE_SAMPLE_WORDS]}
     languages = ["en", *sorted(stopwordsiso.langs())]
     language = max(languages, key=lambda one: len(common & _listed(one)))
     if language == "en" or len(common & _listed(language)) < _FEWEST_MATCHES:
@@ -56,7 +56,7 @@ def has_content(term: str, stop_words: frozenset[str] = frozenset()) -> bool:
     return any(token not in stop_words and any(map(_is_content, token)) for token in tokens)
 
 
-def asks_or_denies(term: str) -> bool:
+def has_question_or_negation(term: str) -> bool:
     """Whether it has a question word or a negation: the stop words that a class can be about."""
     return any(set(term.casefold().split()) & set(ws.split()) for ws in _QUESTIONS_AND_NEGATIONS)
 

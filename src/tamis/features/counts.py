@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tamis.features import strings
-from tamis.features.documents import Documents, by_chunks, chunks, take
+from tamis.features.documents import Documents, map_chunks, split_into_chunks, take_documents
 from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import terms_of
-from tamis.native.arrays import Array, Bytes, Float32s, UInt64s, offsets_of
+from tamis.features.terms import extract_terms
+from tamis.native.arrays import Array, Bytes, Float32s, UInt64s, offsets_from_lengths
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 if TYPE_CHECKING:
-    from tamis.encoders.files import Files
+    from tamis.encoders.files import EncoderFiles
 
 # Texts with no more tokens than this on average, such as names, also get their edges as terms.
 _SHORT_TEXT = 3
@@ -45,10 +45,10 @@ class Corpus:
     fields: dict[Field, Counts]
     fingerprints: UInt64s
     """Equal for rows with the same text, whatever its case and spacing."""
-    encoder: Files | None = None
+    encoder: EncoderFiles | None = None
     vectors: Float32s | None = None
     """Each row's meaning, by `encoder`."""
-    unlabelled: Float32s | None = None
+    unlabelled_vectors: Float32s | None = None
     """The vectors of other rows, which have no label."""
     language_coverage: float = 1.0
     """From 0 to 1: how well `encoder` knows the language."""
@@ -58,9 +58,9 @@ class Corpus:
     """Whether the second half of each vector is the state of the text's first token."""
     documents: Documents | None = None
     """The texts themselves, if `encoder` is to be fine-tuned on them."""
-    pile: Documents | None = None
+    unlabelled_documents: Documents | None = None
     """The unlabelled rows that were offered."""
-    extra: int = 0
+    n_unlabelled: int = 0
     """How many of those were counted. They follow the labelled rows, in every `take`."""
     copies: int = 0
     """How many copies follow each labelled row. They have no fingerprints, and `take` brings them
@@ -81,10 +81,13 @@ class Corpus:
     def take(self, indices: Array) -> Corpus:
         each = 1 + self.copies
         own = (np.asarray(indices)[:, None] * each + np.arange(each)).ravel()
-        counted = np.append(own, self.fingerprints.size * each + np.arange(self.extra))
+        counted = np.append(own, self.fingerprints.size * each + np.arange(self.n_unlabelled))
         fields = {f: replace(c, rows=c.rows.take(counted)) for f, c in self.fields.items()}
         vectors = None if self.vectors is None else self.vectors[own]
-        rows: Any = {"vectors": vectors, "documents": self.documents and take(self.documents, own)}
+        rows: Any = {
+            "vectors": vectors,
+            "documents": self.documents and take_documents(self.documents, own),
+        }
         rows["originals"] = None if self.originals is None else self.originals[indices]
         return replace(self, fields=fields, fingerprints=self.fingerprints[indices], **rows)
 
@@ -92,15 +95,15 @@ class Corpus:
 def count_corpus(
     documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
 ) -> Corpus:
-    pieces = chunks(documents)
+    pieces = split_into_chunks(documents)
 
     def count(field: Field) -> tuple[Counts, UInt64s]:
         def terms(piece: Documents) -> Ngrams:
-            return terms_of(piece[field.column], field.kind, settings)
+            return extract_terms(piece[field.column], field.kind, settings)
 
         # Users' functions need not be safe to call from several threads.
-        return gather(
-            in_order(terms, pieces, 1 if field.kind == "custom" else threads), len(pieces)
+        return merge_counts(
+            map_in_order(terms, pieces, 1 if field.kind == "custom" else threads), len(pieces)
         )
 
     counted, prints = {}, {}
@@ -116,14 +119,14 @@ def count_corpus(
         if settings.patterns or settings.functions:
             custom = Field(field.column, "custom")
             counted[custom], _ = count(custom)
-    return Corpus(settings, counted, combined_fingerprints(prints))
+    return Corpus(settings, counted, combine_fingerprints(prints))
 
 
-def fingerprints_of(
+def fingerprint_rows(
     documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
 ) -> UInt64s:
     """The fingerprints that `count_corpus` would give, without the counts."""
-    return combined_fingerprints(
+    return combine_fingerprints(
         {field: _hashes(documents, field, settings, threads) for field in fields}
     )
 
@@ -134,18 +137,18 @@ def _hashes(
     folded = replace(settings, keep_case=False) if field.kind == "text" else settings
 
     def hashes(piece: Documents) -> UInt64s:
-        return terms_of(piece[field.column], field.kind, folded).fingerprints()
+        return extract_terms(piece[field.column], field.kind, folded).fingerprints()
 
-    return by_chunks(hashes, documents, threads)
+    return map_chunks(hashes, documents, threads)
 
 
-def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
+def merge_counts(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
     """Number the n-grams of `count` consecutive runs of rows. Also hashes each row's terms."""
     index = HashIndex()
     sizes, columns, counts, text, text_sizes, lengths, prints = (_Pile(count) for _ in range(7))
     for ngrams in parts:
         numbers, new = index.add(ngrams.keys)
-        terms = ngrams.spell(new)
+        terms = ngrams.to_strings(new)
         sizes.add(np.diff(ngrams.offsets))
         columns.add(numbers)
         counts.add(ngrams.counts)
@@ -155,8 +158,8 @@ def gather(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
         prints.add(ngrams.fingerprints())
     del index
     text.add(np.full(strings.PADDING, strings.SPACE, np.uint8))
-    rows = CSRMatrix(offsets_of(sizes.whole), columns.whole, counts.whole)
-    terms = strings.Strings(text.whole, offsets_of(text_sizes.whole))
+    rows = CSRMatrix(offsets_from_lengths(sizes.whole), columns.whole, counts.whole)
+    terms = strings.Strings(text.whole, offsets_from_lengths(text_sizes.whole))
     return Counts(rows, terms, lengths.whole), prints.whole
 
 
@@ -187,15 +190,15 @@ def _is_short(counts: Counts) -> bool:
     return bool(np.count_nonzero(counts.lengths[counts.rows.columns] == 1) <= _SHORT_TEXT * filled)
 
 
-def can_repeat(fields: Iterable[Field]) -> bool:
+def can_have_duplicates(fields: Iterable[Field]) -> bool:
     """Whether equal rows are one document. Rows that share only categories are not."""
     return any(field.kind != "category" for field in fields)
 
 
-def combined_fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
+def combine_fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
     """Rows are duplicates when their texts are; rows with no text, when all the rest is."""
     text, rest = np.zeros((2, len(next(iter(prints.values())))), np.uint64)
-    if not can_repeat(prints):
+    if not can_have_duplicates(prints):
         return np.arange(text.size, dtype=np.uint64)
     for place, (field, hashes) in enumerate(prints.items()):
         total = text if field.kind == "text" else rest

@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.native.arrays import Array
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,7 +19,7 @@ Texts: TypeAlias = "list[str] | pl.Series"
 """One column, with no missing values."""
 Documents: TypeAlias = "dict[str, Texts]"
 
-LONGEST_TEXT = 10_000_000
+MAX_TEXT_LENGTH = 10_000_000
 _CHUNK = 256_000
 # Below this, threads cost more than they save.
 _SMALL = 200_000
@@ -27,21 +27,24 @@ _SMALL = 200_000
 _ROW_COST = 12
 
 
-def height(documents: Documents) -> int:
+def count_documents(documents: Documents) -> int:
     return len(next(iter(documents.values())))
 
 
-def take(documents: Documents, rows: Array) -> Documents:
+def take_documents(documents: Documents, rows: Array) -> Documents:
     return {
         name: [texts[row] for row in rows.tolist()] if isinstance(texts, list) else texts[rows]
         for name, texts in documents.items()
     }
 
 
-def chunks(documents: Documents) -> list[Documents]:
+def split_into_chunks(documents: Documents) -> list[Documents]:
     """Consecutive runs of rows, of about equal work. There is always at least one."""
     # For a few short texts, even a call to NumPy would show in the time.
-    if height(documents) < 100 and sum(len(t) for ts in documents.values() for t in ts) <= _SMALL:
+    if (
+        count_documents(documents) < 100
+        and sum(len(t) for ts in documents.values() for t in ts) <= _SMALL
+    ):
         return [documents]
     reached = np.cumsum(check_lengths(documents).sum(axis=0) + _ROW_COST)
     if reached[-1] <= _SMALL:
@@ -58,22 +61,22 @@ def chunks(documents: Documents) -> list[Documents]:
 def check_lengths(documents: Documents) -> Array:
     """Refuse a text that is over the limit. Returns the characters of each, (columns, rows)."""
     sizes = np.array([_sizes(texts) for texts in documents.values()])
-    if sizes.max(initial=0) > LONGEST_TEXT:
+    if sizes.max(initial=0) > MAX_TEXT_LENGTH:
         raise TamisError(
-            f"A text has {sizes.max():,} characters, and the limit is {LONGEST_TEXT:,}. "
+            f"A text has {sizes.max():,} characters, and the limit is {MAX_TEXT_LENGTH:,}. "
             "Split it into parts."
         )
     return sizes
 
 
-def by_chunks(
+def map_chunks(
     work: Callable[[Documents], Array], documents: Documents, threads: int | None
 ) -> Array:
     """The results of `work` on each chunk, end to end."""
-    pieces = chunks(documents)
+    pieces = split_into_chunks(documents)
     if len(pieces) == 1:
         return work(documents)
-    return np.concatenate(list(in_order(work, pieces, threads)))
+    return np.concatenate(list(map_in_order(work, pieces, threads)))
 
 
 def _sizes(texts: Texts) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamis.native.arrays import Int32s, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
+from tamis.native.kernels import inline, kernel
 from tamis.native.simd import prefetch
 
 # A slot packs a key's high bits with its number plus one, so that a look-up reads one cache line.
@@ -50,13 +50,13 @@ class HashIndex:
         return numbers
 
 
-@step
+@inline
 def _key(keys: UInt64s, i: int, short: bool) -> np.uint64:
     """A short key is repeated in the high bits, which are those that a slot compares."""
     return np.uint64((keys[i] & _LOW_HALF) * _BOTH_HALVES if short else keys[i])
 
 
-@step
+@inline
 def _place(keys: UInt64s, i: int, short: bool, slots: UInt64s) -> np.uint64:
     """The slot that holds key `i`, or the empty one in which it belongs."""
     key, mask = _key(keys, i, short), np.uint64(slots.size - 1)

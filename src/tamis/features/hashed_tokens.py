@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.features import strings
-from tamis.features.documents import Documents, Texts, chunks
-from tamis.features.ngrams import keys_of
+from tamis.features.documents import Documents, Texts, split_into_chunks
+from tamis.features.ngrams import hash_strings
 from tamis.features.tokens import tokenise
-from tamis.native.arrays import Bytes, Int64s, Out, UInt64s, offsets_of
-from tamis.native.kernels import kernel, step
-from tamis.native.threads import in_order
+from tamis.native.arrays import Bytes, Int64s, Out, UInt64s, offsets_from_lengths
+from tamis.native.kernels import inline, kernel
+from tamis.native.threads import map_in_order
 
 WORD, STOP, LINE_END, LINK = 1, 2, 4, 8
 """Flags of a token: it is no number, punctuation or lone Latin letter; it ends a clause; it is the
@@ -47,7 +47,7 @@ class Words(NamedTuple):
     def take(self, rows: Int64s) -> tuple[Words, Int64s]:
         """These rows, and the places that their tokens have here."""
         sizes = np.diff(self.offsets)[rows]
-        offsets = offsets_of(sizes)
+        offsets = offsets_from_lengths(sizes)
         places = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
         return Words(self.hashes[places], self.flags[places], offsets), places
 
@@ -70,25 +70,25 @@ class Words(NamedTuple):
         return Words(self.hashes[own], self.flags[own], offsets - offsets[0])
 
 
-def words_of(texts: Texts, threads: int | None) -> Words:
-    stops = keys_of(strings.from_list([f" {mark}" for mark in _OTHER_STOPS]))
+def hash_tokens(texts: Texts, threads: int | None) -> Words:
+    stops = hash_strings(strings.from_list([f" {mark}" for mark in _OTHER_STOPS]))
 
     def read(piece: Documents) -> tuple[UInt64s, Bytes, Int64s]:
-        data, rows = strings.for_tokenising(piece["text"])
+        data, rows = strings.pack_documents(piece["text"])
         lines = np.sort(np.append(rows, (data == _NEWLINE).nonzero()[0]), kind="stable")
         tokens = tokenise(strings.Strings(data, lines))
-        hashes, flags = keys_of(tokens.units), np.empty(tokens.units.size, np.uint8)
+        hashes, flags = hash_strings(tokens.units), np.empty(tokens.units.size, np.uint8)
         _flag(*tokens.units, hashes, stops, flags)
         flags[tokens.stops[tokens.stops > 0] - 1] |= LINE_END
         firsts = np.append(tokens.starts, flags.size)[lines.searchsorted(rows)]
         return hashes, flags, np.diff(firsts)
 
-    parts = zip(*in_order(read, chunks({"text": texts}), threads), strict=True)
+    parts = zip(*map_in_order(read, split_into_chunks({"text": texts}), threads), strict=True)
     hashes, flags, sizes = map(np.concatenate, parts)
-    return Words(hashes, flags, offsets_of(sizes))
+    return Words(hashes, flags, offsets_from_lengths(sizes))
 
 
-@step
+@inline
 def mixed(total: np.uint64, key: np.uint64) -> np.uint64:
     """A hash of two keys, in this order. Its high bits are the best."""
     return np.uint64(((total ^ total >> _HALF) * _ODD + key) * _ODD)

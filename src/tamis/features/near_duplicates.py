@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import rensa
 
-from tamis.features.boilerplate import without_boilerplate
+from tamis.features.boilerplate import remove_boilerplate
 from tamis.features.documents import Texts
-from tamis.features.hashed_tokens import Words, mixed, words_of
-from tamis.native.arrays import Array, Bytes, Float32s, Grid, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
-from tamis.native.threads import in_order
+from tamis.features.hashed_tokens import Words, hash_tokens, mixed
+from tamis.native.arrays import Array, Bytes, Float32s, Int64s, Matrix, Out, UInt64s
+from tamis.native.kernels import inline, kernel
+from tamis.native.threads import map_in_order
 
-SIMILARITY = 0.7
+DEFAULT_SIMILARITY = 0.7
 """One word in nine changed, or one word added to four."""
 # A pair at 0.7 shares a band 99.6 times in 100.
 _BANDS, _HASHES_A_BAND = 20, 4
@@ -41,16 +41,16 @@ class _Groups(NamedTuple):
     firsts: Int64s
 
 
-def near_duplicates(texts: Texts, threads: int | None) -> Int64s:
+def group_near_duplicates(texts: Texts, threads: int | None) -> Int64s:
     """For each text the first row of its group, in which each text is near to some other.
 
     Empty texts are each their own. Groups join only while their first rows stay half as similar as
     the threshold, so no chain of small edits leads far.
     """
-    return _grouped(texts, threads, SIMILARITY).firsts
+    return _grouped(texts, threads, DEFAULT_SIMILARITY).firsts
 
 
-def originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int64s, Float32s]:
+def find_originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int64s, Float32s]:
     """For each text the earlier one that it repeats, or else its own row, and their similarity.
 
     A text that is repeated repeats none itself. At 1, even boilerplate and the order of words must
@@ -63,11 +63,11 @@ def originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int
 
 
 def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
-    words = words_of(texts, threads)
+    words = hash_tokens(texts, threads)
     if similarity < 1:
-        words = without_boilerplate(words)
+        words = remove_boilerplate(words)
     bands, signs = map(
-        np.concatenate, zip(*in_order(_sketched, words.parts(), threads), strict=True)
+        np.concatenate, zip(*map_in_order(_sketched, words.parts(), threads), strict=True)
     )
     sizes = np.diff(words.offsets)
     firsts, filled = np.arange(len(texts)), sizes.nonzero()[0]
@@ -101,7 +101,7 @@ def _sketched(piece: Words) -> tuple[Array, Array]:
     return bands.astype(np.int32), signature.astype(np.uint8).reshape(-1, hashes)
 
 
-@step
+@inline
 def _terms_at(hashes: UInt64s, start: int, at: int) -> tuple[np.uint64, np.uint64]:
     """The hashes of a token and of the pair that it ends. A row's first token is given twice."""
     return hashes[at], mixed(hashes[at - 1], hashes[at]) if at > start else hashes[at]
@@ -114,7 +114,7 @@ def _list_terms(offsets: Int64s, hashes: UInt64s, terms: Out[UInt64s]) -> None:
             terms[2 * at], terms[2 * at + 1] = _terms_at(hashes, offsets[row], at)
 
 
-@step
+@inline
 def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, second: int) -> float:
     """The two low bits of an entry in the hash table say which of the rows have its term."""
     tokens = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
@@ -137,7 +137,7 @@ def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, secon
     return float(both / either)
 
 
-@step
+@inline
 def _differ_above_footer(offsets: Int64s, hashes: UInt64s, first: int, second: int) -> bool:
     """Whether two short rows end alike, after messages that share under half of their tokens.
 
@@ -163,7 +163,7 @@ def _differ_above_footer(offsets: Int64s, hashes: UInt64s, first: int, second: i
     return bool(2 * shared < shorter)
 
 
-@step
+@inline
 def _root(firsts: Int64s, row: int) -> int:
     while firsts[row] != row:
         firsts[row] = firsts[firsts[row]]
@@ -174,7 +174,7 @@ def _root(firsts: Int64s, row: int) -> int:
 @kernel
 def _join(
     packed: Int64s,
-    signs: Grid[Bytes],
+    signs: Matrix[Bytes],
     offsets: Int64s,
     hashes: UInt64s,
     table: Out[UInt64s],

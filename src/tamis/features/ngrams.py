@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.features.strings import Strings, spans
+from tamis.features.strings import Strings, copy_spans
 from tamis.features.tokens import Tokens
 from tamis.native.arrays import Array, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
+from tamis.native.kernels import inline, kernel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
@@ -33,9 +33,9 @@ class Ngrams(NamedTuple):
         _sum_keys(self.offsets, self.keys, sums)
         return sums
 
-    def spell(self, entries: Array) -> Strings:
+    def to_strings(self, entries: Array) -> Strings:
         firsts, bounds = self.firsts[entries], self.units.offsets
-        return spans(self.units.data, bounds[firsts], bounds[firsts + self.lengths[entries]])
+        return copy_spans(self.units.data, bounds[firsts], bounds[firsts + self.lengths[entries]])
 
 
 def count_ngrams(tokens: Tokens, shortest: int, longest: int) -> Ngrams:
@@ -52,14 +52,14 @@ def count_ngrams(tokens: Tokens, shortest: int, longest: int) -> Ngrams:
     return Ngrams(tokens.units, offsets, keys[:end], counts[:end], firsts[:end], lengths[:end])
 
 
-def keys_of(terms: Strings) -> UInt64s:
+def hash_strings(terms: Strings) -> UInt64s:
     """The keys that `count_ngrams` gives to these strings."""
     keys = np.empty(terms.size, np.uint64)
     _hash_each(*terms, keys)
     return keys
 
 
-@step
+@inline
 def _read(data: Bytes, at: int, size: int) -> np.uint64:
     """Up to eight bytes from `at` as one number. The compiler makes this a single load."""
     word = np.uint64(0)
@@ -68,7 +68,7 @@ def _read(data: Bytes, at: int, size: int) -> np.uint64:
     return np.uint64(word & _LOW_BYTES[np.uint64(min(max(size, 0), 8))])
 
 
-@step
+@inline
 def _hash(data: Bytes, start: int, stop: int) -> np.uint64:
     """A 64-bit key for `data[start:stop]`. It is part of the model format."""
     key = np.uint64(stop - start) * _OTHER_ODD

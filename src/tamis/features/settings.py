@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 from tamis.errors import TamisError
 
-Kind: TypeAlias = Literal["text", "category", "url", "edges", "custom"]
+FieldKind: TypeAlias = Literal["text", "category", "url", "edges", "custom"]
 Values: TypeAlias = Literal["tfidf", "count", "binary"]
 Function: TypeAlias = Callable[[str], Any]
 CustomFeatures: TypeAlias = Mapping[str, str | Function] | Iterable[Function] | Function
 
-LONGEST_NGRAM = 10
+MAX_NGRAM = 10
 NAMED_KINDS = ("text", "category", "url")
 
 
@@ -21,7 +21,7 @@ class Field:
     """One namespace of terms. A text column can feed several: words, edges and custom features."""
 
     column: str
-    kind: Kind
+    kind: FieldKind
 
     @property
     def is_named(self) -> bool:
@@ -53,12 +53,12 @@ class FeatureSettings:
 
     def __post_init__(self) -> None:
         shortest, longest = self.char_ngrams or (1, 1)
-        if not (_is_whole(self.ngrams) and 1 <= self.ngrams <= LONGEST_NGRAM):
-            raise TamisError(f"ngrams is {self.ngrams!r}. Give a number from 1 to {LONGEST_NGRAM}.")
-        if not (_is_whole(shortest, longest) and 1 <= shortest <= longest <= LONGEST_NGRAM):
+        if not (_is_whole(self.ngrams) and 1 <= self.ngrams <= MAX_NGRAM):
+            raise TamisError(f"ngrams is {self.ngrams!r}. Give a number from 1 to {MAX_NGRAM}.")
+        if not (_is_whole(shortest, longest) and 1 <= shortest <= longest <= MAX_NGRAM):
             raise TamisError(
                 f"Character n-grams of {shortest} to {longest} are not possible. "
-                f"Give the shortest and then the longest, from 1 to {LONGEST_NGRAM}."
+                f"Give the shortest and then the longest, from 1 to {MAX_NGRAM}."
             )
         if not all(isinstance(text, str) for text in (*self.stop_words, *self.patterns.values())):
             raise TamisError("A stop word or a pattern is not text. Give each as a str.")
@@ -77,7 +77,9 @@ def _is_whole(*numbers: object) -> bool:
     return all(hasattr(number, "__index__") for number in numbers)
 
 
-def sort_custom(features: CustomFeatures | None) -> tuple[dict[str, str], dict[str, Function]]:
+def split_custom_features(
+    features: CustomFeatures | None,
+) -> tuple[dict[str, str], dict[str, Function]]:
     """Part users' features into regular expressions and functions, each by its name."""
     named: Mapping[str, str | Function]
     if isinstance(features, Mapping):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.features.hashed_tokens import LINE_END, STOP, WORD, Words
-from tamis.native.arrays import Bytes, Grid, Int32s, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
+from tamis.native.arrays import Bytes, Int32s, Int64s, Matrix, Out, UInt64s
+from tamis.native.kernels import inline, kernel
 
 # The shorter a span, the likelier it is to be an ordinary phrase, and the larger the share of the
 # rows that must have it. A whole line needs no share.
@@ -118,7 +118,7 @@ def _spans(
     return Spans(starts[kept], stops[kept], rows[kept], numbers[kept], sharing, typical, shingle)
 
 
-@step
+@inline
 def _key(total: np.uint64) -> int:
     """A hash from 1 to 2**31 - 1."""
     return int(max(np.int64(total * _ODD >> np.uint64(33)), np.int64(1)))
@@ -156,7 +156,7 @@ def _hash_segments(
     offsets: Int64s,
     rows: Int64s,
     ending: int,
-    bounds: Out[Grid[Int64s]],
+    bounds: Out[Matrix[Int64s]],
     keys: Out[Int32s],
 ) -> int:
     """Cut the rows after each token with a flag in `ending`. Returns the number of segments.
@@ -232,7 +232,7 @@ def _find_typical(
     numbers: Int32s,
     sharing: Out[Int32s],
     passed: Out[Int32s],
-    typical: Out[Grid[Int64s]],
+    typical: Out[Matrix[Int64s]],
 ) -> None:
     for at in range(rows.size):
         span = numbers[at]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tamis.native.arrays import Array, Bytes, Int64s, Out, offsets_of
+from tamis.native.arrays import Array, Bytes, Int64s, Out, offsets_from_lengths
 from tamis.native.kernels import kernel
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Strings(NamedTuple):
         return self.offsets.size - 1
 
     def take(self, indices: Array) -> Strings:
-        return spans(self.data, self.offsets[indices], self.offsets[1:][indices])
+        return copy_spans(self.data, self.offsets[indices], self.offsets[1:][indices])
 
     def to_list(self) -> list[str]:
         data = self.data.tobytes()
@@ -39,7 +39,7 @@ class Strings(NamedTuple):
 
 
 def from_bytes(data: bytes, lengths: Array) -> Strings:
-    return Strings(np.frombuffer(data + _PAD, np.uint8), offsets_of(lengths))
+    return Strings(np.frombuffer(data + _PAD, np.uint8), offsets_from_lengths(lengths))
 
 
 def from_list(texts: Sequence[str]) -> Strings:
@@ -48,12 +48,12 @@ def from_list(texts: Sequence[str]) -> Strings:
     return from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
 
 
-def joined(first: Strings, second: Strings) -> Strings:
+def concat(first: Strings, second: Strings) -> Strings:
     data = b"".join(part.data[part.offsets[0] : part.offsets[-1]].data for part in (first, second))
     return from_bytes(data, np.append(np.diff(first.offsets), np.diff(second.offsets)))
 
 
-def padded(texts: Strings, count: int) -> Strings:
+def append_empty(texts: Strings, count: int) -> Strings:
     """With so many empty strings after them."""
     return Strings(texts.data, np.append(texts.offsets, np.full(count, texts.offsets[-1])))
 
@@ -64,7 +64,7 @@ def from_series(texts: pl.Series) -> Strings:
 
     padded = pl.concat([texts, pl.Series([" " * PADDING])], rechunk=False)
     data = np.frombuffer(padded.str.join("").cast(pl.Binary).item(), np.uint8)
-    return Strings(data, offsets_of(texts.str.len_bytes().to_numpy()))
+    return Strings(data, offsets_from_lengths(texts.str.len_bytes().to_numpy()))
 
 
 def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:
@@ -75,7 +75,7 @@ def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:
     return pl.Series([text.encode(errors="replace") for text in texts], dtype=pl.Binary).cast(str)
 
 
-def for_tokenising(texts: Sequence[str] | pl.Series) -> Strings:
+def pack_documents(texts: Sequence[str] | pl.Series) -> Strings:
     """Pack documents by the fastest route, which may leave a control character between them."""
     if not isinstance(texts, Sequence):
         return from_series(texts)
@@ -85,9 +85,9 @@ def for_tokenising(texts: Sequence[str] | pl.Series) -> Strings:
     return Strings(data, offsets) if offsets.size == len(texts) + 1 else from_list(texts)
 
 
-def spans(data: Bytes, starts: Int64s, stops: Int64s) -> Strings:
+def copy_spans(data: Bytes, starts: Int64s, stops: Int64s) -> Strings:
     """Copy `data[start:stop]` for each pair. `data` must end in `PADDING` spare bytes."""
-    offsets = offsets_of(stops - starts)
+    offsets = offsets_from_lengths(stops - starts)
     copied = np.empty(offsets[-1] + PADDING, np.uint8)
     _copy(data, starts, offsets, copied)
     return Strings(copied, offsets)

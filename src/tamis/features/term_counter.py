@@ -5,13 +5,13 @@ import numpy as np
 from tamis.features import strings
 from tamis.features.document_frequency import add_sources, counts_in
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import Ngrams, keys_of
+from tamis.features.ngrams import Ngrams, hash_strings
 from tamis.features.settings import FeatureSettings
 from tamis.features.vocabulary import Lexicon, Vocabulary, common_terms, count_into, term_scales
 from tamis.native.arrays import Array, Bytes, UInt64s
 from tamis.native.sparse import CSRMatrix
 
-BYTES_A_TERM = 125
+BYTES_PER_TERM = 125
 """What a tally takes at its fullest, which is while it drops terms."""
 
 
@@ -30,7 +30,7 @@ class TermCounter:
 
     def add(self, ngrams: Ngrams, sources: UInt64s) -> None:
         numbers, new = self._index.add(ngrams.keys)
-        terms = ngrams.spell(new)
+        terms = ngrams.to_strings(new)
         sizes = np.diff(terms.offsets).astype(np.int32)
         self._parts.append((terms.data[: terms.offsets[-1]], sizes, ngrams.lengths[new]))
         if self._index.size > self._counts.size:
@@ -50,7 +50,7 @@ class TermCounter:
 
     def _start(self, terms: strings.Strings, lengths: Array, counts: Array, marks: Array) -> None:
         self._index, self._counts, self._marks = HashIndex(max(terms.size, 1_000)), counts, marks
-        self._index.add(keys_of(terms))
+        self._index.add(hash_strings(terms))
         self._parts = [
             (terms.data[: terms.offsets[-1]], np.diff(terms.offsets).astype(np.int32), lengths)
         ]

@@ -17,11 +17,11 @@ from tamis.features.character_table import (
     SINGLE,
     SIZE_SHIFT,
     SKIPPED,
-    alphabet,
+    get_character_table,
 )
 from tamis.features.strings import PADDING, SPACE, Strings
 from tamis.native.arrays import Bytes, Int32s, Int64s, Out
-from tamis.native.kernels import kernel, step
+from tamis.native.kernels import inline, kernel
 
 _UNDESCRIBED, _FULL = -1, -2
 # Unicode's stream-safe format allows 30 marks in a row; longer runs are not reordered.
@@ -42,7 +42,7 @@ class Tokens(NamedTuple):
 
 
 def tokenise(texts: Strings, keep_case: bool = False) -> Tokens:
-    table = alphabet(keep_case)
+    table = get_character_table(keep_case)
     rows = np.empty(texts.offsets.size, np.int64)
     marks = np.empty(_MOST_MARKS, np.int64)
     undescribed = np.zeros(CODE_POINTS >> BLOCK_SHIFT, np.uint8)
@@ -57,7 +57,7 @@ def tokenise(texts: Strings, keep_case: bool = False) -> Tokens:
         table.describe(np.flatnonzero(undescribed).tolist())
 
 
-def characters_of(words: Strings) -> Tokens:
+def split_characters(words: Strings) -> Tokens:
     """Each token as a row of characters, with a space at both ends to mark its edges.
 
     The closing space is the first byte of the next token, or of the buffer's padding.
@@ -67,12 +67,12 @@ def characters_of(words: Strings) -> Tokens:
     return Tokens(Strings(words.data, bounds), rows[:-1], rows[1:] + 1)
 
 
-def readable(term: str) -> str:
+def format_term(term: str) -> str:
     """A term as people write it: accents composed, and no space at its ends."""
     return unicodedata.normalize("NFC", term.strip())
 
 
-@step
+@inline
 def _decode(data: Bytes, at: int) -> tuple[int, int]:
     """The code point of the multi-byte character at `at`, and where the next one starts."""
     lead = np.int64(data[at])
@@ -83,14 +83,14 @@ def _decode(data: Bytes, at: int) -> tuple[int, int]:
     return int(code), int(at + size)
 
 
-@step
+@inline
 def _write(piece: int, letters: Bytes, end: int) -> int:
     for i in range(4):
         letters[np.uint64(end + i)] = piece >> (8 * i) & 0xFF
     return end + (piece >> SIZE_SHIFT & 0xFF)
 
 
-@step
+@inline
 def _write_mark(piece: int, marks: Int64s, run: int, letters: Bytes, end: int) -> int:
     """Write a mark into its canonical place among the `run` marks that were just written."""
     place = run

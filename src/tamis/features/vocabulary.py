@@ -8,18 +8,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tamis.features.counts import Counts
-from tamis.features.document_frequency import FEWEST_ROWS, count_sources, sources_among
+from tamis.features.document_frequency import (
+    MIN_READABLE_ROWS,
+    count_sources,
+    count_sources_from_frequencies,
+)
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import Ngrams, keys_of
-from tamis.features.settings import FeatureSettings, Kind, Values
-from tamis.features.strings import SPACE, Strings, padded
+from tamis.features.ngrams import Ngrams, hash_strings
+from tamis.features.settings import FeatureSettings, FieldKind, Values
+from tamis.features.strings import SPACE, Strings, append_empty
 from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix, from_scipy
 
 # Past this many terms, those seen in one row add much size and no accuracy.
 _TERMS_WORTH_PRUNING = 200_000
-MOST_WEIGHTS = 2**26
+MAX_WEIGHTS = 2**26
 """Rarer terms are dropped until a field's table of weights has at most this many cells (256 MB)."""
 
 
@@ -45,30 +49,30 @@ class Lexicon:
         if self.given_hashes is not None:
             return self.given_hashes
         assert self.row_counts is not None
-        return _without_collisions(keys_of(self.terms).astype(np.uint32), self.row_counts)
+        return _without_collisions(hash_strings(self.terms).astype(np.uint32), self.row_counts)
 
     @functools.cached_property
     def index(self) -> HashIndex:
         short = self.row_counts is not None
         index = HashIndex(self.terms.size, short=short)
-        index.add(self.hashes.astype(np.uint64) if short else keys_of(self.terms))
+        index.add(self.hashes.astype(np.uint64) if short else hash_strings(self.terms))
         return index
 
-    def rows(self, ngrams: Ngrams) -> CSRMatrix:
+    def transform(self, ngrams: Ngrams) -> CSRMatrix:
         """Counts by column, with a gap for each unknown term."""
         return CSRMatrix(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
 
-    def readable(self) -> Bools:
+    def readable_mask(self) -> Bools:
         """Which terms may be listed, and saved as text."""
         if self.row_counts is None:
             return np.ones(self.terms.size, bool)
-        common = np.flatnonzero(self.row_counts >= FEWEST_ROWS)
+        common = np.flatnonzero(self.row_counts >= MIN_READABLE_ROWS)
         terms, readable = self.terms.take(common), np.zeros(self.terms.size, bool)
-        has_own_hash = keys_of(terms).astype(np.uint32) == self.hashes[common]
+        has_own_hash = hash_strings(terms).astype(np.uint32) == self.hashes[common]
         readable[common] = has_own_hash & (np.diff(terms.offsets) > 0)
         return readable
 
-    def counted(self) -> Lexicon:
+    def with_row_counts(self) -> Lexicon:
         """With row counts. If none are known, every term is taken to be rare."""
         if self.row_counts is not None:
             return self
@@ -80,20 +84,20 @@ class Lexicon:
         terms = self.terms.take(columns)
         return Lexicon(terms, self.row_counts[columns], self.hashes[columns], occurrences)
 
-    def concealed(self, scales: Float32s | None = None) -> tuple[Lexicon, Int64s]:
+    def hide_rare_terms(self, scales: Float32s | None = None) -> tuple[Lexicon, Int64s]:
         """Without the text of rare terms, and the column that each term comes from.
 
         The order of first occurrence would spell out the first rows. So readable terms come first,
         and each kind is sorted by its positive `scales` and then by hash.
         """
         assert self.row_counts is not None
-        readable = self.readable()
+        readable = self.readable_mask()
         ranks = (~readable).astype(np.uint64) << np.uint64(63) | self.hashes
         if scales is not None:
             ranks |= scales.view(np.uint32).astype(np.uint64) << np.uint64(32)
         order = ranks.argsort()
         format_value = self.terms.take(order[: np.count_nonzero(readable)])
-        terms = padded(format_value, order.size - format_value.size)
+        terms = append_empty(format_value, order.size - format_value.size)
         occurrences = None if self.occurrences is None else self.occurrences[order]
         return Lexicon(terms, self.row_counts[order], self.hashes[order], occurrences), order
 
@@ -111,13 +115,13 @@ class Vocabulary:
     with one known word would be scored as if it held nothing else.
     """
 
-    def rows(self, ngrams: Ngrams, values: Values) -> CSRMatrix:
+    def transform(self, ngrams: Ngrams, values: Values) -> CSRMatrix:
         """Rows of unit length, with a gap for each unknown term. Overwrites `ngrams.counts`."""
-        rows = self.lexicon.rows(ngrams)
+        rows = self.lexicon.transform(ngrams)
         _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
         return rows
 
-    def phrases(self, kind: Kind) -> Bools:
+    def phrase_mask(self, kind: FieldKind) -> Bools:
         """Which terms have several tokens. Of a hashed term, only the scale tells."""
         terms, (word, phrase) = self.lexicon.terms, self.unknown_scales
         if kind != "text":
@@ -126,23 +130,23 @@ class Vocabulary:
         tokens = np.diff(np.flatnonzero(terms.data == SPACE).searchsorted(terms.offsets))
         return np.where(tokens > 0, tokens > 1, (self.scales <= phrase) & (phrase < word))
 
-    def frequencies(self, kind: Kind) -> Float32s:
+    def frequencies(self, kind: FieldKind) -> Float32s:
         """In how many training rows each term was, by its IDF. Without IDF, 1 for each."""
         word, phrase = self.unknown_scales
-        idf = self.scales * np.where(self.phrases(kind), word / phrase, np.float32(1))
+        idf = self.scales * np.where(self.phrase_mask(kind), word / phrase, np.float32(1))
         return np.asarray(np.rint(2 * np.exp(word - idf) - 1), np.float32)
 
-    def counted(self, kind: Kind, copies: int = 0) -> Vocabulary:
+    def with_row_counts(self, kind: FieldKind, copies: int = 0) -> Vocabulary:
         """With row counts. Files before version 3 have none, so there they come from the IDF, in
         which each row may have stood with so many `copies`."""
         if self.lexicon.row_counts is not None:
             return self
-        counts = np.ceil(self.frequencies(kind) / (1 + copies)).clip(0, FEWEST_ROWS)
+        counts = np.ceil(self.frequencies(kind) / (1 + copies)).clip(0, MIN_READABLE_ROWS)
         return replace(self, lexicon=Lexicon(self.lexicon.terms, counts.astype(np.uint8)))
 
-    def concealed(self) -> tuple[Vocabulary, Int64s]:
+    def hide_rare_terms(self) -> tuple[Vocabulary, Int64s]:
         """As it may be saved, and the column that each term comes from."""
-        lexicon, order = self.lexicon.concealed(self.scales)
+        lexicon, order = self.lexicon.hide_rare_terms(self.scales)
         return Vocabulary(lexicon, self.scales[order], self.unknown_scales), order
 
 
@@ -163,7 +167,11 @@ def learn_vocabulary(
     _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
     terms, rows = _pruned(counts, kept)
     columns = slice(None) if terms.size == kept.size else kept.nonzero()[0]
-    row_counts = None if sources is None else sources_among(frequencies[columns], rows, sources)
+    row_counts = (
+        None
+        if sources is None
+        else count_sources_from_frequencies(frequencies[columns], rows, sources)
+    )
     vocabulary = Vocabulary(Lexicon(terms, row_counts), scales[columns], unknown)
     return vocabulary, rows, counts.lengths[columns]
 
@@ -197,11 +205,11 @@ def learn_lexicon(
     digits = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
     numeric = np.diff(digits.searchsorted(offsets)) > 0
     if width := int(np.count_nonzero(numeric)):
-        spellings = counts.rows.with_columns(numeric).to_scipy(width)
+        spellings = counts.rows.select_columns(numeric).to_scipy(width)
         rows = from_scipy(words.to_scipy(counts.rows.height) @ spellings)
-        kept[numeric] &= count_sources(rows, width, sources) >= FEWEST_ROWS
+        kept[numeric] &= count_sources(rows, width, sources) >= MIN_READABLE_ROWS
     terms, rows = _pruned(counts, kept)
-    return Lexicon(terms).counted(), rows
+    return Lexicon(terms).with_row_counts(), rows
 
 
 def _frequencies(counts: Counts) -> Int32s:
@@ -222,7 +230,7 @@ def common_terms(frequencies: Int32s, min_rows: int, most: int) -> Array:
 def _pruned(counts: Counts, kept: Array) -> tuple[Strings, CSRMatrix]:
     if kept.all():
         return counts.terms, counts.rows
-    return counts.terms.take(kept.nonzero()[0]), counts.rows.with_columns(kept, in_place=True)
+    return counts.terms.take(kept.nonzero()[0]), counts.rows.select_columns(kept, in_place=True)
 
 
 def _without_collisions(hashes: Array, row_counts: Bytes) -> Array:

@@ -9,17 +9,17 @@ import polars as pl
 
 from tamis.data.cells import as_text, joined
 from tamis.features import strings
-from tamis.features.content_words import WORDS_READ, has_content, stop_words_for
+from tamis.features.content_words import LANGUAGE_SAMPLE_WORDS, has_content, infer_stop_words
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.features.settings import FeatureSettings
-from tamis.features.stems import reduced
-from tamis.features.tokens import Tokens, readable, tokenise
+from tamis.features.stemmer import filter_and_stem
+from tamis.features.tokens import Tokens, format_term, tokenise
 from tamis.feeds.candidates import Candidates
 from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.model.classifier import Classifier
 from tamis.model.training.views import View, Views, beside
-from tamis.native.arrays import Array, Bools, Float32s, Int64s, ranks_within
+from tamis.native.arrays import Array, Bools, Float32s, Int64s, rank_within_groups
 from tamis.native.sparse import CSRMatrix
 from tamis.project.active_learning.feature_matrix import (
     FeatureMatrix,
@@ -68,15 +68,15 @@ class FeedRanker:
         )
 
     def scores(self, weights: Float32s, rows: Int64s) -> Float32s:
-        return self.feature_matrix.features.rows.dots(weights, rows)
+        return self.feature_matrix.features.rows.matvec(weights, rows)
 
     def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[Weight]]:
         """For each row, the terms that raise its score most."""
         terms = self._terms(rows)
-        shares, owners = terms.values * weights[terms.columns], terms.owners()
+        shares, owners = terms.values * weights[terms.columns], terms.row_indices()
         highest = np.zeros(rows.size, np.float32)
         np.maximum.at(highest, owners, shares)
-        ranks = ranks_within(shares.astype(np.float64), owners)
+        ranks = rank_within_groups(shares.astype(np.float64), owners)
         best = ((ranks < _TRIED * most) & (shares > _WORTH_NAMING * highest[owners])).nonzero()[0]
         best = best[np.argsort(ranks[best], kind="stable")]
         found: list[list[Weight]] = [[] for _ in rows]
@@ -118,7 +118,7 @@ class FeedRanker:
             terms = part.vocabulary.lexicon.terms.take(own - start).to_list()
             for column, term in zip(own.tolist(), terms, strict=True):
                 if part.field.kind == "text":
-                    word = readable(spellings.get(term, term))
+                    word = format_term(spellings.get(term, term))
                     if has_content(word, self._stop_words):
                         found[column] = "word", word
                 elif part.field.kind == "category":
@@ -132,21 +132,21 @@ class FeedRanker:
         words, commonest_first = _words(self.feature_matrix.texts.gather(rows[:_ROWS_SPELT]))
         rarest_first = commonest_first[::-1]
         stems, format_value = (
-            one.units.take(rarest_first) for one in (reduced(words, settings), words)
+            one.units.take(rarest_first) for one in (filter_and_stem(words, settings), words)
         )
         return dict(zip(stems.to_list(), format_value.to_list(), strict=True))
 
     @cached_property
     def _stop_words(self) -> frozenset[str]:
         words, commonest_first = _words(self.feature_matrix.texts.tail(_ROWS_FOR_LANGUAGE))
-        common = words.units.take(commonest_first[:WORDS_READ])
-        return stop_words_for([readable(word) for word in common.to_list()])
+        common = words.units.take(commonest_first[:LANGUAGE_SAMPLE_WORDS])
+        return infer_stop_words([format_term(word) for word in common.to_list()])
 
 
 def _words(texts: pl.Series) -> tuple[Tokens, Int64s]:
     """The tokens, and the first place of each distinct one, the commonest first."""
-    words = tokenise(strings.for_tokenising(texts))
-    numbers, firsts = HashIndex().add(keys_of(words.units))
+    words = tokenise(strings.pack_documents(texts))
+    numbers, firsts = HashIndex().add(hash_strings(words.units))
     return words, firsts[np.argsort(-np.bincount(numbers), kind="stable")]
 
 

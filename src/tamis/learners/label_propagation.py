@@ -22,15 +22,15 @@ class Graph:
         masses = np.bincount(squares.columns, squares.values, width)
         smoothing = _SMOOTHING * masses.sum() / rows.height + 1e-12
         self._scales = (1 / (masses + smoothing)).astype(np.float32)[:, None]
-        self._rows, self._columns = rows, rows.transposed(width)
-        self._leverages = squares.times(self._scales)
+        self._rows, self._columns = rows, rows.transpose(width)
+        self._leverages = squares.matmul(self._scales)
 
     def propagate(self, probabilities: Float64s) -> tuple[Float32s, Float32s, Float32s]:
         """From `probabilities` (rows, outputs): the terms' weights, the scores that the rows get
         from each other, and what each row's own probabilities would add to its score."""
         spread = np.sqrt(probabilities.var(axis=0) + 1e-4)
         standardised = ((probabilities - probabilities.mean(axis=0)) / spread).astype(np.float32)
-        weights = self._columns.times(standardised)
+        weights = self._columns.matmul(standardised)
         weights *= self._scales
         own = self._leverages * standardised
-        return weights, self._rows.times(weights) - own, own
+        return weights, self._rows.matmul(weights) - own, own

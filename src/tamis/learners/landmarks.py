@@ -5,7 +5,7 @@ Much of a text can be recovered from its vector, so a model that is sent to othe
 
 import numpy as np
 
-from tamis.native.arrays import Float32s, Int64s, unit_rows
+from tamis.native.arrays import Float32s, Int64s, normalise_rows
 
 _GROUP = 3
 # Neighbours are sought among at most this many rows.
@@ -27,7 +27,7 @@ def centroids(vectors: Float32s, sources: Int64s, classes: Int64s, seed: int) ->
         rows = firsts[codes == code]
         for part in np.array_split(rows, -(-rows.size // _CANDIDATES)):
             sums.append(_sums_of_neighbours(vectors[part]))
-    return unit_rows(np.concatenate(sums))
+    return normalise_rows(np.concatenate(sums))
 
 
 def _sums_of_neighbours(vectors: Float32s) -> Float32s:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tamis.native.arrays import Array, Float32s, Float64s, Int32s, Int64s, Out
-from tamis.native.kernels import kernel, step
+from tamis.native.kernels import inline, kernel
 from tamis.native.simd import prefetch
 from tamis.native.sparse import CSRMatrix
 
@@ -73,7 +73,7 @@ class Descent:
         return weights
 
 
-@step
+@inline
 def _score(
     columns: Int32s, values: Float32s, table: Array, scale: Any, edge: Any, scores: Array
 ) -> None:
@@ -96,7 +96,7 @@ def _score(
             scores[k] += value * (weight - min(max(weight, -edge), edge))
 
 
-@step
+@inline
 def _move(
     columns: Int32s, values: Float32s, errors: Array, factor: Any, of_bias: Any, table: Array
 ) -> None:
@@ -115,7 +115,7 @@ def _move(
             table[np.uint64(place + k)] += value * errors[k]
 
 
-@step
+@inline
 def _errors(scores: Array, marks: Int32s, exclusive: bool) -> float:
     """Turn one row's scores into probability minus truth, and return its loss."""
     places = range(scores.size)

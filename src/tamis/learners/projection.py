@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.learners.landmarks import centroids
-from tamis.native.arrays import Float32s, Int64s, unit_rows
+from tamis.native.arrays import Float32s, Int64s, normalise_rows
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
 
@@ -31,7 +31,7 @@ class Projection(NamedTuple):
     def scores(self, rows: CSRMatrix, exclusive: bool = True) -> Float32s:
         """Exclusive classes are scored as others are."""
         starts = range(0, max(rows.height, 1), _ROWS_AT_ONCE)
-        parts = [self._compared(rows.between(at, at + _ROWS_AT_ONCE)) for at in starts]
+        parts = [self._compared(rows.slice_rows(at, at + _ROWS_AT_ONCE)) for at in starts]
         return np.concatenate([part @ self.weights for part in parts])
 
     def is_sound(self, width: int, outputs: int) -> bool:
@@ -95,14 +95,14 @@ def topics_of(rows: CSRMatrix, width: int, count: int, seed: int) -> Float32s:
         basis = np.pad(np.linalg.qr(basis)[0], ((0, 0), (0, max(count - rows.height, 0))))
         spanned, parts = basis, np.hsplit(basis, count // LANES)
         basis = np.hstack(
-            [rows.times(rows.column_sums(p.copy(), width, binary=False)) for p in parts]
+            [rows.matmul(rows.column_sums(p.copy(), width, binary=False)) for p in parts]
         )
     squares, axes = np.linalg.eigh(spanned.T @ basis)
-    return unit_rows(basis @ (axes / np.sqrt(np.maximum(squares, 1e-4))), _SHORT)
+    return normalise_rows(basis @ (axes / np.sqrt(np.maximum(squares, 1e-4))), _SHORT)
 
 
 def _reduced(rows: CSRMatrix, components: Float32s) -> Float32s:
-    return unit_rows(rows.times(components), _SHORT)
+    return normalise_rows(rows.matmul(components), _SHORT)
 
 
 def _similarities(points: Float32s, landmarks: Float32s, kernel: int) -> Float32s:

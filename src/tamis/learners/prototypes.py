@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamis.learners.label_shift import offsets_for_counts
-from tamis.native.arrays import Float32s, softmax, unit_rows
+from tamis.native.arrays import Float32s, normalise_rows, softmax
 
 # How many labelled rows a name is worth, and the mean of a class's unlabelled rows.
 _NAME_ROWS, _UNLABELLED_ROWS = 3, 32
@@ -29,14 +29,16 @@ def learn_prototypes(
     One round of soft k-means brings in the unlabelled rows; more drift towards topics that are not
     the classes. It leaves each class as many of them as it had before.
     """
-    named = unit_rows(names - names.mean(axis=0), _SHORT)
+    named = normalise_rows(names - names.mean(axis=0), _SHORT)
     sums = members.T @ (vectors - centre) + _NAME_ROWS * named
-    directions, offsets = unit_rows(sums, _SHORT).T, np.zeros(len(names))
+    directions, offsets = normalise_rows(sums, _SHORT).T, np.zeros(len(names))
     if len(unlabelled):
         others = unlabelled - centre
         before = others @ directions
         shares = softmax(_SHARPNESS * before)
         means = shares.T @ others / (shares.sum(axis=0)[:, None] + 1)
-        directions = unit_rows(sums + _UNLABELLED_ROWS * (means - means.mean(axis=0)), _SHORT).T
+        directions = normalise_rows(
+            sums + _UNLABELLED_ROWS * (means - means.mean(axis=0)), _SHORT
+        ).T
         offsets = offsets_for_counts(others @ directions, before)
     return np.vstack([directions, offsets - centre @ directions]).astype(np.float32)

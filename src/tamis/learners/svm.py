@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.data.scratch import Place, Scratch
-from tamis.native.arrays import Float32s, Grid, Int32s, Int64s, Out
+from tamis.native.arrays import Float32s, Int32s, Int64s, Matrix, Out
 from tamis.native.kernels import kernel
 from tamis.native.simd import (
     LANES,
     aligned_zeros,
     any_above,
+    broadcast,
     load,
     positive_part,
     prefetch,
-    spread,
     store,
 )
 from tamis.native.sparse import CSRMatrix
@@ -114,20 +114,20 @@ def _descend(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
-    signs: Grid[Float32s],
+    signs: Matrix[Float32s],
     costs: Float32s,
-    variances: Grid[Float32s],
+    variances: Matrix[Float32s],
     tolerance: float,
     passes: int,
     seed: int,
     order: Out[Int32s],
-    curvatures: Out[Grid[Float32s]],
-    duals: Out[Grid[Float32s]],
-    weights: Out[Grid[Float32s]],
+    curvatures: Out[Matrix[Float32s]],
+    duals: Out[Matrix[Float32s]],
+    weights: Out[Matrix[Float32s]],
     biases: Out[Float32s],
     total: Out[Float32s],
 ) -> None:
-    zero, one = spread(0), spread(1)
+    zero, one = broadcast(0), broadcast(1)
     bias, gained = load(biases, 0), zero
     state = np.uint64(seed)
     for done in range(passes):
@@ -153,16 +153,16 @@ def _descend(
                 for at in range(np.uint64(offsets[following]), np.uint64(offsets[following + 1])):
                     prefetch(weights, columns[at] * LANES)
             entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
-            slack = spread(np.float32(0.5) / costs[row])
+            slack = broadcast(np.float32(0.5) / costs[row])
             if done == 0:
-                curvature = slack + spread(BIAS_VARIANCE)
+                curvature = slack + broadcast(BIAS_VARIANCE)
                 for at in entries:
                     variance = load(variances, columns[at] * LANES) if variances.size else one
-                    curvature = curvature + spread(values[at] * values[at]) * variance
+                    curvature = curvature + broadcast(values[at] * values[at]) * variance
                 store(curvatures, row * LANES, curvature)
             score = zero
             for at in entries:
-                score = score + spread(values[at]) * load(weights, columns[at] * LANES)
+                score = score + broadcast(values[at]) * load(weights, columns[at] * LANES)
             sign, dual = load(signs, row * LANES), load(duals, row * LANES)
             curvature = load(curvatures, row * LANES)
             unbounded = dual + (sign - score - bias - slack * dual) / curvature
@@ -172,15 +172,15 @@ def _descend(
                 continue
             store(duals, row * LANES, bounded)
             gain = gain + change * change * curvature
-            bias = bias + change * spread(BIAS_VARIANCE)
+            bias = bias + change * broadcast(BIAS_VARIANCE)
             for at in entries:
                 place = columns[at] * LANES
-                move = spread(values[at]) * change
+                move = broadcast(values[at]) * change
                 if variances.size:
                     move = move * load(variances, place)
                 store(weights, place, load(weights, place) + move)
         gained = gained + gain
-        if not any_above(gain, gained * spread(tolerance)):
+        if not any_above(gain, gained * broadcast(tolerance)):
             break
     store(biases, 0, bias)
     store(total, 0, gained)

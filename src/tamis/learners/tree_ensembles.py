@@ -7,9 +7,9 @@ import numpy as np
 
 from tamis.learners.maxent import Examples
 from tamis.learners.trees import Tree, Trees, joined
-from tamis.native.arrays import Array, offsets_of
+from tamis.native.arrays import Array, offsets_from_lengths
 from tamis.native.sparse import CSRMatrix, from_dense
-from tamis.native.threads import core_count, in_order
+from tamis.native.threads import core_count, map_in_order
 
 # scikit-learn keeps every class at every node, so trees are grown and slimmed a few at a time.
 _TREES_AT_ONCE = 5
@@ -62,7 +62,7 @@ def _forest(
         columns, thresholds, left, right = map(np.copy, nodes)
         return Tree(columns, thresholds, left, right, leaves)
 
-    grown = in_order(some, range(0, trees, _TREES_AT_ONCE), threads)
+    grown = map_in_order(some, range(0, trees, _TREES_AT_ONCE), threads)
     return [tree for part in grown for tree in part]
 
 
@@ -124,7 +124,7 @@ def _telling(examples: Examples) -> tuple[Examples, Array]:
     gaps = ((present.T @ marks).toarray() - expected) ** 2 / (expected * (1 - shares) + 1)
     kept = np.zeros(examples.width, bool)
     kept[np.argsort(-gaps.max(axis=1), kind="stable")[:_MOST_COLUMNS]] = True
-    return examples._replace(rows=rows.with_columns(kept), width=_MOST_COLUMNS), kept.nonzero()[0]
+    return examples._replace(rows=rows.select_columns(kept), width=_MOST_COLUMNS), kept.nonzero()[0]
 
 
 def _truth(examples: Examples) -> Array:
@@ -142,7 +142,7 @@ def _parsed(text: str, outputs: range | list[int]) -> Iterator[Tree]:
         left, right = (np.where(side < 0, columns.size - 1 - side, side) for side in (left, right))
         nodes = [np.append(a, np.full(values.size, -1)) for a in (columns, thresholds, left, right)]
         leaves = CSRMatrix(
-            offsets_of(nodes[0] < 0),
+            offsets_from_lengths(nodes[0] < 0),
             np.full(values.size, outputs[number % len(outputs)], np.int32),
             values.astype(np.float32),
         )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tamis.native.arrays import Array, Float32s, Int32s, Int64s, Out, offsets_of
+from tamis.native.arrays import Array, Float32s, Int32s, Int64s, Out, offsets_from_lengths
 from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix
 
@@ -80,7 +80,7 @@ class Trees(NamedTuple):
 
 def joined(trees: Sequence[Tree], width: int, outputs: int, *, votes: bool) -> Trees:
     sizes = [len(tree.columns) for tree in trees]
-    roots = offsets_of(np.array(sizes))[:-1]
+    roots = offsets_from_lengths(np.array(sizes))[:-1]
     columns, exact, left, right = (np.concatenate([tree[i] for tree in trees]) for i in range(4))
     # Values are float32, so rounding a threshold down sends every one the same way as before.
     thresholds = exact.astype(np.float32)
@@ -91,7 +91,7 @@ def joined(trees: Sequence[Tree], width: int, outputs: int, *, votes: bool) -> T
         columns.astype(np.int32),
         thresholds,
         (np.stack([left, right], axis=1) + roots.repeat(sizes)[:, None]).astype(np.int32).ravel(),
-        offsets_of(np.concatenate([np.diff(tree.leaves.offsets) for tree in trees])),
+        offsets_from_lengths(np.concatenate([np.diff(tree.leaves.offsets) for tree in trees])),
         np.concatenate([tree.leaves.columns for tree in trees]),
         np.concatenate([tree.leaves.values for tree in trees]),
     )

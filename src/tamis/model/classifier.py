@@ -12,7 +12,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.features.documents import Documents, height
+from tamis.features.documents import Documents, count_documents
 from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Values
 from tamis.model import featurize
 from tamis.model.decision import Decision
@@ -225,7 +225,7 @@ class Classifier:
     def logits(self, X: Any) -> Float32s:
         """The linear scores behind `predict_proba`. Two classes have one, for the second."""
         documents = self.documents(X, self.fields_)
-        if not height(documents):
+        if not count_documents(documents):
             return np.empty((0, self.model_.biases.size), np.float32)
         return self.model_.logits(documents, self.checked_threads())
 

@@ -86,7 +86,7 @@ def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
     scales, (rarest, _) = part.vocabulary.scales, part.vocabulary.unknown_scales
     worth = squares = _squares(part.weights)
     if squares.any():
-        phrases = part.vocabulary.phrases(part.field.kind)
+        phrases = part.vocabulary.phrase_mask(part.field.kind)
         idf = scales / np.where(phrases, model.settings.phrase_weight, 1)
         # A dropped term counts towards a row's length as a rare one, so common ones are worth
         # keeping whatever their weight. The IDF says in what share of the rows a term is.

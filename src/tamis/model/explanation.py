@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.features.content_words import WORDS_READ, asks_or_denies, has_content, stop_words_for
+from tamis.features.content_words import (
+    LANGUAGE_SAMPLE_WORDS,
+    has_content,
+    has_question_or_negation,
+    infer_stop_words,
+)
 from tamis.features.documents import Documents
 from tamis.features.settings import Field
 from tamis.features.strings import Strings
-from tamis.features.tokens import readable
+from tamis.features.tokens import format_term
 from tamis.features.vocabulary import Vocabulary
 from tamis.model.classifier import Classifier
 from tamis.native.arrays import Array, Bools, Float32s
@@ -43,16 +48,20 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
         frequencies, listed = vocabulary.frequencies(field.kind), _listed(field, vocabulary)
         stop_words = frozenset[str]()
         if field.kind == "text":
-            words = np.flatnonzero(listed & ~vocabulary.phrases(field.kind))
-            commonest = words[np.argsort(-frequencies[words], kind="stable")[:WORDS_READ]]
-            stop_words = stop_words_for(_names(field, lexicon.terms.take(commonest)))
+            words = np.flatnonzero(listed & ~vocabulary.phrase_mask(field.kind))
+            commonest = words[
+                np.argsort(-frequencies[words], kind="stable")[:LANGUAGE_SAMPLE_WORDS]
+            ]
+            stop_words = infer_stop_words(_names(field, lexicon.terms.take(commonest)))
         for number in range(classifier.classes_.size):
             weights = _for_class(classifier, table, totals, number)
             enough = len(found[number]) + most
             for column, term in _by_weight(field, lexicon.terms, weights, listed):
                 if field.kind not in ("text", "edges") or has_content(term.term, stop_words):
                     found[number].append(term)
-                elif asks_or_denies(term.term) and frequencies[column] >= _ROWS_OF_A_SIGNAL:
+                elif (
+                    has_question_or_negation(term.term) and frequencies[column] >= _ROWS_OF_A_SIGNAL
+                ):
                     doubtful[number].append(term)
                 if len(found[number]) == enough:
                     break
@@ -62,7 +71,9 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
 def _listed(field: Field, vocabulary: Vocabulary) -> Bools:
     """The terms that would be readable after saving. An old file without IDF lists them all."""
     has_idf = vocabulary.unknown_scales[0] > 1
-    return (vocabulary.counted(field.kind) if has_idf else vocabulary).lexicon.readable()
+    return (
+        vocabulary.with_row_counts(field.kind) if has_idf else vocabulary
+    ).lexicon.readable_mask()
 
 
 def _by_weight(
@@ -108,7 +119,7 @@ def contributions(
         if number is not None and against is not None:
             weights *= 1 - 1 / classifier.classes_.size
         known = weights.nonzero()[0]
-        terms += _terms(field, ngrams.spell(known), weights[known])
+        terms += _terms(field, ngrams.to_strings(known), weights[known])
     return sorted(terms, key=lambda term: -abs(term.weight))
 
 
@@ -127,11 +138,11 @@ def _terms(field: Field, terms: Strings, weights: Array) -> list[Term]:
 
 
 def _names(field: Field, terms: Strings) -> list[str]:
-    return list(map(_edge if field.kind == "edges" else readable, terms.to_list()))
+    return list(map(_edge if field.kind == "edges" else format_term, terms.to_list()))
 
 
 def _edge(name: str) -> str:
     """`an…` for a text's first characters, and `…na` for its last."""
-    return (
-        f"{'' if name.startswith(' ') else '…'}{readable(name)}{'' if name.endswith(' ') else '…'}"
-    )
+    before = "" if name.startswith(" ") else "…"
+    after = "" if name.endswith(" ") else "…"
+    return f"{before}{format_term(name)}{after}"

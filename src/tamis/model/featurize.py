@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tamis.errors import TamisError
-from tamis.features.counts import Corpus, count_corpus, fingerprints_of
-from tamis.features.documents import Documents, height, take
-from tamis.features.settings import FeatureSettings, Field, sort_custom
-from tamis.features.stop_lists import stop_words_of
+from tamis.features.counts import Corpus, count_corpus, fingerprint_rows
+from tamis.features.documents import Documents, count_documents, take_documents
+from tamis.features.settings import FeatureSettings, Field, split_custom_features
+from tamis.features.stop_words import load_stop_words
 from tamis.model.inputs import choose_fields, row_texts, to_documents
 from tamis.model.targets import as_list
 from tamis.options.values import parsed
@@ -40,7 +40,7 @@ def count(
     fields = choose_fields(X, model.text, model.category, model.url)
     documents = raw = to_documents(X, fields, by_name=True)
     pile = None if unlabelled is None else _thinned(to_documents(unlabelled, fields))
-    rows, copies, others = height(raw), parsed("augment", model.augment) or 0, pile
+    rows, copies, others = count_documents(raw), parsed("augment", model.augment) or 0, pile
     if model.resolve_pronouns:
         documents = resolved(model, raw, fields, done)
         others = resolved(model, pile, fields, done) if pile and recipe.uses_unlabelled else None
@@ -57,10 +57,12 @@ def count(
     prints = (
         corpus.fingerprints[:rows]
         if documents is raw
-        else fingerprints_of(raw, fields, settings, threads)
+        else fingerprint_rows(raw, fields, settings, threads)
     )
-    extra = height(every) - height(documents)
-    corpus = replace(corpus, fingerprints=prints, copies=copies, extra=extra, pile=pile)
+    extra = count_documents(every) - count_documents(documents)
+    corpus = replace(
+        corpus, fingerprints=prints, copies=copies, n_unlabelled=extra, unlabelled_documents=pile
+    )
     if firsts is not None:
         corpus = replace(corpus, originals=prints[firsts])
     if recipe.encodes and rows:
@@ -71,13 +73,17 @@ def count(
 def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
     from tamis.model.training.task import FEWEST_DISTINCT_ROWS
 
-    some = _thinned(pile, height(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
+    some = _thinned(pile, count_documents(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
     # Fewer than the labelled rows add next to nothing, and would still take the time.
-    return some if some is not None and height(some) >= labelled >= FEWEST_DISTINCT_ROWS else None
+    return (
+        some
+        if some is not None and count_documents(some) >= labelled >= FEWEST_DISTINCT_ROWS
+        else None
+    )
 
 
 def _are_few(documents: Documents) -> bool:
-    is_short = 1 < height(documents) <= _FEW_ROWS
+    is_short = 1 < count_documents(documents) <= _FEW_ROWS
     return is_short and _characters(documents) <= _MOST_UNLABELLED_CHARACTERS
 
 
@@ -91,11 +97,11 @@ def resolved(
     fields: Sequence[Field],
     done: Callable[[float], None] | None = None,
 ) -> Documents:
-    from tamis.rewrite.columns import with_pronouns_resolved
+    from tamis.rewrite.columns import resolve_pronouns_in_texts
 
     texts = (field.column for field in fields if field.kind == "text")
     return documents | {
-        name: with_pronouns_resolved(as_list(documents[name]), model.threads, done)
+        name: resolve_pronouns_in_texts(as_list(documents[name]), model.threads, done)
         for name in texts
     }
 
@@ -104,12 +110,14 @@ def _with_copies(
     model: Classifier, documents: Documents, fields: Sequence[Field], count: int
 ) -> Documents:
     """Each row is followed by its copies."""
-    from tamis.rewrite.columns import copies_for
+    from tamis.rewrite.columns import make_synonym_copies
 
-    every = take(documents, np.arange(height(documents)).repeat(1 + count))
+    every = take_documents(documents, np.arange(count_documents(documents)).repeat(1 + count))
     for name in {field.column for field in fields if field.kind == "text"}:
         texts = as_list(documents[name])
-        pairs = zip(texts, copies_for(texts, count, int(model.seed), model.wordnet), strict=True)
+        pairs = zip(
+            texts, make_synonym_copies(texts, count, int(model.seed), model.wordnet), strict=True
+        )
         every[name] = [one for text, copies in pairs for one in (text, *copies)]
     return every
 
@@ -128,8 +136,8 @@ def feature_settings(model: Classifier) -> FeatureSettings:
         raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
     stop_words = model.stop_words
     if isinstance(stop_words, str):
-        stop_words = stop_words_of(stop_words)
-    patterns, functions = sort_custom(model.features)
+        stop_words = load_stop_words(stop_words)
+    patterns, functions = split_custom_features(model.features)
     return FeatureSettings(
         ngrams=model.ngrams,
         phrase_weight=preset.phrase_weight,
@@ -147,13 +155,13 @@ def feature_settings(model: Classifier) -> FeatureSettings:
 
 def _thinned(documents: Documents, most: int = MOST_UNLABELLED_ROWS) -> Documents | None:
     """At most this many, from all over, and none that is empty."""
-    rows = height(documents)
-    some = take(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
+    rows = count_documents(documents)
+    some = take_documents(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
     columns: Documents = {name: as_list(texts) for name, texts in some.items()}
     filled = np.flatnonzero(
         [any(map(str.strip, row)) for row in zip(*columns.values(), strict=True)]
     )
-    return take(columns, filled) if filled.size else None
+    return take_documents(columns, filled) if filled.size else None
 
 
 def _encoded(
@@ -165,7 +173,7 @@ def _encoded(
     threads: int | None,
     done: Callable[[float], None] | None,
 ) -> Corpus:
-    from tamis.encoders.files import MULTILINGUAL
+    from tamis.encoders.files import MULTILINGUAL_ENCODER
     from tamis.encoders.selection import select_encoder
     from tamis.model.semantic import language_coverage_of, vectors_of
 
@@ -183,9 +191,9 @@ def _encoded(
     vectors = vectors_of(encoder, documents, fields, threads, done, cls_vectors=cls_vectors)
     if unlabelled is not None and not tunes:
         pile = vectors_of(encoder, unlabelled, fields, threads, done, cls_vectors=cls_vectors)
-        corpus = replace(corpus, unlabelled=pile[pile.any(axis=1)])
+        corpus = replace(corpus, unlabelled_vectors=pile[pile.any(axis=1)])
     # The multilingual encoder cuts Finnish or Korean words into many tokens, yet knows them.
-    is_multilingual = encoder.identity.name == MULTILINGUAL
+    is_multilingual = encoder.identity.name == MULTILINGUAL_ENCODER
     language_coverage = 1.0 if is_multilingual else language_coverage_of(encoder, documents, fields)
     if language_coverage < 0.5 and model.encoder is not None:
         notes.append(

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from tamis.features.documents import Documents, Texts, by_chunks, height
+from tamis.features.documents import Documents, Texts, count_documents, map_chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import spelling_of, terms_of
+from tamis.features.terms import extract_char_ngrams, extract_terms
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.native.arrays import Float32s, UInt64s
 from tamis.native.sparse import CSRMatrix
@@ -38,30 +38,34 @@ class FieldWeights:
 
         Each product is a matrix with one entry for each term, and the weights to multiply it by.
         """
-        ngrams = terms_of(texts, self.field.kind, settings)
-        rows = self.vocabulary.rows(ngrams, settings.values)
+        ngrams = extract_terms(texts, self.field.kind, settings)
+        rows = self.vocabulary.transform(ngrams, settings.values)
         products = [(rows, self.weights)]
         if self.spelling is not None:
             unknown = ((rows.columns < 0) & (ngrams.lengths == 1)).nonzero()[0]
             if unknown.size:
-                grams = self.spelling.lexicon.rows(spelling_of(ngrams.spell(unknown), settings))
+                grams = self.spelling.lexicon.transform(
+                    extract_char_ngrams(ngrams.to_strings(unknown), settings)
+                )
                 columns = np.full(rows.columns.size, -1, np.int32)
-                columns[unknown] = np.where(grams.filled(), np.arange(unknown.size), -1)
+                columns[unknown] = np.where(grams.has_entries(), np.arange(unknown.size), -1)
                 products.append(
-                    (rows._replace(columns=columns), grams.times(self.spelling.weights))
+                    (rows._replace(columns=columns), grams.matmul(self.spelling.weights))
                 )
         return ngrams, products
 
     def counted(self, copies: int) -> Self:
-        spelling = self.spelling and replace(self.spelling, lexicon=self.spelling.lexicon.counted())
-        vocabulary = self.vocabulary.counted(self.field.kind, copies)
+        spelling = self.spelling and replace(
+            self.spelling, lexicon=self.spelling.lexicon.with_row_counts()
+        )
+        vocabulary = self.vocabulary.with_row_counts(self.field.kind, copies)
         return replace(self, vocabulary=vocabulary, spelling=spelling)
 
     def concealed(self) -> "FieldWeights":
-        vocabulary, order = self.vocabulary.concealed()
+        vocabulary, order = self.vocabulary.hide_rare_terms()
         spelling = None
         if self.spelling is not None:
-            grams, places = self.spelling.lexicon.concealed()
+            grams, places = self.spelling.lexicon.hide_rare_terms()
             spelling = Spelling(grams, self.spelling.weights.take(places, axis=0))
         return FieldWeights(self.field, vocabulary, self.weights.take(order, axis=0), spelling)
 
@@ -94,12 +98,13 @@ class LinearModel:
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
         """The blend's log-odds, (rows, outputs)."""
-        return by_chunks(self._logits, documents, 1 if self.settings.functions else threads)
+        return map_chunks(self._logits, documents, 1 if self.settings.functions else threads)
 
     def keys(self, documents: Documents) -> UInt64s:
         """Those by which `seen` knows rows."""
         terms = (
-            terms_of(documents[p.field.column], p.field.kind, self.settings) for p in self.fields
+            extract_terms(documents[p.field.column], p.field.kind, self.settings)
+            for p in self.fields
         )
         return np.asarray(np.sum([ngrams.fingerprints() for ngrams in terms], axis=0))
 
@@ -113,7 +118,7 @@ class LinearModel:
             ngrams, products = part.read(document[part.field.column], self.settings)
             entries = np.arange(ngrams.keys.size + 1)
             # With a row for each entry, the product that scores a text gives each term's share.
-            shares = [rows._replace(offsets=entries).times(table) for rows, table in products]
+            shares = [rows._replace(offsets=entries).matmul(table) for rows, table in products]
             yield part.field, ngrams, np.sum(shares, axis=0)
 
     def counted(self, copies: int) -> Self:
@@ -128,13 +133,13 @@ class LinearModel:
         return vars(self.concealed())
 
     def _logits(self, documents: Documents) -> Float32s:
-        logits, known = self.biases, np.zeros(height(documents), bool)
+        logits, known = self.biases, np.zeros(count_documents(documents), bool)
         keys = np.zeros(known.size, np.uint64)
         for part in self.fields:
             ngrams, products = part.read(documents[part.field.column], self.settings)
             for rows, weights in products:
-                logits = logits + rows.times(weights)
-                known |= rows.filled()
+                logits = logits + rows.matmul(weights)
+                known |= rows.has_entries()
             if self.seen is not None:
                 keys += ngrams.fingerprints()
         if self.seen is not None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tamis.features.documents import Documents, by_chunks
+from tamis.features.documents import Documents, map_chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.vocabulary import Vocabulary
@@ -38,7 +38,7 @@ class NonlinearModel:
         return Layout(self.settings, self.fields)
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
-        return by_chunks(self._logits, documents, 1 if self.settings.functions else threads)
+        return map_chunks(self._logits, documents, 1 if self.settings.functions else threads)
 
     def tables(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
         """For each field, how each term alone would move the log-odds of an empty document."""
@@ -79,7 +79,7 @@ class NonlinearModel:
     def _logits(self, documents: Documents) -> Float32s:
         rows = self.layout.rows(documents)
         logits = self._scores(rows) + self.biases
-        logits[~rows.filled()] = self.priors
+        logits[~rows.has_entries()] = self.priors
         return logits
 
     def _scores(self, rows: CSRMatrix) -> Float32s:

@@ -7,18 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from tamis.encoders.cache import bypassed
+from tamis.encoders.cache import bypass_cache
 from tamis.encoders.encoder import open_encoder
-from tamis.encoders.files import Files
-from tamis.features.documents import Documents, height
+from tamis.encoders.files import EncoderFiles
+from tamis.features.documents import Documents, count_documents
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import Field
-from tamis.features.strings import for_tokenising
-from tamis.features.tokens import readable, tokenise
+from tamis.features.strings import pack_documents
+from tamis.features.tokens import format_term, tokenise
 from tamis.learners import kernel_ridge
 from tamis.model.linear import LinearModel
 from tamis.model.targets import as_list
-from tamis.native.arrays import Array, Float32s, unit_rows
+from tamis.native.arrays import Array, Float32s, normalise_rows
 
 # To explain a document, it is read again without each word, until this many characters are read.
 _MOST_CHARACTERS_REREAD = 20_000
@@ -28,7 +28,7 @@ _FLUENT, _LOST = 1.4, 2.0
 
 
 def vectors_of(
-    files: Files,
+    files: EncoderFiles,
     documents: Documents,
     fields: Sequence[Field],
     threads: int | None,
@@ -44,26 +44,30 @@ def vectors_of(
     texts = [text for f in fields if f.kind == "text" for text in as_list(documents[f.column])]
     vectors = encoder.embed(texts, threads, done, cls_vectors=cls_vectors)
     vectors[[not text.strip() for text in texts]] = 0
-    rows = np.hstack(np.split(vectors, len(texts) // height(documents)))
-    return rows if cls_vectors else unit_rows(rows)
+    rows = np.hstack(np.split(vectors, len(texts) // count_documents(documents)))
+    return rows if cls_vectors else normalise_rows(rows)
 
 
-def language_coverage_of(files: Files, documents: Documents, fields: Sequence[Field]) -> float:
+def language_coverage_of(
+    files: EncoderFiles, documents: Documents, fields: Sequence[Field]
+) -> float:
     """From 0 to 1: how well the encoder knows the texts' language.
 
     An encoder has a token or two for a word of its own languages, and spells other words out.
     """
-    step = height(documents) // _ROWS_JUDGED + 1
+    step = count_documents(documents) // _ROWS_JUDGED + 1
     columns = [as_list(documents[f.column][::step]) for f in fields if f.kind == "text"]
     texts = [text[:_CHARACTERS_JUDGED] for column in columns for text in column]
-    words = tokenise(for_tokenising(texts), False)
-    pieces = open_encoder(files).pieces(texts) / max(int((words.stops - words.starts).sum()), 1)
+    words = tokenise(pack_documents(texts), False)
+    pieces = open_encoder(files).count_tokens(texts) / max(
+        int((words.stops - words.starts).sum()), 1
+    )
     return float(np.interp(pieces, [_FLUENT, _LOST], [1, 0]))
 
 
 @dataclass(frozen=True)
 class SemanticModel(LinearModel):
-    encoder: Files
+    encoder: EncoderFiles
     known: Array
     """The kernel's landmarks, in float16: centroids of three or more training rows."""
     coefficients: Float32s
@@ -90,12 +94,14 @@ class SemanticModel(LinearModel):
             words = (ngrams.lengths == 1).nonzero()[0]
             if field.kind == "text" and words.size and room:
                 # Long words say the most.
-                names = dict(zip(words, map(readable, ngrams.spell(words).to_list()), strict=True))
+                names = dict(
+                    zip(words, map(format_term, ngrams.to_strings(words).to_list()), strict=True)
+                )
                 tried = sorted(names, key=lambda entry: -len(names[entry]))[:room]
                 text = texts[field.column]
                 variants = {name: [one] * (len(tried) + 1) for name, one in texts.items()}
                 variants[field.column] = [text, *(_without(names[at], text) for at in tried)]
-                with bypassed():
+                with bypass_cache():
                     scores = self._scores(self._vectors(dict(variants), 1))
                 shares[tried] += scores[0] - scores[1:]
             yield field, ngrams, shares

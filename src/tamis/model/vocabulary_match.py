@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tamis.features.settings import FeatureSettings, Field, Kind
-from tamis.features.terms import terms_of
+from tamis.features.settings import FeatureSettings, Field, FieldKind
+from tamis.features.terms import extract_terms
 from tamis.features.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def resembles(model: Model, field: str, cells: pl.Series, profile: Profile) -> b
     cells = cells.drop_nulls().str.head(2_000)
     cells = cells.filter(cells.str.len_bytes().cum_sum() <= _MOST_CHARACTERS)
     # Texts of a word or two, such as names, rarely share words. They share first and last letters.
-    kind: Kind = "edges" if short else "text"
+    kind: FieldKind = "edges" if short else "text"
     vocabulary = vocabularies[Field(field, kind)]
     pruned = getattr(model, "quantised", False) or model.settings.min_rows > 1
     found, expected, words = _compared(vocabulary, kind, cells, model.settings, pruned)
@@ -58,16 +58,22 @@ def resembles(model: Model, field: str, cells: pl.Series, profile: Profile) -> b
 
 
 def _compared(
-    vocabulary: Vocabulary, kind: Kind, cells: pl.Series, settings: FeatureSettings, pruned: bool
+    vocabulary: Vocabulary,
+    kind: FieldKind,
+    cells: pl.Series,
+    settings: FeatureSettings,
+    pruned: bool,
 ) -> tuple[_Shares, _Shares, int]:
     """The shares in `cells`, those expected of new training rows, and the words in the smaller."""
-    counts = np.where(vocabulary.phrases(kind), 0, vocabulary.frequencies(kind)).astype(np.float64)
+    counts = np.where(vocabulary.phrase_mask(kind), 0, vocabulary.frequencies(kind)).astype(
+        np.float64
+    )
     total = max(counts.sum(), 1)
     falling = np.append(np.sort(counts)[::-1], 0)
     least = max(falling[falling.cumsum().searchsorted(_COMMON_SHARE * counts.sum())], 3)
     common = np.append(counts >= least, False)
-    ngrams = terms_of(cells, kind, settings)
-    columns = vocabulary.lexicon.rows(ngrams).columns[ngrams.lengths == 1]
+    ngrams = extract_terms(cells, kind, settings)
+    columns = vocabulary.lexicon.transform(ngrams).columns[ngrams.lengths == 1]
     words = max(columns.size, 1)
     found = _Shares(np.count_nonzero(columns >= 0) / words, common[columns].sum() / words)
     # Good and Turing: new text has as many unknown words as the old had words that came once.

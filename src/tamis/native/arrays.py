@@ -20,27 +20,27 @@ Array: TypeAlias = _Of[Any]
 _T = TypeVar("_T")
 Out: TypeAlias = Annotated[_T, "out"]
 """An array that the kernel writes to. All others are read-only."""
-Grid: TypeAlias = Annotated[_T, "grid"]
+Matrix: TypeAlias = Annotated[_T, "grid"]
 """An array of two dimensions. All others have one."""
 
 
-def offsets_of(lengths: Array) -> Int64s:
+def offsets_from_lengths(lengths: Array) -> Int64s:
     """Where each of several consecutive runs starts, followed by where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
-def ranks_within(scores: Float64s, codes: Int64s) -> Int64s:
+def rank_within_groups(scores: Float64s, codes: Int64s) -> Int64s:
     """Each row's place, from the highest score down, among the rows with its code."""
     sizes, ranks = np.bincount(codes), np.empty(codes.size, np.int64)
-    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - offsets_of(sizes)[:-1].repeat(
-        sizes
-    )
+    ranks[np.lexsort((-scores, codes))] = np.arange(codes.size) - offsets_from_lengths(sizes)[
+        :-1
+    ].repeat(sizes)
     return ranks
 
 
-def unit_rows(table: Array, least: float = 1e-12) -> Float32s:
+def normalise_rows(table: Array, least: float = 1e-12) -> Float32s:
     """Each row divided by its length, or by `least` if it is shorter."""
     lengths = np.maximum(np.linalg.norm(table, axis=1, keepdims=True), least)
     return np.asarray(table / lengths, np.float32)

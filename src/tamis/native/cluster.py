@@ -9,11 +9,11 @@ _Result = TypeVar("_Result")
 
 
 class Cluster(Protocol):
-    def in_order(
+    def map_in_order(
         self, work: Callable[[Any, _Job], _Result], shared: Any, jobs: Iterable[_Job]
     ) -> Iterator[_Result]:
         """Yield `work(shared, job)` for each job, in order. A job may be run more than once."""
 
 
-cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+current_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 """Where the calling thread's work is to run, if not here."""

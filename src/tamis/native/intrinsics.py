@@ -82,7 +82,7 @@ def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     return context.get_dummy_value()
 
 
-@_implements(simd.spread, _LANES, types.float32)
+@_implements(simd.broadcast, _LANES, types.float32)
 def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     first = builder.insert_element(_VECTOR(None), arguments[0], cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))

@@ -25,7 +25,7 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, call)
 
 
-def step(function: _Function) -> _Function:
+def inline(function: _Function) -> _Function:
     """Mark a function that only kernels call. It is compiled into them."""
     _steps.append(function)
     return function

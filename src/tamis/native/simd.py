@@ -35,7 +35,7 @@ def prefetch(array: Array, at: Any) -> None:
     """Start to bring flat index `at` into the cache. An index out of range does no harm."""
 
 
-def spread(value: Any) -> Lanes:
+def broadcast(value: Any) -> Lanes:
     """The same number in every lane."""
 
 

@@ -7,10 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tamis.native.arrays import Array, Bools, Float32s, Grid, Int32s, Int64s, Out, offsets_of
-from tamis.native.kernels import kernel, step
-from tamis.native.simd import LANES, aligned_zeros, load, prefetch, spread, store
-from tamis.native.threads import in_order
+from tamis.native.arrays import (
+    Array,
+    Bools,
+    Float32s,
+    Int32s,
+    Int64s,
+    Matrix,
+    Out,
+    offsets_from_lengths,
+)
+from tamis.native.kernels import inline, kernel
+from tamis.native.simd import LANES, aligned_zeros, broadcast, load, prefetch, store
+from tamis.native.threads import map_in_order
 
 _AHEAD = 12
 
@@ -28,11 +37,11 @@ class CSRMatrix(NamedTuple):
     def height(self) -> int:
         return self.offsets.size - 1
 
-    def owners(self) -> Int64s:
+    def row_indices(self) -> Int64s:
         """The row of each entry."""
         return np.arange(self.height).repeat(np.diff(self.offsets))
 
-    def times(self, weights: Float32s) -> Float32s:
+    def matmul(self, weights: Float32s) -> Float32s:
         """The product with `weights`, which is (columns, outputs)."""
         height, width = self.height, weights.shape[1]
         scores = np.zeros(height * width + LANES, np.float32)
@@ -40,15 +49,19 @@ class CSRMatrix(NamedTuple):
             _multiply(*self, weights.ravel(), width, np.zeros(2 * LANES, np.float32), scores)
         return scores[: height * width].reshape(height, width)
 
-    def dots(self, weights: Float32s, rows: Int64s, threads: int | None = 1) -> Float32s:
+    def matvec(self, weights: Float32s, rows: Int64s, threads: int | None = 1) -> Float32s:
         """The product of these rows with one vector. They must have no gaps."""
         found = np.empty(rows.size, np.float32)
         size = max(_ENTRIES_A_JOB * self.height // max(self.columns.size, 1), 1)
         parts = [slice(start, start + size) for start in range(0, rows.size, size)]
-        list(in_order(lambda part: _dots(*self, weights, rows[part], found[part]), parts, threads))
+        list(
+            map_in_order(
+                lambda part: _dots(*self, weights, rows[part], found[part]), parts, threads
+            )
+        )
         return found
 
-    def filled(self) -> Bools:
+    def has_entries(self) -> Bools:
         """Whether each row has an entry that is not a gap."""
         filled = np.zeros(self.height, bool)
         _mark_filled(self.offsets, self.columns, filled)
@@ -64,30 +77,30 @@ class CSRMatrix(NamedTuple):
 
     def take(self, indices: Array) -> CSRMatrix:
         starts, stops = self.offsets[indices], self.offsets[1:][indices]
-        taken = _allocated(offsets_of(stops - starts))
+        taken = _allocated(offsets_from_lengths(stops - starts))
         _copy_rows(starts, stops, *self[1:], 0, taken.offsets[:-1].copy(), *taken[1:])
         return taken
 
-    def at_length(self, length: float) -> CSRMatrix:
+    def scale_rows_to(self, length: float) -> CSRMatrix:
         """With each row that is not empty at this Euclidean length. It works in place."""
         _stretch(self.offsets, length, self.values)
         return self
 
-    def above(self, other: CSRMatrix) -> CSRMatrix:
+    def append_rows(self, other: CSRMatrix) -> CSRMatrix:
         """These rows and then the other's. Each must have its entries to itself."""
-        return stacked([self, other])
+        return vstack([self, other])
 
-    def without_gaps(self) -> CSRMatrix:
+    def drop_gaps(self) -> CSRMatrix:
         filled = self.columns >= 0
         return CSRMatrix(
-            offsets_of(filled)[self.offsets], self.columns[filled], self.values[filled]
+            offsets_from_lengths(filled)[self.offsets], self.columns[filled], self.values[filled]
         )
 
-    def between(self, start: int, stop: int) -> CSRMatrix:
+    def slice_rows(self, start: int, stop: int) -> CSRMatrix:
         """Consecutive rows, which share this matrix's entries."""
         return self._replace(offsets=self.offsets[start : stop + 1])
 
-    def with_columns(self, kept: Bools, *, in_place: bool = False) -> CSRMatrix:
+    def select_columns(self, kept: Bools, *, in_place: bool = False) -> CSRMatrix:
         """Only the columns marked in `kept`, numbered from 0."""
         numbers = np.cumsum(kept, dtype=np.int32)
         numbers *= kept
@@ -97,9 +110,9 @@ class CSRMatrix(NamedTuple):
         end = _renumber(*self, numbers, *new)
         return CSRMatrix(new.offsets, new.columns[:end], new.values[:end])
 
-    def transposed(self, width: int) -> CSRMatrix:
+    def transpose(self, width: int) -> CSRMatrix:
         """It must have no gaps, and its entries to itself."""
-        new = _allocated(offsets_of(np.bincount(self.columns, minlength=width)))
+        new = _allocated(offsets_from_lengths(np.bincount(self.columns, minlength=width)))
         _transpose(*self, new.offsets[:-1].copy(), *new[1:])
         return new
 
@@ -120,17 +133,19 @@ def from_dense(table: Array) -> CSRMatrix:
     """The entries of `table` that are not zero."""
     filled = table != 0
     columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[filled]
-    return CSRMatrix(offsets_of(filled.sum(axis=1)), columns, table[filled].astype(np.float32))
+    return CSRMatrix(
+        offsets_from_lengths(filled.sum(axis=1)), columns, table[filled].astype(np.float32)
+    )
 
 
-def stacked(parts: Sequence[CSRMatrix]) -> CSRMatrix:
+def vstack(parts: Sequence[CSRMatrix]) -> CSRMatrix:
     """Each must have its entries to itself."""
     offsets, columns, values = zip(*parts, strict=True)
     sizes = np.concatenate([np.diff(one) for one in offsets])
-    return CSRMatrix(offsets_of(sizes), np.concatenate(columns), np.concatenate(values))
+    return CSRMatrix(offsets_from_lengths(sizes), np.concatenate(columns), np.concatenate(values))
 
 
-def side_by_side(parts: Sequence[CSRMatrix], widths: Sequence[int]) -> CSRMatrix:
+def hstack(parts: Sequence[CSRMatrix], widths: Sequence[int]) -> CSRMatrix:
     if len(parts) == 1:
         return parts[0]
     joined = _allocated(np.sum([part.offsets for part in parts], axis=0))
@@ -167,7 +182,7 @@ def _multiply(
     for row in range(offsets.size - 1):
         entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
         for k in range(0, width, LANES):
-            total, totals = np.float32(0), spread(0)
+            total, totals = np.float32(0), broadcast(0)
             for at in entries:
                 prefetch(weights, columns[min(at + np.uint64(_AHEAD), last)] * width + k)
                 # A gap adds nothing times the first row, which is cheaper than a branch.
@@ -176,13 +191,13 @@ def _multiply(
                 if width == 1:
                     total += value * weights[np.uint64(place)]
                 elif place < edge:
-                    totals = totals + spread(value) * load(weights, place)
+                    totals = totals + broadcast(value) * load(weights, place)
                 else:
-                    totals = totals + spread(value) * load(tail, place - edge)
-            store(scores, row * width + k, spread(total) if width == 1 else totals)
+                    totals = totals + broadcast(value) * load(tail, place - edge)
+            store(scores, row * width + k, broadcast(total) if width == 1 else totals)
 
 
-@step
+@inline
 def dot(columns: Int32s, values: Float32s, weights: Float32s, start: int, stop: int) -> np.float32:
     """Four sums at once, since each addition would otherwise wait for the one before."""
     a = b = c = d = np.float32(0)
@@ -235,14 +250,14 @@ def _sum_columns(
     columns: Int32s,
     values: Float32s,
     binary: bool,
-    lanes: Grid[Float32s],
-    sums: Out[Grid[Float32s]],
+    lanes: Matrix[Float32s],
+    sums: Out[Matrix[Float32s]],
 ) -> None:
     for row in range(offsets.size - 1):
         factors = load(lanes, row * LANES)
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             place = columns[at] * LANES
-            term = factors if binary else factors * spread(values[at])
+            term = factors if binary else factors * broadcast(values[at])
             store(sums, place, load(sums, place) + term)
 
 

@@ -20,7 +20,7 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-def own_interrupts() -> None:
+def restore_interrupt_handler() -> None:
     """Have Ctrl-C reach the main thread alone, and end its wait for input. Import Polars first.
 
     Polars puts a handler before Python's, which raises KeyboardInterrupt in every thread that is
@@ -31,7 +31,7 @@ def own_interrupts() -> None:
         signal.signal(signal.SIGINT, handler)
 
 
-def in_order(
+def map_in_order(
     work: Callable[[_Job], _Result], jobs: Iterable[_Job], threads: int | None, ahead: int = 2
 ) -> Iterator[_Result]:
     """Yield `work(job)` for each job in order, running at most `ahead` jobs a thread in advance."""

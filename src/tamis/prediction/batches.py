@@ -19,8 +19,8 @@ from tamis.datasets.field_columns import FieldColumns, match_field_columns
 from tamis.model.classifier import Classifier
 from tamis.model.targets import Targets
 from tamis.native.arrays import Bools
-from tamis.native.cluster import cluster
-from tamis.native.threads import in_order
+from tamis.native.cluster import current_cluster
+from tamis.native.threads import map_in_order
 from tamis.prediction.prediction_columns import PredictionColumns, add_columns
 
 
@@ -91,12 +91,12 @@ class BatchPredictor:
             source.share_read >= 1 and table.first.height <= size
         )
         single = self.on(1), columns, source.spreadsheet, source.subheaders
-        if (remote := cluster.get()) is not None:
-            results = remote.in_order(_labelled, single, batches)
+        if (remote := current_cluster.get()) is not None:
+            results = remote.map_in_order(_labelled, single, batches)
         elif whole or self.works_alone:
             results = (_labelled((self, *single[1:]), batch) for batch in batches)
         else:
-            results = in_order(lambda batch: _labelled(single, batch), batches, model.threads)
+            results = map_in_order(lambda batch: _labelled(single, batch), batches, model.threads)
         for frame, found, passed in results:
             if kept is not None and passed is not None:
                 kept.append(passed)

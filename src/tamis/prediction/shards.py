@@ -21,7 +21,7 @@ from tamis.data.shards.reader import Shards
 from tamis.data.writer import SUFFIXES, has_lists, output_format
 from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.serialization.writer import write
-from tamis.native.cluster import cluster
+from tamis.native.cluster import current_cluster
 from tamis.native.threads import core_count
 from tamis.prediction.batches import BatchPredictor, PredictionCounts
 
@@ -72,8 +72,8 @@ def _results(
     labeller: BatchPredictor, name: str, raw: bool, jobs: list[_Job]
 ) -> Generator[PredictionCounts]:
     """Reading and writing a shard take turns on one core, so several shards run at once."""
-    if (remote := cluster.get()) is not None:
-        yield from remote.in_order(_predict_one, (labeller.on(1), name, raw), jobs)
+    if (remote := current_cluster.get()) is not None:
+        yield from remote.map_in_order(_predict_one, (labeller.on(1), name, raw), jobs)
         return
     cores, stopped = labeller.model.threads or core_count(), threading.Event()
     at_once = 1 if labeller.works_alone else max(min(cores, len(jobs)), 1)

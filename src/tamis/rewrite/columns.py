@@ -15,11 +15,11 @@ _SECONDS_KEPT = 90 * 86_400
 _lock = threading.Lock()
 
 
-def with_pronouns_resolved(
+def resolve_pronouns_in_texts(
     texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
 ) -> list[str]:
-    from tamis.rewrite.passages import use_threads
-    from tamis.rewrite.pronouns import PRONOUN, resolved
+    from tamis.rewrite.mention_pairs import use_threads
+    from tamis.rewrite.pronouns import PRONOUN, replace_pronouns
 
     found, wanted = {}, [text for text in dict.fromkeys(texts) if PRONOUN.search(text)]
     with _lock, closing(Cache("pronouns")) as cache:
@@ -30,14 +30,14 @@ def with_pronouns_resolved(
                 found[text] = kept[key].decode()
                 continue
             use_threads(threads)
-            found[text] = resolved(whole.decode())
+            found[text] = replace_pronouns(whole.decode())
             cache.store({key: found[text].encode()}, _SECONDS_KEPT)
             if done is not None:
                 done((place + 1) / len(wanted))
     return [found.get(text, text) for text in texts]
 
 
-def copies_for(
+def make_synonym_copies(
     texts: Sequence[str],
     count: int,
     seed: int,

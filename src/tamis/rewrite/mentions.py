@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tamis.rewrite.words import Word
+from tamis.rewrite.tagger import Word
 
 KINDS = ("PER", "ORG", "LOC", "MISC", "proper", "singular", "plural")
 """The first four are those of the CoNLL-2003 entities."""

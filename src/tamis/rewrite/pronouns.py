@@ -10,11 +10,11 @@ import numpy as np
 import safetensors.numpy
 
 from tamis.native.arrays import Float32s
+from tamis.rewrite.mention_pairs import FAMILY_OF, Passage, read_passage
 from tamis.rewrite.mentions import Mention
-from tamis.rewrite.passages import FAMILY_OF, Passage, read_passage
-from tamis.rewrite.words import Word
+from tamis.rewrite.tagger import Word
 
-SCORER = Path(__file__).with_name("scorer.safetensors")
+SCORER_PATH = Path(__file__).with_name("scorer.safetensors")
 PRONOUN = re.compile(rf"\b(?:{'|'.join(FAMILY_OF)})\b", re.IGNORECASE)
 # For he, she, it and they. The scorer saw real examples only of the first two.
 SURE = (0.6, 0.6, 0.9, 0.8)
@@ -53,15 +53,15 @@ class Resolution(NamedTuple):
     """The mentions of what it stands for, the likeliest first."""
 
 
-def resolved(text: str) -> str:
+def replace_pronouns(text: str) -> str:
     parts, done = [], 0
-    for one in resolutions(text):
+    for one in find_resolutions(text):
         parts += [text[done : one.start], one.replacement]
         done = one.stop
     return "".join([*parts, text[done:]])
 
 
-def resolutions(text: str) -> Iterator[Resolution]:
+def find_resolutions(text: str) -> Iterator[Resolution]:
     """In the order of the text."""
     for first, start, stop in _passages(text):
         if not PRONOUN.search(text, start, stop):
@@ -168,4 +168,4 @@ def _owns(pronoun: Word, after: Sequence[Word]) -> bool:
 
 @cache
 def _weights() -> dict[str, Float32s]:
-    return safetensors.numpy.load_file(SCORER)
+    return safetensors.numpy.load_file(SCORER_PATH)

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 
+from tamis.rewrite.tagger import Word, load_textblob, tag_words
 from tamis.rewrite.wordnet import open_wordnet
-from tamis.rewrite.words import Word, english, words_of
 
 SWAPPED = 0.3
 """The share of the words with a synonym that each copy swaps. It swaps at least one."""
@@ -31,7 +31,7 @@ _lock = threading.Lock()
 
 def copies_of(text: str, count: int, seed: int, folder: str) -> list[str]:
     """They depend on the text and the seed alone. With nothing to swap, they equal the text."""
-    words = words_of(text)
+    words = tag_words(text)
     options = [
         (word, found)
         for at, word in enumerate(words)
@@ -60,7 +60,7 @@ def _may_change(words: Sequence[Word], at: int) -> bool:
     opens = not at or words[at - 1].text in ".!?"
     leads_name = at + 1 < len(words) and words[at + 1].text[0].isupper()
     return word.text.islower() or (
-        opens and word.text.istitle() and not leads_name and lower in english().lexicon
+        opens and word.text.istitle() and not leads_name and lower in load_textblob().lexicon
     )
 
 
@@ -96,7 +96,7 @@ def _in_form(base: str, tag: str) -> str | None:
     elif ending:
         stem = re.sub(r"(?<=[^aeiou])y$", "i", base) if ending == "ed" else base
         spellings = [base + base[-1] + ending, stem.removesuffix("e") + ending, base + ending]
-    return next((one for one in spellings if one in english().lexicon), None)
+    return next((one for one in spellings if one in load_textblob().lexicon), None)
 
 
 def _swapped(text: str, changes: list[tuple[Word, str]]) -> str:

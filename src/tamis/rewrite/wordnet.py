@@ -12,7 +12,7 @@ from tamis.data.caches import cache_folder
 from tamis.errors import TamisError
 from tamis.native.checksums import file_checksum
 
-_USUAL_FOLDERS = (
+_SYSTEM_FOLDERS = (
     "/usr/share/wordnet",
     "/usr/share/wordnet-3.0/dict",
     "~/nltk_data/corpora/wordnet",
@@ -28,7 +28,7 @@ def find_wordnet(folder: str | os.PathLike[str] | None) -> str:
             if (place / "index.noun").is_file():
                 return str(place.resolve())
         raise TamisError(f"{named} has no index.noun. Give the folder of WordNet's files.")
-    for place in (Path(one).expanduser() for one in _USUAL_FOLDERS):
+    for place in (Path(one).expanduser() for one in _SYSTEM_FOLDERS):
         if (place / "index.noun").is_file():
             return str(place)
     kept = cache_folder() / "corpora" / "wordnet"

@@ -11,7 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tamis.errors import TamisError
-from tamis.native.threads import own_interrupts
+from tamis.native.threads import restore_interrupt_handler
 
 _WAITING = 2_048
 
@@ -55,7 +55,7 @@ def run_app(app: ASGIApp, listener: socket.socket) -> None:
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     usual = gc.get_threshold()
     gc.set_threshold(50_000)
-    own_interrupts()
+    restore_interrupt_handler()
     thread.start()
     try:
         with suppress(KeyboardInterrupt):

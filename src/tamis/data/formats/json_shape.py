@@ -5,7 +5,7 @@ import numpy as np
 from tamis.data.limits import DEEPEST, MOST_KEYS
 from tamis.errors import TamisError
 from tamis.native.arrays import Bytes, Int64s, Out, UInt64s
-from tamis.native.kernels import kernel, step
+from tamis.native.kernels import inline, kernel
 
 # A key is one mark, and each kind of value under it another.
 _MOST_MARKS, _SLOTS = 8 * MOST_KEYS, 2**16
@@ -39,7 +39,7 @@ class Shape:
         return frozenset(self._seen[self._seen > 0].tolist())
 
 
-@step
+@inline
 def _string_end(data: Bytes, at: int) -> int:
     """Most of a file is text, which is passed over in blocks that have no branch."""
     while at < data.size:

@@ -14,7 +14,7 @@ import polars as pl
 from tamis.data.scratch import Scratch
 from tamis.errors import TamisError
 from tamis.features.documents import Documents
-from tamis.features.vocabulary import MOST_WEIGHTS
+from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.learners.svm import Block
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
@@ -27,10 +27,10 @@ from tamis.model.training.blend import blend
 from tamis.model.training.ensemble import Trained, learn_lanes
 from tamis.model.training.fit import plan_decision, threshold_goal
 from tamis.model.training.task import FEWEST_DISTINCT_ROWS, Plan
-from tamis.native.arrays import Array, Bools, Float32s, offsets_of
+from tamis.native.arrays import Array, Bools, Float32s, offsets_from_lengths
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import core_count, in_order
+from tamis.native.threads import core_count, map_in_order
 
 # The share of the budget's room that goes to what is held for each term.
 _FOR_TERMS = 0.6
@@ -108,7 +108,7 @@ def _vocabularies(
 ) -> Known:
     """As large as lets two jobs run at once."""
     term_bytes = 60 + 4 * outputs * (len(members) + 3) + 2 * _job_bytes(members)
-    most = min(int(_FOR_TERMS * budget.room / term_bytes), MOST_WEIGHTS // outputs)
+    most = min(int(_FOR_TERMS * budget.room / term_bytes), MAX_WEIGHTS // outputs)
     most //= len(scanned.tallies)
     known = {
         f: scanned.tallies.pop(f).vocabulary(scanned.settings, most) for f in list(scanned.tallies)
@@ -153,7 +153,7 @@ def _train(
     each = spilt.width * _job_bytes(members) + 15 * budget.block_bytes
     at_once = max(min(model.threads or core_count(), int(_FOR_TERMS * budget.room // each)), 1)
     progress("Training", 0.0)
-    for done, _ in enumerate(in_order(run, jobs, at_once, len(jobs)), 1):
+    for done, _ in enumerate(map_in_order(run, jobs, at_once, len(jobs)), 1):
         progress("Training", done / len(jobs))
     return trained
 
@@ -167,7 +167,10 @@ def _summed(
         one = trained.pop(0)
         table += np.multiply(one.weights, share * len(known) ** -0.5, out=one.weights)
         biases += share * one.biases
-    starts, fields = offsets_of(np.array([lengths.size for _, lengths in known.values()])), []
+    starts, fields = (
+        offsets_from_lengths(np.array([lengths.size for _, lengths in known.values()])),
+        [],
+    )
     for at, (field, (vocabulary, _)) in enumerate(known.items()):
         weights, spelling = table[starts[at] : starts[at + 1]], None
         if format_value and (own := format_value.fields[at]).spelling is not None:

@@ -10,17 +10,17 @@ import polars as pl
 
 from tamis.data.scratch import Scratch
 from tamis.errors import TamisError
-from tamis.features.counts import combined_fingerprints, count_corpus, fingerprints_of
-from tamis.features.document_frequency import as_sources
-from tamis.features.documents import Documents, chunks
+from tamis.features.counts import combine_fingerprints, count_corpus, fingerprint_rows
+from tamis.features.document_frequency import to_source_ids
+from tamis.features.documents import Documents, split_into_chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.term_counter import BYTES_A_TERM, TermCounter
-from tamis.features.terms import terms_of
+from tamis.features.term_counter import BYTES_PER_TERM, TermCounter
+from tamis.features.terms import extract_terms
 from tamis.model.out_of_core.shuffle import LOT, Shuffler
 from tamis.model.targets import MIXED_LISTS, MOST_CLASSES, encode
 from tamis.native.arrays import UInt64s
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 LABEL = "\0label"
 COPY = "\0copy"
@@ -83,27 +83,33 @@ def scan(
                 every = count_corpus(first, named, settings, 1).fields
                 tallies.update(
                     {
-                        f: TermCounter(int(0.7 * budget.room / len(every) / BYTES_A_TERM))
+                        f: TermCounter(int(0.7 * budget.room / len(every) / BYTES_PER_TERM))
                         for f in every
                     }
                 )
             start = 0
-            for piece in chunks(documents):
+            for piece in split_into_chunks(documents):
                 count = len(piece[named[0].column])
                 yield piece | {name: frame[name][start : start + count] for name in (LABEL, COPY)}
                 start += count
 
     def counted(piece: Documents) -> tuple[Documents, dict[Field, Ngrams], UInt64s]:
-        terms = {field: terms_of(piece[field.column], field.kind, settings) for field in tallies}
+        terms = {
+            field: extract_terms(piece[field.column], field.kind, settings) for field in tallies
+        }
         if settings.keep_case:
-            hashes = fingerprints_of({f.column: piece[f.column] for f in named}, named, settings, 1)
+            hashes = fingerprint_rows(
+                {f.column: piece[f.column] for f in named}, named, settings, 1
+            )
         else:
-            hashes = combined_fingerprints({field: terms[field].fingerprints() for field in named})
+            hashes = combine_fingerprints({field: terms[field].fingerprints() for field in named})
         return piece, terms, hashes
 
-    for piece, terms, hashes in in_order(counted, pieces(), 1 if settings.functions else threads):
+    for piece, terms, hashes in map_in_order(
+        counted, pieces(), 1 if settings.functions else threads
+    ):
         frame = pl.DataFrame(piece)
-        sources = as_sources(hashes)
+        sources = to_source_ids(hashes)
         sources[frame.drop_in_place(COPY).to_numpy()] = 0
         for field, ngrams in terms.items():
             tallies[field].add(ngrams, sources)

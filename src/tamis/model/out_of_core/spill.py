@@ -9,9 +9,9 @@ import polars as pl
 
 from tamis.data.scratch import Place, Scratch
 from tamis.features.counts import count_corpus
-from tamis.features.documents import Documents, chunks
+from tamis.features.documents import Documents, split_into_chunks
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import spelling_of, terms_of
+from tamis.features.terms import extract_char_ngrams, extract_terms
 from tamis.features.vocabulary import Vocabulary
 from tamis.model.classifier import Classifier
 from tamis.model.linear import FieldWeights, LinearModel
@@ -24,8 +24,8 @@ from tamis.model.training.task import Plan, make_task
 from tamis.model.training.views import Views
 from tamis.native.arrays import Array, Bytes
 from tamis.native.simd import LANES
-from tamis.native.sparse import CSRMatrix, side_by_side, stacked
-from tamis.native.threads import in_order
+from tamis.native.sparse import CSRMatrix, hstack, vstack
+from tamis.native.threads import map_in_order
 
 Known: TypeAlias = dict[Field, tuple[Vocabulary, Bytes]]
 """Each field's terms, and how many tokens each has."""
@@ -99,7 +99,7 @@ def spill(
         progress("Counting terms", (seen := seen + frame.height) / scanned.rows)
     width = sum(lengths.size for _, lengths in known.values())
     taken = pl.concat(sample) if sample else None
-    return Spilt(blocks, width, pl.concat(aside), stacked(unseen), share, chances, taken)
+    return Spilt(blocks, width, pl.concat(aside), vstack(unseen), share, chances, taken)
 
 
 def _own_copy(frame: pl.DataFrame) -> pl.DataFrame:
@@ -139,17 +139,17 @@ def _featurised(
 
     def rows_of(piece: Documents) -> CSRMatrix:
         parts = [
-            vocabulary.rows(
-                terms_of(piece[field.column], field.kind, settings), settings.values
-            ).without_gaps()
+            vocabulary.transform(
+                extract_terms(piece[field.column], field.kind, settings), settings.values
+            ).drop_gaps()
             for field, (vocabulary, _) in known.items()
         ]
-        rows = side_by_side(parts, widths)
+        rows = hstack(parts, widths)
         np.multiply(rows.values, len(known) ** -0.5, out=rows.values)
         return rows
 
-    pieces = chunks({field.column: frame[field.column] for field in known})
-    return stacked(list(in_order(rows_of, pieces, 1 if settings.functions else threads)))
+    pieces = split_into_chunks({field.column: frame[field.column] for field in known})
+    return vstack(list(map_in_order(rows_of, pieces, 1 if settings.functions else threads)))
 
 
 def spelling_model(
@@ -192,7 +192,7 @@ def spelling_model(
                 (lengths == 1).nonzero()[0], lengths.size // _WORDS_AT_ONCE + 1
             )
             for some in words:
-                grams = spelling_of(vocabulary.lexicon.terms.take(some), settings)
-                table[some] = spelling.lexicon.rows(grams).times(spelling.weights)
+                grams = extract_char_ngrams(vocabulary.lexicon.terms.take(some), settings)
+                table[some] = spelling.lexicon.transform(grams).matmul(spelling.weights)
         fields.append(FieldWeights(field, vocabulary, table, spelling))
     return LinearModel(settings, tuple(fields), trained.biases, trained.biases)

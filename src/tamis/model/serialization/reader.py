@@ -14,9 +14,15 @@ from tamis.data.files import AnyPath
 from tamis.data.limits import check_packing
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
-from tamis.features.document_frequency import FEWEST_ROWS
-from tamis.features.ngrams import keys_of
-from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Kind, sort_custom
+from tamis.features.document_frequency import MIN_READABLE_ROWS
+from tamis.features.ngrams import hash_strings
+from tamis.features.settings import (
+    CustomFeatures,
+    FeatureSettings,
+    Field,
+    FieldKind,
+    split_custom_features,
+)
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.calibration import SLOPES
 from tamis.model.classifier import Classifier
@@ -35,7 +41,7 @@ from tamis.model.targets import Form, LabelSource
 from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
-    from tamis.encoders.files import Files, Identity
+    from tamis.encoders.files import EncoderFiles, EncoderIdentity
     from tamis.model.training.learners import Model
 
 _MOST_UNPACKED_BYTES = 8 * 2**30
@@ -70,7 +76,7 @@ def load(
         raise TamisError(
             f"There is no model file {path}. Check the name, or make one with tamis train."
         )
-    _, supplied = sort_custom(features)
+    _, supplied = split_custom_features(features)
     with location.open("rb") as file:
         if file.read(4) == _FASTTEXT:
             raise TamisError(
@@ -178,7 +184,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Deci
     parts: list[Any] = []
     for place, entry in enumerate(description["fields"]):
         field = Field(**entry)
-        _require(isinstance(field.column, str) and field.kind in get_args(Kind))
+        _require(isinstance(field.column, str) and field.kind in get_args(FieldKind))
         known, grams = lexicon(f"{place}."), None
         size = known.terms.size
         scales = numbers(f"{place}.scales", size), numbers(f"{place}.unknown_scales", 2)
@@ -230,25 +236,27 @@ def _lexicon(arrays: dict[str, Array], prefix: str, version: int) -> Lexicon:
         if not prefix.endswith("spelling."):
             counts = arrays[f"{prefix}row_counts"]
         _require(counts.dtype == np.uint8 and counts.shape == hashes.shape)
-        _require(counts.max(initial=0) <= FEWEST_ROWS and sizes.all())
+        _require(counts.max(initial=0) <= MIN_READABLE_ROWS and sizes.all())
         if (occurrences := arrays.get(f"{prefix}occurrences")) is not None:
             _require(occurrences.dtype == np.uint32 and occurrences.shape == sizes.shape)
             occurrences = np.pad(occurrences, (0, hashes.size))
         known = Lexicon(
-            strings.padded(terms, hashes.size),
-            np.append(np.full(terms.size, FEWEST_ROWS, np.uint8), counts),
-            np.append(keys_of(terms).astype(np.uint32), hashes),
+            strings.append_empty(terms, hashes.size),
+            np.append(np.full(terms.size, MIN_READABLE_ROWS, np.uint8), counts),
+            np.append(hash_strings(terms).astype(np.uint32), hashes),
             occurrences,
         )
     _require(known.index.size == known.terms.size)
     return known
 
 
-def _stored_encoder(description: dict[str, Any], archive: zipfile.ZipFile) -> "Files | Identity":
-    from tamis.encoders.files import KNOWN_FILES, TUNED, Identity, from_bundle
+def _stored_encoder(
+    description: dict[str, Any], archive: zipfile.ZipFile
+) -> "EncoderFiles | EncoderIdentity":
+    from tamis.encoders.files import KNOWN_FILES, TUNED_GRAPH, EncoderIdentity, from_bundle
 
-    identity = Identity(**description["encoder"])
-    _require(description["head"] is None and identity.hashes.keys() <= {*KNOWN_FILES, TUNED})
+    identity = EncoderIdentity(**description["encoder"])
+    _require(description["head"] is None and identity.hashes.keys() <= {*KNOWN_FILES, TUNED_GRAPH})
     _require(isinstance(identity.name, str) and isinstance(identity.revision, str | None))
     if not any(name.startswith(BUNDLE) for name in archive.namelist()):
         return identity
@@ -260,15 +268,15 @@ def _stored_encoder(description: dict[str, Any], archive: zipfile.ZipFile) -> "F
 def _with_meaning(
     words: Any,
     arrays: dict[str, Array],
-    stored: "Files | Identity",
+    stored: "EncoderFiles | EncoderIdentity",
     place: AnyPath | None,
     path: AnyPath,
 ) -> "Model":
     from tamis.encoders.encoder import open_encoder
-    from tamis.encoders.files import Files, find_again
+    from tamis.encoders.files import EncoderFiles, find_pinned_files
     from tamis.model.semantic import SemanticModel
 
-    files = stored if isinstance(stored, Files) else find_again(stored, place)
+    files = stored if isinstance(stored, EncoderFiles) else find_pinned_files(stored, place)
     width = open_encoder(files).width * sum(part.field.kind == "text" for part in words.fields)
     tables = [arrays.get(f"meaning.{name}", np.empty(0)) for name in MEANING]
     rows, outputs = tables[0].size // max(width, 1), words.biases.size

@@ -19,7 +19,7 @@ from tamis.native.arrays import Array, Float32s
 from tamis.options.values import LEARNING, REWRITING, parsed
 
 if TYPE_CHECKING:
-    from tamis.encoders.files import Files
+    from tamis.encoders.files import EncoderFiles
 
 FORMAT_VERSION = 3
 _LARGEST_STEP = 127
@@ -67,7 +67,7 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         head = type(model.head).__name__.lower()
         weights |= {f"head.{name}": array for name, array in model.head._asdict().items()}
         weights["scale"] = np.array([model.scale], np.float32)
-    encoder: Files | None = getattr(model, "encoder", None)
+    encoder: EncoderFiles | None = getattr(model, "encoder", None)
     weights |= {f"meaning.{name}": getattr(model, name) for name in MEANING if encoder}
     settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
     parameters = classifier.get_params()
@@ -122,12 +122,12 @@ def quantised(weights: Float32s) -> tuple[Array, Float32s]:
     return np.rint(weights / steps).astype(np.int8), steps
 
 
-def _needs_path(encoder: "Files") -> bool:
+def _needs_path(encoder: "EncoderFiles") -> bool:
     """Whether its pooling, prefix or window follows from the name of a folder above its own."""
-    from tamis.encoders.config import usage_of
+    from tamis.encoders.config import read_usage
 
     identity = replace(encoder.identity, name=_last_part(encoder.identity.name))
-    return usage_of(replace(encoder, identity=identity)) != usage_of(encoder)
+    return read_usage(replace(encoder, identity=identity)) != read_usage(encoder)
 
 
 def _last_part(name: str) -> str:

@@ -17,7 +17,7 @@ from tamis.model.training.task import MOST_FOLDS, Task
 from tamis.native.arrays import Float32s, Int64s
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Trained:
             # With many classes, the lanes belong to a fold or two, and other rows need no score.
             scored = np.flatnonzero((folds >= model[0] - 1) & (folds < model[-1]))
             rows, lane = (folds[scored, None] == model - 1).nonzero()
-            found = (unseen if scored.size == folds.size else unseen.take(scored)).times(lanes)
+            found = (unseen if scored.size == folds.size else unseen.take(scored)).matmul(lanes)
             self.scores[output[lane], scored[rows]] = found[rows, lane] + biases[lane]
 
 
@@ -91,7 +91,7 @@ def train_members(
     ]
     # The longest jobs go first, so that no core is left with one at the end.
     jobs.sort(key=lambda job: -views[job[0].view].rows.columns.size)
-    list(in_order(run, jobs, threads, ahead=len(jobs)))
+    list(map_in_order(run, jobs, threads, ahead=len(jobs)))
     return results
 
 

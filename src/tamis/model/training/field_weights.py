@@ -94,7 +94,7 @@ def _evidence(rows: CSRMatrix, targets: Targets) -> _Evidence:
     pairs of different rows, of their centred cosine times the product of their centred labels."""
     count, width = rows.height, int(rows.columns.max(initial=0)) + 1
     pairs = count * (count - 1)
-    squares = np.bincount(rows.owners(), np.square(rows.values), count)
+    squares = np.bincount(rows.row_indices(), np.square(rows.values), count)
     totals = np.bincount(rows.columns, rows.values)
     likeness = float(np.square(totals).sum() - squares.sum()) / pairs
     criterion = variance = 0.0
@@ -120,7 +120,7 @@ def _spread(rows: CSRMatrix) -> float:
     used, columns = np.unique(some.columns, return_inverse=True)
     some = some._replace(columns=columns.astype(np.int32))
     picks = (np.eye(count, LANES, -first, np.float32) for first in range(0, count, LANES))
-    blocks = [some.times(some.column_sums(pick, used.size, binary=False)) for pick in picks]
+    blocks = [some.matmul(some.column_sums(pick, used.size, binary=False)) for pick in picks]
     cosines = np.hstack(blocks, dtype=float)[:, :count]
     np.fill_diagonal(cosines, 0)
     own = cosines.sum(axis=1) / (count - 2)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.features.documents import take
+from tamis.features.documents import take_documents
 from tamis.model.decision import Decision, weigh_classes
 from tamis.model.targets import (
     LabelSource,
@@ -83,7 +83,7 @@ def fit_counted(
     if targets.provisional is not None and frame is not None:
         from tamis.model.training.memorisation import without_provisional
 
-        documents = take(model.documents(frame, fields), kept)
+        documents = take_documents(model.documents(frame, fields), kept)
         fit = without_provisional(fit, documents, targets.provisional, run.threads)
     decision = replace(decision, slopes=fit.slopes)
     if fit.resampling_ratio is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.data.folds import group_duplicates, in_proportion
 from tamis.errors import TamisError
-from tamis.features.documents import Documents, height
+from tamis.features.documents import Documents, count_documents
 from tamis.learners.optimisers import Monitor, Optimiser, optimise
 from tamis.model.decision import Decision
 from tamis.model.presets import Recipe
@@ -15,7 +15,7 @@ from tamis.model.training.task import Task
 from tamis.model.training.views import Views
 from tamis.native.arrays import Float32s, Float64s, UInt64s
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 _FEWEST_ROWS_TO_STOP_ON = 5
 _LEAST_CLASS_WEIGHT = 1e-6
@@ -33,7 +33,7 @@ class Dev:
 
 
 def dev_of(documents: Documents, labels: Targets, trained: Targets) -> Dev:
-    row_weights(None, height(documents), len(labels.codes))
+    row_weights(None, count_documents(documents), len(labels.codes))
     known = {label: number for number, label in enumerate(trained.classes.tolist())}
     numbers = np.array([known.get(label, -1) for label in labels.classes.tolist()])
     if labels.multi_label != trained.multi_label or (numbers < 0).all():
@@ -99,7 +99,7 @@ def train(
         parameters[-1] -= shift
         return parameters
 
-    whole, *folds = in_order(fit, range(-1, task.count), threads)
+    whole, *folds = map_in_order(fit, range(-1, task.count), threads)
     return whole, task.held_out_scores(lambda fold, rows: _logits(rows, folds[fold])).T
 
 
@@ -117,7 +117,7 @@ def bias_shift(targets: Targets, factors: Float32s | Float64s) -> Float32s:
 
 
 def _logits(rows: CSRMatrix, parameters: Float32s) -> Float32s:
-    return np.asarray(rows.times(parameters[:-1]) + parameters[-1])
+    return np.asarray(rows.matmul(parameters[:-1]) + parameters[-1])
 
 
 def _watching(rows: CSRMatrix, truth: Targets, trained: Targets, stops: bool) -> Monitor:

@@ -9,7 +9,7 @@ import numpy as np
 from tamis.data.folds import group_duplicates
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.features.vocabulary import MOST_WEIGHTS
+from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.learners.optimisers import Checkpoint
 from tamis.learners.projection import Projection, learn_projection
 from tamis.learners.trees import Trees
@@ -64,23 +64,23 @@ class Fit:
 
 
 def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
-    lanes = bool(recipe.members) and not (recipe.encodes or corpus.extra)
+    lanes = bool(recipe.members) and not (recipe.encodes or corpus.n_unlabelled)
     wanted = 0 if recipe.descends else recipe.held_out_rows
-    if corpus.extra:
+    if corpus.n_unlabelled:
         # Each unlabelled row needs a model that left its fold out.
         wanted = weights.size
     total = run.folds
     if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
         total = MOST_FOLDS
     plan = plan_folds(corpus.sources, targets, wanted, run.need, run.seed, lanes=lanes, total=total)
-    if corpus.extra and not plan.enough:
+    if corpus.n_unlabelled and not plan.enough:
         # With no folds, nothing would show a student that has gone astray.
-        corpus = replace(corpus, extra=0).take(np.arange(weights.size))
+        corpus = replace(corpus, n_unlabelled=0).take(np.arange(weights.size))
     named, views = corpus.named_fields, _views(corpus, targets, recipe)
     matrices, pile = views.matrices, None
     sources = np.arange(weights.size).repeat(each := 1 + corpus.copies)
-    if corpus.extra:
-        labelled, others = np.split(np.arange(sources.size + corpus.extra), [sources.size])
+    if corpus.n_unlabelled:
+        labelled, others = np.split(np.arange(sources.size + corpus.n_unlabelled), [sources.size])
         pile = {name: rows.take(others) for name, (rows, _) in matrices.items()}
         matrices = {name: View(rows.take(labelled), n) for name, (rows, n) in matrices.items()}
     unseen = plan.held_out * each
@@ -131,7 +131,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
             from tamis.model.training.semantic_members import train_semantic_members
 
             meaning = train_semantic_members(
-                task, corpus.encoder, run, corpus.unlabelled, cls_vectors=corpus.cls_vectors
+                task, corpus.encoder, run, corpus.unlabelled_vectors, cls_vectors=corpus.cls_vectors
             )
             trainer = partial(_semantic, meaning, corpus.language_coverage)
         model, blended = trainer(task, views, recipe, run, blender)
@@ -141,7 +141,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
 
 
 def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
-    most = MOST_WEIGHTS // targets.scored.size
+    most = MAX_WEIGHTS // targets.scored.size
     if recipe.method != "blend" and not recipe.descends:
         most = _MOST_NONLINEAR_TERMS
         if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tamis.features.documents import Documents, chunks, take
-from tamis.features.terms import terms_of
+from tamis.features.documents import Documents, split_into_chunks, take_documents
+from tamis.features.terms import extract_terms
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.training.views import View, beside
 from tamis.native.arrays import Array, Bools, Float32s
-from tamis.native.sparse import CSRMatrix, stacked
+from tamis.native.sparse import CSRMatrix, vstack
 
 if TYPE_CHECKING:
     from tamis.model.training.learners import Fit
@@ -36,7 +36,7 @@ def without_provisional(
     if not (isinstance(model, LinearModel) and among.any()):
         return fit
     rows = fit.plan.held_out[among]
-    residuals = fit.logits[among] - model.logits(take(documents, rows), threads)
+    residuals = fit.logits[among] - model.logits(take_documents(documents, rows), threads)
     return replace(fit, model=_corrected(model, documents, rows, residuals))
 
 
@@ -46,10 +46,12 @@ def _corrected(
     """The model with `residuals` added to the log-odds of these `rows` of its training data."""
 
     def view(part: FieldWeights) -> View:
-        pieces = (piece[part.field.column] for piece in chunks(documents))
-        terms = (terms_of(texts, part.field.kind, model.settings) for texts in pieces)
-        values = [part.vocabulary.rows(one, model.settings.values).without_gaps() for one in terms]
-        return View(stacked(values), len(part.weights))
+        pieces = (piece[part.field.column] for piece in split_into_chunks(documents))
+        terms = (extract_terms(texts, part.field.kind, model.settings) for texts in pieces)
+        values = [
+            part.vocabulary.transform(one, model.settings.values).drop_gaps() for one in terms
+        ]
+        return View(vstack(values), len(part.weights))
 
     matrix, width = beside([view(part) for part in model.fields])
     frequencies = np.bincount(matrix.columns, minlength=width)
@@ -67,22 +69,22 @@ def rare_term_correction(rows: CSRMatrix, frequencies: Array, residuals: Float32
     """
     rarest = frequencies[frequencies > 0].min(initial=frequencies.max(initial=1))
     variances = (rarest / np.maximum(frequencies, rarest)).astype(np.float32)[:, None] ** _RARITY
-    columns = rows.transposed(frequencies.size)
-    diagonal: Array = rows._replace(values=rows.values**2).times(variances) + np.float32(_RIDGE)
+    columns = rows.transpose(frequencies.size)
+    diagonal: Array = rows._replace(values=rows.values**2).matmul(variances) + np.float32(_RIDGE)
 
     duals = np.zeros_like(residuals)
     left: Array = residuals.copy()
     direction: Array = left / diagonal
     size = _dots(left, direction)
     for _ in range(_STEPS):
-        effect = rows.times(variances * columns.times(direction)) + np.float32(_RIDGE) * direction
+        effect = rows.matmul(variances * columns.matmul(direction)) + np.float32(_RIDGE) * direction
         step = size / _dots(direction, effect)
         duals += step * direction
         left -= step * effect
         scaled = left / diagonal
         previous, size = size, _dots(left, scaled)
         direction = scaled + size / previous * direction
-    return np.asarray(variances * columns.times(duals))
+    return np.asarray(variances * columns.matmul(duals))
 
 
 def _dots(first: Array, second: Array) -> Float32s:

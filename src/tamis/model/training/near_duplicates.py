@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tamis.features.documents import Documents, height, take
-from tamis.features.near_duplicates import near_duplicates
+from tamis.features.documents import Documents, count_documents, take_documents
+from tamis.features.near_duplicates import group_near_duplicates
 from tamis.features.settings import Field
 from tamis.model.inputs import row_texts
 from tamis.model.training.task import FEWEST_DISTINCT_ROWS
@@ -30,8 +30,8 @@ def near_copies(
         return None, pile
     tables = [labelled] if pile is None else [labelled, pile]
     texts = [text for table in tables for text in row_texts(table, fields)]
-    count = height(labelled)
-    firsts, others = np.split(near_duplicates(texts, threads), [count])
+    count = count_documents(labelled)
+    firsts, others = np.split(group_near_duplicates(texts, threads), [count])
     groups = np.unique(firsts).size
     if pile is None:
         return (firsts if FEWEST_DISTINCT_ROWS <= groups < count else None), None
@@ -39,5 +39,5 @@ def near_copies(
     originals = np.flatnonzero(others == np.arange(others.size) + count)
     return (
         firsts if are_new and groups < count else None,
-        take(pile, originals) if originals.size else None,
+        take_documents(pile, originals) if originals.size else None,
     )

@@ -8,13 +8,13 @@ import numpy as np
 from tamis.data.folds import group_duplicates
 from tamis.errors import TamisError
 from tamis.features import strings
-from tamis.features.counts import Corpus, fingerprints_of
-from tamis.features.document_frequency import FEWEST_ROWS, as_sources, count_sources
-from tamis.features.documents import Documents, Texts, height
+from tamis.features.counts import Corpus, fingerprint_rows
+from tamis.features.document_frequency import MIN_READABLE_ROWS, count_sources, to_source_ids
+from tamis.features.documents import Documents, Texts, count_documents
 from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings
-from tamis.features.vocabulary import MOST_WEIGHTS, Lexicon, Vocabulary
+from tamis.features.vocabulary import MAX_WEIGHTS, Lexicon, Vocabulary
 from tamis.learners.optimisers import update
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
@@ -28,7 +28,7 @@ from tamis.model.training.gradient_descent import bias_shift, optimiser_of, row_
 from tamis.model.training.task import examples_of
 from tamis.model.training.views import View, Views
 from tamis.native.arrays import Bools, Float32s, Float64s, Int64s, UInt64s
-from tamis.native.sparse import CSRMatrix, side_by_side
+from tamis.native.sparse import CSRMatrix, hstack
 
 # A class that had no rows was shut out by its bias. It must be able to come back.
 _SHUT_OUT = -100
@@ -67,11 +67,11 @@ def partial_fit(
     assert isinstance(model, LinearModel)
     fields = [part.field for part in model.fields if part.field.is_named]
     documents = self.documents(X, fields)
-    weights = row_weights(sample_weight, height(documents), len(targets.codes))
+    weights = row_weights(sample_weight, count_documents(documents), len(targets.codes))
     raw = to_documents(X, fields) if self.resolve_pronouns else documents
     met = self.fingerprints_ if fitted else np.empty(0, np.uint64)
-    own = fingerprints_of(raw, fields, model.settings, self.threads)
-    sources = as_sources(own)
+    own = fingerprint_rows(raw, fields, model.settings, self.threads)
+    sources = to_source_ids(own)
     sources[_is_among(own, met)] = 0
     prints = np.append(met, own)
     prints = prints[group_duplicates(prints)[1]]
@@ -106,7 +106,7 @@ def _blank(corpus: Corpus, targets: Targets) -> LinearModel:
     if corpus.settings.char_ngrams:
         raise TamisError("Character n-grams are learnt only by fit. Call that on the first rows.")
     zeros = np.zeros(targets.scored.size, np.float32)
-    views = Views(corpus, MOST_WEIGHTS // zeros.size, joined=True)
+    views = Views(corpus, MAX_WEIGHTS // zeros.size, joined=True)
     fields = views.fold(views.parted(np.zeros((views.layout.width, zeros.size), np.float32)))
     for part in fields:
         # The rows are counted when they are learnt from.
@@ -149,14 +149,14 @@ def _updated(
     )
     parts, matrices = zip(*extended, strict=True)
     widths = [len(part.weights) for part in parts]
-    if max(widths) * targets.scored.size > MOST_WEIGHTS:
+    if max(widths) * targets.scored.size > MAX_WEIGHTS:
         raise TamisError(
-            f"With these rows a field would have more than {MOST_WEIGHTS:,} weights. "
+            f"With these rows a field would have more than {MAX_WEIGHTS:,} weights. "
             "Call fit on all rows, which drops the rarest terms."
         )
     # Training sees all fields together at unit length, and the tables have that scale folded in.
     scale = np.float32(len(parts) ** -0.5)
-    joined = side_by_side(matrices, widths)
+    joined = hstack(matrices, widths)
     view = View(joined._replace(values=joined.values * scale), sum(widths))
     biases = np.where(model.biases < _SHUT_OUT, 0, model.biases)
     start = widened(np.vstack([*(part.weights / scale for part in parts), biases]))
@@ -212,13 +212,13 @@ def _grown(old: Lexicon, ngrams: Ngrams, rows: CSRMatrix, new: Int64s, sources: 
     assert old.row_counts is not None
     counts = count_sources(rows, old.terms.size + new.size, sources)
     counts[: old.terms.size] += old.row_counts
-    np.minimum(counts, FEWEST_ROWS, out=counts)
-    terms = strings.joined(old.terms, ngrams.spell(new)) if new.size else old.terms
+    np.minimum(counts, MIN_READABLE_ROWS, out=counts)
+    terms = strings.concat(old.terms, ngrams.to_strings(new)) if new.size else old.terms
     is_hashed = terms.offsets[rows.columns] == terms.offsets[rows.columns + 1]
-    if (entries := np.flatnonzero(is_hashed & (counts[rows.columns] == FEWEST_ROWS))).size:
+    if (entries := np.flatnonzero(is_hashed & (counts[rows.columns] == MIN_READABLE_ROWS))).size:
         places = np.arange(terms.size)
         places[rows.columns[entries]] = terms.size + np.arange(entries.size)
-        terms = strings.joined(terms, ngrams.spell(entries)).take(places)
+        terms = strings.concat(terms, ngrams.to_strings(entries)).take(places)
     grown = Lexicon(terms, counts, np.append(old.hashes, ngrams.keys[new].astype(np.uint32)))
     if not new.size:
         # No column has changed, so the table need not be built again.

@@ -24,9 +24,9 @@ from tamis.model.training.ensemble import Trained, summed, train_members
 from tamis.model.training.memorisation import rare_term_correction
 from tamis.model.training.task import Run, Task
 from tamis.model.training.views import View
-from tamis.native.arrays import Float32s, Float64s, Int64s, ranks_within
+from tamis.native.arrays import Float32s, Float64s, Int64s, rank_within_groups
 from tamis.native.sparse import CSRMatrix
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 # The surest of each class's rows are kept, and each counts for part of a labelled one.
 _KEPT, _WEIGHT = 0.75, 0.5
@@ -77,7 +77,7 @@ def self_train(
 
 
 def _scores(member: Member, trained: Trained, pile: dict[str, CSRMatrix]) -> Float32s:
-    return pile[member.view].times(trained.weights) + trained.biases
+    return pile[member.view].matmul(trained.weights) + trained.biases
 
 
 def _teachers_logits(
@@ -89,7 +89,7 @@ def _teachers_logits(
     run: Run,
 ) -> list[Float32s]:
     """The pile's log-odds by the teachers of all labelled rows, and by those without each fold."""
-    nothing = {name: rows.between(0, 0) for name, rows in task.held_out.items()}
+    nothing = {name: rows.slice_rows(0, 0) for name, rows in task.held_out.items()}
     unscored = replace(task, count=0, held_out=nothing, held_out_folds=task.held_out_folds[:0])
 
     def logits(without: int) -> Float32s:
@@ -101,7 +101,7 @@ def _teachers_logits(
         scores = (share * _scores(member, one, pile) for share, member, one in parts)
         return np.asarray(sum(scores) + blended.offsets)
 
-    return list(in_order(logits, range(-1, task.count), run.threads))
+    return list(map_in_order(logits, range(-1, task.count), run.threads))
 
 
 def _propagated(
@@ -132,7 +132,7 @@ def _propagated(
         for name, graph in graphs.items():
             weights, from_others, own = graph.propagate(shares)
             scores[model].append(from_others)
-            held_out[name][:, places] = task.held_out[name].take(places).times(weights).T
+            held_out[name][:, places] = task.held_out[name].take(places).matmul(weights).T
             if not model:
                 trained = Trained(weights, np.zeros_like(teachers.offsets), held_out[name])
                 learners[name] = _Learner(Member("centroid", name, _CENTROID_SHARE), trained, own)
@@ -141,7 +141,7 @@ def _propagated(
     learners: dict[str, _Learner] = {}
     models = range(len(taught))
     for _ in range(_ROUNDS if task.targets.classes.size <= _FEW_CLASSES else 1):
-        list(in_order(propagate, models, run.threads))
+        list(map_in_order(propagate, models, run.threads))
         usual = [0.5] + [_CENTROID_SHARE] * len(graphs)
         blended = blender([teachers.logits.T, *held_out.values()], usual)
     labels = np.stack([_pseudo_labels(probabilities(model, 1)) for model in models])
@@ -151,7 +151,7 @@ def _propagated(
 def _pseudo_labels(probabilities: Float64s) -> Int64s:
     """The likeliest class for the surest rows of each, and -1 for the other rows."""
     best = probabilities.argmax(axis=1)
-    ranks = ranks_within(probabilities.max(axis=1), best)
+    ranks = rank_within_groups(probabilities.max(axis=1), best)
     return np.where(ranks < _KEPT * np.bincount(best)[best], best, -1)
 
 
@@ -163,10 +163,12 @@ def _students(
     folds = np.arange(size) % task.count
     both = replace(
         task,
-        views={name: View(rows.above(pile[name]), n) for name, (rows, n) in task.views.items()},
+        views={
+            name: View(rows.append_rows(pile[name]), n) for name, (rows, n) in task.views.items()
+        },
         weights=np.append(task.weights, np.full(size, _WEIGHT, np.float32)),
         folds=tuple(np.append(of_rows, folds) for of_rows in task.folds),
-        held_out={name: rows.above(pile[name]) for name, rows in task.held_out.items()},
+        held_out={name: rows.append_rows(pile[name]) for name, rows in task.held_out.items()},
         held_out_folds=np.append(task.held_out_folds, folds),
     )
     every = np.hstack([np.tile(task.targets.codes, (models, 1)), labels])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tamis.encoders.encoder import open_encoder
-from tamis.encoders.files import Files
+from tamis.encoders.files import EncoderFiles
 from tamis.learners import kernel_ridge
 from tamis.learners.landmarks import centroids
 from tamis.learners.prototypes import balanced_mean, learn_prototypes
 from tamis.model.decision import class_number
 from tamis.model.training.task import Run, Task
 from tamis.native.arrays import Array, Float32s, Int64s
-from tamis.native.threads import in_order
+from tamis.native.threads import map_in_order
 
 # With too few rows to fit the blend: the kernel, the names, the prototypes, and the openings
 # or a tuned layer.
@@ -29,7 +29,7 @@ _MOST_ROWS, _MOST_ROWS_A_PART = 44_000, 11_000
 
 @dataclass(frozen=True)
 class SemanticMembers:
-    encoder: Files
+    encoder: EncoderFiles
     landmarks: Array
     coefficients: Float32s
     tables: Float32s
@@ -44,7 +44,7 @@ class SemanticMembers:
 
 
 def name_vectors(
-    files: Files, classes: Array, descriptions: Mapping[Any, str] | None, threads: int | None
+    files: EncoderFiles, classes: Array, descriptions: Mapping[Any, str] | None, threads: int | None
 ) -> Float32s:
     """(classes, width). A name with no word in it, such as 0 or True, says nothing: zeros."""
     texts = [_spelt_out(name) if isinstance(name, str) else "" for name in classes.tolist()]
@@ -65,7 +65,7 @@ def for_fields(names: Float32s, width: int) -> Float32s:
 
 def train_semantic_members(
     task: Task,
-    encoder: Files,
+    encoder: EncoderFiles,
     run: Run,
     unlabelled: Float32s | None,
     *,
@@ -112,7 +112,7 @@ def train_semantic_members(
         return SemanticMembers(encoder, stored, coefficients, np.stack(tables), scores)
 
     folds = [fold for fold in range(task.count) if only in (None, fold)]
-    whole, *by_fold = in_order(fit, [-1, *folds], run.threads)
+    whole, *by_fold = map_in_order(fit, [-1, *folds], run.threads)
     scores = np.zeros((len(whole.tables), outputs.size, len(held_out)), np.float32)
     for fold, found in zip(folds, by_fold, strict=True):
         scores[:, :, task.held_out_folds == fold] = np.swapaxes(found.scores, 1, 2)

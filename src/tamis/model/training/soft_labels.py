@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tamis.features.counts import Corpus
-from tamis.features.documents import Documents, by_chunks, take
+from tamis.features.documents import Documents, map_chunks, take_documents
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
 from tamis.model.linear import FieldWeights, LinearModel, SeenRows
@@ -40,10 +40,12 @@ def calibrate_on_own_rows(model: Classifier, documents: Documents, shares: Float
     student = model.model_
     assert isinstance(student, LinearModel)
     step = len(shares) // _ROWS_COMPARED + 1
-    logits = student.logits(take(documents, np.arange(0, len(shares), step)), model.threads)
+    logits = student.logits(
+        take_documents(documents, np.arange(0, len(shares), step)), model.threads
+    )
     scale, centre = _tempering(logits, shares[::step], model.decision_)
     if scale < 1:
-        keys = np.unique(by_chunks(student.keys, documents, model.threads))
+        keys = np.unique(map_chunks(student.keys, documents, model.threads))
         model.model_ = replace(student, seen=SeenRows(keys, centre, float(scale)))
 
 

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.features.counts import Corpus, gather
-from tamis.features.document_frequency import sources_of
+from tamis.features.counts import Corpus, merge_counts
+from tamis.features.document_frequency import corpus_source_ids
 from tamis.features.settings import FeatureSettings
 from tamis.features.strings import Strings
-from tamis.features.terms import spelling_of
+from tamis.features.terms import extract_char_ngrams
 from tamis.features.vocabulary import Lexicon, learn_lexicon, learn_vocabulary
 from tamis.model.feature_layout import FieldColumns, Layout
 from tamis.model.linear import FieldWeights, Spelling
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import field_weights
 from tamis.native.arrays import Bools, Float32s, Int64s, UInt64s
-from tamis.native.sparse import CSRMatrix, from_scipy, side_by_side
+from tamis.native.sparse import CSRMatrix, from_scipy, hstack
 
 _WORDS_AT_ONCE = 10_000
 
@@ -29,7 +29,7 @@ class View(NamedTuple):
 def beside(views: list[View]) -> View:
     """One view with the columns of all, in order."""
     rows, widths = zip(*views, strict=True)
-    return View(side_by_side(rows, widths), sum(widths))
+    return View(hstack(rows, widths), sum(widths))
 
 
 class _Spellings(NamedTuple):
@@ -62,7 +62,7 @@ class Views:
         With `targets`, side fields get the weight that those earn them. Else all weigh the same.
         """
         parts, self._spellings = [], {}
-        sources = sources_of(corpus)
+        sources = corpus_source_ids(corpus)
         matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         short = {field.column for field in corpus.fields if field.kind == "edges"}
         settings = corpus.settings
@@ -124,7 +124,7 @@ class Views:
                 gram += len(grams)
                 grams *= np.float32(part.gram_scale)
                 words, spellings = self._spellings[part.field]
-                table[words] += spellings.times(grams)
+                table[words] += spellings.matmul(grams)
                 spelling = Spelling(part.grams, grams)
             fields.append(FieldWeights(part.field, part.vocabulary, table, spelling))
         return tuple(fields)
@@ -141,8 +141,10 @@ def _spell(
     """The character n-grams of one field, those of each word, and those of each row."""
     words = is_word.nonzero()[0]
     runs = np.array_split(words, words.size // _WORDS_AT_ONCE + 1)
-    counts, _ = gather((spelling_of(terms.take(run), settings) for run in runs), len(runs))
-    rows = rows.with_columns(is_word)
+    counts, _ = merge_counts(
+        (extract_char_ngrams(terms.take(run), settings) for run in runs), len(runs)
+    )
+    rows = rows.select_columns(is_word)
     lexicon, spellings = learn_lexicon(counts, most, rows, sources)
     width = lexicon.terms.size
     grams = from_scipy(rows.to_scipy(words.size) @ spellings.to_scipy(width))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
-from tamis.features.vocabulary import MOST_WEIGHTS
+from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.learners.label_propagation import Graph
 from tamis.learners.label_shift import offsets_for_counts
 from tamis.model.calibration import modest_scale
@@ -38,7 +38,7 @@ def fit_names(corpus: Corpus, names: Float32s) -> SemanticModel:
     scores = vectors @ directions
     guesses = softmax(2 * (scores + offsets_for_counts(scores, cosines)))
 
-    views = Views(corpus, MOST_WEIGHTS // len(names), joined=True)
+    views = Views(corpus, MAX_WEIGHTS // len(names), joined=True)
     if "terms" not in views.matrices:
         raise TamisError(
             "No text has a term. Check the text column, and any --stop-words or --min-rows."
@@ -46,7 +46,7 @@ def fit_names(corpus: Corpus, names: Float32s) -> SemanticModel:
     rows, width = views.matrices["terms"]
     weights, _, own = Graph(rows, width).propagate(guesses)
     weights -= rare_term_correction(rows, np.bincount(rows.columns, minlength=width), own)
-    from_words = rows.times(weights)
+    from_words = rows.matmul(weights)
     share = _WORDS * _trust_in(len(vectors)) / max(from_words.std(), 1)
     scores += share * from_words
     usual = cosines.mean(axis=0)

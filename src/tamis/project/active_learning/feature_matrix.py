@@ -13,14 +13,14 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import joined
-from tamis.features.terms import terms_of
+from tamis.features.terms import extract_terms
 from tamis.learners.projection import topics_of
 from tamis.model.classifier import Classifier
 from tamis.model.feature_layout import Layout
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import side_weights
 from tamis.model.training.views import View, Views, beside
-from tamis.native.arrays import Bools, Float32s, Int64s, unit_rows
+from tamis.native.arrays import Bools, Float32s, Int64s, normalise_rows
 from tamis.native.sparse import from_dense
 from tamis.project.settings import Settings
 
@@ -74,10 +74,10 @@ class FeatureMatrix:
         query, layout = np.zeros((self.words.width, 1), np.float32), self.layout
         for part, start in zip(layout.fields, layout.starts, strict=False) if layout else ():
             if layout and part.field.kind == "text":
-                terms = terms_of([text], "text", layout.settings)
-                _, columns, values = part.vocabulary.rows(terms, "tfidf")
+                terms = extract_terms([text], "text", layout.settings)
+                _, columns, values = part.vocabulary.transform(terms, "tfidf")
                 query[start + columns[columns >= 0], 0] = values[columns >= 0]
-        found = self.words.rows.times(query)[:, 0]
+        found = self.words.rows.matmul(query)[:, 0]
         return found if self.meaning is None else found + self.meaning(text)
 
 
@@ -103,7 +103,7 @@ def feature_matrix_of(texts: pl.Series, views: Views, topics: float, seed: int) 
     words, *sides = _by_field(views)
     parts = [words, *sides, _dense(topics_of(*words, _TOPIC_COUNT, seed), topics)]
     if grams := views.matrices.get("characters"):
-        parts.append(View(grams.rows.at_length(_CHARACTERS**0.5), grams.width))
+        parts.append(View(grams.rows.scale_rows_to(_CHARACTERS**0.5), grams.width))
     return FeatureMatrix(texts, words, beside(parts), views.layout, sides=tuple(sides))
 
 
@@ -113,10 +113,13 @@ def _by_field(views: Views) -> list[View]:
     fields = zip(views.layout.fields, views.layout.starts, strict=False)
     bounds = sorted({start for part, start in fields if part.field.is_named} | {width})
     if len(bounds) == 2:
-        return [View(rows.at_length(1), width)]
+        return [View(rows.scale_rows_to(1), width)]
     columns = np.arange(width)
     return [
-        View(rows.with_columns((start <= columns) & (columns < stop)).at_length(1), stop - start)
+        View(
+            rows.select_columns((start <= columns) & (columns < stop)).scale_rows_to(1),
+            stop - start,
+        )
         for start, stop in pairwise(bounds)
     ]
 
@@ -135,10 +138,10 @@ def with_embeddings(
     vectors = embed(feature_matrix.texts.to_list(), threads, done)
     # What all documents share tells none from another.
     vectors -= (centre := vectors.mean(axis=0))
-    vectors = unit_rows(vectors)
+    vectors = normalise_rows(vectors)
 
     def meaning(text: str) -> Float32s:
-        return np.asarray(vectors @ unit_rows(embed([text], 1) - centre)[0])
+        return np.asarray(vectors @ normalise_rows(embed([text], 1) - centre)[0])
 
     features = beside([feature_matrix.features, _dense(vectors, _MEANING)])
     return replace(feature_matrix, features=features, meaning=meaning, notes=tuple(notes))

@@ -51,7 +51,7 @@ class RelevanceSampler:
                 rows.size,
             )
             self._svm = IncrementalSVM(*self._feature_matrix.features, self._seed, variances)
-        scores = self._rows.dots(self._svm.learn(rows, truth, costs), free, self._threads)
+        scores = self._rows.matvec(self._svm.learn(rows, truth, costs), free, self._threads)
         if self._described is not None:
             scores += self._described[free] * np.float32(_DESCRIPTION / (1 + found))
         return free[best_of(scores, most)]

@@ -74,7 +74,7 @@ class UncertaintySampler:
         costs, parts = np.full(len(rows), _COST, np.float32), []
         for lanes in np.hsplit(signs, signs.shape[1] // LANES):
             weights, biases = svm.solve(known, width, lanes.copy(), costs, self._seed)
-            parts.append(unknown.times(weights) + biases)
+            parts.append(unknown.matmul(weights) + biases)
         scores = np.hstack(parts)[:, : classes.size]
         if self._multi_label or classes.size < 2:
             gaps = 2 * np.abs(scores).min(axis=1)

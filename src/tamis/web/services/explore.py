@@ -27,9 +27,9 @@ class ExploreService:
     def cluster_map(self, meaning: bool, wanted: int | None) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
             from tamis.api.explore import map_of
-            from tamis.discovery.cluster_map import cluster_map
+            from tamis.discovery.cluster_map import build_cluster_map
 
-            found = cluster_map(
+            found = build_cluster_map(
                 texts,
                 wanted=wanted,
                 meaning=meaning,
@@ -51,14 +51,14 @@ class ExploreService:
     def similar(self, document: int, most: int) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
             from tamis.api.embed import vectors_for
-            from tamis.discovery.search import Search
+            from tamis.discovery.search import HybridSearch
             from tamis.encoders.selection import select_encoder
 
             vectors = None
             if settings.preset == "semantic":
                 files, _ = select_encoder(settings.encoder, texts)
                 vectors = vectors_for(texts, files, self._threads, progress)
-            search = Search(texts, np.arange(len(texts) + 1), vectors, self._threads)
+            search = HybridSearch(texts, np.arange(len(texts) + 1), vectors, self._threads)
             return {"index": (search, texts, vectors)}
 
         answer = self._latest("search", (), work)

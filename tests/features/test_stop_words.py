@@ -4,7 +4,7 @@ import pytest
 import stopwordsiso
 
 import tamis
-from tamis.features.stop_lists import CODES, stop_words_of
+from tamis.features.stop_words import LANGUAGE_CODES, load_stop_words
 
 TEXTS, LABELS = ["der Hund und der Ball", "die Katze oder die Maus"], ["dog", "cat"]
 
@@ -14,22 +14,22 @@ def ignores(model, words):
 
 
 def test_every_list_that_is_shipped_has_a_name_and_some_words():
-    assert sorted(CODES.values()) == sorted(stopwordsiso.langs())
-    assert all(map(stop_words_of, CODES))
+    assert sorted(LANGUAGE_CODES.values()) == sorted(stopwordsiso.langs())
+    assert all(map(load_stop_words, LANGUAGE_CODES))
 
 
 @pytest.mark.parametrize(
     ("language", "word"), [("French", "nous"), ("es", "nosotros"), ("chinese", "的")]
 )
 def test_a_language_is_known_by_its_name_or_its_code(language, word):
-    assert word in stop_words_of(language)
+    assert word in load_stop_words(language)
 
 
 def test_the_parts_of_a_listed_phrase_are_not_dropped():
     model = tamis.Classifier(preset="fast", stop_words="chinese").fit(["的天", "的马"], LABELS)
     assert "哪天" in stopwordsiso.stopwords("zh")
     assert list(model.predict(["天", "马"])) == LABELS
-    assert "哪天" not in stop_words_of("chinese")
+    assert "哪天" not in load_stop_words("chinese")
 
 
 def test_python_takes_a_language():

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances
 from threadpoolctl import ThreadpoolController
 
-from tamis.discovery.neighbours import nearest
-from tamis.native.arrays import Array, Float32s, Int32s, Int64s, unit_rows
-from tamis.native.threads import in_order
+from tamis.discovery.neighbours import nearest_neighbours
+from tamis.native.arrays import Array, Float32s, Int32s, Int64s, normalise_rows
+from tamis.native.threads import map_in_order
 
 _NEIGHBOURS, _ROWS_A_NEIGHBOUR, _STEPS = 15, 20, 8
 # This much of a row's own vector is kept, so that a tight group can still be split.
@@ -53,35 +53,35 @@ def cluster(vectors: Float32s, wanted: int | None, seed: int, threads: int | Non
     adaptive graph convolution". The rows must be in random order."""
     rows = len(vectors)
     each = min(_NEIGHBOURS, 1 + rows // _ROWS_A_NEIGHBOUR)
-    neighbours, _ = nearest(vectors, vectors, each, threads)
+    neighbours, _ = nearest_neighbours(vectors, vectors, each, threads)
     edges = np.ones(neighbours.size, np.float32), neighbours.ravel(), np.arange(rows + 1) * each
     graph = csr_array(edges, (rows, rows))
     graph, smooth = graph + graph.T, vectors
     for _ in range(_STEPS):
-        smooth = unit_rows(graph @ smooth)
-    smooth = unit_rows(smooth + _OWN * vectors)
+        smooth = normalise_rows(graph @ smooth)
+    smooth = normalise_rows(smooth + _OWN * vectors)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         trials = _tried(smooth[:_ROWS_TRIED], wanted, seed, threads)
-        count = min(wanted or choose(trials), rows)
+        count = min(wanted or choose_cluster_count(trials), rows)
 
         def start(number: int) -> KMeans:
             return _fitted(smooth, _seeds(smooth, count, seed + number))
 
-        starts = in_order(start, range(_STARTS), threads)
+        starts = map_in_order(start, range(_STARTS), threads)
         best = min(starts, key=lambda model: model.inertia_)
     used, labels = np.unique(best.labels_, return_inverse=True)
     return Clustering(smooth, neighbours, best.cluster_centers_[used], labels, trials)
 
 
-def choose(trials: list[Trial]) -> int:
+def choose_cluster_count(trials: list[Trial]) -> int:
     if not trials:
         return 1
-    best, knee = max(one.silhouette for one in trials), elbow(trials)
+    best, knee = max(one.silhouette for one in trials), find_elbow(trials)
     near = [one.clusters for one in trials if one.silhouette >= min(_NEAR_BEST * best, best)]
     return min(near, key=lambda count: abs(math.log(count / knee)))
 
 
-def elbow(trials: list[Trial]) -> int:
+def find_elbow(trials: list[Trial]) -> int:
     """Where inertia lies furthest under the line from its first point to its last."""
     counts, inertias = np.array([(one.clusters, one.inertia) for one in trials]).T
     return int(counts[(np.interp(counts, counts[[0, -1]], inertias[[0, -1]]) - inertias).argmax()])
@@ -120,7 +120,7 @@ def _tried(vectors: Float32s, wanted: int | None, seed: int, threads: int | None
         width = silhouette(distances, model.labels_[:_ROWS_IN_SILHOUETTE])
         return Trial(count, width, float(model.inertia_ / rows))
 
-    return list(in_order(trial, sorted(counts, reverse=True), threads, len(counts)))[::-1]
+    return list(map_in_order(trial, sorted(counts, reverse=True), threads, len(counts)))[::-1]
 
 
 def _seeds(vectors: Float32s, count: int, seed: int) -> Float32s:

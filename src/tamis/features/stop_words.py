@@ -19,17 +19,17 @@ _LANGUAGES = (
     "romanian:ro russian:ru sesotho:st slovak:sk slovenian:sl somali:so spanish:es swahili:sw "
     "swedish:sv tagalog:tl thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi yoruba:yo zulu:zu"
 )
-CODES = dict(pair.split(":") for pair in _LANGUAGES.split())
+LANGUAGE_CODES = dict(pair.split(":") for pair in _LANGUAGES.split())
 
 
 @functools.cache
-def stop_words_of(language: str) -> tuple[str, ...]:
+def load_stop_words(language: str) -> tuple[str, ...]:
     """`language` is a name in English, or an ISO 639-1 code."""
-    code = CODES.get(language.lower(), language.lower())
-    if code not in CODES.values():
+    code = LANGUAGE_CODES.get(language.lower(), language.lower())
+    if code not in LANGUAGE_CODES.values():
         raise TamisError(
             f'There are no stop words for "{language}". Give your own words, '
-            f"or choose from {', '.join(CODES)}."
+            f"or choose from {', '.join(LANGUAGE_CODES)}."
         )
     if code == "en":
         return tuple(english_stop_words())

@@ -26,17 +26,17 @@ class Word(NamedTuple):
     """As in the Penn Treebank, such as NNS or VBD."""
 
 
-def words_of(text: str) -> list[Word]:
+def tag_words(text: str) -> list[Word]:
     found = list(_WORD.finditer(text))
     with _lock:
-        tables = english()
+        tables = load_textblob()
     tokens = [match[0].replace("’", "'") for match in found]
     # The lexicon has most words in lower case only, and the capital of a sentence says nothing.
     for at in range(1, len(tokens)):
         if tokens[at - 1] in '.!?"“' and tokens[at] not in tables.lexicon:
             tokens[at] = tokens[at].lower() if tokens[at].lower() in tables.lexicon else tokens[at]
     usual = tables.parser.find_tags(tokens)
-    ruled = english_rules().tags(usual)
+    ruled = load_brill_rules().tags(usual)
     # The rules help to tell nouns from verbs. On other words they err more often than not.
     tags = (
         new if old.startswith(_OPEN) and new.startswith(_OPEN) else old
@@ -49,13 +49,13 @@ def words_of(text: str) -> list[Word]:
 
 
 @cache
-def english_rules() -> Rules:
+def load_brill_rules() -> Rules:
     """TextBlob's own way to apply them tries every rule on every word."""
-    return Rules(english().lexicon.context)
+    return Rules(load_textblob().lexicon.context)
 
 
 @cache
-def english() -> Any:
+def load_textblob() -> Any:
     from textblob import en
 
     with warnings.catch_warnings():

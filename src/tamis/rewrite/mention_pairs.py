@@ -14,7 +14,7 @@ from tamis.errors import TamisError
 from tamis.native.arrays import Float32s
 from tamis.native.threads import core_count
 from tamis.rewrite.mentions import KINDS, Mention, mentions_in
-from tamis.rewrite.words import Word, words_of
+from tamis.rewrite.tagger import Word, tag_words
 
 NAMES, ENCODER = "dslim/bert-base-NER", "FacebookAI/roberta-base"
 FAMILIES = (
@@ -87,7 +87,7 @@ def read_passage(text: str) -> Passage:
     (name_tokens, names), (tokens, encoder) = networks()
     import torch
 
-    words = words_of(text)
+    words = tag_words(text)
     wanted = {"return_offsets_mapping": True, "return_tensors": "pt"}
     wanted |= {"truncation": True, "max_length": _MOST_TOKENS, "split_special_tokens": True}
     with torch.inference_mode():

@@ -8,15 +8,15 @@ import Stemmer
 from tamis.errors import TamisError
 from tamis.features import strings
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import keys_of
+from tamis.features.ngrams import hash_strings
 from tamis.features.settings import FeatureSettings
-from tamis.features.tokens import Tokens, readable, tokenise
-from tamis.native.arrays import offsets_of
+from tamis.features.tokens import Tokens, format_term, tokenise
+from tamis.native.arrays import offsets_from_lengths
 
 _MOST_REMEMBERED = 100_000
 
 
-def reduced(tokens: Tokens, settings: FeatureSettings) -> Tokens:
+def filter_and_stem(tokens: Tokens, settings: FeatureSettings) -> Tokens:
     if settings.stop_words:
         tokens = _without(tokens, _stop_index(settings.stop_words, settings.keep_case))
     return _stems_in(settings.stem).of(tokens) if settings.stem else tokens
@@ -26,13 +26,13 @@ def reduced(tokens: Tokens, settings: FeatureSettings) -> Tokens:
 def _stop_index(words: tuple[str, ...], keep_case: bool) -> HashIndex:
     spellings = [*words, *(w.capitalize() for w in words), *(w.upper() for w in words)]
     index = HashIndex()
-    index.add(keys_of(tokenise(strings.from_list(spellings), keep_case).units))
+    index.add(hash_strings(tokenise(strings.from_list(spellings), keep_case).units))
     return index
 
 
 def _without(tokens: Tokens, stop_words: HashIndex) -> Tokens:
-    kept = stop_words.find(keys_of(tokens.units)) < 0
-    before = offsets_of(kept)
+    kept = stop_words.find(hash_strings(tokens.units)) < 0
+    before = offsets_from_lengths(kept)
     return Tokens(tokens.units.take(kept.nonzero()[0]), before[tokens.starts], before[tokens.stops])
 
 
@@ -50,16 +50,16 @@ class _Stems:
         self._lock, self._words, self._stems = threading.Lock(), HashIndex(), strings.from_list([])
 
     def of(self, tokens: Tokens) -> Tokens:
-        keys = keys_of(tokens.units)
+        keys = hash_strings(tokens.units)
         with self._lock:
             # The two differ only after an interrupt.
             if self._stems.size > _MOST_REMEMBERED or self._stems.size != self._words.size:
                 self._words, self._stems = HashIndex(), strings.from_list([])
             numbers, firsts = self._words.add(keys)
             if firsts.size:
-                words = [readable(word) for word in tokens.units.take(firsts).to_list()]
+                words = [format_term(word) for word in tokens.units.take(firsts).to_list()]
                 new = strings.from_list([" " + stem for stem in self._stemmer.stemWords(words)])
-                self._stems = strings.joined(self._stems, new)
+                self._stems = strings.concat(self._stems, new)
             stems = self._stems
         return Tokens(stems.take(numbers), tokens.starts, tokens.stops)
 
