@@ -5,7 +5,7 @@ import pytest
 
 import tamis
 from tamis.evaluation.leaked_tags import find_tags
-from tamis.model.targets import encode
+from tamis.model.targets import encode_labels
 
 
 @pytest.fixture(scope="module")
@@ -124,4 +124,4 @@ def test_question_words_that_open_most_rows_raise_no_alarm(table):
 @pytest.mark.parametrize("text", [None, "", "?!", "😀", "é" * 999])
 @pytest.mark.parametrize("labels", [["a", "b"], [["a", "b"], []]])
 def test_texts_with_no_words_or_one_have_no_tags(text, labels):
-    assert find_tags(pl.Series([text] * 40, dtype=pl.String), encode(labels * 20)) == []
+    assert find_tags(pl.Series([text] * 40, dtype=pl.String), encode_labels(labels * 20)) == []

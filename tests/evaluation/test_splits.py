@@ -12,7 +12,7 @@ from tamis.data.folds import in_proportion, linked
 from tamis.evaluation.metrics import EvalPredictions, get_metric
 from tamis.evaluation.significance import Estimator
 from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
-from tamis.model.targets import encode
+from tamis.model.targets import encode_labels
 
 
 def rows(labels, groups=None, times=None):
@@ -21,7 +21,7 @@ def rows(labels, groups=None, times=None):
     times = None if times is None else np.array(times, float)
     frame = pl.DataFrame({"text": places})
     return LabelledRows(
-        frame, encode(list(labels)), np.ones(places.size), places, groups, groups, times
+        frame, encode_labels(list(labels)), np.ones(places.size), places, groups, groups, times
     )
 
 
@@ -101,7 +101,7 @@ def test_the_corrected_t_test_of_a_worked_example():
 
 def test_on_one_split_equal_models_differ_about_once_in_twenty():
     estimator, rng = Estimator([Split(np.arange(9), np.arange(400))]), np.random.default_rng(0)
-    truth, places = encode([0] * 399 + [1]), np.arange(400)
+    truth, places = encode_labels([0] * 399 + [1]), np.arange(400)
 
     def estimate():
         chosen = (rng.random(400) < 0.3).astype(int)

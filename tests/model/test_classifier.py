@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 from tamis import Classifier, TamisError
 from tamis.evaluation.metrics import calibration_error
-from tamis.model.targets import encode
+from tamis.model.targets import encode_labels
 from tamis.model.training.fit import fit_counted
 
 
@@ -158,7 +158,7 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
 def test_the_blend_is_fitted_on_rows_that_its_members_did_not_see(noisy):
     texts, labels = noisy(400, 0.5)
     labels = random.Random(0).sample(labels, 400)
-    corpus, targets = Classifier().count(texts * 3), encode(labels * 3)
+    corpus, targets = Classifier().count(texts * 3), encode_labels(labels * 3)
     fit = fit_counted(Classifier(), corpus, targets)
     assert ((fit.logits[:, 0] > 0) == targets.codes[fit.plan.held_out]).mean() < 0.62
 

@@ -12,10 +12,10 @@ from sklearn.base import clone
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.model.presets import RECIPES
+from tamis.model.presets import REGISTRY
 
 QUICK = {"forest": {"trees": 15}, "boosting": {"trees": 25}, "svd-svm": {"dimensions": 40}}
-VARIANTS = {name: {"learner": name, **QUICK.get(name, {})} for name in RECIPES} | {
+VARIANTS = {name: {"learner": name, **QUICK.get(name, {})} for name in REGISTRY} | {
     "rbf": {"learner": "svd-svm", "dimensions": 40, "kernel": "rbf"},
     "poly": {"learner": "svd-svm", "dimensions": 40, "kernel": "poly"},
     "lbfgs": {"learner": "maxent", "optimizer": "lbfgs", "epochs": 20},
@@ -57,14 +57,14 @@ def test_threads_and_neighbours_change_nothing(make, fitted, tickets, checked):
     texts, exact = checked[0], fitted.name not in (*QUICK, "semantic", "finetune")
     expected = pytest.approx(fitted.predict_proba(texts), abs=0 if exact else 1e-4, rel=0)
     # PyTorch rounds differently on another number of threads, and so tunes another network.
-    if not fitted.recipe().tunes:
+    if not fitted.recipe().finetunes:
         assert make(threads=1).fit(*tickets).predict_proba(texts) == expected
     assert np.vstack([fitted.predict_proba([text]) for text in texts]) == expected
 
 
 def test_an_empty_text_gets_the_class_shares(fitted, tickets):
     shares = np.unique(tickets[1], return_counts=True)[1] / 600
-    unknown = ["", " " if fitted.recipe().encodes else "中"]
+    unknown = ["", " " if fitted.recipe().uses_encoder else "中"]
     assert fitted.predict_proba(unknown) == pytest.approx(np.array([shares] * 2), abs=1e-4)
     assert fitted.predict([]).size == 0
 
@@ -97,7 +97,7 @@ def test_a_rare_class_can_be_helped_and_probabilities_stay_true(make, noisy, hel
     if "resample" in help and not make().recipe().takes("resample"):
         pytest.skip("it weighs its loss, and takes no resampling")
     training, (texts, labels) = noisy(700, 0.12), noisy(1500, 0.12, seed=1)
-    options = {"ngrams": 1} | ({"l2": 1} if make().recipe().descends else {})
+    options = {"ngrams": 1} | ({"l2": 1} if make().recipe().uses_gradient_descent else {})
     plain, helped = (make(**options, **extra).fit(*training) for extra in ({}, help))
     rare = np.array(labels) == "rare"
     found = [(model.predict(texts)[rare] == "rare").mean() for model in (plain, helped)]

@@ -9,7 +9,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.model.targets import encode
+from tamis.model.targets import encode_labels
 from tamis.model.training import learners
 from tamis.model.training.fit import fit_counted
 
@@ -144,7 +144,7 @@ def test_resampling_evens_classes_and_leaves_held_out_rows_unseen(noisy, how, ro
     texts, labels = noisy(600, 0.2)
     labels, tasks, train = labels[::-1], [], learners.train_members
     monkeypatch.setattr(learners, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
-    model, targets = Classifier("fast", resample=how), encode(labels)
+    model, targets = Classifier("fast", resample=how), encode_labels(labels)
     fit = fit_counted(model, model.count(texts), targets, every_row=True)
     assert tasks[0].targets.totals().tolist() == [rows(targets.totals())] * 2
     # The labels are noise. A row that had leaked through a copy of itself would be recognised.

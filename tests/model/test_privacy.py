@@ -19,7 +19,7 @@ from tamis import Classifier
 from tamis.encoders.files import find_files
 from tamis.features import strings
 from tamis.features.ngrams import hash_strings
-from tamis.model.presets import RECIPES
+from tamis.model.presets import REGISTRY
 from tamis.model.serialization.writer import write
 
 CARD, PASSWORD = "4539148803436467", "zqxjvkwpyh"
@@ -60,7 +60,7 @@ def format_value(model, field=0):
     return [term for term in model.model_.fields[field].vocabulary.lexicon.terms.to_list() if term]
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name != "finetune"])
+@pytest.mark.parametrize("name", [name for name in REGISTRY if name != "finetune"])
 def test_no_learner_saves_a_rare_term_or_predicts_otherwise_for_it(name, rows, checked, folder):
     model = Classifier(learner=name, char_ngrams=(2, 5), edges=True, **QUICK.get(name, {}))
     model.fit(*rows)

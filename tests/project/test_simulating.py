@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 import tamis
 from tamis.learners import svm
 from tamis.learners.incremental_svm import IncrementalSVM
-from tamis.learners.projection import topics_of
+from tamis.learners.projection import topic_vectors
 from tamis.native.simd import LANES
 from tamis.native.sparse import from_scipy
 from tamis.project.active_learning.feature_matrix import read_feature_matrix
@@ -112,7 +112,7 @@ def test_a_growing_svm_stays_by_one_trained_afresh(seed):
 def test_topics_keep_the_angles_of_rows_that_have_few():
     rng = np.random.default_rng(0)
     table = normalize(rng.random((100, 5)) ** 4 @ rng.random((5, 60)) ** 4)
-    topics = topics_of(from_scipy(csr_array(table)), 60, 32, 0)
+    topics = topic_vectors(from_scipy(csr_array(table)), 60, 32, 0)
     assert topics @ topics.T == pytest.approx(table @ table.T, abs=0.01)
 
 

@@ -16,14 +16,14 @@ from tamis.datasets.experiment import default_metric, refuse_split_options
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
-from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS
+from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE
 from tamis.evaluation.label_issues import LabelIssues, find_label_issues, trust
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric, make_eval_predictions
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
 from tamis.model.targets import LabelSource
 from tamis.model.training.fit import fit_counted
-from tamis.model.training.task import MOST_FOLDS
+from tamis.model.training.task import MAX_FOLDS
 from tamis.native.arrays import Array
 from tamis.prediction.prediction_columns import add_columns, decode_labels
 from tamis.progress import Progress, no_progress
@@ -177,15 +177,14 @@ def _judged(
     if labelled is not dataset.labelled:
         fit_counted(model, dataset.corpus, rows.targets, rows.weights, done=done)
         return (labelled.rows.predict_with(model),) * 2
-    if (distinct := np.unique(rows.groups).size) < FEWEST_DISTINCT_ROWS:
+    if (distinct := np.unique(rows.groups).size) < MIN_ROWS_TO_SCORE:
         unit = "distinct row" if dataset.splitting.group is None else "group"
         raise TamisError(
-            f"{counted(distinct, unit)} cannot check each other. "
-            f"Give at least {FEWEST_DISTINCT_ROWS}."
+            f"{counted(distinct, unit)} cannot check each other. Give at least {MIN_ROWS_TO_SCORE}."
         )
-    if (folds := dataset.splitting.folds) and folds > MOST_FOLDS:
-        dataset.labelled.notes.append(f"Used {MOST_FOLDS} folds, the most that audit takes.")
-        folds = MOST_FOLDS
+    if (folds := dataset.splitting.folds) and folds > MAX_FOLDS:
+        dataset.labelled.notes.append(f"Used {MAX_FOLDS} folds, the most that audit takes.")
+        folds = MAX_FOLDS
     # Folds keep equal fingerprints together.
     corpus = replace(dataset.corpus, fingerprints=rows.groups.astype(np.uint64), originals=None)
 
@@ -206,7 +205,7 @@ def _judged(
 
     first = held_out(corpus.take(np.arange(rows.frame.height)), rows.weights)
     # Fine-tuning every fold a second time would take too long for what it adds.
-    if rows.targets.multi_label or model.recipe().tunes:
+    if rows.targets.multi_label or model.recipe().finetunes:
         return first, first
     return first, held_out(corpus, rows.weights * trust(first))
 

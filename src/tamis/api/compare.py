@@ -13,7 +13,7 @@ from tamis.errors import TamisError
 from tamis.evaluation import metrics
 from tamis.evaluation.significance import SIGNIFICANT, Estimate, mean_of
 from tamis.evaluation.trials import Candidate, Trial
-from tamis.model.presets import RECIPES, recipe_for, recipe_name
+from tamis.model.presets import REGISTRY, resolve_name, resolve_preset
 from tamis.model.serialization import writer
 from tamis.options.unused import among, refuse
 from tamis.options.values import LEARNING, as_values
@@ -152,9 +152,11 @@ def compare(
     chosen = options.pop("learner", None), options.pop("preset", None)
     asked = [*as_values(learners or ()), *filter(None, chosen)]
     # `fast` is `svm` under another name, and encoders need a download.
-    usual = [name for name, recipe in RECIPES.items() if name != "fast" and not recipe.encodes]
+    usual = [
+        name for name, recipe in REGISTRY.items() if name != "fast" and not recipe.uses_encoder
+    ]
     changes = _changes(usual if asked in ([], ["all"]) else asked, options)
-    if not any(RECIPES[one["learner"]].uses_unlabelled for one in changes.values()):
+    if not any(REGISTRY[one["learner"]].uses_unlabelled for one in changes.values()):
         refuse(among(options, "unlabelled"), "without balanced or semantic among the learners")
     # The table is opened for a model with an encoder if one runs: `semantic` before others, so that
     # it gets the unlabelled rows.
@@ -187,19 +189,19 @@ def _changes(asked: list[str], options: dict[str, Any]) -> dict[str, dict[str, A
     entries: dict[str, dict[str, Any]] = {}
     for entry in asked:
         learner, colon, encoder = str(entry).partition(":")
-        recipe = RECIPES[name := recipe_name("balanced", learner)]
-        if colon and not recipe.encodes:
+        recipe = REGISTRY[name := resolve_name("balanced", learner)]
+        if colon and not recipe.uses_encoder:
             raise TamisError(f"{name} has no use for an encoder. Leave out :{encoder}.")
         meaning = {"encoder": encoder.strip() or options.get("encoder")}
         entries[f"{name}{colon}{encoder.strip()}"] = (
             {"learner": name}
             | {key: value for key, value in settings.items() if recipe.takes(key)}
-            | (meaning if recipe.encodes else dict.fromkeys(("encoder", "descriptions")))
+            | (meaning if recipe.uses_encoder else dict.fromkeys(("encoder", "descriptions")))
         )
     for changes in entries.values():
         unused = [key for key in settings if not any(key in one for one in entries.values())]
         own = {key: settings[key] for key in settings if key in changes or key in unused}
-        recipe_for(changes["learner"], own)
+        resolve_preset(changes["learner"], own)
     return entries
 
 
@@ -207,7 +209,7 @@ def _affordable(names: list[str], experiment: Experiment) -> list[str]:
     dataset = experiment.dataset
     entries = sum(counts.rows.columns.size for counts in dataset.corpus.fields.values())
     entries += _ENTRIES_A_ROW * dataset.labelled.rows.frame.height
-    outputs = dataset.labelled.rows.targets.scored.size
+    outputs = dataset.labelled.rows.targets.output_classes.size
     slow = [name for name, factor in _SLOW.items() if entries * factor(outputs) > _MOST_WORK]
     if slow:
         experiment.notes.append(

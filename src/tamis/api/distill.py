@@ -19,9 +19,9 @@ from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_rows, wilson
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
-from tamis.model.decision import share_alike
+from tamis.model.decision import agreement_rate
 from tamis.model.serialization.reader import open_model
-from tamis.model.training.soft_labels import calibrate_on_own_rows, fit_on_shares
+from tamis.model.training.soft_labels import calibrate_on_training_rows, fit_soft_labels
 from tamis.options.unused import among, refuse
 from tamis.progress import Progress, no_progress
 from tamis.report.blocks import Block, Result, plain
@@ -112,7 +112,7 @@ def distill(
     shares = decision.probabilities(logits)
 
     def learn(rows: Any) -> None:
-        fit_on_shares(student, corpus.take(rows), shares[rows], decision)
+        fit_soft_labels(student, corpus.take(rows), shares[rows], decision)
         student.decision_ = replace(decision, slopes=student.decision_.slopes)
 
     progress("Training", None)
@@ -120,9 +120,9 @@ def distill(
     aside = np.isin(groups, order[: min(firsts.size // 5, _MOST_CHECKED)])
     learn((~aside).nonzero()[0])
     answers = student.decision_.choose(student.logits(frame.filter(aside)))
-    agreement = share_alike(answers, decision.choose(logits[aside]))
+    agreement = agreement_rate(answers, decision.choose(logits[aside]))
     learn(np.arange(frame.height))
-    calibrate_on_own_rows(student, student.documents(frame, fields), shares)
+    calibrate_on_training_rows(student, student.documents(frame, fields), shares)
     student.label_source_, student.calibrated_ = teacher.label_source_, teacher.calibrated_
     # The teacher's training rows have shaped the student too.
     student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)

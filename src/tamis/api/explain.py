@@ -9,8 +9,8 @@ from tamis.data.names import find_column
 from tamis.errors import TamisError, quoted
 from tamis.features.document_frequency import MIN_READABLE_ROWS
 from tamis.model.classifier import Classifier
-from tamis.model.decision import class_number
-from tamis.model.explanation import Term, contributions, strongest_terms
+from tamis.model.decision import find_class
+from tamis.model.explanation import Term, strongest_terms, term_contributions
 from tamis.model.serialization.reader import open_model
 from tamis.report.blocks import Block, Grid, Result
 from tamis.report.calibration import describe_calibration
@@ -74,7 +74,7 @@ def explain(
         raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
     classifier = open_model(model, encoder)
     classes, decision = classifier.classes_.tolist(), classifier.decision_
-    asked = [] if label is None else [class_number(classifier.classes_, label)]
+    asked = [] if label is None else [find_class(classifier.classes_, label)]
     if text is None and not fields:
         terms = strongest_terms(classifier, top)
         explained = [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))]
@@ -94,12 +94,14 @@ def explain(
     answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
     document = classifier.documents(row, classifier.fields_)
     explained = [
-        ClassTerms(classes[k], contributions(classifier, document, k)[:top], float(shares[0, k]))
+        ClassTerms(
+            classes[k], term_contributions(classifier, document, k)[:top], float(shares[0, k])
+        )
         for k in asked or answers or [int(shares.argmax())]
     ]
     confidence = float(decision.confidence(shares, chosen)[0])
     notes = describe_calibration(classifier.calibrated_)
-    return Explanation(explained, decision.named(chosen)[0], confidence, notes)
+    return Explanation(explained, decision.label_values(chosen)[0], confidence, notes)
 
 
 def _notes_on_lists(classes: list[ClassTerms]) -> list[str]:

@@ -128,7 +128,7 @@ def _predicted(
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
     notes += describe_calibration(model.calibrated_)
-    answering, size, parts = PredictionColumns(model.decision_), model.decision_.rows_at_once, []
+    answering, size, parts = PredictionColumns(model.decision_), model.decision_.max_batch_rows, []
     for start in range(0, frame.height, size):
         progress("Predicting", start / frame.height)
         logits = model.logits(frame.slice(start, size))

@@ -17,7 +17,7 @@ from tamis.datasets.column_roles import Reading
 from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
 from tamis.model.classifier import Classifier
-from tamis.model.decision import check_probability, class_number
+from tamis.model.decision import check_probability, find_class
 from tamis.model.serialization.reader import open_model
 from tamis.model.targets import as_list
 from tamis.options.values import Columns
@@ -126,7 +126,7 @@ def predict(
     wanted = None
     if keep is not None:
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
-        wanted = tuple(class_number(decision.classes, name) for name in names)
+        wanted = tuple(find_class(decision.classes, name) for name in names)
     style, lists = classifier.label_source_, has_lists(suffix)
     answering = PredictionColumns(decision, top or 0, probabilities, min_confidence, style, lists)
     reading = Reading(

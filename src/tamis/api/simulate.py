@@ -196,7 +196,7 @@ def simulate(
             feature_matrix, settings.encoder, threads, partial(progress, "Embedding")
         )
         notes += [note for note in feature_matrix.notes if note not in notes]
-    has = rows.targets.take(pool).has(np.arange(rows.targets.classes.size))
+    has = rows.targets.take(pool).indicators(np.arange(rows.targets.classes.size))
     truth = [tuple(compress(count(), row)) for row in has.tolist()]
     teaching = settings.sought is None
     most = min(budget or (_TEACHING_LABELS if teaching else pool.size), pool.size)
@@ -210,7 +210,7 @@ def simulate(
     name, relevant, total, stop, lessons = None, None, 0, rows.frame.height, []
     if settings.positive is not None:
         name = rows.targets.classes.tolist()[settings.positive]
-        marks = rows.targets.has(np.array([settings.positive]))[:, 0]
+        marks = rows.targets.indicators(np.array([settings.positive]))[:, 0]
         relevant, total = marks[order], int(marks.sum())
         if not teaching:
             stop = first_stop(relevant, len(start), stop, settings.recall, settings.confidence)

@@ -19,15 +19,15 @@ from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.error_analysis import find_confident_mistakes
-from tamis.evaluation.held_out import FEWEST_DISTINCT_ROWS, affordable, predict_held_out
+from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE, affordable_splits, predict_held_out
 from tamis.evaluation.metrics import EvalPredictions, Metric, accuracy, get_metric
 from tamis.evaluation.splits import Splitting, split_rows
 from tamis.model.classifier import Classifier
-from tamis.model.compression import file_size, require_shrinkable, shrunk
-from tamis.model.decision import share_alike
+from tamis.model.compression import compress, file_size, require_compressible
+from tamis.model.decision import agreement_rate
 from tamis.model.targets import Targets
 from tamis.model.training.fit import fit_counted
-from tamis.model.training.gradient_descent import Dev
+from tamis.model.training.gradient_descent import DevSet
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, size
 from tamis.progress import Progress, no_progress
@@ -81,8 +81,8 @@ def train(
     preset = options.get("preset", "semantic" if classes else "balanced")
     planned = Classifier(preset, learner=options.get("learner"))
     if asked.size is not None:
-        require_shrinkable(planned)
-    if output is None or not planned.recipe().encodes:
+        require_compressible(planned)
+    if output is None or not planned.recipe().uses_encoder:
         refuse({"bundle": bundle}, "unless a model with an encoder is saved")
     _refuse_idle_scoring(asked, dev, planned.recipe().stops_early, charts, options)
     if classes is not None and test is None:
@@ -134,7 +134,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     if dev is not None and model.recipe().stops_early:
         watched = dataset.open_eval_data(dev)
         documents = model.documents(watched.rows.frame, dataset.schema.fields)
-        stopping = Dev(documents, watched.rows.targets)
+        stopping = DevSet(documents, watched.rows.targets)
         notes += watched.notes
     elif dev is not None:
         if test is not None:
@@ -195,9 +195,9 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
 
 def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifier, Unshrunk]:
     sample = spaced(frame)
-    small = shrunk(model, most, sample=model.documents(sample, model.fields_))
+    small = compress(model, most, sample=model.documents(sample, model.fields_))
     ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
-    return small, Unshrunk(file_size(model), share_alike(ours, theirs))
+    return small, Unshrunk(file_size(model), agreement_rate(ours, theirs))
 
 
 def _from_stream(streamed: StreamedFit, asked: _Asked) -> Training:
@@ -250,7 +250,7 @@ def _from_names(
 
 
 def _held_out(
-    dataset: Dataset, dev: Dev | None, asked: _Asked, progress: Progress
+    dataset: Dataset, dev: DevSet | None, asked: _Asked, progress: Progress
 ) -> tuple[Evaluation | None, EvalPredictions | None]:
     """None if rows are too few for the usual folds. A split that was asked for must be possible.
 
@@ -259,11 +259,11 @@ def _held_out(
     progress(task := "Scoring on held-out rows", None)
     rows, how = dataset.labelled.rows, dataset.splitting
     usual, trials = how == Splitting(), make_trials(dataset, dev)
-    if usual and np.max(rows.duplicates) + 1 < FEWEST_DISTINCT_ROWS:
+    if usual and np.max(rows.duplicates) + 1 < MIN_ROWS_TO_SCORE:
         return None, None
     try:
         validation = split_rows(rows, how, dataset.model.seed, adjust=not usual)
-        splits = affordable(trials, validation.splits) if usual else validation.splits
+        splits = affordable_splits(trials, validation.splits) if usual else validation.splits
         done = partial(progress, task)
         predicted, mistakes, whole = predict_held_out(trials, splits, done, asked.size)
     except TamisError:

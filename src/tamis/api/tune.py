@@ -27,7 +27,7 @@ from tamis.evaluation.significance import SIGNIFICANT, Estimate
 from tamis.evaluation.splits import Validation, split_rows, split_with_eval_rows
 from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
-from tamis.model.presets import RECIPES, recipe_name
+from tamis.model.presets import REGISTRY, resolve_name
 from tamis.model.training.fit import fit_counted
 from tamis.options.unused import refuse
 from tamis.options.values import as_values, format_value, number, parsed, setting_named
@@ -152,7 +152,9 @@ def tune(
         refuse_split_options(options, "with --dev", but=aside)
     dataset = open_dataset(data, options, progress, others=[dev, test], varied=space)
     varied = space.get("learner", space.get("preset", [dataset.model.name]))
-    if output is None or not any(RECIPES[recipe_name("balanced", one)].encodes for one in varied):
+    if output is None or not any(
+        REGISTRY[resolve_name("balanced", one)].uses_encoder for one in varied
+    ):
         refuse({"bundle": bundle}, "unless a model with an encoder is saved")
     final, scored_on = _set_aside(dataset, test, notes)
     experiment = make_experiment(dataset, dev, named or None, progress, final.splits[0].train)

@@ -19,7 +19,7 @@ from tamis.evaluation.splits import (
     split_with_eval_rows,
 )
 from tamis.evaluation.trials import Candidate, Trial, Trials
-from tamis.model.presets import RECIPES
+from tamis.model.presets import REGISTRY
 from tamis.model.targets import is_imbalanced, rarer_class
 from tamis.native.arrays import Float64s, Int64s
 from tamis.options.unused import among, refuse
@@ -155,7 +155,7 @@ def make_trials(dataset: Dataset, dev: Any = None, *, about_one_class: bool = Fa
     """The class of interest must not flip from split to split."""
     model, rows, decision = dataset.model, dataset.labelled.rows, dataset.schema.decision
     positive = decision.positive
-    if positive is None and rows.targets.two_way and about_one_class:
+    if positive is None and rows.targets.is_binary and about_one_class:
         positive = rarer_class(rows.targets)
     pinned = {} if positive is None else {"positive": decision.classes[positive]}
     return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
@@ -180,11 +180,11 @@ def choose_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list
     Returns the note to that effect.
     """
     if options.get("learner") is None and "preset" not in options:
-        wanted = [s for s in (*settings, *options) if any(r.takes(s) for r in RECIPES.values())]
+        wanted = [s for s in (*settings, *options) if any(r.takes(s) for r in REGISTRY.values())]
         usual = "balanced"
-        fitting = [name for name in (usual, *RECIPES) if all(map(RECIPES[name].takes, wanted))]
+        fitting = [name for name in (usual, *REGISTRY) if all(map(REGISTRY[name].takes, wanted))]
         if fitting and fitting[0] != usual:
             options["learner"] = fitting[0]
-            lacking = next(name for name in wanted if not RECIPES[usual].takes(name))
+            lacking = next(name for name in wanted if not REGISTRY[usual].takes(name))
             return [f"Used the learner {fitting[0]}, since {usual} has no setting {lacking}."]
     return []

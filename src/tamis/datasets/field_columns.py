@@ -14,7 +14,7 @@ from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import Field, columns_by_kind
-from tamis.model.vocabulary_match import resembles
+from tamis.model.vocabulary_match import matches_vocabulary
 from tamis.options.values import listed
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def match_field_columns(
         return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
     label = look_up(frame.columns, label or LABEL_NAME)
     taken = [*listed(label), "prediction", *named["label"], *chain(*found.values())]
-    like = None if model is None or source.bare else partial(resembles, model)
+    like = None if model is None or source.bare else partial(matches_vocabulary, model)
     for name, column in match_fields(frame, source.name, rest, taken, like, reader).items():
         found[name] = listed(column)
         require_clear(source, rest[name], found[name])

@@ -10,7 +10,7 @@ from tamis.errors import counted
 from tamis.evaluation.splits import DEFAULT_FOLDS
 from tamis.features.near_duplicates import group_near_duplicates
 from tamis.model.targets import Targets
-from tamis.model.training.task import FEWEST_DISTINCT_ROWS
+from tamis.model.training.task import MIN_CALIBRATION_ROWS
 from tamis.native.arrays import Bools, Int64s
 
 
@@ -66,7 +66,7 @@ def merge_near_duplicate_groups(
     wider = linked(groups, near)
     before, after = (targets.take(np.unique(one, return_index=True)[1]) for one in (groups, wider))
     starved = (after.totals() < DEFAULT_FOLDS) & (before.totals() >= 4 * DEFAULT_FOLDS)
-    if starved.any() or len(after.codes) < FEWEST_DISTINCT_ROWS:
+    if starved.any() or len(after.codes) < MIN_CALIBRATION_ROWS:
         if len(after.codes) < len(before.codes) / 2:
             notes.append(
                 f"The texts follow only {counted(len(after.codes), 'pattern')}, too few to keep "

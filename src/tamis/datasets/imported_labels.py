@@ -151,12 +151,12 @@ def _meanings(
     if all(find_class(project, name) for name in found):
         return meant
     positive = project.settings().positive
-    two_way = len(class_names(project)) == 2 and bool(positive or find_class(project, RELEVANT))
-    if (two_way or plain(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
+    is_binary = len(class_names(project)) == 2 and bool(positive or find_class(project, RELEVANT))
+    if (is_binary or plain(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
         decided = {name: DECISIONS[class_key(name)] for name in found}
         meant = {name: None if one is None else WORDS[one] for name, one in decided.items()}
     only_decisions = set(meant.values()) <= {RELEVANT, IRRELEVANT, None}
-    if positive and (screened or (two_way and only_decisions)):
+    if positive and (screened or (is_binary and only_decisions)):
         own = _own_words(project)
         return {name: to and own.get(to, to) for name, to in meant.items()}
     return meant

@@ -40,7 +40,7 @@ from tamis.evaluation.splits import LabelledRows, Splitting
 from tamis.features.settings import Field
 from tamis.model.classifier import Classifier
 from tamis.model.inputs import choose_fields
-from tamis.model.out_of_core.fit import fit_streamed
+from tamis.model.out_of_core.fit import fit_out_of_core
 from tamis.model.out_of_core.scan import COPY, LABEL, Budget, scan
 from tamis.model.targets import LabelSource
 from tamis.progress import Progress
@@ -161,7 +161,7 @@ def train_streamed(
     asked = [name for name in _NOT_STREAMED if options.pop(name, None) not in (None, False, 0)]
     asked += [name for name, value in vars(splitting).items() if value != getattr(Splitting, name)]
     model = Classifier(threshold="auto").set_params(**options)
-    if asked or model.recipe().method != "blend" or model.recipe().encodes:
+    if asked or model.recipe().method != "blend" or model.recipe().uses_encoder:
         subject = f"--{asked[0].replace('_', '-')}" if asked else model.name
         raise TamisError(
             f"The data does not fit in --memory, and {subject} needs all rows at once. Use plain "
@@ -199,7 +199,7 @@ def train_streamed(
         if origin.depth is not None and not labelled.has_levels:
             raise no_levels(scanned.labels, source.name)
         typed = all(isinstance(one, str) for one in scanned.labels)
-        held = fit_streamed(
+        held = fit_out_of_core(
             model,
             scanned,
             respellings(scanned.labels, source.notes) if typed else {},

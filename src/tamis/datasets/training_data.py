@@ -33,7 +33,7 @@ from tamis.features.settings import Field, columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.featurize import require_use_for_unlabelled
 from tamis.model.inputs import choose_fields
-from tamis.model.targets import Targets, encode, row_weights
+from tamis.model.targets import Targets, encode_labels, row_weights
 from tamis.model.training.fit import plan_decision
 from tamis.native.arrays import Array, Int64s
 from tamis.options.unused import among, refuse
@@ -123,7 +123,7 @@ def open_dataset(
     found = parse_labels(whole, source, named, origin)
     places, labels, unlabelled, origin = found.places, found.labels, found.unlabelled, found.origin
     frame = whole if places.size == whole.height else whole[places]
-    targets = mark_random_sample(encode(labels, tables=False), source, label, places)
+    targets = mark_random_sample(encode_labels(labels, tables=False), source, label, places)
     if source.project is not None and model.positive is None and label == LABEL_NAME:
         model.set_params(positive=source.project.positive)
     given = _weights(frame[weight], source) if weight else None
@@ -143,7 +143,7 @@ def open_dataset(
         refuse({name: options.get(name) or None for name in _FOR_TEXTS}, "without a text column")
     if targets.multi_label:
         refuse({"unlabelled": pile}, "on rows with several labels")
-    if not (targets.many_way or model.recipe().stops_early or "threshold" in varied) and (
+    if not (targets.is_multiclass or model.recipe().stops_early or "threshold" in varied) and (
         parsed("threshold", model.threshold) not in (None, "auto")
     ):
         refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")

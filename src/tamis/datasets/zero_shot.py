@@ -12,11 +12,11 @@ from tamis.datasets.column_roles import Reading, resolve_field_columns, take_opt
 from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
-from tamis.model.featurize import MOST_UNLABELLED_ROWS
-from tamis.model.targets import LabelSource, encode
+from tamis.model.featurize import MAX_UNLABELLED_ROWS
+from tamis.model.targets import LabelSource, encode_labels
 from tamis.model.training.fit import plan_decision, threshold_goal
-from tamis.model.training.semantic_members import name_vectors
-from tamis.model.training.zero_shot import fit_names
+from tamis.model.training.semantic_members import embed_class_names
+from tamis.model.training.zero_shot import fit_zero_shot
 from tamis.options.values import LEARNING, as_values
 from tamis.progress import Progress
 from tamis.report.calibration import describe_calibration
@@ -46,18 +46,20 @@ def train_zero_shot(
     frame = frame.filter(~blank_rows(frame))
     if not frame.height:
         raise TamisError(f"Every text in {source.name} is empty. Check the text column.")
-    frame = frame.gather_every(-(-frame.height // MOST_UNLABELLED_ROWS))
+    frame = frame.gather_every(-(-frame.height // MAX_UNLABELLED_ROWS))
     corpus = model.set_params(**roles).count(frame, done=lambda share: progress("Embedding", share))
     assert corpus.encoder is not None
     source.notes += corpus.notes
 
     progress("Training", None)
-    meanings = name_vectors(corpus.encoder, decision.classes, model.descriptions, model.threads)
+    meanings = embed_class_names(
+        corpus.encoder, decision.classes, model.descriptions, model.threads
+    )
     if not np.ptp(meanings, axis=0).any():
         raise TamisError(
             f"{quoted(names)} do not say what the classes are. Add --describe CLASS=TEXT."
         )
-    model.model_, model.decision_ = fit_names(corpus, meanings), decision
+    model.model_, model.decision_ = fit_zero_shot(corpus, meanings), decision
     # No label was seen, so scoring on these very rows is fair.
     model.fingerprints_, model.calibrated_ = corpus.fingerprints[:0], False
     model.label_source_, model.history_ = LabelSource(), []
@@ -77,4 +79,4 @@ def _decision(model: Classifier, names: list[str]) -> Decision:
             f"--{option.replace('_', '-')} {given[option]} needs labels, and --classes has none. "
             "Leave it out."
         )
-    return plan_decision(model, encode(names), np.ones(len(names), np.float32))
+    return plan_decision(model, encode_labels(names), np.ones(len(names), np.float32))

@@ -11,7 +11,7 @@ import numpy as np
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows
 from tamis.model.classifier import Classifier
-from tamis.model.explanation import Term, contributions
+from tamis.model.explanation import Term, term_contributions
 
 _T = TypeVar("_T")
 _MOST_MISTAKES, _MOST_OF_A_KIND = 10, 6
@@ -64,7 +64,7 @@ def find_confident_mistakes(
             label, answer, code = label[0], answer[0], int(truth.codes[row])
             chosen, missed = int(one.chosen[0]), code if code < known else None
         document = model.documents(rows.frame[row], model.fields_)
-        found = contributions(model, document, chosen, missed)
+        found = term_contributions(model, document, chosen, missed)
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
         where, sureness = int(rows.row_numbers[row]), float(confidence[place])
         mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))

@@ -10,11 +10,11 @@ from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes, li
 from tamis.evaluation.metrics import EvalPredictions, concat_predictions
 from tamis.evaluation.splits import Split
 from tamis.evaluation.trials import Candidate, Trial, Trials
-from tamis.model.compression import shrunk
+from tamis.model.compression import compress
 from tamis.model.targets import is_imbalanced
 from tamis.native.simd import LANES
 
-FEWEST_DISTINCT_ROWS = 10
+MIN_ROWS_TO_SCORE = 10
 # Large data is scored on fewer of the folds: as many as fit in this much work (matrix entries times
 # solver passes, a few seconds), but enough to hold out this many rows, and of a rare class.
 _AFFORDABLE = 12_000_000
@@ -35,7 +35,7 @@ def predict_held_out(
         model, predicted = trial.model, trial.test
         if size is not None:
             sample = model.documents(spaced(trial.data.frame[trial.seen]), model.fields_)
-            predicted = trial.test_by(model := shrunk(model, size, sample=sample))
+            predicted = trial.predict_test_rows(model := compress(model, size, sample=sample))
         return predicted, find_confident_mistakes(model, trial.unseen, predicted), trial.test
 
     (results,) = trials.run([Candidate()], splits, measure, done)
@@ -54,16 +54,18 @@ def predict_held_out(
     )
 
 
-def affordable(trials: Trials, splits: list[Split]) -> list[Split]:
+def affordable_splits(trials: Trials, splits: list[Split]) -> list[Split]:
     """As many of the folds as are worth their time."""
-    if trials.model.recipe().tunes:
+    if trials.model.recipe().finetunes:
         return splits[:1]
     if trials.data.targets.sample is not None:
         return splits
     data, fields = trials.data, trials.counted(trials.model).fields
     distinct = data.targets.take(np.unique(data.duplicates, return_index=True)[1])
     work = sum(counts.rows.columns.size for counts in fields.values()) + 1
-    work *= (1 + 2 * distinct.scored.size // LANES) * _SLOW.get(trials.model.recipe().method, 1)
+    work *= (1 + 2 * distinct.output_classes.size // LANES) * _SLOW.get(
+        trials.model.recipe().method, 1
+    )
     needed = _ENOUGH_ROWS / len(distinct.codes)
     if is_imbalanced(distinct):
         needed = max(needed, _ENOUGH_RARE_ROWS / max(distinct.totals().min(), 1))

@@ -22,7 +22,7 @@ _FACTORS = (1, 0.1, 0.3, 3, 10)
 def default_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
     """What is worth trying for a learner, but for the settings that are `fixed`."""
     recipe = model.recipe()
-    if recipe.tunes:
+    if recipe.finetunes:
         tried: dict[str, list[Any]] = {"learning_rate": [3e-5, 1e-4, 3e-4], "epochs": [3, 6]}
         return {name: tried[name] for name in list(tried)[: 1 + wide] if name not in fixed}
     space: dict[str, list[Any]] = {

@@ -10,7 +10,7 @@ from tamis.data.labels.spellings import class_key, spelling_key
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 from tamis.model.decision import Decision
-from tamis.model.targets import Targets, encode
+from tamis.model.targets import Targets, encode_labels
 
 
 def align_labels(labels: pl.Series, decision: Decision, source: Source) -> Targets:
@@ -22,7 +22,7 @@ def align_labels(labels: pl.Series, decision: Decision, source: Source) -> Targe
         )
     if decision.multi_label and labels.dtype != pl.List:
         rows = [[label] for label in rows]
-    given, known = encode(rows, tables=False), decision.classes.tolist()
+    given, known = encode_labels(rows, tables=False), decision.classes.tolist()
     numbers = _numbers(given.classes.tolist(), known)
     unseen = given.classes[numbers < 0].tolist()
     if unseen and len(unseen) == numbers.size:
@@ -32,7 +32,7 @@ def align_labels(labels: pl.Series, decision: Decision, source: Source) -> Targe
         )
     if unseen:
         source.notes.append(f"The model has no class {quoted(unseen, 5)}, so those rows are wrong.")
-    return given.renumbered(numbers, decision.classes)
+    return given.renumber(numbers, decision.classes)
 
 
 def _numbers(labels: list[Any], classes: list[Any]) -> np.ndarray:

@@ -112,7 +112,7 @@ def _markers(
     counts: Counts, terms: CSRMatrix, targets: Targets, weights: Float64s
 ) -> Iterator[_Marker]:
     """The best marker of each class that has one. `terms` are those of the sampled rows."""
-    rows, classes = targets.has(np.arange(targets.classes.size)).nonzero()
+    rows, classes = targets.indicators(np.arange(targets.classes.size)).nonzero()
     own, width = terms.take(rows), counts.lengths.size
     owners = own.row_indices()
     pairs, places = np.unique(classes[owners] * width + own.columns, return_inverse=True)
@@ -157,18 +157,18 @@ def _suspects(
     `places` are those of the targets' rows in `terms`.
     """
     sizes, numbers = targets.totals(), np.array([one.number for one in markers], np.int64)
-    marked = targets.has(numbers).any(axis=1)
+    marked = targets.indicators(numbers).any(axis=1)
     if marked.mean() >= _SHARE_OF_MARKED_ROWS and marked.sum() >= 2 * _FEWEST_ROWS:
         return markers
 
     def is_suspect(one: _Marker) -> bool:
-        if targets.two_way:
+        if targets.is_binary:
             return bool(one.recall >= _RECALL and sizes[one.number] >= _FEWEST_ROWS)
         if sizes[one.number] < (_ROWS_AT_ONE_PLACE if one.at_one_place else _ROWS_ANYWHERE):
             return False
         entries = (terms.columns == one.column).nonzero()[0]
         has_term = np.isin(places, terms.offsets.searchsorted(entries, "right") - 1)
-        errors = np.count_nonzero(has_term != targets.has(np.array([one.number]))[:, 0])
+        errors = np.count_nonzero(has_term != targets.indicators(np.array([one.number]))[:, 0])
         return bool(errors <= _ERRORS_OF_A_LONE_MARKER * sizes[one.number])
 
     return list(filter(is_suspect, markers))

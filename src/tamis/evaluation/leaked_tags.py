@@ -34,7 +34,7 @@ class Tag(NamedTuple):
 
 def find_tags(texts: pl.Series, targets: Targets) -> list[Tag]:
     """The tags of the slot that marks the most rows, if it marks enough. The commonest is first."""
-    rows, numbers = targets.has(np.arange(targets.classes.size)).nonzero()
+    rows, numbers = targets.indicators(np.arange(targets.classes.size)).nonzero()
     labels = pl.DataFrame({"row": rows, "number": numbers})
     labels = labels.with_columns(size=pl.len().over("number"))
     tags = _pure_words(_filled_slots(texts), labels, texts.len())

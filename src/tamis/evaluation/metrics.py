@@ -68,13 +68,13 @@ class EvalPredictions:
     @property
     def actual(self) -> Bools:
         """(rows, classes)"""
-        return self.truth.has(np.arange(self.truth.classes.size))
+        return self.truth.indicators(np.arange(self.truth.classes.size))
 
     @property
     def guessed(self) -> Bools:
         if self.truth.multi_label:
             return self._padded(self.chosen)
-        return replace(self.truth, codes=self.chosen).has(np.arange(self.truth.classes.size))
+        return replace(self.truth, codes=self.chosen).indicators(np.arange(self.truth.classes.size))
 
     @property
     def shares(self) -> Float64s:

@@ -18,10 +18,10 @@ from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows, Split
 from tamis.features.counts import Corpus
 from tamis.model.classifier import Classifier
-from tamis.model.presets import RECIPES
+from tamis.model.presets import REGISTRY
 from tamis.model.targets import is_imbalanced
-from tamis.model.training.fit import fit_counted, settled_threshold
-from tamis.model.training.gradient_descent import Dev
+from tamis.model.training.fit import fit_counted, resolve_threshold
+from tamis.model.training.gradient_descent import DevSet
 from tamis.native.arrays import Int64s
 from tamis.native.cluster import current_cluster
 from tamis.native.threads import core_count, map_in_order
@@ -70,9 +70,9 @@ class Trial:
 
     @cached_property
     def test(self) -> EvalPredictions:
-        return self.test_by(self.model)
+        return self.predict_test_rows(self.model)
 
-    def test_by(self, model: Classifier) -> EvalPredictions:
+    def predict_test_rows(self, model: Classifier) -> EvalPredictions:
         """The answers on the unseen rows of a model that was made from this one."""
         return self.unseen.predict_with(model).trained_on(self.data.targets.take(self.seen))
 
@@ -87,7 +87,7 @@ class Trial:
 
 class Trials:
     def __init__(
-        self, model: Classifier, data: LabelledRows, corpus: Corpus, dev: Dev | None = None
+        self, model: Classifier, data: LabelledRows, corpus: Corpus, dev: DevSet | None = None
     ) -> None:
         """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
         self.model, self.data, self._dev = model, data, dev
@@ -98,7 +98,7 @@ class Trials:
     def build(self, candidate: Candidate) -> Classifier:
         model = Classifier(**self.model.get_params() | candidate.changes)
         # Whether there is a threshold must not flip from split to split.
-        return model.set_params(threshold=settled_threshold(model, self._imbalanced))
+        return model.set_params(threshold=resolve_threshold(model, self._imbalanced))
 
     def counted(self, model: Classifier) -> Corpus:
         """The counts that `model` needs. They are shared: train on a `take` of them."""
@@ -113,8 +113,8 @@ class Trials:
 
     def _counting(self, model: Classifier) -> str:
         """Equal for models that can share their counts."""
-        recipe = RECIPES[model.name]
-        kind = recipe.encodes, recipe.tunes, recipe.self_trains and self._pile is not None
+        recipe = REGISTRY[model.name]
+        kind = recipe.uses_encoder, recipe.finetunes, recipe.self_trains and self._pile is not None
         return repr([kind, *(getattr(model, name) for name in _COUNTED)])
 
     def run(
@@ -215,10 +215,10 @@ class Trials:
                 f"{quoted(targets.classes[targets.codes[:1]])}. Use more rows or another split."
             )
         unseen = split.test if isinstance(split.test, LabelledRows) else data.take(split.test)
-        watched = candidate.watched and not number and model.recipe().descends
+        watched = candidate.watched and not number and model.recipe().uses_gradient_descent
         if watched:
             documents = model.documents(unseen.frame, corpus.named_fields)
-            dev = Dev(documents, unseen.targets, stops=False)
+            dev = DevSet(documents, unseen.targets, stops=False)
         start = time.perf_counter()
         counts = replace(corpus, settings=model.feature_settings()).take(seen)
         fit_counted(model, counts, targets, data.weights[seen], dev=dev, record=watched, done=done)

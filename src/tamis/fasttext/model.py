@@ -15,7 +15,7 @@ from tamis.fasttext.lines import EOS, labels_of, read_lines, texts_of, tokenize
 from tamis.features import strings
 from tamis.features.ngrams import hash_strings
 from tamis.model.classifier import Classifier
-from tamis.model.decision import likeliest
+from tamis.model.decision import top_classes
 from tamis.model.serialization.reader import open_model
 from tamis.native.arrays import Array, Float64s
 from tamis.options.values import parsed, size
@@ -106,7 +106,7 @@ class Model:
 
         The lines of `input` keep the probabilities of a pruned model in line with the whole one's.
         """
-        from tamis.model.compression import shrunk
+        from tamis.model.compression import compress
 
         if retrain and not input:
             raise TamisError("Need input file path if retraining")
@@ -119,7 +119,7 @@ class Model:
                 texts[:: len(texts) // _ROWS_STRETCHED_ON + 1], self.classifier.fields_
             )
         most = parsed("max_size", max_size, size(1_000))
-        self.classifier = shrunk(self.classifier, most, cutoff or None, sample)
+        self.classifier = compress(self.classifier, most, cutoff or None, sample)
         vars(self).pop("_dictionary", None)
 
     def save_model(self, path: AnyPath) -> None:
@@ -184,7 +184,7 @@ class Model:
         """Each text's `k` likeliest classes, their shares, and how many reach `threshold`."""
         if k < 1 and k != -1:
             raise TamisError("k needs to be 1 or higher!")
-        best, shares = likeliest(self.classifier.predict_proba(texts), None if k < 0 else k)
+        best, shares = top_classes(self.classifier.predict_proba(texts), None if k < 0 else k)
         return best, shares, (shares >= threshold).sum(axis=1)
 
     def format_predictions(

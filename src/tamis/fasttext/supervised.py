@@ -11,7 +11,7 @@ from tamis.fasttext.dictionary import count_words, keep_counts
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
 from tamis.fasttext.model import PREFIX, Model, warn_ignored
 from tamis.model.classifier import Classifier
-from tamis.model.targets import encode
+from tamis.model.targets import encode_labels
 from tamis.model.training.fit import fit_counted
 
 # fastText's options in its own order, with its defaults.
@@ -66,11 +66,11 @@ def train_supervised(*arguments: Any, preset: str = "fast", **options: Any) -> M
 def _fit(classifier: Classifier, rows: pl.DataFrame, *, one_against_all: bool) -> None:
     rows = rows.with_row_index("line")
     if one_against_all:
-        targets, weights = encode(rows["label"].to_list()), None
+        targets, weights = encode_labels(rows["label"].to_list()), None
     else:
         # As in fastText, a line's labels share its weight.
         rows = rows.with_columns(weight=1 / pl.col("label").list.len()).explode("label")
-        targets, weights = encode(rows["label"]), np.asarray(rows["weight"])
+        targets, weights = encode_labels(rows["label"]), np.asarray(rows["weight"])
     corpus = classifier.count(rows["text"])
     # Fitting overwrites the counts.
     words = count_words(

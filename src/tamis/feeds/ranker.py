@@ -18,7 +18,7 @@ from tamis.features.tokens import Tokens, format_term, tokenise
 from tamis.feeds.candidates import Candidates
 from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.model.classifier import Classifier
-from tamis.model.training.views import View, Views, beside
+from tamis.model.training.views import View, Views, concat_views
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, rank_within_groups
 from tamis.native.sparse import CSRMatrix
 from tamis.project.active_learning.feature_matrix import (
@@ -97,7 +97,7 @@ class FeedRanker:
 
     def _terms(self, rows: Int64s) -> CSRMatrix:
         views = self.feature_matrix.words, *self.feature_matrix.sides
-        return beside([View(view.rows.take(rows), view.width) for view in views]).rows
+        return concat_views([View(view.rows.take(rows), view.width) for view in views]).rows
 
     def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[Weight | None]:
         """None for what would tell a reader nothing."""

@@ -85,7 +85,7 @@ def learn_projection(
     return Projection(np.array([number]), components, landmarks, weights.astype(np.float32))
 
 
-def topics_of(rows: CSRMatrix, width: int, count: int, seed: int) -> Float32s:
+def topic_vectors(rows: CSRMatrix, width: int, count: int, seed: int) -> Float32s:
     """Each row on about the `count` main axes of all rows, at unit length.
 
     It is the same method with no library to import, and no table as large as the vocabulary kept.

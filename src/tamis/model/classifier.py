@@ -17,11 +17,11 @@ from tamis.features.settings import CustomFeatures, FeatureSettings, Field, Valu
 from tamis.model import featurize
 from tamis.model.decision import Decision
 from tamis.model.inputs import to_documents, warn_of_unread
-from tamis.model.presets import RECIPES, Recipe, recipe_for, recipe_name
+from tamis.model.presets import REGISTRY, Preset, resolve_name, resolve_preset
 from tamis.model.targets import (
     LabelSource,
     as_list,
-    encode,
+    encode_labels,
     row_weights,
 )
 from tamis.model.training.fit import fit_counted
@@ -152,7 +152,7 @@ class Classifier:
         `dev` holds other texts and their labels, on which `maxent`, `logistic` and `finetune` stop.
         `unlabelled` holds texts with no label, from which `balanced` and `semantic` learn too.
         """
-        targets = encode(y)
+        targets = encode_labels(y)
         if unlabelled is not None:
             featurize.require_use_for_unlabelled(self)
             if targets.multi_label:
@@ -163,7 +163,9 @@ class Classifier:
         if dev is not None:
             from tamis.model.training.gradient_descent import dev_of
 
-            watched = dev_of(self.documents(dev[0], corpus.named_fields), encode(dev[1]), targets)
+            watched = dev_of(
+                self.documents(dev[0], corpus.named_fields), encode_labels(dev[1]), targets
+            )
         fit_counted(self, corpus, targets, sample_weight, dev=watched, record=True)
         return self
 
@@ -173,7 +175,7 @@ class Classifier:
 
         They may bring new words and new classes. Only `maxent` and `logistic` have this.
         """
-        if not (self.learner in RECIPES and RECIPES[self.learner].descends):
+        if not (self.learner in REGISTRY and REGISTRY[self.learner].uses_gradient_descent):
             raise _NotOffered('partial_fit needs learner="maxent" or learner="logistic".')
         return self._partial_fit
 
@@ -201,12 +203,12 @@ class Classifier:
         documents = to_documents(X, fields, model=getattr(self, "model_", None))
         return featurize.resolved(self, documents, fields) if self.resolve_pronouns else documents
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> Preset:
         """The preset or learner, with the settings that were given."""
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise TamisError(f"The seed is {self.seed!r}. Give a whole number from 0 up.")
-        recipe = recipe_for(self.name, {name: getattr(self, name) for name in LEARNING})
-        if not recipe.encodes and (self.encoder is not None or self.descriptions):
+        recipe = resolve_preset(self.name, {name: getattr(self, name) for name in LEARNING})
+        if not recipe.uses_encoder and (self.encoder is not None or self.descriptions):
             raise TamisError(
                 f"{self.name} has no use for an encoder or descriptions. Give --preset semantic."
             )
@@ -258,7 +260,7 @@ class Classifier:
     @property
     def name(self) -> str:
         """That of the learner, or else of the preset."""
-        return recipe_name(self.preset, self.learner)
+        return resolve_name(self.preset, self.learner)
 
     @property
     def classes_(self) -> Array:

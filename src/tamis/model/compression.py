@@ -20,7 +20,7 @@ _SEARCH_STEPS, _FULL_ENOUGH = 12, 0.97
 _GRAM_ROWS = 2e-4
 
 
-def shrunk(
+def compress(
     model: Classifier,
     size: int | None = None,
     terms: int | None = None,
@@ -30,7 +30,7 @@ def shrunk(
 
     Pruning lowers the log-odds. With a `sample` of texts, they are stretched back.
     """
-    require_shrinkable(model)
+    require_compressible(model)
     linear = model.model_
     assert isinstance(linear, LinearModel)
     linear = linear.counted(parsed("augment", model.augment) or 0)
@@ -67,9 +67,9 @@ def shrunk(
     return best
 
 
-def require_shrinkable(model: Classifier) -> None:
+def require_compressible(model: Classifier) -> None:
     recipe = model.recipe()
-    if recipe.encodes or not (recipe.method == "blend" or recipe.descends):
+    if recipe.uses_encoder or not (recipe.method == "blend" or recipe.uses_gradient_descent):
         raise TamisError(
             f"Only linear models can be made smaller, and {model.name} is not one. Use fast or "
             "balanced, or tamis distill."

@@ -34,7 +34,7 @@ class Decision:
     """How log-odds are bent before they become probabilities."""
 
     @property
-    def rows_at_once(self) -> int:
+    def max_batch_rows(self) -> int:
         """A batch is cut to this, so that its table of probabilities stays small."""
         return max(_MOST_CELLS // self.classes.size, 1)
 
@@ -44,7 +44,7 @@ class Decision:
 
     def adjusted(self, positive: object, threshold: object) -> Decision:
         """With another positive class (by its label) or threshold, where they are not None."""
-        number = self.positive if positive is None else class_number(self.classes, positive)
+        number = self.positive if positive is None else find_class(self.classes, positive)
         if threshold is not None:
             if number is None and not self.multi_label:
                 raise TamisError(
@@ -64,8 +64,8 @@ class Decision:
         self, goal: str, logits: Float32s, held_out: Int64s, targets: Targets, weights: Float32s
     ) -> Decision:
         """With the threshold that best meets `goal` on the `held_out` rows and their `logits`."""
-        classes = targets.scored if self.multi_label else np.array([self.positive])
-        truth = targets.has(classes)
+        classes = targets.output_classes if self.multi_label else np.array([self.positive])
+        truth = targets.indicators(classes)
         if not truth[held_out].any():
             # With nothing to measure, go halfway in log-odds from even odds to the class's share.
             if targets.sample is not None:
@@ -100,7 +100,7 @@ class Decision:
         reached = self.probabilities(logits)[:, self.positive] >= self.threshold
         return np.where(reached, np.asarray(self.positive), others.argmax(axis=1))
 
-    def named(self, chosen: Array) -> list[Any]:
+    def label_values(self, chosen: Array) -> list[Any]:
         """Each row's label or list of labels, as plain values."""
         if self.multi_label:
             return [self.classes[row].tolist() for row in chosen]
@@ -109,7 +109,7 @@ class Decision:
     def labels(self, chosen: Array) -> Any:
         """Answers in the form that the training labels had."""
         if self.form == "lists":
-            return self.named(chosen)
+            return self.label_values(chosen)
         return chosen.astype(np.int64) if self.form == "matrix" else self.classes[chosen]
 
     def confidence(self, probabilities: Float64s, chosen: Array) -> Float64s:
@@ -129,7 +129,7 @@ class Decision:
         return both
 
 
-def likeliest(shares: Float64s, count: int | None) -> tuple[Int64s, Float64s]:
+def top_classes(shares: Float64s, count: int | None) -> tuple[Int64s, Float64s]:
     """Each row's `count` likeliest classes, or all, and their shares. Of equals, the first wins."""
     if count == 1:
         best = shares.argmax(axis=1)[:, None]
@@ -138,12 +138,12 @@ def likeliest(shares: Float64s, count: int | None) -> tuple[Int64s, Float64s]:
     return best, shares[np.arange(len(best))[:, None], best]
 
 
-def share_alike(ours: Array, theirs: Array) -> float:
+def agreement_rate(ours: Array, theirs: Array) -> float:
     """The share of rows on which two results of `choose` agree."""
     return float((ours == theirs).reshape(len(ours), -1).all(axis=1).mean())
 
 
-def class_number(classes: Array, label: object) -> int:
+def find_class(classes: Array, label: object) -> int:
     """Find a class as a user names it: exactly, else as text, else in any letter case."""
     names = [str(name) for name in classes]
     for found in (
@@ -171,7 +171,7 @@ def weigh_classes(
     if isinstance(wanted, Mapping):
         result = np.ones(targets.classes.size)
         for label, weight in wanted.items():
-            result[class_number(targets.classes, label)] = weight
+            result[find_class(targets.classes, label)] = weight
         if not (np.isfinite(result).all() and result.min() >= 0 and result.max() > 0):
             raise TamisError("Class weights must be numbers from 0 up, and not all 0.")
         return result

@@ -101,7 +101,7 @@ def _rank(term: Term) -> tuple[float, Term]:
     return -term.weight, term
 
 
-def contributions(
+def term_contributions(
     classifier: Classifier, document: Documents, number: int | None, against: int | None = None
 ) -> list[Term]:
     """What each known term of one document adds to a class's log-odds, largest first.

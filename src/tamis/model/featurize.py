@@ -20,7 +20,7 @@ from tamis.options.values import parsed
 if TYPE_CHECKING:
     from tamis.model.classifier import Classifier
 
-MOST_UNLABELLED_ROWS = 10_000
+MAX_UNLABELLED_ROWS = 10_000
 # Self-training trains on them once for each fold, so long texts are held to this much.
 _MOST_UNLABELLED_CHARACTERS = 2_000_000
 # Up to this many labelled rows, looking for near copies takes a few milliseconds.
@@ -65,19 +65,19 @@ def count(
     )
     if firsts is not None:
         corpus = replace(corpus, originals=prints[firsts])
-    if recipe.encodes and rows:
+    if recipe.uses_encoder and rows:
         return _encoded(model, corpus, documents, others, fields, threads, done)
     return corpus
 
 
 def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
-    from tamis.model.training.task import FEWEST_DISTINCT_ROWS
+    from tamis.model.training.task import MIN_CALIBRATION_ROWS
 
     some = _thinned(pile, count_documents(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
     # Fewer than the labelled rows add next to nothing, and would still take the time.
     return (
         some
-        if some is not None and count_documents(some) >= labelled >= FEWEST_DISTINCT_ROWS
+        if some is not None and count_documents(some) >= labelled >= MIN_CALIBRATION_ROWS
         else None
     )
 
@@ -153,7 +153,7 @@ def feature_settings(model: Classifier) -> FeatureSettings:
     )
 
 
-def _thinned(documents: Documents, most: int = MOST_UNLABELLED_ROWS) -> Documents | None:
+def _thinned(documents: Documents, most: int = MAX_UNLABELLED_ROWS) -> Documents | None:
     """At most this many, from all over, and none that is empty."""
     rows = count_documents(documents)
     some = take_documents(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
@@ -179,7 +179,7 @@ def _encoded(
 
     if all(field.kind != "text" for field in fields):
         raise TamisError(f"{model.name} reads texts, but no field is one. Name one with --text.")
-    if tunes := model.recipe().tunes:
+    if tunes := model.recipe().finetunes:
         from tamis.model.training.finetune import require_pytorch
 
         require_pytorch()

@@ -68,9 +68,9 @@ def to_documents(
         found = {name: name for name in wanted}
     elif not by_name and any(field.kind == "text" for field in fields):
         from tamis.data.columns.roles import match_fields
-        from tamis.model.vocabulary_match import resembles
+        from tamis.model.vocabulary_match import matches_vocabulary
 
-        like = None if model is None else partial(resembles, model)
+        like = None if model is None else partial(matches_vocabulary, model)
         found = match_fields(_sample(data), "X", {f.column: f.kind for f in fields}, (), like)
     else:
         found = {name: find_column(list(names), name, "X") for name in wanted}

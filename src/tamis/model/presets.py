@@ -28,7 +28,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Preset:
     method: Literal["blend", "maxent", "logistic", "svd", "forest", "boosting"]
     settings: Mapping[str, Any]
     """Those that it takes, with their values."""
@@ -38,28 +38,28 @@ class Recipe:
     char_ngrams: tuple[int, int] | None = None
     held_out_rows: int = 1_000
     """Enough folds are trained to score this many rows for calibration, if there are as many."""
-    encodes: bool = False
+    uses_encoder: bool = False
     """Whether a sentence encoder adds members."""
-    tunes: bool = False
+    finetunes: bool = False
     """Whether that encoder is first fine-tuned."""
     self_trains: bool = False
     """Whether it labels unlabelled rows, and trains on those too."""
 
     @property
-    def descends(self) -> bool:
+    def uses_gradient_descent(self) -> bool:
         """Whether it minimises log loss step by step, and so gives its own probabilities."""
         return self.method in ("maxent", "logistic")
 
     @property
     def stops_early(self) -> bool:
-        return self.descends or self.tunes
+        return self.uses_gradient_descent or self.finetunes
 
     @property
     def uses_unlabelled(self) -> bool:
-        return self.self_trains or (self.encodes and not self.tunes)
+        return self.self_trains or (self.uses_encoder and not self.finetunes)
 
     def takes(self, setting: str) -> bool:
-        return setting in self.settings or (setting == "resample" and not self.tunes)
+        return setting in self.settings or (setting == "resample" and not self.finetunes)
 
 
 def _alone(member: Member) -> tuple[Member, Member]:
@@ -78,8 +78,8 @@ _UNUSED_BY_OPTIMIZER = {
 }
 
 PRESETS = {
-    "fast": Recipe("blend", {"l2": 0.5}, (_SVM, _CHARACTERS)),
-    "balanced": Recipe(
+    "fast": Preset("blend", {"l2": 0.5}, (_SVM, _CHARACTERS)),
+    "balanced": Preset(
         "blend",
         {"l2": 0.5},
         (
@@ -95,65 +95,65 @@ PRESETS = {
         self_trains=True,
     ),
 }
-PRESETS["semantic"] = replace(PRESETS["balanced"], encodes=True, self_trains=False)
+PRESETS["semantic"] = replace(PRESETS["balanced"], uses_encoder=True, self_trains=False)
 PRESETS["finetune"] = replace(
     PRESETS["semantic"],
     settings={"l2": 0.5, "epochs": None, "learning_rate": None, "batch_size": 32},
     held_out_rows=1,
-    tunes=True,
+    finetunes=True,
 )
 
 LEARNERS = {
-    "maxent": Recipe("maxent", {"l2": 0.01, **_DESCENT}),
-    "logistic": Recipe("logistic", {"l2": 0.01, **_DESCENT}),
-    "svm": Recipe("blend", {"l2": 0.5}, _alone(_SVM)),
-    "svd-svm": Recipe("svd", {"l2": 2.0, "dimensions": 300, "kernel": "linear"}, (_SVM,)),
-    "nb": Recipe("blend", {"smoothing": 0.1}, _alone(Member("multinomial", "terms", share=1.0))),
-    "nbsvm": Recipe(
+    "maxent": Preset("maxent", {"l2": 0.01, **_DESCENT}),
+    "logistic": Preset("logistic", {"l2": 0.01, **_DESCENT}),
+    "svm": Preset("blend", {"l2": 0.5}, _alone(_SVM)),
+    "svd-svm": Preset("svd", {"l2": 2.0, "dimensions": 300, "kernel": "linear"}, (_SVM,)),
+    "nb": Preset("blend", {"smoothing": 0.1}, _alone(Member("multinomial", "terms", share=1.0))),
+    "nbsvm": Preset(
         "blend",
         {"l2": 2.0, "smoothing": 0.5},
         _alone(Member("nbsvm", "terms", share=4.0, floor=0.2)),
     ),
-    "forest": Recipe("forest", {"trees": 100, "depth": None}, held_out_rows=300),
-    "boosting": Recipe(
+    "forest": Preset("forest", {"trees": 100, "depth": None}, held_out_rows=300),
+    "boosting": Preset(
         "boosting",
         {"trees": 100, "depth": None, "learning_rate": 0.2, "l2": 1.0},
         held_out_rows=300,
     ),
 }
 # What needs no download comes first, since the first that has a setting is used by default.
-RECIPES = dict(sorted((PRESETS | LEARNERS).items(), key=lambda item: item[1].encodes))
+REGISTRY = dict(sorted((PRESETS | LEARNERS).items(), key=lambda item: item[1].uses_encoder))
 
 
-def recipe_name(preset: object, learner: object) -> str:
+def resolve_name(preset: object, learner: object) -> str:
     """A learner takes the place of the default preset."""
     if not isinstance(preset, str) or preset not in PRESETS:
         raise TamisError(f'There is no preset "{preset}". Choose from {", ".join(PRESETS)}.')
     if learner is None:
         return preset
     name = str(learner).strip().lower().replace("_", "-")
-    if name not in RECIPES:
+    if name not in REGISTRY:
         raise TamisError(
-            f"There is no learner {quoted([learner])}. Choose from {', '.join(RECIPES)}."
+            f"There is no learner {quoted([learner])}. Choose from {', '.join(REGISTRY)}."
         )
     if preset not in ("balanced", name):
         raise TamisError(f"Both the preset {preset} and the learner {name} were given. Give one.")
     return name
 
 
-def takers(setting: str) -> list[str]:
-    return [name for name, recipe in RECIPES.items() if recipe.takes(setting)]
+def presets_taking(setting: str) -> list[str]:
+    return [name for name, recipe in REGISTRY.items() if recipe.takes(setting)]
 
 
-def recipe_for(name: str, given: Mapping[str, Any]) -> Recipe:
+def resolve_preset(name: str, given: Mapping[str, Any]) -> Preset:
     """The recipe with the settings that were given."""
-    recipe = RECIPES[name]
+    recipe = REGISTRY[name]
     given = {key: value for key in given if (value := parsed(key, given[key])) is not None}
     for key in given:
         if not recipe.takes(key):
             raise TamisError(
                 f"{name} has no setting {key}. Leave it out, or use --learner "
-                f"{' or '.join(takers(key))}."
+                f"{' or '.join(presets_taking(key))}."
             )
     # Asking for L1 alone means L1 alone.
     settings = {**recipe.settings, **({"l2": 0.0} if "l1" in given else {}), **given}

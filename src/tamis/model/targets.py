@@ -15,7 +15,7 @@ from tamis.native.sparse import CSRMatrix, from_dense
 Form: TypeAlias = Literal["single", "lists", "matrix"]
 """How labels were given, and so how they are predicted. The last two are multi-label."""
 
-MOST_CLASSES = 5_000
+MAX_CLASSES = 5_000
 RARE_SHARE = 0.25
 """Two classes are imbalanced when the smaller has no more than this share of the rows."""
 _SMALLEST_SAMPLE, _FEWEST_OTHERS = 30, 5
@@ -70,18 +70,18 @@ class Targets:
         return self.form != "single"
 
     @property
-    def two_way(self) -> bool:
+    def is_binary(self) -> bool:
         return self.classes.size == 2 and not self.multi_label
 
     @property
-    def many_way(self) -> bool:
+    def is_multiclass(self) -> bool:
         """Whether there are three or more classes that exclude each other."""
         return self.classes.size > 2 and not self.multi_label
 
     @property
-    def scored(self) -> Int64s:
+    def output_classes(self) -> Int64s:
         """The classes that get a score. Of two that exclude each other, the second is enough."""
-        return np.arange(int(self.two_way), self.classes.size)
+        return np.arange(int(self.is_binary), self.classes.size)
 
     def take(self, indices: Array | slice) -> Targets:
         sample = None if self.sample is None else self.sample[indices]
@@ -101,7 +101,7 @@ class Targets:
             return f"has {counted(int(rare), 'document')} {kind}, and needs {_FEWEST_OTHERS}"
         return None
 
-    def renumbered(self, numbers: Int64s, classes: Array) -> Targets:
+    def renumber(self, numbers: Int64s, classes: Array) -> Targets:
         """With each class at its place in `classes`. Those with a place of -1 are added last."""
         if (others := numbers < 0).any():
             numbers = np.where(others, classes.size + others.cumsum() - 1, numbers)
@@ -113,7 +113,7 @@ class Targets:
         codes[rows, numbers[columns]] = True
         return Targets(classes, self.form, codes)
 
-    def has(self, classes: Int64s) -> Bools:
+    def indicators(self, classes: Int64s) -> Bools:
         """A (rows, len(classes)) table: whether each row has each of these classes."""
         table: Bools = (
             self.codes[:, classes] if self.multi_label else self.codes[:, None] == classes
@@ -130,8 +130,8 @@ class Targets:
 
     def marks(self) -> CSRMatrix:
         """The places in `scored` of each row's classes."""
-        if not self.many_way:
-            return from_dense(self.has(self.scored))
+        if not self.is_multiclass:
+            return from_dense(self.indicators(self.output_classes))
         height = self.codes.size
         return CSRMatrix(
             np.arange(height + 1), self.codes.astype(np.int32), np.ones(height, np.float32)
@@ -153,7 +153,7 @@ class Targets:
         return np.where(self.codes.any(axis=1), self.codes[:, by_rarity].argmax(axis=1) + 1, 0)
 
 
-def encode(y: Any, *, tables: bool = True) -> Targets:
+def encode_labels(y: Any, *, tables: bool = True) -> Targets:
     """Read one label a row, a collection of labels a row, or a table of zeros and ones.
 
     Without `tables`, a list is always a list of labels, even if all are 0 or 1.
@@ -231,9 +231,9 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
                 f"A label is {label!r}, but labels must be strings or whole numbers (no NaN or "
                 "infinity). Leave out rows that have no label."
             )
-    if len(plain) > MOST_CLASSES:
+    if len(plain) > MAX_CLASSES:
         raise TamisError(
-            f"There are {len(plain):,} different labels, and the limit is {MOST_CLASSES:,}. "
+            f"There are {len(plain):,} different labels, and the limit is {MAX_CLASSES:,}. "
             "Check that these are the labels, or merge rare ones."
         )
     named = [isinstance(label, str) for label in plain]
@@ -247,7 +247,7 @@ def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
 
 
 def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
-    if not targets.two_way:
+    if not targets.is_binary:
         return False
     totals = _in_the_pile(targets, weights)
     return bool(totals.min() <= RARE_SHARE * totals.sum())

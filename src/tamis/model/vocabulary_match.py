@@ -33,7 +33,7 @@ class _Shares(NamedTuple):
     common: float
 
 
-def resembles(model: Model, field: str, cells: pl.Series, profile: Profile) -> bool:
+def matches_vocabulary(model: Model, field: str, cells: pl.Series, profile: Profile) -> bool:
     """A column that is named as a text gets the benefit of the doubt, and one of names none."""
     vocabularies = {part.field: part.vocabulary for part in model.fields}
     short = Field(field, "edges") in vocabularies

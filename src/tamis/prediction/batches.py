@@ -53,7 +53,7 @@ class BatchPredictor:
         """A model with an encoder or with users' functions shares out its own work."""
         model = self.model
         return bool(
-            model.recipe().encodes or model.model_.settings.functions or model.resolve_pronouns
+            model.recipe().uses_encoder or model.model_.settings.functions or model.resolve_pronouns
         )
 
     def on(self, threads: int) -> "BatchPredictor":
@@ -79,7 +79,7 @@ class BatchPredictor:
         columns = match_field_columns(
             model.fields_, label, table.first, source, self.reading, model=model.model_
         )
-        size = model.decision_.rows_at_once
+        size = model.decision_.max_batch_rows
         batches = (
             batch.slice(at, size)
             for batch in table.batches()
@@ -157,7 +157,7 @@ def _labelled(
     rows = frame.height
     passed = None
     if labeller.keep is not None:
-        passed = sure & answers.has(np.array(labeller.keep)).any(axis=1)
+        passed = sure & answers.indicators(np.array(labeller.keep)).any(axis=1)
         frame = frame.filter(passed)
     return (
         frame,

@@ -8,7 +8,7 @@ import polars as pl
 from tamis.data.cells import as_lists
 from tamis.data.names import free_prefix
 from tamis.errors import quoted
-from tamis.model.decision import Decision, likeliest
+from tamis.model.decision import Decision, top_classes
 from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Array, Bools, Float32s
 
@@ -45,7 +45,7 @@ class PredictionColumns:
         if decision.positive is not None:
             added["probability"] = pl.Series(shares[:, decision.positive])
         if self.top:
-            best, chances = likeliest(shares, self.top)
+            best, chances = top_classes(shares, self.top)
             for rank in range(best.shape[1]):
                 added[f"top_{rank + 1}"] = labels.gather(best[:, rank])
                 added[f"top_{rank + 1}_probability"] = pl.Series(chances[:, rank])
@@ -56,7 +56,7 @@ class PredictionColumns:
     def _indicators(self, chosen: Array) -> dict[str, pl.Series]:
         """A column for each class, with the training file's marks for yes and no."""
         classes, marks = self.decision.classes, pl.Series(self.style.marks or [1, 0])
-        has = Targets(classes, self.decision.form, chosen).has(np.arange(classes.size))
+        has = Targets(classes, self.decision.form, chosen).indicators(np.arange(classes.size))
         places = (~has).astype(np.uint8)
         return {f"prediction_{c}": marks.gather(places[:, at]) for at, c in enumerate(classes)}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tamis.data.labels.spellings import spelling_key
 from tamis.errors import TamisError, quoted
-from tamis.model.targets import MOST_CLASSES
+from tamis.model.targets import MAX_CLASSES
 from tamis.project.store import Project
 
 _LONGEST_NAME = 200
@@ -43,9 +43,9 @@ def classes_for(project: Project, names: Iterable[str]) -> dict[str, int]:
 
 
 def add_class(project: Project, name: str) -> int:
-    if project.value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MOST_CLASSES:
+    if project.value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MAX_CLASSES:
         raise TamisError(
-            f"A project can have {MOST_CLASSES:,} classes. Check that these are the labels."
+            f"A project can have {MAX_CLASSES:,} classes. Check that these are the labels."
         )
     number = project.database.execute("INSERT INTO classes (name) VALUES ('')").lastrowid
     assert number is not None

@@ -126,9 +126,9 @@ def _ranking(predicted: EvalPredictions) -> list[Block]:
 
 def _calibration(predicted: EvalPredictions) -> list[Block]:
     truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
-    two_way = predicted.probabilities.shape[1] == 2 and not truth.multi_label
+    is_binary = predicted.probabilities.shape[1] == 2 and not truth.multi_label
     one = 1 if predicted.positive is None else predicted.positive
-    if two_way:
+    if is_binary:
         claimed, happened = shares[:, one], actual[:, one]
         axes = f"probability of {truth.classes[one]}", "share that had it"
     elif truth.multi_label:
@@ -147,7 +147,7 @@ def _calibration(predicted: EvalPredictions) -> list[Block]:
         "reliability", "Reliability", [line], axes, unit=True, chance=(0, 1), points=True
     )
     title, names = "Probabilities by true class", list(map(str, truth.classes))
-    if two_way:
+    if is_binary:
         spread = {
             names[k]: (np.histogram(claimed[has], 20, (0, 1))[0] / has.sum()).tolist()
             for k in (0, 1)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
-from tamis.model.decision import likeliest
+from tamis.model.decision import top_classes
 from tamis.model.linear import LinearModel
 
 Columns = dict[str, list[str]]
@@ -30,7 +30,7 @@ class Loaded:
     time: float
 
     def answers(self, columns: Columns, top: int) -> Answers:
-        size = self.classifier.decision_.rows_at_once
+        size = self.classifier.decision_.max_batch_rows
         starts = range(0, len(columns[self.columns[0]]), size)
         batches = (
             {name: cells[at : at + size] for name, cells in columns.items()} for at in starts
@@ -41,14 +41,14 @@ class Loaded:
         decision, logits = self.classifier.decision_, self.classifier.logits(columns)
         shares, chosen = decision.probabilities(logits), decision.choose(logits)
         pairs = zip(
-            decision.named(chosen), decision.confidence(shares, chosen).tolist(), strict=True
+            decision.label_values(chosen), decision.confidence(shares, chosen).tolist(), strict=True
         )
         answers = [{"prediction": label, "confidence": sure} for label, sure in pairs]
         if decision.positive is not None:
             for answer, share in zip(answers, shares[:, decision.positive].tolist(), strict=True):
                 answer["probability"] = share
         if top:
-            best, chances = likeliest(shares, top)
+            best, chances = top_classes(shares, top)
             rows = zip(answers, decision.classes[best].tolist(), chances.tolist(), strict=True)
             for answer, *ranked in rows:
                 answer["top"] = [

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import models_json_schema
 
-from tamis.model.targets import MOST_CLASSES
+from tamis.model.targets import MAX_CLASSES
 
 Label = str | int | float | bool
-Count = Annotated[int, Field(ge=0, le=MOST_CLASSES)]
+Count = Annotated[int, Field(ge=0, le=MAX_CLASSES)]
 
 
 _PLAIN_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}

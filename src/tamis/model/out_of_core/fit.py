@@ -26,7 +26,7 @@ from tamis.model.targets import LabelSource, Targets
 from tamis.model.training.blend import blend
 from tamis.model.training.ensemble import Trained, learn_lanes
 from tamis.model.training.fit import plan_decision, threshold_goal
-from tamis.model.training.task import FEWEST_DISTINCT_ROWS, Plan
+from tamis.model.training.task import MIN_CALIBRATION_ROWS, Plan
 from tamis.native.arrays import Array, Bools, Float32s, offsets_from_lengths
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
@@ -46,7 +46,7 @@ class HeldOut:
     lots: Array
 
 
-def fit_streamed(
+def fit_out_of_core(
     model: Classifier,
     scanned: ScanResult,
     spellings: dict[Any, Any],
@@ -58,7 +58,7 @@ def fit_streamed(
     labels, every = labels_of(scanned, spellings), model.recipe().members
     model.decision_ = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
     members = [one for one in every if one.view == "terms"]
-    known = _vocabularies(scanned, members, labels.one_each.scored.size, budget)
+    known = _vocabularies(scanned, members, labels.one_each.output_classes.size, budget)
     spilt = spill(scanned, known, labels, budget, scratch, model, progress)
     trained = _train(members, spilt, labels, budget, scratch, model, progress)
 
@@ -81,7 +81,7 @@ def fit_streamed(
         weights /= spilt.chances[truth.codes] - spilt.share / 2
         weights /= weights.mean()
     varied = (truth.totals() > 1).sum() >= 2 - labels.multi_label
-    enough = bool(varied and tuning.size >= FEWEST_DISTINCT_ROWS)
+    enough = bool(varied and tuning.size >= MIN_CALIBRATION_ROWS)
     plan = Plan(tuning, 1, np.arange(tuning.size), enough, scanned.fingerprints)
     usual = [one.share for one in members]
     blended = blend([one[:, tuning] for one in scores], usual, truth, weights, plan)
@@ -130,7 +130,7 @@ def _train(
     progress: Callable[[str, float | None], None],
 ) -> list[Trained]:
     even, aside = labels.one_each, spilt.aside.height
-    outputs = even.scored.size
+    outputs = even.output_classes.size
 
     def run(job: tuple[Member, Trained, int]) -> None:
         member, result, first = job
@@ -140,11 +140,13 @@ def _train(
         def blocks() -> Iterator[Block]:
             for places in spilt.blocks:
                 *rows, codes, held = map(scratch.get, places)
-                signs = replace(even, codes=codes).signs(even.scored[output])
+                signs = replace(even, codes=codes).signs(even.output_classes[output])
                 signs[:, without > 1], signs[np.ix_(held, without == 1)] = 0, 0
                 yield Block(CSRMatrix(*rows), signs, np.ones(len(signs), np.float32))
 
-        learnt = learn_lanes(member, blocks, spilt.width, even.many_way, int(model.seed), scratch)
+        learnt = learn_lanes(
+            member, blocks, spilt.width, even.is_multiclass, int(model.seed), scratch
+        )
         result.store(first, *learnt, spilt.unseen, np.zeros(aside, np.int64))
 
     trained = [Trained.empty(spilt.width, outputs, aside) for _ in members]

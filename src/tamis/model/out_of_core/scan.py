@@ -18,7 +18,7 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.features.term_counter import BYTES_PER_TERM, TermCounter
 from tamis.features.terms import extract_terms
 from tamis.model.out_of_core.shuffle import LOT, Shuffler
-from tamis.model.targets import MIXED_LISTS, MOST_CLASSES, encode
+from tamis.model.targets import MAX_CLASSES, MIXED_LISTS, encode_labels
 from tamis.native.arrays import UInt64s
 from tamis.native.threads import map_in_order
 
@@ -116,8 +116,8 @@ def scan(
         kinds.add(several := frame[LABEL].dtype == pl.List)
         flat = frame[LABEL].explode() if several else frame[LABEL]
         labels.update(dict(flat.drop_nulls().value_counts().rows()))
-        if len(labels) > 2 * MOST_CLASSES:
-            encode(list(labels))
+        if len(labels) > 2 * MAX_CLASSES:
+            encode_labels(list(labels))
         if len(kinds) > 1:
             raise TamisError(MIXED_LISTS)
         if rows < _MOST_FINGERPRINTS:

@@ -18,7 +18,7 @@ from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
 from tamis.model.out_of_core.shuffle import LOT
 from tamis.model.presets import Member
-from tamis.model.targets import Targets, encode
+from tamis.model.targets import Targets, encode_labels
 from tamis.model.training.ensemble import train_members
 from tamis.model.training.task import Plan, make_task
 from tamis.model.training.views import Views
@@ -83,7 +83,7 @@ def spill(
     model: Classifier,
     progress: Callable[[str, float | None], None],
 ) -> Spilt:
-    share, chances = _chances(scanned, labels, budget, labels.one_each.scored.size)
+    share, chances = _chances(scanned, labels, budget, labels.one_each.output_classes.size)
     blocks, aside, unseen, sample, seen = [], [], [], [], 0
     wanted = budget.room / _SPELT_OUT / 2 if scanned.settings.char_ngrams else 0
     for frame in scanned.shuffler.blocks(int(model.seed)):
@@ -108,7 +108,7 @@ def _own_copy(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def labels_of(scanned: ScanResult, spellings: dict[Any, Any]) -> Labels:
-    found = encode([spellings.get(label, label) for label in scanned.labels], tables=False)
+    found = encode_labels([spellings.get(label, label) for label in scanned.labels], tables=False)
     totals = found.totals(np.array(list(scanned.labels.values())))
     numbers = dict(zip(scanned.labels, found.codes.tolist(), strict=True))
     return Labels(found.classes, totals, numbers, scanned.multi_label)
@@ -171,7 +171,7 @@ def spelling_model(
     plain = replace(settings, edges=False, patterns={}, functions={})
     corpus = count_corpus({f.column: sample[f.column] for f in texts}, texts, plain, model.threads)
     views = Views(
-        corpus, budget.room // 40 // max(targets.scored.size, 8 * LANES // 4), joined=False
+        corpus, budget.room // 40 // max(targets.output_classes.size, 8 * LANES // 4), joined=False
     )
     if "characters" not in views.matrices:
         return None
@@ -179,14 +179,14 @@ def spelling_model(
     plan = Plan(nothing, 0, nothing[:0], False, corpus.fingerprints)
     task = make_task(views.matrices, targets, np.ones(sample.height, np.float32), plan, None)
     (trained,) = train_members([member], task, int(model.seed), 1)
-    zeros = np.zeros((views.matrices["terms"].width, targets.scored.size), np.float32)
+    zeros = np.zeros((views.matrices["terms"].width, targets.output_classes.size), np.float32)
     spellings = {
         one.field: one.spelling
         for one in views.fold({"terms": zeros, "characters": trained.weights})
     }
     fields = []
     for field, (vocabulary, lengths) in known.items():
-        table = np.zeros((lengths.size, targets.scored.size), np.float32)
+        table = np.zeros((lengths.size, targets.output_classes.size), np.float32)
         if (spelling := spellings.get(field)) is not None:
             words: Sequence[Array] = np.array_split(
                 (lengths == 1).nonzero()[0], lengths.size // _WORDS_AT_ONCE + 1

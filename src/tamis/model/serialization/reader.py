@@ -160,8 +160,8 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
 
 
 def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Model":
-    two_way = decision.classes.size == 2 and not decision.multi_label
-    outputs, head = decision.classes.size - two_way, description["head"]
+    is_binary = decision.classes.size == 2 and not decision.multi_label
+    outputs, head = decision.classes.size - is_binary, description["head"]
 
     def numbers(name: str, *shape: int) -> Array:
         array = arrays[name]

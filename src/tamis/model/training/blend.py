@@ -9,7 +9,7 @@ import numpy as np
 from tamis.model.calibration import fit_bend, fit_blend, modest_scale, shrinkage, unbend
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets, is_imbalanced
-from tamis.model.training.task import FEWEST_DISTINCT_ROWS, Plan
+from tamis.model.training.task import MIN_CALIBRATION_ROWS, Plan
 from tamis.native.arrays import Bools, Float32s, Float64s
 
 # The first member never drops out, so that a model of near-noise still ranks documents.
@@ -59,18 +59,18 @@ def blend(
     if plan.enough:
         lowest = np.array([_LEAST_SHARE] + [0.0] * (count - 1) + [-np.inf] * len(offsets))
         fitted = _fitted(scores[..., read], truth.take(read), weights[read], fitted, lowest)
-        if may_scale and targets.two_way:
+        if may_scale and targets.is_binary:
             fit = np.einsum("v,vn->n", fitted, scores[:, 0, read])
             fitted *= shrinkage(fit, truth.codes[read], int(np.count_nonzero(fitted[:count])))
     elif truth.provisional is not None and truth.provisional.any():
         unscaled = np.einsum("v,vkn->nk", fitted, scores)
         fitted *= min(modest_scale(unscaled, Decision(truth.classes, truth.form).probabilities), 1)
     elif may_scale:
-        rows = min(plan.fingerprints.size, FEWEST_DISTINCT_ROWS)
+        rows = min(plan.fingerprints.size, MIN_CALIBRATION_ROWS)
         fitted *= min(rows / trusted_rows, 1) ** 0.5
     shares = fitted.astype(np.float32)
     logits, slopes = np.einsum("v,vkn->nk", shares, scores), None
-    if plan.enough and targets.many_way:
+    if plan.enough and targets.is_multiclass:
         slopes = fit_bend(logits[read], truth.codes[read], weights[read], _misses(targets, truth))
         priors = unbend(priors, slopes)
     return Blend(
@@ -83,9 +83,9 @@ def prior_logits(totals: Float64s, everything: float, targets: Targets) -> Float
     # Keeps the log-odds finite for a class that no row has, or that all do.
     shares = np.clip(totals / everything, 1e-9, 1 - 1e-9)
     logits = np.log(shares)
-    if not targets.many_way:
+    if not targets.is_multiclass:
         logits -= np.log1p(-shares)
-    return np.asarray(logits[targets.scored], np.float32)
+    return np.asarray(logits[targets.output_classes], np.float32)
 
 
 def _misses(targets: Targets, held_out: Targets) -> int:
@@ -109,10 +109,10 @@ def _offsets(targets: Targets, priors: Float32s) -> Float32s:
 def _fitted(
     scores: Float32s, targets: Targets, weights: Float32s, start: Float64s, lowest: Float64s
 ) -> Float64s:
-    if targets.many_way:
+    if targets.is_multiclass:
         return fit_blend(scores, targets.codes, weights, start, lowest)
     # Each (class, row) pair is a choice between "no", which scores 0, and "yes".
     yes = scores.reshape(len(scores), -1)
-    truth = targets.has(targets.scored).T.ravel().astype(np.int64)
+    truth = targets.indicators(targets.output_classes).T.ravel().astype(np.int64)
     pairs = np.stack([np.zeros_like(yes), yes], axis=1)
     return fit_blend(pairs, truth, np.tile(weights, scores.shape[1]), start, lowest)

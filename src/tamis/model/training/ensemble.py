@@ -13,7 +13,7 @@ from tamis.data.scratch import Scratch
 from tamis.learners import naive_bayes, svm
 from tamis.learners.svm import Block
 from tamis.model.presets import Member
-from tamis.model.training.task import MOST_FOLDS, Task
+from tamis.model.training.task import MAX_FOLDS, Task
 from tamis.native.arrays import Float32s, Int64s
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
@@ -58,7 +58,7 @@ def train_members(
 ) -> list[Trained]:
     """`labels` (1 + folds, rows) gives each model class numbers of its own, in place of the
     task's. A model leaves out its rows of class -1."""
-    views, targets, outputs = task.views, task.targets, task.targets.scored.size
+    views, targets, outputs = task.views, task.targets, task.targets.output_classes.size
     problems = (1 + task.count) * outputs
     results = [
         Trained.empty(views[one.view].width, outputs, task.held_out_folds.size) for one in members
@@ -68,12 +68,14 @@ def train_members(
         member, result, first = job
         # Problem p learns output p % outputs without fold p // outputs - 1: at first, without none.
         model, output = np.divmod(np.arange(first, first + LANES), outputs)
-        folds = np.arange(MOST_FOLDS + 1)[:, None]
+        folds = np.arange(MAX_FOLDS + 1)[:, None]
         included = ((folds != model - 1) & (model <= task.count)).astype(np.float32)
         if labels is None:
-            signs = targets.signs(targets.scored[output])
+            signs = targets.signs(targets.output_classes[output])
         else:
-            signs = _signs(labels.take(model, axis=0, mode="clip").T, targets.scored[output])
+            signs = _signs(
+                labels.take(model, axis=0, mode="clip").T, targets.output_classes[output]
+            )
         for of_rows in task.folds:
             signs *= included.take(of_rows, axis=0)
         rows, width = views[member.view]
@@ -81,7 +83,7 @@ def train_members(
         if labels is not None:
             used = np.flatnonzero(signs.any(axis=1))
             block = Block(rows.take(used), signs[used], task.weights[used])
-        learnt = learn_lanes(member, lambda: [block], width, targets.many_way, seed)
+        learnt = learn_lanes(member, lambda: [block], width, targets.is_multiclass, seed)
         result.store(first, *learnt, task.held_out[member.view], task.held_out_folds)
 
     jobs = [
@@ -118,13 +120,13 @@ def learn_lanes(
     member: Member,
     blocks: Callable[[], Iterable[Block]],
     width: int,
-    many_way: bool,
+    is_multiclass: bool,
     seed: int,
     scratch: Scratch | None = None,
 ) -> tuple[Float32s, Float32s]:
     """Weights and biases. Without a `scratch` on disk, there is one block."""
     if member.learner in ("nb", "multinomial"):
-        against_rest = member.learner == "nb" or not many_way
+        against_rest = member.learner == "nb" or not is_multiclass
         ratios, seen = naive_bayes.log_ratios(
             blocks(), width, member.smoothing, binary=False, against_rest=against_rest
         )

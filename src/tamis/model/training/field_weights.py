@@ -98,8 +98,8 @@ def _evidence(rows: CSRMatrix, targets: Targets) -> _Evidence:
     totals = np.bincount(rows.columns, rows.values)
     likeness = float(np.square(totals).sum() - squares.sum()) / pairs
     criterion = variance = 0.0
-    for first in range(0, targets.scored.size, LANES):
-        labels = targets.has(targets.scored[first : first + LANES])
+    for first in range(0, targets.output_classes.size, LANES):
+        labels = targets.indicators(targets.output_classes[first : first + LANES])
         centred = np.zeros((count, LANES), np.float32)
         centred[:, : labels.shape[1]] = labels - labels.mean(axis=0)
         sums = rows.column_sums(centred, width, binary=False)

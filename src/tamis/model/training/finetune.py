@@ -12,7 +12,7 @@ from tamis.features.counts import Corpus
 from tamis.features.documents import Documents
 from tamis.features.settings import Field
 from tamis.learners.optimisers import Checkpoint
-from tamis.model.presets import Recipe
+from tamis.model.presets import Preset
 from tamis.model.semantic import vectors_of
 from tamis.model.targets import Targets, as_list
 from tamis.model.training.gradient_descent import bias_shift, row_factors
@@ -35,7 +35,7 @@ def require_pytorch() -> None:
 
 
 def train_tuned(
-    corpus: Corpus, fields: list[Field], task: Task, held_out: Array, recipe: Recipe, run: Run
+    corpus: Corpus, fields: list[Field], task: Task, held_out: Array, recipe: Preset, run: Run
 ) -> tuple[SemanticMembers, list[Checkpoint]]:
     """A network is tuned without each fold, and stops early on it. That of the first fold is kept.
 
@@ -58,7 +58,7 @@ def train_tuned(
         ]
         if not labels.multi_label:
             weights = weights * np.append(factors, 0)[labels.codes.clip(max=factors.size)]
-        truth = labels.has(targets.scored).astype(np.float32)
+        truth = labels.indicators(targets.output_classes).astype(np.float32)
         return Examples(list(zip(*windows, strict=True)), truth, weights.astype(np.float32))
 
     def part(rows: Array) -> Examples:
@@ -78,7 +78,7 @@ def train_tuned(
         size = recipe.settings["batch_size"]
         epochs = recipe.settings["epochs"] or _usual_epochs(-(-seen.size // size))
         rate = recipe.settings["learning_rate"] or _RATE / encoder.width / encoder.depth**0.5
-        schedule = Schedule(epochs, rate, size, run.seed, targets.many_way)
+        schedule = Schedule(epochs, rate, size, run.seed, targets.is_multiclass)
         watched = dev or (part(unseen) if unseen.size else None)
         told = partial(done, runs - 1 - fold)
         tuned = fine_tune(

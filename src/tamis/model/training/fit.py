@@ -25,7 +25,7 @@ from tamis.options.values import parsed
 
 if TYPE_CHECKING:
     from tamis.model.classifier import Classifier
-    from tamis.model.training.gradient_descent import Dev
+    from tamis.model.training.gradient_descent import DevSet
     from tamis.model.training.learners import Fit
     from tamis.model.training.task import Need
 
@@ -36,7 +36,7 @@ def fit_counted(
     targets: Targets,
     sample_weight: Any = None,
     *,
-    dev: Dev | None = None,
+    dev: DevSet | None = None,
     record: bool = False,
     every_row: bool = False,
     folds: int | None = None,
@@ -51,7 +51,7 @@ def fit_counted(
     """
     # Prediction does without the learners, and so without importing them.
     from tamis.model.training.learners import fit_model
-    from tamis.model.training.task import FEWEST_DISTINCT_ROWS, Run
+    from tamis.model.training.task import MIN_CALIBRATION_ROWS, Run
 
     weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
     kept = weights.nonzero()[0]
@@ -66,7 +66,7 @@ def fit_counted(
     goal = threshold_goal(model) if decision.threshold is not None else None
     need: Need = "every row" if every_row else "threshold" if goal else "calibration"
     # Every row of a random sample is precious, and so gets a held-out score.
-    if targets.sample is not None and not recipe.tunes and weights.size >= FEWEST_DISTINCT_ROWS:
+    if targets.sample is not None and not recipe.finetunes and weights.size >= MIN_CALIBRATION_ROWS:
         need = "every row"
     run = Run(
         int(model.seed),
@@ -109,7 +109,7 @@ def threshold_goal(model: Classifier) -> str | None:
     return "f1" if goal == "auto" else goal if isinstance(goal, str) else None
 
 
-def settled_threshold(model: Classifier, imbalanced: bool) -> Any:
+def resolve_threshold(model: Classifier, imbalanced: bool) -> Any:
     """`threshold`, with "auto" made "f1" if a class is rare and has no other help."""
     threshold = model.threshold
     threshold = parsed("threshold", threshold) if isinstance(threshold, str) else threshold
@@ -123,9 +123,9 @@ def plan_decision(model: Classifier, targets: Targets, weights: Float32s) -> Dec
     """How answers will be chosen. A threshold that training is yet to find stands at 0.5."""
     check_classes(targets)
     imbalanced = is_imbalanced(targets, weights)
-    threshold = settled_threshold(model, imbalanced)
+    threshold = resolve_threshold(model, imbalanced)
     rarer = None
-    if targets.two_way and (imbalanced or threshold is not None):
+    if targets.is_binary and (imbalanced or threshold is not None):
         rarer = rarer_class(targets, weights)
     class_weights = weigh_classes(model.class_weight, targets, weights)
     decision = Decision(targets.classes, targets.form, class_weights, rarer)

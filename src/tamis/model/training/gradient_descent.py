@@ -9,7 +9,7 @@ from tamis.errors import TamisError
 from tamis.features.documents import Documents, count_documents
 from tamis.learners.optimisers import Monitor, Optimiser, optimise
 from tamis.model.decision import Decision
-from tamis.model.presets import Recipe
+from tamis.model.presets import Preset
 from tamis.model.targets import Targets, row_weights
 from tamis.model.training.task import Task
 from tamis.model.training.views import Views
@@ -22,7 +22,7 @@ _LEAST_CLASS_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
-class Dev:
+class DevSet:
     """Labelled rows that training watches and does not learn from."""
 
     documents: Documents
@@ -32,21 +32,21 @@ class Dev:
     """False where these rows will also give a reported score, and so must not steer training."""
 
 
-def dev_of(documents: Documents, labels: Targets, trained: Targets) -> Dev:
+def dev_of(documents: Documents, labels: Targets, trained: Targets) -> DevSet:
     row_weights(None, count_documents(documents), len(labels.codes))
     known = {label: number for number, label in enumerate(trained.classes.tolist())}
     numbers = np.array([known.get(label, -1) for label in labels.classes.tolist()])
     if labels.multi_label != trained.multi_label or (numbers < 0).all():
         raise TamisError("The dev labels are not like the training labels. Give the same classes.")
-    return Dev(documents, labels.renumbered(numbers, trained.classes))
+    return DevSet(documents, labels.renumber(numbers, trained.classes))
 
 
-def optimiser_of(recipe: Recipe) -> Optimiser:
+def optimiser_of(recipe: Preset) -> Optimiser:
     return Optimiser(**{field.name: recipe.settings[field.name] for field in fields(Optimiser)})
 
 
 def set_aside(
-    task: Task, views: Views, fingerprints: UInt64s, recipe: Recipe, seed: int, dev: Dev | None
+    task: Task, views: Views, fingerprints: UInt64s, recipe: Preset, seed: int, dev: DevSet | None
 ) -> tuple[Task, Monitor]:
     """The task without the rows to stop on, and what watches those or the dev rows."""
     share = recipe.settings["early_stopping"]
@@ -69,7 +69,7 @@ def set_aside(
 
 def train(
     task: Task,
-    recipe: Recipe,
+    recipe: Preset,
     seed: int,
     threads: int | None,
     monitor: Monitor,
@@ -113,7 +113,7 @@ def row_factors(targets: Targets, weights: Float32s, class_weights: Float64s | N
 
 def bias_shift(targets: Targets, factors: Float32s | Float64s) -> Float32s:
     logs: Float32s = np.log(factors).astype(np.float32)
-    return np.asarray(np.diff(logs) if targets.two_way else logs)
+    return np.asarray(np.diff(logs) if targets.is_binary else logs)
 
 
 def _logits(rows: CSRMatrix, parameters: Float32s) -> Float32s:
@@ -122,7 +122,7 @@ def _logits(rows: CSRMatrix, parameters: Float32s) -> Float32s:
 
 def _watching(rows: CSRMatrix, truth: Targets, trained: Targets, stops: bool) -> Monitor:
     decision, known = Decision(trained.classes, trained.form), trained.classes.size
-    actual = truth.has(np.arange(known))
+    actual = truth.indicators(np.arange(known))
 
     def score(parameters: Float32s) -> tuple[float, float]:
         with np.errstate(all="ignore"):

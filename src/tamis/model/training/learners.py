@@ -15,7 +15,7 @@ from tamis.learners.projection import Projection, learn_projection
 from tamis.learners.trees import Trees
 from tamis.model.linear import LinearModel
 from tamis.model.nonlinear import NonlinearModel
-from tamis.model.presets import Recipe
+from tamis.model.presets import Preset
 from tamis.model.targets import Targets
 from tamis.model.training import gradient_descent
 from tamis.model.training.blend import (
@@ -28,7 +28,7 @@ from tamis.model.training.blend import (
 )
 from tamis.model.training.ensemble import summed, train_members
 from tamis.model.training.resample import resampled
-from tamis.model.training.task import MOST_FOLDS, Plan, Run, Task, make_task, plan_folds
+from tamis.model.training.task import MAX_FOLDS, Plan, Run, Task, make_task, plan_folds
 from tamis.model.training.views import View, Views
 from tamis.native.arrays import Float32s, Float64s
 from tamis.native.sparse import CSRMatrix, from_dense
@@ -63,15 +63,15 @@ class Fit:
     history: list[Checkpoint] = field(default_factory=list)
 
 
-def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recipe, run: Run) -> Fit:
-    lanes = bool(recipe.members) and not (recipe.encodes or corpus.n_unlabelled)
-    wanted = 0 if recipe.descends else recipe.held_out_rows
+def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Preset, run: Run) -> Fit:
+    lanes = bool(recipe.members) and not (recipe.uses_encoder or corpus.n_unlabelled)
+    wanted = 0 if recipe.uses_gradient_descent else recipe.held_out_rows
     if corpus.n_unlabelled:
         # Each unlabelled row needs a model that left its fold out.
         wanted = weights.size
     total = run.folds
-    if recipe.tunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
-        total = MOST_FOLDS
+    if recipe.finetunes and run.need == "calibration" and weights.size >= _ROWS_WORTH_A_SMALL_FOLD:
+        total = MAX_FOLDS
     plan = plan_folds(corpus.sources, targets, wanted, run.need, run.seed, lanes=lanes, total=total)
     if corpus.n_unlabelled and not plan.enough:
         # With no folds, nothing would show a student that has gone astray.
@@ -94,7 +94,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         task = make_task(matrices, *copied, wider, corpus.vectors)
     else:
         task = make_task(matrices, targets, weights, plan, corpus.vectors)
-    if recipe.descends:
+    if recipe.uses_gradient_descent:
         prints = corpus.sources[sources]
         task, watch = gradient_descent.set_aside(task, views, prints, recipe, run.seed, run.dev)
     resampling_ratio = None
@@ -106,11 +106,13 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
 
     history: list[Checkpoint] = []
     trusted = (
-        TRUSTED_ROWS_WITH_ENCODER if recipe.encodes and corpus.language_coverage else TRUSTED_ROWS
+        TRUSTED_ROWS_WITH_ENCODER
+        if recipe.uses_encoder and corpus.language_coverage
+        else TRUSTED_ROWS
     )
     blender = partial(blend, targets=targets, weights=weights, plan=plan, trusted_rows=trusted)
     model: Model
-    if recipe.descends:
+    if recipe.uses_gradient_descent:
         watch.record, history = run.record, watch.history
         parameters, logits = gradient_descent.train(
             task, recipe, run.seed, run.threads, watch, run.class_weights, resampling_ratio
@@ -122,7 +124,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
         trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
         if pile is not None:
             trainer = partial(_linear, pile=pile)
-        elif recipe.tunes:
+        elif recipe.finetunes:
             from tamis.model.training.finetune import train_tuned
 
             meaning, history = train_tuned(corpus, named, task, unseen, recipe, run)
@@ -136,13 +138,13 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Recip
             trainer = partial(_semantic, meaning, corpus.language_coverage)
         model, blended = trainer(task, views, recipe, run, blender)
         logits, slopes = blended.logits, blended.slopes
-    model.biases[targets.totals()[targets.scored] == 0] += _ABSENT
+    model.biases[targets.totals()[targets.output_classes] == 0] += _ABSENT
     return Fit(model, plan, logits, slopes, resampling_ratio, history)
 
 
-def _views(corpus: Corpus, targets: Targets, recipe: Recipe) -> Views:
-    most = MAX_WEIGHTS // targets.scored.size
-    if recipe.method != "blend" and not recipe.descends:
+def _views(corpus: Corpus, targets: Targets, recipe: Preset) -> Views:
+    most = MAX_WEIGHTS // targets.output_classes.size
+    if recipe.method != "blend" and not recipe.uses_gradient_descent:
         most = _MOST_NONLINEAR_TERMS
         if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:
             corpus = replace(corpus, settings=replace(corpus.settings, min_rows=2))
@@ -177,7 +179,7 @@ def _repeats_disagree(corpus: Corpus, targets: Targets) -> bool:
 def _linear(
     task: Task,
     views: Views,
-    recipe: Recipe,
+    recipe: Preset,
     run: Run,
     blender: Blender,
     pile: dict[str, CSRMatrix] | None = None,
@@ -203,7 +205,7 @@ def _semantic(
     language_coverage: float,
     task: Task,
     views: Views,
-    recipe: Recipe,
+    recipe: Preset,
     run: Run,
     blender: Blender,
 ) -> tuple[Model, Blend]:
@@ -225,7 +227,7 @@ def _semantic(
 
 
 def _projected(
-    task: Task, views: Views, recipe: Recipe, run: Run, blender: Blender
+    task: Task, views: Views, recipe: Preset, run: Run, blender: Blender
 ) -> tuple[Model, Blend]:
     """The inner folds share the projection, which sees no labels, as they share the IDF."""
     settings = recipe.settings
@@ -242,7 +244,7 @@ def _projected(
 
 
 def _trees(
-    task: Task, views: Views, recipe: Recipe, run: Run, blender: Blender
+    task: Task, views: Views, recipe: Preset, run: Run, blender: Blender
 ) -> tuple[Model, Blend]:
     from tamis.learners import tree_ensembles
 
@@ -253,7 +255,9 @@ def _trees(
             recipe.method, task.examples(without), run.seed, run.threads, **settings
         )
 
-    scores = task.held_out_scores(lambda fold, rows: grow(fold).scores(rows, task.targets.many_way))
+    scores = task.held_out_scores(
+        lambda fold, rows: grow(fold).scores(rows, task.targets.is_multiclass)
+    )
     blended = blender([scores], [1.0])
     return _nonlinear(views, task, grow(-1), blended, np.zeros_like(blended.offsets)), blended
 
@@ -262,7 +266,7 @@ def _nonlinear(
     views: Views, task: Task, head: Trees | Projection, blended: Blend, biases: Float32s
 ) -> NonlinearModel:
     layout, (scale,) = views.layout, blended.shares
-    biases, exclusive = scale * biases + blended.offsets, task.targets.many_way
+    biases, exclusive = scale * biases + blended.offsets, task.targets.is_multiclass
     return NonlinearModel(
         layout.settings, layout.fields, biases, blended.priors, head, exclusive, float(scale)
     )

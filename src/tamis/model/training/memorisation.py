@@ -14,7 +14,7 @@ import numpy as np
 from tamis.features.documents import Documents, split_into_chunks, take_documents
 from tamis.features.terms import extract_terms
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.model.training.views import View, beside
+from tamis.model.training.views import View, concat_views
 from tamis.native.arrays import Array, Bools, Float32s
 from tamis.native.sparse import CSRMatrix, vstack
 
@@ -53,7 +53,7 @@ def _corrected(
         ]
         return View(vstack(values), len(part.weights))
 
-    matrix, width = beside([view(part) for part in model.fields])
+    matrix, width = concat_views([view(part) for part in model.fields])
     frequencies = np.bincount(matrix.columns, minlength=width)
     correction = rare_term_correction(matrix.take(rows), frequencies, residuals)
     tables = np.split(correction, np.cumsum([len(part.weights) for part in model.fields])[:-1])

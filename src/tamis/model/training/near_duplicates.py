@@ -14,7 +14,7 @@ from tamis.features.documents import Documents, count_documents, take_documents
 from tamis.features.near_duplicates import group_near_duplicates
 from tamis.features.settings import Field
 from tamis.model.inputs import row_texts
-from tamis.model.training.task import FEWEST_DISTINCT_ROWS
+from tamis.model.training.task import MIN_CALIBRATION_ROWS
 from tamis.native.arrays import Int64s
 
 
@@ -34,7 +34,7 @@ def near_copies(
     firsts, others = np.split(group_near_duplicates(texts, threads), [count])
     groups = np.unique(firsts).size
     if pile is None:
-        return (firsts if FEWEST_DISTINCT_ROWS <= groups < count else None), None
+        return (firsts if MIN_CALIBRATION_ROWS <= groups < count else None), None
     are_new = np.mean(others >= count) > 0.5
     originals = np.flatnonzero(others == np.arange(others.size) + count)
     return (

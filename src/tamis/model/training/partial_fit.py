@@ -20,8 +20,8 @@ from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
 from tamis.model.inputs import to_documents
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.model.presets import Recipe
-from tamis.model.targets import LabelSource, Targets, as_list, encode, row_weights
+from tamis.model.presets import Preset
+from tamis.model.targets import LabelSource, Targets, as_list, encode_labels, row_weights
 from tamis.model.training.blend import prior_logits
 from tamis.model.training.fit import plan_decision, threshold_goal
 from tamis.model.training.gradient_descent import bias_shift, optimiser_of, row_factors
@@ -38,7 +38,7 @@ def partial_fit(
     self: Classifier, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
 ) -> Classifier:
     """One pass, or `epochs`, over the rows. `classes` may name some that have no row yet."""
-    targets, recipe, fitted = encode(y), self.recipe(), self.__sklearn_is_fitted__()
+    targets, recipe, fitted = encode_labels(y), self.recipe(), self.__sklearn_is_fitted__()
     if (
         threshold_goal(self)
         or self.augment
@@ -92,20 +92,20 @@ def _is_among(fingerprints: UInt64s, ordered: UInt64s) -> Bools:
 
 def _with_classes(targets: Targets, others: list[Any]) -> Targets:
     """The same labels, numbered among their own classes and `others`."""
-    both = encode([*others, *targets.classes.tolist()])
+    both = encode_labels([*others, *targets.classes.tolist()])
     if targets.form == "matrix" and both.classes.size > targets.classes.size:
         raise TamisError(
             f"The labels have {targets.classes.size} columns, but there are {both.classes.size} "
             "classes. Give a column for each."
         )
-    return targets.renumbered(both.codes[len(others) :], both.classes)
+    return targets.renumber(both.codes[len(others) :], both.classes)
 
 
 def _blank(corpus: Corpus, targets: Targets) -> LinearModel:
     """A model of zeros, with the vocabulary and IDF of the first rows."""
     if corpus.settings.char_ngrams:
         raise TamisError("Character n-grams are learnt only by fit. Call that on the first rows.")
-    zeros = np.zeros(targets.scored.size, np.float32)
+    zeros = np.zeros(targets.output_classes.size, np.float32)
     views = Views(corpus, MAX_WEIGHTS // zeros.size, joined=True)
     fields = views.fold(views.parted(np.zeros((views.layout.width, zeros.size), np.float32)))
     for part in fields:
@@ -122,7 +122,7 @@ def _updated(
     targets: Targets,
     weights: Float32s,
     class_weights: Float64s | None,
-    recipe: Recipe,
+    recipe: Preset,
     seed: int,
     rows: tuple[int, int],
     sources: UInt64s,
@@ -149,7 +149,7 @@ def _updated(
     )
     parts, matrices = zip(*extended, strict=True)
     widths = [len(part.weights) for part in parts]
-    if max(widths) * targets.scored.size > MAX_WEIGHTS:
+    if max(widths) * targets.output_classes.size > MAX_WEIGHTS:
         raise TamisError(
             f"With these rows a field would have more than {MAX_WEIGHTS:,} weights. "
             "Call fit on all rows, which drops the rarest terms."

@@ -39,12 +39,15 @@ def true_to_sample(fit: Fit, decision: Decision, targets: Targets) -> Fit:
 def _shift(logits: Float32s, truth: Targets, decision: Decision) -> Float32s:
     """The likeliest under a Gaussian prior. With many classes, each has few rows in the sample, so
     the prior's spread is the one that best explains how far off they all are."""
-    counts, shift = truth.totals()[truth.scored], np.zeros(truth.scored.size, np.float32)
+    counts, shift = (
+        truth.totals()[truth.output_classes],
+        np.zeros(truth.output_classes.size, np.float32),
+    )
     precision = _SPREADS[-1] ** -2
     if not len(logits):
         return shift
     for step in range(_STEPS):
-        shares = decision.probabilities(logits + shift)[:, truth.scored]
+        shares = decision.probabilities(logits + shift)[:, truth.output_classes]
         gaps, curvature = counts - shares.sum(axis=0), (shares * (1 - shares)).sum(axis=0)
         if not step and counts.size > 1:
             tried = np.c_[np.array(_SPREADS) ** -2]

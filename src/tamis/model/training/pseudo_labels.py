@@ -126,7 +126,7 @@ def _propagated(
         return reweighted(bent.probabilities(sharpness * logits), ratios)
 
     def propagate(model: int) -> None:
-        shares = probabilities(model, _SHARPNESS)[:, task.targets.scored]
+        shares = probabilities(model, _SHARPNESS)[:, task.targets.output_classes]
         places = (task.held_out_folds == model - 1).nonzero()[0]
         del scores[model][1:]
         for name, graph in graphs.items():

@@ -12,7 +12,7 @@ from tamis.encoders.files import EncoderFiles
 from tamis.learners import kernel_ridge
 from tamis.learners.landmarks import centroids
 from tamis.learners.prototypes import balanced_mean, learn_prototypes
-from tamis.model.decision import class_number
+from tamis.model.decision import find_class
 from tamis.model.training.task import Run, Task
 from tamis.native.arrays import Array, Float32s, Int64s
 from tamis.native.threads import map_in_order
@@ -43,13 +43,13 @@ class SemanticMembers:
         return _SHARES[: len(self.scores)]
 
 
-def name_vectors(
+def embed_class_names(
     files: EncoderFiles, classes: Array, descriptions: Mapping[Any, str] | None, threads: int | None
 ) -> Float32s:
     """(classes, width). A name with no word in it, such as 0 or True, says nothing: zeros."""
     texts = [_spelt_out(name) if isinstance(name, str) else "" for name in classes.tolist()]
     for label, description in (descriptions or {}).items():
-        number = class_number(classes, label)
+        number = find_class(classes, label)
         texts[number] = f"{texts[number]}: {description}" if texts[number] else str(description)
     vectors = open_encoder(files).embed(texts, threads)
     silent = np.array([not text for text in texts])
@@ -74,15 +74,15 @@ def train_semantic_members(
     only: int | None = None,
 ) -> SemanticMembers:
     """An encoder that was tuned comes with its `layer`, and can score `only` the fold it lacked."""
-    names = name_vectors(encoder, task.targets.classes, run.descriptions, run.threads)
+    names = embed_class_names(encoder, task.targets.classes, run.descriptions, run.threads)
     assert task.vectors is not None and task.held_out_vectors is not None
-    held_out, outputs = task.held_out_vectors, task.targets.scored
+    held_out, outputs = task.held_out_vectors, task.targets.output_classes
     sample = np.sort(np.random.default_rng(run.seed).permutation(len(task.vectors))[:_MOST_ROWS])
     vectors, *firsts = np.hsplit(task.vectors[sample], 1 + cls_vectors)
     targets, width = task.targets.take(sample), vectors.shape[1]
     signs, weights = targets.signs(outputs), task.weights[sample]
     strata, sources = targets.strata(), task.sources[sample]
-    members = targets.has(np.arange(targets.classes.size)) * weights[:, None]
+    members = targets.indicators(np.arange(targets.classes.size)) * weights[:, None]
     names = for_fields(names, width)
     others = vectors[:0] if unlabelled is None or targets.multi_label else unlabelled[:, :width]
 
@@ -99,7 +99,7 @@ def train_semantic_members(
         prototypes = learn_prototypes(vectors[rows], members[rows], names, others, centre)
         likeness = LIKENESS_SCALE * np.stack([by_name, prototypes])
         tables = [np.pad(directions, ((0, 1), (0, 0)))]
-        tables += list(np.diff(likeness) if targets.two_way else likeness)
+        tables += list(np.diff(likeness) if targets.is_binary else likeness)
         tables += [] if layer is None else [layer]
         for first in firsts:
             last = _ridge(first[rows], signs[rows], weights[rows])

@@ -19,7 +19,9 @@ _LEVELS = (0.25, 0.75)
 _SCALES, _ROWS_COMPARED = np.linspace(1, 0.3, 29, dtype=np.float32), 3_000
 
 
-def fit_on_shares(model: Classifier, corpus: Corpus, shares: Float64s, decision: Decision) -> None:
+def fit_soft_labels(
+    model: Classifier, corpus: Corpus, shares: Float64s, decision: Decision
+) -> None:
     """Fit on `shares`, which is (rows, the classes of `decision`). Calibration follows them too."""
     rows, targets, weights = _weighted_copies(shares, decision)
     fit = fit_counted(model, corpus.take(rows), targets, weights)
@@ -32,7 +34,7 @@ def fit_on_shares(model: Classifier, corpus: Corpus, shares: Float64s, decision:
         model.model_ = _scaled(fit.model, np.sqrt(scale), centre)
 
 
-def calibrate_on_own_rows(model: Classifier, documents: Documents, shares: Float64s) -> None:
+def calibrate_on_training_rows(model: Classifier, documents: Documents, shares: Float64s) -> None:
     """Make a model no surer of the rows that it was fitted on than their `shares` are.
 
     Its calibration comes from held-out rows, and rows that it has seen score more extremely.

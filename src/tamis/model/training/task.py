@@ -17,18 +17,18 @@ from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
 
 if TYPE_CHECKING:
-    from tamis.model.training.gradient_descent import Dev
+    from tamis.model.training.gradient_descent import DevSet
 
 Need: TypeAlias = Literal["calibration", "threshold", "every row"]
 """What held-out scores are wanted for."""
 
-FEWEST_DISTINCT_ROWS = 30
-_FEWEST_FOLDS, MOST_FOLDS = 5, 10
+MIN_CALIBRATION_ROWS = 30
+_FEWEST_FOLDS, MAX_FOLDS = 5, 10
 # A class with fewer distinct rows always stays in training: folds would tell little about it.
 _FEWEST_ROWS_OF_A_CLASS = 2
 _ENOUGH_RARE_ROWS = 300
 _MOST_HELD_OUT_SCORES = 4_000_000
-_NEVER = MOST_FOLDS
+_NEVER = MAX_FOLDS
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Run:
     threads: int | None
     need: Need
     class_weights: Float64s | None
-    dev: Dev | None
+    dev: DevSet | None
     record: bool
     folds: int | None
     descriptions: Mapping[Any, str] | None
@@ -77,16 +77,16 @@ def plan_folds(
 
     Where folds are dear, asking for one row gives one fold.
     """
-    outputs = targets.scored.size
+    outputs = targets.output_classes.size
     groups, firsts = group_duplicates(fingerprints)
     distinct = targets.take(firsts)
-    total = total or min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MOST_FOLDS)
+    total = total or min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MAX_FOLDS)
     folds = deal(distinct.strata(), total, seed)
     common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
     if not targets.multi_label and need != "every row":
         folds[~common[distinct.codes]] = _NEVER
     usable = int(np.count_nonzero(folds != _NEVER))
-    enough = usable >= FEWEST_DISTINCT_ROWS and common.sum() >= (1 if targets.multi_label else 2)
+    enough = usable >= MIN_CALIBRATION_ROWS and common.sum() >= (1 if targets.multi_label else 2)
     count = needed = -(-wanted_rows * total // max(usable, 1))
     if lanes:
         count = -(-(1 + needed) * outputs // LANES) * LANES // outputs - 1
@@ -94,13 +94,13 @@ def plan_folds(
             # A threshold needs every rare row that it can get. A blend gains little from more.
             count = min(count, 2 * needed)
     elif need == "threshold" and wanted_rows != 1:
-        rarest = distinct.totals().min() if distinct.two_way else 0
+        rarest = distinct.totals().min() if distinct.is_binary else 0
         count = max(needed, -(-_ENOUGH_RARE_ROWS * total // max(int(rarest), 1)))
     count = total if need == "every row" else min(count, total) * enough
     if distinct.provisional is not None:
         # Only labels that somebody has read can calibrate.
         read = distinct.take(~distinct.provisional)
-        enough &= len(read.codes) >= FEWEST_DISTINCT_ROWS and np.count_nonzero(read.totals()) > 1
+        enough &= len(read.codes) >= MIN_CALIBRATION_ROWS and np.count_nonzero(read.totals()) > 1
     folds = folds[groups]
     held_out = (folds < count).nonzero()[0]
     if need != "every row":
@@ -147,7 +147,7 @@ class Task:
 
     def held_out_scores(self, score: Callable[[int, CSRMatrix], Float32s]) -> Float32s:
         """(outputs, held-out rows), given what scores a fold's rows without having seen them."""
-        scores = np.empty((self.targets.scored.size, self.held_out_folds.size), np.float32)
+        scores = np.empty((self.targets.output_classes.size, self.held_out_folds.size), np.float32)
         for fold in range(self.count):
             if (places := (self.held_out_folds == fold).nonzero()[0]).size:
                 scores[:, places] = score(fold, self.held_out["terms"].take(places)).T
@@ -173,5 +173,5 @@ def make_task(
 
 
 def examples_of(view: View, targets: Targets, weights: Float32s, *, softmax: bool) -> Examples:
-    exclusive = softmax and targets.many_way
-    return Examples(*view, targets.marks(), targets.scored.size, exclusive, weights)
+    exclusive = softmax and targets.is_multiclass
+    return Examples(*view, targets.marks(), targets.output_classes.size, exclusive, weights)

@@ -26,7 +26,7 @@ class View(NamedTuple):
     width: int
 
 
-def beside(views: list[View]) -> View:
+def concat_views(views: list[View]) -> View:
     """One view with the columns of all, in order."""
     rows, widths = zip(*views, strict=True)
     return View(hstack(rows, widths), sum(widths))
@@ -99,7 +99,7 @@ class Views:
             matrices["terms"] += matrices.pop("characters")
         self.layout = Layout(settings, tuple(parts))
         self.matrices = {
-            name: beside(views)
+            name: concat_views(views)
             for name, views in matrices.items()
             if sum(view.width for view in views)
         }

@@ -30,7 +30,7 @@ _NOISE_KEPT = 0.94
 _HALF_TRUSTED = 100
 
 
-def fit_names(corpus: Corpus, names: Float32s) -> SemanticModel:
+def fit_zero_shot(corpus: Corpus, names: Float32s) -> SemanticModel:
     """A model of the classes whose names have these vectors. `corpus` is used up."""
     assert corpus.encoder is not None and corpus.vectors is not None
     vectors = np.hsplit(corpus.vectors, 1 + corpus.cls_vectors)[0]

@@ -14,12 +14,12 @@ import polars as pl
 
 from tamis.data.cells import joined
 from tamis.features.terms import extract_terms
-from tamis.learners.projection import topics_of
+from tamis.learners.projection import topic_vectors
 from tamis.model.classifier import Classifier
 from tamis.model.feature_layout import Layout
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import side_weights
-from tamis.model.training.views import View, Views, beside
+from tamis.model.training.views import View, Views, concat_views
 from tamis.native.arrays import Bools, Float32s, Int64s, normalise_rows
 from tamis.native.sparse import from_dense
 from tamis.project.settings import Settings
@@ -101,10 +101,10 @@ def feature_matrix_of(texts: pl.Series, views: Views, topics: float, seed: int) 
     if "terms" not in views.matrices:
         return FeatureMatrix.of_nothing(texts)
     words, *sides = _by_field(views)
-    parts = [words, *sides, _dense(topics_of(*words, _TOPIC_COUNT, seed), topics)]
+    parts = [words, *sides, _dense(topic_vectors(*words, _TOPIC_COUNT, seed), topics)]
     if grams := views.matrices.get("characters"):
         parts.append(View(grams.rows.scale_rows_to(_CHARACTERS**0.5), grams.width))
-    return FeatureMatrix(texts, words, beside(parts), views.layout, sides=tuple(sides))
+    return FeatureMatrix(texts, words, concat_views(parts), views.layout, sides=tuple(sides))
 
 
 def _by_field(views: Views) -> list[View]:
@@ -143,7 +143,7 @@ def with_embeddings(
     def meaning(text: str) -> Float32s:
         return np.asarray(vectors @ normalise_rows(embed([text], 1) - centre)[0])
 
-    features = beside([feature_matrix.features, _dense(vectors, _MEANING)])
+    features = concat_views([feature_matrix.features, _dense(vectors, _MEANING)])
     return replace(feature_matrix, features=features, meaning=meaning, notes=tuple(notes))
 
 

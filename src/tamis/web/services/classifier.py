@@ -15,7 +15,7 @@ from tamis.api.train import train
 from tamis.data.reader import Table
 from tamis.errors import TamisError
 from tamis.model.classifier import Classifier
-from tamis.model.explanation import contributions
+from tamis.model.explanation import term_contributions
 from tamis.model.inputs import to_documents
 from tamis.project.documents import read_rows
 from tamis.project.session import Session
@@ -50,7 +50,7 @@ class ClassifierService:
         about = classes.index(sought) if sought in classes else int(shares.argmax())
         # A phrase's weight is shared among its words, so that each word has one colour.
         weights = defaultdict[tuple[str, str], float](float)
-        for term in contributions(model, to_documents(row, model.fields_), about):
+        for term in term_contributions(model, to_documents(row, model.fields_), about):
             for word in (parts := term.term.split()):
                 weights[term.field, word] += term.weight / len(parts)
         words = sorted((key for key in weights if key[1].isalnum()), key=lambda k: -abs(weights[k]))
