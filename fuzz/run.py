@@ -26,7 +26,7 @@ import safetensors.numpy  # noqa: E402
 
 import tamis  # noqa: E402
 from tamis.data.reader import open_table  # noqa: E402
-from tamis.data.source import ReadOptions  # noqa: E402
+from tamis.data.source import SourceOptions  # noqa: E402
 from tamis.features.settings import FeatureSettings  # noqa: E402
 from tamis.features.terms import extract_char_ngrams, extract_terms  # noqa: E402
 from tamis.feeds.entries import read_feed  # noqa: E402
@@ -106,7 +106,7 @@ def tables(data):
             for part in (WORD_PARTS | {"document.xml": data[1:]}).items():
                 archive.writestr(*part)
     with suppress(tamis.TamisError):
-        open_table(PLACE / name.parts[0], ReadOptions()).whole()
+        open_table(PLACE / name.parts[0], SourceOptions()).read_all()
 
 
 def feeds(data):

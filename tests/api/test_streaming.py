@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis import TamisError
-from tamis.data.scratch import Scratch
+from tamis.data.scratch import ScratchFile
 from tamis.features.settings import FeatureSettings
 from tamis.features.term_counter import TermCounter
 from tamis.features.terms import extract_terms
@@ -118,7 +118,7 @@ def test_a_full_tally_keeps_the_common_terms():
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=5), st.integers(100, 20_000))
 def test_shuffling_loses_and_doubles_no_row(sizes, block):
     rng, total = np.random.default_rng(0), 0
-    with Scratch(None) as scratch:
+    with ScratchFile(None) as scratch:
         shuffler = Shuffler(scratch, block)
         for size in sizes:
             texts = list(map(str, range(total, total := total + size)))

@@ -6,7 +6,7 @@ import pytest
 
 import tamis
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def read(folder):
             rows = "".join(json.dumps(row) + "\n" for row in rows)
         content = rows if isinstance(rows, str) else json.dumps(rows, indent=2)
         (folder / name).write_text(content, "utf-8")
-        return open_table(name, ReadOptions(**options)).whole().to_dict(as_series=False)
+        return open_table(name, SourceOptions(**options)).read_all().to_dict(as_series=False)
 
     return write_and_read
 
@@ -52,7 +52,7 @@ def test_label_studio_gives_each_task_the_answer_with_most_votes(read):
     )
     assert list(found) == ["id", "text", "label"]
     assert found["label"] == ["a", None, None, "b", "b", None, "b", "a"]
-    notes = open_table("a.json", ReadOptions()).source.notes
+    notes = open_table("a.json", SourceOptions()).source.notes
     assert [note[:21] for note in notes] == ["Left 1 task of a.json"]
 
 

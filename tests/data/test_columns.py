@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
-from tamis.data.columns.nested import with_paths, without_paths
+from tamis.data.columns.nested import add_path_columns, drop_path_columns
 from tamis.data.columns.roles import choose_label, choose_text
 from tamis.data.header import find_header
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 N = range(60)
 WORDS = [f"{chr(97 + n % 26)}{'aeiou'[n // 26]}nn" for n in N]
@@ -126,13 +126,13 @@ TEXTS = ["my card was stolen", "please change my pin", "I want a refund now"]
 )
 def test_a_first_row_with_an_id_like_the_others_is_data(ids):
     rows = list(zip(ids, ["hello", *TEXTS[1:]], strict=True))
-    assert find_header(rows, ReadOptions()).start == 0
-    header = find_header([("Ticket", "What went wrong with it?"), *rows], ReadOptions())
+    assert find_header(rows, SourceOptions()).start == 0
+    header = find_header([("Ticket", "What went wrong with it?"), *rows], SourceOptions())
     assert (header.start, header.doubtful) == (1, False)
 
 
 def test_a_first_row_that_could_be_either_is_doubtful():
-    assert find_header(list(zip(["ann", "bo", "cy"], TEXTS, strict=True)), ReadOptions()).doubtful
+    assert find_header(list(zip(["ann", "bo", "cy"], TEXTS, strict=True)), SourceOptions()).doubtful
 
 
 def test_dotted_paths_reach_into_objects_and_lists_and_leave_no_trace():
@@ -141,11 +141,11 @@ def test_dotted_paths_reach_into_objects_and_lists_and_leave_no_trace():
         {"a": None, "posts": []},
     ]
     frame = pl.DataFrame(rows)
-    wide = with_paths(frame, ["posts.1.body", "a.nothing"])
+    wide = add_path_columns(frame, ["posts.1.body", "a.nothing"])
     assert wide.drop("a", "posts").to_dict(as_series=False) == {
         "a.b.c": ["x", None],
         "a.d.e": [1, None],
         "posts.body": [["p", "q"], []],
         "posts.1.body": ["q", None],
     }
-    assert without_paths(wide).to_dicts() == rows
+    assert drop_path_columns(wide).to_dicts() == rows

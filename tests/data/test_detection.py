@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 import tamis
 from tamis import TamisError
 from tamis.data.formats import delimited
-from tamis.data.formats.registry import FORMATS, function
+from tamis.data.formats.registry import FORMATS, load_function
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
-from tamis.data.writer import SUFFIXES, write_table
+from tamis.data.source import SourceOptions
+from tamis.data.writer import OUTPUT_SUFFIXES, write_table
 
 TABLE = pl.DataFrame(
     {
@@ -38,7 +38,7 @@ posix = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes"
 def read(folder):
     def write_and_read(name, content):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return open_table(name, ReadOptions()).whole().rows()
+        return open_table(name, SourceOptions()).read_all().rows()
 
     return write_and_read
 
@@ -52,14 +52,14 @@ def zipped(name):
 def test_every_function_in_the_registry_exists():
     for one in FORMATS:
         for name in filter(None, (one.read, one.recognise, one.write, one.document)):
-            assert callable(function(name))
+            assert callable(load_function(name))
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", OUTPUT_SUFFIXES)
 def test_what_is_written_is_recognised_without_its_name(folder, suffix):
     write_table([TABLE], f"a{suffix}")
     (folder / f"a{suffix}").rename("export")
-    assert open_table("export", ReadOptions()).whole().select(TABLE.columns).equals(TABLE)
+    assert open_table("export", SourceOptions()).read_all().select(TABLE.columns).equals(TABLE)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from lxml import etree
 
 from tamis import TamisError
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def read(folder):
         for file, content in dict(files).items():
             (folder / "pile" / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / "pile" / file).write_bytes(bytes(content))
-        return open_table(name, ReadOptions()).whole().rows()
+        return open_table(name, SourceOptions()).read_all().rows()
 
     return write_and_read
 
@@ -103,7 +103,7 @@ def test_scans_are_reported(read):
     with pytest.raises(TamisError, match=r"no text in 1 PDF file .* 1\.pdf.*OCR"):
         read({"1.pdf": pdf([])})
     read({"2.pdf": pdf(["Words"])})
-    assert "no text in 1 PDF file" in open_table("pile", ReadOptions()).source.notes[0]
+    assert "no text in 1 PDF file" in open_table("pile", SourceOptions()).source.notes[0]
 
 
 def test_word_documents_give_tables_and_tracked_insertions(read, folder):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tamis.data.extra_rows import record_rows
+from tamis.data.non_data_rows import is_data_row
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 TEXTS = [f"my card number {word} has not come yet" for word in "abcdefghijkl"]
 
@@ -19,8 +19,8 @@ def extra_rows(tmp_path):
             for n, text in enumerate(TEXTS)
         ]
         (path := tmp_path / "d.csv").write_text("\n".join([*top, *rows, *bottom]) + "\n")
-        table = open_table(path, ReadOptions())
-        return (~record_rows(table.whole(), table.source.subheaders)).arg_true().to_list()
+        table = open_table(path, SourceOptions())
+        return (~is_data_row(table.read_all(), table.source.subheaders)).arg_true().to_list()
 
     return find
 

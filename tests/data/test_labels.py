@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.data.folds import deal, group_duplicates
+from tamis.data.folds import group_duplicates, stratified_folds
 from tamis.data.labels.cleanup import clean_labels
-from tamis.data.source import ReadOptions, Source
+from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError
 
 
 def clean(labels, separator=None, spreadsheet=True):
-    source = Source(None, "f", ReadOptions(), spreadsheet=spreadsheet)
+    source = Source(None, "f", SourceOptions(), spreadsheet=spreadsheet)
     return clean_labels(pl.Series(labels), source, separator).to_list(), source.notes
 
 
@@ -191,7 +191,7 @@ def test_list_columns_keep_empty_lists_apart_from_missing_ones():
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60), st.integers(2, 7), st.integers(0, 99))
 def test_folds_spread_every_class_evenly(classes, count, seed):
     classes = np.array(classes)
-    folds = deal(classes, count, seed)
+    folds = stratified_folds(classes, count, seed)
     for chosen in [classes >= 0, *(classes == k for k in range(4))]:
         assert np.ptp(np.bincount(folds[chosen], minlength=count)) <= 1
 

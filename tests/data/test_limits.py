@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import tamis
 from tamis import TamisError
-from tamis.data.files import zstd
-from tamis.data.formats.json_shape import Shape
+from tamis.data.files import import_zstd
+from tamis.data.formats.json_schema_scan import SchemaScanner
 from tamis.data.writer import write_table
 
 CAPPED = """
@@ -28,7 +28,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 
 def packed(name, piece, times):
-    with zstd().open(name, "wb") as file:
+    with import_zstd().open(name, "wb") as file:
         file.writelines([b"text,label\n", *[piece] * times])
     return name
 
@@ -112,7 +112,7 @@ def kinds(value, path=()):
 
 @given(st.lists(_VALUES, max_size=8))
 def test_the_shape_grows_exactly_when_a_new_kind_of_value_comes(values):
-    shape, seen = Shape("It"), set()
+    shape, seen = SchemaScanner("It"), set()
     for value in values:
         own = set(kinds(value))
         assert shape.grows(json.dumps(value).encode() + b"\n") == bool(own - seen)

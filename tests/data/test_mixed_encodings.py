@@ -5,12 +5,12 @@ import gzip
 import pytest
 
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 from tamis.errors import TamisError
 
 
 def read(path, encoding=None):
-    return open_table(path, ReadOptions(encoding)).whole()
+    return open_table(path, SourceOptions(encoding)).read_all()
 
 
 def test_utf8_with_a_row_of_cp1252_is_not_guessed_at(tmp_path):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tamis import TamisError
 from tamis.data.formats import delimited, json_rows, parquet
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 HEADER = ["id", "message", "team"]
 ROWS = [
@@ -37,7 +37,7 @@ def read(folder):
     def write_and_read(name, content=None, **options):
         if content is not None:
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        frame = open_table(name, ReadOptions(**options)).whole()
+        frame = open_table(name, SourceOptions(**options)).read_all()
         return [frame.columns, *map(list, frame.rows())]
 
     return write_and_read
@@ -361,4 +361,4 @@ def test_a_folder_per_class(read, folder):
 def test_colour_codes_are_no_sign_of_an_encoding(folder, examples):
     rows = (examples / "checked.csv").read_bytes().decode("ascii", "ignore").splitlines()[:41]
     (folder / "a.csv").write_text("\n".join([*rows, "1,\x1b[31mred\x1b[0m,a\n"]))
-    assert open_table("a.csv", ReadOptions()).source.encoding() == "utf-8-sig"
+    assert open_table("a.csv", SourceOptions()).source.encoding() == "utf-8-sig"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import tamis
 from tamis import TamisError
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 
 MEDLINE = """
 PMID- 11
@@ -92,7 +92,7 @@ def read(folder):
     def write_and_read(name, content=None):
         if content is not None:
             (folder / name).write_bytes(content.encode())
-        return open_table(name, ReadOptions()).whole().to_dict(as_series=False)
+        return open_table(name, SourceOptions()).read_all().to_dict(as_series=False)
 
     return write_and_read
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tamis import TamisError
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 from tamis.data.writer import write_table
 
 RIS = """TY  - JOUR
@@ -39,7 +39,7 @@ ER  -
 
 
 def read(path):
-    return open_table(path, ReadOptions()).whole()
+    return open_table(path, SourceOptions()).read_all()
 
 
 @pytest.mark.parametrize(

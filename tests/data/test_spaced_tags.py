@@ -2,7 +2,7 @@
 
 import pytest
 
-from tamis.data.labels.lists import find_style
+from tamis.data.labels.lists import detect_list_style
 from tamis.errors import TamisError
 
 
@@ -20,7 +20,7 @@ def counts(cells):
 )
 def test_tags_are_asked_about(cells, named):
     with pytest.raises(TamisError, match='--label-separator " " for several'):
-        find_style(counts(cells), None, "f", tags=named)
+        detect_list_style(counts(cells), None, "f", tags=named)
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_tags_are_asked_about(cells, named):
     ],
 )
 def test_names_of_several_words_are_one_class(cells, named):
-    assert find_style(counts(cells), None, "f", tags=named) is None
+    assert detect_list_style(counts(cells), None, "f", tags=named) is None

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tamis import TamisError
-from tamis.data.columns.times import as_times
+from tamis.data.columns.times import parse_times
 
 MOMENTS = [datetime(2023, 11, 2, 9) + timedelta(days=9 * n, hours=n) for n in range(14)]
 
@@ -25,7 +25,7 @@ MOMENTS = [datetime(2023, 11, 2, 9) + timedelta(days=9 * n, hours=n) for n in ra
     ],
 )
 def test_every_spelling_gives_the_same_order(form):
-    times = as_times(pl.Series("at", [*(m.strftime(form) for m in MOMENTS), " "]), "f", None)
+    times = parse_times(pl.Series("at", [*(m.strftime(form) for m in MOMENTS), " "]), "f", None)
     assert (np.diff(times[:-1]) > 0).all()
     assert np.isnan(times[-1])
 
@@ -42,14 +42,14 @@ def test_every_spelling_gives_the_same_order(form):
     ],
 )
 def test_other_kinds_of_time_are_ordered(cells):
-    assert (np.diff(as_times(pl.Series("at", cells), "f", None)) > 0).all()
+    assert (np.diff(parse_times(pl.Series("at", cells), "f", None)) > 0).all()
 
 
 def test_an_ambiguous_order_is_asked_for():
     cells = pl.Series("at", ["01/02/2024", "02/01/2024"])
     with pytest.raises(TamisError, match=r"01/02/2024.*--date-order"):
-        as_times(cells, "f", None)
-    assert [np.argmin(as_times(cells, "f", order)) for order in ("mdy", "dmy")] == [0, 1]
+        parse_times(cells, "f", None)
+    assert [np.argmin(parse_times(cells, "f", order)) for order in ("mdy", "dmy")] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,4 @@ def test_an_ambiguous_order_is_asked_for():
 )
 def test_what_is_no_date_is_named(cells, message):
     with pytest.raises(TamisError, match=message):
-        as_times(pl.Series("at", cells), "f", None)
+        parse_times(pl.Series("at", cells), "f", None)

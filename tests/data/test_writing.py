@@ -10,7 +10,7 @@ from tamis import TamisError
 from tamis.data.files import check_output
 from tamis.data.formats import xlsx_writer
 from tamis.data.reader import open_table
-from tamis.data.source import ReadOptions
+from tamis.data.source import SourceOptions
 from tamis.data.writer import write_table
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -63,7 +63,7 @@ def test_excel_keeps_numbers_and_dates_and_spells_out_what_it_would_round():
 def test_batches_come_back_whole(name):
     frame = pl.DataFrame({"id": ["007", "1.50", "NA"], "text": ['a,"b"\nc', None, "é\t中_x0041_"]})
     write_table([frame[:1], frame[:0], frame[1:]], name)
-    assert open_table(name, ReadOptions()).whole().equals(frame)
+    assert open_table(name, SourceOptions()).read_all().equals(frame)
     assert [path.name for path in Path().iterdir()] == [name]
 
 

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.data.languages import other_languages
+from tamis.data.languages import detect_other_languages
 from tamis.encoders.files import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from tamis.encoders.selection import needs_multilingual
 from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
@@ -73,7 +73,7 @@ def said_so(notes):
 
 @pytest.mark.parametrize("language", SHORT)
 def test_a_few_short_texts_show_their_language(language):
-    assert other_languages(SHORT[language].split("|"), 0.1)[0] == language
+    assert detect_other_languages(SHORT[language].split("|"), 0.1)[0] == language
 
 
 @pytest.mark.parametrize("kind", ENGLISH)
@@ -90,7 +90,7 @@ def test_a_mixed_pile_needs_it_and_a_few_strays_do_not(tickets, german):
 
 def test_the_languages_do_not_depend_on_the_order_of_rows(tickets, german):
     texts = [*tickets[0], *german["text"], *SHORT["fr"].split("|")]
-    assert other_languages(texts, 0.01) == other_languages(texts[::-1], 0.01) != []
+    assert detect_other_languages(texts, 0.01) == detect_other_languages(texts[::-1], 0.01) != []
 
 
 def test_plain_english_does_not_load_the_identifier(examples):

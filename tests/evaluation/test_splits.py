@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tamis import TamisError
-from tamis.data.folds import in_proportion, linked
+from tamis.data.folds import merge_groupings, stratified_order
 from tamis.evaluation.metrics import EvalPredictions, get_metric
 from tamis.evaluation.significance import Estimator
 from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
@@ -76,7 +76,7 @@ def test_more_folds_than_a_class_has_rows():
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.integers(0, 9))
 def test_every_run_of_a_proportional_order_is_in_proportion(sizes, seed):
     strata = np.repeat(np.arange(len(sizes)), sizes)
-    order = in_proportion(strata, seed)
+    order = stratified_order(strata, seed)
     assert sorted(order) == list(range(strata.size))
     assert strata[order[0]] != strata[order[1]]
     half = np.bincount(strata[order[: strata.size // 2]], minlength=len(sizes))
@@ -84,7 +84,7 @@ def test_every_run_of_a_proportional_order_is_in_proportion(sizes, seed):
 
 
 def test_duplicates_join_the_groups_that_they_are_in():
-    joined = linked(np.array([0, 1, 1, 2, 3]), np.array([7, 7, 8, 8, 9]))
+    joined = merge_groupings(np.array([0, 1, 1, 2, 3]), np.array([7, 7, 8, 8, 9]))
     assert len(set(joined[:4])) == 1
     assert joined[4] != joined[0]
 
@@ -120,4 +120,7 @@ def test_linked_groups_are_the_connected_components(seed):
     first, second = np.random.default_rng(seed).integers(0, 200, (2, 40 + 15 * seed))
     edges = coo_array((np.ones(first.size), (first, second + 200)), (400, 400))
     expected = connected_components(edges, directed=False)[1][first]
-    assert linked(first, second).tolist() == np.unique(expected, return_inverse=True)[1].tolist()
+    assert (
+        merge_groupings(first, second).tolist()
+        == np.unique(expected, return_inverse=True)[1].tolist()
+    )

@@ -10,8 +10,8 @@ import pytest
 
 import tamis
 from tamis import TamisError
-from tamis.data.databases import database_uri
-from tamis.data.files import replacing
+from tamis.data.files import atomic_write
+from tamis.data.sqlite_files import database_uri
 from tamis.project import classes
 from tamis.project.connection import drafted
 from tamis.project.session import Session
@@ -81,7 +81,7 @@ def test_nothing_is_saved_over_a_part_of_an_open_project(folder, model, name):
 
 
 def test_a_project_that_appears_while_an_output_is_written_stays(folder):
-    with pytest.raises(TamisError, match="would be lost"), replacing("p.db"):
+    with pytest.raises(TamisError, match="would be lost"), atomic_write("p.db"):
         tamis.add("p.db", DATA)
     assert (labels("p.db"), os.listdir()) == (["a", "b", None], ["p.db"])  # noqa: PTH208
 

@@ -9,17 +9,17 @@ from typing import Any
 import polars as pl
 
 from tamis.data.added_columns import export_prefix
-from tamis.data.cells import blank_rows
+from tamis.data.cells import is_blank_row
+from tamis.data.column_names import LABEL_NAME, find_first_column, look_up, normalise_name
 from tamis.data.columns.roles import label_candidates
-from tamis.data.extra_rows import record_rows
 from tamis.data.files import AnyPath
-from tamis.data.formats import citations
-from tamis.data.name_hints import hint_of, reference_columns
-from tamis.data.names import LABEL_NAME, first_of, look_up, plain
+from tamis.data.formats import reference_rows
+from tamis.data.name_hints import name_hint, reference_columns
+from tamis.data.non_data_rows import is_data_row
 from tamis.data.reader import Table
 from tamis.data.references.citations import has_citations, title_and_abstract
-from tamis.data.shards.reader import shards_of
-from tamis.data.writer import SUFFIXES
+from tamis.data.shards.reader import find_shards
+from tamis.data.writer import OUTPUT_SUFFIXES
 from tamis.datasets.column_roles import (
     Reading,
     find_non_header_rows,
@@ -128,7 +128,7 @@ def add(
     reading = take_options(Reading, options)
     checked(options)
     path = Path(project).expanduser()
-    if not path.exists() and (path.suffix.lower() in SUFFIXES or project == "-"):
+    if not path.exists() and (path.suffix.lower() in OUTPUT_SUFFIXES or project == "-"):
         raise TamisError(f"{project} is no name for a project. Name it first, like pile{SUFFIX}.")
     if data is None:
         Project(project).close()
@@ -196,7 +196,7 @@ def _open_piles(data: Any, reading: Reading) -> list[Table]:
     """Files of references are imported one by one, since each database has its own columns."""
     if is_project(data):
         return [_every_row(data)]
-    if (shards := shards_of(data)) is not None:
+    if (shards := find_shards(data)) is not None:
         each = reading.shared_by(data)
         # A look at a pipe would use it up.
         files = [path for path in shards.paths if path.is_file()]
@@ -208,7 +208,7 @@ def _open_piles(data: Any, reading: Reading) -> list[Table]:
 
 def _has_references(table: Table) -> bool:
     columns = table.first.columns
-    if table.source.texts == citations.TEXT_COLUMNS:
+    if table.source.text_columns == reference_rows.TEXT_COLUMNS:
         return True
     return has_citations(columns) and bool(title_and_abstract(columns)[0])
 
@@ -220,9 +220,9 @@ def _every_row(path: AnyPath) -> Table:
 
 def _whole(table: Table) -> Table:
     """Without the rows that are empty or repeat the header."""
-    whole, source = table.whole(), table.source
-    kept = ~blank_rows(whole) & find_non_header_rows(whole, source, whole.columns)
-    kept &= record_rows(whole, source.subheaders)
+    whole, source = table.read_all(), table.source
+    kept = ~is_blank_row(whole) & find_non_header_rows(whole, source, whole.columns)
+    kept &= is_data_row(whole, source.subheaders)
     whole, source.origin = whole.filter(kept), source.origin.take(kept.arg_true())
     require_rows(whole, source)
     return Table(source, whole, iter(()))
@@ -231,7 +231,7 @@ def _whole(table: Table) -> Table:
 def _add_pile(
     project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
 ) -> Imported:
-    references = table.source.texts == citations.TEXT_COLUMNS
+    references = table.source.text_columns == reference_rows.TEXT_COLUMNS
     table, reading = restore_export_columns(project, table, reading)
     frame, source = table.first, table.source
     labelled = reading.named(frame, source)["label"] or find_label_columns(frame, source)
@@ -248,7 +248,7 @@ def _add_pile(
         columns = {name: [name] for name in fields}
         project.change(fields=fields)
     used = [name for names in columns.values() for name in names]
-    for name in (*labelled, *(one for one in used if plain(one) == LABEL_NAME)):
+    for name in (*labelled, *(one for one in used if normalise_name(one) == LABEL_NAME)):
         require_label_not_feature(name, used)
     name = Path(source.name).name if isinstance(source.path, PathLike) else source.name
     if label is None and labels and (run := find_indicator_columns(frame, source, used)):
@@ -288,7 +288,7 @@ def _likely_labels(frame: pl.DataFrame, used: list[str]) -> list[str]:
     """The likeliest column, if any. The journals and years of references repeat, but are none."""
     likely = label_candidates(frame, used)
     if reference_columns(frame.columns):
-        likely = [name for name in likely if hint_of(name) == "label"]
+        likely = [name for name in likely if name_hint(name) == "label"]
     return likely[:1]
 
 
@@ -308,12 +308,12 @@ def _matched(
 ) -> FieldColumns:
     """The columns that stand for the project's fields."""
     texts = [name for name in fields if fields[name] == "text"]
-    if table.source.bare:
+    if table.source.texts_only:
         return {name: ["text"] if name == texts[-1] else [] for name in fields}
     if len(texts) == 1 and reading.text is None:
         columns = table.first.columns
         references = () if look_up(columns, texts[0]) else reference_columns(columns).values()
-        reading = replace(reading, text=table.source.texts or tuple(references) or None)
+        reading = replace(reading, text=table.source.text_columns or tuple(references) or None)
     wanted = [Field(*pair) for pair in fields.items()]  # type: ignore[arg-type]
     return match_field_columns(wanted, label, table.first, table.source, reading, "project")
 
@@ -324,8 +324,8 @@ def _add_positives(project: Project, table: Table) -> Imported:
     if settings.positive is None:
         raise TamisError("Which class do the known positives have? Name it with --positive.")
     columns = {name: list(filter(None, [look_up(frame.columns, name)])) for name in settings.fields}
-    identified = first_of(frame.columns, ("doi", "url", "id"))
-    if table.source.bare or not (identified or any(columns.values())):
+    identified = find_first_column(frame.columns, ("doi", "url", "id"))
+    if table.source.texts_only or not (identified or any(columns.values())):
         columns = _matched(settings.fields, table, Reading(), None)
     labels = FileLabels([(settings.positive,)] * frame.height)
     new = NewTable(frame, columns, None, returning=False, origin=table.source.origin)

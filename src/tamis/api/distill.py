@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_fields, blank_rows
-from tamis.data.extra_rows import records
+from tamis.data.cells import as_fields, is_blank_row
 from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
 from tamis.datasets.field_columns import match_field_columns
 from tamis.encoders.cache import bypass_cache
@@ -93,10 +93,10 @@ def distill(
     student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
     progress("Reading", None)
     whole, source = reading.whole(data, [*(field.column for field in fields), label])
-    whole = records(whole, source.subheaders)
+    whole = drop_non_data_rows(whole, source.subheaders)
     columns = match_field_columns(fields, label, whole, source, reading, model=teacher.model_)
     frame = as_fields(whole, columns)
-    frame = frame.filter(~blank_rows(frame))
+    frame = frame.filter(~is_blank_row(frame))
     corpus = student.count(frame)
     groups, firsts = group_duplicates(corpus.fingerprints)
     if firsts.size < _FEWEST_ROWS:

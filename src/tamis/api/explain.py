@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tamis.data.column_names import find_column
 from tamis.data.files import AnyPath
-from tamis.data.names import find_column
 from tamis.errors import TamisError, quoted
 from tamis.features.document_frequency import MIN_READABLE_ROWS
 from tamis.model.classifier import Classifier

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.columns.nested import flattened, without_paths
+from tamis.data.column_names import LABEL_NAME
+from tamis.data.columns.nested import drop_path_columns, structs_to_text
 from tamis.data.files import AnyPath
-from tamis.data.names import LABEL_NAME
 from tamis.data.reader import Table
 from tamis.data.references.asreview import ASREVIEW_LABEL
 from tamis.data.writer import output_format
@@ -79,8 +79,8 @@ def export(
         documents = tables.open_project_table(opened, annotation_log) if predictions else None
     if output and output_format(output) not in _NESTING:
         # The paths stay as columns, so that the file can be added to the project again.
-        rows = flattened(rows)
-    rows = without_paths(rows)
+        rows = structs_to_text(rows)
+    rows = drop_path_columns(rows)
     notes = tables.describe_conflicts(annotation_log)
     labels = tables.label_column(
         annotation_log, map(annotation_log.labels.get, range(annotation_log.taken.size))

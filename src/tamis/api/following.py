@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tamis.data.files import AnyPath, check_output, replacing
+from tamis.data.files import AnyPath, atomic_write, check_output
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.options.values import number, parsed
@@ -133,7 +133,7 @@ def sources(project: AnyPath, output: AnyPath | None = None) -> Sources:
     if output is None:
         return Sources(every, [], [])
     spare_sources(output, every)
-    with replacing(output) as file:
+    with atomic_write(output) as file:
         file.write(opml_of(project, every))
     return Sources(every, [f"Saved {output}, with {counted(len(every), 'source')}."], [])
 

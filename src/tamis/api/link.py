@@ -9,8 +9,8 @@ import polars as pl
 
 from tamis.api.embed import vectors_for
 from tamis.data.cells import as_text
+from tamis.data.column_names import find_first_column
 from tamis.data.files import AnyPath
-from tamis.data.names import first_of
 from tamis.datasets.column_roles import Reading, only_reading
 from tamis.datasets.texts import TextTable, check_similarity_preset, open_texts
 from tamis.discovery.neighbours import top_k
@@ -193,7 +193,7 @@ def _reranked(
 
 
 def _title(texts: TextTable) -> pl.Series | None:
-    name = first_of(texts.table.columns, ("title", "subject", "name"))
+    name = find_first_column(texts.table.columns, ("title", "subject", "name"))
     return None if name is None else as_text(texts.table[name]).fill_null("")
 
 

@@ -11,8 +11,8 @@ import polars as pl
 from tamis.data.files import AnyPath, check_output
 from tamis.data.formats.delimited import write_delimited
 from tamis.data.origin import Origin
-from tamis.data.shards.reader import shards_of
-from tamis.data.writer import has_lists, output_format
+from tamis.data.shards.reader import find_shards
+from tamis.data.writer import output_format, supports_lists
 from tamis.datasets.column_roles import Reading
 from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
@@ -110,13 +110,13 @@ def predict(
         raise TamisError(
             f"The output is a {type(output).__name__}. Give the name of a file, or a binary stream."
         )
-    shards, suffix = shards_of(data), None if output is None else ".csv"
+    shards, suffix = find_shards(data), None if output is None else ".csv"
     saved = str(output) if isinstance(output, str | PathLike) else None
     by_shard = is_folder_output(output) or bool(saved and shards and not Path(saved).suffix)
     if by_shard and shards is None:
         if not (isinstance(data, str | PathLike) and Path(data).expanduser().is_file()):
             raise TamisError(f"{output} is a folder, which takes the output of files. Name a file.")
-        shards = shards_of([Path(data)])
+        shards = find_shards([Path(data)])
     elif saved and not by_shard:
         suffix = output_format(saved)
         check_raw(raw, saved)
@@ -127,7 +127,7 @@ def predict(
     if keep is not None:
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
         wanted = tuple(find_class(decision.classes, name) for name in names)
-    style, lists = classifier.label_source_, has_lists(suffix)
+    style, lists = classifier.label_source_, supports_lists(suffix)
     answering = PredictionColumns(decision, top or 0, probabilities, min_confidence, style, lists)
     reading = Reading(
         text,
@@ -147,7 +147,7 @@ def predict(
             table = labeller.open(data)
 
             def tell() -> None:
-                share = table.source.share_read or None
+                share = table.source.fraction_read or None
                 progress(f"Predicted {counted(counts.rows, 'row')}", share)
 
             if output is None:
@@ -156,7 +156,7 @@ def predict(
                 labeller.save(table, counts, tell, output, raw=raw)
             else:
                 frames = labeller.output_frames(table, counts, tell)
-                write_delimited(frames, output, raw=raw, above=table.source.origin.above)
+                write_delimited(frames, output, raw=raw, above=table.source.origin.group_headers)
     if top is not None and top > decision.classes.size:
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."

@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_text, is_blank, joined
-from tamis.data.extra_rows import record_rows, records
+from tamis.data.cells import as_text, is_blank, join_columns
+from tamis.data.column_names import (
+    AUGMENTED_COLUMN,
+    LABEL_NAME,
+    SOURCE_ROW_COLUMN,
+    find_column,
+    find_first_column,
+    look_up,
+)
 from tamis.data.files import AnyPath
-from tamis.data.names import COPY_NAME, LABEL_NAME, ORIGIN_NAME, find_column, first_of, look_up
+from tamis.data.non_data_rows import drop_non_data_rows, is_data_row
 from tamis.data.references.citations import has_citations, is_bibliographic, read_citations
 from tamis.data.references.duplicates import Record, group_papers
 from tamis.data.source import Source
-from tamis.data.writer import is_guarded
+from tamis.data.writer import escapes_formulas
 from tamis.datasets.column_roles import only_reading, resolve_field_columns
 from tamis.datasets.label_columns import find_indicator_columns
 from tamis.errors import TamisError, counted, quoted, shortened
@@ -100,7 +107,7 @@ def prepare(
         refuse(among(options, "text", "label"), "without --dedupe, --resolve-pronouns or --augment")
     check_raw(raw, output, dropped)
     kept, gone = (
-        Outputs(table=name, raw=raw and name is not None and is_guarded(name))
+        Outputs(table=name, raw=raw and name is not None and escapes_formulas(name))
         for name in (output, dropped)
     )
     kept.check(data)
@@ -115,15 +122,17 @@ def prepare(
         origin=source.origin,
     )
     if fetch is not None:
-        column = "text" if source.bare else find_column(frame.columns, fetch, source.name)
-        frame = frame.rename({"text": (column := "url")}) if source.bare else frame
+        column = "text" if source.texts_only else find_column(frame.columns, fetch, source.name)
+        frame = frame.rename({"text": (column := "url")}) if source.texts_only else frame
         done = _fetched(replace(done, table=frame), column, allow_private, progress)
         reading = replace(reading, text=reading.text or done.table.columns[-2])
     if dedupe or resolve_pronouns or count:
         texts = resolve_field_columns(done.table, source, reading, [])["text"]
         done = replace(done, said=(*done.said, f"Text: {quoted(texts)}."))
         label = reading.named(done.table, source)["label"]
-        label = label or find_indicator_columns(records(frame, source.subheaders), source, texts)
+        label = label or find_indicator_columns(
+            drop_non_data_rows(frame, source.subheaders), source, texts
+        )
         label = label or listed(look_up(frame.columns, LABEL_NAME))
         if dedupe:
             progress("Looking for duplicates", None)
@@ -151,7 +160,9 @@ def _fetched(done: Preparation, column: str, private: bool, progress: Progress) 
     links = [typed_link(cell) for cell in cells]
     wanted, pages = dict.fromkeys(filter(None, links)), dict[str, tuple[str | None, str | None]]()
     for link, found in fetch_articles(wanted, allow_private=private):
-        pages[link] = (None, str(found)) if isinstance(found, FetchError) else (found.whole, None)
+        pages[link] = (
+            (None, str(found)) if isinstance(found, FetchError) else (found.full_text, None)
+        )
         progress("Fetching", len(pages) / len(wanted))
     unusable = None, "It is no http or https address."
     rows = [
@@ -176,10 +187,10 @@ def _deduplicated(
     """Of each group the first row stays, or the first with each label: to choose between labels is
     for a person. Among references, a row with an abstract goes before one without."""
     frame = done.table
-    texts = joined(frame, columns)
+    texts = join_columns(frame, columns)
     alike, similarities = find_originals(texts, threads, least)
     firsts, lacks_abstract = _by_paper(frame, columns, alike)
-    labels = joined(frame, label).str.strip_chars().str.to_lowercase()
+    labels = join_columns(frame, label).str.strip_chars().str.to_lowercase()
     groups = pl.DataFrame(
         {"group": firsts, "label": labels, "lacks_abstract": lacks_abstract}
     ).with_row_index("row")
@@ -255,29 +266,29 @@ def _augmented(
     from tamis.rewrite.columns import make_synonym_copies
 
     frame = done.table
-    if taken := first_of(frame.columns, (ORIGIN_NAME, COPY_NAME)):
+    if taken := find_first_column(frame.columns, (SOURCE_ROW_COLUMN, AUGMENTED_COLUMN)):
         raise TamisError(
             f'There is a column "{taken}" already. Augment the file without copies, or rename it.'
         )
-    kept = record_rows(frame, source.subheaders)
+    kept = is_data_row(frame, source.subheaders)
     frame = frame.with_columns(as_text(frame[name]).rename(name) for name in columns)
     frame = frame.with_columns(
-        pl.int_range(pl.len()).alias(ORIGIN_NAME), pl.lit(False).alias(COPY_NAME)
+        pl.int_range(pl.len()).alias(SOURCE_ROW_COLUMN), pl.lit(False).alias(AUGMENTED_COLUMN)
     )
-    copies = frame[np.arange(frame.height).repeat(count)].with_columns(**{COPY_NAME: True})
+    copies = frame[np.arange(frame.height).repeat(count)].with_columns(**{AUGMENTED_COLUMN: True})
     for name in columns:
         texts, old = frame[name].fill_null("").to_list(), copies[name]
         each = make_synonym_copies(texts, count, seed, wordnet, partial(progress, "Augmenting"))
         new = pl.Series([text for some in each for text in some], dtype=pl.String)
         copies = copies.with_columns(new.zip_with(~is_blank(old), old).rename(name))
-    copies = copies.filter(kept.gather(copies[ORIGIN_NAME]))
+    copies = copies.filter(kept.gather(copies[SOURCE_ROW_COLUMN]))
     table = pl.concat([frame, copies])
-    keys = table[ORIGIN_NAME].cast(str) + "\n" + joined(table, columns)
+    keys = table[SOURCE_ROW_COLUMN].cast(str) + "\n" + join_columns(table, columns)
     table = table.filter(keys.is_first_distinct())
     added = table.height - frame.height
     if added < copies.height:
         done.notes.append(
             f"{copies.height - added:,} fewer copies were made, for want of synonyms."
         )
-    done = replace(done, origin=done.origin.take(table[ORIGIN_NAME]))
+    done = replace(done, origin=done.origin.take(table[SOURCE_ROW_COLUMN]))
     return done.after(table, f"Added {added:,} {'copy' if added == 1 else 'copies'}.", copies=added)

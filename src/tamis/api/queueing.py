@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from tamis.api.following import open_followed, spare_sources
-from tamis.data.files import AnyPath, check_output, replacing, unpacked_name
-from tamis.data.writer import SUFFIXES, write_table
+from tamis.data.files import AnyPath, atomic_write, check_output, uncompressed_name
+from tamis.data.writer import OUTPUT_SUFFIXES, write_table
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds.atom import as_atom
 from tamis.feeds.quality import Quality, measure, strongest
@@ -109,9 +109,9 @@ def queue(
 
     `options`, such as `top`, `days` and `description`, hold for this call alone.
     """
-    name = unpacked_name(str(output))
+    name = uncompressed_name(str(output))
     if output is not None:
-        if not (str(output).lower().endswith(_ATOM) or name.endswith(SUFFIXES)):
+        if not (str(output).lower().endswith(_ATOM) or name.endswith(OUTPUT_SUFFIXES)):
             raise TamisError(f"End {output} in .atom or .xml for a feed, or in .csv for a table.")
         check_output(output, [project])
         with open_followed(project) as opened:
@@ -119,7 +119,7 @@ def queue(
     ranked = _ranked(project, progress, **options)
     items = ranked.items(ranked.queue)
     if output is not None and name.endswith(_ATOM):
-        with replacing(output) as file:
+        with atomic_write(output) as file:
             file.write(as_atom(Path(project).name, items))
     elif output is not None:
         write_table([pl.DataFrame(items, _COLUMNS)], output, raw=raw)

@@ -10,7 +10,7 @@ import polars as pl
 
 from tamis.api.evaluate import Evaluation, evaluate_sheet
 from tamis.api.trained import Training, Unshrunk
-from tamis.data.columns.profiles import spaced
+from tamis.data.columns.profiles import sample_evenly
 from tamis.data.files import AnyPath
 from tamis.datasets.eval_data import get_schema, open_eval_data
 from tamis.datasets.experiment import make_trials, refuse_split_options
@@ -194,7 +194,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
 
 
 def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifier, Unshrunk]:
-    sample = spaced(frame)
+    sample = sample_evenly(frame)
     small = compress(model, most, sample=model.documents(sample, model.fields_))
     ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
     return small, Unshrunk(file_size(model), agreement_rate(ours, theirs))

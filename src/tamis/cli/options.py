@@ -4,11 +4,11 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from tamis.data.formats.registry import READABLE
+from tamis.data.formats.registry import READABLE_FORMATS
 from tamis.options import values
 
 ENCODER = "minilm, multilingual, large, a hub name or a folder; by default the language decides"
-TABLE = f"a table ({READABLE})"
+TABLE = f"a table ({READABLE_FORMATS})"
 LABELLED_DATA = f"{TABLE} with labels, shards, a project, or a folder per class"
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-NUMBER = r"^\s*[+-]?\s*[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*[%$€£¥]?\s*$"
+NUMBER_PATTERN = r"^\s*[+-]?\s*[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*[%$€£¥]?\s*$"
 """A number as people write it, with signs, separators, an exponent or a unit."""
-ERROR = (
+ERROR_PATTERN = (
     r"^\s*(?:#[¡¿]?\p{Lu}[\p{Lu}\d/_. ]*[!?]|#\p{Lu}/\p{Lu}|#N/A N/A|Err:\d{3}|#{5,}"
     r"|#(?:NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPN[ÝÉ]|GETTING_DATA))\s*$"
 )
@@ -45,7 +45,7 @@ def is_blank(column: pl.Series) -> pl.Series:
     return _safely_named(column).is_null()
 
 
-def blank_rows(frame: pl.DataFrame) -> pl.Series:
+def is_blank_row(frame: pl.DataFrame) -> pl.Series:
     blank = is_blank(frame.to_series())
     for place in range(1, frame.width):
         if not blank.any():
@@ -54,22 +54,22 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
     return blank
 
 
-def with_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.DataFrame:
+def cast_to_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.DataFrame:
     """The frame with every column as text, except those of the types that are `kept`."""
     changed = [name for name, kind in frame.schema.items() if kind != pl.String and not kept(kind)]
     return frame.with_columns(as_text(frame[name]).rename(name) for name in changed)
 
 
-def swapped(kind: Any, old: pl.DataType, new: pl.DataType) -> Any:
+def replace_dtype(kind: Any, old: pl.DataType, new: pl.DataType) -> Any:
     """The type with `new` in place of `old`, at any depth."""
     if isinstance(kind, pl.Struct) and kind != old:
-        return pl.Struct({one.name: swapped(one.dtype, old, new) for one in kind.fields})
+        return pl.Struct({one.name: replace_dtype(one.dtype, old, new) for one in kind.fields})
     if isinstance(kind, pl.List) and kind != old:
-        return pl.List(swapped(kind.inner, old, new))
+        return pl.List(replace_dtype(kind.inner, old, new))
     return new if kind == old else kind
 
 
-def joined(frame: pl.DataFrame, names: list[str]) -> pl.Series:
+def join_columns(frame: pl.DataFrame, names: list[str]) -> pl.Series:
     """Several columns as one text."""
     parts = [as_text(frame[name]).fill_null("") for name in names]
     text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
@@ -80,7 +80,7 @@ def joined(frame: pl.DataFrame, names: list[str]) -> pl.Series:
 
 def as_fields(frame: pl.DataFrame, columns: dict[str, list[str]]) -> pl.DataFrame:
     """The frame that a model expects, given the columns that stand for each of its fields."""
-    return pl.DataFrame({name: joined(frame, names) for name, names in columns.items()})
+    return pl.DataFrame({name: join_columns(frame, names) for name, names in columns.items()})
 
 
 def _safely_named(column: pl.Series) -> pl.Series:
@@ -88,7 +88,7 @@ def _safely_named(column: pl.Series) -> pl.Series:
     return column.rename("cells")
 
 
-def as_lists(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+def group_into_lists(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """A list for each of `height` rows, given the row of each item, without repeats."""
     pairs = pl.DataFrame({"row": rows.cast(pl.Int64), "item": items}).drop_nulls()
     lists = pairs.group_by("row").agg(pl.col("item").unique(maintain_order=True))

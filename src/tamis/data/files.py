@@ -11,13 +11,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from tamis.data.databases import database_beside, is_database
+from tamis.data.sqlite_files import database_beside, is_database
 from tamis.errors import TamisError
 
 AnyPath: TypeAlias = str | PathLike[str]
 
 
-def no_such_file(name: object) -> TamisError:
+def missing_file_error(name: object) -> TamisError:
     return TamisError(f"There is no file {name}. Check the name and the folder.")
 
 
@@ -58,7 +58,7 @@ def check_output(output: AnyPath, inputs: Iterable[object] = (), *, database: bo
 
 
 @contextmanager
-def replacing(
+def atomic_write(
     output: AnyPath, *, new: bool = False, last_check: Callable[[], None] | None = None
 ) -> Iterator[BinaryIO]:
     """A file that takes the place of `output` only if the block ends without an error.
@@ -95,12 +95,12 @@ def replacing(
         _sync_folder(path.parent)
 
 
-def unpacked_name(path: AnyPath) -> str:
+def uncompressed_name(path: AnyPath) -> str:
     """In lower case, and without the ending of gzip or Zstandard."""
     return re.sub(r"\.(?:gz|zstd?)$", "", Path(path).name.lower())
 
 
-def zstd() -> Any:
+def import_zstd() -> Any:
     return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 

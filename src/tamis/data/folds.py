@@ -15,7 +15,7 @@ def group_duplicates(fingerprints: UInt64s) -> tuple[Int64s, Int64s]:
     return groups, np.minimum.reduceat(order, opens.nonzero()[0])
 
 
-def deal(strata: Array, count: int, seed: int) -> Int64s:
+def stratified_folds(strata: Array, count: int, seed: int) -> Int64s:
     """A fold from 0 to `count - 1` for each item, with every stratum spread evenly."""
     order = _by_stratum(strata, np.random.default_rng(seed))
     folds = np.empty(strata.size, np.int64)
@@ -23,7 +23,7 @@ def deal(strata: Array, count: int, seed: int) -> Int64s:
     return folds
 
 
-def in_proportion(strata: Array, seed: int) -> Int64s:
+def stratified_order(strata: Array, seed: int) -> Int64s:
     """A random order in which every run from the start has the strata in proportion."""
     rng = np.random.default_rng(seed)
     order = _by_stratum(strata, rng)
@@ -35,7 +35,7 @@ def in_proportion(strata: Array, seed: int) -> Int64s:
     return np.asarray(order[places.argsort(kind="stable")])
 
 
-def deal_groups(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:
+def stratified_group_folds(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:
     """A fold for each row, the same within a group, that evens out strata and sizes.
 
     From the largest down, each group goes to the fold that has the least of its strata.
@@ -58,7 +58,7 @@ def deal_groups(groups: Int64s, strata: Array, count: int, seed: int) -> Int64s:
     return folds[groups]
 
 
-def linked(first: Int64s, second: Int64s) -> Int64s:
+def merge_groupings(first: Int64s, second: Int64s) -> Int64s:
     """A number for each row, equal for rows that a chain of equal numbers in either array joins."""
     # Each group takes the lowest number that it touches, and chains of those are then halved.
     # SciPy's connected components would take longer to import than this does to run.

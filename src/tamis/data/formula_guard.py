@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from tamis.data.added_columns import export_prefix, prediction_columns
-from tamis.data.cells import NUMBER
+from tamis.data.cells import NUMBER_PATTERN
 
 # A sign by itself is no formula, and is a common label.
 _FORMULA = r"^'*(?:[\t\r]|\s*(?:[=@＝＠]|[+\-＋－]\s*\S))"
-_NUMBER = "^'*" + NUMBER.removeprefix("^")
+_NUMBER = "^'*" + NUMBER_PATTERN.removeprefix("^")
 # An apostrophe within a word does not close a quotation.
 _QUOTATION = r"^'(?:[^']|\w'\w)+'(?:[^\w'](?:[^']|\w'\w)*)?$"
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tamis.data.cells import NUMBER
+from tamis.data.cells import NUMBER_PATTERN
+from tamis.data.column_names import LABEL_NAME, TEXT_NAMES, normalise_name, unnamed
 from tamis.data.limits import check_columns
-from tamis.data.name_hints import hint_of
-from tamis.data.names import LABEL_NAME, TEXT_NAMES, plain, unnamed
-from tamis.data.source import ReadOptions, Source
+from tamis.data.name_hints import name_hint
+from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError, counted, quoted
 
 Grid = Sequence[Sequence[str]]
@@ -20,7 +20,7 @@ SAMPLE_ROWS = 1_000
 _MOST_TITLE_ROWS = 30
 _LONGEST_NAME = 500
 _FEWEST_UNDER_HEADER = 5
-_is_number = re.compile(NUMBER).match
+_is_number = re.compile(NUMBER_PATTERN).match
 _SHORTEST_RANDOM_ID = 6
 _digits, _runs = re.compile(r"\d+"), re.compile(r"\d+|[^\W\d_]+")
 _is_address = re.compile(r"\w+://|[^@\s]*@\w").match
@@ -41,11 +41,11 @@ class Header:
     """The row over it, if that has merged cells which head groups of columns."""
 
 
-def find_header(grid: Grid, options: ReadOptions) -> Header:
-    expected = {*TEXT_NAMES, LABEL_NAME, *map(plain, options.expected)}
+def find_header(grid: Grid, options: SourceOptions) -> Header:
+    expected = {*TEXT_NAMES, LABEL_NAME, *map(normalise_name, options.expected)}
 
     def at(row: int) -> Header:
-        names = {plain(cell) for cell in grid[row] if len(cell) < _LONGEST_NAME}
+        names = {normalise_name(cell) for cell in grid[row] if len(cell) < _LONGEST_NAME}
         return Header(grid[row], row + 1, len(expected & names))
 
     if (given := options.header_row) is not None:
@@ -108,11 +108,11 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
             taken[typed] += 1
             name = f"{typed}_{taken[typed]}"
         if name != typed:
-            source.repeated.setdefault(typed, []).append(name)
+            source.duplicate_headers.setdefault(typed, []).append(name)
         taken[name] += 1
         names[place] = name
     above = {names[at]: cell for at, cell in enumerate(header.above) if cell and at in names}
-    source.origin = replace(source.origin, above=above)
+    source.origin = replace(source.origin, group_headers=above)
     if source.options.header_row is None:
         if not header.cells:
             source.notes.append(f"{source.name} has no header. If it does, give --header-row.")
@@ -221,7 +221,7 @@ def _could_be_data(row: int, rows: _Rows) -> bool:
         closed = cell not in column and list(column.values()).count(1) < 0.02 * column.total()
         if _is_sentence(cell) and not (closed or coded):
             sentences |= sum(not _is_name(other) for other in column) > len(column) / 2
-        elif hint_of(cell) or closed or (coded and not _is_code(cell)):
+        elif name_hint(cell) or closed or (coded and not _is_code(cell)):
             return False
     return sentences
 

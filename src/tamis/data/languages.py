@@ -28,7 +28,7 @@ _SURE, _LIKELY = 6, 2
 _AGREEING_SHARE, _AGREEING_BY_CHANCE = 0.08, 2
 
 
-def other_languages(texts: Iterable[str], least_share: float) -> list[str]:
+def detect_other_languages(texts: Iterable[str], least_share: float) -> list[str]:
     """ISO 639 codes, the commonest first. None unless `least_share` of the texts are not English.
 
     A sample of the distinct texts is read. It does not depend on their order.
@@ -49,7 +49,7 @@ def other_languages(texts: Iterable[str], least_share: float) -> list[str]:
     return [language for language, _ in found.most_common()] if found.total() >= fewest else []
 
 
-def stop_words_in(languages: Iterable[str]) -> list[str]:
+def load_iso_stop_words(languages: Iterable[str]) -> list[str]:
     """Those of the Stopwords ISO collection, which has lists for 58 languages."""
     import stopwordsiso
 

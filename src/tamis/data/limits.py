@@ -19,7 +19,7 @@ def check_columns(count: int, name: str) -> None:
         )
 
 
-def check_packing(packed: int, unpacked: int, name: str) -> None:
+def check_compression_ratio(packed: int, unpacked: int, name: str) -> None:
     if unpacked > max(_SMALL, _MOST_PACKING * packed):
         raise TamisError(
             f"{name} unpacks to over {_MOST_PACKING} times its size, which real text does not. "
@@ -45,7 +45,7 @@ class Guarded(io.RawIOBase):
         end = block.rfind(b"\r") if end < 0 else end
         self._size, self._line = self._size + size, size - end + (self._line if end < 0 else 0) - 1
         if self._packed is not None:
-            check_packing(self._packed.tell(), self._size, self._name)
+            check_compression_ratio(self._packed.tell(), self._size, self._name)
         if self._line > self._longest:
             raise TamisError(
                 f"{self._name} has a line of over {self._longest // 10**6:,} MB. Put each row on a "

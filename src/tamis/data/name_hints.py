@@ -9,7 +9,7 @@ Hint: TypeAlias = Literal["heading", "body", "note", "label", "metadata"]
 """A note is written about a record afterwards. Metadata says who, where and when."""
 
 
-def words_in(name: str) -> list[str]:
+def split_name(name: str) -> list[str]:
     """`Ticket_Subject`, `ticketSubject` and `ticket.subject` have the same words. Accents go."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
     letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced.casefold()))
@@ -17,11 +17,11 @@ def words_in(name: str) -> list[str]:
 
 
 def _words(listed: str) -> frozenset[str]:
-    return frozenset(word for name in listed.split() for word in words_in(name))
+    return frozenset(word for name in listed.split() for word in split_name(name))
 
 
 def _names(listed: str) -> tuple[str, ...]:
-    return tuple("".join(words_in(name)) for name in listed.split(","))
+    return tuple("".join(split_name(name)) for name in listed.split(","))
 
 
 _TITLES = _words("title titel titre título titolo tytuł titul cím tittel başlık название 称谓")
@@ -90,12 +90,12 @@ _BIBLIOGRAPHIC = _names(
 )
 
 
-def hint_of(name: str) -> Hint | None:
-    words = words_in(name)
+def name_hint(name: str) -> Hint | None:
+    words = split_name(name)
     if not _NOTES.isdisjoint(words) or "".join(words) in _NOTE_NAMES:
         return "note"
     # The outer keys of a dotted path, such as `fields.summary`, only say where it is kept.
-    words = words_in(name.rpartition(".")[2]) or words
+    words = split_name(name.rpartition(".")[2]) or words
     own = set(words) - _QUALIFIERS
     if "".join(words) in _HEADING_NAMES or (own & _HEADINGS and own <= _HEADINGS | _BODIES):
         return "heading"
@@ -103,13 +103,13 @@ def hint_of(name: str) -> Hint | None:
         return "body"
     if words[-1:] == ["name"]:
         # `Category name` and `labels.name` hold classes, and `Customer name` does not.
-        words = [word for word in words_in(name) if word in _LABELS] or words
+        words = [word for word in split_name(name) if word in _LABELS] or words
     return next((hint for hint, known in _HINTS.items() if known.intersection(words[-1:])), None)
 
 
 def is_title(name: str) -> bool:
     """Whether a heading's name is also the word for a person's title."""
-    return not _TITLES.isdisjoint(words_in(name))
+    return not _TITLES.isdisjoint(split_name(name))
 
 
 def is_comment(name: str) -> bool:
@@ -119,7 +119,7 @@ def is_comment(name: str) -> bool:
 
 def reference_columns(columns: Collection[str]) -> dict[str, str]:
     """The `title` and any `abstract` of an export of references. Empty for any other table."""
-    keys = {"".join(words_in(name)): name for name in reversed(list(columns))}
+    keys = {"".join(split_name(name)): name for name in reversed(list(columns))}
 
     def first(names: Iterable[str]) -> str | None:
         return next((keys[name] for name in names if name in keys), None)
@@ -129,5 +129,5 @@ def reference_columns(columns: Collection[str]) -> dict[str, str]:
     abstract = first(_ABSTRACTS + (_ABSTRACTS_AMONG_REFERENCES if bibliographic else ()))
     if title and abstract:
         return {"title": title, "abstract": abstract}
-    has_body = any(hint_of(name) == "body" for name in columns if not is_comment(name))
+    has_body = any(name_hint(name) == "body" for name in columns if not is_comment(name))
     return {"title": title} if title and bibliographic and not has_body else {}

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 
 Styles: TypeAlias = pl.DataFrame
 """A row for each cell of a workbook that is more than plain text. See `STYLE_SCHEMA`."""
@@ -47,7 +47,7 @@ class Origin:
     pandas: PandasInput | None = None
     rows: pl.Series | None = None
     """The place in the input of each row. None if they are the input's rows, in order."""
-    above: Mapping[str, str] = field(default_factory=dict)
+    group_headers: Mapping[str, str] = field(default_factory=dict)
     """The top row of a merged header: its cell over each column that starts a group."""
     sheet: str | None = None
     """The name of the sheet that was read; of several, the first."""
@@ -60,8 +60,8 @@ class Origin:
     def followed_by(self, other: Origin, start: int) -> Origin:
         """For a table that has the rows of `other` from row `start` on."""
         later = (partial(_shifted, other, start),) if other.readers else ()
-        above, sheet = self.above or other.above, self.sheet or other.sheet
-        return replace(self, readers=self.readers + later, above=above, sheet=sheet)
+        above, sheet = self.group_headers or other.group_headers, self.sheet or other.sheet
+        return replace(self, readers=self.readers + later, group_headers=above, sheet=sheet)
 
     @property
     def has_index(self) -> bool:
@@ -81,10 +81,10 @@ class Origin:
 
     def styles(self) -> Styles:
         styles = pl.concat([STYLE_SCHEMA.to_frame(), *(read() for read in self.readers)])
-        return styles if self.rows is None else styles_of_rows(styles, self.rows)
+        return styles if self.rows is None else select_style_rows(styles, self.rows)
 
 
-def styles_of_rows(styles: Styles, rows: pl.Series) -> Styles:
+def select_style_rows(styles: Styles, rows: pl.Series) -> Styles:
     """The styles of these `rows`, which are numbered anew from 0."""
     places = pl.DataFrame({"old": rows}).with_row_index("row").cast(pl.Int64)
     return places.join(styles.rename({"row": "old"}), "old").drop("old")

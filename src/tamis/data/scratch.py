@@ -10,13 +10,13 @@ import numpy as np
 from tamis.native.arrays import Array
 
 
-class Place(NamedTuple):
+class ArrayLocation(NamedTuple):
     start: int
     shape: tuple[int, ...]
     kind: Any
 
 
-class Scratch:
+class ScratchFile:
     """Use it in a `with` block, from any number of threads."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -29,16 +29,16 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def put(self, array: Array, over: Place | None = None) -> Place:
+    def put(self, array: Array, over: ArrayLocation | None = None) -> ArrayLocation:
         """`over` is the place of an earlier array of the same size."""
         with self._lock:
-            place = over or Place(self._end, array.shape, array.dtype)
+            place = over or ArrayLocation(self._end, array.shape, array.dtype)
             self._end += 0 if over else array.nbytes
             self._file.seek(place.start)
             self._file.write(np.ascontiguousarray(array).ravel().view(np.uint8).data)
         return place
 
-    def get(self, place: Place) -> Array:
+    def get(self, place: ArrayLocation) -> Array:
         # Not a memory map, whose pages would count as this process's own.
         array = np.empty(place.shape, place.kind)
         with self._lock:

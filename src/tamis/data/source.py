@@ -16,8 +16,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
-from tamis.data.files import AnyPath, no_such_file, unpacked_name, zstd
-from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_packing
+from tamis.data.files import AnyPath, import_zstd, missing_file_error, uncompressed_name
+from tamis.data.limits import LARGEST_DOCUMENT, LONGEST_LINE, Guarded, check_compression_ratio
 from tamis.data.origin import Origin
 from tamis.errors import TamisError, WrongEncoding
 
@@ -51,7 +51,7 @@ _SAMPLE_BYTES = 65_536
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class SourceOptions:
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
@@ -98,14 +98,14 @@ class Source:
     path: Path | None
     """None for standard input, data in memory and `shards`."""
     name: str
-    options: ReadOptions
+    options: SourceOptions
     notes: list[str] = field(default_factory=list)
-    share_read: float = 0.0
+    fraction_read: float = 0.0
     spreadsheet: bool = False
     """Whether cells were typed by people, with nothing to keep their spelling even."""
-    bare: bool = False
+    texts_only: bool = False
     """Whether the file holds texts alone, with no columns of its own."""
-    texts: tuple[str, ...] = ()
+    text_columns: tuple[str, ...] = ()
     """The text columns, where the format says which they are."""
     subheaders: list[dict[str, str]] = field(default_factory=list)
     """The rows of the header that are below the column names, and so among the table's rows."""
@@ -113,9 +113,9 @@ class Source:
     """For each column that was a Hugging Face `ClassLabel`, the names of its numbers."""
     project: ProjectRoles | None = None
     origin: Origin = field(default_factory=Origin)
-    repeated: dict[str, list[str]] = field(default_factory=dict)
+    duplicate_headers: dict[str, list[str]] = field(default_factory=dict)
     """For a header that comes several times, the names that its later columns got."""
-    namesakes: list[list[str]] = field(default_factory=list)
+    ambiguous_columns: list[list[str]] = field(default_factory=list)
     """Each set of columns that share a header, where it is not known which one is meant."""
     gaps: list[Gap] = field(default_factory=list)
     shards: bool = False
@@ -128,7 +128,7 @@ class Source:
     @property
     def suffix(self) -> str:
         """In lower case, and without that of gzip or Zstandard."""
-        return Path(unpacked_name(self.name)).suffix
+        return Path(uncompressed_name(self.name)).suffix
 
     @contextmanager
     def open(self, longest: int = LONGEST_LINE) -> Iterator["io.BufferedReader[Any]"]:
@@ -148,12 +148,14 @@ class Source:
             if not self.packed:
                 yield io.BufferedReader(Guarded(file, None, longest, self.name), _SAMPLE_BYTES)
                 return
-            content = gzip.GzipFile(fileobj=file) if mark[0] == 0x1F else zstd().ZstdFile(file)
+            content = (
+                gzip.GzipFile(fileobj=file) if mark[0] == 0x1F else import_zstd().ZstdFile(file)
+            )
             try:
                 watched = None if self.options.streamed else file
                 guarded = Guarded(content, watched, longest, self.name)
                 yield io.BufferedReader(guarded, _SAMPLE_BYTES)
-            except (EOFError, zlib.error, gzip.BadGzipFile, zstd().ZstdError):
+            except (EOFError, zlib.error, gzip.BadGzipFile, import_zstd().ZstdError):
                 kind = "gzip" if mark[0] == 0x1F else "Zstandard"
                 raise TamisError(
                     f"{self.name} is a damaged or cut-off {kind} file. Fetch it again."
@@ -199,7 +201,9 @@ class Source:
         parts = [file.read(BATCH_BYTES)]
         while part := file.read(BATCH_BYTES):
             parts.append(part)
-            check_packing(self._file.tell(), size := (len(parts) - 1) * BATCH_BYTES, self.name)
+            check_compression_ratio(
+                self._file.tell(), size := (len(parts) - 1) * BATCH_BYTES, self.name
+            )
             if size >= LARGEST_DOCUMENT:
                 raise TamisError(
                     f"{self.name} is over 1 GB, and must be read whole. Save it as plain Parquet, "
@@ -240,7 +244,7 @@ class Source:
 
     def note_progress(self) -> None:
         if self.path is not None and not self._file.closed and self._file.seekable():
-            self.share_read = self._file.tell() / max(self.path.stat().st_size, 1)
+            self.fraction_read = self._file.tell() / max(self.path.stat().st_size, 1)
 
     def _sample(self) -> bytes:
         """The first stretch that can tell encodings apart: plain ASCII is the same in most."""
@@ -273,7 +277,7 @@ def is_pipe(name: object) -> bool:
     return path.is_fifo() or (path == Path("/dev/stdin") and path.is_char_device())
 
 
-def source_of(name: AnyPath, options: ReadOptions) -> Source:
+def source_of(name: AnyPath, options: SourceOptions) -> Source:
     """For a file, a folder, a named pipe, or `-` for standard input."""
     if name == "-":
         return Source(None, "Standard input", options)
@@ -282,7 +286,7 @@ def source_of(name: AnyPath, options: ReadOptions) -> Source:
         spool = Spool(path)
         return Source(spool.path, str(name), options, spool=spool)
     if not path.exists():
-        raise no_such_file(name)
+        raise missing_file_error(name)
     if not (path.is_file() or path.is_dir()):
         raise TamisError(f"{name} is a device or a socket. Give a file, a folder or a pipe.")
     return Source(path, str(name), options)

@@ -8,33 +8,33 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from tamis.data.files import AnyPath, replacing, unpacked_name, zstd
-from tamis.data.formats.registry import BY_WRITTEN_SUFFIX, function
+from tamis.data.files import AnyPath, atomic_write, import_zstd, uncompressed_name
+from tamis.data.formats.registry import BY_WRITTEN_SUFFIX, load_function
 from tamis.data.origin import Origin
 from tamis.errors import TamisError
 
 Frames = Iterable[pl.DataFrame]
 
-SUFFIXES = tuple(sorted(BY_WRITTEN_SUFFIX))
+OUTPUT_SUFFIXES = tuple(sorted(BY_WRITTEN_SUFFIX))
 
 
 def output_format(path: AnyPath) -> str:
-    suffix = Path(unpacked_name(path)).suffix
+    suffix = Path(uncompressed_name(path)).suffix
     packed = not str(path).lower().endswith(suffix)
     # Binary formats have a compression of their own.
-    if suffix not in SUFFIXES or (packed and BY_WRITTEN_SUFFIX[suffix].magic):
+    if suffix not in OUTPUT_SUFFIXES or (packed and BY_WRITTEN_SUFFIX[suffix].magic):
         raise TamisError(
-            f"The format of {path} is not known. End its name in {', '.join(SUFFIXES)}."
+            f"The format of {path} is not known. End its name in {', '.join(OUTPUT_SUFFIXES)}."
         )
     return suffix
 
 
-def has_lists(suffix: str | None) -> bool:
+def supports_lists(suffix: str | None) -> bool:
     """Whether a cell can hold a list. None stands for a table in memory."""
     return suffix is None or BY_WRITTEN_SUFFIX[suffix].lists
 
 
-def is_guarded(path: AnyPath) -> bool:
+def escapes_formulas(path: AnyPath) -> bool:
     """Whether the format puts an apostrophe before formulas, unless it is written `raw`."""
     return "raw" in BY_WRITTEN_SUFFIX[output_format(path)].write_options
 
@@ -50,15 +50,15 @@ def write_table(
     given: dict[str, Callable[[], Any]] = {
         "raw": lambda: raw,
         "styles": lambda: origin and origin.styles(),
-        "above": lambda: origin and origin.above,
+        "above": lambda: origin and origin.group_headers,
         "sheet": lambda: origin and origin.sheet,
     }
     options = {name: given[name]() for name in chosen.write_options}
-    with replacing(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:
-        function(chosen.write)(frames, file, **options)
+    with atomic_write(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:
+        load_function(chosen.write)(frames, file, **options)
 
 
 def _packing(file: BinaryIO, ending: str) -> Any:
     if ending == ".gz":
         return gzip.GzipFile("", "wb", 4, file, mtime=0)
-    return zstd().ZstdFile(file, "wb") if ending in (".zst", ".zstd") else nullcontext(file)
+    return import_zstd().ZstdFile(file, "wb") if ending in (".zst", ".zstd") else nullcontext(file)

@@ -8,14 +8,18 @@ from typing import Any, TypeVar, cast
 import polars as pl
 
 from tamis.data.cells import as_text
-from tamis.data.columns.ambiguity import first_of_name, note_namesakes, require_clear
-from tamis.data.columns.nested import with_paths, with_paths_like
+from tamis.data.column_names import find_column, look_up
+from tamis.data.columns.ambiguity import (
+    check_unambiguous,
+    first_duplicate_name,
+    record_ambiguous_columns,
+)
+from tamis.data.columns.nested import add_path_columns, add_path_columns_like
 from tamis.data.columns.roles import choose_label, choose_text
-from tamis.data.extra_rows import records
-from tamis.data.labels.indicators import without_spans
-from tamis.data.names import find_column, look_up
+from tamis.data.labels.indicators import expand_column_ranges
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.reader import Table, layout_options, open_table
-from tamis.data.source import ReadOptions, Source
+from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError, quoted
 from tamis.features.settings import NAMED_KINDS
 from tamis.options.unused import among, refuse
@@ -75,32 +79,34 @@ class Reading:
                 return open_project_documents(project, AnnotationLog(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row
-        table = open_table(data, ReadOptions(*layout, tuple(expected), streamed))
+        table = open_table(data, SourceOptions(*layout, tuple(expected), streamed))
         if table.source.spool is not None:
             # The format of a pipe is known only now.
             used = layout_options(table.source.spool.path)
             idle = [name for name in _LAYOUT if name not in used]
             refuse(among(vars(self), *idle), f"on the format of {data}")
-        note_namesakes(table.first, table.source, expected)
-        first = with_paths(table.first, expected)
-        return Table(table.source, first, (with_paths_like(frame, first) for frame in table.rest))
+        record_ambiguous_columns(table.first, table.source, expected)
+        first = add_path_columns(table.first, expected)
+        return Table(
+            table.source, first, (add_path_columns_like(frame, first) for frame in table.rest)
+        )
 
     def whole(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
         """All rows, of which there is at least one."""
         table = self.open(data, others)
-        require_rows(frame := table.whole(), table.source)
+        require_rows(frame := table.read_all(), table.source)
         return frame, table.source
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """The columns that options name for each role, as the table spells them."""
         asked = self._roles()
-        asked["label"] = without_spans(asked["label"], frame.columns)
+        asked["label"] = expand_column_ranges(asked["label"], frame.columns)
         roles = {
             role: list(dict.fromkeys(_column(frame, source, name) for name in names))
             for role, names in asked.items()
         }
         for role, names in roles.items():
-            require_clear(source, role, names)
+            check_unambiguous(source, role, names)
         return roles
 
     def _roles(self) -> dict[str, list[str]]:
@@ -115,7 +121,7 @@ class _Shared(Reading):
 
 
 def _column(frame: pl.DataFrame, source: Source, name: str) -> str:
-    firsts = {first_of_name(one): one for one in source.repeated}
+    firsts = {first_duplicate_name(one): one for one in source.duplicate_headers}
     if look_up(frame.columns, name) is None and (first := look_up(firsts, name)):
         return firsts[first]
     return find_column(frame.columns, name, source.name)
@@ -158,23 +164,23 @@ def resolve_field_columns(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
     """The columns of each role. The label is there only if it was named."""
-    frame, roles = records(frame, source.subheaders), reading.named(frame, source)
+    frame, roles = drop_non_data_rows(frame, source.subheaders), reading.named(frame, source)
     if source.project is not None and not any(roles[kind] for kind in NAMED_KINDS):
         roles |= source.project.columns
     if not roles["text"]:
         taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
-        known = [name for name in source.texts if name not in taken]
+        known = [name for name in source.text_columns if name not in taken]
         # The error for a repeated header is plainer than that for a second text.
-        taken += [name for names in source.namesakes for name in names[1:]]
+        taken += [name for names in source.ambiguous_columns for name in names[1:]]
         roles["text"] = known or choose_text(frame, source.name, taken, optional=optional)
-        require_clear(source, "text", roles["text"])
+        check_unambiguous(source, "text", roles["text"])
     return roles
 
 
 def resolve_roles(
     frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
 ) -> dict[str, list[str]]:
-    if source.bare:
+    if source.texts_only:
         raise TamisError(
             f"{source.name} has one text a line and no labels. Give a table with a label column, "
             "start each line with __label__name, or train with --classes."

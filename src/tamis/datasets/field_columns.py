@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tamis.data.columns.ambiguity import require_clear
+from tamis.data.column_names import LABEL_NAME, look_up
+from tamis.data.columns.ambiguity import check_unambiguous
 from tamis.data.columns.roles import match_fields
-from tamis.data.name_hints import hint_of, reference_columns
-from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.name_hints import name_hint, reference_columns
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading
 from tamis.errors import TamisError, counted, quoted
@@ -40,19 +40,19 @@ def match_field_columns(
         if named[kind] and not _lacks_only_abstract(wanted, named[kind], frame):
             found |= _assigned(wanted, named[kind], kind, reader)
     rest = {field.column: field.kind for field in fields if field.column not in found}
-    if source.bare and len(rest) > 1:
+    if source.texts_only and len(rest) > 1:
         source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")
         return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
     label = look_up(frame.columns, label or LABEL_NAME)
     taken = [*listed(label), "prediction", *named["label"], *chain(*found.values())]
-    like = None if model is None or source.bare else partial(matches_vocabulary, model)
+    like = None if model is None or source.texts_only else partial(matches_vocabulary, model)
     for name, column in match_fields(frame, source.name, rest, taken, like, reader).items():
         found[name] = listed(column)
-        require_clear(source, rest[name], found[name])
+        check_unambiguous(source, rest[name], found[name])
     for name, columns in found.items():
         if not columns:
             source.notes.append(f"{source.name} has no abstracts, so only its titles are read.")
-        elif not source.bare and look_up(columns, name) is None:
+        elif not source.texts_only and look_up(columns, name) is None:
             source.notes.append(f"Read {quoted(columns)} as the {reader}'s {quoted([name])}.")
     return found
 
@@ -76,7 +76,7 @@ def _assigned(wanted: list[str], given: list[str], kind: str, reader: str) -> Fi
 
 
 def _headings(names: list[str]) -> list[bool]:
-    return [hint_of(name) == "heading" for name in names]
+    return [name_hint(name) == "heading" for name in names]
 
 
 def _lacks_only_abstract(wanted: list[str], given: list[str], frame: pl.DataFrame) -> bool:

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_text, joined
-from tamis.data.folds import linked
-from tamis.data.names import COPY_NAME, ORIGIN_NAME, look_up
+from tamis.data.cells import as_text, join_columns
+from tamis.data.column_names import AUGMENTED_COLUMN, SOURCE_ROW_COLUMN, look_up
+from tamis.data.folds import merge_groupings
 from tamis.errors import counted
 from tamis.evaluation.splits import DEFAULT_FOLDS
 from tamis.features.near_duplicates import group_near_duplicates
@@ -23,7 +23,7 @@ def to_group_ids(column: pl.Series) -> Int64s:
 
 def find_copy_columns(frame: pl.DataFrame) -> list[str]:
     """The two by which `prepare --augment` marks its copies, or none."""
-    found = [look_up(frame.columns, name) for name in (ORIGIN_NAME, COPY_NAME)]
+    found = [look_up(frame.columns, name) for name in (SOURCE_ROW_COLUMN, AUGMENTED_COLUMN)]
     return [name for name in found if name] if all(found) else []
 
 
@@ -60,10 +60,10 @@ def merge_near_duplicate_groups(
     notes: list[str],
 ) -> Int64s:
     """The groups, joined where `prepare --dedupe` would see duplicates, if folds stay possible."""
-    near = group_near_duplicates(joined(frame, texts), threads)
+    near = group_near_duplicates(join_columns(frame, texts), threads)
     if (groups[near] == groups).all():
         return groups
-    wider = linked(groups, near)
+    wider = merge_groupings(groups, near)
     before, after = (targets.take(np.unique(one, return_index=True)[1]) for one in (groups, wider))
     starved = (after.totals() < DEFAULT_FOLDS) & (before.totals() >= 4 * DEFAULT_FOLDS)
     if starved.any() or len(after.codes) < MIN_CALIBRATION_ROWS:

@@ -5,22 +5,28 @@ from typing import Any
 import polars as pl
 
 from tamis.data.added_columns import TIME_FORMAT, export_column, export_prefix
-from tamis.data.cells import ERROR, as_text, is_blank
-from tamis.data.labels.cleanup import counts_of, cut, respelt, split, style_of
+from tamis.data.cells import ERROR_PATTERN, as_text, is_blank
+from tamis.data.column_names import LABEL_NAME, find_first_column, look_up, normalise_name
+from tamis.data.labels.cleanup import (
+    count_label_cells,
+    detect_label_style,
+    merge_spellings,
+    split_labels,
+    truncate_labels,
+)
 from tamis.data.labels.spellings import class_key
 from tamis.data.name_hints import reference_columns
-from tamis.data.names import LABEL_NAME, first_of, look_up, plain
 from tamis.data.reader import Table
 from tamis.data.references import asreview
 from tamis.data.references.asreview import (
     ASREVIEW_COLUMNS,
     ASREVIEW_LABEL,
     DECISION_COLUMNS,
+    DECISION_LABELS,
     DECISIONS,
     IRRELEVANT,
     OTHER_DECISION_COLUMNS,
     RELEVANT,
-    WORDS,
 )
 from tamis.data.source import Source
 from tamis.datasets.label_columns import find_certain_indicator_columns
@@ -45,7 +51,7 @@ def find_label_columns(frame: pl.DataFrame, source: Source) -> list[str]:
 
 
 def _named_as_labels(frame: pl.DataFrame) -> str | None:
-    name = first_of(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
+    name = find_first_column(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
     if name is None:
         # These names have other uses too, so the cells must be decisions.
         others = filter(None, (look_up(frame.columns, name) for name in OTHER_DECISION_COLUMNS))
@@ -63,7 +69,9 @@ def has_screening_decisions(frame: pl.DataFrame, column: str) -> bool:
     if set(as_text(frame[column]).drop_nulls().unique()) in ({RELEVANT}, {RELEVANT, IRRELEVANT}):
         return True
     references = bool(reference_columns(frame.columns))
-    named = plain(column) in DECISION_COLUMNS or (references and plain(column) == LABEL_NAME)
+    named = normalise_name(column) in DECISION_COLUMNS or (
+        references and normalise_name(column) == LABEL_NAME
+    )
     return named and _has_decisions(frame[column])
 
 
@@ -76,8 +84,8 @@ def read_labels(
     decided = ASREVIEW_LABEL in frame.columns and column in (LABEL_NAME, ASREVIEW_LABEL)
     if not (decided and settings.positive):
         return FileLabels(labels)
-    before = asreview.decisions(frame, asreview.EXPORTED_DECISION)
-    now = asreview.decisions(frame, ASREVIEW_LABEL)
+    before = asreview.parse_decisions(frame, asreview.EXPORTED_DECISION)
+    now = asreview.parse_decisions(frame, ASREVIEW_LABEL)
     times = export_column(frame, "labelled_at").str.to_datetime(TIME_FORMAT, strict=False)
     seconds, revisions = times.dt.epoch("s"), {}
     for row in (now.is_not_null() & now.ne_missing(before)).arg_true():
@@ -103,9 +111,11 @@ def _labels(
 ) -> list[Label | None]:
     source, column, known = table.source, str(origin.column), list(class_names(project).values())
     cells = read_label_cells(table.first, source, origin)
-    style = style_of(counts_of(cells), source, column, origin.separator, known)
+    style = detect_label_style(count_label_cells(cells), source, column, origin.separator, known)
     record_list_style(origin, style, source)
-    cells = respelt(cut(split(cells, style), source, origin.depth), source, known)
+    cells = merge_spellings(
+        truncate_labels(split_labels(cells, style), source, origin.depth), source, known
+    )
     if origin.indicators and has_one_label_each(cells):
         cells = cells.list.first()
     several = project.settings().multi_label
@@ -152,9 +162,11 @@ def _meanings(
         return meant
     positive = project.settings().positive
     is_binary = len(class_names(project)) == 2 and bool(positive or find_class(project, RELEVANT))
-    if (is_binary or plain(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
+    if (is_binary or normalise_name(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
         decided = {name: DECISIONS[class_key(name)] for name in found}
-        meant = {name: None if one is None else WORDS[one] for name, one in decided.items()}
+        meant = {
+            name: None if one is None else DECISION_LABELS[one] for name, one in decided.items()
+        }
     only_decisions = set(meant.values()) <= {RELEVANT, IRRELEVANT, None}
     if positive and (screened or (is_binary and only_decisions)):
         own = _own_words(project)
@@ -168,7 +180,9 @@ def _is_decision(cell: str) -> bool:
 
 def _has_decisions(column: pl.Series) -> bool:
     cells = as_text(column).filter(~is_blank(column)).unique()
-    return len(cells) > 0 and all(map(_is_decision, cells.filter(~cells.str.contains(ERROR))))
+    return len(cells) > 0 and all(
+        map(_is_decision, cells.filter(~cells.str.contains(ERROR_PATTERN)))
+    )
 
 
 def _own_words(project: Project) -> dict[str, str]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_fields, as_text, is_blank, joined
-from tamis.data.extra_rows import records
+from tamis.data.cells import as_fields, as_text, is_blank, join_columns
+from tamis.data.column_names import LABEL_NAME, find_column, look_up
 from tamis.data.labels.cleanup import clean_labels
 from tamis.data.labels.spellings import spelling_key
-from tamis.data.names import LABEL_NAME, find_column, look_up
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.datasets.column_roles import Reading
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.texts import TextTable
@@ -90,7 +90,7 @@ def open_known_positives(
 ) -> tuple[pl.Series, Bools]:
     """Its distinct texts, and whether each is a positive. With no labels, all are."""
     frame, source = Reading().whole(data, pile.columns)
-    frame = records(frame, source.subheaders)
+    frame = drop_non_data_rows(frame, source.subheaders)
     if len(named := listed(labels)) > 1:
         raise TamisError(
             f"A gold file has one label column, but {quoted(named)} were named. Give one."
@@ -102,7 +102,9 @@ def open_known_positives(
     fields = [Field(name, "text") for name in pile.columns if look_up(frame.columns, name)]
     fields = fields or [Field("text", "text")]
     columns = match_field_columns(fields, label, frame, source, Reading(), "pile")
-    known = joined(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
+    known = (
+        join_columns(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
+    )
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():
         is_positive = _positives(clean_labels(frame[label], source, None), positive, source.name)

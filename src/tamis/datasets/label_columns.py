@@ -7,14 +7,19 @@ from dataclasses import replace
 import polars as pl
 
 from tamis.data.added_columns import answer_columns
-from tamis.data.columns.ambiguity import require_clear
-from tamis.data.columns.profiles import spaced
+from tamis.data.column_names import LABEL_NAME, find_first_column, format_option, look_up
+from tamis.data.columns.ambiguity import check_unambiguous
+from tamis.data.columns.profiles import sample_evenly
 from tamis.data.columns.roles import choose_label, label_candidates
-from tamis.data.extra_rows import records
-from tamis.data.labels.indicators import classes_of, indicator_runs, marked_classes, marks_of
-from tamis.data.labels.slots import are_slots, slots_with
-from tamis.data.name_hints import words_in
-from tamis.data.names import LABEL_NAME, first_of, look_up, option
+from tamis.data.labels.indicators import (
+    find_indicator_runs,
+    find_yes_no_values,
+    indicator_classes,
+    indicators_to_labels,
+)
+from tamis.data.labels.multi_response import find_multi_response_columns, is_multi_response
+from tamis.data.name_hints import split_name
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.references.asreview import ASREVIEW_COLUMNS
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading, resolve_field_columns, resolve_roles
@@ -32,7 +37,7 @@ def resolve_label_columns(
     frame: pl.DataFrame, source: Source, reading: Reading, reserved: Sequence[str]
 ) -> tuple[dict[str, list[str]], LabelSource]:
     """The columns of each kind of field in a table to train on, and those of its labels."""
-    frame = records(frame, source.subheaders)
+    frame = drop_non_data_rows(frame, source.subheaders)
     named = reading.named(frame, source)
     taken = [*reserved, *(name for names in named.values() for name in names)]
     run = [] if named["label"] else find_indicator_columns(frame, source, taken)
@@ -56,7 +61,9 @@ def resolve_label_columns(
             if "could hold the labels" in str(error):
                 texts = resolve_field_columns(frame, source, reading, list(reserved))["text"]
                 for column in label_candidates(frame, [*taken, *texts])[:1]:
-                    if slots := slots_with(frame, source, column, [*taken, *texts]):
+                    if slots := find_multi_response_columns(
+                        frame, source, column, [*taken, *texts]
+                    ):
                         raise TamisError(f"{error} {_for_slots(slots)}") from None
             raise
         if not named["label"]:
@@ -73,16 +80,16 @@ def make_label_source(
         names = source.class_names.get(columns[0])
         return LabelSource(columns[0], reading.label_separator, reading.depth(), names=names)
     refuse(among(vars(reading), "label_separator"), "on several label columns")
-    if are_slots(records(frame, source.subheaders), source, columns):
+    if is_multi_response(drop_non_data_rows(frame, source.subheaders), source, columns):
         return _in_slots(columns, reading)
-    indicators = classes_of(columns, source.subheaders)
+    indicators = indicator_classes(columns, source.subheaders)
     first = frame.columns.index(columns[0])
     adjacent = frame.columns[first : first + len(columns)] == list(columns)
     return LabelSource(
         format_span(columns) if adjacent else ", ".join(columns),
         depth=reading.depth(),
         indicators=indicators,
-        marks=marks_of(spaced(frame), indicators),
+        marks=find_yes_no_values(sample_evenly(frame), indicators),
     )
 
 
@@ -95,10 +102,12 @@ def match_label_source(
     used: Sequence[str],
 ) -> LabelSource:
     """For a table to score a model on. What the model remembers holds unless an option differs."""
-    frame = records(frame, source.subheaders)
+    frame = drop_non_data_rows(frame, source.subheaders)
     columns = reading.named(frame, source)["label"]
     usual = look_up(frame.columns, trained.column or LABEL_NAME)
-    headed = classes_of([name for name in frame.columns if name not in used], source.subheaders)
+    headed = indicator_classes(
+        [name for name in frame.columns if name not in used], source.subheaders
+    )
     wanted = trained.indicators or {name: name for name in classes}
     by_class = {name: column for column, name in headed.items()}
     found = {
@@ -131,12 +140,12 @@ def find_indicator_columns(
     frame: pl.DataFrame, source: Source, taken: Collection[str]
 ) -> list[str]:
     """The longest run of columns of marks, unless the table says by name where its labels are."""
-    if source.project is not None or first_of(frame.columns, ASREVIEW_COLUMNS):
+    if source.project is not None or find_first_column(frame.columns, ASREVIEW_COLUMNS):
         return []
     label = look_up(frame.columns, LABEL_NAME)
     if label and not source.subheaders:
         return []
-    runs = indicator_runs(frame, source.subheaders, {*taken, *answer_columns(frame.columns)})
+    runs = find_indicator_runs(frame, source.subheaders, {*taken, *answer_columns(frame.columns)})
     # Under a header of two rows, `label` can be the merged cell above the classes.
     return next((run for run in runs if label in (None, run[0])), [])
 
@@ -165,24 +174,25 @@ def _in_slots(columns: Sequence[str], reading: Reading) -> LabelSource:
 def _slots_like(trained: LabelSource, frame: pl.DataFrame) -> list[str]:
     """An export has as many slots as its fullest row needs, which may be more or fewer now."""
     found = list(filter(None, (look_up(frame.columns, name) for name in trained.slots or ())))
-    stems = [words_in(name) for name in found]
-    return [name for name in frame.columns if name in found or words_in(name) in stems]
+    stems = [split_name(name) for name in found]
+    return [name for name in frame.columns if name in found or split_name(name) in stems]
 
 
 def _require_alone(frame: pl.DataFrame, source: Source, column: str, taken: Sequence[str]) -> None:
     """Stop if a label column that nobody named may be only one of several slots."""
-    require_clear(source, "label", [column])
-    if source.project is not None or column in source.repeated:
+    check_unambiguous(source, "label", [column])
+    if source.project is not None or column in source.duplicate_headers:
         return
-    if slots := slots_with(frame, source, column, taken):
+    if slots := find_multi_response_columns(frame, source, column, taken):
         raise TamisError(
             f"{source.name} has labels in {quoted(slots)}. For one column, give "
-            f"{option('label', column)}. {_for_slots(slots)}"
+            f"{format_option('label', column)}. {_for_slots(slots)}"
         )
 
 
 def _for_slots(slots: Sequence[str]) -> str:
-    return f"For several labels to a row, give {' '.join(option('label', one) for one in slots)}."
+    options = " ".join(format_option("label", one) for one in slots)
+    return f"For several labels to a row, give {options}."
 
 
 def _are_classes(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> bool:
@@ -195,5 +205,7 @@ def _are_classes(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> boo
 
 def _marks_per_row(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> pl.Series:
     """The number of classes of each labelled row, in a sample."""
-    lists = marked_classes(spaced(frame), classes_of(run, source.subheaders), source.name)
+    lists = indicators_to_labels(
+        sample_evenly(frame), indicator_classes(run, source.subheaders), source.name
+    )
     return lists.drop_nulls().list.len()

@@ -7,16 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_text, blank_rows
-from tamis.data.columns.ambiguity import require_clear
-from tamis.data.extra_rows import record_rows
-from tamis.data.frames.huggingface import named
-from tamis.data.labels.cleanup import counts_of, cut, label_cells, respelt, split, style_of
-from tamis.data.labels.indicators import marked_classes
-from tamis.data.labels.lists import NO_SEPARATOR, ListStyle, given_style
-from tamis.data.labels.long_format import pooled, record_starts
-from tamis.data.labels.slots import slot_labels
-from tamis.data.names import LABEL_NAME
+from tamis.data.cells import as_text, is_blank_row
+from tamis.data.column_names import LABEL_NAME
+from tamis.data.columns.ambiguity import check_unambiguous
+from tamis.data.frames.huggingface import decode_class_labels
+from tamis.data.labels.cleanup import (
+    clean_label_cells,
+    count_label_cells,
+    detect_label_style,
+    merge_spellings,
+    split_labels,
+    truncate_labels,
+)
+from tamis.data.labels.indicators import indicators_to_labels
+from tamis.data.labels.lists import NO_SEPARATOR, ListStyle, make_list_style
+from tamis.data.labels.long_format import find_record_starts, pool_record_labels
+from tamis.data.labels.multi_response import multi_response_labels
+from tamis.data.non_data_rows import is_data_row
 from tamis.data.source import Source
 from tamis.datasets.column_roles import find_non_header_rows
 from tamis.errors import TamisError, counted, quoted
@@ -56,9 +63,11 @@ def parse_labels(
         note_extra_rows(source, len(kept) - frame.height)
     cells, asked = read_label_cells(frame, source, origin), origin
     if trained is None:
-        style = style_of(counts_of(cells), source, str(origin.column), origin.separator)
-        labels = cut(split(cells, style), source, origin.depth)
-        labels, origin = respelt(labels, source), record_list_style(origin, style, source)
+        style = detect_label_style(
+            count_label_cells(cells), source, str(origin.column), origin.separator
+        )
+        labels = truncate_labels(split_labels(cells, style), source, origin.depth)
+        labels, origin = merge_spellings(labels, source), record_list_style(origin, style, source)
     else:
         labels = _as_trained(cells, source, origin, trained)
     if origin.indicators and has_one_label_each(labels):
@@ -73,7 +82,7 @@ def parse_labels(
                 else "Fill some in, or name another column."
             )
         )
-    others = int((~blank_rows(frame.filter(~given))).sum())
+    others = int((~is_blank_row(frame.filter(~given))).sum())
     if trained is None or trained.multi_label:
         labels, first = merge_long_format(
             frame, source, fields, asked, labels, multi_label=bool(trained)
@@ -100,7 +109,7 @@ def merge_long_format(
         single = labels.list.first()
     if origin.separator is None and source.project is None and len(origin.columns) == 1:
         single = single.rename(origin.columns[0])
-        starts = record_starts(frame, single, fields, source.name, multi_label=multi_label)
+        starts = find_record_starts(frame, single, fields, source.name, multi_label=multi_label)
     if starts is None:
         return labels, pl.repeat(True, frame.height, eager=True)
     first = starts == pl.int_range(frame.height, eager=True)
@@ -109,7 +118,7 @@ def merge_long_format(
             f"Read {counted(further, 'row')} with the id and the text of another as further labels "
             f"of that one. To read each row on its own, give --label-separator {NO_SEPARATOR}."
         )
-    return pooled(single, starts), first
+    return pool_record_labels(single, starts), first
 
 
 def find_record_rows(
@@ -119,19 +128,19 @@ def find_record_rows(
     for column in origin.columns:
         require_label_not_feature(column, fields)
     unrepeated = find_non_header_rows(frame, source, [*fields, *origin.columns])
-    return unrepeated & record_rows(frame, source.subheaders)
+    return unrepeated & is_data_row(frame, source.subheaders)
 
 
 def read_label_cells(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Series:
     """Each row's labels as they are written, in one column."""
     if origin.indicators:
         for column in origin.indicators:
-            require_clear(source, "label", [column])
-        return marked_classes(frame, origin.indicators, source.name)
+            check_unambiguous(source, "label", [column])
+        return indicators_to_labels(frame, origin.indicators, source.name)
     if origin.slots:
-        return slot_labels(frame, source, origin.slots)
+        return multi_response_labels(frame, source, origin.slots)
     splits = origin.separator not in (None, NO_SEPARATOR)
-    return label_cells(frame[str(origin.column)], source, as_strings=splits)
+    return clean_label_cells(frame[str(origin.column)], source, as_strings=splits)
 
 
 def has_one_label_each(lists: pl.Series) -> bool:
@@ -158,14 +167,14 @@ def _as_trained(
     cells = _renamed(cells, source, origin, trained)
     style = None
     if origin.separator is not None:
-        style = style_of(counts_of(cells), source, column, origin.separator)
+        style = detect_label_style(count_label_cells(cells), source, column, origin.separator)
     elif trained.multi_label and before.separator is not None:
-        style = given_style(before.separator, before.joiner, before.brackets, known)
+        style = make_list_style(before.separator, before.joiner, before.brackets, known)
     elif trained.multi_label:
-        style = style_of(counts_of(cells), source, column, None, known)
-        style = style or given_style(None, None, None, known)
+        style = detect_label_style(count_label_cells(cells), source, column, None, known)
+        style = style or make_list_style(None, None, None, known)
     uncut = known if origin.depth == before.depth else None
-    return cut(split(cells, style), source, origin.depth, uncut)
+    return truncate_labels(split_labels(cells, style), source, origin.depth, uncut)
 
 
 def _renamed(
@@ -182,7 +191,9 @@ def _renamed(
         flat = as_text(cells.explode() if cells.dtype == pl.List else cells).drop_nulls()
         unknown = not flat.is_in(trained.origin.names).any()
         if unknown and flat.str.contains(r"^-?\d{1,9}$").all():
-            return named(cells.rename(str(origin.column)), trained.origin.names, source.name)
+            return decode_class_labels(
+                cells.rename(str(origin.column)), trained.origin.names, source.name
+            )
     return cells
 
 

@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_fields, as_text, blank_rows
-from tamis.data.extra_rows import records
+from tamis.data.cells import as_fields, as_text, is_blank_row
 from tamis.data.folds import group_duplicates
-from tamis.data.labels.cleanup import counts_of, cut, split, style_of
-from tamis.data.labels.hierarchy import level_separator, no_levels
+from tamis.data.labels.cleanup import (
+    count_label_cells,
+    detect_label_style,
+    split_labels,
+    truncate_labels,
+)
+from tamis.data.labels.hierarchy import find_level_separator, no_levels_error
 from tamis.data.labels.lists import ListStyle
 from tamis.data.labels.long_format import long_format_error
-from tamis.data.labels.spellings import respellings
+from tamis.data.labels.spellings import find_respellings
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.reader import Table
-from tamis.data.scratch import Scratch
+from tamis.data.scratch import ScratchFile
 from tamis.data.source import is_pipe
 from tamis.datasets.column_roles import Reading, find_non_header_rows, require_rows, take_options
 from tamis.datasets.groups import find_copies
@@ -81,15 +86,15 @@ class _Pass:
 
     @classmethod
     def judged_by_first(cls, table: Table, fields: list[Field], origin: LabelSource) -> "_Pass":
-        first = records(table.first, table.source.subheaders)
+        first = drop_non_data_rows(table.first, table.source.subheaders)
         made = cls(table, fields, origin, None, one_each=False)
         first = first.filter(find_non_header_rows(first, table.source, origin.columns))
         cells = read_label_cells(first, table.source, origin)
         # What leaves a doubt here may be settled by the rest.
         with suppress(TamisError):
-            made.style = made._style_of(counts_of(cells))
+            made.style = made._style_of(count_label_cells(cells))
         names = [one.column for one in fields]
-        labels = split(cells, made.style)
+        labels = split_labels(cells, made.style)
         if not merge_long_format(first, table.source, names, origin, labels)[1].all():
             raise long_format_error(
                 f"{table.source.name} has a row for each label of a record, and does not fit in "
@@ -104,14 +109,14 @@ class _Pass:
             frame = batch.filter(find_record_rows(batch, source, list(columns), self.origin))
             labels = self._labels(read_label_cells(frame, source, self.origin))
             self.extra += batch.height - frame.height
-            self.unlabelled += int((~blank_rows(frame.filter(labels.is_null()))).sum())
+            self.unlabelled += int((~is_blank_row(frame.filter(labels.is_null()))).sum())
             copies, _ = find_copies(frame) or (np.zeros(frame.height, bool), None)
             yield (
                 as_fields(frame, columns)
                 .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
                 .filter(labels.is_not_null())
             )
-            progress("Reading", source.share_read)
+            progress("Reading", source.fraction_read)
 
     def corrected(self) -> tuple[ListStyle | None, bool] | None:
         """After the last row: the right `style` and `one_each`, if they would change a label."""
@@ -124,12 +129,12 @@ class _Pass:
         return None if same and not (self.one_each and self.has_several) else (style, False)
 
     def _labels(self, cells: pl.Series) -> pl.Series:
-        self.cells.update(counts_of(cells))
-        labels, depth = split(cells, self.style), self.origin.depth
+        self.cells.update(count_label_cells(cells))
+        labels, depth = split_labels(cells, self.style), self.origin.depth
         if depth is not None and not self.has_levels:
             names = as_text(labels.explode()).drop_nulls().unique().to_list()
-            self.has_levels = level_separator(names) is not None
-        labels = cut(labels, self.table.source, depth, ())
+            self.has_levels = find_level_separator(names) is not None
+        labels = truncate_labels(labels, self.table.source, depth, ())
         if not self.one_each:
             return labels
         self.has_several |= not has_one_label_each(labels)
@@ -137,7 +142,7 @@ class _Pass:
 
     def _style_of(self, counts: dict[str, int]) -> ListStyle | None:
         origin = self.origin
-        return style_of(counts, self.table.source, str(origin.column), origin.separator)
+        return detect_label_style(counts, self.table.source, str(origin.column), origin.separator)
 
 
 def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
@@ -183,7 +188,7 @@ def train_streamed(
         # again, so that the result is that of training in memory.
         labelled = _Pass.judged_by_first(table, fields, origin)
         while True:
-            scratch = stack.enter_context(Scratch(folder))
+            scratch = stack.enter_context(ScratchFile(folder))
             frames = labelled.frames(progress)
             seed, threads = int(model.seed), model.threads
             scanned = scan(frames, fields, settings, budget, scratch, seed, threads)
@@ -197,12 +202,12 @@ def train_streamed(
                 f"{source.name} has no labels in {quoted([label])}. Name another column."
             )
         if origin.depth is not None and not labelled.has_levels:
-            raise no_levels(scanned.labels, source.name)
+            raise no_levels_error(scanned.labels, source.name)
         typed = all(isinstance(one, str) for one in scanned.labels)
         held = fit_out_of_core(
             model,
             scanned,
-            respellings(scanned.labels, source.notes) if typed else {},
+            find_respellings(scanned.labels, source.notes) if typed else {},
             budget,
             scratch,
             progress,

@@ -6,8 +6,8 @@ import polars as pl
 
 from tamis.data.added_columns import export_prefix
 from tamis.data.cells import is_blank
-from tamis.data.formats import citations, ris
-from tamis.data.names import look_up, plain
+from tamis.data.column_names import look_up, normalise_name
+from tamis.data.formats import reference_rows, ris
 from tamis.data.reader import Table
 from tamis.data.references import asreview
 from tamis.datasets.column_roles import Reading
@@ -22,7 +22,7 @@ def restore_export_columns(
 ) -> tuple[Table, Reading]:
     """The table with the project's names for its columns, and the options that name those."""
     frame, source = asreview.with_notes_as_columns(table.first), table.source
-    if source.texts != citations.TEXT_COLUMNS and frame is table.first:
+    if source.text_columns != reference_rows.TEXT_COLUMNS and frame is table.first:
         return table, reading
     own = column_names(project)
     renamed, changes = ris.with_original_names(frame, own)
@@ -30,13 +30,15 @@ def restore_export_columns(
         return replace(table, first=frame), reading
     for kind in NAMED_KINDS:
         if names := listed(getattr(reading, kind)):
-            reading = replace(reading, **{kind: [changes.get(plain(n), n) for n in names]})  # type: ignore[arg-type]
+            reading = replace(reading, **{kind: [changes.get(normalise_name(n), n) for n in names]})  # type: ignore[arg-type]
     texts = project.settings().columns("text")
     missing = [name for name in texts if look_up(renamed.columns, name) is None]
     if len(missing) == len(texts):
-        source = replace(source, texts=tuple(changes.get(name, name) for name in source.texts))
+        source = replace(
+            source, text_columns=tuple(changes.get(name, name) for name in source.text_columns)
+        )
     else:
-        source = replace(source, texts=())
+        source = replace(source, text_columns=())
         # RIS leaves out a column that is empty throughout.
         renamed = renamed.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
     return replace(table, source=source, first=renamed), reading

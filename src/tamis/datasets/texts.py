@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.cells import joined
-from tamis.data.extra_rows import record_rows
+from tamis.data.cells import join_columns
+from tamis.data.non_data_rows import is_data_row
 from tamis.data.source import Source
 from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, resolve_field_columns
 from tamis.errors import TamisError, counted, quoted
@@ -24,8 +24,8 @@ class TextTable:
     @cached_property
     def joined(self) -> pl.Series:
         """Further rows of the header, and totals, have no text."""
-        extra = ~record_rows(self.table, self.source.subheaders)
-        return joined(self.table, self.columns).set(extra, "")
+        extra = ~is_data_row(self.table, self.source.subheaders)
+        return join_columns(self.table, self.columns).set(extra, "")
 
     def describe(self, noun: str = "row") -> str:
         return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."

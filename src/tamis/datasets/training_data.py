@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text
-from tamis.data.extra_rows import record_rows, records
-from tamis.data.folds import group_duplicates, linked
-from tamis.data.names import LABEL_NAME, find_column
+from tamis.data.column_names import LABEL_NAME, find_column
+from tamis.data.folds import group_duplicates, merge_groupings
+from tamis.data.non_data_rows import drop_non_data_rows, is_data_row
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading, take_options
 from tamis.datasets.eval_data import LabelledTable, ModelSchema, open_eval_data
@@ -135,9 +135,9 @@ def open_dataset(
         weights = np.where(guessed, weights * np.float32(worth), weights)
     times = None
     if time:
-        from tamis.data.columns.times import as_times
+        from tamis.data.columns.times import parse_times
 
-        times = as_times(frame[time], source.name, order)
+        times = parse_times(frame[time], source.name, order)
 
     if not roles["text"]:
         refuse({name: options.get(name) or None for name in _FOR_TEXTS}, "without a text column")
@@ -164,7 +164,7 @@ def open_dataset(
     originals = None if corpus.originals is None else corpus.originals[sources]
     corpus = replace(corpus, fingerprints=corpus.fingerprints[sources], originals=originals)
     duplicates, _ = group_duplicates(corpus.fingerprints)
-    groups = linked(duplicates, to_group_ids(frame[group])) if group else duplicates
+    groups = merge_groupings(duplicates, to_group_ids(frame[group])) if group else duplicates
     if splits and roles["text"]:
         groups = merge_near_duplicate_groups(
             groups, frame, roles["text"], targets, model.threads, source.notes
@@ -206,7 +206,7 @@ def _unlabelled(
     if pile is None and labelled.size == table.height:
         return None
     named = choose_fields(table, model.text, model.category, model.url)
-    every = record_rows(table, source.subheaders).arg_true().to_numpy()
+    every = is_data_row(table, source.subheaders).arg_true().to_numpy()
     rest = table[np.setdiff1d(every, labelled)]
     frames = [as_fields(rest, {field.column: [field.column] for field in named})]
     if pile is not None:
@@ -214,7 +214,9 @@ def _unlabelled(
         reading = reading.layout()
         other = reading.open(pile, [field.column for field in named])
         columns = match_field_columns(named, label, other.first, other.source, reading)
-        frames.append(as_fields(records(other.whole(), other.source.subheaders), columns))
+        frames.append(
+            as_fields(drop_non_data_rows(other.read_all(), other.source.subheaders), columns)
+        )
         source.notes += other.source.notes
     return pl.concat(frames, how="diagonal")
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tamis.data.cells import blank_rows, is_blank
-from tamis.data.extra_rows import records
+from tamis.data.cells import is_blank, is_blank_row
+from tamis.data.column_names import LABEL_NAME, look_up
 from tamis.data.labels.spellings import spelling_key
-from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.datasets.column_roles import Reading, resolve_field_columns, take_options
 from tamis.errors import TamisError, quoted
 from tamis.model.classifier import Classifier
@@ -35,7 +35,7 @@ def train_zero_shot(
     decision = _decision(model, names)
     progress("Reading", None)
     whole, source = reading.whole(data)
-    whole = records(whole, source.subheaders)
+    whole = drop_non_data_rows(whole, source.subheaders)
     roles = resolve_field_columns(whole, source, reading, [])
     for label in roles.pop("label") or filter(None, [look_up(whole.columns, LABEL_NAME)]):
         if not is_blank(whole[label]).all():
@@ -43,7 +43,7 @@ def train_zero_shot(
                 f"Did not read {quoted([label])}. To learn from it, drop --classes."
             )
     frame = whole[:, list(dict.fromkeys(name for columns in roles.values() for name in columns))]
-    frame = frame.filter(~blank_rows(frame))
+    frame = frame.filter(~is_blank_row(frame))
     if not frame.height:
         raise TamisError(f"Every text in {source.name} is empty. Check the text column.")
     frame = frame.gather_every(-(-frame.height // MAX_UNLABELLED_ROWS))

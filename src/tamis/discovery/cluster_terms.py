@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
-from tamis.data.languages import other_languages, stop_words_in
+from tamis.data.languages import detect_other_languages, load_iso_stop_words
 from tamis.discovery.vectors import weighted_terms, word_settings
 from tamis.features import strings
 from tamis.features.tokens import format_term, tokenise
@@ -43,7 +43,7 @@ def describe_clusters(
     within = csr_array(marks, (count, labels.size)) @ (matrix > 0).astype(np.float32)
     overall = (matrix > 0).sum(axis=0) / labels.size
     # A small cluster has too few words to show its language.
-    prevailing = other_languages(texts, 0.5)[:1]
+    prevailing = detect_other_languages(texts, 0.5)[:1]
 
     def describe(number: int) -> tuple[list[str], list[list[str]]]:
         own, counts = (labels == number).nonzero()[0], within[[number]]
@@ -51,7 +51,7 @@ def describe_clusters(
         # The term's part of the divergence between the cluster and the pile.
         telling = shares * (np.log(shares / overall[columns]) + 1e-3)
         best = columns[np.lexsort((columns, -telling))]
-        languages = prevailing + other_languages(texts[own[:_ROWS_IDENTIFIED]], _LEAST_SHARE)
+        languages = prevailing + detect_other_languages(texts[own[:_ROWS_IDENTIFIED]], _LEAST_SHARE)
         stopped = names[best].is_in(_as_terms(tuple(languages))).to_numpy()
         best = best[~stopped][:_TERMS_FACTORED]
         topics = _topics(matrix[own[:_ROWS_FACTORED]][:, best].toarray(), words[best], seed)
@@ -64,7 +64,7 @@ def describe_clusters(
 @functools.lru_cache(32)
 def _as_terms(languages: tuple[str, ...]) -> list[str]:
     """The languages' stop words, spelt as the tokeniser spells them."""
-    words = stop_words_in(languages)
+    words = load_iso_stop_words(languages)
     tokens = tokenise(strings.from_list(words)).units.to_list()
     return [*words, *map(format_term, tokens)]
 

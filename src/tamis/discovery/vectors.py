@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from tamis.data.languages import other_languages, stop_words_in
+from tamis.data.languages import detect_other_languages, load_iso_stop_words
 from tamis.encoders.files import EncoderFiles
 from tamis.errors import TamisError
 from tamis.features.counts import count_corpus
@@ -58,7 +58,9 @@ def by_meaning(
 def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, Float32s]:
     settings = word_settings(sample)
     # A stop word of a script without spaces would be dropped letter by letter, from all words.
-    foreign = pl.Series(stop_words_in(other_languages(sample, _LEAST_SHARE)), dtype=pl.String)
+    foreign = pl.Series(
+        load_iso_stop_words(detect_other_languages(sample, _LEAST_SHARE)), dtype=pl.String
+    )
     foreign = foreign.filter(~foreign.str.contains(_UNSPACED))
     settings = replace(settings, stem="english", stop_words=(*settings.stop_words, *foreign))
     vocabulary, rows = weighted_terms(sample, settings, threads)

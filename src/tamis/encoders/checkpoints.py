@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from tamis.data.caches import cache_folder
-from tamis.data.files import replacing
+from tamis.data.files import atomic_write
 from tamis.encoders import cache
 from tamis.errors import TamisError
 
@@ -40,7 +40,7 @@ def save(key: str, state: dict[str, Any]) -> None:
         # Tuned weights say something about their texts, so they are for this user alone.
         _folder().parent.mkdir(0o700, parents=True, exist_ok=True)
         _folder().mkdir(0o700, exist_ok=True)
-        with replacing(_folder() / f"{key}.pt") as file:
+        with atomic_write(_folder() / f"{key}.pt") as file:
             torch.save(state, file)
         for path in sorted(_folder().iterdir(), key=lambda path: -path.stat().st_mtime_ns):
             room -= path.stat().st_size

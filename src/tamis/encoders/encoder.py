@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from tamis.data.caches import cache_folder
-from tamis.data.files import replacing
+from tamis.data.files import atomic_write
 from tamis.encoders import cache
 from tamis.encoders.config import read_usage, token_weights
 from tamis.encoders.files import TOKENIZER, TUNED_GRAPH, EncoderFiles
@@ -228,7 +228,7 @@ class Encoder:
                 return session_of(self.files.read(self.files.weights)), tuned
             with suppress(OSError, TamisError):
                 kept.parent.mkdir(0o700, parents=True, exist_ok=True)
-                with replacing(kept) as file:
+                with atomic_write(kept) as file:
                     file.writelines([graph, file_checksum(graph, kept)])
             return session_of(graph), True
         except Exception as error:

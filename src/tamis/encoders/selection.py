@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from os import PathLike
 
-from tamis.data.languages import other_languages
+from tamis.data.languages import detect_other_languages
 from tamis.encoders.files import MULTILINGUAL_ENCODER, EncoderFiles, find_files
 from tamis.errors import TamisError
 
@@ -16,7 +16,7 @@ _CAUSE = "a tenth or more of the texts are not in English"
 
 
 def needs_multilingual(texts: Iterable[str]) -> bool:
-    return bool(other_languages(texts, _LEAST_SHARE))
+    return bool(detect_other_languages(texts, _LEAST_SHARE))
 
 
 def select_encoder(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis.data.columns.profiles import spaced
+from tamis.data.columns.profiles import sample_evenly
 from tamis.errors import TamisError
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes, limit_mistakes
 from tamis.evaluation.metrics import EvalPredictions, concat_predictions
@@ -34,7 +34,7 @@ def predict_held_out(
     def measure(trial: Trial) -> tuple[EvalPredictions, list[Mistake], EvalPredictions]:
         model, predicted = trial.model, trial.test
         if size is not None:
-            sample = model.documents(spaced(trial.data.frame[trial.seen]), model.fields_)
+            sample = model.documents(sample_evenly(trial.data.frame[trial.seen]), model.fields_)
             predicted = trial.predict_test_rows(model := compress(model, size, sample=sample))
         return predicted, find_confident_mistakes(model, trial.unseen, predicted), trial.test
 

@@ -8,7 +8,12 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import value_as_text
-from tamis.data.folds import deal, deal_groups, group_duplicates, in_proportion
+from tamis.data.folds import (
+    group_duplicates,
+    stratified_folds,
+    stratified_group_folds,
+    stratified_order,
+)
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.model.classifier import Classifier
@@ -163,14 +168,18 @@ def _at_random(
     splits = []
     for repeat in range(how.repeats or 1):
         if how.holdout:
-            order = in_proportion(strata[firsts], seed + repeat)
+            order = stratified_order(strata[firsts], seed + repeat)
             reached = np.bincount(groups)[order].cumsum() / among.size
             cut = np.clip(np.abs(reached - (1 - how.holdout)).argmin() + 1, 1, order.size - 1)
             tests = [np.isin(groups, order[cut:])]
         elif how.group is None:
-            tests = list(deal(strata[firsts], count, seed + repeat)[groups] == np.c_[:count])
+            tests = list(
+                stratified_folds(strata[firsts], count, seed + repeat)[groups] == np.c_[:count]
+            )
         else:
-            tests = list(deal_groups(groups, strata, count, seed + repeat) == np.c_[:count])
+            tests = list(
+                stratified_group_folds(groups, strata, count, seed + repeat) == np.c_[:count]
+            )
         splits += [Split(among[~test], among[test]) for test in tests]
     kind = "stratified " if how.stratify and how.group is None else ""
     text = f"a {kind}holdout of {how.holdout:.0%}" if how.holdout else f"{count} {kind}folds"

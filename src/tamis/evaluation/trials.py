@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tamis.data.folds import in_proportion
+from tamis.data.folds import stratified_order
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows, Split
@@ -80,7 +80,7 @@ class Trial:
     def train(self) -> EvalPredictions:
         rows = self.seen
         if rows.size > _MOST_TRAINING_ROWS_SCORED:
-            order = in_proportion(self.data.targets.take(rows).strata(), self.model.seed)
+            order = stratified_order(self.data.targets.take(rows).strata(), self.model.seed)
             rows = rows[order[:_MOST_TRAINING_ROWS_SCORED]]
         return self.data.take(rows).predict_with(self.model)
 
@@ -204,7 +204,7 @@ class Trials:
         data, seen, dev = self.data, split.train, self._dev
         if candidate.size is not None and candidate.size < seen.size:
             if data.times is None:
-                order = in_proportion(data.targets.take(seen).strata(), model.seed + number)
+                order = stratified_order(data.targets.take(seen).strata(), model.seed + number)
                 seen = seen[np.sort(order[: candidate.size])]
             else:
                 seen = seen[-candidate.size :]

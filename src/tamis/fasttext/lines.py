@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from tamis.data.files import AnyPath
-from tamis.data.formats.lines import whole_lines
-from tamis.data.source import ReadOptions, Source
+from tamis.data.formats.lines import split_into_lines
+from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError
 
 _SPACE = r" \t\r\v\f\x00"
@@ -28,9 +28,9 @@ def read_lines(path: AnyPath) -> Iterator[pl.Series]:
     place = None if path == "-" else Path(path).expanduser()
     if place is not None and (not place.exists() or place.is_dir()):
         raise TamisError(f"{path} cannot be opened. Check the name and the folder.")
-    source = Source(place, str(path), ReadOptions(streamed=True))
+    source = Source(place, str(path), SourceOptions(streamed=True))
     decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-    return whole_lines(_with_line_feeds(source.decoded_blocks(decoder)))
+    return split_into_lines(_with_line_feeds(source.decoded_blocks(decoder)))
 
 
 def texts_of(lines: pl.Series, prefix: str) -> pl.Series:

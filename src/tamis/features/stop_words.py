@@ -3,7 +3,7 @@
 import functools
 from itertools import compress
 
-from tamis.data.languages import stop_words_in
+from tamis.data.languages import load_iso_stop_words
 from tamis.errors import TamisError
 from tamis.features import strings
 from tamis.features.settings import english_stop_words
@@ -33,7 +33,7 @@ def load_stop_words(language: str) -> tuple[str, ...]:
         )
     if code == "en":
         return tuple(english_stop_words())
-    words = stop_words_in([code])
+    words = load_iso_stop_words([code])
     # Stop words are dropped token by token, and the parts of a listed phrase can be content words.
     tokens = tokenise(strings.from_list(words), False)
     return tuple(compress(words, tokens.stops - tokens.starts == 1))

@@ -8,7 +8,7 @@ from typing import Any
 
 from lxml import etree
 
-from tamis.data.markup import one_line
+from tamis.data.html_text import one_line
 
 _SPACE = "http://www.w3.org/2005/Atom"
 _MOMENT = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:Z|[+-]\d\d:\d\d)"

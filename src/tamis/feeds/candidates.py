@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_text, joined
-from tamis.data.names import TITLE_NAMES, look_up
+from tamis.data.cells import as_text, join_columns
+from tamis.data.column_names import TITLE_NAMES, look_up
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import read_rows
@@ -76,7 +76,7 @@ def read_candidates(
     for name, spellings in _SHOWN.items():
         columns = [*filter(None, (look_up(frame.columns, one) for one in spellings))]
         cells = [as_text(frame[one]).replace("", None) for one in columns + stand_ins.get(name, [])]
-        shown[name] = pl.select(pl.coalesce(*cells, joined(frame, []))).to_series()
+        shown[name] = pl.select(pl.coalesce(*cells, join_columns(frame, []))).to_series()
     items = pl.DataFrame(shown).with_columns(
         pl.when(pl.col(name).str.contains(r"(?i)^https?://\S+$")).then(name).otherwise(pl.lit(""))
         for name in ("url", "comments")

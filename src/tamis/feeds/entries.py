@@ -10,7 +10,7 @@ import feedparser
 import lxml.html
 from lxml import etree
 
-from tamis.data.markup import one_line, title_text
+from tamis.data.html_text import one_line, title_text
 from tamis.errors import counted
 from tamis.feeds.dates import timestamp_of
 from tamis.feeds.json_feed import parse_json_feed

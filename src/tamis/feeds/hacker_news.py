@@ -7,7 +7,7 @@ import time
 from typing import Any
 from urllib.parse import urlencode
 
-from tamis.data.markup import one_line
+from tamis.data.html_text import one_line
 from tamis.feeds.entries import LONGEST_TITLE, Entry
 from tamis.fetch.addresses import web_link
 from tamis.fetch.client import Client, FetchError

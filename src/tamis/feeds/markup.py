@@ -5,7 +5,7 @@ from html.entities import html5
 
 from lxml.html.defs import tags
 
-from tamis.data.markup import decoded, fragment_text
+from tamis.data.html_text import decode_html, fragment_text
 
 _AMPERSAND = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w{1,32};)?", re.S
@@ -16,7 +16,7 @@ _CLOSING = re.compile(r"</([A-Za-z][\w:-]*)")
 
 def as_xml(content: bytes) -> bytes:
     """In UTF-8. The ampersands that XML forbids, and at which a parser drops text, are escaped."""
-    text = re.sub(r"^<\?xml[^>]*>", "", decoded(content).lstrip("\ufeff \t\r\n"))
+    text = re.sub(r"^<\?xml[^>]*>", "", decode_html(content).lstrip("\ufeff \t\r\n"))
     if not text.startswith("{"):
         text = _AMPERSAND.sub(_escaped, text)
     return text.encode(errors="replace")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lxml import etree
 
-from tamis.data.markup import one_line
+from tamis.data.html_text import one_line
 from tamis.feeds.markup import as_xml
 
 

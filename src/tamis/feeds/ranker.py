@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_text, joined
+from tamis.data.cells import as_text, join_columns
 from tamis.features import strings
 from tamis.features.content_words import LANGUAGE_SAMPLE_WORDS, has_content, infer_stop_words
 from tamis.features.hash_index import HashIndex
@@ -162,7 +162,7 @@ def _featurised(candidates: Candidates, settings: Settings, threads: int | None)
     if not frame.width:
         return FeatureMatrix.of_nothing(pl.repeat("", candidates.documents.size, eager=True))
     # One vocabulary, so that a word that is liked in a title also counts in a summary.
-    texts = joined(frame, roles.pop("text"))
+    texts = join_columns(frame, roles.pop("text"))
     # To have no link says something too.
     links = (frame[name].replace("", "(no link)") for name in roles["url"])
     frame = frame.with_columns(*links, texts.alias(_TEXT))

@@ -1,6 +1,6 @@
 """Make a project ready to take items: its fields, its classes, and the import that holds them."""
 
-from tamis.data.names import TITLE_NAMES, plain
+from tamis.data.column_names import TITLE_NAMES, normalise_name
 from tamis.errors import TamisError, quoted
 from tamis.feeds.items import COLUMNS
 from tamis.project.classes import class_names, classes_for, find_class, require_class
@@ -48,10 +48,10 @@ def _columns_for(fields: dict[str, str]) -> dict[str, list[str]]:
     if fields == _FIELDS:
         return {name: [name] for name in fields}
     texts = [name for name, kind in fields.items() if kind == "text"]
-    title = next((name for name in texts if plain(name) in TITLE_NAMES), None)
+    title = next((name for name in texts if normalise_name(name) in TITLE_NAMES), None)
     columns: dict[str, list[str]] = {name: [] for name in fields}
     for name, kind in fields.items():
-        same = "url" if kind == "url" else _SAME.get(plain(name), plain(name))
+        same = "url" if kind == "url" else _SAME.get(normalise_name(name), normalise_name(name))
         columns[name] += [same] if kind != "text" and same in COLUMNS else []
     if texts:
         columns[title or texts[0]].append("title")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from tamis.data.caches import Cache
-from tamis.data.markup import Article, article_in, decoded
+from tamis.data.html_text import Article, decode_html, extract_article
 from tamis.fetch.addresses import host_of, without_password
 from tamis.fetch.client import Client, FetchError, Response
 from tamis.fetch.pool import fetch_each
@@ -44,9 +44,9 @@ def fetch_articles(
 
 def _read(response: Response) -> Article | FetchError:
     if response.headers.get("Content-Type", "").startswith("text/plain"):
-        article = Article("", decoded(response.content).strip())
+        article = Article("", decode_html(response.content).strip())
     else:
-        article = article_in(response.content)
+        article = extract_article(response.content)
     return article if article.text else FetchError("The page has no article.")
 
 

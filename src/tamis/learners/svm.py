@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.data.scratch import Place, Scratch
+from tamis.data.scratch import ArrayLocation, ScratchFile
 from tamis.native.arrays import Float32s, Int32s, Int64s, Matrix, Out
 from tamis.native.kernels import kernel
 from tamis.native.simd import (
@@ -74,8 +74,8 @@ def solve_in_blocks(
     """As `solve`, with one block and its duals in memory at a time, and the other duals in a file
     in `folder` (Yu et al. 2010, "Large linear classification when data cannot fit in memory")."""
     weights, biases, gained = aligned_zeros(width), np.zeros(LANES, np.float32), np.zeros(LANES)
-    places: dict[int, Place] = {}
-    with Scratch(folder) as scratch:
+    places: dict[int, ArrayLocation] = {}
+    with ScratchFile(folder) as scratch:
         for done in range(_MOST_PASSES):
             gain = np.zeros(LANES)
             for at, (rows, signs, worth) in enumerate(blocks()):

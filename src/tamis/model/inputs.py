@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tamis.data.column_names import find_column, look_up
 from tamis.data.frames.arrow import from_arrow, is_arrow
-from tamis.data.frames.dicts import columns_of, is_dicts
-from tamis.data.names import find_column, look_up
+from tamis.data.frames.dicts import dicts_to_columns, is_list_of_dicts
 from tamis.errors import TamisError, quoted
 from tamis.features.documents import Documents, Texts
 from tamis.features.settings import Field
@@ -100,7 +100,7 @@ def warn_of_unread(data: Any, fields: Sequence[Field]) -> None:
 def _by_columns(data: Any) -> Any:
     if is_arrow(data):
         return from_arrow(data)
-    return columns_of(data) if is_dicts(data) else data
+    return dicts_to_columns(data) if is_list_of_dicts(data) else data
 
 
 def row_texts(documents: Documents, fields: Sequence[Field]) -> Iterator[str]:
@@ -128,10 +128,10 @@ def _with_paths(table: Any, asked: Sequence[str] = ()) -> Any:
     """The table with a column, such as `comment.body`, for each value inside its dicts."""
     import polars as pl
 
-    from tamis.data.columns.nested import with_paths
+    from tamis.data.columns.nested import add_path_columns
 
     if isinstance(table, pl.DataFrame):
-        return with_paths(table, asked)
+        return add_path_columns(table, asked)
     columns = {name: table[key] for name, key in _names(table).items()}
     nested = [name for name, cells in columns.items() if any(map(_has_keys, islice(cells, 100)))]
     for name in nested:
@@ -142,24 +142,24 @@ def _with_paths(table: Any, asked: Sequence[str] = ()) -> Any:
             raise TamisError(
                 f"The dicts in {quoted([name])} form no table. Give each key one kind of value."
             ) from None
-        columns |= with_paths(objects, asked).drop(name).to_dict()
+        columns |= add_path_columns(objects, asked).drop(name).to_dict()
     return columns if nested else table
 
 
 def _has_keys(cell: Any) -> bool:
-    return isinstance(cell, Mapping) or (isinstance(cell, list) and is_dicts(cell))
+    return isinstance(cell, Mapping) or (isinstance(cell, list) and is_list_of_dicts(cell))
 
 
 def _sample(table: Any) -> pl.DataFrame:
     """Rows from all over a table, as text, by which to judge its columns."""
     import polars as pl
 
-    from tamis.data.columns.profiles import spaced
+    from tamis.data.columns.profiles import sample_evenly
     from tamis.features.strings import to_series
 
     if isinstance(table, pl.DataFrame):
         return table
-    columns = {name: spaced(as_list(table[key])) for name, key in _names(table).items()}
+    columns = {name: sample_evenly(as_list(table[key])) for name, key in _names(table).items()}
     rows = min(map(len, columns.values()), default=0)
     return pl.DataFrame(
         {name: to_series(list(map(_cell, items[:rows]))) for name, items in columns.items()}

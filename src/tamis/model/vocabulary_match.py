@@ -13,7 +13,7 @@ from tamis.features.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import polars as pl
 
-    from tamis.data.columns.profiles import Profile
+    from tamis.data.columns.profiles import ColumnProfile
     from tamis.model.training.learners import Model
 
 _MOST_CHARACTERS = 100_000
@@ -33,12 +33,12 @@ class _Shares(NamedTuple):
     common: float
 
 
-def matches_vocabulary(model: Model, field: str, cells: pl.Series, profile: Profile) -> bool:
+def matches_vocabulary(model: Model, field: str, cells: pl.Series, profile: ColumnProfile) -> bool:
     """A column that is named as a text gets the benefit of the doubt, and one of names none."""
     vocabularies = {part.field: part.vocabulary for part in model.fields}
     short = Field(field, "edges") in vocabularies
     named = profile.hint in ("body", "heading")
-    if (profile.names and not (short or named)) or (short and profile.words > 10):
+    if (profile.is_names and not (short or named)) or (short and profile.mean_words > 10):
         return False
     cells = cells.drop_nulls().str.head(2_000)
     cells = cells.filter(cells.str.len_bytes().cum_sum() <= _MOST_CHARACTERS)
@@ -47,7 +47,11 @@ def matches_vocabulary(model: Model, field: str, cells: pl.Series, profile: Prof
     vocabulary = vocabularies[Field(field, kind)]
     pruned = getattr(model, "quantised", False) or model.settings.min_rows > 1
     found, expected, words = _compared(vocabulary, kind, cells, model.settings, pruned)
-    if named and words < _FEWEST_WORDS and not (profile.names and profile.filled >= _FEWEST_NAMES):
+    if (
+        named
+        and words < _FEWEST_WORDS
+        and not (profile.is_names and profile.filled >= _FEWEST_NAMES)
+    ):
         return True
     leniency = 0.5 if named else 1.0
     return (

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_fields, blank_rows
-from tamis.data.columns.nested import without_paths
-from tamis.data.extra_rows import Subheader, record_rows
+from tamis.data.cells import as_fields, is_blank_row
+from tamis.data.columns.nested import drop_path_columns
 from tamis.data.files import AnyPath
+from tamis.data.non_data_rows import Subheader, is_data_row
 from tamis.data.origin import Origin
 from tamis.data.reader import Table
 from tamis.data.writer import output_format, write_table
@@ -88,7 +88,7 @@ class BatchPredictor:
         # Reading ahead of a pipe would hold back the answers to lines that have come, and a lone
         # batch shares out its own work.
         whole = (source.path is None and not source.shards) or (
-            source.share_read >= 1 and table.first.height <= size
+            source.fraction_read >= 1 and table.first.height <= size
         )
         single = self.on(1), columns, source.spreadsheet, source.subheaders
         if (remote := current_cluster.get()) is not None:
@@ -145,14 +145,14 @@ def _labelled(
     shared: tuple[BatchPredictor, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
 ) -> tuple[pl.DataFrame, PredictionCounts, Bools | None]:
     labeller, columns, spreadsheet, subheaders = shared
-    present, notes = record_rows(frame, subheaders).to_numpy(), list[str]()
+    present, notes = is_data_row(frame, subheaders).to_numpy(), list[str]()
     if spreadsheet and frame.width > 1:
         # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
-        present = present & ~blank_rows(frame).to_numpy()
+        present = present & ~is_blank_row(frame).to_numpy()
     logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
     added, chosen, sure = labeller.answering.compute(logits, present, labeller.keep)
     answers = Targets(decision.classes, decision.form, chosen)
-    frame = add_columns(without_paths(frame), added, notes)
+    frame = add_columns(drop_path_columns(frame), added, notes)
     totals = answers.take(sure).totals().astype(int).tolist()
     rows = frame.height
     passed = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import as_lists
-from tamis.data.names import free_prefix
+from tamis.data.cells import group_into_lists
+from tamis.data.column_names import unused_prefix
 from tamis.errors import quoted
 from tamis.model.decision import Decision, top_classes
 from tamis.model.targets import LabelSource, Targets
@@ -67,7 +67,7 @@ def decode_labels(classes: Array, chosen: Array, style: LabelSource | None) -> p
     if chosen.ndim == 1:
         return labels.gather(chosen)
     rows, numbers = chosen.nonzero()
-    lists = as_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
+    lists = group_into_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
     if style is None or style.separator is None:
         return lists
     text = lists.cast(pl.List(pl.String)).list.join(style.joiner or style.separator)
@@ -76,7 +76,7 @@ def decode_labels(classes: Array, chosen: Array, style: LabelSource | None) -> p
 
 def add_columns(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:
     """The frame with more columns. If a name is taken, all get a prefix, which is noted once."""
-    prefix = free_prefix(list(added), frame.columns)
+    prefix = unused_prefix(list(added), frame.columns)
     if prefix:
         new = quoted(prefix + name for name in added)
         if (note := f"Kept the columns that were there. The new ones are {new}.") not in notes:

@@ -16,9 +16,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tamis.data.files import AnyPath, check_output, no_such_file, replacing, unpacked_name
+from tamis.data.files import (
+    AnyPath,
+    atomic_write,
+    check_output,
+    missing_file_error,
+    uncompressed_name,
+)
 from tamis.data.shards.reader import Shards
-from tamis.data.writer import SUFFIXES, has_lists, output_format
+from tamis.data.writer import OUTPUT_SUFFIXES, output_format, supports_lists
 from tamis.errors import Abandoned, TamisError, counted, quoted
 from tamis.model.serialization.writer import write
 from tamis.native.cluster import current_cluster
@@ -100,9 +106,9 @@ def _jobs(shards: Shards, folder: Path, ending: str | None) -> list[_Job]:
     jobs: dict[Path, _Job] = {}
     for path, name in zip(shards.paths, shards.relative(), strict=True):
         if not path.is_file():
-            raise no_such_file(path)
-        plain = Path(name.name[: len(unpacked_name(name))])
-        if ending or plain.suffix.lower() not in set(SUFFIXES) - {".txt"}:
+            raise missing_file_error(path)
+        plain = Path(name.name[: len(uncompressed_name(name))])
+        if ending or plain.suffix.lower() not in set(OUTPUT_SUFFIXES) - {".txt"}:
             stem = plain.stem if plain.suffix[1:2].isalpha() else plain.name
             name = name.with_name(stem + (ending or ".csv"))
         if name in jobs:
@@ -125,11 +131,11 @@ def _predict_one(
         raise TamisError(
             f"A worker cannot see {source} or {target.parent}. Use a disk that all nodes share."
         )
-    if has_lists(output_format(target)):
+    if supports_lists(output_format(target)):
         labeller = replace(labeller, answering=replace(labeller.answering, has_lists=True))
     read = _stamp(source)
     labeller.save(labeller.open(source), counts, check, target, raw=raw)
-    with replacing(record) as file:
+    with atomic_write(record) as file:
         file.write(json.dumps([name, str(source), read, _stamp(target), vars(counts)]).encode())
     return counts
 

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from tamis.data.databases import connect_unchanging, is_database, side_file
 from tamis.data.files import AnyPath, check_output
+from tamis.data.sqlite_files import connect_immutable, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
 from tamis.project.connection import drafted
@@ -32,7 +32,7 @@ def copy_project(project: Project, output: AnyPath) -> None:
     checked = _stamp(path)
 
     def require_unchanged() -> None:
-        if side_file(path, "-wal").exists() or _stamp(path) != checked:
+        if sidecar_path(path, "-wal").exists() or _stamp(path) != checked:
             raise TamisError(f"{output} is a project in use. Choose another name.")
 
     require_unchanged()
@@ -55,7 +55,7 @@ def _objection(project: Project, path: Path) -> str | None:
     if not is_database(path):
         return f"is not a backup of {project.name}" if path.stat().st_size else None
     try:
-        with closing(connect_unchanging(path)) as other:
+        with closing(connect_immutable(path)) as other:
             if other.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 return "is another program's database"
             if schema.version_of(other) > len(schema.MIGRATIONS):

@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from tamis.data.names import LABEL_NAME
-from tamis.data.origin import Origin, Styles, styles_of_rows
+from tamis.data.column_names import LABEL_NAME
+from tamis.data.origin import Origin, Styles, select_style_rows
 from tamis.project.store import Project
 
 
@@ -41,6 +41,6 @@ def _unpacked(packed: list[bytes], rows: pl.Series) -> Styles:
     if len(packed) > 1:
         styles = styles.unique(["row", "column"], keep="first")
     is_label = pl.col("column").str.to_lowercase() == LABEL_NAME
-    return styles_of_rows(styles, rows).with_columns(
+    return select_style_rows(styles, rows).with_columns(
         column=pl.when(is_label).then(pl.lit("imported_label")).otherwise("column")
     )

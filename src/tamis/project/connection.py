@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tamis.data.databases import SIDE_ENDINGS, connect, is_database, side_file
-from tamis.data.files import AnyPath, replacing
+from tamis.data.files import AnyPath, atomic_write
+from tamis.data.sqlite_files import SIDECAR_SUFFIXES, connect, is_database, sidecar_path
 from tamis.errors import TamisError
 
 _REMEDIES = {
@@ -41,8 +41,8 @@ def share_safely(database: sqlite3.Connection) -> None:
 
 def require_side_names(output: AnyPath) -> None:
     """SQLite deletes what has the name of one of a new database's side files."""
-    for ending in SIDE_ENDINGS:
-        if is_database(side := side_file(Path(output).expanduser(), ending)):
+    for ending in SIDECAR_SUFFIXES:
+        if is_database(side := sidecar_path(Path(output).expanduser(), ending)):
             raise TamisError(
                 f"A project called {output} would overwrite {side.name}. Choose another name."
             )
@@ -60,7 +60,7 @@ def drafted(
     # SQLite's file needs its name while it is open. In the temporary folder, that name is not left
     # among the user's files by a kill.
     with (
-        replacing(output, new=last_check is None, last_check=last_check) as file,
+        atomic_write(output, new=last_check is None, last_check=last_check) as file,
         tempfile.TemporaryDirectory(prefix="tamis-") as scratch,
     ):
         draft = Path(scratch, "draft")

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.cells import as_fields, as_text, swapped, value_as_text, with_text
-from tamis.data.names import look_up
+from tamis.data.cells import as_fields, as_text, cast_to_text, replace_dtype, value_as_text
+from tamis.data.column_names import look_up
 from tamis.project.store import Project
 
 _PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
@@ -32,7 +32,7 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
         one.name for one in frame if one.dtype.is_float() and one.rename("").is_infinite().any()
     ]
     frame = frame.with_columns(as_text(frame[name]).rename(name) for name in infinite)
-    return with_text(frame, kept)
+    return cast_to_text(frame, kept)
 
 
 def _is_json(kind: Any) -> bool:
@@ -189,14 +189,14 @@ def _shown(cell: Any) -> Any:
 
 def _packed_columns(schema: Mapping[str, Any], label: str | None) -> bytes:
     metadata = {} if label is None else {"label": label}
-    schema = {name: swapped(kind, _NO_KEYS, _NO_KEYS_STORED) for name, kind in schema.items()}
+    schema = {name: replace_dtype(kind, _NO_KEYS, _NO_KEYS_STORED) for name, kind in schema.items()}
     pl.DataFrame(schema=schema).write_parquet(packed := io.BytesIO(), metadata=metadata)
     return packed.getvalue()
 
 
 def _unpacked_columns(packed: bytes) -> dict[str, Any]:
     schema = pl.read_parquet_schema(io.BytesIO(packed))
-    return {name: swapped(kind, _NO_KEYS_STORED, _NO_KEYS) for name, kind in schema.items()}
+    return {name: replace_dtype(kind, _NO_KEYS_STORED, _NO_KEYS) for name, kind in schema.items()}
 
 
 def _label_in(packed: bytes) -> str | None:

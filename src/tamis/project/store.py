@@ -13,8 +13,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tamis.data.databases import connect, is_database, side_file
-from tamis.data.files import AnyPath, check_output, unpacked_name
+from tamis.data.files import AnyPath, check_output, uncompressed_name
+from tamis.data.sqlite_files import connect, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
 from tamis.project.connection import drafted, explained, require_side_names, share_safely
@@ -33,13 +33,13 @@ def project_for(data: Path) -> Path:
     """The usual name of the project that is made from a file or folder, beside it."""
     if data.is_dir():
         return data.resolve().with_name(data.resolve().name + SUFFIX)
-    return data.with_name(Path(data.name[: len(unpacked_name(data))]).stem + SUFFIX)
+    return data.with_name(Path(data.name[: len(uncompressed_name(data))]).stem + SUFFIX)
 
 
 def change_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
     """Run `change` in one transaction. A project that is made for it appears only if that works."""
     place = Path(path).expanduser()
-    if not (place.exists() or side_file(place, "-wal").exists()):
+    if not (place.exists() or sidecar_path(place, "-wal").exists()):
         # Another process may be first, and the change then goes into its project.
         with suppress(FileExistsError), drafted(path) as draft:
             project = Project(path, draft=draft)

@@ -7,12 +7,18 @@ import polars as pl
 
 from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT
 from tamis.data.cells import as_text, is_blank
+from tamis.data.column_names import (
+    LABEL_NAME,
+    find_first_column,
+    look_up,
+    normalise_name,
+    unused_prefix,
+)
 from tamis.data.labels.spellings import spelling_key
-from tamis.data.names import LABEL_NAME, first_of, free_prefix, look_up, plain
 from tamis.data.reader import Table
 from tamis.data.references import asreview
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
-from tamis.data.source import ProjectRoles, ReadOptions, Source
+from tamis.data.source import ProjectRoles, Source, SourceOptions
 from tamis.errors import TamisError, counted
 from tamis.project.annotations import AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
@@ -83,9 +89,9 @@ def as_table(
     )
     texts = tuple(settings.columns("text"))
     source = Source(
-        None, name, ReadOptions(), describe_conflicts(annotation_log), texts=texts, project=roles
+        None, name, SourceOptions(), describe_conflicts(annotation_log), texts=texts, project=roles
     )
-    frame = frame[:, [name for name in frame.columns if plain(name) != LABEL_NAME]]
+    frame = frame[:, [name for name in frame.columns if normalise_name(name) != LABEL_NAME]]
     labels = label_column(annotation_log, map(annotation_log.labels.get, documents))
     return Table(source, frame.hstack([labels]), iter(()))
 
@@ -111,14 +117,14 @@ def label_column(annotation_log: AnnotationLog, labels: Iterable[Label | None]) 
 
 def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     """An imported column called `label` gives way, and is kept if it says anything else."""
-    for name in [name for name in rows.columns if plain(name) == LABEL_NAME]:
+    for name in [name for name in rows.columns if normalise_name(name) == LABEL_NAME]:
         pairs = pl.DataFrame({"old": as_text(rows[name]), "new": as_text(labels).fill_null("")})
         pairs = pairs.filter(~is_blank(rows[name])).unique()
         if all(spelling_key(old) == spelling_key(new) for old, new in pairs.iter_rows()):
             rows = rows[:, [other for other in rows.columns if other != name]]
         else:
             kept = "imported_label"
-            rows = rows.rename({name: free_prefix([kept], rows.columns) + kept})
+            rows = rows.rename({name: unused_prefix([kept], rows.columns) + kept})
     return rows.hstack([labels])
 
 
@@ -130,12 +136,12 @@ def with_asreview_columns(rows: pl.DataFrame, decisions: pl.Series) -> pl.DataFr
     """
     names = [ASREVIEW_LABEL, EXPORTED_DECISION]
     included = look_up(rows.columns, INCLUDED)
-    if included and first_of(rows.columns, ("title", "primary_title", "abstract")):
+    if included and find_first_column(rows.columns, ("title", "primary_title", "abstract")):
         said = ~is_blank(rows[included]) & as_text(rows[included]).ne_missing("-1")
-        before = asreview.decisions(rows, included)
+        before = asreview.parse_decisions(rows, included)
         if (said & (before != decisions).fill_null(True)).any():
             kept = "imported_included"
-            rows = rows.hstack([rows[included].rename(free_prefix([kept], rows.columns) + kept)])
+            rows = rows.hstack([rows[included].rename(unused_prefix([kept], rows.columns) + kept)])
         names.append(included)
     return rows.with_columns(decisions.rename(name) for name in names)
 

@@ -9,11 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
-from tamis.data.columns.nested import without_paths
-from tamis.data.files import AnyPath, check_output, no_such_file, unpacked_name
+from tamis.data.columns.nested import drop_path_columns
+from tamis.data.files import AnyPath, check_output, missing_file_error, uncompressed_name
 from tamis.data.origin import Origin
-from tamis.data.shards.reader import shards_of
-from tamis.data.writer import SUFFIXES, has_lists, is_guarded, output_format, write_table
+from tamis.data.shards.reader import find_shards
+from tamis.data.writer import (
+    OUTPUT_SUFFIXES,
+    escapes_formulas,
+    output_format,
+    supports_lists,
+    write_table,
+)
 from tamis.errors import TamisError
 from tamis.options.unused import refuse
 from tamis.report.blocks import Result
@@ -37,12 +43,12 @@ class Outputs:
     def check(self, *inputs: Any) -> None:
         """Refuse, before any work is done, what could not be read or written at the end."""
         self._check_names()
-        paths = [path for one in inputs for path in getattr(shards_of(one), "paths", [one])]
+        paths = [path for one in inputs for path in getattr(find_shards(one), "paths", [one])]
         for name in paths:
             # Not resolved, since the link from /dev/stdin to a pipe leads to no path.
             named = isinstance(name, str | PathLike) and name != "-"
             if named and not Path(name).expanduser().exists():
-                raise no_such_file(name)
+                raise missing_file_error(name)
         files = [name for name in (self.table, self.model, self.report) if name is not None]
         for name in files:
             check_output(name, paths)
@@ -55,14 +61,14 @@ class Outputs:
     @property
     def has_lists(self) -> bool:
         """Whether a cell of the table can hold a list."""
-        return self.table is None or has_lists(output_format(self.table))
+        return self.table is None or supports_lists(output_format(self.table))
 
     def save_table(self, frame: pl.DataFrame, origin: Origin | None = None) -> str | None:
         """Returns the name under which it was saved."""
         if self.table is None:
             return None
         frame = frame if origin is None else origin.with_index(frame)
-        write_table([without_paths(frame)], self.table, raw=self.raw, origin=origin)
+        write_table([drop_path_columns(frame)], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 
     def save_model(self, model: Classifier, *, bundle: bool = False) -> Path | None:
@@ -88,7 +94,7 @@ class Outputs:
                 )
         if self.table is not None:
             check_raw(self.raw, self.table)
-        if unpacked_name(str(self.model)).endswith(SUFFIXES) or str(self.model) == "-":
+        if uncompressed_name(str(self.model)).endswith(OUTPUT_SUFFIXES) or str(self.model) == "-":
             raise TamisError(f"{self.model} is no name for a model. Name it like model.tamis.")
         if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
             raise TamisError(
@@ -99,7 +105,7 @@ class Outputs:
 
 def check_raw(raw: bool, *outputs: AnyPath | None) -> None:
     """This also refuses a name with no known format."""
-    guarded = [is_guarded(name) for name in outputs if name is not None]
+    guarded = [escapes_formulas(name) for name in outputs if name is not None]
     if guarded and not any(guarded):
         refuse({"raw": raw}, "except on CSV and TSV")
 

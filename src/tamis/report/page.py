@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from tamis.data.files import AnyPath, replacing
+from tamis.data.files import AnyPath, atomic_write
 from tamis.errors import shortened
 from tamis.report.blocks import Block, Chart, Grid, Heading, Map, cell_text
 from tamis.report.charts import FAINT, INK, PAPER
@@ -57,7 +57,7 @@ def as_html(blocks: Sequence[Block]) -> str:
 
 def write_page(title: str, blocks: Sequence[Block], path: AnyPath) -> None:
     page = _page(title, blocks)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(page.encode())
 
 
@@ -100,7 +100,7 @@ def write_charts(blocks: Sequence[Block], folder: AnyPath, formats: Sequence[str
             svg = _svg(chart)
             for kind in formats:
                 paths.append(place / f"{chart.name}.{kind}")
-                with replacing(paths[-1]) as file:
+                with atomic_write(paths[-1]) as file:
                     file.write(vl_convert.svg_to_png(svg, 2) if kind == "png" else svg.encode())
     return paths
 

@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from tamis.api.explain import explain
 from tamis.data.cells import value_as_text
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 from tamis.errors import TamisError, shortened
 from tamis.serve import schemas
 from tamis.serve.live_model import Columns, Loaded, Served

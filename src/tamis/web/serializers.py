@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import HTTPException
 
 from tamis.data.cells import value_as_text
-from tamis.data.name_hints import hint_of
-from tamis.data.names import LABEL_NAME, plain
+from tamis.data.column_names import LABEL_NAME, normalise_name
+from tamis.data.name_hints import name_hint
 from tamis.errors import shortened
 from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.documents import read_document
@@ -96,14 +96,14 @@ def fields_of(session: Session, document: int) -> tuple[dict[str, str], dict[str
 def _text_fields(annotation_log: AnnotationLog) -> list[str]:
     """A title comes first, wherever the file had it."""
     return sorted(
-        annotation_log.settings.columns("text"), key=lambda name: hint_of(name) != "heading"
+        annotation_log.settings.columns("text"), key=lambda name: name_hint(name) != "heading"
     )
 
 
 def _tells_label(name: str) -> bool:
     """Earlier decisions would sway the reader."""
     marks = LABEL_NAME, "included", "prediction", "probability", "confidence"
-    return any(mark in plain(name) for mark in marks)
+    return any(mark in normalise_name(name) for mark in marks)
 
 
 def _detail(cell: Any) -> str:

@@ -6,35 +6,38 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tamis.data.cells import as_text, is_blank
-from tamis.data.names import look_up, option, plain
+from tamis.data.column_names import format_option, look_up, normalise_name
 from tamis.data.source import Source
 from tamis.errors import TamisError, quoted
 
 
-def note_namesakes(frame: pl.DataFrame, source: Source, asked: Collection[str]) -> None:
+def record_ambiguous_columns(frame: pl.DataFrame, source: Source, asked: Collection[str]) -> None:
     """Keep in `source` the columns that share a header, differ, and are not told apart."""
     by_case = defaultdict[str, list[str]](list)
     for name in frame.columns:
-        by_case[plain(name)].append(name)
+        by_case[normalise_name(name)].append(name)
     groups = [names for names in by_case.values() if names[1:] and set(names).isdisjoint(asked)]
-    for first, later in source.repeated.items():
-        if not any(look_up([first_of_name(first), *later], name) for name in asked):
+    for first, later in source.duplicate_headers.items():
+        if not any(look_up([first_duplicate_name(first), *later], name) for name in asked):
             groups.append([name for name in (first, *later) if name in frame.columns])
-    source.namesakes = [names for names in groups if _differ(frame, names)]
+    source.ambiguous_columns = [names for names in groups if _differ(frame, names)]
 
 
-def first_of_name(name: str) -> str:
+def first_duplicate_name(name: str) -> str:
     """What to call the first of the columns that have one header, beside `NAME_2`."""
     return f"{name}_1"
 
 
-def require_clear(source: Source, role: str, names: Sequence[str]) -> None:
+def check_unambiguous(source: Source, role: str, names: Sequence[str]) -> None:
     """Stop if the columns `names`, which are about to have `role`, may be the wrong ones."""
-    for group in source.namesakes:
+    for group in source.ambiguous_columns:
         if not set(group).isdisjoint(names):
-            shown = [first_of_name(one) if one in source.repeated else one for one in group]
-            choices = " or ".join(option(role, name) for name in shown[:4])
-            every = " ".join(option(role, name) for name in shown)
+            shown = [
+                first_duplicate_name(one) if one in source.duplicate_headers else one
+                for one in group
+            ]
+            choices = " or ".join(format_option(role, name) for name in shown[:4])
+            every = " ".join(format_option(role, name) for name in shown)
             several = f" For several labels to a row, give {every}." if role == "label" else ""
             raise TamisError(
                 f"{source.name} has {len(group)} columns called {quoted(group[:1])}. "

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from tamis.data.cells import with_text
+from tamis.data.cells import cast_to_text
+from tamis.data.column_names import look_up
 from tamis.data.columns.atlassian import document_texts, has_documents
-from tamis.data.names import look_up
 
 _ROWS_JUDGED, _MOST_FIELDS = 1_000, 500
 _FIELD_NAMES = ("id", "gid", "key", "name", "field", "field_id")
 
 
-def with_paths(frame: pl.DataFrame, asked: Collection[str] = ()) -> pl.DataFrame:
+def add_path_columns(frame: pl.DataFrame, asked: Collection[str] = ()) -> pl.DataFrame:
     """The frame with a column for each value inside an object, and for each path in `asked`.
 
     A path through lists gives all their items. A step can choose one by its place, as in
@@ -29,13 +29,13 @@ def with_paths(frame: pl.DataFrame, asked: Collection[str] = ()) -> pl.DataFrame
     return frame.hstack([found[path].rename(path) for path in found if path not in frame.schema])
 
 
-def with_paths_like(frame: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
+def add_path_columns_like(frame: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
     """A later batch of a table, with the paths that the `first` got from its content."""
     found = {path: _at(frame, path) for path in first.columns if path not in frame.schema}
     return frame.hstack([cells.rename(path) for path, cells in found.items() if cells is not None])
 
 
-def without_paths(frame: pl.DataFrame) -> pl.DataFrame:
+def drop_path_columns(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame without the columns that only repeat a value inside one of its objects."""
     if not any(kind.is_nested() for kind in frame.dtypes):
         return frame
@@ -47,9 +47,9 @@ def without_paths(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in frame.columns if not repeats(name)])
 
 
-def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+def structs_to_text(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with its objects as text, so that the columns of their paths repeat nothing."""
-    return with_text(frame, lambda kind: pl.Struct not in (kind, getattr(kind, "inner", None)))
+    return cast_to_text(frame, lambda kind: pl.Struct not in (kind, getattr(kind, "inner", None)))
 
 
 def first_item(frame: pl.DataFrame, path: str) -> str | None:

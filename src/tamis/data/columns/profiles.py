@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from tamis.data.cells import NUMBER, as_text
-from tamis.data.name_hints import Hint, hint_of
+from tamis.data.cells import NUMBER_PATTERN, as_text
+from tamis.data.name_hints import Hint, name_hint
 
 _Rows = TypeVar("_Rows", pl.DataFrame, pl.Series, list[object])
 _SAMPLE_ROWS, _FEWEST_ROWS, _SAMPLE_CELLS = 5_000, 100, 500_000
@@ -37,7 +37,7 @@ _POSTS = (
 _SHAPES = {
     "address": r"^(?:[a-z]+://|www\.|[^\s]+@[^\s]+\.)\S*$|^Mozilla/[0-9]",
     "date": _DATE,
-    "number": NUMBER,
+    "number": NUMBER_PATTERN,
     "fraction": r"[.,][0-9]*[1-9]",
     "digit": r"[0-9]",
     "list": r"^\[.*\]$",
@@ -51,20 +51,20 @@ _SHAPES = {
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     name: str
     hint: Hint | None
     rows: int
     filled: int
     distinct: int
-    words: float
+    mean_words: float
     """The mean number of words at the start of a cell. 0 for numbers, codes, dates, addresses."""
     measures: bool
     """Whether it holds dates, addresses or fractions, which name no class."""
     numbers: bool
     lists: bool
     markup: bool
-    names: bool
+    is_names: bool
     """Whether it holds names of people, firms or places, or lists of authors or keywords."""
     salutations: bool
     """Whether it holds people's titles, such as Ms, Dr or Sales Manager."""
@@ -79,12 +79,12 @@ class Profile:
         return self.repeats and self.distinct <= _FEW_VALUES
 
 
-def spaced(rows: _Rows, most: int = _SAMPLE_ROWS) -> _Rows:
+def sample_evenly(rows: _Rows, most: int = _SAMPLE_ROWS) -> _Rows:
     """Rows from all over a table: files are often sorted by class."""
     return rows[:: len(rows) // most + 1]
 
 
-def profiles_of(frame: pl.DataFrame, names: Sequence[str]) -> list[Profile]:
+def profile_columns(frame: pl.DataFrame, names: Sequence[str]) -> list[ColumnProfile]:
     """All columns are measured as one, since each query has a cost of its own."""
     if not names:
         return []
@@ -127,7 +127,7 @@ def _cells(column: pl.Series) -> pl.Series:
     return as_text(column)
 
 
-def _profile(column: pl.Series, means: Mapping[str, Any]) -> Profile:
+def _profile(column: pl.Series, means: Mapping[str, Any]) -> ColumnProfile:
     words, numbers = means["words"], means["number"] > 0.8
     dates = means["date"] > 0.8 and words < 5
     measures = dates or means["address"] > 0.8 or means["object"] > 0.8
@@ -135,17 +135,17 @@ def _profile(column: pl.Series, means: Mapping[str, Any]) -> Profile:
     codes = words < 1.5 and means["digit"] > 0.8
     textual = column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.List(pl.String))
     proper = means["lower"] < 0.3 and means["capitalised"] > 0.7 and words < 5.5
-    return Profile(
+    return ColumnProfile(
         name=column.name,
-        hint=hint_of(column.name),
+        hint=name_hint(column.name),
         rows=column.len(),
         filled=means["filled"],
         distinct=means["distinct"],
-        words=words if textual and not (measures or codes) else 0.0,
+        mean_words=words if textual and not (measures or codes) else 0.0,
         measures=measures or fractions,
         numbers=numbers,
         lists=column.dtype == pl.List or means["list"] > 0.99,
         markup=means["markup"] > 0.5,
-        names=proper or means["items"] > 0.6,
+        is_names=proper or means["items"] > 0.6,
         salutations=means["salutation"] > 0.6,
     )

@@ -6,15 +6,22 @@ from typing import TypeAlias
 import polars as pl
 
 from tamis.data.added_columns import answer_columns
-from tamis.data.cells import as_text, is_blank, joined
+from tamis.data.cells import as_text, is_blank, join_columns
+from tamis.data.column_names import (
+    LABEL_NAME,
+    find_column,
+    format_option,
+    is_unnamed,
+    look_up,
+    normalise_name,
+)
 from tamis.data.columns.nested import first_item
-from tamis.data.columns.profiles import WORD, Profile, profiles_of, spaced
-from tamis.data.columns.prose import find_prose, is_list_of_texts, is_salutation
-from tamis.data.name_hints import hint_of, reference_columns
-from tamis.data.names import LABEL_NAME, find_column, is_unnamed, look_up, option, plain
+from tamis.data.columns.profiles import WORD, ColumnProfile, profile_columns, sample_evenly
+from tamis.data.columns.text_columns import find_prose, is_list_of_texts, is_salutation
+from tamis.data.name_hints import name_hint, reference_columns
 from tamis.errors import TamisError, counted, quoted
 
-Resembles: TypeAlias = Callable[[str, pl.Series, Profile], bool]
+Resembles: TypeAlias = Callable[[str, pl.Series, ColumnProfile], bool]
 """Whether a column's words look like those on which a model's field was trained."""
 
 _ROWS_RANKED, _CHARACTERS_RANKED = 1_000, 500
@@ -26,7 +33,7 @@ def choose_text(
 ) -> list[str]:
     """The columns of a record's own prose: its body, with any subject or title."""
     own, further, heading = find_prose(frame, _free(frame, taken), optional=optional)
-    if further and {hint_of(name) for name in own} & {"heading", "body"}:
+    if further and {name_hint(name) for name in own} & {"heading", "body"}:
         raise TamisError(
             f"{source} has text in {quoted([*own, *further])}, but {quoted(further)} may give "
             f"the labels away. Give {_options(own)}, and add {_options(further[:1])} only if new "
@@ -69,12 +76,12 @@ def choose_label(frame: pl.DataFrame, source: str, taken: Collection[str]) -> st
     found = (
         _clear_labels(profiles)
         or [p for p in several if p.distinct < 0.9 * p.filled]
-        or [p for p in several if p.words and p.filled <= 20]
+        or [p for p in several if p.mean_words and p.filled <= 20]
         or [p for p in profiles if p.distinct == 1]
     )
     if not found:
         raise _no_labels(frame, source, taken)
-    found = [p for p in found if LABEL_NAME in plain(p.name).split(".")] or found
+    found = [p for p in found if LABEL_NAME in normalise_name(p.name).split(".")] or found
     if len(found) > 1:
         found = _likeliest_first(found, frame, taken)
         listed = ", ".join(
@@ -82,7 +89,7 @@ def choose_label(frame: pl.DataFrame, source: str, taken: Collection[str]) -> st
         )
         raise TamisError(
             f"{source} has {len(found)} columns that could hold the labels: {listed}. "
-            f"Choose one with {option('label', found[0].name)}."
+            f"Choose one with {format_option('label', found[0].name)}."
         )
     return found[0].name
 
@@ -93,28 +100,28 @@ def label_candidates(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
     return [p.name for p in _likeliest_first(found, frame, taken)]
 
 
-def _possible_labels(frame: pl.DataFrame, taken: Collection[str]) -> list[Profile]:
+def _possible_labels(frame: pl.DataFrame, taken: Collection[str]) -> list[ColumnProfile]:
     taken = {*taken, *answer_columns(frame.columns)}
-    profiles = profiles_of(frame, [name for name in frame.columns if name not in taken])
+    profiles = profile_columns(frame, [name for name in frame.columns if name not in taken])
     filled = [p for p in profiles if p.filled and not p.measures]
     return [p for p in filled if not (is_salutation(p) or is_list_of_texts(p))]
 
 
-def _clear_labels(profiles: list[Profile]) -> list[Profile]:
+def _clear_labels(profiles: list[ColumnProfile]) -> list[ColumnProfile]:
     return [p for p in profiles if p.distinct > 1 and (p.lists or p.repeats)]
 
 
 def _likeliest_first(
-    found: list[Profile], frame: pl.DataFrame, taken: Collection[str]
-) -> list[Profile]:
+    found: list[ColumnProfile], frame: pl.DataFrame, taken: Collection[str]
+) -> list[ColumnProfile]:
     """By how well the words of the `taken` columns foretell each, and by its name."""
     if len(found) < 2:
         return found
     sample = frame.sample(min(frame.height, _ROWS_RANKED), seed=0)
-    texts = joined(sample, [name for name in taken if name in frame.columns])
+    texts = join_columns(sample, [name for name in taken if name in frame.columns])
     words = texts.str.head(_CHARACTERS_RANKED).str.to_lowercase().str.extract_all(WORD)
 
-    def promise(profile: Profile) -> float:
+    def promise(profile: ColumnProfile) -> float:
         return _agreement(words, sample[profile.name]) + _NAME_WORTH.get(profile.hint or "", 0)
 
     return sorted(found, key=promise, reverse=True)
@@ -154,11 +161,13 @@ def match_fields(
 
 
 def _options(names: Iterable[str]) -> str:
-    return " ".join(option("text", name) for name in names)
+    return " ".join(format_option("text", name) for name in names)
 
 
 def _free(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
-    return [name for name in frame.columns if name not in taken and plain(name) != LABEL_NAME]
+    return [
+        name for name in frame.columns if name not in taken and normalise_name(name) != LABEL_NAME
+    ]
 
 
 def _no_labels(frame: pl.DataFrame, source: str, taken: Collection[str]) -> TamisError:
@@ -167,11 +176,11 @@ def _no_labels(frame: pl.DataFrame, source: str, taken: Collection[str]) -> Tami
             f"{source} has no column of labels, and {quoted(answers, 3)} came from tamis. "
             "Add the true labels, or name their column with --label."
         )
-    headings = [name for name in taken if name in frame.columns and hint_of(name) == "heading"]
-    if few := [p.name for p in profiles_of(frame, headings) if p.repeats]:
+    headings = [name for name in taken if name in frame.columns and name_hint(name) == "heading"]
+    if few := [p.name for p in profile_columns(frame, headings) if p.repeats]:
         return TamisError(
             f"{source} has no column of labels, unless it is {quoted(few[:1])}. "
-            f"Add one, or give {option('label', few[0])}."
+            f"Add one, or give {format_option('label', few[0])}."
         )
     empty = [name for name in frame.columns if name not in taken and is_blank(frame[name]).all()]
     return TamisError(
@@ -201,13 +210,13 @@ def _fitting(
     """Without a model to ask, a column fits unless it is metadata or holds names."""
     return [
         p.name
-        for p in profiles_of(frame, names)
+        for p in profile_columns(frame, names)
         if p.name == field
         or not p.filled
         or (
-            resembles(field, spaced(as_text(frame[p.name]), _ROWS_RANKED), p)
+            resembles(field, sample_evenly(as_text(frame[p.name]), _ROWS_RANKED), p)
             if resembles
-            else p.hint in ("body", "heading") or frame.width == 1 or not (p.names or p.hint)
+            else p.hint in ("body", "heading") or frame.width == 1 or not (p.is_names or p.hint)
         )
     ]
 
@@ -222,7 +231,7 @@ def _for_only_text(
 ) -> str:
     own, further, heading = find_prose(frame, free)
     if not own:
-        own = [name for name in free if hint_of(name) == "body" and is_blank(frame[name]).all()]
+        own = [name for name in free if name_hint(name) == "body" and is_blank(frame[name]).all()]
     offered = [*own, *further, *filter(None, [heading])]
     lacks = f"{source} has no column {quoted([field])}"
     if not offered:
@@ -238,7 +247,7 @@ def _for_only_text(
             f"{_options(likeliest[-1:])}, or repeat that option to read several as one."
         )
     # A note is written about the text, and so shares its words.
-    if not fitting or (hint_of(fitting[0]) == "note" and hint_of(field) != "note"):
+    if not fitting or (name_hint(fitting[0]) == "note" and name_hint(field) != "note"):
         raise TamisError(
             f"{lacks}, and {quoted(offered)} {'do' if offered[1:] else 'does'} not look like the "
             f"{reader}'s text. Add the column, or give {_options((fitting or offered)[:1])}."
@@ -256,9 +265,9 @@ def _of_same_kind(
     reader: str,
 ) -> str:
     """A title may stand for a subject, and a description for a body, where each is the only one."""
-    hint = hint_of(field)
-    same = [name for name in free if hint_of(name) == hint]
-    paired = len(same) == 1 and list(map(hint_of, texts)).count(hint) == 1
+    hint = name_hint(field)
+    same = [name for name in free if name_hint(name) == hint]
+    paired = len(same) == 1 and list(map(name_hint, texts)).count(hint) == 1
     if hint in ("heading", "body") and paired and _fitting(frame, field, same, resembles):
         return same[0]
     raise TamisError(

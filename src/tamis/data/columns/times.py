@@ -16,7 +16,7 @@ _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![
 _START = datetime(2000, 1, 1)
 
 
-def as_times(column: pl.Series, source: str, order: str | None) -> Float64s:
+def parse_times(column: pl.Series, source: str, order: str | None) -> Float64s:
     """NaN where a cell is empty. `order` settles dates like 01/02/2024: dmy, mdy or ymd."""
     place = f"{quoted([column.name])} of {source}"
     if column.dtype.is_temporal() or column.dtype.is_numeric():

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.formats.citations import (
+from tamis.data.formats.reference_rows import (
     Reference,
     as_one,
     items_in,

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 
-from tamis.data.cells import with_text
+from tamis.data.cells import cast_to_text
 from tamis.data.formats.csv_records import ONE_COLUMN, Records
 from tamis.data.formats.registry import BY_SUFFIX
 from tamis.data.formats.sample import Sample, sample_lines
@@ -241,5 +241,5 @@ def write_tsv(frames: Iterable[pl.DataFrame], file: BinaryIO, **options: Any) ->
 
 def _cells(frame: pl.DataFrame, raw: bool) -> pl.DataFrame:
     text = pl.col(pl.String)
-    frame = with_text(frame, lambda kind: kind.is_numeric()).with_columns(text.replace("", None))
+    frame = cast_to_text(frame, lambda kind: kind.is_numeric()).with_columns(text.replace("", None))
     return frame if raw else with_guards(frame)

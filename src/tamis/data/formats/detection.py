@@ -1,6 +1,6 @@
 """Which format a file has. Content outranks the name: exports called .xls are often CSV."""
 
-from tamis.data.formats.registry import BY_SUFFIX, FOLDER, FORMATS, LINES, Format, function
+from tamis.data.formats.registry import BY_SUFFIX, FOLDER, FORMATS, LINES, Format, load_function
 from tamis.data.formats.sample import Sample
 from tamis.data.formats.unsupported import refuse_binary, refuse_markup, refuse_structured
 from tamis.data.source import Source
@@ -28,7 +28,7 @@ def format_of(source: Source) -> Format:
             return one
     refuse_markup(sample)
     for one in FORMATS:
-        if one.recognise is not None and function(one.recognise)(sample):
+        if one.recognise is not None and load_function(one.recognise)(sample):
             return one
     if named is not None:
         return named

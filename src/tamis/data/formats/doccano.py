@@ -10,10 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from tamis.data.column_names import LABEL_NAME
 from tamis.data.formats.delimited import read_delimited
 from tamis.data.formats.json_rows import read_json_table
 from tamis.data.formats.sample import Sample
-from tamis.data.names import LABEL_NAME
 from tamis.data.source import Source
 
 # Versions 1.4 to 1.6 call the text `data`, and projects of intent detection call the label `cats`.
@@ -59,7 +59,7 @@ def _read(source: Source, read: Callable[[Source], Iterator[Any]]) -> Iterator[p
             # It only started like an export without a mark.
             yield frame
             continue
-        source.texts = tuple(name for name in _TEXTS if name in frame.columns)[:1]
+        source.text_columns = tuple(name for name in _TEXTS if name in frame.columns)[:1]
         classes = _classes(frame)
         labels = classes if several else classes.list.first()
         labels = pl.select(pl.when(classes.list.len() > 0).then(labels)).to_series()

@@ -18,11 +18,16 @@ from python_calamine import (
 )
 
 from tamis.data.cells import value_as_text
-from tamis.data.formats.cell_styles import SheetTable, is_open_document, merged_in_ods, sheet_origin
+from tamis.data.column_names import look_up, unnamed
+from tamis.data.formats.workbook_styles import (
+    SheetTable,
+    is_open_document,
+    merged_in_ods,
+    sheet_origin,
+)
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
-from tamis.data.limits import LARGEST_DOCUMENT, check_packing
-from tamis.data.name_hints import words_in
-from tamis.data.names import look_up, unnamed
+from tamis.data.limits import LARGEST_DOCUMENT, check_compression_ratio
+from tamis.data.name_hints import split_name
 from tamis.data.source import Source
 from tamis.errors import SeveralSheets, TamisError, quoted
 
@@ -38,7 +43,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     size = 0
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
         size = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())
-    check_packing(content.getbuffer().nbytes, size, source.name)
+    check_compression_ratio(content.getbuffer().nbytes, size, source.name)
     content.seek(0)
     try:
         sheet, cells = _choose_sheet(content.getvalue(), source)
@@ -64,7 +69,7 @@ def read_excel(source: Source) -> Iterator[pl.DataFrame]:
     }
     frame = pl.DataFrame({name: columns[place] for name, place in places.items()})
     table = SheetTable(content.getvalue(), source.name, sheet, header.start, places, frame)
-    source.origin = replace(sheet_origin(table, body), above=source.origin.above)
+    source.origin = replace(sheet_origin(table, body), group_headers=source.origin.group_headers)
     yield frame
 
 
@@ -120,7 +125,7 @@ def _is_cover(name: str, cells: _Cells, source: Source) -> bool:
         return True
     if header.known or any(sum(map(bool, row)) > 1 for row in head):
         return False
-    return sum(map(any, head)) <= (2 if _COVER_NAMES.isdisjoint(words_in(name)) else 11)
+    return sum(map(any, head)) <= (2 if _COVER_NAMES.isdisjoint(split_name(name)) else 11)
 
 
 def _header(cells: _Cells, source: Source) -> tuple[Header, list[list[str]]]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from tamis.data.formats.detection import format_of
 from tamis.data.formats.mail import is_mime, mail_text
-from tamis.data.formats.registry import DOCUMENTS, function
+from tamis.data.formats.registry import DOCUMENTS, load_function
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, counted
 
@@ -36,7 +36,7 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
         if done == len(files) and textless:
             _report_scans(textless, len(files), source)
         if size > BATCH_BYTES or done == len(files):
-            source.share_read = done / len(files)
+            source.fraction_read = done / len(files)
             yield pl.DataFrame(
                 rows, dict.fromkeys(("file", "text", "label"), pl.String), orient="row"
             )
@@ -45,9 +45,9 @@ def read_folder(source: Source) -> Iterator[pl.DataFrame]:
 
 def page_text(source: Source) -> str:
     """The title and the article of a web page."""
-    from tamis.data.markup import article_in
+    from tamis.data.html_text import extract_article
 
-    return article_in(cast(Path, source.path).read_bytes()).whole
+    return extract_article(cast(Path, source.path).read_bytes()).full_text
 
 
 def _documents(root: Path, source: Source) -> list[Path]:
@@ -95,7 +95,7 @@ def _report_scans(names: list[str], files: int, source: Source) -> None:
 
 def _content(source: Source) -> str:
     if found := DOCUMENTS.get(source.suffix):
-        return str(function(found.document)(source))
+        return str(load_function(found.document)(source))
     with source.text() as file:
         text = file.read()
     return mail_text(source) if is_mime(text) else text

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from itertools import chain
 from typing import Any
 
-from tamis.data.name_hints import hint_of
-from tamis.data.names import free_prefix, look_up, option
+from tamis.data.column_names import format_option, look_up, unused_prefix
+from tamis.data.name_hints import name_hint
 from tamis.data.source import Source
 from tamis.errors import SeveralSheets, TamisError, quoted
 
@@ -58,7 +58,7 @@ def _chosen(lists: dict[str, list[Any]], source: Source) -> str:
     if len(lists) > 1:
         raise SeveralSheets(
             f"{source.name} has several lists of rows: {quoted(lists)}. "
-            f"Choose one with {option('sheet', longest)}.",
+            f"Choose one with {format_option('sheet', longest)}.",
             lists,
         )
     return longest
@@ -82,7 +82,7 @@ def _like_columns(keys: Collection[str], source: Source) -> tuple[float, ...]:
         any(look_up(judged, name) for name in source.options.expected),
         not all(key.isdigit() for key in judged),
         not all(re.search(r"\d", key) for key in judged),
-        sum(hint_of(key) is not None for key in judged) >= len(judged) / 3,
+        sum(name_hint(key) is not None for key in judged) >= len(judged) / 3,
         -len(keys),
     )
 
@@ -93,5 +93,5 @@ def _with_index(rows: list[dict[str, Any]], index: Any) -> list[dict[str, Any]]:
         return rows
     if all(str(key) == str(place) for place, key in enumerate(index)):
         return rows
-    name = free_prefix(["index"], set(chain.from_iterable(rows))) + "index"
+    name = unused_prefix(["index"], set(chain.from_iterable(rows))) + "index"
     return [{name: key} | row for key, row in zip(index, rows, strict=True)]

@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import value_as_text, with_text
-from tamis.data.formats import relations
-from tamis.data.formats.json_empties import EmptyObjects, Keys, with_nulls
+from tamis.data.cells import cast_to_text, value_as_text
+from tamis.data.formats import conll_relations
+from tamis.data.formats.json_empty_strings import EmptyObjects, Keys, with_nulls
 from tamis.data.formats.json_layouts import named_lists, records_of
-from tamis.data.formats.json_shape import Shape
+from tamis.data.formats.json_schema_scan import SchemaScanner
 from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line
@@ -20,7 +20,7 @@ from tamis.errors import TamisError, first_line
 
 def _read_json_lines(source: Source, blanked: Keys = frozenset()) -> Iterator[pl.DataFrame]:
     """Reads the file twice, since a key or a wider type may first appear on any line."""
-    shape, seen, empties = pl.DataFrame(), Shape(source.name), EmptyObjects()
+    shape, seen, empties = pl.DataFrame(), SchemaScanner(source.name), EmptyObjects()
     for blocks, (first, lines) in enumerate(_line_blocks(source, blanked)):
         if seen.grows(lines) or not blocks:
             if more := empties.keys_with(lines) - blanked:
@@ -130,7 +130,7 @@ def _as_objects(records: list[Any], source: Source) -> list[dict[str, Any]]:
 def _from_records(records: list[Any], schema: pl.Schema | None, source: Source) -> pl.DataFrame:
     rows = _as_objects(records, source)
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
-    Shape(source.name).grows(lines)
+    SchemaScanner(source.name).grows(lines)
     lines = with_nulls(lines, EmptyObjects().keys_with(lines))
     try:
         return pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
@@ -167,7 +167,7 @@ def _mixed(error: Exception, source: Source) -> TamisError:
 
 
 def read_json_table(source: Source) -> Iterator[pl.DataFrame]:
-    return (relations.flattened(frame, source) for frame in read_json(source))
+    return (conll_relations.flattened(frame, source) for frame in read_json(source))
 
 
 def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
@@ -185,5 +185,5 @@ def write_json_lines(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
-    with_text(frame, lambda kind: kind != pl.Binary).write_ndjson(lines := io.BytesIO())
+    cast_to_text(frame, lambda kind: kind != pl.Binary).write_ndjson(lines := io.BytesIO())
     return lines.getvalue()

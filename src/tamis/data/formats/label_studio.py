@@ -11,11 +11,17 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.formats.annotations import Choice, choice_of, objects_in, voted_labels, with_labels
+from tamis.data.column_names import LABEL_NAME, look_up
+from tamis.data.formats.annotation_votes import (
+    Choice,
+    choice_of,
+    objects_in,
+    voted_labels,
+    with_labels,
+)
 from tamis.data.formats.delimited import read_delimited
 from tamis.data.formats.json_rows import read_objects, table_of
 from tamis.data.formats.sample import Sample
-from tamis.data.names import LABEL_NAME, look_up
 from tamis.data.source import Source
 
 _Row = dict[str, Any]

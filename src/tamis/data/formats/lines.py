@@ -7,7 +7,7 @@ import polars as pl
 
 from tamis.data.formats.registry import BY_SUFFIX
 from tamis.data.formats.sample import Sample
-from tamis.data.source import ReadOptions, Source, source_of
+from tamis.data.source import Source, SourceOptions, source_of
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
 _LABELLED = re.compile(f'{FASTTEXT_LABEL}|^"__label__.*"$')
@@ -15,12 +15,14 @@ _LABELLED = re.compile(f'{FASTTEXT_LABEL}|^"__label__.*"$')
 
 def read_lines(source: Source) -> Iterator[pl.DataFrame]:
     """Every line is a row, blank ones too. Lines from a pipe come as soon as they arrive."""
-    source.bare = True
+    source.texts_only = True
     yield pl.DataFrame(schema={"text": pl.String})
-    yield from (lines.to_frame() for lines in whole_lines(source.decoded_blocks(source.decoder())))
+    yield from (
+        lines.to_frame() for lines in split_into_lines(source.decoded_blocks(source.decoder()))
+    )
 
 
-def whole_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
+def split_into_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
     """The lines of each block, as soon as a line feed or the end has completed them."""
     unfinished: list[str] = []
     for block in blocks:
@@ -39,7 +41,7 @@ def _split(text: str) -> pl.Series:
 
 def read_words(path: str) -> list[str]:
     """The words of a file, parted by spaces, commas or line breaks."""
-    with source_of(path, ReadOptions()).text() as text:
+    with source_of(path, SourceOptions()).text() as text:
         return text.read().replace(",", " ").split()
 
 
@@ -63,7 +65,7 @@ def read_fasttext(source: Source) -> Iterator[pl.DataFrame]:
         pl.element().str.replace(r"^\s?__label__", "")
     )
     for frame in read_lines(source):
-        source.bare = False
+        source.texts_only = False
         yield frame.select(
             text=line.str.replace_all(FASTTEXT_LABEL, "").str.strip_chars(),
             label=pl.when(line.str.contains(r"\S")).then(labels)

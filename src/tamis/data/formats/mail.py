@@ -79,7 +79,7 @@ def _body(part: Message) -> str:
         return ""
     text = _decoded(cast(bytes, part.get_payload(decode=True)), part.get_content_charset())
     if kind == "text/html":
-        from tamis.data.markup import fragment_text
+        from tamis.data.html_text import fragment_text
 
         return fragment_text(text)
     return text.replace("\r\n", "\n").strip()
@@ -89,6 +89,6 @@ def _decoded(content: bytes, charset: str | None) -> str:
     """Senders often name no charset, or one that the bytes are not in."""
     with suppress(LookupError, ValueError):
         return content.decode(charset or "utf-8")
-    from tamis.data.markup import decoded
+    from tamis.data.html_text import decode_html
 
-    return decoded(content)
+    return decode_html(content)

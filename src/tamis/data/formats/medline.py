@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tamis.data.formats.citations import Reference, as_one, pages_in, reference_table, year_in
+from tamis.data.formats.reference_rows import Reference, as_one, pages_in, reference_table, year_in
 from tamis.data.formats.sample import Sample
 from tamis.data.source import Source
 from tamis.errors import TamisError

@@ -8,7 +8,7 @@ from typing import Any
 
 from lxml import etree
 
-from tamis.data.formats.sheet_marks import Marks, Place, places_between
+from tamis.data.formats.sheet_styles import Marks, Place, places_between
 
 _SPACE = "{urn:oasis:names:tc:opendocument:xmlns:%s:1.0}"
 _TABLE, _STYLE, _NUMBER = (_SPACE % name for name in ("table", "style", "datastyle"))

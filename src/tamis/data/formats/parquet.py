@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 import polars as pl
 
-from tamis.data.cells import swapped, with_text
+from tamis.data.cells import cast_to_text, replace_dtype
 from tamis.data.frames.huggingface import METADATA_KEY, names_in_metadata, with_names
-from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_packing
+from tamis.data.limits import LARGEST_DOCUMENT, check_columns, check_compression_ratio
 from tamis.data.source import BATCH_BYTES, Source
 from tamis.errors import TamisError, first_line
 
@@ -36,8 +36,8 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
             size = max(int(frame.estimated_size()), 8 * rows)
             rows, unpacked = max(rows, 8 * BATCH_BYTES * rows // size), unpacked + size
             if source.path and not source.options.streamed:
-                check_packing(source.path.stat().st_size, unpacked, source.name)
-            source.share_read = min(done / total, 1)
+                check_compression_ratio(source.path.stat().st_size, unpacked, source.name)
+            source.fraction_read = min(done / total, 1)
             yield with_names(frame, names, source.name)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise TamisError(
@@ -47,13 +47,13 @@ def read_parquet(source: Source) -> Iterator[pl.DataFrame]:
 
 def _is_writable(kind: pl.DataType) -> bool:
     """Parquet has no type for an object without keys."""
-    return bool(swapped(kind, pl.Struct({}), pl.String()) == kind)
+    return bool(replace_dtype(kind, pl.Struct({}), pl.String()) == kind)
 
 
 def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Polars cannot append to a Parquet file, but it can drain a queue into one."""
     waiting: queue.Queue[pl.DataFrame | None] = queue.Queue(2)
-    rest = (with_text(frame, _is_writable) for frame in frames)
+    rest = (cast_to_text(frame, _is_writable) for frame in frames)
     first = next(rest)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:

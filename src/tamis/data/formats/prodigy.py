@@ -6,10 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.formats.annotations import Choice, choice_of, objects_in, voted_labels, with_labels
+from tamis.data.column_names import LABEL_NAME
+from tamis.data.formats.annotation_votes import (
+    Choice,
+    choice_of,
+    objects_in,
+    voted_labels,
+    with_labels,
+)
 from tamis.data.formats.json_rows import read_objects, table_of
 from tamis.data.formats.sample import Sample
-from tamis.data.names import LABEL_NAME
 from tamis.data.source import Source
 
 _Row = dict[str, Any]
@@ -48,7 +54,7 @@ def read_prodigy(source: Source) -> Iterator[pl.DataFrame]:
     ]
     frame = table_of(data, source)
     if frame["text"].count():
-        source.texts = ("text",)
+        source.text_columns = ("text",)
     yield with_labels(frame, [labels])
 
 

@@ -36,7 +36,7 @@ class Format:
     """Takes the `Source` of one file in a folder, and returns its text."""
 
 
-def function(name: str | None) -> Callable[..., Any]:
+def load_function(name: str | None) -> Callable[..., Any]:
     module, _, attribute = cast(str, name).partition(":")
     found = getattr(import_module(f"tamis.data.formats.{module}"), attribute)
     return cast(Callable[..., Any], found)
@@ -139,5 +139,5 @@ BY_WRITTEN_SUFFIX = {suffix: one for one in FORMATS for suffix in one.written}
 DOCUMENTS = {suffix: one for suffix, one in BY_SUFFIX.items() if one.document}
 TABLE_SUFFIXES = tuple(name for name, one in BY_SUFFIX.items() if one.read and not one.document)
 """A folder that holds only such files is one table in shards."""
-READABLE = ", ".join(sorted({one.name for one in FORMATS if one.read}, key=str.lower))
+READABLE_FORMATS = ", ".join(sorted({one.name for one in FORMATS if one.read}, key=str.lower))
 """For help texts and messages."""

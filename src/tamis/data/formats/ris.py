@@ -13,9 +13,9 @@ import rispy
 
 from tamis.data.added_columns import export_prefix
 from tamis.data.cells import value_as_text
-from tamis.data.formats.citations import Reference, as_one, reference_table
+from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
+from tamis.data.formats.reference_rows import Reference, as_one, reference_table
 from tamis.data.formats.sample import Sample
-from tamis.data.names import LABEL_NAME, look_up, plain
 from tamis.data.references import asreview
 from tamis.data.references.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
 from tamis.data.references.fields import standard_fields
@@ -66,7 +66,7 @@ def write_ris(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         tags = _tags(frame.columns)
         if ASREVIEW_LABEL in frame.columns:
             frame = frame.with_columns(
-                asreview.decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
+                asreview.parse_decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
             )
         file.writelines(_written(row, tags).encode() for row in frame.iter_rows(named=True))
 
@@ -95,21 +95,23 @@ def _tags(columns: Collection[str]) -> dict[str, str]:
         if _TAG_OF.get(names[0]) in (None, tag, names[0])
     }
     others = [name for name in columns if name not in tags]
-    for name in sorted(others, key=lambda name: plain(name) in _OTHER_SPELLINGS):
-        tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(plain(name))
+    for name in sorted(others, key=lambda name: normalise_name(name) in _OTHER_SPELLINGS):
+        tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(normalise_name(name))
         tags |= {name: tag} if tag and tag not in tags.values() else {}
     return tags
 
 
 def _with_labels(frame: pl.DataFrame) -> pl.DataFrame:
     """ASReview's marks give the label, and outrank a label that tamis wrote before them."""
-    frame = frame.with_columns(asreview.decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL))
+    frame = frame.with_columns(
+        asreview.parse_decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
+    )
     if LABEL_NAME in frame.columns:
         # For a whole export, this is done alike in every format.
         return (
             asreview.with_changed_labels(frame) if export_prefix(frame.columns) is None else frame
         )
-    words = pl.col(ASREVIEW_LABEL).replace_strict(asreview.WORDS, return_dtype=pl.String)
+    words = pl.col(ASREVIEW_LABEL).replace_strict(asreview.DECISION_LABELS, return_dtype=pl.String)
     return frame.with_columns(words.alias(LABEL_NAME))
 
 

@@ -4,7 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from tamis.data.formats.registry import READABLE
+from tamis.data.formats.registry import READABLE_FORMATS
 from tamis.data.formats.sample import Sample
 from tamis.errors import TamisError
 
@@ -13,7 +13,7 @@ _EXPORT = "Export its rows as CSV or Excel."
 _IN_FOLDER = "Give the folder that it is in, where each file is a row, or export its rows as CSV."
 _AS_RIS = "Export the references as RIS."
 _SAVE_MAIL = "Save the messages as .eml files in a folder."
-_OTHER = f"tamis reads {READABLE} and plain lines."
+_OTHER = f"tamis reads {READABLE_FORMATS} and plain lines."
 
 # Each has a pattern for the start of the file, what that shows, and the remedy.
 _BINARY = (

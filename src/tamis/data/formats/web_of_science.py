@@ -9,7 +9,7 @@ import polars as pl
 import rispy
 from rispy.config import WOK_TAG_KEY_MAPPING
 
-from tamis.data.formats.citations import Reference, as_one, items_in, reference_table, year_in
+from tamis.data.formats.reference_rows import Reference, as_one, items_in, reference_table, year_in
 from tamis.data.formats.ris import TAGS
 from tamis.data.formats.sample import Sample
 from tamis.data.source import Source

@@ -9,7 +9,7 @@ from docx.opc.exceptions import OpcError
 from docx.oxml.ns import qn
 from lxml import etree
 
-from tamis.data.limits import LARGEST_DOCUMENT, check_packing
+from tamis.data.limits import LARGEST_DOCUMENT, check_compression_ratio
 from tamis.data.source import Source
 from tamis.errors import TamisError
 
@@ -38,7 +38,7 @@ def word_text(source: Source) -> str:
         content = io.BytesIO(source.whole(file))
     try:
         size = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())
-        check_packing(content.getbuffer().nbytes, size, source.name)
+        check_compression_ratio(content.getbuffer().nbytes, size, source.name)
         body = docx.Document(content).element.body
         etree.strip_elements(body, *_UNSEEN)
     except TamisError:

@@ -5,7 +5,7 @@ import struct
 
 import xlrd
 
-from tamis.data.formats.sheet_marks import Marks, Place, link_to, places_between
+from tamis.data.formats.sheet_styles import Marks, Place, link_to, places_between
 from tamis.data.origin import BUILT_IN
 
 _FIRST_OWN_FORMAT = 164

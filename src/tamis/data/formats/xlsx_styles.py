@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 from xlsxwriter.utility import xl_cell_to_rowcol
 
-from tamis.data.formats.sheet_marks import CellText, Marks, Place, link_to, places_between
+from tamis.data.formats.sheet_styles import CellText, Marks, Place, link_to, places_between
 from tamis.data.origin import BUILT_IN
 
 _DIGITS = "0123456789"

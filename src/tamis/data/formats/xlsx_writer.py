@@ -16,7 +16,7 @@ import polars as pl
 import xlsxwriter
 from xlsxwriter.url import Url
 
-from tamis.data.cells import as_text, with_text
+from tamis.data.cells import as_text, cast_to_text
 from tamis.data.origin import BUILT_IN, STYLE_SCHEMA, Styles, styles_of_columns
 from tamis.errors import TamisError, quoted
 
@@ -55,7 +55,7 @@ def write_workbook(
         target = _Sheet(book, _sheet_name(sheet or ""), styles, above or {})
         try:
             for frame in frames:
-                target.add(with_text(frame, _has_cell_type))
+                target.add(cast_to_text(frame, _has_cell_type))
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None

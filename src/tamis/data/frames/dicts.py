@@ -7,11 +7,11 @@ from typing import Any
 from tamis.errors import TamisError
 
 
-def is_dicts(data: Any) -> bool:
+def is_list_of_dicts(data: Any) -> bool:
     return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
 
 
-def columns_of(rows: Any) -> dict[Any, list[Any]]:
+def dicts_to_columns(rows: Any) -> dict[Any, list[Any]]:
     """A column for each key of any row. A row that lacks the key has None there."""
     for place, row in enumerate(rows):
         if not isinstance(row, Mapping):

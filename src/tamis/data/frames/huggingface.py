@@ -37,13 +37,13 @@ def with_names(frame: pl.DataFrame, names: ClassNames, source: str) -> pl.DataFr
     """The frame with names for those numbers, and null for -1."""
     numbered = [frame[name] for name in names if name in frame.columns]
     return frame.with_columns(
-        named(column, names[column.name], source).rename(column.name)
+        decode_class_labels(column, names[column.name], source).rename(column.name)
         for column in numbered
         if getattr(column.dtype, "inner", column.dtype).is_integer()
     )
 
 
-def named(numbers: pl.Series, names: list[str], source: str) -> pl.Series:
+def decode_class_labels(numbers: pl.Series, names: list[str], source: str) -> pl.Series:
     """`numbers` has a number or a list of them for each row."""
     column, numbers = numbers.name, numbers.rename("label")
     several = numbers.dtype.is_nested()

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from tamis.data.frames.arrow import from_arrow, is_arrow
-from tamis.data.frames.dicts import columns_of, is_dicts
+from tamis.data.frames.dicts import dicts_to_columns, is_list_of_dicts
 from tamis.data.frames.huggingface import names_in_object, with_names
 from tamis.data.origin import Origin, PandasInput
 from tamis.data.source import Source
@@ -25,22 +25,22 @@ def read_in_memory(data: Any, source: Source) -> pl.DataFrame:
         return data
     if not isinstance(data, Mapping):
         rows = _cells(data, source.name)
-        source.bare = not is_dicts(rows)
-        data = {"text": _texts(rows)} if source.bare else columns_of(rows)
+        source.texts_only = not is_list_of_dicts(rows)
+        data = {"text": _texts(rows)} if source.texts_only else dicts_to_columns(rows)
     return _from_columns(data)
 
 
 def _from_pandas(data: Any, source: Source) -> pl.DataFrame:
-    source.bare = data.ndim == 1
-    original = data.to_frame("text") if source.bare else data.copy(deep=False)
+    source.texts_only = data.ndim == 1
+    original = data.to_frame("text") if source.texts_only else data.copy(deep=False)
     if repeated := original.columns[original.columns.map(str).duplicated()].tolist():
         raise TamisError(f"The data has more than one column {quoted(repeated[:1])}. Rename one.")
     columns = _pandas_columns(original)
-    if source.bare:
+    if source.texts_only:
         rows = _cells(columns["text"], source.name)
-        source.bare = not is_dicts(rows)
-        columns = {"text": _texts(rows)} if source.bare else columns_of(rows)
-        original = original if source.bare else original[[]]
+        source.texts_only = not is_list_of_dicts(rows)
+        columns = {"text": _texts(rows)} if source.texts_only else dicts_to_columns(rows)
+        original = original if source.texts_only else original[[]]
     frame = _from_columns(columns)
     is_named = any(name is not None for name in original.index.names)
     index = partial(_named_index, original) if is_named else None

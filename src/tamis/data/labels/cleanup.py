@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 import polars as pl
 
-from tamis.data.cells import ERROR, as_lists, as_text
-from tamis.data.columns.ambiguity import require_clear
-from tamis.data.labels.hierarchy import cut_to_depth, no_levels
-from tamis.data.labels.lists import ListStyle, find_style
-from tamis.data.labels.spellings import respellings
-from tamis.data.name_hints import words_in
-from tamis.data.names import LABEL_NAME, plain
+from tamis.data.cells import ERROR_PATTERN, as_text, group_into_lists
+from tamis.data.column_names import LABEL_NAME, normalise_name
+from tamis.data.columns.ambiguity import check_unambiguous
+from tamis.data.labels.hierarchy import cut_to_depth, no_levels_error
+from tamis.data.labels.lists import ListStyle, detect_list_style
+from tamis.data.labels.spellings import find_respellings
+from tamis.data.name_hints import split_name
 from tamis.data.references.asreview import DECISION_COLUMNS
 from tamis.data.source import Source
 from tamis.errors import quoted
@@ -30,22 +30,22 @@ def clean_labels(
 
     `classes` are known already, and keep their spelling.
     """
-    cells = label_cells(column, source, as_strings=separator is not None)
-    style = style_of(counts_of(cells), source, column.name, separator, classes)
-    labels = cut(split(cells, style), source, depth)
-    return respelt(labels, source, classes)
+    cells = clean_label_cells(column, source, as_strings=separator is not None)
+    style = detect_label_style(count_label_cells(cells), source, column.name, separator, classes)
+    labels = truncate_labels(split_labels(cells, style), source, depth)
+    return merge_spellings(labels, source, classes)
 
 
-def label_cells(column: pl.Series, source: Source, *, as_strings: bool = False) -> pl.Series:
+def clean_label_cells(column: pl.Series, source: Source, *, as_strings: bool = False) -> pl.Series:
     """The column with null for blanks and spreadsheet errors, and for ASReview's -1."""
-    require_clear(source, "label", [column.name])
+    check_unambiguous(source, "label", [column.name])
     name, column = column.name, column.rename("label")
     if column.dtype == pl.Array:
         column = column.arr.to_list()
     if column.dtype == pl.List:
         return column
     column = _single(as_text(column) if as_strings or source.spreadsheet else column)
-    if plain(name) in DECISION_COLUMNS:
+    if normalise_name(name) in DECISION_COLUMNS:
         column = column.set(as_text(column).is_in(["-1", "-1.0"]).fill_null(False), None)
     if column.dtype != pl.String:
         return column
@@ -56,14 +56,14 @@ def label_cells(column: pl.Series, source: Source, *, as_strings: bool = False) 
     return column
 
 
-def counts_of(labels: pl.Series) -> dict[str, int]:
+def count_label_cells(labels: pl.Series) -> dict[str, int]:
     """How often each cell occurs, if they are text."""
     if labels.dtype != pl.String:
         return {}
     return dict(labels.drop_nulls().rename("label").value_counts().rows())
 
 
-def style_of(
+def detect_label_style(
     counts: dict[str, int],
     source: Source,
     column: str,
@@ -73,11 +73,11 @@ def style_of(
     """A project's labels and the names of a `ClassLabel` are one class each, as they stand."""
     if separator is None and (column in source.class_names or _is_projects(source, column)):
         return None
-    where, tags = f"{quoted([column])} of {source.name}", "tags" in words_in(column)
-    return find_style(counts, separator, where, classes, tags=tags)
+    where, tags = f"{quoted([column])} of {source.name}", "tags" in split_name(column)
+    return detect_list_style(counts, separator, where, classes, tags=tags)
 
 
-def split(cells: pl.Series, style: ListStyle | None) -> pl.Series:
+def split_labels(cells: pl.Series, style: ListStyle | None) -> pl.Series:
     """Lists without blanks or repeats, if there is a `style` or the cells are lists already."""
     if style is not None and cells.dtype == pl.String:
         distinct = cells.drop_nulls().unique()
@@ -91,7 +91,7 @@ def split(cells: pl.Series, style: ListStyle | None) -> pl.Series:
     return _relisted(_without_errors(_single(_flat(lists))), lists)
 
 
-def cut(
+def truncate_labels(
     labels: pl.Series, source: Source, depth: int | None, classes: Collection[str] | None = None
 ) -> pl.Series:
     """Labels such as `Contingency.Cause.Result`, cut to their first `depth` levels.
@@ -105,14 +105,16 @@ def cut(
     distinct = set(flat.drop_nulls().unique()).difference(classes or ())
     cuts = cut_to_depth(distinct, depth) if flat.dtype == pl.String else {}
     if distinct and not cuts and classes is None:
-        raise no_levels(distinct, source.name)
+        raise no_levels_error(distinct, source.name)
     return _relisted(_single(flat.replace(cuts)), labels) if cuts else labels
 
 
-def respelt(labels: pl.Series, source: Source, classes: Collection[str] = ()) -> pl.Series:
+def merge_spellings(labels: pl.Series, source: Source, classes: Collection[str] = ()) -> pl.Series:
     """With one spelling for each class."""
     flat = _flat(labels)
-    changes = {} if source.project else respellings(counts_of(flat), source.notes, classes)
+    changes = (
+        {} if source.project else find_respellings(count_label_cells(flat), source.notes, classes)
+    )
     return _relisted(flat.replace(changes), labels) if changes else labels
 
 
@@ -134,7 +136,7 @@ def _without_errors(labels: pl.Series) -> pl.Series:
 
 def _errors(labels: pl.Series) -> list[str]:
     distinct = labels.unique()
-    return sorted(distinct.filter(distinct.str.contains(ERROR)))
+    return sorted(distinct.filter(distinct.str.contains(ERROR_PATTERN)))
 
 
 def _is_projects(source: Source, column: str) -> bool:
@@ -163,5 +165,5 @@ def _relisted(flat: pl.Series, like: pl.Series) -> pl.Series:
     if like.dtype != pl.List:
         return flat
     rows = like.to_frame("label").with_row_index().explode("label")["index"]
-    lists = as_lists(flat, rows, len(like))
+    lists = group_into_lists(flat, rows, len(like))
     return pl.select(label=pl.when(like.is_not_null()).then(lists)).to_series()

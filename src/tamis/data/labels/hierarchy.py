@@ -8,7 +8,7 @@ from tamis.errors import TamisError, quoted
 _SEPARATORS = ("->", "=>", ">>", ">", "→", "»", "\u203a", "::", "\\", "|", " - ", "/", ":", ".")
 
 
-def level_separator(labels: Collection[str]) -> str | None:
+def find_level_separator(labels: Collection[str]) -> str | None:
     """What parts the levels: the separator that is inside the most of these distinct labels."""
     counts = {
         mark: sum(mark in label.strip().removeprefix(mark).removesuffix(mark) for label in labels)
@@ -20,7 +20,7 @@ def level_separator(labels: Collection[str]) -> str | None:
 
 def cut_to_depth(labels: Collection[str], depth: int) -> dict[str, str]:
     """Each label's first `depth` levels. There are none if the labels have no levels."""
-    if (mark := level_separator(labels)) is None:
+    if (mark := find_level_separator(labels)) is None:
         return {}
     # A path may start with its separator, as in /Arts/Music.
     return {
@@ -29,7 +29,7 @@ def cut_to_depth(labels: Collection[str], depth: int) -> dict[str, str]:
     }
 
 
-def no_levels(labels: Collection[object], source: str) -> TamisError:
+def no_levels_error(labels: Collection[object], source: str) -> TamisError:
     return TamisError(
         f"The labels of {source}, such as {quoted(sorted(map(str, labels))[:2])}, have no levels "
         'for --label-depth to cut. Write them like "a > b", "a/b" or "a.b", or leave it out.'

@@ -6,10 +6,10 @@ from itertools import groupby
 
 import polars as pl
 
-from tamis.data.cells import ERROR, as_lists, as_text
-from tamis.data.extra_rows import Subheader
+from tamis.data.cells import ERROR_PATTERN, as_text, group_into_lists
+from tamis.data.column_names import look_up
 from tamis.data.labels.spellings import class_key
-from tamis.data.names import look_up
+from tamis.data.non_data_rows import Subheader
 from tamis.errors import TamisError, quoted
 
 Indicators = dict[str, str]
@@ -24,7 +24,7 @@ _UNKNOWN = {"-1", "na", "n/a", "nan", "null"}
 _MOST_SPELLINGS, _FIRST_ROWS = 20, 100
 
 
-def indicator_runs(
+def find_indicator_runs(
     frame: pl.DataFrame, subheaders: Sequence[Subheader], taken: Collection[str]
 ) -> list[list[str]]:
     """Each run of two or more neighbouring columns that hold only marks, the longest first.
@@ -49,12 +49,12 @@ def indicator_runs(
     return sorted(runs, key=len, reverse=True)
 
 
-def without_spans(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+def expand_column_ranges(names: Sequence[str], columns: Sequence[str]) -> list[str]:
     """The names, with each `FIRST:LAST` replaced by those two columns and all between."""
     return [column for name in names for column in _span(name, columns) or [name]]
 
 
-def classes_of(columns: Sequence[str], subheaders: Sequence[Subheader]) -> Indicators:
+def indicator_classes(columns: Sequence[str], subheaders: Sequence[Subheader]) -> Indicators:
     """Under a header of two rows, the lower one names the classes."""
     headings = [_heading(name, subheaders) for name in columns]
     if len(set(headings)) < len(columns):
@@ -62,7 +62,7 @@ def classes_of(columns: Sequence[str], subheaders: Sequence[Subheader]) -> Indic
     return dict(zip(columns, headings, strict=True))
 
 
-def marked_classes(frame: pl.DataFrame, indicators: Indicators, source: str) -> pl.Series:
+def indicators_to_labels(frame: pl.DataFrame, indicators: Indicators, source: str) -> pl.Series:
     """A list of classes for each row. It is null where no column has a mark, for or against."""
     answered = pl.repeat(False, frame.height, eager=True)
     rows, names = [], []
@@ -79,11 +79,11 @@ def marked_classes(frame: pl.DataFrame, indicators: Indicators, source: str) -> 
         answered |= texts.is_in(yes + no).fill_null(False)
         rows.append(texts.is_in(yes).arg_true())
         names.append(pl.repeat(name, len(rows[-1]), dtype=pl.String, eager=True))
-    lists = as_lists(pl.concat(names), pl.concat(rows), frame.height)
+    lists = group_into_lists(pl.concat(names), pl.concat(rows), frame.height)
     return pl.select(label=pl.when(answered).then(lists)).to_series()
 
 
-def marks_of(frame: pl.DataFrame, indicators: Indicators) -> list[Mark]:
+def find_yes_no_values(frame: pl.DataFrame, indicators: Indicators) -> list[Mark]:
     """What these columns most often say for yes, and for no."""
     cells = pl.concat(as_text(frame[name]) for name in indicators).drop_nulls()
     counts = cells.value_counts().sort("count", "cells", descending=True)
@@ -121,7 +121,7 @@ def _heading(column: str, subheaders: Sequence[Subheader]) -> str:
 def _distinct(column: pl.Series) -> list[str]:
     """Blanks and spreadsheet errors say nothing."""
     cells = as_text(column.rename("cells").unique()).drop_nulls()
-    return cells.filter(~cells.str.contains(rf"^\s*$|{ERROR}")).to_list()
+    return cells.filter(~cells.str.contains(rf"^\s*$|{ERROR_PATTERN}")).to_list()
 
 
 def _always_yes(column: pl.Series, name: str) -> bool:

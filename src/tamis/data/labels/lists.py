@@ -64,7 +64,7 @@ class ListStyle:
         return [cell] if class_key(cell) in self.names else _known_parts(cell, self.names) or [cell]
 
 
-def find_style(
+def detect_list_style(
     counts: Mapping[str, int],
     separator: str | None,
     where: str,
@@ -197,7 +197,7 @@ def _one_or_several(cell: str, mark: str, where: str) -> TamisError:
     )
 
 
-def given_style(
+def make_list_style(
     separator: str | None, joiner: str | None, brackets: str | None, classes: Collection[str]
 ) -> ListStyle:
     """That of a model's training file, for a file that is too small to show its own."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from tamis.data.cells import as_text, is_blank
 from tamis.data.labels.lists import NO_SEPARATOR
-from tamis.data.name_hints import words_in
+from tamis.data.name_hints import split_name
 from tamis.errors import TamisError, quoted
 
 _ID_WORDS = {"id", "uid", "uuid", "key", "number", "no", "nr", "pmid", "doi"}
@@ -14,7 +14,7 @@ _ID_WORDS = {"id", "uid", "uuid", "key", "number", "no", "nr", "pmid", "doi"}
 _FEWEST_RECORDS, _LEAST_SHARE = 3, 0.01
 
 
-def record_starts(
+def find_record_starts(
     frame: pl.DataFrame,
     labels: pl.Series,
     fields: Sequence[str],
@@ -28,7 +28,7 @@ def record_starts(
     several. Two classes exclude each other, and rows that often agree are annotators' votes.
     """
     column, labels = labels.name, labels.rename("label")
-    ids = [name for name in frame.columns if _ID_WORDS.intersection(words_in(name)[-1:])]
+    ids = [name for name in frame.columns if _ID_WORDS.intersection(split_name(name)[-1:])]
     if (
         not ids
         or labels.dtype == pl.List
@@ -52,7 +52,7 @@ def record_starts(
     return None
 
 
-def pooled(labels: pl.Series, starts: pl.Series) -> pl.Series:
+def pool_record_labels(labels: pl.Series, starts: pl.Series) -> pl.Series:
     """For each labelled row, the list of all its record's labels."""
     label = pl.col("label")
     lists = label.unique(maintain_order=True).over("start", mapping_strategy="join")

@@ -26,7 +26,7 @@ def class_key(label: str) -> str:
     return spelling_key(_bare(label))
 
 
-def respellings(
+def find_respellings(
     counts: Mapping[str, int], notes: list[str], classes: Collection[str] = ()
 ) -> dict[str, str]:
     """The labels that are to take their class's spelling, given how often each is used.

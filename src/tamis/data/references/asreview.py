@@ -6,7 +6,7 @@ import polars as pl
 
 from tamis.data.added_columns import export_prefix
 from tamis.data.cells import as_text, is_blank
-from tamis.data.names import LABEL_NAME
+from tamis.data.column_names import LABEL_NAME
 
 RELEVANT, IRRELEVANT = "relevant", "irrelevant"
 ASREVIEW_LABEL = "asreview_label"
@@ -25,12 +25,12 @@ DECISIONS: dict[str, int | None] = {
     **dict.fromkeys(("0", "false", "no", "n", "e", "exclude", "excluded"), 0),
     **dict.fromkeys(("-1", "d")),
 }
-WORDS = {1: RELEVANT, 0: IRRELEVANT}
+DECISION_LABELS = {1: RELEVANT, 0: IRRELEVANT}
 OWN_NOTE_PREFIX = "tamis_"
 """In RIS, a column that has no tag is written as a note that starts with this and its name."""
 
 
-def decisions(frame: pl.DataFrame, name: str) -> pl.Series:
+def parse_decisions(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column as 1, 0 or null. It is all null if the table lacks it."""
     if name not in frame.columns:
         return pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
@@ -55,10 +55,10 @@ def with_changed_labels(frame: pl.DataFrame) -> pl.DataFrame:
     if frame[LABEL_NAME].dtype == pl.List:
         return frame
     labels = as_text(frame[LABEL_NAME])
-    codes = {word: decision for decision, word in WORDS.items()}
+    codes = {word: decision for decision, word in DECISION_LABELS.items()}
     implied = labels.replace_strict(codes, default=None, return_dtype=pl.Int64)
-    before = decisions(frame, EXPORTED_DECISION).fill_null(implied)
-    now = decisions(frame, ASREVIEW_LABEL)
+    before = parse_decisions(frame, EXPORTED_DECISION).fill_null(implied)
+    now = parse_decisions(frame, ASREVIEW_LABEL)
     changed = now.is_not_null() & now.ne_missing(before) & (before.is_not_null() | is_blank(labels))
     if not labels.str.starts_with("[").any():
         relevant, irrelevant = _words(labels, before.set(changed, None))

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from tamis.data.cells import as_text
+from tamis.data.column_names import look_up
 from tamis.data.name_hints import reference_columns
-from tamis.data.names import look_up
 from tamis.data.source import Gap, Source
 from tamis.errors import TamisError, quoted
 
@@ -34,11 +34,11 @@ class ColumnUnion:
         self._first_paths.setdefault(tuple(names.values()), path)
 
     def describe(self, source: Source) -> None:
-        source.bare = all(one.bare for one in self._sources)
-        source.texts = self._sources[0].texts
+        source.texts_only = all(one.texts_only for one in self._sources)
+        source.text_columns = self._sources[0].text_columns
         source.spreadsheet = any(one.spreadsheet for one in self._sources)
         for one in self._sources:
-            source.repeated |= one.repeated
+            source.duplicate_headers |= one.duplicate_headers
         # Some databases export no abstracts.
         abstract = reference_columns(self.schema).get("abstract")
         for names, path in self._first_paths.items():

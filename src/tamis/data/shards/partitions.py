@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 
 _FOLDER = re.compile(r"([^=]+)=(.*)")
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.files import unpacked_name
+from tamis.data.files import uncompressed_name
 from tamis.data.formats.registry import TABLE_SUFFIXES
 from tamis.data.limits import LONGEST_LINE
 from tamis.data.shards.column_union import ColumnUnion
@@ -35,12 +35,12 @@ class Shards:
         return [path.relative_to(root) for path in paths]
 
 
-def shards_of(data: Any) -> Shards | None:
+def find_shards(data: Any) -> Shards | None:
     """For a pattern such as `parts/*.csv`, a folder of tables, or a list of `Path`s."""
     if isinstance(data, Shards):
         return data
     if isinstance(data, list | tuple) and data and all(isinstance(one, PathLike) for one in data):
-        each = (shards_of(one) or Shards((Path(one).expanduser(),), "") for one in data)
+        each = (find_shards(one) or Shards((Path(one).expanduser(),), "") for one in data)
         paths = tuple(dict.fromkeys(path for some in each for path in some.paths))
         return Shards(paths, f"{data[0]} and {len(data) - 1:,} more" if data[1:] else str(data[0]))
     if not isinstance(data, str | PathLike):
@@ -81,7 +81,7 @@ def read_shards(
         yield table.first
         return
     union.describe(source)
-    source.bare = source.bare and not any(partitions.values())
+    source.texts_only = source.texts_only and not any(partitions.values())
     rows = 0
     for path, size in zip(shards.paths, sizes, strict=True):
         table = held.pop(path, None) or open_one(path)
@@ -90,7 +90,7 @@ def read_shards(
         known += [one for one in table.source.subheaders if one not in known]
         source.class_names = table.source.class_names | source.class_names
         for frame in table.batches() if table.first.height else ():
-            source.share_read = (done + size * table.source.share_read) / total
+            source.fraction_read = (done + size * table.source.fraction_read) / total
             rows += frame.height
             yield union.aligned(with_partition(frame, partitions[path]), path)
         source.notes += table.source.notes[: max(10 - len(source.notes), 0)]
@@ -107,9 +107,9 @@ def _layout_of(path: Path) -> Hashable:
             return tuple(pl.read_parquet_schema(file).items())
         if suffix in (".csv", ".tsv"):
             return file.readline(LONGEST_LINE).decode(errors="replace")
-        from tamis.data.formats.json_shape import Shape
+        from tamis.data.formats.json_schema_scan import SchemaScanner
 
-        shape = Shape(path.name)
+        shape = SchemaScanner(path.name)
         while lines := file.read(BATCH_BYTES) + file.readline(LONGEST_LINE):
             shape.grows(lines)
         return shape.marks()
@@ -121,7 +121,7 @@ def _in_folder(folder: Path, name: str) -> Shards | None:
     paths = []
     for path in folder.rglob("*"):
         if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts):
-            if not unpacked_name(path).endswith(TABLE_SUFFIXES):
+            if not uncompressed_name(path).endswith(TABLE_SUFFIXES):
                 return None
             paths.append(path)
     return Shards(tuple(sorted(paths)), name) if paths else None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.scratch import Scratch
+from tamis.data.scratch import ScratchFile
 from tamis.errors import TamisError
 from tamis.features.documents import Documents
 from tamis.features.vocabulary import MAX_WEIGHTS
@@ -51,7 +51,7 @@ def fit_out_of_core(
     scanned: ScanResult,
     spellings: dict[Any, Any],
     budget: Budget,
-    scratch: Scratch,
+    scratch: ScratchFile,
     progress: Callable[[str, float | None], None],
 ) -> HeldOut:
     """`spellings` says which labels are to be read as another."""
@@ -125,7 +125,7 @@ def _train(
     spilt: Spilt,
     labels: Labels,
     budget: Budget,
-    scratch: Scratch,
+    scratch: ScratchFile,
     model: Classifier,
     progress: Callable[[str, float | None], None],
 ) -> list[Trained]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.scratch import Scratch
+from tamis.data.scratch import ScratchFile
 from tamis.errors import TamisError
 from tamis.features.counts import combine_fingerprints, count_corpus, fingerprint_rows
 from tamis.features.document_frequency import to_source_ids
@@ -64,7 +64,7 @@ def scan(
     named: list[Field],
     settings: FeatureSettings,
     budget: Budget,
-    scratch: Scratch,
+    scratch: ScratchFile,
     seed: int,
     threads: int | None,
 ) -> ScanResult:

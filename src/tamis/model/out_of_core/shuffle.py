@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tamis.data.scratch import Place, Scratch
+from tamis.data.scratch import ArrayLocation, ScratchFile
 
 LOT = "\0lot"
 """A column of random 64-bit numbers."""
@@ -16,11 +16,11 @@ _ROW_COST = 60
 
 
 class Shuffler:
-    def __init__(self, scratch: Scratch, block_bytes: int) -> None:
+    def __init__(self, scratch: ScratchFile, block_bytes: int) -> None:
         self._scratch, self._block_bytes = scratch, block_bytes
         self._waiting: list[pl.DataFrame] = []
         self._size = 0
-        self._segments: list[tuple[int, int, Place]] = []
+        self._segments: list[tuple[int, int, ArrayLocation]] = []
 
     def add(self, frame: pl.DataFrame) -> None:
         self._waiting.append(frame)

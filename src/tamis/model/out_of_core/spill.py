@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from tamis.data.scratch import Place, Scratch
+from tamis.data.scratch import ArrayLocation, ScratchFile
 from tamis.features.counts import count_corpus
 from tamis.features.documents import Documents, split_into_chunks
 from tamis.features.settings import FeatureSettings, Field
@@ -62,7 +62,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Spilt:
-    blocks: list[list[Place]]
+    blocks: list[list[ArrayLocation]]
     """For each: the arrays of its rows, their labels, and which of them are set aside."""
     width: int
     aside: pl.DataFrame
@@ -79,7 +79,7 @@ def spill(
     known: Known,
     labels: Labels,
     budget: Budget,
-    scratch: Scratch,
+    scratch: ScratchFile,
     model: Classifier,
     progress: Callable[[str, float | None], None],
 ) -> Spilt:

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from tamis.data.files import AnyPath
-from tamis.data.limits import check_packing
+from tamis.data.limits import check_compression_ratio
 from tamis.errors import TamisError, quoted
 from tamis.features import strings
 from tamis.features.document_frequency import MIN_READABLE_ROWS
@@ -86,7 +86,7 @@ def load(
         try:
             with zipfile.ZipFile(file) as archive:
                 unpacked = sum(entry.file_size for entry in archive.infolist())
-                check_packing(location.stat().st_size, unpacked, str(path))
+                check_compression_ratio(location.stat().st_size, unpacked, str(path))
                 _require(unpacked <= _MOST_UNPACKED_BYTES)
                 description = json.loads(archive.read(DESCRIPTION))
                 _require(description["format"] == "tamis" and description["version"] >= 1)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import safetensors.numpy
 
-from tamis.data.files import AnyPath, replacing
+from tamis.data.files import AnyPath, atomic_write
 from tamis.features.vocabulary import Lexicon
 from tamis.model.classifier import Classifier
 from tamis.model.feature_layout import FieldColumns
@@ -30,7 +30,7 @@ BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
 
 
 def save(classifier: Classifier, path: AnyPath, *, bundle: bool = False) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         write(classifier, file, bundle=bundle)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis.data.scratch import Scratch
+from tamis.data.scratch import ScratchFile
 from tamis.learners import naive_bayes, svm
 from tamis.learners.svm import Block
 from tamis.model.presets import Member
@@ -122,7 +122,7 @@ def learn_lanes(
     width: int,
     is_multiclass: bool,
     seed: int,
-    scratch: Scratch | None = None,
+    scratch: ScratchFile | None = None,
 ) -> tuple[Float32s, Float32s]:
     """Weights and biases. Without a `scratch` on disk, there is one block."""
     if member.learner in ("nb", "multinomial"):

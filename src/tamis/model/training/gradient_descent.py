@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from tamis.data.folds import group_duplicates, in_proportion
+from tamis.data.folds import group_duplicates, stratified_order
 from tamis.errors import TamisError
 from tamis.features.documents import Documents, count_documents
 from tamis.learners.optimisers import Monitor, Optimiser, optimise
@@ -61,7 +61,7 @@ def set_aside(
             f"{share:.0%} of {firsts.size:,} distinct rows is too few to stop early on. "
             "Give a larger share, or train without early stopping."
         )
-    aside = np.isin(groups, in_proportion(task.targets.take(firsts).strata(), seed)[-count:])
+    aside = np.isin(groups, stratified_order(task.targets.take(firsts).strata(), seed)[-count:])
     watched = task.take(aside.nonzero()[0])
     monitor = _watching(watched.views["terms"].rows, watched.targets, task.targets, True)
     return task.take((~aside).nonzero()[0]), monitor

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from tamis.data.folds import deal, group_duplicates
+from tamis.data.folds import group_duplicates, stratified_folds
 from tamis.learners.maxent import Examples
 from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.training.views import View
@@ -81,7 +81,7 @@ def plan_folds(
     groups, firsts = group_duplicates(fingerprints)
     distinct = targets.take(firsts)
     total = total or min(max(LANES // outputs - 1 if lanes else 0, _FEWEST_FOLDS), MAX_FOLDS)
-    folds = deal(distinct.strata(), total, seed)
+    folds = stratified_folds(distinct.strata(), total, seed)
     common = distinct.totals() >= _FEWEST_ROWS_OF_A_CLASS
     if not targets.multi_label and need != "every row":
         folds[~common[distinct.codes]] = _NEVER

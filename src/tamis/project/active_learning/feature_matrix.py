@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import joined
+from tamis.data.cells import join_columns
 from tamis.features.terms import extract_terms
 from tamis.learners.projection import topic_vectors
 from tamis.model.classifier import Classifier
@@ -85,7 +85,7 @@ def read_feature_matrix(
     frame: pl.DataFrame, settings: Settings, threads: int | None = None
 ) -> FeatureMatrix:
     """`frame` has a row for each document, with the project's fields."""
-    texts, others = joined(frame, settings.columns("text")), ("category", "url")
+    texts, others = join_columns(frame, settings.columns("text")), ("category", "url")
     roles = {kind: settings.columns(kind) for kind in others}
     table = {_TEXT: texts} | {name: frame[name] for kind in others for name in roles[kind]}
     short = texts.str.len_chars().sum() < _SHORT * frame.height

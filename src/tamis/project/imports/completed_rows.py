@@ -5,8 +5,8 @@ from collections import Counter
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text, is_blank
-from tamis.data.name_hints import words_in
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
+from tamis.data.name_hints import split_name
 from tamis.project import documents
 from tamis.project.full_text_search import reindexing
 from tamis.project.imports.known_rows import NewTable, StoredRow, comparable_rows, text_keys
@@ -60,7 +60,7 @@ def _pairs(
 ) -> tuple[dict[int, StoredRow], pl.DataFrame]:
     """Rows with the id of a stored row that they agree with, and the cells of those stored rows."""
     frame, own_columns = table.frame, documents.column_names(project)
-    ids = (name for name in frame.columns if _ID_WORDS.intersection(words_in(name)[-1:]))
+    ids = (name for name in frame.columns if _ID_WORDS.intersection(split_name(name)[-1:]))
     name = next((name for name in ids if look_up(own_columns, name)), None)
     one_each = len(table.fields) > 1 and all(len(one) == 1 for one in table.fields.values())
     batches = documents.imports_with(project, table.fields)

@@ -14,7 +14,7 @@ import polars as pl
 
 from tamis.data.added_columns import export_columns, export_prefix, prediction_columns
 from tamis.data.cells import as_fields, as_text, is_blank
-from tamis.data.names import LABEL_NAME, look_up, plain
+from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.origin import Origin
 from tamis.data.references.asreview import ASREVIEW_COLUMNS, ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.project import documents
@@ -95,7 +95,7 @@ def find_known(
 def fill_blanks(project: Project, table: NewTable, known: dict[int, StoredRow]) -> bool:
     """Give stored rows the cells that they lack. Returns whether there were any."""
     frame, passed_over = table.frame, _unkept_columns(project, table)
-    names = [name for name in frame.columns if plain(name) not in passed_over]
+    names = [name for name in frame.columns if normalise_name(name) not in passed_over]
     known = {row: one for row, one in known.items() if not one.complete}
     if not (names and known):
         return False
@@ -175,19 +175,21 @@ def _paired(
             places[_NO_TEXT if document in textless else document].append(place)
     shared = {name: look_up(stored.columns, name) for name in table.frame.columns}
     ignored = _uncompared_columns(project, table)
-    compared = {name: own for name, own in shared.items() if own and plain(name) not in ignored}
+    compared = {
+        name: own for name, own in shared.items() if own and normalise_name(name) not in ignored
+    }
     # Labels tell no two rows apart, but among equal rows those with the same label belong together.
     unkept = _unkept_columns(project, table)
-    labels = {n: own for n, own in shared.items() if own and plain(n) in ignored - unkept}
+    labels = {n: own for n, own in shared.items() if own and normalise_name(n) in ignored - unkept}
     new_cells = _text_rows(table.frame, [*compared, *labels])
     stored_cells = _text_rows(stored, [*compared.values(), *labels.values()])
     as_keys = _key_maker(project, table, [*compared, *labels])
-    has_columns = all(own or plain(name) in unkept for name, own in shared.items())
+    has_columns = all(own or normalise_name(name) in unkept for name, own in shared.items())
     new_marks: list[Cells] = [()] * len(new_cells)
     stored_marks: list[Cells] = [()] * len(stored_cells)
     if strict:
         fields = _field_columns(project, table)
-        passed_over = fields | ignored | {plain(own) for own in shared.values() if own}
+        passed_over = fields | ignored | {normalise_name(own) for own in shared.values() if own}
         new_marks = _marks(table.frame, fields, passed_over, "new")
         stored_marks = _marks(stored, fields, passed_over, "stored")
     known = {}
@@ -213,7 +215,9 @@ def comparable_rows(
     """These `rows` of the table, and the `stored` ones, by the cells that tell rows apart."""
     shared = {name: look_up(stored.columns, name) for name in table.frame.columns}
     ignored = _uncompared_columns(project, table)
-    compared = {name: own for name, own in shared.items() if own and plain(name) not in ignored}
+    compared = {
+        name: own for name, own in shared.items() if own and normalise_name(name) not in ignored
+    }
     as_keys = _key_maker(project, table, list(compared))
     new_cells = _text_rows(table.frame[rows], list(compared))
     stored_cells = _text_rows(stored, list(compared.values()))
@@ -223,10 +227,10 @@ def comparable_rows(
 def _marks(frame: pl.DataFrame, fields: set[str], passed_over: set[str], side: str) -> list[Cells]:
     """Two more cells by which to compare each row: all its texts, whatever their columns are
     called, and its `side` if it has a cell in a column that the other side lacks."""
-    texts = _text_rows(frame, [name for name in frame.columns if plain(name) in fields])
+    texts = _text_rows(frame, [name for name in frame.columns if normalise_name(name) in fields])
     own = pl.repeat(False, frame.height, eager=True)
     for name in frame.columns:
-        if plain(name) not in passed_over:
+        if normalise_name(name) not in passed_over:
             own |= ~_blank(frame[name])
     return [
         (frozenset(folded(text or "") for text in row) - {""}, side if has_own else None)
@@ -260,7 +264,7 @@ def _key_maker(
     def text_key(text: str) -> Hashable:
         return folded(text) or None
 
-    makers = [text_key if plain(name) in fields else cached for name in names]
+    makers = [text_key if normalise_name(name) in fields else cached for name in names]
 
     def as_keys(cells: Sequence[str | None]) -> Cells:
         return tuple(make(cell) if cell else None for make, cell in zip(makers, cells, strict=True))
@@ -277,7 +281,7 @@ def _textless_documents(project: Project) -> set[int]:
 
 def _field_columns(project: Project, table: NewTable) -> set[str]:
     every = [table.fields, *documents.field_choices(project)]
-    return {plain(name) for fields in every for names in fields.values() for name in names}
+    return {normalise_name(name) for fields in every for names in fields.values() for name in names}
 
 
 def _added_columns(table: NewTable) -> set[str]:
@@ -285,20 +289,20 @@ def _added_columns(table: NewTable) -> set[str]:
     columns = table.frame.columns
     added = {LABEL_NAME, EXPORTED_DECISION, ASREVIEW_LABEL, *export_columns(columns)}
     if ASREVIEW_LABEL in columns:
-        added |= {name for name in columns if _ASREVIEW_ADDED.fullmatch(plain(name))}
+        added |= {name for name in columns if _ASREVIEW_ADDED.fullmatch(normalise_name(name))}
         added |= set(ASREVIEW_COLUMNS)
     if table.returning:
         # Each reference in RIS must have a type, so rows that had none were given one.
         added.add("type_of_reference")
-    return set(map(plain, added))
+    return set(map(normalise_name, added))
 
 
 def _uncompared_columns(project: Project, table: NewTable) -> set[str]:
     labels = {table.label_column or LABEL_NAME, *documents.label_columns(project)}
-    return _added_columns(table) | set(map(plain, [*labels, *table.indicators]))
+    return _added_columns(table) | set(map(normalise_name, [*labels, *table.indicators]))
 
 
 def _unkept_columns(project: Project, table: NewTable) -> set[str]:
     added = {name for name in _added_columns(table) if not _ASREVIEW_TYPED.fullmatch(name)}
-    answers = map(plain, prediction_columns(table.frame.columns))
+    answers = map(normalise_name, prediction_columns(table.frame.columns))
     return {*added, *answers, *_field_columns(project, table)}

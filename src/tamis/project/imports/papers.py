@@ -9,7 +9,7 @@ from itertools import groupby
 import polars as pl
 
 from tamis.data.cells import as_fields
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 from tamis.data.references.citations import has_citations, is_bibliographic, read_citations
 from tamis.data.references.duplicates import Record, group_papers
 from tamis.project import documents

@@ -5,7 +5,7 @@ import io
 import polars as pl
 
 from tamis.data.cells import as_text
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 from tamis.data.references.fields import standard_fields
 from tamis.project.store import Project
 

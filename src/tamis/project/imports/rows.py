@@ -11,7 +11,7 @@ import polars as pl
 
 from tamis.data.added_columns import export_column, export_prefix
 from tamis.data.cells import as_fields, as_text, value_as_text
-from tamis.data.names import look_up
+from tamis.data.column_names import look_up
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.errors import TamisError
 from tamis.features.documents import check_lengths

@@ -16,11 +16,11 @@ from tamis.api.backup import backup
 from tamis.api.export import export
 from tamis.api.train import train
 from tamis.data.cells import as_text
-from tamis.data.columns.ambiguity import first_of_name
+from tamis.data.column_names import normalise_name
+from tamis.data.columns.ambiguity import first_duplicate_name
 from tamis.data.columns.roles import match_fields
-from tamis.data.extra_rows import records
-from tamis.data.formats.registry import READABLE
-from tamis.data.names import plain
+from tamis.data.formats.registry import READABLE_FORMATS
+from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.references.asreview import DECISION_COLUMNS
 from tamis.datasets.column_roles import Reading, require_rows, resolve_field_columns
 from tamis.datasets.imported_labels import find_label_columns, has_screening_decisions
@@ -91,7 +91,12 @@ class Opening(BaseModel):
 
 @router.get("/state")
 def state(app_state: CurrentState, who: Who) -> Any:
-    found = {"person": who.name, "owner": who.owner, "local": app_state.local, "formats": READABLE}
+    found = {
+        "person": who.name,
+        "owner": who.owner,
+        "local": app_state.local,
+        "formats": READABLE_FORMATS,
+    }
     if not app_state.is_open:
         return found | {"project": None, "projects": _projects_here(), "folder": str(Path.cwd())}
     return (
@@ -142,7 +147,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
     path = uploaded(app_state, body.upload)
     try:
         table = Reading(sheet=body.sheet, encoding=body.encoding).open(path)
-        frame, source = table.whole(), table.source
+        frame, source = table.read_all(), table.source
     except SeveralSheets as error:
         return {"sheets": error.sheets}
     except WrongEncoding as error:
@@ -151,7 +156,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
         raise TamisError(str(error).replace(str(path), path.name)) from None
     source.name = path.name
     require_rows(frame, source)
-    frame = records(frame, source.subheaders)
+    frame = drop_non_data_rows(frame, source.subheaders)
     labelled = find_label_columns(frame, source)
     run = find_indicator_columns(frame, source, ())
     decisions = len(labelled) == 1 and has_screening_decisions(frame, labelled[0])
@@ -167,7 +172,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
             same = match_fields(frame, source.name, kinds, listed(label))
             texts = list(filter(None, same.values()))
     # The page sends back the names that it shows, so these must tell repeated headers apart.
-    firsts = {name: first_of_name(name) for name in source.repeated}
+    firsts = {name: first_duplicate_name(name) for name in source.duplicate_headers}
     frame = frame.rename(firsts)
     texts, label = [firsts.get(name, name) for name in texts], firsts.get(label or "", label)
     shown, values = [], {}
@@ -175,7 +180,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
         cells = as_text(frame[name]).drop_nulls()
         shown.append([name, [shortened(cell, 90) for cell in cells[:_ROWS_SHOWN]]])
         # Were this column the labels, one of these would be the class to find.
-        if plain(name) not in DECISION_COLUMNS and cells.n_unique() <= _VALUES_SHOWN:
+        if normalise_name(name) not in DECISION_COLUMNS and cells.n_unique() <= _VALUES_SHOWN:
             values[name] = cells.unique().sort().to_list()
     return {
         "rows": frame.height,

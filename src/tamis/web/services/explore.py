@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.cells import joined
+from tamis.data.cells import join_columns
 from tamis.native.arrays import Int64s
 from tamis.progress import Progress
 from tamis.project.documents import read_rows
@@ -80,7 +80,7 @@ class ExploreService:
             with self._session.project.again() as project:
                 frame, _ = read_rows(project, firsts=True)
             columns = settings.columns("text") if frame.height else []
-            return work(joined(frame, columns), settings, progress)
+            return work(join_columns(frame, columns), settings, progress)
 
         with self._lock:
             job = self._jobs.get(name)

@@ -14,7 +14,7 @@ import polars as pl
 from python_calamine import CellError
 
 from tamis.data.cells import as_text
-from tamis.data.formats.sheet_marks import CellText, Marks, Place
+from tamis.data.formats.sheet_styles import CellText, Marks, Place
 from tamis.data.origin import STYLE_SCHEMA, Origin, Styles
 from tamis.errors import TamisError, first_line
 

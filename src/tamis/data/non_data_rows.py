@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tamis.data.cells import ERROR, NUMBER, as_text, blank_rows, is_blank
-from tamis.data.names import unnamed
+from tamis.data.cells import ERROR_PATTERN, NUMBER_PATTERN, as_text, is_blank, is_blank_row
+from tamis.data.column_names import unnamed
 
 Subheader = dict[str, str]
 """A row of the header below the row of column names: its cell in each column."""
 
 _MOST_SUBHEADERS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2, 60, 300
-_is_figure = re.compile(rf"{NUMBER}|^\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d").match
+_is_figure = re.compile(rf"{NUMBER_PATTERN}|^\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d").match
 _is_placeholder = re.compile(r"(?i)^(\W*|#.*|n\W?a\W?|nan|none|null|unknown|tbd)$").match
 _is_qualtrics_id = re.compile(r"""^\{\s*["']ImportId["']""").match
 _is_question_id = re.compile(r"^Q(ID)?\d").match
@@ -33,7 +33,7 @@ _TOTAL = (
     r"(?: (?:général|general|geral|complessivo|count|rows|records|responses|tickets|items))?"
     r"(?:\s*[:(=]\s*\d[\d.,]*(?: \w+)?)?[\W_]*$"
 )
-_AMOUNT = rf"{NUMBER}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
+_AMOUNT = rf"{NUMBER_PATTERN}|^\s*(?:\d[\d.,]* \p{{L}}+|[nN] ?= ?\d+|\d+:\d\d(?::\d\d)?)\s*$"
 # A cell of a totals row has at most this many bytes, and words.
 _LONGEST_TOTAL, _MOST_TOTAL_WORDS = 64, 6
 _SUBTOTAL = rf"(?i) (?:{_TOTAL_WORDS})$"
@@ -47,15 +47,15 @@ _FOOTER = (
 _ID_OR_DATE = r"^\s*[^\s0-9]*[0-9]\S*(?: [0-9:]+(?: [AP]M)?)?\s*$"
 
 
-def record_rows(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.Series:
+def is_data_row(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.Series:
     """Whether each row is neither one of the `subheaders` nor a row of totals, nor a footer."""
     extra = _totals(frame) + _footers(frame)
     extra += [row for cells in subheaders for row in _matches(frame, cells)]
     return pl.repeat(True, frame.height, eager=True).scatter(sorted(set(extra)), False)
 
 
-def records(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.DataFrame:
-    kept = record_rows(frame, subheaders)
+def drop_non_data_rows(frame: pl.DataFrame, subheaders: Sequence[Subheader]) -> pl.DataFrame:
+    kept = is_data_row(frame, subheaders)
     return frame if kept.all() else frame.filter(kept)
 
 
@@ -68,7 +68,7 @@ def find_subheaders(frame: pl.DataFrame) -> list[Subheader]:
     if frame.width < 2 or pl.String not in frame.dtypes:
         return []
     sample = frame.head(_SAMPLE_ROWS)
-    sample = sample.filter(~blank_rows(sample))
+    sample = sample.filter(~is_blank_row(sample))
     columns = [one for one in sample if not one.dtype.is_nested()][:_SAMPLE_COLUMNS]
     cells = {one.name: [(cell or "").strip() for cell in as_text(one)] for one in columns}
     top = [{name: cells[name][row] for name in cells} for row in range(sample.height)[:3]]
@@ -191,14 +191,14 @@ def _totals(frame: pl.DataFrame) -> list[int]:
     for column in texts:
         cells = as_text(column if len(rows) == frame.height else column.gather(rows))
         # Each pattern is anchored at one end, so that it reads only a few characters of a text.
-        allowed = cells.str.contains(rf"^\s*$|{_AMOUNT}|{ERROR}").fill_null(True)
+        allowed = cells.str.contains(rf"^\s*$|{_AMOUNT}|{ERROR_PATTERN}").fill_null(True)
         word = (cells.str.contains(_TOTAL) | cells.str.contains(_SUBTOTAL)).fill_null(False)
         has_word = (has_word | word).filter(allowed | word)
         if (rows := rows.filter(allowed | word)).is_empty():
             return []
     if (rows := rows.filter(has_word)).is_empty():
         return []
-    others = pl.repeat(True, frame.height, eager=True).scatter(rows, False) & ~blank_rows(frame)
+    others = pl.repeat(True, frame.height, eager=True).scatter(rows, False) & ~is_blank_row(frame)
     if not others.any():
         return []
     return rows.filter(_fit_no_record(frame, rows, others)).to_list()

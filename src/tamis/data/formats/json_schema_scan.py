@@ -17,7 +17,7 @@ _CLOSE, _BRACE, _ZERO, _NINE, _MINUS, _DOT = b"]{09-."
 _LONGEST_WHOLE, _BLOCK = 18, 16
 
 
-class Shape:
+class SchemaScanner:
     def __init__(self, name: str) -> None:
         self._name, self._seen = name, np.zeros(_SLOTS, np.uint64)
         self._found = np.zeros(3, np.int64)

@@ -8,11 +8,11 @@ from tamis.errors import TamisError, quoted, shortened
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
 TITLE_NAMES = ("title", "subject", "headline")
 LABEL_NAME = "label"
-ORIGIN_NAME, COPY_NAME = "source_row", "augmented"
+SOURCE_ROW_COLUMN, AUGMENTED_COLUMN = "source_row", "augmented"
 """The columns by which `prepare --augment` marks its copies."""
 
 
-def plain(name: str) -> str:
+def normalise_name(name: str) -> str:
     """A name without the differences that people do not mean: letter case and spacing."""
     return " ".join(name.split()).casefold()
 
@@ -21,11 +21,11 @@ def look_up(columns: Collection[str], name: str) -> str | None:
     """The column called `name`: exactly, or else the only one that differs just in case."""
     if name in columns:
         return name
-    alike = [column for column in columns if plain(column) == plain(name)]
+    alike = [column for column in columns if normalise_name(column) == normalise_name(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def first_of(columns: Collection[str], names: Iterable[str]) -> str | None:
+def find_first_column(columns: Collection[str], names: Iterable[str]) -> str | None:
     """The column of the first of `names` that has one."""
     return next(filter(None, (look_up(columns, name) for name in names)), None)
 
@@ -39,7 +39,7 @@ def find_column(columns: Collection[str], name: str, source: str) -> str:
     return found
 
 
-def option(role: str, name: str) -> str:
+def format_option(role: str, name: str) -> str:
     """The option that gives a column or a sheet its role, as it can be typed in a shell."""
     name = shortened(name, 200)
     if name.replace(".", "_").isidentifier():
@@ -47,10 +47,10 @@ def option(role: str, name: str) -> str:
     return f"--{role} {shlex.quote(name)}" if set(name) & set('"$`\\!') else f'--{role} "{name}"'
 
 
-def free_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
+def unused_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
     """What to put before the `wanted` names so that none is in use: nothing, or `new_`."""
-    used, prefix = set(map(plain, taken)), ""
-    while any(plain(prefix + name) in used for name in wanted):
+    used, prefix = set(map(normalise_name, taken)), ""
+    while any(normalise_name(prefix + name) in used for name in wanted):
         prefix += "new_"
     return prefix
 

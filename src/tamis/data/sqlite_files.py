@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-SIDE_ENDINGS = ("-wal", "-shm", "-journal")
+SIDECAR_SUFFIXES = ("-wal", "-shm", "-journal")
 """SQLite adds these to a database's name for the files that it keeps beside it."""
 _MAGIC = b"SQLite format 3\0"
 
@@ -23,7 +23,7 @@ def connect(path: str | os.PathLike[str], mode: str, patience: float = 0) -> sql
     )
 
 
-def connect_unchanging(path: Path) -> sqlite3.Connection:
+def connect_immutable(path: Path) -> sqlite3.Connection:
     """Reads the main file alone, takes no lock, and leaves no file beside it."""
     return connect(path, "ro&immutable=1")
 
@@ -33,14 +33,14 @@ def is_database(path: Path) -> bool:
     if not path.is_file():
         return False
     # Closing any handle on a file drops this process's locks on it, so SQLite is asked first.
-    with suppress(sqlite3.Error), closing(connect_unchanging(path)) as database:
+    with suppress(sqlite3.Error), closing(connect_immutable(path)) as database:
         return bool(database.execute("PRAGMA page_count").fetchone()[0])
     with suppress(OSError), path.open("rb") as file:
         return file.read(len(_MAGIC)) == _MAGIC
     return False
 
 
-def side_file(path: Path, ending: str) -> Path:
+def sidecar_path(path: Path, ending: str) -> Path:
     """It lies beside the database itself, and not beside a link to it."""
     return Path(f"{path.resolve()}{ending}")
 
@@ -48,7 +48,7 @@ def side_file(path: Path, ending: str) -> Path:
 def database_beside(path: Path) -> Path | None:
     """The database that would take `path` for one of its side files."""
     name = str(path.resolve())
-    for ending in SIDE_ENDINGS:
+    for ending in SIDECAR_SUFFIXES:
         if name.lower().endswith(ending) and is_database(main := Path(name[: -len(ending)])):
             return main
     return None

@@ -20,11 +20,11 @@ class Article(NamedTuple):
     text: str
 
     @property
-    def whole(self) -> str:
+    def full_text(self) -> str:
         return self.text if self.text.startswith(self.title) else f"{self.title}\n{self.text}"
 
 
-def decoded(content: bytes) -> str:
+def decode_html(content: bytes) -> str:
     """chardet goes by the document's own declaration, unless the bytes say otherwise."""
     # ASCII with a plus sign in base64 would be taken for UTF-7, which the web does not allow.
     found = chardet.detect(
@@ -53,14 +53,14 @@ def fragment_text(fragment: str) -> str:
     return one_line(etree.tostring(body, method="text", encoding="unicode"))
 
 
-def article_in(page: bytes) -> Article:
+def extract_article(page: bytes) -> Article:
     """Without menus, adverts and comments. Both parts are empty if the page has none."""
     with warnings.catch_warnings(action="ignore"):
         # It tries an import that urllib3 warns of.
         import trafilatura
 
     logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
-    tree = trafilatura.load_html(decoded(page))
+    tree = trafilatura.load_html(decode_html(page))
     if tree is None:
         return Article("", "")
     title = trafilatura.metadata.extract_title(tree) or ""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tamis.data.names import LABEL_NAME, look_up
+from tamis.data.column_names import LABEL_NAME, look_up
 from tamis.data.source import Source
 
 TEXTS = ("Arg1", "Connective", "Arg2")
@@ -13,7 +13,7 @@ def flattened(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     kinds = [frame.schema.get(name) for name in TEXTS]
     if not all(isinstance(kind, pl.Struct) and "RawText" in dict(kind) for kind in kinds):
         return frame
-    first, source.texts = not source.texts, TEXTS
+    first, source.text_columns = not source.text_columns, TEXTS
     texts = {name: pl.col(name).struct.field("RawText").cast(pl.String) for name in TEXTS}
     if "Type" in frame.columns:
         implicit = pl.col("Type").cast(pl.String).str.strip_chars().str.to_lowercase() == "implicit"

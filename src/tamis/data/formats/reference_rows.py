@@ -20,7 +20,7 @@ def reference_table(
     references: list[Reference], source: Source, lists: Iterable[str] = _LISTS
 ) -> pl.DataFrame:
     """A column holds lists if it is one of `lists`, or if a reference has several values in it."""
-    source.texts = TEXT_COLUMNS
+    source.text_columns = TEXT_COLUMNS
     filled = ([name for name in one if one[name]] for one in references)
     return pl.DataFrame(
         as_column(name, [one.get(name) for one in references], lists=name in lists)
