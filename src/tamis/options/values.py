@@ -23,7 +23,7 @@ class Option:
     help: str
 
 
-def whole(least: int, most: float = math.inf) -> Parser:
+def whole(least: int, most: float = math.inf) -> Callable[[Any], int]:
     def parse(given: Any) -> int:
         text = str(given).strip().removesuffix(".0")
         if not (text.isdecimal() and least <= int(text) <= most):
@@ -33,7 +33,7 @@ def whole(least: int, most: float = math.inf) -> Parser:
     return parse
 
 
-def number(least: float, most: float) -> Parser:
+def number(least: float, most: float) -> Callable[[Any], float]:
     def parse(given: Any) -> float:
         try:
             value = math.nan if isinstance(given, bool) else float(given)
@@ -71,10 +71,17 @@ def size(least: int) -> Parser:
 
 
 def _up_to(most: float) -> str:
-    return "up" if most == math.inf else f"to {most:,}"
+    return "up" if most >= 2**62 else f"to {most:,}"
 
 
-switch = one_of(on=True, off=False, true=True, false=False, yes=True, no=False)
+def switch(value: Any) -> bool:
+    """Parse a boolean, 1 or 0, or a word such as "on" or "no"."""
+    text = str(value).strip().lower()
+    if text in ("on", "true", "yes", "1"):
+        return True
+    if text in ("off", "false", "no", "0", "none"):
+        return False
+    raise ValueError("on or off")
 
 
 def _lengths(given: Any) -> Any:
@@ -87,8 +94,12 @@ def _lengths(given: Any) -> Any:
     return int(sizes[1]), int(sizes[2] or sizes[1])
 
 
-def _name_or_none(given: Any) -> Any:
+def name_or_none(given: Any) -> Any:
     return None if str(given).lower() in ("none", "off") else given
+
+
+def lower_case(value: Any) -> str:
+    return str(value).lower()
 
 
 def _share(given: Any) -> float:
@@ -114,8 +125,8 @@ FEATURES = {
         "KIND", one_of("tfidf", "count", "binary"), "tfidf (default), count or binary"
     ),
     "keep_case": Option("", switch, "tell upper from lower case"),
-    "stem": Option("LANGUAGE", _name_or_none, "cut words to their stems, such as english"),
-    "stop_words": Option("FILE", _name_or_none, "a file of words to ignore, or a language"),
+    "stem": Option("LANGUAGE", name_or_none, "cut words to their stems, such as english"),
+    "stop_words": Option("FILE", name_or_none, "a file of words to ignore, or a language"),
     "min_rows": Option("N", whole(1), "ignore terms found in fewer rows"),
     "edges": Option("", switch, "use a text's first and last characters; default: if short"),
 }
@@ -151,9 +162,9 @@ LEARNING = {
 
 _PARSERS: dict[str, Parser] = {
     **{name: option.parse for name, option in (FEATURES | REWRITING | LEARNING).items()},
-    "learner": _name_or_none,
+    "learner": name_or_none,
     "preset": str,
-    "class_weight": _name_or_none,
+    "class_weight": name_or_none,
     "threshold": threshold,
     "seed": whole(0),
 }

@@ -1,0 +1,80 @@
+"""Small groups of options that many commands share."""
+
+from tamis.options.aliases import FilePath
+from tamis.options.declaration import Options, option
+from tamis.options.values import whole
+from tamis.progress import Progress, no_progress
+
+MAX_SEED = 2**63 - 1
+
+
+class SeedOptions(Options, title="general"):
+    """The random seed."""
+
+    seed: int = option(
+        default=0,
+        parse=whole(0, MAX_SEED),
+        metavar="N",
+        help="fixes the folds and the order of training rows",
+    )
+
+
+class ThreadOptions(Options, title="general"):
+    """The limit on threads."""
+
+    threads: int | None = option(
+        default=None,
+        parse=whole(1),
+        metavar="N",
+        tunable=False,
+        help="the most cores to use; by default all",
+        details="Results do not depend on it, except with `finetune`.",
+    )
+
+
+class RayOptions(Options, title="general"):
+    """Where the work runs."""
+
+    ray: str | None = option(
+        default=None,
+        metavar="ADDRESS",
+        help="run on the Ray cluster at this address, or on a local one",
+        details="Give `HOST:PORT`, `auto` or `local`. See [Ray](guides/large-data.md#ray).",
+    )
+
+
+class ProgressOptions(Options, title="general"):
+    """The callback for progress. The command draws its progress bar through it."""
+
+    progress: Progress = option(
+        default=no_progress,
+        form="hidden",
+        help="called with the current task and the share of it that is done, or None if unknown",
+    )
+
+
+class ReportOptions(Options, title="reports"):
+    """Where to write a result's charts."""
+
+    report: FilePath | None = option(
+        default=None,
+        metavar="FILE",
+        help="write an HTML report with charts",
+        details="See [reports](guides/evaluation.md#reports).",
+    )
+    charts: FilePath | None = option(
+        default=None, metavar="FOLDER", help="write each chart as PNG and SVG"
+    )
+
+
+class MetricOptions(Options, title="reports"):
+    """The metric by which models are judged."""
+
+    metric: str | None = option(
+        default=None,
+        metavar="NAME",
+        help="the metric to judge by: accuracy, f1, macro_f1, micro_f1, precision, recall, auc, "
+        "average_precision, log_loss, ece, top_K or caught_N",
+        details="`train` and `evaluate` add it to their scores. "
+        "See [metrics](guides/evaluation.md#metrics).",
+    )

@@ -1,0 +1,95 @@
+"""The options that say how to read a table."""
+
+from tamis.options.aliases import Columns
+from tamis.options.declaration import Options, option
+from tamis.options.values import whole
+
+_COLUMNS = "columns (detected unless given)"
+
+
+class TextOptions(Options, title=_COLUMNS):
+    """Which columns hold the texts."""
+
+    text: Columns = option(
+        default=None,
+        metavar="COL",
+        form="list",
+        changes_counts=True,
+        tunable=False,
+        help="a column of text",
+        details="Each column is a [field](guides/features.md#fields) with its own terms.",
+    )
+
+
+class FieldOptions(TextOptions, title=_COLUMNS):
+    """Which columns a model reads, and what it reads each as."""
+
+    category: Columns = option(
+        default=None,
+        metavar="COL",
+        form="list",
+        changes_counts=True,
+        tunable=False,
+        help="a column of categories",
+    )
+    url: Columns = option(
+        default=None,
+        metavar="COL",
+        form="list",
+        changes_counts=True,
+        tunable=False,
+        help="a column of URLs",
+    )
+
+
+class LabelOptions(Options, title=_COLUMNS):
+    """Where the labels are, and how they are written."""
+
+    label: Columns = option(
+        default=None,
+        metavar="COL",
+        form="list",
+        help="the column of labels",
+        details="For one column per class, name each, or give a range as `FIRST:LAST`.",
+    )
+    label_separator: str | None = option(
+        default=None,
+        metavar="SEP",
+        help="what separates several labels in a cell, or none if each cell is one class",
+        details="The model remembers it.",
+    )
+    label_depth: int | None = option(
+        default=None,
+        parse=whole(1, 1_000),
+        metavar="N",
+        help="cut hierarchical labels such as Billing > Refund > Late to N levels",
+        details="Levels are separated by `>`, `/`, `.`, `:`, `::`, a bar, a backslash, ` - ` or an "
+        "arrow, whichever most labels have. Labels with no levels are refused. "
+        "The model remembers it.",
+    )
+
+
+class LayoutOptions(Options, title="file layout (detected unless given)"):
+    """How a file is laid out. Each option must suit at least one of a command's files."""
+
+    sheet: str | None = option(
+        default=None,
+        metavar="NAME",
+        help="the sheet of a workbook, or the list of rows in a JSON file that has several",
+    )
+    encoding: str | None = option(
+        default=None, metavar="NAME", help="the text encoding, such as cp1250"
+    )
+    separator: str | None = option(
+        default=None, metavar="CHAR", help="the character between columns, or tab"
+    )
+    header_row: int | None = option(
+        default=None,
+        parse=whole(0),
+        metavar="N",
+        help="the row of column names, counted from 1; 0 if there is none",
+    )
+
+
+class ReadOptions(FieldOptions, LabelOptions, LayoutOptions):
+    """How to read a labelled table."""
