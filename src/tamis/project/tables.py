@@ -89,7 +89,12 @@ def as_table(
     )
     texts = tuple(settings.columns("text"))
     source = Source(
-        None, name, SourceOptions(), describe_conflicts(annotation_log), texts=texts, project=roles
+        None,
+        name,
+        SourceOptions(),
+        describe_conflicts(annotation_log),
+        text_columns=texts,
+        project=roles,
     )
     frame = frame[:, [name for name in frame.columns if normalise_name(name) != LABEL_NAME]]
     labels = label_column(annotation_log, map(annotation_log.labels.get, documents))
