@@ -1,1 +1,1 @@
-"""From a path, a data frame or a project to texts and labels."""
+"""Turn a path, a data frame or a project into texts and labels for training and evaluation."""

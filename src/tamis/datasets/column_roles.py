@@ -1,4 +1,4 @@
-"""The options that say how to read a table, and the roles that its columns get under them."""
+"""Open a table under the user's options, and decide each column's role: feature or label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -27,8 +27,11 @@ from tamis.options.values import Columns, listed, no_such_setting, parsed, whole
 from tamis.project.store import Project, is_project
 
 _Options = TypeVar("_Options")
-_LAYOUT = ("sheet", "encoding", "separator", "header_row")
+_LAYOUT_OPTIONS = ("sheet", "encoding", "separator", "header_row")
 LABEL_OPTIONS = ("label", "label_separator", "label_depth")
+_MAX_LABEL_DEPTH = 1_000
+# A repeated header cell may be padded with this many spaces or byte order marks.
+_MAX_HEADER_PADDING = 9
 
 
 @dataclass(frozen=True)
@@ -47,27 +50,33 @@ class Reading:
     label_depth: int | None = None
 
     def depth(self) -> int | None:
-        depth: int | None = parsed("label_depth", self.label_depth, whole(1, 1_000))
+        """Return `label_depth`, validated."""
+        depth: int | None = parsed("label_depth", self.label_depth, whole(1, _MAX_LABEL_DEPTH))
         return depth
 
     def layout(self) -> "Reading":
-        """For another file, whose columns are found by the usual rules."""
+        """Return the options for a second file: the same, but with no column named."""
         return _Shared(**vars(self) | dict.fromkeys((*NAMED_KINDS, "label")))
 
     def shared_by(self, *files: Any) -> "Reading":
-        """For the files of one command. Each option of layout must suit one of their formats."""
-        if given := {name: value for name in _LAYOUT if (value := getattr(self, name)) is not None}:
+        """Return the options for all the files of one command.
+
+        A layout option, such as `sheet`, is refused only if it applies to none of their formats.
+        """
+        unused = {name: getattr(self, name) for name in _LAYOUT_OPTIONS}
+        unused = {name: value for name, value in unused.items() if value is not None}
+        if unused:
             for data in files:
                 used = set() if is_project(data) else layout_options(data)
-                given = {name: given[name] for name in given if name not in used}
+                unused = {name: unused[name] for name in unused if name not in used}
             name = files[0] if isinstance(files[0], str | PathLike) else "this data"
-            refuse(given, f"on the format of {'standard input' if name == '-' else name}")
+            refuse(unused, f"on the format of {'standard input' if name == '-' else name}")
         return _Shared(**vars(self))
 
     def open(
         self, data: Any, others: Sequence[str | None] = (), *, streamed: bool = False
     ) -> Table:
-        """`others` are more column names that help to find the header."""
+        """Open a file, frame or project. `others` are more column names to find the header by."""
         if isinstance(data, Table):
             return replace(data, source=replace(data.source, notes=list(data.source.notes)))
         self.shared_by(data)
@@ -81,10 +90,10 @@ class Reading:
         layout = self.encoding, self.separator, self.sheet, self.header_row
         table = open_table(data, SourceOptions(*layout, tuple(expected), streamed))
         if table.source.spool is not None:
-            # The format of a pipe is known only now.
+            # The format of a pipe is known only once it has been read from.
             used = layout_options(table.source.spool.path)
-            idle = [name for name in _LAYOUT if name not in used]
-            refuse(among(vars(self), *idle), f"on the format of {data}")
+            unused = [name for name in _LAYOUT_OPTIONS if name not in used]
+            refuse(among(vars(self), *unused), f"on the format of {data}")
         record_ambiguous_columns(table.first, table.source, expected)
         first = add_path_columns(table.first, expected)
         return Table(
@@ -92,18 +101,19 @@ class Reading:
         )
 
     def whole(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
-        """All rows, of which there is at least one."""
+        """Read all rows into memory. A table with no rows is an error."""
         table = self.open(data, others)
-        require_rows(frame := table.read_all(), table.source)
+        frame = table.read_all()
+        require_rows(frame, table.source)
         return frame, table.source
 
     def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
-        """The columns that options name for each role, as the table spells them."""
-        asked = self._roles()
-        asked["label"] = expand_column_ranges(asked["label"], frame.columns)
+        """Return the columns that the options name for each role, as the table spells them."""
+        requested = self._roles()
+        requested["label"] = expand_column_ranges(requested["label"], frame.columns)
         roles = {
-            role: list(dict.fromkeys(_column(frame, source, name) for name in names))
-            for role, names in asked.items()
+            role: list(dict.fromkeys(_find_named_column(frame, source, name) for name in names))
+            for role, names in requested.items()
         }
         for role, names in roles.items():
             check_unambiguous(source, role, names)
@@ -114,31 +124,33 @@ class Reading:
 
 
 class _Shared(Reading):
-    """For one of several files, of which another may be what an option of layout is for."""
+    """Options already checked against all of a command's files, so no single file refuses them."""
 
     def shared_by(self, *files: Any) -> Reading:
         return self
 
 
-def _column(frame: pl.DataFrame, source: Source, name: str) -> str:
-    firsts = {first_duplicate_name(one): one for one in source.duplicate_headers}
-    if look_up(frame.columns, name) is None and (first := look_up(firsts, name)):
-        return firsts[first]
+def _find_named_column(frame: pl.DataFrame, source: Source, name: str) -> str:
+    """Find a column by name. Where a header repeats, `NAME_1` means the first of those columns."""
+    merged = {first_duplicate_name(column): column for column in source.duplicate_headers}
+    if look_up(frame.columns, name) is None and (header := look_up(merged, name)):
+        return merged[header]
     return find_column(frame.columns, name, source.name)
 
 
 def find_non_header_rows(frame: pl.DataFrame, source: Source, names: Sequence[str]) -> pl.Series:
-    """Which rows to keep. Files that were joined end to end repeat their header."""
+    """Return a mask that is False for rows that repeat the header, as concatenated files do."""
     if not source.spreadsheet:
         return pl.repeat(True, frame.height, eager=True)
-    repeated = [
-        as_text(frame[name]).str.head(len(name) + 9).str.strip_chars(" \ufeff").eq_missing(name)
-        for name in names
-    ]
-    return pl.select(~pl.all_horizontal(repeated)).to_series()
+    equals_header = []
+    for name in names:
+        starts = as_text(frame[name]).str.head(len(name) + _MAX_HEADER_PADDING)
+        equals_header.append(starts.str.strip_chars(" \ufeff").eq_missing(name))
+    return pl.select(~pl.all_horizontal(equals_header)).to_series()
 
 
 def require_rows(frame: pl.DataFrame, source: Source) -> None:
+    """Raise an error if the table has a header but no rows."""
     if not frame.height:
         raise TamisError(
             f"{source.name} has no rows under {quoted(frame.columns)}. "
@@ -147,48 +159,59 @@ def require_rows(frame: pl.DataFrame, source: Source) -> None:
 
 
 def only_reading(options: dict[str, Any]) -> Reading:
-    """For a function that takes no other options."""
-    known = [one.name for one in fields(Reading)]
-    for name in options.keys() - known:
-        raise no_such_setting(name, known)
+    """Build the `Reading` for a function that takes no other options."""
+    known = [field.name for field in fields(Reading)]
+    if unknown := options.keys() - known:
+        raise no_such_setting(min(unknown), known)
     return Reading(**options)
 
 
 def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
     """Move the options that the dataclass `kind` has out of `options`."""
-    names = [one.name for one in fields(cast(Any, kind))]
+    names = [field.name for field in fields(cast(Any, kind))]
     return kind(**{name: options.pop(name) for name in names if name in options})
 
 
 def resolve_field_columns(
-    frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
+    frame: pl.DataFrame, source: Source, reading: Reading, reserved: list[str]
 ) -> dict[str, list[str]]:
-    """The columns of each role. The label is there only if it was named."""
-    frame, roles = drop_non_data_rows(frame, source.subheaders), reading.named(frame, source)
+    """Return the columns of each role, detecting the text column if none was named.
+
+    The label is not detected: it is there only if it was named. `reserved` columns are never
+    chosen.
+    """
+    frame = drop_non_data_rows(frame, source.subheaders)
+    roles = reading.named(frame, source)
     if source.project is not None and not any(roles[kind] for kind in NAMED_KINDS):
         roles |= source.project.columns
     if not roles["text"]:
-        taken, optional = _taken(roles, others), bool(roles["category"] or roles["url"])
-        known = [name for name in source.text_columns if name not in taken]
-        # The error for a repeated header is plainer than that for a second text.
+        taken = _list_taken_columns(roles, reserved)
+        has_other_fields = bool(roles["category"] or roles["url"])
+        format_texts = [name for name in source.text_columns if name not in taken]
+        # Hide later columns of the same name, so that the user gets the clearer error, about a
+        # repeated header, and not the one about two possible text columns.
         taken += [name for names in source.ambiguous_columns for name in names[1:]]
-        roles["text"] = known or choose_text(frame, source.name, taken, optional=optional)
+        roles["text"] = format_texts or choose_text(
+            frame, source.name, taken, optional=has_other_fields
+        )
         check_unambiguous(source, "text", roles["text"])
     return roles
 
 
 def resolve_roles(
-    frame: pl.DataFrame, source: Source, reading: Reading, others: list[str]
+    frame: pl.DataFrame, source: Source, reading: Reading, reserved: list[str]
 ) -> dict[str, list[str]]:
+    """Return the columns of each role, detecting both the text and the label where not named."""
     if source.texts_only:
         raise TamisError(
             f"{source.name} has one text a line and no labels. Give a table with a label column, "
             "start each line with __label__name, or train with --classes."
         )
-    roles = resolve_field_columns(frame, source, reading, others)
-    roles["label"] = roles["label"] or [choose_label(frame, source.name, _taken(roles, others))]
+    roles = resolve_field_columns(frame, source, reading, reserved)
+    if not roles["label"]:
+        roles["label"] = [choose_label(frame, source.name, _list_taken_columns(roles, reserved))]
     return roles
 
 
-def _taken(roles: dict[str, list[str]], others: list[str]) -> list[str]:
-    return [name for names in (*roles.values(), others) for name in names]
+def _list_taken_columns(roles: dict[str, list[str]], reserved: list[str]) -> list[str]:
+    return [name for names in (*roles.values(), reserved) for name in names]

@@ -1,4 +1,4 @@
-"""A labelled table, read as a model expects it: a dev or test file."""
+"""Read a dev or test table with the column names and class numbers of a model."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ import polars as pl
 from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.origin import Origin
+from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.groups import drop_copies, find_copies
@@ -27,8 +28,8 @@ from tamis.features.settings import FeatureSettings, Field
 from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
 from tamis.model.inputs import to_documents
-from tamis.model.targets import LabelSource
-from tamis.native.arrays import Bools, UInt64s
+from tamis.model.targets import LabelSource, Targets
+from tamis.native.arrays import Bools, Int64s, UInt64s
 
 if TYPE_CHECKING:
     from tamis.model.training.learners import Model
@@ -43,73 +44,100 @@ class ModelSchema:
     labels: LabelSource
     decision: Decision
     fingerprints: UInt64s
-    """Those of its training rows."""
+    """The hashes of its training rows, to detect overlap between training and test data."""
     threads: int | None
     model: "Model | None" = None
 
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """A table, and its labelled rows as a model reads them."""
+    """A table as it was read, and its labelled rows as a model takes them."""
 
     table: pl.DataFrame
     rows: LabelledRows
     notes: list[str]
     origin: Origin
     repeated: Bools | None = None
-    """Which of `rows` are also training rows."""
+    """For a dev or test table, which of `rows` also occur in the training data."""
 
 
 def get_schema(model: Classifier) -> ModelSchema:
-    trained = model.model_.settings, model.label_source_, model.decision_, model.fingerprints_
-    return ModelSchema(model.fields_, *trained, model.threads, model.model_)
-
-
-def open_eval_data(expected: ModelSchema, data: Any, reading: Reading) -> LabelledTable:
-    """The labelled rows of `data`, under a model's column names and class numbers."""
-    trained = expected.labels
-    whole, source = reading.whole(
-        data, [*(one.column for one in expected.fields), *trained.columns]
+    """Return the schema of a fitted model."""
+    return ModelSchema(
+        fields=model.fields_,
+        settings=model.model_.settings,
+        labels=model.label_source_,
+        decision=model.decision_,
+        fingerprints=model.fingerprints_,
+        threads=model.threads,
+        model=model.model_,
     )
+
+
+def open_eval_data(schema: ModelSchema, data: Any, reading: Reading) -> LabelledTable:
+    """Read the labelled rows of `data`, under a model's column names and class numbers."""
+    expected_columns = [*(field.column for field in schema.fields), *schema.labels.columns]
+    table, source = reading.whole(data, expected_columns)
     columns = match_field_columns(
-        expected.fields, trained.column, whole, source, reading, model=expected.model
+        schema.fields, schema.labels.column, table, source, reading, model=schema.model
     )
-    used = [column for names in columns.values() for column in names]
-    decision = expected.decision
+    feature_columns = [column for names in columns.values() for column in names]
+    targets, row_numbers = _read_targets(schema, table, source, reading, feature_columns)
+    targets, row_numbers = _keep_scorable_rows(targets, row_numbers, table, source)
+    frame = as_fields(table, columns)[row_numbers]
+
+    documents = to_documents(frame, schema.fields)
+    fingerprints = fingerprint_rows(documents, schema.fields, schema.settings, schema.threads)
+    duplicates, _ = group_duplicates(fingerprints)
+    # Empty texts have the fingerprint 0, and do not count as duplicates of each other.
+    in_training = np.isin(fingerprints, schema.fingerprints) & (fingerprints != 0)
+    in_training &= can_have_duplicates(schema.fields)
+    if count := int(in_training.sum()):
+        source.notes.append(
+            f"Warning: {source.name} has {counted(count, 'row')}, of {frame.height:,}, that also "
+            f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
+        )
+    weights = np.ones(row_numbers.size, np.float32)
+    rows = LabelledRows(frame, targets, weights, row_numbers, duplicates, groups=duplicates)
+    return LabelledTable(table, rows, source.notes, source.origin, in_training)
+
+
+def _read_targets(
+    schema: ModelSchema,
+    table: pl.DataFrame,
+    source: Source,
+    reading: Reading,
+    feature_columns: list[str],
+) -> tuple[Targets, Int64s]:
+    """Return the labels as the model's class numbers, and the row number of each."""
+    decision = schema.decision
     classes = list(map(str, decision.classes))
-    origin = match_label_source(trained, drop_copies(whole), source, reading, classes, used)
-    known = TrainedLabels(trained, classes, decision.multi_label)
-    found = parse_labels(whole, source, used, origin, known)
-    label, places, labels = str(origin.column), found.places, found.labels
-    note_unlabelled_rows(source, found.unlabelled)
-    truth, frame = align_labels(labels, decision, source), as_fields(whole, columns)[places]
-    truth = mark_random_sample(truth, source, label, places)
-    require_sample(truth)
-    if (sample := truth.sample) is not None:
+    label_source = match_label_source(
+        schema.labels, drop_copies(table), source, reading, classes, feature_columns
+    )
+    trained = TrainedLabels(schema.labels, classes, decision.multi_label)
+    parsed = parse_labels(table, source, feature_columns, label_source, trained)
+    note_unlabelled_rows(source, parsed.unlabelled_count)
+    targets = align_labels(parsed.labels, decision, source)
+    targets = mark_random_sample(targets, source, str(label_source.column), parsed.row_numbers)
+    return targets, parsed.row_numbers
+
+
+def _keep_scorable_rows(
+    targets: Targets, row_numbers: Int64s, table: pl.DataFrame, source: Source
+) -> tuple[Targets, Int64s]:
+    """Drop the rows that would bias a score: those chosen by active learning, and copies."""
+    require_sample(targets)
+    if targets.sample is not None:
         source.notes.append(
             f"Read only the random sample of {source.name}, since a model chose the rest."
         )
-        truth, frame, places = truth.take(sample), frame.filter(sample), places[sample]
-    if (marked := find_copies(whole[places])) and marked[0].any():
-        if marked[0].all():
-            raise TamisError(f"Every row of {source.name} is marked as a copy. Add the originals.")
-        source.notes.append(f"Did not score the {int(marked[0].sum()):,} copies in {source.name}.")
-        truth, frame, places = truth.take(own := ~marked[0]), frame.filter(own), places[own]
-    documents = to_documents(frame, expected.fields)
-    prints = fingerprint_rows(documents, expected.fields, expected.settings, expected.threads)
-    duplicates, _ = group_duplicates(prints)
-    # An empty text is like no other.
-    repeated = (
-        np.isin(prints, expected.fingerprints)
-        & (prints != 0)
-        & can_have_duplicates(expected.fields)
-    )
-    if count := int(repeated.sum()):
-        source.notes.append(
-            f"Warning: {source.name} has {counted(count, 'row')}, of {places.size:,}, that also "
-            f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
-        )
-    rows = LabelledRows(
-        frame, truth, np.ones(places.size, np.float32), places, duplicates, duplicates
-    )
-    return LabelledTable(whole, rows, source.notes, source.origin, repeated)
+        row_numbers = row_numbers[targets.sample]
+        targets = targets.take(targets.sample)
+    copies = find_copies(table[row_numbers])
+    if copies is None or not copies.is_copy.any():
+        return targets, row_numbers
+    if copies.is_copy.all():
+        raise TamisError(f"Every row of {source.name} is marked as a copy. Add the originals.")
+    source.notes.append(f"Did not score the {int(copies.is_copy.sum()):,} copies in {source.name}.")
+    return targets.take(~copies.is_copy), row_numbers[~copies.is_copy]

@@ -1,4 +1,4 @@
-"""What `compare`, `curve`, `ablate` and `tune` share: data, splits, a metric and trials."""
+"""What `compare`, `curve`, `ablate` and `tune` share: a dataset, its splits and a metric."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -26,10 +26,15 @@ from tamis.options.unused import among, refuse
 from tamis.progress import Progress
 
 _T = TypeVar("_T")
+# The prefixes of the metrics that are computed for the positive class.
+_POSITIVE_CLASS_METRICS = ("precision", "recall", "f1", "average_precision", "caught")
+_DEFAULT_PRESET = "balanced"
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """Cross-validates candidate models on the same splits, so that their scores are paired."""
+
     dataset: Dataset
     trials: Trials
     validation: Validation
@@ -39,33 +44,40 @@ class Experiment:
 
     @cached_property
     def estimator(self) -> Estimator:
+        """The statistics that suit these splits."""
         return Estimator(self.validation.splits)
 
     @property
     def fast_overrides(self) -> dict[str, Any]:
-        """Changes that save time and cannot change the metric."""
+        """Parameters that save time and cannot change the metric: AUC needs no tuned threshold."""
         return {} if self.metric.decides else {"threshold": None}
 
-    def measure(self, predicted: EvalPredictions) -> Float64s:
-        return self.estimator.parts(self.metric, predicted)
+    def measure(self, predictions: EvalPredictions) -> Float64s:
+        """Measure one split, in the form that `estimate` takes."""
+        return self.estimator.parts(self.metric, predictions)
 
     def run(
         self, task: str, candidates: Sequence[Candidate], measure: Callable[[Trial], _T]
     ) -> list[list[_T] | TamisError]:
+        """Fit each candidate on each split. Returns its measurements, or why it failed."""
         self.progress(task, 0.0)
-        done = partial(self.progress, task)
-        return list(self.trials.run(candidates, self.validation.splits, measure, done))
+        on_progress = partial(self.progress, task)
+        return list(self.trials.run(candidates, self.validation.splits, measure, on_progress))
 
     def estimate_variants(
-        self, task: str, changes: Sequence[dict[str, Any]]
+        self, task: str, variants: Sequence[dict[str, Any]]
     ) -> list[Estimate | TamisError]:
-        """The metric on unseen rows, for the base model with each set of changes."""
-        candidates = [Candidate(change | self.fast_overrides) for change in changes]
+        """Estimate the held-out metric of the base model under each set of changed parameters."""
+        candidates = [Candidate(changes | self.fast_overrides) for changes in variants]
         results = self.run(task, candidates, lambda trial: self.measure(trial.test))
-        return [one if isinstance(one, TamisError) else self.estimate(one) for one in results]
+        return [
+            result if isinstance(result, TamisError) else self.estimate(result)
+            for result in results
+        ]
 
-    def estimate(self, parts: Sequence[Float64s]) -> Estimate:
-        estimate = self.estimator.estimate(parts)
+    def estimate(self, measurements: Sequence[Float64s]) -> Estimate:
+        """Combine the measurements of all splits into a mean and a spread."""
+        estimate = self.estimator.estimate(measurements)
         if np.isnan(estimate.mean):
             raise TamisError(
                 f"{self.metric.title} needs rows with and without a class, and the scored rows "
@@ -76,38 +88,52 @@ class Experiment:
     def drop_failed(
         self, names: Sequence[str], results: Sequence[_T | TamisError]
     ) -> list[tuple[int, _T]]:
-        """The places and results of what could be fitted. The rest is noted, if not all."""
-        kept = [(at, one) for at, one in enumerate(results) if not isinstance(one, TamisError)]
+        """Return the index and result of each candidate that could be fitted.
+
+        Each failure becomes a note. If all failed, the first error is raised.
+        """
+        fitted = [
+            (index, result)
+            for index, result in enumerate(results)
+            if not isinstance(result, TamisError)
+        ]
         for name, result in zip(names, results, strict=True):
             if isinstance(result, TamisError):
-                if not kept:
+                if not fitted:
                     raise result
                 self.notes.append(f"Left out {name}. {result}")
-        return kept
+        return fitted
 
     def describe(self) -> str:
+        """Say what data was read and how it was split."""
         return f"{self.dataset.describe()} Scored on {self.validation.description}."
 
     def to_dict(self) -> dict[str, Any]:
-        rows, validation = self.dataset.labelled.rows.frame.height, self.validation
-        splits = {"validation": validation.description, "splits": len(validation.splits)}
-        return {"metric": self.metric.name, "rows": rows, **splits}
+        """Return the JSON keys that all experiments share."""
+        return {
+            "metric": self.metric.name,
+            "rows": self.dataset.labelled.rows.frame.height,
+            "validation": self.validation.description,
+            "splits": len(self.validation.splits),
+        }
 
 
 def open_experiment(
     data: Any,
     dev: Any,
-    metric: str | None,
+    metric_name: str | None,
     options: dict[str, Any],
     progress: Progress,
     varied: Sequence[str] = (),
 ) -> Experiment:
-    named = None if metric is None else get_metric(metric)
+    """Read `data` and set up an experiment that will vary the settings named in `varied`."""
+    metric = None if metric_name is None else get_metric(metric_name)
     if dev is not None:
-        # A curve over sizes takes the latest rows.
-        refuse_split_options(options, "with --dev", but=["time", "date_order"] * ("size" in varied))
+        # A learning curve still has a use for --time: each size takes the latest rows.
+        allowed = ["time", "date_order"] if "size" in varied else []
+        refuse_split_options(options, "with --dev", allowed)
     dataset = open_dataset(data, options, progress, splits=dev is None, others=[dev], varied=varied)
-    return make_experiment(dataset, dev, named, progress)
+    return make_experiment(dataset, dev, metric, progress)
 
 
 def make_experiment(
@@ -115,30 +141,33 @@ def make_experiment(
     dev: Any,
     metric: Metric | None,
     progress: Progress,
-    among: Int64s | None = None,
+    subset: Int64s | None = None,
 ) -> Experiment:
-    rows, notes = dataset.labelled.rows, list(dataset.labelled.notes)
+    """Set up an experiment on all rows or a `subset`, scored on `dev` or by cross-validation."""
+    rows = dataset.labelled.rows
+    notes = list(dataset.labelled.notes)
     if dev is None:
-        validation = split_rows(rows, dataset.splitting, dataset.model.seed, among)
+        validation = split_rows(rows, dataset.splitting, dataset.model.seed, subset)
+        notes += _describe_untrained_classes(rows, validation)
     else:
-        other = dataset.open_eval_data(dev)
-        seen = np.arange(rows.frame.height) if among is None else among
+        dev_data = dataset.open_eval_data(dev)
+        train_rows = np.arange(rows.frame.height) if subset is None else subset
         if rows.times is not None:
-            seen = seen[np.nan_to_num(rows.times[seen], nan=-np.inf).argsort(kind="stable")]
-        validation, notes = split_with_eval_rows(seen, other.rows, "dev"), notes + other.notes
-    if dev is None:
-        notes += _untrained_classes(rows, validation)
+            times = np.nan_to_num(rows.times[train_rows], nan=-np.inf)
+            train_rows = train_rows[times.argsort(kind="stable")]
+        validation = split_with_eval_rows(train_rows, dev_data.rows, "dev")
+        notes += dev_data.notes
     metric = metric or default_metric(dataset)
-    trials = make_trials(dataset, about_one_class=metric.name.startswith(_ABOUT_ONE_CLASS))
+    trials = make_trials(dataset, needs_positive=metric.name.startswith(_POSITIVE_CLASS_METRICS))
     return Experiment(dataset, trials, validation, metric, notes + validation.notes, progress)
 
 
-def _untrained_classes(rows: LabelledRows, validation: Validation) -> list[str]:
-    """A note on the scored labels that their split's training rows lack."""
+def _describe_untrained_classes(rows: LabelledRows, validation: Validation) -> list[str]:
+    """Return a note if a split's test rows have a class that its training rows lack."""
     counts = np.zeros(rows.targets.classes.size)
     for split in validation.splits:
-        trained = rows.targets.take(split.train).totals() > 0
-        counts += rows.targets.take(np.asarray(split.test)).totals() * ~trained
+        is_trained = rows.targets.take(split.train).totals() > 0
+        counts += rows.targets.take(np.asarray(split.test)).totals() * ~is_trained
     if not counts.any():
         return []
     return [
@@ -148,43 +177,52 @@ def _untrained_classes(rows: LabelledRows, validation: Validation) -> list[str]:
     ]
 
 
-_ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision", "caught")
+def make_trials(dataset: Dataset, dev: Any = None, *, needs_positive: bool = False) -> Trials:
+    """Set up the fits on a dataset, with the positive class fixed.
 
-
-def make_trials(dataset: Dataset, dev: Any = None, *, about_one_class: bool = False) -> Trials:
-    """The class of interest must not flip from split to split."""
-    model, rows, decision = dataset.model, dataset.labelled.rows, dataset.schema.decision
+    Left to itself, each fit would take its rarer class, which can differ from split to split.
+    """
+    rows = dataset.labelled.rows
+    decision = dataset.schema.decision
     positive = decision.positive
-    if positive is None and rows.targets.is_binary and about_one_class:
+    if positive is None and rows.targets.is_binary and needs_positive:
         positive = rarer_class(rows.targets)
-    pinned = {} if positive is None else {"positive": decision.classes[positive]}
-    return Trials(type(model)(**model.get_params() | pinned), rows, dataset.corpus, dev)
+    params = dataset.model.get_params()
+    if positive is not None:
+        params["positive"] = decision.classes[positive]
+    return Trials(type(dataset.model)(**params), rows, dataset.corpus, dev)
 
 
 def default_metric(dataset: Dataset) -> Metric:
+    """Choose micro F1 for multi-label data, AUC for imbalanced classes, and otherwise accuracy."""
     targets = dataset.labelled.rows.targets
-    name = "micro_f1" if targets.multi_label else "auc" if is_imbalanced(targets) else "accuracy"
-    return get_metric(name)
+    if targets.multi_label:
+        return get_metric("micro_f1")
+    return get_metric("auc" if is_imbalanced(targets) else "accuracy")
 
 
 def refuse_split_options(options: dict[str, Any], where: str, but: Sequence[str] = ()) -> None:
-    """For a command that makes no splits, or uses only the options `but`."""
-    given = among(options, *(one.name for one in fields(Splitting) if one.name not in but))
-    given["no_stratify"] = given.pop("stratify", None) is False
-    refuse(given, where)
+    """Refuse the split options, other than those in `but`, where they would have no effect."""
+    unused = among(options, *(field.name for field in fields(Splitting) if field.name not in but))
+    unused["no_stratify"] = unused.pop("stratify", None) is False
+    refuse(unused, where)
 
 
 def choose_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:
-    """If no model was named and the default lacks one of `settings`, name one that has them all.
+    """Set `options["learner"]` if no model was named and the default lacks one of `settings`.
 
-    Returns the note to that effect.
+    Returns a note that says so, or no note.
     """
-    if options.get("learner") is None and "preset" not in options:
-        wanted = [s for s in (*settings, *options) if any(r.takes(s) for r in REGISTRY.values())]
-        usual = "balanced"
-        fitting = [name for name in (usual, *REGISTRY) if all(map(REGISTRY[name].takes, wanted))]
-        if fitting and fitting[0] != usual:
-            options["learner"] = fitting[0]
-            lacking = next(name for name in wanted if not REGISTRY[usual].takes(name))
-            return [f"Used the learner {fitting[0]}, since {usual} has no setting {lacking}."]
-    return []
+    if options.get("learner") is not None or "preset" in options:
+        return []
+    needed = [
+        name
+        for name in (*settings, *options)
+        if any(recipe.takes(name) for recipe in REGISTRY.values())
+    ]
+    missing = [name for name in needed if not REGISTRY[_DEFAULT_PRESET].takes(name)]
+    suitable = [name for name, recipe in REGISTRY.items() if all(map(recipe.takes, needed))]
+    if not (missing and suitable):
+        return []
+    options["learner"] = suitable[0]
+    return [f"Used the learner {suitable[0]}, since {_DEFAULT_PRESET} has no setting {missing[0]}."]

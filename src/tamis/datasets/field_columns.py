@@ -33,53 +33,69 @@ def match_field_columns(
     reader: str = "model",
     model: "Model | None" = None,
 ) -> FieldColumns:
-    """With a `model`, a column of another name is read only if its words look like the model's."""
+    """Match each of `fields` to columns of `frame`: those that options name, or else by detection.
+
+    With a `model`, a column of another name is accepted only if its words resemble the model's
+    vocabulary. `reader` is what messages call the owner of the fields.
+    """
     named = reading.named(frame, source)
-    found: FieldColumns = {}
-    for kind, wanted in columns_by_kind(fields).items():
-        if named[kind] and not _lacks_only_abstract(wanted, named[kind], frame):
-            found |= _assigned(wanted, named[kind], kind, reader)
-    rest = {field.column: field.kind for field in fields if field.column not in found}
-    if source.texts_only and len(rest) > 1:
-        source.notes.append(f"The model reads {quoted(rest)}. Each line stands for all its texts.")
-        return {name: ["text"] if kind == "text" else [] for name, kind in rest.items()}
+    matches: FieldColumns = {}
+    for kind, expected in columns_by_kind(fields).items():
+        if named[kind] and not _lacks_only_abstract(expected, named[kind], frame):
+            matches |= _pair_named_columns(expected, named[kind], kind, reader)
+    unmatched = {field.column: field.kind for field in fields if field.column not in matches}
+    if source.texts_only and len(unmatched) > 1:
+        source.notes.append(
+            f"The model reads {quoted(unmatched)}. Each line is used for all of its text columns."
+        )
+        return {name: ["text"] if kind == "text" else [] for name, kind in unmatched.items()}
+
     label = look_up(frame.columns, label or LABEL_NAME)
-    taken = [*listed(label), "prediction", *named["label"], *chain(*found.values())]
-    like = None if model is None or source.texts_only else partial(matches_vocabulary, model)
-    for name, column in match_fields(frame, source.name, rest, taken, like, reader).items():
-        found[name] = listed(column)
-        check_unambiguous(source, rest[name], found[name])
-    for name, columns in found.items():
+    taken = [*listed(label), "prediction", *named["label"], *chain(*matches.values())]
+    is_similar = None if model is None or source.texts_only else partial(matches_vocabulary, model)
+    detected = match_fields(frame, source.name, unmatched, taken, is_similar, reader)
+    for name, column in detected.items():
+        matches[name] = listed(column)
+        check_unambiguous(source, unmatched[name], matches[name])
+    for name, columns in matches.items():
         if not columns:
             source.notes.append(f"{source.name} has no abstracts, so only its titles are read.")
         elif not source.texts_only and look_up(columns, name) is None:
             source.notes.append(f"Read {quoted(columns)} as the {reader}'s {quoted([name])}.")
-    return found
+    return matches
 
 
-def _assigned(wanted: list[str], given: list[str], kind: str, reader: str) -> FieldColumns:
-    """Pair the columns that an option names with the model's: by name or kind, or else in order."""
-    if kind == "text" and len(wanted) == 1:
-        return {wanted[0]: given}
-    if len(given) != len(wanted):
-        names = f" ({quoted(wanted)})" if wanted else ""
+def _pair_named_columns(
+    expected: list[str], named: list[str], kind: str, reader: str
+) -> FieldColumns:
+    """Pair the columns that an option names with the model's.
+
+    They are paired by name if possible, then a title with a title, and otherwise in order.
+    """
+    if kind == "text" and len(expected) == 1:
+        return {expected[0]: named}
+    if len(named) != len(expected):
+        names = f" ({quoted(expected)})" if expected else ""
         raise TamisError(
-            f"The {reader} reads {counted(len(wanted), kind + ' column')}{names}. "
+            f"The {reader} reads {counted(len(expected), kind + ' column')}{names}. "
             f"Give --{kind} once for each, or not at all."
         )
-    by_name = {name: listed(look_up(given, name)) for name in wanted}
+    by_name = {name: listed(look_up(named, name)) for name in expected}
     if all(by_name.values()):
         return by_name
-    if kind == "text" and len(wanted) == 2 and _headings(wanted) == _headings(given)[::-1]:
-        given = given[::-1] if sum(_headings(wanted)) == 1 else given
-    return dict(zip(wanted, map(listed, given), strict=True))
+    if kind == "text" and _are_title_and_body_swapped(expected, named):
+        named = named[::-1]
+    return dict(zip(expected, map(listed, named), strict=True))
 
 
-def _headings(names: list[str]) -> list[bool]:
-    return [name_hint(name) == "heading" for name in names]
+def _are_title_and_body_swapped(expected: list[str], named: list[str]) -> bool:
+    expected_titles = [name_hint(name) == "heading" for name in expected]
+    named_titles = [name_hint(name) == "heading" for name in named]
+    is_title_and_body = len(expected) == 2 and sum(expected_titles) == 1
+    return is_title_and_body and expected_titles == named_titles[::-1]
 
 
-def _lacks_only_abstract(wanted: list[str], given: list[str], frame: pl.DataFrame) -> bool:
-    """Whether the titles were named, in an export of references that has no abstracts."""
+def _lacks_only_abstract(expected: list[str], named: list[str], frame: pl.DataFrame) -> bool:
+    """Whether the model reads titles and abstracts, and the table's titles alone were named."""
     titles = list(reference_columns(frame.columns).values())
-    return len(reference_columns(wanted)) == 2 and len(given) == 1 and given == titles
+    return len(reference_columns(expected)) == 2 and len(named) == 1 and named == titles

@@ -1,4 +1,9 @@
-"""Which rows of a training table must stay on one side of a split, and which are never scored."""
+"""Find the rows that must stay on one side of a split: groups, augmented copies, near duplicates.
+
+A model that is scored on a relative of a training row looks better than it is (data leakage).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,64 +18,81 @@ from tamis.model.targets import Targets
 from tamis.model.training.task import MIN_CALIBRATION_ROWS
 from tamis.native.arrays import Bools, Int64s
 
+# A class with this many groups has enough for cross-validation, and merging must not starve it.
+_AMPLE_GROUPS = 4 * DEFAULT_FOLDS
+
+
+class Copies(NamedTuple):
+    """The rows that `prepare --augment` made from other rows."""
+
+    is_copy: Bools
+    originals: Int64s
+    """For each row, the index of its original or, if that is missing, of its first copy."""
+
 
 def to_group_ids(column: pl.Series) -> Int64s:
-    """Letter case and outer spaces do not part a group. A row with an empty cell is its own."""
+    """Number a column's values, ignoring case and outer spaces. An empty cell is its own group."""
     cells = as_text(column).str.strip_chars().str.to_lowercase().replace("", None)
-    numbers = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    return np.where(numbers > 0, numbers, numbers.size + 1 + np.arange(numbers.size))
+    ids = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return np.where(ids > 0, ids, ids.size + 1 + np.arange(ids.size))
 
 
 def find_copy_columns(frame: pl.DataFrame) -> list[str]:
-    """The two by which `prepare --augment` marks its copies, or none."""
-    found = [look_up(frame.columns, name) for name in (SOURCE_ROW_COLUMN, AUGMENTED_COLUMN)]
-    return [name for name in found if name] if all(found) else []
+    """Return the two columns with which `prepare --augment` marks copies, if both are there."""
+    columns = [look_up(frame.columns, name) for name in (SOURCE_ROW_COLUMN, AUGMENTED_COLUMN)]
+    return [name for name in columns if name] if all(columns) else []
 
 
-def find_copies(frame: pl.DataFrame) -> tuple[Bools, Int64s] | None:
-    """Which rows are copies, and for each row the place of its source or else of its first copy."""
-    if not (names := find_copy_columns(frame)):
+def find_copies(frame: pl.DataFrame) -> Copies | None:
+    """Find the augmented copies, or return None if the table has no columns that mark them."""
+    columns = find_copy_columns(frame)
+    if not columns:
         return None
-    marks = as_text(frame[names[1]]).str.strip_chars().str.to_lowercase().fill_null("")
-    copies, origins = (
-        ~marks.is_in(["", "false", "0", "no"]).to_numpy(),
-        to_group_ids(frame[names[0]]),
-    )
-    order = np.argsort(copies, kind="stable")
-    _, firsts, places = np.unique(origins[order], return_index=True, return_inverse=True)
-    sources = np.empty(copies.size, np.int64)
-    sources[order] = order[firsts][places]
-    return copies, np.where(copies, sources, np.arange(copies.size))
+    origin_column, copy_column = columns
+    marks = as_text(frame[copy_column]).str.strip_chars().str.to_lowercase().fill_null("")
+    is_copy = ~marks.is_in(["", "false", "0", "no"]).to_numpy()
+    origin_ids = to_group_ids(frame[origin_column])
+    # With the originals sorted first, the first row of each origin is its original, if it has one.
+    order = np.argsort(is_copy, kind="stable")
+    _, firsts, inverse = np.unique(origin_ids[order], return_index=True, return_inverse=True)
+    originals = np.empty(is_copy.size, np.int64)
+    originals[order] = order[firsts][inverse]
+    return Copies(is_copy, np.where(is_copy, originals, np.arange(is_copy.size)))
 
 
 def drop_copies(frame: pl.DataFrame) -> pl.DataFrame:
-    """To judge columns by: with copies, even an id repeats as a label does."""
-    marked = find_copies(frame)
-    if marked is None or marked[0].all():
+    """Drop augmented copies before detecting columns: with them, an id repeats as a label does."""
+    copies = find_copies(frame)
+    if copies is None or copies.is_copy.all():
         return frame
-    return frame.filter(~marked[0]).drop(find_copy_columns(frame))
+    return frame.filter(~copies.is_copy).drop(find_copy_columns(frame))
 
 
 def merge_near_duplicate_groups(
     groups: Int64s,
     frame: pl.DataFrame,
-    texts: list[str],
+    text_columns: list[str],
     targets: Targets,
     threads: int | None,
     notes: list[str],
 ) -> Int64s:
-    """The groups, joined where `prepare --dedupe` would see duplicates, if folds stay possible."""
-    near = group_near_duplicates(join_columns(frame, texts), threads)
+    """Merge the groups that hold near duplicates, as `prepare --dedupe` defines them.
+
+    The groups are returned unchanged if merging would leave too few for cross-validation.
+    """
+    near = group_near_duplicates(join_columns(frame, text_columns), threads)
     if (groups[near] == groups).all():
         return groups
-    wider = merge_groupings(groups, near)
-    before, after = (targets.take(np.unique(one, return_index=True)[1]) for one in (groups, wider))
-    starved = (after.totals() < DEFAULT_FOLDS) & (before.totals() >= 4 * DEFAULT_FOLDS)
-    if starved.any() or len(after.codes) < MIN_CALIBRATION_ROWS:
-        if len(after.codes) < len(before.codes) / 2:
-            notes.append(
-                f"The texts follow only {counted(len(after.codes), 'pattern')}, too few to keep "
-                "near duplicates together. Held-out scores hold for texts of those patterns alone."
-            )
-        return groups
-    return wider
+    merged = merge_groupings(groups, near)
+    # The label of one row from each group.
+    before = targets.take(np.unique(groups, return_index=True)[1])
+    after = targets.take(np.unique(merged, return_index=True)[1])
+    too_small = (after.totals() < DEFAULT_FOLDS) & (before.totals() >= _AMPLE_GROUPS)
+    if not too_small.any() and len(after.codes) >= MIN_CALIBRATION_ROWS:
+        return merged
+    if len(after.codes) < len(before.codes) / 2:
+        notes.append(
+            f"The texts follow only {counted(len(after.codes), 'pattern')}, too few to keep "
+            "near duplicates together. Held-out scores hold for texts of those patterns alone."
+        )
+    return groups

@@ -1,4 +1,4 @@
-"""Read a file's labels as the classes of a project."""
+"""Read a file's labels as the classes of a project, screening decisions included."""
 
 from typing import Any
 
@@ -46,147 +46,187 @@ from tamis.project.store import Project
 
 
 def find_label_columns(frame: pl.DataFrame, source: Source) -> list[str]:
-    """Only columns that can be nothing else. In a pile, others are journals, years or sources."""
-    return find_certain_indicator_columns(frame, source) or listed(_named_as_labels(frame))
+    """Return the columns that certainly hold labels, in a table that need not have any.
+
+    Nothing is guessed from the values alone: a column that looks like a label could as well be a
+    journal, a year or a source.
+    """
+    return find_certain_indicator_columns(frame, source) or listed(_find_label_by_name(frame))
 
 
-def _named_as_labels(frame: pl.DataFrame) -> str | None:
+def _find_label_by_name(frame: pl.DataFrame) -> str | None:
     name = find_first_column(frame.columns, (LABEL_NAME, *ASREVIEW_COLUMNS))
     if name is None:
         # These names have other uses too, so the cells must be decisions.
         others = filter(None, (look_up(frame.columns, name) for name in OTHER_DECISION_COLUMNS))
-        return next((name for name in others if _has_decisions(frame[name])), None)
+        return next((name for name in others if _has_only_decisions(frame[name])), None)
     if ASREVIEW_LABEL in frame.columns and export_prefix(frame.columns) is None:
         # ASReview started from the decisions in this column, and its own column has the later ones.
-        started = is_blank(frame[name]).all() or _has_decisions(frame[name])
-        if started and not is_blank(frame[ASREVIEW_LABEL]).all():
+        was_prior = is_blank(frame[name]).all() or _has_only_decisions(frame[name])
+        if was_prior and not is_blank(frame[ASREVIEW_LABEL]).all():
             return ASREVIEW_LABEL
     return name
 
 
 def has_screening_decisions(frame: pl.DataFrame, column: str) -> bool:
-    """Whether it has the decisions of a screening. ASReview reads a `label` of references so."""
+    """Whether a column holds the include and exclude decisions of a literature screening.
+
+    In a table of references, a column called `label` can, since ASReview reads it that way.
+    """
     if set(as_text(frame[column]).drop_nulls().unique()) in ({RELEVANT}, {RELEVANT, IRRELEVANT}):
         return True
-    references = bool(reference_columns(frame.columns))
-    named = normalise_name(column) in DECISION_COLUMNS or (
-        references and normalise_name(column) == LABEL_NAME
-    )
-    return named and _has_decisions(frame[column])
+    has_references = bool(reference_columns(frame.columns))
+    name = normalise_name(column)
+    is_named_so = name in DECISION_COLUMNS or (has_references and name == LABEL_NAME)
+    return is_named_so and _has_only_decisions(frame[column])
 
 
 def read_labels(
-    project: Project, table: Table, origin: LabelSource, fields: list[str]
+    project: Project, table: Table, label_source: LabelSource, fields: list[str]
 ) -> FileLabels:
-    """This adds the classes that are new."""
-    labels, column = _labels(project, table, origin, fields), origin.column
-    frame, settings = table.first, project.settings()
-    decided = ASREVIEW_LABEL in frame.columns and column in (LABEL_NAME, ASREVIEW_LABEL)
-    if not (decided and settings.positive):
+    """Read each row's label as the project's class ids, and add new classes to the project.
+
+    In an export that comes back from ASReview, the decisions changed there override the labels.
+    """
+    labels = _read_class_ids(project, table, label_source, fields)
+    frame = table.first
+    positive = project.settings().positive
+    is_label_column = label_source.column in (LABEL_NAME, ASREVIEW_LABEL)
+    if not (ASREVIEW_LABEL in frame.columns and is_label_column and positive):
         return FileLabels(labels)
-    before = asreview.parse_decisions(frame, asreview.EXPORTED_DECISION)
-    now = asreview.parse_decisions(frame, ASREVIEW_LABEL)
+    exported = asreview.parse_decisions(frame, asreview.EXPORTED_DECISION)
+    current = asreview.parse_decisions(frame, ASREVIEW_LABEL)
     times = export_column(frame, "labelled_at").str.to_datetime(TIME_FORMAT, strict=False)
-    seconds, revisions = times.dt.epoch("s"), {}
-    for row in (now.is_not_null() & now.ne_missing(before)).arg_true():
+    seconds = times.dt.epoch("s")
+    revisions = {}
+    for row in (current.is_not_null() & current.ne_missing(exported)).arg_true():
         label = labels[row]
-        if label is None or (settings.positive in label) != now[row]:
-            labels[row] = _decided(project, label or (), settings.positive, relevant=now[row])
+        if label is None or (positive in label) != current[row]:
+            labels[row] = _apply_decision(project, label or (), positive, relevant=current[row])
         if seconds[row] is not None:
             revisions[row] = seconds[row]
     return FileLabels(labels, revisions)
 
 
-def _decided(project: Project, label: Label, positive: int, *, relevant: bool) -> Label:
-    """The label after a decision for or against the positive class."""
+def _apply_decision(project: Project, label: Label, positive: int, *, relevant: bool) -> Label:
+    """Return the label after a decision for or against the positive class."""
     if project.settings().multi_label:
         return tuple(sorted({*label, positive} if relevant else {*label} - {positive}))
     if relevant:
         return (positive,)
-    return tuple(classes_for(project, [_own_words(project)[IRRELEVANT]]).values())
+    return tuple(classes_for(project, [_get_decision_classes(project)[IRRELEVANT]]).values())
 
 
-def _labels(
-    project: Project, table: Table, origin: LabelSource, fields: list[str]
+def _read_class_ids(
+    project: Project, table: Table, label_source: LabelSource, fields: list[str]
 ) -> list[Label | None]:
-    source, column, known = table.source, str(origin.column), list(class_names(project).values())
-    cells = read_label_cells(table.first, source, origin)
-    style = detect_label_style(count_label_cells(cells), source, column, origin.separator, known)
-    record_list_style(origin, style, source)
-    cells = merge_spellings(
-        truncate_labels(split_labels(cells, style), source, origin.depth), source, known
-    )
-    if origin.indicators and has_one_label_each(cells):
-        cells = cells.list.first()
-    several = project.settings().multi_label
-    cells, _ = merge_long_format(table.first, source, fields, origin, cells, multi_label=several)
-    if cells.dtype == pl.List:
-        if not several:
-            project.change(multi_label=True)
-        lists = cells.cast(pl.List(pl.String)).to_list()
-        rows = [None if names is None else tuple(names) for names in lists]
-    else:
-        rows = [None if name is None else (name,) for name in as_text(cells)]
-    distinct = {row for row in rows if row is not None}
-    found = {name for row in distinct for name in row}
-    meant = _meanings(project, column, found, screened=ASREVIEW_LABEL in table.first.columns)
-    sought = None
-    if not (known or origin.indicators or origin.slots) and has_screening_decisions(
-        table.first, column
-    ):
-        # In a column called `label`, the file's own words stay the names of the classes.
-        decided = {name: DECISIONS.get(class_key(name), 0) for name in meant.values() if name}
-        meant = {
-            name: to if decided.get(to or "") is not None else None for name, to in meant.items()
-        }
-        sought = next((name for name in sorted(decided) if decided[name]), None)
-    wanted = sorted(filter(None, set(meant.values())), key=lambda name: (name != RELEVANT, name))
-    numbers = classes_for(project, wanted)
-    if sought is not None:
-        set_up(project, positive=sought)
-    codes = {name: numbers[to] for name, to in meant.items() if to}
+    """Return each row's class ids, or None for a row without a label."""
+    frame = table.first
+    column = str(label_source.column)
+    known_classes = list(class_names(project).values())
+    rows = _read_label_names(project, table, label_source, fields, known_classes)
+    distinct_rows = {row for row in rows if row is not None}
+    names = {name for row in distinct_rows for name in row}
+    classes = _map_to_classes(project, column, names, from_asreview=ASREVIEW_LABEL in frame.columns)
+    positive = None
+    is_one_column = not (label_source.indicators or label_source.slots)
+    if not known_classes and is_one_column and has_screening_decisions(frame, column):
+        classes, positive = _interpret_decisions(classes)
+
+    # Sorted, with the class `relevant` first.
+    new_order = sorted(filter(None, set(classes.values())), key=lambda c: (c != RELEVANT, c))
+    class_ids = classes_for(project, new_order)
+    if positive is not None:
+        set_up(project, positive=positive)
+    ids = {name: class_ids[class_name] for name, class_name in classes.items() if class_name}
     labels: dict[Any, Label] = {
-        row: tuple(sorted({codes[name] for name in row}))
-        for row in distinct
-        if codes.keys() >= set(row)
+        row: tuple(sorted({ids[name] for name in row}))
+        for row in distinct_rows
+        if ids.keys() >= set(row)
     }
     return list(map(labels.get, rows))
 
 
-def _meanings(
-    project: Project, column: str, found: set[str], *, screened: bool
+def _read_label_names(
+    project: Project,
+    table: Table,
+    label_source: LabelSource,
+    fields: list[str],
+    known_classes: list[str],
+) -> list[tuple[str, ...] | None]:
+    """Return each row's labels as text. Lists of labels make the project multi-label."""
+    source = table.source
+    column = str(label_source.column)
+    cells = read_label_cells(table.first, source, label_source)
+    style = detect_label_style(
+        count_label_cells(cells), source, column, label_source.separator, known_classes
+    )
+    record_list_style(label_source, style, source)
+    cells = truncate_labels(split_labels(cells, style), source, label_source.depth)
+    cells = merge_spellings(cells, source, known_classes)
+    if label_source.indicators and has_one_label_each(cells):
+        cells = cells.list.first()
+    multi_label = project.settings().multi_label
+    cells, _ = merge_long_format(
+        table.first, source, fields, label_source, cells, multi_label=multi_label
+    )
+    if cells.dtype != pl.List:
+        return [None if name is None else (name,) for name in as_text(cells)]
+    if not multi_label:
+        project.change(multi_label=True)
+    lists = cells.cast(pl.List(pl.String)).to_list()
+    return [None if names is None else tuple(names) for names in lists]
+
+
+def _interpret_decisions(
+    classes: dict[str, str | None],
+) -> tuple[dict[str, str | None], str | None]:
+    """For a project's first decisions: drop those that mean "undecided", and find the positive.
+
+    The file's own words, such as "include", remain the names of the classes.
+    """
+    decisions = {name: DECISIONS.get(class_key(name), 0) for name in classes.values() if name}
+    decided = {
+        name: None if decisions.get(class_name or "") is None else class_name
+        for name, class_name in classes.items()
+    }
+    positive = next((name for name in sorted(decisions) if decisions[name]), None)
+    return decided, positive
+
+
+def _map_to_classes(
+    project: Project, column: str, names: set[str], *, from_asreview: bool
 ) -> dict[str, str | None]:
-    """The class that each label stands for. In screening, 1 and 0 are decisions and -1 is none."""
-    meant: dict[str, str | None] = {name: name for name in found}
-    if all(find_class(project, name) for name in found):
-        return meant
+    """Map each label to the name of its class. In screening, 1 and 0 are decisions, -1 is none."""
+    classes: dict[str, str | None] = {name: name for name in names}
+    if all(find_class(project, name) for name in names):
+        return classes
     positive = project.settings().positive
     is_binary = len(class_names(project)) == 2 and bool(positive or find_class(project, RELEVANT))
-    if (is_binary or normalise_name(column) in DECISION_COLUMNS) and all(map(_is_decision, found)):
-        decided = {name: DECISIONS[class_key(name)] for name in found}
-        meant = {
-            name: None if one is None else DECISION_LABELS[one] for name, one in decided.items()
-        }
-    only_decisions = set(meant.values()) <= {RELEVANT, IRRELEVANT, None}
-    if positive and (screened or (is_binary and only_decisions)):
-        own = _own_words(project)
-        return {name: to and own.get(to, to) for name, to in meant.items()}
-    return meant
+    if (is_binary or normalise_name(column) in DECISION_COLUMNS) and all(map(_is_decision, names)):
+        for name in names:
+            decision = DECISIONS[class_key(name)]
+            classes[name] = None if decision is None else DECISION_LABELS[decision]
+    only_decisions = set(classes.values()) <= {RELEVANT, IRRELEVANT, None}
+    if positive and (from_asreview or (is_binary and only_decisions)):
+        own_names = _get_decision_classes(project)
+        return {name: word and own_names.get(word, word) for name, word in classes.items()}
+    return classes
 
 
 def _is_decision(cell: str) -> bool:
     return class_key(cell) in DECISIONS
 
 
-def _has_decisions(column: pl.Series) -> bool:
+def _has_only_decisions(column: pl.Series) -> bool:
     cells = as_text(column).filter(~is_blank(column)).unique()
     return len(cells) > 0 and all(
         map(_is_decision, cells.filter(~cells.str.contains(ERROR_PATTERN)))
     )
 
 
-def _own_words(project: Project) -> dict[str, str]:
-    """The project's names for relevant and irrelevant. It must have a positive class."""
+def _get_decision_classes(project: Project) -> dict[str, str]:
+    """Return the project's names for relevant and irrelevant. It must have a positive class."""
     names = class_names(project)
     relevant = names.pop(project.settings().positive or 0)
     irrelevant = next(iter(names.values())) if len(names) == 1 else IRRELEVANT

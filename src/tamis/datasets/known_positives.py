@@ -1,4 +1,4 @@
-"""The known positives of `explore`, and what a choice of clusters catches of them."""
+"""The known positives of `explore --gold`, and their recall in a selection of clusters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,41 +21,49 @@ from tamis.features.settings import Field
 from tamis.native.arrays import Bools, Float64s, Int64s
 from tamis.options.values import Columns, listed
 
-_YES = ("1", "true", "yes", "relevant", "positive", "include", "included")
+_POSITIVE_LABELS = ("1", "true", "yes", "relevant", "positive", "include", "included")
 
 
 @dataclass(frozen=True)
 class KnownPositives:
+    """How the rows of a gold file are spread over the clusters."""
+
     positives: Int64s
-    """How many fall in each cluster."""
+    """The number in each cluster."""
     negatives: Int64s
     suggested: list[int]
+    """The clusters that are worth keeping."""
     recall: float
-    """That of the suggestion, cross-validated."""
+    """The cross-validated recall of the suggested clusters."""
     curve: Float64s
+    """The recall at each hundredth of the documents, keeping the richest clusters first."""
 
     @classmethod
     def from_clusters(
-        cls, clusters: Int64s, positive: Bools, sizes: Int64s, seed: int
+        cls, clusters: Int64s, is_positive: Bools, sizes: Int64s, seed: int
     ) -> "KnownPositives":
-        hits, misses = (
-            np.bincount(clusters[side], minlength=sizes.size) for side in (positive, ~positive)
-        )
-        suggested = suggest_clusters(hits, sizes).nonzero()[0].tolist()
-        return cls(
-            hits, misses, suggested, *cross_validate_selection(clusters[positive], sizes, seed)
-        )
+        """Count the gold rows by cluster. `sizes` has the number of documents in each."""
+        positives = np.bincount(clusters[is_positive], minlength=sizes.size)
+        negatives = np.bincount(clusters[~is_positive], minlength=sizes.size)
+        suggested = suggest_clusters(positives, sizes).nonzero()[0].tolist()
+        recall, curve = cross_validate_selection(clusters[is_positive], sizes, seed)
+        return cls(positives, negatives, suggested, recall, curve)
 
     def counts(self) -> dict[str, list[int]]:
-        negatives = {"negatives": self.negatives.tolist()} if self.negatives.any() else {}
-        return {"positives": self.positives.tolist()} | negatives
+        """Return the positives of each cluster, and the negatives if the gold file has any."""
+        counts = {"positives": self.positives.tolist()}
+        if self.negatives.any():
+            counts["negatives"] = self.negatives.tolist()
+        return counts
 
 
 @dataclass(frozen=True)
 class ClusterSelection:
+    """The clusters to keep, scored on the known positives if there are any."""
+
     keep: list[int]
     share: float
-    """Of the pile."""
+    """The share of all documents that is in those clusters."""
     suggested: list[int] | None = None
     positives: int = 0
     recall: float | None = None
@@ -64,9 +72,10 @@ class ClusterSelection:
     precision: float | None = None
 
     def describe(self) -> list[str]:
+        """Say how much the selection keeps, and with what recall and precision."""
         numbers = ",".join(map(str, self.keep)) or "none"
         subject = "The suggested clusters" if self.cross_validated else "The clusters"
-        text = f"{subject} ({numbers}) are {self.share:.1%} of the pile"
+        text = f"{subject} ({numbers}) are {self.share:.1%} of the documents"
         if self.recall is None or self.recall_interval is None:
             return [f"{text}. For their recall, give --gold FILE."]
         low, high = self.recall_interval
@@ -75,7 +84,7 @@ class ClusterSelection:
         if self.cross_validated:
             text += ", cross-validated."
         else:
-            text += ". If those guided your choice, that is too high."
+            text += ". If you chose the clusters by those positives, this recall is too high."
         if self.precision is None:
             return [text]
         return [
@@ -86,63 +95,73 @@ class ClusterSelection:
 
 
 def open_known_positives(
-    data: Any, pile: TextTable, labels: Columns, positive: object
+    data: Any, documents: TextTable, labels: Columns, positive: object
 ) -> tuple[pl.Series, Bools]:
-    """Its distinct texts, and whether each is a positive. With no labels, all are."""
-    frame, source = Reading().whole(data, pile.columns)
+    """Read a gold file's distinct texts, and whether each is positive. With no labels, all are."""
+    frame, source = Reading().whole(data, documents.columns)
     frame = drop_non_data_rows(frame, source.subheaders)
-    if len(named := listed(labels)) > 1:
-        raise TamisError(
-            f"A gold file has one label column, but {quoted(named)} were named. Give one."
-        )
-    if named:
-        label: str | None = find_column(frame.columns, named[0], source.name)
-    else:
-        label = look_up(frame.columns, LABEL_NAME)
-    fields = [Field(name, "text") for name in pile.columns if look_up(frame.columns, name)]
+    label = _find_gold_label(frame, listed(labels), source.name)
+    fields = [Field(name, "text") for name in documents.columns if look_up(frame.columns, name)]
     fields = fields or [Field("text", "text")]
-    columns = match_field_columns(fields, label, frame, source, Reading(), "pile")
-    known = (
-        join_columns(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
-    )
+    columns = match_field_columns(fields, label, frame, source, Reading(), "main table")
+    gold = join_columns(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():
-        is_positive = _positives(clean_labels(frame[label], source, None), positive, source.name)
-    known = known.with_columns(positive=is_positive).drop_nulls().filter(pl.col("text") != "")
-    known = known.group_by("text", maintain_order=True).agg(pl.col("positive").any())
-    if known["positive"].sum() < 2:
+        cleaned = clean_labels(frame[label], source, None)
+        is_positive = _find_positives(cleaned, positive, source.name)
+    gold = gold.with_columns(positive=is_positive).drop_nulls().filter(pl.col("text") != "")
+    gold = gold.group_by("text", maintain_order=True).agg(pl.col("positive").any())
+    if gold["positive"].sum() < 2:
         raise TamisError(f"{source.name} has fewer than two positives with a text. Add more.")
-    pile.source.notes += source.notes
-    return known["text"], known["positive"].to_numpy()
+    documents.source.notes += source.notes
+    return gold["text"], gold["positive"].to_numpy()
 
 
 def evaluate_selection(
     chosen: list[int] | None, gold: KnownPositives | None, sizes: Int64s
 ) -> ClusterSelection:
-    """With nothing `chosen`, the gold set chooses."""
-    keep = sorted(set(gold.suggested if gold and chosen is None else chosen or ()))
+    """Score the `chosen` clusters or, if there is no choice, those that the gold file suggests."""
+    if chosen is None:
+        chosen = gold.suggested if gold else []
+    keep = sorted(set(chosen))
     if keep and keep[-1] >= sizes.size:
         raise TamisError(f"There is no cluster {keep[-1]}. Keep some from 0 to {sizes.size - 1}.")
     share = float(sizes[keep].sum() / sizes.sum())
     if gold is None:
         return ClusterSelection(keep, share)
-    total, hits, own = int(gold.positives.sum()), gold.positives[keep].sum(), keep == gold.suggested
-    recall = gold.recall if own else float(hits / total)
-    judged = hits + gold.negatives[keep].sum()
-    precision = float(hits / judged) if gold.negatives.any() and judged else None
+    total = int(gold.positives.sum())
+    hits = gold.positives[keep].sum()
+    is_suggestion = keep == gold.suggested
+    recall = gold.recall if is_suggestion else float(hits / total)
+    labelled = hits + gold.negatives[keep].sum()
+    precision = float(hits / labelled) if gold.negatives.any() and labelled else None
     interval = wilson(recall, total)
-    return ClusterSelection(keep, share, gold.suggested, total, recall, interval, own, precision)
+    return ClusterSelection(
+        keep, share, gold.suggested, total, recall, interval, is_suggestion, precision
+    )
 
 
-def _positives(labels: pl.Series, positive: object, name: str) -> pl.Series:
+def _find_gold_label(frame: pl.DataFrame, named: list[str], file_name: str) -> str | None:
+    if len(named) > 1:
+        raise TamisError(
+            f"A gold file has one label column, but {quoted(named)} were named. Give one."
+        )
+    if named:
+        return find_column(frame.columns, named[0], file_name)
+    return look_up(frame.columns, LABEL_NAME)
+
+
+def _find_positives(labels: pl.Series, positive: object, file_name: str) -> pl.Series:
+    """Return which rows have the class `positive` or, without one, a class such as "yes"."""
     lists = labels.cast(pl.List(pl.String)) if labels.dtype == pl.List else None
     classes = (as_text(labels) if lists is None else lists.explode()).drop_nulls().unique().sort()
-    wanted = _YES if positive is None else (spelling_key(str(positive)),)
-    found = [one for one in classes if spelling_key(one) in wanted]
+    wanted = _POSITIVE_LABELS if positive is None else (spelling_key(str(positive)),)
+    matches = [name for name in classes if spelling_key(name) in wanted]
     if positive is None and len(classes) == 1:
-        found = classes.to_list()
-    if len(found) != 1:
+        matches = classes.to_list()
+    if len(matches) != 1:
         raise TamisError(
-            f"Which class of {name} is sought? Name one of {quoted(classes)} with --positive."
+            f"Which class of {file_name} is the positive one? Name one of {quoted(classes)} with "
+            "--positive."
         )
-    return as_text(labels) == found[0] if lists is None else lists.list.contains(found[0])
+    return as_text(labels) == matches[0] if lists is None else lists.list.contains(matches[0])

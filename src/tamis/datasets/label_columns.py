@@ -1,4 +1,8 @@
-"""Settle where a table has its labels: in one column, in slots, or in a column for each class."""
+"""Find the columns that hold a table's labels.
+
+There are three layouts: a single column; *slots*, such as `tag1`, `tag2` and `tag3`, which each
+hold a class name; and *indicators*, one yes-or-no column for each class (one-hot or multi-hot).
+"""
 
 import shlex
 from collections.abc import Collection, Sequence
@@ -27,66 +31,79 @@ from tamis.errors import TamisError, quoted
 from tamis.model.targets import LabelSource
 from tamis.options.unused import among, refuse
 
-# A row has few of the classes. Flags such as `verified`, and annotators' votes, fill more.
-_MOST_MARKED = 0.55
-# In a pile that need have no labels, flags such as `has_media` leave most rows unmarked.
-_LEAST_COVERED = 0.9
+# A row has few of the classes, so indicators are at most this full. Flags such as `verified`, and
+# annotators' votes, are fuller.
+_MAX_MARKED_SHARE = 0.55
+# Where labels are optional, indicators must mark this share of the rows. Flags such as `has_media`
+# leave most rows unmarked.
+_MIN_COVERED_SHARE = 0.9
 
 
 def resolve_label_columns(
     frame: pl.DataFrame, source: Source, reading: Reading, reserved: Sequence[str]
 ) -> tuple[dict[str, list[str]], LabelSource]:
-    """The columns of each kind of field in a table to train on, and those of its labels."""
+    """Return the feature columns of a training table, by kind, and where its labels are."""
     frame = drop_non_data_rows(frame, source.subheaders)
     named = reading.named(frame, source)
     taken = [*reserved, *(name for names in named.values() for name in names)]
-    run = [] if named["label"] else find_indicator_columns(frame, source, taken)
-    if run and _are_classes(frame, source, run):
-        roles = resolve_field_columns(frame, source, reading, [*reserved, *run])
-        taken += [*run, *roles["text"]]
-        if others := label_candidates(frame, taken):
+    indicators = [] if named["label"] else find_indicator_columns(frame, source, taken)
+    if indicators and _look_like_classes(frame, source, indicators):
+        roles = resolve_field_columns(frame, source, reading, [*reserved, *indicators])
+        if others := label_candidates(frame, [*taken, *indicators, *roles["text"]]):
             raise TamisError(
                 f"The labels of {source.name} could be in {quoted(others, 3)}, or in a column for "
-                f"each class. Give --label {shlex.quote(others[0])}, or {format_label_option(run)}."
+                f"each class. Give --label {shlex.quote(others[0])}, or "
+                f"{format_label_option(indicators)}."
             )
-        roles["label"] = run
+        roles["label"] = indicators
     else:
-        try:
-            roles = resolve_roles(frame, source, reading, list(reserved))
-        except TamisError as error:
-            if run and "--label" in str(error):
-                raise TamisError(
-                    f"{error} If each is a class, give {format_label_option(run)}."
-                ) from None
-            if "could hold the labels" in str(error):
-                texts = resolve_field_columns(frame, source, reading, list(reserved))["text"]
-                for column in label_candidates(frame, [*taken, *texts])[:1]:
-                    if slots := find_multi_response_columns(
-                        frame, source, column, [*taken, *texts]
-                    ):
-                        raise TamisError(f"{error} {_for_slots(slots)}") from None
-            raise
+        roles = _resolve_roles_with_hints(frame, source, reading, list(reserved), taken, indicators)
         if not named["label"]:
-            _require_alone(frame, source, roles["label"][0], [*taken, *roles["text"]])
+            _require_not_slot(frame, source, roles["label"][0], [*taken, *roles["text"]])
     columns = roles.pop("label")
     return roles, make_label_source(frame, source, reading, columns)
+
+
+def _resolve_roles_with_hints(
+    frame: pl.DataFrame,
+    source: Source,
+    reading: Reading,
+    reserved: list[str],
+    taken: list[str],
+    indicators: list[str],
+) -> dict[str, list[str]]:
+    """Call `resolve_roles`. If it finds no single label column, suggest indicators or slots."""
+    try:
+        return resolve_roles(frame, source, reading, reserved)
+    except TamisError as error:
+        if indicators and "--label" in str(error):
+            hint = f"If each is a class, give {format_label_option(indicators)}."
+            raise TamisError(f"{error} {hint}") from None
+        if "could hold the labels" in str(error):
+            taken = [*taken, *resolve_field_columns(frame, source, reading, reserved)["text"]]
+            candidates = label_candidates(frame, taken)
+            if candidates and (
+                slots := find_multi_response_columns(frame, source, candidates[0], taken)
+            ):
+                raise TamisError(f"{error} {_suggest_slots(slots)}") from None
+        raise
 
 
 def make_label_source(
     frame: pl.DataFrame, source: Source, reading: Reading, columns: Sequence[str]
 ) -> LabelSource:
-    """For labels in these columns, before the cells have shown how they list several."""
+    """Describe labels that are in `columns`. `record_list_style` later adds how cells list them."""
     if len(columns) == 1:
         names = source.class_names.get(columns[0])
         return LabelSource(columns[0], reading.label_separator, reading.depth(), names=names)
     refuse(among(vars(reading), "label_separator"), "on several label columns")
     if is_multi_response(drop_non_data_rows(frame, source.subheaders), source, columns):
-        return _in_slots(columns, reading)
+        return _make_slots_source(columns, reading)
     indicators = indicator_classes(columns, source.subheaders)
     first = frame.columns.index(columns[0])
-    adjacent = frame.columns[first : first + len(columns)] == list(columns)
+    are_adjacent = frame.columns[first : first + len(columns)] == list(columns)
     return LabelSource(
-        format_span(columns) if adjacent else ", ".join(columns),
+        format_span(columns) if are_adjacent else ", ".join(columns),
         depth=reading.depth(),
         indicators=indicators,
         marks=find_yes_no_values(sample_evenly(frame), indicators),
@@ -99,47 +116,44 @@ def match_label_source(
     source: Source,
     reading: Reading,
     classes: Collection[str],
-    used: Sequence[str],
+    feature_columns: Sequence[str],
 ) -> LabelSource:
-    """For a table to score a model on. What the model remembers holds unless an option differs."""
+    """Find the labels of a dev or test table: where the training file had them, unless named."""
     frame = drop_non_data_rows(frame, source.subheaders)
-    columns = reading.named(frame, source)["label"]
-    usual = look_up(frame.columns, trained.column or LABEL_NAME)
-    headed = indicator_classes(
-        [name for name in frame.columns if name not in used], source.subheaders
-    )
-    wanted = trained.indicators or {name: name for name in classes}
-    by_class = {name: column for column, name in headed.items()}
-    found = {
-        column: by_class.get(name) or look_up(headed, column) for column, name in wanted.items()
-    }
-    present = list(filter(None, found.values()))
-    slots = _slots_like(trained, frame)
-    if slots and (set(columns) == set(slots) or not (columns or usual)):
-        origin = _in_slots(slots, reading)
-    elif not (columns or usual) and len(present) > 1:
-        if missing := [column for column in found if not found[column]]:
+    named = reading.named(frame, source)["label"]
+    same_name = look_up(frame.columns, trained.column or LABEL_NAME)
+    must_detect = not (named or same_name)
+    indicator_classes = trained.indicators or {name: name for name in classes}
+    indicators = _match_indicators(indicator_classes, frame, source, feature_columns)
+    present = list(filter(None, indicators.values()))
+    slots = _match_slots(trained, frame)
+
+    if slots and (set(named) == set(slots) or must_detect):
+        label_source = _make_slots_source(slots, reading)
+    elif must_detect and len(present) > 1:
+        if missing := [column for column, match in indicators.items() if not match]:
             raise TamisError(
                 f"{source.name} has a column for each class but {quoted(missing)}. Add what is "
                 "missing, or name the label columns with --label."
             )
-        origin = make_label_source(frame, source, reading, present)
-        origin = replace(origin, indicators=dict(zip(present, wanted.values(), strict=True)))
-    else:
-        origin = make_label_source(
-            frame, source, reading, columns or [usual or choose_label(frame, source.name, used)]
+        label_source = replace(
+            make_label_source(frame, source, reading, present),
+            indicators=dict(zip(present, indicator_classes.values(), strict=True)),
         )
-        if not (columns or usual):
-            _require_alone(frame, source, origin.columns[0], used)
-    if not (columns or usual) and set(origin.columns) != set(trained.columns):
-        source.notes.append(f"Read {quoted(origin.columns)} of {source.name} as the labels.")
-    return replace(origin, depth=origin.depth or trained.depth)
+    else:
+        columns = named or [same_name or choose_label(frame, source.name, feature_columns)]
+        label_source = make_label_source(frame, source, reading, columns)
+        if must_detect:
+            _require_not_slot(frame, source, label_source.columns[0], feature_columns)
+    if must_detect and set(label_source.columns) != set(trained.columns):
+        source.notes.append(f"Read {quoted(label_source.columns)} of {source.name} as the labels.")
+    return replace(label_source, depth=label_source.depth or trained.depth)
 
 
 def find_indicator_columns(
     frame: pl.DataFrame, source: Source, taken: Collection[str]
 ) -> list[str]:
-    """The longest run of columns of marks, unless the table says by name where its labels are."""
+    """Return the longest run of yes-or-no columns, unless a column's name says it is the label."""
     if source.project is not None or find_first_column(frame.columns, ASREVIEW_COLUMNS):
         return []
     label = look_up(frame.columns, LABEL_NAME)
@@ -151,61 +165,82 @@ def find_indicator_columns(
 
 
 def find_certain_indicator_columns(frame: pl.DataFrame, source: Source) -> list[str]:
-    """Those that can only be labels, in a table that need not have any."""
-    run = find_indicator_columns(frame, source, ())
-    if not (run and _are_classes(frame, source, run)):
+    """Return the indicator columns, by the stricter test for a table that need not have labels."""
+    columns = find_indicator_columns(frame, source, ())
+    if not (columns and _look_like_classes(frame, source, columns)):
         return []
-    covered = (_marks_per_row(frame, source, run) > 0).mean()
-    return run if isinstance(covered, float) and covered >= _LEAST_COVERED else []
+    covered = (_count_marks_per_row(frame, source, columns) > 0).mean()
+    return columns if isinstance(covered, float) and covered >= _MIN_COVERED_SHARE else []
 
 
-def format_span(run: Sequence[str]) -> str:
-    return f"{run[0]}:{run[-1]}"
+def format_span(columns: Sequence[str]) -> str:
+    """Write adjacent columns as `FIRST:LAST`."""
+    return f"{columns[0]}:{columns[-1]}"
 
 
-def format_label_option(run: Sequence[str]) -> str:
-    return f"--label {shlex.quote(format_span(run))}"
+def format_label_option(columns: Sequence[str]) -> str:
+    """Write the `--label` option that selects these adjacent columns, quoted for a shell."""
+    return f"--label {shlex.quote(format_span(columns))}"
 
 
-def _in_slots(columns: Sequence[str], reading: Reading) -> LabelSource:
+def _make_slots_source(columns: Sequence[str], reading: Reading) -> LabelSource:
     return LabelSource(", ".join(columns), depth=reading.depth(), slots=list(columns))
 
 
-def _slots_like(trained: LabelSource, frame: pl.DataFrame) -> list[str]:
-    """An export has as many slots as its fullest row needs, which may be more or fewer now."""
-    found = list(filter(None, (look_up(frame.columns, name) for name in trained.slots or ())))
-    stems = [split_name(name) for name in found]
-    return [name for name in frame.columns if name in found or split_name(name) in stems]
+def _match_indicators(
+    classes: dict[str, str], frame: pl.DataFrame, source: Source, feature_columns: Sequence[str]
+) -> dict[str, str | None]:
+    """Match each training column in `classes` to a column here, by its class or else its name."""
+    candidates = [name for name in frame.columns if name not in feature_columns]
+    class_by_column = indicator_classes(candidates, source.subheaders)
+    column_by_class = {name: column for column, name in class_by_column.items()}
+    return {
+        column: column_by_class.get(name) or look_up(class_by_column, column)
+        for column, name in classes.items()
+    }
 
 
-def _require_alone(frame: pl.DataFrame, source: Source, column: str, taken: Sequence[str]) -> None:
-    """Stop if a label column that nobody named may be only one of several slots."""
+def _match_slots(trained: LabelSource, frame: pl.DataFrame) -> list[str]:
+    """Find the slots that are named like those of the training file.
+
+    An export has as many slots as its fullest row needs, so there may be more or fewer here.
+    """
+    same = list(filter(None, (look_up(frame.columns, name) for name in trained.slots or ())))
+    stems = [split_name(name) for name in same]
+    return [name for name in frame.columns if name in same or split_name(name) in stems]
+
+
+def _require_not_slot(
+    frame: pl.DataFrame, source: Source, column: str, taken: Sequence[str]
+) -> None:
+    """Raise an error if a detected label column may be only one of several slots."""
     check_unambiguous(source, "label", [column])
     if source.project is not None or column in source.duplicate_headers:
         return
     if slots := find_multi_response_columns(frame, source, column, taken):
         raise TamisError(
             f"{source.name} has labels in {quoted(slots)}. For one column, give "
-            f"{format_option('label', column)}. {_for_slots(slots)}"
+            f"{format_option('label', column)}. {_suggest_slots(slots)}"
         )
 
 
-def _for_slots(slots: Sequence[str]) -> str:
-    options = " ".join(format_option("label", one) for one in slots)
+def _suggest_slots(slots: Sequence[str]) -> str:
+    options = " ".join(format_option("label", slot) for slot in slots)
     return f"For several labels to a row, give {options}."
 
 
-def _are_classes(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> bool:
-    counts = _marks_per_row(frame, source, run)
+def _look_like_classes(frame: pl.DataFrame, source: Source, columns: Sequence[str]) -> bool:
+    """Whether yes-or-no columns are sparse enough to be classes. Two must exclude each other."""
+    counts = _count_marks_per_row(frame, source, columns)
     marked = counts.filter(counts > 0)
-    if len(run) == 2:
+    if len(columns) == 2:
         return len(marked) > 0 and bool((counts == 1).all())
-    return 0 < marked.sum() <= _MOST_MARKED * len(run) * len(marked)
+    return 0 < marked.sum() <= _MAX_MARKED_SHARE * len(columns) * len(marked)
 
 
-def _marks_per_row(frame: pl.DataFrame, source: Source, run: Sequence[str]) -> pl.Series:
-    """The number of classes of each labelled row, in a sample."""
+def _count_marks_per_row(frame: pl.DataFrame, source: Source, columns: Sequence[str]) -> pl.Series:
+    """Count the classes of each labelled row, in a sample of the rows."""
     lists = indicators_to_labels(
-        sample_evenly(frame), indicator_classes(run, source.subheaders), source.name
+        sample_evenly(frame), indicator_classes(columns, source.subheaders), source.name
     )
     return lists.drop_nulls().list.len()

@@ -1,4 +1,4 @@
-"""The rows of a table that have a label."""
+"""Parse the label cells of a table, and find the rows that have a label."""
 
 import json
 from collections.abc import Collection, Container, Sequence
@@ -33,189 +33,217 @@ from tamis.native.arrays import Int64s
 
 @dataclass(frozen=True)
 class TrainedLabels:
-    """What a model knows of labels. A file to score it on may be too small to show that."""
+    """How a model's labels were written. A test file may be too small to show that by itself."""
 
-    origin: LabelSource
+    label_source: LabelSource
     classes: Collection[str]
     multi_label: bool
 
 
 @dataclass(frozen=True)
 class ParsedLabels:
-    places: Int64s
+    """The labels of a table's labelled rows."""
+
+    row_numbers: Int64s
     labels: pl.Series
-    unlabelled: int
-    """How many other records there are."""
-    origin: LabelSource
-    """With the style of lists that the cells showed."""
+    unlabelled_count: int
+    """The number of records that have no label."""
+    label_source: LabelSource
+    """Where the labels were, now with the list style that the cells showed."""
 
 
 def parse_labels(
     frame: pl.DataFrame,
     source: Source,
     fields: Sequence[str],
-    origin: LabelSource,
+    label_source: LabelSource,
     trained: TrainedLabels | None = None,
 ) -> ParsedLabels:
-    places = np.arange(frame.height)
-    if not (kept := find_record_rows(frame, source, fields, origin)).all():
-        frame, places = frame.filter(kept), places[kept.to_numpy()]
-        note_extra_rows(source, len(kept) - frame.height)
-    cells, asked = read_label_cells(frame, source, origin), origin
+    """Parse the labels of a training table or, with `trained`, of a table to score a model on."""
+    row_numbers = np.arange(frame.height)
+    is_record = find_record_rows(frame, source, fields, label_source)
+    if not is_record.all():
+        frame = frame.filter(is_record)
+        row_numbers = row_numbers[is_record.to_numpy()]
+        note_extra_rows(source, len(is_record) - frame.height)
+    cells = read_label_cells(frame, source, label_source)
     if trained is None:
         style = detect_label_style(
-            count_label_cells(cells), source, str(origin.column), origin.separator
+            count_label_cells(cells), source, str(label_source.column), label_source.separator
         )
-        labels = truncate_labels(split_labels(cells, style), source, origin.depth)
-        labels, origin = merge_spellings(labels, source), record_list_style(origin, style, source)
+        labels = merge_spellings(
+            truncate_labels(split_labels(cells, style), source, label_source.depth), source
+        )
+        styled_source = record_list_style(label_source, style, source)
     else:
-        labels = _as_trained(cells, source, origin, trained)
-    if origin.indicators and has_one_label_each(labels):
+        labels = _parse_like_training(cells, source, label_source, trained)
+        styled_source = label_source
+    if label_source.indicators and has_one_label_each(labels):
         labels = labels.list.first()
-    given = labels.is_not_null()
-    if not given.any():
+
+    keep = labels.is_not_null()
+    if not keep.any():
+        remedy = "Fill some in, or name another column."
+        if source.project:
+            remedy = "Give some with tamis label."
         raise TamisError(
-            f"{source.name} has no labels in {quoted([origin.column])}. "
-            + (
-                "Give some with tamis label."
-                if source.project
-                else "Fill some in, or name another column."
-            )
+            f"{source.name} has no labels in {quoted([label_source.column])}. {remedy}"
         )
-    others = int((~is_blank_row(frame.filter(~given))).sum())
+    unlabelled_count = int((~is_blank_row(frame.filter(~keep))).sum())
     if trained is None or trained.multi_label:
-        labels, first = merge_long_format(
-            frame, source, fields, asked, labels, multi_label=bool(trained)
+        labels, is_first = merge_long_format(
+            frame, source, fields, label_source, labels, multi_label=trained is not None
         )
-        given &= first
-    return ParsedLabels(places[given.to_numpy()], labels.filter(given), others, origin)
+        keep &= is_first
+    row_numbers = row_numbers[keep.to_numpy()]
+    return ParsedLabels(row_numbers, labels.filter(keep), unlabelled_count, styled_source)
 
 
 def merge_long_format(
     frame: pl.DataFrame,
     source: Source,
     fields: Sequence[str],
-    origin: LabelSource,
+    label_source: LabelSource,
     labels: pl.Series,
     *,
     multi_label: bool = False,
 ) -> tuple[pl.Series, pl.Series]:
-    """In a table with a row for each label, each row gets all those of its record.
+    """If the table has one row for each label of a record, give each row all its record's labels.
 
-    Also returns which rows are the first of their record: in any other table, all.
+    Returns the labels, and which rows are the first of their record (in any other table, all).
     """
-    starts, single = None, labels
+    single = labels
     if multi_label and labels.dtype == pl.List and has_one_label_each(labels):
         single = labels.list.first()
-    if origin.separator is None and source.project is None and len(origin.columns) == 1:
-        single = single.rename(origin.columns[0])
+    starts = None
+    if label_source.separator is None and source.project is None and len(label_source.columns) == 1:
+        single = single.rename(label_source.columns[0])
         starts = find_record_starts(frame, single, fields, source.name, multi_label=multi_label)
     if starts is None:
         return labels, pl.repeat(True, frame.height, eager=True)
-    first = starts == pl.int_range(frame.height, eager=True)
-    if further := int((~first).sum()):
+    is_first = starts == pl.int_range(frame.height, eager=True)
+    if merged := int((~is_first).sum()):
         source.notes.append(
-            f"Read {counted(further, 'row')} with the id and the text of another as further labels "
-            f"of that one. To read each row on its own, give --label-separator {NO_SEPARATOR}."
+            f"Read {counted(merged, 'row')} with the same id and text as an earlier row as more "
+            f"labels for it. To read each row on its own, give --label-separator {NO_SEPARATOR}."
         )
-    return pool_record_labels(single, starts), first
+    return pool_record_labels(single, starts), is_first
 
 
 def find_record_rows(
-    frame: pl.DataFrame, source: Source, fields: Sequence[str], origin: LabelSource
+    frame: pl.DataFrame, source: Source, fields: Sequence[str], label_source: LabelSource
 ) -> pl.Series:
-    """Which rows are records, and not a part of the header or totals."""
-    for column in origin.columns:
+    """Return a mask of the rows that hold data, as opposed to headers or totals."""
+    for column in label_source.columns:
         require_label_not_feature(column, fields)
-    unrepeated = find_non_header_rows(frame, source, [*fields, *origin.columns])
-    return unrepeated & is_data_row(frame, source.subheaders)
+    is_not_header = find_non_header_rows(frame, source, [*fields, *label_source.columns])
+    return is_not_header & is_data_row(frame, source.subheaders)
 
 
-def read_label_cells(frame: pl.DataFrame, source: Source, origin: LabelSource) -> pl.Series:
-    """Each row's labels as they are written, in one column."""
-    if origin.indicators:
-        for column in origin.indicators:
+def read_label_cells(frame: pl.DataFrame, source: Source, label_source: LabelSource) -> pl.Series:
+    """Gather each row's labels, as they are written, into one column."""
+    if label_source.indicators:
+        for column in label_source.indicators:
             check_unambiguous(source, "label", [column])
-        return indicators_to_labels(frame, origin.indicators, source.name)
-    if origin.slots:
-        return multi_response_labels(frame, source, origin.slots)
-    splits = origin.separator not in (None, NO_SEPARATOR)
-    return clean_label_cells(frame[str(origin.column)], source, as_strings=splits)
+        return indicators_to_labels(frame, label_source.indicators, source.name)
+    if label_source.slots:
+        return multi_response_labels(frame, source, label_source.slots)
+    will_split = label_source.separator not in (None, NO_SEPARATOR)
+    return clean_label_cells(frame[str(label_source.column)], source, as_strings=will_split)
 
 
 def has_one_label_each(lists: pl.Series) -> bool:
-    """Indicator columns with one mark in every row are classes that exclude each other."""
+    """Whether every labelled row has exactly one label, so that the task is multiclass."""
     return bool((lists.drop_nulls().list.len() == 1).all())
 
 
-def record_list_style(origin: LabelSource, style: ListStyle | None, source: Source) -> LabelSource:
-    """What the model is to remember. A separator that nobody named is reported."""
+def record_list_style(
+    label_source: LabelSource, style: ListStyle | None, source: Source
+) -> LabelSource:
+    """Add the way that cells list labels, for the model to store. A guessed separator is noted."""
     if style is None:
-        return replace(origin, separator=None)
+        return replace(label_source, separator=None)
     if style.joiner is not None:
         source.notes.append(
             f"Split the labels at {json.dumps(style.separator, ensure_ascii=False)}. "
             f"If each cell is one class, give --label-separator {NO_SEPARATOR}."
         )
-    return replace(origin, separator=style.separator, joiner=style.joiner, brackets=style.brackets)
+    return replace(
+        label_source, separator=style.separator, joiner=style.joiner, brackets=style.brackets
+    )
 
 
-def _as_trained(
-    cells: pl.Series, source: Source, origin: LabelSource, trained: TrainedLabels
+def _parse_like_training(
+    cells: pl.Series, source: Source, label_source: LabelSource, trained: TrainedLabels
 ) -> pl.Series:
-    column, known, before = str(origin.column), trained.classes, trained.origin
-    cells = _renamed(cells, source, origin, trained)
+    """Split cells into labels as the training file's were, unless a separator was named."""
+    column = str(label_source.column)
+    stored = trained.label_source
+    cells = _match_class_label_names(cells, source, label_source, trained)
     style = None
-    if origin.separator is not None:
-        style = detect_label_style(count_label_cells(cells), source, column, origin.separator)
-    elif trained.multi_label and before.separator is not None:
-        style = make_list_style(before.separator, before.joiner, before.brackets, known)
+    if label_source.separator is not None:
+        style = detect_label_style(count_label_cells(cells), source, column, label_source.separator)
+    elif trained.multi_label and stored.separator is not None:
+        style = make_list_style(stored.separator, stored.joiner, stored.brackets, trained.classes)
     elif trained.multi_label:
-        style = detect_label_style(count_label_cells(cells), source, column, None, known)
-        style = style or make_list_style(None, None, None, known)
-    uncut = known if origin.depth == before.depth else None
-    return truncate_labels(split_labels(cells, style), source, origin.depth, uncut)
+        style = detect_label_style(count_label_cells(cells), source, column, None, trained.classes)
+        style = style or make_list_style(None, None, None, trained.classes)
+    # At the depth of training, labels that are already classes need no cutting.
+    already_cut = trained.classes if label_source.depth == stored.depth else None
+    return truncate_labels(split_labels(cells, style), source, label_source.depth, already_cut)
 
 
-def _renamed(
-    cells: pl.Series, source: Source, origin: LabelSource, trained: TrainedLabels
+def _match_class_label_names(
+    cells: pl.Series, source: Source, label_source: LabelSource, trained: TrainedLabels
 ) -> pl.Series:
-    """A `ClassLabel` may have kept its names in only one of the training file and this one."""
-    if origin.names and set(origin.names).isdisjoint(trained.classes):
-        numbers = {name: str(number) for number, name in enumerate(origin.names)}
+    """Convert between the numbers and the names of a Hugging Face `ClassLabel`.
+
+    It may have kept its names in only one of the training file and this one.
+    """
+    if label_source.names and set(label_source.names).isdisjoint(trained.classes):
+        numbers = {name: str(number) for number, name in enumerate(label_source.names)}
         if not set(numbers.values()).isdisjoint(trained.classes):
-            several = cells.dtype == pl.List
-            each = pl.element().replace(numbers)
-            return cells.list.eval(each) if several else cells.replace(numbers)
-    if trained.origin.names and not origin.names:
+            if cells.dtype == pl.List:
+                return cells.list.eval(pl.element().replace(numbers))
+            return cells.replace(numbers)
+    trained_names = trained.label_source.names
+    if trained_names and not label_source.names:
         flat = as_text(cells.explode() if cells.dtype == pl.List else cells).drop_nulls()
-        unknown = not flat.is_in(trained.origin.names).any()
-        if unknown and flat.str.contains(r"^-?\d{1,9}$").all():
+        if not flat.is_in(trained_names).any() and flat.str.contains(r"^-?\d{1,9}$").all():
             return decode_class_labels(
-                cells.rename(str(origin.column)), trained.origin.names, source.name
+                cells.rename(str(label_source.column)), trained_names, source.name
             )
     return cells
 
 
 def note_extra_rows(source: Source, count: int) -> None:
+    """Tell the user how many rows were not data."""
     if count:
-        source.notes.append(f"Passed over {counted(count, 'row')} of headings or totals.")
+        source.notes.append(f"Skipped {counted(count, 'row')} of headings or totals.")
 
 
-def note_unlabelled_rows(source: Source, unlabelled: int) -> None:
-    if unlabelled:
-        source.notes.append(f"Left out {counted(unlabelled, 'row')} with an empty label.")
+def note_unlabelled_rows(source: Source, count: int) -> None:
+    """Tell the user how many rows were left out for having no label."""
+    if count:
+        source.notes.append(f"Left out {counted(count, 'row')} with an empty label.")
 
 
-def mark_random_sample(targets: Targets, source: Source, label: str, places: Int64s) -> Targets:
-    """A project's own labels come with its random sample, unless that is all of them."""
+def mark_random_sample(
+    targets: Targets, source: Source, label: str, row_numbers: Int64s
+) -> Targets:
+    """Mark which of a project's labelled rows were drawn at random, since only those score fairly.
+
+    Nothing is marked if all were, and there are enough of them.
+    """
     if source.project is None or label != LABEL_NAME:
         return targets
-    marked = replace(targets, sample=(sample := np.isin(places, source.project.sample)))
+    sample = np.isin(row_numbers, source.project.sample)
+    marked = replace(targets, sample=sample)
     return targets if sample.all() and not marked.sample_shortfall() else marked
 
 
 def require_label_not_feature(label: str | None, fields: Container[str | None]) -> None:
+    """Raise an error if the label column is also a feature column."""
     if label in fields:
         raise TamisError(
             f"{quoted([label])} cannot be both the label and a feature. Name another column."

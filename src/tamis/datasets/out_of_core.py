@@ -1,4 +1,4 @@
-"""`train --memory`: read a table that does not fit a batch at a time, and train on all of it."""
+"""Out-of-core training (`train --memory`): read a table that does not fit, a batch at a time."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -53,11 +53,13 @@ from tamis.project.store import is_project
 
 # Training in memory takes about this many times the bytes of the text, and more with many classes.
 _MEMORY_PER_TEXT_BYTE = 150
-_NOT_STREAMED = ("unlabelled", "weight", "resample", "augment", "resolve_pronouns")
+_IN_MEMORY_OPTIONS = ("unlabelled", "weight", "resample", "augment", "resolve_pronouns")
 
 
 @dataclass(frozen=True)
 class StreamedFit:
+    """A model that was trained out of core, with its predictions for the rows held out."""
+
     model: Classifier
     rows: int
     unlabelled_count: int
@@ -69,105 +71,169 @@ class StreamedFit:
 
 
 @dataclass
-class _Pass:
-    """One reading of a table's labelled rows, and what it has seen of their labels."""
+class _TablePass:
+    """One pass over a table's labelled rows, which also gathers statistics of their labels."""
 
     table: Table
     fields: list[Field]
-    origin: LabelSource
+    label_source: LabelSource
     style: ListStyle | None
-    one_each: bool
+    one_hot: bool
     """Whether indicator columns are read as classes that exclude each other."""
-    cells: Counter[str] = field(default_factory=Counter)
-    has_several: bool = False
+    cell_counts: Counter[str] = field(default_factory=Counter)
+    has_multiple_labels: bool = False
     has_levels: bool = False
-    unlabelled: int = 0
-    extra: int = 0
+    unlabelled_count: int = 0
+    extra_row_count: int = 0
 
     @classmethod
-    def judged_by_first(cls, table: Table, fields: list[Field], origin: LabelSource) -> "_Pass":
-        first = drop_non_data_rows(table.first, table.source.subheaders)
-        made = cls(table, fields, origin, None, one_each=False)
-        first = first.filter(find_non_header_rows(first, table.source, origin.columns))
-        cells = read_label_cells(first, table.source, origin)
-        # What leaves a doubt here may be settled by the rest.
+    def from_first_batch(
+        cls, table: Table, fields: list[Field], label_source: LabelSource
+    ) -> "_TablePass":
+        """Start a pass, guessing from the first batch how the labels are written."""
+        source = table.source
+        first = drop_non_data_rows(table.first, source.subheaders)
+        first = first.filter(find_non_header_rows(first, source, label_source.columns))
+        cells = read_label_cells(first, source, label_source)
+        table_pass = cls(table, fields, label_source, None, one_hot=False)
+        # A style that is ambiguous in this batch may be clear from the whole table.
         with suppress(TamisError):
-            made.style = made._style_of(count_label_cells(cells))
-        names = [one.column for one in fields]
-        labels = split_labels(cells, made.style)
-        if not merge_long_format(first, table.source, names, origin, labels)[1].all():
+            table_pass.style = table_pass._detect_style(count_label_cells(cells))
+        columns = [model_field.column for model_field in fields]
+        labels = split_labels(cells, table_pass.style)
+        _, is_first = merge_long_format(first, source, columns, label_source, labels)
+        if not is_first.all():
             raise long_format_error(
-                f"{table.source.name} has a row for each label of a record, and does not fit in "
-                "--memory."
+                f"{source.name} has a row for each label of a record, and does not fit in --memory."
             )
-        made.one_each = bool(origin.indicators) and has_one_label_each(cells)
-        return made
+        table_pass.one_hot = bool(label_source.indicators) and has_one_label_each(cells)
+        return table_pass
 
     def frames(self, progress: Progress) -> Iterator[pl.DataFrame]:
-        source, columns = self.table.source, {one.column: [one.column] for one in self.fields}
+        """Yield the labelled rows of each batch, with the columns that `scan` takes."""
+        source = self.table.source
+        columns = {model_field.column: [model_field.column] for model_field in self.fields}
         for batch in self.table.batches():
-            frame = batch.filter(find_record_rows(batch, source, list(columns), self.origin))
-            labels = self._labels(read_label_cells(frame, source, self.origin))
-            self.extra += batch.height - frame.height
-            self.unlabelled += int((~is_blank_row(frame.filter(labels.is_null()))).sum())
-            copies, _ = find_copies(frame) or (np.zeros(frame.height, bool), None)
+            frame = batch.filter(find_record_rows(batch, source, list(columns), self.label_source))
+            labels = self._parse_labels(read_label_cells(frame, source, self.label_source))
+            self.extra_row_count += batch.height - frame.height
+            self.unlabelled_count += int((~is_blank_row(frame.filter(labels.is_null()))).sum())
+            copies = find_copies(frame)
+            is_copy = np.zeros(frame.height, bool) if copies is None else copies.is_copy
             yield (
                 as_fields(frame, columns)
-                .with_columns(labels.rename(LABEL), pl.Series(COPY, copies))
+                .with_columns(labels.rename(LABEL), pl.Series(COPY, is_copy))
                 .filter(labels.is_not_null())
             )
             progress("Reading", source.fraction_read)
 
-    def corrected(self) -> tuple[ListStyle | None, bool] | None:
-        """After the last row: the right `style` and `one_each`, if they would change a label."""
-        used, style = self.style, self._style_of(self.cells)
-        if used is None or style is None:
-            same = used is style
-        else:
-            same = all(used.split(cell) == style.split(cell) for cell in self.cells)
-        self.style = style
-        return None if same and not (self.one_each and self.has_several) else (style, False)
+    def confirm_style(self) -> bool:
+        """Set `style` from all the cells, and return whether this pass parsed each label right."""
+        guessed = self.style
+        self.style = style = self._detect_style(self.cell_counts)
+        if self.one_hot and self.has_multiple_labels:
+            return False
+        if guessed is None or style is None:
+            return guessed is style
+        return all(guessed.split(cell) == style.split(cell) for cell in self.cell_counts)
 
-    def _labels(self, cells: pl.Series) -> pl.Series:
-        self.cells.update(count_label_cells(cells))
-        labels, depth = split_labels(cells, self.style), self.origin.depth
+    def _parse_labels(self, cells: pl.Series) -> pl.Series:
+        self.cell_counts.update(count_label_cells(cells))
+        labels = split_labels(cells, self.style)
+        depth = self.label_source.depth
         if depth is not None and not self.has_levels:
             names = as_text(labels.explode()).drop_nulls().unique().to_list()
             self.has_levels = find_level_separator(names) is not None
         labels = truncate_labels(labels, self.table.source, depth, ())
-        if not self.one_each:
+        if not self.one_hot:
             return labels
-        self.has_several |= not has_one_label_each(labels)
+        self.has_multiple_labels |= not has_one_label_each(labels)
         return labels.list.first()
 
-    def _style_of(self, counts: dict[str, int]) -> ListStyle | None:
-        origin = self.origin
-        return detect_label_style(counts, self.table.source, str(origin.column), origin.separator)
+    def _detect_style(self, counts: dict[str, int]) -> ListStyle | None:
+        column = str(self.label_source.column)
+        return detect_label_style(counts, self.table.source, column, self.label_source.separator)
 
 
 def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
-    """Whether the usual way of training would stay within `memory`. It reads no more than that."""
+    """Whether ordinary training would stay within `memory` bytes. It stops reading once sure."""
     if data is None or (isinstance(data, str) and data == "-"):
         return True
     if is_pipe(data):
-        # Measuring it would use it up.
+        # A pipe can be read only once, so it cannot be measured first.
         return False
-    size, most = 0, Budget(memory).room / _MEMORY_PER_TEXT_BYTE
-    frames = take_options(Reading, dict(options)).open(data, streamed=True).batches()
-    return all((size := size + int(frame.estimated_size())) <= most for frame in frames)
+    max_bytes = Budget(memory).room / _MEMORY_PER_TEXT_BYTE
+    size = 0
+    for frame in take_options(Reading, dict(options)).open(data, streamed=True).batches():
+        size += int(frame.estimated_size())
+        if size > max_bytes:
+            return False
+    return True
 
 
 def train_streamed(
     data: Any, memory: int, folder: Path | None, options: dict[str, Any], progress: Progress
 ) -> StreamedFit:
-    """`folder` takes the scratch files, which are about five times the size of the text."""
+    """Train within `memory` bytes. `folder` takes scratch files of about five times the text."""
+    model, reading = _make_streamable_model(data, options)
+    table = reading.open(data, streamed=True)
+    require_rows(table.first, table.source)
+    roles, label_source = resolve_label_columns(table.first, table.source, reading, [])
+    fields = choose_fields(table.first, **roles)
+    budget = Budget(memory)
+    settings = model.set_params(**roles).feature_settings()
+    with ExitStack() as stack:
+        # The first batch shows how labels are written. If all rows say otherwise, they are read
+        # again, so that the result is that of training in memory.
+        table_pass = _TablePass.from_first_batch(table, fields, label_source)
+        while True:
+            scratch = stack.enter_context(ScratchFile(folder))
+            frames = table_pass.frames(progress)
+            seed = int(model.seed)
+            scanned = scan(frames, fields, settings, budget, scratch, seed, model.threads)
+            if table_pass.confirm_style():
+                break
+            stack.close()
+            table = reading.open(data, streamed=True)
+            table_pass = _TablePass(table, fields, label_source, table_pass.style, one_hot=False)
+        spellings = _check_scanned_labels(scanned.labels, table_pass)
+        held_out = fit_out_of_core(model, scanned, spellings, budget, scratch, progress)
+
+    source = table.source
+    model.label_source_ = record_list_style(label_source, table_pass.style, source)
+    note_extra_rows(source, table_pass.extra_row_count)
+    note_unlabelled_rows(source, table_pass.unlabelled_count)
+    source.notes.append(
+        f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
+    )
+    targets = held_out.targets
+    groups, _ = group_duplicates(held_out.lots)
+    weights = np.ones(groups.size, np.float32)
+    no_row_numbers = np.full(groups.size, -1)
+    return StreamedFit(
+        model=model,
+        rows=scanned.rows,
+        unlabelled_count=table_pass.unlabelled_count,
+        held_out=LabelledRows(held_out.frame, targets, weights, no_row_numbers, groups, groups),
+        predicted=make_eval_predictions(model.decision_, held_out.logits, targets, groups, groups),
+        reading=reading,
+        description=describe_rows(scanned.rows, fields, str(label_source.column), targets),
+        notes=source.notes,
+    )
+
+
+def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[Classifier, Reading]:
+    """Build the unfitted model, refusing whatever needs all rows in memory."""
     options = dict(options)
-    reading, splitting = take_options(Reading, options), take_options(Splitting, options)
-    asked = [name for name in _NOT_STREAMED if options.pop(name, None) not in (None, False, 0)]
-    asked += [name for name, value in vars(splitting).items() if value != getattr(Splitting, name)]
+    reading = take_options(Reading, options)
+    splitting = take_options(Splitting, options)
+    refused = [name for name in _IN_MEMORY_OPTIONS if options.pop(name, None) not in (None, 0)]
+    refused += [
+        name for name, value in vars(splitting).items() if value != getattr(Splitting, name)
+    ]
     model = Classifier(threshold="auto").set_params(**options)
-    if asked or model.recipe().method != "blend" or model.recipe().uses_encoder:
-        subject = f"--{asked[0].replace('_', '-')}" if asked else model.name
+    if refused or model.recipe().method != "blend" or model.recipe().uses_encoder:
+        subject = f"--{refused[0].replace('_', '-')}" if refused else model.name
         raise TamisError(
             f"The data does not fit in --memory, and {subject} needs all rows at once. Use plain "
             "fast or balanced, or give more memory."
@@ -177,56 +243,18 @@ def train_streamed(
             f"{data} does not fit in --memory, and a project is read whole. Give more memory, or "
             "train on its export."
         )
-    table = reading.open(data, streamed=True)
-    first, source = table.first, table.source
-    require_rows(first, source)
-    roles, origin = resolve_label_columns(first, source, reading, [])
-    fields, label = choose_fields(first, **roles), str(origin.column)
-    budget, settings = Budget(memory), model.set_params(**roles).feature_settings()
-    with ExitStack() as stack:
-        # The first batch shows how labels are written. If all rows say otherwise, they are read
-        # again, so that the result is that of training in memory.
-        labelled = _Pass.judged_by_first(table, fields, origin)
-        while True:
-            scratch = stack.enter_context(ScratchFile(folder))
-            frames = labelled.frames(progress)
-            seed, threads = int(model.seed), model.threads
-            scanned = scan(frames, fields, settings, budget, scratch, seed, threads)
-            if (corrected := labelled.corrected()) is None:
-                break
-            stack.close()
-            labelled = _Pass(reading.open(data, streamed=True), fields, origin, *corrected)
-        source = labelled.table.source
-        if not scanned.labels:
-            raise TamisError(
-                f"{source.name} has no labels in {quoted([label])}. Name another column."
-            )
-        if origin.depth is not None and not labelled.has_levels:
-            raise no_levels_error(scanned.labels, source.name)
-        typed = all(isinstance(one, str) for one in scanned.labels)
-        held = fit_out_of_core(
-            model,
-            scanned,
-            find_respellings(scanned.labels, source.notes) if typed else {},
-            budget,
-            scratch,
-            progress,
+    return model, reading
+
+
+def _check_scanned_labels(labels: Any, table_pass: _TablePass) -> dict[str, str]:
+    """Refuse labels that cannot be trained on. Returns the spelling variants to merge."""
+    source = table_pass.table.source
+    label_source = table_pass.label_source
+    if not labels:
+        raise TamisError(
+            f"{source.name} has no labels in {quoted([label_source.column])}. Name another column."
         )
-    model.label_source_, unlabelled = (
-        record_list_style(origin, labelled.style, source),
-        labelled.unlabelled,
-    )
-    note_extra_rows(source, labelled.extra)
-    note_unlabelled_rows(source, unlabelled)
-    source.notes.append(
-        f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
-    )
-    groups, places = group_duplicates(held.lots)[0], np.full(held.lots.size, -1)
-    rows = LabelledRows(
-        held.frame, held.targets, np.ones(places.size, np.float32), places, groups, groups
-    )
-    predicted = make_eval_predictions(model.decision_, held.logits, held.targets, groups, groups)
-    described = describe_rows(scanned.rows, fields, label, held.targets)
-    return StreamedFit(
-        model, scanned.rows, unlabelled, rows, predicted, reading, described, source.notes
-    )
+    if label_source.depth is not None and not table_pass.has_levels:
+        raise no_levels_error(labels, source.name)
+    are_strings = all(isinstance(label, str) for label in labels)
+    return find_respellings(labels, source.notes) if are_strings else {}

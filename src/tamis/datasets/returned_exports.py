@@ -1,6 +1,7 @@
-"""Undo what a trip through RIS, or on through ASReview, did to the columns of an export."""
+"""Restore the columns of a project's export that comes back as RIS, or from ASReview."""
 
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -20,33 +21,39 @@ from tamis.project.store import Project
 def restore_export_columns(
     project: Project, table: Table, reading: Reading
 ) -> tuple[Table, Reading]:
-    """The table with the project's names for its columns, and the options that name those."""
-    frame, source = asreview.with_notes_as_columns(table.first), table.source
+    """Give the table the project's column names again, and update the options that name them."""
+    frame = asreview.with_notes_as_columns(table.first)
+    source = table.source
     if source.text_columns != reference_rows.TEXT_COLUMNS and frame is table.first:
         return table, reading
-    own = column_names(project)
-    renamed, changes = ris.with_original_names(frame, own)
-    if not _could_be_export(renamed, own):
+    project_columns = column_names(project)
+    restored, renames = ris.with_original_names(frame, project_columns)
+    if not _could_be_export(restored, project_columns):
         return replace(table, first=frame), reading
-    for kind in NAMED_KINDS:
-        if names := listed(getattr(reading, kind)):
-            reading = replace(reading, **{kind: [changes.get(normalise_name(n), n) for n in names]})  # type: ignore[arg-type]
-    texts = project.settings().columns("text")
-    missing = [name for name in texts if look_up(renamed.columns, name) is None]
-    if len(missing) == len(texts):
+    renamed_options: dict[str, Any] = {
+        kind: [renames.get(normalise_name(name), name) for name in names]
+        for kind in NAMED_KINDS
+        if (names := listed(getattr(reading, kind)))
+    }
+    text_columns = project.settings().columns("text")
+    missing = [name for name in text_columns if look_up(restored.columns, name) is None]
+    if len(missing) == len(text_columns):
         source = replace(
-            source, text_columns=tuple(changes.get(name, name) for name in source.text_columns)
+            source, text_columns=tuple(renames.get(name, name) for name in source.text_columns)
         )
     else:
         source = replace(source, text_columns=())
         # RIS leaves out a column that is empty throughout.
-        renamed = renamed.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
-    return replace(table, source=source, first=renamed), reading
+        restored = restored.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+    return replace(table, source=source, first=restored), replace(reading, **renamed_options)
 
 
-def _could_be_export(frame: pl.DataFrame, own: list[str]) -> bool:
-    """In RIS, an export without labels shows itself only by having no other columns than `own`."""
+def _could_be_export(frame: pl.DataFrame, project_columns: list[str]) -> bool:
+    """Whether the table has an export's added columns or, failing that, no foreign column.
+
+    A RIS export without labels can be recognised only in the second way.
+    """
     if export_prefix(frame.columns) is not None:
         return True
-    usual = [*own, *ris.ADDED_COLUMNS]
-    return all(look_up(usual, name) or is_blank(frame[name]).all() for name in frame.columns)
+    expected = [*project_columns, *ris.ADDED_COLUMNS]
+    return all(look_up(expected, name) or is_blank(frame[name]).all() for name in frame.columns)

@@ -1,4 +1,4 @@
-"""A labelled table, opened for training: its columns' roles, its rows, and its counts."""
+"""Open a labelled table for training: find its columns, parse its labels and count its terms."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,12 @@ from tamis.datasets.groups import (
     to_group_ids,
 )
 from tamis.datasets.label_columns import resolve_label_columns
-from tamis.datasets.labelled_rows import mark_random_sample, note_unlabelled_rows, parse_labels
+from tamis.datasets.labelled_rows import (
+    ParsedLabels,
+    mark_random_sample,
+    note_unlabelled_rows,
+    parse_labels,
+)
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.leakage import find_leakage_warnings
 from tamis.evaluation.splits import LabelledRows, Splitting
@@ -35,50 +40,80 @@ from tamis.model.featurize import require_use_for_unlabelled
 from tamis.model.inputs import choose_fields
 from tamis.model.targets import Targets, encode_labels, row_weights
 from tamis.model.training.fit import plan_decision
-from tamis.native.arrays import Array, Int64s
+from tamis.native.arrays import Array, Float32s, Float64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import one_of, parsed
 from tamis.progress import Progress
 
-_TITLES = {"text": "Text", "category": "Category", "url": "URL"}
-_FOR_TEXTS = (
+_KIND_TITLES = {"text": "Text", "category": "Category", "url": "URL"}
+_TEXT_OPTIONS = (
     *("ngrams", "char_ngrams", "stem", "stop_words", "edges", "features"),
     *("resolve_pronouns", "augment"),
 )
-# A provisional label weighs this much at most, and all together no more than the real ones do, or
-# than this many would.
-_PROVISIONAL, _FEWEST_READ = 0.3, 100
+# The sample weight of a provisional label, beside 1 for a confirmed one.
+_MAX_PROVISIONAL_WEIGHT = 0.3
+# All provisional labels together weigh no more than the confirmed ones, or than this if it is more.
+_MIN_PROVISIONAL_BUDGET = 100
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Training data that is ready for fitting and splitting, with its terms counted once."""
+
     labelled: LabelledTable
     unlabelled_count: int
     model: Classifier
-    """Not fitted, with its columns named."""
+    """Not yet fitted, but with its feature columns set."""
     corpus: Corpus
     reading: Reading
     splitting: Splitting
     schema: ModelSchema
 
     def open_eval_data(self, data: Any) -> LabelledTable:
-        """A dev or test table. Its columns are found under the usual rules."""
+        """Read a dev or test table, matching its columns to those of the training table."""
         return open_eval_data(self.schema, data, self.reading.layout())
 
     def describe(self) -> str:
-        targets, expected = self.labelled.rows.targets, self.schema
-        return describe_rows(
-            len(targets.codes), expected.fields, str(expected.labels.column), targets
-        )
+        """Say how many rows were read, and from which columns."""
+        targets = self.labelled.rows.targets
+        label = str(self.schema.labels.column)
+        return describe_rows(len(targets.codes), self.schema.fields, label, targets)
 
 
-def describe_rows(rows: int, read: list[Field], label: str, targets: Targets) -> str:
-    kinds = columns_by_kind(read).items()
-    roles = "".join(f"{_TITLES[kind]}: {quoted(names)}. " for kind, names in kinds if names)
+def describe_rows(rows: int, fields: list[Field], label: str, targets: Targets) -> str:
+    """Write the sentence that opens a training report: the rows, columns and classes."""
+    kinds = columns_by_kind(fields).items()
+    roles = "".join(f"{_KIND_TITLES[kind]}: {quoted(names)}. " for kind, names in kinds if names)
     classes = counted(targets.classes.size, "class")
     if targets.multi_label:
         classes += ", several to a row"
     return f"Read {counted(rows, 'labelled row')}. {roles}Label: {quoted([label])} ({classes})."
+
+
+@dataclass(frozen=True)
+class _TrainingTable:
+    """A training table with its labels parsed, before any text is tokenised."""
+
+    table: pl.DataFrame
+    """All rows and columns."""
+    source: Source
+    roles: dict[str, list[str]]
+    """The feature columns, by kind."""
+    labels: ParsedLabels
+    frame: pl.DataFrame
+    """The labelled rows. `targets`, `weights` and `times` have an entry for each."""
+    targets: Targets
+    weights: Float32s
+    times: Float64s | None
+    group_column: str | None
+
+    @property
+    def label_column(self) -> str:
+        return str(self.labels.label_source.column)
+
+    @property
+    def features(self) -> pl.DataFrame:
+        return self.frame[:, _list_columns(self.roles)]
 
 
 def open_dataset(
@@ -91,100 +126,111 @@ def open_dataset(
     others: Sequence[Any] = (),
     varied: Collection[str] = (),
 ) -> Dataset:
-    """`options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`.
+    """Read labelled data and count its terms.
 
-    Near duplicates are looked for only if there will be `splits`. `others` are the command's dev
-    and test files, and `varied` the settings that it will change.
+    `options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`. Near
+    duplicates are looked for only if there will be `splits`. `provisional` includes a project's
+    provisional labels. `others` are the command's dev and test files, and `varied` the settings
+    that it will change.
     """
     progress("Reading", None)
     options = dict(options)
-    reading, splitting = take_options(Reading, options), take_options(Splitting, options)
-    pile = options.pop("unlabelled", None)
-    reading = reading.shared_by(data, pile, *others)
-    splitting, weight = splitting.checked(), options.pop("weight", None)
-    order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
+    reading = take_options(Reading, options)
+    splitting = take_options(Splitting, options)
+    unlabelled_data = options.pop("unlabelled", None)
+    weight_column = options.pop("weight", None)
+    reading = reading.shared_by(data, unlabelled_data, *others)
+    splitting = splitting.checked()
+    date_order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
     model = Classifier(threshold="auto").set_params(**options)
-    model.feature_settings()
-    _refuse_idle_settings(options, splitting, varied)
+    model.feature_settings()  # Validates them before any file is read.
+    _refuse_unused_options(options, splitting, varied)
 
-    asked = weight, splitting.group, splitting.time
-    whole, source = reading.whole(data, asked)
-    weight, group, time = (name and find_column(whole.columns, name, source.name) for name in asked)
-    reserved = [name for name in (weight, group, time, *find_copy_columns(whole)) if name]
-    roles, origin = resolve_label_columns(drop_copies(whole), source, reading, reserved)
-    label = str(origin.column)
-    if group in origin.columns:
-        raise TamisError(
-            f"{quoted([group])} holds the labels, so grouping by it would hide whole classes from "
-            "training. Group by another column."
-        )
-    named = list(dict.fromkeys(name for names in roles.values() for name in names))
-    whole, unread = _with_provisional(whole, source, label) if provisional else (whole, [])
-    found = parse_labels(whole, source, named, origin)
-    places, labels, unlabelled, origin = found.places, found.labels, found.unlabelled, found.origin
-    frame = whole if places.size == whole.height else whole[places]
-    targets = mark_random_sample(encode_labels(labels, tables=False), source, label, places)
-    if source.project is not None and model.positive is None and label == LABEL_NAME:
+    training = _read_table(data, reading, splitting, weight_column, date_order, provisional)
+    source = training.source
+    if source.project and model.positive is None and training.label_column == LABEL_NAME:
         model.set_params(positive=source.project.positive)
-    given = _weights(frame[weight], source) if weight else None
-    weights = row_weights(given, places.size, places.size)
-    if unread:
-        worth = min(_PROVISIONAL, max(places.size - len(unread), _FEWEST_READ) / len(unread))
-        guessed = np.isin(places, unread)
-        targets = replace(targets, provisional=guessed)
-        weights = np.where(guessed, weights * np.float32(worth), weights)
+    _refuse_options_unused_on(training, model, options, unlabelled_data, varied)
+    model.set_params(**training.roles)
+    corpus = _count_terms(training, model, unlabelled_data, reading, progress)
+    rows, corpus = _group_rows(training, corpus, model.threads, near_duplicates=splits)
+
+    decision = plan_decision(model, rows.targets, rows.weights)
+    distinct = rows.duplicates if training.group_column else rows.groups
+    source.notes += find_leakage_warnings(rows, corpus, distinct)
+    source.notes += corpus.notes
+    schema = ModelSchema(
+        fields=corpus.named_fields,
+        settings=corpus.settings,
+        labels=training.labels.label_source,
+        decision=decision,
+        fingerprints=corpus.fingerprints,
+        threads=model.threads,
+    )
+    labelled = LabelledTable(training.table, rows, source.notes, source.origin)
+    unlabelled_count = training.labels.unlabelled_count
+    return Dataset(labelled, unlabelled_count, model, corpus, reading, splitting, schema)
+
+
+def _read_table(
+    data: Any,
+    reading: Reading,
+    splitting: Splitting,
+    weight_column: str | None,
+    date_order: str | None,
+    provisional: bool,
+) -> _TrainingTable:
+    """Read the table, find its columns, and parse its labels, sample weights and times."""
+    requested = weight_column, splitting.group, splitting.time
+    table, source = reading.whole(data, requested)
+    weight_column, group_column, time_column = (
+        name and find_column(table.columns, name, source.name) for name in requested
+    )
+    reserved = [weight_column, group_column, time_column, *find_copy_columns(table)]
+    roles, label_source = resolve_label_columns(
+        drop_copies(table), source, reading, list(filter(None, reserved))
+    )
+    if group_column in label_source.columns:
+        raise TamisError(
+            f"{quoted([group_column])} holds the labels, so grouping by it would hide whole "
+            "classes from training. Group by another column."
+        )
+    label_column = str(label_source.column)
+    provisional_rows: list[int] = []
+    if provisional:
+        table, provisional_rows = _fill_provisional_labels(table, source, label_column)
+    labels = parse_labels(table, source, _list_columns(roles), label_source)
+    row_numbers = labels.row_numbers
+    frame = table if row_numbers.size == table.height else table[row_numbers]
+    targets = encode_labels(labels.labels, tables=False)
+    targets = mark_random_sample(targets, source, label_column, row_numbers)
+
+    user_weights = _parse_weights(frame[weight_column], source) if weight_column else None
+    weights = row_weights(user_weights, row_numbers.size, row_numbers.size)
+    if provisional_rows:
+        budget = max(row_numbers.size - len(provisional_rows), _MIN_PROVISIONAL_BUDGET)
+        factor = min(_MAX_PROVISIONAL_WEIGHT, budget / len(provisional_rows))
+        is_provisional = np.isin(row_numbers, provisional_rows)
+        targets = replace(targets, provisional=is_provisional)
+        weights = np.where(is_provisional, weights * np.float32(factor), weights)
     times = None
-    if time:
+    if time_column:
         from tamis.data.columns.times import parse_times
 
-        times = parse_times(frame[time], source.name, order)
-
-    if not roles["text"]:
-        refuse({name: options.get(name) or None for name in _FOR_TEXTS}, "without a text column")
-    if targets.multi_label:
-        refuse({"unlabelled": pile}, "on rows with several labels")
-    if not (targets.is_multiclass or model.recipe().stops_early or "threshold" in varied) and (
-        parsed("threshold", model.threshold) not in (None, "auto")
-    ):
-        refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")
-    rest = _unlabelled(model.set_params(**roles), whole, places, pile, reading, label, source)
-    done = partial(progress, "Resolving pronouns" if model.resolve_pronouns else "Embedding")
-    corpus = model.count(frame[:, named], None if targets.multi_label else rest, done=done)
-    if (
-        used := corpus.n_unlabelled
-        if corpus.unlabelled_vectors is None
-        else len(corpus.unlabelled_vectors)
-    ):
-        source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
-    else:
-        note_unlabelled_rows(source, unlabelled)
-        if pile is not None:
-            source.notes.append("Did not use --unlabelled: it has too few rows to add anything.")
-    copies, sources = find_copies(frame) or (None, slice(None))
-    originals = None if corpus.originals is None else corpus.originals[sources]
-    corpus = replace(corpus, fingerprints=corpus.fingerprints[sources], originals=originals)
-    duplicates, _ = group_duplicates(corpus.fingerprints)
-    groups = merge_groupings(duplicates, to_group_ids(frame[group])) if group else duplicates
-    if splits and roles["text"]:
-        groups = merge_near_duplicate_groups(
-            groups, frame, roles["text"], targets, model.threads, source.notes
-        )
-    rows = LabelledRows(
-        frame[:, named], targets, weights, places, duplicates, groups, times, copies
+        times = parse_times(frame[time_column], source.name, date_order)
+    return _TrainingTable(
+        table, source, roles, labels, frame, targets, weights, times, group_column
     )
-    decision = plan_decision(model, targets, weights)
-    source.notes += find_leakage_warnings(rows, corpus, duplicates if group else groups)
-    expected = ModelSchema(
-        corpus.named_fields, corpus.settings, origin, decision, corpus.fingerprints, model.threads
-    )
-    source.notes += corpus.notes
-    sheet = LabelledTable(whole, rows, source.notes, source.origin)
-    return Dataset(sheet, unlabelled, model, corpus, reading, splitting, expected)
 
 
-def _refuse_idle_settings(
+def _list_columns(roles: dict[str, list[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in roles.values() for name in names))
+
+
+def _refuse_unused_options(
     options: dict[str, Any], splitting: Splitting, varied: Collection[str]
 ) -> None:
+    """Refuse the options that have no effect without, or beside, another option."""
     if splitting.time is None:
         refuse({"date_order": splitting.date_order}, "without --time")
     if not options.get("augment") and "augment" not in varied:
@@ -193,58 +239,139 @@ def _refuse_idle_settings(
         refuse(among(options, "preset"), "beside --learner")
 
 
-def _unlabelled(
+def _refuse_options_unused_on(
+    training: _TrainingTable,
     model: Classifier,
-    table: pl.DataFrame,
-    labelled: Int64s,
-    pile: Any,
+    options: dict[str, Any],
+    unlabelled_data: Any,
+    varied: Collection[str],
+) -> None:
+    """Refuse the options that have no effect on this table's columns or kind of labels."""
+    targets = training.targets
+    if not training.roles["text"]:
+        refuse({name: options.get(name) or None for name in _TEXT_OPTIONS}, "without a text column")
+    if targets.multi_label:
+        refuse({"unlabelled": unlabelled_data}, "on rows with several labels")
+    weights_matter = targets.is_multiclass or model.recipe().stops_early or "threshold" in varied
+    if not weights_matter and parsed("threshold", model.threshold) not in (None, "auto"):
+        refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")
+
+
+def _count_terms(
+    training: _TrainingTable,
+    model: Classifier,
+    unlabelled_data: Any,
     reading: Reading,
-    label: str,
-    source: Source,
+    progress: Progress,
+) -> Corpus:
+    """Count the terms of the labelled rows, and of the unlabelled ones that training can use."""
+    source = training.source
+    unlabelled = _read_unlabelled_rows(training, model, unlabelled_data, reading)
+    if training.targets.multi_label:
+        unlabelled = None
+    task = "Resolving pronouns" if model.resolve_pronouns else "Embedding"
+    corpus = model.count(training.features, unlabelled, done=partial(progress, task))
+    used = (
+        corpus.n_unlabelled if corpus.unlabelled_vectors is None else len(corpus.unlabelled_vectors)
+    )
+    if used:
+        source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
+    else:
+        note_unlabelled_rows(source, training.labels.unlabelled_count)
+        if unlabelled_data is not None:
+            source.notes.append("Did not use --unlabelled: it has too few rows to add anything.")
+    return corpus
+
+
+def _read_unlabelled_rows(
+    training: _TrainingTable, model: Classifier, unlabelled_data: Any, reading: Reading
 ) -> pl.DataFrame | None:
-    """The fields of the table's rows that have no label, and of those of the file `pile`."""
-    if pile is None and labelled.size == table.height:
+    """Return the features of the table's unlabelled rows, then those of `unlabelled_data`."""
+    table = training.table
+    labelled_rows = training.labels.row_numbers
+    if unlabelled_data is None and labelled_rows.size == table.height:
         return None
-    named = choose_fields(table, model.text, model.category, model.url)
-    every = is_data_row(table, source.subheaders).arg_true().to_numpy()
-    rest = table[np.setdiff1d(every, labelled)]
-    frames = [as_fields(rest, {field.column: [field.column] for field in named})]
-    if pile is not None:
+    fields = choose_fields(table, model.text, model.category, model.url)
+    all_rows = is_data_row(table, training.source.subheaders).arg_true().to_numpy()
+    unlabelled = table[np.setdiff1d(all_rows, labelled_rows)]
+    frames = [as_fields(unlabelled, {field.column: [field.column] for field in fields})]
+    if unlabelled_data is not None:
         require_use_for_unlabelled(model)
         reading = reading.layout()
-        other = reading.open(pile, [field.column for field in named])
-        columns = match_field_columns(named, label, other.first, other.source, reading)
+        other = reading.open(unlabelled_data, [field.column for field in fields])
+        label = training.label_column
+        columns = match_field_columns(fields, label, other.first, other.source, reading)
         frames.append(
             as_fields(drop_non_data_rows(other.read_all(), other.source.subheaders), columns)
         )
-        source.notes += other.source.notes
+        training.source.notes += other.source.notes
     return pl.concat(frames, how="diagonal")
 
 
-def _with_provisional(
+def _group_rows(
+    training: _TrainingTable, corpus: Corpus, threads: int | None, *, near_duplicates: bool
+) -> tuple[LabelledRows, Corpus]:
+    """Group the rows that no split may separate.
+
+    In the corpus that is returned, an augmented copy has the fingerprint of its original, so it
+    counts as a duplicate of it.
+    """
+    frame = training.frame
+    copies = find_copies(frame)
+    if copies is not None:
+        corpus = replace(
+            corpus,
+            fingerprints=corpus.fingerprints[copies.originals],
+            originals=None if corpus.originals is None else corpus.originals[copies.originals],
+        )
+    duplicates, _ = group_duplicates(corpus.fingerprints)
+    groups = duplicates
+    if training.group_column:
+        groups = merge_groupings(duplicates, to_group_ids(frame[training.group_column]))
+    if near_duplicates and training.roles["text"]:
+        groups = merge_near_duplicate_groups(
+            groups, frame, training.roles["text"], training.targets, threads, training.source.notes
+        )
+    rows = LabelledRows(
+        frame=training.features,
+        targets=training.targets,
+        weights=training.weights,
+        row_numbers=training.labels.row_numbers,
+        duplicates=duplicates,
+        groups=groups,
+        times=training.times,
+        copies=None if copies is None else copies.is_copy,
+    )
+    return rows, corpus
+
+
+def _fill_provisional_labels(
     table: pl.DataFrame, source: Source, label: str
 ) -> tuple[pl.DataFrame, list[int]]:
-    """With a project's provisional labels filled in, and the rows that got one."""
-    given = source.project.provisional if source.project and label == LABEL_NAME else {}
-    if not given:
+    """Fill in a project's provisional labels. Returns the table, and the rows that got one."""
+    provisional = source.project.provisional if source.project and label == LABEL_NAME else {}
+    if not provisional:
         return table, []
-    labels, several = table[label].to_list(), table[label].dtype == pl.List
-    for row, name in given.items():
-        labels[row] = [name] if several else name
+    labels = table[label].to_list()
+    multi_label = table[label].dtype == pl.List
+    for row, name in provisional.items():
+        labels[row] = [name] if multi_label else name
     source.notes.append(
-        f"Also learnt from {counted(len(given), 'provisional label')}. No score counts them."
+        f"Also learnt from {counted(len(provisional), 'provisional label')}. No score counts them."
     )
-    return table.with_columns(pl.Series(label, labels, table[label].dtype)), list(given)
+    return table.with_columns(pl.Series(label, labels, table[label].dtype)), list(provisional)
 
 
-def _weights(column: pl.Series, source: Source) -> Array:
+def _parse_weights(column: pl.Series, source: Source) -> Array:
+    """Parse a column of sample weights, which may have decimal commas."""
     cells = as_text(column).str.strip_chars()
-    # A comma before exactly three digits could also part thousands, so that one is refused.
+    # A comma before exactly three digits could also separate thousands, so that one is refused.
     decimal = cells.str.replace(r"^(\d*),(\d{1,2}|\d{4,})$", "$1.$2").str.replace(r"^0,", "0.")
-    numbers = decimal.cast(pl.Float64, strict=False)
-    for row in (numbers.is_null() | ~numbers.is_finite() | (numbers < 0)).arg_true()[:1]:
+    weights = decimal.cast(pl.Float64, strict=False)
+    invalid = cells.filter(weights.is_null() | ~weights.is_finite() | (weights < 0))
+    if len(invalid):
         raise TamisError(
-            f"The weight {quoted([cells[row] or ''])} in {quoted([column.name])} of "
+            f"The weight {quoted([invalid[0] or ''])} in {quoted([column.name])} of "
             f"{source.name} cannot be used. Give each labelled row a number from 0 up, like 1.5."
         )
-    return numbers.to_numpy()
+    return weights.to_numpy()

@@ -1,8 +1,8 @@
-"""Label a table's rows, a batch at a time, on this machine's cores or on a cluster."""
+"""Predict a table's rows a batch at a time, on this machine's cores or on a Ray cluster."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,141 +26,176 @@ from tamis.prediction.prediction_columns import PredictionColumns, add_columns
 
 @dataclass
 class PredictionCounts:
+    """Running totals of a prediction job. The record of a finished shard stores these fields."""
+
     rows: int = 0
     unsure: int = 0
+    """Rows whose prediction was left blank, for a confidence under the minimum."""
     kept: int = 0
+    """Rows that were written."""
     classes: list[int] = field(default_factory=list)
+    """Rows predicted for each class."""
     notes: list[str] = field(default_factory=list)
 
     def add(self, other: "PredictionCounts") -> None:
-        self.rows, self.unsure = self.rows + other.rows, self.unsure + other.unsure
+        """Add the totals of another batch or shard."""
+        self.rows += other.rows
+        self.unsure += other.unsure
         self.kept += other.kept
-        pairs = zip(self.classes or [0] * len(other.classes), other.classes, strict=True)
-        self.classes = [ours + theirs for ours, theirs in pairs]
+        totals = self.classes or [0] * len(other.classes)
+        self.classes = [total + more for total, more in zip(totals, other.classes, strict=True)]
         self.notes += [note for note in other.notes if note not in self.notes]
 
 
 @dataclass(frozen=True)
 class BatchPredictor:
+    """A model, with the options for reading its input and for writing its predictions."""
+
     model: Classifier
-    answering: PredictionColumns
+    columns: PredictionColumns
     reading: Reading = field(default_factory=Reading)
     keep: tuple[int, ...] | None = None
     """The classes whose rows are written. Without it, all rows are."""
 
     @property
-    def works_alone(self) -> bool:
-        """A model with an encoder or with users' functions shares out its own work."""
+    def takes_one_batch_at_a_time(self) -> bool:
+        """Whether the model runs an encoder or users' functions, and so manages its own threads."""
         model = self.model
         return bool(
             model.recipe().uses_encoder or model.model_.settings.functions or model.resolve_pronouns
         )
 
-    def on(self, threads: int) -> "BatchPredictor":
+    def with_threads(self, threads: int) -> "BatchPredictor":
+        """Return a copy whose model uses this many threads."""
         return replace(self, model=self.model.adjusted(threads=threads))
 
     def open(self, data: Any) -> Table:
-        names = [*(one.column for one in self.model.fields_), self.model.label_source_.column]
-        return self.reading.open(data, names, streamed=True)
+        """Open `data` for streaming. The model's column names help to find the header."""
+        names = [model_field.column for model_field in self.model.fields_]
+        return self.reading.open(data, [*names, self.model.label_source_.column], streamed=True)
 
-    def frames(
+    def predict_batches(
         self,
         table: Table,
         counts: PredictionCounts,
-        done: Callable[[], None] = lambda: None,
-        kept: list[Bools] | None = None,
+        on_batch: Callable[[], None],
+        keep_masks: list[Bools] | None = None,
     ) -> Iterator[pl.DataFrame]:
-        """The rows with their answers, in order. `counts` grows as they come.
+        """Yield each batch of rows with its predictions, in order, and add it to `counts`.
 
-        With `keep`, `kept` gains for each batch which of its rows were let through.
+        With `keep`, the mask of each batch's kept rows is appended to `keep_masks`.
         """
-        model, source = self.model, table.source
-        label = model.label_source_.column
-        columns = match_field_columns(
-            model.fields_, label, table.first, source, self.reading, model=model.model_
-        )
-        size = model.decision_.max_batch_rows
-        batches = (
-            batch.slice(at, size)
-            for batch in table.batches()
-            for at in range(0, max(batch.height, 1), size)
-        )
-        # Reading ahead of a pipe would hold back the answers to lines that have come, and a lone
-        # batch shares out its own work.
-        whole = (source.path is None and not source.shards) or (
-            source.fraction_read >= 1 and table.first.height <= size
-        )
-        single = self.on(1), columns, source.spreadsheet, source.subheaders
-        if (remote := current_cluster.get()) is not None:
-            results = remote.map_in_order(_labelled, single, batches)
-        elif whole or self.works_alone:
-            results = (_labelled((self, *single[1:]), batch) for batch in batches)
-        else:
-            results = map_in_order(lambda batch: _labelled(single, batch), batches, model.threads)
-        for frame, found, passed in results:
-            if kept is not None and passed is not None:
-                kept.append(passed)
-            counts.add(found)
-            done()
+        for frame, batch_counts, keep_mask in self._map_batches(table):
+            if keep_masks is not None and keep_mask is not None:
+                keep_masks.append(keep_mask)
+            counts.add(batch_counts)
+            on_batch()
             yield frame
-        counts.notes[:0] = source.notes
+        counts.notes[:0] = table.source.notes
 
     def predict_table(
-        self, table: Table, counts: PredictionCounts, done: Callable[[], None]
+        self, table: Table, counts: PredictionCounts, on_batch: Callable[[], None]
     ) -> tuple[pl.DataFrame, Origin]:
-        """All of `frames` as one, and where its rows come from."""
-        kept = list[Bools]()
-        frame = pl.concat(self.frames(table, counts, done, kept))
+        """Return all rows with their predictions as one frame, and where those rows come from."""
+        keep_masks: list[Bools] = []
+        frame = pl.concat(self.predict_batches(table, counts, on_batch, keep_masks))
         origin = table.source.origin
-        return frame, origin.take(np.flatnonzero(np.concatenate(kept))) if kept else origin
+        if keep_masks:
+            origin = origin.take(np.flatnonzero(np.concatenate(keep_masks)))
+        return frame, origin
 
     def save(
         self,
         table: Table,
         counts: PredictionCounts,
-        done: Callable[[], None],
+        on_batch: Callable[[], None],
         path: AnyPath,
         *,
         raw: bool,
     ) -> None:
-        """Rows are streamed, except from a workbook, which is in memory anyway, to a workbook."""
+        """Write the rows with their predictions to `path`.
+
+        Rows are streamed, except from a workbook to a workbook: those are in memory anyway.
+        """
         if table.source.origin.readers and output_format(path) == ".xlsx":
-            frame, origin = self.predict_table(table, counts, done)
+            frame, origin = self.predict_table(table, counts, on_batch)
             write_table([frame], path, raw=raw, origin=origin)
         else:
-            frames = self.output_frames(table, counts, done)
+            frames = self.output_frames(table, counts, on_batch)
             write_table(frames, path, raw=raw, origin=table.source.origin)
 
     def output_frames(
-        self, table: Table, counts: PredictionCounts, done: Callable[[], None]
+        self, table: Table, counts: PredictionCounts, on_batch: Callable[[], None]
     ) -> Iterator[pl.DataFrame]:
-        """The `frames` for a file, in which a pandas frame's named index is a column."""
+        """Return the batches to write to a file, where a pandas frame's named index is a column."""
         if not table.source.origin.has_index:
-            return self.frames(table, counts, done)
-        frame, origin = self.predict_table(table, counts, done)
+            return self.predict_batches(table, counts, on_batch)
+        frame, origin = self.predict_table(table, counts, on_batch)
         return iter([origin.with_index(frame)])
 
+    def _map_batches(self, table: Table) -> Iterator["_BatchResult"]:
+        """Predict the batches on the cluster, on a thread each, or one after another."""
+        model = self.model
+        source = table.source
+        label = model.label_source_.column
+        field_columns = match_field_columns(
+            model.fields_, label, table.first, source, self.reading, model=model.model_
+        )
+        size = model.decision_.max_batch_rows
+        batches = (
+            batch.slice(start, size)
+            for batch in table.batches()
+            for start in range(0, max(batch.height, 1), size)
+        )
+        context = _BatchContext(self, field_columns, source.spreadsheet, source.subheaders)
+        worker_context = context._replace(predictor=self.with_threads(1))
+        if (remote := current_cluster.get()) is not None:
+            return remote.map_in_order(_predict_batch, worker_context, batches)
+        # Reading ahead of a pipe would delay the predictions for lines that have already come.
+        is_pipe = source.path is None and not source.shards
+        # A single batch is faster with all the threads to itself.
+        is_single_batch = source.fraction_read >= 1 and table.first.height <= size
+        if is_pipe or is_single_batch or self.takes_one_batch_at_a_time:
+            return (_predict_batch(context, batch) for batch in batches)
+        return map_in_order(
+            lambda batch: _predict_batch(worker_context, batch), batches, model.threads
+        )
 
-def _labelled(
-    shared: tuple[BatchPredictor, FieldColumns, bool, list[Subheader]], frame: pl.DataFrame
-) -> tuple[pl.DataFrame, PredictionCounts, Bools | None]:
-    labeller, columns, spreadsheet, subheaders = shared
-    present, notes = is_data_row(frame, subheaders).to_numpy(), list[str]()
-    if spreadsheet and frame.width > 1:
-        # An empty row of a sheet is spacing, not a document. It stays, and stays empty.
-        present = present & ~is_blank_row(frame).to_numpy()
-    logits, decision = labeller.model.logits(as_fields(frame, columns)), labeller.model.decision_
-    added, chosen, sure = labeller.answering.compute(logits, present, labeller.keep)
-    answers = Targets(decision.classes, decision.form, chosen)
-    frame = add_columns(drop_path_columns(frame), added, notes)
-    totals = answers.take(sure).totals().astype(int).tolist()
-    rows = frame.height
-    passed = None
-    if labeller.keep is not None:
-        passed = sure & answers.indicators(np.array(labeller.keep)).any(axis=1)
-        frame = frame.filter(passed)
-    return (
-        frame,
-        PredictionCounts(rows, int((present & ~sure).sum()), frame.height, totals, notes),
-        passed,
+
+class _BatchContext(NamedTuple):
+    """What all batches of a table share. It is sent to each Ray worker once."""
+
+    predictor: BatchPredictor
+    field_columns: FieldColumns
+    is_spreadsheet: bool
+    subheaders: list[Subheader]
+
+
+class _BatchResult(NamedTuple):
+    frame: pl.DataFrame
+    counts: PredictionCounts
+    keep_mask: Bools | None
+
+
+def _predict_batch(context: _BatchContext, frame: pl.DataFrame) -> _BatchResult:
+    predictor = context.predictor
+    is_record = is_data_row(frame, context.subheaders).to_numpy()
+    if context.is_spreadsheet and frame.width > 1:
+        # An empty row of a sheet is spacing, not a document. It is kept, with no prediction.
+        is_record = is_record & ~is_blank_row(frame).to_numpy()
+    logits = predictor.model.logits(as_fields(frame, context.field_columns))
+    new_columns, codes, is_confident = predictor.columns.compute(logits, is_record, predictor.keep)
+    decision = predictor.model.decision_
+    predictions = Targets(decision.classes, decision.form, codes)
+    counts = PredictionCounts(
+        rows=frame.height,
+        unsure=int((is_record & ~is_confident).sum()),
+        classes=predictions.take(is_confident).totals().astype(int).tolist(),
     )
+    frame = add_columns(drop_path_columns(frame), new_columns, counts.notes)
+    keep_mask = None
+    if predictor.keep is not None:
+        keep_mask = is_confident & predictions.indicators(np.array(predictor.keep)).any(axis=1)
+        frame = frame.filter(keep_mask)
+    counts.kept = frame.height
+    return _BatchResult(frame, counts, keep_mask)

@@ -10,79 +10,109 @@ from tamis.data.column_names import unused_prefix
 from tamis.errors import quoted
 from tamis.model.decision import Decision, top_classes
 from tamis.model.targets import LabelSource, Targets
-from tamis.native.arrays import Array, Bools, Float32s
+from tamis.native.arrays import Array, Bools, Float32s, Float64s
 
 
 @dataclass(frozen=True)
 class PredictionColumns:
+    """Which columns to add, and how to write labels in them."""
+
     decision: Decision
     top: int = 0
-    every_class: bool = False
+    """How many of the likeliest classes to list."""
+    all_probabilities: bool = False
     min_confidence: float = 0.0
-    style: LabelSource = field(default_factory=LabelSource)
-    """How the training file wrote several labels."""
+    label_source: LabelSource = field(default_factory=LabelSource)
+    """How the training file wrote its labels. Predictions are written in the same way."""
     has_lists: bool = True
-    """Whether the output can hold lists."""
+    """Whether the output format can hold lists."""
 
     def compute(
-        self, logits: Float32s, present: Bools, about: tuple[int, ...] | None = None
+        self, logits: Float32s, is_record: Bools, keep: tuple[int, ...] | None = None
     ) -> tuple[dict[str, pl.Series], Array, Bools]:
-        """The new columns, empty where a row is not `present`; the answers; and which are sure.
+        """Return the new columns, the predicted class codes, and which rows reach `min_confidence`.
 
-        Of several labels, only the classes that it is `about` need to be sure.
+        The columns are empty where a row is not a record. For a multi-label model with `keep`,
+        only one of those classes has to reach the minimum.
         """
-        decision, labels = self.decision, pl.Series(self.decision.classes.tolist())
-        shares, chosen = decision.probabilities(logits), decision.choose(logits)
-        confidence = decision.confidence(shares, chosen)
-        judged = confidence
-        if about and decision.multi_label:
-            judged = shares[:, list(about)].max(axis=1)
-        sure = present & (judged >= self.min_confidence)
-        prediction = decode_labels(decision.classes, chosen, None if self.has_lists else self.style)
-        added = {"prediction": _kept(prediction, sure), "confidence": pl.Series(confidence)}
-        if self.style.indicators:
-            added |= {name: _kept(one, sure) for name, one in self._indicators(chosen).items()}
-        if decision.positive is not None:
-            added["probability"] = pl.Series(shares[:, decision.positive])
+        decision = self.decision
+        probabilities = decision.probabilities(logits)
+        codes = decision.choose(logits)
+        confidence = decision.confidence(probabilities, codes)
+        filter_score = confidence
+        if keep and decision.multi_label:
+            filter_score = probabilities[:, list(keep)].max(axis=1)
+        is_confident = is_record & (filter_score >= self.min_confidence)
+
+        list_style = None if self.has_lists else self.label_source
+        prediction = decode_labels(decision.classes, codes, list_style)
+        columns = {
+            "prediction": _blank_unless(prediction, is_confident),
+            "confidence": pl.Series(confidence),
+        }
+        if self.label_source.indicators:
+            for name, column in self._make_indicator_columns(codes).items():
+                columns[name] = _blank_unless(column, is_confident)
+        columns |= self._make_probability_columns(probabilities)
+        columns = {name: _blank_unless(column, is_record) for name, column in columns.items()}
+        return columns, codes, is_confident
+
+    def _make_indicator_columns(self, codes: Array) -> dict[str, pl.Series]:
+        """Make a column for each class, with the training file's marks for yes and no."""
+        classes = self.decision.classes
+        yes_and_no = pl.Series(self.label_source.marks or [1, 0])
+        has_class = Targets(classes, self.decision.form, codes).indicators(np.arange(classes.size))
+        mark_indices = (~has_class).astype(np.uint8)
+        return {
+            f"prediction_{label}": yes_and_no.gather(mark_indices[:, index])
+            for index, label in enumerate(classes)
+        }
+
+    def _make_probability_columns(self, probabilities: Float64s) -> dict[str, pl.Series]:
+        """Make the columns for the positive class, the `top` classes and all classes, as asked."""
+        labels = pl.Series(self.decision.classes.tolist())
+        columns = {}
+        if self.decision.positive is not None:
+            columns["probability"] = pl.Series(probabilities[:, self.decision.positive])
         if self.top:
-            best, chances = top_classes(shares, self.top)
-            for rank in range(best.shape[1]):
-                added[f"top_{rank + 1}"] = labels.gather(best[:, rank])
-                added[f"top_{rank + 1}_probability"] = pl.Series(chances[:, rank])
-        for number, label in enumerate(labels if self.every_class else ()):
-            added[f"probability_{label}"] = pl.Series(shares[:, number])
-        return {name: _kept(column, present) for name, column in added.items()}, chosen, sure
-
-    def _indicators(self, chosen: Array) -> dict[str, pl.Series]:
-        """A column for each class, with the training file's marks for yes and no."""
-        classes, marks = self.decision.classes, pl.Series(self.style.marks or [1, 0])
-        has = Targets(classes, self.decision.form, chosen).indicators(np.arange(classes.size))
-        places = (~has).astype(np.uint8)
-        return {f"prediction_{c}": marks.gather(places[:, at]) for at, c in enumerate(classes)}
+            top_codes, top_probabilities = top_classes(probabilities, self.top)
+            for rank in range(top_codes.shape[1]):
+                columns[f"top_{rank + 1}"] = labels.gather(top_codes[:, rank])
+                columns[f"top_{rank + 1}_probability"] = pl.Series(top_probabilities[:, rank])
+        if self.all_probabilities:
+            for index, label in enumerate(labels):
+                columns[f"probability_{label}"] = pl.Series(probabilities[:, index])
+        return columns
 
 
-def decode_labels(classes: Array, chosen: Array, style: LabelSource | None) -> pl.Series:
-    """Class numbers as labels, or a table of booleans as lists, which `style` may join."""
+def decode_labels(classes: Array, codes: Array, style: LabelSource | None) -> pl.Series:
+    """Turn class codes into labels, or a boolean indicator matrix into lists of labels.
+
+    With a `style` that has a separator, each list is joined into one string.
+    """
     labels = pl.Series(classes.tolist(), strict=False)
-    if chosen.ndim == 1:
-        return labels.gather(chosen)
-    rows, numbers = chosen.nonzero()
-    lists = group_into_lists(labels.gather(numbers), pl.Series(rows), len(chosen))
+    if codes.ndim == 1:
+        return labels.gather(codes)
+    rows, class_indices = codes.nonzero()
+    lists = group_into_lists(labels.gather(class_indices), pl.Series(rows), len(codes))
     if style is None or style.separator is None:
         return lists
     text = lists.cast(pl.List(pl.String)).list.join(style.joiner or style.separator)
     return style.brackets[0] + text + style.brackets[1] if style.brackets else text
 
 
-def add_columns(frame: pl.DataFrame, added: dict[str, pl.Series], notes: list[str]) -> pl.DataFrame:
-    """The frame with more columns. If a name is taken, all get a prefix, which is noted once."""
-    prefix = unused_prefix(list(added), frame.columns)
+def add_columns(
+    frame: pl.DataFrame, columns: dict[str, pl.Series], notes: list[str]
+) -> pl.DataFrame:
+    """Append columns. If the frame has one of their names, all get a prefix, noted once."""
+    prefix = unused_prefix(list(columns), frame.columns)
     if prefix:
-        new = quoted(prefix + name for name in added)
-        if (note := f"Kept the columns that were there. The new ones are {new}.") not in notes:
+        names = quoted(prefix + name for name in columns)
+        note = f"Kept the columns that were there. The new ones are {names}."
+        if note not in notes:
             notes.append(note)
-    return frame.hstack([column.rename(prefix + name) for name, column in added.items()])
+    return frame.hstack([column.rename(prefix + name) for name, column in columns.items()])
 
 
-def _kept(column: pl.Series, keep: Bools) -> pl.Series:
-    return column if keep.all() else pl.select(pl.when(pl.Series(keep)).then(column)).to_series()
+def _blank_unless(column: pl.Series, mask: Bools) -> pl.Series:
+    return column if mask.all() else pl.select(pl.when(pl.Series(mask)).then(column)).to_series()
