@@ -7,7 +7,7 @@ from tamis import Classifier, TamisError
 
 @pytest.fixture(scope="module")
 def frame(pile):
-    return pile[:120].with_columns(session=pl.Series(["a", "b", None] * 40))
+    return pile[:120].with_columns(desk=pl.Series(["a", "b", None] * 40))
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,7 @@ CODE = "q" + pl.col("label").rank("dense").cast(str)
 
 def test_honest_words_ids_and_unrelated_categories_raise_no_alarm(table):
     rng = random.Random(0)
-    table = table.with_columns(session=pl.Series([rng.choice("abc") for _ in range(table.height)]))
+    table = table.with_columns(desk=pl.Series([rng.choice("abc") for _ in range(table.height)]))
     assert warnings(table, text="text", category=["id", "desk"]) == []
 
 

@@ -51,7 +51,7 @@ def test_a_column_of_noise_does_not_drown_the_text(pile, learner, role, values):
 @pytest.mark.parametrize("learner", ["fast", "balanced", "maxent", "forest"])
 def test_a_column_that_decides_the_label_is_learnt_from_few_rows(pile, learner):
     desks = np.random.default_rng(0).integers(4, size=pile.height)
-    frame = pile.with_columns(session=pl.Series(desks).cast(pl.String), topic=pl.Series(desks % 2))
+    frame = pile.with_columns(desk=pl.Series(desks).cast(pl.String), topic=pl.Series(desks % 2))
     assert accuracy(frame, learner, category="desk") > 0.97
 
 

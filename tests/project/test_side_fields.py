@@ -16,7 +16,7 @@ FIELDS = {"message": "text", "desk": "category"}
 @pytest.fixture
 def dealt(pile):
     desks = np.random.default_rng(0).integers(4, size=pile.height)
-    return pile.with_columns(session=pl.Series(desks).cast(pl.String))
+    return pile.with_columns(desk=pl.Series(desks).cast(pl.String))
 
 
 def labels_of(relevant, count):
