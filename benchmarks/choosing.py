@@ -54,7 +54,7 @@ def chart(points: dict[str, tuple[float, float]]) -> charts.Chart:
         for kind, ours in (("tamis", True), ("peers", False))
     ]
     axes = "seconds to train, on two cores", "mean accuracy"
-    drawn = charts.lines("choosing", "Accuracy against time", lines, axes, scale="log")
+    drawn = charts.line_chart("choosing", "Accuracy against time", lines, axes, scale="log")
     encoding = drawn.spec["layer"][0]["encoding"]
     encoding["x"]["scale"]["padding"] = encoding["y"]["scale"]["padding"] = 30
     encoding["x"]["axis"] = {"values": [0.01, 0.1, 1, 10, 100, 1000], "format": "~g"}

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from fields import hacker_news_peer
 
-from tamis.evaluation.ranking_metrics import auc
+from tamis.evaluation.ranking_metrics import roc_auc
 from tamis.feeds import ranker
 from tamis.feeds.candidates import Candidates
 from tamis.project.settings import Settings
@@ -41,7 +41,7 @@ def score(frame, liked, fields, size):
         )
         model, places = ranker.FeedRanker(candidates, settings), np.arange(rows.size)
         weights = model.learn(places[: past.size], liked[past])
-        found.append(auc(model.scores(weights, places[past.size :]), liked[new]))
+        found.append(roc_auc(model.scores(weights, places[past.size :]), liked[new]))
     return np.mean(found)
 
 

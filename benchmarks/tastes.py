@@ -13,7 +13,7 @@ import polars as pl
 from peers import scikit_learn
 from side_fields import zipf
 
-from tamis.evaluation.ranking_metrics import auc
+from tamis.evaluation.ranking_metrics import roc_auc
 from tamis.feeds.candidates import Candidates
 from tamis.feeds.ranker import FEWEST_LABELS, FeedRanker
 from tamis.project.settings import Settings
@@ -78,7 +78,7 @@ def areas(frame, taste, feeds, marks, seed):
     peer = scikit_learn().fit(texts[marked], liked[marked]).decision_function(texts)
     alone = queue_scores(items, {"title": "text", "text": "text"}, marked, liked)
     whole = queue_scores(items, FIELDS, marked, liked)
-    return [auc(scores[unread], liked[unread]) for scores in (peer, alone, whole)]
+    return [roc_auc(scores[unread], liked[unread]) for scores in (peer, alone, whole)]
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.report.blocks import Grid, as_text
+from tamis.report.blocks import ReportTable, render_text
 
 
 def test_frames_give_what_files_give(examples):
@@ -68,7 +68,9 @@ def test_users_text_stays_text_in_notebooks_and_terminals():
 
 
 def test_tables_align_wide_characters():
-    assert as_text([Grid(["class", "rows"], [["中文", 1000], ["a", 2]])]).splitlines() == [
+    assert render_text(
+        [ReportTable(["class", "rows"], [["中文", 1000], ["a", 2]])]
+    ).splitlines() == [
         "class   rows",
         "中文   1,000",
         "a          2",

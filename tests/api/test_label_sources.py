@@ -92,7 +92,7 @@ LONG = pl.concat([RECORDS, FURTHER])
 
 def test_rows_with_one_id_are_one_record_with_several_labels():
     result = tamis.evaluate(train(LONG).model, LONG)
-    assert (len(result.predicted.chosen), supports(result)) == (90, [30, 30, 30, 20])
+    assert (len(result.predicted.predicted_codes), supports(result)) == (90, [30, 30, 30, 20])
     tamis.add("p.db", LONG)
     assert supports(tamis.evaluate(result.model, "p.db")) == [30, 30, 30, 20]
 

@@ -10,7 +10,9 @@ from tamis.model.targets import Targets
 
 
 def score(truth, shares, chosen, duplicates, positive):
-    return scoring.score(EvalPredictions(truth, shares, chosen, duplicates, duplicates, positive))
+    return scoring.compute_scores(
+        EvalPredictions(truth, shares, chosen, duplicates, duplicates, positive)
+    )
 
 
 def single(seed, classes, rows=300):
@@ -59,7 +61,7 @@ def test_calibration_error_of_a_worked_example():
 @pytest.mark.parametrize(("right", "rows"), [(0, 10), (7, 10), (10, 10), (900, 1000)])
 def test_wilson_matches_scipy(right, rows):
     expected = binomtest(right, rows).proportion_ci(method="wilson")
-    assert intervals.wilson(right / rows, rows) == pytest.approx(tuple(expected), abs=1e-6)
+    assert intervals.wilson_interval(right / rows, rows) == pytest.approx(tuple(expected), abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["accuracy", "macro_f1", "auc"])
@@ -90,7 +92,9 @@ def test_a_perfect_score_on_few_rows_is_still_uncertain():
 
 
 def measured(name, rows, positive=None):
-    return get_metric(name).of(EvalPredictions(*rows, np.arange(300), np.arange(300), positive))
+    return get_metric(name).compute(
+        EvalPredictions(*rows, np.arange(300), np.arange(300), positive)
+    )
 
 
 def test_metrics_of_two_classes_match_scikit_learn_despite_ties():
@@ -137,8 +141,8 @@ def test_groups_widen_the_interval_only_if_their_rows_err_together():
     def width(wrong):
         chosen = wrong.astype(int)
         rows = EvalPredictions(truth, np.eye(2)[chosen], chosen, np.arange(1000), groups, None)
-        return np.ptp(scoring.score(rows).accuracy_interval)
+        return np.ptp(scoring.compute_scores(rows).accuracy_interval)
 
     scattered = np.random.default_rng(0).random(1000) < 0.25
     assert width(scattered) < 0.08
-    assert width(groups < 5) == pytest.approx(np.ptp(intervals.wilson(0.75, 20)))
+    assert width(groups < 5) == pytest.approx(np.ptp(intervals.wilson_interval(0.75, 20)))

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from tamis import TamisError
 from tamis.data.folds import merge_groupings, stratified_order
 from tamis.evaluation.metrics import EvalPredictions, get_metric
-from tamis.evaluation.significance import Estimator
+from tamis.evaluation.significance import SplitStatistics
 from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
 from tamis.model.targets import encode_labels
 
@@ -90,7 +90,7 @@ def test_duplicates_join_the_groups_that_they_are_in():
 
 
 def test_the_corrected_t_test_of_a_worked_example():
-    estimator = Estimator([Split(np.arange(80), np.arange(20))] * 5)
+    estimator = SplitStatistics([Split(np.arange(80), np.arange(20))] * 5)
     first, second = [0.80, 0.84, 0.83, 0.79, 0.86], [0.78, 0.80, 0.82, 0.78, 0.81]
     gap = estimator.difference(*(estimator.estimate(np.c_[one]) for one in (first, second)))
     # The gaps have mean 0.026 and variance 0.00033.
@@ -100,13 +100,16 @@ def test_the_corrected_t_test_of_a_worked_example():
 
 
 def test_on_one_split_equal_models_differ_about_once_in_twenty():
-    estimator, rng = Estimator([Split(np.arange(9), np.arange(400))]), np.random.default_rng(0)
+    estimator, rng = (
+        SplitStatistics([Split(np.arange(9), np.arange(400))]),
+        np.random.default_rng(0),
+    )
     truth, places = encode_labels([0] * 399 + [1]), np.arange(400)
 
     def estimate():
         chosen = (rng.random(400) < 0.3).astype(int)
         predicted = EvalPredictions(truth, np.eye(2)[chosen], chosen, places, places, None)
-        return estimator.estimate([estimator.parts(get_metric("accuracy"), predicted)])
+        return estimator.estimate([estimator.measure(get_metric("accuracy"), predicted)])
 
     assert (
         0.02

@@ -9,12 +9,13 @@ from tamis.datasets.experiment import Experiment, open_experiment
 from tamis.datasets.training_data import Dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError
-from tamis.evaluation.significance import SIGNIFICANT, Estimate
+from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.features.settings import columns_by_kind
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Result, plain
+from tamis.report.blocks import Block, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
+from tamis.report.result import Result
 
 _Change = tuple[str, dict[str, Any]]
 
@@ -44,7 +45,7 @@ class Ablation(Result):
 
     def blocks(self) -> list[Block]:
         metric, name = self.experiment.metric, self.experiment.trials.model.name
-        sure = [one for one in self.results if one.p_value < SIGNIFICANT]
+        sure = [one for one in self.results if one.p_value < SIGNIFICANCE_LEVEL]
         sure.sort(key=lambda one: -abs(one.change))
         sentences = [f"As given, {name} has {metric.title} {self.score:.3f}."]
         for word, side in (("Better", 1), ("Worse", -1)):
@@ -57,7 +58,7 @@ class Ablation(Result):
         return [
             self.experiment.describe(),
             *sentences,
-            Grid(("variant", metric.title, "change", "p"), rows),
+            ReportTable(("variant", metric.title, "change", "p"), rows),
         ]
 
     def details(self) -> list[Block]:
@@ -71,13 +72,13 @@ class Ablation(Result):
                 for one in self.results
                 if one.kind == kind
             ]
-            blocks += [charts.bars(f"{kind}s", title, items, axis)] if items else []
+            blocks += [charts.bar_chart(f"{kind}s", title, items, axis)] if items else []
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
         found = {"score": self.score, "results": self.results}
         learner = {"learner": self.experiment.trials.model.name}
-        return plain(self.experiment.to_dict() | learner | found | {"notes": self.notes})
+        return to_json_safe(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
 @taking_ray
@@ -107,7 +108,7 @@ def ablate(
     results = []
     for place, estimate in kept[1:]:
         kind, name, change = variants[place - 1]
-        gap = experiment.estimator.difference(estimate, base)
+        gap = experiment.statistics.difference(estimate, base)
         results.append(
             Variant(name, kind, change, estimate.mean, gap.mean, (gap.low, gap.high), gap.p)
         )

@@ -52,7 +52,8 @@ from tamis.project.settings import checked
 from tamis.project.setup import set_up
 from tamis.project.store import SUFFIX, Project, change_project, is_project
 from tamis.project.tables import open_project_rows
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, ReportTable
+from tamis.report.result import Result
 
 _LABEL_OPTIONS = ("label_separator", "label_depth")
 
@@ -98,7 +99,7 @@ class Addition(Result):
         by_source = []
         if len(self.sources) > 1 or any(one.duplicates for one in self.sources):
             rows = [astuple(one) for one in self.sources]
-            by_source.append(Grid(("source", "records", "duplicates"), rows))
+            by_source.append(ReportTable(("source", "records", "duplicates"), rows))
         return [
             added,
             *by_source,

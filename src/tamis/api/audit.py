@@ -17,7 +17,7 @@ from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, shortened
 from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE
-from tamis.evaluation.label_issues import LabelIssues, find_label_issues, trust
+from tamis.evaluation.label_issues import LabelIssues, find_label_issues, label_trust_weights
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric, make_eval_predictions
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
@@ -28,7 +28,7 @@ from tamis.native.arrays import Array
 from tamis.prediction.prediction_columns import add_columns, decode_labels
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Heading, plain
+from tamis.report.blocks import Block, Heading, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
 from tamis.report.tabular import TabularResult
 
@@ -90,17 +90,19 @@ class Audit(TabularResult):
         items = [charts.Bar(*pair) for pair in list(self.changes.items())[:_CHANGES_DRAWN]]
         if not items:
             return []
-        chart = charts.bars("changes", "The commonest suggested changes", items, "flagged rows")
+        chart = charts.bar_chart(
+            "changes", "The commonest suggested changes", items, "flagged rows"
+        )
         return [chart, Heading("The flagged rows, likeliest first"), self._grid(self.suspects, 300)]
 
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("rows", "flagged", "conflicts", "score")}
         found |= {"metric": self.metric.name, "suspects": self.suspects}
-        return plain(found | {"output": self.output, "notes": self.notes})
+        return to_json_safe(found | {"output": self.output, "notes": self.notes})
 
-    def _grid(self, suspects: list[Suspect], width: int) -> Grid:
+    def _grid(self, suspects: list[Suspect], width: int) -> ReportTable:
         rows = [(s.row, s.label, s.suggested, s.score, shortened(s.text, width)) for s in suspects]
-        return Grid(("row", "label", "suggested", "score", "text"), rows)
+        return ReportTable(("row", "label", "suggested", "score", "text"), rows)
 
 
 @taking_ray
@@ -160,7 +162,7 @@ def audit(
         suspects=suspects,
         changes=dict(changes.sort("rows", "change", descending=[True, False]).rows()),
         metric=chosen,
-        score=chosen.of(predicted),
+        score=chosen.compute(predicted),
         description=dataset.describe(),
         output=outputs.save_table(table, origin),
         origin=origin,
@@ -207,7 +209,7 @@ def _judged(
     # Fine-tuning every fold a second time would take too long for what it adds.
     if rows.targets.multi_label or model.recipe().finetunes:
         return first, first
-    return first, held_out(corpus, rows.weights * trust(first))
+    return first, held_out(corpus, rows.weights * label_trust_weights(first))
 
 
 def _ranked(

@@ -6,7 +6,8 @@ from tamis.data.files import AnyPath
 from tamis.errors import counted
 from tamis.project.backup import copy_project
 from tamis.project.store import Project
-from tamis.report.blocks import Block, Result
+from tamis.report.blocks import Block
+from tamis.report.result import Result
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ from tamis.datasets.experiment import Experiment, open_experiment
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError
 from tamis.evaluation import metrics
-from tamis.evaluation.significance import SIGNIFICANT, Estimate, mean_of
+from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate, nan_mean
 from tamis.evaluation.trials import Candidate, Trial
 from tamis.model.presets import REGISTRY, resolve_name, resolve_preset
 from tamis.model.serialization import writer
@@ -19,8 +19,9 @@ from tamis.options.unused import among, refuse
 from tamis.options.values import LEARNING, as_values
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Heading, Result, plain
+from tamis.report.blocks import Block, Heading, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
+from tamis.report.result import Result
 
 # Unless they are named, these run only while matrix entries times their factor, for the number of
 # outputs, stay under `_MOST_WORK`: about ten seconds on two cores.
@@ -78,7 +79,7 @@ class Comparison(Result):
         for one in self._ranked():
             scores = [getattr(one, name) for name in titles]
             rows.append((one.learner, *scores, one.seconds, one.bytes / 1e6, one.p_value))
-        return [self.experiment.describe(), self._verdict(), Grid(header, rows)]
+        return [self.experiment.describe(), self._verdict(), ReportTable(header, rows)]
 
     def details(self) -> list[Block]:
         ranked, title = self._ranked(), self.experiment.metric.title
@@ -86,7 +87,7 @@ class Comparison(Result):
         if title not in ("accuracy", *shown.values()):
             shown = {"score": title} | shown
         boxes = [
-            charts.boxes(
+            charts.box_plot(
                 key.replace("_", "-"),
                 name[0].upper() + name[1:],
                 {one.learner: {"test": one.test[key], "train": one.train[key]} for one in ranked},
@@ -97,19 +98,19 @@ class Comparison(Result):
         seconds = [charts.Bar(one.learner, one.seconds) for one in ranked]
         sizes = [charts.Bar(one.learner, one.bytes / 1e6) for one in ranked]
         return [
-            f"± is {self.experiment.estimator.spread_name}. p tests the winner's lead.",
+            f"± is {self.experiment.statistics.spread_name}. p tests the winner's lead.",
             Heading("Scores in each split"),
             "A wide gap between train and test means that a learner memorises its rows.",
             *boxes,
             Heading("Cost"),
-            charts.bars("time", "Time to fit one split", seconds, "seconds"),
-            charts.bars("size", "Size of the model file", sizes, "MB"),
+            charts.bar_chart("time", "Time to fit one split", seconds, "seconds"),
+            charts.bar_chart("size", "Size of the model file", sizes, "MB"),
         ]
 
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {"results": self.results, "winner": self.winner}
         found |= {"significant": self.significant, "notes": self.notes}
-        return plain(self.experiment.to_dict() | found)
+        return to_json_safe(self.experiment.to_dict() | found)
 
     def _tops(self) -> range:
         return range(1, min(max(self.experiment.dataset.labelled.rows.targets.classes.size, 2), 4))
@@ -120,7 +121,7 @@ class Comparison(Result):
     def _verdict(self) -> str:
         best, *rest = self._ranked()
         text = f"Best: {best.learner}, with {self.experiment.metric.title} {best.score:.3f}."
-        close = [one for one in rest if (one.p_value or 0) >= SIGNIFICANT]
+        close = [one for one in rest if (one.p_value or 0) >= SIGNIFICANCE_LEVEL]
         if close:
             names = ", ".join(f"{one.learner} (p = {one.p_value:.2f})" for one in close)
             return f"{text} Its lead could be chance over {names}."
@@ -176,10 +177,10 @@ def compare(
         p = (
             None
             if name == winner
-            else experiment.estimator.difference(estimates[winner], estimate).p
+            else experiment.statistics.difference(estimates[winner], estimate).p
         )
         entries.append(_entry(name, runs[name], estimate, p))
-    beyond = len(entries) > 1 and all((one.p_value or 0) < SIGNIFICANT for one in entries)
+    beyond = len(entries) > 1 and all((one.p_value or 0) < SIGNIFICANCE_LEVEL for one in entries)
     return outputs.save_pictures(Comparison(entries, winner, beyond, experiment, experiment.notes))
 
 
@@ -223,12 +224,12 @@ def _measured(trial: Trial, experiment: Experiment) -> dict[str, Any]:
     if not trial.number:
         writer.write(trial.model, file)
     sides = {
-        side: {"score": experiment.metric.of(predicted)}
+        side: {"score": experiment.metric.compute(predicted)}
         | {f"top_{k}": metrics.top_k_accuracy(predicted, k) for k in (1, 2, 3)}
         for side, predicted in (("test", trial.test), ("train", trial.train))
     }
     others = {
-        name: metrics.get_metric(name).of(trial.test)
+        name: metrics.get_metric(name).compute(trial.test)
         for name in ("accuracy", "macro_f1", "log_loss")
     }
     means = others | {"seconds": trial.seconds}
@@ -240,14 +241,14 @@ def _entry(name: str, run: list[dict[str, Any]], estimate: Estimate, p: float | 
         {key: [split[side][key] for split in run] for key in run[0][side]}
         for side in ("test", "train", "means")
     )
-    means = {key: mean_of(values) for key, values in (test | others).items()}
+    means = {key: nan_mean(values) for key, values in (test | others).items()}
     # The first splits also pay for importing a library.
     means["seconds"] = median(others["seconds"])
     return Entry(
         name,
         **means,
         spread=estimate.spread,
-        train_score=mean_of(train["score"]),
+        train_score=nan_mean(train["score"]),
         bytes=run[0]["bytes"],
         p_value=p,
         test=test,

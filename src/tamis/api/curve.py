@@ -11,16 +11,17 @@ from tamis.datasets.experiment import Experiment, choose_learner_for, open_exper
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import curve_diagnosis
-from tamis.evaluation.significance import SIGNIFICANT, Estimate
+from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.evaluation.trials import Candidate, Trial
 from tamis.learners.optimisers import Checkpoint
 from tamis.options.unused import among, refuse
 from tamis.options.values import as_values, format_value, number, parsed, setting_named, whole
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Result, plain
+from tamis.report.blocks import Block, ReportTable, to_json_safe
 from tamis.report.charts import Line
 from tamis.report.outputs import Outputs
+from tamis.report.result import Result
 from tamis.report.training_history import describe_history
 
 _HALVINGS, _FEWEST_ROWS, _MOST_VALUES = 5, 10, 100
@@ -86,7 +87,7 @@ class Curve(Result):
             )
             for p in self.points
         ]
-        grid = Grid(header, [row[: len(header)] for row in rows])
+        grid = ReportTable(header, [row[: len(header)] for row in rows])
         return [self.experiment.describe(), *self.verdict, grid]
 
     def details(self) -> list[Block]:
@@ -99,8 +100,8 @@ class Curve(Result):
         ]
         axes = self._axis, self.experiment.metric.title
         return [
-            f"± and the error bars are {self.experiment.estimator.spread_name}.",
-            charts.lines("curve", self.title, sides, axes, scale=scale, points=True),
+            f"± and the error bars are {self.experiment.statistics.spread_name}.",
+            charts.line_chart("curve", self.title, sides, axes, scale=scale, points=True),
             *describe_history({format_value(p.value): p.history for p in points}, self._axis),
         ]
 
@@ -108,7 +109,7 @@ class Curve(Result):
         found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
         found |= {"points": self.points, "verdict": " ".join(self.verdict)}
         learner = {"learner": self.experiment.trials.model.name}
-        return plain(self.experiment.to_dict() | learner | found | {"notes": self.notes})
+        return to_json_safe(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
 class _Measured(NamedTuple):
@@ -262,7 +263,7 @@ def _worse(
     """Which values lose beyond chance, by fitting the training rows too little or too well."""
     losers: dict[bool, list[str]] = {}
     for point, one in zip(points, found, strict=True):
-        if experiment.estimator.difference(best.test, one.test).p < SIGNIFICANT:
+        if experiment.statistics.difference(best.test, one.test).p < SIGNIFICANCE_LEVEL:
             looser = experiment.metric.sign * (one.train.mean - best.train.mean) < 0
             losers.setdefault(looser, []).append(format_value(point.value))
     reasons = {
@@ -281,6 +282,6 @@ def _more_labels(
     half = halves[0] if halves else _measure(experiment, [halved])[0]
     if isinstance(half, TamisError):
         return None, "There are too few rows to tell whether more labels would help."
-    gain, metric = experiment.estimator.difference(full.test, half.test), experiment.metric
+    gain, metric = experiment.statistics.difference(full.test, half.test), experiment.metric
     worth = curve_diagnosis.are_more_labels_worthwhile(gain, metric)
     return worth, curve_diagnosis.describe_label_gain(worth, gain, (half.rows, full.rows), metric)

@@ -16,7 +16,7 @@ from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
 from tamis.datasets.field_columns import match_field_columns
 from tamis.encoders.cache import bypass_cache
 from tamis.errors import TamisError, counted
-from tamis.evaluation.intervals import Interval, effective_rows, wilson
+from tamis.evaluation.intervals import Interval, effective_sample_size, wilson_interval
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.decision import agreement_rate
@@ -24,9 +24,10 @@ from tamis.model.serialization.reader import open_model
 from tamis.model.training.soft_labels import calibrate_on_training_rows, fit_soft_labels
 from tamis.options.unused import among, refuse
 from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, Result, plain
+from tamis.report.blocks import Block, to_json_safe
 from tamis.report.calibration import describe_calibration
 from tamis.report.outputs import Outputs
+from tamis.report.result import Result
 from tamis.report.scores import describe_saved
 
 _FEWEST_ROWS, _MOST_CHECKED, _ROWS_AT_ONCE = 50, 2_000, 5_000
@@ -58,7 +59,7 @@ class Distillation(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(
+        return to_json_safe(
             {name: value for name, value in vars(self).items() if name != "output"}
             | {"model": self.output and str(self.output)}
         )
@@ -133,7 +134,7 @@ def distill(
         rows=frame.height,
         checked_rows=len(answers),
         agreement=agreement,
-        agreement_interval=wilson(agreement, effective_rows(groups[aside])),
+        agreement_interval=wilson_interval(agreement, effective_sample_size(groups[aside])),
         speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
         / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
         output=saved,

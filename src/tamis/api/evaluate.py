@@ -11,11 +11,12 @@ from tamis.errors import counted
 from tamis.evaluation import metrics
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
-from tamis.evaluation.scores import Scores, score
+from tamis.evaluation.scores import Scores, compute_scores
 from tamis.model.classifier import Classifier
 from tamis.model.serialization.reader import open_model
-from tamis.report.blocks import Block, Result, plain
+from tamis.report.blocks import Block, to_json_safe
 from tamis.report.outputs import Outputs
+from tamis.report.result import Result
 from tamis.report.scores import describe_scores, scores_as_dict
 
 
@@ -47,18 +48,20 @@ class Evaluation(Scored):
 
     @cached_property
     def scores(self) -> Scores:  # type: ignore[override]
-        return score(self.predicted)
+        return compute_scores(self.predicted)
 
     def blocks(self) -> list[Block]:
         blocks = describe_scores(self.scores, self.scored_on)
         if self.metric is not None and getattr(self.scores, self.metric.name, None) is None:
-            blocks.insert(0, f"The {self.metric.title} is {self.metric.of(self.predicted):.3f}.")
+            blocks.insert(
+                0, f"The {self.metric.title} is {self.metric.compute(self.predicted):.3f}."
+            )
         return blocks
 
     def details(self) -> list[Block]:
-        from tamis.report.diagnosis import diagnose
+        from tamis.report.diagnostics import describe_diagnostics
 
-        return diagnose(self.model, self.predicted, self.scores, self.mistakes)
+        return describe_diagnostics(self.model, self.predicted, self.scores, self.mistakes)
 
     def to_dict(self) -> dict[str, Any]:
         found = {
@@ -67,8 +70,8 @@ class Evaluation(Scored):
             "notes": self.notes,
         }
         if self.metric is not None:
-            found |= {"metric": self.metric.name, "score": self.metric.of(self.predicted)}
-        return plain(scores_as_dict(self.scores) | found)
+            found |= {"metric": self.metric.name, "score": self.metric.compute(self.predicted)}
+        return to_json_safe(scores_as_dict(self.scores) | found)
 
 
 def evaluate(
@@ -102,7 +105,7 @@ def evaluate_sheet(
     if repeated.any() and not repeated.all():
         new = predicted.take(~repeated)
         notes.append(
-            f"On the other {counted(len(new.chosen), 'row')}, "
+            f"On the other {counted(len(new.predicted_codes), 'row')}, "
             f"accuracy is {metrics.accuracy(new):.3f}."
         )
     mistakes, scored_on = (

@@ -12,8 +12,9 @@ from tamis.model.classifier import Classifier
 from tamis.model.decision import find_class
 from tamis.model.explanation import Term, strongest_terms, term_contributions
 from tamis.model.serialization.reader import open_model
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, ReportTable
 from tamis.report.calibration import describe_calibration
+from tamis.report.result import Result
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Explanation(Result):
                 for one in self.classes
                 for place, term in enumerate(one.terms)
             ]
-            grid = Grid(("class", "term", "weight"), rows)
+            grid = ReportTable(("class", "term", "weight"), rows)
             return ["The terms that speak most for each class:", grid] if rows else []
         answer = self.prediction if isinstance(self.prediction, list) else [self.prediction]
         blocks: list[Block] = [
@@ -50,7 +51,7 @@ class Explanation(Result):
             if one.terms:
                 blocks.append(f"What speaks for and against {subject}, in log-odds:")
                 weights = [(term.name(several), term.weight) for term in one.terms]
-                blocks.append(Grid(("term", "weight"), weights))
+                blocks.append(ReportTable(("term", "weight"), weights))
             else:
                 blocks.append(f"No term is known, so {subject} has its share of the training rows.")
         return blocks

@@ -24,7 +24,7 @@ from tamis.options.values import as_values, parsed, whole
 from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
 from tamis.report import charts as drawing
-from tamis.report.blocks import Block, Grid, Heading, Map, plain
+from tamis.report.blocks import Block, Heading, Map, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
 from tamis.report.tabular import TabularResult
 
@@ -61,7 +61,7 @@ class Exploration(TabularResult):
         more = [f"The report and --json have {left:,} more."] if left else []
         verdict = self.keeping.describe() if self.keeping else []
         saved = [f"Saved {self.output}."] if self.output else []
-        return [self.description, Grid(header, shown), *more, *verdict, *saved]
+        return [self.description, ReportTable(header, shown), *more, *verdict, *saved]
 
     def page(self) -> list[Block]:
         verdict = self.keeping.describe() if self.keeping else []
@@ -74,7 +74,9 @@ class Exploration(TabularResult):
             line = drawing.Line("recall", shares, self.gold.curve.tolist())
             axes = ("share of the pile kept", "recall")
             title = "Keeping the richest clusters, cross-validated"
-            blocks.append(drawing.lines("recall", title, [line], axes, unit=True, chance=(0, 1)))
+            blocks.append(
+                drawing.line_chart("recall", title, [line], axes, unit=True, chance=(0, 1))
+            )
         if trials := self.cluster_map.trials:
             blocks.append(Heading("The number of clusters"))
             best = max(trials, key=lambda one: one.silhouette).clusters
@@ -85,7 +87,9 @@ class Exploration(TabularResult):
             for name, title in (("silhouette", "Silhouette"), ("inertia", "Elbow")):
                 line = drawing.Line(name, counts, [getattr(one, name) for one in trials])
                 axes, scale = ("clusters", name), "log" if name == "silhouette" else "linear"
-                blocks.append(drawing.lines(name, title, [line], axes, scale=scale, points=True))
+                blocks.append(
+                    drawing.line_chart(name, title, [line], axes, scale=scale, points=True)
+                )
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
@@ -94,7 +98,7 @@ class Exploration(TabularResult):
             clusters = [one | {name: cell} for one, cell in zip(clusters, cells, strict=True)]
         found = {"rows": self.table.height, "clusters": clusters, "trials": self.cluster_map.trials}
         found |= vars(self.keeping) if self.keeping else {}
-        return plain(found | {"output": self.output, "notes": self.notes})
+        return to_json_safe(found | {"output": self.output, "notes": self.notes})
 
     def _gold_columns(self) -> dict[str, list[int]]:
         return {} if self.gold is None else self.gold.counts()

@@ -15,7 +15,8 @@ from tamis.options.values import number, parsed
 from tamis.progress import Progress, no_progress
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
 from tamis.project.store import SUFFIX, Project, change_project, is_project
-from tamis.report.blocks import Block, Grid, Result
+from tamis.report.blocks import Block, ReportTable
+from tamis.report.result import Result
 
 # The HTTP client and the parsers take longer to import than most of these functions take to run.
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Sources(Result):
             (one.id, shortened(one.name, 30), shortened(one.shown, 70), one.items, status_of(one))
             for one in self.sources
         ]
-        table = Grid(("number", "source", "address", "items", "last fetch"), rows)
+        table = ReportTable(("number", "source", "address", "items", "last fetch"), rows)
         return [*self.said] or [table if rows else "It follows nothing. Use tamis feed add."]
 
     def to_dict(self) -> dict[str, Any]:

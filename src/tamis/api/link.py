@@ -23,7 +23,7 @@ from tamis.errors import TamisError, counted, shortened
 from tamis.native.arrays import Float32s, Int64s, offsets_from_lengths
 from tamis.options.values import Columns, number, parsed, whole
 from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, Grid
+from tamis.report.blocks import Block, ReportTable
 from tamis.report.outputs import Outputs
 from tamis.report.tabular import TabularResult
 
@@ -58,7 +58,7 @@ class Links(TabularResult):
             summary += f" {unmatched:,} had no match, with no score of {self.threshold:g} or more."
         if self.output:
             summary += f" Saved {self.output}."
-        grids = [Grid(("row", "target", "closest to"), rows)] if rows else []
+        grids = [ReportTable(("row", "target", "closest to"), rows)] if rows else []
         return [self.description, summary, *grids]
 
     def to_dict(self) -> dict[str, Any]:

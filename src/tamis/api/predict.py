@@ -25,7 +25,7 @@ from tamis.prediction.batches import BatchPredictor, PredictionCounts
 from tamis.prediction.prediction_columns import PredictionColumns
 from tamis.prediction.shards import is_folder_output, predict_shards
 from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, Grid
+from tamis.report.blocks import Block, ReportTable
 from tamis.report.calibration import describe_calibration
 from tamis.report.outputs import check_raw
 from tamis.report.tabular import TabularResult
@@ -53,12 +53,15 @@ class Predictions(TabularResult):
         unsure = unsure if self.kept is None else f" Kept {self.kept:,}."
         blocks: list[Block] = [f"Predicted {counted(self.rows, 'row')}.{unsure}{saved}"]
         if self.table is not None:
-            return [*blocks, Grid(self.table.columns, self.table.head(_MOST_ROWS_SHOWN).rows())]
+            return [
+                *blocks,
+                ReportTable(self.table.columns, self.table.head(_MOST_ROWS_SHOWN).rows()),
+            ]
         counts = [(str(label), rows) for label, rows in self.counts.items()]
         if len(counts) > _MOST_CLASSES_SHOWN:
             counts, rest = counts[: _MOST_CLASSES_SHOWN - 1], counts[_MOST_CLASSES_SHOWN - 1 :]
             counts.append((f"({len(rest):,} others)", sum(rows for _, rows in rest)))
-        return [*blocks, Grid(("class", "rows"), counts)] if counts else blocks
+        return [*blocks, ReportTable(("class", "rows"), counts)] if counts else blocks
 
     def to_dict(self) -> dict[str, Any]:
         rows = {} if self.table is None else {"predictions": self.table.fill_nan(None).to_dicts()}

@@ -32,7 +32,7 @@ from tamis.options.unused import among, refuse
 from tamis.options.values import REWRITING, listed, number, parsed
 from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, Grid
+from tamis.report.blocks import Block, ReportTable
 from tamis.report.outputs import Outputs, check_distinct, check_raw
 from tamis.report.tabular import TabularResult
 
@@ -55,7 +55,7 @@ class Preparation(TabularResult):
             rows = [
                 (*row[:3], shortened(row[3], 70)) for row in self.dropped[:_DROPPED_SHOWN].rows()
             ]
-            blocks.append(Grid(("dropped row", "repeats row", "similarity", "text"), rows))
+            blocks.append(ReportTable(("dropped row", "repeats row", "similarity", "text"), rows))
             if self.dropped.height > len(rows):
                 blocks.append("--dropped FILE lists them all.")
         saved = f"Saved {self.output}, with" if self.output else "That leaves"

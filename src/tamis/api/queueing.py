@@ -21,7 +21,8 @@ from tamis.progress import Progress, no_progress
 from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import require_class
 from tamis.project.settings import RANKING, RULE_ACTIONS, RULE_KINDS, checked
-from tamis.report.blocks import Block, Grid, Result, plain
+from tamis.report.blocks import Block, ReportTable, to_json_safe
+from tamis.report.result import Result
 
 _Views = list[dict[str, Any]]
 _ATOM = (".atom", ".xml")
@@ -68,9 +69,9 @@ class Rules(Result):
         hidden = [
             (o["rule"], shortened(o["title"], 70), o["url"]) for o in self.hidden[:_HIDDEN_SHOWN]
         ]
-        blocks: list[Block] = [Grid(("number", "rule", "unread items"), rules)]
+        blocks: list[Block] = [ReportTable(("number", "rule", "unread items"), rules)]
         if hidden:
-            blocks.append(Grid(("rule", "hid", "link"), hidden))
+            blocks.append(ReportTable(("rule", "hid", "link"), hidden))
         if more := len(self.hidden) - len(hidden):
             blocks.append(f"--json lists {more:,} more.")
         return blocks
@@ -90,11 +91,11 @@ class FeedQuality(Result):
             for side, some in sides.items()
             if some
         ]
-        grids = [Grid(("", "", "most weight"), rows)] if rows else []
+        grids = [ReportTable(("", "", "most weight"), rows)] if rows else []
         return [*self.quality.describe(), *grids]
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(vars(self.quality) | {"weights": self.weights, "notes": self.notes})
+        return to_json_safe(vars(self.quality) | {"weights": self.weights, "notes": self.notes})
 
 
 def queue(

@@ -26,7 +26,7 @@ from tamis.project.active_learning.simulation import replay
 from tamis.project.active_learning.stopping_rule import first_stop
 from tamis.project.settings import OPTIONS, Settings, checked
 from tamis.report import charts as drawing
-from tamis.report.blocks import Block, Grid, plain
+from tamis.report.blocks import Block, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
 from tamis.report.tabular import TabularResult
 
@@ -73,7 +73,7 @@ class Simulation(TabularResult):
         if self.relevant is None or self.relevant.sum() < self.total:
             return None
         relevant = np.pad(self.relevant, (0, self.table.height - self.relevant.size))
-        return 1 - ranking_metrics.auc(-np.arange(relevant.size, dtype=np.float64), relevant)
+        return 1 - ranking_metrics.roc_auc(-np.arange(relevant.size, dtype=np.float64), relevant)
 
     @property
     def read_for_95(self) -> int | None:
@@ -108,7 +108,7 @@ class Simulation(TabularResult):
             )
         if self.lessons:
             cells = [(one.labels, one.accuracy, one.random) for one in self.lessons]
-            blocks.append(Grid(("labels", "accuracy", "with random labels"), cells))
+            blocks.append(ReportTable(("labels", "accuracy", "with random labels"), cells))
         return blocks + ([f"Saved {self.output}, in the order of reading."] if self.output else [])
 
     def details(self) -> list[Block]:
@@ -126,7 +126,9 @@ class Simulation(TabularResult):
                 if read[at].size > 1
             ]
             axes = "share of the pile read", "recall"
-            blocks.append(drawing.lines("recall", "Recall", lines, axes, unit=True, chance=(0, 1)))
+            blocks.append(
+                drawing.line_chart("recall", "Recall", lines, axes, unit=True, chance=(0, 1))
+            )
         if self.lessons:
             sizes = [one.labels for one in self.lessons]
             lines = [
@@ -135,7 +137,7 @@ class Simulation(TabularResult):
             ]
             axes = "labels", "accuracy"
             blocks.append(
-                drawing.lines("learning", "Learning", lines, axes, scale="log", points=True)
+                drawing.line_chart("learning", "Learning", lines, axes, scale="log", points=True)
             )
         return blocks
 
@@ -147,7 +149,7 @@ class Simulation(TabularResult):
             recall = self.relevant.cumsum() / self.total
             places = np.unique(np.linspace(0, recall.size - 1, _CURVE_POINTS).astype(int)).tolist()
             found["recall_curve"] = [{"read": at + 1, "recall": float(recall[at])} for at in places]
-        return plain(found)
+        return to_json_safe(found)
 
 
 def simulate(

@@ -272,7 +272,7 @@ def _held_out(
         if usual:
             return None, None
         raise
-    scored_on = f"{len(predicted.chosen):,} held-out rows"
+    scored_on = f"{len(predicted.predicted_codes):,} held-out rows"
     scored_on += "" if rows.targets.sample is None else " of the random sample"
     scored_on += "" if usual else f" ({validation.description})"
     found = Evaluation(

@@ -10,7 +10,7 @@ from tamis.evaluation.scores import Scores
 from tamis.features.settings import columns_by_kind
 from tamis.model.classifier import Classifier
 from tamis.model.training.fit import threshold_goal
-from tamis.report.blocks import Block, plain
+from tamis.report.blocks import Block, to_json_safe
 from tamis.report.scores import describe_saved
 
 
@@ -77,7 +77,7 @@ class Training(Scored):
             "preset": None if model.learner else model.preset,
             "learner": model.name,
             "threshold": model.decision_.threshold,
-            **(plain({"history": model.history_}) if model.history_ else {}),
+            **(to_json_safe({"history": model.history_}) if model.history_ else {}),
             **({"unshrunk": vars(self.unshrunk)} if self.unshrunk else {}),
             "model": self.output and str(self.output),
             "notes": self.notes,

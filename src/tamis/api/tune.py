@@ -20,10 +20,15 @@ from tamis.datasets.experiment import (
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted
-from tamis.evaluation.hyperparameter_search import Settings, default_space, expand_grid, search
+from tamis.evaluation.hyperparameter_search import (
+    Settings,
+    default_space,
+    expand_grid,
+    search_with_optuna,
+)
 from tamis.evaluation.metrics import get_metric
-from tamis.evaluation.scores import Scores, score
-from tamis.evaluation.significance import SIGNIFICANT, Estimate
+from tamis.evaluation.scores import Scores, compute_scores
+from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.evaluation.splits import Validation, split_rows, split_with_eval_rows
 from tamis.evaluation.trials import Candidate
 from tamis.model.classifier import Classifier
@@ -33,7 +38,7 @@ from tamis.options.unused import refuse
 from tamis.options.values import as_values, format_value, number, parsed, setting_named
 from tamis.progress import Progress, no_progress
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Heading, plain
+from tamis.report.blocks import Block, Heading, ReportTable, to_json_safe
 from tamis.report.outputs import Outputs
 from tamis.report.scores import describe_saved, describe_scores, scores_as_dict
 
@@ -70,7 +75,7 @@ class Tuning(Scored):
 
     def blocks(self) -> list[Block]:
         title, rows = self.experiment.metric.title, f"{self.scores.rows:,} {self.scored_on}"
-        luck = "is beyond chance" if self.p_value < SIGNIFICANT else "could be chance"
+        luck = "is beyond chance" if self.p_value < SIGNIFICANCE_LEVEL else "could be chance"
         luck += f" (p = {self.p_value:.2f})"
         untuned = f"Untuned, it is {self.default_score:.3f}; the difference {luck}."
         blocks: list[Block] = [
@@ -79,7 +84,7 @@ class Tuning(Scored):
             f"{self.experiment.validation.description}. Best: {_named(self.best)}.",
             f"On {rows}, which the search never saw, its {title} is {self.score:.3f}. "
             + (untuned if self.score != self.default_score else "So is that of the untuned model."),
-            Grid(
+            ReportTable(
                 ("settings", f"{title} in the search", "±"),
                 [
                     (_named(one.settings), one.score, one.spread)
@@ -98,8 +103,8 @@ class Tuning(Scored):
         ]
         axis = f"{self.experiment.metric.title} in the search"
         return [
-            f"± and the lines are {self.experiment.estimator.spread_name}.",
-            charts.bars("trials", "The best settings", items, axis, dots=True),
+            f"± and the lines are {self.experiment.statistics.spread_name}.",
+            charts.bar_chart("trials", "The best settings", items, axis, dots=True),
             Heading("The best settings, on rows that the search never saw"),
             *describe_scores(self.scores, f"{self.scores.rows:,} {self.scored_on}"),
         ]
@@ -111,7 +116,7 @@ class Tuning(Scored):
             "trials": self.trials,
             "model": self.output and str(self.output),
         }
-        return plain(self.experiment.to_dict() | scores_as_dict(self.scores) | found)
+        return to_json_safe(self.experiment.to_dict() | scores_as_dict(self.scores) | found)
 
 
 @taking_ray
@@ -167,7 +172,7 @@ def tune(
     results = checking.run("Scoring", [Candidate(best), Candidate()], lambda trial: trial.test)
     tuned, untuned = (_fitted(result)[0] for result in results)
     estimates = [checking.estimate([checking.measure(one)]) for one in (tuned, untuned)]
-    gap = checking.estimator.difference(*estimates)
+    gap = checking.statistics.difference(*estimates)
 
     progress("Training", None)
     model, rows = Classifier(**dataset.model.get_params() | best), dataset.labelled.rows
@@ -181,7 +186,7 @@ def tune(
         score=estimates[0].mean,
         default_score=estimates[1].mean,
         p_value=gap.p,
-        scores=score(tuned),
+        scores=compute_scores(tuned),
         scored_on=scored_on,
         output=outputs.save_model(model, bundle=bundle),
         experiment=experiment,
@@ -222,7 +227,7 @@ def _attempts(
         if not exact:
             measure({})
         left = budget - (time.monotonic() - start)
-        search(space, measure, left, experiment.dataset.model.seed, exact=exact)
+        search_with_optuna(space, measure, left, experiment.dataset.model.seed, exact=exact)
     kept: list[tuple[int, Estimate]] = experiment.drop_failed(list(map(_named, tried)), results)
     attempts = [Attempt(tried[place], one.mean, one.spread) for place, one in kept]
     return sorted(attempts, key=lambda one: -sign * one.score)

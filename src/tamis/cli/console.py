@@ -10,21 +10,21 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tamis.report.blocks import Result
+    from tamis.report.result import Result
 
 # Short jobs show no progress, and so never pay for importing Rich.
 _SECONDS_BEFORE_BAR, _SECONDS_BETWEEN_LINES = 0.5, 2.0
 
 
 def show(result: Result, as_json: bool, *, notes_only: bool = False) -> None:
-    from tamis.report.blocks import as_text
+    from tamis.report.blocks import render_text
 
     if result.notes:
-        print(as_text(result.notes), file=sys.stderr)
+        print(render_text(result.notes), file=sys.stderr)
     if as_json:
         print(json.dumps(result.to_dict(), default=str))
     elif not notes_only:
-        print(as_text(result.blocks()), flush=True)
+        print(render_text(result.blocks()), flush=True)
 
 
 def show_pictures(options: dict[str, Any], *, suggest: bool = False) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
-from tamis.evaluation.significance import Estimate, Estimator
+from tamis.evaluation.significance import Estimate, SplitStatistics
 from tamis.evaluation.splits import (
     LabelledRows,
     Splitting,
@@ -43,18 +43,18 @@ class Experiment:
     progress: Progress
 
     @cached_property
-    def estimator(self) -> Estimator:
+    def statistics(self) -> SplitStatistics:
         """The statistics that suit these splits."""
-        return Estimator(self.validation.splits)
+        return SplitStatistics(self.validation.splits)
 
     @property
     def fast_overrides(self) -> dict[str, Any]:
         """Parameters that save time and cannot change the metric: AUC needs no tuned threshold."""
-        return {} if self.metric.decides else {"threshold": None}
+        return {} if self.metric.uses_threshold else {"threshold": None}
 
     def measure(self, predictions: EvalPredictions) -> Float64s:
         """Measure one split, in the form that `estimate` takes."""
-        return self.estimator.parts(self.metric, predictions)
+        return self.statistics.measure(self.metric, predictions)
 
     def run(
         self, task: str, candidates: Sequence[Candidate], measure: Callable[[Trial], _T]
@@ -77,7 +77,7 @@ class Experiment:
 
     def estimate(self, measurements: Sequence[Float64s]) -> Estimate:
         """Combine the measurements of all splits into a mean and a spread."""
-        estimate = self.estimator.estimate(measurements)
+        estimate = self.statistics.estimate(measurements)
         if np.isnan(estimate.mean):
             raise TamisError(
                 f"{self.metric.title} needs rows with and without a class, and the scored rows "

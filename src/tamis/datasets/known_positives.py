@@ -16,7 +16,7 @@ from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.texts import TextTable
 from tamis.discovery.cluster_selection import cross_validate_selection, suggest_clusters
 from tamis.errors import TamisError, counted, quoted
-from tamis.evaluation.intervals import Interval, wilson
+from tamis.evaluation.intervals import Interval, wilson_interval
 from tamis.features.settings import Field
 from tamis.native.arrays import Bools, Float64s, Int64s
 from tamis.options.values import Columns, listed
@@ -135,7 +135,7 @@ def evaluate_selection(
     recall = gold.recall if is_suggestion else float(hits / total)
     labelled = hits + gold.negatives[keep].sum()
     precision = float(hits / labelled) if gold.negatives.any() and labelled else None
-    interval = wilson(recall, total)
+    interval = wilson_interval(recall, total)
     return ClusterSelection(
         keep, share, gold.suggested, total, recall, interval, is_suggestion, precision
     )

@@ -47,11 +47,11 @@ def find_confident_mistakes(
     truth, wrong = predicted.truth, (~predicted.right).nonzero()[0]
     wrong = wrong[np.unique(rows.duplicates[wrong], return_index=True)[1]]
     failed, known = predicted.take(wrong), model.classes_.size
-    confidence = model.decision_.confidence(failed.probabilities, failed.chosen)
+    confidence = model.decision_.confidence(failed.probabilities, failed.predicted_codes)
     order = np.lexsort((wrong, -confidence)).tolist()
 
     def kind(place: int) -> bytes:
-        return bytes(failed.truth.codes[place].tobytes() + failed.chosen[place].tobytes())
+        return bytes(failed.truth.codes[place].tobytes() + failed.predicted_codes[place].tobytes())
 
     mistakes = []
     for place in limit_mistakes(order, kind):
@@ -62,7 +62,7 @@ def find_confident_mistakes(
             chosen, missed = (None, worst) if one.actual[0, worst] else (worst, None)
         else:
             label, answer, code = label[0], answer[0], int(truth.codes[row])
-            chosen, missed = int(one.chosen[0]), code if code < known else None
+            chosen, missed = int(one.predicted_codes[0]), code if code < known else None
         document = model.documents(rows.frame[row], model.fields_)
         found = term_contributions(model, document, chosen, missed)
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]

@@ -52,7 +52,7 @@ def expand_grid(space: Space) -> list[Settings]:
     return [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
 
 
-def search(
+def search_with_optuna(
     space: Space, score: Callable[[Settings], float], seconds: float, seed: int, *, exact: bool
 ) -> None:
     """Maximise `score`, which is NaN for settings that fail. `exact` keeps to the listed values.

@@ -13,7 +13,7 @@ _Z = 1.959964
 _RESAMPLES = 500
 
 
-def effective_rows(groups: Int64s) -> float:
+def effective_sample_size(groups: Int64s) -> float:
     """Kish's effective sample size, for rows that are right or wrong together within a group."""
     sizes = np.bincount(groups)
     return float(groups.size**2 / (sizes**2).sum()) if groups.size else 0.0
@@ -26,15 +26,15 @@ def grouped_worth(right: Bools, duplicates: Int64s, groups: Int64s) -> float:
     """
     if np.array_equal(duplicates, groups):
         return 1.0
-    rows, share, count = effective_rows(duplicates), right.mean(), groups.max() + 1
-    least = effective_rows(groups) / rows
+    rows, share, count = effective_sample_size(duplicates), right.mean(), groups.max() + 1
+    least = effective_sample_size(groups) / rows
     variance = (np.bincount(groups, right - share) ** 2).sum() / right.size**2
     if count < 2 or not variance:
         return least
     return float(np.clip(share * (1 - share) * (count - 1) / count / variance / rows, least, 1))
 
 
-def wilson(share: float, rows: float) -> Interval:
+def wilson_interval(share: float, rows: float) -> Interval:
     """Wilson's (1927) score interval for a proportion."""
     if not rows:
         return 0.0, 1.0
@@ -51,7 +51,7 @@ def auc_interval(auc: float, positives: float, negatives: float) -> Interval:
     """
     spread = 1 + (positives - 1) * auc / (2 - auc) * (1 - auc) / max(auc, 1e-12)
     spread += (negatives - 1) * auc / (1 + auc)
-    return wilson(auc, positives * negatives / spread)
+    return wilson_interval(auc, positives * negatives / spread)
 
 
 def bootstrap(score: Callable[[Array], Array], buckets: Float64s, rows: float) -> Interval:
@@ -67,5 +67,5 @@ def bootstrap(score: Callable[[Array], Array], buckets: Float64s, rows: float) -
     # Resamples lose rare classes, which shifts a macro average. Their spread is still right.
     low, high = np.clip(np.quantile(scores, [0.025, 0.975]) - np.median(scores) + actual, 0, 1)
     # With few mistakes or none, resamples all agree. Wilson's interval still shows the doubt.
-    least, most = wilson(float(actual), rows)
+    least, most = wilson_interval(float(actual), rows)
     return min(float(low), least), max(float(high), most)

@@ -24,7 +24,7 @@ class LabelIssues:
     """Whether a duplicate of the row has another label."""
 
 
-def trust(predicted: EvalPredictions) -> Float64s:
+def label_trust_weights(predicted: EvalPredictions) -> Float64s:
     """A weight for each row, lower where its label is far less likely than another."""
     return np.asarray((2 * predicted.chances / predicted.shares.max(axis=1)).clip(_LEAST_TRUST, 1))
 

@@ -25,7 +25,7 @@ class EvalPredictions:
     """It may end with classes that the model lacks."""
     probabilities: Float64s
     """(rows, the model's classes)"""
-    chosen: Array
+    predicted_codes: Array
     duplicates: Int64s
     """Equal for rows with the same text."""
     groups: Int64s
@@ -35,12 +35,12 @@ class EvalPredictions:
     """`unknown`, where a split's training rows lacked some of the model's classes."""
 
     def take(self, rows: Array) -> EvalPredictions:
-        answers = (self.probabilities[rows], self.chosen[rows])
+        answers = (self.probabilities[rows], self.predicted_codes[rows])
         kin = (self.duplicates[rows], self.groups[rows])
         untrained = None if self.untrained is None else self.untrained[rows]
         return EvalPredictions(self.truth.take(rows), *answers, *kin, self.positive, untrained)
 
-    def trained_on(self, targets: Targets) -> EvalPredictions:
+    def mark_untrained(self, targets: Targets) -> EvalPredictions:
         """For a model of these labels, which knows only the classes that occur in them."""
         return replace(self, untrained=self._lacking(targets.totals() > 0))
 
@@ -73,8 +73,10 @@ class EvalPredictions:
     @property
     def guessed(self) -> Bools:
         if self.truth.multi_label:
-            return self._padded(self.chosen)
-        return replace(self.truth, codes=self.chosen).indicators(np.arange(self.truth.classes.size))
+            return self._padded(self.predicted_codes)
+        return replace(self.truth, codes=self.predicted_codes).indicators(
+            np.arange(self.truth.classes.size)
+        )
 
     @property
     def shares(self) -> Float64s:
@@ -84,14 +86,16 @@ class EvalPredictions:
     @property
     def right(self) -> Bools:
         same = self.actual == self.guessed if self.truth.multi_label else None
-        return np.asarray(self.truth.codes == self.chosen if same is None else same.all(axis=1))
+        return np.asarray(
+            self.truth.codes == self.predicted_codes if same is None else same.all(axis=1)
+        )
 
     @property
     def chances(self) -> Float64s:
         """The probability that the truth was given: by row or, if multi-label, by row and class."""
         if self.truth.multi_label:
             return np.where(self.actual, self.shares, 1 - self.shares)
-        return self.shares[np.arange(len(self.chosen)), self.truth.codes]
+        return self.shares[np.arange(len(self.predicted_codes)), self.truth.codes]
 
     def likeliest(self) -> tuple[Float64s, Bools]:
         """The probability of each row's likeliest answer, and whether that answer is right."""
@@ -125,7 +129,9 @@ def make_eval_predictions(
 
 
 def concat_predictions(parts: Sequence[EvalPredictions]) -> EvalPredictions:
-    arrays = [(p.truth.codes, p.probabilities, p.chosen, p.duplicates, p.groups) for p in parts]
+    arrays = [
+        (p.truth.codes, p.probabilities, p.predicted_codes, p.duplicates, p.groups) for p in parts
+    ]
     codes, shares, chosen, duplicates, groups = map(np.concatenate, zip(*arrays, strict=True))
     truth = replace(parts[0].truth, codes=codes)
     unknown = np.concatenate([part.unknown for part in parts])
@@ -167,7 +173,7 @@ def class_counts(predicted: EvalPredictions) -> Float64s:
     if truth.multi_label:
         actual, guessed = predicted.actual, predicted.guessed
         return np.array([(actual & guessed).sum(0), actual.sum(0), guessed.sum(0)], np.float64)
-    given = replace(truth, codes=predicted.chosen)
+    given = replace(truth, codes=predicted.predicted_codes)
     return np.stack([truth.totals(predicted.right), truth.totals(), given.totals()])
 
 
@@ -211,24 +217,24 @@ def _of_positive(predicted: EvalPredictions, place: int) -> float:
 class Metric:
     name: str
     title: str
-    of: Callable[[EvalPredictions], float]
+    compute: Callable[[EvalPredictions], float]
     """NaN where the rows cannot give it."""
     sign: int = 1
     """-1 if lower is better."""
-    decides: bool = False
+    uses_threshold: bool = False
     """Whether it depends on the answers, and so on a threshold, and not on probabilities alone."""
 
 
 _METRICS = [
-    Metric("accuracy", "accuracy", accuracy, decides=True),
-    Metric("macro_f1", "macro F1", lambda p: float(macro(known_counts(p))[2]), decides=True),
-    Metric("micro_f1", "micro F1", lambda p: float(micro(class_counts(p))[2]), decides=True),
-    Metric("precision", "precision", partial(_of_positive, place=0), decides=True),
-    Metric("recall", "recall", partial(_of_positive, place=1), decides=True),
-    Metric("f1", "F1", partial(_of_positive, place=2), decides=True),
+    Metric("accuracy", "accuracy", accuracy, uses_threshold=True),
+    Metric("macro_f1", "macro F1", lambda p: float(macro(known_counts(p))[2]), uses_threshold=True),
+    Metric("micro_f1", "micro F1", lambda p: float(micro(class_counts(p))[2]), uses_threshold=True),
+    Metric("precision", "precision", partial(_of_positive, place=0), uses_threshold=True),
+    Metric("recall", "recall", partial(_of_positive, place=1), uses_threshold=True),
+    Metric("f1", "F1", partial(_of_positive, place=2), uses_threshold=True),
     Metric("log_loss", "log loss", log_loss, -1),
     Metric("ece", "calibration error", lambda p: calibration_error(*p.likeliest()), -1),
-    Metric("auc", "AUC", partial(ranked, measure=ranking_metrics.auc)),
+    Metric("auc", "AUC", partial(ranked, measure=ranking_metrics.roc_auc)),
     Metric(
         "average_precision",
         "average precision",
@@ -254,7 +260,9 @@ def get_metric(name: str) -> Metric:
             f"top_{top[1]}", f"top-{top[1]} accuracy", partial(top_k_accuracy, k=int(top[1]))
         )
     if read := re.fullmatch(r"caught([1-9]\d?)", key):
-        measure = partial(ranked, measure=partial(ranking_metrics.caught, share=int(read[1]) / 100))
+        measure = partial(
+            ranked, measure=partial(ranking_metrics.recall_at_share, share=int(read[1]) / 100)
+        )
         return Metric(f"caught_{read[1]}", f"share caught in the top {read[1]}%", measure)
     raise TamisError(
         f"There is no metric {quoted([name])}. Choose from "

@@ -30,7 +30,7 @@ def gain_curve(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
     return read / read[-1], found / found[-1]
 
 
-def auc(scores: Float64s, relevant: Bools) -> float:
+def roc_auc(scores: Float64s, relevant: Bools) -> float:
     """The chance that a relevant row outscores another, with a tie counted as half."""
     false, true = roc_curve(scores, relevant)
     return float(np.trapezoid(true, false))
@@ -42,5 +42,5 @@ def average_precision(scores: Float64s, relevant: Bools) -> float:
     return float((np.diff(recall, prepend=0) * precision).sum())
 
 
-def caught(scores: Float64s, relevant: Bools, share: float) -> float:
+def recall_at_share(scores: Float64s, relevant: Bools, share: float) -> float:
     return float(np.interp(share, *gain_curve(scores, relevant)))

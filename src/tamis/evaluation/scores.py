@@ -98,7 +98,7 @@ class Scores:
     unknown: Unknown | None = None
 
 
-def score(predicted: EvalPredictions) -> Scores:
+def compute_scores(predicted: EvalPredictions) -> Scores:
     truth, positive, known = predicted.truth, predicted.positive, predicted.probabilities.shape[1]
     actual, guessed, right = predicted.actual, predicted.guessed, predicted.right
     duplicates, groups = (
@@ -116,7 +116,7 @@ def score(predicted: EvalPredictions) -> Scores:
     counts, worth = known_buckets.sum(axis=0), intervals.grouped_worth(right, duplicates, groups)
 
     def effective(rows: Bools | slice = slice(None)) -> float:
-        return intervals.effective_rows(duplicates[rows]) * worth
+        return intervals.effective_sample_size(duplicates[rows]) * worth
 
     def f1(average: Callable[[Array], Array], parts: Float64s) -> tuple[float, Interval]:
         interval = intervals.bootstrap(lambda c: average(c.swapaxes(0, 1))[2], parts, effective())
@@ -131,7 +131,9 @@ def score(predicted: EvalPredictions) -> Scores:
         extra |= {f"top_{k}": metrics.top_k_accuracy(predicted, k) for k in (2, 3) if k < known}
         if known == 2 and counts[1, :2].all():
             yes, no = actual[:, 1], actual[:, 0]
-            extra["auc"] = ranking_metrics.auc(predicted.probabilities[yes | no, 1], yes[yes | no])
+            extra["auc"] = ranking_metrics.roc_auc(
+                predicted.probabilities[yes | no, 1], yes[yes | no]
+            )
             extra["auc_interval"] = intervals.auc_interval(
                 extra["auc"], effective(yes), effective(no)
             )
@@ -146,32 +148,34 @@ def score(predicted: EvalPredictions) -> Scores:
         one, relevant = classes[positive], actual[:, positive]
         extra["positive"] = PositiveScores(
             **vars(one),
-            precision_interval=intervals.wilson(one.precision, effective(guessed[:, positive])),
-            recall_interval=intervals.wilson(one.recall, effective(relevant)),
+            precision_interval=intervals.wilson_interval(
+                one.precision, effective(guessed[:, positive])
+            ),
+            recall_interval=intervals.wilson_interval(one.recall, effective(relevant)),
         )
         if one.rows:
             ranked = predicted.probabilities[:, positive], relevant
             extra["average_precision"] = ranking_metrics.average_precision(*ranked)
             extra["caught"] = {
-                f"{n}%": ranking_metrics.caught(*ranked, n / 100) for n in READ_PERCENTS
+                f"{n}%": ranking_metrics.recall_at_share(*ranked, n / 100) for n in READ_PERCENTS
             }
     return Scores(
         rows=right.size,
         accuracy=float(right.mean()),
-        accuracy_interval=intervals.wilson(float(right.mean()), effective()),
+        accuracy_interval=intervals.wilson_interval(float(right.mean()), effective()),
         baseline=float(answers.max() / right.size),
         log_loss=metrics.log_loss(predicted),
         ece=metrics.calibration_error(*predicted.likeliest()),
         per_class=[one for one, used in zip(classes, counts[1:].any(axis=0), strict=True) if used],
-        confusions=[] if truth.multi_label else _confusions(truth, predicted.chosen),
+        confusions=[] if truth.multi_label else _confusions(truth, predicted.predicted_codes),
         **extra,
     )
 
 
 def _known(predicted: EvalPredictions) -> KnownScores | None:
-    if not len(predicted.chosen):
+    if not len(predicted.predicted_codes):
         return None
-    scores = score(predicted)
+    scores = compute_scores(predicted)
     return KnownScores(*(getattr(scores, one.name) for one in fields(KnownScores)))
 
 

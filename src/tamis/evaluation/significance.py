@@ -9,7 +9,7 @@ from tamis.evaluation.metrics import EvalPredictions, Metric
 from tamis.evaluation.splits import LabelledRows, Split
 from tamis.native.arrays import Float64s
 
-SIGNIFICANT = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 _BLOCKS = 20
 
 
@@ -33,7 +33,7 @@ class Difference:
     """The two-sided p-value against no difference."""
 
 
-class Estimator:
+class SplitStatistics:
     """Measures each split by `parts`, and sums those up by `estimate`."""
 
     def __init__(self, splits: Sequence[Split]) -> None:
@@ -45,19 +45,19 @@ class Estimator:
     def spread_name(self) -> str:
         return "one standard error" if self.single else "one standard deviation over the splits"
 
-    def parts(self, metric: Metric, predicted: EvalPredictions) -> Float64s:
+    def measure(self, metric: Metric, predicted: EvalPredictions) -> Float64s:
         """The metric, followed, if there is one split, by its value without each block of rows."""
-        values = [metric.of(predicted)]
+        values = [metric.compute(predicted)]
         if self.single:
             blocks = np.unique(predicted.groups, return_inverse=True)[1] % _BLOCKS
             count = blocks.max() + 1 if blocks.any() else 0
-            values += [metric.of(predicted.take(blocks != block)) for block in range(count)]
+            values += [metric.compute(predicted.take(blocks != block)) for block in range(count)]
         return np.array(values)
 
     def estimate(self, parts: Sequence[Float64s]) -> Estimate:
         if not self.single:
             values = np.concatenate(parts)
-            return Estimate(mean_of(values), _deviation(values), values)
+            return Estimate(nan_mean(values), _deviation(values), values)
         whole, without = parts[0][0], parts[0][1:]
         values = without.size * whole - (without.size - 1) * without
         return Estimate(float(whole), _deviation(values) / max(values.size, 1) ** 0.5, values)
@@ -71,12 +71,12 @@ class Estimator:
         if (count := np.count_nonzero(~np.isnan(gaps))) < 2:
             return Difference(mean, np.nan, np.nan, np.nan, 1.0)
         error = _deviation(gaps) * (1 / count + self._overlap) ** 0.5
-        reach = float(stdtrit(count - 1, 1 - SIGNIFICANT / 2)) * error
+        reach = float(stdtrit(count - 1, 1 - SIGNIFICANCE_LEVEL / 2)) * error
         p = 2 * stdtr(count - 1, -abs(mean) / error) if error > 1e-12 else abs(mean) < 1e-12
         return Difference(mean, error, mean - reach, mean + reach, float(p))
 
 
-def mean_of(values: Sequence[float] | Float64s) -> float:
+def nan_mean(values: Sequence[float] | Float64s) -> float:
     """The mean of those that are numbers."""
     known = [value for value in values if not np.isnan(value)]
     return float(np.mean(known)) if known else np.nan

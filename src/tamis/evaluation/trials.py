@@ -74,7 +74,7 @@ class Trial:
 
     def predict_test_rows(self, model: Classifier) -> EvalPredictions:
         """The answers on the unseen rows of a model that was made from this one."""
-        return self.unseen.predict_with(model).trained_on(self.data.targets.take(self.seen))
+        return self.unseen.predict_with(model).mark_untrained(self.data.targets.take(self.seen))
 
     @cached_property
     def train(self) -> EvalPredictions:

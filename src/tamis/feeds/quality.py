@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tamis.evaluation.intervals import Interval, auc_interval, wilson
-from tamis.evaluation.ranking_metrics import auc, caught
+from tamis.evaluation.intervals import Interval, auc_interval, wilson_interval
+from tamis.evaluation.ranking_metrics import recall_at_share, roc_auc
 from tamis.feeds.queue import Ranked, budget_of
 from tamis.feeds.ranker import FEWEST_LABELS, Weight
 from tamis.native.arrays import Bools, Float64s
@@ -61,10 +61,10 @@ def measure(ranked: Ranked) -> Quality:
         scored = np.isfinite(scores) & among
         some, liked = scores[scored], standing.liked[scored]
         if liked.size >= _FEWEST_SCORED and _has_both(liked):
-            area, likes = auc(some, liked), int(liked.sum())
-            share = caught(some, liked, budget) if basis == "random picks" else None
+            area, likes = roc_auc(some, liked), int(liked.sum())
+            share = recall_at_share(some, liked, budget) if basis == "random picks" else None
             ends = auc_interval(area, likes, liked.size - likes)
-            reach = None if share is None else wilson(share, likes)
+            reach = None if share is None else wilson_interval(share, likes)
             return Quality(liked.size, basis, area, ends, budget, share, reach)
     return Quality(budget=budget)
 

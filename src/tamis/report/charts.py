@@ -35,7 +35,7 @@ class Bar(NamedTuple):
     high: float = math.nan
 
 
-def lines(
+def line_chart(
     name: str,
     title: str,
     series: Sequence[Line],
@@ -87,7 +87,9 @@ def lines(
     return _chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": _HEIGHT})
 
 
-def boxes(name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], axis: str) -> Chart:
+def box_plot(
+    name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], axis: str
+) -> Chart:
     """A row for each of `groups`, with a box for each of its samples and a dot for each value."""
     rows = [
         {"label": _label(label), "kind": kind, "value": value}
@@ -110,12 +112,14 @@ def boxes(name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], ax
     return _chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": 34 * len(groups)})
 
 
-def bars(name: str, title: str, items: Sequence[Bar], axis: str, *, dots: bool = False) -> Chart:
+def bar_chart(
+    name: str, title: str, items: Sequence[Bar], axis: str, *, dots: bool = False
+) -> Chart:
     """Bars from zero or, with `dots`, points on an axis that need not include it."""
     return _chart(name, title, [], _bars(items, axis, _WIDTH, dots))
 
 
-def panels(name: str, title: str, groups: Mapping[str, Sequence[Bar]], axis: str) -> Chart:
+def bar_panels(name: str, title: str, groups: Mapping[str, Sequence[Bar]], axis: str) -> Chart:
     """Small bar charts side by side."""
     parts = [
         _bars(items, axis, 130, False)

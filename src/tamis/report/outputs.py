@@ -22,7 +22,7 @@ from tamis.data.writer import (
 )
 from tamis.errors import TamisError
 from tamis.options.unused import refuse
-from tamis.report.blocks import Result
+from tamis.report.result import Result
 
 if TYPE_CHECKING:
     from tamis.model.classifier import Classifier

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tamis.data.files import AnyPath, atomic_write
 from tamis.errors import shortened
-from tamis.report.blocks import Block, Chart, Grid, Heading, Map, cell_text
+from tamis.report.blocks import Block, Chart, Heading, Map, ReportTable, cell_text
 from tamis.report.charts import FAINT, INK, PAPER
 
 MAP_SCRIPT, MAP_STYLE = (Path(__file__).with_name(name) for name in ("map.js", "map.css"))
@@ -125,12 +125,12 @@ def _element(block: Block) -> str:
             "<", "\\u003c"
         )
         return f'<div id="map"><script type="application/json">{data}</script></div>'
-    if isinstance(block, Grid):
+    if isinstance(block, ReportTable):
         return _table(block)
     return f'<figure role="img" aria-label="{_escaped(block.title)}">{_svg(block)}</figure>'
 
 
-def _table(grid: Grid) -> str:
+def _table(grid: ReportTable) -> str:
     kinds = [' class="number"' * grid.is_numeric(place) for place in range(len(grid.header))]
 
     def row(cells: Sequence[object], tag: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from tamis.errors import counted, quoted
 from tamis.evaluation.intervals import Interval
 from tamis.evaluation.scores import ClassScores, Scores, UnknownClass
-from tamis.report.blocks import Block, Grid
+from tamis.report.blocks import Block, ReportTable
 
 _MOST_CLASSES_SHOWN, WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
 
@@ -86,17 +86,17 @@ def _known_and_unknown(scores: Scores) -> list[Block]:
     return blocks
 
 
-def unknown_grid(classes: Sequence[UnknownClass]) -> Grid:
+def unknown_grid(classes: Sequence[UnknownClass]) -> ReportTable:
     cells = [
         (str(one.label), one.rows, "" if one.taken_for is None else str(one.taken_for))
         for one in classes
     ]
-    return Grid(("unknown class", "rows", "most often taken for"), cells)
+    return ReportTable(("unknown class", "rows", "most often taken for"), cells)
 
 
-def class_grid(classes: Sequence[ClassScores]) -> Grid:
+def class_grid(classes: Sequence[ClassScores]) -> ReportTable:
     cells = [(str(one.label), one.precision, one.recall, one.f1, one.rows) for one in classes]
-    return Grid(("class", "precision", "recall", "F1", "rows"), cells)
+    return ReportTable(("class", "precision", "recall", "F1", "rows"), cells)
 
 
 def describe_saved(model: Path | None) -> list[Block]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tamis.data.origin import Origin
 from tamis.errors import TamisError
-from tamis.report.blocks import Result
+from tamis.report.result import Result
 
 
 @dataclass(frozen=True, repr=False)

@@ -29,7 +29,7 @@ def describe_history(runs: Mapping[str, Sequence[Checkpoint]], legend: str | Non
         if series:
             heading, axes = f"{title.capitalize()} against examples seen", ("examples seen", title)
             blocks.append(
-                charts.lines(
+                charts.line_chart(
                     key.replace("_", "-"), heading, series, axes, legend=legend, scale=scale
                 )
             )

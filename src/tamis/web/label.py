@@ -14,7 +14,7 @@ from tamis.errors import TamisError
 from tamis.options.values import as_values
 from tamis.progress import Progress, no_progress
 from tamis.project.store import SUFFIX, is_project, project_for
-from tamis.report.blocks import as_text
+from tamis.report.blocks import render_text
 from tamis.serve.listener import address_of, listening, run_app, say
 from tamis.serve.security import LOOPBACK
 from tamis.web.access import checked_name, new_token
@@ -86,7 +86,7 @@ def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> An
         return named
     project, data = (named, None) if ready else (project_for(path), named)
     result = add(project, data, merge=False, progress=progress, **options)
-    say(as_text([*result.notes, *result.blocks()[:-1]]))
+    say(render_text([*result.notes, *result.blocks()[:-1]]))
     return project
 
 

@@ -15,7 +15,7 @@ from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.feeds.subscriptions import sources_for, sources_in_list
 from tamis.project.classes import classes_for, find_class
 from tamis.project.store import SUFFIX, Project, change_project
-from tamis.report.blocks import plain
+from tamis.report.blocks import to_json_safe
 from tamis.web.routes.documents import Number, Writing
 from tamis.web.routes.project import free_project_name, uploaded
 from tamis.web.state import CurrentState, Who
@@ -120,7 +120,7 @@ def quality(app_state: CurrentState) -> Any:
     ranked = app_state.feeds.ranked()
     found, liked = measure(ranked), ranked.standing.liked
     counts = {"liked": int(liked.sum()), "disliked": int((~liked).sum())}
-    return plain(
+    return to_json_safe(
         vars(found) | counts | {"sentences": found.describe(), "weights": strongest(ranked)}
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from tamis.evaluation.intervals import wilson
+from tamis.evaluation.intervals import wilson_interval
 from tamis.project.active_learning.stopping_rule import Evidence, evidence_in
 from tamis.project.agreement import alpha, blind_labels
 from tamis.project.annotations import AnnotationLog
@@ -33,7 +33,9 @@ def progress(app_state: CurrentState) -> Any:
         found: dict[str, Any] = {
             "pile": annotation_log.order.size,
             "sample": len(sample),
-            "shares": {n: [share, *wilson(share, len(sample))] for n, share in shares.items()},
+            "shares": {
+                n: [share, *wilson_interval(share, len(sample))] for n, share in shares.items()
+            },
         }
         if settings.sought is None:
             return found

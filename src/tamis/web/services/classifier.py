@@ -20,7 +20,7 @@ from tamis.model.inputs import to_documents
 from tamis.project.documents import read_rows
 from tamis.project.session import Session
 from tamis.project.tables import as_table
-from tamis.report.blocks import plain
+from tamis.report.blocks import to_json_safe
 from tamis.web.services.job import Answer, Job
 
 _Work = Callable[[Table, list[int], dict[str, Any]], Answer]
@@ -102,7 +102,7 @@ def _quality(table: Table, documents: list[int], options: dict[str, Any]) -> Ans
     learning = curve(table, **options)
     points = [[point.value, point.test] for point in learning.points]
     metric = learning.experiment.metric.title
-    return plain({"scores": trained.scores, "metric": metric, "curve": points})
+    return to_json_safe({"scores": trained.scores, "metric": metric, "curve": points})
 
 
 def _suspects(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:

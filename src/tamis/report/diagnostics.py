@@ -13,7 +13,7 @@ from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, strongest_terms
 from tamis.native.arrays import Array, Bools, Float64s
 from tamis.report import charts
-from tamis.report.blocks import Block, Grid, Heading
+from tamis.report.blocks import Block, Heading, ReportTable
 from tamis.report.charts import Bar, Line
 from tamis.report.scores import WEAKEST_SHOWN, class_grid, unknown_grid
 
@@ -21,7 +21,7 @@ _MOST_LINES, _MOST_ROWS, _MOST_PANELS, _TERMS_SHOWN = len(charts.COLOURS), 25, 1
 _Ranked = dict[str, tuple[Float64s, Bools]]
 
 
-def diagnose(
+def describe_diagnostics(
     model: Classifier, predicted: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
 ) -> list[Block]:
     blocks = [*_confusion(predicted), *_ranking(predicted), *_calibration(predicted)]
@@ -41,7 +41,7 @@ def _confusion(predicted: EvalPredictions) -> list[Block]:
     truth = predicted.truth
     if truth.multi_label:
         return []
-    pairs = np.stack([truth.codes, predicted.chosen])
+    pairs = np.stack([truth.codes, predicted.predicted_codes])
     shown = np.unique(pairs)
     title = "Confusion matrix"
     if shown.size > _MOST_ROWS:
@@ -82,9 +82,9 @@ def _ranking(predicted: EvalPredictions) -> list[Block]:
     rows = [
         (
             name,
-            ranking_metrics.auc(*ranked),
+            ranking_metrics.roc_auc(*ranked),
             ranking_metrics.average_precision(*ranked),
-            *(ranking_metrics.caught(*ranked, percent / 100) for percent in READ_PERCENTS),
+            *(ranking_metrics.recall_at_share(*ranked, percent / 100) for percent in READ_PERCENTS),
         )
         for name, ranked in subjects.items()
     ]
@@ -95,8 +95,10 @@ def _ranking(predicted: EvalPredictions) -> list[Block]:
         Heading("How well rows are ranked"),
         "Each class is set against the rest, and dashes show chance. The last columns give the "
         "share of a class that is caught when only the likeliest rows are read.",
-        Grid(("class", "AUC", "average precision", *(f"top {n}%" for n in READ_PERCENTS)), rows),
-        charts.lines(
+        ReportTable(
+            ("class", "AUC", "average precision", *(f"top {n}%" for n in READ_PERCENTS)), rows
+        ),
+        charts.line_chart(
             "roc",
             f"ROC curve{of}",
             series(ranking_metrics.roc_curve),
@@ -104,7 +106,7 @@ def _ranking(predicted: EvalPredictions) -> list[Block]:
             unit=True,
             chance=(0, 1),
         ),
-        charts.lines(
+        charts.line_chart(
             "precision-recall",
             f"Precision and recall{of}",
             series(ranking_metrics.precision_recall_curve),
@@ -113,7 +115,7 @@ def _ranking(predicted: EvalPredictions) -> list[Block]:
             chance=base,
             steps=True,
         ),
-        charts.lines(
+        charts.line_chart(
             "caught",
             f"Caught by reading{of}",
             series(ranking_metrics.gain_curve),
@@ -143,7 +145,7 @@ def _calibration(predicted: EvalPredictions) -> list[Block]:
     full = sizes >= min(5, sizes.max())
     xs, ys = (np.bincount(bins, values)[full] / sizes[full] for values in (claimed, happened))
     line = Line("model", xs.tolist(), ys.tolist(), np.sqrt(ys * (1 - ys) / sizes[full]).tolist())
-    reliability = charts.lines(
+    reliability = charts.line_chart(
         "reliability", "Reliability", [line], axes, unit=True, chance=(0, 1), points=True
     )
     title, names = "Probabilities by true class", list(map(str, truth.classes))
@@ -190,7 +192,9 @@ def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
     ]
     header = "row", "text", "label", "predicted", "confidence", "misled by (log-odds)"
     advice = "Rows count from 0. A sure mistake is often a wrong label: tamis audit finds those."
-    return [Heading("The most confident mistakes"), advice, Grid(header, rows)] if rows else []
+    return (
+        [Heading("The most confident mistakes"), advice, ReportTable(header, rows)] if rows else []
+    )
 
 
 def _words(model: Classifier) -> list[Block]:
@@ -202,6 +206,6 @@ def _words(model: Classifier) -> list[Block]:
     }
     heading = Heading("The strongest words of each class")
     if 0 < len(groups) <= _MOST_PANELS:
-        return [heading, charts.panels("words", "Strongest words", groups, "weight")]
+        return [heading, charts.bar_panels("words", "Strongest words", groups, "weight")]
     rows = [(label, ", ".join(bar.label for bar in items)) for label, items in groups.items()]
-    return [heading, Grid(("class", "terms, strongest first"), rows)]
+    return [heading, ReportTable(("class", "terms, strongest first"), rows)]
