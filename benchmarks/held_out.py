@@ -25,8 +25,7 @@ def models(peer=None):
 
 
 def scores_of(model, texts):
-    ours = isinstance(model, tamis.Classifier)
-    return model.logits(texts).squeeze() if ours else model.decision_function(texts)
+    return model.decision_function(texts)
 
 
 def splits(folder):

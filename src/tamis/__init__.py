@@ -29,8 +29,7 @@ if TYPE_CHECKING:
     from tamis.api.simulate import simulate
     from tamis.api.train import train
     from tamis.api.tune import tune
-    from tamis.model.classifier import Classifier
-    from tamis.model.serialization.reader import load
+    from tamis.model.classifier import Classifier, load
     from tamis.serve.server import serve
     from tamis.web.label import label
 
@@ -80,7 +79,7 @@ _HOMES = {
     "export": "tamis.api.export",
     "label": "tamis.web.label",
     "link": "tamis.api.link",
-    "load": "tamis.model.serialization.reader",
+    "load": "tamis.model.classifier",
     "predict": "tamis.api.predict",
     "prepare": "tamis.api.prepare",
     "serve": "tamis.serve.server",

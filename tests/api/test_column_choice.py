@@ -11,6 +11,7 @@ import pytest
 
 import tamis
 from tamis import TamisError
+from tamis.model.classifier import fitted_model
 
 pytestmark = pytest.mark.usefixtures("folder")
 PEOPLE = [f"{a} {b}" for a in ("Ann", "Omar", "Mei", "Lars") for b in ("Diaz", "Khan", "Berg")]
@@ -28,7 +29,7 @@ def helpdesk(rows):
 
 
 def columns_of(model):
-    return [field.column for field in model.fields_]
+    return [field.column for field in fitted_model(model).fields]
 
 
 def test_subject_and_description_are_the_text_everywhere(helpdesk):
@@ -98,7 +99,10 @@ def test_nested_json_is_read_by_dotted_paths_and_comes_back_nested(rows):
     Path("a.json").write_text(json.dumps(records))
     for options in ({}, {"text": "comment.body", "label": "meta.label"}):
         model = tamis.train("a.json", score=False, **options).model
-        assert (columns_of(model), model.label_source_.column) == (["comment.body"], "meta.label")
+        assert (columns_of(model), fitted_model(model).label_source.column) == (
+            ["comment.body"],
+            "meta.label",
+        )
     tamis.predict(model, "a.json", "out.json")
     back = json.loads(Path("out.json").read_text())
     assert [row.pop("prediction") for row in back] == model.predict(records).tolist()

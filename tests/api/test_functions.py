@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import tamis
+from tamis.model.classifier import fitted_model
 from tamis.report.blocks import ReportTable, render_text
 
 
@@ -48,7 +49,7 @@ def test_contributions_add_up_to_the_log_odds(preset, noisy):
     model = tamis.Classifier(preset).fit(*noisy(25, 0.5))
     text = "w1 w2 w2 w77 w1x"
     (explained,) = tamis.explain(model, text, label="usual", top=99).classes
-    total = sum(term.weight for term in explained.terms) + model.model_.biases[0]
+    total = sum(term.weight for term in explained.terms) + fitted_model(model).scorer.biases[0]
     assert 1 / (1 + np.exp(-total)) == pytest.approx(explained.probability, abs=1e-5)
     assert ("w1x" in [term.term for term in explained.terms]) == (preset == "balanced")
 

@@ -5,6 +5,7 @@ import pytest
 
 import tamis
 from tamis.errors import TamisError
+from tamis.model.classifier import fitted_model
 
 WORDS = {"art": "paint canvas", "law": "court judge", "tax": "levy income"}
 LABELS = list(WORDS) * 30
@@ -65,7 +66,7 @@ def test_columns_that_share_their_values_give_several_labels():
     tamis.train(CODES, "m.tamis", preset="fast", label=["Code 1", "Code 2"])
     assert supports(tamis.evaluate("m.tamis", CODES)) == [30, 45, 30]
     assert supports(tamis.evaluate("m.tamis", CODES[3:4])) == [1, 1, 0]
-    assert not train(CODES, label="Code 1").model.decision_.multi_label
+    assert not fitted_model(train(CODES, label="Code 1").model).decision.multi_label
     tamis.add("p.db", CODES, label=["Code 1", "Code 2"])
     assert supports(tamis.evaluate("m.tamis", "p.db")) == [30, 45, 30]
 
@@ -101,7 +102,9 @@ def test_rows_with_one_id_and_several_authors_are_asked_about():
     table = LONG.with_columns(coder=pl.Series(["a", "b"] * 45 + ["b", "a"] * 10))
     with pytest.raises(TamisError, match=r'"coder".*--label-separator none'):
         train(table, label="label")
-    assert not train(table, label="label", label_separator="none").model.decision_.multi_label
+    assert not fitted_model(
+        train(table, label="label", label_separator="none").model
+    ).decision.multi_label
 
 
 @pytest.mark.parametrize(
@@ -114,7 +117,7 @@ def test_rows_with_one_id_and_several_authors_are_asked_about():
     ],
 )
 def test_repeats_that_disagree_stay_single_labels(table):
-    assert not train(table).model.decision_.multi_label
+    assert not fitted_model(train(table).model).decision.multi_label
 
 
 def test_marks_written_as_floats_are_still_a_column_for_each_class():

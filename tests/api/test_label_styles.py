@@ -14,6 +14,7 @@ import tamis
 from tamis.datasets import out_of_core
 from tamis.datasets.column_roles import Reading
 from tamis.errors import TamisError
+from tamis.model.classifier import fitted_model
 
 CLASSES = ["art", "law", "tax"]
 WORDS = {"art": "paint canvas", "law": "court judge", "tax": "levy income"}
@@ -64,7 +65,7 @@ def trained(data, **options):
 
 def classes(data, **options):
     model = trained(data, **options).model
-    return model.classes_.tolist(), model.decision_.multi_label
+    return model.classes_.tolist(), fitted_model(model).decision.multi_label
 
 
 def imported(data, **options):
@@ -139,7 +140,7 @@ def test_zeros_say_no_class_and_blanks_say_nothing():
     rows = [*marked(ONE_EACH), ["hello", 0, 0, 0], ["unread", "", "", ""], ["hidden", -1, -1, -1]]
     result = trained(write("d.csv", [["text", *CLASSES], *rows]))
     assert (result.trained_rows, result.unlabelled_rows) == (91, 2)
-    assert result.model.decision_.multi_label
+    assert fitted_model(result.model).decision.multi_label
 
 
 def test_missing_values_and_a_column_of_nothing_but_yes_add_no_class():
@@ -335,9 +336,9 @@ def test_streamed_training_reads_labels_alike_when_the_first_rows_mislead(kind, 
             )
     whole, streamed = trained("*.csv"), trained("*.csv", memory="400MB")
     assert any(note.startswith("Streamed") for note in streamed.notes)
-    assert streamed.model.label_source_ == whole.model.label_source_
+    assert fitted_model(streamed.model).label_source == fitted_model(whole.model).label_source
     assert streamed.model.classes_.tolist() == CLASSES
-    assert streamed.model.decision_.multi_label == (kind != "survey")
+    assert fitted_model(streamed.model).decision.multi_label == (kind != "survey")
     assert streamed.trained_rows == whole.trained_rows
 
 
@@ -384,7 +385,7 @@ def test_asreviews_minus_one_is_no_class_in_training():
 )
 def test_a_model_with_a_damaged_label_style_is_refused(damage):
     model = trained(joined("d.csv", SEVERAL)).model
-    model.label_source_ = replace(model.label_source_, **damage)
+    fitted_model(model).label_source = replace(fitted_model(model).label_source, **damage)
     model.save("m.tamis")
     with pytest.raises(TamisError, match="damaged"):
         tamis.load("m.tamis")

@@ -9,7 +9,8 @@ import pytest
 
 import tamis
 from tamis import Classifier
-from tamis.model.presets import LEARNERS
+from tamis.model.classifier import fitted_model
+from tamis.model.presets import learner_names
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_compare_finds_a_real_lead_and_a_setting_goes_to_those_that_have_it(comm
 
 def test_compare_runs_every_learner_on_small_data(tickets):
     result = tamis.compare({"text": tickets[0][:80], "label": tickets[1][:80]}, folds=2, trees=5)
-    assert {one.learner for one in result.results} == {"balanced", *LEARNERS}
+    assert {one.learner for one in result.results} == {"balanced", *learner_names()}
 
 
 def test_two_imbalanced_classes_are_judged_by_auc(command, table, noisy):
@@ -225,7 +226,10 @@ def test_tune_saves_the_best_of_a_grid_fitted_on_all_rows(command, data, tickets
         120,
     )
     expected = Classifier(learner="maxent", l2=0.01).fit(*tickets)
-    assert np.array_equal(tamis.load("m.tamis").logits(tickets[0]), expected.logits(tickets[0]))
+    assert np.array_equal(
+        fitted_model(tamis.load("m.tamis")).logits(tickets[0]),
+        fitted_model(expected).logits(tickets[0]),
+    )
 
 
 def test_the_rows_that_give_the_tuned_score_are_in_no_split_of_the_search(data, monkeypatch):

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import tamis
+from tamis.model.classifier import fitted_model
 
 
 def write(name, texts, labels, **others):
@@ -72,7 +73,7 @@ def test_a_rare_class_gets_a_threshold_and_leads_the_report(command, noisy):
         command("train", "d.csv", "--json", *o).json for o in ([], ["--threshold", "none"])
     )
     assert tuned["positive"]["recall"] > 0.25 > plain["positive"]["recall"]
-    assert tamis.load("m.tamis").decision_.threshold == tuned["threshold"] < 0.5
+    assert fitted_model(tamis.load("m.tamis")).decision.threshold == tuned["threshold"] < 0.5
 
 
 @pytest.mark.parametrize("rare", [1, 2, 3, 5])
@@ -130,7 +131,7 @@ def test_feature_options_reach_the_model(command, examples):
     options = "--ngrams 3 --char-ngrams 3-4 --values count --keep-case --stem english --edges "
     options += r"--stop-words stop.txt --min-rows 2 --feature n=\d+ --preset FAST --no-score"
     assert command("train", examples / "tickets.csv", "-o", "m.tamis", *options.split()).status == 0
-    assert vars(tamis.load("m.tamis").model_.settings) == {
+    assert vars(fitted_model(tamis.load("m.tamis")).scorer.settings) == {
         "ngrams": 3,
         "phrase_weight": 0.6,
         "char_ngrams": (3, 4),

@@ -19,6 +19,7 @@ from tamis.encoders import cache
 from tamis.encoders.encoder import Encoder, _split_evenly
 from tamis.encoders.files import find_files
 from tamis.encoders.weights import read_weights
+from tamis.model.classifier import fitted_model
 
 FILLER = "The committee met on Tuesday and adjourned without a decision. "
 
@@ -191,7 +192,9 @@ def test_a_prefix_that_follows_from_the_name_survives_a_move_and_the_cache(copy,
     model = tamis.Classifier("semantic", encoder=named).fit(*checked)
     model.save("m.tamis")
     moved = tamis.load("m.tamis", encoder=copy)
-    assert moved.logits(["a new card"]) == pytest.approx(model.logits(["a new card"]), abs=1e-4)
+    assert fitted_model(moved).logits(["a new card"]) == pytest.approx(
+        fitted_model(model).logits(["a new card"]), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["a--b/c", "a/b.", "a..b", "a/" + "b" * 100])

@@ -15,6 +15,9 @@ import tamis
 from tamis.data.languages import detect_other_languages
 from tamis.encoders.files import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from tamis.encoders.selection import needs_multilingual
+from tamis.model.classifier import fitted_model
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize
 from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
 from tamis.project.settings import Settings
 
@@ -105,7 +108,7 @@ def test_plain_english_does_not_load_the_identifier(examples):
 def test_class_names_sort_german_texts_and_the_model_keeps_the_encoder(german, folder):
     tamis.train(german.select("text"), "m.tamis", classes=list(TOPICS))
     model = tamis.load("m.tamis")
-    assert model.model_.encoder.identity.name == MULTILINGUAL_ENCODER
+    assert fitted_model(model).scorer.encoder.identity.name == MULTILINGUAL_ENCODER
     texts, names = (tamis.embed(one, encoder="multilingual") for one in (german["text"], [*TOPICS]))
     nearest = np.array([*TOPICS])[(texts @ names.T).argmax(axis=1)]
     assert model.score(*german) >= (nearest == german["label"].to_numpy()).mean() > 0.9
@@ -113,11 +116,11 @@ def test_class_names_sort_german_texts_and_the_model_keeps_the_encoder(german, f
 
 def test_an_encoder_that_was_named_is_used(german):
     model = tamis.Classifier("semantic", encoder="minilm").fit(german["text"], german["label"])
-    assert model.model_.encoder.identity.name == DEFAULT_ENCODER
+    assert fitted_model(model).scorer.encoder.identity.name == DEFAULT_ENCODER
 
 
 def test_unlabelled_rows_count_and_every_fold_has_the_same_encoder(checked, german):
-    corpus = tamis.Classifier("semantic").count(checked[0], german["text"])
+    corpus = featurize(ModelConfig.of(preset="semantic"), checked[0], german["text"])
     assert said_so(corpus.notes)
     assert corpus.take(np.arange(5)).encoder.identity.name == MULTILINGUAL_ENCODER
 

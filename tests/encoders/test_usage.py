@@ -11,6 +11,7 @@ from tamis import TamisError
 from tamis.encoders.config import Usage
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.files import EncoderFiles, EncoderIdentity, find_files, find_pinned_files
+from tamis.model.classifier import fitted_model
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -140,7 +141,9 @@ def test_a_model_with_joined_poolings_trains_and_reloads(bert, folder):
     encoder, _ = bert({"pooling_mode": ["cls", "max"]})
     model = tamis.Classifier("semantic", encoder=encoder).fit([TEXT, "where"], ["a", "b"])
     model.save("m.tamis")
-    assert tamis.load("m.tamis").logits([TEXT]) == pytest.approx(model.logits([TEXT]), abs=1e-4)
+    assert fitted_model(tamis.load("m.tamis")).logits([TEXT]) == pytest.approx(
+        fitted_model(model).logits([TEXT]), abs=1e-4
+    )
 
 
 def test_a_model_saved_under_the_first_rules_keeps_its_vectors_and_shares_none(bert):

@@ -5,12 +5,15 @@ import stopwordsiso
 
 import tamis
 from tamis.features.stop_words import LANGUAGE_CODES, load_stop_words
+from tamis.model.classifier import fitted_model
 
 TEXTS, LABELS = ["der Hund und der Ball", "die Katze oder die Maus"], ["dog", "cat"]
 
 
 def ignores(model, words):
-    return (model.logits([f"Hund {words}"]) == model.logits(["Hund"])).all()
+    return (
+        fitted_model(model).logits([f"Hund {words}"]) == fitted_model(model).logits(["Hund"])
+    ).all()
 
 
 def test_every_list_that_is_shipped_has_a_name_and_some_words():

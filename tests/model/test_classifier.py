@@ -15,8 +15,11 @@ from sklearn.svm import LinearSVC
 
 from tamis import Classifier, TamisError
 from tamis.evaluation.metrics import calibration_error
+from tamis.model.classifier import fitted_model, to_classifier
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize
 from tamis.model.targets import encode_labels
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 
 
 def test_as_accurate_as_scikit_learn_on_the_examples(preset, tickets, checked):
@@ -93,12 +96,12 @@ def test_two_rows_train(preset):
     model = Classifier(preset).fit(["good", "bad"], ["very nice", "not nice"])
     assert model.predict(["good", "bad"]).tolist() == ["very nice", "not nice"]
     assert model.predict_proba([""]).tolist() == [[0.5, 0.5]]
-    assert not model.calibrated_
+    assert not fitted_model(model).calibrated
 
 
 def test_many_copies_of_few_rows_use_fixed_weights(preset):
     model = Classifier(preset).fit(["good day", "bad day", "so so"] * 200, list("abc") * 200)
-    assert not model.calibrated_
+    assert not fitted_model(model).calibrated
     assert model.predict(["good", "bad", "so"]).tolist() == list("abc")
 
 
@@ -152,14 +155,16 @@ def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
     monkeypatch.setattr(learners, "train_members", keep_views)
     monkeypatch.setattr(learners, "summed", keep_tables)
     model.fit(frame, tickets[1])
-    assert model.logits(frame) == pytest.approx(seen["scores"] + model.model_.biases, abs=1e-3)
+    assert fitted_model(model).logits(frame) == pytest.approx(
+        seen["scores"] + fitted_model(model).scorer.biases, abs=1e-3
+    )
 
 
 def test_the_blend_is_fitted_on_rows_that_its_members_did_not_see(noisy):
     texts, labels = noisy(400, 0.5)
     labels = random.Random(0).sample(labels, 400)
-    corpus, targets = Classifier().count(texts * 3), encode_labels(labels * 3)
-    fit = fit_counted(Classifier(), corpus, targets)
+    corpus, targets = featurize(ModelConfig.of(), texts * 3), encode_labels(labels * 3)
+    fit = fit_model(ModelConfig.of(), corpus, targets)
     assert ((fit.logits[:, 0] > 0) == targets.codes[fit.plan.held_out]).mean() < 0.62
 
 
@@ -257,7 +262,9 @@ def test_the_f1_threshold_keeps_a_rare_class(preset, noisy):
     plain, tuned = (Classifier(preset, threshold=t).fit(texts, labels) for t in (None, "auto"))
     f1 = [f1_score(truth, model.predict(new), pos_label="rare") for model in (plain, tuned)]
     assert f1[1] > f1[0] + 0.1
-    assert np.array_equal(tuned.adjusted("usual").predict(new), tuned.predict(new))
+    assert np.array_equal(
+        to_classifier(fitted_model(tuned).with_overrides("usual")).predict(new), tuned.predict(new)
+    )
 
 
 def test_sample_weights_settle_a_conflict(preset):

@@ -12,6 +12,8 @@ from sklearn.base import clone
 
 import tamis
 from tamis import Classifier, TamisError
+from tamis.model.classifier import fitted_model
+from tamis.model.config import ModelConfig
 from tamis.model.presets import REGISTRY
 
 QUICK = {"forest": {"trees": 15}, "boosting": {"trees": 25}, "svd-svm": {"dimensions": 40}}
@@ -54,17 +56,17 @@ def test_it_survives_a_file_a_pickle_and_a_clone(fitted, tickets, checked, tmp_p
 
 
 def test_threads_and_neighbours_change_nothing(make, fitted, tickets, checked):
-    texts, exact = checked[0], fitted.name not in (*QUICK, "semantic", "finetune")
+    texts, exact = checked[0], fitted_model(fitted).name not in (*QUICK, "semantic", "finetune")
     expected = pytest.approx(fitted.predict_proba(texts), abs=0 if exact else 1e-4, rel=0)
     # PyTorch rounds differently on another number of threads, and so tunes another network.
-    if not fitted.recipe().finetunes:
+    if not fitted_model(fitted).config.preset.finetunes:
         assert make(threads=1).fit(*tickets).predict_proba(texts) == expected
     assert np.vstack([fitted.predict_proba([text]) for text in texts]) == expected
 
 
 def test_an_empty_text_gets_the_class_shares(fitted, tickets):
     shares = np.unique(tickets[1], return_counts=True)[1] / 600
-    unknown = ["", " " if fitted.recipe().uses_encoder else "中"]
+    unknown = ["", " " if fitted_model(fitted).config.preset.uses_encoder else "中"]
     assert fitted.predict_proba(unknown) == pytest.approx(np.array([shares] * 2), abs=1e-4)
     assert fitted.predict([]).size == 0
 
@@ -81,7 +83,7 @@ def test_one_row_of_each_class_is_enough(make, labels):
     texts = ["red apple", "blue sky", "green grass"][: len(labels)]
     model = make().fit(texts, labels)
     assert np.isfinite(model.predict_proba(texts)).all()
-    assert list(model.predict(texts)) == labels or model.name == "boosting"
+    assert list(model.predict(texts)) == labels or fitted_model(model).name == "boosting"
 
 
 @pytest.mark.parametrize(
@@ -94,10 +96,12 @@ def test_one_row_of_each_class_is_enough(make, labels):
     ids=lambda help: "".join(help.values()),
 )
 def test_a_rare_class_can_be_helped_and_probabilities_stay_true(make, noisy, help):
-    if "resample" in help and not make().recipe().takes("resample"):
+    if "resample" in help and not ModelConfig.of(**make.keywords).preset.takes("resample"):
         pytest.skip("it weighs its loss, and takes no resampling")
     training, (texts, labels) = noisy(700, 0.12), noisy(1500, 0.12, seed=1)
-    options = {"ngrams": 1} | ({"l2": 1} if make().recipe().uses_gradient_descent else {})
+    options = {"ngrams": 1} | (
+        {"l2": 1} if ModelConfig.of(**make.keywords).preset.uses_gradient_descent else {}
+    )
     plain, helped = (make(**options, **extra).fit(*training) for extra in ({}, help))
     rare = np.array(labels) == "rare"
     found = [(model.predict(texts)[rare] == "rare").mean() for model in (plain, helped)]

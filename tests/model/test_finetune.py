@@ -24,6 +24,7 @@ import transformers
 
 from tamis.encoders import checkpoints, finetune
 from tamis.encoders.network import Network
+from tamis.model.classifier import fitted_model
 
 NOUNS = ["dog", "cat", "king", "queen", "farmer", "doctor", "horse", "thief", "sailor", "judge"]
 
@@ -124,7 +125,9 @@ def test_an_interrupted_run_goes_on_to_the_same_model(small, few, checked, monke
     assert shares[0] > 0
     assert "Resuming at step" in caplog.text
     assert resumed.history_ == whole.history_
-    assert resumed.logits(checked[0]) == pytest.approx(whole.logits(checked[0]), abs=1e-4)
+    assert fitted_model(resumed).logits(checked[0]) == pytest.approx(
+        fitted_model(whole).logits(checked[0]), abs=1e-4
+    )
 
 
 def test_checkpoints_stay_under_the_cap_and_a_damaged_one_is_ignored(tmp_path, monkeypatch):

@@ -9,9 +9,12 @@ from sklearn.naive_bayes import MultinomialNB
 
 import tamis
 from tamis import Classifier, TamisError
+from tamis.model.classifier import fitted_model
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize
 from tamis.model.targets import encode_labels
 from tamis.model.training import learners
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 
 TOPICS = ["activate_my_card", "change_pin", "request_refund"]
 
@@ -39,7 +42,9 @@ def test_maxent_answers_as_scikit_learn_does(noisy, class_weight):
 def test_nb_has_the_weights_of_multinomial_naive_bayes(noisy):
     texts, labels = noisy(300, 0.5)
     labels = [label + "x" * (n % 3 == 0) for n, label in enumerate(labels)]
-    (part,) = Classifier(learner="nb", smoothing=0.7, ngrams=1).fit(texts, labels).model_.fields
+    (part,) = fitted_model(
+        Classifier(learner="nb", smoothing=0.7, ngrams=1).fit(texts, labels)
+    ).scorer.fields
     words = [term.strip() for term in part.vocabulary.lexicon.terms.to_list()]
     matrix = TfidfVectorizer(sublinear_tf=True, vocabulary=words).fit_transform(texts)
     theirs = MultinomialNB(alpha=0.7).fit(matrix, labels).feature_log_prob_.T + np.log(len(words))
@@ -59,13 +64,15 @@ def test_only_a_kernel_learns_exclusive_or(kernel, learns):
 
 def test_l1_alone_zeroes_most_weights(tickets, checked):
     model = Classifier(learner="maxent", l1=0.1).fit(*tickets)
-    assert np.mean(model.model_.fields[0].weights == 0) > 0.95
+    assert np.mean(fitted_model(model).scorer.fields[0].weights == 0) > 0.95
     assert model.score(*checked) > 0.85
 
 
 def test_without_shuffling_the_seed_does_not_matter(tickets):
     def logits(**options):
-        return Classifier(learner="maxent", **options).fit(*tickets).logits(["new card"])
+        return fitted_model(Classifier(learner="maxent", **options).fit(*tickets)).logits(
+            ["new card"]
+        )
 
     assert np.array_equal(logits(shuffle=False, seed=1), logits(shuffle=False, seed=2))
     assert not np.array_equal(logits(seed=1), logits(seed=2))
@@ -114,9 +121,9 @@ def test_new_terms_and_a_tiny_step_change_no_score(tickets):
     frame = pl.DataFrame({"text": tickets[0], "by": list("abc") * 200})
     model = Classifier(learner="maxent", char_ngrams=(2, 4), category="by").fit(frame, tickets[1])
     new = {"text": ["refundz for my pinn", "qqq card"], "by": ["z", "a"]}
-    before = model.logits(new)
+    before = fitted_model(model).logits(new)
     model.set_params(learning_rate=1e-12).partial_fit(new, ["change_pin"] * 2)
-    assert model.logits(new) == pytest.approx(before, abs=1e-4)
+    assert fitted_model(model).logits(new) == pytest.approx(before, abs=1e-4)
 
 
 def test_partial_fit_takes_lists_of_labels():
@@ -144,8 +151,8 @@ def test_resampling_evens_classes_and_leaves_held_out_rows_unseen(noisy, how, ro
     texts, labels = noisy(600, 0.2)
     labels, tasks, train = labels[::-1], [], learners.train_members
     monkeypatch.setattr(learners, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
-    model, targets = Classifier("fast", resample=how), encode_labels(labels)
-    fit = fit_counted(model, model.count(texts), targets, every_row=True)
+    model, targets = ModelConfig.of(preset="fast", resample=how), encode_labels(labels)
+    fit = fit_model(model, featurize(model, texts), targets, every_row=True)
     assert tasks[0].targets.totals().tolist() == [rows(targets.totals())] * 2
     # The labels are noise. A row that had leaked through a copy of itself would be recognised.
     rare = targets.codes == 0

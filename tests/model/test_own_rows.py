@@ -8,6 +8,7 @@ import scipy.sparse
 import tamis
 from tamis import Classifier
 from tamis.learners.label_propagation import Graph
+from tamis.model.classifier import fitted_model
 from tamis.model.training.memorisation import rare_term_correction
 from tamis.native.sparse import from_scipy
 from tamis.project import cluster_actions
@@ -57,7 +58,9 @@ def test_a_student_is_as_sure_of_its_pile_as_it_is_right(preset, folder):
     assert overconfidence(predicted("student.tamis", pile), truth) == pytest.approx(
         overconfidence(predicted(teacher, pile), truth), abs=0.03
     )
-    assert np.array_equal(tamis.load("student.tamis").logits(pile), student.logits(pile))
+    assert np.array_equal(
+        fitted_model(tamis.load("student.tamis")).logits(pile), fitted_model(student).logits(pile)
+    )
 
 
 def provisional_project(texts, labels, read, wrong):
@@ -149,7 +152,7 @@ def test_copies_under_other_ticket_numbers_give_no_confidence(blank):
     new, truth = tickets(150, 2)
     model = Classifier().fit(*tickets(50, 1), unlabelled=new if blank else None)
     assert overconfidence(predicted(model, new), truth) < 0.12
-    assert model.fingerprints_.size == 250
+    assert fitted_model(model).fingerprints.size == 250
 
 
 def test_few_patterns_calibrate_only_if_the_blank_rows_follow_them():
@@ -157,4 +160,4 @@ def test_few_patterns_calibrate_only_if_the_blank_rows_follow_them():
     known, same = ([f"{text} {n}" for text in texts for n in range(a, a + 6)] for a in (0, 6))
     piles = same, opinions(100, 2)[0]
     models = [Classifier().fit(known, labels.repeat(6), unlabelled=pile) for pile in piles]
-    assert [model.calibrated_ for model in models] == [True, False]
+    assert [fitted_model(model).calibrated for model in models] == [True, False]

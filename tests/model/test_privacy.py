@@ -19,6 +19,7 @@ from tamis import Classifier
 from tamis.encoders.files import find_files
 from tamis.features import strings
 from tamis.features.ngrams import hash_strings
+from tamis.model.classifier import fitted_model
 from tamis.model.presets import REGISTRY
 from tamis.model.serialization.writer import write
 
@@ -57,7 +58,11 @@ def reloaded(model, folder):
 
 
 def format_value(model, field=0):
-    return [term for term in model.model_.fields[field].vocabulary.lexicon.terms.to_list() if term]
+    return [
+        term
+        for term in fitted_model(model).scorer.fields[field].vocabulary.lexicon.terms.to_list()
+        if term
+    ]
 
 
 @pytest.mark.parametrize("name", [name for name in REGISTRY if name != "finetune"])
@@ -65,10 +70,10 @@ def test_no_learner_saves_a_rare_term_or_predicts_otherwise_for_it(name, rows, c
     model = Classifier(learner=name, char_ngrams=(2, 5), edges=True, **QUICK.get(name, {}))
     model.fit(*rows)
     texts = [SECRET, PASSWORD[:-1], *checked[0]]
-    logits = model.logits(texts)
+    logits = fitted_model(model).logits(texts)
     assert not leaks(model)
     for copy in (reloaded(model, folder), pickle.loads(pickle.dumps(model))):
-        assert np.array_equal(copy.logits(texts), logits)
+        assert np.array_equal(fitted_model(copy).logits(texts), logits)
         assert " card" in format_value(copy)
 
 
@@ -142,7 +147,9 @@ def test_the_weighted_copies_of_distill_and_of_class_names_are_no_further_rows(r
 def test_a_smaller_model_hashes_them_too(rows, folder):
     small = tamis.train({"text": rows[0], "label": rows[1]}, max_size="1MB", score=False).model
     assert not leaks(small)
-    assert np.array_equal(reloaded(small, folder).logits(rows[0]), small.logits(rows[0]))
+    assert np.array_equal(
+        fitted_model(reloaded(small, folder)).logits(rows[0]), fitted_model(small).logits(rows[0])
+    )
 
 
 def test_fasttext_lists_only_common_words_and_still_knows_the_others(rows, folder):
@@ -174,7 +181,9 @@ def test_partial_fit_learns_the_same_after_loading(rows, tickets, folder):
     loaded = reloaded(model, folder)
     for one in (model, loaded):
         one.partial_fit(tickets[0][150:], tickets[1][150:])
-    assert np.array_equal(loaded.logits(tickets[0]), model.logits(tickets[0]))
+    assert np.array_equal(
+        fitted_model(loaded).logits(tickets[0]), fitted_model(model).logits(tickets[0])
+    )
     assert format_value(reloaded(loaded, folder)) == format_value(reloaded(model, folder))
 
 
@@ -189,7 +198,10 @@ def test_the_order_of_terms_does_not_follow_that_of_the_rows(tickets, folder):
     forwards = reloaded(Classifier("fast").fit(*tickets), folder)
     backwards = reloaded(Classifier("fast").fit(tickets[0][::-1], tickets[1][::-1]), folder)
     assert format_value(forwards) == format_value(backwards)
-    hashes = (one.model_.fields[0].vocabulary.lexicon.hashes for one in (forwards, backwards))
+    hashes = (
+        fitted_model(one).scorer.fields[0].vocabulary.lexicon.hashes
+        for one in (forwards, backwards)
+    )
     assert np.array_equal(*hashes)
 
 
@@ -197,7 +209,7 @@ def test_a_rare_number_cannot_be_chained_from_its_ngrams_but_a_common_start_is_l
     numbers = [f"call 0906{number}" for number in (1701, 2812, 3923, 5034)]
     model = Classifier().fit([SECRET, *numbers, *tickets[0][:40]], ["a"] * 5 + ["b"] * 40)
 
-    grams = model.model_.fields[0].spelling.lexicon.index
+    grams = fitted_model(model).scorer.fields[0].spelling.lexicon.index
     pieces = [CARD[at : at + size] for size in (3, 4, 5) for at in range(len(CARD) - size + 1)]
     assert (grams.find(hash_strings(strings.from_list(pieces))) < 0).all()
     assert (grams.find(hash_strings(strings.from_list([" 0906", "906"]))) >= 0).all()
@@ -232,4 +244,6 @@ def test_an_encoder_keeps_only_as_much_of_its_path_as_it_needs(
     assert b"wilhelmina" not in description
     assert (parent.encode() in description) == kept
     again = reloaded(tamis.load("m.tamis"), folder)
-    assert np.array_equal(again.logits([SECRET]), model.logits([SECRET]))
+    assert np.array_equal(
+        fitted_model(again).logits([SECRET]), fitted_model(model).logits([SECRET])
+    )

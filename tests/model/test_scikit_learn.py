@@ -1,7 +1,7 @@
 """scikit-learn's own checks feed matrices of numbers, which a text classifier refuses.
 
-So the checks on the interface run as they are, and those on fitting run through `Spelt`, which
-writes each row of numbers out as words.
+So the checks on the interface run as they are, and those on fitting run through `NumbersAsWords`,
+which writes each row of numbers out as words.
 """
 
 import numpy as np
@@ -18,12 +18,18 @@ from sklearn.utils import estimator_checks as checks
 from tamis import Classifier
 
 
-class Spelt(Classifier):
-    def count(self, X, unlabelled=None):
-        return super().count(format_value(X), unlabelled)
+class NumbersAsWords(Classifier):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(as_words(X), y, sample_weight)
 
-    def logits(self, X):
-        return super().logits(format_value(X))
+    def predict(self, X):
+        return super().predict(as_words(X))
+
+    def predict_proba(self, X):
+        return super().predict_proba(as_words(X))
+
+    def decision_function(self, X):
+        return super().decision_function(as_words(X))
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -32,7 +38,7 @@ class Spelt(Classifier):
         return tags
 
 
-def format_value(X):
+def as_words(X):
     return [
         " ".join(f"c{j}s{s}v{np.floor(v * s) + 1e6:.0f}" for j, v in enumerate(row) for s in (1, 3))
         for row in np.asarray(X, float)
@@ -94,7 +100,7 @@ def test_interface_checks(check):
 )
 @pytest.mark.filterwarnings("ignore:Classifier does not use")
 def test_fitting_checks(check, preset):
-    check("Classifier", Spelt(preset))
+    check("Classifier", NumbersAsWords(preset))
 
 
 def test_an_unfitted_classifier_says_so():

@@ -6,6 +6,7 @@ import pytest
 
 import tamis
 from tamis import Classifier, TamisError
+from tamis.model.classifier import fitted_model
 
 
 def topics(count, seed):
@@ -22,8 +23,8 @@ def test_words_that_come_with_known_ones_are_learnt():
     alone, helped = Classifier().fit(*train), Classifier().fit(*train, unlabelled=pile)
     assert (alone.score(*test) < 0.8, helped.score(*test) > 0.93) == (True, True)
     again = Classifier(threads=1).fit(*train, unlabelled=pile)
-    assert np.array_equal(again.logits(test[0]), helped.logits(test[0]))
-    assert helped.fingerprints_.size == 60
+    assert np.array_equal(fitted_model(again).logits(test[0]), fitted_model(helped).logits(test[0]))
+    assert fitted_model(helped).fingerprints.size == 60
 
 
 def test_labels_that_mean_nothing_give_no_confidence_and_no_score():
@@ -41,7 +42,9 @@ def test_labels_that_mean_nothing_give_no_confidence_and_no_score():
 def test_too_few_of_either_change_nothing(labelled, pile):
     train, (others, _), (new, _) = topics(labelled, 1), topics(pile, 2), topics(50, 3)
     helped = Classifier().fit(*train, unlabelled=[*others, "", " "])
-    assert np.array_equal(helped.logits(new), Classifier().fit(*train).logits(new))
+    assert np.array_equal(
+        fitted_model(helped).logits(new), fitted_model(Classifier().fit(*train)).logits(new)
+    )
 
 
 def test_experiments_give_them_to_the_models_that_can_use_them():

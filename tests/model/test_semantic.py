@@ -10,6 +10,7 @@ from tamis import Classifier, TamisError
 from tamis.learners import kernel_ridge
 from tamis.learners.landmarks import centroids
 from tamis.model import featurize
+from tamis.model.classifier import fitted_model
 from tamis.model.training import semantic_members
 
 
@@ -56,7 +57,7 @@ def test_a_saved_model_holds_no_vector_of_a_row(frame, folder, options):
     few = first(frame, 12)
     texts, labels = [*few["message"], *[secret] * 3], [*few["topic"], *["secret"] * 3]
     Classifier("semantic", **options).fit(texts, labels).save("m.tamis")
-    landmarks = tamis.load("m.tamis").model_.known.astype("f")
+    landmarks = fitted_model(tamis.load("m.tamis")).scorer.known.astype("f")
     assert len(landmarks) <= len(set(texts)) // 3
     assert (tamis.embed([secret]) @ landmarks.T).max() < 0.8
     assert (tamis.embed(texts) @ landmarks.T).max() < 0.995
@@ -100,7 +101,9 @@ def test_rows_with_no_label_are_used_as_an_unlabelled_file_is(frame, checked, co
     )
     assert command("train", "few.csv", *options, "alone.tamis").status == 0
     both, apart, alone = (tamis.load(f"{name}.tamis") for name in ("both", "apart", "alone"))
-    assert np.array_equal(both.logits(checked[0]), apart.logits(checked[0]))
+    assert np.array_equal(
+        fitted_model(both).logits(checked[0]), fitted_model(apart).logits(checked[0])
+    )
     assert both.score(*checked) > alone.score(*checked)
     assert (
         "--preset semantic"
@@ -138,7 +141,9 @@ def test_short_texts_are_also_judged_by_how_they_open(monkeypatch, folder, frame
     ]
     model = Classifier("semantic").fit(texts[:40], labels[:40])
     model.save("m.tamis")
-    assert tamis.load("m.tamis").logits(texts) == pytest.approx(model.logits(texts), abs=1e-4)
+    assert fitted_model(tamis.load("m.tamis")).logits(texts) == pytest.approx(
+        fitted_model(model).logits(texts), abs=1e-4
+    )
     monkeypatch.setattr(featurize, "_A_SENTENCE", 0)
     without = Classifier("semantic").fit(texts[:40], labels[:40])
     assert model.score(texts[40:], labels[40:]) > without.score(texts[40:], labels[40:]) + 0.05
@@ -182,7 +187,7 @@ def test_a_student_learns_most_of_what_its_teacher_knows(frame, checked, command
 def test_a_student_keeps_a_threshold_and_lists_of_labels(noisy, tickets):
     teacher = Classifier(threshold="f1").fit(*noisy(1000, 0.1))
     result = tamis.distill(teacher, noisy(3000, 0.1, seed=1)[0], preset="fast")
-    assert result.model.decision_.threshold == teacher.decision_.threshold
+    assert fitted_model(result.model).decision.threshold == fitted_model(teacher).decision.threshold
     assert result.agreement > 0.88
     lists = Classifier().fit(tickets[0], [[topic] for topic in tickets[1]])
     assert tamis.distill(lists, tickets[0]).model.predict(["change my pin"]) == [["change_pin"]]

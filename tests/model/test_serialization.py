@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import tamis
 from tamis import Classifier, TamisError
+from tamis.model.classifier import fitted_model
 from tamis.model.serialization.writer import FORMAT_VERSION
 
 STORED = sorted(path.stem for path in Path(__file__).parent.glob("formats/*.tamis"))
@@ -99,7 +100,10 @@ def test_a_stored_file_that_is_saved_again_predicts_the_same(name, tmp_path):
     rows = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))["rows"]
     model = tamis.load(folder / f"{name}.tamis")
     model.save(tmp_path / "m.tamis")
-    assert np.array_equal(tamis.load(tmp_path / "m.tamis").logits(rows), model.logits(rows))
+    assert np.array_equal(
+        fitted_model(tamis.load(tmp_path / "m.tamis")).logits(rows),
+        fitted_model(model).logits(rows),
+    )
 
 
 def test_saving_a_loaded_model_gives_the_same_bytes(model, tmp_path):
@@ -188,7 +192,10 @@ def test_flipped_or_missing_bytes_never_give_another_model(tmp_path):
         data[at] ^= 1 << rng.randrange(8)
         path.write_bytes(data if attempt % 5 else whole[:at])
         try:
-            assert np.array_equal(tamis.load(path).logits(["good"]), model.logits(["good"]))
+            assert np.array_equal(
+                fitted_model(tamis.load(path)).logits(["good"]),
+                fitted_model(model).logits(["good"]),
+            )
         except TamisError:
             refused += 1
     assert refused > 500

@@ -7,6 +7,7 @@ import pytest
 import tamis
 from tamis import Classifier, TamisError
 from tamis.learners.label_shift import label_shift, offsets_for_counts
+from tamis.model.classifier import fitted_model
 from tamis.native.arrays import softmax
 
 
@@ -38,7 +39,7 @@ def test_names_alone_claim_no_certainty(tickets, command):
     assert pl.read_csv("out.csv")["confidence"].quantile(0.99) == pytest.approx(0.8, abs=0.01)
     assert "not calibrated" in command("explain", "m.tamis", "change my pin").err
     assert "not calibrated" in command("distill", "m.tamis", "pile.csv", "-o", "s.tamis").err
-    assert not tamis.load("s.tamis").calibrated_
+    assert not fitted_model(tamis.load("s.tamis")).calibrated
 
 
 @pytest.mark.parametrize("texts", [["my pin"], ["my pin"] * 5, ["my pin", "?"]])

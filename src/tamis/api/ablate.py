@@ -44,7 +44,7 @@ class Ablation(Result):
     notes: list[str]
 
     def blocks(self) -> list[Block]:
-        metric, name = self.experiment.metric, self.experiment.trials.model.name
+        metric, name = self.experiment.metric, self.experiment.trials.config.name
         sure = [one for one in self.results if one.p_value < SIGNIFICANCE_LEVEL]
         sure.sort(key=lambda one: -abs(one.change))
         sentences = [f"As given, {name} has {metric.title} {self.score:.3f}."]
@@ -77,7 +77,7 @@ class Ablation(Result):
 
     def to_dict(self) -> dict[str, Any]:
         found = {"score": self.score, "results": self.results}
-        learner = {"learner": self.experiment.trials.model.name}
+        learner = {"learner": self.experiment.trials.config.name}
         return to_json_safe(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
@@ -144,9 +144,9 @@ def _options(dataset: Dataset) -> Iterator[_Change]:
         if values != settings.values:
             yield f"{values} values", {"values": values}
     # These need downloads, so they are tried only when they were asked for.
-    if dataset.model.resolve_pronouns:
+    if dataset.model.options.resolve_pronouns:
         yield "without resolving pronouns", {"resolve_pronouns": False}
-    if dataset.model.augment:
+    if dataset.model.options.augment:
         yield "without augmenting", {"augment": 0}
     own: dict[str, Any] = {**settings.patterns, **settings.functions}
     for name in own:

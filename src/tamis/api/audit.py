@@ -22,7 +22,7 @@ from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric, make_e
 from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
 from tamis.model.targets import LabelSource
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 from tamis.model.training.task import MAX_FOLDS
 from tamis.native.arrays import Array
 from tamis.prediction.prediction_columns import add_columns, decode_labels
@@ -177,8 +177,8 @@ def _judged(
     """The rows as the model predicts them, and as one does that trusts doubtful labels less."""
     model, rows = dataset.model, dataset.labelled.rows
     if labelled is not dataset.labelled:
-        fit_counted(model, dataset.corpus, rows.targets, rows.weights, done=done)
-        return (labelled.rows.predict_with(model),) * 2
+        fitted = fit_model(model, dataset.corpus, rows.targets, rows.weights, done=done).model
+        return (labelled.rows.predict_with(fitted),) * 2
     if (distinct := np.unique(rows.groups).size) < MIN_ROWS_TO_SCORE:
         unit = "distinct row" if dataset.splitting.group is None else "group"
         raise TamisError(
@@ -192,7 +192,7 @@ def _judged(
 
     def held_out(counts: Corpus, weights: Array) -> EvalPredictions:
         # A row of weight 0 must be scored too.
-        fit = fit_counted(
+        fit = fit_model(
             model,
             counts,
             rows.targets,
@@ -202,12 +202,12 @@ def _judged(
             done=done,
         )
         return make_eval_predictions(
-            model.decision_, fit.logits, rows.targets, rows.duplicates, rows.groups
+            fit.model.decision, fit.logits, rows.targets, rows.duplicates, rows.groups
         )
 
     first = held_out(corpus.take(np.arange(rows.frame.height)), rows.weights)
     # Fine-tuning every fold a second time would take too long for what it adds.
-    if rows.targets.multi_label or model.recipe().finetunes:
+    if rows.targets.multi_label or model.preset.finetunes:
         return first, first
     return first, held_out(corpus, rows.weights * label_trust_weights(first))
 

@@ -13,7 +13,8 @@ from tamis.errors import TamisError
 from tamis.evaluation import metrics
 from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate, nan_mean
 from tamis.evaluation.trials import Candidate, Trial
-from tamis.model.presets import REGISTRY, resolve_name, resolve_preset
+from tamis.model.config import ModelConfig
+from tamis.model.presets import REGISTRY, resolve_name
 from tamis.model.serialization import writer
 from tamis.options.unused import among, refuse
 from tamis.options.values import LEARNING, as_values
@@ -202,7 +203,7 @@ def _changes(asked: list[str], options: dict[str, Any]) -> dict[str, dict[str, A
     for changes in entries.values():
         unused = [key for key in settings if not any(key in one for one in entries.values())]
         own = {key: settings[key] for key in settings if key in changes or key in unused}
-        resolve_preset(changes["learner"], own)
+        ModelConfig.of(learner=changes["learner"], **own)
     return entries
 
 

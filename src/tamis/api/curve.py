@@ -72,7 +72,7 @@ class Curve(Result):
         return "training rows" if self.vary == "size" else self.vary
 
     def blocks(self) -> list[Block]:
-        sparse = self.vary == "l1" or self.experiment.trials.model.get_params().get("l1")
+        sparse = self.vary == "l1" or self.experiment.trials.config.params.get("l1")
         header = [self.vary, "train", "±", "test", "±"]
         if sparse:
             header.append("non-zero weights")
@@ -108,7 +108,7 @@ class Curve(Result):
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
         found |= {"points": self.points, "verdict": " ".join(self.verdict)}
-        learner = {"learner": self.experiment.trials.model.name}
+        learner = {"learner": self.experiment.trials.config.name}
         return to_json_safe(self.experiment.to_dict() | learner | found | {"notes": self.notes})
 
 
@@ -242,10 +242,10 @@ def _size(text: str, most: int) -> int | None:
 
 def _measure(experiment: Experiment, candidates: list[Candidate]) -> list[_Measured | TamisError]:
     def measure(trial: Trial) -> tuple[Any, ...]:
-        tables = [getattr(part, "weights", None) for part in trial.model.model_.fields]
+        tables = [getattr(part, "weights", None) for part in trial.model.scorer.fields]
         nonzero = -1 if tables[0] is None else sum(np.count_nonzero(t != 0) for t in tables)
         sides = experiment.measure(trial.train), experiment.measure(trial.test)
-        return *sides, trial.seen.size, nonzero, trial.model.history_
+        return *sides, trial.train_rows.size, nonzero, trial.model.history
 
     def summed_up(splits: list[tuple[Any, ...]]) -> _Measured:
         train, test, rows, nonzero, histories = zip(*splits, strict=True)
@@ -278,7 +278,7 @@ def _more_labels(
 ) -> tuple[bool | None, str]:
     """Judged by what the last doubling of the rows gained."""
     halves = [one for one in smaller if 0.3 <= one.rows / full.rows <= 0.7]
-    halved = replace(candidate, size=full.rows // 2, watched=False)
+    halved = replace(candidate, size=full.rows // 2, record_history=False)
     half = halves[0] if halves else _measure(experiment, [halved])[0]
     if isinstance(half, TamisError):
         return None, "There are too few rows to tell whether more labels would help."

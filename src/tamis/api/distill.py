@@ -18,9 +18,11 @@ from tamis.encoders.cache import bypass_cache
 from tamis.errors import TamisError, counted
 from tamis.evaluation.intervals import Interval, effective_sample_size, wilson_interval
 from tamis.features.settings import columns_by_kind
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, fitted_model, open_model, to_classifier
+from tamis.model.config import ModelConfig
 from tamis.model.decision import agreement_rate
-from tamis.model.serialization.reader import open_model
+from tamis.model.featurize import featurize
+from tamis.model.fitted import FittedModel
 from tamis.model.training.soft_labels import calibrate_on_training_rows, fit_soft_labels
 from tamis.options.unused import among, refuse
 from tamis.progress import Progress, no_progress
@@ -51,7 +53,8 @@ class Distillation(Result):
     def blocks(self) -> list[Block]:
         low, high = self.agreement_interval
         return [
-            f"Trained {self.model.name} on {counted(self.rows, 'model-labelled row')}.",
+            f"Trained {fitted_model(self.model).name} on "
+            f"{counted(self.rows, 'model-labelled row')}.",
             f"It agrees with its teacher on {self.agreement:.3f} ({low:.3f} to {high:.3f}) of "
             f"{self.checked_rows:,} held-out rows, and is {self.speed_up:,.1f} times as fast.",
             "Agreement is not accuracy. For that, run tamis evaluate on labelled rows.",
@@ -88,17 +91,17 @@ def distill(
         raise TamisError(f'The student cannot be "{preset}". Choose fast or balanced.')
     refuse(among(options, *LABEL_OPTIONS, "class_weight", "positive", "threshold"), "on distill")
     reading = take_options(Reading, options)
-    teacher = open_model(model, encoder).adjusted(threads=threads)
-    fields, label, decision = teacher.fields_, teacher.label_source_.column, teacher.decision_
+    teacher = open_model(model, encoder).with_overrides(threads=threads)
+    fields, label, decision = teacher.fields, teacher.label_source.column, teacher.decision
     roles = columns_by_kind(fields)
-    student = Classifier(preset, seed=seed, threads=threads).set_params(**roles, **options)
+    config = ModelConfig.of(preset=preset, seed=seed, threads=threads, **roles, **options)
     progress("Reading", None)
     whole, source = reading.whole(data, [*(field.column for field in fields), label])
     whole = drop_non_data_rows(whole, source.subheaders)
-    columns = match_field_columns(fields, label, whole, source, reading, model=teacher.model_)
+    columns = match_field_columns(fields, label, whole, source, reading, model=teacher.scorer)
     frame = as_fields(whole, columns)
     frame = frame.filter(~is_blank_row(frame))
-    corpus = student.count(frame)
+    corpus = featurize(config, frame)
     groups, firsts = group_duplicates(corpus.fingerprints)
     if firsts.size < _FEWEST_ROWS:
         raise TamisError(
@@ -112,25 +115,24 @@ def distill(
     logits = np.concatenate(parts)
     shares = decision.probabilities(logits)
 
-    def learn(rows: Any) -> None:
-        fit_soft_labels(student, corpus.take(rows), shares[rows], decision)
-        student.decision_ = replace(decision, slopes=student.decision_.slopes)
+    def learn(rows: Any) -> FittedModel:
+        return fit_soft_labels(config, corpus.take(rows), shares[rows], decision)
 
     progress("Training", None)
     order = np.random.default_rng(seed).permutation(firsts.size)
     aside = np.isin(groups, order[: min(firsts.size // 5, _MOST_CHECKED)])
-    learn((~aside).nonzero()[0])
-    answers = student.decision_.choose(student.logits(frame.filter(aside)))
+    student = learn((~aside).nonzero()[0])
+    answers = student.decision.choose(student.logits(frame.filter(aside)))
     agreement = agreement_rate(answers, decision.choose(logits[aside]))
-    learn(np.arange(frame.height))
-    calibrate_on_training_rows(student, student.documents(frame, fields), shares)
-    student.label_source_, student.calibrated_ = teacher.label_source_, teacher.calibrated_
+    student = learn(np.arange(frame.height))
+    student = calibrate_on_training_rows(student, student.documents(frame), shares)
+    student = replace(student, label_source=teacher.label_source, calibrated=teacher.calibrated)
     # The teacher's training rows have shaped the student too.
-    student.fingerprints_ = np.union1d(student.fingerprints_, teacher.fingerprints_)
+    student = replace(student, fingerprints=np.union1d(student.fingerprints, teacher.fingerprints))
     saved = outputs.save_model(student)
     shuffled = frame[firsts[order]]
     return Distillation(
-        model=student,
+        model=to_classifier(student),
         rows=frame.height,
         checked_rows=len(answers),
         agreement=agreement,
@@ -138,11 +140,11 @@ def distill(
         speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
         / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
         output=saved,
-        notes=source.notes + describe_calibration(student.calibrated_),
+        notes=source.notes + describe_calibration(student.calibrated),
     )
 
 
-def _rate(model: Classifier, frame: pl.DataFrame, characters: int) -> float:
+def _rate(model: FittedModel, frame: pl.DataFrame, characters: int) -> float:
     """Characters a second, once the model is warm."""
     reached = np.cumsum(sum(column.str.len_chars().to_numpy() + 1 for column in frame))
     rows = min(int(reached.searchsorted(characters)) + 1, frame.height)

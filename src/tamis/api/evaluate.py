@@ -12,8 +12,8 @@ from tamis.evaluation import metrics
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
 from tamis.evaluation.scores import Scores, compute_scores
-from tamis.model.classifier import Classifier
-from tamis.model.serialization.reader import open_model
+from tamis.model.classifier import Classifier, open_model
+from tamis.model.fitted import FittedModel
 from tamis.report.blocks import Block, to_json_safe
 from tamis.report.outputs import Outputs
 from tamis.report.result import Result
@@ -34,7 +34,7 @@ class Scored(Result):
 @dataclass(frozen=True, repr=False)
 class Evaluation(Scored):
     title = "Evaluation"
-    model: Classifier
+    model: FittedModel
     predicted: EvalPredictions
     mistakes: list[Mistake]
     """Those that the model was surest of."""
@@ -89,7 +89,7 @@ def evaluate(
 ) -> Evaluation:
     """Score `model` on a labelled file or data frame. Options are those of `tamis evaluate`."""
     named = None if metric is None else get_metric(metric)
-    classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
+    classifier = open_model(model, encoder).with_overrides(positive, threshold, threads)
     outputs = Outputs(report=report, charts=charts)
     outputs.check(model, data)
     opened = open_eval_data(get_schema(classifier), data, only_reading(options))
@@ -97,7 +97,7 @@ def evaluate(
 
 
 def evaluate_sheet(
-    model: Classifier, labelled: LabelledTable, noun: str, metric: Metric | None
+    model: FittedModel, labelled: LabelledTable, noun: str, metric: Metric | None
 ) -> Evaluation:
     rows, notes, repeated = labelled.rows, list(labelled.notes), labelled.repeated
     assert repeated is not None

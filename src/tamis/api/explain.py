@@ -8,10 +8,9 @@ from tamis.data.column_names import find_column
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError, quoted
 from tamis.features.document_frequency import MIN_READABLE_ROWS
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, open_model
 from tamis.model.decision import find_class
 from tamis.model.explanation import Term, strongest_terms, term_contributions
-from tamis.model.serialization.reader import open_model
 from tamis.report.blocks import Block, ReportTable
 from tamis.report.calibration import describe_calibration
 from tamis.report.result import Result
@@ -74,16 +73,16 @@ def explain(
     if top < 1:
         raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
     classifier = open_model(model, encoder)
-    classes, decision = classifier.classes_.tolist(), classifier.decision_
-    asked = [] if label is None else [find_class(classifier.classes_, label)]
+    classes, decision = classifier.classes.tolist(), classifier.decision
+    asked = [] if label is None else [find_class(classifier.classes, label)]
     if text is None and not fields:
         terms = strongest_terms(classifier, top)
         explained = [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))]
         return Explanation(explained, None, None, _notes_on_lists(explained))
 
-    row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields_}
+    row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields}
     given = {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
-    left = [f for f in classifier.fields_ if f.kind == "text" and f.column not in given]
+    left = [f for f in classifier.fields if f.kind == "text" and f.column not in given]
     if text is not None and not left:
         raise TamisError(
             "The model has no text field left for the text. Give only --field COL=VALUE, for "
@@ -93,7 +92,7 @@ def explain(
     logits = classifier.logits(row)
     shares, chosen = decision.probabilities(logits), decision.choose(logits)
     answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
-    document = classifier.documents(row, classifier.fields_)
+    document = classifier.documents(row)
     explained = [
         ClassTerms(
             classes[k], term_contributions(classifier, document, k)[:top], float(shares[0, k])
@@ -101,7 +100,7 @@ def explain(
         for k in asked or answers or [int(shares.argmax())]
     ]
     confidence = float(decision.confidence(shares, chosen)[0])
-    notes = describe_calibration(classifier.calibrated_)
+    notes = describe_calibration(classifier.calibrated)
     return Explanation(explained, decision.label_values(chosen)[0], confidence, notes)
 
 

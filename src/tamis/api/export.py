@@ -116,6 +116,7 @@ def _predicted(
     notes: list[str],
 ) -> dict[str, pl.Series]:
     from tamis.api.train import train
+    from tamis.model.classifier import fitted_model
 
     frame = documents.first
     if not annotation_log.can_teach():
@@ -124,11 +125,11 @@ def _predicted(
         return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
     try:
         options = annotation_log.settings.model_options(threads)
-        model = train(documents, score=False, progress=progress, **options).model
+        model = fitted_model(train(documents, score=False, progress=progress, **options).model)
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
-    notes += describe_calibration(model.calibrated_)
-    answering, size, parts = PredictionColumns(model.decision_), model.decision_.max_batch_rows, []
+    notes += describe_calibration(model.calibrated)
+    answering, size, parts = PredictionColumns(model.decision), model.decision.max_batch_rows, []
     for start in range(0, frame.height, size):
         progress("Predicting", start / frame.height)
         logits = model.logits(frame.slice(start, size))

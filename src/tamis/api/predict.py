@@ -16,9 +16,8 @@ from tamis.data.writer import output_format, supports_lists
 from tamis.datasets.column_roles import Reading
 from tamis.distributed import running_on
 from tamis.errors import TamisError, counted
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, open_model
 from tamis.model.decision import check_probability, find_class
-from tamis.model.serialization.reader import open_model
 from tamis.model.targets import as_list
 from tamis.options.values import Columns
 from tamis.prediction.batches import BatchPredictor, PredictionCounts
@@ -124,13 +123,13 @@ def predict(
         suffix = output_format(saved)
         check_raw(raw, saved)
         check_output(saved, [model, data, *(shards.paths if shards else ())])
-    classifier = open_model(model, encoder).adjusted(positive, threshold, threads)
-    decision, counts = classifier.decision_, PredictionCounts()
+    classifier = open_model(model, encoder).with_overrides(positive, threshold, threads)
+    decision, counts = classifier.decision, PredictionCounts()
     wanted = None
     if keep is not None:
         names = as_list(keep) if isinstance(keep, list | tuple | set) else [keep]
         wanted = tuple(find_class(decision.classes, name) for name in names)
-    style, lists = classifier.label_source_, supports_lists(suffix)
+    style, lists = classifier.label_source, supports_lists(suffix)
     answering = PredictionColumns(decision, top or 0, probabilities, min_confidence, style, lists)
     reading = Reading(
         text,
@@ -164,7 +163,7 @@ def predict(
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."
         )
-    counts.notes += describe_calibration(classifier.calibrated_)
+    counts.notes += describe_calibration(classifier.calibrated)
     found = Counter(dict(zip(decision.classes.tolist(), counts.classes, strict=True)))
     by_class = {label: rows for label, rows in found.most_common() if rows}
     kept = None if keep is None else counts.kept

@@ -15,7 +15,7 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import metrics, ranking_metrics
 from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
 from tamis.evaluation.trials import Candidate, Trials
-from tamis.model.classifier import Classifier
+from tamis.model.featurize import featurize
 from tamis.native.arrays import Bools, Int64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, whole
@@ -285,14 +285,14 @@ def _lessons(
     settings: Settings,
 ) -> list[Lesson]:
     """A project's model, with its pile and sample, on the first labels and on as many at random."""
-    model = Classifier(**dataset.model.get_params() | settings.model_options(dataset.model.threads))
+    model = dataset.model.with_params(**settings.model_options(dataset.model.threads))
     others = np.random.default_rng(settings.seed).permutation(np.setdiff1d(pool, order[:2]))
     sizes = sorted({order.size} | {n for k in range(6) if (n := order.size >> k) >= _FEWEST_SCORED})
 
     def accuracies(read: Int64s, sample: Bools | None) -> list[float]:
         data, rest = rows.take(read), rows.frame[np.setdiff1d(pool, read)]
         data = replace(data, targets=replace(data.targets, sample=sample))
-        corpus = model.count(data.frame, None if rows.targets.multi_label else rest)
+        corpus = featurize(model, data.frame, None if rows.targets.multi_label else rest)
         splits = [Split(np.arange(size), scored) for size in sizes]
         trials = Trials(model, data, corpus)
         (found,) = trials.run([Candidate()], splits, lambda trial: metrics.accuracy(trial.test))

@@ -1,5 +1,6 @@
 """`tamis.train`: fit a model on a labelled table, and say how good it is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,12 +23,14 @@ from tamis.evaluation.error_analysis import find_confident_mistakes
 from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE, affordable_splits, predict_held_out
 from tamis.evaluation.metrics import EvalPredictions, Metric, accuracy, get_metric
 from tamis.evaluation.splits import Splitting, split_rows
-from tamis.model.classifier import Classifier
 from tamis.model.compression import compress, file_size, require_compressible
+from tamis.model.config import ModelConfig
 from tamis.model.decision import agreement_rate
+from tamis.model.featurize import read_documents
+from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
-from tamis.model.training.fit import fit_counted
-from tamis.model.training.gradient_descent import DevSet
+from tamis.model.training.fit import fit_model
+from tamis.model.training.job import DevSet
 from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, size
 from tamis.progress import Progress, no_progress
@@ -79,12 +82,12 @@ def train(
     )
     memory = parsed("memory", memory, size(_LEAST_MEMORY))
     preset = options.get("preset", "semantic" if classes else "balanced")
-    planned = Classifier(preset, learner=options.get("learner"))
+    planned = ModelConfig.of(preset=preset, learner=options.get("learner"))
     if asked.size is not None:
-        require_compressible(planned)
-    if output is None or not planned.recipe().uses_encoder:
+        require_compressible(planned.preset)
+    if output is None or not planned.preset.uses_encoder:
         refuse({"bundle": bundle}, "unless a model with an encoder is saved")
-    _refuse_idle_scoring(asked, dev, planned.recipe().stops_early, charts, options)
+    _refuse_idle_scoring(asked, dev, planned.preset.stops_early, charts, options)
     if classes is not None and test is None:
         refuse(
             {"metric": metric} | among(options, "label_separator", "label_depth"),
@@ -106,7 +109,7 @@ def train(
             where = "with so few texts (balanced needs as many as are labelled, and 30 labels)"
             refuse(among(options, "unlabelled"), where)
         trained = _from_dataset(dataset, dev, asked, progress)
-    saved = outputs.save_model(trained.model, bundle=bundle)
+    saved = outputs.save_model(trained.fitted, bundle=bundle)
     return outputs.save_pictures(replace(trained, output=saved))
 
 
@@ -129,39 +132,41 @@ def _refuse_idle_scoring(
 
 
 def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress) -> Training:
-    model, rows, notes = dataset.model, dataset.labelled.rows, list(dataset.labelled.notes)
+    config, rows, notes = dataset.model, dataset.labelled.rows, list(dataset.labelled.notes)
     stopping, test, kind = None, asked.test, "test"
-    if dev is not None and model.recipe().stops_early:
+    if dev is not None and config.preset.stops_early:
         watched = dataset.open_eval_data(dev)
-        documents = model.documents(watched.rows.frame, dataset.schema.fields)
+        documents = read_documents(config, watched.rows.frame, dataset.schema.fields)
         stopping = DevSet(documents, watched.rows.targets)
         notes += watched.notes
     elif dev is not None:
         if test is not None:
             raise TamisError(
-                f"{model.name} does not stop early, so --dev would do what --test does. "
+                f"{config.name} does not stop early, so --dev would do what --test does. "
                 "Give one of them."
             )
         test, kind = dev, "dev"
-    other = evaluation = whole = cost = None
+    other = evaluation = whole = cost = held_out = None
     if asked.score and test is not None:
         other = dataset.open_eval_data(test)
     elif asked.score:
-        (evaluation, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"
+        (held_out, whole), kind = _held_out(dataset, stopping, asked, progress), "held-out"
 
     progress("Training", None)
     done = partial(progress, "Fine-tuning")
-    fit_counted(
-        model,
+    model = fit_model(
+        config,
         dataset.corpus,
         rows.targets,
         rows.weights,
         dev=stopping,
-        record=True,
+        record_history=True,
         frame=rows.frame,
         done=done,
-    )
-    model.label_source_ = dataset.schema.labels
+    ).model
+    model = replace(model, label_source=dataset.schema.labels)
+    if held_out is not None:
+        evaluation = held_out(model)
     notes += _cautions(model, rows.targets)
     if asked.size is not None:
         progress("Shrinking", None)
@@ -182,7 +187,7 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     elif asked.score:
         notes.append("There are too few distinct rows to hold any out, so accuracy is unknown.")
     return Training(
-        model=model,
+        fitted=model,
         trained_rows=rows.frame.height,
         unlabelled_rows=dataset.unlabelled_count,
         evaluation=evaluation,
@@ -193,10 +198,10 @@ def _from_dataset(dataset: Dataset, dev: Any, asked: _Asked, progress: Progress)
     )
 
 
-def _shrunk(model: Classifier, most: int, frame: pl.DataFrame) -> tuple[Classifier, Unshrunk]:
+def _shrunk(model: FittedModel, most: int, frame: pl.DataFrame) -> tuple[FittedModel, Unshrunk]:
     sample = sample_evenly(frame)
-    small = compress(model, most, sample=model.documents(sample, model.fields_))
-    ours, theirs = (one.decision_.choose(one.logits(sample)) for one in (small, model))
+    small = compress(model, most, sample=model.documents(sample))
+    ours, theirs = (one.decision.choose(one.logits(sample)) for one in (small, model))
     return small, Unshrunk(file_size(model), agreement_rate(ours, theirs))
 
 
@@ -220,7 +225,7 @@ def _from_stream(streamed: StreamedFit, asked: _Asked) -> Training:
         described = f"{rows.frame.height:,} {scored_on}"
         evaluation = Evaluation(model, streamed.predicted, mistakes, described, asked.metric, [])
     return Training(
-        model=model,
+        fitted=model,
         trained_rows=streamed.rows,
         unlabelled_rows=streamed.unlabelled_count,
         evaluation=evaluation,
@@ -237,7 +242,7 @@ def _from_names(
     from tamis.datasets.zero_shot import train_zero_shot
 
     model, rows, reading, notes = train_zero_shot(data, classes, options, progress)
-    described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes_)}."
+    described = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes)}."
     if not asked.score or asked.test is None:
         described += " With no labels, accuracy is unknown."
         described += " To measure it, label some rows and run tamis evaluate."
@@ -251,7 +256,7 @@ def _from_names(
 
 def _held_out(
     dataset: Dataset, dev: DevSet | None, asked: _Asked, progress: Progress
-) -> tuple[Evaluation | None, EvalPredictions | None]:
+) -> tuple[Callable[[FittedModel], Evaluation] | None, EvalPredictions | None]:
     """None if rows are too few for the usual folds. A split that was asked for must be possible.
 
     Models of the size asked for are scored. The second result is what the whole ones predicted.
@@ -275,15 +280,14 @@ def _held_out(
     scored_on = f"{len(predicted.predicted_codes):,} held-out rows"
     scored_on += "" if rows.targets.sample is None else " of the random sample"
     scored_on += "" if usual else f" ({validation.description})"
-    found = Evaluation(
-        dataset.model, predicted, mistakes, scored_on, asked.metric, validation.notes
-    )
-    return found, whole
+    return lambda model: Evaluation(
+        model, predicted, mistakes, scored_on, asked.metric, validation.notes
+    ), whole
 
 
-def _cautions(model: Classifier, targets: Targets) -> list[str]:
+def _cautions(model: FittedModel, targets: Targets) -> list[str]:
     notes = []
-    if not model.calibrated_:
+    if not model.calibrated:
         short = targets.sample_shortfall()
         cause = "The random sample is too small" if short else "There are too few distinct rows"
         notes.append(f"{cause} to calibrate on, so confidences are rough.")

@@ -1,6 +1,7 @@
 """What `tamis.train` returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ from tamis.api.evaluate import Evaluation, Scored
 from tamis.errors import quoted
 from tamis.evaluation.scores import Scores
 from tamis.features.settings import columns_by_kind
-from tamis.model.classifier import Classifier
-from tamis.model.training.fit import threshold_goal
+from tamis.model.classifier import Classifier, to_classifier
+from tamis.model.fitted import FittedModel
 from tamis.report.blocks import Block, to_json_safe
 from tamis.report.scores import describe_saved
 
@@ -35,7 +36,7 @@ class Unshrunk:
 @dataclass(frozen=True, repr=False)
 class Training(Scored):
     title = "Training"
-    model: Classifier
+    fitted: FittedModel
     trained_rows: int
     unlabelled_rows: int
     evaluation: Evaluation | None
@@ -51,10 +52,14 @@ class Training(Scored):
     def scores(self) -> Scores | None:  # type: ignore[override]
         return self.evaluation.scores if self.evaluation else None
 
+    @cached_property
+    def model(self) -> Classifier:
+        return to_classifier(self.fitted)
+
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [self.description]
-        if self.model.decision_.threshold is not None:
-            blocks.append(_describe_threshold(self.model))
+        if self.fitted.decision.threshold is not None:
+            blocks.append(_describe_threshold(self.fitted))
         blocks += self.evaluation.blocks() if self.evaluation else []
         blocks += [self.unshrunk.describe(self.scores)] if self.unshrunk else []
         return blocks + describe_saved(self.output)
@@ -63,35 +68,35 @@ class Training(Scored):
         from tamis.report.training_history import describe_history
 
         blocks = self.evaluation.details() if self.evaluation else []
-        return blocks + describe_history({self.model.name: self.model.history_}, None)
+        return blocks + describe_history({self.fitted.name: self.fitted.history}, None)
 
     def to_dict(self) -> dict[str, Any]:
-        model = self.model
+        model = self.fitted
         return (self.evaluation.to_dict() if self.evaluation else {"rows": 0}) | {
             "scored_on": self.scored_on,
             "trained_rows": self.trained_rows,
             "unlabelled_rows": self.unlabelled_rows,
-            **columns_by_kind(model.fields_),
-            "label": model.label_source_.column,
-            "classes": model.classes_.tolist(),
-            "preset": None if model.learner else model.preset,
+            **columns_by_kind(model.fields),
+            "label": model.label_source.column,
+            "classes": model.classes.tolist(),
+            "preset": None if model.config.options.learner else model.config.options.preset,
             "learner": model.name,
-            "threshold": model.decision_.threshold,
-            **(to_json_safe({"history": model.history_}) if model.history_ else {}),
+            "threshold": model.decision.threshold,
+            **(to_json_safe({"history": model.history}) if model.history else {}),
             **({"unshrunk": vars(self.unshrunk)} if self.unshrunk else {}),
             "model": self.output and str(self.output),
             "notes": self.notes,
         }
 
 
-def _describe_threshold(model: Classifier) -> str:
-    decision = model.decision_
+def _describe_threshold(model: FittedModel) -> str:
+    decision = model.decision
     subject = "A class" if decision.multi_label else quoted([decision.classes[decision.positive]])
-    if model.threshold == "auto" and model.positive is None:
+    if model.config.options.threshold == "auto" and model.config.options.positive is None:
         subject += " is rare, so it"
     reason = ""
-    if goal := threshold_goal(model):
+    if goal := model.config.threshold_goal:
         aim = "with the best F1" if goal == "f1" else f"for a {goal.replace('=', ' of ')}"
         measured = f"the threshold {aim} on held-out rows"
-        reason = f", {measured if model.calibrated_ else 'a guess, since its rows are so few'}"
+        reason = f", {measured if model.calibrated else 'a guess, since its rows are so few'}"
     return f"{subject} is predicted from a probability of {decision.threshold:.3f}{reason}."

@@ -31,9 +31,9 @@ from tamis.evaluation.scores import Scores, compute_scores
 from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.evaluation.splits import Validation, split_rows, split_with_eval_rows
 from tamis.evaluation.trials import Candidate
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, fitted_model, to_classifier
 from tamis.model.presets import REGISTRY, resolve_name
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 from tamis.options.unused import refuse
 from tamis.options.values import as_values, format_value, number, parsed, setting_named
 from tamis.progress import Progress, no_progress
@@ -80,7 +80,7 @@ class Tuning(Scored):
         untuned = f"Untuned, it is {self.default_score:.3f}; the difference {luck}."
         blocks: list[Block] = [
             self.experiment.dataset.describe(),
-            f"Tried {counted(len(self.trials), 'setting')} of {self.model.name} on "
+            f"Tried {counted(len(self.trials), 'setting')} of {fitted_model(self.model).name} on "
             f"{self.experiment.validation.description}. Best: {_named(self.best)}.",
             f"On {rows}, which the search never saw, its {title} is {self.score:.3f}. "
             + (untuned if self.score != self.default_score else "So is that of the untuned model."),
@@ -111,7 +111,9 @@ class Tuning(Scored):
 
     def to_dict(self) -> dict[str, Any]:
         names = "best", "score", "default_score", "p_value", "scored_on", "notes"
-        found = {name: getattr(self, name) for name in names} | {"learner": self.model.name}
+        found = {name: getattr(self, name) for name in names} | {
+            "learner": fitted_model(self.model).name
+        }
         found |= {
             "trials": self.trials,
             "model": self.output and str(self.output),
@@ -175,12 +177,12 @@ def tune(
     gap = checking.statistics.difference(*estimates)
 
     progress("Training", None)
-    model, rows = Classifier(**dataset.model.get_params() | best), dataset.labelled.rows
-    counts = experiment.trials.counted(model).take(np.arange(rows.frame.height))
-    fit_counted(model, counts, rows.targets, rows.weights)
-    model.label_source_ = dataset.schema.labels
+    config, rows = dataset.model.with_params(**best), dataset.labelled.rows
+    counts = experiment.trials.corpus_for(config).take(np.arange(rows.frame.height))
+    model = fit_model(config, counts, rows.targets, rows.weights).model
+    model = replace(model, label_source=dataset.schema.labels)
     result = Tuning(
-        model=model,
+        model=to_classifier(model),
         best=best,
         trials=trials,
         score=estimates[0].mean,

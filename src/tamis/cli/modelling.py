@@ -19,7 +19,7 @@ from tamis.cli.options import (
     whole,
 )
 from tamis.errors import TamisError
-from tamis.model.presets import LEARNERS
+from tamis.model.presets import learner_names
 from tamis.options.values import FEATURES, LEARNING, REWRITING, Option, threshold
 
 
@@ -38,7 +38,7 @@ def add_modelling(
         type=str.lower,
         help="balanced (the default), fast, semantic or finetune",
     )
-    add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(LEARNERS)}")
+    add("--learner", metavar="NAME", help=f"in place of a preset: {', '.join(learner_names())}")
     add("--unlabelled", metavar="FILE", help="texts with no label, for balanced and semantic")
     add("--seed", metavar="N", type=whole(0), help="fixes folds and training order; default 0")
     add_ray(parser)

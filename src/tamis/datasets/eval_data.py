@@ -25,14 +25,14 @@ from tamis.evaluation.label_alignment import align_labels
 from tamis.evaluation.splits import LabelledRows, require_sample
 from tamis.features.counts import can_have_duplicates, fingerprint_rows
 from tamis.features.settings import FeatureSettings, Field
-from tamis.model.classifier import Classifier
 from tamis.model.decision import Decision
+from tamis.model.fitted import FittedModel
 from tamis.model.inputs import to_documents
 from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Bools, Int64s, UInt64s
 
 if TYPE_CHECKING:
-    from tamis.model.training.learners import Model
+    from tamis.model.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ModelSchema:
     fingerprints: UInt64s
     """The hashes of its training rows, to detect overlap between training and test data."""
     threads: int | None
-    model: "Model | None" = None
+    model: "Scorer | None" = None
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ class LabelledTable:
     """For a dev or test table, which of `rows` also occur in the training data."""
 
 
-def get_schema(model: Classifier) -> ModelSchema:
+def get_schema(model: FittedModel) -> ModelSchema:
     """Return the schema of a fitted model."""
     return ModelSchema(
-        fields=model.fields_,
-        settings=model.model_.settings,
-        labels=model.label_source_,
-        decision=model.decision_,
-        fingerprints=model.fingerprints_,
+        fields=model.fields,
+        settings=model.scorer.settings,
+        labels=model.label_source,
+        decision=model.decision,
+        fingerprints=model.fingerprints,
         threads=model.threads,
-        model=model.model_,
+        model=model.scorer,
     )
 
 

@@ -19,6 +19,7 @@ from tamis.evaluation.splits import (
     split_with_eval_rows,
 )
 from tamis.evaluation.trials import Candidate, Trial, Trials
+from tamis.model.config import ModelConfig
 from tamis.model.presets import REGISTRY
 from tamis.model.targets import is_imbalanced, rarer_class
 from tamis.native.arrays import Float64s, Int64s
@@ -187,10 +188,10 @@ def make_trials(dataset: Dataset, dev: Any = None, *, needs_positive: bool = Fal
     positive = decision.positive
     if positive is None and rows.targets.is_binary and needs_positive:
         positive = rarer_class(rows.targets)
-    params = dataset.model.get_params()
+    params = dict(dataset.model.params)
     if positive is not None:
         params["positive"] = decision.classes[positive]
-    return Trials(type(dataset.model)(**params), rows, dataset.corpus, dev)
+    return Trials(ModelConfig.of(**params), rows, dataset.corpus, dev)
 
 
 def default_metric(dataset: Dataset) -> Metric:

@@ -18,7 +18,7 @@ from tamis.model.vocabulary_match import matches_vocabulary
 from tamis.options.values import listed
 
 if TYPE_CHECKING:
-    from tamis.model.training.learners import Model
+    from tamis.model.scorer import Scorer
 
 FieldColumns = dict[str, list[str]]
 """For each column that a model was trained on, the table's columns to read in its place."""
@@ -31,7 +31,7 @@ def match_field_columns(
     source: Source,
     reading: Reading,
     reader: str = "model",
-    model: "Model | None" = None,
+    model: "Scorer | None" = None,
 ) -> FieldColumns:
     """Match each of `fields` to columns of `frame`: those that options name, or else by detection.
 

@@ -14,8 +14,8 @@ from tamis.data.folds import merge_groupings
 from tamis.errors import counted
 from tamis.evaluation.splits import DEFAULT_FOLDS
 from tamis.features.near_duplicates import group_near_duplicates
+from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.targets import Targets
-from tamis.model.training.task import MIN_CALIBRATION_ROWS
 from tamis.native.arrays import Bools, Int64s
 
 # A class with this many groups has enough for cross-validation, and merging must not starve it.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,8 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.evaluation.splits import LabelledRows, Splitting
 from tamis.features.settings import Field
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
+from tamis.model.fitted import FittedModel
 from tamis.model.inputs import choose_fields
 from tamis.model.out_of_core.fit import fit_out_of_core
 from tamis.model.out_of_core.scan import COPY, LABEL, Budget, scan
@@ -60,7 +61,7 @@ _IN_MEMORY_OPTIONS = ("unlabelled", "weight", "resample", "augment", "resolve_pr
 class StreamedFit:
     """A model that was trained out of core, with its predictions for the rows held out."""
 
-    model: Classifier
+    model: FittedModel
     rows: int
     unlabelled_count: int
     held_out: LabelledRows
@@ -181,7 +182,8 @@ def train_streamed(
     roles, label_source = resolve_label_columns(table.first, table.source, reading, [])
     fields = choose_fields(table.first, **roles)
     budget = Budget(memory)
-    settings = model.set_params(**roles).feature_settings()
+    model = model.with_params(**roles)
+    settings = model.feature_settings
     with ExitStack() as stack:
         # The first batch shows how labels are written. If all rows say otherwise, they are read
         # again, so that the result is that of training in memory.
@@ -189,7 +191,7 @@ def train_streamed(
         while True:
             scratch = stack.enter_context(ScratchFile(folder))
             frames = table_pass.frames(progress)
-            seed = int(model.seed)
+            seed = model.seed
             scanned = scan(frames, fields, settings, budget, scratch, seed, model.threads)
             if table_pass.confirm_style():
                 break
@@ -197,10 +199,10 @@ def train_streamed(
             table = reading.open(data, streamed=True)
             table_pass = _TablePass(table, fields, label_source, table_pass.style, one_hot=False)
         spellings = _check_scanned_labels(scanned.labels, table_pass)
-        held_out = fit_out_of_core(model, scanned, spellings, budget, scratch, progress)
+        fitted, held_out = fit_out_of_core(model, scanned, spellings, budget, scratch, progress)
 
     source = table.source
-    model.label_source_ = record_list_style(label_source, table_pass.style, source)
+    label_source = record_list_style(label_source, table_pass.style, source)
     note_extra_rows(source, table_pass.extra_row_count)
     note_unlabelled_rows(source, table_pass.unlabelled_count)
     source.notes.append(
@@ -211,18 +213,18 @@ def train_streamed(
     weights = np.ones(groups.size, np.float32)
     no_row_numbers = np.full(groups.size, -1)
     return StreamedFit(
-        model=model,
+        model=replace(fitted, label_source=label_source),
         rows=scanned.rows,
         unlabelled_count=table_pass.unlabelled_count,
         held_out=LabelledRows(held_out.frame, targets, weights, no_row_numbers, groups, groups),
-        predicted=make_eval_predictions(model.decision_, held_out.logits, targets, groups, groups),
+        predicted=make_eval_predictions(fitted.decision, held_out.logits, targets, groups, groups),
         reading=reading,
         description=describe_rows(scanned.rows, fields, str(label_source.column), targets),
         notes=source.notes,
     )
 
 
-def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[Classifier, Reading]:
+def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[ModelConfig, Reading]:
     """Build the unfitted model, refusing whatever needs all rows in memory."""
     options = dict(options)
     reading = take_options(Reading, options)
@@ -231,8 +233,8 @@ def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[Classifi
     refused += [
         name for name, value in vars(splitting).items() if value != getattr(Splitting, name)
     ]
-    model = Classifier(threshold="auto").set_params(**options)
-    if refused or model.recipe().method != "blend" or model.recipe().uses_encoder:
+    model = ModelConfig.of(**{"threshold": "auto"} | options)
+    if refused or not model.preset.trains_out_of_core:
         subject = f"--{refused[0].replace('_', '-')}" if refused else model.name
         raise TamisError(
             f"The data does not fit in --memory, and {subject} needs all rows at once. Use plain "

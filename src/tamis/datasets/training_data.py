@@ -35,11 +35,11 @@ from tamis.evaluation.leakage import find_leakage_warnings
 from tamis.evaluation.splits import LabelledRows, Splitting
 from tamis.features.counts import Corpus
 from tamis.features.settings import Field, columns_by_kind
-from tamis.model.classifier import Classifier
-from tamis.model.featurize import require_use_for_unlabelled
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize, require_use_for_unlabelled
 from tamis.model.inputs import choose_fields
 from tamis.model.targets import Targets, encode_labels, row_weights
-from tamis.model.training.fit import plan_decision
+from tamis.model.training.decision_rule import plan_decision
 from tamis.native.arrays import Array, Float32s, Float64s
 from tamis.options.unused import among, refuse
 from tamis.options.values import one_of, parsed
@@ -62,7 +62,7 @@ class Dataset:
 
     labelled: LabelledTable
     unlabelled_count: int
-    model: Classifier
+    model: ModelConfig
     """Not yet fitted, but with its feature columns set."""
     corpus: Corpus
     reading: Reading
@@ -142,16 +142,16 @@ def open_dataset(
     reading = reading.shared_by(data, unlabelled_data, *others)
     splitting = splitting.checked()
     date_order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
-    model = Classifier(threshold="auto").set_params(**options)
-    model.feature_settings()  # Validates them before any file is read.
+    model = ModelConfig.of(**{"threshold": "auto"} | options)
+    _ = model.feature_settings  # Validates them before any file is read.
     _refuse_unused_options(options, splitting, varied)
 
     training = _read_table(data, reading, splitting, weight_column, date_order, provisional)
     source = training.source
-    if source.project and model.positive is None and training.label_column == LABEL_NAME:
-        model.set_params(positive=source.project.positive)
+    if source.project and model.options.positive is None and training.label_column == LABEL_NAME:
+        model = model.with_params(positive=source.project.positive)
     _refuse_options_unused_on(training, model, options, unlabelled_data, varied)
-    model.set_params(**training.roles)
+    model = model.with_params(**training.roles)
     corpus = _count_terms(training, model, unlabelled_data, reading, progress)
     rows, corpus = _group_rows(training, corpus, model.threads, near_duplicates=splits)
 
@@ -241,7 +241,7 @@ def _refuse_unused_options(
 
 def _refuse_options_unused_on(
     training: _TrainingTable,
-    model: Classifier,
+    model: ModelConfig,
     options: dict[str, Any],
     unlabelled_data: Any,
     varied: Collection[str],
@@ -252,14 +252,14 @@ def _refuse_options_unused_on(
         refuse({name: options.get(name) or None for name in _TEXT_OPTIONS}, "without a text column")
     if targets.multi_label:
         refuse({"unlabelled": unlabelled_data}, "on rows with several labels")
-    weights_matter = targets.is_multiclass or model.recipe().stops_early or "threshold" in varied
-    if not weights_matter and parsed("threshold", model.threshold) not in (None, "auto"):
+    weights_matter = targets.is_multiclass or model.preset.stops_early or "threshold" in varied
+    if not weights_matter and model.options.threshold not in (None, "auto"):
         refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")
 
 
 def _count_terms(
     training: _TrainingTable,
-    model: Classifier,
+    model: ModelConfig,
     unlabelled_data: Any,
     reading: Reading,
     progress: Progress,
@@ -269,8 +269,8 @@ def _count_terms(
     unlabelled = _read_unlabelled_rows(training, model, unlabelled_data, reading)
     if training.targets.multi_label:
         unlabelled = None
-    task = "Resolving pronouns" if model.resolve_pronouns else "Embedding"
-    corpus = model.count(training.features, unlabelled, done=partial(progress, task))
+    task = "Resolving pronouns" if model.options.resolve_pronouns else "Embedding"
+    corpus = featurize(model, training.features, unlabelled, done=partial(progress, task))
     used = (
         corpus.n_unlabelled if corpus.unlabelled_vectors is None else len(corpus.unlabelled_vectors)
     )
@@ -284,14 +284,14 @@ def _count_terms(
 
 
 def _read_unlabelled_rows(
-    training: _TrainingTable, model: Classifier, unlabelled_data: Any, reading: Reading
+    training: _TrainingTable, model: ModelConfig, unlabelled_data: Any, reading: Reading
 ) -> pl.DataFrame | None:
     """Return the features of the table's unlabelled rows, then those of `unlabelled_data`."""
     table = training.table
     labelled_rows = training.labels.row_numbers
     if unlabelled_data is None and labelled_rows.size == table.height:
         return None
-    fields = choose_fields(table, model.text, model.category, model.url)
+    fields = choose_fields(table, model.options.text, model.options.category, model.options.url)
     all_rows = is_data_row(table, training.source.subheaders).arg_true().to_numpy()
     unlabelled = table[np.setdiff1d(all_rows, labelled_rows)]
     frames = [as_fields(unlabelled, {field.column: [field.column] for field in fields})]

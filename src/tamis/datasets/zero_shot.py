@@ -13,10 +13,12 @@ from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.source import Source
 from tamis.datasets.column_roles import Reading, resolve_field_columns, take_options
 from tamis.errors import TamisError, quoted
-from tamis.model.classifier import Classifier
-from tamis.model.featurize import MAX_UNLABELLED_ROWS
-from tamis.model.targets import LabelSource, encode_labels
-from tamis.model.training.fit import plan_decision, threshold_goal
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import MAX_UNLABELLED_ROWS, featurize
+from tamis.model.fitted import FittedModel
+from tamis.model.presets import ENCODER_PRESET
+from tamis.model.targets import encode_labels
+from tamis.model.training.decision_rule import plan_decision
 from tamis.model.training.semantic_members import embed_class_names
 from tamis.model.training.zero_shot import fit_zero_shot
 from tamis.options.values import LEARNING, as_values, listed
@@ -26,7 +28,7 @@ from tamis.report.calibration import describe_calibration
 
 def train_zero_shot(
     data: Any, classes: Any, options: dict[str, Any], progress: Progress
-) -> tuple[Classifier, int, Reading, list[str]]:
+) -> tuple[FittedModel, int, Reading, list[str]]:
     """Fit a model to unlabelled texts and class names.
 
     Returns the model, the number of rows that it read, the read options, and notes for the user.
@@ -34,32 +36,31 @@ def train_zero_shot(
     names = [str(name).strip() for name in as_values(classes)]
     if len(set(map(spelling_key, names))) < max(len(names), 2):
         raise TamisError('Give two or more different classes, like --classes "sport, politics".')
-    options = {"preset": "semantic"} | options
+    options = {"preset": ENCODER_PRESET} | options
     reading = take_options(Reading, options)
-    model = Classifier().set_params(**options)
+    model = ModelConfig.of(**options)
     _refuse_supervised_options(model)
     decision = plan_decision(model, encode_labels(names), np.ones(len(names), np.float32))
 
     progress("Reading", None)
     frame, roles, source = _read_features(data, reading)
-    corpus = model.set_params(**roles).count(frame, done=lambda share: progress("Embedding", share))
+    model = model.with_params(**roles)
+    corpus = featurize(model, frame, done=lambda share: progress("Embedding", share))
     assert corpus.encoder is not None
     source.notes += corpus.notes
 
     progress("Training", None)
-    vectors = embed_class_names(corpus.encoder, decision.classes, model.descriptions, model.threads)
+    vectors = embed_class_names(
+        corpus.encoder, decision.classes, model.options.descriptions, model.threads
+    )
     if not np.ptp(vectors, axis=0).any():
         raise TamisError(
             f"{quoted(names)} do not say what the classes are. Add --describe CLASS=TEXT."
         )
-    model.model_ = fit_zero_shot(corpus, vectors)
-    model.decision_ = decision
+    scorer = fit_zero_shot(corpus, vectors)
     # No label was seen, so scoring on these very rows is fair: none is stored as a training row.
-    model.fingerprints_ = corpus.fingerprints[:0]
-    model.calibrated_ = False
-    model.label_source_ = LabelSource()
-    model.history_ = []
-    return model, frame.height, reading, source.notes + describe_calibration(False)
+    fitted = FittedModel(model, scorer, decision, corpus.fingerprints[:0], calibrated=False)
+    return fitted, frame.height, reading, source.notes + describe_calibration(False)
 
 
 def _read_features(
@@ -82,15 +83,15 @@ def _read_features(
     return frame.gather_every(step), roles, source
 
 
-def _refuse_supervised_options(model: Classifier) -> None:
+def _refuse_supervised_options(model: ModelConfig) -> None:
     """Raise an error for the first option that needs labels."""
-    params = model.get_params()
+    params = model.params
     refused = [name for name in (*LEARNING, "augment", "wordnet") if params[name]]
-    if model.name != "semantic":
+    if model.name != ENCODER_PRESET:
         refused.append("preset")
-    if threshold_goal(model):
+    if model.threshold_goal:
         refused.append("threshold")
-    if isinstance(model.class_weight, str):
+    if isinstance(model.options.class_weight, str):
         refused.append("class_weight")
     if refused:
         option = refused[0]

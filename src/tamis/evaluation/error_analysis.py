@@ -10,8 +10,8 @@ import numpy as np
 
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows
-from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, term_contributions
+from tamis.model.fitted import FittedModel
 
 _T = TypeVar("_T")
 _MOST_MISTAKES, _MOST_OF_A_KIND = 10, 6
@@ -42,12 +42,12 @@ def limit_mistakes(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> li
 
 
 def find_confident_mistakes(
-    model: Classifier, rows: LabelledRows, predicted: EvalPredictions
+    model: FittedModel, rows: LabelledRows, predicted: EvalPredictions
 ) -> list[Mistake]:
     truth, wrong = predicted.truth, (~predicted.right).nonzero()[0]
     wrong = wrong[np.unique(rows.duplicates[wrong], return_index=True)[1]]
-    failed, known = predicted.take(wrong), model.classes_.size
-    confidence = model.decision_.confidence(failed.probabilities, failed.predicted_codes)
+    failed, known = predicted.take(wrong), model.classes.size
+    confidence = model.decision.confidence(failed.probabilities, failed.predicted_codes)
     order = np.lexsort((wrong, -confidence)).tolist()
 
     def kind(place: int) -> bytes:
@@ -63,7 +63,7 @@ def find_confident_mistakes(
         else:
             label, answer, code = label[0], answer[0], int(truth.codes[row])
             chosen, missed = int(one.predicted_codes[0]), code if code < known else None
-        document = model.documents(rows.frame[row], model.fields_)
+        document = model.documents(rows.frame[row])
         found = term_contributions(model, document, chosen, missed)
         terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
         where, sureness = int(rows.row_numbers[row]), float(confidence[place])

@@ -1,6 +1,7 @@
-"""Score training rows, each by a model that saw neither it nor a duplicate of it."""
+"""Cross-validate for `train`: score each row by a model that saw neither it nor a duplicate."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,58 +16,74 @@ from tamis.model.targets import is_imbalanced
 from tamis.native.simd import LANES
 
 MIN_ROWS_TO_SCORE = 10
-# Large data is scored on fewer of the folds: as many as fit in this much work (matrix entries times
-# solver passes, a few seconds), but enough to hold out this many rows, and of a rare class.
-_AFFORDABLE = 12_000_000
-_ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 2_000, 300
-# About how many times more work an entry is for these than for a linear model.
-_SLOW = {"svd": 30, "forest": 200, "boosting": 200}
+# Large data is scored on fewer folds: as many as fit in this much work, which takes a few seconds.
+# Work is counted as matrix entries times solver passes.
+_WORK_BUDGET = 12_000_000
+# Whatever the work, enough folds are scored to hold out this many rows, and of a rare class.
+_MIN_HELD_OUT_ROWS = 2_000
+_MIN_HELD_OUT_RARE_ROWS = 300
+
+
+class HeldOutResult(NamedTuple):
+    """The predictions for held-out rows, and the most confident mistakes among them."""
+
+    predictions: EvalPredictions
+    mistakes: list[Mistake]
+    uncompressed: EvalPredictions
+    """What the models predicted before they were compressed, if they were."""
 
 
 def predict_held_out(
-    trials: Trials, splits: list[Split], done: Callable[[float], None], size: int | None = None
-) -> tuple[EvalPredictions, list[Mistake], EvalPredictions]:
-    """Fit a copy of the model, vocabulary and threshold too, in each split.
+    trials: Trials, splits: list[Split], done: Callable[[float], None], max_bytes: int | None = None
+) -> HeldOutResult:
+    """Fit the whole model, vocabulary and threshold included, in each split, and pool the results.
 
-    With a `size`, each is shrunk to that, and only the last result is of the whole models.
+    With `max_bytes`, each model is compressed to that size before it predicts.
     """
 
-    def measure(trial: Trial) -> tuple[EvalPredictions, list[Mistake], EvalPredictions]:
-        model, predicted = trial.model, trial.test
-        if size is not None:
-            sample = model.documents(sample_evenly(trial.data.frame[trial.seen]), model.fields_)
-            predicted = trial.predict_test_rows(model := compress(model, size, sample=sample))
-        return predicted, find_confident_mistakes(model, trial.unseen, predicted), trial.test
+    def measure(trial: Trial) -> HeldOutResult:
+        model = trial.model
+        predictions = trial.test
+        if max_bytes is not None:
+            sample = model.documents(sample_evenly(trial.data.frame[trial.train_rows]))
+            model = compress(model, max_bytes, sample=sample)
+            predictions = trial.predict_test_rows(model)
+        mistakes = find_confident_mistakes(model, trial.test_data, predictions)
+        return HeldOutResult(predictions, mistakes, trial.test)
 
     (results,) = trials.run([Candidate()], splits, measure, done)
     if isinstance(results, TamisError):
         raise results
-    surest = sorted((m for _, found, _ in results for m in found), key=lambda m: m.confidence)
-    # With repeated splits, a row comes up several times.
-    distinct = {mistake.row: mistake for mistake in surest}.values()
-    surest = sorted(distinct, key=lambda mistake: -mistake.confidence)
-    mistakes = limit_mistakes(surest, lambda mistake: repr((mistake.label, mistake.prediction)))
-    whole = concat_predictions([one[2] for one in results])
-    return (
-        whole if size is None else concat_predictions([one[0] for one in results]),
-        mistakes,
-        whole,
-    )
+    mistakes = _pool_mistakes([mistake for result in results for mistake in result.mistakes])
+    uncompressed = concat_predictions([result.uncompressed for result in results])
+    if max_bytes is None:
+        return HeldOutResult(uncompressed, mistakes, uncompressed)
+    predictions = concat_predictions([result.predictions for result in results])
+    return HeldOutResult(predictions, mistakes, uncompressed)
+
+
+def _pool_mistakes(mistakes: list[Mistake]) -> list[Mistake]:
+    """Return the most confident mistakes. With repeated splits, a row keeps only its worst."""
+    ascending = sorted(mistakes, key=lambda mistake: mistake.confidence)
+    by_row = {mistake.row: mistake for mistake in ascending}
+    descending = sorted(by_row.values(), key=lambda mistake: -mistake.confidence)
+    return limit_mistakes(descending, lambda mistake: repr((mistake.label, mistake.prediction)))
 
 
 def affordable_splits(trials: Trials, splits: list[Split]) -> list[Split]:
-    """As many of the folds as are worth their time."""
-    if trials.model.recipe().finetunes:
+    """Return as many of the splits as are worth their time."""
+    preset = trials.config.preset
+    data = trials.data
+    if preset.finetunes:
         return splits[:1]
-    if trials.data.targets.sample is not None:
+    if data.targets.sample is not None:
         return splits
-    data, fields = trials.data, trials.counted(trials.model).fields
     distinct = data.targets.take(np.unique(data.duplicates, return_index=True)[1])
-    work = sum(counts.rows.columns.size for counts in fields.values()) + 1
-    work *= (1 + 2 * distinct.output_classes.size // LANES) * _SLOW.get(
-        trials.model.recipe().method, 1
-    )
-    needed = _ENOUGH_ROWS / len(distinct.codes)
+    fields = trials.corpus_for(trials.config).fields
+    n_entries = sum(counts.rows.columns.size for counts in fields.values()) + 1
+    n_passes = 1 + 2 * distinct.output_classes.size // LANES
+    n_affordable = _WORK_BUDGET // (n_entries * n_passes * preset.relative_cost)
+    share_needed = _MIN_HELD_OUT_ROWS / len(distinct.codes)
     if is_imbalanced(distinct):
-        needed = max(needed, _ENOUGH_RARE_ROWS / max(distinct.totals().min(), 1))
-    return splits[: int(max(np.ceil(needed * len(splits)), _AFFORDABLE // work))]
+        share_needed = max(share_needed, _MIN_HELD_OUT_RARE_ROWS / max(distinct.totals().min(), 1))
+    return splits[: int(max(np.ceil(share_needed * len(splits)), n_affordable))]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tamis.errors import TamisError
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.options.values import FEATURES
 
 Settings: TypeAlias = dict[str, Any]
@@ -19,23 +19,23 @@ _CONTINUOUS = ("l2", "smoothing", "learning_rate")
 _FACTORS = (1, 0.1, 0.3, 3, 10)
 
 
-def default_space(model: Classifier, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
+def default_space(model: ModelConfig, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
     """What is worth trying for a learner, but for the settings that are `fixed`."""
-    recipe = model.recipe()
+    recipe = model.preset
     if recipe.finetunes:
         tried: dict[str, list[Any]] = {"learning_rate": [3e-5, 1e-4, 3e-4], "epochs": [3, 6]}
         return {name: tried[name] for name in list(tried)[: 1 + wide] if name not in fixed}
     space: dict[str, list[Any]] = {
         name: [float(f"{(recipe.settings[name] or 0.01) * factor:.3g}") for factor in _FACTORS]
         for name in ("l2", "smoothing")
-        if recipe.takes(name) and (wide or recipe.method != "boosting")
+        if recipe.takes(name) and (wide or recipe.name != "boosting")
     }
     space |= {"kernel": ["linear", "rbf"], "depth": [None, 4, 30], "ngrams": [2, 1]}
     if wide:
         space |= {"ngrams": [1, 2, 3], "char_ngrams": [0, (2, 5)], "values": ["tfidf", "binary"]}
         space |= {"keep_case": [False, True], "min_rows": [1, 2]}
         space |= {"epochs": [4, 8, 20], "dimensions": [100, 300, 600]}
-        space |= {"learning_rate": [0.03, 0.5]} if recipe.method == "boosting" else {}
+        space |= {"learning_rate": [0.03, 0.5]} if recipe.name == "boosting" else {}
     return {
         name: values
         for name, values in space.items()

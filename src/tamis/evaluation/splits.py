@@ -16,7 +16,7 @@ from tamis.data.folds import (
 )
 from tamis.errors import TamisError, counted, quoted, shortened
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
-from tamis.model.classifier import Classifier
+from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 from tamis.options.values import number, parsed, whole
@@ -52,10 +52,10 @@ class LabelledRows:
             None if self.copies is None else self.copies[rows],
         )
 
-    def predict_with(self, model: Classifier) -> EvalPredictions:
+    def predict_with(self, model: FittedModel) -> EvalPredictions:
         logits = model.logits(self.frame)
         return make_eval_predictions(
-            model.decision_, logits, self.targets, self.duplicates, self.groups
+            model.decision, logits, self.targets, self.duplicates, self.groups
         )
 
     def text(self, row: int) -> str:

@@ -1,4 +1,4 @@
-"""Fit candidate models on splits of one table, which is counted once for all that can share it."""
+"""Fit candidate models on splits of one table. Candidates share its term counts where they can."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,44 +17,32 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows, Split
 from tamis.features.counts import Corpus
-from tamis.model.classifier import Classifier
-from tamis.model.presets import REGISTRY
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize, read_documents
+from tamis.model.fitted import FittedModel
 from tamis.model.targets import is_imbalanced
-from tamis.model.training.fit import fit_counted, resolve_threshold
-from tamis.model.training.gradient_descent import DevSet
+from tamis.model.training.decision_rule import resolve_threshold
+from tamis.model.training.fit import fit_model
+from tamis.model.training.job import DevSet
 from tamis.native.arrays import Int64s
 from tamis.native.cluster import current_cluster
 from tamis.native.threads import core_count, map_in_order
 
 _T = TypeVar("_T")
-# The parameters that change what is counted. All others act on the counts.
-_COUNTED = (
-    "text",
-    "category",
-    "url",
-    "ngrams",
-    "keep_case",
-    "stem",
-    "stop_words",
-    "edges",
-    "features",
-    "encoder",
-    "resolve_pronouns",
-    "augment",
-    "wordnet",
-)
-_COUNTS_KEPT = 4
-_MOST_TRAINING_ROWS_SCORED = 2_000
+_MAX_CACHED_CORPORA = 4
+_MAX_TRAINING_ROWS_SCORED = 2_000
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A variation on the base model."""
+
     changes: dict[str, Any] = field(default_factory=dict)
-    """Parameters of `Classifier` that differ from the base model's."""
+    """The parameters that differ from the base model's."""
     size: int | None = None
     """How many of a split's training rows to use: the latest if rows have times, else a sample."""
-    watched: bool = False
-    """Whether to record, in the first split, how the unseen rows score while training goes on."""
+    record_history: bool = False
+    """Whether to record how the first split's test rows score as training goes on."""
 
 
 @dataclass(frozen=True)
@@ -62,60 +50,71 @@ class Trial:
     """One candidate, fitted on one split."""
 
     number: int
-    model: Classifier
+    """The index of the split."""
+    model: FittedModel
     data: LabelledRows
-    seen: Int64s
-    unseen: LabelledRows
+    train_rows: Int64s
+    """The rows of `data` that the model was trained on."""
+    test_data: LabelledRows
     seconds: float
 
     @cached_property
     def test(self) -> EvalPredictions:
+        """The predictions for the test rows."""
         return self.predict_test_rows(self.model)
 
-    def predict_test_rows(self, model: Classifier) -> EvalPredictions:
-        """The answers on the unseen rows of a model that was made from this one."""
-        return self.unseen.predict_with(model).mark_untrained(self.data.targets.take(self.seen))
+    def predict_test_rows(self, model: FittedModel) -> EvalPredictions:
+        """Predict the test rows with a model that was derived from this trial's."""
+        training_targets = self.data.targets.take(self.train_rows)
+        return self.test_data.predict_with(model).mark_untrained(training_targets)
 
     @cached_property
     def train(self) -> EvalPredictions:
-        rows = self.seen
-        if rows.size > _MOST_TRAINING_ROWS_SCORED:
-            order = stratified_order(self.data.targets.take(rows).strata(), self.model.seed)
-            rows = rows[order[:_MOST_TRAINING_ROWS_SCORED]]
+        """The predictions for the training rows, or for a sample of them."""
+        rows = self.train_rows
+        if rows.size > _MAX_TRAINING_ROWS_SCORED:
+            order = stratified_order(self.data.targets.take(rows).strata(), self.model.config.seed)
+            rows = rows[order[:_MAX_TRAINING_ROWS_SCORED]]
         return self.data.take(rows).predict_with(self.model)
 
 
+class _Job(NamedTuple):
+    candidate: Candidate
+    number: int
+    """The index of the split."""
+
+
 class Trials:
+    """Runs candidates on splits of `data`."""
+
     def __init__(
-        self, model: Classifier, data: LabelledRows, corpus: Corpus, dev: DevSet | None = None
+        self, config: ModelConfig, data: LabelledRows, corpus: Corpus, dev: DevSet | None = None
     ) -> None:
-        """`corpus` is `model`'s count of `data`. `dev` is for stopping early, never for scoring."""
-        self.model, self.data, self._dev = model, data, dev
-        self._imbalanced = is_imbalanced(data.targets, data.weights)
-        self._pile = corpus.unlabelled_documents
-        self._counts = {self._counting(model): corpus}
+        """`corpus` is `data` featurised by `config`. `dev` is for stopping early, never scoring."""
+        self.config = config
+        self.data = data
+        self._dev = dev
+        self._is_imbalanced = is_imbalanced(data.targets, data.weights)
+        self._unlabelled = corpus.unlabelled_documents
+        self._corpora = {self._counts_key(config): corpus}
 
-    def build(self, candidate: Candidate) -> Classifier:
-        model = Classifier(**self.model.get_params() | candidate.changes)
-        # Whether there is a threshold must not flip from split to split.
-        return model.set_params(threshold=resolve_threshold(model, self._imbalanced))
+    def config_for(self, candidate: Candidate) -> ModelConfig:
+        """Return the base config with the candidate's changes."""
+        config = self.config.with_params(**candidate.changes)
+        # "auto" is resolved on all rows, so that it does not differ from split to split.
+        return config.with_params(threshold=resolve_threshold(config, self._is_imbalanced))
 
-    def counted(self, model: Classifier) -> Corpus:
-        """The counts that `model` needs. They are shared: train on a `take` of them."""
-        key = self._counting(model)
-        self._counts[key] = self._counts.pop(key) if key in self._counts else self._recounted(model)
-        if len(self._counts) > _COUNTS_KEPT:
-            del self._counts[next(iter(self._counts))]
-        return replace(self._counts[key], settings=model.feature_settings())
-
-    def _recounted(self, model: Classifier) -> Corpus:
-        return model.count(self.data.frame, self._pile)
-
-    def _counting(self, model: Classifier) -> str:
-        """Equal for models that can share their counts."""
-        recipe = REGISTRY[model.name]
-        kind = recipe.uses_encoder, recipe.finetunes, recipe.self_trains and self._pile is not None
-        return repr([kind, *(getattr(model, name) for name in _COUNTED)])
+    def corpus_for(self, config: ModelConfig) -> Corpus:
+        """Return the counts that `config` needs. They are shared, so train on a `take` of them."""
+        key = self._counts_key(config)
+        # The dict is a least-recently-used cache: each use moves its key to the end.
+        corpus = self._corpora.pop(key, None)
+        if corpus is None:
+            corpus = featurize(config, self.data.frame, self._unlabelled)
+        self._corpora[key] = corpus
+        if len(self._corpora) > _MAX_CACHED_CORPORA:
+            del self._corpora[next(iter(self._corpora))]
+        return replace(corpus, settings=config.feature_settings)
 
     def run(
         self,
@@ -124,42 +123,68 @@ class Trials:
         measure: Callable[[Trial], _T],
         done: Callable[[float], None] = lambda share: None,
     ) -> Iterator[list[_T] | TamisError]:
-        """For each candidate, what `measure` keeps of each split, or why it could not be fitted."""
-        finished = 0
+        """Yield for each candidate what `measure` returns for each split, or why it failed."""
+        n_finished = 0
 
-        def partly(share: float) -> None:
-            done((finished + share) / (len(candidates) * len(splits)))
+        def report(share_of_trial: float) -> None:
+            done((n_finished + share_of_trial) / (len(candidates) * len(splits)))
 
-        for _, alike in groupby(candidates, lambda one: self._counting(self.build(one))):
-            batch = list(alike)
-            outcomes = self._run_alike(batch, splits, measure, partly)
+        for _, group in groupby(candidates, self._batch_key):
+            batch = list(group)
+            outcomes = self._run_batch(batch, splits, measure, report)
             for _ in batch:
-                results = []
-                for result in islice(outcomes, len(splits)):
-                    results.append(result)
-                    finished += 1
-                    partly(0)
-                errors = [result for result in results if isinstance(result, TamisError)]
-                yield errors[0] if errors else results  # type: ignore[misc]
+                results: list[_T] = []
+                errors: list[TamisError] = []
+                for outcome in islice(outcomes, len(splits)):
+                    if isinstance(outcome, TamisError):
+                        errors.append(outcome)
+                    else:
+                        results.append(outcome)
+                    n_finished += 1
+                    report(0)
+                yield errors[0] if errors else results
 
-    def _run_alike(
+    def run_trial(
+        self,
+        corpus: Corpus,
+        job: _Job,
+        split: Split,
+        threads: int,
+        done: Callable[[float], None] = lambda share: None,
+    ) -> Trial | TamisError:
+        """Fit one candidate on one split. An error is returned, so that other trials go on."""
+        try:
+            config = self.config_for(job.candidate).with_params(threads=threads)
+            return self._fit(config, corpus, job, split, done)
+        except TamisError as error:
+            return error
+
+    def _counts_key(self, config: ModelConfig) -> str:
+        counts_unlabelled = config.preset.self_trains and self._unlabelled is not None
+        return f"{counts_unlabelled} {config.counts_key()}"
+
+    def _batch_key(self, candidate: Candidate) -> object:
+        """Return a key that is equal for candidates that share counts. An invalid one is alone."""
+        try:
+            return self._counts_key(self.config_for(candidate))
+        except TamisError as error:
+            return error
+
+    def _run_batch(
         self,
         batch: list[Candidate],
         splits: Sequence[Split],
         measure: Callable[[Trial], _T],
         done: Callable[[float], None],
     ) -> Iterator[_T | TamisError]:
-        jobs = [(candidate, number) for candidate in batch for number in range(len(splits))]
+        """Run candidates that share counts, on threads or on the cluster."""
+        jobs = [_Job(candidate, number) for candidate in batch for number in range(len(splits))]
         try:
-            corpus = self.counted(self.build(batch[0]))
+            corpus = self.corpus_for(self.config_for(batch[0]))
         except TamisError as error:
             return iter([error] * len(jobs))
-        cores = self.model.threads or core_count()
-        # Users' functions need not be safe to call from several threads, and PyTorch is not.
-        alone = corpus.settings.functions or corpus.documents is not None
-        workers = 1 if alone else min(cores, len(jobs))
 
-        def measured(trial: Trial | TamisError) -> _T | TamisError:
+        def try_measure(trial: Trial | TamisError) -> _T | TamisError:
             if isinstance(trial, TamisError):
                 return trial
             try:
@@ -167,70 +192,66 @@ class Trials:
             except TamisError as error:
                 return error
 
-        if (remote := current_cluster.get()) is not None:
-            bare = copy.copy(self)
-            bare._counts = {}
-            return map(measured, remote.map_in_order(_fitted_there, (bare, corpus, splits), jobs))
+        if (cluster := current_cluster.get()) is not None:
+            without_cache = copy.copy(self)
+            without_cache._corpora = {}
+            shared = without_cache, corpus, splits
+            return map(try_measure, cluster.map_in_order(_run_remotely, shared, jobs))
 
-        def run(job: tuple[Candidate, int]) -> _T | TamisError:
-            return measured(self.tried(corpus, *job, splits[job[1]], cores // workers, done))
+        cores = self.config.threads or core_count()
+        # Users' functions need not be thread-safe, and fine-tuning with PyTorch is not.
+        is_serial = corpus.settings.functions or corpus.documents is not None
+        workers = 1 if is_serial else min(cores, len(jobs))
+
+        def run(job: _Job) -> _T | TamisError:
+            trial = self.run_trial(corpus, job, splits[job.number], cores // workers, done)
+            return try_measure(trial)
 
         return map_in_order(run, jobs, workers, ahead=len(jobs))
 
-    def tried(
+    def _fit(
         self,
+        config: ModelConfig,
         corpus: Corpus,
-        candidate: Candidate,
-        number: int,
-        split: Split,
-        threads: int,
-        done: Callable[[float], None] = lambda share: None,
-    ) -> Trial | TamisError:
-        try:
-            model = self.build(candidate).set_params(threads=threads)
-            return self._fitted(model, corpus, candidate, number, split, done)
-        except TamisError as error:
-            return error
-
-    def _fitted(
-        self,
-        model: Classifier,
-        corpus: Corpus,
-        candidate: Candidate,
-        number: int,
+        job: _Job,
         split: Split,
         done: Callable[[float], None],
     ) -> Trial:
-        data, seen, dev = self.data, split.train, self._dev
-        if candidate.size is not None and candidate.size < seen.size:
-            if data.times is None:
-                order = stratified_order(data.targets.take(seen).strata(), model.seed + number)
-                seen = seen[np.sort(order[: candidate.size])]
-            else:
-                seen = seen[-candidate.size :]
-        targets = data.targets.take(seen)
+        train_rows = self._subsample(split.train, job.candidate.size, config.seed + job.number)
+        targets = self.data.targets.take(train_rows)
         if not targets.multi_label and np.ptp(targets.codes) == 0:
             raise TamisError(
-                f"A split would train on {counted(seen.size, 'row')} of one class alone, "
+                f"A split would train on {counted(train_rows.size, 'row')} of one class alone, "
                 f"{quoted(targets.classes[targets.codes[:1]])}. Use more rows or another split."
             )
-        unseen = split.test if isinstance(split.test, LabelledRows) else data.take(split.test)
-        watched = candidate.watched and not number and model.recipe().uses_gradient_descent
-        if watched:
-            documents = model.documents(unseen.frame, corpus.named_fields)
-            dev = DevSet(documents, unseen.targets, stops=False)
+        test = split.test if isinstance(split.test, LabelledRows) else self.data.take(split.test)
+        dev = self._dev
+        record = job.candidate.record_history and job.number == 0
+        record = record and config.preset.uses_gradient_descent
+        if record:
+            documents = read_documents(config, test.frame, corpus.named_fields)
+            dev = DevSet(documents, test.targets, stops=False)
         start = time.perf_counter()
-        counts = replace(corpus, settings=model.feature_settings()).take(seen)
-        fit_counted(model, counts, targets, data.weights[seen], dev=dev, record=watched, done=done)
-        return Trial(number, model, data, seen, unseen, time.perf_counter() - start)
+        counts = replace(corpus, settings=config.feature_settings).take(train_rows)
+        weights = self.data.weights[train_rows]
+        fit = fit_model(config, counts, targets, weights, dev=dev, record_history=record, done=done)
+        seconds = time.perf_counter() - start
+        return Trial(job.number, fit.model, self.data, train_rows, test, seconds)
+
+    def _subsample(self, rows: Int64s, size: int | None, seed: int) -> Int64s:
+        """Keep `size` of the rows: the latest if they have times, or else a stratified sample."""
+        if size is None or size >= rows.size:
+            return rows
+        if self.data.times is not None:
+            return rows[-size:]
+        order = stratified_order(self.data.targets.take(rows).strata(), seed)
+        return rows[np.sort(order[:size])]
 
 
-def _fitted_there(
-    shared: tuple[Trials, Corpus, Sequence[Split]], job: tuple[Candidate, int]
-) -> Trial | TamisError:
-    """On another machine. The caller has the table, so it is not sent back."""
+def _run_remotely(shared: tuple[Trials, Corpus, Sequence[Split]], job: _Job) -> Trial | TamisError:
+    """Run a trial on another machine. The caller has the table, so it is not sent back."""
     trials, corpus, splits = shared
-    trial = trials.tried(corpus, *job, splits[job[1]], 1)
+    trial = trials.run_trial(corpus, job, splits[job.number], 1)
     if isinstance(trial, TamisError):
         return trial
-    return replace(trial, data=trial.data.take(trial.seen[:0]))
+    return replace(trial, data=trial.data.take(trial.train_rows[:0]))

@@ -8,7 +8,7 @@ import numpy as np
 from tamis.fasttext.lines import EOS
 from tamis.features.counts import Counts
 from tamis.features.ngrams import hash_strings
-from tamis.model.classifier import Classifier
+from tamis.model.fitted import FittedModel
 from tamis.native.arrays import Bools, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import kernel
 
@@ -21,9 +21,9 @@ class Dictionary(NamedTuple):
     counts: Int64s
 
 
-def dictionary_of(classifier: Classifier) -> Dictionary:
+def dictionary_of(classifier: FittedModel) -> Dictionary:
     """A model that was not trained on fastText's lines gives the number of rows with each word."""
-    part = classifier.model_.fields[0]
+    part = classifier.scorer.fields[0]
     vocabulary, lexicon = part.vocabulary, part.vocabulary.lexicon
     columns = (lexicon.readable_mask() & ~vocabulary.phrase_mask(part.field.kind)).nonzero()[0]
     counts = lexicon.occurrences
@@ -32,7 +32,7 @@ def dictionary_of(classifier: Classifier) -> Dictionary:
     # Each term starts with a space.
     words = [term[1:] for term in lexicon.terms.take(columns).to_list()]
     pairs = list(zip(words, counts[columns].astype(np.int64).tolist(), strict=True))
-    if lines := classifier.label_source_.lines:
+    if lines := classifier.label_source.lines:
         pairs.append((EOS, lines))
     pairs.sort(key=lambda pair: (-pair[1], pair[0]))
     ids = {word: place for place, (word, _) in enumerate(pairs)}
@@ -47,9 +47,9 @@ def count_words(counts: Counts, chosen: Bools) -> tuple[UInt64s, Int64s]:
     return hash_strings(counts.terms.take(words)), totals[words]
 
 
-def keep_counts(classifier: Classifier, keys: UInt64s, totals: Int64s) -> None:
+def keep_counts(classifier: FittedModel, keys: UInt64s, totals: Int64s) -> FittedModel:
     """Put the result of `count_words` into the fitted model, which saves it."""
-    model: Any = classifier.model_
+    model: Any = classifier.scorer
     part, *others = model.fields
     lexicon = part.vocabulary.lexicon
     columns = lexicon.index.find(keys)
@@ -61,7 +61,7 @@ def keep_counts(classifier: Classifier, keys: UInt64s, totals: Int64s) -> None:
     )
     counted = replace(lexicon, given_hashes=lexicon.hashes, occurrences=occurrences)
     part = replace(part, vocabulary=replace(part.vocabulary, lexicon=counted))
-    classifier.model_ = replace(model, fields=(part, *others))
+    return replace(classifier, scorer=replace(model, fields=(part, *others)))
 
 
 @kernel

@@ -14,9 +14,8 @@ from tamis.fasttext.dictionary import Dictionary, dictionary_of
 from tamis.fasttext.lines import EOS, labels_of, read_lines, texts_of, tokenize
 from tamis.features import strings
 from tamis.features.ngrams import hash_strings
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, open_model, to_classifier
 from tamis.model.decision import top_classes
-from tamis.model.serialization.reader import open_model
 from tamis.native.arrays import Array, Float64s
 from tamis.options.values import parsed, size
 
@@ -35,13 +34,17 @@ def warn_ignored(names: list[str]) -> None:
 
 class Model:
     def __init__(self, model_path: AnyPath | Classifier) -> None:
-        self.classifier = classifier = open_model(model_path)
-        """The `tamis.Classifier`, whose classes lack the prefix."""
-        origin = classifier.label_source_
+        self._model = classifier = open_model(model_path)
+        origin = classifier.label_source
         self.label = PREFIX if origin.prefix is None else origin.prefix
-        self._bare = list(map(str, classifier.classes_.tolist()))
+        self._bare = list(map(str, classifier.classes.tolist()))
         self._names = np.array([self.label + name for name in self._bare], object)
         self._counts = np.array(origin.counts or [0] * len(self._bare))
+
+    @property
+    def classifier(self) -> Classifier:
+        """The `tamis.Classifier`, whose classes lack the prefix."""
+        return to_classifier(self._model)
 
     def predict(
         self, text: Any, k: int = 1, threshold: float = 0.0, on_unicode_error: str = "strict"
@@ -115,19 +118,17 @@ class Model:
         sample = None
         if input and (cutoff or max_size):
             texts = pl.concat(texts_of(some, self.label)[::10] for some in read_lines(input))
-            sample = self.classifier.documents(
-                texts[:: len(texts) // _ROWS_STRETCHED_ON + 1], self.classifier.fields_
-            )
+            sample = self._model.documents(texts[:: len(texts) // _ROWS_STRETCHED_ON + 1])
         most = parsed("max_size", max_size, size(1_000))
-        self.classifier = compress(self.classifier, most, cutoff or None, sample)
+        self._model = compress(self._model, most, cutoff or None, sample)
         vars(self).pop("_dictionary", None)
 
     def save_model(self, path: AnyPath) -> None:
         """The file is a tamis model, whatever it is called."""
-        self.classifier.save(path)
+        to_classifier(self._model).save(path)
 
     def is_quantized(self) -> bool:
-        return bool(getattr(self.classifier.model_, "quantised", False))
+        return bool(getattr(self._model.scorer, "quantised", False))
 
     def get_labels(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
         """The commonest first."""
@@ -184,7 +185,7 @@ class Model:
         """Each text's `k` likeliest classes, their shares, and how many reach `threshold`."""
         if k < 1 and k != -1:
             raise TamisError("k needs to be 1 or higher!")
-        best, shares = top_classes(self.classifier.predict_proba(texts), None if k < 0 else k)
+        best, shares = top_classes(self._model.probabilities(texts), None if k < 0 else k)
         return best, shares, (shares >= threshold).sum(axis=1)
 
     def format_predictions(
@@ -206,10 +207,10 @@ class Model:
 
     @functools.cached_property
     def _dictionary(self) -> Dictionary:
-        return dictionary_of(self.classifier)
+        return dictionary_of(self._model)
 
     def _column(self, word: str) -> int:
-        lexicon = self.classifier.model_.fields[0].vocabulary.lexicon
+        lexicon = self._model.scorer.fields[0].vocabulary.lexicon
         (column,) = lexicon.index.find(hash_strings(strings.from_list([" " + word])))
         return -1 if " " in word else int(column)
 

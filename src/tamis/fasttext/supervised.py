@@ -10,9 +10,12 @@ from tamis.errors import TamisError
 from tamis.fasttext.dictionary import count_words, keep_counts
 from tamis.fasttext.lines import labels_of, read_lines, texts_of
 from tamis.fasttext.model import PREFIX, Model, warn_ignored
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import to_classifier
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize
+from tamis.model.fitted import FittedModel
 from tamis.model.targets import encode_labels
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 
 # fastText's options in its own order, with its defaults.
 OPTIONS: dict[str, Any] = {
@@ -42,8 +45,8 @@ def train_supervised(*arguments: Any, preset: str = "fast", **options: Any) -> M
     if how["loss"] not in ("softmax", "hs", "ns", "ova", "one-vs-all"):
         raise TamisError(f'There is no loss "{how["loss"]}". Choose softmax or ova.')
     rows, counts = _examples(how["input"], how["label"], how["minCountLabel"])
-    classifier = Classifier(
-        preset,
+    config = ModelConfig.of(
+        preset=preset,
         seed=how["seed"],
         threads=how["thread"] or None,
         # Pairs of words cost little here, and fastText's default leaves them out only for speed.
@@ -51,19 +54,17 @@ def train_supervised(*arguments: Any, preset: str = "fast", **options: Any) -> M
         char_ngrams=(max(how["minn"], 1), how["maxn"]) if how["maxn"] else None,
         min_rows=max(how["minCount"], 1),
     )
-    _fit(classifier, rows, one_against_all=how["loss"] in ("ova", "one-vs-all"))
-    each = [counts[name] for name in classifier.classes_]
-    classifier.label_source_ = replace(
-        classifier.label_source_, prefix=how["label"], counts=each, lines=rows.height
-    )
-    model = Model(classifier)
+    fitted = _fit(config, rows, one_against_all=how["loss"] in ("ova", "one-vs-all"))
+    each = [counts[name] for name in fitted.classes]
+    labels = replace(fitted.label_source, prefix=how["label"], counts=each, lines=rows.height)
+    model = Model(to_classifier(replace(fitted, label_source=labels)))
     vars(model).update(how)
     if most := how["autotuneModelSize"]:
         model.quantize(how["input"], max_size=most)
     return model
 
 
-def _fit(classifier: Classifier, rows: pl.DataFrame, *, one_against_all: bool) -> None:
+def _fit(config: ModelConfig, rows: pl.DataFrame, *, one_against_all: bool) -> FittedModel:
     rows = rows.with_row_index("line")
     if one_against_all:
         targets, weights = encode_labels(rows["label"].to_list()), None
@@ -71,13 +72,13 @@ def _fit(classifier: Classifier, rows: pl.DataFrame, *, one_against_all: bool) -
         # As in fastText, a line's labels share its weight.
         rows = rows.with_columns(weight=1 / pl.col("label").list.len()).explode("label")
         targets, weights = encode_labels(rows["label"]), np.asarray(rows["weight"])
-    corpus = classifier.count(rows["text"])
+    corpus = featurize(config, rows["text"])
     # Fitting overwrites the counts.
     words = count_words(
         next(iter(corpus.fields.values())), rows["line"].is_first_distinct().to_numpy()
     )
-    fit_counted(classifier, corpus, targets, weights, record=True)
-    keep_counts(classifier, *words)
+    fitted = fit_model(config, corpus, targets, weights, record_history=True).model
+    return keep_counts(fitted, *words)
 
 
 def _examples(path: Any, prefix: str, fewest: int) -> tuple[pl.DataFrame, dict[str, int]]:

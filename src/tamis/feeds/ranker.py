@@ -17,7 +17,8 @@ from tamis.features.stemmer import filter_and_stem
 from tamis.features.tokens import Tokens, format_term, tokenise
 from tamis.feeds.candidates import Candidates
 from tamis.learners.incremental_svm import IncrementalSVM
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
+from tamis.model.featurize import featurize
 from tamis.model.training.views import View, Views, concat_views
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, rank_within_groups
 from tamis.native.sparse import CSRMatrix
@@ -166,8 +167,12 @@ def _featurised(candidates: Candidates, settings: Settings, threads: int | None)
     # To have no link says something too.
     links = (frame[name].replace("", "(no link)") for name in roles["url"])
     frame = frame.with_columns(*links, texts.alias(_TEXT))
-    model = Classifier("fast", text=_TEXT, ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads)
-    corpus = model.set_params(**roles).count(frame[:, [_TEXT, *roles["category"], *roles["url"]]])
+    config = ModelConfig.of(
+        preset="fast", text=_TEXT, ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads
+    )
+    corpus = featurize(
+        config.with_params(**roles), frame[:, [_TEXT, *roles["category"], *roles["url"]]]
+    )
     return feature_matrix_of(
         texts, Views(corpus, _MOST_TERMS, joined=False), _TOPICS, settings.seed
     )

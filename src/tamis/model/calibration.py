@@ -14,6 +14,7 @@ from tamis.native.arrays import Array, Float32s, Float64s
 
 # The spread of the Gaussian prior on each weight. It matters only when rows are few.
 _PRIOR_SPREAD = 3.0
+MIN_CALIBRATION_ROWS = 30
 _MOST_STEPS = 50
 # Where the bend's slope can change, in log-odds above a row's median class.
 _KNOTS = (-np.inf, 0.0, 2.0, 5.0, np.inf)

@@ -1,6 +1,5 @@
 """Make a linear model's file small: drop the terms that matter least, and keep a byte a weight."""
 
-import copy
 import io
 from dataclasses import replace
 
@@ -9,11 +8,11 @@ import numpy as np
 from tamis.errors import TamisError
 from tamis.features.documents import Documents
 from tamis.features.vocabulary import Lexicon
-from tamis.model.classifier import Classifier
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.presets import Preset
 from tamis.model.serialization.writer import quantised, write
 from tamis.native.arrays import Array, Float32s
-from tamis.options.values import parsed
 
 _SEARCH_STEPS, _FULL_ENOUGH = 12, 0.97
 # A character n-gram acts only in unknown words. It ranks as a term of this many rows in 10,000.
@@ -21,32 +20,31 @@ _GRAM_ROWS = 2e-4
 
 
 def compress(
-    model: Classifier,
+    model: FittedModel,
     size: int | None = None,
     terms: int | None = None,
     sample: "Documents | None" = None,
-) -> Classifier:
+) -> FittedModel:
     """A copy whose file has at most `size` bytes, and which has at most so many `terms`.
 
     Pruning lowers the log-odds. With a `sample` of texts, they are stretched back.
     """
-    require_compressible(model)
-    linear = model.model_
+    require_compressible(model.config.preset)
+    linear = model.scorer
     assert isinstance(linear, LinearModel)
-    linear = linear.counted(parsed("augment", model.augment) or 0)
+    linear = linear.counted(model.config.options.augment)
     worth = [_worth(part, linear) for part in linear.fields]
     ranked = np.sort(np.concatenate([some for pair in worth for some in pair]))[::-1]
 
-    def with_best(count: int) -> Classifier:
+    def with_best(count: int) -> FittedModel:
         least = ranked[count] if count < ranked.size else -1
-        small = copy.copy(model)
         fields = (
             _pruned(part, words > least, grams > least)
             for part, (words, grams) in zip(linear.fields, worth, strict=True)
         )
-        small.model_ = replace(linear, fields=tuple(fields), quantised=True, seen=None)
+        scorer = replace(linear, fields=tuple(fields), quantised=True, seen=None)
         # They only warn of test rows that were training rows, and take eight bytes a row.
-        small.fingerprints_ = model.fingerprints_[:0]
+        small = replace(model, scorer=scorer, fingerprints=model.fingerprints[:0])
         return small if sample is None else _stretched(small, linear, sample)
 
     low, high, best = 0, min(terms or ranked.size, ranked.size), None
@@ -67,16 +65,15 @@ def compress(
     return best
 
 
-def require_compressible(model: Classifier) -> None:
-    recipe = model.recipe()
-    if recipe.uses_encoder or not (recipe.method == "blend" or recipe.uses_gradient_descent):
+def require_compressible(preset: Preset) -> None:
+    if not preset.is_linear:
         raise TamisError(
-            f"Only linear models can be made smaller, and {model.name} is not one. Use fast or "
+            f"Only linear models can be made smaller, and {preset.name} is not one. Use fast or "
             "balanced, or tamis distill."
         )
 
 
-def file_size(model: Classifier) -> int:
+def file_size(model: FittedModel) -> int:
     write(model, file := io.BytesIO())
     return file.tell()
 
@@ -113,9 +110,9 @@ def _pruned(part: FieldWeights, words: Array, grams: Array) -> FieldWeights:
     return FieldWeights(part.field, vocabulary, weights, spelling)
 
 
-def _stretched(small: Classifier, whole: LinearModel, sample: Documents) -> Classifier:
+def _stretched(small: FittedModel, whole: LinearModel, sample: Documents) -> FittedModel:
     """With the one factor, and the shifts, that bring its log-odds nearest the whole model's."""
-    model = small.model_
+    model = small.scorer
     assert isinstance(model, LinearModel)
     ours, theirs = (one.logits(sample, small.threads) - one.biases for one in (model, whole))
     centred = ours - ours.mean(axis=0)
@@ -124,5 +121,5 @@ def _stretched(small: Classifier, whole: LinearModel, sample: Documents) -> Clas
         for weights in (part.weights, *([part.spelling.weights] if part.spelling else [])):
             numbers, steps = quantised(weights)
             weights[:] = numbers * quantised(numbers * (steps * factor))[1]
-    small.model_ = replace(model, biases=model.biases + (theirs - factor * ours).mean(axis=0))
-    return small
+    model = replace(model, biases=model.biases + (theirs - factor * ours).mean(axis=0))
+    return replace(small, scorer=model)

@@ -42,7 +42,7 @@ class Decision:
     def multi_label(self) -> bool:
         return self.form != "single"
 
-    def adjusted(self, positive: object, threshold: object) -> Decision:
+    def with_overrides(self, positive: object, threshold: object) -> Decision:
         """With another positive class (by its label) or threshold, where they are not None."""
         number = self.positive if positive is None else find_class(self.classes, positive)
         if threshold is not None:
@@ -162,7 +162,7 @@ def check_probability(name: str, value: object) -> float:
     return float(value)
 
 
-def weigh_classes(
+def resolve_class_weights(
     wanted: str | Mapping[Any, float] | None, targets: Targets, weights: Float32s
 ) -> Float64s | None:
     """Class weights as scikit-learn takes them: "balanced", or a weight for some classes."""

@@ -16,7 +16,8 @@ from tamis.features.settings import Field
 from tamis.features.strings import Strings
 from tamis.features.tokens import format_term
 from tamis.features.vocabulary import Vocabulary
-from tamis.model.classifier import Classifier
+from tamis.model.fitted import FittedModel
+from tamis.model.linear import LinearModel
 from tamis.native.arrays import Array, Bools, Float32s
 
 # In fewer rows than this, a stop word can outweigh the other terms by chance.
@@ -35,15 +36,15 @@ class Term:
         return f"{self.field}: {self.term}" if with_field else self.term
 
 
-def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
+def strongest_terms(classifier: FittedModel, most: int) -> list[list[Term]]:
     """For each class, the terms with the largest weights for it.
 
     Rare terms, punctuation and stop words are left out. A question word or a negation stays if it
     is the class's main signal, as "who" is for questions about people.
     """
-    found: list[list[Term]] = [[] for _ in classifier.classes_]
-    doubtful: list[list[Term]] = [[] for _ in classifier.classes_]
-    for field, vocabulary, table in classifier.model_.tables():
+    found: list[list[Term]] = [[] for _ in classifier.classes]
+    doubtful: list[list[Term]] = [[] for _ in classifier.classes]
+    for field, vocabulary, table in classifier.scorer.tables():
         lexicon, totals = vocabulary.lexicon, table.sum(axis=1)
         frequencies, listed = vocabulary.frequencies(field.kind), _listed(field, vocabulary)
         stop_words = frozenset[str]()
@@ -53,7 +54,7 @@ def strongest_terms(classifier: Classifier, most: int) -> list[list[Term]]:
                 np.argsort(-frequencies[words], kind="stable")[:LANGUAGE_SAMPLE_WORDS]
             ]
             stop_words = infer_stop_words(_names(field, lexicon.terms.take(commonest)))
-        for number in range(classifier.classes_.size):
+        for number in range(classifier.classes.size):
             weights = _for_class(classifier, table, totals, number)
             enough = len(found[number]) + most
             for column, term in _by_weight(field, lexicon.terms, weights, listed):
@@ -102,14 +103,14 @@ def _rank(term: Term) -> tuple[float, Term]:
 
 
 def term_contributions(
-    classifier: Classifier, document: Documents, number: int | None, against: int | None = None
+    classifier: FittedModel, document: Documents, number: int | None, against: int | None = None
 ) -> list[Term]:
     """What each known term of one document adds to a class's log-odds, largest first.
 
     Those are set against the class `against`, or else against the mean of the others.
     """
     terms = []
-    for field, ngrams, shares in classifier.model_.shares(document):
+    for field, ngrams, shares in classifier.scorer.shares(document):
         totals = shares.sum(axis=1)
         one, other = (
             0 * totals if k is None else _for_class(classifier, shares, totals, k)
@@ -117,15 +118,15 @@ def term_contributions(
         )
         weights = one - other
         if number is not None and against is not None:
-            weights *= 1 - 1 / classifier.classes_.size
+            weights *= 1 - 1 / classifier.classes.size
         known = weights.nonzero()[0]
         terms += _terms(field, ngrams.to_strings(known), weights[known])
     return sorted(terms, key=lambda term: -abs(term.weight))
 
 
-def _for_class(classifier: Classifier, table: Float32s, totals: Float32s, number: int) -> Array:
+def _for_class(classifier: FittedModel, table: Float32s, totals: Float32s, number: int) -> Array:
     """A class's column of `table`, less the mean of the classes that it competes with."""
-    if classifier.decision_.multi_label:
+    if classifier.decision.multi_label:
         return table[:, number]
     if table.shape[1] == 1:
         return table[:, 0] if number else -table[:, 0]
@@ -135,6 +136,25 @@ def _for_class(classifier: Classifier, table: Float32s, totals: Float32s, number
 def _terms(field: Field, terms: Strings, weights: Array) -> list[Term]:
     pairs = zip(_names(field, terms), weights.tolist(), strict=True)
     return [Term(name, field.column, weight) for name, weight in pairs]
+
+
+def feature_names(scorer: LinearModel) -> list[str]:
+    """Return a name for each term of each field, in the order of their weights."""
+    fields = [part.field for part in scorer.fields]
+    has_several_columns = len({field.column for field in fields}) > 1
+    names: list[str] = []
+    for part in scorer.fields:
+        field = part.field
+        prefix = f"{field.column}__" if has_several_columns else ""
+        shares_column = sum(other.column == field.column for other in fields) > 1
+        if shares_column and field.kind != "text":
+            prefix += f"{field.kind}__"
+        lexicon = part.vocabulary.lexicon
+        terms = _names(field, lexicon.terms)
+        for column in np.flatnonzero(np.diff(lexicon.terms.offsets) == 0).tolist():
+            terms[column] = f"<hash {lexicon.hashes[column]:08x}>"
+        names += [prefix + term for term in terms]
+    return names
 
 
 def _names(field: Field, terms: Strings) -> list[str]:

@@ -1,206 +1,241 @@
-"""From what a `Classifier` is given to a corpus: counted terms and, for some presets, vectors."""
+"""Turn a user's input into a corpus: term counts and, for presets with an encoder, embeddings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus, count_corpus, fingerprint_rows
 from tamis.features.documents import Documents, count_documents, take_documents
-from tamis.features.settings import FeatureSettings, Field, split_custom_features
-from tamis.features.stop_words import load_stop_words
+from tamis.features.settings import Field
+from tamis.model.calibration import MIN_CALIBRATION_ROWS
+from tamis.model.config import ModelConfig
 from tamis.model.inputs import choose_fields, row_texts, to_documents
+from tamis.model.presets import DEFAULT_PRESET, ENCODER_PRESET
+from tamis.model.scorer import Scorer
 from tamis.model.targets import as_list
-from tamis.options.values import parsed
-
-if TYPE_CHECKING:
-    from tamis.model.classifier import Classifier
+from tamis.native.arrays import Int64s
 
 MAX_UNLABELLED_ROWS = 10_000
-# Self-training trains on them once for each fold, so long texts are held to this much.
-_MOST_UNLABELLED_CHARACTERS = 2_000_000
-# Up to this many labelled rows, looking for near copies takes a few milliseconds.
-_FEW_ROWS = 1_000
-# Texts of no more characters than this, on average, are also judged by how they open.
-_A_SENTENCE = 120
+# Self-training trains on the unlabelled rows once for each fold, so their text is capped too.
+_MAX_UNLABELLED_CHARACTERS = 2_000_000
+# Up to this size, searching the labelled rows for near duplicates takes a few milliseconds.
+_MAX_ROWS_SEARCHED = 1_000
+_MAX_CHARACTERS_SEARCHED = 2_000_000
+# Texts of at most this mean length are single sentences, whose form the CLS vector captures.
+_MAX_SENTENCE_CHARACTERS = 120
+_LOW_LANGUAGE_COVERAGE = 0.5
 
 
-def count(
-    model: Classifier,
+def featurize(
+    config: ModelConfig,
     X: Any,
-    unlabelled: Any,
-    threads: int | None,
-    done: Callable[[float], None] | None,
+    unlabelled: Any = None,
+    *,
+    done: Callable[[float], None] | None = None,
 ) -> Corpus:
-    recipe, settings = model.recipe(), model.feature_settings()
-    fields = choose_fields(X, model.text, model.category, model.url)
-    documents = raw = to_documents(X, fields, by_name=True)
-    pile = None if unlabelled is None else _thinned(to_documents(unlabelled, fields))
-    rows, copies, others = count_documents(raw), parsed("augment", model.augment) or 0, pile
-    if model.resolve_pronouns:
-        documents = resolved(model, raw, fields, done)
-        others = resolved(model, pile, fields, done) if pile and recipe.uses_unlabelled else None
-    every = documents = _with_copies(model, documents, fields, copies) if copies else documents
-    some = _for_self_training(others, rows) if others is not None and recipe.self_trains else None
-    firsts = None
-    if some is not None or _are_few(raw):
-        from tamis.model.training.near_duplicates import near_copies
+    """Count the terms of `X` once, so that models can be fitted on any subset of its rows.
 
-        firsts, some = near_copies(raw, some, fields, threads)
-    if some is not None:
-        every = {name: [*as_list(texts), *some[name]] for name, texts in documents.items()}
-    corpus = count_corpus(every, fields, settings, threads)
-    prints = (
-        corpus.fingerprints[:rows]
-        if documents is raw
-        else fingerprint_rows(raw, fields, settings, threads)
-    )
-    extra = count_documents(every) - count_documents(documents)
+    `unlabelled` rows are included if the preset has a use for them. `done` is called with the share
+    of the texts that an encoder has read.
+    """
+    options = config.options
+    settings = config.feature_settings
+    fields = choose_fields(X, options.text, options.category, options.url)
+    original = to_documents(X, fields, by_name=True)
+    offered = None
+    if unlabelled is not None:
+        offered = _sample_non_empty(to_documents(unlabelled, fields), MAX_UNLABELLED_ROWS)
+
+    labelled = _rewrite(config, original, fields, done)
+    if options.augment:
+        labelled = _add_synonym_copies(config, labelled, fields)
+    usable = None
+    if offered is not None and config.preset.uses_unlabelled:
+        usable = _rewrite(config, offered, fields, done)
+    first_duplicates, self_training = _select_for_self_training(config, original, usable, fields)
+
+    documents = labelled
+    if self_training is not None:
+        documents = {name: [*as_list(labelled[name]), *self_training[name]] for name in labelled}
+    corpus = count_corpus(documents, fields, settings, config.threads)
+    n_rows = count_documents(original)
+    if labelled is original:
+        fingerprints = corpus.fingerprints[:n_rows]
+    else:
+        fingerprints = fingerprint_rows(original, fields, settings, config.threads)
     corpus = replace(
-        corpus, fingerprints=prints, copies=copies, n_unlabelled=extra, unlabelled_documents=pile
+        corpus,
+        fingerprints=fingerprints,
+        originals=None if first_duplicates is None else fingerprints[first_duplicates],
+        copies=options.augment,
+        n_unlabelled=count_documents(documents) - count_documents(labelled),
+        unlabelled_documents=offered,
     )
-    if firsts is not None:
-        corpus = replace(corpus, originals=prints[firsts])
-    if recipe.uses_encoder and rows:
-        return _encoded(model, corpus, documents, others, fields, threads, done)
+    if config.preset.uses_encoder and n_rows:
+        return _add_embeddings(config, corpus, labelled, usable, fields, done)
     return corpus
 
 
-def _for_self_training(pile: Documents, labelled: int) -> Documents | None:
-    from tamis.model.training.task import MIN_CALIBRATION_ROWS
+def read_documents(
+    config: ModelConfig, X: Any, fields: Sequence[Field], scorer: Scorer | None = None
+) -> Documents:
+    """Return the columns of `X` as a model reads them.
 
-    some = _thinned(pile, count_documents(pile) * _MOST_UNLABELLED_CHARACTERS // _characters(pile))
-    # Fewer than the labelled rows add next to nothing, and would still take the time.
-    return (
-        some
-        if some is not None and count_documents(some) >= labelled >= MIN_CALIBRATION_ROWS
-        else None
-    )
+    With a `scorer`, a text column that has been renamed is recognised by its vocabulary.
+    """
+    return _rewrite(config, to_documents(X, fields, model=scorer), fields)
 
 
-def _are_few(documents: Documents) -> bool:
-    is_short = 1 < count_documents(documents) <= _FEW_ROWS
-    return is_short and _characters(documents) <= _MOST_UNLABELLED_CHARACTERS
+def require_use_for_unlabelled(config: ModelConfig) -> None:
+    """Raise an error if the preset cannot learn from unlabelled rows."""
+    if not config.preset.uses_unlabelled:
+        raise TamisError(
+            f"{config.name} has no use for unlabelled rows. "
+            f"Give --preset {ENCODER_PRESET} or {DEFAULT_PRESET}."
+        )
 
 
-def _characters(documents: Documents) -> int:
-    return sum(len(text) for texts in documents.values() for text in as_list(texts))
-
-
-def resolved(
-    model: Classifier,
+def _rewrite(
+    config: ModelConfig,
     documents: Documents,
     fields: Sequence[Field],
     done: Callable[[float], None] | None = None,
 ) -> Documents:
+    """Resolve the pronouns of the text fields, if that was asked for."""
+    if not config.options.resolve_pronouns:
+        return documents
     from tamis.rewrite.columns import resolve_pronouns_in_texts
 
-    texts = (field.column for field in fields if field.kind == "text")
     return documents | {
-        name: resolve_pronouns_in_texts(as_list(documents[name]), model.threads, done)
-        for name in texts
+        column: resolve_pronouns_in_texts(as_list(documents[column]), config.threads, done)
+        for column in _text_columns(fields)
     }
 
 
-def _with_copies(
-    model: Classifier, documents: Documents, fields: Sequence[Field], count: int
+def _add_synonym_copies(
+    config: ModelConfig, documents: Documents, fields: Sequence[Field]
 ) -> Documents:
-    """Each row is followed by its copies."""
+    """Follow each row with its augmented copies."""
     from tamis.rewrite.columns import make_synonym_copies
 
-    every = take_documents(documents, np.arange(count_documents(documents)).repeat(1 + count))
-    for name in {field.column for field in fields if field.kind == "text"}:
-        texts = as_list(documents[name])
-        pairs = zip(
-            texts, make_synonym_copies(texts, count, int(model.seed), model.wordnet), strict=True
-        )
-        every[name] = [one for text, copies in pairs for one in (text, *copies)]
-    return every
+    n_copies = config.options.augment
+    source_rows = np.arange(count_documents(documents)).repeat(1 + n_copies)
+    augmented = take_documents(documents, source_rows)
+    for column in _text_columns(fields):
+        texts = as_list(documents[column])
+        copies = make_synonym_copies(texts, n_copies, config.seed, config.options.wordnet)
+        pairs = zip(texts, copies, strict=True)
+        augmented[column] = [version for text, others in pairs for version in (text, *others)]
+    return augmented
 
 
-def require_use_for_unlabelled(model: Classifier) -> None:
-    if not model.recipe().uses_unlabelled:
-        raise TamisError(
-            f"{model.name} has no use for unlabelled rows. Give --preset semantic or balanced."
-        )
+def _select_for_self_training(
+    config: ModelConfig, labelled: Documents, unlabelled: Documents | None, fields: Sequence[Field]
+) -> tuple[Int64s | None, Documents | None]:
+    """Return each labelled row's first near duplicate, and the rows to self-train on.
+
+    Near duplicates are sought only in self-training, or where the search is cheap.
+    """
+    n_labelled = count_documents(labelled)
+    sample = None
+    if unlabelled is not None and config.preset.self_trains:
+        fitting = count_documents(unlabelled) * _MAX_UNLABELLED_CHARACTERS
+        sample = _sample_non_empty(unlabelled, fitting // _count_characters(unlabelled))
+    # Fewer unlabelled rows than labelled ones add next to nothing, and would still take the time.
+    if sample is not None and not count_documents(sample) >= n_labelled >= MIN_CALIBRATION_ROWS:
+        sample = None
+    if sample is None and not _is_cheap_to_search(labelled):
+        return None, None
+    from tamis.model.near_duplicates import find_near_duplicates
+
+    return find_near_duplicates(labelled, sample, fields, config.threads)
 
 
-def feature_settings(model: Classifier) -> FeatureSettings:
-    preset = model.recipe()
-    sizes = preset.char_ngrams if model.char_ngrams is None else model.char_ngrams
-    if sizes and (not isinstance(sizes, Sequence) or len(sizes) != 2):
-        raise TamisError(f"char_ngrams is {sizes!r}. Give two lengths, such as (2, 5), or 0.")
-    stop_words = model.stop_words
-    if isinstance(stop_words, str):
-        stop_words = load_stop_words(stop_words)
-    patterns, functions = split_custom_features(model.features)
-    return FeatureSettings(
-        ngrams=model.ngrams,
-        phrase_weight=preset.phrase_weight,
-        char_ngrams=(sizes[0], sizes[1]) if sizes else None,
-        values=model.values,
-        keep_case=bool(model.keep_case),
-        stem="english" if model.stem is True else model.stem or None,  # type: ignore[comparison-overlap]
-        stop_words=tuple(sorted(stop_words or ())),
-        min_rows=model.min_rows,
-        edges=model.edges,
-        patterns=patterns,
-        functions=functions,
-    )
+def _is_cheap_to_search(documents: Documents) -> bool:
+    has_few_rows = 1 < count_documents(documents) <= _MAX_ROWS_SEARCHED
+    return has_few_rows and _count_characters(documents) <= _MAX_CHARACTERS_SEARCHED
 
 
-def _thinned(documents: Documents, most: int = MAX_UNLABELLED_ROWS) -> Documents | None:
-    """At most this many, from all over, and none that is empty."""
-    rows = count_documents(documents)
-    some = take_documents(documents, np.linspace(0, rows - 1, min(rows, most)).astype(np.int64))
-    columns: Documents = {name: as_list(texts) for name, texts in some.items()}
-    filled = np.flatnonzero(
-        [any(map(str.strip, row)) for row in zip(*columns.values(), strict=True)]
-    )
-    return take_documents(columns, filled) if filled.size else None
+def _count_characters(documents: Documents) -> int:
+    return sum(len(text) for texts in documents.values() for text in as_list(texts))
 
 
-def _encoded(
-    model: Classifier,
+def _text_columns(fields: Sequence[Field]) -> list[str]:
+    return [field.column for field in fields if field.kind == "text"]
+
+
+def _sample_non_empty(documents: Documents, max_rows: int) -> Documents | None:
+    """Take evenly spaced rows and drop the empty ones. Return None if no row is left."""
+    n_rows = count_documents(documents)
+    rows = np.linspace(0, n_rows - 1, min(n_rows, max_rows)).astype(np.int64)
+    sample = take_documents(documents, rows)
+    columns: Documents = {name: as_list(texts) for name, texts in sample.items()}
+    has_text = [any(map(str.strip, row)) for row in zip(*columns.values(), strict=True)]
+    return take_documents(columns, np.flatnonzero(has_text)) if any(has_text) else None
+
+
+def _add_embeddings(
+    config: ModelConfig,
     corpus: Corpus,
     documents: Documents,
     unlabelled: Documents | None,
     fields: Sequence[Field],
-    threads: int | None,
     done: Callable[[float], None] | None,
 ) -> Corpus:
+    """Choose an encoder, and add it and the rows' embeddings to the corpus."""
     from tamis.encoders.files import MULTILINGUAL_ENCODER
     from tamis.encoders.selection import select_encoder
-    from tamis.model.semantic import language_coverage_of, vectors_of
+    from tamis.model.semantic import embed_documents, measure_language_coverage
 
-    if all(field.kind != "text" for field in fields):
-        raise TamisError(f"{model.name} reads texts, but no field is one. Name one with --text.")
-    if tunes := model.recipe().finetunes:
-        from tamis.model.training.finetune import require_pytorch
-
-        require_pytorch()
+    columns = _text_columns(fields)
+    if not columns:
+        raise TamisError(f"{config.name} reads texts, but no field is one. Name one with --text.")
+    finetunes = config.preset.finetunes
+    if finetunes:
+        _require_pytorch()
         corpus = replace(corpus, documents=documents)
     tables = [row_texts(table, fields) for table in (documents, unlabelled) if table]
-    encoder, notes = select_encoder(model.encoder, *tables, to_tune=tunes)
-    first, *others = [as_list(documents[f.column]) for f in fields if f.kind == "text"]
-    cls_vectors = not (tunes or others) and sum(map(len, first)) <= _A_SENTENCE * len(first)
-    vectors = vectors_of(encoder, documents, fields, threads, done, cls_vectors=cls_vectors)
-    if unlabelled is not None and not tunes:
-        pile = vectors_of(encoder, unlabelled, fields, threads, done, cls_vectors=cls_vectors)
-        corpus = replace(corpus, unlabelled_vectors=pile[pile.any(axis=1)])
-    # The multilingual encoder cuts Finnish or Korean words into many tokens, yet knows them.
-    is_multilingual = encoder.identity.name == MULTILINGUAL_ENCODER
-    language_coverage = 1.0 if is_multilingual else language_coverage_of(encoder, documents, fields)
-    if language_coverage < 0.5 and model.encoder is not None:
+    encoder, notes = select_encoder(config.options.encoder, *tables, to_tune=finetunes)
+
+    texts = as_list(documents[columns[0]])
+    are_sentences = sum(map(len, texts)) <= _MAX_SENTENCE_CHARACTERS * len(texts)
+    cls_vectors = are_sentences and len(columns) == 1 and not finetunes
+    threads = config.threads
+    vectors = embed_documents(encoder, documents, fields, threads, done, cls_vectors=cls_vectors)
+    if unlabelled is not None:
+        others = embed_documents(
+            encoder, unlabelled, fields, threads, done, cls_vectors=cls_vectors
+        )
+        corpus = replace(corpus, unlabelled_vectors=others[others.any(axis=1)])
+
+    # The multilingual encoder splits Finnish or Korean words into many tokens, yet knows them.
+    coverage = 1.0
+    if encoder.identity.name != MULTILINGUAL_ENCODER:
+        coverage = measure_language_coverage(encoder, documents, fields)
+    if coverage < _LOW_LANGUAGE_COVERAGE and config.options.encoder is not None:
         notes.append(
             "The encoder knows few of these words. "
             "If they are not English, try --encoder multilingual."
         )
-    corpus = replace(
-        corpus, encoder=encoder, notes=tuple(notes), language_coverage=language_coverage
+    return replace(
+        corpus,
+        encoder=encoder,
+        vectors=vectors,
+        cls_vectors=cls_vectors,
+        language_coverage=coverage,
+        notes=tuple(notes),
     )
-    return replace(corpus, vectors=vectors, cls_vectors=cls_vectors)
+
+
+def _require_pytorch() -> None:
+    if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
+        raise TamisError(
+            "The finetune preset needs PyTorch and transformers. Install tamis with its finetune "
+            f"extra (in a checkout: pip install '.[finetune]'), or use --preset {ENCODER_PRESET}."
+        )

@@ -24,7 +24,7 @@ from tamis.options.values import Columns, listed
 if TYPE_CHECKING:
     import polars as pl
 
-    from tamis.model.training.learners import Model
+    from tamis.model.scorer import Scorer
 
 _ONLY_COLUMN = "text"
 
@@ -49,7 +49,7 @@ def choose_fields(data: Any, text: Columns, category: Columns, url: Columns) -> 
 
 
 def to_documents(
-    data: Any, fields: Sequence[Field], *, by_name: bool = False, model: Model | None = None
+    data: Any, fields: Sequence[Field], *, by_name: bool = False, model: Scorer | None = None
 ) -> Documents:
     """The column of `data` for each field.
 
@@ -82,7 +82,7 @@ def to_documents(
     return documents
 
 
-def warn_of_unread(data: Any, fields: Sequence[Field]) -> None:
+def warn_of_unused_columns(data: Any, fields: Sequence[Field]) -> None:
     """An estimator is handed features alone, so each column of `data` was meant to be used."""
     if not _is_table(data := _by_columns(data)):
         return

@@ -1,134 +1,246 @@
-"""The presets and the learners. Their numbers come from cross-validation on many data sets."""
+"""The registry of presets and learners. Their numbers come from cross-validation on many data sets.
+
+`--help` reads this module, so it imports no library. Training functions are named by their path,
+and imported when a model is fitted.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tamis.errors import TamisError, quoted
-from tamis.options.values import parsed
+from tamis.options.model import LearnerOptions, ModelOptions
+
+DEFAULT_PRESET: str = ModelOptions.declared["preset"].default
+ENCODER_PRESET = "semantic"
+"""The preset to use where a sentence encoder is needed."""
+_LINEAR_BLEND = "tamis.model.training.linear_blend:train"
 
 
 @dataclass(frozen=True)
 class Member:
     """One linear model of a blend."""
 
-    learner: Literal["svm", "nbsvm", "nb", "multinomial", "centroid"]
-    """`nb` sets each class against the rest, and `multinomial` against all others at once.
-    `centroid` is the label propagation of self-training."""
+    algorithm: Literal["svm", "nbsvm", "nb", "multinomial", "centroid"]
+    """`nb` is naive Bayes for each class against the rest, and `multinomial` for all classes at
+    once. `centroid` is the label propagation of self-training."""
     view: str
-    """Either `terms` or `characters`."""
-    share: float
+    """The features that it reads: "terms" or "characters"."""
+    default_weight: float
     """Its weight in the blend when there are too few rows to fit one."""
     cost: float = 1.0
-    """The SVM's C. In a recipe, before it is divided by `l2`."""
+    """The SVM's C. In the registry, it has yet to be divided by `l2`."""
     smoothing: float = 0.0
     """What naive Bayes adds to every count."""
-    floor: float = 0.0
-    """The variance that `nbsvm` allows a term on which naive Bayes has no opinion."""
+    min_variance: float = 0.0
+    """For `nbsvm`, the prior variance of the weight of a term whose log-count ratio is 0."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Preset:
-    method: Literal["blend", "maxent", "logistic", "svd", "forest", "boosting"]
-    settings: Mapping[str, Any]
-    """Those that it takes, with their values."""
-    members: tuple[Member, ...] = ()
-    """Those on characters are used only if there are character n-grams."""
-    phrase_weight: float = 0.6
-    char_ngrams: tuple[int, int] | None = None
-    held_out_rows: int = 1_000
-    """Enough folds are trained to score this many rows for calibration, if there are as many."""
-    uses_encoder: bool = False
-    """Whether a sentence encoder adds members."""
-    finetunes: bool = False
-    """Whether that encoder is first fine-tuned."""
-    self_trains: bool = False
-    """Whether it labels unlabelled rows, and trains on those too."""
+    """A named way to train: a learner, its default settings, and what it can do."""
 
-    @property
-    def uses_gradient_descent(self) -> bool:
-        """Whether it minimises log loss step by step, and so gives its own probabilities."""
-        return self.method in ("maxent", "logistic")
+    name: str
+    help: str
+    learner: str = _LINEAR_BLEND
+    """The `Learner` that trains it, as "module:function"."""
+    option: Literal["preset", "learner"] = "learner"
+    """The option that lists it. `learner` also accepts the presets."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The `LearnerOptions` that it takes, with their values."""
+    members: tuple[Member, ...] = ()
+    """The linear models to blend. Those on characters are used only with character n-grams."""
+    phrase_weight: float = 0.6
+    """The value of a term of several words, relative to that of one word."""
+    char_ngrams: tuple[int, int] | None = None
+    calibration_rows: int = 1_000
+    """Enough inner folds are trained to give this many rows a held-out score, if there are."""
+    is_linear: bool = True
+    """Whether the model is one weight for each term and output. Only those can be compressed."""
+    uses_gradient_descent: bool = False
+    """Whether it minimises log loss in steps, and so has a history and `partial_fit`."""
+    uses_encoder: bool = False
+    finetunes: bool = False
+    """Whether it trains the encoder too."""
+    self_trains: bool = False
+    """Whether it gives unlabelled rows pseudo-labels, and trains on those too."""
+    relative_cost: int = 1
+    """About how many times longer it takes to train than a linear model."""
 
     @property
     def stops_early(self) -> bool:
+        """Whether it can stop early on a dev set."""
         return self.uses_gradient_descent or self.finetunes
 
     @property
     def uses_unlabelled(self) -> bool:
+        """Whether it learns anything from unlabelled rows."""
         return self.self_trains or (self.uses_encoder and not self.finetunes)
 
+    @property
+    def trains_out_of_core(self) -> bool:
+        """Whether it can train on data that does not fit in memory."""
+        return self.learner == _LINEAR_BLEND
+
     def takes(self, setting: str) -> bool:
+        """Return whether it accepts this one of the `LearnerOptions`."""
         return setting in self.settings or (setting == "resample" and not self.finetunes)
 
 
-def _alone(member: Member) -> tuple[Member, Member]:
-    return member, replace(member, view="characters", share=member.share / 2)
+def _on_both_views(member: Member) -> tuple[Member, Member]:
+    on_characters = replace(member, view="characters", default_weight=member.default_weight / 2)
+    return member, on_characters
 
 
-_SVM = Member("svm", "terms", share=4.0)
-_CHARACTERS = Member("nbsvm", "characters", share=2.0, cost=0.25, smoothing=1.0, floor=0.2)
-_DESCENT = {
-    **{"l1": 0.0, "optimizer": "sgd", "shuffle": True, "early_stopping": 0.0},
-    **dict.fromkeys(("learning_rate", "batch_size", "epochs")),
+_SVM = Member("svm", "terms", 4.0)
+_CHARACTER_NBSVM = Member("nbsvm", "characters", 2.0, cost=0.25, smoothing=1.0, min_variance=0.2)
+
+_FAST = Preset(
+    name="fast",
+    help="one linear SVM on words and word pairs",
+    option="preset",
+    settings={"l2": 0.5},
+    members=(_SVM, _CHARACTER_NBSVM),
+)
+_BALANCED = Preset(
+    name="balanced",
+    help="a blend of linear models on words and characters",
+    option="preset",
+    settings={"l2": 0.5},
+    members=(
+        # Where labels are hard to tell from the text, a heavy penalty ranks rows far better.
+        Member("svm", "terms", 1.0, cost=0.05),
+        Member("nbsvm", "terms", 2.0, cost=0.5, smoothing=0.5, min_variance=1.0),
+        Member("nb", "terms", 0.1, smoothing=0.01),
+        _CHARACTER_NBSVM,
+    ),
+    phrase_weight=1.0,
+    char_ngrams=(2, 5),
+    calibration_rows=3_000,
+    self_trains=True,
+)
+_SEMANTIC = replace(
+    _BALANCED,
+    name=ENCODER_PRESET,
+    help="that blend with a pretrained sentence encoder added",
+    learner="tamis.model.training.semantic_blend:train",
+    is_linear=False,
+    uses_encoder=True,
+    self_trains=False,
+)
+_FINETUNE = replace(
+    _SEMANTIC,
+    name="finetune",
+    help="the same, with the encoder fine-tuned on the labels",
+    learner="tamis.model.training.finetune:train",
+    settings={"l2": 0.5, "epochs": None, "learning_rate": None, "batch_size": 32},
+    calibration_rows=1,
+    finetunes=True,
+)
+_MAXENT = Preset(
+    name="maxent",
+    help="multinomial logistic regression",
+    learner="tamis.model.training.gradient_descent:train",
+    settings={
+        "l2": 0.01,
+        "l1": 0.0,
+        "optimizer": "sgd",
+        "shuffle": True,
+        "early_stopping": 0.0,
+        "learning_rate": None,
+        "batch_size": None,
+        "epochs": None,
+    },
+    calibration_rows=0,
+    uses_gradient_descent=True,
+)
+_LOGISTIC = replace(_MAXENT, name="logistic", help="one-vs-rest logistic regression")
+_LINEAR_SVM = Preset(
+    name="svm", help="a linear SVM", settings={"l2": 0.5}, members=_on_both_views(_SVM)
+)
+_SVD_SVM = Preset(
+    name="svd-svm",
+    help="an SVM on a truncated SVD of the terms",
+    learner="tamis.model.training.svd_svm:train",
+    settings={"l2": 2.0, "dimensions": 300, "kernel": "linear"},
+    members=(_SVM,),
+    is_linear=False,
+    relative_cost=30,
+)
+_NAIVE_BAYES = Preset(
+    name="nb",
+    help="multinomial naive Bayes",
+    settings={"smoothing": 0.1},
+    members=_on_both_views(Member("multinomial", "terms", 1.0)),
+)
+_NBSVM = Preset(
+    name="nbsvm",
+    help="an SVM on terms scaled by their naive Bayes log-count ratios",
+    settings={"l2": 2.0, "smoothing": 0.5},
+    members=_on_both_views(Member("nbsvm", "terms", 4.0, min_variance=0.2)),
+)
+_FOREST = Preset(
+    name="forest",
+    help="a random forest",
+    learner="tamis.model.training.trees:train_forest",
+    settings={"trees": 100, "depth": None},
+    calibration_rows=300,
+    is_linear=False,
+    relative_cost=200,
+)
+_BOOSTING = replace(
+    _FOREST,
+    name="boosting",
+    help="gradient-boosted trees",
+    learner="tamis.model.training.trees:train_boosting",
+    settings={"trees": 100, "depth": None, "learning_rate": 0.2, "l2": 1.0},
+)
+
+# Where a setting implies a learner, the first that takes it is used. Those that download an
+# encoder therefore come last.
+REGISTRY = {
+    preset.name: preset
+    for preset in (
+        _FAST,
+        _BALANCED,
+        _MAXENT,
+        _LOGISTIC,
+        _LINEAR_SVM,
+        _SVD_SVM,
+        _NAIVE_BAYES,
+        _NBSVM,
+        _FOREST,
+        _BOOSTING,
+        _SEMANTIC,
+        _FINETUNE,
+    )
 }
+
 _UNUSED_BY_OPTIMIZER = {
     "gd": ["batch_size", "shuffle"],
     "lbfgs": ["batch_size", "shuffle", "learning_rate"],
 }
 
-PRESETS = {
-    "fast": Preset("blend", {"l2": 0.5}, (_SVM, _CHARACTERS)),
-    "balanced": Preset(
-        "blend",
-        {"l2": 0.5},
-        (
-            # Where labels are hard to tell from the text, a heavy penalty ranks rows far better.
-            Member("svm", "terms", share=1.0, cost=0.05),
-            Member("nbsvm", "terms", share=2.0, cost=0.5, smoothing=0.5, floor=1.0),
-            Member("nb", "terms", share=0.1, smoothing=0.01),
-            _CHARACTERS,
-        ),
-        phrase_weight=1.0,
-        char_ngrams=(2, 5),
-        held_out_rows=3_000,
-        self_trains=True,
-    ),
-}
-PRESETS["semantic"] = replace(PRESETS["balanced"], uses_encoder=True, self_trains=False)
-PRESETS["finetune"] = replace(
-    PRESETS["semantic"],
-    settings={"l2": 0.5, "epochs": None, "learning_rate": None, "batch_size": 32},
-    held_out_rows=1,
-    finetunes=True,
-)
 
-LEARNERS = {
-    "maxent": Preset("maxent", {"l2": 0.01, **_DESCENT}),
-    "logistic": Preset("logistic", {"l2": 0.01, **_DESCENT}),
-    "svm": Preset("blend", {"l2": 0.5}, _alone(_SVM)),
-    "svd-svm": Preset("svd", {"l2": 2.0, "dimensions": 300, "kernel": "linear"}, (_SVM,)),
-    "nb": Preset("blend", {"smoothing": 0.1}, _alone(Member("multinomial", "terms", share=1.0))),
-    "nbsvm": Preset(
-        "blend",
-        {"l2": 2.0, "smoothing": 0.5},
-        _alone(Member("nbsvm", "terms", share=4.0, floor=0.2)),
-    ),
-    "forest": Preset("forest", {"trees": 100, "depth": None}, held_out_rows=300),
-    "boosting": Preset(
-        "boosting",
-        {"trees": 100, "depth": None, "learning_rate": 0.2, "l2": 1.0},
-        held_out_rows=300,
-    ),
-}
-# What needs no download comes first, since the first that has a setting is used by default.
-REGISTRY = dict(sorted((PRESETS | LEARNERS).items(), key=lambda item: item[1].uses_encoder))
+def preset_names() -> list[str]:
+    """Return the names that `--preset` lists."""
+    return [name for name, preset in REGISTRY.items() if preset.option == "preset"]
+
+
+def learner_names() -> list[str]:
+    """Return the names that `--learner` lists."""
+    return [name for name, preset in REGISTRY.items() if preset.option == "learner"]
+
+
+def uses_encoder(name: str) -> bool:
+    """Return whether the preset or learner of this name has a sentence encoder."""
+    return name in REGISTRY and REGISTRY[name].uses_encoder
 
 
 def resolve_name(preset: object, learner: object) -> str:
-    """A learner takes the place of the default preset."""
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise TamisError(f'There is no preset "{preset}". Choose from {", ".join(PRESETS)}.')
+    """Return the entry that the two options choose. A learner replaces the default preset."""
+    if not isinstance(preset, str) or preset not in preset_names():
+        raise TamisError(f'There is no preset "{preset}". Choose from {", ".join(preset_names())}.')
     if learner is None:
         return preset
     name = str(learner).strip().lower().replace("_", "-")
@@ -136,39 +248,51 @@ def resolve_name(preset: object, learner: object) -> str:
         raise TamisError(
             f"There is no learner {quoted([learner])}. Choose from {', '.join(REGISTRY)}."
         )
-    if preset not in ("balanced", name):
+    if preset not in (DEFAULT_PRESET, name):
         raise TamisError(f"Both the preset {preset} and the learner {name} were given. Give one.")
     return name
 
 
-def presets_taking(setting: str) -> list[str]:
-    return [name for name, recipe in REGISTRY.items() if recipe.takes(setting)]
-
-
-def resolve_preset(name: str, given: Mapping[str, Any]) -> Preset:
-    """The recipe with the settings that were given."""
-    recipe = REGISTRY[name]
-    given = {key: value for key in given if (value := parsed(key, given[key])) is not None}
-    for key in given:
-        if not recipe.takes(key):
-            raise TamisError(
-                f"{name} has no setting {key}. Leave it out, or use --learner "
-                f"{' or '.join(presets_taking(key))}."
-            )
-    # Asking for L1 alone means L1 alone.
-    settings = {**recipe.settings, **({"l2": 0.0} if "l1" in given else {}), **given}
-    optimizer = settings.get("optimizer", "")
-    unused = _UNUSED_BY_OPTIMIZER.get(optimizer, [])
-    for key in given.keys() & unused:
-        raise TamisError(f"The optimizer {optimizer} has no {key}. Leave it out, or use sgd.")
-    if recipe.members and settings.get("l2") == 0:
-        raise TamisError(f"{name} needs a penalty, but l2 is 0. Give a number above 0.")
-    members = [
+def resolve_preset(options: ModelOptions) -> Preset:
+    """Return the preset or learner that `options` choose, with their settings applied to it."""
+    preset = REGISTRY[resolve_name(options.preset, options.learner)]
+    values = {name: getattr(options, name) for name in LearnerOptions.declared}
+    overrides = {name: value for name, value in values.items() if value is not None}
+    settings = dict(preset.settings)
+    if "l1" in overrides:
+        # An L1 penalty replaces the default L2 penalty, unless both are given.
+        settings["l2"] = 0.0
+    settings |= overrides
+    _check_settings(preset, overrides, settings)
+    if not preset.uses_encoder and (options.encoder is not None or options.descriptions):
+        raise TamisError(
+            f"{preset.name} has no use for an encoder or descriptions. "
+            f"Give --preset {ENCODER_PRESET}."
+        )
+    members = tuple(
         replace(
             member,
             cost=member.cost / settings.get("l2", 1),
             smoothing=settings.get("smoothing", member.smoothing),
         )
-        for member in recipe.members
-    ]
-    return replace(recipe, settings=settings, members=tuple(members))
+        for member in preset.members
+    )
+    return replace(preset, settings=settings, members=members)
+
+
+def _check_settings(preset: Preset, overrides: dict[str, Any], settings: dict[str, Any]) -> None:
+    for setting in overrides:
+        if not preset.takes(setting):
+            others = [name for name, other in REGISTRY.items() if other.takes(setting)]
+            raise TamisError(
+                f"{preset.name} has no setting {setting}. Leave it out, or use --learner "
+                f"{' or '.join(others)}."
+            )
+    optimizer = settings.get("optimizer", "")
+    for setting in _UNUSED_BY_OPTIMIZER.get(optimizer, []):
+        if setting in overrides:
+            raise TamisError(
+                f"The optimizer {optimizer} has no {setting}. Leave it out, or use sgd."
+            )
+    if preset.members and settings.get("l2") == 0:
+        raise TamisError(f"{preset.name} needs a penalty, but l2 is 0. Give a number above 0.")

@@ -27,7 +27,7 @@ _ROWS_JUDGED, _CHARACTERS_JUDGED = 200, 1_000
 _FLUENT, _LOST = 1.4, 2.0
 
 
-def vectors_of(
+def embed_documents(
     files: EncoderFiles,
     documents: Documents,
     fields: Sequence[Field],
@@ -48,7 +48,7 @@ def vectors_of(
     return rows if cls_vectors else normalise_rows(rows)
 
 
-def language_coverage_of(
+def measure_language_coverage(
     files: EncoderFiles, documents: Documents, fields: Sequence[Field]
 ) -> float:
     """From 0 to 1: how well the encoder knows the texts' language.
@@ -113,7 +113,7 @@ class SemanticModel(LinearModel):
     def _vectors(self, documents: Documents, threads: int | None) -> Float32s:
         fields = [p.field for p in self.fields]
         cls_vectors = len(self.directions) > self.known.shape[1]
-        return vectors_of(self.encoder, documents, fields, threads, cls_vectors=cls_vectors)
+        return embed_documents(self.encoder, documents, fields, threads, cls_vectors=cls_vectors)
 
     def _scores(self, vectors: Float32s) -> Float32s:
         near = kernel_ridge.scores(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from tamis.data.columns.profiles import ColumnProfile
-    from tamis.model.training.learners import Model
+    from tamis.model.scorer import Scorer
 
 _MOST_CHARACTERS = 100_000
 # The commonest words are those that make up this share of the training text.
@@ -33,7 +33,7 @@ class _Shares(NamedTuple):
     common: float
 
 
-def matches_vocabulary(model: Model, field: str, cells: pl.Series, profile: ColumnProfile) -> bool:
+def matches_vocabulary(model: Scorer, field: str, cells: pl.Series, profile: ColumnProfile) -> bool:
     """A column that is named as a text gets the benefit of the doubt, and one of names none."""
     vocabularies = {part.field: part.vocabulary for part in model.fields}
     short = Field(field, "edges") in vocabularies

@@ -16,7 +16,7 @@ from tamis.data.reader import Table
 from tamis.data.writer import output_format, write_table
 from tamis.datasets.column_roles import Reading
 from tamis.datasets.field_columns import FieldColumns, match_field_columns
-from tamis.model.classifier import Classifier
+from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
 from tamis.native.arrays import Bools
 from tamis.native.cluster import current_cluster
@@ -51,7 +51,7 @@ class PredictionCounts:
 class BatchPredictor:
     """A model, with the options for reading its input and for writing its predictions."""
 
-    model: Classifier
+    model: FittedModel
     columns: PredictionColumns
     reading: Reading = field(default_factory=Reading)
     keep: tuple[int, ...] | None = None
@@ -62,17 +62,19 @@ class BatchPredictor:
         """Whether the model runs an encoder or users' functions, and so manages its own threads."""
         model = self.model
         return bool(
-            model.recipe().uses_encoder or model.model_.settings.functions or model.resolve_pronouns
+            model.config.preset.uses_encoder
+            or model.scorer.settings.functions
+            or model.config.options.resolve_pronouns
         )
 
     def with_threads(self, threads: int) -> "BatchPredictor":
         """Return a copy whose model uses this many threads."""
-        return replace(self, model=self.model.adjusted(threads=threads))
+        return replace(self, model=self.model.with_overrides(threads=threads))
 
     def open(self, data: Any) -> Table:
         """Open `data` for streaming. The model's column names help to find the header."""
-        names = [model_field.column for model_field in self.model.fields_]
-        return self.reading.open(data, [*names, self.model.label_source_.column], streamed=True)
+        names = [model_field.column for model_field in self.model.fields]
+        return self.reading.open(data, [*names, self.model.label_source.column], streamed=True)
 
     def predict_batches(
         self,
@@ -137,11 +139,11 @@ class BatchPredictor:
         """Predict the batches on the cluster, on a thread each, or one after another."""
         model = self.model
         source = table.source
-        label = model.label_source_.column
+        label = model.label_source.column
         field_columns = match_field_columns(
-            model.fields_, label, table.first, source, self.reading, model=model.model_
+            model.fields, label, table.first, source, self.reading, model=model.scorer
         )
-        size = model.decision_.max_batch_rows
+        size = model.decision.max_batch_rows
         batches = (
             batch.slice(start, size)
             for batch in table.batches()
@@ -185,7 +187,7 @@ def _predict_batch(context: _BatchContext, frame: pl.DataFrame) -> _BatchResult:
         is_record = is_record & ~is_blank_row(frame).to_numpy()
     logits = predictor.model.logits(as_fields(frame, context.field_columns))
     new_columns, codes, is_confident = predictor.columns.compute(logits, is_record, predictor.keep)
-    decision = predictor.model.decision_
+    decision = predictor.model.decision
     predictions = Targets(decision.classes, decision.form, codes)
     counts = PredictionCounts(
         rows=frame.height,

@@ -9,8 +9,8 @@ from tamis.evaluation import metrics, ranking_metrics
 from tamis.evaluation.error_analysis import Mistake
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.scores import READ_PERCENTS, Scores
-from tamis.model.classifier import Classifier
 from tamis.model.explanation import Term, strongest_terms
+from tamis.model.fitted import FittedModel
 from tamis.native.arrays import Array, Bools, Float64s
 from tamis.report import charts
 from tamis.report.blocks import Block, Heading, ReportTable
@@ -22,7 +22,7 @@ _Ranked = dict[str, tuple[Float64s, Bools]]
 
 
 def describe_diagnostics(
-    model: Classifier, predicted: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
+    model: FittedModel, predicted: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
 ) -> list[Block]:
     blocks = [*_confusion(predicted), *_ranking(predicted), *_calibration(predicted)]
     blocks += [*_mistakes(model, mistakes), *_words(model)]
@@ -33,8 +33,8 @@ def describe_diagnostics(
     return blocks
 
 
-def _term_name(model: Classifier, term: Term) -> str:
-    return term.name(with_field=len({field.column for field in model.fields_}) > 1)
+def _term_name(model: FittedModel, term: Term) -> str:
+    return term.name(with_field=len({field.column for field in model.fields}) > 1)
 
 
 def _confusion(predicted: EvalPredictions) -> list[Block]:
@@ -175,7 +175,7 @@ def _calibration(predicted: EvalPredictions) -> list[Block]:
     ]
 
 
-def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
+def _mistakes(model: FittedModel, mistakes: Sequence[Mistake]) -> list[Block]:
     def named(label: object) -> str:
         return quoted(label) or "no class" if isinstance(label, list) else str(label)
 
@@ -197,8 +197,8 @@ def _mistakes(model: Classifier, mistakes: Sequence[Mistake]) -> list[Block]:
     )
 
 
-def _words(model: Classifier) -> list[Block]:
-    strongest = zip(map(str, model.classes_), strongest_terms(model, _TERMS_SHOWN), strict=True)
+def _words(model: FittedModel) -> list[Block]:
+    strongest = zip(map(str, model.classes), strongest_terms(model, _TERMS_SHOWN), strict=True)
     groups = {
         label: [Bar(_term_name(model, term), term.weight) for term in terms]
         for label, terms in strongest

@@ -25,7 +25,7 @@ from tamis.options.unused import refuse
 from tamis.report.result import Result
 
 if TYPE_CHECKING:
-    from tamis.model.classifier import Classifier
+    from tamis.model.fitted import FittedModel
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -71,10 +71,12 @@ class Outputs:
         write_table([drop_path_columns(frame)], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 
-    def save_model(self, model: Classifier, *, bundle: bool = False) -> Path | None:
+    def save_model(self, model: FittedModel, *, bundle: bool = False) -> Path | None:
         if self.model is None:
             return None
-        model.save(self.model, bundle=bundle)
+        from tamis.model.serialization.writer import save
+
+        save(model, self.model, bundle=bundle)
         return Path(self.model).expanduser()
 
     def save_pictures(self, result: _Result) -> _Result:

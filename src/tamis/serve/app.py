@@ -19,6 +19,7 @@ from tamis.api.explain import explain
 from tamis.data.cells import value_as_text
 from tamis.data.column_names import look_up
 from tamis.errors import TamisError, shortened
+from tamis.model.classifier import to_classifier
 from tamis.serve import schemas
 from tamis.serve.live_model import Columns, Loaded, Served
 from tamis.serve.security import STRICT_HEADERS, foreign
@@ -142,9 +143,9 @@ class Endpoint:
             found = schemas.description(version("tamis"), tokens=bool(self._token))
         elif path == "/model":
             found = schemas.About(
-                classes=model.classifier.classes_.tolist(),
-                fields={field.column: field.kind for field in model.classifier.fields_},
-                calibrated=model.classifier.calibrated_,
+                classes=model.classifier.classes.tolist(),
+                fields={field.column: field.kind for field in model.classifier.fields},
+                calibrated=model.classifier.calibrated,
                 max_body=self._limits.body,
                 max_batch=self._limits.batch,
                 max_explained=MOST_EXPLAINED,
@@ -194,6 +195,8 @@ def _explained(model: Loaded, columns: Columns, top: int) -> dict[str, Any]:
     explanations = []
     for cells in zip(*columns.values(), strict=True):
         row = dict(zip(columns, cells, strict=True))
-        found = explain(model.classifier, fields=row, top=top or _USUAL_TERMS).to_dict()
+        found = explain(
+            to_classifier(model.classifier), fields=row, top=top or _USUAL_TERMS
+        ).to_dict()
         explanations.append({key: found[key] for key in schemas.Explanation.model_fields})
     return {"explanations": explanations}

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tamis.errors import TamisError
-from tamis.model.classifier import Classifier
 from tamis.model.decision import top_classes
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import LinearModel
 
 Columns = dict[str, list[str]]
@@ -23,14 +23,14 @@ _QUICK_CHARACTERS = 100_000
 
 @dataclass(frozen=True)
 class Loaded:
-    classifier: Classifier
+    classifier: FittedModel
     columns: list[str]
     texts: list[str]
     """The columns that are texts."""
     time: float
 
     def answers(self, columns: Columns, top: int) -> Answers:
-        size = self.classifier.decision_.max_batch_rows
+        size = self.classifier.decision.max_batch_rows
         starts = range(0, len(columns[self.columns[0]]), size)
         batches = (
             {name: cells[at : at + size] for name, cells in columns.items()} for at in starts
@@ -38,7 +38,7 @@ class Loaded:
         return [answer for batch in batches for answer in self._answers(batch, top)]
 
     def _answers(self, columns: Columns, top: int) -> Answers:
-        decision, logits = self.classifier.decision_, self.classifier.logits(columns)
+        decision, logits = self.classifier.decision, self.classifier.logits(columns)
         shares, chosen = decision.probabilities(logits), decision.choose(logits)
         pairs = zip(
             decision.label_values(chosen), decision.confidence(shares, chosen).tolist(), strict=True
@@ -67,7 +67,7 @@ class Served:
     """Use it in a `with` block. A file that cannot be loaded leaves the last model in place."""
 
     def __init__(
-        self, path: Path, load: Callable[[], Classifier], say: Callable[[str], None]
+        self, path: Path, load: Callable[[], FittedModel], say: Callable[[str], None]
     ) -> None:
         self._path, self._load, self._say = path, load, say
         self._stamp, self._stopped = self._looked(), threading.Event()
@@ -88,8 +88,8 @@ class Served:
         if (
             top
             or size > _QUICK_CHARACTERS
-            or type(classifier.model_) is not LinearModel
-            or classifier.resolve_pronouns
+            or type(classifier.scorer) is not LinearModel
+            or classifier.config.options.resolve_pronouns
         ):
             return await asyncio.to_thread(model.answers, columns, top)
         loop = asyncio.get_running_loop()
@@ -132,8 +132,8 @@ class Served:
     def _loaded(self) -> Loaded:
         """The first answer is slow, so it is asked for here."""
         classifier = self._load()
-        columns = list(dict.fromkeys(field.column for field in classifier.fields_))
-        texts = [field.column for field in classifier.fields_ if field.kind == "text"]
+        columns = list(dict.fromkeys(field.column for field in classifier.fields))
+        texts = [field.column for field in classifier.fields if field.kind == "text"]
         model = Loaded(classifier, columns, texts, time.time())
         model.answers({name: ["an unheardofword"] for name in columns}, 0)
         return model

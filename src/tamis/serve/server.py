@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tamis.data.files import AnyPath
 from tamis.errors import TamisError
-from tamis.model.classifier import Classifier
-from tamis.model.serialization.reader import load
+from tamis.model.fitted import FittedModel
+from tamis.model.serialization.reader import read_model
 from tamis.options.values import parsed, size, whole
 from tamis.report.calibration import describe_calibration
 from tamis.serve.app import Endpoint, Limits
@@ -40,9 +40,9 @@ def serve(
         )
     token = given or (None if local else secrets.token_urlsafe(24))
 
-    def loaded() -> Classifier:
-        classifier = load(model, encoder=encoder).adjusted(positive, threshold, threads)
-        for note in describe_calibration(classifier.calibrated_):
+    def loaded() -> FittedModel:
+        classifier = read_model(model, encoder=encoder).with_overrides(positive, threshold, threads)
+        for note in describe_calibration(classifier.calibrated):
             say(note)
         return classifier
 

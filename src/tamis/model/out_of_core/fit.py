@@ -16,17 +16,19 @@ from tamis.errors import TamisError
 from tamis.features.documents import Documents
 from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.learners.svm import Block
-from tamis.model.classifier import Classifier
+from tamis.model.calibration import MIN_CALIBRATION_ROWS
+from tamis.model.config import ModelConfig
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
 from tamis.model.out_of_core.shuffle import LOT
 from tamis.model.out_of_core.spill import Known, Labels, Spilt, labels_of, spelling_model, spill
 from tamis.model.presets import Member
-from tamis.model.targets import LabelSource, Targets
+from tamis.model.targets import Targets
 from tamis.model.training.blend import blend
+from tamis.model.training.decision_rule import goal_to_tune, plan_decision
 from tamis.model.training.ensemble import Trained, learn_lanes
-from tamis.model.training.fit import plan_decision, threshold_goal
-from tamis.model.training.task import MIN_CALIBRATION_ROWS, Plan
+from tamis.model.training.task import Plan
 from tamis.native.arrays import Array, Bools, Float32s, offsets_from_lengths
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
@@ -47,16 +49,16 @@ class HeldOut:
 
 
 def fit_out_of_core(
-    model: Classifier,
+    model: ModelConfig,
     scanned: ScanResult,
     spellings: dict[Any, Any],
     budget: Budget,
     scratch: ScratchFile,
     progress: Callable[[str, float | None], None],
-) -> HeldOut:
+) -> tuple[FittedModel, HeldOut]:
     """`spellings` says which labels are to be read as another."""
-    labels, every = labels_of(scanned, spellings), model.recipe().members
-    model.decision_ = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
+    labels, every = labels_of(scanned, spellings), model.preset.members
+    decision = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
     members = [one for one in every if one.view == "terms"]
     known = _vocabularies(scanned, members, labels.one_each.output_classes.size, budget)
     spilt = spill(scanned, known, labels, budget, scratch, model, progress)
@@ -83,24 +85,23 @@ def fit_out_of_core(
     varied = (truth.totals() > 1).sum() >= 2 - labels.multi_label
     enough = bool(varied and tuning.size >= MIN_CALIBRATION_ROWS)
     plan = Plan(tuning, 1, np.arange(tuning.size), enough, scanned.fingerprints)
-    usual = [one.share for one in members]
+    usual = [one.default_weight for one in members]
     blended = blend([one[:, tuning] for one in scores], usual, truth, weights, plan)
-    model.decision_ = decision = replace(model.decision_, slopes=blended.slopes)
-    if decision.threshold is not None and (goal := threshold_goal(model)):
-        model.decision_ = decision.tuned(goal, blended.logits, plan.held_out, truth, weights)
+    decision = replace(decision, slopes=blended.slopes)
+    if goal := goal_to_tune(model, decision):
+        decision = decision.tuned(goal, blended.logits, plan.held_out, truth, weights)
 
     fields, biases = _summed(trained, format_value, blended.shares, known)
-    model.model_ = LinearModel(scanned.settings, fields, biases + blended.offsets, blended.priors)
-    model.calibrated_, model.fingerprints_ = enough, scanned.fingerprints
-    model.history_, model.label_source_ = [], LabelSource()
+    scorer = LinearModel(scanned.settings, fields, biases + blended.offsets, blended.priors)
+    fitted = FittedModel(model, scorer, decision, scanned.fingerprints, enough)
     logits = np.einsum("v,vkn->nk", blended.shares, [one[:, scoring] for one in scores])
     frame = spilt.aside.filter(scoring).drop(LABEL, LOT)
-    return HeldOut(frame, targets.take(scoring), logits + blended.offsets, lots[scoring])
+    return fitted, HeldOut(frame, targets.take(scoring), logits + blended.offsets, lots[scoring])
 
 
 def _job_bytes(members: list[Member]) -> int:
     """What one job holds for each term."""
-    return 4 * LANES * (4 if any(one.learner != "svm" for one in members) else 1)
+    return 4 * LANES * (4 if any(one.algorithm != "svm" for one in members) else 1)
 
 
 def _vocabularies(
@@ -126,7 +127,7 @@ def _train(
     labels: Labels,
     budget: Budget,
     scratch: ScratchFile,
-    model: Classifier,
+    model: ModelConfig,
     progress: Callable[[str, float | None], None],
 ) -> list[Trained]:
     even, aside = labels.one_each, spilt.aside.height

@@ -13,7 +13,7 @@ from tamis.features.documents import Documents, split_into_chunks
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import extract_char_ngrams, extract_terms
 from tamis.features.vocabulary import Vocabulary
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
 from tamis.model.out_of_core.shuffle import LOT
@@ -80,7 +80,7 @@ def spill(
     labels: Labels,
     budget: Budget,
     scratch: ScratchFile,
-    model: Classifier,
+    model: ModelConfig,
     progress: Callable[[str, float | None], None],
 ) -> Spilt:
     share, chances = _chances(scanned, labels, budget, labels.one_each.output_classes.size)
@@ -158,10 +158,10 @@ def spelling_model(
     known: Known,
     member: Member,
     budget: Budget,
-    model: Classifier,
+    model: ModelConfig,
 ) -> LinearModel | None:
     """Character n-grams are few and common, so a sample that fits in memory teaches them."""
-    settings = model.feature_settings()
+    settings = model.feature_settings
     sample = sample.head(
         int(sample.height * min(budget.room / _SPELT_OUT / 2 / sample.estimated_size(), 1)) + 1
     )

@@ -25,9 +25,10 @@ from tamis.features.settings import (
 )
 from tamis.features.vocabulary import Lexicon, Vocabulary
 from tamis.model.calibration import SLOPES
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.model.decision import Decision, check_probability
 from tamis.model.feature_layout import FieldColumns
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel, SeenRows, Spelling
 from tamis.model.serialization.writer import (
     BUNDLE,
@@ -42,7 +43,7 @@ from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
     from tamis.encoders.files import EncoderFiles, EncoderIdentity
-    from tamis.model.training.learners import Model
+    from tamis.model.scorer import Scorer
 
 _MOST_UNPACKED_BYTES = 8 * 2**30
 _FASTTEXT = (793_712_314).to_bytes(4, "little")
@@ -61,9 +62,9 @@ _DAMAGE = (
 )
 
 
-def load(
+def read_model(
     path: AnyPath, features: CustomFeatures | None = None, encoder: AnyPath | None = None
-) -> Classifier:
+) -> FittedModel:
     """Read a model file. `features` supplies the Python functions that it was trained with.
 
     A semantic model's encoder is downloaded unless it is bundled, cached, or in the folder
@@ -110,34 +111,40 @@ def load(
             f'Load it in Python with tamis.load(path, features={{"{missing[0]}": function}}).'
         )
     settings = replace(
-        classifier.model_.settings, functions={name: supplied[name] for name in needed}
+        classifier.scorer.settings, functions={name: supplied[name] for name in needed}
     )
-    classifier.model_ = replace(classifier.model_, settings=settings)
+    scorer = replace(classifier.scorer, settings=settings)
     if encoder is not None and not stored:
         raise TamisError(f"{path} has no encoder. Leave out --encoder.")
     if stored:
-        classifier.model_ = _with_meaning(classifier.model_, arrays, stored, encoder, path)
+        scorer = _with_meaning(scorer, arrays, stored, encoder, path)
     own: dict[str, Any] = {**settings.patterns, **settings.functions}
-    classifier.features = own or None
-    return classifier
+    config = classifier.config.with_params(features=own) if own else classifier.config
+    return replace(classifier, config=config, scorer=scorer)
 
 
-def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classifier:
+def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> FittedModel:
     """Kernels check no bounds, so every shape and size is checked here."""
-    classifier = Classifier(**description["parameters"])
+    params = description["parameters"]
     for name in ("class_weight", "descriptions"):
-        if isinstance(pairs := getattr(classifier, name), list):
-            setattr(classifier, name, dict(pairs))
-    if isinstance(classifier.char_ngrams, list):
-        classifier.char_ngrams = tuple(classifier.char_ngrams)
-    classifier.decision_ = _decision(description["decision"])
-    classifier.model_ = _model(description, arrays, classifier.decision_)
-    classifier.calibrated_, classifier.history_ = bool(description["calibrated"]), []
-    classifier.fingerprints_ = prints = arrays["fingerprints"]
+        if isinstance(params.get(name), list):
+            params[name] = dict(params[name])
+    if isinstance(params.get("char_ngrams"), list):
+        params["char_ngrams"] = tuple(params["char_ngrams"])
+    decision = _decision(description["decision"])
+    prints = arrays["fingerprints"]
     _require(prints.dtype == np.uint64 and prints.ndim == 1)
-    classifier.label_source_ = labels = LabelSource(**description["labels"])
+    labels = LabelSource(**description["labels"])
+    classifier = FittedModel(
+        ModelConfig.of(**params),
+        _model(description, arrays, decision),
+        decision,
+        prints,
+        bool(description["calibrated"]),
+        labels,
+    )
     _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
-    _require(isinstance(labels.depth, int | None) and classifier.fields_ and classifier.name)
+    _require(isinstance(labels.depth, int | None) and classifier.fields and classifier.name)
     _require(all(isinstance(one, str | None) for one in (labels.prefix, labels.joiner)))
     _require(labels.brackets in (None, "[]", "{}", "()") and isinstance(labels.names, list | None))
     _require(isinstance(labels.indicators, dict | None) and isinstance(labels.marks, list | None))
@@ -152,14 +159,14 @@ def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> Classi
     as_text = isinstance(yes, str) and isinstance(no, str | None)
     _require(as_text or ((yes, no) == (1, 0) and type(yes) is type(no)))
     _require(labels.lines is None or (type(labels.lines) is int and 0 <= labels.lines < 2**63))
-    named = {field.column for field in classifier.fields_}
-    _require(all(part.field.column in named for part in classifier.model_.fields))
-    counts = labels.counts or [0] * classifier.classes_.size
-    _require(len(counts) == classifier.classes_.size and all(type(one) is int for one in counts))
+    named = {field.column for field in classifier.fields}
+    _require(all(part.field.column in named for part in classifier.scorer.fields))
+    counts = labels.counts or [0] * classifier.classes.size
+    _require(len(counts) == classifier.classes.size and all(type(one) is int for one in counts))
     return classifier
 
 
-def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Model":
+def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Scorer":
     is_binary = decision.classes.size == 2 and not decision.multi_label
     outputs, head = decision.classes.size - is_binary, description["head"]
 
@@ -271,7 +278,7 @@ def _with_meaning(
     stored: "EncoderFiles | EncoderIdentity",
     place: AnyPath | None,
     path: AnyPath,
-) -> "Model":
+) -> "Scorer":
     from tamis.encoders.encoder import open_encoder
     from tamis.encoders.files import EncoderFiles, find_pinned_files
     from tamis.model.semantic import SemanticModel
@@ -317,11 +324,3 @@ def _decision(stored: dict[str, Any]) -> Decision:
 def _require(condition: object) -> None:
     if not condition:
         raise ValueError("the model file breaks a rule of its format")
-
-
-def open_model(model: AnyPath | Classifier, encoder: AnyPath | None = None) -> Classifier:
-    if not isinstance(model, Classifier):
-        return load(model, encoder=encoder)
-    if encoder is not None:
-        raise TamisError("encoder is for finding a model file's encoder. Leave it out here.")
-    return model

@@ -12,34 +12,58 @@ import safetensors.numpy
 
 from tamis.data.files import AnyPath, atomic_write
 from tamis.features.vocabulary import Lexicon
-from tamis.model.classifier import Classifier
+from tamis.model.config import DEFAULT_PARAMS, ModelConfig
 from tamis.model.feature_layout import FieldColumns
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.native.arrays import Array, Float32s
-from tamis.options.values import LEARNING, REWRITING, parsed
 
 if TYPE_CHECKING:
     from tamis.encoders.files import EncoderFiles
 
 FORMAT_VERSION = 3
 _LARGEST_STEP = 127
+# The format fixes these keys of "parameters", and their order.
+_ALWAYS_STORED = (
+    "preset",
+    "learner",
+    "seed",
+    "text",
+    "category",
+    "url",
+    "class_weight",
+    "positive",
+    "threshold",
+    "ngrams",
+    "char_ngrams",
+    "values",
+    "keep_case",
+    "stem",
+    "stop_words",
+    "min_rows",
+    "edges",
+    "encoder",
+    "descriptions",
+)
+# These belong to one machine or one process. The patterns of `features` are stored elsewhere.
+_NEVER_STORED = ("threads", "features", "wordnet")
 # Keeps the bare name of a folder from being taken for a name on the hub.
 _HERE = "./"
 DESCRIPTION, TERMS, WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
 BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
 
 
-def save(classifier: Classifier, path: AnyPath, *, bundle: bool = False) -> None:
+def save(classifier: FittedModel, path: AnyPath, *, bundle: bool = False) -> None:
     with atomic_write(path) as file:
         write(classifier, file, bundle=bundle)
 
 
-def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> None:
-    copies = parsed("augment", classifier.augment) or 0
-    model, decision = classifier.model_.concealed(copies), classifier.decision_
+def write(classifier: FittedModel, file: BinaryIO, *, bundle: bool = False) -> None:
+    copies = classifier.config.options.augment
+    model, decision = classifier.scorer.concealed(copies), classifier.decision
     terms: dict[str, Array] = {}
     weights: dict[str, Array] = {"biases": model.biases, "priors": model.priors}
-    weights["fingerprints"] = classifier.fingerprints_
+    weights["fingerprints"] = classifier.fingerprints
     parts: tuple[FieldColumns | FieldWeights, ...] = model.fields
     for place, part in enumerate(parts):
         terms |= _packed(part.vocabulary.lexicon, f"{place}.")
@@ -70,16 +94,13 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
     encoder: EncoderFiles | None = getattr(model, "encoder", None)
     weights |= {f"meaning.{name}": getattr(model, name) for name in MEANING if encoder}
     settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
-    parameters = classifier.get_params()
-    del parameters["threads"], parameters["features"], parameters["wordnet"]
-    parameters = {k: v for k, v in parameters.items() if v or k not in REWRITING}
-    parameters = {k: v for k, v in parameters.items() if v is not None or k not in LEARNING}
+    parameters = _stored_parameters(classifier.config)
     parameters |= {k: list(v.items()) for k, v in parameters.items() if isinstance(v, Mapping)}
     parameters["encoder"] = parameters["encoder"] and str(parameters["encoder"])
     identity = encoder and encoder.identity
     if encoder and identity:
         # A fine-tuned encoder exists nowhere else, and one whose path was cut cannot be found.
-        bundle = bundle or classifier.name == "finetune" or identity.name.startswith(_HERE)
+        bundle = bundle or classifier.config.preset.finetunes or identity.name.startswith(_HERE)
         if Path(identity.name).is_absolute() or identity.name.startswith("~"):
             cut = _last_part if bundle and not _needs_path(encoder) else _without_home
             identity = replace(identity, name=cut(identity.name))
@@ -93,8 +114,8 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         "head": head,
         **({"encoder": vars(identity)} if identity else {}),
         "decision": vars(decision) | {"class_type": decision.classes.dtype.name},
-        "labels": vars(classifier.label_source_),
-        "calibrated": classifier.calibrated_,
+        "labels": vars(classifier.label_source),
+        "calibrated": classifier.calibrated,
     }
     with zipfile.ZipFile(file, "w") as archive:
         # Dates are left at the zip epoch, so that equal models give equal files.
@@ -111,6 +132,15 @@ def write(classifier: Classifier, file: BinaryIO, *, bundle: bool = False) -> No
         if encoder and bundle:
             for name in sorted(encoder.contents):
                 archive.writestr(zipfile.ZipInfo(BUNDLE + name), encoder.read(name))
+
+
+def _stored_parameters(config: ModelConfig) -> dict[str, Any]:
+    """Return the parameters as the file keeps them. Optional ones are left out at their default."""
+    stored = {name: config.params[name] for name in _ALWAYS_STORED}
+    for name, default in DEFAULT_PARAMS.items():
+        if name not in (*stored, *_NEVER_STORED) and config.params[name] != default:
+            stored[name] = config.params[name]
+    return stored
 
 
 def quantised(weights: Float32s) -> tuple[Array, Float32s]:

@@ -6,10 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tamis.model.calibration import fit_bend, fit_blend, modest_scale, shrinkage, unbend
+from tamis.model.calibration import (
+    MIN_CALIBRATION_ROWS,
+    fit_bend,
+    fit_blend,
+    modest_scale,
+    shrinkage,
+    unbend,
+)
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets, is_imbalanced
-from tamis.model.training.task import MIN_CALIBRATION_ROWS, Plan
+from tamis.model.training.task import Plan
 from tamis.native.arrays import Bools, Float32s, Float64s
 
 # The first member never drops out, so that a model of near-noise still ranks documents.

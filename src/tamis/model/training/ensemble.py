@@ -125,8 +125,8 @@ def learn_lanes(
     scratch: ScratchFile | None = None,
 ) -> tuple[Float32s, Float32s]:
     """Weights and biases. Without a `scratch` on disk, there is one block."""
-    if member.learner in ("nb", "multinomial"):
-        against_rest = member.learner == "nb" or not is_multiclass
+    if member.algorithm in ("nb", "multinomial"):
+        against_rest = member.algorithm == "nb" or not is_multiclass
         ratios, seen = naive_bayes.log_ratios(
             blocks(), width, member.smoothing, binary=False, against_rest=against_rest
         )
@@ -134,11 +134,11 @@ def learn_lanes(
         # The blend's offsets stand in for the class priors.
         return ratios, np.zeros(LANES, np.float32)
     variances = None
-    if member.learner == "nbsvm":
+    if member.algorithm == "nbsvm":
         # Scaling a column by r, as NBSVM does, is the same as giving its weight variance r^2.
         variances, _ = naive_bayes.log_ratios(blocks(), width, member.smoothing, binary=True)
         variances *= variances
-        variances += np.float32(member.floor)
+        variances += np.float32(member.min_variance)
     if scratch is not None:
         return svm.solve_in_blocks(blocks, width, member.cost, seed, variances, scratch.folder)
     ((rows, signs, weights),) = blocks()

@@ -2,18 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 
 from tamis.encoders.encoder import open_encoder
-from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.documents import Documents
 from tamis.features.settings import Field
 from tamis.learners.optimisers import Checkpoint
 from tamis.model.presets import Preset
-from tamis.model.semantic import vectors_of
+from tamis.model.semantic import embed_documents
 from tamis.model.targets import Targets, as_list
 from tamis.model.training.gradient_descent import bias_shift, row_factors
 from tamis.model.training.semantic_members import SemanticMembers, train_semantic_members
@@ -24,14 +22,6 @@ _FEWEST_STEPS, _USUAL_EPOCHS, _MOST_EPOCHS = 120, 2, 12
 # The learning rate is this over the encoder's width and the root of its depth: 0.0001 for MiniLM,
 # and the usual 0.00003 or so for BERT.
 _RATE = 0.094
-
-
-def require_pytorch() -> None:
-    if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
-        raise TamisError(
-            "The finetune preset needs PyTorch and transformers. Install tamis with its finetune "
-            "extra (in a checkout: pip install '.[finetune]'), or use --preset semantic."
-        )
 
 
 def train_tuned(
@@ -86,7 +76,7 @@ def train_tuned(
         )
         # Probabilities stay true to the data. The decision brings class weights back in.
         tuned.layer[-1] -= bias_shift(targets, factors)
-        vectors = vectors_of(tuned.encoder, corpus.documents, fields, run.threads)
+        vectors = embed_documents(tuned.encoder, corpus.documents, fields, run.threads)
         found = train_semantic_members(
             replace(task, vectors=vectors, held_out_vectors=vectors[held_out]),
             tuned.encoder,

@@ -1,16 +1,16 @@
 """Train `maxent` and `logistic`, whose probabilities are their own and need no calibration."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 
 from tamis.data.folds import group_duplicates, stratified_order
 from tamis.errors import TamisError
-from tamis.features.documents import Documents, count_documents
 from tamis.learners.optimisers import Monitor, Optimiser, optimise
 from tamis.model.decision import Decision
 from tamis.model.presets import Preset
-from tamis.model.targets import Targets, row_weights
+from tamis.model.targets import Targets
+from tamis.model.training.job import DevSet
 from tamis.model.training.task import Task
 from tamis.model.training.views import Views
 from tamis.native.arrays import Float32s, Float64s, UInt64s
@@ -19,26 +19,6 @@ from tamis.native.threads import map_in_order
 
 _FEWEST_ROWS_TO_STOP_ON = 5
 _LEAST_CLASS_WEIGHT = 1e-6
-
-
-@dataclass(frozen=True)
-class DevSet:
-    """Labelled rows that training watches and does not learn from."""
-
-    documents: Documents
-    targets: Targets
-    """Numbered as the training labels are, with any other classes after them."""
-    stops: bool = True
-    """False where these rows will also give a reported score, and so must not steer training."""
-
-
-def dev_of(documents: Documents, labels: Targets, trained: Targets) -> DevSet:
-    row_weights(None, count_documents(documents), len(labels.codes))
-    known = {label: number for number, label in enumerate(trained.classes.tolist())}
-    numbers = np.array([known.get(label, -1) for label in labels.classes.tolist()])
-    if labels.multi_label != trained.multi_label or (numbers < 0).all():
-        raise TamisError("The dev labels are not like the training labels. Give the same classes.")
-    return DevSet(documents, labels.renumber(numbers, trained.classes))
 
 
 def optimiser_of(recipe: Preset) -> Optimiser:
@@ -94,7 +74,7 @@ def train(
         watching = monitor if without < 0 else Monitor()
         if without >= 0 and monitor.stops:
             watching = Monitor(dev=monitor.dev, stops=True)
-        examples = task.examples(without, softmax=recipe.method == "maxent")
+        examples = task.examples(without, softmax=recipe.name == "maxent")
         parameters = optimise(examples, optimiser_of(recipe), seed, watching)
         parameters[-1] -= shift
         return parameters

@@ -63,9 +63,11 @@ class Fit:
     history: list[Checkpoint] = field(default_factory=list)
 
 
-def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Preset, run: Run) -> Fit:
+def train_learner(
+    corpus: Corpus, targets: Targets, weights: Float32s, recipe: Preset, run: Run
+) -> Fit:
     lanes = bool(recipe.members) and not (recipe.uses_encoder or corpus.n_unlabelled)
-    wanted = 0 if recipe.uses_gradient_descent else recipe.held_out_rows
+    wanted = 0 if recipe.uses_gradient_descent else recipe.calibration_rows
     if corpus.n_unlabelled:
         # Each unlabelled row needs a model that left its fold out.
         wanted = weights.size
@@ -121,7 +123,9 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Prese
         fields = views.fold(views.parted(parameters[:-1]))
         model, slopes = LinearModel(views.layout.settings, fields, parameters[-1], priors), None
     else:
-        trainer = {"blend": _linear, "svd": _projected}.get(recipe.method, _trees)
+        trainer = {"svd-svm": _projected, "forest": _trees, "boosting": _trees}.get(
+            recipe.name, _linear
+        )
         if pile is not None:
             trainer = partial(_linear, pile=pile)
         elif recipe.finetunes:
@@ -144,7 +148,7 @@ def fit_model(corpus: Corpus, targets: Targets, weights: Float32s, recipe: Prese
 
 def _views(corpus: Corpus, targets: Targets, recipe: Preset) -> Views:
     most = MAX_WEIGHTS // targets.output_classes.size
-    if recipe.method != "blend" and not recipe.uses_gradient_descent:
+    if not (recipe.is_linear or recipe.uses_encoder):
         most = _MOST_NONLINEAR_TERMS
         if corpus.fingerprints.size >= _ROWS_WORTH_PRUNING and corpus.settings.min_rows == 1:
             corpus = replace(corpus, settings=replace(corpus.settings, min_rows=2))
@@ -152,7 +156,7 @@ def _views(corpus: Corpus, targets: Targets, recipe: Preset) -> Views:
     views = Views(
         corpus,
         most,
-        joined=recipe.method != "blend",
+        joined=recipe.uses_gradient_descent or not (recipe.is_linear or recipe.uses_encoder),
         forgetful=short
         and bool(corpus.settings.char_ngrams)
         and _repeats_disagree(corpus, targets),
@@ -187,7 +191,9 @@ def _linear(
     members = [member for member in recipe.members if member.view in task.views]
     trained = train_members(members, task, run.seed, run.threads)
     if pile is None:
-        blended = blender([one.scores for one in trained], [member.share for member in members])
+        blended = blender(
+            [one.scores for one in trained], [member.default_weight for member in members]
+        )
         shares = blended.shares[: len(members)]
         biases = np.einsum("v,vk->k", shares, [one.biases for one in trained])
         tables = summed(members, trained, shares)
@@ -238,7 +244,7 @@ def _projected(
     held_out = from_dense(basis.scores(task.held_out["terms"]))
     task = replace(task, views={"terms": dense}, held_out={"terms": held_out})
     (trained,) = train_members(recipe.members, task, run.seed, run.threads)
-    blended = blender([trained.scores], [recipe.members[0].share])
+    blended = blender([trained.scores], [recipe.members[0].default_weight])
     head = basis._replace(weights=basis.weights @ trained.weights)
     return _nonlinear(views, task, head, blended, trained.biases), blended
 
@@ -252,7 +258,7 @@ def _trees(
 
     def grow(without: int) -> Trees:
         return tree_ensembles.grow(
-            recipe.method, task.examples(without), run.seed, run.threads, **settings
+            recipe.name, task.examples(without), run.seed, run.threads, **settings
         )
 
     scores = task.held_out_scores(

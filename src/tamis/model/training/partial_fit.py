@@ -16,14 +16,16 @@ from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings
 from tamis.features.vocabulary import MAX_WEIGHTS, Lexicon, Vocabulary
 from tamis.learners.optimisers import update
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.model.decision import Decision
+from tamis.model.featurize import featurize, read_documents
+from tamis.model.fitted import FittedModel
 from tamis.model.inputs import to_documents
 from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.presets import Preset
-from tamis.model.targets import LabelSource, Targets, as_list, encode_labels, row_weights
+from tamis.model.targets import Targets, as_list, encode_labels, row_weights
 from tamis.model.training.blend import prior_logits
-from tamis.model.training.fit import plan_decision, threshold_goal
+from tamis.model.training.decision_rule import plan_decision
 from tamis.model.training.gradient_descent import bias_shift, optimiser_of, row_factors
 from tamis.model.training.task import examples_of
 from tamis.model.training.views import View, Views
@@ -35,55 +37,66 @@ _SHUT_OUT = -100
 
 
 def partial_fit(
-    self: Classifier, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
-) -> Classifier:
+    config: ModelConfig,
+    previous: FittedModel | None,
+    X: Any,
+    y: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+) -> FittedModel:
     """One pass, or `epochs`, over the rows. `classes` may name some that have no row yet."""
-    targets, recipe, fitted = encode_labels(y), self.recipe(), self.__sklearn_is_fitted__()
+    targets, recipe = encode_labels(y), config.preset
     if (
-        threshold_goal(self)
-        or self.augment
-        or self.class_weight == "balanced"
+        config.threshold_goal
+        or config.options.augment
+        or config.options.class_weight == "balanced"
         or any(recipe.settings.get(name) for name in ("resample", "early_stopping"))
     ):
         raise TamisError(
             "Balanced weights, resampling, copies, early stopping and finding a threshold need all "
             "rows at once. Leave them out of partial_fit, or call fit."
         )
-    if fitted and getattr(self.model_, "quantised", False):
+    if previous and getattr(previous.scorer, "quantised", False):
         raise TamisError(
             "A model that was made smaller cannot learn more. Go on from the whole one."
         )
-    if fitted and self.decision_.form != targets.form:
+    if previous and previous.decision.form != targets.form:
         raise TamisError("These labels are not in the form of the earlier ones. Give them alike.")
-    known = [*as_list([] if classes is None else classes), *(self.classes_ if fitted else ())]
+    known = [*as_list([] if classes is None else classes), *(previous.classes if previous else ())]
     targets = _with_classes(targets, known)
     if targets.classes.size < 2 - targets.multi_label:
         raise TamisError("The first rows have only one class. Name at least two with classes=.")
     # The decision is planned as if every class had a row.
     every = np.arange(targets.classes.size)
     even = replace(targets, codes=np.eye(every.size, dtype=bool) if targets.multi_label else every)
-    decision = plan_decision(self, even, np.ones(every.size, np.float32))
-    model = self.model_ if fitted else _blank(self.count(X), targets)
+    decision = plan_decision(config, even, np.ones(every.size, np.float32))
+    model = previous.scorer if previous else _blank(featurize(config, X), targets)
     assert isinstance(model, LinearModel)
     fields = [part.field for part in model.fields if part.field.is_named]
-    documents = self.documents(X, fields)
+    documents = read_documents(config, X, fields, previous.scorer if previous else None)
     weights = row_weights(sample_weight, count_documents(documents), len(targets.codes))
-    raw = to_documents(X, fields) if self.resolve_pronouns else documents
-    met = self.fingerprints_ if fitted else np.empty(0, np.uint64)
-    own = fingerprint_rows(raw, fields, model.settings, self.threads)
+    raw = to_documents(X, fields) if config.options.resolve_pronouns else documents
+    met = previous.fingerprints if previous else np.empty(0, np.uint64)
+    own = fingerprint_rows(raw, fields, model.settings, config.threads)
     sources = to_source_ids(own)
     sources[_is_among(own, met)] = 0
     prints = np.append(met, own)
     prints = prints[group_duplicates(prints)[1]]
-    before = self.decision_ if fitted else decision
-    self.model_ = _updated(
+    before = previous.decision if previous else decision
+    scorer = _updated(
         model.counted(0), before, documents, targets, weights, decision.class_weights, recipe,
-        self.seed, (met.size, prints.size), sources,
+        config.seed, (met.size, prints.size), sources,
     )  # fmt: skip
-    self.decision_, self.fingerprints_, self.calibrated_ = decision, prints, True
-    if not fitted:
-        self.label_source_, self.history_ = LabelSource(), []
-    return self
+    if previous is None:
+        return FittedModel(config, scorer, decision, prints, True)
+    return replace(
+        previous,
+        config=config,
+        scorer=scorer,
+        decision=decision,
+        fingerprints=prints,
+        calibrated=True,
+    )
 
 
 def _is_among(fingerprints: UInt64s, ordered: UInt64s) -> Bools:
@@ -163,7 +176,7 @@ def _updated(
     factors = row_factors(targets, weights, class_weights)
     tilted = weights if targets.multi_label else weights * factors[targets.codes]
     start[-1] += (shift := bias_shift(targets, factors))
-    examples = examples_of(view, targets, tilted, softmax=recipe.method == "maxent")
+    examples = examples_of(view, targets, tilted, softmax=recipe.name == "maxent")
     parameters = update(examples, optimiser_of(recipe), seed, start, rows[1])
 
     tables = np.split(parameters[:-1] * scale, np.cumsum(widths)[:-1])

@@ -56,14 +56,18 @@ def self_train(
     blender: Blender,
 ) -> tuple[dict[str, Float32s], Float32s, Blend]:
     """Each view's weights, the biases, and the blend of all members. `teachers` are used up."""
-    blended = blender([one.scores for one in teachers], [member.share for member in members])
+    blended = blender(
+        [one.scores for one in teachers], [member.default_weight for member in members]
+    )
     taught = _teachers_logits(members, teachers, blended, task, pile, run)
     labels, centroids = _propagated(taught, blended, task, pile, run, blender)
     learners = _students(members, labels, task, pile, run) + centroids
 
     everyone = [*members, *(one.member for one in learners)]
     trained = [*teachers, *(one.trained for one in learners)]
-    blended = blender([one.scores for one in trained], [member.share / 2 for member in everyone])
+    blended = blender(
+        [one.scores for one in trained], [member.default_weight / 2 for member in everyone]
+    )
     biases = np.einsum("v,vk->k", blended.shares, [one.biases for one in trained])
     tables = summed(everyone, trained, blended.shares)
 

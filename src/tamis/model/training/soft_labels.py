@@ -6,11 +6,12 @@ import numpy as np
 
 from tamis.features.counts import Corpus
 from tamis.features.documents import Documents, map_chunks, take_documents
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.model.decision import Decision
+from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel, SeenRows
 from tamis.model.targets import Targets
-from tamis.model.training.fit import fit_counted
+from tamis.model.training.fit import fit_model
 from tamis.native.arrays import Float32s, Float64s, Int64s
 
 _LEAST_SHARE = 0.1
@@ -20,35 +21,40 @@ _SCALES, _ROWS_COMPARED = np.linspace(1, 0.3, 29, dtype=np.float32), 3_000
 
 
 def fit_soft_labels(
-    model: Classifier, corpus: Corpus, shares: Float64s, decision: Decision
-) -> None:
+    config: ModelConfig, corpus: Corpus, shares: Float64s, decision: Decision
+) -> FittedModel:
     """Fit on `shares`, which is (rows, the classes of `decision`). Calibration follows them too."""
     rows, targets, weights = _weighted_copies(shares, decision)
-    fit = fit_counted(model, corpus.take(rows), targets, weights)
-    assert isinstance(fit.model, LinearModel)
+    fit = fit_model(config, corpus.take(rows), targets, weights)
+    model = fit.model
+    assert isinstance(model.scorer, LinearModel)
     if len(fit.logits):
         # The copies lack the unlikely classes, and so overstate how often the student is right.
         # The teacher's own probabilities understate it, since the two make different mistakes.
         held_out, firsts = np.unique(rows[fit.plan.held_out], return_index=True)
-        scale, centre = _tempering(fit.logits[firsts], shares[held_out], model.decision_)
-        model.model_ = _scaled(fit.model, np.sqrt(scale), centre)
+        scale, centre = _tempering(fit.logits[firsts], shares[held_out], model.decision)
+        model = replace(model, scorer=_scaled(model.scorer, np.sqrt(scale), centre))
+    return replace(model, decision=replace(decision, slopes=model.decision.slopes))
 
 
-def calibrate_on_training_rows(model: Classifier, documents: Documents, shares: Float64s) -> None:
+def calibrate_on_training_rows(
+    model: FittedModel, documents: Documents, shares: Float64s
+) -> FittedModel:
     """Make a model no surer of the rows that it was fitted on than their `shares` are.
 
     Its calibration comes from held-out rows, and rows that it has seen score more extremely.
     """
-    student = model.model_
+    student = model.scorer
     assert isinstance(student, LinearModel)
     step = len(shares) // _ROWS_COMPARED + 1
     logits = student.logits(
         take_documents(documents, np.arange(0, len(shares), step)), model.threads
     )
-    scale, centre = _tempering(logits, shares[::step], model.decision_)
+    scale, centre = _tempering(logits, shares[::step], model.decision)
     if scale < 1:
         keys = np.unique(map_chunks(student.keys, documents, model.threads))
-        model.model_ = replace(student, seen=SeenRows(keys, centre, float(scale)))
+        return replace(model, scorer=replace(student, seen=SeenRows(keys, centre, float(scale))))
+    return model
 
 
 def _tempering(

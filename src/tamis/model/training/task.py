@@ -10,6 +10,7 @@ import numpy as np
 
 from tamis.data.folds import group_duplicates, stratified_folds
 from tamis.learners.maxent import Examples
+from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.targets import Targets, is_imbalanced
 from tamis.model.training.views import View
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s, UInt64s
@@ -17,12 +18,11 @@ from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
 
 if TYPE_CHECKING:
-    from tamis.model.training.gradient_descent import DevSet
+    from tamis.model.training.job import DevSet
 
 Need: TypeAlias = Literal["calibration", "threshold", "every row"]
 """What held-out scores are wanted for."""
 
-MIN_CALIBRATION_ROWS = 30
 _FEWEST_FOLDS, MAX_FOLDS = 5, 10
 # A class with fewer distinct rows always stays in training: folds would tell little about it.
 _FEWEST_ROWS_OF_A_CLASS = 2

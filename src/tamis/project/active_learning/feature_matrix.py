@@ -15,8 +15,9 @@ import polars as pl
 from tamis.data.cells import join_columns
 from tamis.features.terms import extract_terms
 from tamis.learners.projection import topic_vectors
-from tamis.model.classifier import Classifier
+from tamis.model.config import ModelConfig
 from tamis.model.feature_layout import Layout
+from tamis.model.featurize import featurize
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import side_weights
 from tamis.model.training.views import View, Views, concat_views
@@ -89,10 +90,14 @@ def read_feature_matrix(
     roles = {kind: settings.columns(kind) for kind in others}
     table = {_TEXT: texts} | {name: frame[name] for kind in others for name in roles[kind]}
     short = texts.str.len_chars().sum() < _SHORT * frame.height
-    model = Classifier(
-        "fast", text=_TEXT, stem="english", char_ngrams=_GRAMS if short else 0, threads=threads
-    ).set_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
-    views = Views(model.count(pl.DataFrame(table)), _MOST_TERMS, joined=False)
+    config = ModelConfig.of(
+        preset="fast",
+        text=_TEXT,
+        stem="english",
+        char_ngrams=_GRAMS if short else 0,
+        threads=threads,
+    ).with_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
+    views = Views(featurize(config, pl.DataFrame(table)), _MOST_TERMS, joined=False)
     return feature_matrix_of(texts, views, _TOPICS, settings.seed)
 
 

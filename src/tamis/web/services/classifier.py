@@ -14,7 +14,7 @@ from tamis.api.curve import curve
 from tamis.api.train import train
 from tamis.data.reader import Table
 from tamis.errors import TamisError
-from tamis.model.classifier import Classifier
+from tamis.model.classifier import Classifier, fitted_model
 from tamis.model.explanation import term_contributions
 from tamis.model.inputs import to_documents
 from tamis.project.documents import read_rows
@@ -42,15 +42,16 @@ class ClassifierService:
     def guess(self, fields: dict[str, str], sought: str | None) -> Answer:
         """The likeliest classes, and the words that speak for and against the first or `sought`."""
         found = self._latest(_model, patient=False)
-        model: Classifier | None = found.pop("model", None)
-        if model is None:
+        classifier: Classifier | None = found.pop("model", None)
+        if classifier is None:
             return found
+        model = fitted_model(classifier)
         row = {name: [text] for name, text in fields.items()}
-        shares, classes = model.predict_proba(row)[0], model.classes_.tolist()
+        shares, classes = model.probabilities(row)[0], model.classes.tolist()
         about = classes.index(sought) if sought in classes else int(shares.argmax())
         # A phrase's weight is shared among its words, so that each word has one colour.
         weights = defaultdict[tuple[str, str], float](float)
-        for term in term_contributions(model, to_documents(row, model.fields_), about):
+        for term in term_contributions(model, to_documents(row, model.fields), about):
             for word in (parts := term.term.split()):
                 weights[term.field, word] += term.weight / len(parts)
         words = sorted((key for key in weights if key[1].isalnum()), key=lambda k: -abs(weights[k]))

@@ -1,0 +1,91 @@
+"""`ModelConfig`: a model's parameters, checked and resolved once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, cast
+
+from tamis.features.settings import FeatureSettings, split_custom_features
+from tamis.features.stop_words import load_stop_words
+from tamis.model.presets import Preset, resolve_preset
+from tamis.options.model import ModelOptions
+
+DEFAULT_PARAMS = {name: option.default for name, option in ModelOptions.declared.items()}
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """Everything that training needs to know about a model, apart from the data."""
+
+    params: Mapping[str, Any]
+    """Every parameter as the user wrote it. `get_params` and the model file give these back."""
+    options: ModelOptions
+    """The same parameters, parsed."""
+    preset: Preset
+    """The preset or learner, with the user's settings applied."""
+
+    @classmethod
+    def of(cls, **params: Any) -> Self:
+        """Check and resolve the keywords of `Classifier`."""
+        options = ModelOptions(**params)
+        return cls(DEFAULT_PARAMS | params, options, resolve_preset(options))
+
+    def with_params(self, **changes: Any) -> Self:
+        """Return a copy with these parameters changed."""
+        return self.of(**{**self.params, **changes})
+
+    @property
+    def name(self) -> str:
+        """The name of the learner, or else of the preset."""
+        return self.preset.name
+
+    @property
+    def seed(self) -> int:
+        """The random seed."""
+        return self.options.seed
+
+    @property
+    def threads(self) -> int | None:
+        """The limit on threads, or None for all cores."""
+        return self.options.threads
+
+    @property
+    def threshold_goal(self) -> str | None:
+        """The goal for which training tunes the threshold, such as "f1". None if it is fixed."""
+        threshold = self.options.threshold
+        if not isinstance(threshold, str):
+            return None
+        return "f1" if threshold == "auto" else threshold
+
+    @cached_property
+    def feature_settings(self) -> FeatureSettings:
+        """The settings of feature extraction. They are lazy, as a loaded model has its own."""
+        options = self.options
+        char_ngrams = options.char_ngrams
+        if char_ngrams is None:
+            char_ngrams = self.preset.char_ngrams
+        stop_words: Any = options.stop_words
+        if isinstance(stop_words, str):
+            stop_words = load_stop_words(stop_words)
+        patterns, functions = split_custom_features(options.features)
+        return FeatureSettings(
+            ngrams=options.ngrams,
+            phrase_weight=self.preset.phrase_weight,
+            char_ngrams=cast("tuple[int, int] | None", char_ngrams or None),
+            values=options.values,
+            keep_case=options.keep_case,
+            stem=options.stem or None,
+            stop_words=tuple(sorted(stop_words or ())),
+            min_rows=options.min_rows,
+            edges=options.edges,
+            patterns=patterns,
+            functions=functions,
+        )
+
+    def counts_key(self) -> str:
+        """Return a key that is equal for configs under which the same texts get the same counts."""
+        declared = ModelOptions.declared.values()
+        values = [
+            getattr(self.options, option.name) for option in declared if option.changes_counts
+        ]
+        return repr([self.preset.uses_encoder, self.preset.finetunes, *values])

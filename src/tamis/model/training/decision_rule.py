@@ -1,0 +1,37 @@
+"""Settle how a model will choose its answers: the positive class, class weights and threshold."""
+
+from tamis.model.config import ModelConfig
+from tamis.model.decision import Decision, resolve_class_weights
+from tamis.model.targets import Targets, check_classes, is_imbalanced, rarer_class
+from tamis.native.arrays import Float32s
+
+_UNTUNED_THRESHOLD = 0.5
+
+
+def resolve_threshold(config: ModelConfig, imbalanced: bool) -> float | str | None:
+    """Return the threshold option. "auto" becomes "f1" if a rare class has no other help."""
+    options = config.options
+    if options.threshold != "auto":
+        return options.threshold
+    has_other_help = options.class_weight is not None or options.resample is not None
+    return "f1" if imbalanced and not has_other_help else None
+
+
+def plan_decision(config: ModelConfig, targets: Targets, weights: Float32s) -> Decision:
+    """Return the decision rule before training. A threshold that is yet to be tuned is 0.5."""
+    check_classes(targets)
+    imbalanced = is_imbalanced(targets, weights)
+    threshold = resolve_threshold(config, imbalanced)
+    rarer = None
+    if targets.is_binary and (imbalanced or threshold is not None):
+        rarer = rarer_class(targets, weights)
+    class_weights = resolve_class_weights(config.options.class_weight, targets, weights)
+    decision = Decision(targets.classes, targets.form, class_weights, rarer)
+    if isinstance(threshold, str):
+        threshold = _UNTUNED_THRESHOLD
+    return decision.with_overrides(config.options.positive, threshold)
+
+
+def goal_to_tune(config: ModelConfig, decision: Decision) -> str | None:
+    """Return the goal for which the planned `decision` needs its threshold tuned, if it does."""
+    return None if decision.threshold is None else config.threshold_goal
