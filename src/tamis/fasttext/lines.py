@@ -1,4 +1,4 @@
-"""Lines as fastText reads them: only a line feed ends one, and labels may stand anywhere."""
+"""Read lines as fastText does: only a line feed ends a line, and labels may stand anywhere."""
 
 import codecs
 import re
@@ -12,48 +12,49 @@ from tamis.data.formats.lines import split_into_lines
 from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError
 
-_SPACE = r" \t\r\v\f\x00"
-_TOKEN = re.compile(rf"\n|[^\n{_SPACE}]+")
+_WHITESPACE = r" \t\r\v\f\x00"
+_TOKEN = re.compile(rf"\n|[^\n{_WHITESPACE}]+")
 EOS = "</s>"
 """The token that stands for the end of a line."""
 
 
 def tokenize(text: str) -> list[str]:
-    """As fastText splits a text: at ASCII white space alone."""
+    """Split a text as fastText does, at ASCII white space only. A line feed becomes `EOS`."""
     return [EOS if token == "\n" else token for token in _TOKEN.findall(text)]
 
 
 def read_lines(path: AnyPath) -> Iterator[pl.Series]:
-    """`-` is standard input, whose lines come as soon as they arrive."""
-    place = None if path == "-" else Path(path).expanduser()
-    if place is not None and (not place.exists() or place.is_dir()):
+    """Yield a file's lines in batches. `-` is standard input, whose lines come as they arrive."""
+    file = None if path == "-" else Path(path).expanduser()
+    if file is not None and (not file.exists() or file.is_dir()):
         raise TamisError(f"{path} cannot be opened. Check the name and the folder.")
-    source = Source(place, str(path), SourceOptions(streamed=True))
+    source = Source(file, str(path), SourceOptions(streamed=True))
     decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-    return split_into_lines(_with_line_feeds(source.decoded_blocks(decoder)))
+    return split_into_lines(_ensure_line_feeds(source.decoded_blocks(decoder)))
 
 
-def texts_of(lines: pl.Series, prefix: str) -> pl.Series:
-    return lines.str.replace_all(_label(prefix), "")
+def strip_labels(lines: pl.Series, prefix: str) -> pl.Series:
+    """Return the text of each line, without the tokens that start with `prefix`."""
+    return lines.str.replace_all(_label_pattern(prefix), "")
 
 
-def labels_of(lines: pl.Series, prefix: str) -> pl.Series:
-    """A list for each line, without the prefix."""
-    bare = pl.element().str.replace(f"^[{_SPACE}]?{pl.escape_regex(prefix)}", "")
-    return lines.str.extract_all(_label(prefix)).list.eval(bare)
+def extract_labels(lines: pl.Series, prefix: str) -> pl.Series:
+    """Return a list of labels for each line, without their prefix."""
+    without_prefix = pl.element().str.replace(f"^[{_WHITESPACE}]?{pl.escape_regex(prefix)}", "")
+    return lines.str.extract_all(_label_pattern(prefix)).list.eval(without_prefix)
 
 
-def _label(prefix: str) -> str:
-    return f"(?:^|[{_SPACE}]){pl.escape_regex(prefix)}[^{_SPACE}]*"
+def _label_pattern(prefix: str) -> str:
+    return f"(?:^|[{_WHITESPACE}]){pl.escape_regex(prefix)}[^{_WHITESPACE}]*"
 
 
-def _with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
-    """A file with no line feed at all may have the carriage returns of old Macs."""
-    start = []
+def _ensure_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
+    """Treat carriage returns as line ends if the file has no line feed at all, as on old Macs."""
+    pending = []
     for block in blocks:
-        start.append(block)
+        pending.append(block)
         if "\n" in block:
-            yield "".join(start)
+            yield "".join(pending)
             yield from blocks
             return
-    yield "".join(start).replace("\r", "\n")
+    yield "".join(pending).replace("\r", "\n")

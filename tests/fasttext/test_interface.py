@@ -109,6 +109,25 @@ def test_options_with_no_meaning_are_named(files, caplog):
     assert caplog.messages == ["tamis has no use for lr, dim."]
 
 
+def test_training_takes_fasttexts_options_in_its_order():
+    parameters = inspect.signature(tamis.fasttext.train_supervised).parameters.values()
+    positional = [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD]
+    assert positional == re.findall(
+        r"""["'](\w+)["']""",
+        re.search(r"arg_names = \[(.*?)\]", inspect.getsource(fasttext.train_supervised), re.S)[1],
+    )
+
+
+def test_options_become_attributes_whichever_way_they_are_given(files, caplog):
+    model = tamis.fasttext.train_supervised(files[0], 0.1, word_ngrams=3, lr_update_rate=7)
+    assert (model.lr, model.wordNgrams, model.lrUpdateRate, model.dim) == (0.1, 3, 7, 100)
+    assert caplog.messages == ["tamis has no use for lr, lrUpdateRate."]
+    with pytest.raises(TypeError, match="multiple values for argument 'minCount'"):
+        tamis.fasttext.train_supervised(files[0], minCount=2, min_count=3)
+    with pytest.raises(TypeError, match="wordNgram"):
+        tamis.fasttext.train_supervised(files[0], wordNgram=2)
+
+
 def test_faults_are_the_errors_that_scripts_catch(both, folder):
     both[1].save_model("real.bin")
     with pytest.raises(TamisError, match=r"(?i)fastText.*train"):
