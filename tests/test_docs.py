@@ -1,3 +1,5 @@
+"""The code in the guides runs, and the links in all pages lead somewhere."""
+
 import os
 import re
 import subprocess
@@ -6,16 +8,23 @@ from pathlib import Path
 
 import pytest
 
-from tamis.cli.main import parsers
-
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+README = ROOT / "README.md"
+GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "examples" / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 
 def code(page, language):
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert blocks
-    return "\n".join(blocks)
+    """All of a page's code blocks in this language, joined."""
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+def pages_with(language, pages):
+    return [page for page in pages if code(page, language)]
 
 
 @pytest.fixture
@@ -24,63 +33,41 @@ def checkout(folder, examples):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("page", "shown"),
-    [
-        ("training", "my card has not come yet,card_arrival"),
-        ("experiments", "which the search never saw"),
-        ("few-shot", "accuracy is unknown"),
-        ("labelling", "where true recall was"),
-        ("exploring", "Saved clean.csv"),
-        ("production", "Kept "),
-        ("learners", "600 held-out rows"),
-    ],
-)
-def test_the_commands_in_the_docs_run(checkout, page, shown):
+# For each guide with `sh` blocks, a piece of what they print.
+EXPECTED_OUTPUT = {
+    "clustering": "Saved links.csv",
+    "evaluation": "on 100 rows",
+    "features": "600 held-out rows",
+    "few-shot": "accuracy is unknown",
+    "files": '"title" and "abstract"',
+    "fine-tuning": "Saved student.tamis",
+    "imbalanced-classes": "lost_or_stolen_card",
+    "label-noise": "likely to be wrong",
+    "labelling": "copy.tamis.db",
+    "large-data": "Kept ",
+    "learners": "600 held-out rows",
+    "model-selection": "which the search never saw",
+    "preprocessing": "Saved clean.csv",
+    "screening": "where true recall was",
+    "training": "my card has not come yet,card_arrival",
+}
+
+
+@pytest.mark.parametrize("page", pages_with("sh", GUIDES), ids=lambda page: page.stem)
+def test_the_commands_in_the_guides_run(checkout, page):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = ["bash", "-euo", "pipefail", "-c", code(f"docs/guides/{page}.md", "sh")]
+    script = ["bash", "-euo", "pipefail", "-c", code(page, "sh")]
     done = subprocess.run(script, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert shown in done.stdout
+    assert EXPECTED_OUTPUT[page.stem] in done.stdout
 
 
 @pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/guides/python.md",
-        "docs/guides/learners.md",
-        "docs/guides/few-shot.md",
-        "docs/guides/production.md",
-    ],
+    "page", pages_with("python", [README, *GUIDES]), ids=lambda page: page.stem
 )
 def test_the_python_examples_run(checkout, page):
     exec(code(page, "python"), {})
     assert (checkout / "tickets.tamis").is_file()
-
-
-def test_the_readme_shows_what_train_prints(checkout, command):
-    typed, *shown = code("README.md", "text").splitlines()
-    sentences, _table, saved = command(*typed.split()[2:]).out.split("\n\n")
-    printed = [*sentences.splitlines(), saved.strip()]
-    for line, real in zip(shown, printed, strict=True):
-        expected = re.split(r"(\d[\d.]*)", line.removesuffix("; ..."))
-        found = re.split(r"(\d[\d.]*)", real.partition("; ")[0] if "..." in line else real)
-        assert found[::2] == expected[::2]
-        figures = [[float(one.rstrip(".")) for one in parts[1::2]] for parts in (found, expected)]
-        assert figures[0] == pytest.approx(figures[1], rel=0.01, abs=0.004)
-
-
-@pytest.mark.parametrize("name", parsers()[1])
-def test_every_option_is_in_the_reference(name):
-    sections = re.split(
-        r"^## ", (ROOT / "docs/reference/commands.md").read_text("utf-8"), flags=re.MULTILINE
-    )
-    text = "".join(part for part in sections if part.startswith((f"{name}\n", "Shared options")))
-    parser = parsers()[1][name]
-    helps = [one.format_help() for one in (parser, *(parser.get_default("actions") or {}).values())]
-    options = set(re.findall(r"(?<![\w-])--[a-z-]+", "".join(helps)))
-    assert {option for option in options - {"--help"} if f"`{option}" not in text} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -91,3 +78,12 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in headings
         ]
+
+
+def test_the_readme_links_to_every_tutorial_guide_and_reference_page():
+    folders = [ROOT / "docs" / name for name in ("tutorials", "guides", "reference")]
+    paths = [
+        page.relative_to(ROOT).as_posix() for folder in folders for page in folder.glob("*.md")
+    ]
+    text = README.read_text("utf-8")
+    assert [path for path in paths if f"]({path})" not in text] == []

@@ -1,4 +1,4 @@
-"""The docs' commands that go on running, and so stand in `text` blocks."""
+"""The commands in the guides that keep running, and are therefore shown in `text` blocks."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "guides"
 
 
 def typed(page, **stand_ins):
@@ -60,7 +60,7 @@ def test_following_feeds_works(start, site, command):
 
 def test_serving_answers_as_shown(folder, model):
     shutil.copy(model, "tickets.tamis")
-    serve, curl, shown = typed("production.md")
+    serve, curl, shown = typed("serving.md")
     _, address, _, body = words(curl)
     line = [sys.executable, "-m", *words(serve), "--port", "0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
