@@ -17,17 +17,20 @@ names = "train", "test", "extra_positives", "articles", "policies"
 train, test, gold, articles, policies = (
     pl.read_parquet(data / "land_conflict" / f"{name}.parquet") for name in names
 )
+# Drop the known positives that are also training or test rows.
 gold = gold.filter(~pl.col("text").is_in(pl.concat([train, test])["text"].implode()))
-(positive,), scores = gold["label"].unique(), {}
+positive = gold["label"].unique().item()
+scores = {}
 
 
 def show(title, result):
+    """Print a result under a title, and return it."""
     print(f"\n# {title}\n\n{result}")
     return result
 
 
-def step(title, rows, **options):
-    """The test rows choose nothing: every step was fixed before any was scored."""
+def score_step(title, rows, **options):
+    """Train on these rows and record the test F1. No step was chosen by its test score."""
     result = tamis.train(rows, test=test, positive=positive, preset="semantic", **options)
     scores[title] = result.scores.positive.f1
 
@@ -36,18 +39,17 @@ explored = show("Explore", tamis.explore(train.select("text"), gold=gold, cluste
 explored.save_report(out / "explore.html")
 explored.save_charts(out, ["svg"])
 kept = pl.Series(explored.survey.place(test["text"])).is_in(explored.keeping.keep)
-sought = test["label"] == positive
-scores["the suggested clusters, with no labels"] = (
-    2 * (kept & sought).sum() / (kept.sum() + sought.sum())
-)
+is_positive = test["label"] == positive
+cluster_f1 = 2 * (kept & is_positive).sum() / (kept.sum() + is_positive.sum())
+scores["the suggested clusters, with no labels"] = cluster_f1
 
-step("the labelled headlines", train)
+score_step("the labelled headlines", train)
 both = pl.concat([train, gold], how="diagonal")
-step("with the known positives", both)
+score_step("with the known positives", both)
 audit = show("Audit", tamis.audit(both, preset="semantic"))
 cleaned = audit.table.filter(~pl.col("flagged")).sort("row").select(both.columns)
-step("without the labels that the audit flags", cleaned)
-step("and with two copies of each row", cleaned, augment=2)
+score_step("without the labels that the audit flags", cleaned)
+score_step("and with two copies of each row", cleaned, augment=2)
 show("Ablate", tamis.ablate(train, positive=positive, metric="f1", augment=2))
 
 resolved = show("Pronouns", tamis.prepare(articles, resolve_pronouns=True)).table

@@ -24,7 +24,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import polars as pl
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 import tamis
 
@@ -33,6 +33,7 @@ EXAMPLES = ROOT / "examples"
 REVIEW_TOPIC = "nudges, reminders and feedback that change what doctors do"
 FEED_TOPIC = "antibiotic prescribing"
 LABELS_TO_GIVE = 200
+FEED_ITEMS = 120
 MARKS_OF_EACH_KIND = 5
 TIMEOUT_MS = 120_000
 
@@ -78,7 +79,7 @@ def label_tickets(page: Page, folder: Path) -> None:
     keys = [str(classes.index(topic) + 1) for topic in tickets["topic"]]
     _give_labels(page, keys, LABELS_TO_GIVE)
     _save_screenshot(page, folder / "label-document.png", height=840)
-    _open_progress(page, "macro F1")
+    _open_progress(page)
     _save_screenshot(page, folder / "label-progress.png", height=960)
 
 
@@ -92,14 +93,14 @@ def screen_papers(page: Page, folder: Path) -> None:
     _save_screenshot(page, folder / "screening-document.png", height=640)
     page.keyboard.press("w")
     _give_labels(page, keys, LABELS_TO_GIVE // 2)
-    _open_progress(page, "Quality is unknown")
+    _open_progress(page)
     _save_screenshot(page, folder / "screening-progress.png", height=680)
 
 
 def mark_feed_items(page: Page, folder: Path) -> None:
     """Like five items about antibiotics and dislike five others, then look at the new queue."""
     marks_left = {"l": MARKS_OF_EACH_KIND, "d": MARKS_OF_EACH_KIND}
-    while any(marks_left.values()):
+    for _ in range(FEED_ITEMS):
         title = page.locator("li[data-current] h2").inner_text()
         key = "l" if re.search("(?i)antibiotic|antimicrobial", title) else "d"
         if marks_left[key]:
@@ -108,6 +109,8 @@ def mark_feed_items(page: Page, folder: Path) -> None:
             marks_left[key] -= 1
         else:
             page.keyboard.press("j")
+        if not any(marks_left.values()):
+            break
     page.reload()
     page.locator("li[data-current]").wait_for()
     _save_screenshot(page, folder / "feed-queue.png", height=680)
@@ -130,6 +133,12 @@ def save_charts(folder: Path) -> None:
 
 
 def _give_labels(page: Page, key_by_document: list[str], count: int) -> None:
+    page.locator("article").wait_for()
+    # Documents come in random order until the first ranking is ready, and a script would outrun it.
+    while page.locator("aside").get_by_text(re.compile("^Reading the")).count():
+        page.wait_for_timeout(200)
+        page.reload()
+        page.locator("article").wait_for()
     for _ in range(count):
         document = page.locator("article").get_attribute("data-id")
         page.keyboard.press(key_by_document[int(document)])
@@ -138,9 +147,10 @@ def _give_labels(page: Page, key_by_document: list[str], count: int) -> None:
         )
 
 
-def _open_progress(page: Page, last_text: str) -> None:
+def _open_progress(page: Page) -> None:
     page.get_by_role("navigation").get_by_role("link", name="Progress").click()
-    expect(page.get_by_text(last_text).first).to_be_visible(timeout=TIMEOUT_MS)
+    page.get_by_text("How good the model is").wait_for()
+    page.get_by_text("Working it out").wait_for(state="detached")
 
 
 def _save_screenshot(page: Page, path: Path, height: int) -> None:
