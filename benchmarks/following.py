@@ -22,8 +22,8 @@ from fields import hacker_news_peer
 from sklearn.metrics import roc_auc_score
 
 import tamis
-from tamis.feeds.entries import Entry
 from tamis.feeds.items import store_entries
+from tamis.feeds.parser import Entry
 from tamis.feeds.sources import read_sources
 from tamis.project.store import Project
 
@@ -100,7 +100,7 @@ def stock(project, frame, first=0):
         Entry(title, f"{url or 'https://news.ycombinator.com/item'}?{n}", author, "", 1e9 + n, "")
         for n, (title, url, author) in enumerate(rows, first)
     ]
-    with Project(project) as opened, opened.writing():
+    with Project(project) as opened, opened.write_transaction():
         store_entries(opened, read_sources(opened)[0], entries)
 
 

@@ -158,7 +158,7 @@ def write_piles() -> None:
     frame = pl.read_csv("screening.csv").unique("text", maintain_order=True)
     tamis.add("trial", frame)
     with Project("trial") as trial:
-        order = AnnotationLog(trial).order
+        order = AnnotationLog(trial).random_order
     drawn = pl.int_range(pl.len()).is_in(order[: order.size // 10].tolist())
     frame = frame.with_columns(label=pl.when(drawn).then("label"))
     frame.write_csv("pile.csv")

@@ -20,7 +20,7 @@ from scipy.stats import hypergeom
 from sklearn.metrics import roc_auc_score
 
 import tamis
-from tamis.project.active_learning.stopping_rule import Evidence
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 
 SEEDS, STOPPING_RUNS = 5, 34
 # The ranker's constants were chosen on these three.
@@ -94,8 +94,10 @@ def stopping(frame: pl.DataFrame, seed: int) -> list[float]:
     run = tamis.simulate(frame, positive=True, seed=seed)
     stop, half = run.stopped_at, run.stopped_at // 2
     so_far = run.relevant[:half]
-    evidence = Evidence(half - 2, so_far[2:].nonzero()[0], so_far.sum(), frame.height - half)
-    estimate = evidence.reading_left(0.95, 0.95)[1] / (stop - half)
+    evidence = ScreeningEvidence(
+        half - 2, so_far[2:].nonzero()[0], so_far.sum(), frame.height - half
+    )
+    estimate = evidence.estimate_draws_left(0.95, 0.95)[1] / (stop - half)
     on_time = stop <= published_stop(run.relevant)
     return [run.recall_at_stop >= 0.95, run.recall_at_stop, on_time, stop / frame.height, estimate]
 

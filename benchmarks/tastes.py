@@ -15,7 +15,7 @@ from side_fields import zipf
 
 from tamis.evaluation.ranking_metrics import roc_auc
 from tamis.feeds.candidates import Candidates
-from tamis.feeds.ranker import FEWEST_LABELS, FeedRanker
+from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, FeedRanker
 from tamis.project.settings import Settings
 
 ITEMS, WHIMS = 600, 0.1
@@ -71,7 +71,9 @@ def areas(frame, taste, feeds, marks, seed):
     liked = likes(items, taste, rng)
     orders = (rng.permutation(ITEMS) for _ in range(10_000))
     order = next(
-        o for o in orders if FEWEST_LABELS <= liked[o[:marks]].sum() <= marks - FEWEST_LABELS
+        o
+        for o in orders
+        if MIN_LABELS_PER_CLASS <= liked[o[:marks]].sum() <= marks - MIN_LABELS_PER_CLASS
     )
     marked, unread = order[:marks], order[marks:]
     texts = (items["title"] + " " + items["text"]).to_numpy()

@@ -29,8 +29,8 @@ from tamis.data.reader import open_table  # noqa: E402
 from tamis.data.source import SourceOptions  # noqa: E402
 from tamis.features.settings import FeatureSettings  # noqa: E402
 from tamis.features.terms import extract_char_ngrams, extract_terms  # noqa: E402
-from tamis.feeds.entries import read_feed  # noqa: E402
 from tamis.feeds.markup import html_text  # noqa: E402
+from tamis.feeds.parser import read_feed  # noqa: E402
 from tamis.fetch.client import FetchError  # noqa: E402
 
 TABLES = {

@@ -18,7 +18,7 @@ from tamis.encoders.selection import needs_multilingual
 from tamis.model.classifier import fitted_model
 from tamis.model.config import ModelConfig
 from tamis.model.featurize import featurize
-from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
+from tamis.project.active_learning.feature_matrix import add_embeddings, build_feature_matrix
 from tamis.project.settings import Settings
 
 SHORT = {
@@ -162,8 +162,8 @@ def test_english_questions_link_to_german_answers(german):
 
 
 def test_a_project_ranks_german_texts_by_meaning(german):
-    pile = read_feature_matrix(german, Settings(fields={"text": "text"}))
-    pile = with_embeddings(pile, None, None, lambda share: None)
+    pile = build_feature_matrix(german, Settings(fields={"text": "text"}))
+    pile = add_embeddings(pile, None, None, lambda share: None)
     assert set(german["label"][np.argsort(-pile.likeness("cooking"))[:27]]) == {"Kochen"}
     assert said_so(pile.notes)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import tamis
-from tamis.feeds.entries import read_feed
 from tamis.feeds.markup import html_text
+from tamis.feeds.parser import read_feed
 from tamis.fetch.client import FetchError
 
 P = "news.tamis.db"

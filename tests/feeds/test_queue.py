@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 import tamis
 from tamis.feeds import candidates
-from tamis.feeds.entries import read_feed
+from tamis.feeds.parser import read_feed
 from tamis.project.session import Session
 
 
@@ -189,7 +189,7 @@ def test_a_feed_project_trains_and_exports_like_any_other(reading, site, pins):
 
 def test_old_items_leave_the_queue_and_their_labels_stay(reading, pins, monkeypatch):
     mark(reading, enumerate(pins[:100]))
-    monkeypatch.setattr(candidates, "MOST_UNREAD", 40)
+    monkeypatch.setattr(candidates, "MAX_UNREAD", 40)
     queue = tamis.feed.queue(reading, top="100%")
     assert (queue.basis, sorted(item["id"] for item in queue.items)) == (
         "model",

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tamis
-from tamis.feeds.entries import read_feed
+from tamis.feeds.parser import read_feed
 from tamis.fetch.client import FetchError
 
 P = "news.tamis.db"

@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.fetch import addresses, client
-from tamis.fetch.addresses import canonical, host_of, is_public, typed_link, web_link
+from tamis.fetch import client, urls
+from tamis.fetch.articles import fetch_articles
 from tamis.fetch.client import FetchError
-from tamis.fetch.pages import fetch_articles
 from tamis.fetch.pool import fetch_each
+from tamis.fetch.urls import canonical_url, host_of, is_public, parse_typed_url, to_web_url
 
 STORY = "The river rose overnight, and the ferry stayed in port for a second day. " * 5
 
@@ -40,7 +40,7 @@ def names(monkeypatch):
         return real(host, *rest, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
-    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.2")
+    monkeypatch.setattr(urls, "is_public", lambda address: address == "127.0.0.2")
     return known
 
 
@@ -60,7 +60,7 @@ def test_a_public_site_cannot_redirect_to_a_private_one_or_a_file(sites, names, 
     outer.pages["/in"] = 302, {"Location": inner.url}, b""
     outer.pages["/file"] = 302, {"Location": (folder / "secret").as_uri()}, b""
     private, file = get(outer.url + "/in", outer.url + "/file", reach=reach)
-    assert private.guarded
+    assert private.private_address
     assert "no http or https address" in str(file)
     assert (inner.visits, len(outer.visits)) == ([], 2)
 
@@ -72,7 +72,7 @@ def test_the_address_that_was_checked_is_the_one_that_is_used(sites, names):
     names["both.example"] = [["127.0.0.2", "127.0.0.1"]]
     links = (f"http://{name}.example:{outer.server_port}/" for name in ("turn", "both", "none"))
     turning, both, missing = get(*links, reach="public")
-    assert (turning.content, both.guarded, missing.passing) == (b"public", True, True)
+    assert (turning.content, both.private_address, missing.transient) == (b"public", True, True)
 
 
 def test_which_addresses_are_public():
@@ -101,7 +101,7 @@ def test_a_failing_server_is_tried_three_times(site):
     answers = [(503, {}, b""), (500, {}, b""), b"at last"]
     site.pages |= {"/flaky": lambda _: answers.pop(0), "/down": (502, {}, b"")}
     flaky, down, missing = get(*(f"{site.url}/{name}" for name in ("flaky", "down", "missing")))
-    assert (flaky.content, down.passing, missing.passing) == (b"at last", True, False)
+    assert (flaky.content, down.transient, missing.transient) == (b"at last", True, False)
     assert (site.paths().count("/down"), site.paths().count("/missing")) == (3, 1)
 
 
@@ -149,12 +149,12 @@ def test_pages_obey_robots_even_after_a_redirect_and_are_fetched_once(site):
         assert ["robots.txt" in str(found[link]) for link in links[1:]] == [True, True, False]
         assert sorted(site.paths()) == ["/away", "/open", "/picture", "/robots.txt"]
     # What was fetched with leave is not served from the cache without it.
-    assert dict(fetch_articles(links[:1], allow_private=False))[links[0]].guarded
+    assert dict(fetch_articles(links[:1], allow_private=False))[links[0]].private_address
 
 
 def test_a_failing_robots_txt_closes_the_site_for_now(site):
     site.pages["/robots.txt"], link = (500, {}, b""), site.article("/a", "Flood", STORY)
-    assert dict(fetch_articles([link], allow_private=True))[link].passing
+    assert dict(fetch_articles([link], allow_private=True))[link].transient
     assert "/a" not in site.paths()
     site.pages["/robots.txt"] = 404, {}, b""
     assert dict(fetch_articles([link], allow_private=True))[link].title == "Flood"
@@ -165,18 +165,22 @@ def test_links_that_differ_only_in_tracking_are_the_same():
         "https://www.A.example/p/?id=1&b=2",
         "http://a.example:80/p?b=2&utm_source=x&id=1&fbclid=y",
     )
-    assert canonical(same[0]) == canonical(same[1]) == canonical(same[0] + "#xtor=RSS-1")
+    assert (
+        canonical_url(same[0]) == canonical_url(same[1]) == canonical_url(same[0] + "#xtor=RSS-1")
+    )
     others = ["?id=2&b=2", "?id=1&b=2#a1", "?id=1&b=2&reference=3", "x?id=1&b=2"]
-    assert canonical(same[0]) not in [canonical(f"https://a.example/p{end}") for end in others]
-    assert web_link("/x y", "https://me:secret@a.example/feed") == "https://a.example/x%20y"
-    assert typed_link("feed://a.example/rss") == "https://a.example/rss"
+    assert canonical_url(same[0]) not in [
+        canonical_url(f"https://a.example/p{end}") for end in others
+    ]
+    assert to_web_url("/x y", "https://me:secret@a.example/feed") == "https://a.example/x%20y"
+    assert parse_typed_url("feed://a.example/rss") == "https://a.example/rss"
 
 
 @given(st.lists(st.sampled_from([*"/:@[]#?. \na9%é", "http://", "javascript:", "file:", "::1"])))
 def test_any_link_is_either_dropped_or_usable(parts):
-    if link := web_link("".join(parts), "https://a.example/"):
+    if link := to_web_url("".join(parts), "https://a.example/"):
         assert link.lower().startswith(("http://", "https://"))
-        assert host_of(link) in canonical(link)
+        assert host_of(link) in canonical_url(link)
 
 
 def test_a_table_of_links_becomes_a_table_of_texts_and_resumes(site, command):

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from tamis.data.caches import cache_folder
-from tamis.fetch import addresses, client
-from tamis.fetch.pages import fetch_articles
+from tamis.fetch import client, urls
+from tamis.fetch.articles import fetch_articles
 
 STORY = "The river rose overnight, and the ferry stayed in port for a second day. " * 5
 CLOSED = b"User-agent: *\nDisallow: /\n"
@@ -29,7 +29,7 @@ def link(site):
 def test_an_unreachable_file_closes_the_site_until_it_is_back(site, link, answer):
     site.pages["/robots.txt"] = answer
     refusal = fetch(link)
-    assert (refusal.passing, "robots.txt" in str(refusal)) == (True, True)
+    assert (refusal.transient, "robots.txt" in str(refusal)) == (True, True)
     assert "/a" not in site.paths()
     site.pages["/robots.txt"] = b""
     assert fetch(link).title == "Flood"
@@ -44,7 +44,7 @@ def test_an_unavailable_file_allows_everything(site, link, status):
 @pytest.mark.parametrize("status", FAILING)
 def test_a_failing_page_is_asked_for_again_next_time(site, link, status):
     page, site.pages["/a"] = site.pages["/a"], (status, {}, b"")
-    assert fetch(link).passing
+    assert fetch(link).transient
     site.pages["/a"] = page
     assert fetch(link).title == "Flood"
 
@@ -65,15 +65,15 @@ def test_endless_redirects_count_as_no_file(site, link):
 
 
 def test_a_file_behind_the_guard_is_not_taken_as_leave(site, sites, monkeypatch):
-    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.2")
+    monkeypatch.setattr(urls, "is_public", lambda address: address == "127.0.0.2")
     outer = sites("127.0.0.2")
     outer.pages["/robots.txt"] = 302, {"Location": f"{site.url}/robots.txt"}, b""
-    assert fetch(outer.article("/a", "Flood", STORY), allow_private=False).guarded
+    assert fetch(outer.article("/a", "Flood", STORY), allow_private=False).private_address
     assert (outer.paths(), site.paths()) == (["/robots.txt"], [])
 
 
 def test_of_a_huge_file_the_whole_lines_of_the_first_500_kib_count(site, link, monkeypatch):
-    monkeypatch.setattr(client, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(client, "MAX_BYTES", 10**6)
     start = (CLOSED + b"#").ljust(500 * 1024 - len(b"\nAllow: /a"), b"#")
     site.pages["/robots.txt"] = start + b"\nAllow: /archive\n" + b"#" * 2 * 10**6
     assert "asks programs not to" in str(fetch(link))

@@ -68,7 +68,7 @@ def provisional_project(texts, labels, read, wrong):
     given = [*labels[:read].tolist(), *[None] * (len(texts) - read)]
     tamis.add("p.db", pl.DataFrame({"text": texts, "label": given}), label="label")
     flipped = np.random.default_rng(0).random(len(texts)) < wrong
-    with Project("p.db") as project, project.writing():
+    with Project("p.db") as project, project.write_transaction():
         for number, name in project.database.execute("SELECT rowid, name FROM classes").fetchall():
             rows = ((labels == name) != flipped).nonzero()[0]
             cluster_actions.label(project, rows[rows >= read].tolist(), number, "me")

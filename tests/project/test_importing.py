@@ -148,7 +148,7 @@ def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_p
     assert (result.goal, labels()) == ("find", ["relevant", "relevant", None, "relevant"])
     assert "lacks 1 of 3" in result.notes[-1]
     with Project(P) as project:
-        assert sorted(AnnotationLog(project).order) == [0, 1, 2]
+        assert sorted(AnnotationLog(project).random_order) == [0, 1, 2]
     with pytest.raises(TamisError, match="matches no document"):
         tamis.add(P, positives={"doi": ["10.9/none"], "year": [2020]})
 
@@ -156,7 +156,7 @@ def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_p
 def test_renamed_and_merged_classes_keep_their_labels_and_old_names(folder):
     data = {"text": ["one", "two", "three"], "label": ["a", "b", "c"]}
     tamis.add(P, data, positive="c")
-    with Project(P) as project, project.writing():
+    with Project(P) as project, project.write_transaction():
         classes.rename_class(project, 1, "Alpha")
         classes.merge_class(project, 3, 2)
         classes.merge_class(project, 2, 1)
@@ -243,7 +243,7 @@ def test_export_sorts_what_is_sought_first(folder, pile):
 )  # fmt: skip
 def test_search(folder, typed, found):
     tamis.add(P, ["Nudging doctors", "Nudges in a café", "今天的新闻很多"])
-    with Project(P) as project, project.writing():
+    with Project(P) as project, project.write_transaction():
         index_more(project)
         assert sorted(search(project, typed, 10)[0]) == found
 
@@ -292,7 +292,7 @@ def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(findin
     assert dump(finding) == before
     monkeypatch.setattr(schema, "MIGRATIONS", [*steps, step])
     with Project(finding) as project:
-        assert project.value("SELECT count(*) FROM classes WHERE colour IS NULL") == 2
+        assert project.query_value("SELECT count(*) FROM classes WHERE colour IS NULL") == 2
     monkeypatch.setattr(schema, "MIGRATIONS", steps)
     with pytest.raises(TamisError, match="Upgrade tamis"):
         Project(finding)

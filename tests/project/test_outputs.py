@@ -13,7 +13,7 @@ from tamis import TamisError
 from tamis.data.files import atomic_write
 from tamis.data.sqlite_files import database_uri
 from tamis.project import classes
-from tamis.project.connection import drafted
+from tamis.project.connection import draft_database
 from tamis.project.session import Session
 from tamis.project.store import Project
 
@@ -30,7 +30,7 @@ def judge(path, document=2, label=1):
 
 
 def change(path, function, *arguments):
-    with Project(path) as project, project.writing():
+    with Project(path) as project, project.write_transaction():
         function(project, *arguments)
 
 
@@ -183,7 +183,7 @@ def test_a_backup_does_not_replace_a_project_in_use_through_a_link(folder):
 
 def test_a_draft_keeps_its_name_while_it_is_open(folder):
     """Apple's SQLite fails on a file that was unlinked."""
-    with drafted("p.db") as database:
+    with draft_database("p.db") as database:
         database.execute("CREATE TABLE some (a)")
         draft = Path(database.execute("PRAGMA database_list").fetchone()[2])
         assert draft.is_file()
@@ -203,7 +203,10 @@ def test_a_project_is_made_where_there_are_no_hard_links(folder, monkeypatch):
 def test_commits_ask_the_drive_to_empty_its_cache(folder):
     tamis.add("p.db", DATA)
     with Project("p.db") as project:
-        assert (project.value("PRAGMA fullfsync"), project.value("PRAGMA synchronous")) == (1, 2)
+        assert (
+            project.query_value("PRAGMA fullfsync"),
+            project.query_value("PRAGMA synchronous"),
+        ) == (1, 2)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Elsewhere these are plain names of files")

@@ -222,7 +222,7 @@ def stored(version):
 def test_a_project_is_the_same_after_its_export_is_added(folder, make, kind):
     def pile():
         with Project(P) as project:
-            return AnnotationLog(project).order.tolist()
+            return AnnotationLog(project).random_order.tolist()
 
     make()
     before, order = tamis.export(P, predictions=False).table, pile()

@@ -10,8 +10,8 @@ import pytest
 import tamis
 from tamis import TamisError
 from tamis.project import session as desks
-from tamis.project.active_learning.stopping_rule import evidence_in
-from tamis.project.agreement import alpha, blind_labels
+from tamis.project.active_learning.stopping_rule import collect_evidence
+from tamis.project.agreement import independent_labels, krippendorff_alpha
 from tamis.project.session import Session
 
 YES, NO = [1], [2]
@@ -23,21 +23,21 @@ def say(session, person, document, classes, chosen="history"):
 
 
 def state(session):
-    with session.reading() as annotation_log:
+    with session.read_transaction() as annotation_log:
         return annotation_log
 
 
 def learnt(session):
     deadline = time.monotonic() + 60
-    while session.background.latest.version != state(session).version:
-        assert time.monotonic() < deadline, session.background.status
+    while session.retrainer.latest.version != state(session).version:
+        assert time.monotonic() < deadline, session.retrainer.status
         time.sleep(0.002)
 
 
 def work(session, truth, count):
     """Label as a person would who is slower than the model."""
     learnt(session)
-    document = session.next_for("ana")
+    document = session.next_document("ana")
     for _ in range(count):
         document = say(session, "ana", document, truth[document])
         learnt(session)
@@ -52,13 +52,13 @@ def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
     with Session(finding) as session:
         work(session, truth, 100)
         assert state(session).counts[1] >= 0.95 * truth.count(YES)
-        assert not evidence_in(state(session)).reaches(0.95, 0.95)
+        assert not collect_evidence(state(session)).reaches(0.95, 0.95)
         work(session, truth, 300)
-        assert evidence_in(state(session)).reaches(0.95, 0.95)
-        ways = [one.chosen for one in state(session).all]
+        assert collect_evidence(state(session)).reaches(0.95, 0.95)
+        ways = [one.chosen for one in state(session).judgements]
         assert (ways.count("random"), ways.count("find")) == (20, 380)
         tamis.add(finding, ["a new ticket about my pin"])
-        after = evidence_in(state(session))
+        after = collect_evidence(state(session))
         assert (after.draws, after.unread, after.reaches(0.95, 0.95)) == (0, 201, False)
 
 
@@ -66,13 +66,16 @@ def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding
     tamis.add(finding, positives=[pile["message"][0], "from outside the pile"])
     with Session(finding) as session:
         say(session, "ana", 1, YES, "search")
-        skipped = say(session, "ana", session.next_for("ana"), NO)
+        skipped = say(session, "ana", session.next_document("ana"), NO)
         say(session, "ana", say(session, "ana", skipped, None), YES)
-        evidence = evidence_in(state(session))
+        evidence = collect_evidence(state(session))
         assert (evidence.draws, evidence.hits.tolist(), evidence.found) == (2, [1], 3)
         assert (evidence.unread, evidence.skipped) == (595, 1)
         say(session, "ana", skipped, NO)
-        assert (evidence_in(state(session)).draws, evidence_in(state(session)).skipped) == (2, 0)
+        assert (
+            collect_evidence(state(session)).draws,
+            collect_evidence(state(session)).skipped,
+        ) == (2, 0)
 
 
 @pytest.mark.parametrize(
@@ -87,35 +90,37 @@ def test_before_any_label_a_description_or_known_positives_order_the_pile(folder
     tamis.add("p.db", pile.select("message"), **hint)
     with Session("p.db") as session:
         learnt(session)
-        assert {pile["topic"][session.next_for(person)] for person in "abc"} == {"exchange_rate"}
+        assert {pile["topic"][session.next_document(person)] for person in "abc"} == {
+            "exchange_rate"
+        }
 
 
 def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
     with Session(finding) as session:
-        order = state(session).order.tolist()
+        order = state(session).random_order.tolist()
         for document in (order[0], order[2], order[3], order[9]):
             say(session, "ana", document, NO, "search")
         assert state(session).sample() == order[:1]
         say(session, "ana", order[1], None)
         assert state(session).sample() == [order[0], order[2], order[3]]
         tamis.add(finding, [f"new ticket {n}" for n in range(600)])
-        grown = state(session).order
+        grown = state(session).random_order
         assert grown[grown < 600].tolist() == order
         assert 30 < (grown[:100] >= 600).sum() < 70
 
 
 def test_a_request_sent_twice_is_stored_once(finding):
     with Session(finding) as session:
-        first = session.next_for("ana")
-        assert session.next_for("ana") == first
+        first = session.next_document("ana")
+        assert session.next_document("ana") == first
         second = session.judge("ana", "same", first, YES, "history")
         assert session.judge("ana", "same", first, YES, "history") == second != first
         say(session, "ana", second, NO)
         assert session.undo("ana", "back") == session.undo("ana", "back")
         assert state(session).labels == {first: (1,)}
-        assert (session.next_for("ana"), len(state(session).all)) == (second, 3)
+        assert (session.next_document("ana"), len(state(session).judgements)) == (second, 3)
         assert session.undo("ben", "his") is None
-        assert session.undo("ana", "further").document == session.next_for("ana") == first
+        assert session.undo("ana", "further").document == session.next_document("ana") == first
 
 
 def test_undoing_a_correction_brings_back_the_label_before(finding):
@@ -138,7 +143,7 @@ def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, over
     tamis.add(finding, overlap=overlap, random_share=1)
 
     def label_all(session, person):
-        document = session.next_for(person)
+        document = session.next_document(person)
         while document is not None:
             document = say(session, person, document, truth[document])
 
@@ -154,37 +159,39 @@ def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, over
 def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, monkeypatch):
     tamis.add(finding, random_share=1)
     with Session(finding) as session:
-        left = session.next_for("ana")
-        monkeypatch.setattr(desks, "HELD_SECONDS", 0)
-        assert session.next_for("ben") == left
+        left = session.next_document("ana")
+        monkeypatch.setattr(desks, "RESERVATION_SECONDS", 0)
+        assert session.next_document("ben") == left
         say(session, "ana", left, YES)
         say(session, "ben", left, NO)
         assert (list(state(session).conflicts), state(session).labels) == ([left], {})
-        assert evidence_in(state(session)).found == 1
+        assert collect_evidence(state(session)).found == 1
         say(session, "cy", left, NO, "conflict")
         assert (state(session).conflicts, state(session).labels) == ({}, {left: (2,)})
-        assert blind_labels(state(session)) == [{"ana": (1,), "ben": (2,)}]
+        assert independent_labels(state(session)) == [{"ana": (1,), "ben": (2,)}]
 
 
 def test_alpha_is_krippendorffs():
     # By hand: 2 of 10 values differ within their document, and 25 of the 45 pairs in all.
     units = ["aa", "aa", "ab", "bb", "bb"]
-    assert alpha([[(ord(c),) for c in unit] for unit in units]) == pytest.approx(
+    assert krippendorff_alpha([[(ord(c),) for c in unit] for unit in units]) == pytest.approx(
         1 - 0.2 / (25 / 45)
     )
-    assert alpha([[(1,), (1,), (2,)], [(2,), (2,)]]) == pytest.approx(1 - (2 / 5) / (6 / 10))
-    assert alpha([[(1, 2), (1,)], [(), ()]]) == pytest.approx(1 - 0.25 / (4.5 / 6))
-    assert alpha([[(1,), (1,)]]) is None
+    assert krippendorff_alpha([[(1,), (1,), (2,)], [(2,), (2,)]]) == pytest.approx(
+        1 - (2 / 5) / (6 / 10)
+    )
+    assert krippendorff_alpha([[(1, 2), (1,)], [(), ()]]) == pytest.approx(1 - 0.25 / (4.5 / 6))
+    assert krippendorff_alpha([[(1,), (1,)]]) is None
 
 
 def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
     tamis.add("p.db", [*pile["message"], "a puppy barked"], description="dog", preset="semantic")
     with Session("p.db") as session:
         deadline = time.monotonic() + 120
-        while session.background.latest.ranked[:1] != (600,):
-            assert time.monotonic() < deadline, session.background.status
+        while session.retrainer.latest.ranked[:1] != (600,):
+            assert time.monotonic() < deadline, session.retrainer.status
             time.sleep(0.05)
-        assert session.next_for("ana") == 600
+        assert session.next_document("ana") == 600
 
 
 @pytest.fixture
@@ -195,8 +202,8 @@ def biased(folder, noisy):
         texts, labels = noisy(6_000, 0.05)
         tamis.add("p.db", {"text": texts}, classes="rare,usual", positive="rare")
         with Session("p.db") as session:
-            sample = set(state(session).order[:size].tolist())
-            unseen = int(state(session).order[size])
+            sample = set(state(session).random_order[:size].tolist())
+            unseen = int(state(session).random_order[size])
         kept = [n in sample or (label == "rare" and n != unseen) for n, label in enumerate(labels)]
         tamis.add("p.db", pl.DataFrame({"text": texts, "label": labels}).filter(pl.Series(kept)))
         return noisy(3_000, 0.05, seed=1)[0]

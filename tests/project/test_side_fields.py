@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.native.sparse import from_dense
-from tamis.project.active_learning.feature_matrix import read_feature_matrix
+from tamis.project.active_learning.feature_matrix import build_feature_matrix
 from tamis.project.active_learning.relevance_sampling import RelevanceSampler
 from tamis.project.active_learning.uncertainty_sampling import UncertaintySampler
 from tamis.project.settings import Settings
@@ -26,7 +26,7 @@ def labels_of(relevant, count):
 def area_found(frame, fields, relevant):
     """The AUC of the order of the unread rows, as 40 labels come in one by one."""
     settings = Settings(fields, goal="find", positive=1)
-    finder = RelevanceSampler(read_feature_matrix(frame, settings), settings, 1)
+    finder = RelevanceSampler(build_feature_matrix(frame, settings), settings, 1)
     for count in range(1, 41):
         taken = np.arange(frame.height) < count
         order = finder.rank(labels_of(relevant, count), taken, frame.height)
@@ -51,7 +51,7 @@ def test_find_learns_from_a_category_when_every_text_is_empty(dealt):
 def test_a_category_of_noise_hardly_changes_what_teach_asks(dealt):
     labels = labels_of(dealt["topic"].str.contains("card_arrival|card_delivery").to_numpy(), 40)
     piles = (
-        read_feature_matrix(dealt, Settings(fields)) for fields in (FIELDS, {"message": "text"})
+        build_feature_matrix(dealt, Settings(fields)) for fields in (FIELDS, {"message": "text"})
     )
     taken = np.arange(dealt.height) < 40
     beside, alone = (

@@ -11,7 +11,7 @@ from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.learners.projection import topic_vectors
 from tamis.native.simd import LANES
 from tamis.native.sparse import from_scipy
-from tamis.project.active_learning.feature_matrix import read_feature_matrix
+from tamis.project.active_learning.feature_matrix import build_feature_matrix
 from tamis.project.active_learning.uncertainty_sampling import UncertaintySampler
 from tamis.project.settings import Settings
 
@@ -79,7 +79,7 @@ def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):
 def test_teach_passes_over_near_copies_of_what_it_chose():
     topics = ["red apple pie", "fast blue car", "cold winter snow"]
     texts = [f"{topic} {n}" for topic in topics for n in range(20)]
-    pile = read_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
+    pile = build_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
     picks = UncertaintySampler(pile, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
     assert sorted(picks // 20) == [0, 1, 2]
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from tamis.project.active_learning.stopping_rule import Evidence, first_stop
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence, find_stopping_point
 from tamis.report.stopping_rule import describe_stopping
 
 
@@ -22,7 +22,7 @@ def published(labels, size, recall):
 
 
 def evidence_of(labels, unread, skipped=0):
-    return Evidence(len(labels), np.flatnonzero(labels), sum(labels), unread, skipped)
+    return ScreeningEvidence(len(labels), np.flatnonzero(labels), sum(labels), unread, skipped)
 
 
 orders = st.builds(
@@ -49,7 +49,7 @@ def test_the_recall_that_is_claimed_is_the_highest_that_passes(labels, unread, s
 
 @given(orders, st.integers(1, 400))
 def test_the_least_reading_left_is_where_it_stops_if_nothing_more_is_found(labels, unread):
-    least, likely = evidence_of(labels, unread).reading_left(0.9, 0.95)
+    least, likely = evidence_of(labels, unread).estimate_draws_left(0.9, 0.95)
     met = [
         evidence_of(labels + [False] * more, unread - more).reaches(0.9, 0.95)
         for more in range(unread + 1)
@@ -62,7 +62,7 @@ def test_recall_meets_the_target_in_95_of_100_runs_and_the_stop_is_the_published
     for run in range(200):
         relevant = np.arange(1_000) < 80
         order = relevant[np.argsort(-(rng.normal(size=1_000) + (1 + run % 3) * relevant))]
-        stop = first_stop(order, 0, 1_000, 0.95, 0.95)
+        stop = find_stopping_point(order, 0, 1_000, 0.95, 0.95)
         met.append(order[:stop].sum() >= 76)
         assert (
             published(order[:stop], 1_000, 0.95)

@@ -42,15 +42,15 @@ from tamis.options.unused import among, refuse
 from tamis.options.values import as_values
 from tamis.progress import Progress, no_progress
 from tamis.project.annotations import AnnotationLog
-from tamis.project.classes import classes_for
-from tamis.project.documents import column_names, field_choices
+from tamis.project.classes import get_or_add_classes
+from tamis.project.configuration import configure_project
+from tamis.project.documents import column_names, field_mappings
 from tamis.project.imports.file_labels import FileLabels
-from tamis.project.imports.known_rows import NewTable
-from tamis.project.imports.record_counts import RecordCount, record_counts
-from tamis.project.imports.rows import Imported, add_rows
+from tamis.project.imports.record_counts import RecordCount, count_records
+from tamis.project.imports.row_matching import IncomingTable
+from tamis.project.imports.rows import ImportSummary, add_rows
 from tamis.project.settings import checked
-from tamis.project.setup import set_up
-from tamis.project.store import SUFFIX, Project, change_project, is_project
+from tamis.project.store import SUFFIX, Project, is_project, update_project
 from tamis.project.tables import open_project_rows
 from tamis.report.blocks import Block, ReportTable
 from tamis.report.result import Result
@@ -141,12 +141,14 @@ def add(
     known = None if positives is None else _whole(layout.open(positives))
 
     def change(opened: Project) -> Addition:
-        notes, counts = list[str](), list[Imported]()
-        is_empty = not opened.value("SELECT count(*) FROM imports")
-        classes_for(opened, [str(one) for one in as_values(() if classes is None else classes)])
+        notes, counts = list[str](), list[ImportSummary]()
+        is_empty = not opened.query_value("SELECT count(*) FROM imports")
+        get_or_add_classes(
+            opened, [str(one) for one in as_values(() if classes is None else classes)]
+        )
         for pile in piles:
             if not opened.size() and options.get("seed") is not None:
-                opened.change(**checked({"seed": options["seed"]}))
+                opened.update_settings(**checked({"seed": options["seed"]}))
             counts.append(_add_pile(opened, pile, reading, labels=labels, resumed=not merge))
             if not (merge or is_empty or counts[0].known):
                 raise TamisError(
@@ -154,17 +156,17 @@ def add(
                     "use tamis add. For a new project, rename one of the two."
                 )
             notes += pile.source.notes + _about_overruled(counts[-1]) + _about_merged(counts[-1])
-        set_up(opened, (), positive, seeking=known is not None, **options)
+        configure_project(opened, (), positive, seeking=known is not None, **options)
         if known is not None:
             counts.append(replace(_add_positives(opened, known), known=0))
             notes += known.source.notes + _about_positives(known, counts[-1])
         return _summed_up(opened, counts, list(dict.fromkeys(notes)))
 
     progress("Importing", None)
-    return change_project(project, change)
+    return update_project(project, change)
 
 
-def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Addition:
+def _summed_up(project: Project, counts: list[ImportSummary], notes: list[str]) -> Addition:
     annotation_log = AnnotationLog(project)
     return Addition(
         project=project.name,
@@ -179,15 +181,15 @@ def _summed_up(project: Project, counts: list[Imported], notes: list[str]) -> Ad
         documents=annotation_log.size,
         labelled=len(annotation_log.labels),
         text=annotation_log.settings.columns("text"),
-        classes=list(annotation_log.names.values()),
+        classes=list(annotation_log.class_names.values()),
         goal=annotation_log.settings.goal,
         notes=notes,
     )
 
 
-def _sources(project: Project, counts: list[Imported]) -> list[RecordCount]:
+def _sources(project: Project, counts: list[ImportSummary]) -> list[RecordCount]:
     """A file that brought nothing new leaves no trace in the project, and is listed this once."""
-    sources = {one.name: one for one in record_counts(project)}
+    sources = {one.name: one for one in count_records(project)}
     for one in counts:
         sources.setdefault(one.name, RecordCount(one.name, one.records, one.records))
     return list(sources.values())
@@ -215,7 +217,7 @@ def _has_references(table: Table) -> bool:
 
 
 def _every_row(path: AnyPath) -> Table:
-    with Project(path) as project, project.reading():
+    with Project(path) as project, project.read_transaction():
         return open_project_rows(project, AnnotationLog(project))
 
 
@@ -231,7 +233,7 @@ def _whole(table: Table) -> Table:
 
 def _add_pile(
     project: Project, table: Table, reading: Reading, *, labels: bool, resumed: bool
-) -> Imported:
+) -> ImportSummary:
     references = table.source.text_columns == reference_rows.TEXT_COLUMNS
     table, reading = restore_export_columns(project, table, reading)
     frame, source = table.first, table.source
@@ -247,7 +249,7 @@ def _add_pile(
         roles = resolve_field_columns(frame, source, reading, labelled)
         fields = {name: kind for kind in NAMED_KINDS for name in roles[kind]}
         columns = {name: [name] for name in fields}
-        project.change(fields=fields)
+        project.update_settings(fields=fields)
     used = [name for names in columns.values() for name in names]
     for name in (*labelled, *(one for one in used if normalise_name(one) == LABEL_NAME)):
         require_label_not_feature(name, used)
@@ -264,7 +266,7 @@ def _add_pile(
     returning = references or export_prefix(frame.columns) is not None
     indicators = tuple(labelled) if labelled[1:] else ()
     frame = source.origin.with_index(frame)
-    new = NewTable(frame, columns, label, returning, source.origin, indicators)
+    new = IncomingTable(frame, columns, label, returning, source.origin, indicators)
     return add_rows(project, name, new, replace(found, resumed=resumed))
 
 
@@ -280,7 +282,7 @@ def _paper_columns(project: Project, table: Table, reading: Reading) -> FieldCol
     if own_abstract:
         return {own_title[0]: title, own_abstract[0]: abstract}
     # A project reads titles alone either by choice, or because its first file had no abstracts.
-    used = [name for one in field_choices(project) for names in one.values() for name in names]
+    used = [name for one in field_mappings(project) for names in one.values() for name in names]
     by_choice = title_and_abstract(column_names(project))[1] and not title_and_abstract(used)[1]
     return {own_title[0]: title if by_choice else title + abstract}
 
@@ -319,7 +321,7 @@ def _matched(
     return match_field_columns(wanted, label, table.first, table.source, reading, "project")
 
 
-def _add_positives(project: Project, table: Table) -> Imported:
+def _add_positives(project: Project, table: Table) -> ImportSummary:
     """A list of them may have no more than titles or identifiers."""
     settings, frame = project.settings(), table.first
     if settings.positive is None:
@@ -329,11 +331,11 @@ def _add_positives(project: Project, table: Table) -> Imported:
     if table.source.texts_only or not (identified or any(columns.values())):
         columns = _matched(settings.fields, table, Reading(), None)
     labels = FileLabels([(settings.positive,)] * frame.height)
-    new = NewTable(frame, columns, None, returning=False, origin=table.source.origin)
+    new = IncomingTable(frame, columns, None, returning=False, origin=table.source.origin)
     return add_rows(project, Path(table.source.name).name, new, labels, given=True)
 
 
-def _about_overruled(imported: Imported) -> list[str]:
+def _about_overruled(imported: ImportSummary) -> list[str]:
     if not imported.overruled:
         return []
     return [
@@ -342,7 +344,7 @@ def _about_overruled(imported: Imported) -> list[str]:
     ]
 
 
-def _about_merged(imported: Imported) -> list[str]:
+def _about_merged(imported: ImportSummary) -> list[str]:
     if not imported.merged:
         return []
     return [
@@ -351,7 +353,7 @@ def _about_merged(imported: Imported) -> list[str]:
     ]
 
 
-def _about_positives(table: Table, imported: Imported) -> list[str]:
+def _about_positives(table: Table, imported: ImportSummary) -> list[str]:
     if not imported.documents:
         return []
     return [

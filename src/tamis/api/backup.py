@@ -31,6 +31,6 @@ def backup(project: AnyPath, output: AnyPath) -> Backup:
         copy_project(opened, output)
     with Project(output) as copy:
         documents, judgements = (
-            copy.value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
+            copy.query_value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
         )
     return Backup(documents, judgements, str(output), [])

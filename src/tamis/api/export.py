@@ -20,7 +20,7 @@ from tamis.project import tables
 from tamis.project.annotations import AnnotationLog
 from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
-from tamis.project.imports.reference_fields import with_standard_fields
+from tamis.project.imports.reference_fields import fill_standard_fields
 from tamis.project.store import Project
 from tamis.report.blocks import Block
 from tamis.report.calibration import describe_calibration
@@ -65,7 +65,7 @@ def export(
     if judgements:
         refuse({"sort": sort}, "with --judgements")
     outputs = Outputs(table=output, raw=raw)
-    with Project(project) as opened, opened.reading():
+    with Project(project) as opened, opened.read_transaction():
         outputs.check(project)
         tables.require_documents(opened)
         progress("Reading", None)
@@ -73,9 +73,9 @@ def export(
         if judgements:
             table = tables.judgement_table(annotation_log)
             return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
-        rows, owners = read_rows(opened, firsts=False)
-        rows = with_standard_fields(opened, rows)
-        origin = stored_origin(opened, firsts=False)
+        rows, owners = read_rows(opened, one_per_document=False)
+        rows = fill_standard_fields(opened, rows)
+        origin = stored_origin(opened, one_per_document=False)
         documents = tables.open_project_table(opened, annotation_log) if predictions else None
     if output and output_format(output) not in _NESTING:
         # The paths stay as columns, so that the file can be added to the project again.
@@ -83,7 +83,7 @@ def export(
     rows = drop_path_columns(rows)
     notes = tables.describe_conflicts(annotation_log)
     labels = tables.label_column(
-        annotation_log, map(annotation_log.labels.get, range(annotation_log.taken.size))
+        annotation_log, map(annotation_log.labels.get, range(annotation_log.is_judged.size))
     )
     answers = _predicted(documents, annotation_log, threads, progress, notes) if documents else {}
     added = {
@@ -119,7 +119,7 @@ def _predicted(
     from tamis.model.classifier import fitted_model
 
     frame = documents.first
-    if not annotation_log.can_teach():
+    if not annotation_log.can_train():
         notes.append("There are no predictions until two classes have labels.")
         kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
         return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
@@ -138,7 +138,7 @@ def _predicted(
 
 
 def _decisions(annotation_log: AnnotationLog) -> pl.Series:
-    labels = map(annotation_log.labels.get, range(annotation_log.taken.size))
+    labels = map(annotation_log.labels.get, range(annotation_log.is_judged.size))
     marks = [
         None if label is None else int(annotation_log.settings.positive in label)
         for label in labels

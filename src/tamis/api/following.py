@@ -14,13 +14,13 @@ from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.options.values import number, parsed
 from tamis.progress import Progress, no_progress
 from tamis.project.settings import FETCHING, RANKING, TIMER, checked
-from tamis.project.store import SUFFIX, Project, change_project, is_project
+from tamis.project.store import SUFFIX, Project, is_project, update_project
 from tamis.report.blocks import Block, ReportTable
 from tamis.report.result import Result
 
 # The HTTP client and the parsers take longer to import than most of these functions take to run.
 if TYPE_CHECKING:
-    from tamis.feeds.poll import Polled
+    from tamis.feeds.poll import PollResult
 
 _FAILURES_SHOWN = 3
 
@@ -35,7 +35,13 @@ class Sources(Result):
 
     def blocks(self) -> list[Block]:
         rows = [
-            (one.id, shortened(one.name, 30), shortened(one.shown, 70), one.items, status_of(one))
+            (
+                one.id,
+                shortened(one.name, 30),
+                shortened(one.display_address, 70),
+                one.items,
+                status_of(one),
+            )
             for one in self.sources
         ]
         table = ReportTable(("number", "source", "address", "items", "last fetch"), rows)
@@ -47,7 +53,7 @@ class Sources(Result):
 
 @dataclass(frozen=True, repr=False)
 class Fetched(Result):
-    polled: "list[Polled]"
+    polled: "list[PollResult]"
     pages: int | None
     """The items that got their page's text, if pages were asked for."""
     notes: list[str]
@@ -86,8 +92,8 @@ def add(
 
     The first fetch of `hn` goes back this many `days`.
     """
-    from tamis.feeds.setup import open_for_feeds
-    from tamis.feeds.subscriptions import sources_for
+    from tamis.feeds.configuration import configure_for_feeds
+    from tamis.feeds.subscriptions import resolve_sources
 
     changes = checked(options, FETCHING | RANKING | TIMER)
     days, notes = parsed("days", days, number(0.001, 800)), list[str]()
@@ -100,16 +106,16 @@ def add(
         check_output(project)
     progress("Looking for feeds", None)
     reach: Any = "any" if changes.get("allow_private") else "named"
-    found = [one for typed in sources for one in sources_for(str(typed), reach, notes, days)]
+    found = [one for typed in sources for one in resolve_sources(str(typed), reach, notes, days)]
 
     def change(opened: Project) -> tuple[list[Source], list[Source]]:
-        open_for_feeds(opened, positive)
+        configure_for_feeds(opened, positive)
         if changes:
             replace(opened.settings(), **changes).require_use_for_encoder()
-            opened.change(**changes)
+            opened.update_settings(**changes)
         return add_sources(opened, found), read_sources(opened)
 
-    new, every = change_project(project, change)
+    new, every = update_project(project, change)
     said = []
     if new:
         names = quoted(one.name for one in new) if len(new) < 4 else counted(len(new), "source")
@@ -129,7 +135,7 @@ def sources(project: AnyPath, output: AnyPath | None = None) -> Sources:
         if Path(output).suffix.lower() not in (".opml", ".xml"):
             raise TamisError(f"The list is written as OPML, so end {output} in .opml.")
         check_output(output, [project])
-    with open_followed(project) as opened, opened.reading():
+    with open_followed(project) as opened, opened.read_transaction():
         every = read_sources(opened)
     if output is None:
         return Sources(every, [], [])
@@ -141,7 +147,7 @@ def sources(project: AnyPath, output: AnyPath | None = None) -> Sources:
 
 def remove(project: AnyPath, *sources: object) -> Sources:
     """Stop following sources, given by number, address or title. Their items and labels stay."""
-    with open_followed(project) as opened, opened.writing():
+    with open_followed(project) as opened, opened.write_transaction():
         gone = [remove_source(opened, str(one)) for one in sources]
         said = f"Removed {quoted(one.name for one in gone)}. The items stay."
         return Sources(read_sources(opened), [said], [])
@@ -163,7 +169,7 @@ def fetch(
         if not polled:
             raise TamisError(f"{project} follows no source. Add one with tamis feed add.")
         notes = [
-            f"{one.source.name} ({one.source.shown}): {status_of(one.source)}"
+            f"{one.source.name} ({one.source.display_address}): {status_of(one.source)}"
             for one in polled
             if one.source.error
         ]
@@ -191,7 +197,12 @@ def opml_of(project: AnyPath, every: list[Source]) -> bytes:
 
 
 def source_view(source: Source) -> dict[str, Any]:
-    about = {"id": source.id, "title": source.name, "url": source.shown, "items": source.items}
+    about = {
+        "id": source.id,
+        "title": source.name,
+        "url": source.display_address,
+        "items": source.items,
+    }
     return about | {"fetched": source.fetched, "error": source.error, "status": status_of(source)}
 
 

@@ -152,12 +152,12 @@ def prepare(
 
 def _fetched(done: Preparation, column: str, private: bool, progress: Progress) -> Preparation:
     from tamis.api.following import describe_failures
-    from tamis.fetch.addresses import typed_link, without_password
+    from tamis.fetch.articles import fetch_articles
     from tamis.fetch.client import FetchError
-    from tamis.fetch.pages import fetch_articles
+    from tamis.fetch.urls import parse_typed_url, strip_credentials
 
     cells = as_text(done.table[column]).fill_null("").str.strip_chars().to_list()
-    links = [typed_link(cell) for cell in cells]
+    links = [parse_typed_url(cell) for cell in cells]
     wanted, pages = dict.fromkeys(filter(None, links)), dict[str, tuple[str | None, str | None]]()
     for link, found in fetch_articles(wanted, allow_private=private):
         pages[link] = (
@@ -171,7 +171,7 @@ def _fetched(done: Preparation, column: str, private: bool, progress: Progress) 
     ]
     added = pl.DataFrame(rows, {"text": pl.String, "fetch_error": pl.String}, orient="row")
     failures = [
-        (without_password(c), error) for c, (_, error) in zip(cells, rows, strict=True) if error
+        (strip_credentials(c), error) for c, (_, error) in zip(cells, rows, strict=True) if error
     ]
     done.notes.extend(describe_failures(failures))
     read, table = added["text"].count(), add_columns(done.table, added.to_dict(), done.notes)

@@ -11,10 +11,10 @@ from tamis.data.files import AnyPath, atomic_write, check_output, uncompressed_n
 from tamis.data.writer import OUTPUT_SUFFIXES, write_table
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds.atom import as_atom
-from tamis.feeds.quality import Quality, measure, strongest
-from tamis.feeds.queue import Ranked, Standing, rank, stocked
-from tamis.feeds.ranker import FeedRanker, Weight
-from tamis.feeds.rules import Rule, add_rule, deciding_rules, read_rules, remove_rule
+from tamis.feeds.quality import Quality, measure_quality, top_terms
+from tamis.feeds.queue import QueueState, RankedQueue, load_candidates, rank_queue
+from tamis.feeds.ranker import FeedRanker, TermWeight
+from tamis.feeds.rules import Rule, add_rule, match_rules, read_rules, remove_rule
 from tamis.feeds.sources import read_sources
 from tamis.options.values import listed, number, parsed, whole
 from tamis.progress import Progress, no_progress
@@ -80,7 +80,7 @@ class Rules(Result):
 @dataclass(frozen=True, repr=False)
 class FeedQuality(Result):
     quality: Quality
-    weights: dict[str, dict[str, list[Weight]]]
+    weights: dict[str, dict[str, list[TermWeight]]]
     """For words, hosts, authors and sources, those "for" and "against"."""
     notes: list[str]
 
@@ -134,16 +134,16 @@ def rules(project: AnyPath, *, remove: Any = (), **new: Any) -> Rules:
     for name in new.keys() - known.keys():
         raise TamisError(f'There is no rule "{name}". Choose from {", ".join(known)}.')
     with open_followed(project) as opened:
-        with opened.writing():
+        with opened.write_transaction():
             for one in listed(remove):
                 remove_rule(opened, parsed("remove", one, whole(1, 2**62)))
             for name, values in new.items():
                 for value in listed(values):
                     add_rule(opened, *known[name], value)
-        with opened.reading():
+        with opened.read_transaction():
             annotation_log, every = AnnotationLog(opened), read_rules(opened)
-            candidates = stocked(opened, annotation_log, annotation_log.settings)
-    unread = candidates.unread(annotation_log.taken, annotation_log.settings)
+            candidates = load_candidates(opened, annotation_log, annotation_log.settings)
+    unread = candidates.unread(annotation_log.is_judged, annotation_log.settings)
     return Rules(*rules_at_work(every, candidates.items.filter(unread)), [])
 
 
@@ -151,13 +151,13 @@ def quality(project: AnyPath, *, progress: Progress = no_progress, **options: An
     """How well the queue ranks, measured forward in time, and what its model has learnt."""
     ranked = _ranked(project, progress, **options)
     return FeedQuality(
-        measure(ranked), strongest(ranked), list(ranked.interests.feature_matrix.notes)
+        measure_quality(ranked), top_terms(ranked), list(ranked.ranker.feature_matrix.notes)
     )
 
 
 def rules_at_work(every: list[Rule], unread: pl.DataFrame) -> tuple[_Views, _Views]:
     """Each rule with the number of items that it decides, and the items that are hidden."""
-    deciders = deciding_rules(every, unread)
+    deciders = match_rules(every, unread)
     views = [
         vars(rule) | {"text": str(rule), "items": int((deciders == at).sum())}
         for at, rule in enumerate(every)
@@ -175,14 +175,14 @@ def _ranked(
     positive: object = None,
     threads: int | None = None,
     **options: Any,
-) -> Ranked:
+) -> RankedQueue:
     changes, days = checked(options, RANKING), parsed("days", days, number(0, 100_000))
     progress("Ranking", None)
-    with open_followed(project) as opened, opened.reading():
+    with open_followed(project) as opened, opened.read_transaction():
         annotation_log = AnnotationLog(opened)
         if positive is not None:
             changes["positive"] = require_class(opened, str(positive))
         settings = replace(annotation_log.settings, **changes)
-        standing = Standing.of(opened, annotation_log, settings)
-        candidates = stocked(opened, annotation_log, settings, days)
-    return rank(candidates, FeedRanker(candidates, settings, threads), standing)
+        standing = QueueState.of(opened, annotation_log, settings)
+        candidates = load_candidates(opened, annotation_log, settings, days)
+    return rank_queue(candidates, FeedRanker(candidates, settings, threads), standing)

@@ -21,9 +21,9 @@ from tamis.options.unused import among, refuse
 from tamis.options.values import parsed, whole
 from tamis.prediction.prediction_columns import add_columns
 from tamis.progress import Progress, no_progress
-from tamis.project.active_learning.feature_matrix import read_feature_matrix, with_embeddings
-from tamis.project.active_learning.simulation import replay
-from tamis.project.active_learning.stopping_rule import first_stop
+from tamis.project.active_learning.feature_matrix import add_embeddings, build_feature_matrix
+from tamis.project.active_learning.simulation import simulate_labelling
+from tamis.project.active_learning.stopping_rule import find_stopping_point
 from tamis.project.settings import OPTIONS, Settings, checked
 from tamis.report import charts as drawing
 from tamis.report.blocks import Block, ReportTable, to_json_safe
@@ -192,9 +192,9 @@ def simulate(
         raise TamisError("Only the goal teach scores a model on --test. Give --goal teach.")
 
     progress("Reading the pile", None)
-    feature_matrix = read_feature_matrix(rows.frame[pool], settings, threads)
+    feature_matrix = build_feature_matrix(rows.frame[pool], settings, threads)
     if settings.preset == "semantic":
-        feature_matrix = with_embeddings(
+        feature_matrix = add_embeddings(
             feature_matrix, settings.encoder, threads, partial(progress, "Embedding")
         )
         notes += [note for note in feature_matrix.notes if note not in notes]
@@ -204,7 +204,7 @@ def simulate(
     most = min(budget or (_TEACHING_LABELS if teaching else pool.size), pool.size)
     every = every or (_TEACHING_ROUND if teaching else 1)
     start = _start(has, settings)
-    read = replay(
+    read = simulate_labelling(
         feature_matrix, truth, start, settings, most, every, partial(progress, "Labelling"), threads
     )
     order, chosen = pool[[row for row, _ in read]], [how for _, how in read]
@@ -215,7 +215,9 @@ def simulate(
         marks = rows.targets.indicators(np.array([settings.positive]))[:, 0]
         relevant, total = marks[order], int(marks.sum())
         if not teaching:
-            stop = first_stop(relevant, len(start), stop, settings.recall, settings.confidence)
+            stop = find_stopping_point(
+                relevant, len(start), stop, settings.recall, settings.confidence
+            )
     if scored is not None:
         progress("Scoring", None)
         lessons = _lessons(dataset, rows, order, chosen, pool, scored, settings)

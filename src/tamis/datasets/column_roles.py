@@ -84,7 +84,7 @@ class Reading:
             from tamis.project.annotations import AnnotationLog
             from tamis.project.tables import open_project_documents
 
-            with Project(data) as project, project.reading():
+            with Project(data) as project, project.read_transaction():
                 return open_project_documents(project, AnnotationLog(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
         layout = self.encoding, self.separator, self.sheet, self.header_row

@@ -39,9 +39,9 @@ from tamis.datasets.labelled_rows import (
 from tamis.model.targets import LabelSource
 from tamis.options.values import listed
 from tamis.project.annotations import Label
-from tamis.project.classes import class_names, classes_for, find_class
+from tamis.project.classes import class_names, find_class, get_or_add_classes
+from tamis.project.configuration import configure_project
 from tamis.project.imports.file_labels import FileLabels
-from tamis.project.setup import set_up
 from tamis.project.store import Project
 
 
@@ -114,7 +114,7 @@ def _apply_decision(project: Project, label: Label, positive: int, *, relevant: 
         return tuple(sorted({*label, positive} if relevant else {*label} - {positive}))
     if relevant:
         return (positive,)
-    return tuple(classes_for(project, [_get_decision_classes(project)[IRRELEVANT]]).values())
+    return tuple(get_or_add_classes(project, [_get_decision_classes(project)[IRRELEVANT]]).values())
 
 
 def _read_class_ids(
@@ -135,9 +135,9 @@ def _read_class_ids(
 
     # Sorted, with the class `relevant` first.
     new_order = sorted(filter(None, set(classes.values())), key=lambda c: (c != RELEVANT, c))
-    class_ids = classes_for(project, new_order)
+    class_ids = get_or_add_classes(project, new_order)
     if positive is not None:
-        set_up(project, positive=positive)
+        configure_project(project, positive=positive)
     ids = {name: class_ids[class_name] for name, class_name in classes.items() if class_name}
     labels: dict[Any, Label] = {
         row: tuple(sorted({ids[name] for name in row}))
@@ -173,7 +173,7 @@ def _read_label_names(
     if cells.dtype != pl.List:
         return [None if name is None else (name,) for name in as_text(cells)]
     if not multi_label:
-        project.change(multi_label=True)
+        project.update_settings(multi_label=True)
     lists = cells.cast(pl.List(pl.String)).to_list()
     return [None if names is None else tuple(names) for names in lists]
 

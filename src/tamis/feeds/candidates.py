@@ -17,7 +17,7 @@ from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-MOST_UNREAD, MOST_LABELS = 10_000, 20_000
+MAX_UNREAD, MOST_LABELS = 10_000, 20_000
 # The latest judgements may be undone, and their items are then unread again.
 _UNDOABLE = 500
 _HOST = r"(?i)^https?://(?:[^/?#@]*@)?(?:www\.)?(\[[^\]]*\]|[^/?#:]*)"
@@ -42,8 +42,10 @@ class Candidates:
     first: int
     """Unread documents before this one are too old for the queue."""
 
-    def unread(self, taken: Bools, settings: Settings) -> Bools:
-        return ~taken[self.documents] & (self.documents >= max(self.first, settings.read_before))
+    def unread(self, is_judged: Bools, settings: Settings) -> Bools:
+        return ~is_judged[self.documents] & (
+            self.documents >= max(self.first, settings.read_before)
+        )
 
 
 def candidate_ids(
@@ -51,16 +53,16 @@ def candidate_ids(
 ) -> tuple[Int64s, int]:
     """The documents, and the first that counts as unread. `days` replaces the limit on those."""
     first = annotation_log.settings.read_before
-    unread = first + (~annotation_log.taken[first:]).nonzero()[0]
+    unread = first + (~annotation_log.is_judged[first:]).nonzero()[0]
     if days is not None:
         query = "SELECT min(document) FROM items WHERE arrived >= ?"
-        found = project.value(query, time.time() - 86_400 * days)
-        first = max(first, annotation_log.taken.size if found is None else found)
-    elif unread.size > MOST_UNREAD:
-        first = int(unread[-MOST_UNREAD])
+        found = project.query_value(query, time.time() - 86_400 * days)
+        first = max(first, annotation_log.is_judged.size if found is None else found)
+    elif unread.size > MAX_UNREAD:
+        first = int(unread[-MAX_UNREAD])
     judged = [
         *list(annotation_log.labels)[-MOST_LABELS:],
-        *(j.document for j in annotation_log.all[-_UNDOABLE:]),
+        *(j.document for j in annotation_log.judgements[-_UNDOABLE:]),
     ]
     return np.union1d(unread[unread >= first], np.array(judged, np.int64)), first
 
@@ -68,7 +70,7 @@ def candidate_ids(
 def read_candidates(
     project: Project, settings: Settings, documents: Int64s, first: int
 ) -> Candidates:
-    frame, _ = read_rows(project, firsts=True, among=documents.tolist())
+    frame, _ = read_rows(project, one_per_document=True, among=documents.tolist())
     if not frame.height:
         frame = pl.DataFrame(schema=dict.fromkeys(settings.fields or ["title"], pl.String))
     stand_ins = {"title": settings.columns("text")[:1], "url": settings.columns("url")[:1]}

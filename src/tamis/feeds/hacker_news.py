@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from tamis.data.html_text import one_line
-from tamis.feeds.entries import LONGEST_TITLE, Entry
-from tamis.fetch.addresses import web_link
+from tamis.feeds.parser import LONGEST_TITLE, Entry
 from tamis.fetch.client import Client, FetchError
+from tamis.fetch.urls import to_web_url
 
 NEW, FRONT = "hn", "hn:front"
 NAMES = {"hn": NEW, "hn:new": NEW, "hn:front": FRONT, "hn:top": FRONT}
@@ -74,10 +74,10 @@ async def top_stories(client: Client, base: str, state: State) -> tuple[list[Ent
 
 
 def _story(number: Any, title: Any, url: Any, author: Any, text: Any, moment: Any) -> Entry:
-    discussion = web_link(f"https://news.ycombinator.com/item?id={number}")
+    discussion = to_web_url(f"https://news.ycombinator.com/item?id={number}")
     return Entry(
         one_line(html.unescape(str(title or "")))[:LONGEST_TITLE],
-        web_link(str(url or "")) or discussion,
+        to_web_url(str(url or "")) or discussion,
         one_line(str(author or "")),
         str(text or ""),
         moment if isinstance(moment, int) else None,
@@ -100,5 +100,5 @@ async def _json(client: Client, link: str) -> Any:
 
 def _strange() -> FetchError:
     return FetchError(
-        "The answer is not that of Hacker News. Check its base address.", passing=True
+        "The answer is not that of Hacker News. Check its base address.", transient=True
     )

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tamis.errors import TamisError, shortened
-from tamis.feeds.earlier_items import earlier_items
-from tamis.feeds.entries import Entry
+from tamis.feeds.fingerprints import Marks, marks_of
 from tamis.feeds.hacker_news import NAMES
-from tamis.feeds.identity import Marks, marks_of
+from tamis.feeds.legacy_items import earlier_items
 from tamis.feeds.markup import html_text
+from tamis.feeds.parser import Entry
 from tamis.feeds.sources import Source
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project

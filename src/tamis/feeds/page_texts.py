@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from tamis.feeds.queue import stocked
-from tamis.feeds.rules import deciding_rules, read_rules
+from tamis.feeds.queue import load_candidates
+from tamis.feeds.rules import match_rules, read_rules
+from tamis.fetch.articles import fetch_articles
 from tamis.fetch.client import FetchError
-from tamis.fetch.pages import fetch_articles
 from tamis.project.annotations import AnnotationLog
 from tamis.project.full_text_search import reindexing
 from tamis.project.settings import Settings
@@ -20,12 +20,15 @@ def add_page_texts(
 ) -> tuple[int, list[tuple[str, str]]]:
     """For the items that the queue works on and no rule blocks. Returns the number that got a
     text, and each link that failed with the reason."""
-    with project.reading() as database:
-        candidates, rules = stocked(project, AnnotationLog(project), settings), read_rules(project)
+    with project.read_transaction() as database:
+        candidates, rules = (
+            load_candidates(project, AnnotationLog(project), settings),
+            read_rules(project),
+        )
         query = "SELECT document FROM items WHERE page_tries < ?"
         wanting = {document for (document,) in database.execute(query, [_TRIES])}
     owners, failures, added = defaultdict(list), [], 0
-    deciders = deciding_rules(rules, candidates.items)
+    deciders = match_rules(rules, candidates.items)
     for document, link, at in zip(
         candidates.documents.tolist(), candidates.items["url"], deciders, strict=True
     ):
@@ -34,10 +37,10 @@ def add_page_texts(
     articles = fetch_articles(reversed(owners), allow_private=settings.allow_private)
     for count, (link, found) in enumerate(articles, 1):
         tries = _TRIES
-        with project.writing() as database:
+        with project.write_transaction() as database:
             if isinstance(found, FetchError):
                 failures.append((link, str(found)))
-                tries = 0 if found.guarded else 1 if found.passing else _TRIES
+                tries = 0 if found.private_address else 1 if found.transient else _TRIES
             for document in owners[link]:
                 if not isinstance(found, FetchError):
                     _store(project, document, found.text[:_LONGEST_PAGE])
@@ -46,8 +49,8 @@ def add_page_texts(
                 database.execute(statement, [tries, document])
         done(count / len(owners))
     if added:
-        with project.writing():
-            project.change()
+        with project.write_transaction():
+            project.update_settings()
     return added, failures
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tamis.feeds import hacker_news
-from tamis.feeds.entries import Entry, read_feed
 from tamis.feeds.items import store_entries
+from tamis.feeds.parser import Entry, read_feed
 from tamis.feeds.sources import Source, read_sources, update_source
 from tamis.feeds.subscriptions import ACCEPTED, feed_of_site, read_file
-from tamis.fetch.addresses import host_of
 from tamis.fetch.client import Client, FetchError, Reach, Response
 from tamis.fetch.pool import fetch_each
+from tamis.fetch.urls import host_of
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
@@ -27,7 +27,7 @@ _READER_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Polled:
+class PollResult:
     source: Source
     """As it stands afterwards."""
     new: int
@@ -41,7 +41,7 @@ class _Answer(NamedTuple):
 
 def poll(
     project: Project, settings: Settings, done: Callable[[float], None], *, force: bool = False
-) -> list[Polled]:
+) -> list[PollResult]:
     """`force` also asks the sources that are resting, but not those whose server said to wait."""
 
     async def ask(client: Client, source: Source) -> _Answer:
@@ -49,7 +49,7 @@ def poll(
 
     sources, now = read_sources(project), time.time()
     polled = {
-        one.id: Polled(one, 0)
+        one.id: PollResult(one, 0)
         for one in sources
         if now < max(one.not_before, 0 if force else one.state.get("rests", 0))
     }
@@ -58,13 +58,13 @@ def poll(
     ready: list[tuple[Source, list[Entry]]] = []
 
     def commit() -> None:
-        with project.writing():
+        with project.write_transaction():
             for source, entries in ready:
                 earlier = before[source.id]
                 upgraded = earlier.state.get("reader") != source.state.get("reader")
                 until = earlier.fetched if upgraded else None
                 new = store_entries(project, source, entries, until) if entries else 0
-                polled[source.id] = Polled(replace(source, items=source.items + new), new)
+                polled[source.id] = PollResult(replace(source, items=source.items + new), new)
                 update_source(project, polled[source.id].source)
         ready.clear()
 

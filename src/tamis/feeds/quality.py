@@ -7,8 +7,8 @@ import numpy as np
 
 from tamis.evaluation.intervals import Interval, auc_interval, wilson_interval
 from tamis.evaluation.ranking_metrics import recall_at_share, roc_auc
-from tamis.feeds.queue import Ranked, budget_of
-from tamis.feeds.ranker import FEWEST_LABELS, Weight
+from tamis.feeds.queue import RankedQueue, budget_of
+from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, TermWeight
 from tamis.native.arrays import Bools, Float64s
 
 _FOLDS, _FEWEST_SCORED, _LISTED = 10, 30, 12
@@ -31,7 +31,8 @@ class Quality:
     def describe(self) -> list[str]:
         if self.auc is None or self.auc_interval is None:
             return [
-                f"Quality is unknown. It takes {_FEWEST_SCORED} marks, with {FEWEST_LABELS} of "
+                f"Quality is unknown. It takes {_FEWEST_SCORED} marks, with "
+                f"{MIN_LABELS_PER_CLASS} of "
                 "each kind, after the first ones that the model learnt from."
             ]
         low, high = self.auc_interval
@@ -51,7 +52,7 @@ class Quality:
         return [*lines, f"The top {self.budget:.0%} of items holds {caught}."]
 
 
-def measure(ranked: Ranked) -> Quality:
+def measure_quality(ranked: RankedQueue) -> Quality:
     standing, unread = ranked.standing, max(ranked.unread, 1)
     budget = min(budget_of(standing.settings.top, unread) / unread, 1)
     if standing.settings.top.endswith("%"):
@@ -69,12 +70,12 @@ def measure(ranked: Ranked) -> Quality:
     return Quality(budget=budget)
 
 
-def strongest(ranked: Ranked) -> dict[str, dict[str, list[Weight]]]:
+def top_terms(ranked: RankedQueue) -> dict[str, dict[str, list[TermWeight]]]:
     """For words, hosts and each category, those that speak most for an item and against it."""
     if ranked.weights is None:
         return {}
     rows = ranked.candidates.documents.searchsorted(ranked.standing.labelled)
-    weights, found = ranked.interests.weights_of(ranked.weights, rows), {}
+    weights, found = ranked.ranker.weights_of(ranked.weights, rows), {}
     for kind in sorted({one.kind for one in weights}, key=lambda k: (k != "word", k != "host", k)):
         alike = [one for one in weights if one.kind == kind]
         sides = [o for o in alike if o.weight > 0], [o for o in reversed(alike) if o.weight < 0]
@@ -82,19 +83,19 @@ def strongest(ranked: Ranked) -> dict[str, dict[str, list[Weight]]]:
     return found
 
 
-def _forward_scores(ranked: Ranked) -> Float64s:
+def _forward_scores(ranked: RankedQueue) -> Float64s:
     """NaN for the first labels. Each model's scores are put on one scale, over the rows that it did
     not see, so that they can be pooled."""
-    interests, liked = ranked.interests, ranked.standing.liked
+    ranker, liked = ranked.ranker, ranked.standing.liked
     rows = ranked.candidates.documents.searchsorted(ranked.standing.labelled)
     scores, everything = np.full(rows.size, np.nan), np.arange(ranked.candidates.documents.size)
     for start, stop in pairwise(np.linspace(0, rows.size, _FOLDS + 1).astype(int)):
         if _has_both(liked[:start]) and stop > start:
-            found = interests.scores(interests.learn(rows[:start], liked[:start]), everything)
+            found = ranker.scores(ranker.learn(rows[:start], liked[:start]), everything)
             unseen = np.delete(found, rows[:start])
             scores[start:stop] = (found[rows[start:stop]] - unseen.mean()) / (unseen.std() or 1)
     return scores
 
 
 def _has_both(liked: Bools) -> bool:
-    return bool(min(liked.sum(), (~liked).sum()) >= FEWEST_LABELS)
+    return bool(min(liked.sum(), (~liked).sum()) >= MIN_LABELS_PER_CLASS)

@@ -8,9 +8,9 @@ import numpy as np
 
 from tamis.errors import counted
 from tamis.feeds.candidates import MOST_LABELS, Candidates, candidate_ids, read_candidates
-from tamis.feeds.ranker import FEWEST_LABELS, FeedRanker, Weight
-from tamis.feeds.rules import Rule, deciding_rules, read_rules
-from tamis.feeds.setup import liked_class
+from tamis.feeds.configuration import liked_class
+from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, FeedRanker, TermWeight
+from tamis.feeds.rules import Rule, match_rules, read_rules
 from tamis.native.arrays import Bools, Float32s, Int64s
 from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
@@ -21,12 +21,12 @@ _BY = {"word": '"{}"', "host": "at {}", "author": "by {}", "source": "from {}"}
 
 
 @dataclass(frozen=True)
-class Standing:
+class QueueState:
     """A project's labels and rules at one moment, apart from its ledger."""
 
     settings: Settings
     rules: list[Rule]
-    taken: Bools
+    is_judged: Bools
     lots: Any
     labelled: Int64s
     """In the order in which they were labelled."""
@@ -35,15 +35,17 @@ class Standing:
     """Whether the model had no say in their being shown."""
 
     @classmethod
-    def of(cls, project: Project, annotation_log: AnnotationLog, settings: Settings) -> "Standing":
-        good = liked_class(annotation_log.names, settings.positive)
+    def of(
+        cls, project: Project, annotation_log: AnnotationLog, settings: Settings
+    ) -> "QueueState":
+        good = liked_class(annotation_log.class_names, settings.positive)
         live, labels = annotation_log.live, annotation_log.labels
         order = sorted(labels, key=lambda document: live[document][0].id or 0)[-MOST_LABELS:]
         sample = set(annotation_log.unswayed())
         marks = [good in labels[n] for n in order], [n in sample for n in order]
         state = (
             read_rules(project),
-            annotation_log.taken.copy(),
+            annotation_log.is_judged.copy(),
             annotation_log.lots,
             np.array(order, np.int64),
         )
@@ -51,16 +53,16 @@ class Standing:
 
     @property
     def enough(self) -> bool:
-        return bool(min(self.liked.sum(), (~self.liked).sum()) >= FEWEST_LABELS)
+        return bool(min(self.liked.sum(), (~self.liked).sum()) >= MIN_LABELS_PER_CLASS)
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedQueue:
     """Its arrays hold rows of the shelf."""
 
     candidates: Candidates
-    interests: FeedRanker
-    standing: Standing
+    ranker: FeedRanker
+    standing: QueueState
     basis: str
     """What the order comes from: model, description or date."""
     weights: Float32s | None
@@ -75,9 +77,9 @@ class Ranked:
 
     def items(self, rows: Int64s) -> list[dict[str, Any]]:
         picked, ids = np.isin(rows, self.picks).tolist(), self.candidates.documents[rows].tolist()
-        reasons: list[list[Weight]] = [[]] * rows.size
+        reasons: list[list[TermWeight]] = [[]] * rows.size
         if self.weights is not None:
-            reasons = self.interests.reasons(self.weights, rows, _REASONS)
+            reasons = self.ranker.reasons(self.weights, rows, _REASONS)
         items = self.candidates.items[rows].to_dicts()
         for at, (item, row) in enumerate(zip(items, rows.tolist(), strict=True)):
             why = self._why(row, picked[at], reasons[at])
@@ -93,20 +95,20 @@ class Ranked:
 
     def describe(self) -> list[str]:
         """What a reader should know about the order."""
-        notes, liked = list(self.interests.feature_matrix.notes), self.standing.liked
+        notes, liked = list(self.ranker.feature_matrix.notes), self.standing.liked
         if self.basis != "model":
             order = "your description" if self.basis == "description" else "date"
             notes.append(
                 f"There are too few labels to learn from, so the order is by {order}. It takes "
-                f"{FEWEST_LABELS} likes and {FEWEST_LABELS} dislikes, and there are "
+                f"{MIN_LABELS_PER_CLASS} likes and {MIN_LABELS_PER_CLASS} dislikes, and there are "
                 f"{liked.sum():,} and {(~liked).sum():,}."
             )
         first = self.standing.settings.read_before
-        if older := int((~self.standing.taken[first : self.candidates.first]).sum()):
+        if older := int((~self.standing.is_judged[first : self.candidates.first]).sum()):
             notes.append(f"Left out {counted(older, 'older item')}.")
         return notes
 
-    def _why(self, row: int, picked: bool, reasons: list[Weight]) -> str:
+    def _why(self, row: int, picked: bool, reasons: list[TermWeight]) -> str:
         if self.deciders[row] >= 0:
             return f"Your rule: {self.standing.rules[self.deciders[row]]}."
         if picked:
@@ -119,28 +121,28 @@ class Ranked:
         return f"In its favour: {', '.join(parts)}." if parts else "Little speaks against it."
 
 
-def stocked(
+def load_candidates(
     project: Project, annotation_log: AnnotationLog, settings: Settings, days: float | None = None
 ) -> Candidates:
     return read_candidates(project, settings, *candidate_ids(project, annotation_log, days))
 
 
-def rank(candidates: Candidates, interests: FeedRanker, standing: Standing) -> Ranked:
+def rank_queue(candidates: Candidates, ranker: FeedRanker, standing: QueueState) -> RankedQueue:
     settings = standing.settings
     documents = candidates.documents
     everything = np.arange(candidates.documents.size)
     weights, scores, basis = None, np.zeros(documents.size, np.float32), "date"
     if standing.enough:
-        weights = interests.learn(documents.searchsorted(standing.labelled), standing.liked)
-        scores, basis = interests.scores(weights, everything), "model"
+        weights = ranker.learn(documents.searchsorted(standing.labelled), standing.liked)
+        scores, basis = ranker.scores(weights, everything), "model"
     if settings.description and documents.size:
-        likeness = interests.feature_matrix.likeness(settings.description)
+        likeness = ranker.feature_matrix.likeness(settings.description)
         # It fades as likes take over.
         scores = scores + likeness / np.float32(1 + standing.enough * standing.liked.sum())
         basis = "description" if basis == "date" and likeness.any() else basis
-    deciders = deciding_rules(standing.rules, candidates.items)
+    deciders = match_rules(standing.rules, candidates.items)
     shows = np.array([rule.action == "show" for rule in standing.rules] + [False])[deciders]
-    unread = candidates.unread(standing.taken, settings)
+    unread = candidates.unread(standing.is_judged, settings)
     dates = candidates.items["published"].rank("dense").to_numpy().astype(np.int64)
     order = np.lexsort((-everything, -dates, -scores))
     order = order[unread[order]]
@@ -154,7 +156,7 @@ def rank(candidates: Candidates, interests: FeedRanker, standing: Standing) -> R
     queue = np.append(order[shows[order]], free[chosen])
     hidden = order[(deciders[order] >= 0) & ~shows[order]]
     found = basis, weights, scores, deciders, queue, picks, hidden, order.size
-    return Ranked(candidates, interests, standing, *found)
+    return RankedQueue(candidates, ranker, standing, *found)
 
 
 def budget_of(top: str, unread: int) -> int:

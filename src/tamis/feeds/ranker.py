@@ -24,12 +24,12 @@ from tamis.native.arrays import Array, Bools, Float32s, Int64s, rank_within_grou
 from tamis.native.sparse import CSRMatrix
 from tamis.project.active_learning.feature_matrix import (
     FeatureMatrix,
+    add_embeddings,
     feature_matrix_of,
-    with_embeddings,
 )
 from tamis.project.settings import Settings
 
-FEWEST_LABELS = 5
+MIN_LABELS_PER_CLASS = 5
 """Of each kind, before the model takes over."""
 _COST, _STEM, _NGRAMS, _TOPICS = 0.1, "english", 1, 0.1
 # A term is not named if it counts for less than this share of the one that counts most.
@@ -41,7 +41,7 @@ _ROWS_FOR_LANGUAGE, _TEXT = 300, "all text"
 
 
 @dataclass(frozen=True)
-class Weight:
+class TermWeight:
     kind: str
     """Either word or host, or the name of a category such as author."""
     name: str
@@ -55,7 +55,7 @@ class FeedRanker:
         self._shelf, self._seed = candidates, settings.seed
         self.feature_matrix = _featurised(candidates, settings, threads)
         if settings.preset == "semantic" and candidates.documents.size:
-            self.feature_matrix = with_embeddings(
+            self.feature_matrix = add_embeddings(
                 self.feature_matrix, settings.encoder, threads, lambda share: None
             )
 
@@ -71,7 +71,7 @@ class FeedRanker:
     def scores(self, weights: Float32s, rows: Int64s) -> Float32s:
         return self.feature_matrix.features.rows.matvec(weights, rows)
 
-    def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[Weight]]:
+    def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[TermWeight]]:
         """For each row, the terms that raise its score most."""
         terms = self._terms(rows)
         shares, owners = terms.values * weights[terms.columns], terms.row_indices()
@@ -80,14 +80,14 @@ class FeedRanker:
         ranks = rank_within_groups(shares.astype(np.float64), owners)
         best = ((ranks < _TRIED * most) & (shares > _WORTH_NAMING * highest[owners])).nonzero()[0]
         best = best[np.argsort(ranks[best], kind="stable")]
-        found: list[list[Weight]] = [[] for _ in rows]
+        found: list[list[TermWeight]] = [[] for _ in rows]
         named = self._named(terms.columns[best], shares[best], rows)
         for owner, one in zip(owners[best].tolist(), named, strict=True):
             if one is not None:
                 found[owner].append(one)
         return [some[:most] for some in found]
 
-    def weights_of(self, weights: Float32s, rows: Int64s) -> list[Weight]:
+    def weights_of(self, weights: Float32s, rows: Int64s) -> list[TermWeight]:
         """Those of the terms that are in at least two of these rows, the highest first."""
         counts = np.bincount(self._terms(rows).columns)
         columns = (counts > 1).nonzero()[0]
@@ -100,11 +100,11 @@ class FeedRanker:
         views = self.feature_matrix.words, *self.feature_matrix.sides
         return concat_views([View(view.rows.take(rows), view.width) for view in views]).rows
 
-    def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[Weight | None]:
+    def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[TermWeight | None]:
         """None for what would tell a reader nothing."""
         names = self._names(np.unique(columns), rows)
         return [
-            Weight(*names[column], weight) if column in names else None
+            TermWeight(*names[column], weight) if column in names else None
             for column, weight in zip(columns.tolist(), weights.tolist(), strict=True)
         ]
 
@@ -147,8 +147,8 @@ class FeedRanker:
 def _words(texts: pl.Series) -> tuple[Tokens, Int64s]:
     """The tokens, and the first place of each distinct one, the commonest first."""
     words = tokenise(strings.pack_documents(texts))
-    numbers, firsts = HashIndex().add(hash_strings(words.units))
-    return words, firsts[np.argsort(-np.bincount(numbers), kind="stable")]
+    numbers, one_per_document = HashIndex().add(hash_strings(words.units))
+    return words, one_per_document[np.argsort(-np.bincount(numbers), kind="stable")]
 
 
 def _featurised(candidates: Candidates, settings: Settings, threads: int | None) -> FeatureMatrix:

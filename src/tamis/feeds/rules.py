@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tamis.errors import TamisError, quoted
-from tamis.fetch.addresses import host_of, typed_link
+from tamis.fetch.urls import host_of, parse_typed_url
 from tamis.native.arrays import Int64s
 from tamis.project.settings import RULE_ACTIONS, RULE_KINDS
 from tamis.project.store import Project
@@ -51,13 +51,14 @@ def add_rule(project: Project, action: str, kind: str, value: str) -> Rule:
     typed, value = value, " ".join(value.split())
     if kind == "host":
         value = (
-            host_of(typed_link(value.lstrip("*."))) or value.lower() * value.lstrip(".").isalnum()
+            host_of(parse_typed_url(value.lstrip("*.")))
+            or value.lower() * value.lstrip(".").isalnum()
         )
         value = value.lstrip(".")
     if not (0 < len(value) <= _LONGEST_VALUE and value.isprintable()):
         example = {"host": "example.org", "author": "a name", "pattern": "crypto|blockchain"}[kind]
         raise TamisError(f"{quoted([typed])} cannot be used as a {kind}. Give one like {example}.")
-    if project.value("SELECT count(*) FROM rules") >= _MOST_RULES:
+    if project.query_value("SELECT count(*) FROM rules") >= _MOST_RULES:
         raise TamisError(f"A project can have {_MOST_RULES:,} rules. Remove some first.")
     rule = Rule(0, action, kind, value)
     try:
@@ -82,7 +83,7 @@ def remove_rule(project: Project, number: int) -> None:
         raise TamisError(f"There is no rule {number}. See their numbers with tamis feed rules.")
 
 
-def deciding_rules(rules: list[Rule], items: pl.DataFrame) -> Int64s:
+def match_rules(rules: list[Rule], items: pl.DataFrame) -> Int64s:
     """For each item, the place of the rule that decides it, or -1. To show outranks to block."""
     found = np.full(items.height, -1)
     tests = items.select(rule.test.alias(str(at)) for at, rule in enumerate(rules))

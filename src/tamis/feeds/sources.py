@@ -7,7 +7,7 @@ from typing import Any
 
 from tamis.errors import TamisError, quoted
 from tamis.feeds.hacker_news import NAMES
-from tamis.fetch.addresses import canonical, host_of, typed_link, web_link, without_password
+from tamis.fetch.urls import canonical_url, host_of, parse_typed_url, strip_credentials, to_web_url
 from tamis.project.store import Project
 
 MOST_SOURCES = 10_000
@@ -32,11 +32,11 @@ class Source:
 
     @property
     def link(self) -> str:
-        return web_link(self.address)
+        return to_web_url(self.address)
 
     @property
-    def shown(self) -> str:
-        return without_password(self.address)
+    def display_address(self) -> str:
+        return strip_credentials(self.address)
 
     @property
     def name(self) -> str:
@@ -44,7 +44,7 @@ class Source:
 
     @property
     def key(self) -> str:
-        return canonical(self.link) if self.link else self.address
+        return canonical_url(self.link) if self.link else self.address
 
 
 _COLUMNS = ", ".join(one.name for one in fields(Source))
@@ -59,7 +59,7 @@ def add_sources(project: Project, sources: list[Source]) -> list[Source]:
     """Call this inside a transaction. Returns those that were not followed yet."""
     known = {key for one in read_sources(project) for key in (one.key, one.state.get("was"))}
     new = list({one.key: one for one in reversed(sources) if one.key not in known}.values())[::-1]
-    if project.value("SELECT count(*) FROM sources") + len(new) > MOST_SOURCES:
+    if project.query_value("SELECT count(*) FROM sources") + len(new) > MOST_SOURCES:
         raise TamisError(f"A project can follow {MOST_SOURCES:,} sources. Make another for these.")
     marks = ",".join("?" * len(fields(Source)))
     project.database.executemany(
@@ -80,7 +80,7 @@ def remove_source(project: Project, typed: str) -> Source:
     sources, typed = read_sources(project), typed.strip()
     forms = (
         NAMES.get(typed.lower(), typed),
-        typed_link(typed),
+        parse_typed_url(typed),
         str(Path(typed).expanduser().resolve()),
     )
     keys = {Source(form).key for form in forms if form}

@@ -7,12 +7,12 @@ from urllib.request import url2pathname
 
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds import hacker_news
-from tamis.feeds.entries import UnreadableFeedError, feeds_in_page, read_feed
 from tamis.feeds.opml import read_opml
+from tamis.feeds.parser import UnreadableFeedError, feeds_in_page, read_feed
 from tamis.feeds.sources import Source
-from tamis.fetch.addresses import host_of, typed_link, web_link, without_password
-from tamis.fetch.client import MOST_BYTES, Client, FetchError, Reach
+from tamis.fetch.client import MAX_BYTES, Client, FetchError, Reach
 from tamis.fetch.pool import fetch_each
+from tamis.fetch.urls import host_of, parse_typed_url, strip_credentials, to_web_url
 
 ACCEPTED = {
     "Accept": "application/atom+xml, application/rss+xml, application/feed+json, "
@@ -23,7 +23,7 @@ _FILE_ENDINGS = (".opml", ".xml", ".rss", ".atom", ".rdf", ".json")
 _MOST_TRIED = 4
 
 
-def sources_for(
+def resolve_sources(
     typed: str, reach: Reach, notes: list[str], days: float | None = None
 ) -> list[Source]:
     """Files are read only where the `reach` is more than public. `days` is for `hn`."""
@@ -31,7 +31,7 @@ def sources_for(
     if name := hacker_news.NAMES.get(typed.lower()):
         since = {"since": int(time.time() - 86_400 * days)} if days and name == "hn" else {}
         return [Source(name, hacker_news.TITLE, state=since)]
-    path, link = _path(typed), typed_link(typed)
+    path, link = _path(typed), parse_typed_url(typed)
     if reach != "public" and "://" not in typed.removeprefix("file://"):
         if path.is_file():
             return _in_file(path, notes)
@@ -39,7 +39,7 @@ def sources_for(
         link = "" if "/" not in typed and typed.lower().endswith(_FILE_ENDINGS) else link
     if not link:
         raise TamisError(
-            f"{shortened(without_password(typed), 200)} is no file or web address. Give hn, "
+            f"{shortened(strip_credentials(typed), 200)} is no file or web address. Give hn, "
             "hn:front, a feed, a site or an OPML list."
         )
 
@@ -49,9 +49,9 @@ def sources_for(
     ((_, found),) = fetch_each(look, [link], host_of)
     if not isinstance(found, FetchError):
         return found
-    if not found.passing:
-        raise TamisError(f"{without_password(link)} was not added. {found}")
-    notes.append(f"{without_password(link)} cannot be read now, and was added unchecked. {found}")
+    if not found.transient:
+        raise TamisError(f"{strip_credentials(link)} was not added. {found}")
+    notes.append(f"{strip_credentials(link)} cannot be read now, and was added unchecked. {found}")
     return [Source(link, named=reach != "public", not_before=found.until)]
 
 
@@ -65,8 +65,8 @@ def read_file(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise FetchError(f"There is no file {path}.")
-        if path.stat().st_size > MOST_BYTES:
-            raise FetchError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB.")
+        if path.stat().st_size > MAX_BYTES:
+            raise FetchError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB.")
         return path.read_bytes()
     except OSError as error:
         raise FetchError(f"{path} cannot be read ({error.strerror}).") from None
@@ -119,7 +119,7 @@ def _listed(
 ) -> list[Source]:
     sources = []
     for typed, title in listed:
-        address = hacker_news.NAMES.get(typed) or typed_link(typed)
+        address = hacker_news.NAMES.get(typed) or parse_typed_url(typed)
         if files and typed.startswith("file://"):
             address = str(_path(typed))
         sources += [Source(address, title, named)] if address else []
@@ -131,7 +131,7 @@ def _listed(
 
 
 def exported_address(source: Source) -> str:
-    is_file = not (web_link(source.address) or source.address in hacker_news.NAMES)
+    is_file = not (to_web_url(source.address) or source.address in hacker_news.NAMES)
     return Path(source.address).as_uri() if is_file else source.address
 
 

@@ -18,14 +18,14 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from tamis.errors import TamisError, shortened
-from tamis.fetch import addresses
+from tamis.fetch import urls
 from tamis.fetch.charsets import self_described
 
 Reach: TypeAlias = Literal["public", "named", "any"]
 """Where a request may go. An address that the user `named` may be private, and only then may it
 redirect to another that is."""
 
-MOST_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 PER_HOST = 4
 TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10, sock_read=15)
 FIRST_PAUSE = 0.5
@@ -39,12 +39,17 @@ _Kind: TypeAlias = Literal["page", "robots", "other"]
 
 class FetchError(TamisError):
     def __init__(
-        self, message: str, *, passing: bool = False, guarded: bool = False, until: float = 0
+        self,
+        message: str,
+        *,
+        transient: bool = False,
+        private_address: bool = False,
+        until: float = 0,
     ) -> None:
         super().__init__(message)
-        self.guarded = guarded
+        self.private_address = private_address
         """Whether it was refused for leading to a private address."""
-        self.passing = passing
+        self.transient = transient
         """Whether the same request may work later."""
         self.until = until
         """The server asked not to be called before this time."""
@@ -143,14 +148,14 @@ class Client(AbstractResolver):
             if reach != "public" and self._proxy(url):
                 return False
             raise FetchError(
-                f"There is no host {url.host}. Check the address and the network.", passing=True
+                f"There is no host {url.host}. Check the address and the network.", transient=True
             ) from None
-        private = not all(addresses.is_public(to[0]) for *_, to in found)
+        private = not all(urls.is_public(to[0]) for *_, to in found)
         if private and reach == "public":
             raise FetchError(
                 f"{url.host} is on this machine or a private network. To go there, give "
                 "--allow-private.",
-                guarded=True,
+                private_address=True,
             )
         return private
 
@@ -170,12 +175,12 @@ class Client(AbstractResolver):
         try:
             response = await self._followed(str(origin / "robots.txt"), reach, None, "robots")
         except FetchError as error:
-            if not (error.passing or error.guarded):
+            if not (error.transient or error.private_address):
                 return Protego.parse("")
             raise FetchError(
                 f"The site's robots.txt could not be read. {error}",
-                passing=error.passing,
-                guarded=error.guarded,
+                transient=error.transient,
+                private_address=error.private_address,
                 until=error.until,
             ) from None
         lines = response.content[: _ROBOTS_BYTES + 1].splitlines(keepends=True)
@@ -194,19 +199,19 @@ class Client(AbstractResolver):
                 try:
                     response = await self._once(url, headers, private, kind)
                 except TimeoutError:
-                    raise FetchError("It took too long to answer.", passing=True) from None
+                    raise FetchError("It took too long to answer.", transient=True) from None
                 except FetchError:
                     raise
                 except (aiohttp.ClientError, OSError, ValueError) as error:
                     cause = shortened(getattr(error, "strerror", None) or str(error), 90)
-                    failure = FetchError(f"The connection failed ({cause}).", passing=True)
+                    failure = FetchError(f"The connection failed ({cause}).", transient=True)
                 else:
                     if response.status < 500 and response.status not in _PASSING:
                         return response
                     until = _retry_time(response.headers.get("Retry-After", ""))
                     host.not_before = max(host.not_before, until)
                     message = f"The server answered {response.status}."
-                    failure = FetchError(message, passing=True, until=until)
+                    failure = FetchError(message, transient=True, until=until)
             if tried + 1 < _TRIES:
                 await asyncio.sleep(FIRST_PAUSE * 2**tried)
         raise failure
@@ -226,8 +231,8 @@ class Client(AbstractResolver):
                     content += block
                     if kind == "robots" and len(content) > _ROBOTS_BYTES:
                         break
-                    if len(content) > MOST_BYTES:
-                        raise FetchError(f"It is over the limit of {MOST_BYTES // 10**6} MB.")
+                    if len(content) > MAX_BYTES:
+                        raise FetchError(f"It is over the limit of {MAX_BYTES // 10**6} MB.")
             body = self_described(bytes(content), None if kind == "robots" else answer.charset)
             return Response(str(url), answer.status, answer.headers, body, private)
 
@@ -243,18 +248,18 @@ async def _turn_at(host: _Host) -> None:
     while (wait := host.not_before - time.time()) > 0:
         if wait > _LONGEST_PAUSE:
             message = f"The server asked for a pause of {wait / 60:,.0f} minutes."
-            raise FetchError(message, passing=True, until=host.not_before)
+            raise FetchError(message, transient=True, until=host.not_before)
         await asyncio.sleep(wait)
     host.not_before = time.time() + host.delay
 
 
 def _parsed(link: str) -> URL:
     try:
-        if addresses.web_link(link):
+        if urls.to_web_url(link):
             return URL(link)
     except ValueError:
         pass
-    raise FetchError(f"{shortened(addresses.without_password(link))} is no http or https address.")
+    raise FetchError(f"{shortened(urls.strip_credentials(link))} is no http or https address.")
 
 
 def _redirected(link: str, location: str) -> str:

@@ -7,7 +7,7 @@ from itertools import combinations
 from tamis.project.annotations import HANDED_OUT, AnnotationLog, Label
 
 
-def blind_labels(annotation_log: AnnotationLog) -> list[dict[str, Label]]:
+def independent_labels(annotation_log: AnnotationLog) -> list[dict[str, Label]]:
     """For each such document, what each person said. Settling a conflict does not change it."""
     each = (
         {j.person: j.classes for j in judgements if j.action == "label" and j.chosen in HANDED_OUT}
@@ -17,7 +17,7 @@ def blind_labels(annotation_log: AnnotationLog) -> list[dict[str, Label]]:
     return [said for said in each if len(said) > 1]
 
 
-def alpha(units: Iterable[Sequence[Label]]) -> float | None:
+def krippendorff_alpha(units: Iterable[Sequence[Label]]) -> float | None:
     """Krippendorff's alpha: 1 is full agreement, and 0 that of chance. None if no label differs.
 
     Sets of classes are as far apart as Jaccard says, which for single classes is the nominal alpha.

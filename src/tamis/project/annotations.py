@@ -48,7 +48,7 @@ class Judgement(NamedTuple):
     """The page's name for it, so that sending it twice stores it once."""
 
 
-def record(project: Project, one: Judgement) -> None:
+def record_judgement(project: Project, one: Judgement) -> None:
     record_alike(project, one, [(one.document, one.classes)])
 
 
@@ -74,8 +74,10 @@ class AnnotationLog:
         return self.revision, self.latest
 
     def catch_up(self) -> None:
-        with self._project.reading() as database:
-            if (revision := self._project.value("SELECT revision FROM project")) != self.revision:
+        with self._project.read_transaction() as database:
+            if (
+                revision := self._project.query_value("SELECT revision FROM project")
+            ) != self.revision:
                 self._start_over()
                 self.revision = revision
             elif self._project.size() > self.lots.size:
@@ -87,10 +89,10 @@ class AnnotationLog:
     @property
     def size(self) -> int:
         """The number of documents, without those that were merged into others."""
-        return self.taken.size - len(self.merged_documents)
+        return self.is_judged.size - len(self.merged_documents)
 
     @cached_property
-    def order(self) -> Int64s:
+    def random_order(self) -> Int64s:
         """The documents of the pile, by their lots."""
         return self.lots.argsort()[: np.isfinite(self.lots).sum()]
 
@@ -107,23 +109,23 @@ class AnnotationLog:
         """
         if self.settings.goal == "follow":
             return self.unswayed()
-        done = self.taken[self.order]
-        start = self.order[: done.size if done.all() else done.argmin()]
+        done = self.is_judged[self.random_order]
+        start = self.random_order[: done.size if done.all() else done.argmin()]
         return [document for document in start.tolist() if document in self.labels]
 
-    def can_teach(self) -> bool:
+    def can_train(self) -> bool:
         """Whether there are two labels to tell apart, provisional ones included."""
         return len({*self.labels.values(), *zip(self.provisional.values())}) > 1
 
     def favoured(self) -> Int64s:
         """The documents that are to come first and have not yet, in their random order."""
-        return self._favoured[~self.taken[self._favoured]]
+        return self._favoured[~self.is_judged[self._favoured]]
 
     def provisional_name(self, document: int) -> str | None:
         """None once somebody has said what it is."""
         number = self.provisional.get(document)
         unread = document not in self.labels and document not in self.conflicts
-        return self.names[number] if number and unread else None
+        return self.class_names[number] if number and unread else None
 
     def votes(self, document: int) -> list[Judgement]:
         """The labels that stand: each person's latest or, failing those, the latest file's."""
@@ -152,7 +154,7 @@ class AnnotationLog:
     def _start_over(self) -> None:
         project = self._project
         self.settings = project.settings()
-        self.names = class_names(project)
+        self.class_names = class_names(project)
         merged = merges(project)
 
         @lru_cache(4096)
@@ -162,7 +164,7 @@ class AnnotationLog:
         self._classes, self.merged = classes, merged
         self.lots = np.empty(0)
         """Each document's place in the random order, from 0 to 1. NaN is outside the pile."""
-        self.taken = np.empty(0, bool)
+        self.is_judged = np.empty(0, bool)
         """Whether somebody has labelled or skipped it."""
         self.drawn = np.empty(0, np.int64)
         """The judgement at which it came from the ranking of `find` or at random. Else 0."""
@@ -171,8 +173,8 @@ class AnnotationLog:
         self._grow()
         self.merged_documents = same = project.merges()
         """Each counts as taken, and its judgements as those of the document that it became."""
-        self.taken[list(same)] = True
-        self.last_import: int | None = project.value("SELECT max(id) FROM imports")
+        self.is_judged[list(same)] = True
+        self.last_import: int | None = project.query_value("SELECT max(id) FROM imports")
         """An import can give a document more text, such as an abstract."""
         given = project.database.execute("SELECT document, class FROM provisional")
         self.provisional = {same.get(n, n): merged.get(number, number) for n, number in given}
@@ -181,7 +183,7 @@ class AnnotationLog:
         self._favoured = np.array(first, np.int64).reshape(-1)
         self._favoured = self._favoured[self.lots[self._favoured].argsort()]
         self.latest = 0
-        self.all: list[Judgement] = []
+        self.judgements: list[Judgement] = []
         self.live: dict[int, list[Judgement]] = {}
         """Each document's judgements, but for those that were undone."""
         self.labels: dict[int, Label] = {}
@@ -196,11 +198,11 @@ class AnnotationLog:
         project, query = self._project, "SELECT lot FROM documents WHERE id >= ? ORDER BY id"
         found = (lot for (lot,) in project.database.execute(query, [self.lots.size]))
         self.lots = np.append(self.lots, np.array(list(found), np.float64))
-        more = 0, self.lots.size - self.taken.size
-        marks = self.taken, self.drawn, self.relevant
-        self.taken, self.drawn, self.relevant = (np.pad(one, more) for one in marks)
-        vars(self).pop("order", None)
-        self.grown_after: int = project.value(
+        more = 0, self.lots.size - self.is_judged.size
+        marks = self.is_judged, self.drawn, self.relevant
+        self.is_judged, self.drawn, self.relevant = (np.pad(one, more) for one in marks)
+        vars(self).pop("random_order", None)
+        self.grown_after: int = project.query_value(
             "SELECT coalesce(max(last_judgement), 0) FROM imports WHERE EXISTS "
             "(SELECT 1 FROM documents WHERE import = imports.id AND lot IS NOT NULL)"
         )
@@ -219,14 +221,14 @@ class AnnotationLog:
                 live.append(one)
             else:
                 live[:] = [other for other in live if other.id != one.undoes]
-        self.all += new
+        self.judgements += new
         self.latest, documents = new[-1].id or 0, np.fromiter(touched, np.int64)
         marks = zip(*map(self._settle, touched), strict=True)
-        self.taken[documents], self.relevant[documents], self.drawn[documents] = marks
+        self.is_judged[documents], self.relevant[documents], self.drawn[documents] = marks
         self.counts.update(chain.from_iterable(filter(None, map(self.labels.get, touched))))
 
     def _settle(self, document: int) -> tuple[bool, bool, int]:
-        """Put it where its votes say. Returns its `taken`, `relevant` and `drawn`."""
+        """Put it where its votes say. Returns its `is_judged`, `relevant` and `drawn`."""
         live, votes, sought = self.live[document], self.votes(document), self.settings.positive
         if not votes:
             if live:

@@ -9,7 +9,7 @@ from tamis.data.files import AnyPath, check_output
 from tamis.data.sqlite_files import connect_immutable, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
-from tamis.project.connection import drafted
+from tamis.project.connection import draft_database
 from tamis.project.store import Project
 
 # What people put into a project, each with the first format that has it and a query for it.
@@ -36,10 +36,10 @@ def copy_project(project: Project, output: AnyPath) -> None:
             raise TamisError(f"{output} is a project in use. Choose another name.")
 
     require_unchanged()
-    with project.reading():
+    with project.read_transaction():
         if path.exists() and (objection := _objection(project, path)):
             raise TamisError(f"{output} {objection}, and was left as it is. Choose another name.")
-        with drafted(output, require_unchanged) as copy:
+        with draft_database(output, require_unchanged) as copy:
             project.database.backup(copy)
 
 

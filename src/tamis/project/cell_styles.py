@@ -22,14 +22,16 @@ def store_styles(project: Project, origin: Origin, numbers: Mapping[int, int]) -
     project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [packed.getvalue()])
 
 
-def stored_origin(project: Project, *, firsts: bool) -> Origin:
+def stored_origin(project: Project, *, one_per_document: bool) -> Origin:
     """For the rows that `read_rows` gives."""
     database = project.database
     packed = [cells for (cells,) in database.execute("SELECT cells FROM styles ORDER BY id")]
     if not packed:
         return Origin()
     query = "SELECT row FROM documents ORDER BY id"
-    rows = database.execute(query if firsts else "SELECT id FROM rows ORDER BY import, id")
+    rows = database.execute(
+        query if one_per_document else "SELECT id FROM rows ORDER BY import, id"
+    )
     reader = partial(_unpacked, packed, pl.Series([row for (row,) in rows]))
     sheet = pl.read_parquet_metadata(io.BytesIO(packed[0])).get("sheet")
     return Origin(readers=(reader,), sheet=sheet)

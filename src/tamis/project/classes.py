@@ -24,7 +24,7 @@ def merges(project: Project) -> dict[int, int]:
 
 def find_class(project: Project, name: str) -> int | None:
     """The class that has this name, or once had it, in any letter case."""
-    number: int | None = project.value(
+    number: int | None = project.query_value(
         "SELECT class FROM spellings WHERE key = ?", spelling_key(name)
     )
     return number
@@ -37,13 +37,13 @@ def require_class(project: Project, name: str) -> int:
     return number
 
 
-def classes_for(project: Project, names: Iterable[str]) -> dict[str, int]:
+def get_or_add_classes(project: Project, names: Iterable[str]) -> dict[str, int]:
     """The number of each, after adding those that are new."""
     return {name: find_class(project, name) or add_class(project, name) for name in names}
 
 
 def add_class(project: Project, name: str) -> int:
-    if project.value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MAX_CLASSES:
+    if project.query_value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MAX_CLASSES:
         raise TamisError(
             f"A project can have {MAX_CLASSES:,} classes. Check that these are the labels."
         )
@@ -60,12 +60,12 @@ def rename_class(project: Project, number: int, name: str) -> None:
             f"{quoted([name])} cannot name a class. Give 1 to {_LONGEST_NAME} characters."
         )
     owner = find_class(project, name)
-    used = project.value("SELECT name FROM classes WHERE id = ?", owner)
+    used = project.query_value("SELECT name FROM classes WHERE id = ?", owner)
     if owner not in (None, number) and spelling_key(used) == spelling_key(name):
         raise TamisError(f"There is already a class {quoted([used])}. Merge, or choose a new name.")
     project.database.execute("UPDATE classes SET name = ? WHERE id = ?", [name, number])
     project.database.execute("REPLACE INTO spellings VALUES (?, ?)", [spelling_key(name), number])
-    project.change()
+    project.update_settings()
 
 
 def merge_class(project: Project, number: int, into: int) -> None:
@@ -77,10 +77,10 @@ def merge_class(project: Project, number: int, into: int) -> None:
         "UPDATE spellings SET class = :into WHERE class = :number",
     ):
         project.database.execute(statement, {"number": number, "into": into})
-    project.change(**{"positive": into} if project.settings().positive == number else {})
+    project.update_settings(**{"positive": into} if project.settings().positive == number else {})
 
 
 def _require(project: Project, *numbers: int) -> None:
     query = "SELECT merged_into IS NULL FROM classes WHERE id = ?"
-    if not all(project.value(query, number) for number in numbers):
+    if not all(project.query_value(query, number) for number in numbers):
         raise TamisError("That class is no longer there. Reload the page.")

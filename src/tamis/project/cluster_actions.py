@@ -15,14 +15,14 @@ def favour(project: Project, documents: list[int]) -> None:
     project.database.execute(
         "INSERT INTO favoured SELECT value FROM json_each(?)", [json.dumps(documents)]
     )
-    project.change()
+    project.update_settings()
 
 
 def label(project: Project, documents: list[int], number: int, person: str) -> None:
     """A provisional label trains the model until the document has a real one."""
     statement = "REPLACE INTO provisional SELECT value, ?, ?, ? FROM json_each(?)"
     project.database.execute(statement, [number, person, time.time(), json.dumps(documents)])
-    project.change()
+    project.update_settings()
 
 
 def take_back(project: Project, documents: list[int] | None) -> None:
@@ -31,4 +31,4 @@ def take_back(project: Project, documents: list[int] | None) -> None:
         "DELETE FROM provisional WHERE ?1 = 'null' OR document IN (SELECT value FROM json_each(?1))"
     )
     project.database.execute(statement, [json.dumps(documents)])
-    project.change()
+    project.update_settings()

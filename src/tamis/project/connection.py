@@ -49,7 +49,7 @@ def require_side_names(output: AnyPath) -> None:
 
 
 @contextmanager
-def drafted(
+def draft_database(
     output: AnyPath, last_check: Callable[[], None] | None = None
 ) -> Iterator[sqlite3.Connection]:
     """An empty database that becomes `output` if the block ends without an error.

@@ -62,7 +62,7 @@ def begin_import(
     return int(project.database.execute(statement, entry).lastrowid or 0)
 
 
-def field_choices(project: Project) -> list[dict[str, list[str]]]:
+def field_mappings(project: Project) -> list[dict[str, list[str]]]:
     """Each way in which imports have chosen the columns that stand for the fields."""
     query = "SELECT DISTINCT fields FROM imports"
     return [json.loads(fields) for (fields,) in project.database.execute(query)]
@@ -93,7 +93,7 @@ def label_columns(project: Project) -> set[str]:
 
 def set_cells(project: Project, batch: int, rows: list[int], column: pl.Series) -> None:
     """Put a column's cells into these rows of an import, which gains the column if it lacks it."""
-    packed = project.value("SELECT columns FROM imports WHERE id = ?", batch)
+    packed = project.query_value("SELECT columns FROM imports WHERE id = ?", batch)
     schema = _unpacked_columns(packed)
     name = look_up(schema, column.name) or column.name
     if schema.get(name, pl.Null) not in (pl.Null, column.dtype):
@@ -124,15 +124,15 @@ def read_numbered_rows(
     )
     found = project.database.execute(query, [json.dumps(chosen)])
     numbers = [(row, batch, merges.get(document, document)) for row, batch, document in found]
-    return read_rows(project, firsts=False, among=chosen)[0], numbers
+    return read_rows(project, one_per_document=False, among=chosen)[0], numbers
 
 
 def read_rows(
-    project: Project, *, firsts: bool, among: list[int] | None = None
+    project: Project, *, one_per_document: bool, among: list[int] | None = None
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Rows with their own columns, and the document of each.
 
-    With `firsts`, there is one for each document, in order, and it has the project's fields.
+    With `one_per_document`, rows are in document order and have the project's fields.
     Otherwise the rows of a merged document belong to the one that it was merged into.
     `among` keeps only the rows of those documents.
     """
@@ -141,26 +141,26 @@ def read_rows(
     if chosen:
         # The plus keeps SQLite from going through all rows of the import.
         query = query.replace("import", "document IN (SELECT value FROM json_each(?)) AND +import")
-    if firsts:
+    if one_per_document:
         query += " AND id = (SELECT row FROM documents WHERE id = document)"
     query += " ORDER BY id"
     frames, documents, format_value = [], [], dict[str, str]()
-    with project.reading() as database:
+    with project.read_transaction() as database:
         for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
             schema = _unpacked_columns(columns)
             if not (rows := database.execute(query, [*chosen, number]).fetchall()):
                 continue
             documents += [document for document, _ in rows]
             frame = pl.read_ndjson(b"\n".join(cells for _, cells in rows), schema=schema)
-            if firsts:
+            if one_per_document:
                 frame = pl.DataFrame(
                     frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
                 )
             frames.append(_respelt(frame, format_value))
-        merges = {} if firsts else project.merges()
+        merges = {} if one_per_document else project.merges()
     whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64).replace(merges)
     # The items of feeds share one import, and so can come between the documents of others.
-    order = owners.arg_sort() if firsts and not owners.is_sorted() else None
+    order = owners.arg_sort() if one_per_document and not owners.is_sorted() else None
     return (whole, owners) if order is None else (whole[order], owners[order])
 
 

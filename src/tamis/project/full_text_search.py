@@ -16,7 +16,7 @@ _DOCUMENTS_AT_ONCE = 150
 
 def unindexed(project: Project) -> range:
     """The documents that a search would not find yet."""
-    start = project.value("SELECT rowid + 1 FROM words ORDER BY rowid DESC LIMIT 1") or 0
+    start = project.query_value("SELECT rowid + 1 FROM words ORDER BY rowid DESC LIMIT 1") or 0
     return range(start, project.size())
 
 
@@ -64,6 +64,6 @@ def search(project: Project, typed: str, most: int) -> tuple[list[int], int, lis
     match = " NOT ".join([f"({match})", *unwanted])
     matches = "FROM words WHERE words MATCH ? AND rowid NOT IN (SELECT document FROM merges)"
     query = f"SELECT rowid {matches} ORDER BY rank LIMIT ?"
-    with project.reading() as database:
+    with project.read_transaction() as database:
         best = [document for (document,) in database.execute(query, [match, most])]
-        return best, project.value(f"SELECT count(*) {matches}", match), words
+        return best, project.query_value(f"SELECT count(*) {matches}", match), words

@@ -17,7 +17,7 @@ from tamis.data.files import AnyPath, check_output, uncompressed_name
 from tamis.data.sqlite_files import connect, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
-from tamis.project.connection import drafted, explained, require_side_names, share_safely
+from tamis.project.connection import draft_database, explained, require_side_names, share_safely
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
@@ -29,23 +29,23 @@ def is_project(path: Any) -> bool:
     return isinstance(path, str | PathLike) and is_database(Path(path).expanduser())
 
 
-def project_for(data: Path) -> Path:
+def default_project_path(data: Path) -> Path:
     """The usual name of the project that is made from a file or folder, beside it."""
     if data.is_dir():
         return data.resolve().with_name(data.resolve().name + SUFFIX)
     return data.with_name(Path(data.name[: len(uncompressed_name(data))]).stem + SUFFIX)
 
 
-def change_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
+def update_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
     """Run `change` in one transaction. A project that is made for it appears only if that works."""
     place = Path(path).expanduser()
     if not (place.exists() or sidecar_path(place, "-wal").exists()):
         # Another process may be first, and the change then goes into its project.
-        with suppress(FileExistsError), drafted(path) as draft:
+        with suppress(FileExistsError), draft_database(path) as draft:
             project = Project(path, draft=draft)
-            with project.writing():
+            with project.write_transaction():
                 return change(project)
-    with Project(path, create=True) as project, project.writing():
+    with Project(path, create=True) as project, project.write_transaction():
         return change(project)
 
 
@@ -96,28 +96,28 @@ class Project:
         self.database.close()
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def read_transaction(self) -> Iterator[sqlite3.Connection]:
         """All that is read within sees the file as it was at one moment."""
         with self._transaction("BEGIN"):
             yield self.database
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def write_transaction(self) -> Iterator[sqlite3.Connection]:
         """When the block has ended with no error, its changes are on the disk."""
         with self._transaction("BEGIN IMMEDIATE"):
             yield self.database
 
     def settings(self) -> Settings:
-        return Settings(**json.loads(self.value("SELECT settings FROM project")))
+        return Settings(**json.loads(self.query_value("SELECT settings FROM project")))
 
-    def change(self, **changes: Any) -> None:
+    def update_settings(self, **changes: Any) -> None:
         """Store settings. This also tells every reader that more than judgements has changed."""
         text = json.dumps(asdict(replace(self.settings(), **changes)))
         self.database.execute("UPDATE project SET settings = ?, revision = revision + 1", [text])
 
     def insert_rows(self, batch: int | None, owners: Sequence[int], cells: Iterable[str]) -> range:
         """Store rows of this import, each with its document. Returns their numbers."""
-        start = self.value("SELECT coalesce(max(id), 0) + 1 FROM rows")
+        start = self.query_value("SELECT coalesce(max(id), 0) + 1 FROM rows")
         numbers = range(start, start + len(owners))
         rows = zip(numbers, repeat(batch), owners, cells)
         self.database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", rows)
@@ -136,7 +136,7 @@ class Project:
 
     def size(self) -> int:
         """The number of documents, with those that were merged into others."""
-        return int(self.value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
+        return int(self.query_value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
 
     def merges(self) -> dict[int, int]:
         """The documents that turned out to be the same paper as another, each with that other."""
@@ -145,17 +145,17 @@ class Project:
     def note_growth(self, batch: int | None) -> None:
         """This import has added to the pile, so what was drawn before was not drawn from it all."""
         self.database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
-        latest = self.value("SELECT coalesce(max(id), 0) FROM judgements")
+        latest = self.query_value("SELECT coalesce(max(id), 0) FROM judgements")
         self.database.execute("UPDATE imports SET last_judgement = ? WHERE id = ?", [latest, batch])
 
-    def value(self, query: str, *parameters: Any) -> Any:
+    def query_value(self, query: str, *parameters: Any) -> Any:
         """The first cell of the first row, or None."""
         row = self.database.execute(query, parameters).fetchone()
         return row and row[0]
 
     def _prepare(self, *, shared: bool) -> None:
-        ours = self.value("PRAGMA application_id") == schema.APPLICATION_ID
-        if not ours and self.value("SELECT count(*) FROM sqlite_master"):
+        ours = self.query_value("PRAGMA application_id") == schema.APPLICATION_ID
+        if not ours and self.query_value("SELECT count(*) FROM sqlite_master"):
             raise self._foreign()
         if (version := schema.version_of(self.database)) > len(schema.MIGRATIONS):
             raise TamisError(
@@ -165,7 +165,7 @@ class Project:
         if shared:
             share_safely(self.database)
         if version < len(schema.MIGRATIONS):
-            with self.writing() as database:
+            with self.write_transaction() as database:
                 schema.migrate(database)
 
     @contextmanager

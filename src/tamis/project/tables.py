@@ -29,14 +29,14 @@ from tamis.project.store import Project
 def open_project_table(project: Project, annotation_log: AnnotationLog) -> Table:
     """A row for each document, in order. Call it in the transaction that read the log."""
     require_documents(project)
-    frame, _ = read_rows(project, firsts=True)
+    frame, _ = read_rows(project, one_per_document=True)
     return as_table(project.name, frame, annotation_log, range(frame.height))
 
 
 def open_project_documents(project: Project, annotation_log: AnnotationLog) -> Table:
     """As `open_project_table`, without the documents that were merged into others."""
     require_documents(project)
-    frame, _ = read_rows(project, firsts=True)
+    frame, _ = read_rows(project, one_per_document=True)
     kept = [
         number for number in range(frame.height) if number not in annotation_log.merged_documents
     ]
@@ -46,24 +46,24 @@ def open_project_documents(project: Project, annotation_log: AnnotationLog) -> T
         annotation_log,
         kept,
     )
-    table.source.origin = stored_origin(project, firsts=True).take(kept)
+    table.source.origin = stored_origin(project, one_per_document=True).take(kept)
     return table
 
 
 def open_project_rows(project: Project, annotation_log: AnnotationLog) -> Table:
     """As `open_project_table`, with every row of each document."""
     require_documents(project)
-    firsts, _ = read_rows(project, firsts=True)
-    rows, owners = read_rows(project, firsts=False)
+    one_per_document, _ = read_rows(project, one_per_document=True)
+    rows, owners = read_rows(project, one_per_document=False)
     # A later file may have had its text in other columns.
     for field in annotation_log.settings.fields:
-        name = look_up(firsts.columns, field) or field
-        texts = firsts[name].gather(owners)
+        name = look_up(one_per_document.columns, field) or field
+        texts = one_per_document[name].gather(owners)
         if name in rows.columns:
             texts = texts.zip_with(is_blank(rows[name]), as_text(rows[name]))
         rows = rows.with_columns(texts.rename(name))
     table = as_table(project.name, rows, annotation_log, owners.to_list())
-    table.source.origin = stored_origin(project, firsts=False)
+    table.source.origin = stored_origin(project, one_per_document=False)
     return table
 
 
@@ -81,7 +81,7 @@ def as_table(
     positive = settings.positive
     roles = ProjectRoles(
         columns={kind: settings.columns(kind) for kind in ("category", "url")},
-        positive=annotation_log.names[positive]
+        positive=annotation_log.class_names[positive]
         if positive and annotation_log.counts[positive]
         else None,
         sample=[row for row, document in enumerate(documents) if document in sample],
@@ -114,7 +114,8 @@ def label_column(annotation_log: AnnotationLog, labels: Iterable[Label | None]) 
     places: dict[Label | None, int] = {}
     rows = [places.setdefault(label, len(places)) for label in labels]
     names = [
-        None if label is None else [annotation_log.names[n] for n in label] for label in places
+        None if label is None else [annotation_log.class_names[n] for n in label]
+        for label in places
     ]
     lists = pl.Series(LABEL_NAME, names, pl.List(pl.String))
     return (lists if annotation_log.settings.multi_label else lists.list.first()).gather(rows)
@@ -153,7 +154,7 @@ def with_asreview_columns(rows: pl.DataFrame, decisions: pl.Series) -> pl.DataFr
 
 def provenance(annotation_log: AnnotationLog) -> pl.DataFrame:
     """For each document: who gave its label, when, how it was chosen, and all notes."""
-    rows = [_origin(annotation_log, document) for document in range(annotation_log.taken.size)]
+    rows = [_origin(annotation_log, document) for document in range(annotation_log.is_judged.size)]
     kinds = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
     table = pl.DataFrame(rows, kinds, orient="row")
     table = table.with_columns(_moments(table["labelled_at"]))
@@ -180,7 +181,7 @@ def _origin(annotation_log: AnnotationLog, document: int) -> tuple[Any, ...]:
 
 def judgement_table(annotation_log: AnnotationLog) -> pl.DataFrame:
     """Everything that anybody said, in order."""
-    every = annotation_log.all
+    every = annotation_log.judgements
     return pl.DataFrame(
         [
             pl.Series("judgement", [one.id for one in every], pl.Int64),

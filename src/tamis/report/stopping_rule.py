@@ -4,17 +4,17 @@ import math
 from dataclasses import replace
 
 from tamis.errors import counted, quoted
-from tamis.project.active_learning.stopping_rule import Evidence
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 
 
 def describe_stopping(
-    evidence: Evidence, recall: float, confidence: float, name: str
+    evidence: ScreeningEvidence, recall: float, confidence: float, name: str
 ) -> tuple[str, list[str]]:
     """A verdict of a few words, and the sentences behind it."""
     found, sure = f"{evidence.found:,} {quoted([name])}", f"{_percent(confidence)} confidence"
     if not (evidence.unread or evidence.skipped):
         return "You have read everything", [f"You found all {found} documents."]
-    missed = evidence.most_missed(confidence)
+    missed = evidence.max_missed(confidence)
     claim = (
         f"With {sure}, the {found} that you found are at least "
         f"{math.floor(1000 * evidence.recall(confidence)) / 10:g}% of all that there are: "
@@ -35,7 +35,7 @@ def describe_stopping(
         )
         if replace(evidence, skipped=0).reaches(recall, confidence):
             return "Only skipped documents stand in the way", sentences
-    least, likely = evidence.reading_left(recall, confidence)
+    least, likely = evidence.estimate_draws_left(recall, confidence)
     more = f"at least {least:,} more, if none is {quoted([name])}"
     more = more if likely <= least else f"about {_rounded(likely):,} more ({more})"
     return "Keep going", [

@@ -21,7 +21,7 @@ from tamis.data.column_names import look_up
 from tamis.errors import TamisError, shortened
 from tamis.model.classifier import to_classifier
 from tamis.serve import schemas
-from tamis.serve.live_model import Columns, Loaded, Served
+from tamis.serve.live_model import Columns, Loaded, ModelWatcher
 from tamis.serve.security import STRICT_HEADERS, foreign
 
 MOST_EXPLAINED, _USUAL_TERMS = 100, 10
@@ -47,8 +47,10 @@ class Limits:
     batch: int
 
 
-class Endpoint:
-    def __init__(self, served: Served, limits: Limits, token: str | None, *, local: bool) -> None:
+class PredictionApp:
+    def __init__(
+        self, served: ModelWatcher, limits: Limits, token: str | None, *, local: bool
+    ) -> None:
         self._served, self._limits, self._local = served, limits, local
         self._token = token and f"Bearer {token}".encode()
         self._metrics = registry = prometheus.CollectorRegistry()

@@ -16,7 +16,7 @@ from tamis.native.threads import restore_interrupt_handler
 _WAITING = 2_048
 
 
-def listening(host: str, port: int | None, usual: int) -> socket.socket:
+def open_listener(host: str, port: int | None, usual: int) -> socket.socket:
     """Clients can connect from now on, and wait until the app is ready."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if port is None:
@@ -31,7 +31,7 @@ def listening(host: str, port: int | None, usual: int) -> socket.socket:
         ) from None
 
 
-def address_of(listener: socket.socket) -> str:
+def listener_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
@@ -67,5 +67,5 @@ def run_app(app: ASGIApp, listener: socket.socket) -> None:
         gc.set_threshold(*usual)
 
 
-def say(text: str) -> None:
+def print_note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

@@ -63,7 +63,7 @@ class _Waiting(NamedTuple):
     answers: asyncio.Future[Answers]
 
 
-class Served:
+class ModelWatcher:
     """Use it in a `with` block. A file that cannot be loaded leaves the last model in place."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Served:
         self.trouble: str | None = None
         self._waiting: list[_Waiting] = []
 
-    def __enter__(self) -> "Served":
+    def __enter__(self) -> "ModelWatcher":
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 

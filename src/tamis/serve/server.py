@@ -10,9 +10,9 @@ from tamis.model.fitted import FittedModel
 from tamis.model.serialization.reader import read_model
 from tamis.options.values import parsed, size, whole
 from tamis.report.calibration import describe_calibration
-from tamis.serve.app import Endpoint, Limits
-from tamis.serve.listener import address_of, listening, run_app, say
-from tamis.serve.live_model import Served
+from tamis.serve.app import Limits, PredictionApp
+from tamis.serve.listener import listener_url, open_listener, print_note, run_app
+from tamis.serve.live_model import ModelWatcher
 from tamis.serve.security import LOOPBACK
 
 _USUAL_PORT, _SHORTEST_TOKEN = 8000, 16
@@ -43,17 +43,21 @@ def serve(
     def loaded() -> FittedModel:
         classifier = read_model(model, encoder=encoder).with_overrides(positive, threshold, threads)
         for note in describe_calibration(classifier.calibrated):
-            say(note)
+            print_note(note)
         return classifier
 
     with (
-        Served(Path(model).expanduser(), loaded, say) as served,
-        listening(host, _USUAL_PORT if port is None else port, _USUAL_PORT) as listener,
+        ModelWatcher(Path(model).expanduser(), loaded, print_note) as served,
+        open_listener(host, _USUAL_PORT if port is None else port, _USUAL_PORT) as listener,
     ):
-        link = address_of(listener) + (f"#token={token}" if token and not given else "")
+        link = listener_url(listener) + (f"#token={token}" if token and not given else "")
         print(f"Serving {model} at {link}", flush=True)
         if token:
-            say("Requests need the header Authorization: Bearer TOKEN, which travels unencrypted.")
-        say('POST {"texts": ["..."]} to /predict. Press Ctrl-C to stop.')
+            print_note(
+                "Requests need the header Authorization: Bearer TOKEN, which travels unencrypted."
+            )
+        print_note('POST {"texts": ["..."]} to /predict. Press Ctrl-C to stop.')
         # With a token, a proxy in front may call it by any name.
-        run_app(Endpoint(served, Limits(body, batch), token, local=local and not token), listener)
+        run_app(
+            PredictionApp(served, Limits(body, batch), token, local=local and not token), listener
+        )

@@ -14,12 +14,12 @@ from starlette.types import ASGIApp
 from tamis.errors import TamisError
 from tamis.project.connection import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
-from tamis.web.access import Guard
+from tamis.web.auth import Guard
 from tamis.web.routes import documents, explore, feeds, progress, project
 from tamis.web.state import AppState, identify
 
 
-def make_app(app_state: AppState) -> ASGIApp:
+def create_app(app_state: AppState) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.app_state = app_state
     for routes in (documents, progress, project, feeds, explore):

@@ -13,12 +13,12 @@ from tamis.data.files import AnyPath
 from tamis.errors import TamisError
 from tamis.options.values import as_values
 from tamis.progress import Progress, no_progress
-from tamis.project.store import SUFFIX, is_project, project_for
+from tamis.project.store import SUFFIX, default_project_path, is_project
 from tamis.report.blocks import render_text
-from tamis.serve.listener import address_of, listening, run_app, say
+from tamis.serve.listener import listener_url, open_listener, print_note, run_app
 from tamis.serve.security import LOOPBACK
-from tamis.web.access import checked_name, new_token
-from tamis.web.app import make_app
+from tamis.web.app import create_app
+from tamis.web.auth import issue_token, validate_name
 from tamis.web.state import AppState
 
 _USUAL_PORT = 8642
@@ -41,38 +41,41 @@ def label(
     `options` are those of `tamis.add`. Any `host` but this machine's own needs a link for each of
     `people`. `importing` gives what shows the import's progress.
     """
-    local, name = host in LOOPBACK, checked_name(name or _user_name())
-    others = [checked_name(person) for person in as_values(people)]
+    local, name = host in LOOPBACK, validate_name(name or _user_name())
+    others = [validate_name(person) for person in as_values(people)]
     if project is None and (options or not local):
         raise TamisError("Those options need a project or a file of data. Name one.")
     if others and local:
         raise TamisError("Links for --people need --host. On this machine, people type their name.")
     with (
-        listening(host, port, _USUAL_PORT) as listener,
+        open_listener(host, port, _USUAL_PORT) as listener,
         AppState(name, threads, local=local) as app_state,
     ):
         if project is not None:
             with importing() as progress:
                 project = _imported(project, options, progress)
             app_state.open(project)
-        address = address_of(listener)
+        address = listener_url(listener)
         link = (
             address
             if local
-            else f"{address}#token={new_token(app_state.session, name, owner=True)}"
+            else f"{address}#token={issue_token(app_state.session, name, owner=True)}"
         )
         print(f"Labelling at {link}", flush=True)
         for person in others:
             if person != name:
                 print(
-                    f"{person}: {address}#token={new_token(app_state.session, person)}", flush=True
+                    f"{person}: {address}#token={issue_token(app_state.session, person)}",
+                    flush=True,
                 )
         if not local:
-            say("Links are like passwords, and travel unencrypted: use a network that you trust.")
-        say("Every label is saved as it is given. Press Ctrl-C to stop.")
+            print_note(
+                "Links are like passwords, and travel unencrypted: use a network that you trust."
+            )
+        print_note("Every label is saved as it is given. Press Ctrl-C to stop.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        run_app(make_app(app_state), listener)
+        run_app(create_app(app_state), listener)
 
 
 def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> AnyPath:
@@ -84,9 +87,9 @@ def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> An
     ready = is_project(named) or path.name.endswith(SUFFIX)
     if ready and not options:
         return named
-    project, data = (named, None) if ready else (project_for(path), named)
+    project, data = (named, None) if ready else (default_project_path(path), named)
     result = add(project, data, merge=False, progress=progress, **options)
-    say(render_text([*result.notes, *result.blocks()[:-1]]))
+    print_note(render_text([*result.notes, *result.blocks()[:-1]]))
     return project
 
 

@@ -17,7 +17,7 @@ _MOST_CHARACTERS, _MOST_DETAILS, _PREVIEW = 200_000, 30, 220
 
 def project_state(session: Session, since: int = -1) -> dict[str, Any]:
     """Classes and settings are left out if the page has them from the revision `since`."""
-    with session.reading() as annotation_log:
+    with session.read_transaction() as annotation_log:
         settings = annotation_log.settings
         state: dict[str, Any] = {
             "revision": annotation_log.revision,
@@ -29,14 +29,16 @@ def project_state(session: Session, since: int = -1) -> dict[str, Any]:
             "provisional": len(annotation_log.provisional)
             - len(annotation_log.provisional.keys() & annotation_log.labels),
             "counts": +annotation_log.counts,
-            "status": session.background.status,
+            "status": session.retrainer.status,
             "judgements": annotation_log.latest,
-            "learnt": session.background.latest.version[1],
+            "learnt": session.retrainer.latest.version[1],
         }
         if since != annotation_log.revision:
-            state["classes"] = [{"id": n, "name": name} for n, name in annotation_log.names.items()]
+            state["classes"] = [
+                {"id": n, "name": name} for n, name in annotation_log.class_names.items()
+            ]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
-    evidence = session.background.latest.evidence
+    evidence = session.retrainer.latest.evidence
     reached = evidence is not None and evidence.reaches(settings.recall, settings.confidence)
     return state | {"reached": reached and settings.sought is not None}
 
@@ -45,7 +47,7 @@ def document_view(session: Session, document: int | None, *, blind: bool) -> dic
     """If `blind`, nothing shows what anybody has said of it."""
     if document is None:
         return None
-    with session.reading() as annotation_log:
+    with session.read_transaction() as annotation_log:
         fields, cells = fields_of(session, document)
         texts = _text_fields(annotation_log)
         view: dict[str, Any] = {

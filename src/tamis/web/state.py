@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Request
 
 from tamis.data.files import AnyPath
 from tamis.project.session import Session
-from tamis.web.access import Person, person_by_name, person_by_token
+from tamis.web.auth import Person, person_by_name, person_by_token
 from tamis.web.services.classifier import ClassifierService
 from tamis.web.services.explore import ExploreService
 from tamis.web.services.feeds import FeedService

@@ -82,7 +82,7 @@ class FeatureMatrix:
         return found if self.meaning is None else found + self.meaning(text)
 
 
-def read_feature_matrix(
+def build_feature_matrix(
     frame: pl.DataFrame, settings: Settings, threads: int | None = None
 ) -> FeatureMatrix:
     """`frame` has a row for each document, with the project's fields."""
@@ -129,7 +129,7 @@ def _by_field(views: Views) -> list[View]:
     ]
 
 
-def with_embeddings(
+def add_embeddings(
     feature_matrix: FeatureMatrix,
     encoder: str | None,
     threads: int | None,

@@ -26,25 +26,25 @@ class Ranker:
                 feature_matrix, settings.seed, multi_label=settings.multi_label
             )
 
-    def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> list[int]:
-        """The best documents that are not `taken`, if there is anything to go by."""
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> list[int]:
+        """The best documents that are not `is_judged`, if there is anything to go by."""
         # A description leads `teach` too, until there are two labels to tell apart.
         finding = self._teacher is None or len(set(labels.values())) < 2
-        ranked = self._finder.rank(labels, taken, most).tolist() if finding else []
+        ranked = self._finder.rank(labels, is_judged, most).tolist() if finding else []
         if self._teacher is not None and not ranked:
-            ranked = self._teacher.rank(labels, taken, most).tolist()
+            ranked = self._teacher.rank(labels, is_judged, most).tolist()
         return list(ranked)
 
 
 def choose(
     ranked: list[int],
     order: Int64s,
-    taken: Bools,
+    is_judged: Bools,
     held: Container[int],
     turn: int,
     settings: Settings,
 ) -> tuple[int, str] | None:
-    """The document for this `turn`, and how it was chosen. None if all are `taken` or `held`.
+    """The document for this `turn`, and how it was chosen. None if all are `is_judged` or `held`.
 
     A fixed share of turns goes to the random `order`, and so does any that `ranked` cannot fill.
     """
@@ -54,6 +54,6 @@ def choose(
     how = "teach" if settings.sought is None else "find"
     options = chain(
         ((document, how) for document in ([] if at_random else ranked)),
-        ((int(document), "random") for part in parts for document in part[~taken[part]]),
+        ((int(document), "random") for part in parts for document in part[~is_judged[part]]),
     )
-    return next(((n, way) for n, way in options if not taken[n] and n not in held), None)
+    return next(((n, way) for n, way in options if not is_judged[n] and n not in held), None)

@@ -33,11 +33,11 @@ class RelevanceSampler:
         likeness = feature_matrix.likeness(description) if description else None
         self._described = likeness if likeness is not None and likeness.any() else None
 
-    def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> Int64s:
-        """The best `most` that are not `taken`. There are none until something shows the way."""
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> Int64s:
+        """The best `most` that are not `is_judged`."""
         rows = np.fromiter(labels, np.int64, len(labels))
         truth = np.fromiter(map(self._is_relevant, labels.values()), bool, len(labels))
-        found, free = int(truth.sum()), (~taken).nonzero()[0]
+        found, free = int(truth.sum()), (~is_judged).nonzero()[0]
         if not found and self._described is None:
             return free[:0]
         costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)

@@ -13,11 +13,11 @@ from typing import Any
 from tamis.errors import Abandoned, TamisError
 from tamis.project.active_learning.feature_matrix import (
     FeatureMatrix,
-    read_feature_matrix,
-    with_embeddings,
+    add_embeddings,
+    build_feature_matrix,
 )
 from tamis.project.active_learning.query_strategy import Ranker
-from tamis.project.active_learning.stopping_rule import Evidence, evidence_in
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
 from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
@@ -36,7 +36,7 @@ class Round:
     version: tuple[int, int] = (-1, -1)
     purpose: Any = None
     ranked: tuple[int, ...] = ()
-    evidence: Evidence | None = None
+    evidence: ScreeningEvidence | None = None
 
 
 class Retrainer:
@@ -98,7 +98,7 @@ class Retrainer:
             settings, purpose, size = (
                 annotation_log.settings,
                 _purpose(annotation_log),
-                annotation_log.taken.size,
+                annotation_log.is_judged.size,
             )
             last_import = annotation_log.last_import
         if not size:
@@ -113,15 +113,15 @@ class Retrainer:
         with self._reading() as annotation_log:
             if annotation_log.version == self.latest.version or _purpose(annotation_log) != purpose:
                 return
-            version, labels, taken = (
+            version, labels, is_judged = (
                 annotation_log.version,
                 dict(annotation_log.labels),
-                annotation_log.taken.copy(),
+                annotation_log.is_judged.copy(),
             )
             if (first := annotation_log.favoured()).size:
-                taken[:], taken[first] = True, False
-            evidence = None if settings.sought is None else evidence_in(annotation_log)
-        ranked = self._ranker[1].rank(labels, taken, _RANKED[settings.goal])
+                is_judged[:], is_judged[first] = True, False
+            evidence = None if settings.sought is None else collect_evidence(annotation_log)
+        ranked = self._ranker[1].rank(labels, is_judged, _RANKED[settings.goal])
         self.latest = Round(version, purpose, tuple(ranked), evidence)
         if self.status.startswith("The model"):
             self.status = ""
@@ -136,9 +136,9 @@ class Retrainer:
             if self._stopped.is_set():
                 raise Abandoned
             with Project(self._path) as project:
-                frame = read_rows(project, firsts=True)[0].head(size)
+                frame = read_rows(project, one_per_document=True)[0].head(size)
         self._feature_matrix, self._ranker = (
-            read_feature_matrix(frame, settings, self._threads),
+            build_feature_matrix(frame, settings, self._threads),
             None,
         )
         self._wanted, self.status = wanted, ""
@@ -155,7 +155,7 @@ class Retrainer:
         with suppress(Abandoned):
             try:
                 done(0)
-                feature_matrix = with_embeddings(feature_matrix, encoder, self._threads, done)
+                feature_matrix = add_embeddings(feature_matrix, encoder, self._threads, done)
                 done(1)
                 self._feature_matrix, self.status = feature_matrix, " ".join(feature_matrix.notes)
             except TamisError as error:
@@ -166,8 +166,8 @@ def _purpose(annotation_log: AnnotationLog) -> Any:
     """A ranking holds while this is the same."""
     settings = annotation_log.settings
     return (
-        annotation_log.order.size,
-        annotation_log.taken.size,
+        annotation_log.random_order.size,
+        annotation_log.is_judged.size,
         settings.sought,
         settings.description,
         settings.multi_label,

@@ -10,7 +10,7 @@ from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
 
-def replay(
+def simulate_labelling(
     feature_matrix: FeatureMatrix,
     truth: Sequence[Label],
     start: Sequence[int],
@@ -25,9 +25,9 @@ def replay(
     The model is trained again after `every` so many labels.
     """
     order = np.random.default_rng([settings.seed, 1]).random(len(truth)).argsort()
-    ranker, taken = Ranker(feature_matrix, settings, threads), np.zeros(len(truth), bool)
+    ranker, is_judged = Ranker(feature_matrix, settings, threads), np.zeros(len(truth), bool)
     read, labels = [(row, "given") for row in start], {row: truth[row] for row in start}
-    taken[list(start)] = True
+    is_judged[list(start)] = True
     hidden = sum(settings.sought in label for label in truth)
     hidden -= sum(settings.sought in label for label in labels.values())
     ranked: list[int] = []
@@ -36,14 +36,14 @@ def replay(
         if len(read) >= due:
             # Once the last relevant document is found, no order of the rest changes any figure.
             ahead = len(truth) if settings.sought is not None and not hidden else every
-            ranked, due = ranker.rank(labels, taken, ahead), len(read) + ahead
+            ranked, due = ranker.rank(labels, is_judged, ahead), len(read) + ahead
             done(len(read) / most)
-        chosen = choose(ranked, order, taken, (), len(read), settings)
+        chosen = choose(ranked, order, is_judged, (), len(read), settings)
         assert chosen is not None
         read.append(chosen)
         row = chosen[0]
-        taken[row], labels[row] = True, truth[row]
+        is_judged[row], labels[row] = True, truth[row]
         hidden -= settings.sought in truth[row]
-        while ranked and taken[ranked[0]]:
+        while ranked and is_judged[ranked[0]]:
             del ranked[0]
     return read

@@ -19,7 +19,7 @@ from tamis.project.annotations import AnnotationLog
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ScreeningEvidence:
     draws: int
     """The documents that were ranked or drawn at random, since the pile last grew."""
     hits: Int64s
@@ -35,7 +35,7 @@ class Evidence:
         too_many = math.floor(self.found / recall - self.found + 1e-9) + 1
         return self._rules_out(too_many - self.skipped, confidence)
 
-    def most_missed(self, confidence: float) -> int:
+    def max_missed(self, confidence: float) -> int:
         counts = range(1, self.unread + 1)
         return self.skipped + bisect_left(
             counts, True, key=lambda n: self._rules_out(n, confidence)
@@ -43,10 +43,10 @@ class Evidence:
 
     def recall(self, confidence: float) -> float:
         """The recall that can be claimed."""
-        missed = self.most_missed(confidence)
+        missed = self.max_missed(confidence)
         return self.found / (self.found + missed) if missed else 1.0
 
-    def reading_left(self, recall: float, confidence: float) -> tuple[int, int]:
+    def estimate_draws_left(self, recall: float, confidence: float) -> tuple[int, int]:
         """Draws until the test is met: if none of them is relevant, and as is likely."""
         return tuple(  # type: ignore[return-value]
             bisect_left(
@@ -64,10 +64,10 @@ class Evidence:
         places = self.draws / (1 - np.arange(1, recent) / recent) if recent else self.hits[:0]
         return np.asarray(places, np.int64)
 
-    def _after(self, more: int, coming: Int64s) -> "Evidence":
+    def _after(self, more: int, coming: Int64s) -> "ScreeningEvidence":
         hits = np.append(self.hits, coming[coming < self.draws + more])
         found = self.found + hits.size - self.hits.size
-        return Evidence(self.draws + more, hits, found, self.unread - more)
+        return ScreeningEvidence(self.draws + more, hits, found, self.unread - more)
 
     def _rules_out(self, missed: int, confidence: float) -> bool:
         """Whether this many of the unread, or more, are too unlikely to be relevant."""
@@ -76,26 +76,32 @@ class Evidence:
         return _least_chance(self.hits, self.draws, self.unread, missed) < 1 - confidence
 
 
-def evidence_in(annotation_log: AnnotationLog) -> Evidence:
+def collect_evidence(annotation_log: AnnotationLog) -> ScreeningEvidence:
     """Documents that were searched for, given in advance or chosen to teach are not draws."""
     draws = (annotation_log.drawn > annotation_log.grown_after).nonzero()[0]
     hits = annotation_log.relevant[draws[annotation_log.drawn[draws].argsort()]].nonzero()[0]
     found, read = (
-        int(marks[annotation_log.order].sum())
-        for marks in (annotation_log.relevant, annotation_log.taken)
+        int(marks[annotation_log.random_order].sum())
+        for marks in (annotation_log.relevant, annotation_log.is_judged)
     )
-    return Evidence(
-        draws.size, hits, found, annotation_log.order.size - read, len(annotation_log.skipped)
+    return ScreeningEvidence(
+        draws.size,
+        hits,
+        found,
+        annotation_log.random_order.size - read,
+        len(annotation_log.skipped),
     )
 
 
-def first_stop(relevant: Bools, given: int, size: int, recall: float, confidence: float) -> int:
+def find_stopping_point(
+    relevant: Bools, given: int, size: int, recall: float, confidence: float
+) -> int:
     """How many of a pile's documents have been read, in this order, when the test is first met.
 
     The first `given` are not draws. If the test is never met, the answer is `size`.
     """
     hits: Array = relevant[given:].nonzero()[0]
-    evidence, found = Evidence(0, hits, 0, size), relevant.cumsum().tolist()
+    evidence, found = ScreeningEvidence(0, hits, 0, size), relevant.cumsum().tolist()
     for read in range(given + 1, relevant.size + 1):
         count = found[read - 1]
         known = hits[: hits.size - found[-1] + count]

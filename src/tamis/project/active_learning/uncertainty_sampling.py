@@ -38,9 +38,9 @@ class UncertaintySampler:
         # Each document's likeness to the nearest of the first so many labelled ones.
         self._nearest, self._compared = np.zeros(size, np.float32), np.zeros(size, np.int64)
 
-    def rank(self, labels: Mapping[int, Label], taken: Bools, most: int) -> Int64s:
-        """The best `most` that are not `taken`, each chosen as if those before had a label."""
-        rng, free = np.random.default_rng([self._seed, len(labels)]), (~taken).nonzero()[0]
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> Int64s:
+        """The best `most` that are not `is_judged`, each chosen as if those before had a label."""
+        rng, free = np.random.default_rng([self._seed, len(labels)]), (~is_judged).nonzero()[0]
         pool = np.sort(rng.permutation(free)[:_SCORED])
         issues = self._doubts(labels, pool)
         best = best_of(issues, int(_WEIGHED * self._share))

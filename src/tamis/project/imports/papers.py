@@ -14,7 +14,7 @@ from tamis.data.references.citations import has_citations, is_bibliographic, rea
 from tamis.data.references.duplicates import Record, group_papers
 from tamis.project import documents
 from tamis.project.full_text_search import reindexing
-from tamis.project.imports.known_rows import NewTable, digest, text_keys
+from tamis.project.imports.row_matching import IncomingTable, digest, text_keys
 from tamis.project.imports.row_pairs import folded
 from tamis.project.store import Project
 
@@ -70,7 +70,7 @@ class Papers:
         return chosen
 
 
-def match_papers(project: Project, table: NewTable, keys: Sequence[bytes]) -> Papers | None:
+def match_papers(project: Project, table: IncomingTable, keys: Sequence[bytes]) -> Papers | None:
     """None unless the file or the project has references. `keys` are those of the rows' texts."""
     settings = project.settings()
     columns = [*table.frame.columns, *documents.column_names(project)]
@@ -130,7 +130,10 @@ def _merge(project: Project, owners: list[int], row: int) -> None:
 
     No row or judgement changes, and no number is used again: somebody may have one on the screen.
     """
-    database, kept = project.database, project.value("SELECT document FROM rows WHERE id = ?", row)
+    database, kept = (
+        project.database,
+        project.query_value("SELECT document FROM rows WHERE id = ?", row),
+    )
     query = "SELECT lot, import FROM documents WHERE id = ?"
     places = [database.execute(query, [owner]).fetchone() for owner in owners]
     lot, batch = next((place for place in places if place[0] is not None), places[0])
@@ -142,7 +145,7 @@ def _merge(project: Project, owners: list[int], row: int) -> None:
     with reindexing(project, kept):
         statement = "UPDATE documents SET row = ?, lot = ?, import = ? WHERE id = ?"
         database.execute(statement, [row, lot, batch, kept])
-    project.change()
+    project.update_settings()
 
 
 def _records(frame: pl.DataFrame, keys: Sequence[bytes | None], are_papers: bool) -> list[Record]:

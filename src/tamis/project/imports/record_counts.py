@@ -19,7 +19,7 @@ class RecordCount:
     """The records whose document came with an earlier record, of this file or another."""
 
 
-def record_counts(project: Project) -> list[RecordCount]:
+def count_records(project: Project) -> list[RecordCount]:
     """For each name of a file, in the order of import."""
     database = project.database
     stored = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))

@@ -15,7 +15,7 @@ _IMPORTS = (
 )
 
 
-def with_standard_fields(project: Project, rows: pl.DataFrame) -> pl.DataFrame:
+def fill_standard_fields(project: Project, rows: pl.DataFrame) -> pl.DataFrame:
     """Fill each field's main columns from the column that each file had for it.
 
     `rows` are all those of the project, in the order of `read_rows`.

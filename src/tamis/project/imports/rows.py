@@ -18,11 +18,17 @@ from tamis.features.documents import check_lengths
 from tamis.project import documents
 from tamis.project.annotations import REVISED, Judgement, record_alike
 from tamis.project.cell_styles import store_styles
-from tamis.project.imports.completed_rows import complete_rows
 from tamis.project.imports.file_labels import FileLabels, new_labels
-from tamis.project.imports.known_rows import NewTable, digest, fill_blanks, find_known, text_keys
 from tamis.project.imports.papers import match_papers, unite
+from tamis.project.imports.row_matching import (
+    IncomingTable,
+    digest,
+    fill_blanks,
+    find_known,
+    text_keys,
+)
 from tamis.project.imports.row_pairs import cell_key, folded
+from tamis.project.imports.text_updates import complete_rows
 from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
 
@@ -30,7 +36,7 @@ _IDENTIFIERS = ("doi", "url", "id", "title")
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportSummary:
     name: str
     records: int
     documents: int
@@ -50,8 +56,8 @@ class Imported:
 
 
 def add_rows(
-    project: Project, name: str, table: NewTable, labels: FileLabels, *, given: bool = False
-) -> Imported:
+    project: Project, name: str, table: IncomingTable, labels: FileLabels, *, given: bool = False
+) -> ImportSummary:
     """Call this inside a transaction.
 
     Rows that are `given` are known positives. They are looked for in the pile by more than their
@@ -113,21 +119,21 @@ def add_rows(
             project.note_growth(batch)
         grown = {row: one.number for row, one in known.items() if filled and not one.complete}
         store_styles(project, table.origin, places | grown)
-        project.change()
+        project.update_settings()
     added = {row: (number, owners[row]) for row, number in places.items()}
     merged = unite(project, papers, added) if papers else 0
     of_labels = judged.added, judged.changed, judged.overruled
     copies, passed_over = len(rows) - len(fresh), frame.height - len(rows)
-    return Imported(name, frame.height, len(fresh), copies, passed_over, *of_labels, merged)
+    return ImportSummary(name, frame.height, len(fresh), copies, passed_over, *of_labels, merged)
 
 
 def _is_new_source(project: Project, name: str, frame: pl.DataFrame) -> bool:
     """Whether the file is neither an export nor a later version of one that was imported."""
-    seen = project.value("SELECT 1 FROM imports WHERE name = ?", name)
+    seen = project.query_value("SELECT 1 FROM imports WHERE name = ?", name)
     return not seen and export_prefix(frame.columns) is None
 
 
-def _kept_columns(table: NewTable) -> pl.DataFrame:
+def _kept_columns(table: IncomingTable) -> pl.DataFrame:
     """Decisions that only repeat the labels would go stale, and then look like changes to them."""
     repeated = table.returning and table.label_column is not None
     dropped = (ASREVIEW_LABEL, EXPORTED_DECISION) if repeated else ()
@@ -172,7 +178,7 @@ def _identified(
     project: Project, frame: pl.DataFrame, texts: list[bytes | None]
 ) -> list[int | None]:
     """For each row, the one document with the same DOI, URL, id or title."""
-    pile, owners = documents.read_rows(project, firsts=False)
+    pile, owners = documents.read_rows(project, one_per_document=False)
     found: list[int | None] = [None] * frame.height
     for name in _IDENTIFIERS:
         theirs, ours = look_up(pile.columns, name), look_up(frame.columns, name)

@@ -38,7 +38,9 @@ class Judging(Writing):
 
 @router.post("/next")
 def next_document(app_state: CurrentState, who: Who, body: Asking) -> Any:
-    document = document_view(app_state.session, app_state.session.next_for(who.name), blind=True)
+    document = document_view(
+        app_state.session, app_state.session.next_document(who.name), blind=True
+    )
     return {"document": document, "state": project_state(app_state.session, body.revision)}
 
 
@@ -65,9 +67,9 @@ def one_document(app_state: CurrentState, document: DocumentId) -> Any:
 
 @router.get("/documents/{document}/guess")
 def guess(app_state: CurrentState, document: DocumentId) -> Any:
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         fields, sought = fields_of(app_state.session, document)[0], annotation_log.settings.sought
-        name = None if sought is None else annotation_log.names[sought]
+        name = None if sought is None else annotation_log.class_names[sought]
     return app_state.classifier_service.guess(fields, name)
 
 
@@ -80,7 +82,7 @@ def search_documents(app_state: CurrentState, q: Annotated[str, Query(max_length
     # A search can take a while, so it has a connection of its own and holds nobody up.
     with app_state.session.project.again() as project:
         left, (best, total, words) = len(unindexed(project)), search(project, q, _LISTED)
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         found = [preview(app_state.session, annotation_log, document, words) for document in best]
     return {"results": found, "total": total, "words": words, "unindexed": left}
 
@@ -94,7 +96,7 @@ def history(
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Any:
     """For each document, its latest judgement of the kind asked for, newest first."""
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         kinds: dict[str, Callable[[Judgement], bool]] = {
             "mine": lambda one: one.person == who.name and one.source is None,
             "all": lambda one: True,
@@ -102,7 +104,7 @@ def history(
             "notes": lambda one: bool(one.note),
         }
         latest, wanted = dict[int, Judgement](), kinds[show]
-        for one in reversed(annotation_log.all):
+        for one in reversed(annotation_log.judgements):
             if len(latest) > start + _LISTED:
                 break
             fits = label is None or label in annotation_log.labels.get(one.document, ())

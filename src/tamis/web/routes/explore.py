@@ -36,7 +36,7 @@ def explore(
 def label_first(app_state: CurrentState, body: Ticked) -> Any:
     """These take the place of those that were to come first. With none, all are equal again."""
     documents = _documents(app_state, body)
-    with app_state.session.writing():
+    with app_state.session.write_transaction():
         cluster_actions.favour(app_state.session.project, documents)
     return {"state": project_state(app_state.session)}
 
@@ -45,12 +45,12 @@ def label_first(app_state: CurrentState, body: Ticked) -> Any:
 def label_provisionally(app_state: CurrentState, who: Who, body: Ticked) -> Any:
     """With no label they are taken back: from these clusters, or with none from all documents."""
     documents = _documents(app_state, body)
-    with app_state.session.writing() as annotation_log:
+    with app_state.session.write_transaction() as annotation_log:
         if body.label is None:
             cluster_actions.take_back(
                 app_state.session.project, documents if body.clusters else None
             )
-        elif body.label not in annotation_log.names:
+        elif body.label not in annotation_log.class_names:
             raise HTTPException(400, "That class is no longer there. Reload the page.")
         else:
             cluster_actions.label(app_state.session.project, documents, body.label, who.name)
@@ -59,11 +59,11 @@ def label_provisionally(app_state: CurrentState, who: Who, body: Ticked) -> Any:
 
 @router.get("/documents/{document}/similar")
 def similar(app_state: CurrentState, document: DocumentId) -> Any:
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         fields_of(app_state.session, document)
         source = preview(app_state.session, annotation_log, document, [])
     found = app_state.explore_service.similar(document, _LISTED)
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         results = [
             preview(app_state.session, annotation_log, n, []) | {"score": s}
             for n, s in found.pop("found", ())

@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from tamis.api.following import opml_of, source_view
 from tamis.api.queueing import rules_at_work
 from tamis.errors import TamisError
-from tamis.feeds.quality import measure, strongest
+from tamis.feeds.configuration import BAD, configure_for_feeds, liked_class
+from tamis.feeds.quality import measure_quality, top_terms
 from tamis.feeds.rules import add_rule, remove_rule
-from tamis.feeds.setup import BAD, liked_class, open_for_feeds
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
-from tamis.feeds.subscriptions import sources_for, sources_in_list
-from tamis.project.classes import classes_for, find_class
-from tamis.project.store import SUFFIX, Project, change_project
+from tamis.feeds.subscriptions import resolve_sources, sources_in_list
+from tamis.project.classes import find_class, get_or_add_classes
+from tamis.project.store import SUFFIX, Project, update_project
 from tamis.report.blocks import to_json_safe
 from tamis.web.routes.documents import Number, Writing
 from tamis.web.routes.project import free_project_name, uploaded
@@ -64,16 +64,18 @@ def queue(app_state: CurrentState, count: Annotated[int, Query(ge=1, le=10_000)]
 @router.post("/mark")
 def mark(app_state: CurrentState, who: Who, body: Marking) -> Any:
     project = app_state.session.project
-    with app_state.session.reading() as annotation_log:
-        good = liked_class(annotation_log.names, annotation_log.settings.positive)
+    with app_state.session.read_transaction() as annotation_log:
+        good = liked_class(annotation_log.class_names, annotation_log.settings.positive)
         others = (
-            n for n in (find_class(project, BAD), *annotation_log.names) if n not in (None, good)
+            n
+            for n in (find_class(project, BAD), *annotation_log.class_names)
+            if n not in (None, good)
         )
         bad = next(others, None)
         disliked = [] if annotation_log.settings.multi_label else [bad]
     if disliked == [None] and body.mark == "dislike":
-        with app_state.session.writing():
-            disliked = [*classes_for(project, [BAD]).values()]
+        with app_state.session.write_transaction():
+            disliked = [*get_or_add_classes(project, [BAD]).values()]
     classes: Any = {"like": [good], "dislike": disliked, "read": None}[body.mark]
     chosen = "picked" if body.picked else "queue"
     app_state.session.mark(who.name, body.request, body.document, classes, chosen)
@@ -89,28 +91,30 @@ def undo(app_state: CurrentState, who: Who, body: Writing) -> Any:
 @router.post("/clear")
 def clear(app_state: CurrentState, body: Chosen) -> Any:
     """Everything before this document counts as read."""
-    with app_state.session.writing() as annotation_log:
-        app_state.session.project.change(read_before=min(body.id, annotation_log.taken.size))
+    with app_state.session.write_transaction() as annotation_log:
+        app_state.session.project.update_settings(
+            read_before=min(body.id, annotation_log.is_judged.size)
+        )
     return {}
 
 
 @router.get("/rules")
 def rules(app_state: CurrentState) -> Any:
     ranked = app_state.feeds.ranked()
-    unread = ranked.candidates.unread(ranked.standing.taken, ranked.standing.settings)
+    unread = ranked.candidates.unread(ranked.standing.is_judged, ranked.standing.settings)
     every, hidden = rules_at_work(ranked.standing.rules, ranked.candidates.items.filter(unread))
     return {"rules": every, "hidden": hidden[:_HIDDEN_LISTED], "total": len(hidden)}
 
 
 @router.post("/rules")
 def new_rule(app_state: CurrentState, body: NewRule) -> Any:
-    with app_state.session.writing():
+    with app_state.session.write_transaction():
         return vars(add_rule(app_state.session.project, body.action, body.kind, body.value))
 
 
 @router.post("/rules/remove")
 def drop_rule(app_state: CurrentState, body: Chosen) -> Any:
-    with app_state.session.writing():
+    with app_state.session.write_transaction():
         remove_rule(app_state.session.project, body.id)
     return {}
 
@@ -118,16 +122,16 @@ def drop_rule(app_state: CurrentState, body: Chosen) -> Any:
 @router.get("/quality")
 def quality(app_state: CurrentState) -> Any:
     ranked = app_state.feeds.ranked()
-    found, liked = measure(ranked), ranked.standing.liked
+    found, liked = measure_quality(ranked), ranked.standing.liked
     counts = {"liked": int(liked.sum()), "disliked": int((~liked).sum())}
     return to_json_safe(
-        vars(found) | counts | {"sentences": found.describe(), "weights": strongest(ranked)}
+        vars(found) | counts | {"sentences": found.describe(), "weights": top_terms(ranked)}
     )
 
 
 @router.get("/sources")
 def sources(app_state: CurrentState) -> Any:
-    with app_state.session.reading():
+    with app_state.session.read_transaction():
         every = list(map(source_view, read_sources(app_state.session.project)))
     return {
         "sources": every,
@@ -141,12 +145,12 @@ def follow(app_state: CurrentState, body: Following) -> Any:
     """People on other machines cannot point the server at its own files or network."""
     notes = list[str]()
     if body.upload is None:
-        found = sources_for(body.address, "named" if app_state.local else "public", notes)
+        found = resolve_sources(body.address, "named" if app_state.local else "public", notes)
     else:
         found = sources_in_list(uploaded(app_state, body.upload), notes, named=app_state.local)
 
     def change(project: Project) -> list[Source]:
-        open_for_feeds(project)
+        configure_for_feeds(project)
         return add_sources(project, found)
 
     with app_state.opening:
@@ -155,7 +159,7 @@ def follow(app_state: CurrentState, body: Following) -> Any:
             if app_state.is_open
             else free_project_name(f"feeds{SUFFIX}")
         )
-        new = change_project(path, change)
+        new = update_project(path, change)
         if not app_state.is_open:
             app_state.open(path)
     if not new:
@@ -166,14 +170,14 @@ def follow(app_state: CurrentState, body: Following) -> Any:
 
 @router.post("/sources/remove")
 def unfollow(app_state: CurrentState, body: Chosen) -> Any:
-    with app_state.session.writing():
+    with app_state.session.write_transaction():
         remove_source(app_state.session.project, str(body.id))
     return {}
 
 
 @router.get("/opml")
 def opml(app_state: CurrentState) -> Response:
-    with app_state.session.reading():
+    with app_state.session.read_transaction():
         content = opml_of(app_state.session.project.path, read_sources(app_state.session.project))
     return Response(content, media_type="application/octet-stream")
 

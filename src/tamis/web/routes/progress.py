@@ -7,12 +7,12 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from tamis.evaluation.intervals import wilson_interval
-from tamis.project.active_learning.stopping_rule import Evidence, evidence_in
-from tamis.project.agreement import alpha, blind_labels
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
+from tamis.project.agreement import independent_labels, krippendorff_alpha
 from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.report.stopping_rule import describe_stopping
-from tamis.web.access import checked_name, new_token
+from tamis.web.auth import issue_token, validate_name
 from tamis.web.serializers import judgement_view, preview
 from tamis.web.state import CurrentState, Who
 
@@ -26,12 +26,12 @@ class Invitation(BaseModel):
 
 @router.get("/progress")
 def progress(app_state: CurrentState) -> Any:
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         sample, settings = annotation_log.sample(), annotation_log.settings
         drawn = Counter(number for document in sample for number in annotation_log.labels[document])
-        shares = {n: drawn[n] / max(len(sample), 1) for n in annotation_log.names}
+        shares = {n: drawn[n] / max(len(sample), 1) for n in annotation_log.class_names}
         found: dict[str, Any] = {
-            "pile": annotation_log.order.size,
+            "pile": annotation_log.random_order.size,
             "sample": len(sample),
             "shares": {
                 n: [share, *wilson_interval(share, len(sample))] for n, share in shares.items()
@@ -39,8 +39,8 @@ def progress(app_state: CurrentState) -> Any:
         }
         if settings.sought is None:
             return found
-        evidence, found["curve"] = evidence_in(annotation_log), _recall_curve(annotation_log)
-        name = annotation_log.names[settings.sought]
+        evidence, found["curve"] = collect_evidence(annotation_log), _recall_curve(annotation_log)
+        name = annotation_log.class_names[settings.sought]
     return found | {"stopping": _stopping(evidence, settings, name)}
 
 
@@ -53,8 +53,8 @@ def quality(app_state: CurrentState) -> Any:
 def review(app_state: CurrentState) -> Any:
     """What the audit flags, but for the labels that somebody has already looked at again."""
     found = app_state.classifier_service.suspects()
-    with app_state.session.reading() as annotation_log:
-        numbers = {name: number for number, name in annotation_log.names.items()}
+    with app_state.session.read_transaction() as annotation_log:
+        numbers = {name: number for number, name in annotation_log.class_names.items()}
         found["suspects"] = [
             {
                 "id": document,
@@ -71,7 +71,7 @@ def review(app_state: CurrentState) -> Any:
 
 @router.get("/team")
 def team(app_state: CurrentState) -> Any:
-    with app_state.session.reading() as annotation_log:
+    with app_state.session.read_transaction() as annotation_log:
         people = Counter(
             person
             for live in annotation_log.live.values()
@@ -79,14 +79,14 @@ def team(app_state: CurrentState) -> Any:
         )
         invited = app_state.session.project.database.execute("SELECT person FROM tokens")
         people.update({} if app_state.local else {name: 0 for (name,) in invited})
-        shared = [list(said.values()) for said in blind_labels(annotation_log)]
+        shared = [list(said.values()) for said in independent_labels(annotation_log)]
         conflicts = [
             preview(app_state.session, annotation_log, document, [])
             | {"votes": list(map(judgement_view, votes))}
             for document, votes in list(annotation_log.conflicts.items())[:_CONFLICTS_LISTED]
         ]
     agreed = sum(len(set(labels)) == 1 for labels in shared)
-    agreement = {"alpha": alpha(shared), "shared": len(shared), "agreed": agreed}
+    agreement = {"alpha": krippendorff_alpha(shared), "shared": len(shared), "agreed": agreed}
     return {"people": people.most_common(), "conflicts": conflicts} | agreement
 
 
@@ -94,15 +94,17 @@ def team(app_state: CurrentState) -> Any:
 def invite(app_state: CurrentState, who: Who, body: Invitation) -> Any:
     if app_state.local or not who.owner:
         raise HTTPException(403, "Only whoever started the app with --host can make links.")
-    name = checked_name(body.name)
-    return {"name": name, "token": new_token(app_state.session, name, owner=name == who.name)}
+    name = validate_name(body.name)
+    return {"name": name, "token": issue_token(app_state.session, name, owner=name == who.name)}
 
 
 def _recall_curve(annotation_log: AnnotationLog) -> list[tuple[int, int]]:
     """Relevant documents found against documents read, in the order of their first judgements."""
     read = [
         n
-        for n in annotation_log.order[annotation_log.taken[annotation_log.order]].tolist()
+        for n in annotation_log.random_order[
+            annotation_log.is_judged[annotation_log.random_order]
+        ].tolist()
         if n not in annotation_log.skipped
     ]
     read.sort(key=lambda document: annotation_log.live[document][0].id or 0)
@@ -111,7 +113,7 @@ def _recall_curve(annotation_log: AnnotationLog) -> list[tuple[int, int]]:
     return [(place, found[place]) for place in places]
 
 
-def _stopping(evidence: Evidence, settings: Settings, name: str) -> dict[str, Any]:
+def _stopping(evidence: ScreeningEvidence, settings: Settings, name: str) -> dict[str, Any]:
     verdict, sentences = describe_stopping(evidence, settings.recall, settings.confidence, name)
     return {
         "reached": evidence.reaches(settings.recall, settings.confidence),

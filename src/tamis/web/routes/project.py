@@ -28,8 +28,8 @@ from tamis.datasets.label_columns import find_indicator_columns, format_span
 from tamis.errors import SeveralSheets, TamisError, WrongEncoding, shortened
 from tamis.options.values import listed
 from tamis.project import classes
-from tamis.project.setup import set_up
-from tamis.project.store import SUFFIX, is_project, project_for
+from tamis.project.configuration import configure_project
+from tamis.project.store import SUFFIX, default_project_path, is_project
 from tamis.web.routes.documents import Number
 from tamis.web.serializers import project_state
 from tamis.web.state import AppState, CurrentState, Who
@@ -107,10 +107,12 @@ def state(app_state: CurrentState, who: Who) -> Any:
 @router.post("/classes")
 def change_class(app_state: CurrentState, body: ClassChange) -> Any:
     project, number = app_state.session.project, body.id
-    with app_state.session.writing() as annotation_log:
+    with app_state.session.write_transaction() as annotation_log:
         if number is None:
             # Adding it twice, as after a dropped connection, is adding it once.
-            same = [n for n, name in annotation_log.names.items() if name == body.name.strip()]
+            same = [
+                n for n, name in annotation_log.class_names.items() if name == body.name.strip()
+            ]
             number = same[0] if same else classes.add_class(project, body.name)
         elif body.into is None:
             classes.rename_class(project, number, body.name)
@@ -121,8 +123,8 @@ def change_class(app_state: CurrentState, body: ClassChange) -> Any:
 
 @router.post("/settings")
 def change_settings(app_state: CurrentState, body: Choices) -> Any:
-    with app_state.session.writing():
-        set_up(app_state.session.project, **body.changes())
+    with app_state.session.write_transaction():
+        configure_project(app_state.session.project, **body.changes())
     return {"state": project_state(app_state.session)}
 
 
@@ -166,7 +168,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
     except TamisError:
         texts = []
     if app_state.is_open:
-        with app_state.session.reading() as annotation_log:
+        with app_state.session.read_transaction() as annotation_log:
             kinds = dict.fromkeys(annotation_log.settings.columns("text"), "text")
         with suppress(TamisError):
             same = match_fields(frame, source.name, kinds, listed(label))
@@ -202,7 +204,7 @@ def import_upload(app_state: CurrentState, body: Importing) -> Any:
     given: dict[str, Any] = {"positives": path} if body.positives else pile
     given |= {"sheet": body.sheet, "encoding": body.encoding}
     with app_state.opening:
-        usual = project_for(Path(path.name)).name
+        usual = default_project_path(Path(path.name)).name
         project = app_state.session.project.path if app_state.is_open else free_project_name(usual)
         try:
             result = add(project, classes=body.classes, **given | body.changes())
@@ -238,7 +240,7 @@ def download(
     if kind == "tamis.db":
         backup(project, path)
     elif kind == "tamis":
-        with app_state.session.reading() as annotation_log:
+        with app_state.session.read_transaction() as annotation_log:
             options = annotation_log.settings.model_options(app_state.threads)
         train(project, path, score=False, **options)
     else:

@@ -62,7 +62,7 @@ class ClassifierService:
 
     def _latest(self, work: _Work, *, patient: bool = True) -> Answer:
         """The last answer, with `working` if a newer one is on its way."""
-        with self._session.reading() as annotation_log:
+        with self._session.read_transaction() as annotation_log:
             version = annotation_log.version
         with self._lock:
             job = self._newest.get(work)
@@ -79,13 +79,13 @@ class ClassifierService:
         return (last.answer if last.key[0] == version[0] else {}) | {"working": last.key < version}
 
     def _work_out(self, work: _Work) -> Answer:
-        with self._session.reading() as annotation_log:
-            if not annotation_log.can_teach():
+        with self._session.read_transaction() as annotation_log:
+            if not annotation_log.can_train():
                 raise TamisError("There is no model until two classes have labels.")
             documents = sorted(annotation_log.labels | annotation_log.provisional)
         with self._session.project.again() as project:
-            frame, _ = read_rows(project, firsts=True, among=documents)
-        with self._session.reading() as annotation_log:
+            frame, _ = read_rows(project, one_per_document=True, among=documents)
+        with self._session.read_transaction() as annotation_log:
             # One core is left to those who are labelling.
             options = annotation_log.settings.model_options(1)
             table = as_table(project.path.name, frame, annotation_log, documents)

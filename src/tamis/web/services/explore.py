@@ -72,13 +72,13 @@ class ExploreService:
 
     def _latest(self, name: str, asked: Any, work: _Work) -> Answer:
         """The answer, or else `working` with a `status`. A job that is no longer wanted stops."""
-        with self._session.reading() as annotation_log:
+        with self._session.read_transaction() as annotation_log:
             settings = annotation_log.settings
-            key = asked, annotation_log.taken.size, settings.preset, settings.encoder
+            key = asked, annotation_log.is_judged.size, settings.preset, settings.encoder
 
         def on_texts(progress: Progress) -> Answer:
             with self._session.project.again() as project:
-                frame, _ = read_rows(project, firsts=True)
+                frame, _ = read_rows(project, one_per_document=True)
             columns = settings.columns("text") if frame.height else []
             return work(join_columns(frame, columns), settings, progress)
 

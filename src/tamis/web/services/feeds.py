@@ -10,7 +10,7 @@ import numpy as np
 from tamis.api.following import fetch
 from tamis.errors import Abandoned, TamisError
 from tamis.feeds.candidates import Candidates, candidate_ids, read_candidates
-from tamis.feeds.queue import Ranked, Standing, rank
+from tamis.feeds.queue import QueueState, RankedQueue, rank_queue
 from tamis.feeds.ranker import FeedRanker
 from tamis.project.session import Session
 
@@ -40,21 +40,21 @@ class FeedService:
         self.fetching = True
         self._asked.set()
 
-    def ranked(self) -> Ranked:
+    def ranked(self) -> RankedQueue:
         """With every label so far. Items that have just come may be missing for a moment."""
-        with self._session.reading() as annotation_log:
-            standing = Standing.of(self._session.project, annotation_log, annotation_log.settings)
+        with self._session.read_transaction() as annotation_log:
+            standing = QueueState.of(self._session.project, annotation_log, annotation_log.settings)
             revision = annotation_log.revision
         stock = self._stock
         usable = stock and stock[0][0] == revision and stock[1].documents.size
         if not (stock and usable and np.isin(standing.labelled, stock[1].documents).all()):
             stock = self._restocked(standing.labelled)
-        return rank(stock[1], stock[2], standing)
+        return rank_queue(stock[1], stock[2], standing)
 
     def _restocked(self, needed: Any = ()) -> tuple[Any, Candidates, FeedRanker]:
         with self._stocking:
-            with self._session.reading() as annotation_log:
-                state = (annotation_log.revision, annotation_log.taken.size)
+            with self._session.read_transaction() as annotation_log:
+                state = (annotation_log.revision, annotation_log.is_judged.size)
                 settings = annotation_log.settings
                 stock = self._stock
                 if stock and stock[0] == state and np.isin(needed, stock[1].documents).all():
@@ -73,10 +73,10 @@ class FeedService:
             asked, pause = self._asked.is_set(), _SECONDS_BETWEEN_LOOKS
             self._asked.clear()
             try:
-                with self._session.reading() as annotation_log:
+                with self._session.read_transaction() as annotation_log:
                     every = 60 * annotation_log.settings.fetch_every
                     query = "SELECT max(coalesce(fetched, 0)) FROM sources"
-                    latest = self._session.project.value(query)
+                    latest = self._session.project.query_value(query)
                 due = every and time.time() > max(latest or 0, tried) + every
                 if latest is not None and (asked or due):
                     self.fetching, tried = True, time.time()

@@ -16,13 +16,13 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
-def web_link(link: str, base: str = "") -> str:
+def to_web_url(link: str, base: str = "") -> str:
     """As an absolute http or https address, or else empty. The password of `base` is left out."""
     if not (link := _CONTROLS.sub("", link.strip()).replace(" ", "%20")):
         return ""
     try:
         if not link.startswith(("http://", "https://")):
-            link = urljoin(without_password(base), link)
+            link = urljoin(strip_credentials(base), link)
         parts = urlsplit(link)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
@@ -30,14 +30,14 @@ def web_link(link: str, base: str = "") -> str:
     return link if usable and len(link) <= _LONGEST_LINK else ""
 
 
-def typed_link(typed: str) -> str:
+def parse_typed_url(typed: str) -> str:
     """People leave out the scheme, as in example.org/news, and browsers offer feed://."""
     typed = re.sub(r"(?i)^feed:(?://)?", "", typed.strip())
     bare = re.match(r"(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?(?:[/?#]|$)", typed)
-    return web_link(f"https://{typed}" if bare else typed)
+    return to_web_url(f"https://{typed}" if bare else typed)
 
 
-def without_password(link: str) -> str:
+def strip_credentials(link: str) -> str:
     return re.sub(r"^(\w+://)[^/?#]*@", r"\1", link)
 
 
@@ -45,7 +45,7 @@ def host_of(link: str) -> str:
     return (urlsplit(link).hostname or "").removeprefix("www.") if link else ""
 
 
-def canonical(link: str) -> str:
+def canonical_url(link: str) -> str:
     """Equal for links that differ only in scheme, "www.", a last slash, or tracking.
 
     A fragment counts, since some sites have a day's posts on one page.

@@ -6,9 +6,9 @@ from contextlib import closing
 
 from tamis.data.caches import Cache
 from tamis.data.html_text import Article, decode_html, extract_article
-from tamis.fetch.addresses import host_of, without_password
 from tamis.fetch.client import Client, FetchError, Response
 from tamis.fetch.pool import fetch_each
+from tamis.fetch.urls import host_of, strip_credentials
 
 _DAY = 86_400
 # A refusal by robots.txt is a failure, and RFC 9309 lets that file be trusted for a day.
@@ -37,7 +37,7 @@ def fetch_articles(
                 missing.append(link)
         for link, response in fetch_each(download, missing, host_of):
             result = response if isinstance(response, FetchError) else _read(response)
-            if link == without_password(link):
+            if link == strip_credentials(link):
                 _keep(cache, key_of(link), result)
             yield link, result
 
@@ -53,5 +53,5 @@ def _read(response: Response) -> Article | FetchError:
 def _keep(cache: Cache, key: bytes, found: Article | FetchError) -> None:
     if isinstance(found, Article):
         cache.store({key: json.dumps(found).encode()}, _KEPT)
-    elif not (found.passing or found.guarded):
+    elif not (found.transient or found.private_address):
         cache.store({key: json.dumps(str(found)).encode()}, _FAILURES_KEPT)

@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tamis.feeds.entries import Entry
-from tamis.fetch.addresses import canonical
+from tamis.feeds.parser import Entry
+from tamis.fetch.urls import canonical_url
 
 
 class Marks(NamedTuple):
@@ -25,7 +25,7 @@ def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list
     """
     every, users, shared = [], dict[int, int](), set[int]()
     for entry in entries:
-        link, date, guid = entry.link and canonical(entry.link), entry.published, entry.guid
+        link, date, guid = entry.link and canonical_url(entry.link), entry.published, entry.guid
         title = entry.title.casefold() or entry.summary[:300]
         if aggregator:
             parts: list[tuple[object, ...]] = [("link", link)]

@@ -29,7 +29,7 @@ _ASREVIEW_TYPED = re.compile(r"asreview_(note|tag.*)")
 
 
 @dataclass(frozen=True)
-class NewTable:
+class IncomingTable:
     frame: pl.DataFrame
     fields: dict[str, list[str]]
     label_column: str | None
@@ -61,7 +61,7 @@ def digest(content: str) -> bytes:
 
 def find_known(
     project: Project,
-    table: NewTable,
+    table: IncomingTable,
     keys: Sequence[bytes | None],
     numbers: dict[bytes, int],
     papers: list[int | None] | None = None,
@@ -92,7 +92,7 @@ def find_known(
     return known
 
 
-def fill_blanks(project: Project, table: NewTable, known: dict[int, StoredRow]) -> bool:
+def fill_blanks(project: Project, table: IncomingTable, known: dict[int, StoredRow]) -> bool:
     """Give stored rows the cells that they lack. Returns whether there were any."""
     frame, passed_over = table.frame, _unkept_columns(project, table)
     names = [name for name in frame.columns if normalise_name(name) not in passed_over]
@@ -125,13 +125,13 @@ def _blank(column: pl.Series) -> pl.Series:
 
 
 def _candidates(
-    project: Project, table: NewTable, keys: Sequence[bytes | None], numbers: dict[bytes, int]
+    project: Project, table: IncomingTable, keys: Sequence[bytes | None], numbers: dict[bytes, int]
 ) -> Iterator[list[int | None]]:
     """For each way of finding it, the document among whose rows each row is to be looked for."""
     frame = table.frame
     yield [None if key is None else numbers.get(key) for key in keys]
     if table.returning or None in keys:
-        for fields in documents.field_choices(project):
+        for fields in documents.field_mappings(project):
             columns = {
                 field: list(filter(None, (look_up(frame.columns, name) for name in names)))
                 for field, names in fields.items()
@@ -160,7 +160,7 @@ def _item_key(link: str | None, title: str | None) -> tuple[str, str]:
 
 def _paired(
     project: Project,
-    table: NewTable,
+    table: IncomingTable,
     groups: dict[int, list[int]],
     taken: Collection[int],
     *,
@@ -210,7 +210,7 @@ def _paired(
 
 
 def comparable_rows(
-    project: Project, table: NewTable, rows: list[int], stored: pl.DataFrame
+    project: Project, table: IncomingTable, rows: list[int], stored: pl.DataFrame
 ) -> tuple[list[Cells], list[Cells]]:
     """These `rows` of the table, and the `stored` ones, by the cells that tell rows apart."""
     shared = {name: look_up(stored.columns, name) for name in table.frame.columns}
@@ -255,7 +255,7 @@ def _text_rows(frame: pl.DataFrame, names: list[str]) -> list[tuple[str | None, 
 
 
 def _key_maker(
-    project: Project, table: NewTable, names: list[str]
+    project: Project, table: IncomingTable, names: list[str]
 ) -> Callable[[Sequence[str | None]], Cells]:
     fields = _field_columns(project, table)
     usual = asreview_cell_key if ASREVIEW_LABEL in table.frame.columns else cell_key
@@ -273,18 +273,18 @@ def _key_maker(
 
 
 def _textless_documents(project: Project) -> set[int]:
-    frame, owners = documents.read_rows(project, firsts=True)
+    frame, owners = documents.read_rows(project, one_per_document=True)
     fields = [frame[look_up(frame.columns, name) or name] for name in project.settings().fields]
     keys = text_keys(pl.DataFrame([as_text(one).fill_null("").rename(one.name) for one in fields]))
     return {owner for owner, key in zip(owners, keys, strict=True) if key is None}
 
 
-def _field_columns(project: Project, table: NewTable) -> set[str]:
-    every = [table.fields, *documents.field_choices(project)]
+def _field_columns(project: Project, table: IncomingTable) -> set[str]:
+    every = [table.fields, *documents.field_mappings(project)]
     return {normalise_name(name) for fields in every for names in fields.values() for name in names}
 
 
-def _added_columns(table: NewTable) -> set[str]:
+def _added_columns(table: IncomingTable) -> set[str]:
     """Those that say nothing of which row it is, since tamis or ASReview put them there."""
     columns = table.frame.columns
     added = {LABEL_NAME, EXPORTED_DECISION, ASREVIEW_LABEL, *export_columns(columns)}
@@ -297,12 +297,12 @@ def _added_columns(table: NewTable) -> set[str]:
     return set(map(normalise_name, added))
 
 
-def _uncompared_columns(project: Project, table: NewTable) -> set[str]:
+def _uncompared_columns(project: Project, table: IncomingTable) -> set[str]:
     labels = {table.label_column or LABEL_NAME, *documents.label_columns(project)}
     return _added_columns(table) | set(map(normalise_name, [*labels, *table.indicators]))
 
 
-def _unkept_columns(project: Project, table: NewTable) -> set[str]:
+def _unkept_columns(project: Project, table: IncomingTable) -> set[str]:
     added = {name for name in _added_columns(table) if not _ASREVIEW_TYPED.fullmatch(name)}
     answers = map(normalise_name, prediction_columns(table.frame.columns))
     return {*added, *answers, *_field_columns(project, table)}

@@ -9,7 +9,7 @@ from tamis.data.column_names import look_up
 from tamis.data.name_hints import split_name
 from tamis.project import documents
 from tamis.project.full_text_search import reindexing
-from tamis.project.imports.known_rows import NewTable, StoredRow, comparable_rows, text_keys
+from tamis.project.imports.row_matching import IncomingTable, StoredRow, comparable_rows, text_keys
 from tamis.project.imports.row_pairs import pair_rows
 from tamis.project.store import Project
 
@@ -17,7 +17,7 @@ _ID_WORDS = {"id", "key", "uuid"}
 
 
 def complete_rows(
-    project: Project, table: NewTable, known: dict[int, StoredRow], numbers: dict[bytes, int]
+    project: Project, table: IncomingTable, known: dict[int, StoredRow], numbers: dict[bytes, int]
 ) -> tuple[dict[int, StoredRow], bool]:
     """The stored row for each such row that is not `known`, and whether any gained a text.
 
@@ -56,7 +56,7 @@ def complete_rows(
 
 
 def _pairs(
-    project: Project, table: NewTable, known: dict[int, StoredRow]
+    project: Project, table: IncomingTable, known: dict[int, StoredRow]
 ) -> tuple[dict[int, StoredRow], pl.DataFrame]:
     """Rows with the id of a stored row that they agree with, and the cells of those stored rows."""
     frame, own_columns = table.frame, documents.column_names(project)

@@ -15,8 +15,8 @@ from tamis.errors import counted
 from tamis.feeds.dates import timestamp_of
 from tamis.feeds.json_feed import parse_json_feed
 from tamis.feeds.markup import as_xml, html_text
-from tamis.fetch.addresses import web_link, without_password
 from tamis.fetch.client import FetchError
+from tamis.fetch.urls import strip_credentials, to_web_url
 
 LONGEST_TITLE, _LONGEST_NAME = 1_000, 200
 _FEED_TYPES = re.compile(r"application/(?:(?:rss|atom|rdf)\+xml|feed\+json)|^application/json$")
@@ -90,7 +90,7 @@ def feeds_in_page(page: bytes, base: str) -> list[str]:
         tree = lxml.html.document_fromstring(page)
     except (etree.LxmlError, ValueError):
         return []
-    base = web_link(next(iter(tree.xpath("//base/@href")), ""), base) or base
+    base = to_web_url(next(iter(tree.xpath("//base/@href")), ""), base) or base
     declared = [
         one.get("href", "")
         for one in tree.iter("link")
@@ -100,7 +100,7 @@ def feeds_in_page(page: bytes, base: str) -> list[str]:
     declared.sort(key=lambda link: "comment" in link.lower() or "wp-json" in link)
     likely = r"(?i)(?:\b(?:feed|rss|atom)(?:\.xml|/)?|\.(?:rss|atom))$"
     linked = [link for link in tree.xpath("//a/@href") if re.search(likely, link)]
-    return list(dict.fromkeys(filter(None, (web_link(link, base) for link in declared + linked))))
+    return list(dict.fromkeys(filter(None, (to_web_url(link, base) for link in declared + linked))))
 
 
 def _parse(content: bytes, base: str) -> Any:
@@ -115,7 +115,7 @@ def _parse(content: bytes, base: str) -> Any:
     )
     headers = {
         "content-type": "application/xml; charset=utf-8",
-        "content-location": without_password(base) or _NO_BASE,
+        "content-location": strip_credentials(base) or _NO_BASE,
     }
     # Given bytes or a string, feedparser would open them as a file or a URL.
     stream = io.BytesIO(content)
@@ -143,7 +143,7 @@ def _entry(parsed: Any, base: str, *, typed: bool) -> Entry:
 
 
 def _link(link: Any, base: str) -> str:
-    return web_link(_IN_NO_BASE.sub("", str(link or "")), base)
+    return to_web_url(_IN_NO_BASE.sub("", str(link or "")), base)
 
 
 def _title(parsed: Any, *, typed: bool) -> str:

@@ -3,7 +3,7 @@
 from tamis.data.column_names import TITLE_NAMES, normalise_name
 from tamis.errors import TamisError, quoted
 from tamis.feeds.items import COLUMNS
-from tamis.project.classes import class_names, classes_for, find_class, require_class
+from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
 from tamis.project.store import Project
 
 GOOD, BAD = "good", "bad"
@@ -14,16 +14,16 @@ _FIELDS = {
 _SAME = {"by": "author", "submitter": "author", "user": "author", "feed": "source"}
 
 
-def open_for_feeds(project: Project, positive: object = None) -> None:
+def configure_for_feeds(project: Project, positive: object = None) -> None:
     """Call this inside a transaction. A project that was made from a table keeps its fields."""
     if not project.settings().fields:
-        project.change(fields=_FIELDS, goal="follow")
+        project.update_settings(fields=_FIELDS, goal="follow")
     if not class_names(project):
-        classes_for(project, [GOOD if positive is None else str(positive), BAD])
+        get_or_add_classes(project, [GOOD if positive is None else str(positive), BAD])
     if positive is not None:
-        project.change(positive=require_class(project, str(positive)))
+        project.update_settings(positive=require_class(project, str(positive)))
     elif project.settings().positive is None and (good := find_class(project, GOOD)):
-        project.change(positive=good)
+        project.update_settings(positive=good)
     if project.settings().feed_import is None:
         import polars as pl
 
@@ -31,7 +31,7 @@ def open_for_feeds(project: Project, positive: object = None) -> None:
 
         like = pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String))
         fields = _columns_for(project.settings().fields)
-        project.change(feed_import=begin_import(project, "feeds", like, fields))
+        project.update_settings(feed_import=begin_import(project, "feeds", like, fields))
 
 
 def liked_class(names: dict[int, str], positive: int | None) -> int:

@@ -26,7 +26,7 @@ class Person:
     """Whether they may give others a link."""
 
 
-def checked_name(name: str) -> str:
+def validate_name(name: str) -> str:
     name = " ".join(name.split())
     if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
         raise TamisError(
@@ -35,18 +35,18 @@ def checked_name(name: str) -> str:
     return name
 
 
-def new_token(session: Session, name: str, *, owner: bool = False) -> str:
+def issue_token(session: Session, name: str, *, owner: bool = False) -> str:
     """It takes the place of the person's last one. The project keeps only its hash."""
     token = secrets.token_urlsafe(24)
-    with session.writing():
-        entry = checked_name(name), _hashed(token), owner
+    with session.write_transaction():
+        entry = validate_name(name), _hashed(token), owner
         session.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", entry)
     return token
 
 
 def person_by_token(session: Session, headers: Headers) -> Person:
     token = headers.get("authorization", "").removeprefix("Bearer ")
-    with session.reading():
+    with session.read_transaction():
         query = "SELECT person, owner FROM tokens WHERE hash = ?"
         found = session.project.database.execute(query, [_hashed(token)]).fetchone()
     if found is None:
@@ -55,7 +55,7 @@ def person_by_token(session: Session, headers: Headers) -> Person:
 
 
 def person_by_name(usual: str, headers: Headers) -> Person:
-    return Person(checked_name(unquote(headers.get("tamis-person", "")) or usual), True)
+    return Person(validate_name(unquote(headers.get("tamis-person", "")) or usual), True)
 
 
 class Guard:

@@ -7,12 +7,12 @@ from typing import Any
 from tamis.data.references.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
 from tamis.project.annotations import AnnotationLog
-from tamis.project.classes import class_names, classes_for, find_class, require_class
+from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
 from tamis.project.settings import checked
 from tamis.project.store import Project
 
 
-def set_up(
+def configure_project(
     project: Project,
     classes: Sequence[str] = (),
     positive: object = None,
@@ -25,9 +25,9 @@ def set_up(
     A project's goal is *find* from when it first has a positive class, unless one is named.
     """
     changes, before = checked(changes), project.settings()
-    classes_for(project, classes)
+    get_or_add_classes(project, classes)
     past = (
-        AnnotationLog(project).all
+        AnnotationLog(project).judgements
         if changes.get("multi_label") is False and before.multi_label
         else []
     )
@@ -39,7 +39,7 @@ def set_up(
         replace(before, **changes).require_use_for_encoder()
     seeking = changes.get("goal") == "find" or (seeking and "goal" not in changes)
     if (seeking or changes.get("description") or positive is not None) and not class_names(project):
-        classes_for(project, [RELEVANT if positive is None else str(positive), IRRELEVANT])
+        get_or_add_classes(project, [RELEVANT if positive is None else str(positive), IRRELEVANT])
     if positive is not None:
         changes["positive"] = require_class(project, str(positive))
     elif before.positive is None and (number := find_class(project, RELEVANT)):
@@ -47,11 +47,11 @@ def set_up(
     if before.positive is None and "positive" in changes:
         changes.setdefault("goal", "find")
         if len(class_names(project)) == 1 and not changes.get("multi_label", before.multi_label):
-            classes_for(project, [IRRELEVANT])
+            get_or_add_classes(project, [IRRELEVANT])
     elif seeking and before.positive is None:
         raise TamisError(
             f"Which class is to be found? Name one of {quoted(class_names(project).values())} "
             "with --positive."
         )
     if any(value != getattr(before, name) for name, value in changes.items()):
-        project.change(**changes)
+        project.update_settings(**changes)
