@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from tamis.errors import TamisError
 from tamis.project.connection import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
+from tamis.serve.assets import SHARED_ASSETS
 from tamis.web.auth import Guard
 from tamis.web.routes import documents, explore, feeds, progress, project
 from tamis.web.state import AppState, identify
@@ -26,7 +27,7 @@ def create_app(app_state: AppState) -> ASGIApp:
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify)])
     # Windows can have another type on record, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
-    for shared in (MAP_SCRIPT, MAP_STYLE):
+    for shared in (*SHARED_ASSETS, MAP_SCRIPT, MAP_STYLE):
         app.add_route(f"/{shared.name}", FileResponse(shared))  # type: ignore[arg-type]
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
