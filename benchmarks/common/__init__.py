@@ -1,0 +1,1 @@
+"""Code that the benchmarks share: data, timers and tables."""

@@ -1,0 +1,1 @@
+"""The experiments that chose the defaults. They read training rows only."""
