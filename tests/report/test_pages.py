@@ -15,7 +15,7 @@ JOBS = {
             "Confusion matrix",
             "ROC curve",
             "Precision and recall",
-            "Caught by reading",
+            "Cumulative gain",
             "Reliability",
             "Probabilities by true class",
             "Strongest words",

@@ -54,7 +54,7 @@ class Curve(Result):
     points: list[Point]
     best: Any
     """The value with the best score on unseen rows."""
-    fitting: curve_diagnosis.Fitting
+    fitting: curve_diagnosis.FitDiagnosis
     """At the best value, or at the largest size."""
     more_labels: bool | None
     """Whether more labels look worthwhile. None if that is unclear."""

@@ -1,1 +1,1 @@
-"""How good a model is: held-out predictions, and scores with their intervals."""
+"""Model evaluation: splits, metrics, confidence intervals, significance tests, error analysis."""

@@ -1,4 +1,4 @@
-"""What a curve means, in sentences: over- or underfitting, and the worth of more labels."""
+"""Interpret a learning curve or a validation curve: overfitting, and the value of more labels."""
 
 import math
 from typing import Literal
@@ -7,52 +7,69 @@ from tamis.errors import counted
 from tamis.evaluation.metrics import Metric
 from tamis.evaluation.significance import Difference, Estimate
 
-Fitting = Literal["overfits", "underfits", "fits"]
+FitDiagnosis = Literal["overfits", "underfits", "fits"]
 
-# For scores from 0 to 1: a gap that matters, a good score, and a gain worth twice the labels.
-_WIDE_GAP, _GOOD, _WORTHWHILE = 0.05, 0.9, 0.005
-# For losses: a gap that matters is also this share of the loss, and a good loss is under this.
-_WIDE_SHARE, _LOW = 0.25, 0.3
+# A model overfits if it does this much better on its training rows than on held-out rows.
+_OVERFIT_GAP = 0.05
+# For a loss, the gap must also be this share of the held-out loss.
+_OVERFIT_LOSS_SHARE = 0.25
+# A model underfits if even its training rows score worse than this.
+_MIN_GOOD_SCORE = 0.9
+_MAX_GOOD_LOSS = 0.3
+# The gain that justifies labelling twice as many rows.
+_MIN_WORTHWHILE_GAIN = 0.005
 
 
-def diagnose_fit(train: Estimate, test: Estimate, metric: Metric) -> Fitting:
-    gap = metric.sign * (train.mean - test.mean)
-    if gap > (_WIDE_GAP if metric.sign > 0 else max(_WIDE_GAP, _WIDE_SHARE * test.mean)):
+def diagnose_fit(train: Estimate, test: Estimate, metric: Metric) -> FitDiagnosis:
+    """Decide, from the training and held-out scores, whether a model overfits or underfits."""
+    if metric.sign > 0:
+        max_gap = _OVERFIT_GAP
+        fits_training_rows = train.mean >= _MIN_GOOD_SCORE
+    else:
+        max_gap = max(_OVERFIT_GAP, _OVERFIT_LOSS_SHARE * test.mean)
+        fits_training_rows = train.mean <= _MAX_GOOD_LOSS
+    if metric.sign * (train.mean - test.mean) > max_gap:
         return "overfits"
-    good = train.mean >= _GOOD if metric.sign > 0 else train.mean <= _LOW
-    return "fits" if good else "underfits"
+    return "fits" if fits_training_rows else "underfits"
 
 
-def describe_fit(fitting: Fitting, train: Estimate, test: Estimate, metric: Metric) -> str:
-    figures = f"{metric.title} is {train.mean:.3f} on its training rows"
-    figures += f" and {test.mean:.3f} on unseen ones"
-    return {
-        "overfits": f"the model overfits: {figures}",
-        "underfits": f"the model underfits, or the text says little about the labels: {figures}",
-        "fits": f"the model neither overfits nor underfits: {figures}",
-    }[fitting]
+def describe_fit(diagnosis: FitDiagnosis, train: Estimate, test: Estimate, metric: Metric) -> str:
+    """Put a diagnosis into a clause, with the scores behind it."""
+    verdict = {
+        "overfits": "the model overfits",
+        "underfits": "the model underfits, or the text says little about the labels",
+        "fits": "the model neither overfits nor underfits",
+    }[diagnosis]
+    return (
+        f"{verdict}: {metric.title} is {train.mean:.3f} on its training rows "
+        f"and {test.mean:.3f} on held-out rows"
+    )
 
 
 def are_more_labels_worthwhile(gain: Difference, metric: Metric) -> bool | None:
-    """Whether doubling the rows gained enough to do so again. None if noise hides that."""
-    better = metric.sign * gain.mean
+    """Whether the last doubling of the rows gained enough to justify another.
+
+    Returns None if the gain is too uncertain to tell.
+    """
     if math.isnan(gain.error):
         return None
-    if better > max(_WORTHWHILE, gain.error):
+    improvement = metric.sign * gain.mean
+    if improvement > max(_MIN_WORTHWHILE_GAIN, gain.error):
         return True
-    return False if better + gain.error < 2 * _WORTHWHILE else None
+    return False if improvement + gain.error < 2 * _MIN_WORTHWHILE_GAIN else None
 
 
 def describe_label_gain(
-    worth: bool | None, gain: Difference, sizes: tuple[int, int], metric: Metric
+    worthwhile: bool | None, gain: Difference, sizes: tuple[int, int], metric: Metric
 ) -> str:
-    opening = {
+    """Say whether to label more, and what was gained between the two training `sizes`."""
+    verdict = {
         True: "More labels look worthwhile",
         False: "More labels look unlikely to help much",
         None: "Whether more labels would help is unclear",
-    }[worth]
-    noise = "" if math.isnan(gain.error) else f" (standard error {gain.error:.3f})"
+    }[worthwhile]
+    error = "" if math.isnan(gain.error) else f" (standard error {gain.error:.3f})"
     return (
-        f"{opening}: going from {sizes[0]:,} to {counted(sizes[1], 'row')} changed {metric.title} "
-        f"by {gain.mean:+.3f}{noise}."
+        f"{verdict}: going from {sizes[0]:,} to {counted(sizes[1], 'row')} changed {metric.title} "
+        f"by {gain.mean:+.3f}{error}."
     )

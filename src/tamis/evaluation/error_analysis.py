@@ -1,9 +1,8 @@
-"""The wrong answers that a model was surest of, and the terms that led it to each."""
+"""Error analysis: a model's most confident mistakes, and the terms that caused each."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,58 +13,87 @@ from tamis.model.explanation import Term, term_contributions
 from tamis.model.fitted import FittedModel
 
 _T = TypeVar("_T")
-_MOST_MISTAKES, _MOST_OF_A_KIND = 10, 6
-_MOST_TERMS = 5
+_MAX_MISTAKES = 10
+_MAX_MISTAKES_OF_A_KIND = 6
+_MAX_TERMS = 5
 
 
 @dataclass(frozen=True)
 class Mistake:
+    """A row that the model got wrong."""
+
     row: int
-    """Its place in the file, from 0, or -1 if the rows were streamed."""
+    """The row's number in its file, from 0, or -1 if the rows were streamed."""
     text: str
+    """The start of its text."""
     label: Any
+    """Its true label or, for multi-label data, a list of them."""
     prediction: Any
+    """The predicted label or, for multi-label data, a list of them."""
     confidence: float
+    """The model's confidence in that prediction."""
     terms: list[Term]
-    """Those that speak most for the wrong answer, against the right one."""
+    """The terms that most favoured the wrong prediction over the true label."""
 
 
 def limit_mistakes(mistakes: Iterable[_T], kind: Callable[[_T], Hashable]) -> list[_T]:
-    """The first few, but so that one kind, such as missing a rare class, leaves room for others."""
-    met = Counter[Hashable]()
-
-    def has_room(mistake: _T) -> bool:
-        met[key := kind(mistake)] += 1
-        return met[key] <= _MOST_OF_A_KIND
-
-    return list(islice(filter(has_room, mistakes), _MOST_MISTAKES))
+    """Take the first few mistakes, with a cap on each kind, so that one cannot fill the list."""
+    counts: Counter[Hashable] = Counter()
+    kept = []
+    for mistake in mistakes:
+        key = kind(mistake)
+        counts[key] += 1
+        if counts[key] <= _MAX_MISTAKES_OF_A_KIND:
+            kept.append(mistake)
+            if len(kept) == _MAX_MISTAKES:
+                break
+    return kept
 
 
 def find_confident_mistakes(
-    model: FittedModel, rows: LabelledRows, predicted: EvalPredictions
+    model: FittedModel, rows: LabelledRows, predictions: EvalPredictions
 ) -> list[Mistake]:
-    truth, wrong = predicted.truth, (~predicted.right).nonzero()[0]
-    wrong = wrong[np.unique(rows.duplicates[wrong], return_index=True)[1]]
-    failed, known = predicted.take(wrong), model.classes.size
-    confidence = model.decision.confidence(failed.probabilities, failed.predicted_codes)
-    order = np.lexsort((wrong, -confidence)).tolist()
+    """Return the wrong predictions with the highest confidence. Duplicates count once."""
+    wrong_rows = (~predictions.is_correct).nonzero()[0]
+    wrong_rows = wrong_rows[np.unique(rows.duplicates[wrong_rows], return_index=True)[1]]
+    wrong = predictions.take(wrong_rows)
+    confidence = model.decision.confidence(wrong.probabilities, wrong.predicted_codes)
+    order = np.lexsort((wrong_rows, -confidence)).tolist()
 
-    def kind(place: int) -> bytes:
-        return bytes(failed.truth.codes[place].tobytes() + failed.predicted_codes[place].tobytes())
+    def true_and_predicted(index: int) -> bytes:
+        return bytes(wrong.truth.codes[index].tobytes() + wrong.predicted_codes[index].tobytes())
 
     mistakes = []
-    for place in limit_mistakes(order, kind):
-        row, one = int(wrong[place]), failed.take(np.array([place]))
-        label, answer = (truth.classes[table[0]].tolist() for table in (one.actual, one.guessed))
-        if truth.multi_label:
-            worst = int(one.chances[0, :known].argmin())
-            chosen, missed = (None, worst) if one.actual[0, worst] else (worst, None)
-        else:
-            label, answer, code = label[0], answer[0], int(truth.codes[row])
-            chosen, missed = int(one.predicted_codes[0]), code if code < known else None
+    for index in limit_mistakes(order, true_and_predicted):
+        row = int(wrong_rows[index])
+        single = wrong.take(np.array([index]))
+        label = single.truth.classes[single.true_indicators[0]].tolist()
+        prediction = single.truth.classes[single.predicted_indicators[0]].tolist()
+        if not single.truth.multi_label:
+            label, prediction = label[0], prediction[0]
         document = model.documents(rows.frame[row])
-        found = term_contributions(model, document, chosen, missed)
-        terms = [term for term in found if term.weight > 0][:_MOST_TERMS]
-        where, sureness = int(rows.row_numbers[row]), float(confidence[place])
-        mistakes.append(Mistake(where, rows.text(row), label, answer, sureness, terms))
+        terms = term_contributions(model, document, *_classes_to_contrast(single))
+        mistake = Mistake(
+            row=int(rows.row_numbers[row]),
+            text=rows.text(row),
+            label=label,
+            prediction=prediction,
+            confidence=float(confidence[index]),
+            terms=[term for term in terms if term.weight > 0][:_MAX_TERMS],
+        )
+        mistakes.append(mistake)
     return mistakes
+
+
+def _classes_to_contrast(single: EvalPredictions) -> tuple[int | None, int | None]:
+    """Return the class that one row wrongly got, and the class that it missed.
+
+    For multi-label data, only the worst error is explained, so one of the two is None. The missed
+    class is also None if the model does not know it.
+    """
+    n_classes = single.probabilities.shape[1]
+    if single.truth.multi_label:
+        worst = int(single.true_probabilities[0, :n_classes].argmin())
+        return (None, worst) if single.true_indicators[0, worst] else (worst, None)
+    true_class = int(single.truth.codes[0])
+    return int(single.predicted_codes[0]), true_class if true_class < n_classes else None

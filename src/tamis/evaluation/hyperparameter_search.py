@@ -1,52 +1,77 @@
-"""Try settings: all of a grid, or those that Optuna picks within a time budget."""
+"""Hyperparameter search: a full grid, or Optuna's picks within a time budget."""
 
 import itertools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tamis.errors import TamisError
 from tamis.model.config import ModelConfig
 from tamis.options.values import FEATURES
 
+if TYPE_CHECKING:
+    import optuna
+
 Settings: TypeAlias = dict[str, Any]
+"""A value for each hyperparameter."""
 Space: TypeAlias = Mapping[str, Sequence[Any]]
+"""The values to try for each hyperparameter."""
 
-_MOST_CANDIDATES = 1_000
-# Optuna draws these from the whole range that their values span.
+_MAX_GRID_SIZE = 1_000
+_MAX_OPTUNA_TRIALS = 10_000
+# Optuna draws these log-uniformly from the whole range that their values span.
 _CONTINUOUS = ("l2", "smoothing", "learning_rate")
-_FACTORS = (1, 0.1, 0.3, 3, 10)
+# A penalty is tried at these multiples of its default, or of the fallback if that is 0.
+_PENALTY_FACTORS = (1, 0.1, 0.3, 3, 10)
+_FALLBACK_PENALTY = 0.01
+# What Optuna is told for settings that could not be fitted.
+_FAILED_SCORE = -1e9
 
 
-def default_space(model: ModelConfig, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
-    """What is worth trying for a learner, but for the settings that are `fixed`."""
-    recipe = model.preset
-    if recipe.finetunes:
-        tried: dict[str, list[Any]] = {"learning_rate": [3e-5, 1e-4, 3e-4], "epochs": [3, 6]}
-        return {name: tried[name] for name in list(tried)[: 1 + wide] if name not in fixed}
-    space: dict[str, list[Any]] = {
-        name: [float(f"{(recipe.settings[name] or 0.01) * factor:.3g}") for factor in _FACTORS]
-        for name in ("l2", "smoothing")
-        if recipe.takes(name) and (wide or recipe.name != "boosting")
-    }
+def default_space(config: ModelConfig, fixed: Sequence[str], *, wide: bool) -> dict[str, list[Any]]:
+    """Return the values worth trying for a learner, leaving out the settings that are `fixed`.
+
+    A `wide` space is for Optuna to sample from; the other is small enough for a grid.
+    """
+    preset = config.preset
+    space: dict[str, list[Any]]
+    if preset.finetunes:
+        space = {"learning_rate": [3e-5, 1e-4, 3e-4]}
+        if wide:
+            space["epochs"] = [3, 6]
+        return {name: values for name, values in space.items() if name not in fixed}
+    space = {}
+    for name in ("l2", "smoothing"):
+        if preset.takes(name) and (wide or preset.name != "boosting"):
+            default = preset.settings[name] or _FALLBACK_PENALTY
+            space[name] = [float(f"{default * factor:.3g}") for factor in _PENALTY_FACTORS]
     space |= {"kernel": ["linear", "rbf"], "depth": [None, 4, 30], "ngrams": [2, 1]}
     if wide:
-        space |= {"ngrams": [1, 2, 3], "char_ngrams": [0, (2, 5)], "values": ["tfidf", "binary"]}
-        space |= {"keep_case": [False, True], "min_rows": [1, 2]}
-        space |= {"epochs": [4, 8, 20], "dimensions": [100, 300, 600]}
-        space |= {"learning_rate": [0.03, 0.5]} if recipe.name == "boosting" else {}
+        space |= {
+            "ngrams": [1, 2, 3],
+            "char_ngrams": [0, (2, 5)],
+            "values": ["tfidf", "binary"],
+            "keep_case": [False, True],
+            "min_rows": [1, 2],
+            "epochs": [4, 8, 20],
+            "dimensions": [100, 300, 600],
+        }
+        if preset.name == "boosting":
+            space["learning_rate"] = [0.03, 0.5]
     return {
         name: values
         for name, values in space.items()
-        if name not in fixed and (name in FEATURES or recipe.takes(name))
+        if name not in fixed and (name in FEATURES or preset.takes(name))
     }
 
 
 def expand_grid(space: Space) -> list[Settings]:
-    if (count := math.prod(map(len, space.values()))) > _MOST_CANDIDATES:
+    """List every combination of the values."""
+    size = _count_combinations(space)
+    if size > _MAX_GRID_SIZE:
         raise TamisError(
-            f"The grid has {count:,} combinations, and the limit is {_MOST_CANDIDATES:,}. "
+            f"The grid has {size:,} combinations, and the limit is {_MAX_GRID_SIZE:,}. "
             "Give fewer values, or search it with --budget SECONDS."
         )
     return [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
@@ -55,46 +80,56 @@ def expand_grid(space: Space) -> list[Settings]:
 def search_with_optuna(
     space: Space, score: Callable[[Settings], float], seconds: float, seed: int, *, exact: bool
 ) -> None:
-    """Maximise `score`, which is NaN for settings that fail. `exact` keeps to the listed values.
+    """Call `score` on promising settings for about `seconds`, trying to maximise it.
 
-    Optuna's sampler is that of Bergstra et al. 2011, "Algorithms for hyper-parameter optimization".
+    The caller keeps the results. `score` returns NaN for settings that fail. With `exact`, only
+    the listed values are tried. The sampler is the tree-structured Parzen estimator (Bergstra et
+    al., 2011, "Algorithms for hyper-parameter optimization").
     """
-    start = time.monotonic()
+    deadline = time.monotonic() + seconds
     import optuna
-
-    def pick(trial: optuna.Trial, name: str, values: Sequence[Any]) -> Any:
-        if name in _CONTINUOUS and not exact:
-            return float(f"{trial.suggest_float(name, min(values), max(values), log=True):.2g}")
-        return values[trial.suggest_categorical(name, range(len(values)))]
 
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         sampler = optuna.samplers.TPESampler(seed=seed % 2**32)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        known: dict[str, float] = {}
-        longest, everything = 0.0, math.prod(map(len, space.values()))
-        for _ in range(10 * _MOST_CANDIDATES):
-            began = time.monotonic()
-            if known and (
-                began + longest > start + seconds or (exact and len(known) == everything)
-            ):
+        scores: dict[str, float] = {}
+        longest_trial = 0.0
+        grid_size = _count_combinations(space)
+        for _ in range(_MAX_OPTUNA_TRIALS):
+            started = time.monotonic()
+            is_out_of_time = started + longest_trial > deadline
+            is_exhausted = exact and len(scores) == grid_size
+            if scores and (is_out_of_time or is_exhausted):
                 break
             trial = study.ask()
-            settings = {name: pick(trial, name, values) for name, values in space.items()}
-            if (key := repr(settings)) in known and exact and everything <= _MOST_CANDIDATES:
+            settings = {name: _suggest(trial, name, space[name], exact) for name in space}
+            key = repr(settings)
+            if key in scores and exact and grid_size <= _MAX_GRID_SIZE:
                 # The sampler repeats itself in a small grid. Spend the time on what is left.
-                study.tell(trial, known[key])
-                settings = next(one for one in expand_grid(space) if repr(one) not in known)
-                known[repr(settings)] = _finite(score(settings))
+                study.tell(trial, scores[key])
+                untried = next(other for other in expand_grid(space) if repr(other) not in scores)
+                scores[repr(untried)] = _replace_nan(score(untried))
                 continue
-            if key not in known:
-                known[key] = _finite(score(settings))
-            study.tell(trial, known[key])
-            longest = max(longest, time.monotonic() - began)
+            if key not in scores:
+                scores[key] = _replace_nan(score(settings))
+            study.tell(trial, scores[key])
+            longest_trial = max(longest_trial, time.monotonic() - started)
     finally:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _finite(score: float) -> float:
-    return -1e9 if math.isnan(score) else score
+def _suggest(trial: "optuna.Trial", name: str, values: Sequence[Any], exact: bool) -> Any:
+    if name in _CONTINUOUS and not exact:
+        return float(f"{trial.suggest_float(name, min(values), max(values), log=True):.2g}")
+    # Optuna's categories must be scalars, and a value may be a tuple, so it picks an index.
+    return values[trial.suggest_categorical(name, range(len(values)))]
+
+
+def _count_combinations(space: Space) -> int:
+    return math.prod(map(len, space.values()))
+
+
+def _replace_nan(score: float) -> float:
+    return _FAILED_SCORE if math.isnan(score) else score

@@ -1,4 +1,8 @@
-"""95% intervals for scores. Duplicate rows count as one piece of evidence, not as many."""
+"""95% confidence intervals for scores.
+
+Duplicate rows are not independent evidence, so intervals use an effective sample size in place of
+the number of rows.
+"""
 
 from collections.abc import Callable
 
@@ -8,64 +12,76 @@ from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
 Interval = tuple[float, float]
 
-BUCKETS = 200
+BOOTSTRAP_BUCKETS = 200
+_BOOTSTRAP_RESAMPLES = 500
+# The 97.5th percentile of the standard normal distribution.
 _Z = 1.959964
-_RESAMPLES = 500
 
 
 def effective_sample_size(groups: Int64s) -> float:
-    """Kish's effective sample size, for rows that are right or wrong together within a group."""
+    """Return Kish's effective sample size, if the rows of a group are all right or all wrong."""
     sizes = np.bincount(groups)
     return float(groups.size**2 / (sizes**2).sum()) if groups.size else 0.0
 
 
-def grouped_worth(right: Bools, duplicates: Int64s, groups: Int64s) -> float:
-    """The share of the effective rows that is left if rows of a group tend to err together.
+def inverse_design_effect(is_correct: Bools, duplicates: Int64s, groups: Int64s) -> float:
+    """Return the factor by which the user's groups shrink the effective sample size.
 
-    It is one over the design effect, from the variance of accuracy between groups.
+    It is 1 if the rows of a group err independently, and lower if they tend to err together. It
+    comes from the cluster-robust variance of the accuracy.
     """
     if np.array_equal(duplicates, groups):
         return 1.0
-    rows, share, count = effective_sample_size(duplicates), right.mean(), groups.max() + 1
-    least = effective_sample_size(groups) / rows
-    variance = (np.bincount(groups, right - share) ** 2).sum() / right.size**2
-    if count < 2 or not variance:
-        return least
-    return float(np.clip(share * (1 - share) * (count - 1) / count / variance / rows, least, 1))
+    sample_size = effective_sample_size(duplicates)
+    accuracy = is_correct.mean()
+    n_groups = groups.max() + 1
+    # At worst, each group is one observation.
+    min_factor = effective_sample_size(groups) / sample_size
+    variance = (np.bincount(groups, is_correct - accuracy) ** 2).sum() / is_correct.size**2
+    if n_groups < 2 or not variance:
+        return min_factor
+    factor = accuracy * (1 - accuracy) * (n_groups - 1) / n_groups / variance / sample_size
+    return float(np.clip(factor, min_factor, 1))
 
 
-def wilson_interval(share: float, rows: float) -> Interval:
-    """Wilson's (1927) score interval for a proportion."""
-    if not rows:
+def wilson_interval(proportion: float, sample_size: float) -> Interval:
+    """Return the Wilson score interval of a proportion (Wilson, 1927)."""
+    if not sample_size:
         return 0.0, 1.0
-    centre = share + _Z**2 / (2 * rows)
-    reach = _Z * np.sqrt(share * (1 - share) / rows + _Z**2 / (4 * rows**2))
-    low, high = (np.array([centre - reach, centre + reach]) / (1 + _Z**2 / rows)).tolist()
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+    centre = proportion + _Z**2 / (2 * sample_size)
+    variance = proportion * (1 - proportion) / sample_size
+    margin = _Z * np.sqrt(variance + _Z**2 / (4 * sample_size**2))
+    low, high = (np.array([centre - margin, centre + margin]) / (1 + _Z**2 / sample_size)).tolist()
+    # Rounding must not put the proportion outside its interval, or the interval outside 0 to 1.
+    return min(max(low, 0.0), proportion), max(min(high, 1.0), proportion)
 
 
 def auc_interval(auc: float, positives: float, negatives: float) -> Interval:
-    """Wilson's interval at the sample size that has the variance of Hanley and McNeil (1982).
+    """Return an interval for a ROC AUC, from the numbers of positive and negative rows.
 
-    Their own interval has no width when the area is 1, however few the rows.
+    It is the Wilson interval at the sample size that gives the variance of Hanley and McNeil
+    (1982). Their own interval has no width when the AUC is 1, however few the rows.
     """
-    spread = 1 + (positives - 1) * auc / (2 - auc) * (1 - auc) / max(auc, 1e-12)
-    spread += (negatives - 1) * auc / (1 + auc)
-    return wilson_interval(auc, positives * negatives / spread)
+    inflation = 1 + (positives - 1) * auc / (2 - auc) * (1 - auc) / max(auc, 1e-12)
+    inflation += (negatives - 1) * auc / (1 + auc)
+    return wilson_interval(auc, positives * negatives / inflation)
 
 
-def bootstrap(score: Callable[[Array], Array], buckets: Float64s, rows: float) -> Interval:
-    """The percentile interval of `score`, resampling buckets of rows.
+def bootstrap_interval(
+    score: Callable[[Array], Array], buckets: Float64s, sample_size: float
+) -> Interval:
+    """Return a percentile bootstrap interval of `score`, resampling whole buckets of rows.
 
-    `buckets` is (BUCKETS, ...) of counts; `score` maps (n, ...) of summed counts to n scores.
+    `buckets` is (buckets, ...) of counts; `score` maps (n, ...) of summed counts to n scores.
     """
-    chances = np.full(len(buckets), 1 / len(buckets))
-    draws = np.random.default_rng(0).multinomial(len(buckets), chances, _RESAMPLES)
+    uniform = np.full(len(buckets), 1 / len(buckets))
+    draws = np.random.default_rng(0).multinomial(len(buckets), uniform, _BOOTSTRAP_RESAMPLES)
     # The counts are whole numbers, so this product is exact however BLAS orders it.
     scores = score(np.tensordot(draws.astype(np.float64), buckets, 1))
-    actual = score(buckets.sum(axis=0)[None])[0]
-    # Resamples lose rare classes, which shifts a macro average. Their spread is still right.
-    low, high = np.clip(np.quantile(scores, [0.025, 0.975]) - np.median(scores) + actual, 0, 1)
-    # With few mistakes or none, resamples all agree. Wilson's interval still shows the doubt.
-    least, most = wilson_interval(float(actual), rows)
-    return min(float(low), least), max(float(high), most)
+    observed = score(buckets.sum(axis=0)[None])[0]
+    # Resamples lose rare classes, which biases a macro average but not its spread. So the interval
+    # is centred on the observed score again.
+    low, high = np.clip(np.quantile(scores, [0.025, 0.975]) - np.median(scores) + observed, 0, 1)
+    # With few mistakes or none, all resamples agree. The Wilson interval still has a width.
+    wilson_low, wilson_high = wilson_interval(float(observed), sample_size)
+    return min(float(low), wilson_low), max(float(high), wilson_high)

@@ -1,6 +1,7 @@
-"""Which labels are likely to be wrong, given probabilities from models that did not see them.
+"""Find labels that are likely to be wrong, from out-of-fold probabilities.
 
-Flags follow Northcutt et al. 2021, "Confident learning: estimating uncertainty in dataset labels".
+Rows are flagged by confident learning (Northcutt et al., 2021, "Confident learning: estimating
+uncertainty in dataset labels"), the method behind cleanlab.
 """
 
 from dataclasses import dataclass, replace
@@ -10,92 +11,125 @@ import numpy as np
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.native.arrays import Array, Bools, Float64s, Int64s, rank_within_groups
 
-_LEAST_TRUST, _PRIOR_SLIPS = 0.05, 3
+_MIN_TRUST_WEIGHT = 0.05
+# The pseudo-count that smooths how often one class is labelled as another.
+_NOISE_SMOOTHING = 3
 
 
 @dataclass(frozen=True)
 class LabelIssues:
+    """For each row, how doubtful its label is and what it should be."""
+
     scores: Float64s
     """From 0 to 1, and higher where the label is likelier to be wrong."""
     suggested: Array
-    """A class number for each row or, for multi-label data, a table of booleans."""
+    """A class number for each row or, for multi-label data, a boolean (rows, classes)."""
     flagged: Bools
+    """Whether the label is estimated to be wrong."""
     conflicting: Bools
     """Whether a duplicate of the row has another label."""
 
 
-def label_trust_weights(predicted: EvalPredictions) -> Float64s:
-    """A weight for each row, lower where its label is far less likely than another."""
-    return np.asarray((2 * predicted.chances / predicted.shares.max(axis=1)).clip(_LEAST_TRUST, 1))
+def label_trust_weights(predictions: EvalPredictions) -> Float64s:
+    """Return sample weights that fall below 1 where a label is under half as likely as another."""
+    best = predictions.padded_probabilities.max(axis=1)
+    return np.asarray((2 * predictions.true_probabilities / best).clip(_MIN_TRUST_WEIGHT, 1))
 
 
-def find_label_issues(predicted: EvalPredictions) -> LabelIssues:
-    truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
+def find_label_issues(predictions: EvalPredictions) -> LabelIssues:
+    """Score and flag each row's label. The predictions must be by models that did not see it."""
+    truth = predictions.truth
+    probabilities = predictions.padded_probabilities
     if truth.multi_label:
-        # Each class is a question of its own, with the answers no and yes.
-        each = [
-            _doubts(np.stack([1 - share, share], axis=1), has.astype(np.int64))
-            for share, has in zip(shares.T, actual.T, strict=True)
+        # Each class is a binary problem of its own, and a row is as doubtful as its worst label.
+        true = predictions.true_indicators
+        per_class = [
+            _score_and_flag(np.stack([1 - column, column], axis=1), has_class.astype(np.int64))
+            for column, has_class in zip(probabilities.T, true.T, strict=True)
         ]
-        scores = np.max([one[0] for one in each], axis=0)
-        flips = np.transpose([one[1] for one in each])
-        flagged, suggested = np.asarray(flips.any(axis=1)), actual ^ flips
-        labels = np.unique(np.packbits(actual, axis=1), axis=0, return_inverse=True)[1]
+        scores = np.max([class_scores for class_scores, _ in per_class], axis=0)
+        flips = np.transpose([class_flags for _, class_flags in per_class])
+        flagged = np.asarray(flips.any(axis=1))
+        suggested = true ^ flips
+        label_ids = np.unique(np.packbits(true, axis=1), axis=0, return_inverse=True)[1]
     else:
-        scores, flagged = _doubts(shares, truth.codes)
-        suggested, labels = shares.argmax(axis=1), truth.codes
+        scores, flagged = _score_and_flag(probabilities, truth.codes)
+        suggested = probabilities.argmax(axis=1)
+        label_ids = truth.codes
     issues = LabelIssues(scores, suggested, flagged, np.zeros(scores.size, bool))
-    return _with_conflicts(issues, truth.codes, labels, predicted.duplicates)
+    return _flag_conflicting_duplicates(issues, truth.codes, label_ids, predictions.duplicates)
 
 
-def _doubts(shares: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
-    """Each row's score, and whether it is flagged."""
-    rows, width = np.arange(codes.size), shares.shape[1]
-    given, sizes = shares[rows, codes], np.bincount(codes, minlength=width)
-    # A row surely has a class if that is as likely as it is, on average, in the rows that have it.
-    means = np.bincount(codes, given, width) / np.maximum(sizes, 1)
-    sure = shares >= np.where(sizes > 0, np.maximum(means - 1e-9, 1e-6), 2)
-    counted, surest = sure.any(axis=1), np.where(sure, shares, -1).argmax(axis=1)
-    # The confident joint, scaled to each label's rows, says how many of them are wrong.
-    wrong = np.bincount(codes, counted & (surest != codes), width)
-    wrong = wrong * sizes / np.maximum(np.bincount(codes, counted, width), 1)
+def _score_and_flag(probabilities: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
+    """Return each row's score, and whether it is flagged.
 
-    likeliest = shares.argmax(axis=1)
-    others = np.einsum("nk,nk->n", shares, _slips(shares, likeliest, codes).T[codes])
-    scores = others / np.maximum(others + given, 1e-300)
-    return scores, (rank_within_groups(scores, codes) < np.round(wrong)[codes]) & (
-        likeliest != codes
-    )
-
-
-def _slips(shares: Float64s, likeliest: Int64s, codes: Int64s) -> Float64s:
-    """(true, given): how much more often than others each slip is made. 0 on the diagonal.
-
-    People confuse some classes and never others. The surer half of the model's answers shows which.
+    The score is the probability of the other classes, each weighted by how often it is mislabelled
+    as this row's label. Within each label, as many of the top scores are flagged as confident
+    learning estimates to be wrong, if the model also prefers another class.
     """
-    width = shares.shape[1]
-    if width == 2:
-        return 1 - np.eye(2)
-    sure = rank_within_groups(shares.max(axis=1), likeliest) < np.bincount(likeliest)[likeliest] / 2
-    counts = np.bincount((likeliest * width + codes)[sure], minlength=width**2).reshape(width, -1)
-    usual = (counts.sum() - counts.trace() + 1) / max(counts.sum(), 1) / (width - 1)
-    expected = usual * counts.sum(axis=1, keepdims=True)
-    return np.asarray((counts + _PRIOR_SLIPS) / (expected + _PRIOR_SLIPS) * (1 - np.eye(width)))
+    self_confidence = probabilities[np.arange(codes.size), codes]
+    predicted = probabilities.argmax(axis=1)
+    noise = _relative_noise_rates(probabilities, predicted, codes)
+    other_classes = np.einsum("nk,nk->n", probabilities, noise.T[codes])
+    scores = other_classes / np.maximum(other_classes + self_confidence, 1e-300)
+    error_counts = _estimate_error_counts(probabilities, self_confidence, codes)
+    is_top_score = rank_within_groups(scores, codes) < np.round(error_counts)[codes]
+    return scores, is_top_score & (predicted != codes)
 
 
-def _with_conflicts(
-    issues: LabelIssues, codes: Array, labels: Int64s, duplicates: Int64s
+def _estimate_error_counts(
+    probabilities: Float64s, self_confidence: Float64s, codes: Int64s
+) -> Float64s:
+    """Estimate how many rows of each label are wrong, from the confident joint."""
+    n_classes = probabilities.shape[1]
+    support = np.bincount(codes, minlength=n_classes)
+    # A class's threshold is its mean probability in the rows that are labelled with it.
+    means = np.bincount(codes, self_confidence, n_classes) / np.maximum(support, 1)
+    thresholds = np.where(support > 0, np.maximum(means - 1e-9, 1e-6), np.inf)
+    is_confident = probabilities >= thresholds
+    is_counted = is_confident.any(axis=1)
+    confident_class = np.where(is_confident, probabilities, -1).argmax(axis=1)
+    off_diagonal = np.bincount(codes, is_counted & (confident_class != codes), n_classes)
+    # Scale up from the rows that reached some threshold to all the rows of the label.
+    counted_rows = np.bincount(codes, is_counted, n_classes)
+    return np.asarray(off_diagonal * support / np.maximum(counted_rows, 1))
+
+
+def _relative_noise_rates(probabilities: Float64s, predicted: Int64s, codes: Int64s) -> Float64s:
+    """Return (true class, label): how common each mislabelling is, relative to the average one.
+
+    People confuse some classes and never others. The more confident half of the predictions for
+    each class stands in for the truth. The diagonal is 0.
+    """
+    n_classes = probabilities.shape[1]
+    off_diagonal = 1 - np.eye(n_classes)
+    if n_classes == 2:
+        return off_diagonal
+    ranks = rank_within_groups(probabilities.max(axis=1), predicted)
+    is_confident = ranks < np.bincount(predicted)[predicted] / 2
+    cells = (predicted * n_classes + codes)[is_confident]
+    counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1)
+    mean_rate = (counts.sum() - counts.trace() + 1) / max(counts.sum(), 1) / (n_classes - 1)
+    expected = mean_rate * counts.sum(axis=1, keepdims=True)
+    return np.asarray((counts + _NOISE_SMOOTHING) / (expected + _NOISE_SMOOTHING) * off_diagonal)
+
+
+def _flag_conflicting_duplicates(
+    issues: LabelIssues, codes: Array, label_ids: Int64s, duplicates: Int64s
 ) -> LabelIssues:
-    """Among duplicates, the commonest label stands, and of two as common, the less doubted."""
+    """Among duplicates, flag the rows that lose a majority vote. A tie goes to the lower score.
+
+    `label_ids` has one number for each distinct label or, if multi-label, set of labels.
+    """
     groups = np.unique(duplicates, return_inverse=True)[1]
     _, pairs, votes = np.unique(
-        groups * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
+        groups * (label_ids.max() + 1) + label_ids, return_inverse=True, return_counts=True
     )
     order = np.lexsort((issues.scores, -votes[pairs], groups))
-    best = order[np.searchsorted(groups[order], groups)]
-    outvoted = labels != labels[best]
+    winners = order[np.searchsorted(groups[order], groups)]
+    outvoted = label_ids != label_ids[winners]
     suggested = issues.suggested.copy()
-    suggested[outvoted] = codes[best[outvoted]]
+    suggested[outvoted] = codes[winners[outvoted]]
     conflicting = np.isin(groups, groups[outvoted])
     return replace(
         issues, suggested=suggested, flagged=issues.flagged | outvoted, conflicting=conflicting

@@ -1,4 +1,7 @@
-"""Find target leakage: a column or a term from which the label can simply be read off."""
+"""Detect target leakage: a column or a term from which the label can simply be read off.
+
+A *marker* is a term that nearly all rows of a class have, and hardly any others.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,73 +20,90 @@ from tamis.model.targets import Targets
 from tamis.native.arrays import Float64s, Int64s
 from tamis.native.sparse import CSRMatrix
 
-_FEWEST_ROWS, _FEWEST_MARKED = 10, 3
-# A column leaks if it leaves no more than this share of the errors of always guessing one class.
-_ERRORS_LEFT = 0.05
-# Terms are judged on a sample of this many rows, or of this many for each class.
-_SAMPLE, _SAMPLE_OF_A_CLASS = 800, 15
-# A marker is in this share of its class, and outside it in no more than that share of as many rows.
-_RECALL, _STRAYS = 0.97, 0.03
-# Honest words seldom stand at one place in every text, so less is asked of a term that does.
-_RECALL_AT_ONE_PLACE, _SHARE_AT_ONE_PLACE = 0.7, 0.95
-_SHARE_OF_MARKED_ROWS = 0.8
-# The rows that a class needs for its marker to be suspect by itself.
-_ROWS_AT_ONE_PLACE, _ROWS_ANYWHERE = 30, 100
-_ERRORS_OF_A_LONE_MARKER = 0.005
-_TERMS_SHOWN = 3
+# Fewer rows than this, in a class or outside it, are no evidence.
+_MIN_ROWS = 10
+# A column leaks if it leaves no more than this share of the errors of the majority baseline.
+_MAX_ERROR_RATIO = 0.05
+
+# Markers are looked for in a sample of this many rows, but with at least that many for each class.
+_SAMPLE_SIZE = 800
+_MIN_SAMPLE_PER_CLASS = 15
+_MIN_SAMPLED_CLASS_ROWS = 3
+# A marker is in this share of its class's rows.
+_MIN_RECALL = 0.97
+# Its rows in other classes are at most this share of its rows in its own, and of all other rows.
+_MAX_FALSE_POSITIVE_SHARE = 0.03
+# Ordinary words seldom have the same position in every text, so a term that does needs less recall.
+_MIN_RECALL_AT_FIXED_POSITION = 0.7
+_MIN_SHARE_AT_FIXED_POSITION = 0.95
+
+# Markers are reported together if their classes hold this share of the rows.
+_MIN_MARKED_SHARE = 0.8
+# Among many classes, a single marker is reported if its class is this large and it hardly errs.
+_MIN_CLASS_ROWS = 100
+_MIN_CLASS_ROWS_AT_FIXED_POSITION = 30
+_MAX_SINGLE_MARKER_ERROR_RATE = 0.005
+_MAX_TERMS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class _Marker:
-    """A term that nearly all rows of a class have, and hardly any others."""
-
     term: str
-    number: int
-    """That of the class."""
+    class_code: int
     recall: float
-    column: int
-    at_one_place: bool
+    term_index: int
+    """Its column in the matrix of counts."""
+    has_fixed_position: bool
 
 
 def find_leakage_warnings(rows: LabelledRows, corpus: Corpus, groups: Int64s) -> list[str]:
-    """A warning for each field that gives the label away. Rows of one of `groups` count once."""
+    """Return a warning for each feature column that gives the label away.
+
+    Only the first row of each of `groups` is used, so that duplicates count once.
+    """
     distinct = np.sort(np.unique(groups, return_index=True)[1])
-    targets, fields, notes = rows.targets.take(distinct), corpus.named_fields, {}
-    sample, weights = _sample(targets)
-    places = distinct * (1 + corpus.copies)
+    targets = rows.targets.take(distinct)
+    sample, sample_weights = _sample_by_class(targets)
+    sample_targets = targets.take(sample)
+    # In the corpus, each row is followed by its augmented copies.
+    corpus_rows = distinct * (1 + corpus.copies)
+    fields = corpus.named_fields
+    warnings = {}
     for field in fields:
-        name = quoted([field.column])
-        if (len(fields) > 1 or field.kind != "text") and (
-            accuracy := _column_accuracy(rows.frame[field.column][distinct], targets)
-        ):
-            notes[field.column] = (
-                f"Warning: the column {name} gives the label away. Its value alone is right for "
-                f"{accuracy:.0%} of the rows. Unless new rows will have it too, leave it out."
+        column = rows.frame[field.column]
+        # A model's only text column is supposed to determine the label.
+        is_only_text = len(fields) == 1 and field.kind == "text"
+        accuracy = None if is_only_text else _leaking_column_accuracy(column[distinct], targets)
+        if accuracy:
+            warnings[field.column] = (
+                f"Warning: the column {quoted([field.column])} gives the label away. Its value "
+                f"alone is right for {accuracy:.0%} of the rows. Unless new rows will have it too, "
+                "leave it out."
             )
-        elif field.column not in notes:
+        elif field.column not in warnings:
             counts = corpus.fields[field]
-            terms = counts.rows.take(places[sample])
-            markers = list(_markers(counts, terms, targets.take(sample), weights))
-            suspects = _suspects(markers, targets, counts.rows, places)
-            tags = [Tag(one.term, one.number) for one in suspects]
+            sample_matrix = counts.rows.take(corpus_rows[sample])
+            markers = list(_find_markers(counts, sample_matrix, sample_targets, sample_weights))
+            markers = _keep_suspicious(markers, targets, counts.rows, corpus_rows)
+            tags = [Tag(marker.term, marker.class_code) for marker in markers]
             if not tags and field.kind == "text":
-                texts = as_text(rows.frame[field.column][distinct[sample]])
-                tags = find_tags(texts, targets.take(sample))
+                tags = find_tags(as_text(column[distinct[sample]]), sample_targets)
             if tags:
-                notes[field.column] = _describe_markers(tags, field, targets)
-    return list(notes.values())
+                warnings[field.column] = _describe_tags(tags, field, targets)
+    return list(warnings.values())
 
 
-def _column_accuracy(column: pl.Series, targets: Targets) -> float | None:
-    """That of answering with the commonest label of each value, if it is high enough to leak.
+def _leaking_column_accuracy(column: pl.Series, targets: Targets) -> float | None:
+    """Return the accuracy of predicting each value's commonest label, if it is high enough to leak.
 
-    Values that occur once are taken as one, so that an id scores as chance. A row counts as right
-    only if its answer would stand without it (leave-one-out).
+    The accuracy is leave-one-out: a row is right only if its label would win without it. Values
+    that occur once are merged, so that a column of ids scores as chance.
     """
     labels = targets.codes
     if targets.multi_label:
         labels = np.unique(np.packbits(labels, axis=1), axis=0, return_inverse=True)[1].ravel()
-    value, size = pl.col("value"), pl.col("len").cast(pl.Int64)
+    value = pl.col("value")
+    count = pl.col("len").cast(pl.Int64)
     cells = as_text(column).fill_null("").str.strip_chars().str.to_lowercase()
     pairs = pl.DataFrame({"value": cells, "label": labels})
     pairs = pairs.with_columns(pl.when(value.is_duplicated()).then(value).alias("value"))
@@ -91,97 +111,116 @@ def _column_accuracy(column: pl.Series, targets: Targets) -> float | None:
         pairs.group_by("value", "label")
         .len()
         .group_by("value")
-        .agg(best=size.max(), second=size.sort(descending=True).slice(1, 1).sum())
+        .agg(best=count.max(), second=count.sort(descending=True).slice(1, 1).sum())
     )
-    right = int(by_value.filter(pl.col("best") - 1 > pl.col("second"))["best"].sum())
-    guessed_wrong = labels.size - np.bincount(labels).max()
-    leaks = guessed_wrong >= _FEWEST_ROWS and labels.size - right <= _ERRORS_LEFT * guessed_wrong
-    return right / labels.size if leaks else None
+    correct = int(by_value.filter(pl.col("best") - 1 > pl.col("second"))["best"].sum())
+    errors = labels.size - correct
+    baseline_errors = labels.size - np.bincount(labels).max()
+    leaks = baseline_errors >= _MIN_ROWS and errors <= _MAX_ERROR_RATIO * baseline_errors
+    return correct / labels.size if leaks else None
 
 
-def _sample(targets: Targets) -> tuple[Int64s, Float64s]:
-    """Rows from each class, and how many rows each of them stands for."""
+def _sample_by_class(targets: Targets) -> tuple[Int64s, Float64s]:
+    """Sample about equally from each class. Returns the rows, and how many each stands for."""
     strata = targets.strata()
     sizes = np.bincount(strata)
-    weights = np.maximum(sizes / max(_SAMPLE / sizes.size, _SAMPLE_OF_A_CLASS), 1)[strata]
+    rows_per_class = max(_SAMPLE_SIZE / sizes.size, _MIN_SAMPLE_PER_CLASS)
+    weights = np.maximum(sizes / rows_per_class, 1)[strata]
     sample = (np.random.default_rng(0).random(strata.size) * weights < 1).nonzero()[0]
     return sample, weights[sample]
 
 
-def _markers(
-    counts: Counts, terms: CSRMatrix, targets: Targets, weights: Float64s
+def _find_markers(
+    counts: Counts, matrix: CSRMatrix, targets: Targets, weights: Float64s
 ) -> Iterator[_Marker]:
-    """The best marker of each class that has one. `terms` are those of the sampled rows."""
-    rows, classes = targets.indicators(np.arange(targets.classes.size)).nonzero()
-    own, width = terms.take(rows), counts.lengths.size
-    owners = own.row_indices()
-    pairs, places = np.unique(classes[owners] * width + own.columns, return_inverse=True)
-    numbers, columns = np.divmod(pairs, width)
-    hits, sizes = np.bincount(places, weights[rows[owners]]), targets.totals(weights)[numbers]
-    strays = np.bincount(terms.columns, weights[terms.row_indices()])[columns] - hits
-    others = weights.sum() - sizes
-    usable = (hits >= _RECALL_AT_ONE_PLACE * sizes) & (targets.totals()[numbers] >= _FEWEST_MARKED)
-    usable &= (strays <= _STRAYS * np.minimum(hits, others)) & (others >= _FEWEST_ROWS)
-    errors = (sizes - hits + strays).round(6)
-    found = usable.nonzero()[0]
-    found = found[np.lexsort((counts.lengths[columns[found]], errors[found]))]
-    for best in found[np.unique(numbers[found], return_index=True)[1]].tolist():
-        marked = terms.take(rows[classes == numbers[best]])
-        at_one_place = _is_at_one_place(counts, marked, columns[best])
-        recall = hits[best] / sizes[best]
-        if recall >= _RECALL or at_one_place:
-            (term,) = counts.terms.take(columns[[best]]).to_list()
-            yield _Marker(format_term(term), numbers[best], recall, columns[best], at_one_place)
+    """Yield the best marker of each class that has one. `matrix` has the sampled rows' terms."""
+    rows, row_classes = targets.indicators(np.arange(targets.classes.size)).nonzero()
+    # One row for each label, so a row with several labels comes several times.
+    by_label = matrix.take(rows)
+    entry_rows = by_label.row_indices()
+    n_terms = counts.lengths.size
+    # From here on, arrays have an entry for each pair of a class and a term that occur together.
+    pairs, entry_pairs = np.unique(
+        row_classes[entry_rows] * n_terms + by_label.columns, return_inverse=True
+    )
+    classes, terms = np.divmod(pairs, n_terms)
+    true_positives = np.bincount(entry_pairs, weights[rows[entry_rows]])
+    rows_with_term = np.bincount(matrix.columns, weights[matrix.row_indices()])[terms]
+    false_positives = rows_with_term - true_positives
+    support = targets.totals(weights)[classes]
+    other_rows = weights.sum() - support
+    is_candidate = (
+        (true_positives >= _MIN_RECALL_AT_FIXED_POSITION * support)
+        & (targets.totals()[classes] >= _MIN_SAMPLED_CLASS_ROWS)
+        & (false_positives <= _MAX_FALSE_POSITIVE_SHARE * np.minimum(true_positives, other_rows))
+        & (other_rows >= _MIN_ROWS)
+    )
+    errors = (support - true_positives + false_positives).round(6)
+    # The best candidate has the fewest errors, and then the fewest words.
+    candidates = is_candidate.nonzero()[0]
+    candidates = candidates[np.lexsort((counts.lengths[terms[candidates]], errors[candidates]))]
+    for best in candidates[np.unique(classes[candidates], return_index=True)[1]].tolist():
+        class_matrix = matrix.take(rows[row_classes == classes[best]])
+        is_fixed = _has_fixed_position(counts, class_matrix, terms[best])
+        recall = true_positives[best] / support[best]
+        if recall >= _MIN_RECALL or is_fixed:
+            (term,) = counts.terms.take(terms[[best]]).to_list()
+            yield _Marker(format_term(term), classes[best], recall, terms[best], is_fixed)
 
 
-def _is_at_one_place(counts: Counts, terms: CSRMatrix, column: int) -> bool:
-    """Whether a term is as far from the start of nearly every row that has it, or from the end.
+def _has_fixed_position(counts: Counts, matrix: CSRMatrix, term_index: int) -> bool:
+    """Whether a term is equally far from the start, or from the end, of nearly all its rows.
 
-    A row lists its distinct terms by their length, and then in the order of the text.
+    A row lists its distinct n-grams by their length and then in the order of the text, so the
+    position among those of the same length stands in for the position in the text.
     """
-    alike = counts.lengths[terms.columns] == counts.lengths[column]
-    owners = terms.row_indices()[alike]
-    places = (terms.columns[alike] == column).nonzero()[0]
-    from_start = places - owners.searchsorted(owners[places])
-    from_end = owners.searchsorted(owners[places], "right") - places
-    commonest = max(np.bincount(distances).max() for distances in (from_start, from_end))
-    return bool(commonest >= _SHARE_AT_ONE_PLACE * places.size)
+    is_same_length = counts.lengths[matrix.columns] == counts.lengths[term_index]
+    entry_rows = matrix.row_indices()[is_same_length]
+    entries = (matrix.columns[is_same_length] == term_index).nonzero()[0]
+    from_start = entries - entry_rows.searchsorted(entry_rows[entries])
+    from_end = entry_rows.searchsorted(entry_rows[entries], "right") - entries
+    commonest = max(np.bincount(from_start).max(), np.bincount(from_end).max())
+    return bool(commonest >= _MIN_SHARE_AT_FIXED_POSITION * entries.size)
 
 
-def _suspects(
-    markers: list[_Marker], targets: Targets, terms: CSRMatrix, places: Int64s
+def _keep_suspicious(
+    markers: list[_Marker], targets: Targets, matrix: CSRMatrix, matrix_rows: Int64s
 ) -> list[_Marker]:
-    """An honest word can mark a class, as "pin" marks questions about PINs. So markers are suspect
-    only if they settle most rows, or never fail in a large class.
+    """Keep the markers that together decide most rows, or that hardly err in a large class.
 
-    `places` are those of the targets' rows in `terms`.
+    An ordinary word can mark a class too, as "pin" marks questions about PINs. `matrix_rows` are
+    the rows of `matrix` that `targets` describes.
     """
-    sizes, numbers = targets.totals(), np.array([one.number for one in markers], np.int64)
-    marked = targets.indicators(numbers).any(axis=1)
-    if marked.mean() >= _SHARE_OF_MARKED_ROWS and marked.sum() >= 2 * _FEWEST_ROWS:
+    support = targets.totals()
+    marked_classes = np.array([marker.class_code for marker in markers], np.int64)
+    is_marked = targets.indicators(marked_classes).any(axis=1)
+    if is_marked.mean() >= _MIN_MARKED_SHARE and is_marked.sum() >= 2 * _MIN_ROWS:
         return markers
 
-    def is_suspect(one: _Marker) -> bool:
+    def is_suspicious(marker: _Marker) -> bool:
+        class_rows = support[marker.class_code]
         if targets.is_binary:
-            return bool(one.recall >= _RECALL and sizes[one.number] >= _FEWEST_ROWS)
-        if sizes[one.number] < (_ROWS_AT_ONE_PLACE if one.at_one_place else _ROWS_ANYWHERE):
+            return bool(marker.recall >= _MIN_RECALL and class_rows >= _MIN_ROWS)
+        needed = _MIN_CLASS_ROWS_AT_FIXED_POSITION if marker.has_fixed_position else _MIN_CLASS_ROWS
+        if class_rows < needed:
             return False
-        entries = (terms.columns == one.column).nonzero()[0]
-        has_term = np.isin(places, terms.offsets.searchsorted(entries, "right") - 1)
-        errors = np.count_nonzero(has_term != targets.indicators(np.array([one.number]))[:, 0])
-        return bool(errors <= _ERRORS_OF_A_LONE_MARKER * sizes[one.number])
+        entries = (matrix.columns == marker.term_index).nonzero()[0]
+        has_term = np.isin(matrix_rows, matrix.offsets.searchsorted(entries, "right") - 1)
+        has_class = targets.indicators(np.array([marker.class_code]))[:, 0]
+        errors = np.count_nonzero(has_term != has_class)
+        return bool(errors <= _MAX_SINGLE_MARKER_ERROR_RATE * class_rows)
 
-    return list(filter(is_suspect, markers))
+    return list(filter(is_suspicious, markers))
 
 
-def _describe_markers(markers: list[Tag], field: Field, targets: Targets) -> str:
-    pairs = [
-        f"{quoted([one.term])} marks {quoted([targets.classes[one.number]])}"
-        for one in markers[:_TERMS_SHOWN]
+def _describe_tags(tags: list[Tag], field: Field, targets: Targets) -> str:
+    examples = [
+        f"{quoted([tag.term])} marks {quoted([targets.classes[tag.class_code]])}"
+        for tag in tags[:_MAX_TERMS_SHOWN]
     ]
-    if len(markers) > _TERMS_SHOWN:
-        pairs.append(f"and so on for {len(markers) - _TERMS_SHOWN:,} more")
+    if len(tags) > _MAX_TERMS_SHOWN:
+        examples.append(f"and so on for {len(tags) - _MAX_TERMS_SHOWN:,} more")
     return (
-        f"Warning: a term in {quoted([field.column])} gives the label away: {', '.join(pairs)}. "
+        f"Warning: a term in {quoted([field.column])} gives the label away: {', '.join(examples)}. "
         "Unless new rows will have such terms too, remove them, or the scores will mislead."
     )

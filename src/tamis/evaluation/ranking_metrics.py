@@ -1,46 +1,57 @@
-"""How well scores put the relevant rows first. Rows with equal scores are read in random order."""
+"""Ranking metrics: how well scores put the relevant rows first.
+
+Rows with equal scores count as if they were ranked in random order.
+"""
 
 import numpy as np
 
 from tamis.native.arrays import Bools, Float64s
 
 
-def found_by_reading(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
-    """Rows read and relevant rows found, from none on, after each distinct score from the top."""
+def cumulative_counts(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
+    """Count all rows, and the relevant rows, at or above each distinct score, from the highest.
+
+    Both arrays start with 0.
+    """
     order = np.argsort(-scores)
-    ends = np.append(np.diff(scores[order]).nonzero()[0], scores.size - 1)
-    return np.append(0.0, ends + 1), np.append(0.0, relevant[order].cumsum()[ends])
+    tie_ends = np.append(np.diff(scores[order]).nonzero()[0], scores.size - 1)
+    return np.append(0.0, tie_ends + 1), np.append(0.0, relevant[order].cumsum()[tie_ends])
 
 
 def roc_curve(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
-    """The shares of the other rows and of the relevant ones that are above each threshold."""
-    read, found = found_by_reading(scores, relevant)
-    return (read - found) / (read[-1] - found[-1]), found / found[-1]
+    """Return the false positive rate and the true positive rate at each threshold."""
+    selected, true_positives = cumulative_counts(scores, relevant)
+    false_positives = selected - true_positives
+    return false_positives / false_positives[-1], true_positives / true_positives[-1]
 
 
 def precision_recall_curve(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
-    """Recall and precision at each threshold."""
-    read, found = found_by_reading(scores, relevant)
-    return found[1:] / found[-1], found[1:] / read[1:]
+    """Return the recall and the precision at each threshold."""
+    selected, true_positives = cumulative_counts(scores, relevant)
+    return true_positives[1:] / true_positives[-1], true_positives[1:] / selected[1:]
 
 
 def gain_curve(scores: Float64s, relevant: Bools) -> tuple[Float64s, Float64s]:
-    """The share of all rows that is read, and the share of the relevant ones that it catches."""
-    read, found = found_by_reading(scores, relevant)
-    return read / read[-1], found / found[-1]
+    """Return the cumulative gain curve: the share of all rows selected, and the recall."""
+    selected, true_positives = cumulative_counts(scores, relevant)
+    return selected / selected[-1], true_positives / true_positives[-1]
 
 
 def roc_auc(scores: Float64s, relevant: Bools) -> float:
-    """The chance that a relevant row outscores another, with a tie counted as half."""
-    false, true = roc_curve(scores, relevant)
-    return float(np.trapezoid(true, false))
+    """Return the area under the ROC curve.
+
+    It is the chance that a relevant row outscores an irrelevant one, with a tie counted as half.
+    """
+    false_positive_rate, true_positive_rate = roc_curve(scores, relevant)
+    return float(np.trapezoid(true_positive_rate, false_positive_rate))
 
 
 def average_precision(scores: Float64s, relevant: Bools) -> float:
-    """The area under the precision-recall curve, in steps."""
+    """Return the area under the precision-recall curve, without interpolation."""
     recall, precision = precision_recall_curve(scores, relevant)
     return float((np.diff(recall, prepend=0) * precision).sum())
 
 
 def recall_at_share(scores: Float64s, relevant: Bools, share: float) -> float:
+    """Return the recall among the top `share` of the rows. Users know it as `caught`."""
     return float(np.interp(share, *gain_curve(scores, relevant)))

@@ -1,4 +1,4 @@
-"""A metric over several splits, its spread, and whether two models differ beyond chance."""
+"""The mean and spread of a metric over splits, and a test of whether two models differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,78 +10,109 @@ from tamis.evaluation.splits import LabelledRows, Split
 from tamis.native.arrays import Float64s
 
 SIGNIFICANCE_LEVEL = 0.05
-_BLOCKS = 20
+_JACKKNIFE_BLOCKS = 20
+# A difference or a standard error under this is rounding noise.
+_EPSILON = 1e-12
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A model's score on a metric, with its uncertainty."""
+
     mean: float
     spread: float
     """The standard deviation over the splits or, with one split, the standard error."""
-    parts: Float64s
-    """The value in each split or, with one, the jackknife's pseudo-value for each block of rows."""
+    values: Float64s
+    """The score on each split or, with one split, the jackknife pseudo-value of each block."""
 
 
 @dataclass(frozen=True)
 class Difference:
+    """One model's score minus another's."""
+
     mean: float
     error: float
     """Its standard error."""
     low: float
+    """With `high`, its 95% confidence interval."""
     high: float
     p: float
     """The two-sided p-value against no difference."""
 
 
 class SplitStatistics:
-    """Measures each split by `parts`, and sums those up by `estimate`."""
+    """Turns the scores on a set of splits into estimates and paired tests.
+
+    With several splits, the uncertainty comes from the variation between them. With a single one,
+    such as a dev file, it comes from a jackknife that leaves out one block of rows at a time.
+    """
 
     def __init__(self, splits: Sequence[Split]) -> None:
-        self.single = len(splits) == 1
-        tested = sum(0 if isinstance(s.test, LabelledRows) else s.test.size for s in splits)
-        self._overlap = 0.0 if self.single else tested / sum(split.train.size for split in splits)
+        self.is_single_split = len(splits) == 1
+        self._test_to_train_ratio = 0.0
+        if not self.is_single_split:
+            tests = [split.test for split in splits if not isinstance(split.test, LabelledRows)]
+            train_rows = sum(split.train.size for split in splits)
+            self._test_to_train_ratio = sum(test.size for test in tests) / train_rows
 
     @property
     def spread_name(self) -> str:
-        return "one standard error" if self.single else "one standard deviation over the splits"
+        """What `Estimate.spread` is, for a caption."""
+        if self.is_single_split:
+            return "one standard error"
+        return "one standard deviation over the splits"
 
-    def measure(self, metric: Metric, predicted: EvalPredictions) -> Float64s:
-        """The metric, followed, if there is one split, by its value without each block of rows."""
-        values = [metric.compute(predicted)]
-        if self.single:
-            blocks = np.unique(predicted.groups, return_inverse=True)[1] % _BLOCKS
-            count = blocks.max() + 1 if blocks.any() else 0
-            values += [metric.compute(predicted.take(blocks != block)) for block in range(count)]
+    def measure(self, metric: Metric, predictions: EvalPredictions) -> Float64s:
+        """Return one split's score. For a single split, the score without each block follows."""
+        values = [metric.compute(predictions)]
+        if self.is_single_split:
+            blocks = np.unique(predictions.groups, return_inverse=True)[1] % _JACKKNIFE_BLOCKS
+            n_blocks = blocks.max() + 1 if blocks.any() else 0
+            for block in range(n_blocks):
+                values.append(metric.compute(predictions.take(blocks != block)))
         return np.array(values)
 
-    def estimate(self, parts: Sequence[Float64s]) -> Estimate:
-        if not self.single:
-            values = np.concatenate(parts)
-            return Estimate(nan_mean(values), _deviation(values), values)
-        whole, without = parts[0][0], parts[0][1:]
-        values = without.size * whole - (without.size - 1) * without
-        return Estimate(float(whole), _deviation(values) / max(values.size, 1) ** 0.5, values)
+    def estimate(self, measurements: Sequence[Float64s]) -> Estimate:
+        """Combine what `measure` returned for each split."""
+        if not self.is_single_split:
+            values = np.concatenate(measurements)
+            return Estimate(nan_mean(values), _nan_std(values), values)
+        score = measurements[0][0]
+        without_block = measurements[0][1:]
+        n_blocks = without_block.size
+        pseudo_values = n_blocks * score - (n_blocks - 1) * without_block
+        standard_error = _nan_std(pseudo_values) / max(n_blocks, 1) ** 0.5
+        return Estimate(float(score), standard_error, pseudo_values)
 
     def difference(self, first: Estimate, second: Estimate) -> Difference:
-        """A paired t-test. Splits share training rows, so the variance is raised by the ratio of
-        test to training rows (Nadeau and Bengio 2003, "Inference for the generalization error")."""
+        """Compare two models by the corrected resampled t-test.
+
+        Splits share training rows, so a plain paired t-test would be too sure. The correction
+        raises the variance by the ratio of test rows to training rows (Nadeau and Bengio, 2003,
+        "Inference for the generalization error").
+        """
         from scipy.special import stdtr, stdtrit
 
-        gaps, mean = first.parts - second.parts, first.mean - second.mean
-        if (count := np.count_nonzero(~np.isnan(gaps))) < 2:
+        differences = first.values - second.values
+        mean = first.mean - second.mean
+        count = np.count_nonzero(~np.isnan(differences))
+        if count < 2:
             return Difference(mean, np.nan, np.nan, np.nan, 1.0)
-        error = _deviation(gaps) * (1 / count + self._overlap) ** 0.5
-        reach = float(stdtrit(count - 1, 1 - SIGNIFICANCE_LEVEL / 2)) * error
-        p = 2 * stdtr(count - 1, -abs(mean) / error) if error > 1e-12 else abs(mean) < 1e-12
-        return Difference(mean, error, mean - reach, mean + reach, float(p))
+        error = _nan_std(differences) * (1 / count + self._test_to_train_ratio) ** 0.5
+        margin = float(stdtrit(count - 1, 1 - SIGNIFICANCE_LEVEL / 2)) * error
+        if error > _EPSILON:
+            p = float(2 * stdtr(count - 1, -abs(mean) / error))
+        else:
+            p = 1.0 if abs(mean) < _EPSILON else 0.0
+        return Difference(mean, error, mean - margin, mean + margin, p)
 
 
 def nan_mean(values: Sequence[float] | Float64s) -> float:
-    """The mean of those that are numbers."""
-    known = [value for value in values if not np.isnan(value)]
-    return float(np.mean(known)) if known else np.nan
+    """Return the mean of the values that are not NaN. Unlike `np.nanmean`, it never warns."""
+    numbers = [value for value in values if not np.isnan(value)]
+    return float(np.mean(numbers)) if numbers else np.nan
 
 
-def _deviation(values: Float64s) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.std(ddof=1)) if known.size > 1 else 0.0
+def _nan_std(values: Float64s) -> float:
+    numbers = values[~np.isnan(values)]
+    return float(numbers.std(ddof=1)) if numbers.size > 1 else 0.0

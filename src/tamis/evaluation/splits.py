@@ -1,4 +1,4 @@
-"""Part labelled rows into those to train on and those to score, in each way that users ask for."""
+"""Split labelled rows into training and test rows: k-fold, holdout, by group or by time."""
 
 from __future__ import annotations
 
@@ -22,25 +22,34 @@ from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 from tamis.options.values import number, parsed, whole
 
 DEFAULT_FOLDS = 5
-_MOST_SPLITS, _MOST_CHARACTERS_SHOWN = 1_000, 300
+_MAX_SPLITS = 1_000
+_MAX_CHARACTERS_SHOWN = 300
+# Without --holdout, a split by time tests on this share of the rows, the latest.
+_DEFAULT_TIME_TEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class LabelledRows:
+    """Rows with their labels, and what a split must know of them."""
+
     frame: pl.DataFrame
-    """The fields."""
+    """The feature columns."""
     targets: Targets
     weights: Float32s
+    """The sample weights."""
     row_numbers: Int64s
-    """Each row's place in its file, from 0."""
+    """Each row's number in its file, from 0."""
     duplicates: Int64s
+    """An id that is equal for rows with the same text."""
     groups: Int64s
-    """Equal for rows that must stay on one side of a split."""
+    """An id that is equal for rows that must stay on one side of a split."""
     times: Float64s | None = None
+    """The values of the `--time` column, with NaN for an empty cell."""
     copies: Bools | None = None
-    """Which rows were made from another. They are never scored."""
+    """Which rows are augmented copies of another. They are trained on, but never scored."""
 
     def take(self, rows: Array) -> LabelledRows:
+        """Select rows by index."""
         return LabelledRows(
             self.frame[rows],
             self.targets.take(rows),
@@ -53,15 +62,16 @@ class LabelledRows:
         )
 
     def predict_with(self, model: FittedModel) -> EvalPredictions:
+        """Return a model's predictions for these rows, beside their labels."""
         logits = model.logits(self.frame)
         return make_eval_predictions(
             model.decision, logits, self.targets, self.duplicates, self.groups
         )
 
     def text(self, row: int) -> str:
-        """The start of a row's fields, to show."""
+        """Return the start of a row's text, for display."""
         cells = (value_as_text(cell) or "" for cell in self.frame.row(row))
-        return shortened(" | ".join(filter(None, cells)), _MOST_CHARACTERS_SHOWN)
+        return shortened(" | ".join(filter(None, cells)), _MAX_CHARACTERS_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -81,12 +91,12 @@ class Splitting:
             raise TamisError("Both folds and a holdout share were given. Give one.")
         if self.time is not None and self.repeats not in (None, 1):
             raise TamisError("A split by time is the same in every repeat. Leave out --repeats.")
-        folds = parsed("folds", self.folds, whole(2, _MOST_SPLITS))
+        folds = parsed("folds", self.folds, whole(2, _MAX_SPLITS))
         return replace(
             self,
             folds=folds,
             repeats=parsed(
-                "repeats", self.repeats, whole(1, _MOST_SPLITS // (folds or DEFAULT_FOLDS))
+                "repeats", self.repeats, whole(1, _MAX_SPLITS // (folds or DEFAULT_FOLDS))
             ),
             holdout=parsed("holdout", self.holdout, number(0.01, 0.99)),
         )
@@ -94,60 +104,52 @@ class Splitting:
 
 @dataclass(frozen=True)
 class Split:
+    """The rows to train on, and those to score."""
+
     train: Int64s
+    """Row indices."""
     test: Int64s | LabelledRows
-    """Places among the same rows, or the rows of another file."""
+    """Indices into the same rows, or the rows of another file."""
 
 
 @dataclass(frozen=True)
 class Validation:
+    """A validation scheme: its splits, and what to tell the user about them."""
+
     splits: list[Split]
     description: str
     """Such as "5 stratified folds"."""
     notes: list[str]
 
 
-def split_with_eval_rows(seen: Int64s, rows: LabelledRows, name: str) -> Validation:
-    return Validation([Split(seen, rows)], counted(rows.frame.height, f"{name} row"), [])
+def split_with_eval_rows(train: Int64s, test: LabelledRows, name: str) -> Validation:
+    """Make a single split that scores on another file. `name` is "dev" or "test"."""
+    return Validation([Split(train, test)], counted(test.frame.height, f"{name} row"), [])
 
 
 def split_rows(
     data: LabelledRows,
-    how: Splitting,
+    options: Splitting,
     seed: int,
-    among: Int64s | None = None,
+    subset: Int64s | None = None,
     *,
     adjust: bool = True,
 ) -> Validation:
-    """Splits of all rows, or of those `among`. Duplicates and groups never straddle one.
+    """Split all rows, or a `subset`. Duplicates and groups are never on both sides of a split.
 
-    With `adjust`, there are fewer folds than asked for if each could not be scored on its own.
-    Of a project's rows, only those of its random sample are scored.
+    With `adjust`, the number of folds is lowered until each can be scored on its own.
     """
     require_sample(data.targets)
-    among = np.arange(data.frame.height) if among is None else among
+    rows = np.arange(data.frame.height) if subset is None else subset
     if data.times is not None:
-        found = _by_time(data, how, among)
+        validation = _split_by_time(data, options, rows)
     else:
-        found = _at_random(data, how, seed, among, adjust)
-    sample = data.targets.sample
-    if sample is None and data.copies is None:
-        return found
-    scored = np.ones(data.frame.height, bool) if sample is None else sample
-    if data.copies is not None:
-        scored = scored & ~data.copies
-    only = "the original rows" if sample is None else "the random sample"
-    splits = []
-    for split in found.splits:
-        unseen = np.asarray(split.test)
-        if scored[unseen].any():
-            splits.append(Split(split.train, unseen[scored[unseen]]))
-    if not splits:
-        raise TamisError("Every row is marked as a copy, so none can be scored. Add the originals.")
-    return Validation(splits, f"{found.description}, on {only} alone", found.notes)
+        validation = _split_at_random(data, options, seed, rows, adjust)
+    return _keep_scorable_test_rows(validation, data)
 
 
 def require_sample(targets: Targets) -> None:
+    """Raise an error if a project's random sample is too small to score on."""
     if shortfall := targets.sample_shortfall():
         raise TamisError(
             f"Quality is unknown: the project's random sample {shortfall}. Label more, or draw "
@@ -155,90 +157,149 @@ def require_sample(targets: Targets) -> None:
         )
 
 
-def _at_random(
-    data: LabelledRows, how: Splitting, seed: int, among: Int64s, adjust: bool
-) -> Validation:
-    groups, firsts = group_duplicates(data.groups[among].astype(np.uint64))
-    targets, notes = data.targets.take(among), list[str]()
-    strata = targets.strata() if how.stratify else np.zeros(among.size, np.int64)
-    strata = strata if targets.sample is None else 2 * strata + targets.sample
-    unit = "distinct row" if how.group is None else "group"
-    count = _possible_folds(targets, groups, how, unit, notes)
-    count, notes = (count, notes) if adjust else (how.folds or DEFAULT_FOLDS, [])
+def _keep_scorable_test_rows(validation: Validation, data: LabelledRows) -> Validation:
+    """Drop the test rows that would bias a score: those chosen by active learning, and copies."""
+    sample = data.targets.sample
+    if sample is None and data.copies is None:
+        return validation
+    is_scorable = np.ones(data.frame.height, bool) if sample is None else sample
+    if data.copies is not None:
+        is_scorable = is_scorable & ~data.copies
     splits = []
-    for repeat in range(how.repeats or 1):
-        if how.holdout:
-            order = stratified_order(strata[firsts], seed + repeat)
-            reached = np.bincount(groups)[order].cumsum() / among.size
-            cut = np.clip(np.abs(reached - (1 - how.holdout)).argmin() + 1, 1, order.size - 1)
-            tests = [np.isin(groups, order[cut:])]
-        elif how.group is None:
-            tests = list(
-                stratified_folds(strata[firsts], count, seed + repeat)[groups] == np.c_[:count]
-            )
+    for split in validation.splits:
+        test = np.asarray(split.test)
+        if is_scorable[test].any():
+            splits.append(Split(split.train, test[is_scorable[test]]))
+    if not splits:
+        raise TamisError("Every row is marked as a copy, so none can be scored. Add the originals.")
+    scored = "the original rows" if sample is None else "the random sample"
+    return Validation(splits, f"{validation.description}, on {scored} alone", validation.notes)
+
+
+def _split_at_random(
+    data: LabelledRows, options: Splitting, seed: int, rows: Int64s, adjust: bool
+) -> Validation:
+    """Make repeated k-fold or holdout splits, stratified unless the options say otherwise."""
+    groups, first_rows = group_duplicates(data.groups[rows].astype(np.uint64))
+    targets = data.targets.take(rows)
+    strata = targets.strata() if options.stratify else np.zeros(rows.size, np.int64)
+    if targets.sample is not None:
+        # Spread the random sample evenly too, since only its rows are scored.
+        strata = 2 * strata + targets.sample
+    n_folds, notes = _limit_folds(targets, groups, options)
+    if not adjust:
+        n_folds = options.folds or DEFAULT_FOLDS
+        notes = []
+    splits = []
+    for repeat in range(options.repeats or 1):
+        if options.holdout:
+            test_masks = [_draw_holdout(groups, strata[first_rows], options.holdout, seed + repeat)]
         else:
-            tests = list(
-                stratified_group_folds(groups, strata, count, seed + repeat) == np.c_[:count]
-            )
-        splits += [Split(among[~test], among[test]) for test in tests]
-    kind = "stratified " if how.stratify and how.group is None else ""
-    text = f"a {kind}holdout of {how.holdout:.0%}" if how.holdout else f"{count} {kind}folds"
-    text += "" if how.group is None else f" grouped by {quoted([how.group])}"
-    text += f", repeated {how.repeats} times" if (how.repeats or 1) > 1 else ""
-    return Validation(splits, text, notes)
+            if options.group is None:
+                folds = stratified_folds(strata[first_rows], n_folds, seed + repeat)[groups]
+            else:
+                folds = stratified_group_folds(groups, strata, n_folds, seed + repeat)
+            test_masks = [folds == fold for fold in range(n_folds)]
+        splits += [Split(rows[~is_test], rows[is_test]) for is_test in test_masks]
+    return Validation(splits, _describe_random_splits(options, n_folds), notes)
 
 
-def _possible_folds(
-    targets: Targets, groups: Int64s, how: Splitting, unit: str, notes: list[str]
-) -> int:
-    """The folds that were asked for, or fewer with a note if each could not be scored."""
-    count, total = 2 if how.holdout else how.folds or DEFAULT_FOLDS, int(groups.max()) + 1
-    width = targets.classes.size
-    rows, classes = targets.codes.nonzero() if targets.multi_label else (slice(None), targets.codes)
-    sizes = np.bincount(np.unique(groups[rows] * width + classes) % width, minlength=width)
-    # A fold cannot be scored without two classes on each side.
-    limiting = sizes.argsort(kind="stable")[-1 if targets.multi_label else -2]
-    most, name = int(sizes[limiting]), quoted([targets.classes[limiting]])
-    if most < 2:
-        cause = f"{name} has only {counted(most, unit)}" if total > 1 else f"There is one {unit}"
+def _draw_holdout(groups: Int64s, group_strata: Int64s, share: float, seed: int) -> Bools:
+    """Return a mask of whole groups that hold about `share` of the rows. Neither side is empty."""
+    order = stratified_order(group_strata, seed)
+    train_shares = np.bincount(groups)[order].cumsum() / groups.size
+    n_train = np.clip(np.abs(train_shares - (1 - share)).argmin() + 1, 1, order.size - 1)
+    return np.isin(groups, order[n_train:])
+
+
+def _describe_random_splits(options: Splitting, n_folds: int) -> str:
+    kind = "stratified " if options.stratify and options.group is None else ""
+    if options.holdout:
+        text = f"a {kind}holdout of {options.holdout:.0%}"
+    else:
+        text = f"{n_folds} {kind}folds"
+    if options.group is not None:
+        text += f" grouped by {quoted([options.group])}"
+    if (options.repeats or 1) > 1:
+        text += f", repeated {options.repeats} times"
+    return text
+
+
+def _limit_folds(targets: Targets, groups: Int64s, options: Splitting) -> tuple[int, list[str]]:
+    """Return the number of folds, lowered if not each could be scored, and notes on it."""
+    n_folds = 2 if options.holdout else options.folds or DEFAULT_FOLDS
+    unit = "distinct row" if options.group is None else "group"
+    groups_per_class = _count_groups_per_class(targets, groups)
+    # Each fold needs two classes, so the second largest sets the limit. One label is enough for
+    # multi-label data.
+    limiting_class = groups_per_class.argsort(kind="stable")[-1 if targets.multi_label else -2]
+    max_folds = int(groups_per_class[limiting_class])
+    shortage = f"{quoted([targets.classes[limiting_class]])} has only {counted(max_folds, unit)}"
+    if max_folds < 2:
+        cause = shortage if groups.max() > 0 else f"There is one {unit}"
         raise TamisError(f"{cause}, so none can be held out. Add more, or give --dev FILE.")
-    if count > most:
-        notes.append(f"Used {most} folds, not {count}: {name} has only {counted(most, unit)}.")
-        count = most
-    if (small := targets.classes[(sizes > 0) & (sizes < count)]).size:
+    notes = []
+    if n_folds > max_folds:
+        notes.append(f"Used {max_folds} folds, not {n_folds}: {shortage}.")
+        n_folds = max_folds
+    small = targets.classes[(groups_per_class > 0) & (groups_per_class < n_folds)]
+    if small.size:
         notes.append(
             f"{quoted(small, 5)} {'has' if small.size == 1 else 'have'} fewer than "
-            f"{counted(count, unit)}, so some folds score none of those."
+            f"{counted(n_folds, unit)}, so some folds score none of those."
         )
-    return count
+    return n_folds, notes
 
 
-def _by_time(data: LabelledRows, how: Splitting, among: Int64s) -> Validation:
-    """The latest half of the rows is cut into folds, each scored by a model of all earlier rows."""
+def _count_groups_per_class(targets: Targets, groups: Int64s) -> Int64s:
+    n_classes = targets.classes.size
+    classes = targets.codes
+    if targets.multi_label:
+        rows, classes = targets.codes.nonzero()
+        groups = groups[rows]
+    distinct_pairs = np.unique(groups * n_classes + classes)
+    return np.bincount(distinct_pairs % n_classes, minlength=n_classes)
+
+
+def _split_by_time(data: LabelledRows, options: Splitting, rows: Int64s) -> Validation:
+    """Make expanding-window splits, like scikit-learn's `TimeSeriesSplit`.
+
+    The latest rows are cut into folds, and each is scored by a model of all earlier rows.
+    """
     assert data.times is not None
-    notes, column = [], quoted([how.time])
-    if undated := int(np.isnan(data.times[among]).sum()):
+    column = quoted([options.time])
+    notes = []
+    if undated := int(np.isnan(data.times[rows]).sum()):
         notes.append(f"Left {counted(undated, 'row')} with an empty {column} out of the splits.")
-    order = among[data.times[among].argsort(kind="stable")][: among.size - undated]
-    # Rows of the same moment stay on one side.
-    changes = np.diff(data.times[order]).nonzero()[0] + 1
-    if not changes.size:
+    # NaN sorts last.
+    order = rows[data.times[rows].argsort(kind="stable")][: rows.size - undated]
+    # A fold can start only where the time changes, so rows of the same moment stay on one side.
+    boundaries = np.diff(data.times[order]).nonzero()[0] + 1
+    if not boundaries.size:
         raise TamisError(f"No row is later than another in {column}. Name another --time column.")
-    count = 1 if how.holdout else how.folds or DEFAULT_FOLDS
-    wanted = order.size * np.linspace(1 - (how.holdout or 0.5), 1, count, endpoint=False)
-    cuts = sorted({int(changes[np.abs(changes - place).argmin()]) for place in wanted})
-    splits, repeats = [], 0
-    for start, stop in zip(cuts, [*cuts[1:], order.size], strict=True):
-        seen, later = order[:start], order[start:stop]
-        unseen = later[~np.isin(data.groups[later], data.groups[seen])]
-        repeats += later.size - unseen.size
-        splits += [Split(seen, unseen)] if unseen.size else []
-    known = "text" if how.group is None else "text or group"
+    n_folds = 1 if options.holdout else options.folds or DEFAULT_FOLDS
+    test_share = options.holdout or _DEFAULT_TIME_TEST_SHARE
+    ideal_starts = order.size * np.linspace(1 - test_share, 1, n_folds, endpoint=False)
+    starts = sorted(
+        {int(boundaries[np.abs(boundaries - ideal).argmin()]) for ideal in ideal_starts}
+    )
+
+    splits = []
+    leaked = 0
+    for start, stop in zip(starts, [*starts[1:], order.size], strict=True):
+        train = order[:start]
+        later = order[start:stop]
+        test = later[~np.isin(data.groups[later], data.groups[train])]
+        leaked += later.size - test.size
+        if test.size:
+            splits.append(Split(train, test))
+    shared = "text" if options.group is None else "text or group"
     if not splits:
-        raise TamisError(f"Every later row has the {known} of an earlier one. Split another way.")
-    if repeats:
-        notes.append(f"Did not score {counted(repeats, 'row')} with the {known} of an earlier one.")
-    if len(splits) < count:
-        notes.append(f"Used {counted(len(splits), 'fold')}, not {count}: too few times differ.")
-    text = f"the latest {how.holdout:.0%}" if how.holdout else counted(len(splits), "fold")
+        raise TamisError(f"Every later row has the {shared} of an earlier one. Split another way.")
+    if leaked:
+        notes.append(f"Did not score {counted(leaked, 'row')} with the {shared} of an earlier one.")
+    folds = counted(len(splits), "fold")
+    if len(splits) < n_folds:
+        notes.append(f"Used {folds}, not {n_folds}: too few times differ.")
+    text = f"the latest {options.holdout:.0%}" if options.holdout else folds
     return Validation(splits, f"{text} by {column}", notes)

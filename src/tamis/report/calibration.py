@@ -1,8 +1,11 @@
-"""The caution that goes with an uncalibrated model. `predict` needs no other words on scores."""
+"""The warning for an uncalibrated model.
+
+It is apart from `report.scores`, so that `predict` does not have to import the evaluation code.
+"""
 
 
 def describe_calibration(calibrated: bool) -> list[str]:
-    """What to say wherever a model's confidences are shown."""
+    """Return the note to show beside a model's confidences, if they are not calibrated."""
     if calibrated:
         return []
     return [

@@ -1,6 +1,7 @@
-"""The kinds of chart, as Vega-Lite specifications.
+"""Build charts as Vega-Lite specifications.
 
-Users' text goes only into data values and titles, never into a field name or an expression.
+Each builder takes the chart's file `name` and its `title` first. Users' text goes only into data
+values and titles, never into a field name or an expression.
 """
 
 import math
@@ -14,21 +15,37 @@ from tamis.report.blocks import Chart
 Spec = dict[str, Any]
 Numbers = Sequence[float]
 
-# Okabe and Ito's colours, which differ for colour-blind readers too, and show on white and black.
+# After Okabe and Ito's palette: distinct for colour-blind readers, and visible on white and black.
 COLOURS = ["#2b83c6", "#e08a00", "#00a37a", "#cc6fa7", "#d5502e", "#56b4e9", "#8f8f1f", "#8d7be0"]
-INK, FAINT, PAPER = "#1f2428", "#dfe3e6", "#ffffff"
-_INHERITED = r"^(__\w+__|constructor|to(Locale)?String|valueOf|(has|is|property)[A-Z]\w+)$"
-_WIDTH, _HEIGHT, _MOST_POINTS = 380, 260, 300
+TEXT_COLOUR = "#1f2428"
+GRID_COLOUR = "#dfe3e6"
+BACKGROUND_COLOUR = "#ffffff"
+
+# Sizes in pixels.
+_WIDTH = 380
+_HEIGHT = 260
+_PANEL_WIDTH = 130
+# A longer line is thinned to this many segments.
+_MAX_SEGMENTS = 300
+_MAX_TITLE_CHARACTERS = 110
+_MAX_LABEL_CHARACTERS = 200
+# The names that every JavaScript object inherits. Vega would mistake such a label for a known key.
+_INHERITED_NAMES = r"^(__\w+__|constructor|to(Locale)?String|valueOf|(has|is|property)[A-Z]\w+)$"
 
 
 class Line(NamedTuple):
+    """One series of a line chart."""
+
     label: str
     xs: Sequence[Any]
     ys: Numbers
     spreads: Numbers | None = None
+    """The half-height of an error bar at each point."""
 
 
 class Bar(NamedTuple):
+    """One bar, with an error bar from `low` to `high` if those are given."""
+
     label: str
     value: float
     low: float = math.nan
@@ -48,51 +65,46 @@ def line_chart(
     points: bool = False,
     steps: bool = False,
 ) -> Chart:
-    """`scale` is "linear", "log" or "point". `unit` runs both axes from 0 to 1.
+    """Draw a line for each series. `axes` are the titles of x and y.
 
-    `chance` draws a dashed line between these heights at 0 and 1.
+    `scale` is that of x: "linear", "log" or "point" (categories). `unit` runs both axes from 0 to
+    1. `chance` draws a dashed baseline with these heights at x = 0 and x = 1. `points` marks each
+    point, and `steps` joins the points as a step function.
     """
-    rows = []
-    for line in series:
-        last = len(line.xs) - 1
-        for at in sorted(
-            {last * i // _MOST_POINTS for i in range(_MOST_POINTS + 1 if last >= 0 else 0)}
-        ):
-            height, spread = float(line.ys[at]), 0 if line.spreads is None else line.spreads[at]
-            row: Spec = {"y": height, "low": height - spread, "high": height + spread, "at": at}
-            row["x"] = _label(line.xs[at]) if scale == "point" else float(line.xs[at])
-            rows += [row | {"line": _label(line.label)}] if math.isfinite(height) else []
-    x = _field("x", axes[0], type=scale, zero=False, nice=False)
-    y, ticks = _field("y", axes[1], zero=False), list(dict.fromkeys(row["x"] for row in rows))
+    rows = [row for line in series for row in _make_line_rows(line, scale)]
+    x = _quantitative("x", axes[0], type=scale, zero=False, nice=False)
+    y = _quantitative("y", axes[1], zero=False)
+    ticks = list(dict.fromkeys(row["x"] for row in rows))
     if unit:
         x["scale"]["domain"] = y["scale"]["domain"] = [0, 1]
     elif scale == "point":
-        x = _names("x", ticks, axes[0]) | {"axis": {"labelAngle": 0}}
+        x = _nominal("x", ticks, axes[0]) | {"axis": {"labelAngle": 0}}
     elif points:
         x["scale"]["padding"] = 14
         x["axis"] = {"values": ticks, "format": ",~g", "labelOverlap": "greedy"}
     else:
         x["axis"] = {"format": "~s", "tickCount": 6}
-    shared = {"x": x, "color": _colour("line", [line.label for line in series], legend)}
+    shared = {"x": x, "color": _colour_by("line", [line.label for line in series], legend)}
     mark = {"type": "line", "point": points, "interpolate": "step-before" if steps else "linear"}
-    order = {"order": {"field": "at"}} if unit else {}
+    # A ROC curve has several points at one x, so they are joined in their own order.
+    order = {"order": {"field": "index"}} if unit else {}
     layers: list[Spec] = [{"mark": mark, "encoding": shared | {"y": y} | order}]
     if any(line.spreads is not None for line in series):
         ends = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
         layers.append({"mark": {"type": "rule", "strokeWidth": 1.5}, "encoding": shared | ends})
     if chance is not None:
-        dashes = {"type": "line", "color": INK, "strokeDash": [4, 4], "opacity": 0.3}
-        ends_of = {"values": [{"x": 0, "y": chance[0]}, {"x": 1, "y": chance[1]}]}
-        layers.insert(0, {"data": ends_of, "mark": dashes, "encoding": {"x": x, "y": y}})
-    return _chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": _HEIGHT})
+        dashes = {"type": "line", "color": TEXT_COLOUR, "strokeDash": [4, 4], "opacity": 0.3}
+        baseline = {"values": [{"x": 0, "y": chance[0]}, {"x": 1, "y": chance[1]}]}
+        layers.insert(0, {"data": baseline, "mark": dashes, "encoding": {"x": x, "y": y}})
+    return _make_chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": _HEIGHT})
 
 
 def box_plot(
     name: str, title: str, groups: Mapping[str, Mapping[str, Numbers]], axis: str
 ) -> Chart:
-    """A row for each of `groups`, with a box for each of its samples and a dot for each value."""
+    """Draw a row for each group, with a box for each of its samples and a dot for each value."""
     rows = [
-        {"label": _label(label), "kind": kind, "value": value}
+        {"label": _safe_label(label), "kind": kind, "value": value}
         for label, samples in groups.items()
         for kind, values in samples.items()
         for value in values
@@ -100,52 +112,63 @@ def box_plot(
     ]
     kinds = list(next(iter(groups.values())))
     encoding = {
-        "y": _names("label", list(groups)),
-        "yOffset": _names("kind", kinds),
-        "x": _field("value", axis, zero=False, padding=8) | {"axis": {"tickCount": 6}},
-        "color": _colour("kind", kinds),
+        "y": _nominal("label", list(groups)),
+        "yOffset": _nominal("kind", kinds),
+        "x": _quantitative("value", axis, zero=False, padding=8) | {"axis": {"tickCount": 6}},
+        "color": _colour_by("kind", kinds),
     }
-    box = {"type": "boxplot", "extent": "min-max", "size": 11, "opacity": 0.55}
-    box |= {"median": {"color": INK, "opacity": 1}, "rule": {"color": INK, "opacity": 0.5}}
-    marks = box, {"type": "circle", "size": 14, "opacity": 1}
-    layers = [{"mark": mark, "encoding": encoding} for mark in marks]
-    return _chart(name, title, rows, {"layer": layers, "width": _WIDTH, "height": 34 * len(groups)})
+    box = {
+        "type": "boxplot",
+        "extent": "min-max",
+        "size": 11,
+        "opacity": 0.55,
+        "median": {"color": TEXT_COLOUR, "opacity": 1},
+        "rule": {"color": TEXT_COLOUR, "opacity": 0.5},
+    }
+    dot = {"type": "circle", "size": 14, "opacity": 1}
+    layers = [{"mark": mark, "encoding": encoding} for mark in (box, dot)]
+    view = {"layer": layers, "width": _WIDTH, "height": 34 * len(groups)}
+    return _make_chart(name, title, rows, view)
 
 
 def bar_chart(
-    name: str, title: str, items: Sequence[Bar], axis: str, *, dots: bool = False
+    name: str, title: str, bars: Sequence[Bar], axis: str, *, dots: bool = False
 ) -> Chart:
-    """Bars from zero or, with `dots`, points on an axis that need not include it."""
-    return _chart(name, title, [], _bars(items, axis, _WIDTH, dots))
+    """Draw horizontal bars from zero or, with `dots`, points on an axis that may leave zero out."""
+    return _make_chart(name, title, [], _make_bar_view(bars, axis, dots=dots))
 
 
 def bar_panels(name: str, title: str, groups: Mapping[str, Sequence[Bar]], axis: str) -> Chart:
-    """Small bar charts side by side."""
-    parts = [
-        _bars(items, axis, 130, False)
-        | {"title": {"text": _label(shortened(label, 30)), "fontSize": 12, "frame": "group"}}
-        for label, items in groups.items()
-    ]
-    return _chart(name, title, [], {"concat": parts, "columns": 4})
+    """Draw a small bar chart for each group, side by side (small multiples)."""
+    panels = []
+    for label, bars in groups.items():
+        heading = {"text": _safe_label(shortened(label, 30)), "fontSize": 12, "frame": "group"}
+        panels.append(_make_bar_view(bars, axis, is_panel=True) | {"title": heading})
+    return _make_chart(name, title, [], {"concat": panels, "columns": 4})
 
 
 def histogram(name: str, title: str, shares: Mapping[str, Numbers], axes: tuple[str, str]) -> Chart:
-    """Each label's shares of equal bins from 0 to 1, laid over each other."""
+    """Overlay a histogram for each class, given its share in each equal bin from 0 to 1."""
     rows = [
-        {"line": _label(label), "x": at / len(bins), "to": (at + 1) / len(bins), "y": float(share)}
+        {
+            "line": _safe_label(label),
+            "x": index / len(bins),
+            "to": (index + 1) / len(bins),
+            "y": float(share),
+        }
         for label, bins in shares.items()
-        for at, share in enumerate(bins)
+        for index, share in enumerate(bins)
     ]
     encoding = {
-        "x": _field("x", axes[0], domain=[0, 1]),
+        "x": _quantitative("x", axes[0], domain=[0, 1]),
         "x2": {"field": "to"},
-        "y": _field("y", axes[1]) | {"axis": {"format": "%"}},
+        "y": _quantitative("y", axes[1]) | {"axis": {"format": "%"}},
         "y2": {"datum": 0},
-        "color": _colour("line", list(shares), "true class"),
+        "color": _colour_by("line", list(shares), "true class"),
     }
     mark = {"type": "rect", "opacity": 0.6}
     view = {"mark": mark, "encoding": encoding, "width": _WIDTH, "height": _HEIGHT}
-    return _chart(name, title, rows, view)
+    return _make_chart(name, title, rows, view)
 
 
 def heatmap(
@@ -155,68 +178,88 @@ def heatmap(
     labels: tuple[Sequence[str], Sequence[str]],
     axes: tuple[str, str],
 ) -> Chart:
-    """Counts, shaded by their share of their row. `labels` and `axes` are across, then down."""
-    rows = [
-        {"x": _label(across), "y": _label(down), "count": count, "share": count / sum(line)}
-        for down, line in zip(labels[1], counts, strict=True)
-        for across, count in zip(labels[0], line, strict=True)
+    """Draw a matrix of counts, shaded by their share of their row. Both pairs are (x, y)."""
+    x_labels, y_labels = labels
+    cells = [
+        {"x": _safe_label(x), "y": _safe_label(y), "count": count, "share": count / sum(row)}
+        for y, row in zip(y_labels, counts, strict=True)
+        for x, count in zip(x_labels, row, strict=True)
         if count
     ]
-    across, down = map(len, labels)
-    slanted = any(len(label) > 3 for label in labels[0]) and across > 2
-    x = _names("x", labels[0], axes[0]) | {"axis": {"labelAngle": -45 if slanted else 0}}
-    shade = _field("share", None, type="sqrt", domain=[0, 1], range=[0, 0.75]) | {"legend": None}
+    is_crowded = any(len(label) > 3 for label in x_labels) and len(x_labels) > 2
+    encoding = {
+        "x": _nominal("x", x_labels, axes[0]) | {"axis": {"labelAngle": -45 if is_crowded else 0}},
+        "y": _nominal("y", y_labels, axes[1]),
+    }
+    shade = _quantitative("share", None, type="sqrt", domain=[0, 1], range=[0, 0.75])
+    shade["legend"] = None
     layers = [
         {"mark": {"type": "rect", "color": COLOURS[0]}, "encoding": {"opacity": shade}},
         {
-            "mark": {"type": "text", "color": INK, "fontSize": 10},
+            "mark": {"type": "text", "color": TEXT_COLOUR, "fontSize": 10},
             "encoding": {"text": {"field": "count"}},
         },
     ]
-    encoding = {"x": x, "y": _names("y", labels[1], axes[1])}
-    size = {"width": max(28 * across, 280), "height": max(22 * down, 200)}
-    return _chart(name, title, rows, {"layer": layers, "encoding": encoding, **size})
+    size = {"width": max(28 * len(x_labels), 280), "height": max(22 * len(y_labels), 200)}
+    return _make_chart(name, title, cells, {"layer": layers, "encoding": encoding, **size})
 
 
-def _bars(items: Sequence[Bar], axis: str, width: int, dots: bool) -> Spec:
-    rows = [
-        {
-            key: value
-            for key, value in bar._asdict().items()
-            if key == "label" or math.isfinite(value)
-        }
-        | {"label": _label(bar.label), "colour": COLOURS[not dots and bar.value < 0]}
-        for bar in items
-    ]
-    x = _field("value", axis, zero=not dots) | {"axis": {"tickCount": width // 50}, "stack": None}
+def _make_line_rows(line: Line, scale: str) -> list[Spec]:
+    """Return the data rows of a line: evenly spaced points, without those that have no height."""
+    if not len(line.xs):
+        return []
+    last = len(line.xs) - 1
+    rows = []
+    for index in sorted({last * step // _MAX_SEGMENTS for step in range(_MAX_SEGMENTS + 1)}):
+        y = float(line.ys[index])
+        if not math.isfinite(y):
+            continue
+        spread = 0 if line.spreads is None else line.spreads[index]
+        x = _safe_label(line.xs[index]) if scale == "point" else float(line.xs[index])
+        position = {"x": x, "y": y, "low": y - spread, "high": y + spread}
+        rows.append(position | {"index": index, "line": _safe_label(line.label)})
+    return rows
+
+
+def _make_bar_view(
+    bars: Sequence[Bar], axis: str, *, dots: bool = False, is_panel: bool = False
+) -> Spec:
+    """Return the view of a bar chart. A full-size one with no error bars shows each value."""
+    rows = []
+    for bar in bars:
+        numbers = {"value": bar.value, "low": bar.low, "high": bar.high}
+        row: Spec = {key: number for key, number in numbers.items() if math.isfinite(number)}
+        row["label"] = _safe_label(bar.label)
+        row["colour"] = COLOURS[1] if bar.value < 0 and not dots else COLOURS[0]
+        rows.append(row)
+    width = _PANEL_WIDTH if is_panel else _WIDTH
+    x = _quantitative("value", axis, zero=not dots)
+    x |= {"axis": {"tickCount": width // 50}, "stack": None}
     mark = {"type": "circle", "size": 60, "opacity": 1} if dots else {"type": "bar"}
     colour = {"field": "colour", "type": "nominal", "scale": None}
     layers = [{"mark": mark, "encoding": {"x": x, "color": colour}}]
     if any("low" in row for row in rows):
         ends = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
-        layers.append({"mark": {"type": "rule", "color": INK}, "encoding": ends})
-    elif width == _WIDTH:
-        figures = {
-            "x": x,
-            "text": {
-                "field": "value",
-                "format": ",.2~r" if any(type(bar.value) is float for bar in items) else ",",
-            },
-        }
-        beside = {"type": "text", "color": INK, "align": "left", "dx": 4, "fontSize": 10}
-        layers.append({"mark": beside, "encoding": figures})
-    y = _names("label", [bar.label for bar in items])
-    y["axis"] = {"labelLimit": width if width > 200 else 100}
-    size = {"width": width, "height": (22 if width > 200 else 15) * max(len(items), 1)}
+        layers.append({"mark": {"type": "rule", "color": TEXT_COLOUR}, "encoding": ends})
+    elif not is_panel:
+        has_floats = any(type(bar.value) is float for bar in bars)
+        text = {"field": "value", "format": ",.2~r" if has_floats else ","}
+        beside = {"type": "text", "color": TEXT_COLOUR, "align": "left", "dx": 4, "fontSize": 10}
+        layers.append({"mark": beside, "encoding": {"x": x, "text": text}})
+    y = _nominal("label", [bar.label for bar in bars])
+    y["axis"] = {"labelLimit": 100 if is_panel else _WIDTH}
+    bar_height = 15 if is_panel else 22
+    size = {"width": width, "height": bar_height * max(len(bars), 1)}
     return {"data": {"values": rows}, "encoding": {"y": y}, "layer": layers, **size}
 
 
-def _label(text: object) -> str:
-    """Printable. A space follows the names that Vega would find in any JavaScript object."""
-    return re.sub(_INHERITED, r"\g<0> ", shortened(str(text), 200))
+def _safe_label(text: object) -> str:
+    """Make a label printable, and append a space if JavaScript objects inherit that name."""
+    return re.sub(_INHERITED_NAMES, r"\g<0> ", shortened(str(text), _MAX_LABEL_CHARACTERS))
 
 
-def _field(field: str, title: str | None, **scale: Any) -> Spec:
+def _quantitative(field: str, title: str | None, **scale: Any) -> Spec:
+    """Return the encoding of a numeric field."""
     return {
         "field": field,
         "type": "quantitative",
@@ -225,35 +268,50 @@ def _field(field: str, title: str | None, **scale: Any) -> Spec:
     }
 
 
-def _names(field: str, names: Sequence[str], title: str | None = None) -> Spec:
-    domain = list(dict.fromkeys(map(_label, names)))
+def _nominal(field: str, labels: Sequence[str], title: str | None = None) -> Spec:
+    """Return the encoding of a categorical field, with its categories in the order given."""
+    domain = list(dict.fromkeys(map(_safe_label, labels)))
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": domain}}
 
 
-def _colour(field: str, names: Sequence[str], title: str | None = None) -> Spec:
-    encoding = _names(field, names, title)
+def _colour_by(field: str, labels: Sequence[str], title: str | None = None) -> Spec:
+    """Return a colour encoding. With several labels, it has a legend as wide as the chart."""
+    encoding = _nominal(field, labels, title)
     encoding["scale"]["range"] = COLOURS
-    columns = max(_WIDTH // (30 + 6 * min(max(map(len, names), default=0), 28)), 1)
-    return encoding | {"legend": {"columns": columns} if len(names) > 1 else None}
+    # About 30 pixels for the symbol and 6 for each character, up to where Vega cuts a label.
+    entry_width = 30 + 6 * min(max(map(len, labels), default=0), 28)
+    legend = {"columns": max(_WIDTH // entry_width, 1)} if len(labels) > 1 else None
+    return encoding | {"legend": legend}
 
 
-def _chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
-    text = {"labelColor": INK, "titleColor": INK, "titleFontWeight": "normal", "labelFontSize": 11}
+def _make_chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
+    """Combine a view with its data and the shared theme."""
+    text = {
+        "labelColor": TEXT_COLOUR,
+        "titleColor": TEXT_COLOUR,
+        "titleFontWeight": "normal",
+        "labelFontSize": 11,
+    }
+    axis = {
+        "gridColor": GRID_COLOUR,
+        "domainColor": GRID_COLOUR,
+        "tickColor": GRID_COLOUR,
+        "titleFontSize": 12,
+        "labelFlush": False,
+    }
     config = {
         "font": "Liberation Sans, Arial, Helvetica, sans-serif",
-        "axis": text
-        | {
-            "gridColor": FAINT,
-            "domainColor": FAINT,
-            "tickColor": FAINT,
-            "titleFontSize": 12,
-            "labelFlush": False,
-        },
+        "axis": text | axis,
         "legend": text | {"orient": "top", "symbolOpacity": 1, "labelLimit": 170},
-        "title": {"color": INK, "anchor": "start", "fontSize": 14, "offset": 10},
+        "title": {"color": TEXT_COLOUR, "anchor": "start", "fontSize": 14, "offset": 10},
         "view": {"stroke": None},
         "aria": False,
     }
-    title = shortened(title, 110)
-    spec = {"title": title, "data": {"values": rows}, "background": PAPER, "config": config}
+    title = shortened(title, _MAX_TITLE_CHARACTERS)
+    spec = {
+        "title": title,
+        "data": {"values": rows},
+        "background": BACKGROUND_COLOUR,
+        "config": config,
+    }
     return Chart(name, title, spec | view)

@@ -1,6 +1,7 @@
-"""The charts and tables that show where a model is right, and where and why it is wrong."""
+"""The sections of an evaluation report: confusions, ranking, calibration, mistakes, top terms."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,204 +9,265 @@ from tamis.errors import quoted
 from tamis.evaluation import metrics, ranking_metrics
 from tamis.evaluation.error_analysis import Mistake
 from tamis.evaluation.metrics import EvalPredictions
-from tamis.evaluation.scores import READ_PERCENTS, Scores
+from tamis.evaluation.scores import TOP_PERCENTS, Scores
 from tamis.model.explanation import Term, strongest_terms
 from tamis.model.fitted import FittedModel
 from tamis.native.arrays import Array, Bools, Float64s
 from tamis.report import charts
-from tamis.report.blocks import Block, Heading, ReportTable
+from tamis.report.blocks import Block, Chart, Heading, ReportTable
 from tamis.report.charts import Bar, Line
-from tamis.report.scores import WEAKEST_SHOWN, class_grid, unknown_grid
+from tamis.report.scores import (
+    MAX_CLASSES_SHOWN,
+    SHORT_TABLE_ROWS,
+    make_class_table,
+    make_unknown_table,
+)
 
-_MOST_LINES, _MOST_ROWS, _MOST_PANELS, _TERMS_SHOWN = len(charts.COLOURS), 25, 12, 10
-_Ranked = dict[str, tuple[Float64s, Bools]]
+_MAX_LINES = len(charts.COLOURS)
+_MAX_PANELS = 12
+_TERMS_PER_CLASS = 10
+# A bin of the reliability diagram with fewer rows shows only noise.
+_MIN_BIN_ROWS = 5
+_HISTOGRAM_BINS = 20
+_HEATMAP_BINS = 10
 
 
 def describe_diagnostics(
-    model: FittedModel, predicted: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
+    model: FittedModel, predictions: EvalPredictions, scores: Scores, mistakes: Sequence[Mistake]
 ) -> list[Block]:
-    blocks = [*_confusion(predicted), *_ranking(predicted), *_calibration(predicted)]
-    blocks += [*_mistakes(model, mistakes), *_words(model)]
-    if len(scores.per_class) > _MOST_ROWS:
-        blocks += [Heading("Every class"), class_grid(scores.per_class)]
-    if scores.unknown is not None and len(scores.unknown.classes) > WEAKEST_SHOWN:
-        blocks += [Heading("Every unknown class"), unknown_grid(scores.unknown.classes)]
+    """Return the charts and tables that show where a model is wrong, and why."""
+    blocks = [
+        *_describe_confusion(predictions),
+        *_describe_ranking(predictions),
+        *_describe_reliability(predictions),
+        *_describe_mistakes(model, mistakes),
+        *_describe_top_terms(model),
+    ]
+    # The summary above the diagnostics cuts these two tables short.
+    if len(scores.per_class) > MAX_CLASSES_SHOWN:
+        blocks += [Heading("Every class"), make_class_table(scores.per_class)]
+    if scores.unknown is not None and len(scores.unknown.classes) > SHORT_TABLE_ROWS:
+        blocks += [Heading("Every unknown class"), make_unknown_table(scores.unknown.classes)]
     return blocks
 
 
-def _term_name(model: FittedModel, term: Term) -> str:
-    return term.name(with_field=len({field.column for field in model.fields}) > 1)
-
-
-def _confusion(predicted: EvalPredictions) -> list[Block]:
-    truth = predicted.truth
+def _describe_confusion(predictions: EvalPredictions) -> list[Block]:
+    """Draw the confusion matrix. Of many classes, it shows those with the most errors."""
+    truth = predictions.truth
     if truth.multi_label:
         return []
-    pairs = np.stack([truth.codes, predicted.predicted_codes])
+    pairs = np.stack([truth.codes, predictions.predicted_codes])
     shown = np.unique(pairs)
     title = "Confusion matrix"
-    if shown.size > _MOST_ROWS:
-        errors = np.bincount(pairs[:, ~predicted.right].ravel(), minlength=truth.classes.size)
-        title += f": the {_MOST_ROWS} most confused of {shown.size:,} classes"
-        shown = np.sort(shown[np.argsort(-errors[shown], kind="stable")[:_MOST_ROWS]])
+    if shown.size > MAX_CLASSES_SHOWN:
+        wrong_pairs = pairs[:, ~predictions.is_correct]
+        errors = np.bincount(wrong_pairs.ravel(), minlength=truth.classes.size)
+        title += f": the {MAX_CLASSES_SHOWN} most confused of {shown.size:,} classes"
+        shown = np.sort(shown[np.argsort(-errors[shown], kind="stable")[:MAX_CLASSES_SHOWN]])
     names = list(map(str, truth.classes[shown]))
-    down, across = np.where(np.isin(pairs, shown), shown.searchsorted(pairs), shown.size)
-    counts = _crossed(down, across, shown.size + 1, shown.size + 1)[:-1]
+    # The classes that are not shown share one last index. Its column stays, and its row does not.
+    true, predicted = np.where(np.isin(pairs, shown), shown.searchsorted(pairs), shown.size)
+    counts = _cross_tabulate(true, predicted, shown.size + 1, shown.size + 1)[:-1]
     columns = [*names, "(others)"] if counts[:, -1].any() else names
     table = counts[:, : len(columns)].tolist()
     chart = charts.heatmap("confusion", title, table, (columns, names), ("predicted", "true class"))
     return [Heading("Which classes are confused"), chart]
 
 
-def _crossed(down: Array, across: Array, height: int, width: int) -> Array:
-    return np.bincount(down * width + across, minlength=height * width).reshape(height, width)
+def _cross_tabulate(rows: Array, columns: Array, height: int, width: int) -> Array:
+    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
 
 
-def _subjects(predicted: EvalPredictions) -> _Ranked:
-    """The positive class, or each class against the rest, or, if there are many, all at once."""
-    rankings = predicted.rankings()
-    if len(rankings) > _MOST_LINES:
-        return {"all classes pooled": (predicted.shares.ravel(), predicted.actual.ravel())}
-    return {str(predicted.truth.classes[k]): pair for k, pair in rankings.items()}
+def _choose_rankings(predictions: EvalPredictions) -> dict[str, tuple[Float64s, Bools]]:
+    """Return the one-vs-rest rankings by name or, if there are too many, their micro-average."""
+    rankings = predictions.one_vs_rest()
+    if len(rankings) > _MAX_LINES:
+        pooled = predictions.padded_probabilities.ravel(), predictions.true_indicators.ravel()
+        return {"all classes pooled": pooled}
+    return {str(predictions.truth.classes[k]): ranking for k, ranking in rankings.items()}
 
 
-def _ranking(predicted: EvalPredictions) -> list[Block]:
-    subjects = _subjects(predicted)
-    if not subjects:
+def _describe_ranking(predictions: EvalPredictions) -> list[Block]:
+    """Show the ranking metrics, and the ROC, precision-recall and gain curves."""
+    rankings = _choose_rankings(predictions)
+    if not rankings:
         return []
-    (first, (_, relevant)), *others = subjects.items()
-    of = "" if others else f": {first}"
+    subtitle = ""
+    chance_precision = None
+    if len(rankings) == 1:
+        ((name, (_, relevant)),) = rankings.items()
+        subtitle = f": {name}"
+        prevalence = float(relevant.mean())
+        chance_precision = prevalence, prevalence
 
-    def series(curve: Callable[..., tuple[Float64s, Float64s]]) -> list[Line]:
-        return [Line(name, *curve(*ranked)) for name, ranked in subjects.items()]  # type: ignore[arg-type]
+    def make_lines(curve: Callable[[Float64s, Bools], tuple[Any, Any]]) -> list[Line]:
+        return [Line(name, *curve(*ranking)) for name, ranking in rankings.items()]
 
+    roc = charts.line_chart(
+        "roc",
+        f"ROC curve{subtitle}",
+        make_lines(ranking_metrics.roc_curve),
+        ("false positive rate", "true positive rate"),
+        unit=True,
+        chance=(0, 1),
+    )
+    precision_recall = charts.line_chart(
+        "precision-recall",
+        f"Precision and recall{subtitle}",
+        make_lines(ranking_metrics.precision_recall_curve),
+        ("recall", "precision"),
+        unit=True,
+        chance=chance_precision,
+        steps=True,
+    )
+    gain = charts.line_chart(
+        "caught",
+        f"Cumulative gain{subtitle}",
+        make_lines(ranking_metrics.gain_curve),
+        ("share of all rows read, likeliest first", "share of the class caught (recall)"),
+        unit=True,
+        chance=(0, 1),
+    )
+    caption = (
+        "Each class is compared with all the others, and a dashed line shows a random ranking. "
+        'The column "top 10%" is the share of a class that you catch by reading only the 10% of '
+        "rows that are likeliest to have it."
+    )
+    table = _make_ranking_table(rankings)
+    return [Heading("How well rows are ranked"), caption, table, roc, precision_recall, gain]
+
+
+def _make_ranking_table(rankings: dict[str, tuple[Float64s, Bools]]) -> ReportTable:
+    header = "class", "AUC", "average precision", *(f"top {percent}%" for percent in TOP_PERCENTS)
     rows = [
         (
             name,
-            ranking_metrics.roc_auc(*ranked),
-            ranking_metrics.average_precision(*ranked),
-            *(ranking_metrics.recall_at_share(*ranked, percent / 100) for percent in READ_PERCENTS),
+            ranking_metrics.roc_auc(*ranking),
+            ranking_metrics.average_precision(*ranking),
+            *(ranking_metrics.recall_at_share(*ranking, percent / 100) for percent in TOP_PERCENTS),
         )
-        for name, ranked in subjects.items()
+        for name, ranking in rankings.items()
     ]
-    base = None if others else (float(relevant.mean()),) * 2
-    roc, recall = ("false positive rate", "true positive rate"), ("recall", "precision")
-    reading = "share of all rows read, likeliest first", "share of the class caught"
-    return [
-        Heading("How well rows are ranked"),
-        "Each class is set against the rest, and dashes show chance. The last columns give the "
-        "share of a class that is caught when only the likeliest rows are read.",
-        ReportTable(
-            ("class", "AUC", "average precision", *(f"top {n}%" for n in READ_PERCENTS)), rows
-        ),
-        charts.line_chart(
-            "roc",
-            f"ROC curve{of}",
-            series(ranking_metrics.roc_curve),
-            roc,
-            unit=True,
-            chance=(0, 1),
-        ),
-        charts.line_chart(
-            "precision-recall",
-            f"Precision and recall{of}",
-            series(ranking_metrics.precision_recall_curve),
-            recall,
-            unit=True,
-            chance=base,
-            steps=True,
-        ),
-        charts.line_chart(
-            "caught",
-            f"Caught by reading{of}",
-            series(ranking_metrics.gain_curve),
-            reading,
-            unit=True,
-            chance=(0, 1),
-        ),
-    ]
+    return ReportTable(header, rows)
 
 
-def _calibration(predicted: EvalPredictions) -> list[Block]:
-    truth, shares, actual = predicted.truth, predicted.shares, predicted.actual
-    is_binary = predicted.probabilities.shape[1] == 2 and not truth.multi_label
-    one = 1 if predicted.positive is None else predicted.positive
+def _describe_reliability(predictions: EvalPredictions) -> list[Block]:
+    """Show the reliability diagram, and how the probabilities are spread in each true class."""
+    truth = predictions.truth
+    probabilities = predictions.padded_probabilities
+    true = predictions.true_indicators
+    is_binary = predictions.probabilities.shape[1] == 2 and not truth.multi_label
     if is_binary:
-        claimed, happened = shares[:, one], actual[:, one]
-        axes = f"probability of {truth.classes[one]}", "share that had it"
+        positive = 1 if predictions.positive is None else predictions.positive
+        forecasts, outcomes = probabilities[:, positive], true[:, positive]
+        axes = f"probability of {truth.classes[positive]}", "share that had it"
     elif truth.multi_label:
-        claimed, happened = shares.ravel(), actual.ravel()
+        forecasts, outcomes = probabilities.ravel(), true.ravel()
         axes = "probability of a class", "share that had it"
     else:
-        claimed, happened = predicted.likeliest()
+        forecasts, outcomes = predictions.top_label_confidence()
         axes = "confidence", "share that was right"
-    bins = metrics.calibration_bins(claimed)
-    sizes = np.bincount(bins)
-    # A bin of a few rows shows only noise.
-    full = sizes >= min(5, sizes.max())
-    xs, ys = (np.bincount(bins, values)[full] / sizes[full] for values in (claimed, happened))
-    line = Line("model", xs.tolist(), ys.tolist(), np.sqrt(ys * (1 - ys) / sizes[full]).tolist())
-    reliability = charts.line_chart(
-        "reliability", "Reliability", [line], axes, unit=True, chance=(0, 1), points=True
-    )
-    title, names = "Probabilities by true class", list(map(str, truth.classes))
+    names = list(map(str, truth.classes))
     if is_binary:
-        spread = {
-            names[k]: (np.histogram(claimed[has], 20, (0, 1))[0] / has.sum()).tolist()
-            for k in (0, 1)
-            if (has := actual[:, k]).any()
-        }
-        histogram = charts.histogram("probabilities", title, spread, (axes[0], "share of its rows"))
+        distribution = _draw_probability_histogram(forecasts, true, names, axes[0])
     else:
-        tenths = np.minimum(shares[actual] * 10, 9).astype(int)
-        counts = _crossed(actual.nonzero()[1], tenths, len(names), 10)
-        shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_ROWS])
-        shown = shown[counts[shown].any(axis=1)]
-        title += f": the {_MOST_ROWS} largest" if len(names) > _MOST_ROWS else ""
-        labels = [f"{tenth / 10:.1f}" for tenth in range(10)], [names[k] for k in shown]
-        across = "probability given to the true class, from"
-        histogram = charts.heatmap(
-            "probabilities", title, counts[shown].tolist(), labels, (across, "true class")
-        )
+        distribution = _draw_probability_heatmap(probabilities, true, names)
     return [
         Heading("Whether the probabilities can be trusted"),
-        "On the dashed line, things happen as often as the model says. Bars are a standard error.",
-        reliability,
-        histogram,
+        "A well-calibrated model follows the dashed line: of the rows that it gives 0.8, 80% turn "
+        "out that way. The error bars are one standard error.",
+        _draw_reliability_diagram(forecasts, outcomes, axes),
+        distribution,
     ]
 
 
-def _mistakes(model: FittedModel, mistakes: Sequence[Mistake]) -> list[Block]:
-    def named(label: object) -> str:
-        return quoted(label) or "no class" if isinstance(label, list) else str(label)
-
-    rows = [
-        (
-            one.row,
-            one.text,
-            named(one.label),
-            named(one.prediction),
-            one.confidence,
-            ", ".join(f"{_term_name(model, term)} (+{term.weight:.2f})" for term in one.terms),
-        )
-        for one in mistakes
-    ]
-    header = "row", "text", "label", "predicted", "confidence", "misled by (log-odds)"
-    advice = "Rows count from 0. A sure mistake is often a wrong label: tamis audit finds those."
-    return (
-        [Heading("The most confident mistakes"), advice, ReportTable(header, rows)] if rows else []
+def _draw_reliability_diagram(forecasts: Float64s, outcomes: Bools, axes: tuple[str, str]) -> Chart:
+    """Plot how often the outcome happened against the mean forecast, in each calibration bin."""
+    bins = metrics.calibration_bins(forecasts)
+    sizes = np.bincount(bins)
+    is_shown = sizes >= min(_MIN_BIN_ROWS, sizes.max())
+    sizes = sizes[is_shown]
+    mean_forecasts = np.bincount(bins, forecasts)[is_shown] / sizes
+    rates = np.bincount(bins, outcomes)[is_shown] / sizes
+    standard_errors = np.sqrt(rates * (1 - rates) / sizes)
+    line = Line("model", mean_forecasts.tolist(), rates.tolist(), standard_errors.tolist())
+    return charts.line_chart(
+        "reliability", "Reliability", [line], axes, unit=True, chance=(0, 1), points=True
     )
 
 
-def _words(model: FittedModel) -> list[Block]:
-    strongest = zip(map(str, model.classes), strongest_terms(model, _TERMS_SHOWN), strict=True)
+def _draw_probability_histogram(
+    forecasts: Float64s, true: Bools, names: list[str], axis: str
+) -> Chart:
+    """For two classes, overlay the histograms of the positive class's probability."""
+    shares = {}
+    for k in (0, 1):
+        class_forecasts = forecasts[true[:, k]]
+        if class_forecasts.size:
+            counts, _ = np.histogram(class_forecasts, _HISTOGRAM_BINS, (0, 1))
+            shares[names[k]] = (counts / class_forecasts.size).tolist()
+    axes = axis, "share of its rows"
+    return charts.histogram("probabilities", "Probabilities by true class", shares, axes)
+
+
+def _draw_probability_heatmap(probabilities: Float64s, true: Bools, names: list[str]) -> Chart:
+    """For each of the largest classes, count its rows by the probability that they gave it."""
+    bins = np.minimum(probabilities[true] * _HEATMAP_BINS, _HEATMAP_BINS - 1).astype(int)
+    counts = _cross_tabulate(true.nonzero()[1], bins, len(names), _HEATMAP_BINS)
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_CLASSES_SHOWN])
+    shown = shown[counts[shown].any(axis=1)]
+    title = "Probabilities by true class"
+    if len(names) > MAX_CLASSES_SHOWN:
+        title += f": the {MAX_CLASSES_SHOWN} largest"
+    bin_starts = [f"{index / _HEATMAP_BINS:.1f}" for index in range(_HEATMAP_BINS)]
+    labels = bin_starts, [names[k] for k in shown]
+    axes = "probability given to the true class (start of the bin)", "true class"
+    return charts.heatmap("probabilities", title, counts[shown].tolist(), labels, axes)
+
+
+def _describe_mistakes(model: FittedModel, mistakes: Sequence[Mistake]) -> list[Block]:
+    if not mistakes:
+        return []
+    rows = [
+        (
+            mistake.row,
+            mistake.text,
+            _format_label(mistake.label),
+            _format_label(mistake.prediction),
+            mistake.confidence,
+            ", ".join(f"{_name_term(model, term)} (+{term.weight:.2f})" for term in mistake.terms),
+        )
+        for mistake in mistakes
+    ]
+    header = "row", "text", "label", "predicted", "confidence", "misled by (log-odds)"
+    caption = (
+        "Rows count from 0. When a model is confident and wrong, the label itself is often wrong: "
+        "tamis audit finds such labels."
+    )
+    return [Heading("The most confident mistakes"), caption, ReportTable(header, rows)]
+
+
+def _describe_top_terms(model: FittedModel) -> list[Block]:
+    """Show each class's highest weights: as bar charts or, for many classes, as a table."""
+    top_terms = zip(map(str, model.classes), strongest_terms(model, _TERMS_PER_CLASS), strict=True)
     groups = {
-        label: [Bar(_term_name(model, term), term.weight) for term in terms]
-        for label, terms in strongest
+        label: [Bar(_name_term(model, term), term.weight) for term in terms]
+        for label, terms in top_terms
         if terms
     }
     heading = Heading("The strongest words of each class")
-    if 0 < len(groups) <= _MOST_PANELS:
+    if 0 < len(groups) <= _MAX_PANELS:
         return [heading, charts.bar_panels("words", "Strongest words", groups, "weight")]
-    rows = [(label, ", ".join(bar.label for bar in items)) for label, items in groups.items()]
+    rows = [(label, ", ".join(bar.label for bar in bars)) for label, bars in groups.items()]
     return [heading, ReportTable(("class", "terms, strongest first"), rows)]
+
+
+def _format_label(label: object) -> str:
+    if isinstance(label, list):
+        return quoted(label) or "no class"
+    return str(label)
+
+
+def _name_term(model: FittedModel, term: Term) -> str:
+    """Name a term, with its column if the model reads several."""
+    return term.name(with_field=len({field.column for field in model.fields}) > 1)

@@ -1,6 +1,7 @@
-"""A result as one HTML file, and its charts as PNG and SVG. Nothing is fetched.
+"""Render a report as one self-contained HTML file, and its charts as PNG and SVG.
 
-Only a map brings a script, and the page's policy allows no other.
+The page fetches nothing. Only a map brings a script, and the content security policy allows no
+other.
 """
 
 import base64
@@ -12,18 +13,29 @@ from itertools import groupby
 from pathlib import Path
 
 from tamis.data.files import AnyPath, atomic_write
-from tamis.errors import shortened
-from tamis.report.blocks import Block, Chart, Heading, Map, ReportTable, cell_text
-from tamis.report.charts import FAINT, INK, PAPER
+from tamis.report.blocks import (
+    Block,
+    Chart,
+    Heading,
+    Map,
+    ReportTable,
+    format_cell,
+    to_printable_line,
+)
+from tamis.report.charts import BACKGROUND_COLOUR, GRID_COLOUR, TEXT_COLOUR
 
-MAP_SCRIPT, MAP_STYLE = (Path(__file__).with_name(name) for name in ("map.js", "map.css"))
+MAP_SCRIPT = Path(__file__).with_name("map.js")
+MAP_STYLE = Path(__file__).with_name("map.css")
 _DRAW_MAP = """const root = document.querySelector("#map");
 drawMap(root, JSON.parse(root.firstChild.textContent));
 """
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-# Charts are drawn once, for white paper. These rules swap their neutral colours for the page's.
+_CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_PNG_SCALE = 2
+# Charts are drawn once, on white. The last rules swap their neutral colours for the page's, so that
+# they follow dark mode.
 _STYLE = f"""
-:root {{ color-scheme: light dark; --ink: {INK}; --faint: {FAINT}; --paper: {PAPER}; }}
+:root {{ color-scheme: light dark;
+  --ink: {TEXT_COLOUR}; --faint: {GRID_COLOUR}; --paper: {BACKGROUND_COLOUR}; }}
 @media (prefers-color-scheme: dark) {{
   :root {{ --ink: #e4e7ea; --faint: #394047; --paper: #15181b; }} }}
 body {{ font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
@@ -40,104 +52,122 @@ th, td {{ text-align: left; vertical-align: top; padding: .3rem .6rem; max-width
 .charts {{ display: flex; flex-wrap: wrap; gap: 1.5rem 2rem; margin: 1.5rem 0; }}
 figure {{ margin: 0; max-width: 100%; }}
 svg {{ max-width: 100%; height: auto; }}
-[fill="{INK}"] {{ fill: var(--ink); }}
-[fill="{PAPER}"] {{ fill: var(--paper); }}
-[stroke="{INK}"] {{ stroke: var(--ink); }}
-[stroke="{FAINT}"] {{ stroke: var(--faint); }}
+[fill="{TEXT_COLOUR}"] {{ fill: var(--ink); }}
+[fill="{BACKGROUND_COLOUR}"] {{ fill: var(--paper); }}
+[stroke="{TEXT_COLOUR}"] {{ stroke: var(--ink); }}
+[stroke="{GRID_COLOUR}"] {{ stroke: var(--faint); }}
 """
 
 
-def as_html(blocks: Sequence[Block]) -> str:
-    parts = []
-    for are_charts, run in groupby(blocks, lambda block: isinstance(block, Chart)):
-        joined = "\n".join(map(_element, run))
-        parts.append(f'<div class="charts">{joined}</div>' if are_charts else joined)
-    return "\n".join(parts)
-
-
 def write_page(title: str, blocks: Sequence[Block], path: AnyPath) -> None:
-    page = _page(title, blocks)
+    """Write the blocks as an HTML file."""
+    page = _render_page(title, blocks)
     with atomic_write(path) as file:
         file.write(page.encode())
 
 
 def for_notebook(title: str, blocks: Sequence[Block]) -> str:
-    """A map needs its script, which gets a frame of its own."""
-    if not any(isinstance(block, Map) for block in blocks):
-        return as_html(blocks)
-    frame = 'sandbox="allow-scripts" width="100%" height="800" style="border: 0"'
-    return f'<iframe {frame} srcdoc="{html.escape(_page(title, blocks))}"></iframe>'
+    """Return HTML for a notebook cell. A map needs its script, so it goes in a sandboxed frame."""
+    if not _has_map(blocks):
+        return _render_blocks(blocks)
+    attributes = 'sandbox="allow-scripts" width="100%" height="800" style="border: 0"'
+    return f'<iframe {attributes} srcdoc="{html.escape(_render_page(title, blocks))}"></iframe>'
 
 
-def _page(title: str, blocks: Sequence[Block]) -> str:
-    policy, style, script = _POLICY, _STYLE, ""
-    if any(isinstance(block, Map) for block in blocks):
+def write_charts(blocks: Sequence[Block], folder: AnyPath, formats: Sequence[str]) -> list[Path]:
+    """Write each chart among `blocks` into `folder`, in each format. Returns the files."""
+    import vl_convert
+
+    folder = Path(folder).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for chart in blocks:
+        if not isinstance(chart, Chart):
+            continue
+        svg = _render_svg(chart)
+        for suffix in formats:
+            path = folder / f"{chart.name}.{suffix}"
+            content = vl_convert.svg_to_png(svg, _PNG_SCALE) if suffix == "png" else svg.encode()
+            with atomic_write(path) as file:
+                file.write(content)
+            paths.append(path)
+    return paths
+
+
+def _has_map(blocks: Sequence[Block]) -> bool:
+    return any(isinstance(block, Map) for block in blocks)
+
+
+def _render_page(title: str, blocks: Sequence[Block]) -> str:
+    policy = _CONTENT_SECURITY_POLICY
+    style = _STYLE
+    script = ""
+    if _has_map(blocks):
         code = MAP_SCRIPT.read_text("utf-8") + _DRAW_MAP
         digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-        policy = f"{policy}; script-src 'sha256-{digest}'"
-        style = style + MAP_STYLE.read_text("utf-8")
+        policy += f"; script-src 'sha256-{digest}'"
+        style += MAP_STYLE.read_text("utf-8")
         script = f'<script type="module">{code}</script>\n'
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
-<title>{_escaped(title)}</title>
+<title>{_escape(title)}</title>
 <style>{style}</style>
-<h1>{_escaped(title)}</h1>
-{as_html(blocks)}
+<h1>{_escape(title)}</h1>
+{_render_blocks(blocks)}
 {script}</html>
 """
 
 
-def write_charts(blocks: Sequence[Block], folder: AnyPath, formats: Sequence[str]) -> list[Path]:
+def _render_blocks(blocks: Sequence[Block]) -> str:
+    """Render blocks as HTML. Consecutive charts share a container, and so sit side by side."""
+    parts = []
+    for are_charts, run in groupby(blocks, lambda block: isinstance(block, Chart)):
+        markup = "\n".join(map(_render_block, run))
+        parts.append(f'<div class="charts">{markup}</div>' if are_charts else markup)
+    return "\n".join(parts)
+
+
+def _render_block(block: Block) -> str:
+    if isinstance(block, str):
+        return f"<p>{_escape(block)}</p>"
+    if isinstance(block, Heading):
+        return f"<h2>{_escape(block.text)}</h2>"
+    if isinstance(block, Map):
+        data = json.dumps(block.data, ensure_ascii=False, separators=(",", ":"))
+        # A user's text must not be able to close the script element.
+        data = data.replace("<", "\\u003c")
+        return f'<div id="map"><script type="application/json">{data}</script></div>'
+    if isinstance(block, ReportTable):
+        return _render_table(block)
+    return f'<figure role="img" aria-label="{_escape(block.title)}">{_render_svg(block)}</figure>'
+
+
+def _render_table(table: ReportTable) -> str:
+    attributes = [
+        ' class="number"' if table.is_numeric(column) else "" for column in range(len(table.header))
+    ]
+
+    def render_row(values: Sequence[object], tag: str) -> str:
+        cells = (
+            f"<{tag}{attribute}>{_escape(format_cell(value))}</{tag}>"
+            for attribute, value in zip(attributes, values, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    header = render_row(table.header, "th")
+    body = "\n".join(render_row(row, "td") for row in table.rows)
+    return f'<div class="table"><table>{header}\n{body}</table></div>'
+
+
+def _render_svg(chart: Chart) -> str:
     import vl_convert
 
-    paths, place = [], Path(folder).expanduser()
-    place.mkdir(parents=True, exist_ok=True)
-    for chart in blocks:
-        if isinstance(chart, Chart):
-            svg = _svg(chart)
-            for kind in formats:
-                paths.append(place / f"{chart.name}.{kind}")
-                with atomic_write(paths[-1]) as file:
-                    file.write(vl_convert.svg_to_png(svg, 2) if kind == "png" else svg.encode())
-    return paths
-
-
-def _svg(chart: Chart) -> str:
-    import vl_convert
-
+    # With no allowed URLs, Vega cannot load anything from the network.
     return vl_convert.vegalite_to_svg(chart.spec, allowed_base_urls=[])
 
 
-def _escaped(text: str) -> str:
-    return html.escape(shortened(text, len(text)))
-
-
-def _element(block: Block) -> str:
-    if isinstance(block, str):
-        return f"<p>{_escaped(block)}</p>"
-    if isinstance(block, Heading):
-        return f"<h2>{_escaped(block.text)}</h2>"
-    if isinstance(block, Map):
-        data = json.dumps(block.data, ensure_ascii=False, separators=(",", ":")).replace(
-            "<", "\\u003c"
-        )
-        return f'<div id="map"><script type="application/json">{data}</script></div>'
-    if isinstance(block, ReportTable):
-        return _table(block)
-    return f'<figure role="img" aria-label="{_escaped(block.title)}">{_svg(block)}</figure>'
-
-
-def _table(grid: ReportTable) -> str:
-    kinds = [' class="number"' * grid.is_numeric(place) for place in range(len(grid.header))]
-
-    def row(cells: Sequence[object], tag: str) -> str:
-        pairs = zip(kinds, map(cell_text, cells), strict=True)
-        return (
-            f"<tr>{''.join(f'<{tag}{kind}>{_escaped(text)}</{tag}>' for kind, text in pairs)}</tr>"
-        )
-
-    body = "\n".join(row(cells, "td") for cells in grid.rows)
-    return f'<div class="table"><table>{row(grid.header, "th")}\n{body}</table></div>'
+def _escape(text: str) -> str:
+    return html.escape(to_printable_line(text))

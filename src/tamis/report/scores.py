@@ -1,4 +1,4 @@
-"""Scores in words, with the answer to "how good is it?" first."""
+"""Put scores into sentences and tables, with the answer to "how good is it?" first."""
 
 import shlex
 from collections.abc import Sequence
@@ -11,95 +11,131 @@ from tamis.evaluation.intervals import Interval
 from tamis.evaluation.scores import ClassScores, Scores, UnknownClass
 from tamis.report.blocks import Block, ReportTable
 
-_MOST_CLASSES_SHOWN, WEAKEST_SHOWN, _CONFUSIONS_SHOWN = 25, 10, 3
+# With more classes than this, the summary lists only the weakest `SHORT_TABLE_ROWS`.
+MAX_CLASSES_SHOWN = 25
+SHORT_TABLE_ROWS = 10
+_MAX_CONFUSIONS_SHOWN = 3
 
 
-def describe_scores(scores: Scores, rows: str) -> list[Block]:
-    """`rows` says what was scored, such as "1,000 held-out rows"."""
-    blocks: list[Block] = []
-    if (one := scores.positive) is not None:
-        blocks.append(
-            f"{quoted([one.label])}: precision {_ranged(one.precision, one.precision_interval)}, "
-            f"recall {_ranged(one.recall, one.recall_interval)}, F1 {one.f1:.3f}."
+def describe_scores(scores: Scores, scored_on: str) -> list[Block]:
+    """Summarise the scores. `scored_on` says what was scored, such as "1,000 held-out rows"."""
+    return [
+        *_describe_headline(scores, scored_on),
+        *_describe_unknown_classes(scores),
+        *_describe_other_metrics(scores),
+        *_describe_classes(scores),
+    ]
+
+
+def _describe_headline(scores: Scores, scored_on: str) -> list[str]:
+    sentences = []
+    if (positive := scores.positive) is not None:
+        precision = _format_score(positive.precision, positive.precision_interval)
+        recall = _format_score(positive.recall, positive.recall_interval)
+        sentences.append(
+            f"{quoted([positive.label])}: precision {precision}, recall {recall}, "
+            f"F1 {positive.f1:.3f}."
         )
-    accuracy = _ranged(scores.accuracy, scores.accuracy_interval)
+    accuracy = _format_score(scores.accuracy, scores.accuracy_interval)
+    baseline = f"{scores.baseline:.3f}"
     if scores.micro_f1 is None:
-        blocks.append(
-            f"Accuracy {accuracy} on {rows}; always guessing one class gives {scores.baseline:.3f}."
+        sentences.append(
+            f"Accuracy {accuracy} on {scored_on}; always guessing one class gives {baseline}."
         )
     else:
-        blocks += [
-            f"Micro F1 {_ranged(scores.micro_f1, scores.micro_f1_interval)} on {rows}.",
+        sentences += [
+            f"Micro F1 {_format_score(scores.micro_f1, scores.micro_f1_interval)} on {scored_on}.",
             f"All labels right in {accuracy} of them; "
-            f"always guessing one set gives {scores.baseline:.3f}.",
+            f"always guessing the commonest set of labels gives {baseline}.",
         ]
-    blocks += _known_and_unknown(scores)
-    auc = "" if scores.auc is None else f"AUC {_ranged(scores.auc, scores.auc_interval)}. "
-    over = "" if scores.unknown is None else " over the known classes"
-    blocks.append(
-        f"{auc}Macro F1 {_ranged(scores.macro_f1, scores.macro_f1_interval)}{over}. "
-        f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."
-    )
-    if scores.top_2 is not None:
-        third = "" if scores.top_3 is None else f", and among the top three in {scores.top_3:.3f}"
-        blocks.append(
-            f"The label is among the top two answers in {scores.top_2:.3f} of rows{third}."
-        )
-    if scores.caught is not None:
-        shares = ", ".join(f"{read} catches {share:.0%}" for read, share in scores.caught.items())
-        blocks.append(
-            f"Average precision {scores.average_precision:.3f}. Reading the likeliest {shares}."
-        )
-    if scores.confusions and len(scores.per_class) > 2:
-        pairs = [
-            f"{pair.labels[0]} and {pair.labels[1]} ({counted(pair.rows, 'row')})"
-            for pair in scores.confusions[:_CONFUSIONS_SHOWN]
-        ]
-        blocks.append(f"Most confused: {'; '.join(pairs)}.")
-    classes = scores.per_class
-    if len(classes) > _MOST_CLASSES_SHOWN:
-        blocks.append(f"The {WEAKEST_SHOWN} weakest of {len(classes):,} classes (--json has all):")
-        classes = sorted(classes, key=lambda one: (one.f1, -one.rows))[:WEAKEST_SHOWN]
-    blocks.append(class_grid(classes))
-    if scores.unknown is not None:
-        unknown = scores.unknown.classes
-        if len(unknown) > WEAKEST_SHOWN:
-            blocks.append(f"The {WEAKEST_SHOWN} largest unknown classes (--json has all):")
-        blocks.append(unknown_grid(unknown[:WEAKEST_SHOWN]))
-    return blocks
+    return sentences
 
 
-def _known_and_unknown(scores: Scores) -> list[Block]:
-    if (unknown := scores.unknown) is None:
+def _describe_unknown_classes(scores: Scores) -> list[str]:
+    unknown = scores.unknown
+    if unknown is None:
         return []
-    blocks: list[Block] = [
+    sentences = [
         f"Unknown classes: {counted(unknown.rows, 'row')} with "
         f"{counted(len(unknown.classes), 'label')} that the model was not trained on. "
         "Those rows count as wrong above."
     ]
     if (known := scores.known) is not None:
-        accuracy = _ranged(known.accuracy, known.accuracy_interval)
-        found = f"accuracy {accuracy} and macro F1 {known.macro_f1:.3f}"
-        if known.micro_f1 is not None:
-            found = f"micro F1 {known.micro_f1:.3f}, and all labels right in {accuracy}"
-        blocks.append(f"Known classes alone: {found} on {counted(known.rows, 'row')}.")
+        accuracy = _format_score(known.accuracy, known.accuracy_interval)
+        if known.micro_f1 is None:
+            figures = f"accuracy {accuracy} and macro F1 {known.macro_f1:.3f}"
+        else:
+            figures = f"micro F1 {known.micro_f1:.3f}, and all labels right in {accuracy}"
+        sentences.append(f"Known classes alone: {figures} on {counted(known.rows, 'row')}.")
+    return sentences
+
+
+def _describe_other_metrics(scores: Scores) -> list[str]:
+    auc = "" if scores.auc is None else f"AUC {_format_score(scores.auc, scores.auc_interval)}. "
+    macro_f1 = _format_score(scores.macro_f1, scores.macro_f1_interval)
+    if scores.unknown is not None:
+        macro_f1 += " over the known classes"
+    sentences = [
+        f"{auc}Macro F1 {macro_f1}. "
+        f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."
+    ]
+    if scores.top_2 is not None:
+        top_3 = "" if scores.top_3 is None else f", and among the top three in {scores.top_3:.3f}"
+        sentences.append(
+            f"The label is among the top two answers in {scores.top_2:.3f} of rows{top_3}."
+        )
+    if scores.caught is not None:
+        (first_share, first_recall), *others = scores.caught.items()
+        rest = ", ".join(f"{share} catches {recall:.0%}" for share, recall in others)
+        sentences.append(
+            f"Average precision {scores.average_precision:.3f}. Reading the likeliest "
+            f"{first_share} of rows catches {first_recall:.0%} of the positives, {rest}."
+        )
+    return sentences
+
+
+def _describe_classes(scores: Scores) -> list[Block]:
+    blocks: list[Block] = []
+    classes = scores.per_class
+    if scores.confusions and len(classes) > 2:
+        pairs = [
+            f"{pair.labels[0]} and {pair.labels[1]} ({counted(pair.rows, 'row')})"
+            for pair in scores.confusions[:_MAX_CONFUSIONS_SHOWN]
+        ]
+        blocks.append(f"Most confused: {'; '.join(pairs)}.")
+    if len(classes) > MAX_CLASSES_SHOWN:
+        blocks.append(
+            f"The {SHORT_TABLE_ROWS} weakest of {len(classes):,} classes (--json has all):"
+        )
+        classes = sorted(classes, key=lambda entry: (entry.f1, -entry.rows))[:SHORT_TABLE_ROWS]
+    blocks.append(make_class_table(classes))
+    if scores.unknown is not None:
+        unknown = scores.unknown.classes
+        if len(unknown) > SHORT_TABLE_ROWS:
+            blocks.append(f"The {SHORT_TABLE_ROWS} largest unknown classes (--json has all):")
+        blocks.append(make_unknown_table(unknown[:SHORT_TABLE_ROWS]))
     return blocks
 
 
-def unknown_grid(classes: Sequence[UnknownClass]) -> ReportTable:
-    cells = [
-        (str(one.label), one.rows, "" if one.taken_for is None else str(one.taken_for))
-        for one in classes
+def make_unknown_table(classes: Sequence[UnknownClass]) -> ReportTable:
+    """Tabulate the classes that the model was not trained on, and what it predicted for them."""
+    rows = [
+        (str(entry.label), entry.rows, "" if entry.taken_for is None else str(entry.taken_for))
+        for entry in classes
     ]
-    return ReportTable(("unknown class", "rows", "most often taken for"), cells)
+    return ReportTable(("unknown class", "rows", "most often taken for"), rows)
 
 
-def class_grid(classes: Sequence[ClassScores]) -> ReportTable:
-    cells = [(str(one.label), one.precision, one.recall, one.f1, one.rows) for one in classes]
-    return ReportTable(("class", "precision", "recall", "F1", "rows"), cells)
+def make_class_table(classes: Sequence[ClassScores]) -> ReportTable:
+    """Tabulate each class's scores, as scikit-learn's `classification_report` does."""
+    rows = [
+        (str(entry.label), entry.precision, entry.recall, entry.f1, entry.rows) for entry in classes
+    ]
+    return ReportTable(("class", "precision", "recall", "F1", "rows"), rows)
 
 
 def describe_saved(model: Path | None) -> list[Block]:
+    """Say where a model was saved, if it was, and how to use it."""
     if model is None:
         return []
     size = model.stat().st_size
@@ -109,8 +145,11 @@ def describe_saved(model: Path | None) -> list[Block]:
 
 
 def scores_as_dict(scores: Scores) -> dict[str, Any]:
+    """Return the scores for JSON, without those that do not apply."""
     return {key: value for key, value in asdict(scores).items() if value is not None}
 
 
-def _ranged(value: float, interval: Interval | None) -> str:
-    return f"{value:.3f}" + (f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
+def _format_score(value: float, interval: Interval | None) -> str:
+    if not interval:
+        return f"{value:.3f}"
+    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"

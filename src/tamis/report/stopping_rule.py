@@ -1,4 +1,4 @@
-"""The stopping test in plain words."""
+"""Explain the result of the stopping rule: whether a screening has reached its target recall."""
 
 import math
 from dataclasses import replace
@@ -8,23 +8,30 @@ from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 
 
 def describe_stopping(
-    evidence: ScreeningEvidence, recall: float, confidence: float, name: str
+    evidence: ScreeningEvidence, recall: float, confidence: float, class_name: str
 ) -> tuple[str, list[str]]:
-    """A verdict of a few words, and the sentences behind it."""
-    found, sure = f"{evidence.found:,} {quoted([name])}", f"{_percent(confidence)} confidence"
-    if not (evidence.unread or evidence.skipped):
-        return "You have read everything", [f"You found all {found} documents."]
-    missed = evidence.max_missed(confidence)
+    """Return a verdict of a few words, and the sentences that explain it.
+
+    `recall` and `confidence` are the user's targets, and `class_name` is the positive class.
+    """
+    positive = quoted([class_name])
+    unlabelled = evidence.unread + evidence.skipped
+    if not unlabelled:
+        return "You have read everything", [
+            f"You found all {evidence.found:,} {positive} documents."
+        ]
+    # Rounded down, since it is a lower bound.
+    min_percent = math.floor(1000 * evidence.recall(confidence)) / 10
     claim = (
-        f"With {sure}, the {found} that you found are at least "
-        f"{math.floor(1000 * evidence.recall(confidence)) / 10:g}% of all that there are: "
-        f"at most {missed:,} are among the {evidence.unread + evidence.skipped:,} without a label."
+        f"With {_format_percent(confidence)} confidence, you have found at least {min_percent:g}% "
+        f"of the {positive} documents: {evidence.found:,} so far, and at most "
+        f"{evidence.max_missed(confidence):,} more among the {unlabelled:,} without a label."
     )
     if evidence.reaches(recall, confidence):
-        return "You can stop", [claim, f"That meets the target of {_percent(recall)}."]
+        return "You can stop", [claim, f"That meets the target of {_format_percent(recall)}."]
     if not evidence.found:
         return "Keep going", [
-            f"Nothing is {quoted([name])} yet, so no recall can be claimed.",
+            f"Nothing is {positive} yet, so no recall can be claimed.",
             "A description or a search helps to find the first.",
         ]
     sentences = [claim]
@@ -35,21 +42,22 @@ def describe_stopping(
         )
         if replace(evidence, skipped=0).reaches(recall, confidence):
             return "Only skipped documents stand in the way", sentences
-    least, likely = evidence.estimate_draws_left(recall, confidence)
-    more = f"at least {least:,} more, if none is {quoted([name])}"
-    more = more if likely <= least else f"about {_rounded(likely):,} more ({more})"
+    minimum, expected = evidence.estimate_draws_left(recall, confidence)
+    to_read = f"at least {minimum:,} more, if none is {positive}"
+    if expected > minimum:
+        to_read = f"about {_round_up(expected):,} more ({to_read})"
     return "Keep going", [
         *sentences,
-        f"To claim {_percent(recall)}, expect to read {more}.",
+        f"To claim {_format_percent(recall)} recall, expect to read {to_read}.",
         "The test is cautious: true recall is usually well above what it can claim.",
     ]
 
 
-def _percent(share: float) -> str:
+def _format_percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def _rounded(count: int) -> int:
-    """Up, to two digits."""
+def _round_up(count: int) -> int:
+    """Round up to two significant digits."""
     unit = 10 ** max(len(str(count)) - 2, 0)
-    return int(-(-count // unit) * unit)
+    return int(math.ceil(count / unit) * unit)
