@@ -139,13 +139,13 @@ def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browse
     page.goto((folder / "r.html").as_uri())
     assert (
         f"Recall {found.keeping.recall:.1%}, cross-validated"
-        in page.locator(".standing").inner_text()
+        in page.locator(".selection").inner_text()
     )
     for box in page.locator(".clusters input").all():
         box.check()
-    assert "100.0% of the pile. They hold 100.0%" in page.locator(".standing").inner_text()
+    assert "(100.0%). They hold 100.0%" in page.locator(".selection").inner_text()
     page.get_by_label("Search the map").fill("ZEBRA")
-    assert page.locator(".found").inner_text().endswith(hostile)
+    assert page.locator(".search-results").inner_text().endswith(hostile)
     tip = page.evaluate("""() => {
       const canvas = document.querySelector("canvas");
       const { x, y, width } = canvas.getBoundingClientRect();

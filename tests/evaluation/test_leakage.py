@@ -22,7 +22,7 @@ def warnings(data, **options):
 CODE = "q" + pl.col("label").rank("dense").cast(str)
 
 
-def test_honest_words_ids_and_unrelated_categories_raise_no_alarm(table):
+def test_ordinary_words_ids_and_unrelated_categories_raise_no_alarm(table):
     rng = random.Random(0)
     table = table.with_columns(desk=pl.Series([rng.choice("abc") for _ in range(table.height)]))
     assert warnings(table, text="text", category=["id", "desk"]) == []
@@ -34,7 +34,7 @@ def test_a_term_in_every_row_does_not_mark_a_class_that_nearly_all_rows_have(noi
 
 
 @pytest.mark.parametrize("kind", ["category", "text"])
-def test_a_column_whose_values_settle_the_label_is_named(table, kind):
+def test_a_column_whose_values_determine_the_label_is_named(table, kind):
     table = table.with_columns(queue=CODE + (pl.col("id") % 3).cast(str))
     fields = {"text": ["text"], "category": []}
     fields[kind].append("queue")

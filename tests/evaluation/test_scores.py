@@ -126,7 +126,7 @@ def test_equal_probabilities_earn_no_top_k_credit():
     assert measured("top_2", rows) == pytest.approx(2 / 6)
 
 
-def test_the_share_caught_by_reading_the_top_rows():
+def test_caught_is_the_recall_in_the_top_rows():
     truth = Targets(np.arange(2), "single", (np.arange(300) % 10 == 0).astype(int))
     shares = np.where(truth.codes & (np.arange(300) < 150), 0.9, 0.1)
     rows = truth, np.c_[1 - shares, shares], None

@@ -26,7 +26,7 @@ def rows(labels, groups=None, times=None):
 
 
 @given(st.integers(0, 99), st.sampled_from([None, "by"]), st.integers(2, 6), st.booleans())
-def test_folds_score_every_row_once_a_repeat_and_never_part_a_group(seed, group, folds, stratify):
+def test_folds_score_every_row_once_a_repeat_and_never_split_a_group(seed, group, folds, stratify):
     rng = np.random.default_rng(seed)
     data = rows(rng.integers(0, 3, 90), (rng.random(90) ** 3 * 60).astype(int))
     splits = split_rows(data, Splitting(folds, 2, None, stratify, group), seed).splits
@@ -60,7 +60,7 @@ def test_by_time_only_earlier_rows_are_trained_on(seed, holdout):
         assert not set(data.groups[split.train]) & set(data.groups[split.test])
 
 
-def test_more_folds_than_a_class_has_rows():
+def test_folds_are_reduced_when_a_class_has_too_few_rows():
     fewer = split_rows(rows("rrr" + "u" * 30), Splitting(10), 0)
     assert (len(fewer.splits), fewer.notes) == (
         3,
@@ -74,7 +74,7 @@ def test_more_folds_than_a_class_has_rows():
 
 
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.integers(0, 9))
-def test_every_run_of_a_proportional_order_is_in_proportion(sizes, seed):
+def test_every_prefix_of_a_stratified_order_is_stratified(sizes, seed):
     strata = np.repeat(np.arange(len(sizes)), sizes)
     order = stratified_order(strata, seed)
     assert sorted(order) == list(range(strata.size))
@@ -119,7 +119,7 @@ def test_on_one_split_equal_models_differ_about_once_in_twenty():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_linked_groups_are_the_connected_components(seed):
+def test_merged_groups_are_the_connected_components(seed):
     first, second = np.random.default_rng(seed).integers(0, 200, (2, 40 + 15 * seed))
     edges = coo_array((np.ones(first.size), (first, second + 200)), (400, 400))
     expected = connected_components(edges, directed=False)[1][first]
