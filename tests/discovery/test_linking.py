@@ -138,7 +138,7 @@ def test_blocks_and_the_table_of_common_words_change_no_result(tickets, monkeypa
     texts, starts = pl.Series(tickets[0]), np.array([0, 1, 2, *range(5, 601, 7)])
     vectors = np.random.default_rng(0).integers(0, 2, (600, 4)).astype(np.float32) / 2
     found = HybridSearch(texts, starts, vectors, 2).find(texts, vectors, 3)
-    monkeypatch.setattr("tamis.discovery.search._COMMON", 2)
+    monkeypatch.setattr("tamis.discovery.search._MIN_DENSE_SHARE", 2)
     plain = HybridSearch(texts, starts, vectors, 1)
     alone = [plain.find(texts[at : at + 1], vectors[at : at + 1], 3) for at in range(600)]
     for together, parts in zip(found, zip(*alone, strict=True), strict=True):

@@ -12,7 +12,8 @@ from tamis.features import strings
 from tamis.features.character_table import CharacterTable
 from tamis.features.hash_index import HashIndex
 from tamis.features.ngrams import hash_strings
-from tamis.features.settings import FeatureSettings, english_stop_words
+from tamis.features.settings import FeatureSettings
+from tamis.features.stop_words import english_stop_words
 from tamis.features.terms import extract_char_ngrams, extract_terms
 from tamis.features.tokens import format_term, tokenise
 
@@ -90,8 +91,8 @@ def test_characters_that_expand_many_times_fit():
 
 def test_all_of_unicode_fits_the_tables():
     table = CharacterTable(keep_case=False)
-    table.describe(list(range(table.first.size // 64)))
-    assert table.first.all()
+    table.add_blocks(list(range(table.first_piece.size // 64)))
+    assert table.first_piece.all()
 
 
 @given(st.lists(st.text("ab é中", max_size=40), min_size=1, max_size=4), st.integers(1, 4))

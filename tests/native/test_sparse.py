@@ -67,7 +67,7 @@ def test_transposing_matches_numpy(seed, height, width):
 
 @given(seeds, st.integers(1, 12), widths)
 def test_dots_match_numpy_however_the_rows_are_shared_out(monkeypatch, seed, height, width):
-    monkeypatch.setattr("tamis.native.sparse._ENTRIES_A_JOB", 1 + seed % 20)
+    monkeypatch.setattr("tamis.native.sparse._ENTRIES_PER_JOB", 1 + seed % 20)
     rows, dense, rng = sample(seed, height, width)
     weights, picks = rng.integers(-9, 9, width).astype(np.float32), rng.integers(0, height, 9)
     assert np.array_equal(rows.matvec(weights, picks, 2), dense[picks] @ weights)

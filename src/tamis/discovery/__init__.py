@@ -1,1 +1,1 @@
-"""Understand a pile before it has labels: clusters, topics, a map, and links."""
+"""Explore documents that have no labels yet: clusters, topics, a 2D map, and search."""

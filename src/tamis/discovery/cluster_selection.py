@@ -1,32 +1,42 @@
-"""Which clusters to keep, given known positives, and what keeping them would catch."""
+"""Choose which clusters to keep, given known positives, and estimate the recall of that choice."""
 
 import numpy as np
 
 from tamis.native.arrays import Bools, Float64s, Int64s
 
-_FOLDS, _REPEATS, _POINTS = 10, 10, 101
+_FOLDS = 10
+_REPEATS = 10
+_CURVE_POINTS = 101
 
 
-def suggest_clusters(hits: Int64s, sizes: Int64s) -> Bools:
-    """The clusters that hold more of the positives than of the pile. No other choice has a larger
-    lead of recall over the share that is kept."""
-    return np.asarray((hits > 0) & (hits * sizes.sum() >= sizes * hits.sum()))
+def suggest_clusters(positives: Int64s, sizes: Int64s) -> Bools:
+    """Mark the clusters whose share of the positives is at least their share of all documents.
+
+    This choice maximises recall minus the share of documents kept.
+    """
+    return np.asarray((positives > 0) & (positives * sizes.sum() >= sizes * positives.sum()))
 
 
 def cross_validate_selection(clusters: Int64s, sizes: Int64s, seed: int) -> tuple[float, Float64s]:
-    """`clusters` has that of each positive. Each is judged by a choice made without it.
+    """Estimate recall by repeated k-fold cross-validation, given the cluster of each positive.
 
-    Returns the recall of the suggestion, and that at each hundredth of the pile when clusters are
-    kept from the richest down.
+    Returns the recall of `suggest_clusters`, and a gain curve: the recall after keeping 0%, 1%, ...
+    100% of the documents, taking the clusters with the highest rate of positives first.
     """
-    rng, folds = np.random.default_rng(seed), min(_FOLDS, clusters.size)
-    caught, curve = 0, np.zeros(_POINTS)
-    every, shares = np.bincount(clusters, minlength=sizes.size), np.linspace(0, 1, _POINTS)
+    rng = np.random.default_rng(seed)
+    n_folds = min(_FOLDS, clusters.size)
+    positives = np.bincount(clusters, minlength=sizes.size)
+    grid = np.linspace(0, 1, _CURVE_POINTS)
+    n_recalled = 0
+    curve = np.zeros(_CURVE_POINTS)
     for _ in range(_REPEATS):
-        for part in np.array_split(rng.permutation(clusters), folds):
-            unseen = np.bincount(part, minlength=sizes.size)
-            caught += int(unseen[suggest_clusters(every - unseen, sizes)].sum())
-            order = np.lexsort((rng.random(sizes.size), -(every - unseen) / sizes))
-            kept = np.append(0, sizes[order].cumsum()) / sizes.sum()
-            curve += np.interp(shares, kept, np.append(0, unseen[order].cumsum()))
-    return caught / (_REPEATS * clusters.size), curve / (_REPEATS * clusters.size)
+        for fold in np.array_split(rng.permutation(clusters), n_folds):
+            test = np.bincount(fold, minlength=sizes.size)
+            train = positives - test
+            n_recalled += int(test[suggest_clusters(train, sizes)].sum())
+            # Ties are broken at random.
+            order = np.lexsort((rng.random(sizes.size), -train / sizes))
+            share_kept = np.append(0, sizes[order].cumsum()) / sizes.sum()
+            curve += np.interp(grid, share_kept, np.append(0, test[order].cumsum()))
+    n_tested = _REPEATS * clusters.size
+    return n_recalled / n_tested, curve / n_tested

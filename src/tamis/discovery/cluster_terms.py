@@ -1,7 +1,8 @@
-"""What each cluster is about: its distinctive words, and the topics within it."""
+"""Describe each cluster by its distinctive words, and by the topics that NMF finds within it."""
 
 import functools
 import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,88 +11,126 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
 from tamis.data.languages import detect_other_languages, load_iso_stop_words
-from tamis.discovery.vectors import weighted_terms, word_settings
+from tamis.discovery.vectors import fit_tfidf, word_settings
 from tamis.features import strings
 from tamis.features.tokens import format_term, tokenise
 from tamis.native.arrays import Array, Int64s
 
-TOPICS, _WORDS, _TOPIC_WORDS = 7, 10, 6
-_CHARACTERS_READ, _ROWS_FACTORED, _TERMS_FACTORED = 3_000, 400, 400
-# Each cluster loses the stop words of its own languages: German "war" is none in English.
-_ROWS_IDENTIFIED, _LEAST_SHARE = 100, 0.05
+_TOPICS_PER_CLUSTER = 7
+_WORDS_PER_CLUSTER = 10
+_WORDS_PER_TOPIC = 6
+_MAX_CHARACTERS = 3_000
+_MAX_NMF_ROWS = 400
+_MAX_NMF_TERMS = 400
+# A topic lists only words with at least this share of its top word's weight.
+_MIN_RELATIVE_WEIGHT = 0.02
+# Added to each log-ratio, so that words which are equally common everywhere rank by frequency.
+_FREQUENCY_BONUS = 1e-3
+# Each cluster loses the stop words of its own languages only: the German stop word "war" is a
+# content word in English.
+_LANGUAGE_SAMPLE_ROWS = 100
+_MIN_LANGUAGE_SHARE = 0.05
+_MAJORITY = 0.5
 _WORD = r"^\p{L}[\p{L}\p{M}\p{N}]+$"
 # A pair of characters with a Chinese or Japanese particle straddles two words.
 _PARTICLE = r"[的了是のはをがにとで]|^\p{Hiragana}+$"
+_INFLECTIONS = ("s", "es", "d", "ed", "ing")
+
+
+class ClusterTerms(NamedTuple):
+    """What a cluster is about."""
+
+    words: list[str]
+    """The most distinctive first."""
+    topics: list[list[str]]
+    """The words of each topic, the largest topic first."""
 
 
 def describe_clusters(
-    texts: pl.Series, labels: Int64s, count: int, seed: int, threads: int | None
-) -> list[tuple[list[str], list[list[str]]]]:
-    """For each cluster its words, the most telling first, and its topics, the largest first."""
-    texts = texts.str.head(_CHARACTERS_READ)
-    settings = word_settings(texts)
-    vocabulary, rows = weighted_terms(texts, settings, threads)
-    names = pl.Series(map(format_term, vocabulary.lexicon.terms.to_list()), dtype=pl.String)
-    if settings.ngrams > 1:
-        # Two characters make a word there, and two words of another script do not.
-        names = names.str.replace(r"^(\S) (\S)$", "$1$2")
-    kept = (names.str.contains(_WORD) & ~names.str.contains(_PARTICLE)).to_numpy()
-    names = names.filter(kept)
-    words = names.to_numpy()
-    matrix = rows.select_columns(kept).to_scipy(words.size)
-    marks = np.ones(labels.size), (labels, np.arange(labels.size))
-    within = csr_array(marks, (count, labels.size)) @ (matrix > 0).astype(np.float32)
-    overall = (matrix > 0).sum(axis=0) / labels.size
-    # A small cluster has too few words to show its language.
-    prevailing = detect_other_languages(texts, 0.5)[:1]
+    texts: pl.Series, labels: Int64s, n_clusters: int, seed: int, threads: int | None
+) -> list[ClusterTerms]:
+    """Find the words and topics of each cluster, given each text's cluster in `labels`."""
+    texts = texts.str.head(_MAX_CHARACTERS)
+    words, tfidf = _word_matrix(texts, threads)
+    word_array = words.to_numpy()
+    membership = csr_array(
+        (np.ones(labels.size), (labels, np.arange(labels.size))), (n_clusters, labels.size)
+    )
+    cluster_frequencies = membership @ (tfidf > 0).astype(np.float32)
+    overall_shares = (tfidf > 0).sum(axis=0) / labels.size
+    # A small cluster has too few words to show its language, so the main one always counts.
+    main_language = detect_other_languages(texts, _MAJORITY)[:1]
 
-    def describe(number: int) -> tuple[list[str], list[list[str]]]:
-        own, counts = (labels == number).nonzero()[0], within[[number]]
-        shares, columns = counts.data / max(own.size, 1), counts.indices
-        # The term's part of the divergence between the cluster and the pile.
-        telling = shares * (np.log(shares / overall[columns]) + 1e-3)
-        best = columns[np.lexsort((columns, -telling))]
-        languages = prevailing + detect_other_languages(texts[own[:_ROWS_IDENTIFIED]], _LEAST_SHARE)
-        stopped = names[best].is_in(_as_terms(tuple(languages))).to_numpy()
-        best = best[~stopped][:_TERMS_FACTORED]
-        topics = _topics(matrix[own[:_ROWS_FACTORED]][:, best].toarray(), words[best], seed)
-        return _distinct(words[best[: 2 * _WORDS]])[:_WORDS], topics
+    def describe(cluster: int) -> ClusterTerms:
+        rows = np.flatnonzero(labels == cluster)
+        frequencies = cluster_frequencies[[cluster]]
+        columns = frequencies.indices
+        shares = frequencies.data / max(rows.size, 1)
+        # Each word's term in the KL divergence between the cluster and the whole collection.
+        scores = shares * (np.log(shares / overall_shares[columns]) + _FREQUENCY_BONUS)
+        ranked = columns[np.lexsort((columns, -scores))]
+        languages = detect_other_languages(texts[rows[:_LANGUAGE_SAMPLE_ROWS]], _MIN_LANGUAGE_SHARE)
+        stop_words = _tokenised_stop_words((*main_language, *languages))
+        ranked = ranked[~words[ranked].is_in(stop_words).to_numpy()][:_MAX_NMF_TERMS]
+        matrix = tfidf[rows[:_MAX_NMF_ROWS]][:, ranked].toarray()
+        top_words = _drop_inflections(word_array[ranked[: 2 * _WORDS_PER_CLUSTER]])
+        topics = _find_topics(matrix, word_array[ranked], seed)
+        return ClusterTerms(top_words[:_WORDS_PER_CLUSTER], topics)
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return list(map(describe, range(count)))
+        return list(map(describe, range(n_clusters)))
+
+
+def _word_matrix(texts: pl.Series, threads: int | None) -> tuple[pl.Series, Any]:
+    """Return the words that could name a cluster, and their TF-IDF values as a SciPy matrix."""
+    settings = word_settings(texts)
+    vocabulary, rows = fit_tfidf(texts, settings, threads)
+    terms = pl.Series(map(format_term, vocabulary.lexicon.terms.to_list()), dtype=pl.String)
+    if settings.ngrams > 1:
+        # In a script without spaces, two characters make a word. Pairs of longer tokens keep their
+        # space, and so do not match `_WORD`.
+        terms = terms.str.replace(r"^(\S) (\S)$", "$1$2")
+    is_word = (terms.str.contains(_WORD) & ~terms.str.contains(_PARTICLE)).to_numpy()
+    words = terms.filter(is_word)
+    return words, rows.select_columns(is_word).to_scipy(len(words))
 
 
 @functools.lru_cache(32)
-def _as_terms(languages: tuple[str, ...]) -> list[str]:
-    """The languages' stop words, spelt as the tokeniser spells them."""
+def _tokenised_stop_words(languages: tuple[str, ...]) -> list[str]:
+    """Return the languages' stop words, both as listed and as the tokeniser spells them."""
     words = load_iso_stop_words(languages)
     tokens = tokenise(strings.from_list(words)).units.to_list()
     return [*words, *map(format_term, tokens)]
 
 
-def _topics(matrix: Array, words: Array, seed: int) -> list[list[str]]:
+def _find_topics(matrix: Array, words: Array, seed: int) -> list[list[str]]:
+    """Factorise a (rows, words) matrix by NMF, and return each topic's top words."""
     if not matrix.any():
         return []
-    model = NMF(min(TOPICS, *matrix.shape), init="nndsvd", max_iter=40, random_state=seed % 2**32)
-    # An exact fit's error can round to below zero, and is then given a square root.
+    n_topics = min(_TOPICS_PER_CLUSTER, *matrix.shape)
+    model = NMF(n_topics, init="nndsvd", max_iter=40, random_state=seed % 2**32)
+    # The error of an exact fit can round to below zero, and scikit-learn takes its square root.
     with np.errstate(invalid="ignore"):
-        loads = model.fit_transform(matrix)
-    sizes = loads.sum(axis=0) * model.components_.sum(axis=1)
+        loadings = model.fit_transform(matrix)
+    sizes = loadings.sum(axis=0) * model.components_.sum(axis=1)
     topics = []
     for weights in model.components_[np.argsort(-sizes, kind="stable")]:
-        order = np.argsort(-weights, kind="stable")[: 2 * _TOPIC_WORDS]
-        topics.append(_distinct(words[order[weights[order] > 0.02 * weights.max()]])[:_TOPIC_WORDS])
-    return [topic for topic in topics if topic]
+        top = np.argsort(-weights, kind="stable")[: 2 * _WORDS_PER_TOPIC]
+        top = top[weights[top] > _MIN_RELATIVE_WEIGHT * weights.max()]
+        if top.size:
+            topics.append(_drop_inflections(words[top])[:_WORDS_PER_TOPIC])
+    return topics
 
 
-def _distinct(words: Array) -> list[str]:
-    """Without those that only add an ending to a better one, or lack one."""
+def _drop_inflections(words: Array) -> list[str]:
+    """Drop each word that differs from an earlier one only by an English ending."""
     kept: list[str] = []
     for word in words.tolist():
-        pairs = (sorted((word, other), key=len) for other in kept)
-        if not any(
-            len(a) > 2 and b.startswith(a) and b[len(a) :] in ("s", "es", "d", "ed", "ing")
-            for a, b in pairs
-        ):
+        if not any(_differ_by_ending(word, earlier) for earlier in kept):
             kept.append(word)
     return kept
+
+
+def _differ_by_ending(first: str, second: str) -> bool:
+    stem, longer = sorted((first, second), key=len)
+    return len(stem) > 2 and longer.startswith(stem) and longer[len(stem) :] in _INFLECTIONS

@@ -1,4 +1,4 @@
-"""k-means on vectors that have been drawn towards their neighbours, and the choice of k."""
+"""k-means on vectors smoothed over their nearest-neighbour graph, and the choice of k."""
 
 import math
 import warnings
@@ -15,18 +15,26 @@ from tamis.discovery.neighbours import nearest_neighbours
 from tamis.native.arrays import Array, Float32s, Int32s, Int64s, normalise_rows
 from tamis.native.threads import map_in_order
 
-_NEIGHBOURS, _ROWS_A_NEIGHBOUR, _STEPS = 15, 20, 8
-# This much of a row's own vector is kept, so that a tight group can still be split.
-_OWN = 0.05
-_TRIED = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 26, 34, 45, 60, 80, 110, 150)
-_MOST_TRIED, _ROWS_TRIED, _ROWS_IN_SILHOUETTE, _STARTS = 500, 5_000, 1_500, 4
-# Of the numbers whose silhouette is this near to the best, the one nearest the elbow is taken.
-_NEAR_BEST = 0.9
-_POOLS = ThreadpoolController()
+_MAX_NEIGHBOURS = 15
+_ROWS_PER_NEIGHBOUR = 20
+_SMOOTHING_STEPS = 8
+# This much of a row's own vector is added back, so that a tight group can still be split.
+_SELF_WEIGHT = 0.05
+_CANDIDATE_COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 26, 34, 45, 60, 80, 110, 150)
+# The number of clusters that the user asks for is scored too, if it is below this.
+_MAX_TRIAL_CLUSTERS = 500
+_MAX_TRIAL_ROWS = 5_000
+_MAX_SILHOUETTE_ROWS = 1_500
+_RESTARTS = 4
+_MAX_ITERATIONS = 60
+_NEAR_BEST_SILHOUETTE = 0.9
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The scores of k-means with one number of clusters."""
+
     clusters: int
     silhouette: float
     inertia: float
@@ -35,101 +43,128 @@ class Trial:
 
 @dataclass(frozen=True)
 class Clustering:
-    smooth: Float32s
-    """Each row, drawn towards its neighbours."""
+    """A fitted clustering. No cluster is empty."""
+
+    smoothed: Float32s
+    """Each row's vector after smoothing."""
     neighbours: Int32s
+    """(rows, neighbours), nearest first. The first is normally the row itself."""
     centres: Float32s
     labels: Int64s
     trials: list[Trial]
 
     def nearest_centre(self, vectors: Float32s) -> Int64s:
+        """Return the cluster whose centre is nearest to each vector, by Euclidean distance."""
         closeness = vectors @ self.centres.T - (self.centres**2).sum(axis=1) / 2
         return np.asarray(closeness.argmax(axis=1))
 
 
-def cluster(vectors: Float32s, wanted: int | None, seed: int, threads: int | None) -> Clustering:
-    """k-means wants round clusters, and topics are long, bent clouds. Averaging over the graph of
-    nearest neighbours rounds them, as in Zhang et al. 2019, "Attributed graph clustering via
-    adaptive graph convolution". The rows must be in random order."""
-    rows = len(vectors)
-    each = min(_NEIGHBOURS, 1 + rows // _ROWS_A_NEIGHBOUR)
-    neighbours, _ = nearest_neighbours(vectors, vectors, each, threads)
-    edges = np.ones(neighbours.size, np.float32), neighbours.ravel(), np.arange(rows + 1) * each
-    graph = csr_array(edges, (rows, rows))
-    graph, smooth = graph + graph.T, vectors
-    for _ in range(_STEPS):
-        smooth = normalise_rows(graph @ smooth)
-    smooth = normalise_rows(smooth + _OWN * vectors)
+def fit_clusters(
+    vectors: Float32s, n_clusters: int | None, seed: int, threads: int | None
+) -> Clustering:
+    """Cluster unit vectors, which must be in random order. If `n_clusters` is None, choose it."""
+    smoothed, neighbours = _smooth_over_neighbours(vectors, threads)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        trials = _tried(smooth[:_ROWS_TRIED], wanted, seed, threads)
-        count = min(wanted or choose_cluster_count(trials), rows)
+        trials = _run_trials(smoothed[:_MAX_TRIAL_ROWS], n_clusters, seed, threads)
+        k = min(n_clusters or choose_cluster_count(trials), len(vectors))
 
-        def start(number: int) -> KMeans:
-            return _fitted(smooth, _seeds(smooth, count, seed + number))
+        def restart(number: int) -> KMeans:
+            return _fit_kmeans(smoothed, _initial_centres(smoothed, k, seed + number))
 
-        starts = map_in_order(start, range(_STARTS), threads)
-        best = min(starts, key=lambda model: model.inertia_)
+        models = map_in_order(restart, range(_RESTARTS), threads)
+        best = min(models, key=lambda model: model.inertia_)
     used, labels = np.unique(best.labels_, return_inverse=True)
-    return Clustering(smooth, neighbours, best.cluster_centers_[used], labels, trials)
+    return Clustering(smoothed, neighbours, best.cluster_centers_[used], labels, trials)
 
 
 def choose_cluster_count(trials: list[Trial]) -> int:
+    """Of the counts whose silhouette is near the best, return the one nearest to the elbow."""
     if not trials:
         return 1
-    best, knee = max(one.silhouette for one in trials), find_elbow(trials)
-    near = [one.clusters for one in trials if one.silhouette >= min(_NEAR_BEST * best, best)]
-    return min(near, key=lambda count: abs(math.log(count / knee)))
+    best = max(trial.silhouette for trial in trials)
+    # The best itself must qualify, even if it is negative.
+    threshold = min(_NEAR_BEST_SILHOUETTE * best, best)
+    counts = [trial.clusters for trial in trials if trial.silhouette >= threshold]
+    elbow = find_elbow(trials)
+    return min(counts, key=lambda count: abs(math.log(count / elbow)))
 
 
 def find_elbow(trials: list[Trial]) -> int:
-    """Where inertia lies furthest under the line from its first point to its last."""
-    counts, inertias = np.array([(one.clusters, one.inertia) for one in trials]).T
-    return int(counts[(np.interp(counts, counts[[0, -1]], inertias[[0, -1]]) - inertias).argmax()])
+    """Return the count at which inertia is furthest below the line from its first to last point."""
+    counts, inertias = np.array([(trial.clusters, trial.inertia) for trial in trials]).T
+    chord = np.interp(counts, counts[[0, -1]], inertias[[0, -1]])
+    return int(counts[(chord - inertias).argmax()])
 
 
 def silhouette(distances: Float32s, labels: Array) -> float:
-    """The mean of (b - a) / max(a, b), as in Rousseeuw 1987. A row that is alone counts as 0.
+    """Return the mean of (b - a) / max(a, b) (Rousseeuw 1987), from (rows, rows) distances.
 
-    a is a row's mean distance from the rest of its cluster, and b that from the nearest other.
+    a is a row's mean distance from the rest of its cluster, and b is its mean distance from the
+    nearest other cluster. A row that is alone in its cluster counts as 0.
     """
     _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if sizes.size < 2:
         return 0.0
-    members = codes[:, None] == np.arange(sizes.size)
-    sums = distances @ members.astype(np.float32)
-    own = sums[members] / np.maximum(sizes[codes] - 1, 1)
-    other = np.where(members, np.inf, sums / sizes).min(axis=1)
-    widths = (other - own) / np.maximum(np.maximum(own, other), 1e-12)
-    return float(np.mean(widths * (sizes[codes] > 1)))
+    is_member = codes[:, None] == np.arange(sizes.size)
+    sums = distances @ is_member.astype(np.float32)
+    a = sums[is_member] / np.maximum(sizes[codes] - 1, 1)
+    b = np.where(is_member, np.inf, sums / sizes).min(axis=1)
+    scores = (b - a) / np.maximum(np.maximum(a, b), 1e-12)
+    return float(np.mean(scores * (sizes[codes] > 1)))
 
 
-def _tried(vectors: Float32s, wanted: int | None, seed: int, threads: int | None) -> list[Trial]:
-    rows = len(vectors)
-    most = min(2 * math.sqrt(rows), max(rows / 4, 2), rows - 1)
-    counts = {count for count in _TRIED if count <= most}
-    if wanted and 2 <= wanted < min(rows, _MOST_TRIED):
-        counts.add(wanted)
+def _smooth_over_neighbours(vectors: Float32s, threads: int | None) -> tuple[Float32s, Int32s]:
+    """Average the vectors repeatedly over their k-nearest-neighbour graph. Also return the graph.
+
+    k-means assumes round clusters, but topics are long, curved clouds. Smoothing makes them rounder
+    (Zhang et al. 2019, "Attributed graph clustering via adaptive graph convolution").
+    """
+    n_rows = len(vectors)
+    n_neighbours = min(_MAX_NEIGHBOURS, 1 + n_rows // _ROWS_PER_NEIGHBOUR)
+    neighbours, _ = nearest_neighbours(vectors, vectors, n_neighbours, threads)
+    ones = np.ones(neighbours.size, np.float32)
+    offsets = np.arange(n_rows + 1) * n_neighbours
+    graph = csr_array((ones, neighbours.ravel(), offsets), (n_rows, n_rows))
+    graph = graph + graph.T
+    smoothed = vectors
+    for _ in range(_SMOOTHING_STEPS):
+        smoothed = normalise_rows(graph @ smoothed)
+    return normalise_rows(smoothed + _SELF_WEIGHT * vectors), neighbours
+
+
+def _run_trials(
+    vectors: Float32s, n_clusters: int | None, seed: int, threads: int | None
+) -> list[Trial]:
+    """Score each candidate number of clusters, in ascending order."""
+    n_rows = len(vectors)
+    max_count = min(2 * math.sqrt(n_rows), max(n_rows / 4, 2), n_rows - 1)
+    counts = {count for count in _CANDIDATE_COUNTS if count <= max_count}
+    if n_clusters and 2 <= n_clusters < min(n_rows, _MAX_TRIAL_CLUSTERS):
+        counts.add(n_clusters)
     if not counts:
         return []
-    distances = pairwise_distances(vectors[:_ROWS_IN_SILHOUETTE])
-    # Seeding takes longer than fitting, and the first of many seeds are those of fewer.
-    seeds = _seeds(vectors, max(counts), seed)
+    distances = pairwise_distances(vectors[:_MAX_SILHOUETTE_ROWS])
+    # Initialising takes longer than fitting, so the trials share one sequence of initial centres.
+    centres = _initial_centres(vectors, max(counts), seed)
 
-    def trial(count: int) -> Trial:
-        model = _fitted(vectors, seeds[:count])
-        width = silhouette(distances, model.labels_[:_ROWS_IN_SILHOUETTE])
-        return Trial(count, width, float(model.inertia_ / rows))
+    def run_trial(count: int) -> Trial:
+        model = _fit_kmeans(vectors, centres[:count])
+        score = silhouette(distances, model.labels_[:_MAX_SILHOUETTE_ROWS])
+        return Trial(count, score, float(model.inertia_ / n_rows))
 
-    return list(map_in_order(trial, sorted(counts, reverse=True), threads, len(counts)))[::-1]
-
-
-def _seeds(vectors: Float32s, count: int, seed: int) -> Float32s:
-    """Arthur and Vassilvitskii 2007, "k-means++", on the first rows."""
-    some = vectors[:_ROWS_TRIED].astype(np.float64)
-    return np.asarray(kmeans_plusplus(some, count, random_state=seed % 2**32)[0], np.float32)
+    # The slowest trials start first, so that the threads finish together.
+    trials = map_in_order(run_trial, sorted(counts, reverse=True), threads, ahead=len(counts))
+    return list(trials)[::-1]
 
 
-def _fitted(vectors: Float32s, seeds: Float32s) -> KMeans:
-    """On one thread, since the order in which threads add up would change the result."""
-    with _POOLS.limit(limits=1, user_api="openmp"):
-        return KMeans(len(seeds), init=seeds, n_init=1, max_iter=60).fit(vectors)
+def _initial_centres(vectors: Float32s, count: int, seed: int) -> Float32s:
+    """Choose centres among the first rows by k-means++ (Arthur and Vassilvitskii 2007)."""
+    sample = vectors[:_MAX_TRIAL_ROWS].astype(np.float64)
+    centres, _ = kmeans_plusplus(sample, count, random_state=seed % 2**32)
+    return np.asarray(centres, np.float32)
+
+
+def _fit_kmeans(vectors: Float32s, centres: Float32s) -> KMeans:
+    """Fit on one thread, since the order in which threads add up would change the result."""
+    with _THREAD_POOLS.limit(limits=1, user_api="openmp"):
+        return KMeans(len(centres), init=centres, n_init=1, max_iter=_MAX_ITERATIONS).fit(vectors)

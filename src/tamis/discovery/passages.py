@@ -1,20 +1,31 @@
-"""Cut long texts into passages that each hold about one thought."""
+"""Split long texts into passages of about a paragraph, for retrieval."""
 
 import re
 
-_SHORTEST, _LONGEST = 400, 800
+_MIN_CHARACTERS = 400
+_MAX_CHARACTERS = 800
+# In order of preference: the end of a paragraph, of a sentence, and of a word.
 _BREAKS = r"\n\s*\n", r"[.!?;][\"”’')]?\s+|[。！？]", r"\s+"
 
 
 def split_passages(text: str) -> list[str]:
-    """Each ends with a paragraph if it can, else with a sentence, else with a word."""
-    found, start = [], 0
-    while len(text) - start > _LONGEST:
-        # The last two share what is left, so that neither is a scrap.
-        low = start + _SHORTEST
-        high = min(start + _LONGEST, len(text) - _SHORTEST // 2)
-        ends = ([one.end() for one in re.finditer(mark, text[low:high])] for mark in _BREAKS)
-        stop = low + next(filter(None, ends), [high - low])[-1]
-        found.append(text[start:stop])
+    """Split a text at its most natural breaks, and collapse the white space in each passage."""
+    passages = []
+    start = 0
+    while len(text) - start > _MAX_CHARACTERS:
+        earliest = start + _MIN_CHARACTERS
+        # Leave enough for the last passage, so that it is not a fragment.
+        latest = min(start + _MAX_CHARACTERS, len(text) - _MIN_CHARACTERS // 2)
+        stop = earliest + _find_last_break(text[earliest:latest])
+        passages.append(text[start:stop])
         start = stop
-    return [" ".join(one.split()) for one in [*found, text[start:]] if one.strip()]
+    passages.append(text[start:])
+    return [" ".join(passage.split()) for passage in passages if passage.strip()]
+
+
+def _find_last_break(text: str) -> int:
+    """Return the end of the last break of the best kind, or the text's length if it has none."""
+    for pattern in _BREAKS:
+        if matches := list(re.finditer(pattern, text)):
+            return matches[-1].end()
+    return len(text)

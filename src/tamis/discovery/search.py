@@ -1,4 +1,4 @@
-"""Find the passages that are most like a text, by its words and its meaning together."""
+"""Hybrid search: rank passages by BM25 and by the cosine of their embeddings together."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -18,147 +18,181 @@ from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import map_in_order
 
 BM25_SHARE = 0.4
-_K1, _B = 1.2, 0.75
-_SETTINGS, _FIELD = FeatureSettings(ngrams=1, stem="english", edges=False), Field("text", "text")
-_CELLS_AT_ONCE, _FEWEST_ROWS, _TEXTS_READ_AT_ONCE = 1_000_000, 16, 256
-# From this share of the passages on, going through all of them is quicker than looking some up.
-_COMMON = 0.15
-_Found: TypeAlias = tuple[Int32s, Int64s, Float32s]
+"""The weight of BM25 in a score. The cosine has the rest."""
+# BM25's saturation of term frequency, and its normalisation for length.
+_K1 = 1.2
+_B = 0.75
+_SETTINGS = FeatureSettings(ngrams=1, stem="english", edges=False)
+_FIELD = Field("text", "text")
+# Queries are scored in blocks with about this many scores, and tokenised in larger batches.
+_BLOCK_CELLS = 1_000_000
+_MIN_BLOCK_ROWS = 16
+_MIN_BATCH_ROWS = 256
+# For a term in more than this share of the passages, a dense row is faster than a postings list.
+_MIN_DENSE_SHARE = 0.15
+
+_Results: TypeAlias = tuple[Int32s, Int64s, Float32s]
 
 
 class HybridSearch:
-    """A score runs from 0 to 1, and depends on the query and the passages alone.
+    """An index of targets, each of which has one or more passages.
 
-    It mixes the cosine of the two vectors with BM25 (Robertson and Zaragoza 2009), as a share of
-    what the query would score against itself.
+    A score runs from 0 to 1, and does not depend on the other queries. It mixes the cosine of the
+    two embeddings with BM25 (Robertson and Zaragoza 2009), which is divided by the score that the
+    query would get against itself. Without embeddings, it is that BM25 alone.
     """
 
     def __init__(
         self, passages: pl.Series, starts: Int64s, vectors: Float32s | None, threads: int | None
     ) -> None:
-        """Target i has the passages `starts[i]:starts[i + 1]`, of which there is at least one."""
-        self._starts, self._threads = starts, threads
-        self._columns = None if vectors is None else np.ascontiguousarray(vectors.T)
+        """Index the passages. Target i has those at `starts[i]:starts[i + 1]`, at least one."""
+        self._starts = starts
+        self._threads = threads
+        self._n_passages = len(passages)
+        self._transposed_vectors = None if vectors is None else np.ascontiguousarray(vectors.T)
+
         counts = count_corpus({"text": passages}, [_FIELD], _SETTINGS, threads).fields[_FIELD]
-        self._lexicon, rows, self._size = Lexicon(counts.terms), counts.rows, len(passages)
-        frequencies = np.bincount(rows.columns, minlength=counts.terms.size)
-        # The last is that of a term which no passage has.
-        frequencies = np.append(frequencies, 0)
-        odds = (self._size - frequencies + 0.5) / (frequencies + 0.5)
-        self._rarity = np.log1p(odds).astype(np.float32)
-        self._usual = max(float(rows.values.sum()) / self._size, 1.0)
-        weighted = rows._replace(values=self._saturated(rows) * self._rarity[rows.columns])
-        self._postings = weighted.transpose(counts.terms.size)
-        common = np.flatnonzero(frequencies > _COMMON * self._size)
-        self._slots = np.full(counts.terms.size, -1)
-        self._slots[common] = np.arange(common.size)
-        self._common = np.zeros((common.size, self._size), np.float32)
-        postings = self._postings.take(common)
-        self._common[postings.row_indices(), postings.columns] = postings.values
+        n_terms = counts.terms.size
+        self._lexicon = Lexicon(counts.terms)
+        # The extra last item is for column -1: a query term that no passage has.
+        frequencies = np.append(np.bincount(counts.rows.columns, minlength=n_terms), 0)
+        odds = (self._n_passages - frequencies + 0.5) / (frequencies + 0.5)
+        self._idf = np.log1p(odds).astype(np.float32)
+        self._mean_length = max(float(counts.rows.values.sum()) / self._n_passages, 1.0)
+        weights = counts.rows._replace(values=self._bm25_weights(counts.rows))
+        self._postings = weights.transpose(n_terms)
+
+        common_terms = np.flatnonzero(frequencies > _MIN_DENSE_SHARE * self._n_passages)
+        self._dense_rows = np.full(n_terms, -1)
+        self._dense_rows[common_terms] = np.arange(common_terms.size)
+        self._dense = np.zeros((common_terms.size, self._n_passages), np.float32)
+        postings = self._postings.take(common_terms)
+        self._dense[postings.row_indices(), postings.columns] = postings.values
 
     def find(
         self,
         texts: pl.Series,
         vectors: Float32s | None,
-        most: int,
+        k: int,
         done: Callable[[float], None] = lambda share: None,
-    ) -> _Found:
-        """For each text its best targets, the best passage of each, and their scores."""
-        size = max(_CELLS_AT_ONCE // self._size, _FEWEST_ROWS)
-        stride = max(size, _TEXTS_READ_AT_ONCE)
+    ) -> _Results:
+        """Return each query's `k` best targets, the best passage of each, and their scores.
 
-        def blocks(start: int) -> list[_Found]:
-            queries, found = self._query(texts[start : start + stride]), []
-            for first in range(0, queries.height, size):
-                rows = np.arange(first, min(first + size, queries.height))
-                meanings = None if vectors is None else vectors[start + rows]
-                found.append(self._best(queries.take(rows), meanings, most))
-            return found
+        Each array is (queries, k). `done` is called with the share of the work that is finished.
+        """
+        block_rows = max(_BLOCK_CELLS // self._n_passages, _MIN_BLOCK_ROWS)
+        batch_rows = max(block_rows, _MIN_BATCH_ROWS)
 
-        parts, starts = [], range(0, len(texts), stride)
+        def search_batch(start: int) -> list[_Results]:
+            queries = self._encode_queries(texts[start : start + batch_rows])
+            blocks = []
+            for first in range(0, queries.height, block_rows):
+                rows = np.arange(first, min(first + block_rows, queries.height))
+                block_vectors = None if vectors is None else vectors[start + rows]
+                blocks.append(self._search_block(queries.take(rows), block_vectors, k))
+            return blocks
+
+        results = []
+        batch_starts = range(0, len(texts), batch_rows)
         with threadpool_limits(1, "blas"):
-            for number, some in enumerate(map_in_order(blocks, starts, self._threads), 1):
-                parts += some
-                done(number / len(starts))
-        targets, passages, scores = map(np.concatenate, zip(*parts, strict=True))
+            batches = map_in_order(search_batch, batch_starts, self._threads)
+            for n_done, blocks in enumerate(batches, 1):
+                results += blocks
+                done(n_done / len(batch_starts))
+        targets, passages, scores = map(np.concatenate, zip(*results, strict=True))
         return targets, passages, scores
 
-    def _best(self, queries: CSRMatrix, vectors: Float32s | None, most: int) -> _Found:
-        scores = np.zeros((queries.height, self._size), np.float32)
-        _add_postings(*queries, *self._postings, self._slots, self._common, scores)
+    def _search_block(self, queries: CSRMatrix, vectors: Float32s | None, k: int) -> _Results:
+        scores = np.zeros((queries.height, self._n_passages), np.float32)
+        _add_bm25_scores(*queries, *self._postings, self._dense_rows, self._dense, scores)
         np.minimum(scores, 1, out=scores)
-        if vectors is not None and self._columns is not None:
+        if vectors is not None and self._transposed_vectors is not None:
             scores *= np.float32(BM25_SHARE)
-            scores += (vectors * np.float32(1 - BM25_SHARE)) @ self._columns
-        best = scores
-        if (count := self._starts.size - 1) < self._size:
-            _best_scores(scores, self._starts, best := np.empty((len(scores), count), np.float32))
-        targets, found = top_k(best, most)
+            scores += (vectors * np.float32(1 - BM25_SHARE)) @ self._transposed_vectors
+        n_targets = self._starts.size - 1
+        target_scores = scores
+        if n_targets < self._n_passages:
+            target_scores = np.empty((len(scores), n_targets), np.float32)
+            _max_per_target(scores, self._starts, target_scores)
+        targets, top_scores = top_k(target_scores, k)
         passages = np.empty(targets.shape, np.int64)
-        _best_passages(scores, self._starts, targets, passages)
-        return targets, passages, found.clip(0, 1)
+        _argmax_per_target(scores, self._starts, targets, passages)
+        return targets, passages, top_scores.clip(0, 1)
 
-    def _query(self, texts: pl.Series) -> CSRMatrix:
-        rows = self._lexicon.transform(extract_terms(texts, "text", _SETTINGS))
-        owners = rows.row_indices()
-        own = np.bincount(owners, self._saturated(rows) * self._rarity[rows.columns], rows.height)
-        return rows._replace(values=(1 / own[owners]).astype(np.float32))
+    def _encode_queries(self, texts: pl.Series) -> CSRMatrix:
+        """Return each query's terms, all with the value 1 / (its BM25 score against itself)."""
+        counts = self._lexicon.transform(extract_terms(texts, "text", _SETTINGS))
+        rows = counts.row_indices()
+        self_scores = np.bincount(rows, self._bm25_weights(counts), counts.height)
+        return counts._replace(values=(1 / self_scores[rows]).astype(np.float32))
 
-    def _saturated(self, rows: CSRMatrix) -> Float32s:
-        owners = rows.row_indices()
-        lengths = np.bincount(owners, rows.values, rows.height)[owners]
-        damping = _K1 * (1 - _B + _B * lengths / self._usual)
-        return np.asarray(rows.values / (rows.values + damping), np.float32)
+    def _bm25_weights(self, counts: CSRMatrix) -> Float32s:
+        """Return idf * tf / (tf + k1 * (1 - b + b * length / mean length)) for each entry."""
+        rows = counts.row_indices()
+        lengths = np.bincount(rows, counts.values, counts.height)[rows]
+        damping = _K1 * (1 - _B + _B * lengths / self._mean_length)
+        saturated = np.asarray(counts.values / (counts.values + damping), np.float32)
+        return np.asarray(saturated * self._idf[counts.columns])
 
 
 @kernel
-def _add_postings(
-    offsets: Int64s,
-    terms: Int32s,
-    factors: Float32s,
-    starts: Int64s,
-    passages: Int32s,
-    weights: Float32s,
-    slots: Int64s,
-    common: Matrix[Float32s],
+def _add_bm25_scores(
+    query_offsets: Int64s,
+    query_terms: Int32s,
+    query_values: Float32s,
+    posting_offsets: Int64s,
+    posting_passages: Int32s,
+    posting_weights: Float32s,
+    dense_rows: Int64s,
+    dense: Matrix[Float32s],
     scores: Out[Matrix[Float32s]],
 ) -> None:
-    """scores[i, p] = sum of factor * weight of passage p, over the known terms of query i.
+    """scores += Q @ P, for sparse queries Q (queries, terms) and postings P (terms, passages).
 
-    A term with a slot has a weight for every passage in `common`, which is added in vector steps.
+    A common term t also has its weights in `dense[dense_rows[t]]`, whose loop is vectorised.
     """
-    for row in range(offsets.size - 1):
-        sums = scores[row]
-        for at in range(offsets[row], offsets[row + 1]):
-            term, factor = terms[at], factors[at]
-            if term >= 0 and slots[term] >= 0:
-                dense = common[slots[term]]
+    for query in range(query_offsets.size - 1):
+        sums = scores[query]
+        for entry in range(query_offsets[query], query_offsets[query + 1]):
+            term = query_terms[entry]
+            value = query_values[entry]
+            if term >= 0 and dense_rows[term] >= 0:
+                weights = dense[dense_rows[term]]
                 for passage in range(sums.size):
-                    sums[passage] += factor * dense[passage]
+                    sums[passage] += value * weights[passage]
             elif term >= 0:
-                for posting in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
-                    sums[np.uint32(passages[posting])] += factor * weights[posting]
+                start, stop = posting_offsets[term], posting_offsets[term + 1]
+                for posting in range(np.uint64(start), np.uint64(stop)):
+                    sums[np.uint32(posting_passages[posting])] += value * posting_weights[posting]
 
 
 @kernel
-def _best_scores(scores: Matrix[Float32s], starts: Int64s, best: Out[Matrix[Float32s]]) -> None:
-    """`np.maximum.reduceat` along rows, which is slower and holds the GIL."""
-    for row in range(best.shape[0]):
-        for target in range(best.shape[1]):
-            first = np.uint64(starts[target])
-            top = scores[row, first]
-            for passage in range(first + np.uint64(1), np.uint64(starts[target + 1])):
-                top = max(top, scores[row, passage])
-            best[row, target] = top
-
-
-@kernel
-def _best_passages(
-    scores: Matrix[Float32s], starts: Int64s, targets: Matrix[Int32s], best: Out[Matrix[Int64s]]
+def _max_per_target(
+    scores: Matrix[Float32s], starts: Int64s, target_scores: Out[Matrix[Float32s]]
 ) -> None:
-    for row in range(targets.shape[0]):
+    """target_scores[q, t] = max(scores[q, starts[t]:starts[t + 1]]).
+
+    This is `np.maximum.reduceat`, which is slower and holds the GIL.
+    """
+    for query in range(target_scores.shape[0]):
+        for target in range(target_scores.shape[1]):
+            first = np.uint64(starts[target])
+            best = scores[query, first]
+            for passage in range(first + np.uint64(1), np.uint64(starts[target + 1])):
+                best = max(best, scores[query, passage])
+            target_scores[query, target] = best
+
+
+@kernel
+def _argmax_per_target(
+    scores: Matrix[Float32s], starts: Int64s, targets: Matrix[Int32s], passages: Out[Matrix[Int64s]]
+) -> None:
+    """passages[q, r] = the best-scoring passage of `targets[q, r]`. Both are (queries, k)."""
+    for query in range(targets.shape[0]):
         for rank in range(targets.shape[1]):
-            found = starts[targets[row, rank]]
-            for passage in range(found + 1, starts[targets[row, rank] + 1]):
-                found = passage if scores[row, passage] > scores[row, found] else found
-            best[row, rank] = found
+            target = targets[query, rank]
+            best = starts[target]
+            for passage in range(best + 1, starts[target + 1]):
+                if scores[query, passage] > scores[query, best]:
+                    best = passage
+            passages[query, rank] = best

@@ -1,4 +1,4 @@
-"""Texts as unit vectors of few dimensions: by an encoder, or by TF-IDF and an SVD."""
+"""Turn texts into low-dimensional unit vectors for clustering: by embeddings and PCA, or by LSA."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,89 +12,114 @@ from tamis.encoders.files import EncoderFiles
 from tamis.errors import TamisError
 from tamis.features.counts import count_corpus
 from tamis.features.documents import Documents, map_chunks
-from tamis.features.settings import FeatureSettings, Field, english_stop_words
+from tamis.features.settings import FeatureSettings, Field
+from tamis.features.stop_words import english_stop_words
 from tamis.features.terms import extract_terms
 from tamis.features.vocabulary import Vocabulary, learn_vocabulary
 from tamis.learners.projection import learn_projection
 from tamis.native.arrays import Float32s, normalise_rows
 from tamis.native.sparse import CSRMatrix
 
-Space: TypeAlias = Callable[[pl.Series], Float32s]
-"""It is fitted to a sample of the pile, and takes any texts."""
+Vectoriser: TypeAlias = Callable[[pl.Series], Float32s]
+"""Maps any texts to unit vectors, in a space that was fitted to a sample."""
 
-_DIMENSIONS, _WORD_DIMENSIONS, _MOST_TERMS = 128, 96, 50_000
-_ROWS_WORTH_PRUNING, _ROWS_AT_ONCE = 200, 20_000
-# A text says what it is about in so many characters. A few long ones would take most of the time.
-_OPENING = 2_000
-# With so many texts in other languages, their stop words would make a cluster of each language.
-_LEAST_SHARE = 0.02
+_PCA_DIMENSIONS = 128
+_LSA_DIMENSIONS = 96
+_MAX_TERMS = 50_000
+# From this many texts on, terms that occur in only one are dropped.
+_MIN_ROWS_TO_PRUNE = 200
+_EMBEDDING_BATCH_ROWS = 20_000
+# The start of a text shows its topic, and a few long texts would otherwise take most of the time.
+_MAX_EMBEDDED_CHARACTERS = 2_000
+# If this share of the texts is in another language, its stop words would form a cluster.
+_MIN_LANGUAGE_SHARE = 0.02
+_SCRIPT_SAMPLE_CHARACTERS = 100
 _FIELD = Field("text", "text")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~“”‘’—，。"
 
 
-def by_meaning(
-    sample: pl.Series, encoder: EncoderFiles, threads: int | None, done: Callable[[float], None]
-) -> tuple[Space, Float32s]:
-    """With the sample's own vectors."""
+def fit_embedding_vectoriser(
+    sample: pl.Series, files: EncoderFiles, threads: int | None, done: Callable[[float], None]
+) -> tuple[Vectoriser, Float32s]:
+    """Fit PCA to the sample's embeddings. Return the vectoriser and the sample's own vectors."""
     from tamis.encoders.encoder import open_encoder
 
-    embed = open_encoder(encoder).embed
-    vectors = embed(sample.str.head(_OPENING).to_list(), threads, done)
-    # What all documents share tells none from another.
-    vectors -= (centre := vectors.mean(axis=0))
-    axes = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_DIMENSIONS].copy()
+    encoder = open_encoder(files)
+    vectors = encoder.embed(sample.str.head(_MAX_EMBEDDED_CHARACTERS).to_list(), threads, done)
+    # Mean-centre the embeddings: their common component carries no signal.
+    mean = vectors.mean(axis=0)
+    vectors -= mean
+    _, eigenvectors = np.linalg.eigh(vectors.T @ vectors)
+    components = eigenvectors[:, ::-1][:, :_PCA_DIMENSIONS].copy()
 
-    def space(texts: pl.Series) -> Float32s:
-        parts = []
-        for start in range(0, max(len(texts), 1), _ROWS_AT_ONCE):
-            done(start / max(len(texts), 1))
-            some = embed(texts[start : start + _ROWS_AT_ONCE].str.head(_OPENING).to_list(), threads)
-            parts.append(normalise_rows((some - centre) @ axes))
-        return np.concatenate(parts)
+    def vectorise(texts: pl.Series) -> Float32s:
+        n_rows = max(len(texts), 1)
+        batches = []
+        for start in range(0, n_rows, _EMBEDDING_BATCH_ROWS):
+            done(start / n_rows)
+            batch = texts[start : start + _EMBEDDING_BATCH_ROWS].str.head(_MAX_EMBEDDED_CHARACTERS)
+            embeddings = encoder.embed(batch.to_list(), threads)
+            batches.append(normalise_rows((embeddings - mean) @ components))
+        return np.concatenate(batches)
 
-    return space, normalise_rows(vectors @ axes)
+    return vectorise, normalise_rows(vectors @ components)
 
 
-def by_words(sample: pl.Series, seed: int, threads: int | None) -> tuple[Space, Float32s]:
+def fit_lsa_vectoriser(
+    sample: pl.Series, seed: int, threads: int | None
+) -> tuple[Vectoriser, Float32s]:
+    """Fit latent semantic analysis: a truncated SVD of the TF-IDF of stemmed words.
+
+    Returns the vectoriser and the sample's own vectors.
+    """
     settings = word_settings(sample)
-    # A stop word of a script without spaces would be dropped letter by letter, from all words.
-    foreign = pl.Series(
-        load_iso_stop_words(detect_other_languages(sample, _LEAST_SHARE)), dtype=pl.String
-    )
-    foreign = foreign.filter(~foreign.str.contains(_UNSPACED))
-    settings = replace(settings, stem="english", stop_words=(*settings.stop_words, *foreign))
-    vocabulary, rows = weighted_terms(sample, settings, threads)
+    stop_words = (*settings.stop_words, *_other_stop_words(sample))
+    settings = replace(settings, stem="english", stop_words=stop_words)
+    vocabulary, rows = fit_tfidf(sample, settings, threads)
     if not rows.columns.size:
         settings = replace(settings, min_rows=1, stop_words=())
-        vocabulary, rows = weighted_terms(sample, settings, threads)
+        vocabulary, rows = fit_tfidf(sample, settings, threads)
     if not rows.columns.size:
         raise TamisError("The texts have no words. Check the text column.")
     width = vocabulary.scales.size
-    axes = learn_projection(rows, width, seed, _WORD_DIMENSIONS, "linear").components
+    components = learn_projection(rows, width, seed, _LSA_DIMENSIONS, "linear").components
 
     def project(documents: Documents) -> Float32s:
         terms = extract_terms(documents["text"], "text", settings)
-        return normalise_rows(vocabulary.transform(terms, "tfidf").matmul(axes))
+        return normalise_rows(vocabulary.transform(terms, "tfidf").matmul(components))
 
-    return lambda texts: map_chunks(project, {"text": texts}, threads), normalise_rows(
-        rows.matmul(axes)
-    )
+    def vectorise(texts: pl.Series) -> Float32s:
+        return map_chunks(project, {"text": texts}, threads)
+
+    return vectorise, normalise_rows(rows.matmul(components))
 
 
 def word_settings(texts: pl.Series) -> FeatureSettings:
-    """Single words, or pairs of characters in scripts that have no spaces."""
-    starts = texts.str.head(100)
-    unspaced = starts.str.count_matches(_UNSPACED).sum() > starts.str.len_chars().sum() / 4
+    """Return settings whose terms are words, or pairs of characters in scripts without spaces."""
+    beginnings = texts.str.head(_SCRIPT_SAMPLE_CHARACTERS)
+    n_unspaced = beginnings.str.count_matches(_UNSPACED_SCRIPT).sum()
+    is_unspaced = n_unspaced > beginnings.str.len_chars().sum() / 4
     return FeatureSettings(
-        ngrams=1 + unspaced,
-        stop_words=(*english_stop_words(), *"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~“”‘’—，。"),
-        min_rows=1 + (len(texts) >= _ROWS_WORTH_PRUNING),
+        ngrams=2 if is_unspaced else 1,
+        stop_words=(*english_stop_words(), *_PUNCTUATION),
+        min_rows=2 if len(texts) >= _MIN_ROWS_TO_PRUNE else 1,
         edges=False,
     )
 
 
-def weighted_terms(
+def fit_tfidf(
     texts: pl.Series, settings: FeatureSettings, threads: int | None
 ) -> tuple[Vocabulary, CSRMatrix]:
+    """Learn a vocabulary from the texts, and return it with their TF-IDF matrix."""
     counts = count_corpus({"text": texts}, [_FIELD], settings, threads).fields[_FIELD]
-    return learn_vocabulary(counts, settings, _MOST_TERMS)[:2]
+    vocabulary, rows, _ = learn_vocabulary(counts, settings, _MAX_TERMS)
+    return vocabulary, rows
+
+
+def _other_stop_words(texts: pl.Series) -> pl.Series:
+    """Return the stop words of the texts' languages other than English."""
+    languages = detect_other_languages(texts, _MIN_LANGUAGE_SHARE)
+    words = pl.Series(load_iso_stop_words(languages), dtype=pl.String)
+    # In a script without spaces, a stop word's characters would be removed from every word.
+    return words.filter(~words.str.contains(_UNSPACED_SCRIPT))

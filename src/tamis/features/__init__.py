@@ -1,1 +1,1 @@
-"""Columns to matrices: tokens, n-grams, vocabularies and their weighting."""
+"""Feature extraction: tokens, n-grams, vocabularies, TF-IDF weighting and near duplicates."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,186 +21,226 @@ from tamis.native.threads import map_in_order
 if TYPE_CHECKING:
     from tamis.encoders.files import EncoderFiles
 
-# Texts with no more tokens than this on average, such as names, also get their edges as terms.
-_SHORT_TEXT = 3
-_MOST_SPARE = 2**26
+# Texts with at most this many tokens on average, such as names, also get edge terms by default.
+_MAX_SHORT_TEXT_TOKENS = 3
+# A growing array reserves at most this many items beyond double its size.
+_MAX_RESERVED_ITEMS = 2**26
 
 
 @dataclass(frozen=True)
 class Counts:
-    """How often each term occurs in each row. Terms are numbered as they first appear."""
+    """A document-term matrix of counts. Columns are in the order of their terms' first use."""
 
     rows: CSRMatrix
     terms: strings.Strings
+    """The term of each column."""
     lengths: Bytes
     """Each term's number of tokens."""
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Counted documents. Training overwrites the counts and empties `fields`, so that the largest
-    arrays never exist twice; `take` makes the copy that each fold needs."""
+    """Featurised documents: the term counts of each field, and embeddings if an encoder is used.
+
+    The count matrices hold each labelled row followed by its `copies`, and then `n_unlabelled`
+    unlabelled rows.
+
+    Training overwrites the counts and empties `fields`, so that the largest arrays never exist
+    twice. `take` makes the copy that each fold needs.
+    """
 
     settings: FeatureSettings
     fields: dict[Field, Counts]
     fingerprints: UInt64s
-    """Equal for rows with the same text, whatever its case and spacing."""
+    """A hash of each labelled row. It is equal for the same text in any case and spacing."""
     encoder: EncoderFiles | None = None
     vectors: Float32s | None = None
-    """Each row's meaning, by `encoder`."""
+    """The embedding of each labelled row and copy, by `encoder`."""
     unlabelled_vectors: Float32s | None = None
-    """The vectors of other rows, which have no label."""
+    """The embeddings of unlabelled rows."""
     language_coverage: float = 1.0
-    """From 0 to 1: how well `encoder` knows the language."""
+    """How well `encoder` knows the texts' language, from 0 to 1."""
     notes: tuple[str, ...] = ()
     """What the user should be told about `encoder`."""
     cls_vectors: bool = False
-    """Whether the second half of each vector is the state of the text's first token."""
+    """Whether the second half of each embedding is the hidden state of the text's first token."""
     documents: Documents | None = None
     """The texts themselves, if `encoder` is to be fine-tuned on them."""
     unlabelled_documents: Documents | None = None
-    """The unlabelled rows that were offered."""
+    """All unlabelled rows that the user gave."""
     n_unlabelled: int = 0
-    """How many of those were counted. They follow the labelled rows, in every `take`."""
+    """How many of those were counted. Every `take` keeps them."""
     copies: int = 0
-    """How many copies follow each labelled row. They have no fingerprints, and `take` brings them
-    along, so no split can part them from their row or score them."""
+    """How many augmented copies follow each labelled row.
 
+    They have no fingerprints, and `take` keeps them with their row. So no split can separate them
+    from it, or score them.
+    """
     originals: UInt64s | None = None
-    """For each row, the fingerprint of the first that it nearly repeats, where that was sought."""
+    """For each labelled row, the fingerprint of the first row in its group of near duplicates.
+
+    None if near duplicates were not looked for.
+    """
 
     @property
     def sources(self) -> UInt64s:
-        """Equal for rows that a fit must treat as one."""
+        """A hash of each labelled row that is equal for rows that a fit must treat as one."""
         return self.fingerprints if self.originals is None else self.originals
 
     @property
     def named_fields(self) -> list[Field]:
+        """The fields that the user named, without those that are derived from a text field."""
         return [field for field in self.fields if field.is_named]
 
     def take(self, indices: Array) -> Corpus:
-        each = 1 + self.copies
-        own = (np.asarray(indices)[:, None] * each + np.arange(each)).ravel()
-        counted = np.append(own, self.fingerprints.size * each + np.arange(self.n_unlabelled))
-        fields = {f: replace(c, rows=c.rows.take(counted)) for f, c in self.fields.items()}
-        vectors = None if self.vectors is None else self.vectors[own]
-        rows: Any = {
-            "vectors": vectors,
-            "documents": self.documents and take_documents(self.documents, own),
-        }
-        rows["originals"] = None if self.originals is None else self.originals[indices]
-        return replace(self, fields=fields, fingerprints=self.fingerprints[indices], **rows)
+        """Copy the labelled rows at `indices`, with their copies and all unlabelled rows."""
+        stride = 1 + self.copies
+        labelled_rows = (np.asarray(indices)[:, None] * stride + np.arange(stride)).ravel()
+        unlabelled_rows = self.fingerprints.size * stride + np.arange(self.n_unlabelled)
+        rows = np.append(labelled_rows, unlabelled_rows)
+        return replace(
+            self,
+            fields={
+                field: replace(counts, rows=counts.rows.take(rows))
+                for field, counts in self.fields.items()
+            },
+            fingerprints=self.fingerprints[indices],
+            vectors=None if self.vectors is None else self.vectors[labelled_rows],
+            documents=self.documents and take_documents(self.documents, labelled_rows),
+            originals=None if self.originals is None else self.originals[indices],
+        )
 
 
 def count_corpus(
     documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
 ) -> Corpus:
-    pieces = split_into_chunks(documents)
+    """Count the terms of `fields`, and of the edge and custom fields that text fields bring."""
+    chunks = split_into_chunks(documents)
 
     def count(field: Field) -> tuple[Counts, UInt64s]:
-        def terms(piece: Documents) -> Ngrams:
-            return extract_terms(piece[field.column], field.kind, settings)
+        def extract(chunk: Documents) -> Ngrams:
+            return extract_terms(chunk[field.column], field.kind, settings)
 
-        # Users' functions need not be safe to call from several threads.
-        return merge_counts(
-            map_in_order(terms, pieces, 1 if field.kind == "custom" else threads), len(pieces)
-        )
+        # Users' functions need not be thread-safe.
+        n_threads = 1 if field.kind == "custom" else threads
+        return merge_counts(map_in_order(extract, chunks, n_threads), len(chunks))
 
-    counted, prints = {}, {}
+    counts = {}
+    fingerprints = {}
     for field in fields:
-        counted[field], prints[field] = count(field)
+        counts[field], fingerprints[field] = count(field)
         if field.kind != "text":
             continue
         if settings.keep_case:
-            prints[field] = _hashes(documents, field, settings, threads)
-        if _is_short(counted[field]) if settings.edges is None else settings.edges:
+            # Duplicates are found regardless of case.
+            fingerprints[field] = _fingerprint_field(documents, field, settings, threads)
+        use_edges = _has_short_texts(counts[field]) if settings.edges is None else settings.edges
+        if use_edges:
             edges = Field(field.column, "edges")
-            counted[edges], _ = count(edges)
+            counts[edges], _ = count(edges)
         if settings.patterns or settings.functions:
             custom = Field(field.column, "custom")
-            counted[custom], _ = count(custom)
-    return Corpus(settings, counted, combine_fingerprints(prints))
+            counts[custom], _ = count(custom)
+    return Corpus(settings, counts, combine_fingerprints(fingerprints))
+
+
+def merge_counts(chunks: Iterable[Ngrams], n_chunks: int) -> tuple[Counts, UInt64s]:
+    """Merge the n-grams of consecutive chunks into one matrix. Also return row fingerprints."""
+    index = HashIndex()
+    row_sizes = _GrowingArray(n_chunks)
+    columns = _GrowingArray(n_chunks)
+    counts = _GrowingArray(n_chunks)
+    term_data = _GrowingArray(n_chunks)
+    term_sizes = _GrowingArray(n_chunks)
+    term_lengths = _GrowingArray(n_chunks)
+    fingerprints = _GrowingArray(n_chunks)
+    for ngrams in chunks:
+        term_ids, new_entries = index.add(ngrams.keys)
+        new_terms = ngrams.to_strings(new_entries)
+        row_sizes.extend(np.diff(ngrams.offsets))
+        columns.extend(term_ids)
+        counts.extend(ngrams.counts)
+        term_data.extend(new_terms.data[: new_terms.offsets[-1]])
+        term_sizes.extend(np.diff(new_terms.offsets).astype(np.int32))
+        term_lengths.extend(ngrams.lengths[new_entries])
+        fingerprints.extend(ngrams.fingerprints())
+    # Free the index before the offsets are allocated.
+    del index
+    term_data.extend(np.full(strings.PADDING, strings.SPACE, np.uint8))
+    rows = CSRMatrix(offsets_from_lengths(row_sizes.array), columns.array, counts.array)
+    terms = strings.Strings(term_data.array, offsets_from_lengths(term_sizes.array))
+    return Counts(rows, terms, term_lengths.array), fingerprints.array
 
 
 def fingerprint_rows(
     documents: Documents, fields: Sequence[Field], settings: FeatureSettings, threads: int | None
 ) -> UInt64s:
-    """The fingerprints that `count_corpus` would give, without the counts."""
+    """Return the fingerprints that `count_corpus` would give, without keeping the counts."""
     return combine_fingerprints(
-        {field: _hashes(documents, field, settings, threads) for field in fields}
+        {field: _fingerprint_field(documents, field, settings, threads) for field in fields}
     )
 
 
-def _hashes(
-    documents: Documents, field: Field, settings: FeatureSettings, threads: int | None
-) -> UInt64s:
-    folded = replace(settings, keep_case=False) if field.kind == "text" else settings
-
-    def hashes(piece: Documents) -> UInt64s:
-        return extract_terms(piece[field.column], field.kind, folded).fingerprints()
-
-    return map_chunks(hashes, documents, threads)
-
-
-def merge_counts(parts: Iterable[Ngrams], count: int) -> tuple[Counts, UInt64s]:
-    """Number the n-grams of `count` consecutive runs of rows. Also hashes each row's terms."""
-    index = HashIndex()
-    sizes, columns, counts, text, text_sizes, lengths, prints = (_Pile(count) for _ in range(7))
-    for ngrams in parts:
-        numbers, new = index.add(ngrams.keys)
-        terms = ngrams.to_strings(new)
-        sizes.add(np.diff(ngrams.offsets))
-        columns.add(numbers)
-        counts.add(ngrams.counts)
-        text.add(terms.data[: terms.offsets[-1]])
-        text_sizes.add(np.diff(terms.offsets).astype(np.int32))
-        lengths.add(ngrams.lengths[new])
-        prints.add(ngrams.fingerprints())
-    del index
-    text.add(np.full(strings.PADDING, strings.SPACE, np.uint8))
-    rows = CSRMatrix(offsets_from_lengths(sizes.whole), columns.whole, counts.whole)
-    terms = strings.Strings(text.whole, offsets_from_lengths(text_sizes.whole))
-    return Counts(rows, terms, lengths.whole), prints.whole
-
-
-class _Pile:
-    """Parts of about equal size, joined as they come, so that none is ever held twice."""
-
-    def __init__(self, parts: int) -> None:
-        self._parts_left = parts
-        self.whole: Array = np.empty(0)
-        self._room: Array | None = None
-
-    def add(self, part: Array) -> None:
-        start, end = self.whole.size, self.whole.size + part.size
-        self._parts_left -= 1
-        if self._room is None or end > self._room.size:
-            # Room that is never filled is never touched, and so takes no memory.
-            spare = max(self._parts_left, 0) * part.size * 5 // 4 + start // 2 + strings.PADDING
-            self._room = np.empty(end + min(spare, _MOST_SPARE + start), part.dtype)
-            self._room[:start] = self.whole
-        self._room[start:end] = part
-        self.whole = self._room[:end]
-
-
-def _is_short(counts: Counts) -> bool:
-    filled = np.count_nonzero(np.diff(counts.rows.offsets))
-    if counts.rows.columns.size > filled * _SHORT_TEXT**2:
-        return False
-    return bool(np.count_nonzero(counts.lengths[counts.rows.columns] == 1) <= _SHORT_TEXT * filled)
-
-
 def can_have_duplicates(fields: Iterable[Field]) -> bool:
-    """Whether equal rows are one document. Rows that share only categories are not."""
+    """Whether equal rows count as duplicates. They do not if all their fields are categories."""
     return any(field.kind != "category" for field in fields)
 
 
-def combine_fingerprints(prints: dict[Field, UInt64s]) -> UInt64s:
-    """Rows are duplicates when their texts are; rows with no text, when all the rest is."""
-    text, rest = np.zeros((2, len(next(iter(prints.values())))), np.uint64)
-    if not can_have_duplicates(prints):
-        return np.arange(text.size, dtype=np.uint64)
-    for place, (field, hashes) in enumerate(prints.items()):
-        total = text if field.kind == "text" else rest
-        total += hashes * np.uint64(2 * place + 1)
-    return np.where(text != 0, text, rest)
+def combine_fingerprints(by_field: dict[Field, UInt64s]) -> UInt64s:
+    """Combine the fields' fingerprints into one for each row.
+
+    Rows are duplicates if their text fields are. The other fields count only in rows with no text.
+    """
+    n_rows = len(next(iter(by_field.values())))
+    if not can_have_duplicates(by_field):
+        return np.arange(n_rows, dtype=np.uint64)
+    text_hashes, other_hashes = np.zeros((2, n_rows), np.uint64)
+    for position, (field, hashes) in enumerate(by_field.items()):
+        total = text_hashes if field.kind == "text" else other_hashes
+        # A different odd factor for each field, so that swapping two fields changes the hash.
+        total += hashes * np.uint64(2 * position + 1)
+    return np.where(text_hashes != 0, text_hashes, other_hashes)
+
+
+def _fingerprint_field(
+    documents: Documents, field: Field, settings: FeatureSettings, threads: int | None
+) -> UInt64s:
+    if field.kind == "text":
+        settings = replace(settings, keep_case=False)
+
+    def fingerprint(chunk: Documents) -> UInt64s:
+        return extract_terms(chunk[field.column], field.kind, settings).fingerprints()
+
+    return map_chunks(fingerprint, documents, threads)
+
+
+def _has_short_texts(counts: Counts) -> bool:
+    """Whether non-empty rows have at most `_MAX_SHORT_TEXT_TOKENS` distinct tokens on average."""
+    n_rows = np.count_nonzero(np.diff(counts.rows.offsets))
+    # n tokens have at most n**2 n-grams, which settles most cases without reading the entries.
+    if counts.rows.columns.size > n_rows * _MAX_SHORT_TEXT_TOKENS**2:
+        return False
+    n_tokens = np.count_nonzero(counts.lengths[counts.rows.columns] == 1)
+    return bool(n_tokens <= _MAX_SHORT_TEXT_TOKENS * n_rows)
+
+
+class _GrowingArray:
+    """Concatenates parts of about equal size as they arrive, so that no part is held twice."""
+
+    def __init__(self, n_parts: int) -> None:
+        self.array: Array = np.empty(0)
+        self._parts_left = n_parts
+        self._buffer: Array | None = None
+
+    def extend(self, part: Array) -> None:
+        start = self.array.size
+        stop = start + part.size
+        self._parts_left -= 1
+        if self._buffer is None or stop > self._buffer.size:
+            # Reserve generously: pages that are never written take no memory.
+            expected = max(self._parts_left, 0) * part.size
+            reserve = expected * 5 // 4 + start // 2 + strings.PADDING
+            self._buffer = np.empty(stop + min(reserve, _MAX_RESERVED_ITEMS + start), part.dtype)
+            self._buffer[:start] = self.array
+        self._buffer[start:stop] = part
+        self.array = self._buffer[:stop]

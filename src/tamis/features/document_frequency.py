@@ -1,4 +1,11 @@
-"""In how many distinct rows each term occurs, up to three. Copies of a row are one source."""
+"""Count in how many distinct rows each term occurs, up to three.
+
+A model file keeps the text only of terms that reach three, so that it does not reveal single rows.
+Each row has a 32-bit *source id*, which its duplicates and augmented copies share.
+
+A term's *tally* is one uint64. It holds the first two source ids that had the term, in 32 bits
+each, and becomes all ones when a third arrives.
+"""
 
 import numpy as np
 
@@ -12,91 +19,108 @@ from tamis.native.sparse import CSRMatrix
 MIN_READABLE_ROWS = 3
 """A term from fewer distinct rows is saved only as a hash."""
 
-# A term's mark holds its first two sources, in 32 bits each, and is all ones after a third.
-_HALF, _LOW_HALF, _ENOUGH = np.uint64(32), np.uint64(2**32 - 1), np.uint64(2**64 - 1)
+_ID_BITS = np.uint64(32)
+_ID_MASK = np.uint64(2**32 - 1)
+_FULL_TALLY = np.uint64(2**64 - 1)
 
 
 def to_source_ids(fingerprints: UInt64s) -> UInt64s:
-    """A number for each row that fits half a mark. None is 0, which is for rows not to count."""
-    return np.asarray(fingerprints % (_LOW_HALF - np.uint64(1)) + np.uint64(1))
+    """Reduce fingerprints to ids from 1 to 2**32 - 2. The id 0 marks a row that is not counted."""
+    return np.asarray(fingerprints % (_ID_MASK - np.uint64(1)) + np.uint64(1))
 
 
 def corpus_source_ids(corpus: Corpus) -> UInt64s:
-    """The source of each counted row: the labelled ones with their copies, then the unlabelled."""
+    """Return the source id of each counted row: labelled rows and their copies, then unlabelled."""
     labelled = corpus.sources.repeat(1 + corpus.copies)
     if not corpus.n_unlabelled:
         return to_source_ids(labelled)
     # Unlabelled rows have no fingerprints, and may repeat a labelled row or each other.
-    own = combine_fingerprints({f: _row_hashes(corpus.fields[f]) for f in corpus.named_fields})
-    groups, firsts = group_duplicates(own)
-    every = np.append(labelled, own[labelled.size :])
-    every[labelled.size :] = every[firsts[groups[labelled.size :]]]
-    return to_source_ids(every)
+    hashes = combine_fingerprints(
+        {field: _hash_rows(corpus.fields[field]) for field in corpus.named_fields}
+    )
+    groups, first_rows = group_duplicates(hashes)
+    unlabelled = slice(labelled.size, None)
+    fingerprints = np.append(labelled, hashes[unlabelled])
+    fingerprints[unlabelled] = fingerprints[first_rows[groups[unlabelled]]]
+    return to_source_ids(fingerprints)
 
 
 def count_sources(rows: CSRMatrix, width: int, sources: UInt64s) -> Bytes:
-    """For each column, how many sources have it, up to `FEWEST_ROWS`. `rows` has no gaps."""
-    marks = np.zeros(width, np.uint64)
-    add_sources(rows, sources, marks)
-    return counts_in(marks)
+    """Count each column's distinct sources, up to `MIN_READABLE_ROWS`. `rows` has no gaps."""
+    tallies = np.zeros(width, np.uint64)
+    update_tallies(rows, sources, tallies)
+    return tallies_to_counts(tallies)
 
 
 def count_sources_from_frequencies(frequencies: Int32s, rows: CSRMatrix, sources: UInt64s) -> Bytes:
-    """What `count_sources` gives if no source is 0, from the number of rows with each column.
+    """Compute `count_sources` faster, from each column's number of rows. No source id may be 0.
 
-    It reads only the rows that share their source, which are usually few.
+    Only the rows that share their source are read, and those are usually few.
     """
     assert sources.size == rows.height
     groups, _ = group_duplicates(sources)
-    shared = np.flatnonzero(np.bincount(groups)[groups] > 1)
-    counts, marks = frequencies.copy(), np.zeros(frequencies.size, np.uint64)
-    _subtract_copies(rows.offsets, rows.columns, shared, sources, marks, counts)
+    duplicate_rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    counts = frequencies.copy()
+    tallies = np.zeros(frequencies.size, np.uint64)
+    _subtract_duplicates(rows.offsets, rows.columns, duplicate_rows, sources, tallies, counts)
     return np.asarray(counts.clip(0, MIN_READABLE_ROWS, out=counts), np.uint8)
 
 
-def add_sources(rows: CSRMatrix, sources: UInt64s, marks: UInt64s) -> None:
-    """Add each row's source to the marks of its columns, which start as zeros."""
+def update_tallies(rows: CSRMatrix, sources: UInt64s, tallies: UInt64s) -> None:
+    """Add each row's source id to the tallies of its columns. A new tally is 0."""
     assert sources.size == rows.height
-    _mark(rows.offsets, rows.columns, sources, marks)
+    _tally_rows(rows.offsets, rows.columns, sources, tallies)
 
 
-def counts_in(marks: UInt64s) -> Bytes:
-    return np.asarray((marks > 0).astype(np.uint8) + (marks > _LOW_HALF) + (marks == _ENOUGH))
+def tallies_to_counts(tallies: UInt64s) -> Bytes:
+    """Return the number of sources in each tally, from 0 to 3."""
+    counts: Bytes = (tallies > 0).astype(np.uint8)
+    counts += tallies > _ID_MASK
+    counts += tallies == _FULL_TALLY
+    return counts
 
 
-def _row_hashes(counts: Counts) -> UInt64s:
-    sums = np.zeros(counts.rows.columns.size + 1, np.uint64)
-    np.cumsum(hash_strings(counts.terms)[counts.rows.columns], out=sums[1:])
-    return np.diff(sums[counts.rows.offsets])
+def _hash_rows(counts: Counts) -> UInt64s:
+    """Hash each row's set of terms, as the sum of their keys."""
+    cumulative = np.zeros(counts.rows.columns.size + 1, np.uint64)
+    np.cumsum(hash_strings(counts.terms)[counts.rows.columns], out=cumulative[1:])
+    return np.diff(cumulative[counts.rows.offsets])
 
 
 @inline
-def _add_source(marks: UInt64s, column: int, source: np.uint64) -> bool:
-    """Whether the column's mark lacked it. Masks take the place of unpredictable branches."""
-    mark = marks[np.uint32(column)]
-    added = mark << _HALF | source | _ENOUGH * np.uint64(mark > _LOW_HALF)
-    is_new = (mark & _LOW_HALF != source) & (mark >> _HALF != source)
-    marks[np.uint32(column)] = mark ^ (mark ^ added) * np.uint64(is_new)
+def _add_source(tallies: UInt64s, column: int, source: np.uint64) -> bool:
+    """Add a source id to a column's tally, and return whether the tally lacked it.
+
+    Bit masks take the place of branches, which would be unpredictable here.
+    """
+    tally = tallies[np.uint32(column)]
+    has_two = np.uint64(tally > _ID_MASK)
+    updated = (tally << _ID_BITS) | source | (_FULL_TALLY * has_two)
+    is_new = ((tally & _ID_MASK) != source) & ((tally >> _ID_BITS) != source)
+    tallies[np.uint32(column)] = tally ^ ((tally ^ updated) * np.uint64(is_new))
     return bool(is_new)
 
 
 @kernel
-def _mark(offsets: Int64s, columns: Int32s, sources: UInt64s, marks: Out[UInt64s]) -> None:
+def _tally_rows(offsets: Int64s, columns: Int32s, sources: UInt64s, tallies: Out[UInt64s]) -> None:
+    """Add `sources` (rows,) to `tallies` (columns,), for each entry of a CSR matrix."""
     for row in range(sources.size):
         if sources[row]:
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                _add_source(marks, columns[at], sources[row])
+            for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                _add_source(tallies, columns[entry], sources[row])
 
 
 @kernel
-def _subtract_copies(
+def _subtract_duplicates(
     offsets: Int64s,
     columns: Int32s,
     rows: Int64s,
     sources: UInt64s,
-    marks: Out[UInt64s],
+    tallies: Out[UInt64s],
     counts: Out[Int32s],
 ) -> None:
+    """Subtract 1 from `counts` (columns,) for each entry of `rows` whose source was seen before."""
     for row in rows:
-        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            counts[columns[at]] -= not _add_source(marks, columns[at], sources[row])
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            is_new = _add_source(tallies, columns[entry], sources[row])
+            counts[columns[entry]] -= not is_new

@@ -1,53 +1,74 @@
-"""The first and the last characters of a text, which say much about a short one such as a name."""
+"""Edge terms: the prefixes and suffixes of a whole text, which say much about a name or a code."""
 
 import numpy as np
 
 from tamis.features.strings import PADDING, SPACE, Strings
 from tamis.features.tokens import Tokens
 from tamis.native.arrays import Bytes, Int64s, Out
-from tamis.native.kernels import kernel
+from tamis.native.kernels import inline, kernel
 
-_LONGEST = 4
+_MAX_EDGE_LENGTH = 4
+# Up to four UTF-8 bytes for each character, and one space.
+_MAX_EDGE_BYTES = 4 * _MAX_EDGE_LENGTH + 1
 
 
-def edges_of(tokens: Tokens) -> Tokens:
-    """Each row's first and last one to four characters. A space marks the end they come from."""
-    most = 2 * _LONGEST * tokens.starts.size
-    letters = np.empty(most * (4 * _LONGEST + 1) + PADDING, np.uint8)
-    bounds, rows = np.zeros(most + 1, np.int64), np.zeros(tokens.starts.size + 1, np.int64)
-    _cut(*tokens.units, tokens.starts, tokens.stops, letters, bounds, rows)
-    return Tokens(Strings(letters, bounds[: rows[-1] + 1]), rows[:-1], rows[1:])
+def edge_tokens(tokens: Tokens) -> Tokens:
+    """List each row's first and last one to four characters.
+
+    A prefix starts with a space and a suffix ends with one, so that the two are different terms.
+    """
+    n_rows = tokens.starts.size
+    max_edges = 2 * _MAX_EDGE_LENGTH * n_rows
+    data = np.empty(max_edges * _MAX_EDGE_BYTES + PADDING, np.uint8)
+    offsets = np.zeros(max_edges + 1, np.int64)
+    row_offsets = np.zeros(n_rows + 1, np.int64)
+    _copy_edges(*tokens.units, tokens.starts, tokens.stops, data, offsets, row_offsets)
+    edges = Strings(data, offsets[: row_offsets[-1] + 1])
+    return Tokens(edges, row_offsets[:-1], row_offsets[1:])
+
+
+@inline
+def _is_utf8_continuation(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
 
 
 @kernel
-def _cut(
+def _copy_edges(
     data: Bytes,
     offsets: Int64s,
     starts: Int64s,
     stops: Int64s,
-    letters: Out[Bytes],
-    bounds: Out[Int64s],
-    rows: Out[Int64s],
+    edge_data: Out[Bytes],
+    edge_offsets: Out[Int64s],
+    row_offsets: Out[Int64s],
 ) -> None:
-    count = end = 0
+    """Copy each row's prefixes and suffixes into the strings `edge_data` and `edge_offsets`.
+
+    The inputs are the arrays of `Tokens`. `row_offsets` (rows + 1,) receives each row's first edge.
+    """
+    n_edges = 0
+    n_bytes = 0
     for row in range(starts.size):
-        # A row begins with a space, and is followed by one at `last`.
-        first, last = offsets[starts[row]], offsets[stops[row]]
-        head, tail = first + 1, last
-        for _ in range(_LONGEST):
-            if head >= last:
+        # A row begins with a space, and is followed by one at `row_stop`.
+        row_start = offsets[starts[row]]
+        row_stop = offsets[stops[row]]
+        prefix_stop = row_start + 1
+        suffix_start = row_stop
+        for _ in range(_MAX_EDGE_LENGTH):
+            if prefix_stop >= row_stop:
                 break
-            head, tail = head + 1, tail - 1
-            while data[head] & 0xC0 == 0x80:
-                head += 1
-            while data[tail] & 0xC0 == 0x80:
-                tail -= 1
-            for start, stop in ((first, head), (tail, last + 1)):
-                for at in range(start, stop):
-                    letters[np.uint64(end)] = data[np.uint64(at)]
-                    end += 1
-                count += 1
-                bounds[count] = end
-        rows[row + 1] = count
+            prefix_stop += 1
+            while _is_utf8_continuation(data[prefix_stop]):
+                prefix_stop += 1
+            suffix_start -= 1
+            while _is_utf8_continuation(data[suffix_start]):
+                suffix_start -= 1
+            for start, stop in ((row_start, prefix_stop), (suffix_start, row_stop + 1)):
+                for i in range(start, stop):
+                    edge_data[np.uint64(n_bytes)] = data[np.uint64(i)]
+                    n_bytes += 1
+                n_edges += 1
+                edge_offsets[n_edges] = n_bytes
+        row_offsets[row + 1] = n_edges
     for i in range(PADDING):
-        letters[end + i] = SPACE
+        edge_data[n_bytes + i] = SPACE

@@ -1,8 +1,8 @@
 """Group texts that are the same or nearly so.
 
 Two texts are near duplicates when the Jaccard similarity of their sets of words and word pairs
-reaches a threshold, boilerplate aside. MinHash (Broder 1997) proposes pairs, and each is then
-checked exactly.
+reaches a threshold, after boilerplate is removed. MinHash (Broder 1997) with locality-sensitive
+hashing in bands proposes pairs. Each is checked exactly, and union-find joins them into groups.
 """
 
 from typing import NamedTuple
@@ -12,231 +12,276 @@ import rensa
 
 from tamis.features.boilerplate import remove_boilerplate
 from tamis.features.documents import Texts
-from tamis.features.hashed_tokens import Words, hash_tokens, mixed
-from tamis.native.arrays import Array, Bytes, Float32s, Int64s, Matrix, Out, UInt64s
+from tamis.features.hashed_tokens import HashedTokens, hash_pair, hash_tokens
+from tamis.native.arrays import Bytes, Float32s, Int32s, Int64s, Matrix, Out, UInt64s
 from tamis.native.kernels import inline, kernel
 from tamis.native.threads import map_in_order
 
 DEFAULT_SIMILARITY = 0.7
-"""One word in nine changed, or one word added to four."""
-# A pair at 0.7 shares a band 99.6 times in 100.
-_BANDS, _HASHES_A_BAND = 20, 4
-# In a crowded band, a row is compared with the first and with this many before it.
-_LOOKED_BACK = 3
-_ORIGINALS_TRIED = 32
-# In tokens.
-_SHORTEST_MESSAGE, _LONGEST_SIGNED_TEXT = 4, 150
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_IN_FIRST, _IN_SECOND, _IN_BOTH = np.uint64(1), np.uint64(2), np.uint64(3)
+"""The similarity after changing one word in nine, or adding one word to four."""
+# With these, a pair at 0.7 shares a band with probability 0.996.
+_N_BANDS = 20
+_HASHES_PER_BAND = 4
+_N_HASHES = _N_BANDS * _HASHES_PER_BAND
+# In a crowded bucket, a row is compared with the first row and with this many just before it.
+_MAX_LOOK_BACK = 3
+# A pair is not checked exactly if its MinHash estimate is this far below the threshold.
+_ESTIMATE_MARGIN = 0.2
+# Kernels receive the threshold as a float32.
+_TOLERANCE = 1e-6
+_MAX_ORIGINALS_COMPARED = 32
+# For `_differ_above_footer`.
+_MIN_MESSAGE_TOKENS = 4
+_MAX_SIGNED_TEXT_TOKENS = 150
+# 2**64 divided by the golden ratio.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_ROW_MASK = 0xFFFFFFFF
+# The two low bits of a slot in `_jaccard`.
+_IN_FIRST = np.uint64(1)
+_IN_SECOND = np.uint64(2)
+_IN_BOTH = np.uint64(3)
 
 
 class _Groups(NamedTuple):
     offsets: Int64s
     hashes: UInt64s
-    """Those of each text's tokens."""
-    table: UInt64s
-    """Room in which to compare two texts."""
-    equals: Int64s
-    """The first row with the same words in the same order."""
-    firsts: Int64s
+    """With `offsets`, the tokens that were compared."""
+    slots: UInt64s
+    """Scratch space for `_jaccard`."""
+    first_equal: Int64s
+    """For each row, the first row with the same tokens in the same order."""
+    first_similar: Int64s
+    """For each row, the first row of its group."""
 
 
 def group_near_duplicates(texts: Texts, threads: int | None) -> Int64s:
-    """For each text the first row of its group, in which each text is near to some other.
+    """Return, for each text, the first row of its group. An empty text is a group of its own.
 
-    Empty texts are each their own. Groups join only while their first rows stay half as similar as
-    the threshold, so no chain of small edits leads far.
+    Each text in a group is near some other. Two groups are joined only if their first rows reach
+    half the threshold, so that a chain of small edits cannot join very different texts.
     """
-    return _grouped(texts, threads, DEFAULT_SIMILARITY).firsts
+    return _find_groups(texts, threads, DEFAULT_SIMILARITY).first_similar
 
 
 def find_originals(texts: Texts, threads: int | None, similarity: float) -> tuple[Int64s, Float32s]:
-    """For each text the earlier one that it repeats, or else its own row, and their similarity.
+    """Return, for each text, the earlier row that it repeats (or its own), and their similarity.
 
-    A text that is repeated repeats none itself. At 1, even boilerplate and the order of words must
-    agree.
+    An original never repeats another text itself. With a `similarity` of 1, even boilerplate and
+    the order of words must agree.
     """
-    rows = len(texts)
-    repeated, found = np.arange(rows), np.ones(rows, np.float32)
-    _choose(*_grouped(texts, threads, similarity), similarity, np.full(rows, -1), repeated, found)
-    return repeated, found
+    n_rows = len(texts)
+    originals = np.arange(n_rows)
+    similarities = np.ones(n_rows, np.float32)
+    groups = _find_groups(texts, threads, similarity)
+    _assign_originals(*groups, similarity, np.full(n_rows, -1), originals, similarities)
+    return originals, similarities
 
 
-def _grouped(texts: Texts, threads: int | None, similarity: float) -> _Groups:
-    words = hash_tokens(texts, threads)
+def _find_groups(texts: Texts, threads: int | None, similarity: float) -> _Groups:
+    tokens = hash_tokens(texts, threads)
     if similarity < 1:
-        words = remove_boilerplate(words)
-    bands, signs = map(
-        np.concatenate, zip(*map_in_order(_sketched, words.parts(), threads), strict=True)
+        tokens = remove_boilerplate(tokens)
+    sketches = map_in_order(_minhash, tokens.split_into_chunks(), threads)
+    buckets, signatures = map(np.concatenate, zip(*sketches, strict=True))
+    lengths = np.diff(tokens.offsets)
+    nonempty_rows = lengths.nonzero()[0]
+    slots = np.empty(16 * int(lengths.max(initial=1)), np.uint64)
+    parents = np.arange(len(texts))
+
+    def merge_band(band: int, threshold: float) -> None:
+        # With the row in the low bits, the rows of a bucket stay in file order.
+        packed = np.sort((buckets[nonempty_rows, band].astype(np.int64) << 32) | nonempty_rows)
+        _merge_buckets(packed, signatures, tokens.offsets, tokens.hashes, slots, threshold, parents)
+
+    # Band 0 is the hash of the whole text.
+    merge_band(0, 1.0)
+    first_equal = parents.copy()
+    _point_to_roots(first_equal)
+    if similarity < 1:
+        for band in range(1, _N_BANDS + 1):
+            merge_band(band, similarity)
+    _point_to_roots(parents)
+    return _Groups(tokens.offsets, tokens.hashes, slots, first_equal, parents)
+
+
+def _minhash(tokens: HashedTokens) -> tuple[Int32s, Bytes]:
+    """Return each row's buckets and the low bytes of its MinHash signature, (rows, hashes).
+
+    The buckets are (rows, 1 + bands): 31-bit hashes of the whole text and then of each band.
+    """
+    terms = np.empty(2 * tokens.hashes.size, np.uint64)
+    _list_terms(tokens.offsets, tokens.hashes, terms)
+    digests = rensa.RMinHash.digest_matrix_from_flat_token_hashes(
+        terms, 2 * tokens.offsets.astype(np.uint64), _N_HASHES, 0
     )
-    sizes = np.diff(words.offsets)
-    firsts, filled = np.arange(len(texts)), sizes.nonzero()[0]
-    sets = words.offsets, words.hashes, np.empty(16 * int(sizes.max(initial=1)), np.uint64)
-
-    def join(band: int, least: float) -> None:
-        # The row in the low bits keeps equal hashes in the order of the file.
-        packed = np.sort(bands[filled, band].astype(np.int64) << 32 | filled)
-        _join(packed, signs, *sets, least, firsts)
-
-    join(0, 1.0)
-    _flatten(equals := firsts.copy())
-    for band in range(1, _BANDS + 1) if similarity < 1 else ():
-        join(band, similarity)
-    _flatten(firsts)
-    return _Groups(*sets, equals, firsts)
-
-
-def _sketched(piece: Words) -> tuple[Array, Array]:
-    """For each row, a hash of its text and of each band of its signature, and the signature's low
-    bytes."""
-    terms, hashes = np.empty(2 * piece.hashes.size, np.uint64), _BANDS * _HASHES_A_BAND
-    _list_terms(piece.offsets, piece.hashes, terms)
-    sketch = rensa.RMinHash.digest_matrix_from_flat_token_hashes
-    found = sketch(terms, 2 * piece.offsets.astype(np.uint64), hashes, 0).to_rows()
-    signature = np.array(found, np.uint64).reshape(-1, _BANDS, _HASHES_A_BAND)
-    bands = np.zeros(signature.shape[:2], np.uint64)
-    for place in range(_HASHES_A_BAND):
-        bands = (bands + signature[:, :, place]) * _ODD
-    bands = np.column_stack([piece.fingerprints(), bands]) >> np.uint64(33)
-    return bands.astype(np.int32), signature.astype(np.uint8).reshape(-1, hashes)
+    signatures = np.array(digests.to_rows(), np.uint64).reshape(-1, _N_BANDS, _HASHES_PER_BAND)
+    band_hashes = np.zeros(signatures.shape[:2], np.uint64)
+    for i in range(_HASHES_PER_BAND):
+        band_hashes = (band_hashes + signatures[:, :, i]) * _MULTIPLIER
+    buckets = np.column_stack([tokens.fingerprints(), band_hashes]) >> np.uint64(33)
+    return buckets.astype(np.int32), signatures.astype(np.uint8).reshape(-1, _N_HASHES)
 
 
 @inline
-def _terms_at(hashes: UInt64s, start: int, at: int) -> tuple[np.uint64, np.uint64]:
-    """The hashes of a token and of the pair that it ends. A row's first token is given twice."""
-    return hashes[at], mixed(hashes[at - 1], hashes[at]) if at > start else hashes[at]
+def _terms_at(hashes: UInt64s, start: int, token: int) -> tuple[np.uint64, np.uint64]:
+    """Hash a token and the pair that it ends. A row's first token stands in for its pair."""
+    pair = hash_pair(hashes[token - 1], hashes[token]) if token > start else hashes[token]
+    return hashes[token], pair
 
 
 @kernel
 def _list_terms(offsets: Int64s, hashes: UInt64s, terms: Out[UInt64s]) -> None:
+    """Fill `terms` (2 * tokens,) with the hash of each token and of the pair that it ends."""
     for row in range(offsets.size - 1):
-        for at in range(offsets[row], offsets[row + 1]):
-            terms[2 * at], terms[2 * at + 1] = _terms_at(hashes, offsets[row], at)
+        for token in range(offsets[row], offsets[row + 1]):
+            terms[2 * token], terms[2 * token + 1] = _terms_at(hashes, offsets[row], token)
 
 
 @inline
-def _jaccard(offsets: Int64s, hashes: UInt64s, table: UInt64s, first: int, second: int) -> float:
-    """The two low bits of an entry in the hash table say which of the rows have its term."""
-    tokens = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
-    size = 2
-    while size < 4 * tokens:
-        size *= 2
-    for slot in range(size):
-        table[slot] = 0
-    for row, mark in ((first, _IN_FIRST), (second, _IN_SECOND)):
-        for at in range(offsets[row], offsets[row + 1]):
-            for term in _terms_at(hashes, offsets[row], at):
-                slot = int(np.int64(term >> np.uint64(32))) & (size - 1)
-                while table[slot] and table[slot] | _IN_BOTH != term | _IN_BOTH:
-                    slot = (slot + 1) & (size - 1)
-                table[slot] |= term & ~_IN_BOTH | mark
-    either = both = 0
-    for slot in range(size):
-        either += table[slot] != 0
-        both += table[slot] & _IN_BOTH == _IN_BOTH
-    return float(both / either)
+def _jaccard(offsets: Int64s, hashes: UInt64s, slots: UInt64s, first: int, second: int) -> float:
+    """Return |A & B| / |A | B| for two rows' sets of words and word pairs.
+
+    `slots` is a hash table with linear probing. A slot's two low bits say which rows have its term.
+    """
+    n_tokens = offsets[first + 1] - offsets[first] + offsets[second + 1] - offsets[second]
+    n_slots = 2
+    while n_slots < 4 * n_tokens:
+        n_slots *= 2
+    for slot in range(n_slots):
+        slots[slot] = 0
+    for row, row_bit in ((first, _IN_FIRST), (second, _IN_SECOND)):
+        for token in range(offsets[row], offsets[row + 1]):
+            for term in _terms_at(hashes, offsets[row], token):
+                slot = int(np.int64(term >> np.uint64(32))) & (n_slots - 1)
+                while slots[slot] and (slots[slot] | _IN_BOTH) != (term | _IN_BOTH):
+                    slot = (slot + 1) & (n_slots - 1)
+                slots[slot] |= (term & ~_IN_BOTH) | row_bit
+    union = intersection = 0
+    for slot in range(n_slots):
+        union += slots[slot] != 0
+        intersection += (slots[slot] & _IN_BOTH) == _IN_BOTH
+    return float(intersection / union)
 
 
 @inline
 def _differ_above_footer(offsets: Int64s, hashes: UInt64s, first: int, second: int) -> bool:
     """Whether two short rows end alike, after messages that share under half of their tokens.
 
-    One person's signature is in too few rows to be known as boilerplate.
+    This catches one person's signature, which is in too few rows to be detected as boilerplate.
     """
-    ours, our_end = offsets[first], offsets[first + 1]
-    theirs, their_end = offsets[second], offsets[second + 1]
-    if our_end - ours > _LONGEST_SIGNED_TEXT:
+    start_a, stop_a = offsets[first], offsets[first + 1]
+    start_b, stop_b = offsets[second], offsets[second + 1]
+    if stop_a - start_a > _MAX_SIGNED_TEXT_TOKENS:
         return False
-    while ours < our_end and theirs < their_end and hashes[ours] == hashes[theirs]:
-        ours, theirs = ours + 1, theirs + 1
-    while ours < our_end and theirs < their_end and hashes[our_end - 1] == hashes[their_end - 1]:
-        our_end, their_end = our_end - 1, their_end - 1
-    shorter = min(our_end - ours, their_end - theirs)
-    if shorter < _SHORTEST_MESSAGE or offsets[first + 1] - our_end <= ours - offsets[first]:
+    # Strip the common prefix and the common suffix. What is left are the messages.
+    while start_a < stop_a and start_b < stop_b and hashes[start_a] == hashes[start_b]:
+        start_a += 1
+        start_b += 1
+    while start_a < stop_a and start_b < stop_b and hashes[stop_a - 1] == hashes[stop_b - 1]:
+        stop_a -= 1
+        stop_b -= 1
+    prefix_length = start_a - offsets[first]
+    suffix_length = offsets[first + 1] - stop_a
+    message_length = min(stop_a - start_a, stop_b - start_b)
+    if message_length < _MIN_MESSAGE_TOKENS or suffix_length <= prefix_length:
         return False
-    shared = 0
-    for at in range(ours, our_end):
-        found = False
-        for other in range(theirs, their_end):
-            found |= hashes[at] == hashes[other]
-        shared += found
-    return bool(2 * shared < shorter)
+    n_shared = 0
+    for a in range(start_a, stop_a):
+        is_shared = False
+        for b in range(start_b, stop_b):
+            is_shared |= hashes[a] == hashes[b]
+        n_shared += is_shared
+    return bool(2 * n_shared < message_length)
 
 
 @inline
-def _root(firsts: Int64s, row: int) -> int:
-    while firsts[row] != row:
-        firsts[row] = firsts[firsts[row]]
-        row = firsts[row]
+def _find_root(parents: Int64s, row: int) -> int:
+    """Union-find's find, with path halving."""
+    while parents[row] != row:
+        parents[row] = parents[parents[row]]
+        row = parents[row]
     return row
 
 
 @kernel
-def _join(
+def _merge_buckets(
     packed: Int64s,
-    signs: Matrix[Bytes],
+    signatures: Matrix[Bytes],
     offsets: Int64s,
     hashes: UInt64s,
-    table: Out[UInt64s],
-    similarity: float,
-    firsts: Out[Int64s],
+    slots: Out[UInt64s],
+    threshold: float,
+    parents: Out[Int64s],
 ) -> None:
-    """Join the groups of similar rows among those with equal high halves in `packed`."""
-    start = 0
-    for at in range(packed.size):
-        start = start if packed[at] >> 32 == packed[start] >> 32 else at
-        row = packed[at] & 0xFFFFFFFF
-        for back in range(min(at - start, _LOOKED_BACK + 1)):
-            other = packed[at - back if back else start] & 0xFFFFFFFF
-            agreed = 0
-            for place in range(signs.shape[1]):
-                agreed += signs[row, place] == signs[other, place]
-            if agreed < (similarity - 0.2) * signs.shape[1]:
-                continue
-            ours, theirs = _root(firsts, row), _root(firsts, other)
-            if (
-                ours != theirs
-                and _jaccard(offsets, hashes, table, row, other) >= similarity - 1e-6
-                and _jaccard(offsets, hashes, table, ours, theirs) >= similarity / 2
-            ):
-                firsts[max(ours, theirs)] = min(ours, theirs)
+    """Join the groups of similar rows within each bucket, in the union-find forest `parents`.
 
-
-@kernel
-def _flatten(firsts: Out[Int64s]) -> None:
-    for row in range(firsts.size):
-        firsts[row] = firsts[firsts[row]]
-
-
-@kernel
-def _choose(
-    offsets: Int64s,
-    hashes: UInt64s,
-    table: Out[UInt64s],
-    equals: Int64s,
-    firsts: Int64s,
-    similarity: float,
-    following: Out[Int64s],
-    repeated: Out[Int64s],
-    found: Out[Float32s],
-) -> None:
-    """Compare each row with its group's originals: the first, and then the latest few.
-
-    `following` chains a group's originals in that order.
+    `packed` is sorted, and has a bucket in each item's high half and a row in its low half.
+    `signatures` is (rows, hashes). A group's root is its first row.
     """
-    for row in range(firsts.size):
-        if equals[row] != row:
-            repeated[row], found[row] = repeated[equals[row]], found[equals[row]]
-        elif firsts[row] != row:
-            other = firsts[row]
-            for _ in range(_ORIGINALS_TRIED):
-                likeness = _jaccard(offsets, hashes, table, row, other)
-                if likeness >= similarity - 1e-6 and not _differ_above_footer(
-                    offsets, hashes, row, other
-                ):
-                    repeated[row], found[row] = other, likeness
-                other = following[other]
-                if other < 0 or repeated[row] != row:
+    n_hashes = signatures.shape[1]
+    bucket_start = 0
+    for i in range(packed.size):
+        if packed[i] >> 32 != packed[bucket_start] >> 32:
+            bucket_start = i
+        row = packed[i] & _ROW_MASK
+        for back in range(min(i - bucket_start, _MAX_LOOK_BACK + 1)):
+            other = packed[i - back if back else bucket_start] & _ROW_MASK
+            n_equal = 0
+            for j in range(n_hashes):
+                n_equal += signatures[row, j] == signatures[other, j]
+            if n_equal < (threshold - _ESTIMATE_MARGIN) * n_hashes:
+                continue
+            root = _find_root(parents, row)
+            other_root = _find_root(parents, other)
+            if (
+                root != other_root
+                and _jaccard(offsets, hashes, slots, row, other) >= threshold - _TOLERANCE
+                and _jaccard(offsets, hashes, slots, root, other_root) >= threshold / 2
+            ):
+                parents[max(root, other_root)] = min(root, other_root)
+
+
+@kernel
+def _point_to_roots(parents: Out[Int64s]) -> None:
+    """Make each row's parent its root. One pass is enough, since parents precede their children."""
+    for row in range(parents.size):
+        parents[row] = parents[parents[row]]
+
+
+@kernel
+def _assign_originals(
+    offsets: Int64s,
+    hashes: UInt64s,
+    slots: Out[UInt64s],
+    first_equal: Int64s,
+    first_similar: Int64s,
+    threshold: float,
+    next_original: Out[Int64s],
+    originals: Out[Int64s],
+    similarities: Out[Float32s],
+) -> None:
+    """Match each row with an original of its group, or else make it an original too.
+
+    A group's originals are tried in the order of the linked list `next_original`, which starts as
+    -1: the group's first row, and then the most recent ones.
+    """
+    for row in range(first_similar.size):
+        if first_equal[row] != row:
+            originals[row] = originals[first_equal[row]]
+            similarities[row] = similarities[first_equal[row]]
+        elif first_similar[row] != row:
+            head = first_similar[row]
+            candidate = head
+            for _ in range(_MAX_ORIGINALS_COMPARED):
+                similarity = _jaccard(offsets, hashes, slots, row, candidate)
+                is_similar = similarity >= threshold - _TOLERANCE
+                if is_similar and not _differ_above_footer(offsets, hashes, row, candidate):
+                    originals[row] = candidate
+                    similarities[row] = similarity
                     break
-            if repeated[row] == row:
-                following[row], following[firsts[row]] = following[firsts[row]], row
+                candidate = next_original[candidate]
+                if candidate < 0:
+                    break
+            if originals[row] == row:
+                next_original[row] = next_original[head]
+                next_original[head] = row

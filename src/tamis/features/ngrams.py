@@ -1,4 +1,4 @@
-"""Count the distinct n-grams of each row of tokens. An n-gram is a span of the token buffer."""
+"""Hash and count the n-grams of each row of tokens. An n-gram is a span of the token buffer."""
 
 from typing import NamedTuple
 
@@ -9,130 +9,159 @@ from tamis.features.tokens import Tokens
 from tamis.native.arrays import Array, Bytes, Float32s, Int32s, Int64s, Out, UInt64s
 from tamis.native.kernels import inline, kernel
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
-_HALF = np.uint64(32)
-_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+# Odd multipliers for hashing. The first is 2**64 divided by the golden ratio.
+_MULTIPLIER_1 = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER_2 = np.uint64(0xD6E8FEB86659FD93)
+_SHIFT = np.uint64(32)
+_LOW_BYTE_MASKS = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+# A row's hash table has at least this many slots for each n-gram, rounded up to a power of two.
+_SLOTS_PER_NGRAM = 8
+_MIN_SLOTS = 2 * _SLOTS_PER_NGRAM
+# For so few n-grams, finding the longest row takes longer than allocating too large a table.
+_MAX_SMALL_INPUT = 1_000
 
 
 class Ngrams(NamedTuple):
     """Row i holds the entries `offsets[i]:offsets[i + 1]`, one for each distinct n-gram."""
 
     units: Strings
+    """The tokens or characters that the n-grams are made of."""
     offsets: Int64s
     keys: UInt64s
+    """Each entry's 64-bit hash."""
     counts: Float32s
-    firsts: Int32s
-    """The unit at which the n-gram first starts."""
+    first_units: Int32s
+    """The unit at which the entry's first occurrence starts."""
     lengths: Bytes
-    """Its number of units."""
+    """Each entry's number of units."""
 
     def fingerprints(self) -> UInt64s:
-        """A hash of each row's set of n-grams; 0 for none."""
+        """Hash each row's set of n-grams. An empty row gives 0."""
         sums = np.zeros(self.offsets.size - 1, np.uint64)
         _sum_keys(self.offsets, self.keys, sums)
         return sums
 
     def to_strings(self, entries: Array) -> Strings:
-        firsts, bounds = self.firsts[entries], self.units.offsets
-        return copy_spans(self.units.data, bounds[firsts], bounds[firsts + self.lengths[entries]])
+        """Return the text of the n-grams at the indices `entries`."""
+        data, unit_offsets = self.units
+        first_units = self.first_units[entries]
+        stop_units = first_units + self.lengths[entries]
+        return copy_spans(data, unit_offsets[first_units], unit_offsets[stop_units])
 
 
-def count_ngrams(tokens: Tokens, shortest: int, longest: int) -> Ngrams:
-    most = (tokens.units.size + tokens.starts.size) * (longest - shortest + 1)
-    offsets = np.empty(tokens.starts.size + 1, np.int64)
-    keys, counts = np.empty(most, np.uint64), np.empty(most, np.float32)
-    firsts, lengths = np.empty(most, np.int32), np.empty(most, np.uint8)
+def count_ngrams(tokens: Tokens, min_n: int, max_n: int) -> Ngrams:
+    """Count each row's distinct n-grams of `min_n` to `max_n` units."""
+    units, starts, stops = tokens
+    n_lengths = max_n - min_n + 1
+    capacity = (units.size + starts.size) * n_lengths
+    offsets = np.empty(starts.size + 1, np.int64)
+    keys = np.empty(capacity, np.uint64)
+    counts = np.empty(capacity, np.float32)
+    first_units = np.empty(capacity, np.int32)
+    lengths = np.empty(capacity, np.uint8)
     # Each row clears and uses only as much of this table as it needs.
-    longest_row = (tokens.stops - tokens.starts).max() if most > 1_000 else most
-    seen = np.empty(16 * (longest_row * (longest - shortest + 1) + 1), np.int32)
-    end = _count(
-        *tokens.units, *tokens[1:], shortest, longest, seen, offsets, keys, counts, firsts, lengths
+    max_row_length = (stops - starts).max() if capacity > _MAX_SMALL_INPUT else capacity
+    slots = np.empty(2 * _SLOTS_PER_NGRAM * (max_row_length * n_lengths + 1), np.int32)
+    size = _count_ngrams(
+        *units, starts, stops, min_n, max_n, slots, offsets, keys, counts, first_units, lengths
     )
-    return Ngrams(tokens.units, offsets, keys[:end], counts[:end], firsts[:end], lengths[:end])
+    return Ngrams(units, offsets, keys[:size], counts[:size], first_units[:size], lengths[:size])
 
 
 def hash_strings(terms: Strings) -> UInt64s:
-    """The keys that `count_ngrams` gives to these strings."""
+    """Return the keys that `count_ngrams` gives to these strings."""
     keys = np.empty(terms.size, np.uint64)
-    _hash_each(*terms, keys)
+    _hash_strings(*terms, keys)
     return keys
 
 
 @inline
-def _read(data: Bytes, at: int, size: int) -> np.uint64:
-    """Up to eight bytes from `at` as one number. The compiler makes this a single load."""
+def _read_word(data: Bytes, start: int, size: int) -> np.uint64:
+    """Read up to eight bytes as a little-endian integer. The compiler makes this a single load."""
     word = np.uint64(0)
     for i in range(8):
-        word |= np.uint64(data[np.uint64(at) + np.uint64(i)]) << np.uint64(8 * i)
-    return np.uint64(word & _LOW_BYTES[np.uint64(min(max(size, 0), 8))])
+        word |= np.uint64(data[np.uint64(start) + np.uint64(i)]) << np.uint64(8 * i)
+    return np.uint64(word & _LOW_BYTE_MASKS[np.uint64(min(max(size, 0), 8))])
 
 
 @inline
 def _hash(data: Bytes, start: int, stop: int) -> np.uint64:
-    """A 64-bit key for `data[start:stop]`. It is part of the model format."""
-    key = np.uint64(stop - start) * _OTHER_ODD
+    """Hash `data[start:stop]` to 64 bits by multiply and xorshift, sixteen bytes at a time.
+
+    This function is part of the model format: saved models depend on its exact results.
+    """
+    key = np.uint64(stop - start) * _MULTIPLIER_2
     while True:
-        key = (key ^ _read(data, start, stop - start)) * _ODD
-        key = ((key ^ key >> _HALF) * _ODD + _read(data, start + 8, stop - start - 8)) * _OTHER_ODD
-        key = (key ^ key >> _HALF) * _ODD
+        low = _read_word(data, start, stop - start)
+        high = _read_word(data, start + 8, stop - start - 8)
+        key = (key ^ low) * _MULTIPLIER_1
+        key = ((key ^ (key >> _SHIFT)) * _MULTIPLIER_1 + high) * _MULTIPLIER_2
+        key = (key ^ (key >> _SHIFT)) * _MULTIPLIER_1
         start += 16
         if start >= stop:
-            return key ^ key >> _HALF
+            return key ^ (key >> _SHIFT)
 
 
 @kernel
-def _hash_each(data: Bytes, offsets: Int64s, keys: Out[UInt64s]) -> None:
+def _hash_strings(data: Bytes, offsets: Int64s, keys: Out[UInt64s]) -> None:
+    """keys[i] = the hash of string i."""
     for i in range(keys.size):
         keys[i] = _hash(data, offsets[i], offsets[i + 1])
 
 
 @kernel
 def _sum_keys(offsets: Int64s, keys: UInt64s, sums: Out[UInt64s]) -> None:
+    """sums[i] = the sum of row i's keys, modulo 2**64."""
     for row in range(sums.size):
         total = np.uint64(0)
-        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            total += keys[at]
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total += keys[entry]
         sums[row] = total
 
 
 @kernel
-def _count(
+def _count_ngrams(
     data: Bytes,
-    bounds: Int64s,
+    unit_offsets: Int64s,
     starts: Int64s,
     stops: Int64s,
-    shortest: int,
-    longest: int,
-    seen: Out[Int32s],
+    min_n: int,
+    max_n: int,
+    slots: Out[Int32s],
     offsets: Out[Int64s],
     keys: Out[UInt64s],
     counts: Out[Float32s],
-    firsts: Out[Int32s],
+    first_units: Out[Int32s],
     lengths: Out[Bytes],
 ) -> int:
-    """Fill the arrays of `Ngrams`, and return the number of entries."""
-    end = 0
+    """Fill the arrays of `Ngrams` from those of `Tokens`, and return the number of entries.
+
+    `slots` is scratch space for a hash table, with linear probing, from a key to its entry.
+    """
+    n_entries = 0
     for row in range(starts.size):
-        offsets[row] = end
-        size = 16
-        while size < 8 * (stops[row] - starts[row]) * (longest - shortest + 1):
-            size *= 2
-        for slot in range(size):
-            seen[slot] = -1
-        mask = np.uint64(size - 1)
-        for length in range(shortest, longest + 1):
-            for first in range(starts[row], stops[row] - length + 1):
-                key = _hash(data, bounds[np.uint64(first)], bounds[np.uint64(first + length)])
-                place = key & mask
-                while seen[place] >= 0 and keys[np.uint32(seen[place])] != key:
-                    place = (place + np.uint64(1)) & mask
-                if seen[place] >= 0:
-                    counts[np.uint32(seen[place])] += np.float32(1)
+        offsets[row] = n_entries
+        n_slots = _MIN_SLOTS
+        while n_slots < _SLOTS_PER_NGRAM * (stops[row] - starts[row]) * (max_n - min_n + 1):
+            n_slots *= 2
+        for i in range(n_slots):
+            slots[i] = -1
+        mask = np.uint64(n_slots - 1)
+        for n in range(min_n, max_n + 1):
+            for unit in range(starts[row], stops[row] - n + 1):
+                key = _hash(data, unit_offsets[np.uint64(unit)], unit_offsets[np.uint64(unit + n)])
+                slot = key & mask
+                while slots[slot] >= 0 and keys[np.uint32(slots[slot])] != key:
+                    slot = (slot + np.uint64(1)) & mask
+                if slots[slot] >= 0:
+                    counts[np.uint32(slots[slot])] += np.float32(1)
                     continue
-                seen[place] = end
-                at = np.uint64(end)
-                keys[at], counts[at], firsts[at], lengths[at] = key, 1, first, length
-                end += 1
-    offsets[starts.size] = end
-    return end
+                slots[slot] = n_entries
+                entry = np.uint64(n_entries)
+                keys[entry] = key
+                counts[entry] = 1
+                first_units[entry] = unit
+                lengths[entry] = n
+                n_entries += 1
+    offsets[starts.size] = n_entries
+    return n_entries

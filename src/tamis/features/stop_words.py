@@ -1,12 +1,12 @@
-"""The stop words of a language, by its name."""
+"""The built-in lists of stop words, by language."""
 
 import functools
 from itertools import compress
+from pathlib import Path
 
 from tamis.data.languages import load_iso_stop_words
 from tamis.errors import TamisError
 from tamis.features import strings
-from tamis.features.settings import english_stop_words
 from tamis.features.tokens import tokenise
 
 # The languages of the Stopwords ISO collection, each with its ISO 639-1 code.
@@ -22,9 +22,14 @@ _LANGUAGES = (
 LANGUAGE_CODES = dict(pair.split(":") for pair in _LANGUAGES.split())
 
 
+def english_stop_words() -> list[str]:
+    """Return the Glasgow Information Retrieval Group's list, as scikit-learn has it."""
+    return Path(__file__).with_name("stop_words.txt").read_text("utf-8").split()
+
+
 @functools.cache
 def load_stop_words(language: str) -> tuple[str, ...]:
-    """`language` is a name in English, or an ISO 639-1 code."""
+    """Return the stop words of a language, given its English name or its ISO 639-1 code."""
     code = LANGUAGE_CODES.get(language.lower(), language.lower())
     if code not in LANGUAGE_CODES.values():
         raise TamisError(
@@ -34,6 +39,6 @@ def load_stop_words(language: str) -> tuple[str, ...]:
     if code == "en":
         return tuple(english_stop_words())
     words = load_iso_stop_words([code])
-    # Stop words are dropped token by token, and the parts of a listed phrase can be content words.
-    tokens = tokenise(strings.from_list(words), False)
+    # Skip phrases: removal goes token by token, and a phrase's parts can be content words.
+    tokens = tokenise(strings.from_list(words), keep_case=False)
     return tuple(compress(words, tokens.stops - tokens.starts == 1))

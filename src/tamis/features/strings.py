@@ -1,4 +1,4 @@
-"""Many strings in one UTF-8 buffer, laid out as Arrow does."""
+"""Many strings in one UTF-8 buffer with offsets, as in an Arrow string array."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 PADDING = 16
-"""Spaces that follow the last string, so that kernels can read whole machine words."""
-SPACE = 32
-_PAD = b" " * PADDING
+"""The number of spaces after the last string, so that kernels can read whole machine words."""
+SPACE = ord(" ")
+_PADDING_BYTES = b" " * PADDING
 
 
 class Strings(NamedTuple):
@@ -28,33 +28,39 @@ class Strings(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of strings."""
         return self.offsets.size - 1
 
     def take(self, indices: Array) -> Strings:
+        """Return a copy of the strings at `indices`."""
         return copy_spans(self.data, self.offsets[indices], self.offsets[1:][indices])
 
     def to_list(self) -> list[str]:
+        """Decode the strings."""
         data = self.data.tobytes()
-        return [data[a:b].decode(errors="replace") for a, b in pairwise(self.offsets.tolist())]
+        spans = pairwise(self.offsets.tolist())
+        return [data[start:stop].decode(errors="replace") for start, stop in spans]
 
 
 def from_bytes(data: bytes, lengths: Array) -> Strings:
-    return Strings(np.frombuffer(data + _PAD, np.uint8), offsets_from_lengths(lengths))
+    """Pack concatenated UTF-8 strings, given the number of bytes in each."""
+    return Strings(np.frombuffer(data + _PADDING_BYTES, np.uint8), offsets_from_lengths(lengths))
 
 
 def from_list(texts: Sequence[str]) -> Strings:
-    """Pack Python strings exactly. Half of a surrogate pair becomes a question mark."""
+    """Pack Python strings. A lone surrogate becomes a question mark."""
     encoded = [text.encode(errors="replace") for text in texts]
     return from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
 
 
 def concat(first: Strings, second: Strings) -> Strings:
+    """Return the strings of `first` followed by those of `second`."""
     data = b"".join(part.data[part.offsets[0] : part.offsets[-1]].data for part in (first, second))
     return from_bytes(data, np.append(np.diff(first.offsets), np.diff(second.offsets)))
 
 
 def append_empty(texts: Strings, count: int) -> Strings:
-    """With so many empty strings after them."""
+    """Return `texts` followed by `count` empty strings."""
     return Strings(texts.data, np.append(texts.offsets, np.full(count, texts.offsets[-1])))
 
 
@@ -68,6 +74,7 @@ def from_series(texts: pl.Series) -> Strings:
 
 
 def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:
+    """Convert texts to a Polars column. A lone surrogate becomes a question mark."""
     import polars as pl
 
     if isinstance(texts, pl.Series):
@@ -76,30 +83,37 @@ def to_series(texts: Sequence[str] | pl.Series) -> pl.Series:
 
 
 def pack_documents(texts: Sequence[str] | pl.Series) -> Strings:
-    """Pack documents by the fastest route, which may leave a control character between them."""
+    """Pack texts for the tokeniser by the fastest route.
+
+    Each string may gain a leading NUL, which the tokeniser treats as white space.
+    """
     if not isinstance(texts, Sequence):
         return from_series(texts)
     data = np.frombuffer("\0".join(["", *texts, " " * PADDING]).encode(errors="replace"), np.uint8)
     offsets = (data == 0).nonzero()[0]
-    # More NULs than documents: some text holds its own.
-    return Strings(data, offsets) if offsets.size == len(texts) + 1 else from_list(texts)
+    if offsets.size != len(texts) + 1:
+        # Some text has a NUL of its own, so NULs do not mark the boundaries.
+        return from_list(texts)
+    return Strings(data, offsets)
 
 
 def copy_spans(data: Bytes, starts: Int64s, stops: Int64s) -> Strings:
     """Copy `data[start:stop]` for each pair. `data` must end in `PADDING` spare bytes."""
     offsets = offsets_from_lengths(stops - starts)
-    copied = np.empty(offsets[-1] + PADDING, np.uint8)
-    _copy(data, starts, offsets, copied)
-    return Strings(copied, offsets)
+    new_data = np.empty(offsets[-1] + PADDING, np.uint8)
+    _copy_spans(data, starts, offsets, new_data)
+    return Strings(new_data, offsets)
 
 
 @kernel
-def _copy(data: Bytes, starts: Int64s, offsets: Int64s, copied: Out[Bytes]) -> None:
+def _copy_spans(data: Bytes, starts: Int64s, offsets: Int64s, new_data: Out[Bytes]) -> None:
+    """Fill `new_data[offsets[i]:offsets[i + 1]]` from `data[starts[i]:]`, and pad the end."""
     for i in range(starts.size):
-        # Whole blocks overshoot into the next string's place, but spare a branch per byte.
+        # Copying whole blocks saves a branch per byte. The next string overwrites the excess.
         for block in range(0, offsets[i + 1] - offsets[i], PADDING):
-            source, target = np.uint64(starts[i] + block), np.uint64(offsets[i] + block)
+            source = np.uint64(starts[i] + block)
+            target = np.uint64(offsets[i] + block)
             for j in range(PADDING):
-                copied[target + np.uint64(j)] = data[source + np.uint64(j)]
+                new_data[target + np.uint64(j)] = data[source + np.uint64(j)]
     for j in range(PADDING):
-        copied[offsets[-1] + j] = SPACE
+        new_data[offsets[-1] + j] = SPACE

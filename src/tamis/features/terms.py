@@ -1,29 +1,31 @@
-"""The terms that each kind of field finds in a column."""
+"""Extract the terms of a column, according to the kind of field."""
 
 from tamis.features import strings
 from tamis.features.documents import Texts
-from tamis.features.edges import edges_of
+from tamis.features.edges import edge_tokens
 from tamis.features.ngrams import Ngrams, count_ngrams
 from tamis.features.settings import FeatureSettings, FieldKind
 from tamis.features.tokens import split_characters, tokenise
 
 
 def extract_terms(texts: Texts, kind: FieldKind, settings: FeatureSettings) -> Ngrams:
+    """Count each text's terms: word n-grams, edges, categories, URL parts or custom features."""
     if kind not in ("text", "edges"):
-        from tamis.features import categorical
+        # Imported here, since it needs Polars and plain text does not.
+        from tamis.features.categorical import categorical_tokens
 
-        return count_ngrams(categorical.tokens_of(texts, kind, settings), 1, 1)
+        return count_ngrams(categorical_tokens(texts, kind, settings), 1, 1)
     tokens = tokenise(strings.pack_documents(texts), settings.keep_case)
     if kind == "edges":
-        return count_ngrams(edges_of(tokens), 1, 1)
+        return count_ngrams(edge_tokens(tokens), 1, 1)
     if settings.stop_words or settings.stem:
-        from tamis.features import stemmer
+        from tamis.features.stemmer import filter_and_stem
 
-        tokens = stemmer.filter_and_stem(tokens, settings)
+        tokens = filter_and_stem(tokens, settings)
     return count_ngrams(tokens, 1, settings.ngrams)
 
 
 def extract_char_ngrams(words: strings.Strings, settings: FeatureSettings) -> Ngrams:
-    """The character n-grams of each word, one row a word."""
+    """Count the character n-grams of each word. The result has one row per word."""
     assert settings.char_ngrams is not None
     return count_ngrams(split_characters(words), *settings.char_ngrams)

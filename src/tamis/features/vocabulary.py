@@ -1,4 +1,4 @@
-"""The terms that a model knows, and the values that they take in a row."""
+"""The terms that a model knows, and the TF-IDF weighting that turns their counts into features."""
 
 from __future__ import annotations
 
@@ -21,170 +21,195 @@ from tamis.native.arrays import Array, Bools, Bytes, Float32s, Int32s, Int64s, O
 from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix, from_scipy
 
-# Past this many terms, those seen in one row add much size and no accuracy.
-_TERMS_WORTH_PRUNING = 200_000
+# Past this many terms, those seen in only one row add much size and no accuracy.
+_MAX_UNPRUNED_TERMS = 200_000
 MAX_WEIGHTS = 2**26
-"""Rarer terms are dropped until a field's table of weights has at most this many cells (256 MB)."""
+"""Rarer terms are dropped until a field's weight matrix has at most this many cells (256 MB)."""
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Terms, and the column of each."""
+    """The mapping between terms and columns.
+
+    A term's *short hash* is the low 32 bits of its key. It is all that a model file keeps of a rare
+    term.
+    """
 
     terms: Strings
-    """Those that were saved only as hashes are empty."""
+    """The term of each column. It is empty if it was saved only as a hash."""
     row_counts: Bytes | None = None
-    """In how many distinct rows each term was, up to `FEWEST_ROWS`.
+    """In how many distinct rows each term was, up to `MIN_READABLE_ROWS`.
 
-    With these, terms are looked up by their short hashes, just as they will be after saving.
+    If these are known, terms are looked up by their short hashes, as they will be after saving.
     """
     given_hashes: Array | None = None
-    """The short hashes, where they no longer follow from `terms`."""
+    """The short hashes, if they can no longer be computed from `terms`."""
     occurrences: Array | None = None
-    """How often each word was in training, as uint32. Only fastText's interface counts them."""
+    """How often each word occurred in training, as uint32. Only `tamis.fasttext` counts this."""
 
     @functools.cached_property
     def hashes(self) -> Array:
-        """The low 32 bits of each term's key. No two are equal."""
+        """The short hash of each term. No two are equal."""
         if self.given_hashes is not None:
             return self.given_hashes
         assert self.row_counts is not None
-        return _without_collisions(hash_strings(self.terms).astype(np.uint32), self.row_counts)
+        return _resolve_collisions(hash_strings(self.terms).astype(np.uint32), self.row_counts)
 
     @functools.cached_property
     def index(self) -> HashIndex:
+        """The table from a term's key to its column, built on first use."""
         short = self.row_counts is not None
         index = HashIndex(self.terms.size, short=short)
         index.add(self.hashes.astype(np.uint64) if short else hash_strings(self.terms))
         return index
 
     def transform(self, ngrams: Ngrams) -> CSRMatrix:
-        """Counts by column, with a gap for each unknown term."""
+        """Return the matrix of counts, with a gap (column -1) for each unknown term."""
         return CSRMatrix(ngrams.offsets, self.index.find(ngrams.keys), ngrams.counts)
 
     def readable_mask(self) -> Bools:
-        """Which terms may be listed, and saved as text."""
+        """Mark the terms that may be shown to users and saved as text."""
         if self.row_counts is None:
             return np.ones(self.terms.size, bool)
-        common = np.flatnonzero(self.row_counts >= MIN_READABLE_ROWS)
-        terms, readable = self.terms.take(common), np.zeros(self.terms.size, bool)
-        has_own_hash = hash_strings(terms).astype(np.uint32) == self.hashes[common]
-        readable[common] = has_own_hash & (np.diff(terms.offsets) > 0)
-        return readable
+        frequent = np.flatnonzero(self.row_counts >= MIN_READABLE_ROWS)
+        terms = self.terms.take(frequent)
+        has_own_hash = hash_strings(terms).astype(np.uint32) == self.hashes[frequent]
+        has_text = np.diff(terms.offsets) > 0
+        is_readable = np.zeros(self.terms.size, bool)
+        is_readable[frequent] = has_own_hash & has_text
+        return is_readable
 
     def with_row_counts(self) -> Lexicon:
-        """With row counts. If none are known, every term is taken to be rare."""
+        """Return a lexicon with `row_counts`. If they are unknown, every term counts as rare."""
         if self.row_counts is not None:
             return self
         return Lexicon(self.terms, np.zeros(self.terms.size, np.uint8))
 
     def take(self, columns: Array) -> Lexicon:
+        """Return the lexicon of these columns, in this order."""
         assert self.row_counts is not None
         occurrences = None if self.occurrences is None else self.occurrences[columns]
         terms = self.terms.take(columns)
         return Lexicon(terms, self.row_counts[columns], self.hashes[columns], occurrences)
 
     def hide_rare_terms(self, scales: Float32s | None = None) -> tuple[Lexicon, Int64s]:
-        """Without the text of rare terms, and the column that each term comes from.
+        """Drop the text of rare terms. Return the new lexicon, and each new column's old index.
 
-        The order of first occurrence would spell out the first rows. So readable terms come first,
-        and each kind is sorted by its positive `scales` and then by hash.
+        The columns are reordered, since the order of first occurrence would spell out the first
+        training rows. Readable terms come first. Each group is sorted by `scales`, which must be
+        positive, and then by hash.
         """
         assert self.row_counts is not None
-        readable = self.readable_mask()
-        ranks = (~readable).astype(np.uint64) << np.uint64(63) | self.hashes
+        is_readable = self.readable_mask()
+        # From the highest bit down: whether the term is hidden, its scale's bits, and its hash.
+        sort_keys = ((~is_readable).astype(np.uint64) << np.uint64(63)) | self.hashes
         if scales is not None:
-            ranks |= scales.view(np.uint32).astype(np.uint64) << np.uint64(32)
-        order = ranks.argsort()
-        format_value = self.terms.take(order[: np.count_nonzero(readable)])
-        terms = append_empty(format_value, order.size - format_value.size)
+            sort_keys |= scales.view(np.uint32).astype(np.uint64) << np.uint64(32)
+        order = sort_keys.argsort()
+        readable_terms = self.terms.take(order[: np.count_nonzero(is_readable)])
+        terms = append_empty(readable_terms, order.size - readable_terms.size)
         occurrences = None if self.occurrences is None else self.occurrences[order]
         return Lexicon(terms, self.row_counts[order], self.hashes[order], occurrences), order
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A lexicon with the scale of each term: its inverse document frequency, by default."""
+    """A fitted vectoriser for one field: a lexicon, and the scale of each term."""
 
     lexicon: Lexicon
     scales: Float32s
+    """Each term's inverse document frequency (1 without IDF), times any `phrase_weight`."""
     unknown_scales: Float32s
     """The scales of an unknown word and an unknown phrase.
 
-    Unknown terms count towards a row's length as rare ones did in training. Otherwise a new text
+    Unknown terms count towards a row's norm, as rare terms did in training. Otherwise a new text
     with one known word would be scored as if it held nothing else.
     """
 
     def transform(self, ngrams: Ngrams, values: Values) -> CSRMatrix:
-        """Rows of unit length, with a gap for each unknown term. Overwrites `ngrams.counts`."""
+        """Return L2-normalised rows, with a gap for each unknown term.
+
+        The result overwrites `ngrams.counts`.
+        """
         rows = self.lexicon.transform(ngrams)
-        _weigh(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
+        _apply_weighting(rows, ngrams.lengths, self.scales, self.unknown_scales, values)
         return rows
 
     def phrase_mask(self, kind: FieldKind) -> Bools:
-        """Which terms have several tokens. Of a hashed term, only the scale tells."""
-        terms, (word, phrase) = self.lexicon.terms, self.unknown_scales
+        """Mark the terms of several tokens. For a term with no text, infer that from its scale."""
+        terms = self.lexicon.terms
         if kind != "text":
             return np.zeros(terms.size, bool)
+        word_scale, phrase_scale = self.unknown_scales
+        has_phrase_scale = (self.scales <= phrase_scale) & (phrase_scale < word_scale)
         # Every token starts with a space.
-        tokens = np.diff(np.flatnonzero(terms.data == SPACE).searchsorted(terms.offsets))
-        return np.where(tokens > 0, tokens > 1, (self.scales <= phrase) & (phrase < word))
+        n_tokens = np.diff(np.flatnonzero(terms.data == SPACE).searchsorted(terms.offsets))
+        return np.where(n_tokens > 0, n_tokens > 1, has_phrase_scale)
 
     def frequencies(self, kind: FieldKind) -> Float32s:
-        """In how many training rows each term was, by its IDF. Without IDF, 1 for each."""
-        word, phrase = self.unknown_scales
-        idf = self.scales * np.where(self.phrase_mask(kind), word / phrase, np.float32(1))
-        return np.asarray(np.rint(2 * np.exp(word - idf) - 1), np.float32)
+        """Recover each term's number of training rows from its IDF. Without IDF, each is 1."""
+        word_scale, phrase_scale = self.unknown_scales
+        idf = self.scales * np.where(
+            self.phrase_mask(kind), word_scale / phrase_scale, np.float32(1)
+        )
+        # An unknown word has the IDF of frequency 1, so word_scale - idf = log((1 + df) / 2).
+        return np.asarray(np.rint(2 * np.exp(word_scale - idf) - 1), np.float32)
 
     def with_row_counts(self, kind: FieldKind, copies: int = 0) -> Vocabulary:
-        """With row counts. Files before version 3 have none, so there they come from the IDF, in
-        which each row may have stood with so many `copies`."""
+        """Return a vocabulary whose lexicon has `row_counts`.
+
+        Model files before version 3 have none, so they are estimated from the IDF. `copies` is the
+        number of augmented copies of each row that the IDF counted.
+        """
         if self.lexicon.row_counts is not None:
             return self
         counts = np.ceil(self.frequencies(kind) / (1 + copies)).clip(0, MIN_READABLE_ROWS)
         return replace(self, lexicon=Lexicon(self.lexicon.terms, counts.astype(np.uint8)))
 
     def hide_rare_terms(self) -> tuple[Vocabulary, Int64s]:
-        """As it may be saved, and the column that each term comes from."""
+        """Return the vocabulary as it may be saved, and each new column's old index."""
         lexicon, order = self.lexicon.hide_rare_terms(self.scales)
         return Vocabulary(lexicon, self.scales[order], self.unknown_scales), order
 
 
 def learn_vocabulary(
-    counts: Counts, settings: FeatureSettings, most: int, sources: UInt64s | None = None
+    counts: Counts, settings: FeatureSettings, max_terms: int, sources: UInt64s | None = None
 ) -> tuple[Vocabulary, CSRMatrix, Bytes]:
-    """The vocabulary of the counted rows, their values under it, and each term's length.
+    """Fit a vocabulary to counted rows and transform them, like scikit-learn's `fit_transform`.
 
-    The values take the place of the counts in memory. A vocabulary that may be saved needs each
-    row's source.
+    Returns the vocabulary, the feature matrix, and each term's number of tokens. The matrix
+    overwrites the counts. `sources`, each row's source id, is needed to save the vocabulary.
     """
-    frequencies = _frequencies(counts)
-    kept = common_terms(frequencies, settings.min_rows, most)
+    frequencies = _document_frequencies(counts)
+    is_kept = select_frequent_terms(frequencies, settings.min_rows, max_terms)
 
-    # A term that is dropped still adds to its row's length, as an unknown one will.
-    np.putmask(frequencies, ~kept, 1)
-    scales, unknown = term_scales(frequencies, counts.lengths, counts.rows.height, settings)
-    _weigh(counts.rows, counts.lengths, scales, unknown, settings.values)
-    terms, rows = _pruned(counts, kept)
-    columns = slice(None) if terms.size == kept.size else kept.nonzero()[0]
-    row_counts = (
-        None
-        if sources is None
-        else count_sources_from_frequencies(frequencies[columns], rows, sources)
+    # A dropped term still adds to its row's norm, with the scale that an unknown term will have.
+    np.putmask(frequencies, ~is_kept, 1)
+    scales, unknown_scales = compute_term_scales(
+        frequencies, counts.lengths, counts.rows.height, settings
     )
-    vocabulary = Vocabulary(Lexicon(terms, row_counts), scales[columns], unknown)
+    _apply_weighting(counts.rows, counts.lengths, scales, unknown_scales, settings.values)
+    terms, rows = _prune(counts, is_kept)
+    columns = slice(None) if terms.size == is_kept.size else is_kept.nonzero()[0]
+    row_counts = None
+    if sources is not None:
+        row_counts = count_sources_from_frequencies(frequencies[columns], rows, sources)
+    vocabulary = Vocabulary(Lexicon(terms, row_counts), scales[columns], unknown_scales)
     return vocabulary, rows, counts.lengths[columns]
 
 
-def term_scales(
-    frequencies: Array, lengths: Bytes, rows: int, settings: FeatureSettings
+def compute_term_scales(
+    frequencies: Array, lengths: Bytes, n_rows: int, settings: FeatureSettings
 ) -> tuple[Float32s, Float32s]:
-    """Those of terms that are in so many of the `rows`, and those of unknown ones."""
+    """Return the `scales` and `unknown_scales` of a `Vocabulary`.
+
+    The IDF is scikit-learn's smoothed one: 1 + log((1 + n_rows) / (1 + frequency)).
+    """
 
     def scale(frequencies: Array, is_phrase: Array) -> Float32s:
         scales = np.ones(frequencies.size, np.float32)
         if settings.values == "tfidf":
-            np.divide(1 + rows, 1 + frequencies, out=scales)
+            np.divide(1 + n_rows, 1 + frequencies, out=scales)
             np.log(scales, out=scales)
             scales += 1
         return np.multiply(scales, settings.phrase_weight, out=scales, where=is_phrase)
@@ -193,83 +218,94 @@ def term_scales(
 
 
 def learn_lexicon(
-    counts: Counts, most: int, words: CSRMatrix, sources: UInt64s
+    counts: Counts, max_terms: int, words: CSRMatrix, sources: UInt64s
 ) -> tuple[Lexicon, CSRMatrix]:
-    """The character n-grams that are worth a weight, and the counts of those in each word.
+    """Choose the character n-grams to keep. Return their lexicon, and their counts in each word.
 
-    `words` is (rows, words). No list shows n-grams, so all are saved as hashes. But the n-grams of
-    digits are few enough to try one by one, and overlap to spell a number. Rare ones are dropped.
+    `counts` is (words, n-grams), and `words` is (rows, words).
+
+    Character n-grams are never listed, so all are saved as hashes. But there are few enough n-grams
+    of digits to try each hash, and overlapping ones would spell out a number. So an n-gram with a
+    digit is kept only if it is in `MIN_READABLE_ROWS` distinct rows.
     """
-    kept = common_terms(_frequencies(counts), 1, most)
+    is_kept = select_frequent_terms(_document_frequencies(counts), 1, max_terms)
     data, offsets = counts.terms
-    digits = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
-    numeric = np.diff(digits.searchsorted(offsets)) > 0
-    if width := int(np.count_nonzero(numeric)):
-        spellings = counts.rows.select_columns(numeric).to_scipy(width)
-        rows = from_scipy(words.to_scipy(counts.rows.height) @ spellings)
-        kept[numeric] &= count_sources(rows, width, sources) >= MIN_READABLE_ROWS
-    terms, rows = _pruned(counts, kept)
+    digit_positions = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
+    has_digit = np.diff(digit_positions.searchsorted(offsets)) > 0
+    if n_numeric := int(np.count_nonzero(has_digit)):
+        ngrams_by_word = counts.rows.select_columns(has_digit).to_scipy(n_numeric)
+        ngrams_by_row = from_scipy(words.to_scipy(counts.rows.height) @ ngrams_by_word)
+        is_kept[has_digit] &= count_sources(ngrams_by_row, n_numeric, sources) >= MIN_READABLE_ROWS
+    terms, rows = _prune(counts, is_kept)
     return Lexicon(terms).with_row_counts(), rows
 
 
-def _frequencies(counts: Counts) -> Int32s:
+def select_frequent_terms(frequencies: Int32s, min_rows: int, max_terms: int) -> Bools:
+    """Mark the terms that are in `min_rows` rows or more, keeping the `max_terms` commonest."""
+    if np.count_nonzero(frequencies) > _MAX_UNPRUNED_TERMS:
+        min_rows = max(min_rows, 2)
+    is_kept = frequencies >= min_rows
+    if np.count_nonzero(is_kept) > max_terms:
+        is_kept[np.argsort(-frequencies, kind="stable")[max_terms:]] = False
+    return is_kept
+
+
+def _document_frequencies(counts: Counts) -> Int32s:
     frequencies = np.zeros(counts.terms.size, np.int32)
-    count_into(counts.rows.columns, frequencies)
+    add_frequencies(counts.rows.columns, frequencies)
     return frequencies
 
 
-def common_terms(frequencies: Int32s, min_rows: int, most: int) -> Array:
-    if np.count_nonzero(frequencies) > _TERMS_WORTH_PRUNING:
-        min_rows = max(min_rows, 2)
-    kept = frequencies >= min_rows
-    if np.count_nonzero(kept) > most:
-        kept[np.argsort(-frequencies, kind="stable")[most:]] = False
-    return kept
-
-
-def _pruned(counts: Counts, kept: Array) -> tuple[Strings, CSRMatrix]:
-    if kept.all():
+def _prune(counts: Counts, is_kept: Bools) -> tuple[Strings, CSRMatrix]:
+    """Return the kept terms and their columns, which overwrite `counts.rows`."""
+    if is_kept.all():
         return counts.terms, counts.rows
-    return counts.terms.take(kept.nonzero()[0]), counts.rows.select_columns(kept, in_place=True)
+    terms = counts.terms.take(is_kept.nonzero()[0])
+    return terms, counts.rows.select_columns(is_kept, in_place=True)
 
 
-def _without_collisions(hashes: Array, row_counts: Bytes) -> Array:
-    """Of terms with one hash, the commonest keeps it. The others move to a hash that no term has,
-    which leaves their columns unused."""
-    claims = row_counts.astype(np.int8)
+def _resolve_collisions(hashes: Array, row_counts: Bytes) -> Array:
+    """Make the short hashes unique, in place.
+
+    Of the terms that share a hash, the commonest keeps it. The others move to a hash that no term
+    has, which leaves their columns unused.
+    """
+    priorities = row_counts.astype(np.int8)
     while True:
-        ordered = np.sort(hashes)
-        shared = ordered[1:][ordered[1:] == ordered[:-1]]
-        if not shared.size:
+        sorted_hashes = np.sort(hashes)
+        repeated = sorted_hashes[1:][sorted_hashes[1:] == sorted_hashes[:-1]]
+        if not repeated.size:
             return hashes
-        rivals = np.flatnonzero(np.isin(hashes, shared))
-        rivals = rivals[np.argsort(-claims[rivals], kind="stable")]
-        losers = np.delete(rivals, np.unique(hashes[rivals], return_index=True)[1])
-        hashes[losers] += np.uint32(1)
-        claims[losers] = -1
+        colliding = np.flatnonzero(np.isin(hashes, repeated))
+        colliding = colliding[np.argsort(-priorities[colliding], kind="stable")]
+        _, first_of_each_hash = np.unique(hashes[colliding], return_index=True)
+        displaced = np.delete(colliding, first_of_each_hash)
+        hashes[displaced] += np.uint32(1)
+        priorities[displaced] = -1
 
 
-def _weigh(
+def _apply_weighting(
     rows: CSRMatrix, lengths: Bytes, scales: Float32s, unknown_scales: Float32s, kind: Values
 ) -> None:
-    """Turn counts into values, in place."""
+    """Turn counts into feature values, in place. TF-IDF uses the sublinear tf, 1 + log(count)."""
     values = rows.values
     if kind == "tfidf":
         np.log(values, out=values)
         values += np.float32(1)
     elif kind == "binary":
         values.fill(1)
-    _scale_to_unit_length(rows.offsets, rows.columns, lengths, scales, unknown_scales, values)
+    _scale_and_normalise(rows.offsets, rows.columns, lengths, scales, unknown_scales, values)
 
 
 @kernel
-def count_into(columns: Int32s, frequencies: Out[Int32s]) -> None:
-    for at in range(columns.size):
-        frequencies[columns[at]] += 1
+def add_frequencies(columns: Int32s, frequencies: Out[Int32s]) -> None:
+    """frequencies[j] += the number of times that j is in `columns`."""
+    for entry in range(columns.size):
+        frequencies[columns[entry]] += 1
 
 
 @kernel
-def _scale_to_unit_length(
+def _scale_and_normalise(
     offsets: Int64s,
     columns: Int32s,
     lengths: Bytes,
@@ -277,19 +313,20 @@ def _scale_to_unit_length(
     unknown_scales: Float32s,
     values: Out[Float32s],
 ) -> None:
-    """Multiply each value by its column's scale, then divide each row by its Euclidean length.
+    """X[i, j] *= scales[j], and then X[i] /= ||X[i]||, for a CSR matrix X.
 
-    `lengths` has one item per entry, and is read only at gaps.
+    A gap takes one of `unknown_scales` (2,), by its number of tokens in `lengths` (entries,).
+    `lengths` is read only at gaps.
     """
     for row in range(offsets.size - 1):
         entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
-        squares = np.float32(0)
-        for at in entries:
-            if columns[at] >= 0:
-                values[at] *= scales[columns[at]]
+        sum_of_squares = np.float32(0)
+        for entry in entries:
+            if columns[entry] >= 0:
+                values[entry] *= scales[columns[entry]]
             else:
-                values[at] *= unknown_scales[np.uint64(lengths[at] > 1)]
-            squares += values[at] * values[at]
-        factor = np.float32(1) / np.sqrt(squares)
-        for at in entries:
-            values[at] *= factor
+                values[entry] *= unknown_scales[np.uint64(lengths[entry] > 1)]
+            sum_of_squares += values[entry] * values[entry]
+        factor = np.float32(1) / np.sqrt(sum_of_squares)
+        for entry in entries:
+            values[entry] *= factor

@@ -1,1 +1,1 @@
-"""Running Python as machine code: compiled kernels, vector lanes and threads."""
+"""Compiled code and parallelism: Numba kernels, SIMD vectors, sparse matrices and threads."""

@@ -1,4 +1,4 @@
-"""The seam through which work goes to other machines. `tamis.distributed` fills it."""
+"""The interface for running jobs on other machines. `tamis.distributed` implements it with Ray."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
@@ -9,6 +9,8 @@ _Result = TypeVar("_Result")
 
 
 class Cluster(Protocol):
+    """A compute cluster."""
+
     def map_in_order(
         self, work: Callable[[Any, _Job], _Result], shared: Any, jobs: Iterable[_Job]
     ) -> Iterator[_Result]:
@@ -16,4 +18,4 @@ class Cluster(Protocol):
 
 
 current_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
-"""Where the calling thread's work is to run, if not here."""
+"""The cluster that runs the calling thread's jobs, or None to run them on this machine."""

@@ -1,4 +1,4 @@
-"""The LLVM instructions behind each operation of `lanes`. Importing this teaches them to Numba."""
+"""The LLVM instructions behind the operations of `simd`. Importing this registers them in Numba."""
 
 import operator
 from collections.abc import Callable
@@ -20,10 +20,12 @@ _ARITHMETIC = {
     operator.mul: "fmul",
     operator.truediv: "fdiv",
 }
+# The arguments of llvm.prefetch: for reading, into every cache level, as data.
+_PREFETCH_FLAGS = (0, 3, 1)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type for `simd.Lanes`."""
 
 
 _LANES = _LanesType("lanes")
@@ -31,30 +33,36 @@ _LANES = _LanesType("lanes")
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    """Represents that type as an LLVM vector."""
+
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _implements(operation: Any, result: Any, *parameters: Any) -> Callable[[Any], Any]:
-    """Numbers are cast to their parameter's type. `types.Array` stands for any array."""
+def _implements(operation: Any, return_type: Any, *parameters: Any) -> Callable[[Any], Any]:
+    """Declare an operation's signature, and return a decorator that registers its code.
+
+    Numbers are cast to their parameter's type. `types.Array` stands for any array.
+    """
 
     @infer_global(operation)
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, arguments: Any, _: Any) -> Any:
-            pairs = list(zip(arguments, parameters, strict=True))
-            if any((given == _LANES) != (wanted == _LANES) for given, wanted in pairs):
-                return None
-            return result(*(given if wanted is types.Array else wanted for given, wanted in pairs))
+            argument_types = []
+            for argument, parameter in zip(arguments, parameters, strict=True):
+                if (argument == _LANES) != (parameter == _LANES):
+                    return None
+                argument_types.append(argument if parameter is types.Array else parameter)
+            return return_type(*argument_types)
 
     return lower_builtin(operation, *parameters)  # type: ignore[no-any-return]
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked: bool) -> Any:
-    array, first = (
-        context.make_array(signature.args[0])(context, builder, arguments[0]),
-        arguments[1],
-    )
-    if checked and context.enable_boundscheck:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, *, check: bool) -> Any:
+    """Return a vector pointer into the array `arguments[0]`, at the index `arguments[1]`."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    first = arguments[1]
+    if check and context.enable_boundscheck:
         for index in (first, builder.add(first, first.type(LANES - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     return builder.bitcast(builder.gep(array.data, [first]), _VECTOR.as_pointer())
@@ -62,36 +70,39 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked
 
 @_implements(simd.load, _LANES, types.Array, types.int64)
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.load(_address(context, builder, signature, arguments, True), align=4)
+    address = _address(context, builder, signature, arguments, check=True)
+    return builder.load(address, align=4)
 
 
 @_implements(simd.store, types.none, types.Array, types.int64, _LANES)
 def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    builder.store(arguments[2], _address(context, builder, signature, arguments, True), align=4)
+    address = _address(context, builder, signature, arguments, check=True)
+    builder.store(arguments[2], address, align=4)
     return context.get_dummy_value()
 
 
 @_implements(simd.prefetch, types.none, types.Array, types.int64)
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    pointer, number = cgutils.voidptr_t, cgutils.int32_t
-    kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-    address = builder.bitcast(_address(context, builder, signature, arguments, False), pointer)
-    call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    # To read, to keep in every cache level, as data.
-    builder.call(call, [address, number(0), number(3), number(1)])
+    int32 = cgutils.int32_t
+    function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+    function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+    address = _address(context, builder, signature, arguments, check=False)
+    pointer = builder.bitcast(address, cgutils.voidptr_t)
+    builder.call(function, [pointer, *map(int32, _PREFETCH_FLAGS)])
     return context.get_dummy_value()
 
 
 @_implements(simd.broadcast, _LANES, types.float32)
-def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), arguments[0], cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+def _broadcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    first_lane = builder.insert_element(_VECTOR(None), arguments[0], cgutils.int32_t(0))
+    zeros = ir.VectorType(cgutils.int32_t, LANES)(None)
+    return builder.shuffle_vector(first_lane, first_lane, zeros)
 
 
 @_implements(simd.positive_part, _LANES, _LANES)
 def _positive_part(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    above = builder.fcmp_ordered(">", arguments[0], _VECTOR(None))
-    return builder.select(above, arguments[0], _VECTOR(None))
+    is_positive = builder.fcmp_ordered(">", arguments[0], _VECTOR(None))
+    return builder.select(is_positive, arguments[0], _VECTOR(None))
 
 
 @_implements(simd.any_above, types.boolean, _LANES, _LANES)
@@ -106,5 +117,5 @@ def _define_arithmetic(operation: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*arguments)
 
 
-for _pair in _ARITHMETIC.items():
-    _define_arithmetic(*_pair)
+for _operation, _instruction in _ARITHMETIC.items():
+    _define_arithmetic(_operation, _instruction)

@@ -14,17 +14,18 @@ _Result = TypeVar("_Result")
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """Return the number of cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def restore_interrupt_handler() -> None:
-    """Have Ctrl-C reach the main thread alone, and end its wait for input. Import Polars first.
+    """Make Ctrl-C reach only the main thread, and end its wait for input. Import Polars first.
 
-    Polars puts a handler before Python's, which raises KeyboardInterrupt in every thread that is
-    running a query, and has reads resume. Setting Python's handler again takes that one away.
+    Polars installs a SIGINT handler in front of Python's. It raises KeyboardInterrupt in every
+    thread that is running a query, and makes interrupted reads resume. Setting Python's handler
+    again removes it.
     """
     handler = signal.getsignal(signal.SIGINT)
     if handler is not None and threading.current_thread() is threading.main_thread():
@@ -34,21 +35,24 @@ def restore_interrupt_handler() -> None:
 def map_in_order(
     work: Callable[[_Job], _Result], jobs: Iterable[_Job], threads: int | None, ahead: int = 2
 ) -> Iterator[_Result]:
-    """Yield `work(job)` for each job in order, running at most `ahead` jobs a thread in advance."""
-    count = len(jobs) if isinstance(jobs, Sized) else sys.maxsize
-    workers = 1 if count < 2 else min(threads or core_count(), count)
-    if workers == 1:
+    """Yield `work(job)` for each job in order, using `threads` threads (None for all cores).
+
+    At most `ahead` jobs per thread are submitted in advance, which bounds the memory of results.
+    """
+    n_jobs = len(jobs) if isinstance(jobs, Sized) else sys.maxsize
+    n_workers = 1 if n_jobs < 2 else min(threads or core_count(), n_jobs)
+    if n_workers == 1:
         yield from map(work, jobs)
         return
     # A pool per call costs a fraction of a millisecond, and leaves no thread behind for a fork.
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(n_workers)
     try:
-        waiting: deque[Future[_Result]] = deque()
+        pending: deque[Future[_Result]] = deque()
         for job in jobs:
-            waiting.append(pool.submit(work, job))
-            if len(waiting) > ahead * workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+            pending.append(pool.submit(work, job))
+            if len(pending) > ahead * n_workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
