@@ -73,11 +73,13 @@ def test_entries_expire():
 
 @pytest.mark.parametrize("how", [(0.7, 10**5), (0.5, None), (0, None)])
 def test_a_damaged_graph_is_built_again(how):
-    expected = Encoder(find_files(None)).vectors_of(["where is my card"], 1)
+    expected = Encoder(find_files(None)).embed_uncached(["where is my card"], 1)
     (graph,) = cache_folder().glob("*.onnx")
     whole = graph.read_bytes()
     damage(graph, *how)
-    assert np.array_equal(Encoder(find_files(None)).vectors_of(["where is my card"], 1), expected)
+    assert np.array_equal(
+        Encoder(find_files(None)).embed_uncached(["where is my card"], 1), expected
+    )
     assert graph.read_bytes() == whole
 
 

@@ -32,8 +32,8 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def embedded(monkeypatch):
     """The texts that reach the network."""
-    texts, work = [], Encoder.vectors_of
-    monkeypatch.setattr(Encoder, "vectors_of", lambda *a: texts.extend(a[1]) or work(*a))
+    texts, work = [], Encoder.embed_uncached
+    monkeypatch.setattr(Encoder, "embed_uncached", lambda *a: texts.extend(a[1]) or work(*a))
     return texts
 
 
@@ -53,7 +53,7 @@ def exported_states(text):
     tokenizer.no_padding()
     ids = np.array([tokenizer.encode(text).ids])
     given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-    return onnxruntime.InferenceSession(files.read(files.weights)).run(None, given)[0][0]
+    return onnxruntime.InferenceSession(files.read(files.weights_name)).run(None, given)[0][0]
 
 
 def cosine(first, second):

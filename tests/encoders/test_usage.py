@@ -93,8 +93,8 @@ def test_each_pooling_is_the_same_frozen_and_in_fine_tuning(bert, modes, include
     encoder = open_encoder(find_files(folder))
     tuned = Network(encoder, 1, 2).eval()
     windows = [one for (one,) in encoder.windows([TEXT, f"where is {TEXT}"])]
-    assert tuned._pooled(windows)[0].detach().numpy() == near(expected)
-    assert open_encoder(tuned.exported()).usage == encoder.usage
+    assert tuned._embed_windows(windows)[0].detach().numpy() == near(expected)
+    assert open_encoder(tuned.export()).usage == encoder.usage
 
 
 def test_the_flags_of_older_files_are_joined_in_a_fixed_order(bert):

@@ -99,7 +99,7 @@ def test_the_exported_encoder_gives_the_layer_what_pytorch_did(family, pooling, 
     with torch.no_grad():
         network.layer.weight.copy_(torch.eye(64)), network.layer.bias.zero_()
         theirs = network([[windows] for windows in encoder.windows(texts)]).numpy()
-    ours = open_encoder(network.exported()).embed(texts, 1)
+    ours = open_encoder(network.export()).embed(texts, 1)
     assert (ours * theirs).sum(axis=1) / np.linalg.norm(theirs, axis=1) == pytest.approx(
         1, abs=0.01
     )

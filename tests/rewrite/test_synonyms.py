@@ -130,4 +130,4 @@ def test_looking_rules_up_gives_the_tags_of_trying_each(rng):
     cells = [cell for rule in rules for cell in (rule[0], *rule[3:]) if cell != "STAART"]
     draw = random.Random(rng.random()).choice
     tagged = [[draw(cells), draw(cells)] for _ in range(rng.randrange(300))]
-    assert load_brill_rules().tags(tagged) == [tag for _, tag in context.apply(tagged)]
+    assert load_brill_rules().retag(tagged) == [tag for _, tag in context.apply(tagged)]

@@ -1,1 +1,1 @@
-"""Texts to vectors of meaning, by a pretrained transformer on ONNX Runtime."""
+"""Sentence embeddings from a pretrained transformer, run on ONNX Runtime, and its fine-tuning."""

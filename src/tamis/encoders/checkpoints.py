@@ -1,6 +1,7 @@
-"""The state of fine-tuning runs on disk, so that an interrupted command goes on where it stopped.
+"""Checkpoints of fine-tuning runs, so that an interrupted command resumes where it stopped.
 
-Like the cache of vectors, this only saves time: where it fails, training goes on without it.
+Like the cache of embeddings, these only save time: if one cannot be read or written, training
+continues without it.
 """
 
 import zipfile
@@ -17,34 +18,36 @@ from tamis.errors import TamisError
 
 
 def restore(key: str) -> dict[str, Any] | None:
-    """None if there is none, or if it is damaged."""
+    """Load a run's checkpoint. Return None if it is missing or damaged."""
     if not cache.max_bytes():
         return None
     path = _folder() / f"{key}.pt"
     # A damaged archive can raise nearly anything.
     with suppress(Exception):
-        # PyTorch writes a checksum for each tensor, and reads none.
+        # PyTorch writes a checksum for each tensor, but does not verify it.
         with zipfile.ZipFile(path) as archive:
-            is_whole = archive.testzip() is None
-        if is_whole:
-            # `weights_only` admits tensors and plain values, and runs nothing.
+            is_intact = archive.testzip() is None
+        if is_intact:
+            # `weights_only` admits tensors and plain values, and runs no code.
             return dict(torch.load(path, "cpu", weights_only=True))
     return None
 
 
 def save(key: str, state: dict[str, Any]) -> None:
-    """Past the cap, the oldest other runs make room."""
-    if not (room := cache.max_bytes()):
+    """Write a run's checkpoint, and evict the oldest others if they exceed the cache's limit."""
+    bytes_left = cache.max_bytes()
+    if not bytes_left:
         return
+    folder = _folder()
     with suppress(OSError, RuntimeError, TamisError):
-        # Tuned weights say something about their texts, so they are for this user alone.
-        _folder().parent.mkdir(0o700, parents=True, exist_ok=True)
-        _folder().mkdir(0o700, exist_ok=True)
-        with atomic_write(_folder() / f"{key}.pt") as file:
+        # Fine-tuned weights reveal something of their training texts, so keep them private.
+        folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)
+        with atomic_write(folder / f"{key}.pt") as file:
             torch.save(state, file)
-        for path in sorted(_folder().iterdir(), key=lambda path: -path.stat().st_mtime_ns):
-            room -= path.stat().st_size
-            if room < 0 and path.stem != key:
+        for path in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns):
+            bytes_left -= path.stat().st_size
+            if bytes_left < 0 and path.stem != key:
                 path.unlink()
 
 

@@ -1,22 +1,24 @@
-"""A sentence encoder: texts are cut into windows of tokens, which become one unit vector."""
+"""A sentence encoder. It splits a text into windows of tokens, and averages their embeddings."""
 
 from __future__ import annotations
 
+import math
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tamis.data.caches import cache_folder
 from tamis.data.files import atomic_write
 from tamis.encoders import cache
-from tamis.encoders.config import read_usage, token_weights
-from tamis.encoders.files import TOKENIZER, TUNED_GRAPH, EncoderFiles
+from tamis.encoders.config import pooling_weights, read_usage
+from tamis.encoders.files import TOKENIZER_CONFIG, TUNED_GRAPH, EncoderFiles
+from tamis.encoders.runtime import BATCHES_AHEAD, batch_by_length, create_session
 from tamis.errors import TamisError, shortened
 from tamis.native.arrays import Array, Float32s, normalise_rows
 from tamis.native.checksums import file_checksum, read_checked
@@ -24,50 +26,67 @@ from tamis.native.cluster import current_cluster
 from tamis.native.threads import map_in_order
 
 Windows: TypeAlias = list[list[int]]
-"""The parts of a text as the network takes them: tokens, with the special ones and the prefix."""
+"""The parts of one text as the network takes them: token ids, with special tokens and prefix."""
 
-# Its text's row, whether it is the first of that text, and its tokens.
-_Window: TypeAlias = tuple[int, bool, list[int]]
-_Input = TypeVar("_Input", bound=tuple[Any, ...])
-
-# Raise this whenever a change here or in `graph` alters vectors, so that cached ones are not used.
-_RECIPE = 1
-MOST_WINDOWS = 64
-# A batch of this many tokens stays in a core's own cache.
-_TOKENS_A_BATCH = 400
-# Texts are embedded and cached this many characters at a time, so an interrupt loses little.
-_CHARACTERS_AT_ONCE = 500_000
-_UNKNOWN = ("[UNK]", "<unk>")
+# Raise this whenever a change here or in `onnx_graph` alters embeddings, to invalidate the caches.
+_VERSION = 1
+_MAX_WINDOWS = 64
+# Texts are embedded and cached this many characters at a time, so that an interrupt loses little.
+_CHARACTERS_PER_JOB = 500_000
+_CHARACTERS_PER_REMOTE_JOB = 100_000
+_UNKNOWN_TOKENS = ("[UNK]", "<unk>")
+_UNKNOWN_TOKEN_COST = 4
+_DEFAULT_DEPTH = 12
+_MAX_OPEN_ENCODERS = 2
 _lock = threading.RLock()
-_opened: dict[tuple[str, str, int], Encoder] = {}
+_open_encoders: dict[tuple[str, str, int], Encoder] = {}
+
+
+class _Window(NamedTuple):
+    row: int
+    is_first: bool
+    ids: list[int]
+
+
+class _Template(NamedTuple):
+    """The token ids that surround the text in each window."""
+
+    start: list[int]
+    prefix: list[int]
+    end: list[int]
 
 
 def open_encoder(files: EncoderFiles) -> Encoder:
-    """The two latest encoders stay loaded."""
+    """Return an encoder for these files. The two most recently used stay loaded."""
     with _lock:
         key = files.identity.name, files.identity.digest, files.identity.rules
-        _opened[key] = _opened.pop(key) if key in _opened else Encoder(files)
-        if len(_opened) > 2:
-            del _opened[next(iter(_opened))]
-        return _opened[key]
+        # Inserting it again moves it to the end.
+        _open_encoders[key] = _open_encoders.pop(key) if key in _open_encoders else Encoder(files)
+        if len(_open_encoders) > _MAX_OPEN_ENCODERS:
+            del _open_encoders[next(iter(_open_encoders))]
+        return _open_encoders[key]
 
 
 class Encoder:
+    """Embeds texts. The tokeniser and the network are loaded on first use."""
+
     def __init__(self, files: EncoderFiles) -> None:
         self.files = files
         try:
-            self._config = config = files.settings("config.json")
+            self._config = config = files.read_json("config.json")
             self.hidden_size = int(config.get("hidden_size") or config["dim"])
-            self.depth = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
+            n_layers = config.get("num_hidden_layers") or config.get("n_layers")
+            self.depth = int(n_layers or _DEFAULT_DEPTH)
             self.usage = read_usage(files)
-            joined = self.hidden_size * len(self.usage.modes)
-            self.width = min(self.usage.truncate or joined, joined)
+            pooled_width = self.hidden_size * len(self.usage.modes)
+            self.width = min(self.usage.truncate or pooled_width, pooled_width)
+            """The number of dimensions of an embedding."""
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self.unusable(error) from None
-        self._graph_key = f"{files.identity.digest}-{_RECIPE}"
-        # Equal files can be used differently under another name, and then give other vectors.
-        usage = zlib.crc32(repr(self.usage).encode())
-        self.key = f"{self._graph_key}-{usage}"
+            raise self.unusable_error(error) from None
+        self._graph_key = f"{files.identity.digest}-{_VERSION}"
+        # The same files under another name can have another usage, and so other embeddings.
+        self.key = f"{self._graph_key}-{zlib.crc32(repr(self.usage).encode())}"
+        """Equal for encoders that give the same embeddings."""
 
     def embed(
         self,
@@ -77,218 +96,228 @@ class Encoder:
         *,
         cls_vectors: bool = False,
     ) -> Float32s:
-        """(texts, width). A row depends on its own text alone.
+        """Return unit embeddings, (texts, width), using the cache. Each depends only on its text.
 
-        With `cls_vectors`, a second unit vector follows in each row: the state of the text's first
-        token. It shows the form of a sentence, such as what a question asks for.
+        With `cls_vectors`, each row has a second unit vector: the hidden state of the text's first
+        token. It captures the form of a sentence, such as what a question asks for. `done` is
+        called with the share of the work that is finished.
         """
         keys = cache.make_keys(texts, f"{self.key}+" if cls_vectors else self.key)
         width = 2 * self.width if cls_vectors else self.width
         vectors = cache.look_up(list(set(keys)))
-        # In order of length, texts that can share a batch come together.
+        n_bytes = width * np.dtype(np.float16).itemsize
         missing = {
-            k: t for k, t in zip(keys, texts, strict=True) if len(vectors.get(k, b"")) != 2 * width
+            key: text
+            for key, text in zip(keys, texts, strict=True)
+            if len(vectors.get(key, b"")) != n_bytes
         }
-        order = sorted(missing, key=lambda key: len(missing[key]))
-        sizes = np.cumsum([len(missing[key]) + 1 for key in order])
-        remote = current_cluster.get()
-        at_once = _CHARACTERS_AT_ONCE if remote is None else _CHARACTERS_AT_ONCE // 5
-        cuts = [*np.flatnonzero(np.diff(sizes // at_once, prepend=-1)).tolist(), len(order)]
-        jobs = ([missing[key] for key in order[start:stop]] for start, stop in pairwise(cuts))
-        found: Iterator[Array] = (_embedded((self.files, threads, self), job) for job in jobs)
-        if remote is not None and missing:
-            found = remote.map_in_order(_embedded, (self.files, 1, None), jobs)
-        for (start, stop), rows in zip(pairwise(cuts), found, strict=True):
-            new = dict(zip(order[start:stop], map(bytes, rows[:, :width]), strict=True))
-            cache.store(new)
-            vectors |= new
+        for job_keys, rows, share_done in self._embed_in_jobs(missing, threads):
+            new_vectors = dict(zip(job_keys, map(bytes, rows[:, :width]), strict=True))
+            cache.store(new_vectors)
+            vectors |= new_vectors
             if done is not None:
-                done(float(sizes[stop - 1] / sizes[-1]))
-        joined = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
-        return normalise_rows(joined.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
+                done(share_done)
+        flat = np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16)
+        return normalise_rows(flat.astype(np.float32).reshape(-1, self.width)).reshape(-1, width)
 
-    def windows(self, texts: list[str]) -> list[Windows]:
-        opening, prefix, closing = self._frame
-        room = max(self.usage.window - len(opening) - len(prefix) - len(closing), 1)
-        if self.usage.joint_prefix:
-            tokens = self._tokens([self.usage.prefix + text for text in texts])
-        else:
-            tokens = (prefix + ids for ids in self._tokens(texts))
-        cut = len(prefix)
-        return [
-            [opening + ids[:cut] + part + closing for part in _split_evenly(ids[cut:], room)]
-            for ids in tokens
-        ]
-
-    def skipped(self, length: int) -> int:
-        """How many tokens at the start of a window of this length take no part in pooling."""
-        if self.usage.include_prompt or not self.usage.prefix:
-            return 0
-        (prefix,) = self._tokens([self.usage.prefix])
-        return min(len(self._frame[0]) + len(prefix), length - 1)
-
-    def count_tokens(self, texts: list[str]) -> int:
-        """The texts' number of tokens, with four for each that the encoder does not know."""
-        ids = [token for tokens in self._tokens(texts) for token in tokens]
-        return len(ids) + 3 * sum(ids.count(self._tokenizer.token_to_id(n)) for n in _UNKNOWN)
-
-    def _tokens(self, texts: list[str]) -> Iterator[list[int]]:
+    def embed_uncached(self, texts: list[str], threads: int | None) -> Float32s:
+        """Run the network. Each row, (2 * width,), is an embedding and then a first-token state."""
         with _lock:
-            tokenizer = self._tokenizer
-        texts = [text.encode(errors="replace").decode() for text in texts]
-        return (one.ids for one in tokenizer.encode_batch_fast(texts, add_special_tokens=False))
-
-    def vectors_of(self, texts: list[str], threads: int | None) -> Float32s:
-        """Each text's vector and then its opening, with no cache."""
-        with _lock:
-            session, shares_batches = self._session
-        every = [
-            (row, not place, window)
-            for row, windows in enumerate(self.windows(texts))
-            for place, window in enumerate(windows)
+            session, can_batch = self._session
+        windows = [
+            _Window(row, number == 0, ids)
+            for row, text_windows in enumerate(self.windows(texts))
+            for number, ids in enumerate(text_windows)
         ]
-        batches = batches_of(every, shared=shares_batches)
-        inputs = [one.name for one in session.get_inputs()]
-        opening, prefix, _ = self._frame
+        batches = batch_by_length(windows, can_batch=can_batch)
+        input_names = [node.name for node in session.get_inputs()]
+        first_position = len(self._template.start) + len(self._template.prefix)
 
         def run(batch: list[_Window]) -> tuple[Float32s, Float32s]:
-            ids = np.array([window for *_, window in batch], np.int64)
-            given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            states = session.run(None, {name: given[name] for name in inputs})[0]
+            ids = np.array([window.ids for window in batch], np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            states = session.run(None, {name: inputs[name] for name in input_names})[0]
             if states.ndim == 2:
-                return self._at_width(states), self._at_width(states)
-            first = min(len(opening) + len(prefix), ids.shape[1] - 1)
-            return self._pooled(states), self._at_width(states[:, first])
+                # The exported graph does its own pooling.
+                return self._fit_to_width(states), self._fit_to_width(states)
+            first_states = states[:, min(first_position, ids.shape[1] - 1)]
+            return self._pool(states), self._fit_to_width(first_states)
 
         sums, cls_vectors = np.zeros((2, len(texts), self.width), np.float32)
-        for batch, found in zip(batches, map_in_order(run, batches, threads, 8), strict=True):
-            for (row, opens, _), vector, first in zip(batch, *found, strict=True):
-                sums[row] += vector
-                if opens:
-                    cls_vectors[row] = first
+        results = map_in_order(run, batches, threads, BATCHES_AHEAD)
+        for batch, (embeddings, first_states) in zip(batches, results, strict=True):
+            for window, embedding, state in zip(batch, embeddings, first_states, strict=True):
+                sums[window.row] += embedding
+                if window.is_first:
+                    cls_vectors[window.row] = state
         return np.hstack([normalise_rows(sums), cls_vectors])
 
-    def _pooled(self, states: Array) -> Float32s:
-        """From (windows, tokens, numbers) to (windows, width)."""
-        length = states.shape[1]
-        skipped, parts = self.skipped(length), []
-        for mode in self.usage.modes:
-            if mode in ("mean", "max"):
-                parts.append(getattr(states[:, skipped:], mode)(axis=1))
-            else:
-                weights = token_weights(mode, length, skipped)
-                parts.append((states * weights[:, None]).sum(axis=1))
-        return self._at_width(np.hstack(parts))
+    def windows(self, texts: list[str]) -> list[Windows]:
+        """Tokenise each text, and split it into windows that fit the network."""
+        start, prefix, end = self._template
+        capacity = max(self.usage.window - len(start) - len(prefix) - len(end), 1)
+        if self.usage.joint_prefix:
+            sequences = self._tokenise([self.usage.prefix + text for text in texts])
+        else:
+            sequences = (prefix + ids for ids in self._tokenise(texts))
+        cut = len(prefix)
+        return [
+            [start + ids[:cut] + part + end for part in _split_evenly(ids[cut:], capacity)]
+            for ids in sequences
+        ]
 
-    def _at_width(self, rows: Array) -> Float32s:
-        """Unit rows, repeated or cut short to the encoder's width."""
-        return normalise_rows(np.tile(rows, -(-self.width // rows.shape[1]))[:, : self.width])
+    def count_unpooled_tokens(self, length: int) -> int:
+        """Return how many tokens at the start of a window of this length are not pooled."""
+        if self.usage.include_prompt or not self.usage.prefix:
+            return 0
+        (prefix,) = self._tokenise([self.usage.prefix])
+        return min(len(self._template.start) + len(prefix), length - 1)
+
+    def count_tokens(self, texts: list[str]) -> int:
+        """Return the texts' total number of subword tokens, counting an unknown one as four."""
+        ids = [token for sequence in self._tokenise(texts) for token in sequence]
+        n_unknown = sum(ids.count(self._tokenizer.token_to_id(name)) for name in _UNKNOWN_TOKENS)
+        return len(ids) + (_UNKNOWN_TOKEN_COST - 1) * n_unknown
+
+    def unusable_error(self, cause: Exception) -> TamisError:
+        """Return the error for an encoder whose files cannot be loaded."""
+        return TamisError(
+            f"The encoder {self.files.identity.name} cannot be used ({shortened(str(cause), 99)}). "
+            "Fetch its files again, or choose another."
+        )
+
+    def _embed_in_jobs(
+        self, texts: dict[bytes, str], threads: int | None
+    ) -> Iterator[tuple[list[bytes], Array, float]]:
+        """Yield each job's keys, its float16 rows, and the share of all characters done so far."""
+        # Sorting by length brings together the texts that can share a batch.
+        keys = sorted(texts, key=lambda key: len(texts[key]))
+        cumulative = np.cumsum([len(texts[key]) + 1 for key in keys])
+        cluster = current_cluster.get()
+        job_size = _CHARACTERS_PER_JOB if cluster is None else _CHARACTERS_PER_REMOTE_JOB
+        starts = np.flatnonzero(np.diff(cumulative // job_size, prepend=-1)).tolist()
+        bounds = list(pairwise([*starts, len(keys)]))
+        jobs = ([texts[key] for key in keys[start:stop]] for start, stop in bounds)
+        if cluster is not None and texts:
+            results = cluster.map_in_order(_embed_job, (self.files, 1, None), jobs)
+        else:
+            results = (_embed_job((self.files, threads, self), job) for job in jobs)
+        for (start, stop), rows in zip(bounds, results, strict=True):
+            yield keys[start:stop], rows, float(cumulative[stop - 1] / cumulative[-1])
+
+    def _tokenise(self, texts: list[str]) -> Iterator[list[int]]:
+        with _lock:
+            tokenizer = self._tokenizer
+        # The tokeniser rejects lone surrogates.
+        texts = [text.encode(errors="replace").decode() for text in texts]
+        encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return (encoding.ids for encoding in encodings)
+
+    def _pool(self, states: Array) -> Float32s:
+        """Pool (windows, tokens, hidden_size) states into (windows, width) unit vectors."""
+        length = states.shape[1]
+        n_skipped = self.count_unpooled_tokens(length)
+        parts = []
+        for mode in self.usage.modes:
+            if mode == "mean":
+                parts.append(states[:, n_skipped:].mean(axis=1))
+            elif mode == "max":
+                parts.append(states[:, n_skipped:].max(axis=1))
+            else:
+                weights = pooling_weights(mode, length, n_skipped)
+                parts.append((states * weights[:, None]).sum(axis=1))
+        return self._fit_to_width(np.hstack(parts))
+
+    def _fit_to_width(self, rows: Array) -> Float32s:
+        """Repeat or truncate each row to `width` dimensions, and normalise it."""
+        n_repeats = math.ceil(self.width / rows.shape[1])
+        return normalise_rows(np.tile(rows, n_repeats)[:, : self.width])
 
     @cached_property
     def _tokenizer(self) -> Any:
         import tokenizers
+        from tokenizers import normalizers
 
         try:
             tokenizer = tokenizers.Tokenizer.from_str(self.files.read("tokenizer.json").decode())
-            stated = self.files.settings(TOKENIZER).get("do_lower_case")
+            lower_case = self.files.read_json(TOKENIZER_CONFIG).get("do_lower_case")
         except Exception as error:
-            raise self.unusable(error) from None
-        normalizers, normalizer = tokenizers.normalizers, tokenizer.normalizer
-        # In transformers, a BERT tokeniser's settings outrank its own file.
-        if isinstance(normalizer, normalizers.BertNormalizer) and stated is not None:
-            normalizer.lowercase = bool(stated)
+            raise self.unusable_error(error) from None
+        normalizer = tokenizer.normalizer
+        # As in transformers, a BERT tokeniser's config overrides its tokenizer.json.
+        if isinstance(normalizer, normalizers.BertNormalizer) and lower_case is not None:
+            normalizer.lowercase = bool(lower_case)
         if self.usage.lower_case:
             steps = [normalizers.Lowercase(), *([] if normalizer is None else [normalizer])]
             tokenizer.normalizer = normalizers.Sequence(steps)
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        # "[SEP]" in a user's text is text.
+        # Treat "[SEP]" in a user's text as ordinary text.
         tokenizer.encode_special_tokens = True
         return tokenizer
 
     @cached_property
-    def _frame(self) -> tuple[list[int], list[int], list[int]]:
-        """The special tokens before each window, the prefix, and the special tokens after."""
+    def _template(self) -> _Template:
+        """Find the special tokens by encoding one word with and without them."""
         encode = self._tokenizer.encode
-        bare, whole = encode("a", add_special_tokens=False).ids, encode("a").ids
-        at = whole.index(bare[0])
+        word = encode("a", add_special_tokens=False).ids
+        framed = encode("a").ids
+        position = framed.index(word[0])
         prefix = encode(self.usage.prefix.strip(), add_special_tokens=False).ids
-        return whole[:at], prefix, whole[at + len(bare) :]
+        return _Template(framed[:position], prefix, framed[position + len(word) :])
 
     @cached_property
     def _session(self) -> tuple[Any, bool]:
-        """With whether texts can share a batch. An exported graph gets them one at a time."""
-        kept = cache_folder() / f"{self._graph_key}.onnx"
-        # ONNX Runtime's errors share no class but Exception.
-        try:
-            if graph := read_checked(kept):
-                return session_of(graph), True
-            graph = None if (tuned := self.files.weights == TUNED_GRAPH) else self._built()
-            if graph is None:
-                return session_of(self.files.read(self.files.weights)), tuned
-            with suppress(OSError, TamisError):
-                kept.parent.mkdir(0o700, parents=True, exist_ok=True)
-                with atomic_write(kept) as file:
-                    file.writelines([graph, file_checksum(graph, kept)])
-            return session_of(graph), True
-        except Exception as error:
-            raise self.unusable(error) from None
+        """The inference session, and whether texts may share a batch.
 
-    def _built(self) -> bytes | None:
-        """None for an exported graph that is not understood, and so is run as it is."""
+        They may only in tamis's own graph. In an exported one, they can affect each other's result.
+        """
+        path = cache_folder() / f"{self._graph_key}.onnx"
+        # ONNX Runtime's errors have no common base class but Exception.
+        try:
+            if graph := read_checked(path):
+                return create_session(graph), True
+            if self.files.weights_name == TUNED_GRAPH:
+                return create_session(self.files.read(TUNED_GRAPH)), True
+            graph = self._build_graph()
+            if graph is None:
+                return create_session(self.files.read(self.files.weights_name)), False
+            with suppress(OSError, TamisError):
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                with atomic_write(path) as file:
+                    file.writelines([graph, file_checksum(graph, path)])
+            return create_session(graph), True
+        except Exception as error:
+            raise self.unusable_error(error) from None
+
+    def _build_graph(self) -> bytes | None:
+        """Build tamis's own graph. Return None if an exported graph must be run as it is."""
         from tamis.encoders.onnx_graph import FAMILIES, build_graph, can_build
         from tamis.encoders.weights import read_weights
 
-        exported = self.files.weights.endswith(".onnx")
+        is_exported = self.files.weights_name.endswith(".onnx")
         if can_build(self._config):
-            with suppress(KeyError) if exported else nullcontext():
+            # An export may have renamed or fused some weights.
+            with suppress(KeyError) if is_exported else nullcontext():
                 return build_graph(read_weights(self.files), self._config)
-        if not exported:
+        if not is_exported:
             raise ValueError(f"without an ONNX file, it must be one of {', '.join(FAMILIES)}")
         return None
 
-    def unusable(self, error: Exception) -> TamisError:
-        return TamisError(
-            f"The encoder {self.files.identity.name} cannot be used ({shortened(str(error), 99)}). "
-            "Fetch its files again, or choose another."
-        )
 
-
-def _embedded(shared: tuple[EncoderFiles, int | None, Encoder | None], texts: list[str]) -> Array:
+def _embed_job(shared: tuple[EncoderFiles, int | None, Encoder | None], texts: list[str]) -> Array:
+    """Embed one job's texts. On another machine there is no encoder yet, so it is opened."""
     files, threads, encoder = shared
-    return (encoder or open_encoder(files)).vectors_of(texts, threads).astype(np.float16)
+    return (encoder or open_encoder(files)).embed_uncached(texts, threads).astype(np.float16)
 
 
-def session_of(graph: bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    # One single-threaded run on each core beats one run on all of them.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    # On a CPU, that fused operator is several times slower than its parts.
-    disabled = ["SkipLayerNormFusion"]
-    onnxruntime.disable_telemetry_events()
-    return onnxruntime.InferenceSession(
-        graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
-    )
-
-
-def batches_of(inputs: list[_Input], *, shared: bool = True) -> list[list[_Input]]:
-    """Each input ends in its tokens. A batch has inputs of one length, the longest first."""
-    by_length: dict[int, list[_Input]] = {}
-    for one in inputs:
-        by_length.setdefault(len(one[-1]), []).append(one)
-    batches = []
-    for length, alike in sorted(by_length.items(), reverse=True):
-        size = max(_TOKENS_A_BATCH // length, 1) if shared else 1
-        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
-    return batches
-
-
-def _split_evenly(ids: list[int], room: int) -> list[list[int]]:
-    """Parts of equal length. Of a very long text, some from its start to its end."""
-    count = max(-(-len(ids) // room), 1)
-    shown = min(count, MOST_WINDOWS)
-    chosen = [(count - 1) * place // max(shown - 1, 1) for place in range(shown)]
-    return [ids[len(ids) * at // count : len(ids) * (at + 1) // count] for at in chosen]
+def _split_evenly(ids: list[int], capacity: int) -> list[list[int]]:
+    """Split tokens into parts of equal length. Of too many parts, keep an evenly spaced sample."""
+    n_parts = max(math.ceil(len(ids) / capacity), 1)
+    n_kept = min(n_parts, _MAX_WINDOWS)
+    kept = [(n_parts - 1) * i // max(n_kept - 1, 1) for i in range(n_kept)]
+    return [ids[len(ids) * part // n_parts : len(ids) * (part + 1) // n_parts] for part in kept]

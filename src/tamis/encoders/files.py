@@ -1,4 +1,4 @@
-"""An encoder's files: in a folder, from the Hugging Face Hub, or inside a model file."""
+"""Find an encoder's files: in a folder, on the Hugging Face Hub, or bundled in a model file."""
 
 from __future__ import annotations
 
@@ -18,33 +18,43 @@ from tamis.errors import TamisError, quoted
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_DEFAULT_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
-TUNED_GRAPH = "tuned.onnx"
-"""A graph of `build_graph`, in place of weights. Only a model file has one."""
-_OFFERED = {
+# The default encoder is an ONNX export of this model, which fine-tuning needs.
+_DEFAULT_ENCODER_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
+_ALIASES = {
     "minilm": DEFAULT_ENCODER,
     "multilingual": MULTILINGUAL_ENCODER,
     "large": "sentence-transformers/all-mpnet-base-v2",
 }
-SHORT_NAMES = _OFFERED | {name.partition("/")[2].lower(): name for name in _OFFERED.values()}
-_NEEDED = ("config.json", "tokenizer.json")
-POOLING, PROMPTS = "1_Pooling/config.json", "config_sentence_transformers.json"
-TOKENIZER = "tokenizer_config.json"
-MODULE_SETTINGS = tuple(
+SHORT_NAMES = _ALIASES | {name.partition("/")[2].lower(): name for name in _ALIASES.values()}
+
+TUNED_GRAPH = "tuned.onnx"
+"""A fine-tuned graph from `build_graph`, in place of weights. Only a model file has one."""
+POOLING_CONFIG = "1_Pooling/config.json"
+PROMPTS_CONFIG = "config_sentence_transformers.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+MODULE_CONFIGS = tuple(
     f"sentence_{family}_config.json"
     for family in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 )
 """The first that exists counts. All but "bert" are from early versions of sentence-transformers."""
-_OPTIONAL = ("modules.json", POOLING, PROMPTS, TOKENIZER, *MODULE_SETTINGS)
-_RULES = 2
-_WEIGHTS = ("model.safetensors", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_DEFAULT_FILES = (*_NEEDED, "onnx/model_quantized.onnx")
-KNOWN_FILES = (*_NEEDED, *_OPTIONAL, *_WEIGHTS)
+_REQUIRED_FILES = ("config.json", "tokenizer.json")
+_OPTIONAL_FILES = (
+    "modules.json",
+    POOLING_CONFIG,
+    PROMPTS_CONFIG,
+    TOKENIZER_CONFIG,
+    *MODULE_CONFIGS,
+)
+# In order of preference.
+_WEIGHT_FILES = ("model.safetensors", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_DEFAULT_ENCODER_FILES = (*_REQUIRED_FILES, "onnx/model_quantized.onnx")
+KNOWN_FILES = (*_REQUIRED_FILES, *_OPTIONAL_FILES, *_WEIGHT_FILES)
+_CURRENT_RULES = 2
 
 
 @dataclass(frozen=True)
 class EncoderIdentity:
-    """What a model file keeps, to find the very same files again."""
+    """What a model file records about its encoder, so as to find exactly the same files again."""
 
     name: str
     """A name on the hub, or the path of a folder."""
@@ -53,111 +63,163 @@ class EncoderIdentity:
     hashes: dict[str, str]
     """The SHA-256 of each file."""
     rules: int = 1
-    """By which its settings are read, so that a model keeps its vectors. Models saved without this
-    number heeded only the window, the prefix and one of four modes of pooling."""
+    """The version of the rules in `read_usage`, so that a saved model keeps its embeddings.
+
+    Version 1 read only the window, the prefix and one of four pooling modes.
+    """
 
     def __post_init__(self) -> None:
-        if self.rules not in (1, _RULES):
+        if self.rules not in (1, _CURRENT_RULES):
             raise ValueError("unknown rules")
 
     @property
     def digest(self) -> str:
+        """One hash of all the files."""
         return hashlib.sha256(json.dumps(self.hashes, sort_keys=True).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
 class EncoderFiles:
+    """An encoder's files by name, each on disk or in memory."""
+
     identity: EncoderIdentity
     contents: Mapping[str, Path | bytes]
 
     def __reduce__(self) -> Any:
-        """A copy may go to a machine on which these paths mean nothing."""
+        """Pickle the files' contents, since the copy may go to a machine that lacks the paths."""
         return EncoderFiles, (self.identity, {name: self.read(name) for name in self.contents})
 
     def read(self, name: str) -> bytes:
+        """Return a file's content."""
         content = self.contents[name]
         return content if isinstance(content, bytes) else content.read_bytes()
 
-    def settings(self, name: str) -> Any:
-        """A JSON file, or an empty object if there is none."""
+    def read_json(self, name: str) -> Any:
+        """Parse a JSON file, or return an empty dict if there is no such file."""
         return json.loads(self.read(name)) if name in self.contents else {}
 
     @property
-    def weights(self) -> str:
-        return next(name for name in (TUNED_GRAPH, *_WEIGHTS) if name in self.contents)
+    def weights_name(self) -> str:
+        """The name of the file that holds the weights."""
+        return next(name for name in (TUNED_GRAPH, *_WEIGHT_FILES) if name in self.contents)
 
 
 def find_files(
     name: str | PathLike[str] | None, *, to_tune: bool = False, pools: bool = True
 ) -> EncoderFiles:
-    """A short name, a name on the hub, or a folder. What was downloaded before needs no network.
+    """Find an encoder, downloading it if necessary. What was downloaded before needs no network.
 
-    The default encoder is an export. With `to_tune`, it is the model that that was made from.
-    A model that never `pools`, such as a cross-encoder, needs no files of settings.
+    Args:
+        name: A short name, a name on the hub, a folder, or None for the default encoder.
+        to_tune: Replace the default encoder, which is an ONNX export, with its trainable source.
+        pools: Whether the model pools its tokens. A cross-encoder does not, and so needs none of
+            sentence-transformers' config files.
     """
     name = DEFAULT_ENCODER if name is None else str(name)
     folder = Path(name).expanduser()
     if name != DEFAULT_ENCODER and folder.is_dir():
         present = [file for file in KNOWN_FILES if (folder / file).is_file()]
-        return _hashed(str(folder.resolve()), None, {f: folder / f for f in _chosen(present, name)})
+        paths = {file: folder / file for file in _select_files(present, name)}
+        return _from_paths(str(folder.resolve()), None, paths)
     name = SHORT_NAMES.get(name.lower(), name)
-    name = _DEFAULT_SOURCE if to_tune and name == DEFAULT_ENCODER else name
+    if to_tune and name == DEFAULT_ENCODER:
+        name = _DEFAULT_ENCODER_SOURCE
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise TamisError(
             f"There is no encoder folder {name}. Give a folder, a name on the Hugging Face Hub, "
             "multilingual or large."
         )
-    with _reaching_hub(name):
+    with _report_hub_errors(name):
         snapshot = Snapshot(name, None)
-        wanted = list(_DEFAULT_FILES)
-        if name != DEFAULT_ENCODER:
-            present = [*filter(snapshot.has, _NEEDED), *islice(filter(snapshot.has, _WEIGHTS), 1)]
-            wanted = _chosen(present, name) + (_settings_in(snapshot) if pools else [])
-        return _hashed(name, snapshot.revision, {file: snapshot.fetch(file) for file in wanted})
+        paths = {file: snapshot.fetch(file) for file in _list_hub_files(snapshot, pools)}
+        return _from_paths(name, snapshot.revision, paths)
 
 
 def find_pinned_files(
-    identity: EncoderIdentity, place: str | PathLike[str] | None = None
+    identity: EncoderIdentity, location: str | PathLike[str] | None = None
 ) -> EncoderFiles:
-    """The files that a model was trained with, from where they were or else from `place`."""
-    if place is not None or identity.revision is None:
-        found = find_files(identity.name if place is None else place)
+    """Find exactly the files that a model was trained with, at `location` or where they were."""
+    if location is not None or identity.revision is None:
+        files = find_files(identity.name if location is None else location)
     else:
-        with _reaching_hub(identity.name):
+        with _report_hub_errors(identity.name):
             snapshot = Snapshot(identity.name, identity.revision)
             paths = {file: snapshot.fetch(file, sha) for file, sha in identity.hashes.items()}
-        found = _hashed(identity.name, identity.revision, paths)
-    if not identity.hashes.items() <= found.identity.hashes.items():
+        files = _from_paths(identity.name, identity.revision, paths)
+    if not identity.hashes.items() <= files.identity.hashes.items():
         raise TamisError(
-            f"The files of {found.identity.name} are not those that this model was trained with. "
+            f"The files of {files.identity.name} are not those that this model was trained with. "
             "Name a folder with those by --encoder, or train again."
         )
-    # The name stays, since pooling and prefix can follow from it. Files of settings that the model
-    # was trained without stay unread.
-    return EncoderFiles(identity, {file: found.contents[file] for file in identity.hashes})
+    # Keep the original name, since the pooling and prefix can depend on it. Leave out any config
+    # files that the model was trained without.
+    return EncoderFiles(identity, {file: files.contents[file] for file in identity.hashes})
 
 
 def from_contents(name: str, contents: dict[str, bytes]) -> EncoderFiles:
+    """Make an encoder's files from their contents in memory."""
     hashes = {file: hashlib.sha256(content).hexdigest() for file, content in contents.items()}
-    return EncoderFiles(EncoderIdentity(name, None, hashes, _RULES), contents)
+    return EncoderFiles(EncoderIdentity(name, None, hashes, _CURRENT_RULES), contents)
 
 
 def from_bundle(identity: EncoderIdentity, contents: dict[str, bytes]) -> EncoderFiles | None:
-    """None unless the contents are those of `identity`."""
+    """Return the files bundled in a model, or None if their hashes are not those of `identity`."""
     hashes = from_contents(identity.name, contents).identity.hashes
     return EncoderFiles(identity, contents) if hashes == identity.hashes else None
 
 
-def _chosen(present: list[str], name: str) -> list[str]:
-    weights = [file for file in _WEIGHTS if file in present][:1]
-    missing = [file for file in _NEEDED if file not in present]
-    if missing := missing + ([] if weights else ["model.safetensors or model.onnx"]):
+def _from_paths(name: str, revision: str | None, paths: dict[str, Path]) -> EncoderFiles:
+    hashes = {file: file_hash(path) for file, path in paths.items()}
+    return EncoderFiles(EncoderIdentity(name, revision, hashes, _CURRENT_RULES), paths)
+
+
+def _select_files(present: list[str], name: str) -> list[str]:
+    """Check that the required files are present, and keep only the preferred file of weights."""
+    weights = [file for file in _WEIGHT_FILES if file in present][:1]
+    missing = [file for file in _REQUIRED_FILES if file not in present]
+    if not weights:
+        missing.append("model.safetensors or model.onnx")
+    if missing:
         raise TamisError(f"The encoder {name} has no {quoted(missing)}. Choose one that has.")
-    return [file for file in present if file not in _WEIGHTS] + weights
+    return [file for file in present if file not in _WEIGHT_FILES] + weights
+
+
+def _list_hub_files(snapshot: Snapshot, pools: bool) -> list[str]:
+    if snapshot.name == DEFAULT_ENCODER:
+        return list(_DEFAULT_ENCODER_FILES)
+    present = list(filter(snapshot.has, _REQUIRED_FILES))
+    present += islice(filter(snapshot.has, _WEIGHT_FILES), 1)
+    files = _select_files(present, snapshot.name)
+    return files + _list_config_files(snapshot) if pools else files
+
+
+def _list_config_files(snapshot: Snapshot) -> list[str]:
+    """List the repository's files that `read_usage` needs, whether or not they are cached."""
+    try:
+        has_modules = snapshot.has("modules.json")
+    except Exception as error:
+        raise TamisError(
+            f"The copy of {snapshot.name} on this machine may be incomplete, and the hub could not "
+            f"be asked for its pooling and window ({type(error).__name__}). Connect once. If it is "
+            f"not a sentence-transformers model, you can give --encoder {snapshot.folder}."
+        ) from None
+    module: dict[str, Any] = {}
+    present: list[str] = []
+    if has_modules:
+        present += filter(snapshot.has, ["modules.json", POOLING_CONFIG])
+        if module_config := next(filter(snapshot.has, MODULE_CONFIGS), None):
+            present.append(module_config)
+            module = json.loads(snapshot.fetch(module_config).read_bytes())
+    # Offline, trust the cache: a library that fetched the files above would have fetched this too.
+    with suppress(Exception):
+        present += filter(snapshot.has, [PROMPTS_CONFIG if has_modules else POOLING_CONFIG])
+    if not module.get("max_seq_length"):
+        present += filter(snapshot.has, [TOKENIZER_CONFIG])
+    return present
 
 
 @contextmanager
-def _reaching_hub(name: str) -> Iterator[None]:
+def _report_hub_errors(name: str) -> Iterator[None]:
     try:
         yield
     except TamisError:
@@ -169,33 +231,3 @@ def _reaching_hub(name: str) -> Iterator[None]:
             f"be downloaded ({type(error).__name__}). Check the name and the network. Offline, "
             "give --encoder FOLDER, use a model saved with --bundle, or use --preset balanced."
         ) from None
-
-
-def _settings_in(snapshot: Snapshot) -> list[str]:
-    """The repository's files that say how to use it, whichever of them the cache holds."""
-    try:
-        has_modules = snapshot.has("modules.json")
-    except Exception as error:
-        raise TamisError(
-            f"The copy of {snapshot.name} on this machine may be incomplete, and the hub could not "
-            f"be asked for its pooling and window ({type(error).__name__}). Connect once. If it is "
-            f"no sentence-transformers model, you can give --encoder {snapshot.folder}."
-        ) from None
-    module: dict[str, Any] = {}
-    present: list[str] = []
-    if has_modules:
-        present += filter(snapshot.has, ["modules.json", POOLING])
-        if settings := next(filter(snapshot.has, MODULE_SETTINGS), None):
-            present.append(settings)
-            module = json.loads(snapshot.fetch(settings).read_bytes())
-    # Offline, the cache is believed: a library that got this far would have fetched these too.
-    with suppress(Exception):
-        present += filter(snapshot.has, [PROMPTS if has_modules else POOLING])
-    if not module.get("max_seq_length"):
-        present += filter(snapshot.has, [TOKENIZER])
-    return present
-
-
-def _hashed(name: str, revision: str | None, paths: dict[str, Path]) -> EncoderFiles:
-    hashes = {file: file_hash(path) for file, path in paths.items()}
-    return EncoderFiles(EncoderIdentity(name, revision, hashes, _RULES), paths)

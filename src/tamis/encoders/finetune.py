@@ -1,11 +1,13 @@
-"""Fine-tune an encoder under a classification layer.
+"""Fine-tune an encoder with a linear classification head.
 
-The layer is first fitted to the untouched encoder's vectors, so that its early mistakes do not
-distort the encoder (Kumar et al. 2022, "Fine-tuning can distort pretrained features").
+The head is first fitted to the frozen encoder's embeddings, so that its early mistakes do not
+distort the encoder. This is LP-FT (Kumar et al. 2022, "Fine-tuning can distort pretrained
+features").
 """
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,27 +22,36 @@ from torch.nn import functional
 from tamis.encoders import checkpoints
 from tamis.encoders.encoder import Encoder, Windows
 from tamis.encoders.files import EncoderFiles
-from tamis.encoders.network import SCALE, Network, best_device
+from tamis.encoders.network import INPUT_SCALE, Network, best_device
 from tamis.errors import TamisError
 from tamis.native.arrays import Array, Float32s
 
 # Raise this whenever a change here alters training, so that older checkpoints are not resumed.
-_RECIPE = 1
-_LAYER_PENALTY = 0.05
-_LAYER_RATE = 1e-3
-_WARM_UP = 0.1
-# Of a longer text, each pass reads its first window and others at random.
-_WINDOWS_A_PASS = 2
-# A step's rows go through the network in parts of this many tokens, which bounds the memory.
-_TOKENS_AT_ONCE = {"cpu": 2_048, "cuda": 8_192}
-# Rows of like length share a batch, among this many batches.
-_BATCHES_SORTED = 50
-_CHECKS_AN_EPOCH, _PATIENCE, _MOST_ROWS_CHECKED = 2, 3, 1_000
+_VERSION = 1
+_HEAD_L2 = 0.05
+_HEAD_LEARNING_RATE = 1e-3
+_HEAD_ITERATIONS = 60
+_WARM_UP_SHARE = 0.1
+_MAX_GRADIENT_NORM = 1.0
+# Of a longer text, each epoch reads its first window and others at random.
+_WINDOWS_PER_TEXT = 2
+# Gradients are accumulated over micro-batches of this many tokens, which bounds the memory.
+_MICRO_BATCH_TOKENS = {"cpu": 2_048, "cuda": 8_192}
+# Rows are sorted by length within buckets of this many batches, to reduce padding.
+_BATCHES_PER_BUCKET = 50
+_EVALUATIONS_PER_EPOCH = 2
+_MIN_PATIENCE = 3
+_MAX_DEV_ROWS = 1_000
+_INVERSE_TEMPERATURES = [1.1**power for power in range(-15, 5)]
 _SECONDS_BETWEEN_SAVES = 20.0
+# Between two checkpoints, train for at least this many times as long as it takes to save one.
+_MIN_TRAIN_TO_SAVE_RATIO = 20
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Tokenised rows with their targets and sample weights."""
+
     documents: Sequence[Sequence[Windows]]
     """For each row, the windows of each text field."""
     truth: Float32s
@@ -50,32 +61,40 @@ class Examples:
 
 @dataclass(frozen=True)
 class Schedule:
+    """The hyperparameters of a run."""
+
     epochs: int
     learning_rate: float
+    """The encoder's peak learning rate."""
     batch_size: int
     seed: int
     exclusive: bool
-    """Whether the outputs share one softmax."""
+    """Whether the outputs share one softmax. Otherwise each has a sigmoid."""
 
 
 @dataclass(frozen=True)
-class Tuned:
+class FineTuneResult:
+    """The fine-tuned encoder and its head."""
+
     encoder: EncoderFiles
     layer: Float32s
-    """(width + 1, outputs), the biases last: from unit vectors to log-odds."""
+    """The head, (width + 1, outputs) with the biases last. It maps unit embeddings to logits."""
     history: list[Any]
-    """For each check: rows seen, mean loss and gradient norm, and dev loss and accuracy."""
+    """For each evaluation: rows seen, mean loss, mean gradient norm, dev loss and dev accuracy."""
 
 
 @dataclass
 class _State:
-    """With the weights and the optimiser, all that a run needs to go on."""
+    """What a run needs in order to resume, besides the weights and the optimiser."""
 
     step: int = 0
     finished: bool = False
     best: dict[str, torch.Tensor] | None = None
+    """The trainable weights at the best evaluation so far."""
     seen: int = 0
+    """The number of rows trained on."""
     recent: list[tuple[float, float]] = field(default_factory=list)
+    """The loss and gradient norm of each step since the last evaluation."""
     history: list[Any] = field(default_factory=list)
 
 
@@ -87,26 +106,30 @@ def fine_tune(
     schedule: Schedule,
     threads: int | None,
     done: Callable[[float], None],
-) -> Tuned:
-    """`vectors` are those of `train` by `encoder`. Training stops early on `dev`."""
-    key = _key(encoder, train, dev, schedule)
-    with _using(best_device(), threads) as device:
+) -> FineTuneResult:
+    """Fine-tune `encoder` on `train`, whose frozen embeddings are `vectors`.
+
+    If there are `dev` rows, training stops early on them, and the best weights are returned.
+    """
+    key = _checkpoint_key(encoder, train, dev, schedule)
+    device = best_device()
+    with _isolate_torch_state(device, threads):
         torch.manual_seed(schedule.seed)
         network = Network(encoder, len(train.documents[0]), train.truth.shape[1])
-        _fit_layer(network, train, vectors, schedule.exclusive)
+        _fit_head(network, train, vectors, schedule.exclusive)
         try:
-            state = _descend(network.to(device), train, dev, schedule, key, done)
+            state = _train(network.to(device), train, dev, schedule, key, done)
         except torch.OutOfMemoryError:
             raise TamisError(
                 "The GPU has too little free memory. Choose a smaller --encoder, or set "
                 "CUDA_VISIBLE_DEVICES= to use the CPU."
             ) from None
         network.cpu().load_state_dict(state.best or {}, strict=False)
-        layer = torch.vstack([SCALE * network.layer.weight.T, network.layer.bias])
-        return Tuned(network.exported(), layer.detach().numpy(), state.history)
+        head = torch.vstack([INPUT_SCALE * network.layer.weight.T, network.layer.bias])
+        return FineTuneResult(network.export(), head.detach().numpy(), state.history)
 
 
-def _descend(
+def _train(
     network: Network,
     train: Examples,
     dev: Examples | None,
@@ -114,107 +137,146 @@ def _descend(
     key: str,
     done: Callable[[float], None],
 ) -> _State:
-    """AdamW, with a rate that rises over the first steps and then falls to nothing."""
-    trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
-    rates = schedule.learning_rate, _LAYER_RATE
-    parts = [[p for p in part.parameters() if p.requires_grad] for part in network.children()]
-    optimiser = torch.optim.AdamW([{"params": part} for part in parts], fused=True)
-    an_epoch = -(-len(train.documents) // schedule.batch_size)
-    steps, state = schedule.epochs * an_epoch, _State()
-    if saved := checkpoints.restore(key):
-        state = _State(**saved["state"])
-        if state.finished:
-            return state
-        network.load_state_dict(saved["weights"], strict=False)
-        optimiser.load_state_dict(saved["optimiser"])
-        logging.getLogger("tamis").warning("Resuming at step %d of %d.", state.step, steps)
+    """Run AdamW with linear warm-up and decay, resuming from a checkpoint if there is one."""
+    # One parameter group for the encoder, and one for the head.
+    groups = [{"params": list(_trainable(part).values())} for part in network.children()]
+    peak_rates = schedule.learning_rate, _HEAD_LEARNING_RATE
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    steps_per_epoch = math.ceil(len(train.documents) / schedule.batch_size)
+    n_steps = schedule.epochs * steps_per_epoch
+    # While the rate is high, the dev loss can stall or exceed that of the frozen encoder. So the
+    # patience is a third of the run, and the evaluation before training does not count towards it.
+    patience = max(_MIN_PATIENCE, schedule.epochs * _EVALUATIONS_PER_EPOCH // 3)
 
-    def check() -> None:
-        scores = () if dev is None else _scored(network, dev, schedule.exclusive)
-        state.history.append((state.seen, *np.mean(state.recent or [(0, 0)], 0).tolist(), *scores))
-        state.recent = []
-        if dev is None or _checks_since_best(state.history) == 0:
-            state.best = {name: p.detach().to("cpu", copy=True) for name, p in trained.items()}
-
+    state = _resume(key, network, optimiser, n_steps)
+    if state.finished:
+        return state
     if not state.history:
-        check()
-    due = time.monotonic() + _SECONDS_BETWEEN_SAVES
-    for rows in islice(_batches(train, schedule), state.step, None):
-        done(state.step / steps)
-        share = min(
-            (state.step + 1) / (_WARM_UP * steps), (1 - state.step / steps) / (1 - _WARM_UP)
-        )
-        for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * min(share, 1)
-        state.recent.append(_step(network, optimiser, train, rows, schedule, state.step))
-        state.step, state.seen = state.step + 1, state.seen + rows.size
-        if state.step * _CHECKS_AN_EPOCH % an_epoch < _CHECKS_AN_EPOCH:
-            check()
-        # While the rate is high, the loss can stall or stand above that of the untouched encoder.
-        patience = max(_PATIENCE, schedule.epochs * _CHECKS_AN_EPOCH // 3)
-        if dev is not None and _checks_since_best(state.history[1:]) >= patience:
+        _record_evaluation(state, network, dev, schedule.exclusive)
+    next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    for rows in islice(_make_batches(train, schedule), state.step, None):
+        done(state.step / n_steps)
+        for group, peak_rate in zip(optimiser.param_groups, peak_rates, strict=True):
+            group["lr"] = peak_rate * _rate_factor(state.step, n_steps)
+        state.recent.append(_train_step(network, optimiser, train, rows, schedule, state.step))
+        state.step += 1
+        state.seen += rows.size
+        if state.step * _EVALUATIONS_PER_EPOCH % steps_per_epoch < _EVALUATIONS_PER_EPOCH:
+            _record_evaluation(state, network, dev, schedule.exclusive)
+        if dev is not None and _evaluations_since_best(state.history[1:]) >= patience:
             break
-        if (now := time.monotonic()) > due:
-            resumable = {"weights": trained, "optimiser": optimiser.state_dict()}
+        now = time.monotonic()
+        if now > next_save:
+            resumable = {"weights": _trainable(network), "optimiser": optimiser.state_dict()}
             checkpoints.save(key, resumable | {"state": vars(state)})
-            due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - now))
-    # A command can hold several runs, so a finished one is kept too.
+            save_seconds = time.monotonic() - now
+            next_save = now + max(_SECONDS_BETWEEN_SAVES, _MIN_TRAIN_TO_SAVE_RATIO * save_seconds)
+    # One command can make several runs, so a finished run is saved too.
     state.finished = True
     checkpoints.save(key, {"state": vars(state)})
     return state
 
 
-def _checks_since_best(history: list[Any]) -> int:
+def _trainable(module: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
+    return {name: tensor for name, tensor in module.named_parameters() if tensor.requires_grad}
+
+
+def _resume(key: str, network: Network, optimiser: Any, n_steps: int) -> _State:
+    """Load the run's checkpoint into the network and optimiser, or return a fresh state."""
+    checkpoint = checkpoints.restore(key)
+    if not checkpoint:
+        return _State()
+    state = _State(**checkpoint["state"])
+    if not state.finished:
+        network.load_state_dict(checkpoint["weights"], strict=False)
+        optimiser.load_state_dict(checkpoint["optimiser"])
+        logging.getLogger("tamis").warning("Resuming at step %d of %d.", state.step, n_steps)
+    return state
+
+
+def _rate_factor(step: int, n_steps: int) -> float:
+    """Return the share of the peak learning rate: a linear warm-up, then a linear decay to 0."""
+    warm_up = (step + 1) / (_WARM_UP_SHARE * n_steps)
+    decay = (1 - step / n_steps) / (1 - _WARM_UP_SHARE)
+    return min(warm_up, decay, 1)
+
+
+def _record_evaluation(
+    state: _State, network: Network, dev: Examples | None, exclusive: bool
+) -> None:
+    """Add an entry to the history, and keep the weights if they are the best so far."""
+    dev_scores = () if dev is None else _evaluate(network, dev, exclusive)
+    loss, gradient_norm = np.mean(state.recent or [(0, 0)], axis=0).tolist()
+    state.history.append((state.seen, loss, gradient_norm, *dev_scores))
+    state.recent = []
+    if dev is None or _evaluations_since_best(state.history) == 0:
+        state.best = {
+            name: tensor.detach().to("cpu", copy=True)
+            for name, tensor in _trainable(network).items()
+        }
+
+
+def _evaluations_since_best(history: list[Any]) -> int:
     losses = [dev_loss for *_, dev_loss, _ in history]
     return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
 
 
-def _step(
+def _train_step(
     network: Network, optimiser: Any, train: Examples, rows: Array, schedule: Schedule, step: int
 ) -> tuple[float, float]:
-    """The batch's loss, and the length of its gradient."""
-    # A step's randomness follows from its number, so a resumed run is the same run.
+    """Take one step on a batch, and return its loss and gradient norm."""
+    # Seed from the step's number, so that a resumed run equals an uninterrupted one.
     rng = np.random.default_rng([schedule.seed, step, 1])
     torch.manual_seed(int(rng.integers(2**63)))
     network.train()
-    total = 0.0
-    for part, logits in _in_parts(network, train, rows, rng):
-        loss = _losses(logits, train, part, schedule.exclusive).sum() / schedule.batch_size
+    batch_loss = 0.0
+    for part, logits in _forward_in_micro_batches(network, train, rows, rng):
+        loss = _row_losses(logits, train, part, schedule.exclusive).sum() / schedule.batch_size
         loss.backward()  # type: ignore[no-untyped-call]
-        total += loss.item()
-    norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).item()
-    if not np.isfinite(total + norm):
+        batch_loss += loss.item()
+    norm = torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM).item()
+    if not np.isfinite(batch_loss + norm):
         raise TamisError("Fine-tuning diverged. Give a smaller --learning-rate, such as 0.00003.")
     optimiser.step()
     optimiser.zero_grad()
-    return total, norm
+    return batch_loss, norm
 
 
 @torch.no_grad()
-def _scored(network: Network, dev: Examples, exclusive: bool) -> tuple[float, float]:
-    """Log loss and accuracy. A network grows too sure of itself long before it gets worse, and
-    calibration mends that, so the loss is taken at its best temperature."""
+def _evaluate(network: Network, dev: Examples, exclusive: bool) -> tuple[float, float]:
+    """Return the log loss and accuracy on a sample of `dev`.
+
+    The loss is taken at its best temperature. A network becomes overconfident long before it gets
+    worse, and calibration corrects that later.
+    """
     network.eval()
     rng = np.random.default_rng(0)
-    rows = rng.permutation(len(dev.documents))[:_MOST_ROWS_CHECKED]
-    rows = rows[_lengths(dev)[rows].argsort(kind="stable")]
-    logits = torch.cat([part for _, part in _in_parts(network, dev, rows, rng)]).cpu()
-    loss = min(_losses(logits * 1.1**power, dev, rows, exclusive).sum() for power in range(-15, 5))
-    chosen = logits == logits.amax(dim=1, keepdim=True) if exclusive else logits > 0
-    right = (chosen.numpy() == dev.truth[rows]).all(axis=1)
-    return float(loss) / float(dev.weights[rows].sum()), float(right.mean())
+    rows = rng.permutation(len(dev.documents))[:_MAX_DEV_ROWS]
+    rows = rows[_padded_lengths(dev)[rows].argsort(kind="stable")]
+    parts = _forward_in_micro_batches(network, dev, rows, rng)
+    logits = torch.cat([part_logits for _, part_logits in parts]).cpu()
+    loss = min(
+        _row_losses(logits * factor, dev, rows, exclusive).sum() for factor in _INVERSE_TEMPERATURES
+    )
+    predicted = logits == logits.amax(dim=1, keepdim=True) if exclusive else logits > 0
+    is_correct = (predicted.numpy() == dev.truth[rows]).all(axis=1)
+    return float(loss) / float(dev.weights[rows].sum()), float(is_correct.mean())
 
 
-def _fit_layer(network: Network, train: Examples, vectors: Float32s, exclusive: bool) -> None:
-    """Logistic regression."""
-    layer, rows = network.layer, np.arange(len(vectors))
-    torch.nn.init.zeros_(layer.weight)
-    optimiser = torch.optim.LBFGS(layer.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+def _fit_head(network: Network, train: Examples, vectors: Float32s, exclusive: bool) -> None:
+    """Fit the head to frozen embeddings by L2-regularised logistic regression (a linear probe)."""
+    head = network.layer
+    rows = np.arange(len(vectors))
+    torch.nn.init.zeros_(head.weight)
+    optimiser = torch.optim.LBFGS(
+        head.parameters(), max_iter=_HEAD_ITERATIONS, line_search_fn="strong_wolfe"
+    )
 
     def objective() -> torch.Tensor:
         optimiser.zero_grad()
-        loss = _losses(network.scores(torch.from_numpy(vectors)), train, rows, exclusive).sum()
-        loss = (loss + _LAYER_PENALTY * (SCALE * layer.weight).square().sum()) / rows.size
+        logits = network.classify(torch.from_numpy(vectors))
+        data_loss = _row_losses(logits, train, rows, exclusive).sum()
+        loss = (data_loss + _HEAD_L2 * (INPUT_SCALE * head.weight).square().sum()) / rows.size
         loss.backward()  # type: ignore[no-untyped-call]
         return loss
 
@@ -222,59 +284,70 @@ def _fit_layer(network: Network, train: Examples, vectors: Float32s, exclusive: 
     optimiser.zero_grad()
 
 
-def _losses(logits: torch.Tensor, examples: Examples, rows: Array, exclusive: bool) -> torch.Tensor:
-    truth, weights = (
-        torch.from_numpy(a[rows]).to(logits) for a in (examples.truth, examples.weights)
-    )
+def _row_losses(
+    logits: torch.Tensor, examples: Examples, rows: Array, exclusive: bool
+) -> torch.Tensor:
+    """Return the weighted cross-entropy of each of `rows`."""
+    targets = torch.from_numpy(examples.truth[rows]).to(logits)
+    weights = torch.from_numpy(examples.weights[rows]).to(logits)
     if exclusive:
-        return weights * functional.cross_entropy(logits, truth, reduction="none")
-    each = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
-    return weights * each.sum(dim=1)
+        return weights * functional.cross_entropy(logits, targets, reduction="none")
+    losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return weights * losses.sum(dim=1)
 
 
-def _batches(train: Examples, schedule: Schedule) -> Iterator[Array]:
-    rng, lengths, size = np.random.default_rng(schedule.seed), _lengths(train), schedule.batch_size
+def _make_batches(train: Examples, schedule: Schedule) -> Iterator[Array]:
+    """Yield the rows of each batch of every epoch, shuffled and bucketed by length."""
+    rng = np.random.default_rng(schedule.seed)
+    lengths = _padded_lengths(train)
+    size = schedule.batch_size
+    buckets = np.arange(lengths.size) // (size * _BATCHES_PER_BUCKET)
     for _ in range(schedule.epochs):
         order = rng.permutation(lengths.size)
-        stretches = np.arange(order.size) // (size * _BATCHES_SORTED)
-        order = order[np.lexsort((lengths[order], stretches))]
+        order = order[np.lexsort((lengths[order], buckets))]
         for start in rng.permutation(np.arange(0, order.size, size)):
             yield order[start : start + size]
 
 
-def _in_parts(
+def _forward_in_micro_batches(
     network: Network, examples: Examples, rows: Array, rng: np.random.Generator
 ) -> Iterator[tuple[Array, torch.Tensor]]:
-    """The rows, a few at a time, with their log-odds."""
-    most = _TOKENS_AT_ONCE.get(network.layer.bias.device.type, _TOKENS_AT_ONCE["cpu"])
-    documents = [[_some(text, rng) for text in examples.documents[row]] for row in rows]
-    start = windows = longest = 0
-    for place, document in enumerate(documents):
-        sizes = [len(window) for text in document for window in text]
-        windows, longest = windows + len(sizes), max([longest, *sizes])
-        if windows * longest > most and place > start:
-            yield rows[start:place], network(documents[start:place])
-            start, windows, longest = place, len(sizes), max(sizes, default=0)
+    """Yield consecutive parts of `rows`, each with its logits."""
+    device = network.layer.bias.device.type
+    max_tokens = _MICRO_BATCH_TOKENS.get(device, _MICRO_BATCH_TOKENS["cpu"])
+    documents = [[_sample_windows(text, rng) for text in examples.documents[row]] for row in rows]
+    start = n_windows = max_length = 0
+    for position, document in enumerate(documents):
+        lengths = [len(window) for text in document for window in text]
+        n_windows += len(lengths)
+        max_length = max([max_length, *lengths])
+        if n_windows * max_length > max_tokens and position > start:
+            yield rows[start:position], network(documents[start:position])
+            start = position
+            n_windows = len(lengths)
+            max_length = max(lengths, default=0)
     yield rows[start:], network(documents[start:])
 
 
-def _some(windows: Windows, rng: np.random.Generator) -> Windows:
-    if len(windows) <= _WINDOWS_A_PASS:
+def _sample_windows(windows: Windows, rng: np.random.Generator) -> Windows:
+    if len(windows) <= _WINDOWS_PER_TEXT:
         return windows
-    others = 1 + rng.choice(len(windows) - 1, _WINDOWS_A_PASS - 1, replace=False)
-    return [windows[at] for at in (0, *others)]
+    others = 1 + rng.choice(len(windows) - 1, _WINDOWS_PER_TEXT - 1, replace=False)
+    return [windows[index] for index in (0, *others)]
 
 
-def _lengths(examples: Examples) -> Array:
-    """Each row's longest window, which the others in its batch are padded to."""
+def _padded_lengths(examples: Examples) -> Array:
+    """Return the length of each row's longest window, to which its batch will be padded."""
     return np.array(
         [max((len(w) for text in row for w in text), default=0) for row in examples.documents]
     )
 
 
-def _key(encoder: Encoder, train: Examples, dev: Examples | None, schedule: Schedule) -> str:
-    """Equal only for runs that would give the same network."""
-    digest = hashlib.sha256(repr((_RECIPE, encoder.key, schedule)).encode())
+def _checkpoint_key(
+    encoder: Encoder, train: Examples, dev: Examples | None, schedule: Schedule
+) -> str:
+    """Return a key that is equal only for runs that would give the same network."""
+    digest = hashlib.sha256(repr((_VERSION, encoder.key, schedule)).encode())
     for examples in filter(None, (train, dev)):
         for document in examples.documents:
             digest.update(repr(document).encode())
@@ -283,12 +356,12 @@ def _key(encoder: Encoder, train: Examples, dev: Examples | None, schedule: Sche
 
 
 @contextmanager
-def _using(device: torch.device, threads: int | None) -> Iterator[torch.device]:
-    """PyTorch's threads and random state belong to the whole program, so they are put back."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
+def _isolate_torch_state(device: torch.device, threads: int | None) -> Iterator[None]:
+    """Restore PyTorch's thread count and random state afterwards, since they are process-wide."""
+    old_threads = torch.get_num_threads()
+    torch.set_num_threads(threads or old_threads)
     try:
         with torch.random.fork_rng([] if device.type == "cpu" else [0]), torch.enable_grad():
-            yield device
+            yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(old_threads)

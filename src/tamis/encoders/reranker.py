@@ -1,76 +1,86 @@
-"""A cross-encoder, which reads a query and a passage together and says how well they match."""
+"""A cross-encoder, which reads a query and a passage together and scores how well they match."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import tokenizers
 
-from tamis.encoders.encoder import batches_of, session_of
 from tamis.encoders.files import EncoderFiles
 from tamis.encoders.onnx_graph import build_graph, can_build
+from tamis.encoders.runtime import BATCHES_AHEAD, batch_by_length, create_session
 from tamis.encoders.weights import read_weights
 from tamis.errors import TamisError
 from tamis.native.arrays import Float32s
 from tamis.native.threads import map_in_order
 
-_MOST_TOKENS, _PAIRS_AT_ONCE, _CHARACTERS_READ = 384, 2_000, 4_000
-_WORDS, _SIDES = (f"embeddings.{kind}_embeddings.weight" for kind in ("word", "token_type"))
+_MAX_TOKENS = 384
+_MAX_CHARACTERS = 4_000
+_PAIRS_PER_CHUNK = 2_000
+_WORD_EMBEDDINGS = "embeddings.word_embeddings.weight"
+_TYPE_EMBEDDINGS = "embeddings.token_type_embeddings.weight"
 
 
 class Reranker:
+    """A BERT-family cross-encoder with one output."""
+
     def __init__(self, files: EncoderFiles) -> None:
-        config = files.settings("config.json")
+        config = files.read_json("config.json")
         weights = read_weights(files) if can_build(config) else {}
-        # BERT has a pooler and a layer. RoBERTa calls the same two a classifier.
-        layers = (
-            ("pooler.dense", "classifier")
-            if "classifier.weight" in weights
-            else ("classifier.dense", "classifier.out_proj")
-        )
-        self._head = [
-            weights.get(f"{layer}.{part}") for layer in layers for part in ("weight", "bias")
-        ]
-        if any(one is None for one in self._head) or np.size(self._head[-1]) != 1:  # type: ignore[arg-type]
-            raise TamisError(
-                f"{files.identity.name} is no BERT-family cross-encoder with one output. "
-                "Name another, or leave the name out."
-            )
-        # The graph knows one side, so a token of the second is another word, with that side added.
-        words, sides = weights[_WORDS], weights[_SIDES]
-        self._words = len(words) if len(sides) > 1 else 0
-        if self._words:
-            weights[_WORDS] = np.vstack([words, words + sides[-1] - sides[0]])
-        self._session = session_of(build_graph(weights, config))
+        self._head = _read_head(weights, files.identity.name)
+        # The graph has no token types. So the vocabulary is doubled: a token of the second text
+        # gets a shifted id, whose embedding has the second type's added.
+        words = weights[_WORD_EMBEDDINGS]
+        types = weights[_TYPE_EMBEDDINGS]
+        self._id_shift = len(words) if len(types) > 1 else 0
+        if self._id_shift:
+            weights[_WORD_EMBEDDINGS] = np.vstack([words, words + types[-1] - types[0]])
+        self._session = create_session(build_graph(weights, config))
         self._tokenizer = tokenizers.Tokenizer.from_str(files.read("tokenizer.json").decode())
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._tokenizer.encode_special_tokens = True
 
     def score(
         self, pairs: Sequence[tuple[str, str]], threads: int | None, done: Callable[[float], None]
     ) -> Float32s:
-        """Log-odds. Each depends on its own pair alone."""
+        """Return a logit for each pair of a query and a passage. Each depends only on its pair."""
         scores = np.empty(len(pairs), np.float32)
-        pooler, shift, layer, bias = map(np.asarray, self._head)
-
-        def run(batch: list[tuple[int, list[int]]]) -> Float32s:
-            ids = np.array([tokens for _, tokens in batch], np.int64)
-            firsts = self._session.run(None, {"input_ids": ids})[0][:, 0]
-            pooled = np.tanh(np.einsum("nj,kj->nk", firsts, pooler) + shift)
-            return np.asarray(np.einsum("nk,k->n", pooled, layer[0]) + bias)
-
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        for start in range(0, len(pairs), _PAIRS_PER_CHUNK):
             done(start / len(pairs))
-            some = [
-                (a[:_CHARACTERS_READ], b[:_CHARACTERS_READ])
-                for a, b in pairs[start : start + _PAIRS_AT_ONCE]
-            ]
-            encoded = self._tokenizer.encode_batch_fast(some)
-            inputs = [
-                (np.array(one.ids) + self._words * np.array(one.type_ids)).tolist()
-                for one in encoded
-            ]
-            batches = batches_of(list(enumerate(inputs, start)))
-            for batch, found in zip(batches, map_in_order(run, batches, threads, 8), strict=True):
-                scores[[place for place, _ in batch]] = found
+            sequences = self._tokenise(pairs[start : start + _PAIRS_PER_CHUNK])
+            batches = batch_by_length(list(enumerate(sequences, start)))
+            results = map_in_order(self._score_batch, batches, threads, BATCHES_AHEAD)
+            for batch, logits in zip(batches, results, strict=True):
+                scores[[index for index, _ in batch]] = logits
         return scores
+
+    def _tokenise(self, pairs: Sequence[tuple[str, str]]) -> list[list[int]]:
+        truncated = [(query[:_MAX_CHARACTERS], text[:_MAX_CHARACTERS]) for query, text in pairs]
+        return [
+            (np.array(encoding.ids) + self._id_shift * np.array(encoding.type_ids)).tolist()
+            for encoding in self._tokenizer.encode_batch_fast(truncated)
+        ]
+
+    def _score_batch(self, batch: list[tuple[int, list[int]]]) -> Float32s:
+        pooler_weights, pooler_bias, output_weights, output_bias = self._head
+        ids = np.array([sequence for _, sequence in batch], np.int64)
+        cls_states = self._session.run(None, {"input_ids": ids})[0][:, 0]
+        # Unlike BLAS, einsum gives a row the same result in any batch.
+        pooled = np.tanh(np.einsum("nj,kj->nk", cls_states, pooler_weights) + pooler_bias)
+        return np.asarray(np.einsum("nk,k->n", pooled, output_weights[0]) + output_bias)
+
+
+def _read_head(weights: dict[str, Float32s], model_name: str) -> list[Float32s]:
+    """Return the weights and bias of the pooler, and then those of the output layer."""
+    if "classifier.weight" in weights:
+        layers = "pooler.dense", "classifier"
+    else:
+        # RoBERTa's names for the same two layers.
+        layers = "classifier.dense", "classifier.out_proj"
+    names = [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
+    if any(name not in weights for name in names) or weights[names[-1]].size != 1:
+        raise TamisError(
+            f"{model_name} is not a BERT-family cross-encoder with one output. "
+            "Name another, or leave the name out."
+        )
+    return [weights[name] for name in names]

@@ -1,4 +1,4 @@
-"""A BERT-family transformer's weights, from safetensors or from an exported ONNX graph."""
+"""Read a BERT-family transformer's weights, from safetensors or from an exported ONNX graph."""
 
 import re
 
@@ -7,8 +7,8 @@ import numpy as np
 from tamis.encoders.files import EncoderFiles
 from tamis.native.arrays import Array, Float32s
 
-# What other families call each part that BERT has.
-_RENAMED = {
+# Substitutions that turn other families' parameter names into BERT's, in order.
+_TO_BERT_NAME = {
     r"^(bert|roberta|distilbert|mpnet)\.": "",
     r"^transformer\.": "encoder.",
     r"attention\.(attn\.q|q_lin)\.": "attention.self.query.",
@@ -22,52 +22,60 @@ _RENAMED = {
     r"\.gamma$": ".weight",
     r"\.beta$": ".bias",
 }
+_NUMPY_DTYPES = {"F16": "<f2", "F32": "<f4"}
 
 
 def read_weights(files: EncoderFiles) -> dict[str, Float32s]:
-    """By their names in BERT. A dense layer's weights are (outputs, inputs)."""
-    content = files.read(files.weights)
-    read = _from_graph if files.weights.endswith(".onnx") else _from_tensors
-    return named_as_in_bert(read(content))
+    """Return the weights by their names in BERT. A dense layer's matrix is (outputs, inputs)."""
+    read = _read_onnx if files.weights_name.endswith(".onnx") else _read_safetensors
+    return to_bert_names(read(files.read(files.weights_name)))
 
 
-def named_as_in_bert(arrays: dict[str, Array]) -> dict[str, Float32s]:
+def to_bert_names(arrays: dict[str, Array]) -> dict[str, Float32s]:
+    """Rename parameters to their names in BERT, and convert them to float32."""
     weights = {}
     for name, array in arrays.items():
-        for pattern, replacement in _RENAMED.items():
+        for pattern, replacement in _TO_BERT_NAME.items():
             name = re.sub(pattern, replacement, name)
         weights[name] = np.asarray(array, np.float32)
     return weights
 
 
-def _from_tensors(content: bytes) -> dict[str, Array]:
+def _read_safetensors(content: bytes) -> dict[str, Array]:
+    """Read the tensors of 16-bit and 32-bit floats, and skip the others."""
     import safetensors
 
     arrays = {}
     for name, tensor in safetensors.deserialize(content):  # type: ignore[no-untyped-call]
         if tensor["dtype"] == "BF16":
+            # NumPy has no bfloat16, which is the high half of a float32.
             array = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-        elif tensor["dtype"] in ("F16", "F32"):
-            array = np.frombuffer(tensor["data"], "<f2" if tensor["dtype"] == "F16" else "<f4")
+        elif tensor["dtype"] in _NUMPY_DTYPES:
+            array = np.frombuffer(tensor["data"], _NUMPY_DTYPES[tensor["dtype"]])
         else:
             continue
         arrays[name] = array.reshape(tensor["shape"])
     return arrays
 
 
-def _from_graph(content: bytes) -> dict[str, Array]:
-    """Export renames the matrices of dense layers, but each node keeps the path of its layer."""
+def _read_onnx(content: bytes) -> dict[str, Array]:
+    """Read and dequantise the weights that an exported graph holds in its own file."""
     import onnx
 
     graph = onnx.load_from_string(content).graph
-    stored = {
-        t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer if not t.data_location
+    initializers = {
+        tensor.name: onnx.numpy_helper.to_array(tensor)
+        for tensor in graph.initializer
+        if not tensor.data_location
     }
-    arrays = dict(stored)
-    for name in stored:
-        if (stem := name.removesuffix("_quantized")) != name and f"{stem}_scale" in stored:
-            zero, scale = stored[f"{stem}_zero_point"], stored[f"{stem}_scale"]
-            arrays[name] = arrays[stem] = (stored[name].astype(np.float32) - zero) * scale
+    arrays = dict(initializers)
+    for name, array in initializers.items():
+        base_name = name.removesuffix("_quantized")
+        if base_name != name and f"{base_name}_scale" in initializers:
+            zero_point = initializers[f"{base_name}_zero_point"]
+            scale = initializers[f"{base_name}_scale"]
+            arrays[name] = arrays[base_name] = (array.astype(np.float32) - zero_point) * scale
+    # Export renames the matrices of dense layers, but each node's name keeps its layer's path.
     for node in graph.node:
         if node.op_type in ("MatMul", "MatMulInteger") and node.input[1] in arrays:
             layer = node.name.strip("/").rpartition("/")[0].replace("/", ".")

@@ -1,1 +1,1 @@
-"""Rewrite English texts: pronouns to what they stand for, and words to their synonyms."""
+"""Rewrite English texts: pronoun (coreference) resolution, and augmentation with synonyms."""

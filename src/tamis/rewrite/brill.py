@@ -1,11 +1,16 @@
-"""The contextual rules of Brill 1995, looked up by what they test and not tried one by one."""
+"""Apply the contextual rules of a Brill tagger (Brill 1995) by table look-up.
+
+A sentence is a flat list of *cells*: word, tag, word, tag, and so on. Rules that test the same
+cells share one dict, so each word needs a few look-ups instead of a test of every rule.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
-# What each kind of rule reads, as (w)ords and (t)ags at distances. Of several ways, one is enough.
-_TESTS = {
+# The cells that each rule template tests: a (w)ord or (t)ag, at an offset from the current word.
+# Of alternatives separated by "|", one must match.
+_TEMPLATES = {
     "CURWD": "w0",
     "PREVWD": "w-1",
     "NEXTWD": "w1",
@@ -28,37 +33,54 @@ _TESTS = {
     "WDAND2TAGBFR": "t-2 w0",
     "WDAND2TAGAFT": "w0 t2",
 }
-_REACH, _ANY_TAG = 3, "*"
-_EDGE = ["STAART"] * (2 * _REACH)
+_MAX_OFFSET = 3
+_WINDOW_CELLS = 2 * (2 * _MAX_OFFSET + 1)
+_ANY_TAG = "*"
+# Brill's word and tag for a position beyond the sentence.
+_PADDING = ["STAART"] * (2 * _MAX_OFFSET)
 
 _Lookup: TypeAlias = tuple[Callable[[list[str]], Any], dict[Any, tuple[int, str]]]
-"""What to take from the cells around a word and, for each value, a rule's number and new tag."""
+"""A function that picks cells from a window, and a dict from those to a rule's number and tag."""
 
 
-class Rules:
+class BrillRules:
+    """Contextual rules, each of which is: old tag, new tag, template, and the values to match."""
+
     def __init__(self, rules: Iterable[Sequence[str]]) -> None:
-        """A rule is the old tag, the new one, a kind of test, and the values that it looks for."""
         rules = list(rules)
-        self._lookups = {tag: _lookups(rules, tag) for tag in {old for old, *_ in rules}}
+        old_tags = {old_tag for old_tag, *_ in rules}
+        self._lookups = {tag: _build_lookups(rules, tag) for tag in old_tags}
 
-    def tags(self, tagged: Sequence[Sequence[str]]) -> list[str]:
-        """For pairs of word and tag, from left to right. The last rule that fits a word wins."""
-        cells = [*_EDGE, *(cell for pair in tagged for cell in pair), *_EDGE]
-        general = self._lookups.get(_ANY_TAG, [])
-        for at, (_, tag) in enumerate(tagged):
-            around, best = cells[2 * at : 2 * (at + 2 * _REACH + 1)], (-1, tag)
-            for take, table in self._lookups.get(tag, general):
-                if (rule := table.get(take(around))) and rule > best:
-                    best = rule
-            cells[2 * (at + _REACH) + 1] = best[1]
-        return cells[len(_EDGE) + 1 : -len(_EDGE) : 2]
+    def retag(self, tagged: Sequence[Sequence[str]]) -> list[str]:
+        """Retag (word, tag) pairs from left to right. The last matching rule wins."""
+        cells = [*_PADDING, *(cell for pair in tagged for cell in pair), *_PADDING]
+        any_tag_lookups = self._lookups.get(_ANY_TAG, [])
+        for position, (_, tag) in enumerate(tagged):
+            window = cells[2 * position : 2 * position + _WINDOW_CELLS]
+            last_match = (-1, tag)
+            for pick_cells, rules in self._lookups.get(tag, any_tag_lookups):
+                match = rules.get(pick_cells(window))
+                if match and match > last_match:
+                    last_match = match
+            cells[len(_PADDING) + 2 * position + 1] = last_match[1]
+        return cells[len(_PADDING) + 1 : -len(_PADDING) : 2]
 
 
-def _lookups(rules: list[Sequence[str]], tag: str) -> list[_Lookup]:
+def _build_lookups(rules: list[Sequence[str]], tag: str) -> list[_Lookup]:
+    """Index the rules that can change `tag` by the cells that they test."""
     tables: dict[tuple[int, ...], dict[Any, tuple[int, str]]] = {}
-    for number, (old, new, test, *values) in enumerate(rules):
-        for way in _TESTS[test].split("|") if old in (tag, _ANY_TAG) else ():
-            places = tuple(2 * (_REACH + int(one[1:])) + (one[0] == "t") for one in way.split())
-            key = values[0] if len(places) == 1 else tuple(values)
-            tables.setdefault(places, {})[key] = number, new
-    return [(itemgetter(*places), table) for places, table in tables.items()]
+    for number, (old_tag, new_tag, template, *values) in enumerate(rules):
+        if old_tag not in (tag, _ANY_TAG):
+            continue
+        for alternative in _TEMPLATES[template].split("|"):
+            indices = tuple(map(_cell_index, alternative.split()))
+            # `itemgetter` returns a tuple only for several indices.
+            key = values[0] if len(indices) == 1 else tuple(values)
+            tables.setdefault(indices, {})[key] = number, new_tag
+    return [(itemgetter(*indices), table) for indices, table in tables.items()]
+
+
+def _cell_index(cell: str) -> int:
+    """Return the index in a window of a cell such as "w0" or "t-2"."""
+    word_index = 2 * (_MAX_OFFSET + int(cell[1:]))
+    return word_index + 1 if cell[0] == "t" else word_index

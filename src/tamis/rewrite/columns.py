@@ -1,4 +1,4 @@
-"""Rewrite whole columns of text. Resolved texts are kept on disk, since each takes a while."""
+"""Rewrite whole columns of text. This module imports the heavy libraries only when it is called."""
 
 import hashlib
 import threading
@@ -8,9 +8,10 @@ from os import PathLike
 
 from tamis.data.caches import Cache
 
-# Raise this whenever a change alters what a text resolves to, so that cached ones are not used.
-_RECIPE = b"1"
-_SECONDS_KEPT = 90 * 86_400
+# Raise this whenever a change alters how pronouns are resolved, to invalidate the cache.
+_VERSION = b"1"
+_CACHE_SECONDS = 90 * 86_400
+_TEXTS_PER_PROGRESS_REPORT = 100
 # PyTorch and the tokenisers are not safe to call from several threads.
 _lock = threading.Lock()
 
@@ -18,23 +19,25 @@ _lock = threading.Lock()
 def resolve_pronouns_in_texts(
     texts: Sequence[str], threads: int | None, done: Callable[[float], None] | None = None
 ) -> list[str]:
+    """Replace pronouns with their antecedents. It is slow, so results are cached on disk."""
     from tamis.rewrite.mention_pairs import use_threads
     from tamis.rewrite.pronouns import PRONOUN, replace_pronouns
 
-    found, wanted = {}, [text for text in dict.fromkeys(texts) if PRONOUN.search(text)]
+    with_pronouns = [text for text in dict.fromkeys(texts) if PRONOUN.search(text)]
+    resolved = {}
     with _lock, closing(Cache("pronouns")) as cache:
-        for place, text in enumerate(wanted):
-            whole = text.encode(errors="replace")
-            key = hashlib.blake2b(whole, digest_size=16, key=_RECIPE).digest()
-            if kept := cache.look_up([key]):
-                found[text] = kept[key].decode()
+        for number, text in enumerate(with_pronouns, 1):
+            encoded = text.encode(errors="replace")
+            key = hashlib.blake2b(encoded, digest_size=16, key=_VERSION).digest()
+            if cached := cache.look_up([key]):
+                resolved[text] = cached[key].decode()
                 continue
             use_threads(threads)
-            found[text] = replace_pronouns(whole.decode())
-            cache.store({key: found[text].encode()}, _SECONDS_KEPT)
+            resolved[text] = replace_pronouns(encoded.decode())
+            cache.store({key: resolved[text].encode()}, _CACHE_SECONDS)
             if done is not None:
-                done((place + 1) / len(wanted))
-    return [found.get(text, text) for text in texts]
+                done(number / len(with_pronouns))
+    return [resolved.get(text, text) for text in texts]
 
 
 def make_synonym_copies(
@@ -44,13 +47,14 @@ def make_synonym_copies(
     wordnet: str | PathLike[str] | None,
     done: Callable[[float], None] | None = None,
 ) -> list[list[str]]:
-    """`count` for each text."""
-    from tamis.rewrite.synonyms import copies_of
+    """Return `count` augmented copies of each text, with some words replaced by synonyms."""
+    from tamis.rewrite.synonyms import augment_text
     from tamis.rewrite.wordnet import find_wordnet
 
-    folder, found = find_wordnet(wordnet), []
+    folder = find_wordnet(wordnet)
+    copies = []
     for text in texts:
-        found.append(copies_of(text, count, seed, folder))
-        if done is not None and len(found) % 100 == 0:
-            done(len(found) / len(texts))
-    return found
+        copies.append(augment_text(text, count, seed, folder))
+        if done is not None and len(copies) % _TEXTS_PER_PROGRESS_REPORT == 0:
+            done(len(copies) / len(texts))
+    return copies

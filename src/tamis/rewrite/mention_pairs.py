@@ -1,4 +1,8 @@
-"""Read a passage with two networks, and describe each pair of a pronoun and a mention."""
+"""Compute the features of each pair of a pronoun and a mention, for a mention-ranking model.
+
+Two pretrained networks read the passage: one tags named entities, and the other's attention
+weights supply most of the features.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -11,12 +15,13 @@ import numpy as np
 
 from tamis.encoders.hub import Snapshot
 from tamis.errors import TamisError
-from tamis.native.arrays import Float32s
+from tamis.native.arrays import Float32s, Int64s
 from tamis.native.threads import core_count
-from tamis.rewrite.mentions import KINDS, Mention, mentions_in
+from tamis.rewrite.mentions import KINDS, Mention, find_mentions
 from tamis.rewrite.tagger import Word, tag_words
 
-NAMES, ENCODER = "dslim/bert-base-NER", "FacebookAI/roberta-base"
+NER_MODEL = "dslim/bert-base-NER"
+ATTENTION_MODEL = "FacebookAI/roberta-base"
 FAMILIES = (
     ("he", "him", "his"),
     ("she", "her", "hers"),
@@ -24,94 +29,113 @@ FAMILIES = (
     ("they", "them", "their", "theirs"),
 )
 FAMILY_OF = {pronoun: number for number, family in enumerate(FAMILIES) for pronoun in family}
-_MOST_TOKENS = 512
+"""Each pronoun's index in `FAMILIES`."""
+_TOKENISER_OPTIONS = {
+    "return_offsets_mapping": True,
+    "return_tensors": "pt",
+    "truncation": True,
+    "max_length": 512,
+    "split_special_tokens": True,
+}
 
 
 @dataclass(frozen=True)
 class Passage:
+    """A passage as the networks have analysed it."""
+
     words: list[Word]
     mentions: list[Mention]
     attention: Float32s
     """(heads of all layers, tokens, tokens)"""
-    spans: Any
+    token_spans: Int64s
     """(tokens, 2): each token's start and stop in the text."""
 
     def pairs(self, pronoun: Word) -> tuple[list[Mention], Float32s]:
-        """The mentions that it could stand for, and a row of features for each.
+        """Return the pronoun's candidate antecedents, and a row of features for each.
 
-        Most are how much each head of the encoder looks from one to the other. The states
-        themselves added nothing to that in cross-validation.
+        Most features are each head's attention from the pronoun to the mention, and back. Adding
+        the hidden states did not improve on that in cross-validation.
         """
-        own = self._tokens(pronoun.start, pronoun.stop)
-        pairs = [(one, self._tokens(one.start, one.stop)) for one in self.mentions]
-        pairs = [p for p in pairs if p[1].size and not p[0].overlaps(pronoun.start, pronoun.stop)]
-        if not (pairs and own.size):
+        pronoun_tokens = self._find_tokens(pronoun.start, pronoun.stop)
+        candidates = []
+        candidate_tokens = []
+        for mention in self.mentions:
+            tokens = self._find_tokens(mention.start, mention.stop)
+            if tokens.size and not mention.overlaps(pronoun.start, pronoun.stop):
+                candidates.append(mention)
+                candidate_tokens.append(tokens)
+        if not (candidates and pronoun_tokens.size):
             return [], np.empty((0, 0), np.float32)
-        mentions, at = [one for one, _ in pairs], own[0]
-        looks = np.array(
-            [
-                np.append(
-                    self.attention[:, at, tokens].sum(1), self.attention[:, tokens, at].max(1)
-                )
-                for _, tokens in pairs
-            ]
-        )
-        plain = [_plain(one, pronoun, tokens[-1] - at, mentions) for one, tokens in pairs]
-        features = np.hstack([np.log(looks + 1e-4) / 3 + 2, plain], dtype=np.float32)
-        return mentions, features
+        position = pronoun_tokens[0]
+        attention = []
+        surface = []
+        for mention, tokens in zip(candidates, candidate_tokens, strict=True):
+            to_mention = self.attention[:, position, tokens].sum(1)
+            from_mention = self.attention[:, tokens, position].max(1)
+            attention.append(np.append(to_mention, from_mention))
+            surface.append(_surface_features(mention, pronoun, tokens[-1] - position, candidates))
+        # This maps weights from 0 to 1 onto about -1 to 2.
+        scaled_attention = np.log(np.array(attention) + 1e-4) / 3 + 2
+        return candidates, np.hstack([scaled_attention, surface], dtype=np.float32)
 
-    def _tokens(self, start: int, stop: int) -> Any:
-        return ((self.spans[:, 0] < stop) & (start < self.spans[:, 1])).nonzero()[0]
+    def _find_tokens(self, start: int, stop: int) -> Int64s:
+        """Return the tokens that overlap a span of characters."""
+        return np.flatnonzero((self.token_spans[:, 0] < stop) & (start < self.token_spans[:, 1]))
 
 
-def _plain(one: Mention, pronoun: Word, gap: int, mentions: Sequence[Mention]) -> list[float]:
-    """Distance, the mentions in between, how often it is named, its kind and the pronoun's."""
-    low, high = sorted((one.start, pronoun.start))
-    between = [other for other in mentions if low < other.start < high]
-    alike = sum(other.kind == one.kind for other in between)
-    aliases = [other for other in mentions if one.is_alias(other)]
-    nearer = any(one.is_alias(other) for other in between)
+def _surface_features(
+    mention: Mention, pronoun: Word, token_offset: int, candidates: Sequence[Mention]
+) -> list[float]:
+    """Return features of distance and salience, and one-hot codes of the kind and the pronoun."""
+    low, high = sorted((mention.start, pronoun.start))
+    between = [other for other in candidates if low < other.start < high]
+    n_same_kind_between = sum(other.kind == mention.kind for other in between)
+    n_aliases = sum(mention.is_alias(other) for other in candidates)
+    has_nearer_alias = any(mention.is_alias(other) for other in between)
     family = FAMILY_OF[pronoun.text.lower()]
     return [
-        *np.log1p([abs(gap), len(between), alike, len(aliases)]) - 1,
-        gap > 0,
-        nearer,
-        one == mentions[0],
-        *(one.kind == kind for kind in KINDS),
+        *np.log1p([abs(token_offset), len(between), n_same_kind_between, n_aliases]) - 1,
+        token_offset > 0,
+        has_nearer_alias,
+        mention == candidates[0],
+        *(mention.kind == kind for kind in KINDS),
         *(family == number for number in range(len(FAMILIES))),
     ]
 
 
 def read_passage(text: str) -> Passage:
-    """Only its first 512 tokens are seen. The result depends on this text alone."""
-    (name_tokens, names), (tokens, encoder) = networks()
+    """Run both networks on the first 512 tokens of a text. The result depends only on this text."""
+    (ner_tokeniser, ner_model), (tokeniser, attention_model) = load_networks()
     import torch
 
     words = tag_words(text)
-    wanted = {"return_offsets_mapping": True, "return_tensors": "pt"}
-    wanted |= {"truncation": True, "max_length": _MOST_TOKENS, "split_special_tokens": True}
     with torch.inference_mode():
-        given = name_tokens(text, **wanted)
-        starts = given.pop("offset_mapping")[0, 1:-1, 0].tolist()
-        best = names(**given).logits[0, 1:-1].argmax(dim=1).tolist()
-        tags = dict(zip(starts, map(names.config.id2label.get, best), strict=True))
-        given = tokens(text, **wanted)
-        spans = given.pop("offset_mapping")[0].numpy()
-        attention = torch.cat(encoder(**given, output_attentions=True).attentions, dim=1)[0].float()
-    mentions = mentions_in(text, words, [tags.get(word.start, "O") for word in words])
-    return Passage(words, mentions, attention.numpy(), spans)
+        inputs = ner_tokeniser(text, **_TOKENISER_OPTIONS)
+        # The first and last tokens are special ones.
+        starts = inputs.pop("offset_mapping")[0, 1:-1, 0].tolist()
+        tag_ids = ner_model(**inputs).logits[0, 1:-1].argmax(dim=1).tolist()
+        tag_by_start = dict(zip(starts, map(ner_model.config.id2label.get, tag_ids), strict=True))
+
+        inputs = tokeniser(text, **_TOKENISER_OPTIONS)
+        token_spans = inputs.pop("offset_mapping")[0].numpy()
+        layers = attention_model(**inputs, output_attentions=True).attentions
+        attention = torch.cat(layers, dim=1)[0].float()
+    mentions = find_mentions(text, words, [tag_by_start.get(word.start, "O") for word in words])
+    return Passage(words, mentions, attention.numpy(), token_spans)
 
 
 def use_threads(threads: int | None) -> None:
-    networks()
+    """Set PyTorch's number of threads (None for all cores)."""
+    # This comes first, since it explains what to install if PyTorch is missing.
+    load_networks()
     import torch
 
     torch.set_num_threads(threads or core_count())
 
 
 @cache
-def networks() -> list[tuple[Any, Any]]:
-    """The tokeniser and the network that find names, and those of the encoder."""
+def load_networks() -> list[tuple[Any, Any]]:
+    """Return the tokeniser and network of `NER_MODEL`, and then those of `ATTENTION_MODEL`."""
     try:
         import torch
         import transformers
@@ -120,35 +144,39 @@ def networks() -> list[tuple[Any, Any]]:
             "Resolving pronouns needs PyTorch and transformers. From the checkout, run: "
             "pip install '.[coref]'"
         ) from None
-    log: Any = transformers.logging
-    log.set_verbosity_error()
-    log.disable_progress_bar()
-    quick = torch.cpu._is_avx512_bf16_supported()
-    options = {"dtype": torch.bfloat16 if quick else torch.float32}
-    kinds: Any = transformers.AutoModelForTokenClassification, transformers.AutoModel
-    extras: Any = {}, {"attn_implementation": "eager", "add_pooling_layer": False}
+    logs: Any = transformers.logging
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    # Only eager attention returns its weights.
+    attention_options = {"attn_implementation": "eager", "add_pooling_layer": False}
+    models: list[tuple[str, Any, dict[str, Any]]] = [
+        (NER_MODEL, transformers.AutoModelForTokenClassification, {}),
+        (ATTENTION_MODEL, transformers.AutoModel, attention_options),
+    ]
 
-    def load(**where: bool) -> list[tuple[Any, Any]]:
-        return [
-            (
-                transformers.AutoTokenizer.from_pretrained(name, **where),
-                kind.from_pretrained(name, **options, **extra, **where).eval(),
+    def load(offline: bool) -> list[tuple[Any, Any]]:
+        networks = []
+        for name, model_class, options in models:
+            tokeniser = transformers.AutoTokenizer.from_pretrained(name, local_files_only=offline)
+            model = model_class.from_pretrained(
+                name, dtype=dtype, local_files_only=offline, **options
             )
-            for name, kind, extra in zip((NAMES, ENCODER), kinds, extras, strict=True)
-        ]
+            networks.append((tokeniser, model.eval()))
+        return networks
 
     try:
-        for name in (NAMES, ENCODER):
+        for name in (NER_MODEL, ATTENTION_MODEL):
             Snapshot(name, None).repair()
         with suppress(OSError, ValueError):
-            return load(local_files_only=True)
+            return load(offline=True)
         logging.getLogger("tamis").warning(
-            "Downloading %s and %s (930 MB). This happens once.", NAMES, ENCODER
+            "Downloading %s and %s (930 MB). This happens once.", NER_MODEL, ATTENTION_MODEL
         )
-        return load()
+        return load(offline=False)
     except Exception as error:
         # The hub's client raises its own errors, those of its HTTP library and those of the system.
         raise TamisError(
-            f"{NAMES} and {ENCODER} could not be downloaded ({type(error).__name__}). Check the "
-            "network, or copy Hugging Face's cache from a machine that has them."
+            f"{NER_MODEL} and {ATTENTION_MODEL} could not be downloaded ({type(error).__name__}). "
+            "Check the network, or copy Hugging Face's cache from a machine that has them."
         ) from None

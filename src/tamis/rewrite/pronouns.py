@@ -1,4 +1,7 @@
-"""Replace English pronouns of the third person with what they stand for, where that is clear."""
+"""Replace English third-person pronouns with their antecedents, where those are clear.
+
+A small neural network ranks the candidate mentions, and rules reject unsafe replacements.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,17 +19,27 @@ from tamis.rewrite.tagger import Word
 
 SCORER_PATH = Path(__file__).with_name("scorer.safetensors")
 PRONOUN = re.compile(rf"\b(?:{'|'.join(FAMILY_OF)})\b", re.IGNORECASE)
-# For he, she, it and they. The scorer saw real examples only of the first two.
-SURE = (0.6, 0.6, 0.9, 0.8)
-_KINDS = (
-    *[("PER", "proper", "singular")] * 2,
+# These two have an item for he, she, it and they. The scorer was trained on real examples of the
+# first two only, so it must be surer of the others.
+_MIN_PROBABILITY = (0.6, 0.6, 0.9, 0.8)
+_ALLOWED_KINDS = (
+    ("PER", "proper", "singular"),
+    ("PER", "proper", "singular"),
     ("ORG", "LOC", "MISC", "proper", "singular"),
     ("plural", "ORG", "MISC"),
 )
-# A passage has this many characters, after so many that are there only to be referred to.
-_READ, _BEFORE = 900, 600
+_THEY = FAMILY_OF["they"]
+# Pronouns are resolved in passages of this many characters, each after some earlier context.
+_PASSAGE_CHARACTERS = 900
+_CONTEXT_CHARACTERS = 600
+_BOUNDARY_SEARCH_CHARACTERS = 300
+# In order of preference: the start of a sentence or line, and the start of a word.
+_BOUNDARIES = (r"[.!?][\"”’']?\s+(?=\W?[A-Z])|\n", r"\s")
+_MAX_LOGIT = 50
+
 _ADVERBS = r"(?:\s+(?:not|also|still|now|so|too|very|quite|just|only|never|always|\w+ly))*"
-_EMPTY_IT = re.compile(
+# An "it" that refers to nothing, as in "it seems" or "it is hard to say".
+_PLEONASTIC_IT = re.compile(
     rf"""it{_ADVERBS}\s+(?:seem|appear|happen|turn\w*\ out|rain|snow|look\w*\ (?:like|as)|take|took
         |matter|follow\w*\ that|depend|comes?\ to|came\ to|makes?\ (?:no\ )?sense|remains?\ to
         |does(?:n.t|\ not)\ matter)
@@ -37,135 +50,182 @@ _EMPTY_IT = re.compile(
     |it{_ADVERBS}\s+(?:clear|possible|impossible|easy|easier|hard|harder|difficult|necessary)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-_VAGUE = re.compile(
+_PLEONASTIC_CHARACTERS = 200
+# Quantified, possessed and indefinite phrases, which would change their meaning if repeated.
+_UNREPEATABLE = re.compile(
     r"(?i)(?:no|each|every|any|neither|either|another|his|her|its|their|my|our|your)\s"
     r"|(?:some|any|every|no)(?:one|body|thing)$|(?:one|ones|others?|people|some|many|most|none)$"
 )
 _DETERMINERS = "a", "an", "the", "this", "that", "these", "those", "some", "all", "both", "such"
-_SPELT_OUT = {"'re": " are", "'ve": " have", "'ll": " will"}
+_CONTRACTIONS = {"'re": " are", "'ve": " have", "'ll": " will"}
 
 
 class Resolution(NamedTuple):
+    """A pronoun's span of characters, and the text that replaces it."""
+
     start: int
     stop: int
     replacement: str
     mentions: list[Mention]
-    """The mentions of what it stands for, the likeliest first."""
+    """The mentions of its antecedent, the likeliest first."""
 
 
 def replace_pronouns(text: str) -> str:
-    parts, done = [], 0
-    for one in find_resolutions(text):
-        parts += [text[done : one.start], one.replacement]
-        done = one.stop
-    return "".join([*parts, text[done:]])
+    """Return the text with every resolution applied."""
+    parts = []
+    position = 0
+    for resolution in find_resolutions(text):
+        parts += [text[position : resolution.start], resolution.replacement]
+        position = resolution.stop
+    return "".join([*parts, text[position:]])
 
 
 def find_resolutions(text: str) -> Iterator[Resolution]:
-    """In the order of the text."""
-    for first, start, stop in _passages(text):
+    """Yield a resolution for each pronoun whose antecedent is clear, in text order."""
+    for context_start, start, stop in _split_passages(text):
         if not PRONOUN.search(text, start, stop):
             continue
-        passage = read_passage(part := text[first:stop])
-        for at, word in enumerate(passage.words):
-            if word.start >= start - first and (one := _resolve(part, passage, at)):
-                moved = [
-                    m._replace(start=m.start + first, stop=m.stop + first) for m in one.mentions
-                ]
-                yield Resolution(one.start + first, one.stop + first, one.replacement, moved)
+        excerpt = text[context_start:stop]
+        passage = read_passage(excerpt)
+        for index, word in enumerate(passage.words):
+            if context_start + word.start < start:
+                continue
+            if resolution := _resolve_word(excerpt, passage, index):
+                yield _shift(resolution, context_start)
 
 
-def _passages(text: str) -> Iterator[tuple[int, int, int]]:
-    """Where each one's context starts, and where it starts and stops itself."""
+def _shift(resolution: Resolution, offset: int) -> Resolution:
+    start, stop, replacement, mentions = resolution
+    mentions = [m._replace(start=m.start + offset, stop=m.stop + offset) for m in mentions]
+    return Resolution(start + offset, stop + offset, replacement, mentions)
 
-    def boundary(near: int) -> int:
-        """The start of a sentence shortly before, or else of a word."""
-        for pattern in (r"[.!?][\"”’']?\s+(?=\W?[A-Z])|\n", r"\s"):
-            if ends := [one.end() for one in re.finditer(pattern, text[near - 300 : near])]:
-                return near - 300 + ends[-1]
-        return near
 
+def _split_passages(text: str) -> Iterator[tuple[int, int, int]]:
+    """Yield where each passage's context starts, and where the passage itself starts and stops."""
     start = 0
     while start < len(text):
-        room = start + _READ + (0 if start else _BEFORE)
-        stop = len(text) if room >= len(text) else boundary(room)
-        yield (boundary(start - _BEFORE + 300) if start else 0), start, stop
+        if start == 0:
+            context_start = 0
+            limit = _CONTEXT_CHARACTERS + _PASSAGE_CHARACTERS
+        else:
+            latest = start - _CONTEXT_CHARACTERS + _BOUNDARY_SEARCH_CHARACTERS
+            context_start = _find_boundary(text, latest)
+            limit = start + _PASSAGE_CHARACTERS
+        stop = len(text) if limit >= len(text) else _find_boundary(text, limit)
+        yield context_start, start, stop
         start = stop
 
 
-def _resolve(text: str, passage: Passage, at: int) -> Resolution | None:
-    word, after = passage.words[at], passage.words[at + 1 : at + 3]
-    family = FAMILY_OF.get(word.text.lower())
-    # IT is information technology.
-    if family is None or (word.text.isupper() and not text.isupper()):
+def _find_boundary(text: str, latest: int) -> int:
+    """Return the last start of a sentence shortly before `latest`, or else that of a word."""
+    earliest = latest - _BOUNDARY_SEARCH_CHARACTERS
+    for pattern in _BOUNDARIES:
+        if matches := list(re.finditer(pattern, text[earliest:latest])):
+            return earliest + matches[-1].end()
+    return latest
+
+
+def _resolve_word(text: str, passage: Passage, index: int) -> Resolution | None:
+    """Resolve the passage's word at `index`. Return None if it is to stay as it is."""
+    word = passage.words[index]
+    if not _is_referring_pronoun(text, passage, word):
         return None
-    if word.text.lower() == "it" and _EMPTY_IT.match(text, word.start, word.start + 200):
+    mentions = _find_antecedent(passage, word)
+    if mentions is None:
         return None
-    if any(one.is_name and one.overlaps(word.start, word.stop) for one in passage.mentions):
+    antecedent, aliases = mentions
+    phrase = _definite_phrase(antecedent, text)
+    is_they = FAMILY_OF[word.text.lower()] == _THEY
+    # "They" can mean a company, but a singular name would not agree with the verb.
+    if is_they and not phrase.endswith("s") and antecedent.kind != "plural":
         return None
-    mentions, features = passage.pairs(word)
-    if not mentions:
+
+    stop = word.stop
+    following = passage.words[index + 1 : index + 3]
+    next_text = following[0].text.lower().replace("’", "'") if following else ""
+    if _is_possessive(word, following):
+        phrase += "'" if is_they and phrase.endswith("s") else "'s"
+    elif next_text in _CONTRACTIONS:
+        phrase += _CONTRACTIONS[next_text]
+        stop = following[0].stop
+    if word.text[0].isupper():
+        phrase = phrase[0].upper() + phrase[1:]
+    return Resolution(word.start, stop, phrase, aliases)
+
+
+def _is_referring_pronoun(text: str, passage: Passage, word: Word) -> bool:
+    lower = word.text.lower()
+    if lower not in FAMILY_OF:
+        return False
+    # "IT" is information technology.
+    if word.text.isupper() and not text.isupper():
+        return False
+    if lower == "it" and _PLEONASTIC_IT.match(
+        text, word.start, word.start + _PLEONASTIC_CHARACTERS
+    ):
+        return False
+    return not any(m.is_name and m.overlaps(word.start, word.stop) for m in passage.mentions)
+
+
+def _find_antecedent(passage: Passage, pronoun: Word) -> tuple[Mention, list[Mention]] | None:
+    """Return the best mention, and all mentions of the same thing. None if it is not clear."""
+    candidates, features = passage.pairs(pronoun)
+    if not candidates:
         return None
-    chances = _chances(features)
-    best = mentions[int(chances.argmax())]
-    same = [k for k in np.argsort(-chances) if mentions[k] == best or mentions[k].is_alias(best)]
+    probabilities = _score_candidates(features)
+    best = candidates[int(probabilities.argmax())]
+    ranked = np.argsort(-probabilities)
+    aliases = [i for i in ranked if candidates[i] == best or candidates[i].is_alias(best)]
+    family = FAMILY_OF[pronoun.text.lower()]
     if (
-        chances[same].sum() < SURE[family]
-        or best.kind not in _KINDS[family]
-        or _VAGUE.match(best.text)
+        probabilities[aliases].sum() < _MIN_PROBABILITY[family]
+        or best.kind not in _ALLOWED_KINDS[family]
+        or _UNREPEATABLE.match(best.text)
     ):
         return None
-    # "They" can be a company's people, but the company's name would not fit the verb.
-    if family == 3 and not _definite(best, text).endswith("s") and best.kind != "plural":
-        return None
-    phrase, stop = _definite(best, text), word.stop
-    if _owns(word, after):
-        phrase += "'" if family == 3 and phrase.endswith("s") else "'s"
-    elif after and (ending := _SPELT_OUT.get(after[0].text.lower().replace("’", "'"))):
-        phrase, stop = phrase + ending, after[0].stop
-    phrase = phrase[0].upper() + phrase[1:] if word.text[0].isupper() else phrase
-    return Resolution(word.start, stop, phrase, [mentions[k] for k in same])
+    return best, [candidates[i] for i in aliases]
 
 
-def _chances(features: Float32s) -> Float32s:
-    """Of each mention. What is left of 1 is the chance that none is meant."""
-    weights = _weights()
-    scores = np.maximum(features @ weights["hidden"] + weights["biases"], 0) @ weights["output"]
-    odds = np.exp(np.minimum(scores + weights["bias"], 50))
+def _score_candidates(features: Float32s) -> Float32s:
+    """Return each candidate's probability, by a softmax in which "no antecedent" has logit 0."""
+    weights = _load_scorer()
+    hidden = np.maximum(features @ weights["hidden"] + weights["biases"], 0)
+    logits = hidden @ weights["output"] + weights["bias"]
+    odds = np.exp(np.minimum(logits, _MAX_LOGIT))
     return np.asarray(odds / (1 + odds.sum()))
 
 
-def _definite(mention: Mention, text: str) -> str:
-    """As one would name it a second time: "a farmer" becomes "the farmer"."""
+def _definite_phrase(mention: Mention, text: str) -> str:
+    """Return a mention as it would be written a second time: "a farmer" becomes "the farmer"."""
     words = mention.text.split()
     if mention.is_name:
-        before = text[max(mention.start - 5, 0) : mention.start].lower().split()[-1:]
-        articled = before == ["the"] and mention.kind != "PER"
-        words = (
-            ["the"] * articled
-            + ["the" if word == "The" else word for word in words[:1]]
-            + words[1:]
-        )
+        if words[0] == "The":
+            words[0] = "the"
+        preceding = text[max(mention.start - 5, 0) : mention.start].lower().split()
+        if preceding[-1:] == ["the"] and mention.kind != "PER":
+            words.insert(0, "the")
         return " ".join(words)
+    preceding_text = text[max(mention.start - 4, 0) : mention.start]
+    starts_sentence = re.search(r"(?:^|[.!?\n][\s\"“]*)$", preceding_text)
     if len(words) > 1 and words[0].lower() in _DETERMINERS:
         words = words[1:]
-    elif re.search(r"(?:^|[.!?\n][\s\"“]*)$", text[max(mention.start - 4, 0) : mention.start]):
-        words[0] = words[0].lower() if words[0].istitle() else words[0]
+    elif starts_sentence and words[0].istitle():
+        words[0] = words[0].lower()
     return " ".join(["the", *words])
 
 
-def _owns(pronoun: Word, after: Sequence[Word]) -> bool:
-    """Whether it is a possessive. "Her" is if what follows is a noun phrase with no article."""
+def _is_possessive(pronoun: Word, following: Sequence[Word]) -> bool:
+    """Whether a pronoun is possessive. "Her" is, if a noun phrase without an article follows."""
     if pronoun.text.lower() != "her":
         return pronoun.text.lower() in ("his", "hers", "its", "their", "theirs")
-    # An opening quote counts as what it opens.
-    tags = [word.tag for word in after if word.text not in '"“'] + ["", ""]
-    if after and after[0].text.lower() in ("yesterday", "today", "tomorrow", "again"):
+    if following and following[0].text.lower() in ("yesterday", "today", "tomorrow", "again"):
         return False
-    describes = tags[0].startswith(("VB", "RB")) and tags[1].startswith(("NN", "JJ"))
-    return describes or tags[0].startswith(("NN", "JJ", "CD"))
+    # Skip an opening quotation mark.
+    tags = [word.tag for word in following if word.text not in '"“'] + ["", ""]
+    starts_with_modifier = tags[0].startswith(("VB", "RB")) and tags[1].startswith(("NN", "JJ"))
+    return starts_with_modifier or tags[0].startswith(("NN", "JJ", "CD"))
 
 
 @cache
-def _weights() -> dict[str, Float32s]:
+def _load_scorer() -> dict[str, Float32s]:
     return safetensors.numpy.load_file(SCORER_PATH)

@@ -1,4 +1,4 @@
-"""English words with their places and parts of speech, by TextBlob's lexicon and Brill's rules."""
+"""An English part-of-speech tagger, which uses TextBlob's lexicon and Brill's contextual rules."""
 
 import re
 import threading
@@ -6,56 +6,60 @@ import warnings
 from functools import cache
 from typing import Any, NamedTuple
 
-from tamis.rewrite.brill import Rules
+from tamis.rewrite.brill import BrillRules
 
-# Addresses stay whole, and "n't" and "'s" stand apart, as in the Penn Treebank.
+# URLs and email addresses stay whole. "n't" and "'s" are separate words, as in the Penn Treebank.
 _WORD = re.compile(
     r"(?:https?://|www\.)\S+|[\w.+-]{1,64}@[\w.-]+|[@#]\w+|\w+(?=n['’]t\b)|n['’]t\b"
     r"|(?<=\w)['’](?:s|re|ve|ll|d|m)\b|\w+(?:-\w+)*|\S",
     re.IGNORECASE,
 )
-_OPEN = ("NN", "VB")
+_NOUN_OR_VERB = ("NN", "VB")
 _lock = threading.Lock()
 
 
 class Word(NamedTuple):
+    """A word with its character offsets and its part of speech."""
+
     start: int
     stop: int
     text: str
     tag: str
-    """As in the Penn Treebank, such as NNS or VBD."""
+    """A Penn Treebank tag, such as NNS or VBD."""
 
 
 def tag_words(text: str) -> list[Word]:
-    found = list(_WORD.finditer(text))
+    """Split a text into words, and tag each."""
+    matches = list(_WORD.finditer(text))
     with _lock:
-        tables = load_textblob()
-    tokens = [match[0].replace("’", "'") for match in found]
-    # The lexicon has most words in lower case only, and the capital of a sentence says nothing.
-    for at in range(1, len(tokens)):
-        if tokens[at - 1] in '.!?"“' and tokens[at] not in tables.lexicon:
-            tokens[at] = tokens[at].lower() if tokens[at].lower() in tables.lexicon else tokens[at]
-    usual = tables.parser.find_tags(tokens)
-    ruled = load_brill_rules().tags(usual)
-    # The rules help to tell nouns from verbs. On other words they err more often than not.
-    tags = (
-        new if old.startswith(_OPEN) and new.startswith(_OPEN) else old
-        for (_, old), new in zip(usual, ruled, strict=True)
-    )
-    return [
-        Word(*match.span(), match[0], tag.partition("|")[0].partition("-")[0])
-        for match, tag in zip(found, tags, strict=True)
-    ]
+        textblob = load_textblob()
+    tokens = [match[0].replace("’", "'") for match in matches]
+    # The lexicon has most words in lower case only, so undo the capital that starts a sentence.
+    for i in range(1, len(tokens)):
+        is_unknown_opener = tokens[i - 1] in '.!?"“' and tokens[i] not in textblob.lexicon
+        if is_unknown_opener and tokens[i].lower() in textblob.lexicon:
+            tokens[i] = tokens[i].lower()
+    lexicon_tags = textblob.parser.find_tags(tokens)
+    rule_tags = load_brill_rules().retag(lexicon_tags)
+    words = []
+    for match, (_, tag), rule_tag in zip(matches, lexicon_tags, rule_tags, strict=True):
+        # The rules help to tell nouns from verbs. On other words they are wrong more than right.
+        if tag.startswith(_NOUN_OR_VERB) and rule_tag.startswith(_NOUN_OR_VERB):
+            tag = rule_tag
+        # Reduce tags such as "NN|JJ" and "NNP-PERS" to their first part.
+        words.append(Word(*match.span(), match[0], tag.partition("|")[0].partition("-")[0]))
+    return words
 
 
 @cache
-def load_brill_rules() -> Rules:
-    """TextBlob's own way to apply them tries every rule on every word."""
-    return Rules(load_textblob().lexicon.context)
+def load_brill_rules() -> BrillRules:
+    """Index TextBlob's contextual rules. TextBlob itself tries every rule on every word."""
+    return BrillRules(load_textblob().lexicon.context)
 
 
 @cache
 def load_textblob() -> Any:
+    """Return the module `textblob.en`, with its lexicon and rules loaded."""
     from textblob import en
 
     with warnings.catch_warnings():

@@ -17,38 +17,41 @@ _SYSTEM_FOLDERS = (
     "/usr/share/wordnet-3.0/dict",
     "~/nltk_data/corpora/wordnet",
 )
-_LEXICOGRAPHER_FILES = 45
-_CHECKSUMS = "checksums"
+_N_LEXICOGRAPHER_FILES = 45
+_CHECKSUMS_FILE = "checksums"
 
 
 def find_wordnet(folder: str | os.PathLike[str] | None) -> str:
-    """The folder that is named, or WNSEARCHDIR, or the system's, or else a download of 11 MB."""
-    if named := folder or os.environ.get("WNSEARCHDIR"):
-        for place in (Path(named).expanduser(), Path(named).expanduser() / "dict"):
-            if (place / "index.noun").is_file():
-                return str(place.resolve())
-        raise TamisError(f"{named} has no index.noun. Give the folder of WordNet's files.")
-    for place in (Path(one).expanduser() for one in _SYSTEM_FOLDERS):
-        if (place / "index.noun").is_file():
-            return str(place)
-    kept = cache_folder() / "corpora" / "wordnet"
-    if not _is_whole(kept):
-        _download(kept)
-    return str(kept)
+    """Return WordNet's folder: the one given, WNSEARCHDIR, the system's, or an 11 MB download."""
+    if requested := folder or os.environ.get("WNSEARCHDIR"):
+        root = Path(requested).expanduser()
+        for candidate in (root, root / "dict"):
+            if (candidate / "index.noun").is_file():
+                return str(candidate.resolve())
+        raise TamisError(f"{requested} has no index.noun. Give the folder of WordNet's files.")
+    for system_folder in _SYSTEM_FOLDERS:
+        candidate = Path(system_folder).expanduser()
+        if (candidate / "index.noun").is_file():
+            return str(candidate)
+    cached = cache_folder() / "corpora" / "wordnet"
+    if not _is_intact(cached):
+        _download(cached)
+    return str(cached)
 
 
 @cache
 def open_wordnet(folder: str) -> Any:
+    """Return an NLTK reader for the WordNet in `folder`."""
     import nltk
     from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
     class Reader(WordNetCorpusReader):  # type: ignore[misc]
-        """It does without two files that Debian's copy lacks, and that synonyms do not need."""
+        """Works without two files that Debian's copy lacks, and that synonyms do not need."""
 
         def open(self, file: str) -> Any:
             if file != "lexnames":
                 return super().open(file)
-            return io.StringIO("".join(f"{n} {n} 0\n" for n in range(_LEXICOGRAPHER_FILES)))
+            return io.StringIO("".join(f"{n} {n} 0\n" for n in range(_N_LEXICOGRAPHER_FILES)))
 
         def map_wn(self, version: str = "") -> None:
             return None
@@ -62,19 +65,20 @@ def open_wordnet(folder: str) -> Any:
         raise TamisError(f"WordNet's files in {folder} cannot be read. Copy them again.") from None
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     try:
-        return (folder / _CHECKSUMS).read_bytes() == _checksums(folder)
+        return (folder / _CHECKSUMS_FILE).read_bytes() == _compute_checksums(folder)
     except OSError:
         return False
 
 
-def _checksums(folder: Path) -> bytes:
-    files = sorted(path for path in folder.iterdir() if path.name != _CHECKSUMS)
+def _compute_checksums(folder: Path) -> bytes:
+    files = sorted(path for path in folder.iterdir() if path.name != _CHECKSUMS_FILE)
     return b"".join(file_checksum(path.read_bytes(), path) for path in files)
 
 
-def _download(kept: Path) -> None:
+def _download(destination: Path) -> None:
+    """Download into a temporary folder, and move it into place only when it is complete."""
     import shutil
     import tempfile
     import zipfile
@@ -82,18 +86,18 @@ def _download(kept: Path) -> None:
     import nltk
 
     logging.getLogger("tamis").warning("Downloading WordNet. This happens once.")
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
         try:
             nltk.download(
                 "wordnet", scratch, quiet=True, raise_on_error=True, print_error_to=io.StringIO()
             )
             with zipfile.ZipFile(Path(scratch, "corpora", "wordnet.zip")) as archive:
                 archive.extractall(scratch)
-            fresh = Path(scratch, "wordnet")
-            (fresh / _CHECKSUMS).write_bytes(_checksums(fresh))
-            shutil.rmtree(kept, ignore_errors=True)
-            fresh.rename(kept)
+            extracted = Path(scratch, "wordnet")
+            (extracted / _CHECKSUMS_FILE).write_bytes(_compute_checksums(extracted))
+            shutil.rmtree(destination, ignore_errors=True)
+            extracted.rename(destination)
         except (OSError, ValueError, zipfile.BadZipFile):
             raise TamisError(
                 "WordNet could not be downloaded. Check the network, install it (Debian: "
