@@ -47,7 +47,7 @@ def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
     assert (found.cluster_map.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
 
 
-def test_gold_suggests_clusters_and_leaves_them_as_they_were(explored, pile, examples, command):
+def test_known_positives_suggest_clusters_without_changing_them(explored, pile, examples, command):
     checked = pl.read_csv(examples / "checked.csv")
     checked.filter(topic="change_pin").select("message").write_csv("gold.csv")
     found = command(
@@ -75,10 +75,10 @@ def test_a_choice_of_clusters_gets_its_own_recall_and_precision_needs_negatives(
         tamis.explore(pile, keep=[99])
 
 
-def test_gold_that_is_scattered_at_random_gets_no_more_recall_than_chance():
+def test_random_positives_get_no_more_recall_than_chance():
     clusters, sizes = np.random.default_rng(0).integers(0, 200, 60), np.full(200, 50)
     recall, curve = cross_validate_selection(clusters, sizes, 0)
-    # Judged on the positives that chose them, a quarter of the pile would hold them all.
+    # Judged on the positives that chose them, a quarter of the rows would hold them all.
     assert (recall, curve[50]) == pytest.approx((0.25, 0.5), abs=0.12)
 
 
@@ -103,14 +103,14 @@ def test_of_nearly_equal_silhouettes_the_one_nearest_the_elbow_wins():
         (["a", "b", "c", "?"], None),
     ],
 )
-def test_odd_piles_get_a_sensible_result(texts, sizes, preset, folder):
+def test_tiny_and_odd_collections_get_a_sensible_result(texts, sizes, preset, folder):
     found = tamis.explore(texts, preset=preset, report="r.html")
     assert sum(one.size for one in found.clusters) == len(texts)
     assert sizes in (None, [one.size for one in found.clusters])
     assert np.isfinite(found.cluster_map.points()).all()
 
 
-def test_impossible_piles_get_a_clear_message():
+def test_collections_that_cannot_be_clustered_get_a_clear_message():
     with pytest.raises(tamis.TamisError, match="Every text is empty"):
         tamis.explore(["", " "], preset="fast")
     with pytest.raises(tamis.TamisError, match="only 2 distinct texts"):
@@ -160,7 +160,7 @@ def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browse
 
 
 @given(st.integers(0, 10**6), st.integers(2, 9))
-def test_the_silhouette_is_scikit_learns(seed, count):
+def test_the_silhouette_matches_scikit_learn(seed, count):
     rng = np.random.default_rng(seed)
     distances = pairwise_distances(rng.normal(size=(20, 3))).astype(np.float32)
     labels = 3 * np.append(np.arange(count), rng.integers(0, 2, 20 - count))

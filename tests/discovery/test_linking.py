@@ -24,7 +24,7 @@ NEWS = ["Loggers cut down woodland illegally", "Where do I send ZX-4471?", "", "
 
 
 @pytest.mark.parametrize("rerank", [False, True])
-def test_meaning_and_words_both_find_targets_and_the_rest_has_no_match(rerank):
+def test_embeddings_and_bm25_both_find_targets_and_the_rest_has_no_match(rerank):
     table = tamis.link(NEWS, POLICIES, threshold=0.12, rerank=rerank).table
     assert table["row", "target_row", "target"].rows() == [
         (0, 0, "Forests"),

@@ -58,7 +58,7 @@ def test_a_full_cache_needs_no_network(folder):
     assert opened(NAME, offline=True).startswith("128 ")
 
 
-def test_that_a_model_has_no_such_settings_is_asked_once(folder):
+def test_the_hub_is_asked_only_once_about_a_missing_config_file(folder):
     name = "cross-encoder/ms-marco-MiniLM-L6-v2"
     fill_cache(name)
     assert opened(name, offline=False) == opened(name, offline=True)

@@ -84,7 +84,9 @@ def test_unusual_english_is_still_english(kind):
     assert not needs_multilingual(ENGLISH[kind].split("|"))
 
 
-def test_a_mixed_pile_needs_it_and_a_few_strays_do_not(tickets, german):
+def test_mixed_languages_need_the_multilingual_encoder_and_a_few_foreign_texts_do_not(
+    tickets, german
+):
     english, other = tickets[0][:200], german["text"].to_list()
     assert needs_multilingual(english + other[:40])
     assert not needs_multilingual(english + other[:5])
@@ -125,7 +127,7 @@ def test_unlabelled_rows_count_and_every_fold_has_the_same_encoder(checked, germ
     assert corpus.take(np.arange(5)).encoder.identity.name == MULTILINGUAL_ENCODER
 
 
-def test_offline_the_english_encoder_does_not_stand_in(german, folder):
+def test_offline_the_english_encoder_is_not_used_instead(german, folder):
     german.write_csv("de.csv")
     run = subprocess.run(
         [sys.executable, "-m", "tamis", "explore", "de.csv"],
@@ -161,11 +163,11 @@ def test_english_questions_link_to_german_answers(german):
     assert said_so(links.notes)
 
 
-def test_a_project_ranks_german_texts_by_meaning(german):
-    pile = build_feature_matrix(german, Settings(fields={"text": "text"}))
-    pile = add_embeddings(pile, None, None, lambda share: None)
-    assert set(german["label"][np.argsort(-pile.likeness("cooking"))[:27]]) == {"Kochen"}
-    assert said_so(pile.notes)
+def test_a_project_ranks_german_texts_by_embeddings(german):
+    matrix = build_feature_matrix(german, Settings(fields={"text": "text"}))
+    matrix = add_embeddings(matrix, None, None, lambda share: None)
+    assert set(german["label"][np.argsort(-matrix.likeness("cooking"))[:27]]) == {"Kochen"}
+    assert said_so(matrix.notes)
 
 
 def test_embed_gives_a_text_one_vector_whatever_comes_with_it(german, caplog):

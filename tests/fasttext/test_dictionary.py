@@ -62,7 +62,7 @@ def test_a_pruned_model_keeps_the_counts_of_its_words(path, folder):
     assert len(model.words) > 1 and frequencies(model).items() < whole.items()
 
 
-def test_ids_are_places_in_the_words_and_then_in_the_labels(both):
+def test_ids_are_indices_in_the_words_and_then_in_the_labels(both):
     for model in both:
         names = model.words + model.labels
         assert [model.get_word_id(name) for name in names] == list(range(len(names)))

@@ -104,7 +104,7 @@ def test_lines_may_end_as_on_other_systems(both, files, folder, ending):
     assert both[0].test("saved") == both[0].test(files[1])
 
 
-def test_options_with_no_meaning_are_named(files, caplog):
+def test_ignored_options_are_named_in_a_warning(files, caplog):
     tamis.fasttext.train_supervised(files[0], lr=1.0, dim=10, wordNgrams=3)
     assert caplog.messages == ["tamis has no use for lr, dim."]
 
@@ -128,7 +128,7 @@ def test_options_become_attributes_whichever_way_they_are_given(files, caplog):
         tamis.fasttext.train_supervised(files[0], wordNgram=2)
 
 
-def test_faults_are_the_errors_that_scripts_catch(both, folder):
+def test_errors_are_value_errors_as_in_fasttext(both, folder):
     both[1].save_model("real.bin")
     with pytest.raises(TamisError, match=r"(?i)fastText.*train"):
         tamis.fasttext.load_model("real.bin")

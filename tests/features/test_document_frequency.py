@@ -36,7 +36,7 @@ def test_sources_are_counted_as_sets_count_them(rows):
 
 
 @given(st.integers(0, 2**64 - 1))
-def test_a_source_is_neither_zero_nor_all_ones(fingerprint):
+def test_a_source_id_is_neither_zero_nor_all_ones(fingerprint):
     assert 0 < to_source_ids(np.array([fingerprint], np.uint64))[0] < 2**32 - 1
 
 

@@ -127,7 +127,7 @@ def test_edges_mark_the_end_that_they_come_from():
 
 @given(st.lists(st.lists(st.text("ab\0", max_size=20), max_size=30), min_size=1, max_size=4))
 def test_index_numbers_strings_as_a_dict_would(batches):
-    index, expected = HashIndex(expected=1), {}
+    index, expected = HashIndex(capacity=1), {}
     for batch in batches:
         numbers, _ = index.add(hash_strings(strings.from_list(batch)))
         assert numbers.tolist() == [expected.setdefault(text, len(expected)) for text in batch]

@@ -36,7 +36,7 @@ def test_values_match_scikit_learn_across_chunks(noisy, values, theirs):
     assert abs(ours - expected).max() < 1e-6
 
 
-def test_unknown_words_count_towards_length():
+def test_unknown_words_count_towards_the_norm():
     known, _, _ = learn(["red", "blue"], ngrams=1)
     rows = known.transform(extract_terms(["red x y z"], "text", FeatureSettings(ngrams=1)), "tfidf")
     assert rows.columns.tolist() == [0, -1, -1, -1]

@@ -66,7 +66,7 @@ def test_transposing_matches_numpy(seed, height, width):
 
 
 @given(seeds, st.integers(1, 12), widths)
-def test_dots_match_numpy_however_the_rows_are_shared_out(monkeypatch, seed, height, width):
+def test_matvec_matches_numpy_for_any_job_size(monkeypatch, seed, height, width):
     monkeypatch.setattr("tamis.native.sparse._ENTRIES_PER_JOB", 1 + seed % 20)
     rows, dense, rng = sample(seed, height, width)
     weights, picks = rng.integers(-9, 9, width).astype(np.float32), rng.integers(0, height, 9)

@@ -57,7 +57,7 @@ def test_pronouns_become_what_they_stand_for(text, expected):
         "",
     ],
 )
-def test_empty_and_doubtful_pronouns_stay(text):
+def test_pleonastic_and_ambiguous_pronouns_are_kept(text):
     assert replace_pronouns(text) == text
 
 

@@ -124,7 +124,7 @@ def test_wordnet_is_downloaded_once_or_the_error_says_what_to_do(folder, monkeyp
 
 
 @given(st.randoms(use_true_random=False))
-def test_looking_rules_up_gives_the_tags_of_trying_each(rng):
+def test_indexed_brill_rules_give_the_same_tags_as_textblob(rng):
     context = load_textblob().lexicon.context
     rules = rng.sample(list(context), 4)
     cells = [cell for rule in rules for cell in (rule[0], *rule[3:]) if cell != "STAART"]
