@@ -1,6 +1,8 @@
-"""The one error that tamis raises for bad input, and the wording its messages share."""
+"""The exceptions that tamis raises, and functions that format the parts of their messages."""
 
 from collections.abc import Iterable
+
+_MAX_CAUSE_LENGTH = 150
 
 
 class TamisError(ValueError):
@@ -8,7 +10,7 @@ class TamisError(ValueError):
 
 
 class SeveralSheets(TamisError):
-    """It has their names, so that a page can offer them."""
+    """Several sheets could hold the data. `sheets` names them, so that a page can offer them."""
 
     def __init__(self, message: str, sheets: Iterable[str] = ()) -> None:
         super().__init__(message)
@@ -16,7 +18,10 @@ class SeveralSheets(TamisError):
 
 
 class WrongEncoding(TamisError):
-    """The encoding is unknown or does not fit, so that a page can offer others."""
+    """A file's encoding is unknown, or does not fit its bytes.
+
+    `cause` is the message without its remedy, for a page that offers a choice of encodings.
+    """
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
@@ -24,30 +29,33 @@ class WrongEncoding(TamisError):
 
 
 class Abandoned(Exception):
-    """Ends work on another thread that nobody wants any more."""
+    """Raised inside a background job to stop it, when its result is no longer wanted."""
 
 
-def quoted(names: Iterable[object], most: int = 8) -> str:
-    """List names for a message: `"a", "b" and "c"`, cut short when there are many."""
-    shown = [f'"{shortened(str(name))}"' for name in names]
-    if len(shown) > most:
-        shown = [*shown[:most], f"{len(shown) - most:,} more"]
-    if len(shown) < 2:
-        return "".join(shown)
-    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+def quoted(names: Iterable[object], max_names: int = 8) -> str:
+    """Format names for a message: `"a", "b" and "c"`. Those past `max_names` are only counted."""
+    items = [f'"{shortened(str(name))}"' for name in names]
+    if len(items) > max_names:
+        items = [*items[:max_names], f"{len(items) - max_names:,} more"]
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def shortened(text: str, most: int = 60) -> str:
-    """Fit users' text on part of one line."""
-    text = "".join(c if c.isprintable() else " " for c in text[: most + 1])
-    return text if len(text) <= most else text[: most - 3] + "..."
+def shortened(text: str, max_length: int = 60) -> str:
+    """Truncate a text for a one-line message, with spaces in place of unprintable characters."""
+    text = "".join(char if char.isprintable() else " " for char in text[: max_length + 1])
+    return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun: `1 row`, `2,000 rows`, `3 classes`."""
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{ending}"
+    """Format a number with its noun: `1 row`, `2,000 rows`, `3 classes`."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    plural_suffix = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{plural_suffix}"
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).partition("\n")[0][:150]
+    """Return the start of another library's error message, to quote in one of ours."""
+    return str(error).partition("\n")[0][:_MAX_CAUSE_LENGTH]

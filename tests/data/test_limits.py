@@ -85,7 +85,7 @@ def test_past_each_limit_a_file_is_refused_in_little_time_and_memory(folder):
 
 
 def test_a_stream_may_be_packed_as_tightly_as_it_likes(model, folder, monkeypatch):
-    monkeypatch.setattr("tamis.data.limits._SMALL", 1_000)
+    monkeypatch.setattr("tamis.data.limits._SMALL_FILE_BYTES", 1_000)
     name = packed("rows.csv.zst", b"change my pin,a\n" * 1_000, 100)
     with pytest.raises(TamisError, match="500 times"):
         tamis.train(name)
@@ -115,7 +115,7 @@ def test_the_shape_grows_exactly_when_a_new_kind_of_value_comes(values):
     shape, seen = SchemaScanner("It"), set()
     for value in values:
         own = set(kinds(value))
-        assert shape.grows(json.dumps(value).encode() + b"\n") == bool(own - seen)
+        assert shape.update(json.dumps(value).encode() + b"\n") == bool(own - seen)
         seen |= own
 
 

@@ -305,7 +305,7 @@ def test_json_lines_whose_keys_and_types_change_between_batches(read, monkeypatc
 
 
 def test_parquet_in_batches_under_a_name_like_a_pattern(read, monkeypatch):
-    monkeypatch.setattr(parquet, "_PARQUET_ROWS", 2)
+    monkeypatch.setattr(parquet, "_MIN_BATCH_ROWS", 2)
     pl.DataFrame(ROWS, HEADER, orient="row").write_parquet("a[1].parquet")
     assert read("a[1].parquet") == [HEADER, *ROWS]
 

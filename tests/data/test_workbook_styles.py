@@ -179,7 +179,7 @@ def test_cells_that_do_not_state_their_place_keep_their_formats(folder):
 
 
 def test_links_beyond_the_limit_of_a_sheet_become_formulas_of_constants(folder, monkeypatch):
-    monkeypatch.setattr(xlsx_writer, "MOST_LINKS", 1)
+    monkeypatch.setattr(xlsx_writer, "MAX_LINKS", 1)
     with xlsxwriter.Workbook("in.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["id", "text"])

@@ -158,7 +158,9 @@ def predict(
                 labeller.save(table, counts, tell, output, raw=raw)
             else:
                 frames = labeller.output_frames(table, counts, tell)
-                write_delimited(frames, output, raw=raw, above=table.source.origin.group_headers)
+                write_delimited(
+                    frames, output, raw=raw, group_headers=table.source.origin.group_headers
+                )
     if top is not None and top > decision.classes.size:
         counts.notes.append(
             f"The model has only {counted(decision.classes.size, 'class')}, so all are listed."

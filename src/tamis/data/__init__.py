@@ -1,1 +1,1 @@
-"""Reading and writing tables, the roles of their columns, labels and folds."""
+"""Read and write tables, detect their text and label columns, clean labels, and assign folds."""

@@ -1,4 +1,8 @@
-"""The columns that tamis adds to users' rows, so that they are known when a table comes back."""
+"""Recognise the columns that tamis added to a table, when that table is used as an input.
+
+If one of the added names was already in use, they were all written with the prefix `new_`, which
+is repeated after each further round trip.
+"""
 
 import re
 from collections.abc import Collection
@@ -8,9 +12,13 @@ import polars as pl
 from tamis.data.cells import as_text
 
 ORIGIN_COLUMNS = ("labelled_by", "labelled_at", "chosen", "comment")
+"""The columns in which `export` records where each label came from."""
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S+00:00"
-_ANSWERS = r"(prediction|probability)(_.+)?|confidence|top_\d+(_probability)?|provisional_label"
-# People use these names too, so they are tamis's only where the first two stand together.
+_PREDICTION_PATTERN = (
+    r"(prediction|probability)(_.+)?|confidence|top_\d+(_probability)?|provisional_label"
+)
+# Users' own columns can have these names too. They count as added by tamis only if both names of
+# a key are present. The value lists the other columns that are written with that pair.
 _ADDED_TOGETHER = {
     ("labelled_by", "chosen"): ("labelled_at",),
     ("suggested", "flagged"): ("row", "score", "conflict"),
@@ -20,12 +28,12 @@ _ADDED_TOGETHER = {
 
 
 def export_prefix(columns: Collection[str]) -> str | None:
-    """What stands before the names that `export` added. None if the table is no export."""
-    return _last_prefix(columns, "labelled_by", "chosen")
+    """Return the prefix of the columns that `export` added, or None if this is not an export."""
+    return _find_latest_prefix(columns, "labelled_by", "chosen")
 
 
 def export_column(frame: pl.DataFrame, name: str) -> pl.Series:
-    """One of `ORIGIN_COLUMNS` as text. It is empty if the table is no export."""
+    """Return one of `ORIGIN_COLUMNS` as text. It is all null if the table is not an export."""
     prefix = export_prefix(frame.columns)
     if prefix is None or prefix + name not in frame.columns:
         return pl.repeat(None, frame.height, dtype=pl.String, eager=True)
@@ -33,30 +41,34 @@ def export_column(frame: pl.DataFrame, name: str) -> pl.Series:
 
 
 def export_columns(columns: Collection[str]) -> set[str]:
-    """Those that `export` added, apart from the label."""
-    if (prefix := export_prefix(columns)) is None:
+    """Return the columns that `export` added, apart from the label."""
+    prefix = export_prefix(columns)
+    if prefix is None:
         return set()
-    pattern = f"{prefix}({'|'.join(ORIGIN_COLUMNS)}|{_ANSWERS})|(new_)*imported_(label|included)"
+    added = "|".join([*ORIGIN_COLUMNS, _PREDICTION_PATTERN])
+    pattern = f"{prefix}({added})|(new_)*imported_(label|included)"
     return {name for name in columns if re.fullmatch(pattern, name)}
 
 
 def prediction_columns(columns: Collection[str]) -> set[str]:
-    """Those that `predict` added."""
-    if (prefix := _last_prefix(columns, "prediction", "confidence")) is None:
+    """Return the columns that `predict` added."""
+    prefix = _find_latest_prefix(columns, "prediction", "confidence")
+    if prefix is None:
         return set()
-    return {name for name in columns if re.fullmatch(f"{prefix}({_ANSWERS})", name)}
+    return {name for name in columns if re.fullmatch(f"{prefix}({_PREDICTION_PATTERN})", name)}
 
 
 def answer_columns(columns: Collection[str]) -> list[str]:
-    """Those with a model's answers or other marks of tamis, which are no labels unless named."""
-    names = [_ANSWERS, "suggested", "fetch_error"]
-    for marks, others in _ADDED_TOGETHER.items():
-        if _last_prefix(columns, *marks) is not None:
-            names += [*marks, *others]
-    return [name for name in columns if re.fullmatch(f"(new_)*({'|'.join(names)})", name)]
+    """Return the columns that any command added. These are never auto-detected as labels."""
+    patterns = [_PREDICTION_PATTERN, "suggested", "fetch_error"]
+    for pair, companions in _ADDED_TOGETHER.items():
+        if _find_latest_prefix(columns, *pair) is not None:
+            patterns += [*pair, *companions]
+    return [name for name in columns if re.fullmatch(f"(new_)*({'|'.join(patterns)})", name)]
 
 
-def _last_prefix(columns: Collection[str], first: str, second: str) -> str | None:
-    found = (re.fullmatch(f"((?:new_)*){first}", name) for name in columns)
-    prefixes = [one[1] for one in found if one and one[1] + second in columns]
+def _find_latest_prefix(columns: Collection[str], first: str, second: str) -> str | None:
+    """Return the longest run of `new_` that both names appear with, or None if there is none."""
+    matches = (re.fullmatch(f"((?:new_)*){first}", name) for name in columns)
+    prefixes = [match[1] for match in matches if match and match[1] + second in columns]
     return max(prefixes, key=len, default=None)

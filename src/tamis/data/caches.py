@@ -1,4 +1,4 @@
-"""The folder in which tamis keeps what it could work out or fetch again."""
+"""The cache folder, and a key-value cache in SQLite for what can be computed or fetched again."""
 
 from __future__ import annotations
 
@@ -11,100 +11,124 @@ from pathlib import Path
 
 from tamis.native.checksums import checksum
 
-_KEYS_AT_ONCE = 10_000
-# These say nothing against the file itself.
-_OBSTACLES = ("BUSY", "LOCKED", "PROTOCOL", "FULL", "IOERR", "CANTOPEN", "PERM", "INTERRUPT")
+_KEYS_PER_QUERY = 10_000
+# Trimming aims below the limit, so that the next few entries do not trigger it again.
+_TRIM_TO_FRACTION = 0.9
+# These SQLite errors come from the environment, and do not mean that the file is corrupt.
+_ENVIRONMENT_ERRORS = (
+    "BUSY",
+    "LOCKED",
+    "PROTOCOL",
+    "FULL",
+    "IOERR",
+    "CANTOPEN",
+    "PERM",
+    "INTERRUPT",
+)
 
 
 def cache_folder() -> Path:
-    shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "tamis"
-    return Path(os.environ.get("TAMIS_CACHE") or shared).expanduser()
+    """Return `$TAMIS_CACHE`, or else the folder `tamis` in the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "tamis"
+    return Path(os.environ.get("TAMIS_CACHE") or default).expanduser()
 
 
 class Cache:
-    """Bytes by key, in an SQLite file. It says much about the user's texts, so it is private.
+    """A map from bytes to bytes, stored in an SQLite file that only its owner can read.
 
-    A cache only saves time. A damaged entry counts as missing, a damaged file is begun again, and
-    where there can be no file nothing is kept.
+    The file is private because entries reveal much about the user's texts.
+
+    A cache only saves time, so it never fails. A corrupt entry counts as missing, a corrupt file
+    is recreated, and if the file cannot be used at all then nothing is stored.
     """
 
     def __init__(self, name: str) -> None:
-        self._name, self._path = name, cache_folder() / f"{name}.sqlite"
+        self._name = name
+        self._path = cache_folder() / f"{name}.sqlite"
         self._database: sqlite3.Connection | None = None
         self._is_usable = True
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        found: dict[bytes, bytes] = {}
+        """Return the values of those keys that are stored, intact and not expired."""
+        entries: dict[bytes, bytes] = {}
 
         def read(database: sqlite3.Connection) -> None:
-            for start in range(0, len(keys), _KEYS_AT_ONCE):
-                some = keys[start : start + _KEYS_AT_ONCE]
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                batch = keys[start : start + _KEYS_PER_QUERY]
                 rows = database.execute(
                     f"SELECT key, value, checksum FROM {self._name} "
-                    f"WHERE key IN ({','.join('?' * len(some))}) AND (until IS NULL OR until > ?)",
-                    [*some, time.time()],
+                    f"WHERE key IN ({','.join('?' * len(batch))}) AND (until IS NULL OR until > ?)",
+                    [*batch, time.time()],
                 )
-                found.update(
+                entries.update(
                     (key, value)
-                    for key, value, stored in rows
-                    if type(key) is type(value) is bytes and stored == checksum(value, key)
+                    for key, value, stored_checksum in rows
+                    if type(key) is type(value) is bytes and stored_checksum == checksum(value, key)
                 )
 
-        self._attempt(read)
-        return found
+        self._run_transaction(read)
+        return entries
 
     def store(self, entries: Mapping[bytes, bytes], seconds: float | None = None) -> None:
-        """They expire after so many `seconds`, if that is given."""
-        until = None if seconds is None else time.time() + seconds
+        """Store entries, which expire after `seconds` if that is given."""
+        expiry = None if seconds is None else time.time() + seconds
 
         def write(database: sqlite3.Connection) -> None:
-            rows = ((key, value, checksum(value, key), until) for key, value in entries.items())
+            rows = ((key, value, checksum(value, key), expiry) for key, value in entries.items())
             database.execute(f"DELETE FROM {self._name} WHERE until < ?", [time.time()])
             database.executemany(f"REPLACE INTO {self._name} VALUES (?, ?, ?, ?)", rows)
 
-        self._attempt(write)
+        self._run_transaction(write)
 
-    def trim(self, most_bytes: float) -> None:
-        """The oldest entries go."""
+    def trim(self, max_bytes: float) -> None:
+        """Delete the oldest entries until the file uses at most `max_bytes`."""
 
         def delete(database: sqlite3.Connection) -> None:
             statement = (
                 f"DELETE FROM {self._name} WHERE rowid <= "
                 f"(SELECT min(rowid) + (max(rowid) - min(rowid)) * ? FROM {self._name})"
             )
-            while (used := _used_bytes(database)) > most_bytes:
-                if not database.execute(statement, [1 - 0.9 * most_bytes / used]).rowcount:
+            while (used_bytes := _count_used_bytes(database)) > max_bytes:
+                fraction_to_delete = 1 - _TRIM_TO_FRACTION * max_bytes / used_bytes
+                if not database.execute(statement, [fraction_to_delete]).rowcount:
                     return
 
-        self._attempt(delete)
+        self._run_transaction(delete)
 
     def close(self) -> None:
+        """Close the connection. The next use opens a new one."""
         if self._database is not None:
             self._database.close()
         self._database = None
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], None]) -> None:
-        """In one transaction. After damage, once more on a new file."""
-        for _ in range(2 if self._is_usable else 0):
+    def _run_transaction(self, operation: Callable[[sqlite3.Connection], None]) -> None:
+        """Run `operation`, and retry once on a new file if this one is corrupt.
+
+        Any other failure turns the cache off.
+        """
+        if not self._is_usable:
+            return
+        for _ in range(2):
             try:
-                with self._opened() as database:
-                    work(database)
+                with self._connect() as database:
+                    operation(database)
                 return
             except OSError:
                 break
-            # SQLite can quote damaged bytes in its message, or believe a damaged length.
+            # SQLite can quote corrupt bytes in its message, or try to allocate a corrupt length.
             except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
-                if any(name in getattr(error, "sqlite_errorname", "") for name in _OBSTACLES):
+                error_name = getattr(error, "sqlite_errorname", "")
+                if any(name in error_name for name in _ENVIRONMENT_ERRORS):
                     break
-                self._discard()
+                self._delete_files()
         self._is_usable = False
 
-    def _opened(self) -> sqlite3.Connection:
+    def _connect(self) -> sqlite3.Connection:
         if self._database is not None:
             return self._database
         self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        # Never touch an existing file: closing any handle on it drops other connections' locks.
         if not self._path.exists():
-            # Only then: closing any handle on the file drops the locks of other connections.
             self._path.touch(0o600)
         self._database = sqlite3.connect(self._path, timeout=10)
         self._database.executescript(
@@ -116,14 +140,15 @@ class Cache:
         )
         return self._database
 
-    def _discard(self) -> None:
+    def _delete_files(self) -> None:
         self.close()
-        for ending in ("-wal", "-shm", ""):
+        for suffix in ("-wal", "-shm", ""):
             with suppress(OSError):
-                Path(f"{self._path}{ending}").unlink()
+                Path(f"{self._path}{suffix}").unlink()
 
 
-def _used_bytes(database: sqlite3.Connection) -> int:
-    names = "page_count", "freelist_count", "page_size"
-    pages, free, size = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in names)
-    return int((pages - free) * size)
+def _count_used_bytes(database: sqlite3.Connection) -> int:
+    def pragma(name: str) -> int:
+        return int(database.execute(f"PRAGMA {name}").fetchone()[0])
+
+    return (pragma("page_count") - pragma("freelist_count")) * pragma("page_size")

@@ -1,4 +1,4 @@
-"""Cells of any type as text, for features and for formats that hold nothing else."""
+"""Convert cells of any type to text, and find blank cells and rows."""
 
 import json
 from collections.abc import Callable
@@ -12,24 +12,29 @@ ERROR_PATTERN = (
     r"^\s*(?:#[¡¿]?\p{Lu}[\p{Lu}\d/_. ]*[!?]|#\p{Lu}/\p{Lu}|#N/A N/A|Err:\d{3}|#{5,}"
     r"|#(?:NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPN[ÝÉ]|GETTING_DATA))\s*$"
 )
-"""What a spreadsheet shows in place of a value, in any language: `#N/A`, `#WERT!`, `#¿NOMBRE?`."""
+"""A spreadsheet's error value, in any language: `#N/A`, `#WERT!`, `#¿NOMBRE?`."""
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Whole numbers lose their decimal point, and lists and objects become JSON."""
-    column, kind = _safely_named(column), column.dtype
-    if kind == pl.String:
+    """Convert a column to strings, under the name `cells`.
+
+    Whole numbers lose their decimal point, and lists and objects become JSON.
+    """
+    column = with_safe_name(column)
+    dtype = column.dtype
+    if dtype == pl.String:
         return column
-    if kind.is_float():
+    if dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(column.name, list(map(value_as_text, column.to_list())), dtype=pl.String)
-    if kind == pl.Datetime:
+    if dtype == pl.Datetime:
         return column.cast(pl.String).str.replace(r"\.0+($|[+-])", "$1")
     return column.cast(pl.String)
 
 
 def value_as_text(value: object) -> str | None:
+    """Convert one Python value to a string, as `as_text` does. None stays None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, list | dict | bool):
@@ -39,38 +44,67 @@ def value_as_text(value: object) -> str | None:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def replace_surrogates(text: str) -> str:
+    """Replace unpaired surrogates with `?`. JSON and file names can hold them, but UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def with_safe_name(column: pl.Series) -> pl.Series:
+    """Rename a user's column to `cells`, so that any Polars operation is safe on it.
+
+    Polars interprets some names, such as `^a$`, as patterns that select other columns.
+    """
+    return column.rename("cells")
+
+
+def item_dtype(column: pl.Series) -> Any:
+    """Return the type of the items of a list column, or else the column's own type."""
+    return column.dtype.inner if isinstance(column.dtype, pl.List) else column.dtype
+
+
+def holds_structs(dtype: pl.DataType) -> bool:
+    """Return whether a type is a struct, or a list or array of structs."""
+    return pl.Struct in (dtype, getattr(dtype, "inner", None))
+
+
 def is_blank(column: pl.Series) -> pl.Series:
+    """Return whether each cell is null or holds only white space."""
     if column.dtype == pl.String:
         return as_text(column).str.contains(r"^\s*$").fill_null(True)
-    return _safely_named(column).is_null()
+    return with_safe_name(column).is_null()
 
 
 def is_blank_row(frame: pl.DataFrame) -> pl.Series:
+    """Return whether each row has only blank cells."""
     blank = is_blank(frame.to_series())
-    for place in range(1, frame.width):
+    for index in range(1, frame.width):
         if not blank.any():
             break
-        blank &= is_blank(frame.to_series(place))
+        blank &= is_blank(frame.to_series(index))
     return blank
 
 
-def cast_to_text(frame: pl.DataFrame, kept: Callable[[pl.DataType], bool]) -> pl.DataFrame:
-    """The frame with every column as text, except those of the types that are `kept`."""
-    changed = [name for name, kind in frame.schema.items() if kind != pl.String and not kept(kind)]
-    return frame.with_columns(as_text(frame[name]).rename(name) for name in changed)
+def cast_to_text(frame: pl.DataFrame, keep: Callable[[pl.DataType], bool]) -> pl.DataFrame:
+    """Convert every column to text, except those for whose type `keep` is true."""
+    names = [name for name, dtype in frame.schema.items() if dtype != pl.String and not keep(dtype)]
+    return frame.with_columns(as_text(frame[name]).rename(name) for name in names)
 
 
-def replace_dtype(kind: Any, old: pl.DataType, new: pl.DataType) -> Any:
-    """The type with `new` in place of `old`, at any depth."""
-    if isinstance(kind, pl.Struct) and kind != old:
-        return pl.Struct({one.name: replace_dtype(one.dtype, old, new) for one in kind.fields})
-    if isinstance(kind, pl.List) and kind != old:
-        return pl.List(replace_dtype(kind.inner, old, new))
-    return new if kind == old else kind
+def replace_dtype(dtype: Any, old: pl.DataType, new: pl.DataType) -> Any:
+    """Return `dtype` with `new` in place of `old`, at any depth of lists and structs."""
+    if dtype == old:
+        return new
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct(
+            {field.name: replace_dtype(field.dtype, old, new) for field in dtype.fields}
+        )
+    if isinstance(dtype, pl.List):
+        return pl.List(replace_dtype(dtype.inner, old, new))
+    return dtype
 
 
 def join_columns(frame: pl.DataFrame, names: list[str]) -> pl.Series:
-    """Several columns as one text."""
+    """Concatenate columns into one text for each row, with line breaks between them."""
     parts = [as_text(frame[name]).fill_null("") for name in names]
     text = parts[0] if parts else pl.repeat("", frame.height, eager=True)
     for part in parts[1:]:
@@ -79,18 +113,13 @@ def join_columns(frame: pl.DataFrame, names: list[str]) -> pl.Series:
 
 
 def as_fields(frame: pl.DataFrame, columns: dict[str, list[str]]) -> pl.DataFrame:
-    """The frame that a model expects, given the columns that stand for each of its fields."""
-    return pl.DataFrame({name: join_columns(frame, names) for name, names in columns.items()})
-
-
-def _safely_named(column: pl.Series) -> pl.Series:
-    """Polars takes some names, such as `^a$`, for patterns that select other columns."""
-    return column.rename("cells")
+    """Build a model's input. `columns` maps each of its fields to the columns to join for it."""
+    return pl.DataFrame({field: join_columns(frame, names) for field, names in columns.items()})
 
 
 def group_into_lists(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
-    """A list for each of `height` rows, given the row of each item, without repeats."""
+    """Return a list of distinct items for each of `height` rows. `rows` has each item's row."""
     pairs = pl.DataFrame({"row": rows.cast(pl.Int64), "item": items}).drop_nulls()
     lists = pairs.group_by("row").agg(pl.col("item").unique(maintain_order=True))
-    every = pl.select(row=pl.int_range(height)).join(lists, "row", "left", maintain_order="left")
-    return every["item"].fill_null([])
+    all_rows = pl.select(row=pl.int_range(height))
+    return all_rows.join(lists, "row", "left", maintain_order="left")["item"].fill_null([])

@@ -1,4 +1,4 @@
-"""Column names: the ones that have a meaning, and finding the one that a user typed."""
+"""The column names that have a special meaning, and matching the names that users type."""
 
 import shlex
 from collections.abc import Collection, Iterable, Sequence
@@ -8,57 +8,65 @@ from tamis.errors import TamisError, quoted, shortened
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
 TITLE_NAMES = ("title", "subject", "headline")
 LABEL_NAME = "label"
-SOURCE_ROW_COLUMN, AUGMENTED_COLUMN = "source_row", "augmented"
-"""The columns by which `prepare --augment` marks its copies."""
+# `prepare --augment` adds these two columns, to mark its synthetic rows and link them to originals.
+SOURCE_ROW_COLUMN = "source_row"
+AUGMENTED_COLUMN = "augmented"
+
+_SPECIAL_IN_DOUBLE_QUOTES = set('"$`\\!')
 
 
 def normalise_name(name: str) -> str:
-    """A name without the differences that people do not mean: letter case and spacing."""
+    """Fold a name's letter case and collapse its white space."""
     return " ".join(name.split()).casefold()
 
 
 def look_up(columns: Collection[str], name: str) -> str | None:
-    """The column called `name`: exactly, or else the only one that differs just in case."""
+    """Return the column called `name`, or else the only one that differs in case or spacing."""
     if name in columns:
         return name
-    alike = [column for column in columns if normalise_name(column) == normalise_name(name)]
-    return alike[0] if len(alike) == 1 else None
+    matches = [column for column in columns if normalise_name(column) == normalise_name(name)]
+    return matches[0] if len(matches) == 1 else None
 
 
 def find_first_column(columns: Collection[str], names: Iterable[str]) -> str | None:
-    """The column of the first of `names` that has one."""
+    """Look up each of `names` in turn, and return the first column that matches."""
     return next(filter(None, (look_up(columns, name) for name in names)), None)
 
 
 def find_column(columns: Collection[str], name: str, source: str) -> str:
-    found = look_up(columns, name)
-    if found is None:
+    """Look up a column that must exist. `source` names the table in the error."""
+    column = look_up(columns, name)
+    if column is None:
         raise TamisError(
             f"{source} has no column {quoted([name])}. Its columns are {quoted(columns, 12)}."
         )
-    return found
+    return column
 
 
-def format_option(role: str, name: str) -> str:
-    """The option that gives a column or a sheet its role, as it can be typed in a shell."""
+def format_option(option: str, name: str) -> str:
+    """Format an option that names a column or a sheet, ready for a shell: `--text "My notes"`."""
     name = shortened(name, 200)
     if name.replace(".", "_").isidentifier():
-        return f"--{role} {name}"
-    return f"--{role} {shlex.quote(name)}" if set(name) & set('"$`\\!') else f'--{role} "{name}"'
+        return f"--{option} {name}"
+    if _SPECIAL_IN_DOUBLE_QUOTES.intersection(name):
+        return f"--{option} {shlex.quote(name)}"
+    return f'--{option} "{name}"'
 
 
-def unused_prefix(wanted: Sequence[str], taken: Collection[str]) -> str:
-    """What to put before the `wanted` names so that none is in use: nothing, or `new_`."""
-    used, prefix = set(map(normalise_name, taken)), ""
-    while any(normalise_name(prefix + name) in used for name in wanted):
+def unused_prefix(new_names: Sequence[str], existing: Collection[str]) -> str:
+    """Return the prefix that keeps all `new_names` from clashing: "", "new_", "new_new_"..."""
+    used = set(map(normalise_name, existing))
+    prefix = ""
+    while any(normalise_name(prefix + name) in used for name in new_names):
         prefix += "new_"
     return prefix
 
 
-def unnamed(place: int) -> str:
-    """The name of a column that has no header, counted from 0."""
-    return f"column_{place + 1}"
+def default_column_name(index: int) -> str:
+    """Return the name for a column without a header: `column_1` for index 0."""
+    return f"column_{index + 1}"
 
 
-def is_unnamed(name: str) -> bool:
+def is_default_column_name(name: str) -> bool:
+    """Return whether a name has the form that `default_column_name` gives."""
     return name.startswith("column_") and name.removeprefix("column_").isdigit()

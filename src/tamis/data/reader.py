@@ -1,4 +1,4 @@
-"""Open any supported file as a stream of frames, or as one frame."""
+"""Open any supported input as a table, to read in batches or all at once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,66 +8,76 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.formats.detection import format_of
+from tamis.data.formats.detection import detect_format
 from tamis.data.formats.registry import BY_SUFFIX, FORMATS, LINES, load_function
 from tamis.data.frames.reader import read_in_memory
 from tamis.data.non_data_rows import find_subheaders
-from tamis.data.references.asreview import with_decisions
+from tamis.data.references.asreview import sync_exported_labels
 from tamis.data.shards.reader import find_shards, read_shards
-from tamis.data.source import Source, SourceOptions, is_pipe, source_of
+from tamis.data.source import Source, SourceOptions, is_pipe, make_source
 from tamis.errors import TamisError
 
 
 @dataclass(frozen=True)
 class Table:
+    """An open input. Its batches can be read only once."""
+
     source: Source
     first: pl.DataFrame
-    """The first batch, by which to judge the columns. It is empty only if the table is."""
+    """The first batch, from which column roles are detected. It is empty only if the table is."""
     rest: Iterator[pl.DataFrame]
 
     def batches(self) -> Iterator[pl.DataFrame]:
+        """Iterate over all batches, starting with `first`."""
         return chain([self.first], self.rest)
 
     def read_all(self) -> pl.DataFrame:
+        """Read all batches into one frame."""
         return pl.concat(self.batches())
 
 
 def open_table(data: Any, options: SourceOptions) -> Table:
     """Open a path, shards, `-` for standard input, a data frame, columns or a list of texts."""
-    if (shards := find_shards(data)) is not None:
-        source = Source(None, shards.name, options, shards=True)
+    shards = find_shards(data)
+    if shards is not None:
+        source = Source(None, shards.name, options, is_sharded=True)
         batches = read_shards(shards, source, lambda path: open_table(path, options))
     elif not isinstance(data, str | PathLike):
         source = Source(None, "The data", options)
-        batches = iter([with_decisions(read_in_memory(data, source))])
+        batches = iter([sync_exported_labels(read_in_memory(data, source))])
     else:
-        source = source_of(data, options)
-        batches = (with_decisions(frame) for frame in load_function(format_of(source).read)(source))
+        source = make_source(data, options)
+        read = load_function(detect_format(source).read)
+        batches = (sync_exported_labels(frame) for frame in read(source))
     first = next(batches)
-    filled = (frame for frame in batches if frame.height)
-    first = first if first.height else next(filled, first)
-    if not source.shards and (source.spreadsheet or source.path is None):
+    rest = (frame for frame in batches if frame.height)
+    if not first.height:
+        first = next(rest, first)
+    if not source.is_sharded and (source.spreadsheet or source.path is None):
         source.subheaders = find_subheaders(first)
-    return Table(source, first, filled)
+    return Table(source, first, rest)
 
 
 def layout_options(data: Any) -> set[str]:
-    """The `ReadOptions` that users give and that the format of `data` has a use for."""
-    if (shards := find_shards(data)) is not None:
+    """Return which of `encoding`, `separator`, `sheet` and `header_row` apply to this input."""
+    shards = find_shards(data)
+    if shards is not None:
         return set().union(*map(layout_options, shards.paths))
     if not isinstance(data, str | PathLike):
         return set()
+    all_options = {name for file_format in FORMATS for name in file_format.options}
     if is_pipe(data):
-        # A look at its content would use it up.
-        return {name for one in FORMATS for name in one.options}
-    source = source_of(data, SourceOptions())
+        # Detecting its format would consume it.
+        return all_options
+    source = make_source(data, SourceOptions())
     try:
-        found = format_of(source)
-        if found.sheets is not None and load_function(found.sheets)(source):
-            return {*found.options, "sheet"}
+        file_format = detect_format(source)
+        if file_format.has_sheets is not None and load_function(file_format.has_sheets)(source):
+            return {*file_format.options, "sheet"}
     except TamisError:
         # The options may be what makes it readable. If not, reading it gives the same error.
-        return {name for one in FORMATS for name in one.options}
-    # With a separator or a header row, any text file is a table.
-    as_table = source.path is not None and found is LINES
-    return set((BY_SUFFIX[".csv"] if as_table else found).options)
+        return all_options
+    if source.path is not None and file_format is LINES:
+        # With a separator or a header row, any text file is a table.
+        return set(BY_SUFFIX[".csv"].options)
+    return set(file_format.options)

@@ -1,4 +1,4 @@
-"""A file for what does not fit in memory. It has no name, so even a kill leaves nothing behind."""
+"""A temporary file for arrays that do not fit in memory."""
 
 import tempfile
 import threading
@@ -11,16 +11,23 @@ from tamis.native.arrays import Array
 
 
 class ArrayLocation(NamedTuple):
-    start: int
+    """Where an array is in a `ScratchFile`, and how to read it back."""
+
+    offset: int
     shape: tuple[int, ...]
-    kind: Any
+    dtype: Any
 
 
 class ScratchFile:
-    """Use it in a `with` block, from any number of threads."""
+    """Stores arrays in a file that has no name, so even a killed process leaves nothing behind.
+
+    Use it as a context manager. It is thread-safe.
+    """
 
     def __init__(self, folder: Path | None) -> None:
-        self.folder, self._lock, self._end = folder, threading.Lock(), 0
+        self.folder = folder
+        self._lock = threading.Lock()
+        self._size = 0
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -29,19 +36,21 @@ class ScratchFile:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def put(self, array: Array, over: ArrayLocation | None = None) -> ArrayLocation:
-        """`over` is the place of an earlier array of the same size."""
+    def put(self, array: Array, location: ArrayLocation | None = None) -> ArrayLocation:
+        """Append an array, or overwrite the array of the same size at `location`."""
         with self._lock:
-            place = over or ArrayLocation(self._end, array.shape, array.dtype)
-            self._end += 0 if over else array.nbytes
-            self._file.seek(place.start)
+            if location is None:
+                location = ArrayLocation(self._size, array.shape, array.dtype)
+                self._size += array.nbytes
+            self._file.seek(location.offset)
             self._file.write(np.ascontiguousarray(array).ravel().view(np.uint8).data)
-        return place
+        return location
 
-    def get(self, place: ArrayLocation) -> Array:
-        # Not a memory map, whose pages would count as this process's own.
-        array = np.empty(place.shape, place.kind)
+    def get(self, location: ArrayLocation) -> Array:
+        """Read an array back."""
+        # A memory map is avoided, because its pages would count towards this process's memory.
+        array = np.empty(location.shape, location.dtype)
         with self._lock:
-            self._file.seek(place.start)
+            self._file.seek(location.offset)
             self._file.readinto(array.reshape(-1).view(np.uint8).data)
         return array

@@ -1,4 +1,4 @@
-"""Write a stream of frames in the format that a file's name asks for. Text stays text."""
+"""Write batches of rows in the format that the output's suffix names."""
 
 import gzip
 from collections.abc import Callable, Iterable
@@ -9,20 +9,20 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from tamis.data.files import AnyPath, atomic_write, import_zstd, uncompressed_name
-from tamis.data.formats.registry import BY_WRITTEN_SUFFIX, load_function
+from tamis.data.formats.registry import BY_OUTPUT_SUFFIX, load_function
 from tamis.data.origin import Origin
 from tamis.errors import TamisError
 
-Frames = Iterable[pl.DataFrame]
-
-OUTPUT_SUFFIXES = tuple(sorted(BY_WRITTEN_SUFFIX))
+OUTPUT_SUFFIXES = tuple(sorted(BY_OUTPUT_SUFFIX))
+_GZIP_LEVEL = 4
 
 
 def output_format(path: AnyPath) -> str:
+    """Return the suffix that selects an output's format, or raise if there is no such format."""
     suffix = Path(uncompressed_name(path)).suffix
-    packed = not str(path).lower().endswith(suffix)
-    # Binary formats have a compression of their own.
-    if suffix not in OUTPUT_SUFFIXES or (packed and BY_WRITTEN_SUFFIX[suffix].magic):
+    is_compressed = not str(path).lower().endswith(suffix)
+    # Binary formats have their own compression, so a name such as .xlsx.gz is refused.
+    if suffix not in OUTPUT_SUFFIXES or (is_compressed and BY_OUTPUT_SUFFIX[suffix].magic):
         raise TamisError(
             f"The format of {path} is not known. End its name in {', '.join(OUTPUT_SUFFIXES)}."
         )
@@ -30,35 +30,43 @@ def output_format(path: AnyPath) -> str:
 
 
 def supports_lists(suffix: str | None) -> bool:
-    """Whether a cell can hold a list. None stands for a table in memory."""
-    return suffix is None or BY_WRITTEN_SUFFIX[suffix].lists
+    """Return whether a cell of this format can hold a list. None stands for a table in memory."""
+    return suffix is None or BY_OUTPUT_SUFFIX[suffix].supports_lists
 
 
 def escapes_formulas(path: AnyPath) -> bool:
-    """Whether the format puts an apostrophe before formulas, unless it is written `raw`."""
-    return "raw" in BY_WRITTEN_SUFFIX[output_format(path)].write_options
+    """Return whether this output's format escapes formulas, unless it is written `raw`."""
+    return "raw" in BY_OUTPUT_SUFFIX[output_format(path)].write_options
 
 
 def write_table(
-    frames: Frames, path: AnyPath, *, raw: bool = False, origin: Origin | None = None
+    frames: Iterable[pl.DataFrame],
+    path: AnyPath,
+    *,
+    raw: bool = False,
+    origin: Origin | None = None,
 ) -> None:
-    """Write at least one frame. If anything fails, `path` is left as it was.
+    """Write one or more frames to `path`. If anything fails, `path` is left as it was.
 
-    A workbook gets the styles that the cells had at their `origin`.
+    `raw` turns off the escaping of formulas in CSV. A workbook gets the cell styles of `origin`.
     """
-    chosen = BY_WRITTEN_SUFFIX[output_format(path)]
-    given: dict[str, Callable[[], Any]] = {
+    file_format = BY_OUTPUT_SUFFIX[output_format(path)]
+    # Each value is computed only for formats that use it, because reading styles is slow.
+    getters: dict[str, Callable[[], Any]] = {
         "raw": lambda: raw,
         "styles": lambda: origin and origin.styles(),
-        "above": lambda: origin and origin.group_headers,
+        "group_headers": lambda: origin and origin.group_headers,
         "sheet": lambda: origin and origin.sheet,
     }
-    options = {name: given[name]() for name in chosen.write_options}
-    with atomic_write(path) as plain, _packing(plain, Path(path).suffix.lower()) as file:
-        load_function(chosen.write)(frames, file, **options)
+    options = {name: getters[name]() for name in file_format.write_options}
+    with atomic_write(path) as output, _compress(output, Path(path).suffix.lower()) as file:
+        load_function(file_format.write)(frames, file, **options)
 
 
-def _packing(file: BinaryIO, ending: str) -> Any:
-    if ending == ".gz":
-        return gzip.GzipFile("", "wb", 4, file, mtime=0)
-    return import_zstd().ZstdFile(file, "wb") if ending in (".zst", ".zstd") else nullcontext(file)
+def _compress(file: BinaryIO, suffix: str) -> Any:
+    """Return a context manager that wraps `file` in the compression that `suffix` names, if any."""
+    if suffix == ".gz":
+        return gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
+    if suffix in (".zst", ".zstd"):
+        return import_zstd().ZstdFile(file, "wb")
+    return nullcontext(file)

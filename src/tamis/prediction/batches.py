@@ -154,7 +154,7 @@ class BatchPredictor:
         if (remote := current_cluster.get()) is not None:
             return remote.map_in_order(_predict_batch, worker_context, batches)
         # Reading ahead of a pipe would delay the predictions for lines that have already come.
-        is_pipe = source.path is None and not source.shards
+        is_pipe = source.path is None and not source.is_sharded
         # A single batch is faster with all the threads to itself.
         is_single_batch = source.fraction_read >= 1 and table.first.height <= size
         if is_pipe or is_single_batch or self.takes_one_batch_at_a_time:

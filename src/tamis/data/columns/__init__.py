@@ -1,1 +1,1 @@
-"""What each column of a table holds, and which role it gets."""
+"""Profile the columns of a table, and detect which hold the text and the labels."""

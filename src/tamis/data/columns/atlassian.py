@@ -1,28 +1,32 @@
-"""The text of documents in the Atlassian Document Format, in which Jira gives rich text."""
+"""Extract plain text from the Atlassian Document Format (ADF), in which Jira exports rich text."""
 
 import polars as pl
 
+from tamis.data.cells import item_dtype, with_safe_name
+
 # In a document's JSON: a run of text, the start of a block, or a line break.
-_PIECE = r'"text":"(?:[^"\\]|\\.)*"|"content":\[|"type":"hardBreak"'
+_TOKEN = r'"text":"(?:[^"\\]|\\.)*"|"content":\[|"type":"hardBreak"'
 
 
-def has_documents(column: pl.Series) -> bool:
-    """Whether it holds a document in each cell, or a list of them."""
-    kind = column.dtype.inner if isinstance(column.dtype, pl.List) else column.dtype
-    keys = dict(kind) if isinstance(kind, pl.Struct) else {}
-    return keys.keys() == {"type", "version", "content"} and keys["content"] == pl.List
+def is_adf_column(column: pl.Series) -> bool:
+    """Return whether each cell is an ADF document, or a list of them."""
+    dtype = item_dtype(column)
+    fields = dict(dtype) if isinstance(dtype, pl.Struct) else {}
+    return fields.keys() == {"type", "version", "content"} and fields["content"] == pl.List
 
 
-def document_texts(column: pl.Series) -> pl.Series:
-    """Runs of text are joined, and each block starts a line."""
+def adf_to_text(column: pl.Series) -> pl.Series:
+    """Convert each document to text, with every block on a new line."""
     if column.dtype == pl.List:
-        return column.rename("cells").list.eval(_text(pl.element()))
-    return column.to_frame("cells").select(_text(pl.col("cells"))).to_series()
+        return with_safe_name(column).list.eval(_extract_text(pl.element()))
+    return column.to_frame("cells").select(_extract_text(pl.col("cells"))).to_series()
 
 
-def _text(document: pl.Expr) -> pl.Expr:
-    pieces = document.struct.json_encode().str.extract_all(_PIECE)
-    runs = pl.element().str.extract(r'^"text":"(.*)"$').fill_null(r"\n")
-    escaped = pieces.list.eval(runs).list.join("")
+def _extract_text(document: pl.Expr) -> pl.Expr:
+    """Pick the runs of text out of the document's JSON, which works at any depth of nesting."""
+    tokens = document.struct.json_encode().str.extract_all(_TOKEN)
+    # The runs keep their JSON escapes. Any other token becomes an escaped line feed.
+    run = pl.element().str.extract(r'^"text":"(.*)"$').fill_null(r"\n")
+    escaped = tokens.list.eval(run).list.join("")
     text = ('"' + escaped + '"').str.json_decode(pl.String).str.strip_chars()
     return pl.when(document.is_not_null()).then(text)

@@ -1,1 +1,1 @@
-"""One module for each file format."""
+"""Readers and writers, with a module for each file format. `registry.py` lists them all."""

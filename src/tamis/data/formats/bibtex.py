@@ -1,4 +1,4 @@
-"""BibTeX and BibLaTeX, with LaTeX's accents and symbols as Unicode."""
+"""Read BibTeX and BibLaTeX, converting LaTeX's accents and symbols to Unicode."""
 
 import logging
 import re
@@ -10,11 +10,11 @@ import polars as pl
 
 from tamis.data.formats.reference_rows import (
     Reference,
-    as_one,
-    items_in,
-    pages_in,
-    reference_table,
-    year_in,
+    build_reference_table,
+    extract_year,
+    join_parts,
+    split_items,
+    split_page_range,
 )
 from tamis.data.formats.sample import Sample
 from tamis.data.source import Source
@@ -23,10 +23,11 @@ from tamis.errors import TamisError
 _ENTRY = re.compile(
     r"^[ \t]*@[A-Za-z]+(?: ?\{|\()(?:[^\n,{}]{0,200},)?\s*[\w-]+\s*=\s*[{\"\w]", re.M
 )
-# EndNote writes entries with no key, and Scopus puts its name and the date above the first.
-_WITHOUT_KEY = re.compile(r"^([ \t]*@(?!(?i:string))[A-Za-z]+ ?\{)(?=\s*[\w-]+\s*=)", re.M)
-_MOST_LINES_ABOVE = 3
-_NAMES = {
+# EndNote writes entries without a citation key.
+_ENTRY_WITHOUT_KEY = re.compile(r"^([ \t]*@(?!(?i:string))[A-Za-z]+ ?\{)(?=\s*[\w-]+\s*=)", re.M)
+# Scopus puts its name and the date above the first entry.
+_MAX_LINES_ABOVE = 3
+_COLUMN_BY_FIELD = {
     "journal": "journal_name",
     "journaltitle": "journal_name",
     "booktitle": "secondary_title",
@@ -36,11 +37,11 @@ _NAMES = {
     "type": "type_of_work",
     "pubmed_id": "pmid",
     "pubmed-id": "pmid",
-    # These would be taken for the text and the class of a row.
+    # These would be mistaken for the class and the text of a row.
     "label": "reference_label",
     "text": "bibtex_text",
 }
-_TYPES = {
+_RIS_TYPES = {
     "article": "JOUR",
     "book": "BOOK",
     "inbook": "CHAP",
@@ -65,8 +66,8 @@ _MORE_SYMBOLS = {
     "lt": "<",
     "gt": ">",
 }
-_VERBATIM = ("doi", "url", "file", "eprint")
-_LATEX = re.compile(
+_VERBATIM_FIELDS = ("doi", "url", "file", "eprint")
+_LATEX_TOKEN = re.compile(
     r"""(?P<accent>\\["'`^~=.](?:\{\\?[a-zA-Z]\}|\\[ij]\b\ ?|[a-zA-Z])
         |\\[bcdHkruv](?:\{\\?[a-zA-Z]\}|\ [a-zA-Z]))
     |\\(?P<macro>[a-zA-Z]+)\ ?
@@ -74,67 +75,78 @@ _LATEX = re.compile(
     |[{}]""",
     re.VERBOSE,
 )
-# Two prices are no formula, so this asks for a sign of LaTeX, or for no space at all.
-_FORMULA = re.compile(r"(?<!\\)\$((?=[^$]{0,200}[\\^_])[^$]{1,200}|[^$\s]{1,20})(?<![\\ ])\$(?!\d)")
+# Text between two dollar signs is maths only if it has LaTeX syntax or no spaces: not two prices.
+_INLINE_MATHS = re.compile(
+    r"(?<!\\)\$((?=[^$]{0,200}[\\^_])[^$]{1,200}|[^$\s]{1,20})(?<![\\ ])\$(?!\d)"
+)
 
 
 def is_bibtex(sample: Sample) -> bool:
-    found = _ENTRY.search(sample.start) if "@" in sample.start else None
-    if found is None or sample.source.suffix in (".csv", ".tsv"):
+    """Return whether a file starts with a BibTeX entry, after comments and a few other lines."""
+    entry = _ENTRY.search(sample.text) if "@" in sample.text else None
+    if entry is None or sample.source.suffix in (".csv", ".tsv"):
         return False
-    above = sample.start[: found.start()].split("\n")
-    return sum(line.strip()[:1] not in "%@" for line in above) <= _MOST_LINES_ABOVE
+    above = sample.text[: entry.start()].split("\n")
+    return sum(line.strip()[:1] not in "%@" for line in above) <= _MAX_LINES_ABOVE
 
 
 def read_bibtex(source: Source) -> Iterator[pl.DataFrame]:
+    """Read a row for each entry, as a single batch."""
     from bibtexparser.entrypoint import parse_string
     from bibtexparser.model import Entry
 
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
-    with source.text() as text:
-        content = _WITHOUT_KEY.sub(r"\1,", source.whole(text))
+    with source.open_text() as text:
+        content = _ENTRY_WITHOUT_KEY.sub(r"\1,", source.read_document(text))
     library = parse_string(content, parse_stack=[])
-    strings = {one.key.lower(): one.value for one in library.strings}
+    string_macros = {macro.key.lower(): macro.value for macro in library.strings}
     for failed in library.failed_blocks:
         if failed.ignore_error_block is None:
             raise TamisError(
                 f"The entry at line {(failed.start_line or 0) + 1:,} of {source.name} is not valid "
                 "BibTeX. Check its braces, quotes and commas."
             )
-    # A key or a field that comes twice fails too. Exports have both, and lose nothing by it.
+    # bibtexparser also fails an entry with a repeated key or field. Real exports have both, and
+    # such entries can be recovered whole.
     blocks = [getattr(block, "ignore_error_block", block) for block in library.blocks]
-    references = [_reference(block, strings) for block in blocks if isinstance(block, Entry)]
+    references = [
+        _build_reference(block, string_macros) for block in blocks if isinstance(block, Entry)
+    ]
     if not references:
         raise TamisError(f"{source.name} has no BibTeX entry, such as @article. Export it again.")
-    yield reference_table(references, source)
+    yield build_reference_table(references, source)
 
 
-def _reference(entry: Any, strings: dict[str, str]) -> Reference:
+def _build_reference(entry: Any, string_macros: dict[str, str]) -> Reference:
+    """Convert an entry. `string_macros` has the values that `@string` defines."""
     raw: Reference = {}
     for field in entry.fields:
-        value = " ".join(strings.get(field.value.lower(), field.value).split())
-        value = value[1:-1] if value[:1] + value[-1:] in ("{}", '""') else value
+        value = " ".join(string_macros.get(field.value.lower(), field.value).split())
+        if value[:1] + value[-1:] in ("{}", '""'):
+            value = value[1:-1]
         raw.setdefault(field.key.lower(), []).append(value)
-    raw["author"] = [name for names in raw.get("author", []) for name in _authors(names)]
-    fields = {
-        name: list(filter(None, map(_verbatim if name in _VERBATIM else _plain_text, values)))
-        for name, values in raw.items()
-    }
+    raw["author"] = [name for names in raw.get("author", []) for name in _split_authors(names)]
+    fields: Reference = {}
+    for name, values in raw.items():
+        convert = _unescape_verbatim if name in _VERBATIM_FIELDS else _latex_to_text
+        fields[name] = list(filter(None, map(convert, values)))
     keywords = fields.pop("author_keywords", []) + fields.pop("keywords", [])
+    keyword_separator = ";" if ";" in "".join(keywords) else ","
     reference = {
-        "type_of_reference": [_TYPES.get(entry.entry_type.lower(), "GEN")],
+        "type_of_reference": [_RIS_TYPES.get(entry.entry_type.lower(), "GEN")],
         "citation_key": [entry.key] if entry.key else [],
-        "title": as_one(fields.pop("title", [])),
-        "abstract": as_one(fields.pop("abstract", [])),
+        "title": join_parts(fields.pop("title", [])),
+        "abstract": join_parts(fields.pop("abstract", [])),
         "authors": fields.pop("author"),
-        "year": year_in(fields.pop("year", []) + fields.get("date", [])),
-        "keywords": items_in(keywords, ";" if ";" in "".join(keywords) else ","),
-        **pages_in(fields.pop("pages", [])),
+        "year": extract_year(fields.pop("year", []) + fields.get("date", [])),
+        "keywords": split_items(keywords, keyword_separator),
+        **split_page_range(fields.pop("pages", [])),
     }
-    return {_NAMES.get(name, name): values for name, values in fields.items() if name} | reference
+    others = {_COLUMN_BY_FIELD.get(name, name): values for name, values in fields.items() if name}
+    return others | reference
 
 
-def _authors(names: str) -> list[str]:
+def _split_authors(names: str) -> list[str]:
     from bibtexparser.middlewares.names import split_multiple_persons_names
 
     # Some exporters wrap each value in a second pair of braces, which would make it one name.
@@ -143,43 +155,48 @@ def _authors(names: str) -> list[str]:
     return [name for name in people if name != "others"]
 
 
-def _verbatim(value: str) -> str:
+def _unescape_verbatim(value: str) -> str:
     return re.sub(r"\\(?=[_%&#])|[{}]", "", value)
 
 
-def _plain_text(value: str) -> str:
-    """Only commands are converted. A LaTeX parser would take a bare % for a comment."""
+def _latex_to_text(value: str) -> str:
+    """Convert single commands. A full LaTeX parser would drop all that follows a bare %."""
     if "$" in value:
-        value = _FORMULA.sub(r"{\1}", value)
-    return _LATEX.sub(_replacement, value).strip()
+        value = _INLINE_MATHS.sub(r"{\1}", value)
+    return _LATEX_TOKEN.sub(_convert_token, value).strip()
 
 
-def _replacement(found: re.Match[str]) -> str:
-    if found["accent"]:
-        return _accented(found["accent"])
-    if found["macro"]:
-        return _symbol(found["macro"])
-    escaped = found["escaped"] or ""
-    return " " if escaped in ("\\", ",", ";") else "" if escaped in "-/()" else escaped
+def _convert_token(match: re.Match[str]) -> str:
+    if match["accent"]:
+        return _convert_accent(match["accent"])
+    if match["macro"]:
+        return _convert_macro(match["macro"])
+    escaped = match["escaped"] or ""
+    if escaped in ("\\", ",", ";"):
+        # A line break or a thin space.
+        return " "
+    # Braces, hyphenation hints and maths delimiters are dropped.
+    return "" if escaped in "-/()" else escaped
 
 
 @lru_cache(1_000)
-def _accented(command: str) -> str:
-    return str(_converter().latex_to_text(command))
+def _convert_accent(command: str) -> str:
+    return str(_load_converter().latex_to_text(command))
 
 
 @lru_cache(1_000)
-def _symbol(macro: str) -> str:
-    """Commands that only set a style, such as emph, stand for nothing. Their arguments stay."""
+def _convert_macro(macro: str) -> str:
+    """Return a macro's symbol. One that sets a style, such as emph, gives the empty string."""
     if macro in _MORE_SYMBOLS:
         return _MORE_SYMBOLS[macro]
-    spec = _converter().latex_context.get_macro_spec(macro)
+    spec = _load_converter().latex_context.get_macro_spec(macro)
     symbol = spec and spec.simplify_repl
+    # Any other replacement with % in it is a template for the macro's arguments.
     return symbol if isinstance(symbol, str) and (symbol == "%" or "%" not in symbol) else ""
 
 
 @cache
-def _converter() -> Any:
+def _load_converter() -> Any:
     from pylatexenc.latex2text import LatexNodes2Text
 
     return LatexNodes2Text()

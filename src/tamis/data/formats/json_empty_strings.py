@@ -1,4 +1,7 @@
-"""The empty string that some services, such as ServiceNow, write in place of an absent object."""
+"""Replace the empty string that some services, such as ServiceNow, write for an absent object.
+
+A key that holds both objects and strings could not become a struct column.
+"""
 
 import re
 from typing import TypeAlias
@@ -6,28 +9,33 @@ from typing import TypeAlias
 import polars as pl
 
 Keys: TypeAlias = frozenset[bytes]
+"""JSON keys as they are written, with their quotes."""
 
-# A quote inside a string has a backslash before it, so these match only keys.
+# A quote inside a string has a backslash before it, so this matches only keys.
 _KEY = r'"[^"\\]+"\s*:\s*'
-_OBJECT, _EMPTY = r"\{", '""'
+_OBJECT_START = r"\{"
+_EMPTY_STRING = '""'
 
 
-class EmptyObjects:
+class MixedKeyFinder:
+    """Finds the keys that hold objects in some rows and empty strings in others."""
+
     def __init__(self) -> None:
-        self._found: dict[str, Keys] = {_OBJECT: frozenset(), _EMPTY: frozenset()}
+        self._keys: dict[str, Keys] = {_OBJECT_START: frozenset(), _EMPTY_STRING: frozenset()}
 
-    def keys_with(self, lines: bytes) -> Keys:
-        """The keys that hold both objects and empty strings, in these lines or earlier ones."""
+    def update(self, lines: bytes) -> Keys:
+        """Scan more JSON Lines, and return all such keys that have been found so far."""
         text = pl.Series([lines]).cast(pl.String)
-        for value in self._found:
+        for value in self._keys:
             if text.str.contains(rf'":\s*{value}').item():
                 pairs = text.str.extract_all(_KEY + value).explode().drop_nulls().unique()
-                self._found[value] |= {pair.rpartition(":")[0].strip().encode() for pair in pairs}
-        return self._found[_OBJECT] & self._found[_EMPTY]
+                self._keys[value] |= {pair.rpartition(":")[0].strip().encode() for pair in pairs}
+        return self._keys[_OBJECT_START] & self._keys[_EMPTY_STRING]
 
 
-def with_nulls(lines: bytes, keys: Keys) -> bytes:
-    """With null for each empty string under these keys, so that their objects stay objects."""
+def nullify_empty_strings(lines: bytes, keys: Keys) -> bytes:
+    """Replace each empty string under one of `keys` with null."""
     if not keys:
         return lines
-    return re.sub(rb'(%b)\s*:\s*""' % b"|".join(map(re.escape, keys)), rb"\1:null", lines)
+    any_key = b"|".join(map(re.escape, keys))
+    return re.sub(rb'(%b)\s*:\s*""' % any_key, rb"\1:null", lines)

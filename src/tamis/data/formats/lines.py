@@ -1,4 +1,4 @@
-"""Formats with no columns: one text a line, and fastText's `__label__` lines."""
+"""Read formats without columns: one text on each line, and fastText's `__label__` lines."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,68 +7,71 @@ import polars as pl
 
 from tamis.data.formats.registry import BY_SUFFIX
 from tamis.data.formats.sample import Sample
-from tamis.data.source import Source, SourceOptions, source_of
+from tamis.data.source import Source, SourceOptions, make_source
 
-FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
-_LABELLED = re.compile(f'{FASTTEXT_LABEL}|^"__label__.*"$')
+_FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
+_LABELLED_LINE = re.compile(f'{_FASTTEXT_LABEL}|^"__label__.*"$')
 
 
 def read_lines(source: Source) -> Iterator[pl.DataFrame]:
-    """Every line is a row, blank ones too. Lines from a pipe come as soon as they arrive."""
+    """Read every line as a row, blank ones too. A pipe's lines are yielded as they arrive."""
     source.texts_only = True
     yield pl.DataFrame(schema={"text": pl.String})
-    yield from (
-        lines.to_frame() for lines in split_into_lines(source.decoded_blocks(source.decoder()))
-    )
+    for lines in split_into_lines(source.decoded_blocks(source.make_decoder())):
+        yield lines.to_frame()
 
 
 def split_into_lines(blocks: Iterable[str]) -> Iterator[pl.Series]:
-    """The lines of each block, as soon as a line feed or the end has completed them."""
-    unfinished: list[str] = []
+    """Yield the lines that each block of text completes, and finally any unterminated line."""
+    partial_line: list[str] = []
     for block in blocks:
-        whole, end, rest = block.rpartition("\n")
-        if end:
-            yield _split("".join([*unfinished, whole]))
-            unfinished.clear()
-        unfinished.append(rest)
-    if any(unfinished):
-        yield _split("".join(unfinished))
-
-
-def _split(text: str) -> pl.Series:
-    return pl.Series("text", [text]).str.split("\n").explode()
+        complete, line_feed, rest = block.rpartition("\n")
+        if line_feed:
+            yield _split_lines("".join([*partial_line, complete]))
+            partial_line.clear()
+        partial_line.append(rest)
+    if any(partial_line):
+        yield _split_lines("".join(partial_line))
 
 
 def read_words(path: str) -> list[str]:
-    """The words of a file, parted by spaces, commas or line breaks."""
-    with source_of(path, SourceOptions()).text() as text:
+    """Read a list of words that are separated by spaces, commas or line breaks."""
+    with make_source(path, SourceOptions()).open_text() as text:
         return text.read().replace(",", " ").split()
 
 
 def is_fasttext(sample: Sample) -> bool:
-    source, lines = sample.source, sample.filled_lines
-    tabular = source.suffix in BY_SUFFIX or source.options.tabular
-    if tabular and "__label__" not in "".join(lines[:1]):
+    """Return whether most lines have a `__label__`. In a file named as a table, the first must."""
+    source = sample.source
+    is_named_as_table = source.suffix in BY_SUFFIX or source.options.implies_table
+    if is_named_as_table and "__label__" not in sample.first_line:
         return False
-    labelled = [line for line in lines if "__label__" in line and _LABELLED.search(line)]
-    return len(labelled) > len(lines) / 2
+    labelled = [
+        line for line in sample.lines if "__label__" in line and _LABELLED_LINE.search(line)
+    ]
+    return len(labelled) > len(sample.lines) / 2
 
 
 def read_fasttext(source: Source) -> Iterator[pl.DataFrame]:
-    """Labels may stand anywhere in a line. If any line has several, `label` is a list column."""
-    # doccano writes these lines as CSV of one column, so that some are in quotes.
+    """Read fastText's format, in which labels may be anywhere in a line.
+
+    If any line has several, the column `label` holds lists. A first pass finds that out.
+    """
+    # doccano writes these lines as CSV with one column, so some are in quotes.
     unquoted = pl.col("text").str.extract(r'^"(__label__.*)"$').str.replace_all('""', '"')
     line = unquoted.fill_null(pl.col("text"))
-    count = line.str.count_matches(FASTTEXT_LABEL)
-    several = any(frame.select((count > 1).any()).item() for frame in read_lines(source))
-    labels = line.str.extract_all(FASTTEXT_LABEL).list.eval(
-        pl.element().str.replace(r"^\s?__label__", "")
+    has_several = (line.str.count_matches(_FASTTEXT_LABEL) > 1).any()
+    is_multi_label = any(frame.select(has_several).item() for frame in read_lines(source))
+    class_name = pl.element().str.replace(r"^\s?__label__", "")
+    classes = line.str.extract_all(_FASTTEXT_LABEL).list.eval(class_name)
+    label = (
+        pl.when(line.str.contains(r"\S")).then(classes) if is_multi_label else classes.list.first()
     )
+    text = line.str.replace_all(_FASTTEXT_LABEL, "").str.strip_chars()
     for frame in read_lines(source):
         source.texts_only = False
-        yield frame.select(
-            text=line.str.replace_all(FASTTEXT_LABEL, "").str.strip_chars(),
-            label=pl.when(line.str.contains(r"\S")).then(labels)
-            if several
-            else labels.list.first(),
-        )
+        yield frame.select(text=text, label=label)
+
+
+def _split_lines(text: str) -> pl.Series:
+    return pl.Series("text", [text]).str.split("\n").explode()

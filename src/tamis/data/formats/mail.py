@@ -1,5 +1,6 @@
-"""One e-mail, as mail programs save it: its subject and body, without attachments."""
+"""Read one e-mail, as mail programs save it: its subject and body, without attachments."""
 
+import codecs
 import email
 import re
 from collections.abc import Iterator
@@ -12,81 +13,87 @@ from typing import cast
 
 import polars as pl
 
+from tamis.data.cells import replace_surrogates
 from tamis.data.formats.sample import Sample
-from tamis.data.limits import LARGEST_DOCUMENT
 from tamis.data.source import Source
 from tamis.errors import TamisError
 
-_HEADERS = re.compile(r"(?:From \S+ .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+)(?:\n|$)")
-_NEXT_MESSAGE = re.compile(r"\n\nFrom \S+ .*\n[\w-]+: ")
+# A block of header lines, perhaps after the "From " line of the mbox format.
+_HEADER_BLOCK = re.compile(r"(?:From \S+ .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+)(?:\n|$)")
+_NEXT_MBOX_MESSAGE = re.compile(r"\n\nFrom \S+ .*\n[\w-]+: ")
 _MIME_HEADER = re.compile(r"^(?:mime-version|content-transfer-encoding):", re.I | re.M)
 
 
 def is_mime(text: str) -> bool:
-    """Whether `text` is one message, whose body may be encoded."""
-    found = _HEADERS.match(text)
-    if found is None or not _MIME_HEADER.search(found[1]):
+    """Return whether a text is one MIME message, whose body may be encoded."""
+    headers = _HEADER_BLOCK.match(text)
+    if headers is None or not _MIME_HEADER.search(headers[1]):
         return False
-    return not (text.startswith("From ") and _NEXT_MESSAGE.search(text))
+    is_mailbox = text.startswith("From ") and _NEXT_MBOX_MESSAGE.search(text)
+    return not is_mailbox
 
 
 def is_mail(sample: Sample) -> bool:
-    return is_mime(sample.start)
+    """Return whether a file is one MIME message."""
+    return is_mime(sample.text)
 
 
 def read_mail(source: Source) -> Iterator[pl.DataFrame]:
-    name = Path(source.name).name.encode(errors="replace").decode()
-    yield pl.DataFrame({"file": [name], "text": [mail_text(source)]})
+    """Read a message as a table of one row."""
+    name = replace_surrogates(Path(source.name).name)
+    yield pl.DataFrame({"file": [name], "text": [extract_text(source)]})
 
 
-def mail_text(source: Source) -> str:
-    with source.open(LARGEST_DOCUMENT) as file:
-        content = source.whole(file).removeprefix(b"\xef\xbb\xbf").lstrip()
+def extract_text(source: Source) -> str:
+    """Return a message's subject and body."""
+    content = source.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
     try:
-        # The default policy is slower, and raises on the malformed headers that real mail has.
-        return _whole_text(email.message_from_bytes(content))
+        # `email.policy.default` is slower, and raises on the malformed headers of real mail.
+        return _message_text(email.message_from_bytes(content))
     except RecursionError:
         raise TamisError(f"{source.name} has parts nested too deeply. Leave it out.") from None
 
 
-def _whole_text(message: Message) -> str:
-    text = "\n".join(filter(None, [_subject(message), _body(message)]))
-    return text.encode(errors="replace").decode()
+def _message_text(message: Message) -> str:
+    parts = [_subject_text(message), _body_text(message)]
+    return replace_surrogates("\n".join(filter(None, parts)))
 
 
-def _subject(message: Message) -> str:
+def _subject_text(message: Message) -> str:
     subject = message.get("Subject", "")
     with suppress(HeaderParseError):
-        words = decode_header(subject)
-        subject = "".join(w if isinstance(w, str) else _decoded(w, name) for w, name in words)
+        subject = "".join(
+            part if isinstance(part, str) else _decode(part, charset)
+            for part, charset in decode_header(subject)
+        )
     return " ".join(str(subject).split())
 
 
-def _body(part: Message) -> str:
+def _body_text(part: Message) -> str:
     if part.get_content_disposition() == "attachment":
         return ""
-    kind = part.get_content_type()
+    content_type = part.get_content_type()
     if part.is_multipart():
-        parts = cast(list[Message], part.get_payload())
-        if kind == "multipart/alternative":
-            # Each says the same, and the plainest comes first.
-            return next(filter(None, map(_body, parts)), "")
-        return "\n".join(
-            filter(None, map(_whole_text if kind == "message/rfc822" else _body, parts))
-        )
-    # A multipart message whose boundaries were lost is plain text.
-    if kind not in ("text/plain", "text/html") and not kind.startswith("multipart/"):
+        children = cast(list[Message], part.get_payload())
+        if content_type == "multipart/alternative":
+            # The alternatives say the same, and the plainest comes first.
+            return next(filter(None, map(_body_text, children)), "")
+        extract = _message_text if content_type == "message/rfc822" else _body_text
+        return "\n".join(filter(None, map(extract, children)))
+    # A multipart message whose boundaries were lost is treated as plain text.
+    is_text = content_type in ("text/plain", "text/html") or content_type.startswith("multipart/")
+    if not is_text:
         return ""
-    text = _decoded(cast(bytes, part.get_payload(decode=True)), part.get_content_charset())
-    if kind == "text/html":
+    text = _decode(cast(bytes, part.get_payload(decode=True)), part.get_content_charset())
+    if content_type == "text/html":
         from tamis.data.html_text import fragment_text
 
         return fragment_text(text)
     return text.replace("\r\n", "\n").strip()
 
 
-def _decoded(content: bytes, charset: str | None) -> str:
-    """Senders often name no charset, or one that the bytes are not in."""
+def _decode(content: bytes, charset: str | None) -> str:
+    """Decode in the declared charset, or else detect one: it is often missing or wrong."""
     with suppress(LookupError, ValueError):
         return content.decode(charset or "utf-8")
     from tamis.data.html_text import decode_html

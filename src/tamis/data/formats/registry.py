@@ -1,6 +1,7 @@
-"""Every file format, declared once. Reading, writing, shards and help texts derive from this.
+"""Every file format, declared once. Detection, reading, writing and help texts derive from this.
 
-Functions are named as `module:function`, so that a format is imported only when it is needed.
+To add a format, write a module in this package and add one entry to `FORMATS`. Entries name their
+functions as `module:function`, so that a module is imported only when it is needed.
 """
 
 from collections.abc import Callable
@@ -11,47 +12,55 @@ from typing import Any, cast
 
 @dataclass(frozen=True)
 class Format:
+    """A file format, and the functions that handle it."""
+
     name: str
+    """What help texts and messages call it."""
     suffixes: tuple[str, ...] = ()
+    """An input with one of these is in this format, unless its content shows another."""
     read: str | None = None
-    """Takes a `Source`, and yields at least one frame."""
+    """Takes a `Source`, and yields at least one frame. All frames have the same schema."""
     recognise: str | None = None
-    """Takes a `Sample`, and says whether the content is in this format, whatever its name."""
+    """Takes a `Sample`, and returns whether the content is in this format, whatever its name."""
     magic: tuple[bytes, ...] = ()
     """The first bytes of a binary format."""
+    in_container: bool = False
+    """Whether it is stored as XML or ZIP. Then `recognise` is asked before those are refused."""
     options: tuple[str, ...] = ("encoding",)
-    """The `ReadOptions` that users give and that the reader has a use for."""
-    sheets: str | None = None
-    """Takes a `Source`, and says whether this file of the format has a use for `sheet` too."""
+    """Which of `encoding`, `separator`, `sheet` and `header_row` the reader uses."""
+    has_sheets: str | None = None
+    """Takes a `Source`, and returns whether `sheet` also applies to this particular file."""
     write: str | None = None
-    """Takes frames and a binary file, and as keywords its `write_options`."""
+    """Takes an iterable of frames, a binary file, and its `write_options` as keywords."""
     write_options: tuple[str, ...] = ()
-    written: tuple[str, ...] = ()
-    """The suffixes of outputs that get this format."""
-    lists: bool = True
+    """Which of `raw`, `styles`, `group_headers` and `sheet` the writer takes."""
+    output_suffixes: tuple[str, ...] = ()
+    """An output with one of these is written in this format."""
+    supports_lists: bool = True
     """Whether a cell can hold a list."""
-    references: bool = False
-    """Whether the rows are bibliographic references, under the column names of RIS."""
-    document: str | None = None
-    """Takes the `Source` of one file in a folder, and returns its text."""
+    holds_references: bool = False
+    """Whether the rows are bibliographic references, with the column names of RIS."""
+    extract_text: str | None = None
+    """For a document in a folder: takes its `Source`, and returns its text."""
 
 
 def load_function(name: str | None) -> Callable[..., Any]:
+    """Import the function that a field of a `Format` names."""
     module, _, attribute = cast(str, name).partition(":")
-    found = getattr(import_module(f"tamis.data.formats.{module}"), attribute)
-    return cast(Callable[..., Any], found)
+    function = getattr(import_module(f"tamis.data.formats.{module}"), attribute)
+    return cast(Callable[..., Any], function)
 
 
 _DELIMITED: dict[str, Any] = {
     "read": "delimited:read_delimited",
     "options": ("encoding", "separator", "header_row"),
-    "write_options": ("raw", "above"),
-    "lists": False,
+    "write_options": ("raw", "group_headers"),
+    "supports_lists": False,
 }
 LINES = Format("plain lines", read="lines:read_lines")
 FOLDER = Format("a folder of documents", read="folder:read_folder")
 
-# A file has the first format that its content shows, or else the one that its suffix names.
+# Order matters: a file gets the first format that recognises its content.
 FORMATS = (
     Format(
         "Excel",
@@ -60,9 +69,9 @@ FORMATS = (
         magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
         options=("sheet", "header_row"),
         write="xlsx_writer:write_workbook",
-        write_options=("styles", "above", "sheet"),
-        written=(".xlsx",),
-        lists=False,
+        write_options=("styles", "group_headers", "sheet"),
+        output_suffixes=(".xlsx",),
+        supports_lists=False,
     ),
     Format(
         "Parquet",
@@ -71,7 +80,7 @@ FORMATS = (
         magic=(b"PAR1\x15", b"PAR1\x00"),
         options=(),
         write="parquet:write_parquet",
-        written=(".parquet",),
+        output_suffixes=(".parquet",),
     ),
     Format("Label Studio", (), "label_studio:read_json", "label_studio:is_json"),
     Format("Label Studio", (), "label_studio:read_csv", "label_studio:is_csv"),
@@ -83,39 +92,50 @@ FORMATS = (
         (".json",),
         "json_rows:read_json_table",
         "sample:is_json",
-        sheets="json_rows:has_named_lists",
+        has_sheets="json_rows:has_row_lists",
         write="json_rows:write_json",
-        written=(".json",),
+        output_suffixes=(".json",),
     ),
     Format(
         "JSON Lines",
         (".jsonl", ".ndjson"),
         "json_rows:read_json_table",
         write="json_rows:write_json_lines",
-        written=(".jsonl", ".ndjson"),
+        output_suffixes=(".jsonl", ".ndjson"),
     ),
-    Format("MEDLINE", (".nbib",), "medline:read_medline", "medline:is_medline", references=True),
+    Format(
+        "MEDLINE", (".nbib",), "medline:read_medline", "medline:is_medline", holds_references=True
+    ),
     Format(
         "RIS",
         (".ris",),
         "ris:read_ris",
         "ris:is_ris",
         write="ris:write_ris",
-        written=(".ris",),
-        references=True,
+        output_suffixes=(".ris",),
+        holds_references=True,
     ),
     Format(
         "Web of Science",
         (".ciw", ".isi"),
         "web_of_science:read_web_of_science",
         "web_of_science:is_web_of_science",
-        references=True,
+        holds_references=True,
     ),
     Format(
-        "BibTeX", (".bib", ".bibtex"), "bibtex:read_bibtex", "bibtex:is_bibtex", references=True
+        "BibTeX",
+        (".bib", ".bibtex"),
+        "bibtex:read_bibtex",
+        "bibtex:is_bibtex",
+        holds_references=True,
     ),
     Format(
-        "e-mail", (".eml",), "mail:read_mail", "mail:is_mail", options=(), document="mail:mail_text"
+        "e-mail",
+        (".eml",),
+        "mail:read_mail",
+        "mail:is_mail",
+        options=(),
+        extract_text="mail:extract_text",
     ),
     Format("fastText", (), "lines:read_fasttext", "lines:is_fasttext"),
     Format(
@@ -123,21 +143,28 @@ FORMATS = (
         (".csv", ".psv"),
         recognise="delimited:is_delimited",
         write="delimited:write_delimited",
-        written=(".csv",),
+        output_suffixes=(".csv",),
         **_DELIMITED,
     ),
     Format(
-        "TSV", (".tsv", ".tab"), write="delimited:write_tsv", written=(".tsv", ".txt"), **_DELIMITED
+        "TSV",
+        (".tsv", ".tab"),
+        write="delimited:write_tsv",
+        output_suffixes=(".tsv", ".txt"),
+        **_DELIMITED,
     ),
-    Format("HTML", (".html", ".htm", ".xhtml"), document="folder:page_text"),
-    Format("PDF", (".pdf",), document="pdf:pdf_text"),
-    Format("Word", (".docx",), document="word:word_text"),
+    Format("HTML", (".html", ".htm", ".xhtml"), extract_text="html:extract_text"),
+    Format("PDF", (".pdf",), extract_text="pdf:extract_text"),
+    Format("Word", (".docx",), extract_text="word:extract_text"),
 )
 
-BY_SUFFIX = {suffix: one for one in FORMATS for suffix in one.suffixes}
-BY_WRITTEN_SUFFIX = {suffix: one for one in FORMATS for suffix in one.written}
-DOCUMENTS = {suffix: one for suffix, one in BY_SUFFIX.items() if one.document}
-TABLE_SUFFIXES = tuple(name for name, one in BY_SUFFIX.items() if one.read and not one.document)
-"""A folder that holds only such files is one table in shards."""
-READABLE_FORMATS = ", ".join(sorted({one.name for one in FORMATS if one.read}, key=str.lower))
-"""For help texts and messages."""
+BY_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}
+BY_OUTPUT_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.output_suffixes}
+DOCUMENT_FORMATS = {suffix: entry for suffix, entry in BY_SUFFIX.items() if entry.extract_text}
+"""The formats of the documents in a folder, by suffix."""
+TABLE_SUFFIXES = tuple(
+    suffix for suffix, entry in BY_SUFFIX.items() if entry.read and not entry.extract_text
+)
+"""A folder that holds only such files is read as the shards of one table."""
+READABLE_FORMATS = ", ".join(sorted({entry.name for entry in FORMATS if entry.read}, key=str.lower))
+"""The formats' names, for help texts and messages."""

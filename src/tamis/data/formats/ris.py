@@ -1,4 +1,8 @@
-"""RIS, the format of reference managers, with the notes in which ASReview keeps its labels."""
+"""Read and write RIS, the format of reference managers.
+
+ASReview stores its screening decisions in notes (the tag N1). tamis uses notes too, for the columns
+that RIS has no tag for.
+"""
 
 import json
 import re
@@ -12,191 +16,230 @@ import polars as pl
 import rispy
 
 from tamis.data.added_columns import export_prefix
-from tamis.data.cells import value_as_text
+from tamis.data.cells import replace_surrogates, value_as_text
 from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
-from tamis.data.formats.reference_rows import Reference, as_one, reference_table
+from tamis.data.formats.reference_rows import Reference, build_reference_table, join_parts
 from tamis.data.formats.sample import Sample
 from tamis.data.references import asreview
-from tamis.data.references.asreview import ASREVIEW_LABEL, OWN_NOTE_PREFIX
+from tamis.data.references.asreview import ASREVIEW_LABEL, TAMIS_NOTE_PREFIX
 from tamis.data.references.fields import standard_fields
 from tamis.data.source import Source
 from tamis.errors import TamisError
 
-_MARKS = {"ASReview_relevant": 1, "ASReview_irrelevant": 0, "ASReview_not_seen": None}
 TAGS = ["".join(tag) for tag in product(ascii_uppercase, ascii_uppercase + digits)]
-# LB is a reference manager's own label, and no class.
-_NAMES = {tag: rispy.TAG_KEY_MAPPING.get(tag, tag) for tag in TAGS} | {"LB": "reference_label"}
-_TAG_OF = {name: tag for tag, name in _NAMES.items() if tag not in ("ER", "UK")}
-_OTHER_SPELLINGS = {"text": "AB", "body": "AB", "author": "AU", "url": "UR", "journal": "JO"}
-_TEXTS = {"title": "primary_title", "abstract": "notes_abstract"}
+"""Every possible tag of two characters."""
 ADDED_COLUMNS = ("type_of_reference", LABEL_NAME, ASREVIEW_LABEL, asreview.EXPORTED_DECISION)
-"""Those that a project's rows can gain on a trip through RIS, besides the columns of `export`."""
-# A column that RIS has no tag for.
-_OWN_NOTE = re.compile(f"{OWN_NOTE_PREFIX}(.+?): (.*)", re.DOTALL)
+"""The columns that a project's rows can gain on a round trip through RIS, besides `export`'s."""
+
+_COLUMN_BY_TAG = {tag: rispy.TAG_KEY_MAPPING.get(tag, tag) for tag in TAGS}
+# LB is a reference manager's own label, and must not be mistaken for the class.
+_COLUMN_BY_TAG["LB"] = "reference_label"
+_TAG_BY_COLUMN = {name: tag for tag, name in _COLUMN_BY_TAG.items() if tag not in ("ER", "UK")}
+_TAG_BY_SYNONYM = {"text": "AB", "body": "AB", "author": "AU", "url": "UR", "journal": "JO"}
+# Some exporters use T1 and N2 in place of TI and AB.
+_TEXT_FALLBACKS = {"title": "primary_title", "abstract": "notes_abstract"}
+# EndNote writes these tags once, and puts each further item at the start of a line.
+_ITEM_PER_LINE_TAGS = ("KW", "UR", "L1")
+# This tolerates indentation, a byte order mark, a single space and typographic dashes.
+_TAG_LINE = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
+
+_DECISION_BY_NOTE = {"ASReview_relevant": 1, "ASReview_irrelevant": 0, "ASReview_not_seen": None}
+_NOTE_BY_DECISION = {decision: note for note, decision in _DECISION_BY_NOTE.items()}
+_TAMIS_NOTE = re.compile(f"{TAMIS_NOTE_PREFIX}(.+?): (.*)", re.DOTALL)
 # ASReview's own columns, such as the time of a decision, have their values in JSON.
 _ASREVIEW_NOTE = re.compile(r"(asreview_\S+): (.*)", re.DOTALL)
-# EndNote gives these tags once, and puts each further item at the start of a line.
-_ONE_A_LINE = ("KW", "UR", "L1")
-_LOOSE_TAG = re.compile(r"^[\ufeff\s]*([A-Z][A-Z0-9])\s{1,2}[-\u2010-\u2015](?:\s|$)")
 
 
 def is_ris(sample: Sample) -> bool:
-    tags = [found[1] for line in sample.filled_lines if (found := _LOOSE_TAG.match(line))]
-    opened = tags[:1] == ["TY"] or {"TY", "ER"} <= set(tags)
-    return opened and len(set(tags)) > 2 and sample.source.suffix not in (".csv", ".tsv")
+    """Return whether a file's first lines are those of an RIS reference."""
+    tags = [match[1] for line in sample.lines if (match := _TAG_LINE.match(line))]
+    has_reference = tags[:1] == ["TY"] or {"TY", "ER"} <= set(tags)
+    return has_reference and len(set(tags)) > 2 and sample.source.suffix not in (".csv", ".tsv")
 
 
 def read_ris(source: Source) -> Iterator[pl.DataFrame]:
-    """A row for each reference. A tag that comes more than once gives a list."""
-    with source.text() as text:
-        # Left to itself, rispy keeps only the first of most tags, and drops an unclosed reference.
-        parser = rispy.RisParser(mapping=_NAMES, list_tags=set(TAGS), delimiter_tags_mapping={})
-        references = list(map(_reference, parser.parse_lines(_lines(text))))
+    """Read a row for each reference, as a single batch. A repeated tag gives a list."""
+    # By default, rispy keeps only the first value of most tags.
+    parser = rispy.RisParser(mapping=_COLUMN_BY_TAG, list_tags=set(TAGS), delimiter_tags_mapping={})
+    with source.open_text() as text:
+        references = list(map(_build_reference, parser.parse_lines(_normalise_lines(text))))
     if not references:
         raise TamisError(f"{source.name} has no RIS reference, which starts with TY. Export again.")
-    usual = {_NAMES[tag] for tag in rispy.LIST_TYPE_TAGS}
-    frame = reference_table(references, source, usual)
+    list_columns = {_COLUMN_BY_TAG[tag] for tag in rispy.LIST_TYPE_TAGS}
+    frame = build_reference_table(references, source, list_columns)
     if ASREVIEW_LABEL in frame.columns:
-        frame = _with_labels(frame)
+        frame = _apply_decisions(frame)
     yield frame
 
 
 def write_ris(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Write each row as a reference. Columns that have no tag become notes."""
     for frame in frames:
-        tags = _tags(frame.columns)
+        tags = _assign_tags(frame.columns)
         if ASREVIEW_LABEL in frame.columns:
-            frame = frame.with_columns(
-                asreview.parse_decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
-            )
-        file.writelines(_written(row, tags).encode() for row in frame.iter_rows(named=True))
+            frame = _parse_decision_column(frame)
+        file.writelines(
+            _format_reference(row, tags).encode() for row in frame.iter_rows(named=True)
+        )
 
 
 def with_original_names(
     frame: pl.DataFrame, columns: Collection[str]
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Undo the renaming of these `columns` by a trip through RIS. Also returns the changes."""
-    changes = {
-        _NAMES[tag]: name
-        for name, tag in _tags(columns).items()
-        if _NAMES[tag] in frame.columns and look_up(frame.columns, name) is None
+    """Undo the renaming of `columns` by a round trip through RIS. Also returns the renames."""
+    renames = {
+        _COLUMN_BY_TAG[tag]: name
+        for name, tag in _assign_tags(columns).items()
+        if _COLUMN_BY_TAG[tag] in frame.columns and look_up(frame.columns, name) is None
     }
-    for name in changes:
-        # Authors and links are read as lists, even if they were one text.
+    for name in renames:
+        # Authors and links are read as lists, even if they were written from one text.
         if frame[name].dtype == pl.List and (frame[name].list.len() <= 1).all():
             frame = frame.with_columns(frame[name].list.first())
-    return frame.rename(changes), changes
+    return frame.rename(renames), renames
 
 
-def _tags(columns: Collection[str]) -> dict[str, str]:
-    """A column that RIS itself names, such as `primary_title`, keeps its own tag."""
-    tags = {
-        names[0]: tag
-        for tag, names in standard_fields(columns).items()
-        if _TAG_OF.get(names[0]) in (None, tag, names[0])
-    }
+def _assign_tags(columns: Collection[str]) -> dict[str, str]:
+    """Map each column that has an RIS tag to that tag. No tag is used twice."""
+    tags = {}
+    for tag, (name, *_) in standard_fields(columns).items():
+        # A column that is named after another tag, such as `primary_title`, keeps that one.
+        if _TAG_BY_COLUMN.get(name) in (None, tag, name):
+            tags[name] = tag
     others = [name for name in columns if name not in tags]
-    for name in sorted(others, key=lambda name: normalise_name(name) in _OTHER_SPELLINGS):
-        tag = _TAG_OF.get(name) or (_TAG_OF | _OTHER_SPELLINGS).get(normalise_name(name))
-        tags |= {name: tag} if tag and tag not in tags.values() else {}
+    # Synonyms come last, so that `abstract` gets AB in preference to `text`.
+    others.sort(key=lambda name: normalise_name(name) in _TAG_BY_SYNONYM)
+    known_tags = _TAG_BY_COLUMN | _TAG_BY_SYNONYM
+    for name in others:
+        other_tag = _TAG_BY_COLUMN.get(name) or known_tags.get(normalise_name(name))
+        if other_tag and other_tag not in tags.values():
+            tags[name] = other_tag
     return tags
 
 
-def _with_labels(frame: pl.DataFrame) -> pl.DataFrame:
-    """ASReview's marks give the label, and outrank a label that tamis wrote before them."""
-    frame = frame.with_columns(
-        asreview.parse_decisions(frame, ASREVIEW_LABEL).rename(ASREVIEW_LABEL)
-    )
-    if LABEL_NAME in frame.columns:
-        # For a whole export, this is done alike in every format.
-        return (
-            asreview.with_changed_labels(frame) if export_prefix(frame.columns) is None else frame
-        )
-    words = pl.col(ASREVIEW_LABEL).replace_strict(asreview.DECISION_LABELS, return_dtype=pl.String)
-    return frame.with_columns(words.alias(LABEL_NAME))
+def _parse_decision_column(frame: pl.DataFrame) -> pl.DataFrame:
+    decisions = asreview.parse_decisions(frame, ASREVIEW_LABEL)
+    return frame.with_columns(decisions.rename(ASREVIEW_LABEL))
 
 
-def _lines(text: Iterable[str]) -> Any:
-    """As rispy needs them: each reference between TY and ER, and each value on one line."""
+def _apply_decisions(frame: pl.DataFrame) -> pl.DataFrame:
+    """Derive the labels from ASReview's decisions, which override labels that tamis wrote."""
+    frame = _parse_decision_column(frame)
+    if LABEL_NAME not in frame.columns:
+        decisions = pl.col(ASREVIEW_LABEL)
+        labels = decisions.replace_strict(asreview.DECISION_LABELS, return_dtype=pl.String)
+        return frame.with_columns(labels.alias(LABEL_NAME))
+    if export_prefix(frame.columns) is not None:
+        # `open_table` updates the labels of a project's export, whatever its format.
+        return frame
+    return asreview.update_changed_labels(frame)
+
+
+def _normalise_lines(text: Iterable[str]) -> Any:
+    """Yield lines as rispy needs them: each value on one line, each reference from TY to ER.
+
+    rispy would drop a reference that is not closed.
+    """
     fields: list[tuple[str, str]] = []
-    kind = None
-    for tag, value in chain(_fields(text), [("ER", "")]):
-        if tag == "ER" or (tag == "TY" and kind is not None):
-            if fields or kind:
-                yield from (f"{t}  - {v}" for t, v in [("TY", kind or ""), *fields, ("ER", "")])
-            fields, kind = [], None
+    reference_type = None
+    for tag, value in chain(_parse_fields(text), [("ER", "")]):
+        ends_reference = tag == "ER" or (tag == "TY" and reference_type is not None)
+        if ends_reference:
+            if fields or reference_type:
+                for field in [("TY", reference_type or ""), *fields, ("ER", "")]:
+                    yield "  - ".join(field)
+            fields = []
+            reference_type = None
         if tag == "TY":
-            kind = value
+            reference_type = value
         elif tag != "ER":
             fields.append((tag, value))
 
 
-def _fields(text: Iterable[str]) -> Iterator[tuple[str, str]]:
-    tag, parts = "", list[str]()
-    for line in chain(text, ["ER  - "]):
-        found = _LOOSE_TAG.match(line := line.rstrip())
-        if found or (tag in _ONE_A_LINE and line[:1].strip()):
-            yield from [(tag, " ".join(parts).strip())] if tag else []
-            tag, parts = (found[1], [line[found.end() :]]) if found else (tag, [line])
+def _parse_fields(text: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yield each tag and its value, with continuation lines joined."""
+    tag = ""
+    parts: list[str] = []
+    for raw_line in chain(text, ["ER  - "]):
+        line = raw_line.rstrip()
+        match = _TAG_LINE.match(line)
+        is_next_item = tag in _ITEM_PER_LINE_TAGS and line[:1].strip()
+        if tag and (match or is_next_item):
+            yield tag, " ".join(parts).strip()
+        if match:
+            tag = match[1]
+            parts = [line[match.end() :]]
+        elif is_next_item:
+            parts = [line]
         elif line:
             parts.append(line.strip())
 
 
-def _reference(found: dict[str, Any]) -> Reference:
-    cells = {
+def _build_reference(entry: dict[str, Any]) -> Reference:
+    """Convert an entry of rispy's, and move what tamis and ASReview put in notes to columns."""
+    reference = {
         name: list(filter(None, [values] if isinstance(values, str) else values))
-        for name, values in found.items()
+        for name, values in entry.items()
     }
-    for name, other in _TEXTS.items():
-        cells[name] = as_one(cells.get(name) or cells.pop(other, []))
-    notes, marked = list[str](), list[int | None]()
-    for note in cells.pop("notes", []):
+    for name, fallback in _TEXT_FALLBACKS.items():
+        reference[name] = join_parts(reference.get(name) or reference.pop(fallback, []))
+    other_notes: list[str] = []
+    decisions: list[int | None] = []
+    for note in reference.pop("notes", []):
         # Zotero wraps each note in a paragraph.
-        bare = re.sub(r"^<p>|</p>$", "", note).strip()
-        if own := _OWN_NOTE.fullmatch(bare):
-            cells.setdefault(own[1], []).append(own[2])
-        elif theirs := _ASREVIEW_NOTE.fullmatch(bare):
-            cells[theirs[1]] = [_decoded(theirs[2])]
+        text = re.sub(r"^<p>|</p>$", "", note).strip()
+        if match := _TAMIS_NOTE.fullmatch(text):
+            reference.setdefault(match[1], []).append(match[2])
+        elif match := _ASREVIEW_NOTE.fullmatch(text):
+            reference[match[1]] = [_json_as_text(match[2])]
         else:
-            marked += [decision for mark, decision in _MARKS.items() if mark in bare]
-            notes += [] if bare in _MARKS else [note]
-    # As in ASReview, the first mark counts, wherever in a note it stands.
-    if marked and marked[0] is not None:
-        cells[ASREVIEW_LABEL] = [str(marked[0])]
-    return cells | ({"notes": notes} if notes else {})
+            decisions += [value for marker, value in _DECISION_BY_NOTE.items() if marker in text]
+            if text not in _DECISION_BY_NOTE:
+                other_notes.append(note)
+    # As in ASReview, the first decision counts, wherever in a note it is.
+    if decisions and decisions[0] is not None:
+        reference[ASREVIEW_LABEL] = [str(decisions[0])]
+    if other_notes:
+        reference["notes"] = other_notes
+    return reference
 
 
-def _decoded(value: str) -> str:
+def _json_as_text(value: str) -> str:
+    """Return the text of a JSON value, or `value` itself if it is not JSON."""
     with suppress(ValueError, RecursionError):
-        # Half of a surrogate pair can be spelt in JSON, but is no text.
-        return (value_as_text(json.loads(value)) or "").encode(errors="replace").decode()
+        return replace_surrogates(value_as_text(json.loads(value)) or "")
     return value
 
 
-def _items(cell: Any, tag: str | None) -> list[Any]:
-    """A list has become JSON if another file of the project had plain text in its column."""
+def _list_cell_values(cell: Any, tag: str | None) -> list[Any]:
+    """Return the values of a cell, each of which is written on a line of its own."""
+    # A project stores a list as JSON if another of its files had plain text in that column.
     if tag in rispy.LIST_TYPE_TAGS and isinstance(cell, str) and cell.startswith(('["', "[]")):
         with suppress(ValueError, RecursionError):
-            return [_decoded(json.dumps(item)) for item in json.loads(cell)]
+            return [_json_as_text(json.dumps(item)) for item in json.loads(cell)]
     return cell if isinstance(cell, list) else [cell]
 
 
-def _written(row: dict[str, Any], tags: dict[str, str]) -> str:
-    """ASReview's mark is the first note, where it counts. Columns without a tag come last."""
-    lines, own_notes, kind = list[tuple[str, str]](), [], "JOUR"
+def _format_reference(row: dict[str, Any], tags: dict[str, str]) -> str:
+    reference_type = "JOUR"
+    fields: list[tuple[str, str]] = []
+    untagged: list[tuple[str, str]] = []
     for name, cell in row.items():
         if name == ASREVIEW_LABEL:
-            lines.insert(0, ("N1", next(mark for mark in _MARKS if _MARKS[mark] == cell)))
+            # ASReview uses the first decision that it finds, so this must be the first note.
+            fields.insert(0, ("N1", _NOTE_BY_DECISION[cell]))
             continue
-        for item in _items(cell, tags.get(name)):
-            if not (text := value_as_text(item)):
-                continue
-            if tags.get(name) == "TY":
-                kind = text
-            elif name in tags:
-                lines.append((tags[name], text))
+        tag = tags.get(name)
+        for text in filter(None, map(value_as_text, _list_cell_values(cell, tag))):
+            if tag == "TY":
+                reference_type = text
+            elif tag is not None:
+                fields.append((tag, text))
             else:
-                own_notes.append(("N1", f"{OWN_NOTE_PREFIX}{name}: {text}"))
-    lines += own_notes
-    # A line break in a value could start a tag of its own.
-    tagged = (f"{tag}  - {' '.join(text.splitlines())}\r\n" for tag, text in [("TY", kind), *lines])
-    return "".join(tagged) + "ER  - \r\n\r\n"
+                untagged.append(("N1", f"{TAMIS_NOTE_PREFIX}{name}: {text}"))
+    # Line breaks are removed, because what follows one could be read as a tag.
+    lines = (
+        f"{tag}  - {' '.join(text.splitlines())}\r\n"
+        for tag, text in [("TY", reference_type), *fields, *untagged]
+    )
+    return "".join(lines) + "ER  - \r\n\r\n"

@@ -1,4 +1,4 @@
-"""The start of a file, by which its format is recognised. Each view is read once, if at all."""
+"""The start of a file, from which its format is detected."""
 
 import io
 import json
@@ -8,71 +8,83 @@ from functools import cached_property
 from typing import Any
 
 from tamis.data.header import SAMPLE_ROWS
-from tamis.data.limits import LARGEST_DOCUMENT
+from tamis.data.limits import MAX_DOCUMENT_BYTES
 from tamis.data.source import Source
 
 _SAMPLE_BYTES = 512
 _SAMPLE_CHARACTERS = 200_000
-_FEWEST_SAMPLE_LINES = 60
-_SAMPLE_RECORDS = 50
+_MIN_SAMPLE_LINES = 60
+_SAMPLE_OBJECTS = 50
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_JSON_OBJECT = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
-_BETWEEN_RECORDS = re.compile(r"[\s\[,]*")
+_JSON_OBJECT_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+_BETWEEN_OBJECTS = re.compile(r"[\s\[,]*")
 
 
 class Sample:
+    """The start of a file as bytes, text, lines or JSON. Each is read only when first used."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
 
     @cached_property
     def first_bytes(self) -> bytes:
+        """The first bytes, after decompression."""
         with self.source.open() as file:
             return file.read(_SAMPLE_BYTES)
 
     @cached_property
-    def start(self) -> str:
-        """It may end within a line. Bytes that are no text are left for the reader to report."""
+    def text(self) -> str:
+        """The start as text, perhaps cut mid-line. Invalid bytes are left for readers to report."""
         encoding = self.source.encoding()
-        with self.source.open(LARGEST_DOCUMENT) as file:
+        with self.source.open(MAX_DOCUMENT_BYTES) as file:
             return io.TextIOWrapper(file, encoding, "replace").read(_SAMPLE_CHARACTERS)
 
     @cached_property
-    def filled_lines(self) -> list[str]:
-        """The lines of `start` that are not blank."""
-        return [line for line in self.start.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
+    def lines(self) -> list[str]:
+        """The first lines of `text`, without the blank ones."""
+        return [line for line in self.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
+
+    @property
+    def first_line(self) -> str:
+        """The first line that is not blank, or the empty string."""
+        return self.lines[0] if self.lines else ""
 
     @cached_property
-    def records(self) -> list[dict[str, Any]]:
-        """The first objects of a JSON list or of JSON Lines."""
-        found: list[dict[str, Any]] = []
-        decoder, place = json.JSONDecoder(strict=False), 0
-        while len(found) < _SAMPLE_RECORDS and _JSON_OBJECT.match(self.start):
-            gap = _BETWEEN_RECORDS.match(self.start, place)
+    def json_objects(self) -> list[dict[str, Any]]:
+        """The first objects of a JSON list or of JSON Lines. Empty for any other file."""
+        if not _JSON_OBJECT_START.match(self.text):
+            return []
+        objects: list[dict[str, Any]] = []
+        decoder = json.JSONDecoder(strict=False)
+        position = 0
+        while len(objects) < _SAMPLE_OBJECTS:
+            if gap := _BETWEEN_OBJECTS.match(self.text, position):
+                position = gap.end()
             try:
-                record, place = decoder.raw_decode(self.start, gap.end() if gap else place)
+                value, position = decoder.raw_decode(self.text, position)
             except (ValueError, RecursionError):
                 break
-            if not isinstance(record, dict):
+            if not isinstance(value, dict):
                 break
-            found.append(record)
-        return found
+            objects.append(value)
+        return objects
 
 
 def is_json(sample: Sample) -> bool:
-    """JSON has no mark of its own, and rows may be mere strings, so here the name counts too."""
+    """Return whether a file is JSON. Its suffix counts too, because rows may be mere strings."""
     source = sample.source
     if source.suffix in _JSON_SUFFIXES:
         return True
-    return not source.options.tabular and bool(_JSON_OBJECT.match(sample.start))
+    return not source.options.implies_table and bool(_JSON_OBJECT_START.match(sample.text))
 
 
 def sample_lines(text: Iterable[str]) -> list[str]:
-    """Enough whole lines to show the layout of a table."""
+    """Take enough whole lines to show the layout of a table: fewer if they are long."""
     lines: list[str] = []
     size = 0
     for line in text:
         lines.append(line)
         size += len(line)
-        if len(lines) >= (_FEWEST_SAMPLE_LINES if size > _SAMPLE_CHARACTERS else SAMPLE_ROWS):
+        if len(lines) >= (_MIN_SAMPLE_LINES if size > _SAMPLE_CHARACTERS else SAMPLE_ROWS):
             break
     return lines

@@ -1,4 +1,4 @@
-"""The types, number formats and links of a sheet's cells. calamine reads only their values."""
+"""Read the types, number formats and links of a sheet's cells. calamine reads only their values."""
 
 import io
 import zipfile
@@ -14,11 +14,12 @@ import polars as pl
 from python_calamine import CellError
 
 from tamis.data.cells import as_text
-from tamis.data.formats.sheet_styles import CellText, Marks, Place
+from tamis.data.formats.sheet_styles import CellEntry, CellRange, CellTextGetter, SheetStyles
 from tamis.data.origin import STYLE_SCHEMA, Origin, Styles
 from tamis.errors import TamisError, first_line
 
-_UNTYPED = {str, CellError, type(None)}
+_TEXT_TYPES = {str, CellError, type(None)}
+_ZIP_MAGIC = b"PK"
 
 
 @dataclass(frozen=True)
@@ -26,96 +27,102 @@ class SheetTable:
     """A table, and where in a workbook it was read."""
 
     content: bytes
+    """The whole workbook file."""
     file_name: str
     sheet_name: str
     first_row: int
-    places: dict[str, int]
-    """The column of the sheet for each column of the frame."""
+    """The index in the sheet of the frame's first row."""
+    column_indices: dict[str, int]
+    """The index in the sheet of each of the frame's columns."""
     frame: pl.DataFrame
 
 
-def sheet_origin(table: SheetTable, body: Sequence[Sequence[Any]]) -> Origin:
-    """`body` has the cells from which the frame was made."""
-    mixed = {}
-    for name, place in table.places.items():
+def make_sheet_origin(table: SheetTable, body: Sequence[Sequence[Any]]) -> Origin:
+    """Return an origin that reads the table's styles on demand. `body` has its original cells."""
+    typed_masks = {}
+    for name, index in table.column_indices.items():
         if table.frame.schema[name] == pl.String:
-            kinds = list(map(type, map(itemgetter(place), body)))
-            if not _UNTYPED.issuperset(kinds):
-                mixed[name] = pl.Series([kind not in _UNTYPED for kind in kinds])
-    return Origin(readers=(partial(_read_styles, table, mixed),), sheet=table.sheet_name)
+            types = list(map(type, map(itemgetter(index), body)))
+            if not _TEXT_TYPES.issuperset(types):
+                typed_masks[name] = pl.Series([cell_type not in _TEXT_TYPES for cell_type in types])
+    return Origin(readers=(partial(_read_styles, table, typed_masks),), sheet=table.sheet_name)
 
 
 def is_open_document(content: bytes) -> bool:
-    """For a file that calamine has opened as a workbook."""
-    if not content.startswith(b"PK"):
+    """Return whether a workbook that calamine has opened is an .ods file."""
+    if not content.startswith(_ZIP_MAGIC):
         return False
     return "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
 
 
-def merged_in_ods(content: bytes, sheet_name: str, file_name: str) -> list[tuple[Place, Place]]:
-    """The first and last place of each merged cell, which calamine reads in other formats."""
+def read_ods_merged_ranges(content: bytes, sheet_name: str, file_name: str) -> list[CellRange]:
+    """Return the merged cells of an .ods sheet. calamine reads them only in other formats."""
     from tamis.data.formats import ods_styles
 
-    with _explained(file_name):
-        return ods_styles.merged_ranges(zipfile.ZipFile(io.BytesIO(content)), sheet_name)
+    with _report_damage(file_name):
+        return ods_styles.read_merged_ranges(zipfile.ZipFile(io.BytesIO(content)), sheet_name)
 
 
-def _read_styles(table: SheetTable, mixed: dict[str, pl.Series]) -> Styles:
-    """`mixed` says which cells were not text, in the columns that became text."""
-    marks = _read_marks(table)
-    formats = _by_column(marks.formats, table)
-    links = _by_column(marks.links, table)
-    columns = [STYLE_SCHEMA.to_frame()]
-    for name, place in table.places.items():
+def _read_styles(table: SheetTable, typed_masks: dict[str, pl.Series]) -> Styles:
+    """Build the styles table. `typed_masks` marks the non-text cells of columns of mixed type."""
+    sheet_styles = _read_sheet_styles(table)
+    formats = _group_by_column(sheet_styles.formats, table)
+    links = _group_by_column(sheet_styles.links, table)
+    parts = [STYLE_SCHEMA.to_frame()]
+    for name, index in table.column_indices.items():
         values = table.frame[name].rename("values")
         cells = pl.select(
             row=pl.int_range(len(values)),
             column=pl.lit(name),
-            typed=mixed.get(name, values.dtype != pl.String),
-            format=formats.get(place, pl.lit(None, pl.String)),
-            link=links.get(place, pl.lit(None, pl.String)),
+            typed=typed_masks.get(name, values.dtype != pl.String),
+            format=formats.get(index, pl.lit(None, pl.String)),
+            link=links.get(index, pl.lit(None, pl.String)),
         )
-        if values.dtype == pl.String and place in formats:
+        if values.dtype == pl.String and index in formats:
             # calamine leaves a duration of a day or more in an .ods file as text.
-            lasts = values.str.contains(r"^PT\d+H") & cells["format"].str.starts_with("[h")
-            cells = cells.with_columns(typed=cells["typed"] | lasts.fill_null(False))
-        shown = values.is_not_null() & (cells["typed"] | cells["format"].is_not_null())
-        columns.append(cells.filter(shown | cells["link"].is_not_null()))
-    return pl.concat(columns)
+            is_duration = values.str.contains(r"^PT\d+H") & cells["format"].str.starts_with("[h")
+            cells = cells.with_columns(typed=cells["typed"] | is_duration.fill_null(False))
+        is_formatted = values.is_not_null() & (cells["typed"] | cells["format"].is_not_null())
+        parts.append(cells.filter(is_formatted | cells["link"].is_not_null()))
+    return pl.concat(parts)
 
 
-def _by_column(marks: Iterable[tuple[int, int, str]], table: SheetTable) -> dict[int, pl.Series]:
-    """For each column of the sheet that has marks, the mark of each row of the table."""
-    height, start = table.frame.height, table.first_row
+def _group_by_column(entries: Iterable[CellEntry], table: SheetTable) -> dict[int, pl.Series]:
+    """For each column of the sheet that has entries, return a value or null for each table row."""
+    height = table.frame.height
     columns: dict[int, list[str | None]] = {}
-    for row, place, text in marks:
-        if 0 <= row - start < height:
-            if place not in columns:
-                columns[place] = [None] * height
-            columns[place][row - start] = text
-    return {place: pl.Series(texts, dtype=pl.String) for place, texts in columns.items()}
+    for sheet_row, column, value in entries:
+        row = sheet_row - table.first_row
+        if 0 <= row < height:
+            if column not in columns:
+                columns[column] = [None] * height
+            columns[column][row] = value
+    return {column: pl.Series(values, dtype=pl.String) for column, values in columns.items()}
 
 
-def _read_marks(table: SheetTable) -> Marks:
-    size = table.first_row + table.frame.height, max(table.places.values(), default=0) + 1
-    with _explained(table.file_name):
-        if not table.content.startswith(b"PK"):
+def _read_sheet_styles(table: SheetTable) -> SheetStyles:
+    height = table.first_row + table.frame.height
+    width = max(table.column_indices.values(), default=0) + 1
+    size = height, width
+    with _report_damage(table.file_name):
+        if not table.content.startswith(_ZIP_MAGIC):
             from tamis.data.formats import xls_styles
 
-            return xls_styles.read_marks(table.content, table.sheet_name, size)
+            return xls_styles.read_styles(table.content, table.sheet_name, size)
         from tamis.data.formats import ods_styles, xlsx_styles
 
         package = zipfile.ZipFile(io.BytesIO(table.content))
         if is_open_document(table.content):
-            return ods_styles.read_marks(package, table.sheet_name, size)
-        return xlsx_styles.read_marks(package, table.sheet_name, size, _cell_text(table))
+            return ods_styles.read_styles(package, table.sheet_name, size)
+        return xlsx_styles.read_styles(package, table.sheet_name, size, _make_text_getter(table))
 
 
 @contextmanager
-def _explained(file_name: str) -> Iterator[None]:
-    """lxml's errors are `SyntaxError`s."""
+def _report_damage(file_name: str) -> Iterator[None]:
+    """Turn the errors that a damaged workbook causes into a `TamisError`."""
     try:
         yield
+    # lxml's errors are subclasses of `SyntaxError`.
     except (SyntaxError, zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
         raise TamisError(
             f"The formats and links of {file_name} cannot be read ({first_line(error)}). "
@@ -123,15 +130,16 @@ def _explained(file_name: str) -> Iterator[None]:
         ) from None
 
 
-def _cell_text(table: SheetTable) -> CellText:
-    names = {place: name for name, place in table.places.items()}
-    columns: dict[int, list[str]] = {}
+def _make_text_getter(table: SheetTable) -> CellTextGetter:
+    names = {index: name for name, index in table.column_indices.items()}
+    texts: dict[int, list[str]] = {}
 
-    def text(row: int, place: int) -> str | None:
-        if place not in names or not 0 <= row - table.first_row < table.frame.height:
+    def get_text(sheet_row: int, column: int) -> str | None:
+        row = sheet_row - table.first_row
+        if column not in names or not 0 <= row < table.frame.height:
             return None
-        if place not in columns:
-            columns[place] = as_text(table.frame[names[place]]).fill_null("").to_list()
-        return columns[place][row - table.first_row]
+        if column not in texts:
+            texts[column] = as_text(table.frame[names[column]]).fill_null("").to_list()
+        return texts[column][row]
 
-    return text
+    return get_text

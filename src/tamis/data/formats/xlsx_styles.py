@@ -1,6 +1,9 @@
-"""Number formats and links in an .xlsx file (ECMA-376, part 1).
+"""Read the number formats and links of an .xlsx file (ECMA-376, part 1).
 
 openpyxl reads these too, but builds an object for every cell, which is many times slower.
+
+The standard calls the ZIP file a package and each file in it a part. Parts refer to each other
+through relationships.
 """
 
 import io
@@ -13,171 +16,235 @@ from typing import Any, NamedTuple
 from lxml import etree
 from xlsxwriter.utility import xl_cell_to_rowcol
 
-from tamis.data.formats.sheet_styles import CellText, Marks, Place, link_to, places_between
-from tamis.data.origin import BUILT_IN
+from tamis.data.formats.sheet_styles import (
+    CellEntry,
+    CellPosition,
+    CellTextGetter,
+    SheetSize,
+    SheetStyles,
+    join_link,
+    list_cells,
+)
+from tamis.data.origin import BUILT_IN_PREFIX
 
 _DIGITS = "0123456789"
-_TERM = r'"(?:[^"]|"")*"|\$?[A-Z]{1,3}\$?\d+'
-_HYPERLINK = re.compile(
-    rf"\s*HYPERLINK\(\s*(?:(?:_xlfn\.)?CONCAT(?:ENATE)?\((?P<listed>(?:\s*(?:{_TERM})\s*[,&]?)+)\)"
-    rf"|(?P<joined>(?:\s*(?:{_TERM})\s*&?)+))\s*[,)]",
+# A quoted string or a cell reference.
+_OPERAND = r'"(?:[^"]|"")*"|\$?[A-Z]{1,3}\$?\d+'
+# A HYPERLINK whose address is operands that are joined with CONCATENATE or with &.
+_HYPERLINK_FORMULA = re.compile(
+    r"\s*HYPERLINK\(\s*"
+    rf"(?:(?:_xlfn\.)?CONCAT(?:ENATE)?\((?P<arguments>(?:\s*(?:{_OPERAND})\s*[,&]?)+)\)"
+    rf"|(?P<expression>(?:\s*(?:{_OPERAND})\s*&?)+))\s*[,)]",
     re.IGNORECASE,
 )
 
 
-class _Relation(NamedTuple):
-    kind: str
+class _Relationship(NamedTuple):
+    type: str
     target: str
 
 
-def read_marks(package: zipfile.ZipFile, sheet_name: str, size: Place, text: CellText) -> Marks:
-    """There are none for an .xlsb file, whose parts are not XML."""
-    book = _part_of_kind(package, "", "officeDocument")
-    if book is None or not book.endswith(".xml"):
-        return Marks()
-    sheets = _parsed(package, book).iterfind("{*}sheets/{*}sheet")
-    numbers = {sheet.get("name"): _relation_id(sheet) for sheet in sheets}
-    part = _resolved(book, _relations(package, book)[numbers[sheet_name]].target)
-    codes, content = _number_formats(package, book), _read(package, part)
-    scan = _Scan(codes, text, has_formulas=b"HYPERLINK(" in content or b"hyperlink(" in content)
-    if not (codes or scan.has_formulas or b"hyperlink" in content):
-        return Marks()
-    relations = _relations(package, part)
+def read_styles(
+    package: zipfile.ZipFile, sheet_name: str, size: SheetSize, get_text: CellTextGetter
+) -> SheetStyles:
+    """Read the number formats and links of one sheet. An .xlsb file gives none: it is not XML."""
+    book_part = _find_related_part(package, "", "officeDocument")
+    if book_part is None or not book_part.endswith(".xml"):
+        return SheetStyles()
+    sheet_part = _find_sheet_part(package, book_part, sheet_name)
+    codes = _read_format_codes(package, book_part)
+    content = _read_part(package, sheet_part)
+    has_link_formulas = b"HYPERLINK(" in content or b"hyperlink(" in content
+    if not (codes or has_link_formulas or b"hyperlink" in content):
+        return SheetStyles()
+    scanner = _SheetScanner(codes, get_text, has_link_formulas=has_link_formulas)
+    relationships = _read_relationships(package, sheet_part)
     tags = "{*}row", "{*}hyperlink", "{*}mergeCell"
     for _, element in etree.iterparse(io.BytesIO(content), tag=tags, huge_tree=True):
         if element.tag.endswith("row"):
-            scan.add_row(element)
+            scanner.add_row(element)
         elif element.tag.endswith("mergeCell"):
-            scan.merge_down(_cells_in(element.get("ref", ""), size))
-        elif link := _declared_link(element, relations):
-            scan.links.update(dict.fromkeys(_cells_in(element.get("ref", ""), size), link))
+            scanner.add_merged_range(_parse_range(element.get("ref", ""), size))
+        elif link := _resolve_hyperlink(element, relationships):
+            scanner.add_link(_parse_range(element.get("ref", ""), size), link)
         element.clear()
-    return scan.marks()
+    return scanner.styles()
 
 
-class _Scan:
-    """The formats and links that the rows of a sheet have shown so far."""
+class _SheetScanner:
+    """Collects formats and links from the elements of a sheet, in order."""
 
-    def __init__(self, codes: dict[str, str], text: CellText, *, has_formulas: bool) -> None:
-        self.has_formulas = has_formulas
-        self.links: dict[Place, str] = {}
-        self._formats: list[tuple[int, int, str]] = []
-        self._codes, self._text, self._row = codes, text, -1
-        self._columns: dict[str, int] = {}
-        self._shared: dict[str, tuple[Place, list[str]]] = {}
-        self._merged: dict[Place, list[Place]] = {}
+    def __init__(
+        self, codes: dict[str, str], get_text: CellTextGetter, *, has_link_formulas: bool
+    ) -> None:
+        self._codes = codes
+        self._get_text = get_text
+        self._has_link_formulas = has_link_formulas
+        self._row = -1
+        self._formats: list[CellEntry] = []
+        self._links: dict[CellPosition, str] = {}
+        self._column_by_letters: dict[str, int] = {}
+        # For each shared formula: the cell that defines it, and the operands of its address.
+        self._shared_formulas: dict[str, tuple[CellPosition, list[str]]] = {}
+        # For each cell that is merged down a column: the cells below that it covers.
+        self._covered_cells: dict[CellPosition, list[CellPosition]] = {}
 
     def add_row(self, element: Any) -> None:
-        """A row or a cell that does not state its place follows the one before it."""
-        self._row = int(element.get("r", self._row + 2)) - 1
-        codes, columns, place = self._codes, self._columns, -1
-        for cell in element if codes or self.has_formulas else ():
+        """Scan a row. A row or a cell that does not state its position follows the previous one."""
+        row_number = element.get("r")
+        self._row = self._row + 1 if row_number is None else int(row_number) - 1
+        if not (self._codes or self._has_link_formulas):
+            return
+        column = -1
+        for cell in element:
             if letters := cell.get("r", "").rstrip(_DIGITS):
-                if letters not in columns:
-                    columns[letters] = _place(letters + "1")[1]
-                place = columns[letters]
+                if letters not in self._column_by_letters:
+                    self._column_by_letters[letters] = _parse_reference(letters + "1")[1]
+                column = self._column_by_letters[letters]
             else:
-                place += 1
-            if code := codes.get(cell.get("s", "0")):
-                self._formats.append((self._row, place, code))
-            if self.has_formulas and (formula := cell.find("{*}f")) is not None:
-                self._add_formula(formula, (self._row, place))
+                column += 1
+            if code := self._codes.get(cell.get("s", "0")):
+                self._formats.append((self._row, column, code))
+            if self._has_link_formulas and (formula := cell.find("{*}f")) is not None:
+                self._add_formula(formula, (self._row, column))
 
-    def merge_down(self, cells: list[Place]) -> None:
-        """The value of a cell that is merged down a column is read for each row."""
+    def add_link(self, cells: list[CellPosition], link: str) -> None:
+        self._links.update(dict.fromkeys(cells, link))
+
+    def add_merged_range(self, cells: list[CellPosition]) -> None:
+        """Record a range merged down one column, whose rows all get its value and its style."""
         if cells and cells[0][1] == cells[-1][1]:
-            self._merged[cells[0]] = cells[1:]
+            self._covered_cells[cells[0]] = cells[1:]
 
-    def marks(self) -> Marks:
-        links = [(*place, link) for place, link in self.links.items()]
-        return Marks(self._spread(self._formats), self._spread(links))
+    def styles(self) -> SheetStyles:
+        links = [(row, column, link) for (row, column), link in self._links.items()]
+        return SheetStyles(self._fill_merged_down(self._formats), self._fill_merged_down(links))
 
-    def _spread(self, marks: list[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
-        yield from marks
-        for row, place, text in marks if self._merged else ():
-            yield from ((*below, text) for below in self._merged.get((row, place), ()))
+    def _fill_merged_down(self, entries: list[CellEntry]) -> Iterator[CellEntry]:
+        yield from entries
+        if not self._covered_cells:
+            return
+        for row, column, value in entries:
+            for covered in self._covered_cells.get((row, column), ()):
+                yield *covered, value
 
-    def _add_formula(self, formula: Any, place: Place) -> None:
-        """HYPERLINK, with an address that is made of quoted texts and cells of the table."""
-        home, terms = self._shared.get(formula.get("si"), (place, []))
-        if found := _HYPERLINK.match(formula.text or ""):
-            home, terms = place, re.findall(_TERM, found["listed"] or found["joined"])
-            if formula.get("si") is not None:
-                self._shared[formula.get("si")] = home, terms
-        parts = [self._value(term, place[0] - home[0], place[1] - home[1]) for term in terms]
-        if None not in parts and (link := "".join(filter(None, parts))):
-            self.links[place] = link
+    def _add_formula(self, formula: Any, cell: CellPosition) -> None:
+        """Evaluate a HYPERLINK whose address is made of quoted strings and cells of the table."""
+        shared_id = formula.get("si")
+        if match := _HYPERLINK_FORMULA.match(formula.text or ""):
+            anchor = cell
+            operands = re.findall(_OPERAND, match["arguments"] or match["expression"])
+            if shared_id is not None:
+                self._shared_formulas[shared_id] = anchor, operands
+        elif shared_id in self._shared_formulas:
+            anchor, operands = self._shared_formulas[shared_id]
+        else:
+            return
+        row_shift = cell[0] - anchor[0]
+        column_shift = cell[1] - anchor[1]
+        parts = [self._evaluate(operand, row_shift, column_shift) for operand in operands]
+        link = "".join(filter(None, parts))
+        if link and None not in parts:
+            self._links[cell] = link
 
-    def _value(self, term: str, down: int, across: int) -> str | None:
-        """A shared formula's references move with its cell, unless a dollar sign fixes them."""
-        if term.startswith('"'):
-            return term[1:-1].replace('""', '"')
-        row, place = _place(term)
-        return self._text(row + down * ("$" not in term[1:]), place + across * (term[0] != "$"))
+    def _evaluate(self, operand: str, row_shift: int, column_shift: int) -> str | None:
+        """Return an operand's text, or None if it refers to a cell outside the table."""
+        if operand.startswith('"'):
+            return operand[1:-1].replace('""', '"')
+        # A shared formula's references move with its cell, unless a dollar sign fixes them.
+        row, column = _parse_reference(operand)
+        if "$" not in operand[1:]:
+            row += row_shift
+        if not operand.startswith("$"):
+            column += column_shift
+        return self._get_text(row, column)
 
 
-def _number_formats(package: zipfile.ZipFile, book: str) -> dict[str, str]:
-    """The format of each cell style that has another than General."""
-    if (part := _part_of_kind(package, book, "styles")) is None:
+def _find_sheet_part(package: zipfile.ZipFile, book_part: str, sheet_name: str) -> str:
+    sheets = _parse_part(package, book_part).iterfind("{*}sheets/{*}sheet")
+    ids = {sheet.get("name"): _get_relationship_id(sheet) for sheet in sheets}
+    relationship = _read_relationships(package, book_part)[ids[sheet_name]]
+    return _resolve_target(book_part, relationship.target)
+
+
+def _read_format_codes(package: zipfile.ZipFile, book_part: str) -> dict[str, str]:
+    """Return the format code of each cell style, by its index, leaving out General."""
+    styles_part = _find_related_part(package, book_part, "styles")
+    if styles_part is None:
         return {}
-    styles = _parsed(package, part)
-    own = styles.iterfind("{*}numFmts/{*}numFmt")
-    codes = {one.get("numFmtId"): one.get("formatCode", "") for one in own}
-    numbers = (one.get("numFmtId", "0") for one in styles.iterfind("{*}cellXfs/{*}xf"))
-    found = (codes.get(number, f"{BUILT_IN}{int(number)}") for number in numbers)
-    general = "", "general", f"{BUILT_IN}0"
-    return {str(style): code for style, code in enumerate(found) if code.lower() not in general}
+    root = _parse_part(package, styles_part)
+    custom_codes = {
+        element.get("numFmtId"): element.get("formatCode", "")
+        for element in root.iterfind("{*}numFmts/{*}numFmt")
+    }
+    codes = {}
+    for index, style in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
+        format_id = style.get("numFmtId", "0")
+        code = custom_codes.get(format_id, f"{BUILT_IN_PREFIX}{int(format_id)}")
+        if code.lower() not in ("", "general", f"{BUILT_IN_PREFIX}0"):
+            codes[str(index)] = code
+    return codes
 
 
-def _declared_link(element: Any, relations: dict[str, _Relation]) -> str:
-    relation = relations.get(_relation_id(element))
-    return link_to(relation.target if relation else None, element.get("location"))
+def _resolve_hyperlink(element: Any, relationships: dict[str, _Relationship]) -> str:
+    relationship = relationships.get(_get_relationship_id(element))
+    return join_link(relationship.target if relationship else None, element.get("location"))
 
 
-def _cells_in(reference: str, size: Place) -> list[Place]:
+def _parse_range(reference: str, size: SheetSize) -> list[CellPosition]:
+    """List the cells of a reference such as `B2` or `B2:B9`."""
     first, _, last = reference.partition(":")
-    return places_between(_place(first), _place(last), size) if last else [_place(first)]
+    if not last:
+        return [_parse_reference(first)]
+    return list_cells(_parse_reference(first), _parse_reference(last), size)
 
 
-def _place(reference: str) -> Place:
+def _parse_reference(reference: str) -> CellPosition:
     if not re.fullmatch(r"\$?[A-Za-z]{1,3}\$?\d+", reference):
         raise ValueError(f'"{reference}" names no cell')
-    row, place = xl_cell_to_rowcol(reference.upper())
-    return row, place
+    row, column = xl_cell_to_rowcol(reference.upper())
+    return row, column
 
 
-def _relation_id(element: Any) -> str:
-    """Its namespace differs between the strict and the transitional format."""
+def _get_relationship_id(element: Any) -> str:
+    # The attribute's namespace differs between the strict and the transitional format.
     return next((value for name, value in element.items() if name.endswith("}id")), "")
 
 
-def _relations(package: zipfile.ZipFile, part: str) -> dict[str, _Relation]:
+def _read_relationships(package: zipfile.ZipFile, part: str) -> dict[str, _Relationship]:
     folder, name = posixpath.split(part)
-    if _entry(package, path := posixpath.join(folder, "_rels", f"{name}.rels")) is None:
+    path = posixpath.join(folder, "_rels", f"{name}.rels")
+    if _find_zip_entry(package, path) is None:
         return {}
-    found = _parsed(package, path).iterfind("{*}Relationship")
-    return {one.get("Id"): _Relation(one.get("Type", ""), one.get("Target", "")) for one in found}
+    return {
+        element.get("Id"): _Relationship(element.get("Type", ""), element.get("Target", ""))
+        for element in _parse_part(package, path).iterfind("{*}Relationship")
+    }
 
 
-def _part_of_kind(package: zipfile.ZipFile, part: str, kind: str) -> str | None:
-    related = (one for one in _relations(package, part).values() if one.kind.endswith(f"/{kind}"))
-    paths = (_resolved(part, one.target) for one in related)
-    return next((path for path in paths if _entry(package, path)), None)
+def _find_related_part(package: zipfile.ZipFile, part: str, type_name: str) -> str | None:
+    """Return the first existing part that `part` has a relationship of this type with."""
+    for relationship in _read_relationships(package, part).values():
+        if relationship.type.endswith(f"/{type_name}"):
+            path = _resolve_target(part, relationship.target)
+            if _find_zip_entry(package, path):
+                return path
+    return None
 
 
-def _resolved(part: str, target: str) -> str:
+def _resolve_target(part: str, target: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(part), target)).lstrip("/")
 
 
-def _entry(package: zipfile.ZipFile, part: str) -> str | None:
-    """Names of parts match in any letter case, and some programs write them with backslashes."""
+def _find_zip_entry(package: zipfile.ZipFile, part: str) -> str | None:
+    """Return a part's name in the ZIP file, which may differ in case or have backslashes."""
     names = {name.replace("\\", "/").lower(): name for name in package.namelist()}
     return names.get(part.lower())
 
 
-def _read(package: zipfile.ZipFile, part: str) -> bytes:
-    return package.read(_entry(package, part) or part)
+def _read_part(package: zipfile.ZipFile, part: str) -> bytes:
+    return package.read(_find_zip_entry(package, part) or part)
 
 
-def _parsed(package: zipfile.ZipFile, part: str) -> Any:
-    return etree.fromstring(_read(package, part))
+def _parse_part(package: zipfile.ZipFile, part: str) -> Any:
+    return etree.fromstring(_read_part(package, part))

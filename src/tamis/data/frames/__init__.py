@@ -1,1 +1,1 @@
-"""Tables that are already in memory."""
+"""Read tables that are already in memory: data frames, Arrow tables, datasets and lists."""

@@ -1,4 +1,4 @@
-"""Arrow tables and Hugging Face datasets, known by their methods so that neither is imported."""
+"""Read Arrow tables and Hugging Face datasets. Duck typing avoids importing either library."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ if TYPE_CHECKING:
 
 
 def is_arrow(data: Any) -> bool:
-    """True for a table or a stream of batches, a dataset, and a lazy Polars frame."""
-    kind = type(data)
-    if hasattr(kind, "with_format") or hasattr(kind, "collect_schema"):
-        return not hasattr(kind, "get_columns")
-    return hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "schema")
+    """Return whether `data` is an Arrow table or stream, a dataset, or a lazy Polars frame."""
+    data_type = type(data)
+    if hasattr(data_type, "with_format") or hasattr(data_type, "collect_schema"):
+        # An eager Polars frame also has `collect_schema`, but needs no conversion.
+        return not hasattr(data_type, "get_columns")
+    return hasattr(data_type, "__arrow_c_stream__") and hasattr(data_type, "schema")
 
 
 def from_arrow(data: Any) -> pl.DataFrame:
+    """Convert an object for which `is_arrow` is true to a Polars frame."""
     import polars as pl
 
     if isinstance(data, pl.LazyFrame):
@@ -30,7 +32,7 @@ def from_arrow(data: Any) -> pl.DataFrame:
             f"data[{quoted(list(data)[:1])}]."
         )
     if hasattr(data, "with_format"):
-        data = _dataset_table(data)
+        data = _dataset_to_arrow(data)
     try:
         return pl.DataFrame(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -39,11 +41,12 @@ def from_arrow(data: Any) -> pl.DataFrame:
         ) from None
 
 
-def _dataset_table(dataset: Any) -> Any:
-    """Its `data` would have all rows in their first order, even after `select` or `shuffle`."""
+def _dataset_to_arrow(dataset: Any) -> Any:
+    """Return the rows of a Hugging Face `Dataset` or `IterableDataset` as an Arrow table."""
     if hasattr(dataset, "__len__"):
+        # `dataset.data` would have all rows in their first order, ignoring `select` and `shuffle`.
         return dataset.with_format("arrow")[:]
     import datasets
 
     rows = list(dataset.with_format(None))
-    return _dataset_table(datasets.Dataset.from_list(rows, dataset.features))
+    return _dataset_to_arrow(datasets.Dataset.from_list(rows, dataset.features))

@@ -1,4 +1,4 @@
-"""Tables that Python users pass: data frames, Arrow tables, datasets, columns, dicts or texts."""
+"""Convert a data frame, an Arrow table, a dataset, columns, dicts or texts to a Polars frame."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,66 +9,70 @@ import polars as pl
 
 from tamis.data.frames.arrow import from_arrow, is_arrow
 from tamis.data.frames.dicts import dicts_to_columns, is_list_of_dicts
-from tamis.data.frames.huggingface import names_in_object, with_names
+from tamis.data.frames.huggingface import decode_class_columns, find_class_names
 from tamis.data.origin import Origin, PandasInput
 from tamis.data.source import Source
 from tamis.errors import TamisError, first_line, quoted
 
 
 def read_in_memory(data: Any, source: Source) -> pl.DataFrame:
-    if hasattr(type(data), "notna"):
+    """Convert any supported Python object to a frame, and record what it was in `source`."""
+    is_pandas = hasattr(type(data), "notna")
+    if is_pandas:
         return _from_pandas(data, source)
     if is_arrow(data):
-        source.class_names = names_in_object(data)
-        return with_names(from_arrow(data), source.class_names, source.name)
+        source.class_names = find_class_names(data)
+        return decode_class_columns(from_arrow(data), source.class_names, source.name)
     if isinstance(data, pl.DataFrame):
         return data
     if not isinstance(data, Mapping):
-        rows = _cells(data, source.name)
-        source.texts_only = not is_list_of_dicts(rows)
-        data = {"text": _texts(rows)} if source.texts_only else dicts_to_columns(rows)
+        data = _rows_to_columns(data, source)
     return _from_columns(data)
 
 
 def _from_pandas(data: Any, source: Source) -> pl.DataFrame:
-    source.texts_only = data.ndim == 1
-    original = data.to_frame("text") if source.texts_only else data.copy(deep=False)
-    if repeated := original.columns[original.columns.map(str).duplicated()].tolist():
+    is_series = data.ndim == 1
+    original = data.to_frame("text") if is_series else data.copy(deep=False)
+    repeated = original.columns[original.columns.map(str).duplicated()].tolist()
+    if repeated:
         raise TamisError(f"The data has more than one column {quoted(repeated[:1])}. Rename one.")
-    columns = _pandas_columns(original)
-    if source.texts_only:
-        rows = _cells(columns["text"], source.name)
-        source.texts_only = not is_list_of_dicts(rows)
-        columns = {"text": _texts(rows)} if source.texts_only else dicts_to_columns(rows)
-        original = original if source.texts_only else original[[]]
+    columns = _pandas_to_lists(original)
+    if is_series:
+        columns = _rows_to_columns(columns["text"], source)
+        if not source.texts_only:
+            # A series of dicts has none of the table's columns, so only its index is kept.
+            original = original[[]]
     frame = _from_columns(columns)
-    is_named = any(name is not None for name in original.index.names)
-    index = partial(_named_index, original) if is_named else None
+    has_named_index = any(name is not None for name in original.index.names)
+    index = partial(_read_named_index, original) if has_named_index else None
     source.origin = Origin(pandas=PandasInput(original, frame, index))
     return frame
 
 
-def _pandas_columns(data: Any) -> Any:
-    """Polars converts from pandas only through PyArrow, which need not be installed."""
+def _pandas_to_lists(data: Any) -> Any:
+    """Convert to Python lists. Polars' own conversion needs PyArrow, which is optional."""
     return data.astype(object).where(data.notna(), None).to_dict("list")
 
 
-def _named_index(data: Any) -> pl.DataFrame:
-    """Without the levels that are columns too, as after `set_index(drop=False)`."""
+def _read_named_index(data: Any) -> pl.DataFrame:
+    """Return the index's named levels, except those that are also columns of the frame."""
     columns: dict[str, Any] = {}
-    for place, name in enumerate(data.index.names):
-        level = data.index.get_level_values(place).to_series(index=data.index)
-        if name is not None and not (name in list(data.columns) and level.equals(data[name])):
+    for position, name in enumerate(data.index.names):
+        level = data.index.get_level_values(position).to_series(index=data.index)
+        if name is None or (name in list(data.columns) and level.equals(data[name])):
+            continue
+        if str(level.dtype).startswith(("period", "interval")):
             # Polars has no type for these.
-            is_span = str(level.dtype).startswith(("period", "interval"))
-            columns |= _pandas_columns(
-                (level.astype(str) if is_span else level).to_frame(str(name))
-            )
+            level = level.astype(str)
+        columns |= _pandas_to_lists(level.to_frame(str(name)))
     return _from_columns(columns)
 
 
 def _from_columns(data: Mapping[Any, Any]) -> pl.DataFrame:
-    columns = {str(name): _cells(cells, f"Column {quoted([name])}") for name, cells in data.items()}
+    columns = {
+        str(name): _to_python_list(cells, f"Column {quoted([name])}")
+        for name, cells in data.items()
+    }
     if len(set(map(len, columns.values()))) > 1:
         raise TamisError("The data's columns differ in length. Give each one value for every row.")
     try:
@@ -79,26 +83,32 @@ def _from_columns(data: Mapping[Any, Any]) -> pl.DataFrame:
         ) from None
 
 
-def _cells(values: Any, name: str) -> list[Any]:
+def _to_python_list(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TamisError(f"{name} is one {type(values).__name__}. Give a list, with an item a row.")
-    values = values.to_pylist() if hasattr(values, "to_pylist") else values
-    return [cell if type(cell) is str else _value(cell) for cell in values]
+    if hasattr(values, "to_pylist"):
+        values = values.to_pylist()
+    return [cell if type(cell) is str else _to_python_value(cell) for cell in values]
 
 
-def _value(cell: Any) -> Any:
-    """A Python value, with None for the ways in which NumPy and pandas leave a cell blank."""
+def _to_python_value(cell: Any) -> Any:
+    """Convert a NumPy or pandas scalar to a Python value. NaN, NA and NaT become None."""
     value = cell.tolist() if hasattr(cell, "tolist") else cell
     is_nan = isinstance(value, float) and math.isnan(value)
     return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
 
 
-def _texts(rows: list[Any]) -> list[Any]:
-    """A row with several values has no column names, and would be read as one text."""
-    for place, row in enumerate(rows):
+def _rows_to_columns(data: Any, source: Source) -> dict[Any, list[Any]]:
+    """Convert a sequence of dicts, or of texts, to columns."""
+    rows = _to_python_list(data, source.name)
+    source.texts_only = not is_list_of_dicts(rows)
+    if not source.texts_only:
+        return dicts_to_columns(rows)
+    for position, row in enumerate(rows):
+        # A row of several values has no column names, and would be misread as one text.
         if isinstance(row, list | tuple | Mapping):
             raise TamisError(
-                f"Row {place:,} of the data is a {type(row).__name__}, where a text belongs. "
+                f"Row {position:,} of the data is a {type(row).__name__}, where a text belongs. "
                 "Give a list of texts, a list of dicts or a data frame."
             )
-    return rows
+    return {"text": rows}

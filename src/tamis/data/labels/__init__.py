@@ -1,1 +1,1 @@
-"""Labels as people type them: spellings, lists, indicator columns and hierarchies."""
+"""Parse labels as people type them: variant spellings, lists, indicator columns, hierarchies."""

@@ -6,135 +6,157 @@ from itertools import groupby
 
 import polars as pl
 
-from tamis.data.cells import ERROR_PATTERN, as_text, group_into_lists
+from tamis.data.cells import ERROR_PATTERN, as_text, group_into_lists, with_safe_name
 from tamis.data.column_names import look_up
 from tamis.data.labels.spellings import class_key
 from tamis.data.non_data_rows import Subheader
 from tamis.errors import TamisError, quoted
 
 Indicators = dict[str, str]
-"""The class of each column."""
-Mark = str | int | None
+"""Maps each indicator column to its class."""
+IndicatorValue = str | int | None
 
 _YES = {"1", "true", "t", "yes", "y", "x", "✓", "✔", "checked", "selected"}
 _YES |= {"wahr", "ja", "vrai", "oui", "verdadero", "sí", "si", "sim", "waar", "истина", "да", "是"}
 _NO = {"0", "false", "f", "no", "n", "-", "unchecked", "not selected"}
 _NO |= {"falsch", "nein", "faux", "non", "falso", "não", "onwaar", "nee", "ложь", "нет", "否"}
 _UNKNOWN = {"-1", "na", "n/a", "nan", "null"}
-_MOST_SPELLINGS, _FIRST_ROWS = 20, 100
+_MAX_DISTINCT_VALUES = 20
+_QUICK_CHECK_ROWS = 100
 
 
 def find_indicator_runs(
     frame: pl.DataFrame, subheaders: Sequence[Subheader], taken: Collection[str]
 ) -> list[list[str]]:
-    """Each run of two or more neighbouring columns that hold only marks, the longest first.
+    """Return each run of two or more adjacent indicator columns, the longest first.
 
-    An empty column counts between others: nobody has used that class yet.
+    An empty column counts if it is between two others: nobody has used that class yet.
     """
 
     def is_indicator(name: str) -> bool:
-        column, heading = frame[name], _heading(name, subheaders)
         if name in taken:
             return False
-        only_marks = all(
-            len(cells := _distinct(rows)) <= _MOST_SPELLINGS
-            and all(_is_mark(cell, heading) for cell in cells)
-            for rows in (column.head(_FIRST_ROWS), column)
+        column = frame[name]
+        class_name = _find_class_name(name, subheaders)
+        return (
+            _has_only_yes_no(column.head(_QUICK_CHECK_ROWS), class_name)
+            and _has_only_yes_no(column, class_name)
+            and not _is_always_yes(column, class_name)
         )
-        return only_marks and not _always_yes(column, heading)
 
-    runs = [list(run) for found, run in groupby(frame.columns, is_indicator) if found]
-    used = [[at for at, name in enumerate(run) if _distinct(frame[name])] for run in runs]
-    runs = [run[at[0] : at[-1] + 1] for run, at in zip(runs, used, strict=True) if len(at) > 1]
+    runs = []
+    for are_indicators, group in groupby(frame.columns, is_indicator):
+        if are_indicators:
+            names = list(group)
+            filled = [index for index, name in enumerate(names) if _distinct_values(frame[name])]
+            if len(filled) > 1:
+                runs.append(names[filled[0] : filled[-1] + 1])
     return sorted(runs, key=len, reverse=True)
 
 
 def expand_column_ranges(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The names, with each `FIRST:LAST` replaced by those two columns and all between."""
-    return [column for name in names for column in _span(name, columns) or [name]]
+    """Replace each `FIRST:LAST` in `names` with those two columns and all between them."""
+    return [column for name in names for column in _expand_range(name, columns)]
 
 
 def indicator_classes(columns: Sequence[str], subheaders: Sequence[Subheader]) -> Indicators:
-    """Under a header of two rows, the lower one names the classes."""
-    headings = [_heading(name, subheaders) for name in columns]
-    if len(set(headings)) < len(columns):
-        headings = list(columns)
-    return dict(zip(columns, headings, strict=True))
+    """Map columns to their classes, which a second header row names if they are distinct there."""
+    classes = [_find_class_name(name, subheaders) for name in columns]
+    if len(set(classes)) < len(columns):
+        classes = list(columns)
+    return dict(zip(columns, classes, strict=True))
 
 
 def indicators_to_labels(frame: pl.DataFrame, indicators: Indicators, source: str) -> pl.Series:
-    """A list of classes for each row. It is null where no column has a mark, for or against."""
-    answered = pl.repeat(False, frame.height, eager=True)
-    rows, names = [], []
-    for column, name in indicators.items():
-        cells = _distinct(frame[column])
-        if wrong := sorted(cell for cell in cells if not _is_mark(cell, name)):
+    """Return a list of classes for each row, or null where no column says either yes or no."""
+    is_answered = pl.repeat(False, frame.height, eager=True)
+    rows = []
+    classes = []
+    for column, class_name in indicators.items():
+        values = _distinct_values(frame[column])
+        if invalid := sorted(value for value in values if not _is_yes_no(value, class_name)):
             raise TamisError(
-                f"{quoted([column])} of {source} has {quoted(wrong, 3)}, but with several label "
+                f"{quoted([column])} of {source} has {quoted(invalid, 3)}, but with several label "
                 "columns that do not share their values, each is one class. Fill them with 1 and "
                 "0, or give one --label."
             )
-        yes, no = _yes_and_no(cells, name)
-        texts = as_text(frame[column])
-        answered |= texts.is_in(yes + no).fill_null(False)
-        rows.append(texts.is_in(yes).arg_true())
-        names.append(pl.repeat(name, len(rows[-1]), dtype=pl.String, eager=True))
-    lists = group_into_lists(pl.concat(names), pl.concat(rows), frame.height)
-    return pl.select(label=pl.when(answered).then(lists)).to_series()
+        yes, no = _split_yes_no(values, class_name)
+        cells = as_text(frame[column])
+        is_answered |= cells.is_in(yes + no).fill_null(False)
+        positive_rows = cells.is_in(yes).arg_true()
+        rows.append(positive_rows)
+        classes.append(pl.repeat(class_name, len(positive_rows), dtype=pl.String, eager=True))
+    lists = group_into_lists(pl.concat(classes), pl.concat(rows), frame.height)
+    return pl.select(label=pl.when(is_answered).then(lists)).to_series()
 
 
-def find_yes_no_values(frame: pl.DataFrame, indicators: Indicators) -> list[Mark]:
-    """What these columns most often say for yes, and for no."""
-    cells = pl.concat(as_text(frame[name]) for name in indicators).drop_nulls()
-    counts = cells.value_counts().sort("count", "cells", descending=True)
-    yes, no = _yes_and_no(counts["cells"].to_list(), "")
+def find_yes_no_values(frame: pl.DataFrame, indicators: Indicators) -> list[IndicatorValue]:
+    """Return the values that these columns use most often for yes and for no."""
     if all(frame[name].dtype == pl.Boolean for name in indicators):
         return [True, False]
+    cells = pl.concat(as_text(frame[name]) for name in indicators).drop_nulls()
+    counts = cells.value_counts().sort("count", "cells", descending=True)
+    yes, no = _split_yes_no(counts["cells"].to_list(), "")
     if not yes or all(frame[name].dtype.is_numeric() for name in indicators):
         return [1, 0]
     return [yes[0], no[0] if no else None]
 
 
-def mostly_marks(cells: pl.Series) -> bool:
-    """Whether cells of text say yes or no, apart from some slips."""
+def is_mostly_yes_no(cells: pl.Series) -> bool:
+    """Return whether a column of text says yes or no, apart from some typing errors."""
     cells = cells.drop_nulls()
-    commonest = cells.value_counts(sort=True).head(_MOST_SPELLINGS).rows()
-    return sum(count for cell, count in commonest if _is_mark(cell, "")) >= 0.8 * len(cells)
+    most_common = cells.value_counts(sort=True).head(_MAX_DISTINCT_VALUES).rows()
+    return sum(count for value, count in most_common if _is_yes_no(value, "")) >= 0.8 * len(cells)
 
 
-def _span(name: str, columns: Sequence[str]) -> Sequence[str]:
-    """A column's own name may hold a colon too."""
-    for colon in () if look_up(columns, name) else re.finditer(":", name):
-        first, last = look_up(columns, name[: colon.start()]), look_up(columns, name[colon.end() :])
+def _expand_range(name: str, columns: Sequence[str]) -> Sequence[str]:
+    """Return the columns of a range, or just `name` if it is none. Names may contain colons."""
+    if look_up(columns, name):
+        return [name]
+    for colon in re.finditer(":", name):
+        first = look_up(columns, name[: colon.start()])
+        last = look_up(columns, name[colon.end() :])
         if first is not None and last is not None:
             start, end = sorted((columns.index(first), columns.index(last)))
             return columns[start : end + 1]
-    return []
+    return [name]
 
 
-def _heading(column: str, subheaders: Sequence[Subheader]) -> str:
-    """Qualtrics heads a choice with `question - Selected Choice - choice`, above a row of ids."""
-    cells = [one[column] for one in subheaders if one.get(column, "")[:1] not in ("", "{")]
-    return cells[-1].rpartition(" - ")[2] if cells else column
+def _find_class_name(column: str, subheaders: Sequence[Subheader]) -> str:
+    """Return the class in a column's lowest subheader, or else the column's name."""
+    # Qualtrics writes "question - Selected Choice - choice", above a row of ids in JSON.
+    cells = [subheader.get(column, "") for subheader in subheaders]
+    headings = [cell for cell in cells if cell and not cell.startswith("{")]
+    return headings[-1].rpartition(" - ")[2] if headings else column
 
 
-def _distinct(column: pl.Series) -> list[str]:
-    """Blanks and spreadsheet errors say nothing."""
-    cells = as_text(column.rename("cells").unique()).drop_nulls()
-    return cells.filter(~cells.str.contains(rf"^\s*$|{ERROR_PATTERN}")).to_list()
+def _distinct_values(column: pl.Series) -> list[str]:
+    """Return a column's distinct values as text, without blanks and spreadsheet errors."""
+    values = as_text(with_safe_name(column).unique()).drop_nulls()
+    return values.filter(~values.str.contains(rf"^\s*$|{ERROR_PATTERN}")).to_list()
 
 
-def _always_yes(column: pl.Series, name: str) -> bool:
-    """Such a column, like `checked`, tells no rows apart."""
-    yes, _ = _yes_and_no(_distinct(column), name)
+def _has_only_yes_no(column: pl.Series, class_name: str) -> bool:
+    values = _distinct_values(column)
+    if len(values) > _MAX_DISTINCT_VALUES:
+        return False
+    return all(_is_yes_no(value, class_name) for value in values)
+
+
+def _is_always_yes(column: pl.Series, class_name: str) -> bool:
+    """Return whether every row says yes. Such a column, like `checked`, is not a class."""
+    yes, _ = _split_yes_no(_distinct_values(column), class_name)
     return bool(as_text(column).is_in(yes).fill_null(False).all())
 
 
-def _yes_and_no(cells: Sequence[str], name: str) -> tuple[list[str], list[str]]:
-    """Survey tools mark a choice with its own name."""
-    yes = [cell for cell in cells if class_key(cell) in _YES or cell.strip() == name]
-    return yes, [cell for cell in cells if class_key(cell) in _NO and cell not in yes]
+def _split_yes_no(values: Sequence[str], class_name: str) -> tuple[list[str], list[str]]:
+    """Return the values that mean yes, and those that mean no."""
+    # Survey tools mark a ticked choice with its own name.
+    yes = [value for value in values if class_key(value) in _YES or value.strip() == class_name]
+    no = [value for value in values if class_key(value) in _NO and value not in yes]
+    return yes, no
 
 
-def _is_mark(cell: str, name: str) -> bool:
-    return class_key(cell) in _UNKNOWN or any(_yes_and_no([cell], name))
+def _is_yes_no(value: str, class_name: str) -> bool:
+    """Return whether a value means yes, no or unknown."""
+    return class_key(value) in _UNKNOWN or any(_split_yes_no([value], class_name))

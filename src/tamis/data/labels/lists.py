@@ -1,4 +1,8 @@
-"""Cells of text that hold several labels: `a; b`, `a#b`, `[a, b]` or `["a", "b"]`."""
+"""Detect and split cells that hold several labels: `a; b`, `a#b`, `[a, b]` or `["a", "b"]`.
+
+A separator may also be part of a name, as in `Food, drink`. The main evidence that it separates
+labels is that the parts also occur alone in other cells. Labels are compared by `class_key`.
+"""
 
 import ast
 import json
@@ -12,56 +16,67 @@ from tamis.data.labels.spellings import class_key
 from tamis.errors import TamisError, quoted
 
 NO_SEPARATOR = "none"
-"""As `--label-separator`, it says that every cell is one class."""
+"""The value of `--label-separator` which says that every cell is one class."""
 
-# Of those that part equally many cells, the first wins. SharePoint writes ;# and doccano #.
-_MARKS = (";#", ";", "|", "#", "\n", "；", "、", ",", "，")
+# In a tie the earlier separator wins. SharePoint writes ;# and doccano writes #.
+_SEPARATORS = (";#", ";", "|", "#", "\n", "；", "、", ",", "，")
 _COMMAS = (",", "，")
-# These more often join the words of one name, so they are asked about and never assumed.
-_DOUBTFUL_MARKS = ("/", "+", "&", " ")
+# These more often join the words of one name, so they are never assumed: the user is asked.
+_WEAK_SEPARATORS = ("/", "+", "&", " ")
 _BRACKETS = ("[]", "{}", "()")
-_LONGEST_CELL, _MOST_CELLS, _FEWEST_LONE_CELLS = 10_000, 5_000, 5
-_FEWEST_COMBINATIONS = 3
+_MAX_LITERAL_LENGTH = 10_000
+_MAX_DISTINCT_CELLS = 5_000
+_MAX_PARTS_IN_NAME = 4
+_MIN_UNIQUE_CELLS = 5
+_MIN_TAG_COMBINATIONS = 3
 _is_tag = re.compile(r"#?\w[\w:/.+#-]{0,100}").fullmatch
-_Parted = dict[str, list[str]]
-"""For each cell with several parts, their keys."""
+
+_SplitCells = dict[str, list[str]]
+"""For each cell that has several parts, the keys of those parts."""
 
 
 @dataclass(frozen=True)
 class ListStyle:
-    """How a column writes lists. Lists with quoted items need none of these fields."""
+    """How a column writes lists. Literals such as `["a", "b"]` need none of these fields."""
 
     separator: str | None = None
     joiner: str | None = None
     """The separator with the spaces that the file puts around it. None if the user named it."""
     brackets: str | None = None
-    """The two that enclose each list."""
+    """The two characters that enclose each list."""
     names: frozenset[str] = frozenset()
-    """The keys of labels that are known to be one class, whatever marks they hold."""
+    """The keys of labels that are known to be one class, even if they contain a separator."""
 
     def split(self, cell: str) -> list[str]:
-        if (items := _literal(cell)) is not None:
+        """Return the labels in a cell."""
+        items = _parse_list_literal(cell)
+        if items is not None:
             return items
         if self.separator is None:
-            return self._names_in(cell)
+            return self._split_known_names(cell)
         if self.joiner is None:
-            return (_inside(cell) if self.brackets else cell).split(self.separator)
-        parts = self._rejoined(_parts(_inside(cell), self.separator), self.joiner)
-        return [name for part in parts for name in self._names_in(part)]
+            text = _strip_brackets(cell) if self.brackets else cell
+            return text.split(self.separator)
+        parts = self._rejoin_names(_split_at(_strip_brackets(cell), self.separator), self.joiner)
+        return [name for part in parts for name in self._split_known_names(part)]
 
-    def _rejoined(self, parts: list[str], joiner: str) -> list[str]:
-        """Neighbours that are one name, as in `Food, drink, Travel`, are put together again."""
-        names, start = [], 0
+    def _rejoin_names(self, parts: list[str], joiner: str) -> list[str]:
+        """Rejoin adjacent parts that form a known name, as in `Food, drink, Travel`."""
+        names = []
+        start = 0
         while start < len(parts):
-            ends = range(min(start + 4, len(parts)), start + 1, -1)
-            known = (end for end in ends if class_key(joiner.join(parts[start:end])) in self.names)
-            end = next(known, start + 1)
+            # Take the longest known name, or else a single part.
+            end = min(start + _MAX_PARTS_IN_NAME, len(parts))
+            while end > start + 1 and class_key(joiner.join(parts[start:end])) not in self.names:
+                end -= 1
             names.append(joiner.join(parts[start:end]))
             start = end
         return names
 
-    def _names_in(self, cell: str) -> list[str]:
-        return [cell] if class_key(cell) in self.names else _known_parts(cell, self.names) or [cell]
+    def _split_known_names(self, cell: str) -> list[str]:
+        if class_key(cell) in self.names:
+            return [cell]
+        return _split_into_known(cell, self.names) or [cell]
 
 
 def detect_list_style(
@@ -72,10 +87,11 @@ def detect_list_style(
     *,
     tags: bool = False,
 ) -> ListStyle | None:
-    """How cells with these counts list their labels, or None if each is one label.
+    """Detect how cells list their labels. Returns None if each is one label, and raises if unclear.
 
-    `classes` are known to be single labels. `where` names the column in an error, and `tags`
-    says that its name is the word for tags.
+    `counts` has the number of rows for each distinct cell, and `separator` is the user's choice.
+    `classes` are known to be single labels. `where` names the column in errors, and `tags` says
+    that its name includes the word "tags".
     """
     if separator == "":
         raise TamisError(
@@ -83,194 +99,229 @@ def detect_list_style(
         )
     if separator == NO_SEPARATOR or not counts:
         return None
-    # Rare cells change no majority, and a column of prose has as many cells as rows.
-    cells = sorted(counts, key=lambda cell: (-counts[cell], cell))[:_MOST_CELLS]
+    # Rare cells change no majority, and a column of prose has as many distinct cells as rows.
+    cells = sorted(counts, key=lambda cell: (-counts[cell], cell))[:_MAX_DISTINCT_CELLS]
     counts = {cell: counts[cell] for cell in cells if cell not in classes}
-    pairs = {cell.strip()[:1] + cell.strip()[-1:] for cell in counts}
-    brackets = pairs.pop() if len(pairs) == 1 and pairs.issubset(_BRACKETS) else None
+    brackets = _find_common_brackets(counts)
     if separator is not None:
         return ListStyle(separator, brackets=brackets)
     known = frozenset(map(class_key, classes))
-    literals = {cell: items for cell in counts if (items := _literal(cell)) is not None}
-    has_quotes = any(items and re.search("[\"']", cell) for cell, items in literals.items())
-    if has_quotes or (literals and len(literals) == len(counts)):
+    if _are_list_literals(counts):
         return ListStyle(names=known)
-    styles = [_style_with(mark, counts, known, brackets) for mark in _MARKS]
-    if found := [one for one in styles if one is not None]:
-        return max(found, key=lambda one: one[0])[1]
-    for mark in (*_MARKS, *_DOUBTFUL_MARKS):
-        _refuse_doubt(mark, counts, known, where)
-    if spaced := _spaced_tags(counts, named=tags):
-        raise _one_or_several(spaced[0], " ", where)
+    trials = (_try_separator(candidate, counts, known, brackets) for candidate in _SEPARATORS)
+    if successes := list(filter(None, trials)):
+        _, style = max(successes, key=lambda success: success[0])
+        return style
+    for candidate in (*_SEPARATORS, *_WEAK_SEPARATORS):
+        _refuse_if_ambiguous(candidate, counts, known, where)
+    if tag_cells := _find_space_separated_tags(counts, is_named_tags=tags):
+        raise _ambiguous_cell_error(tag_cells[0], " ", where)
     return None
-
-
-def _style_with(
-    mark: str, counts: Mapping[str, int], known: frozenset[str], brackets: str | None
-) -> tuple[int, ListStyle] | None:
-    """If most of what `mark` parts also occurs alone: the rows that it parts, and their style."""
-    parted, alone = _parted(mark, counts, known)
-    if not parted or _are_decimals(parted):
-        return None
-    commonest = _inside(next(iter(parted))).strip().strip(mark)
-    spaced = re.search(rf" ?{re.escape(mark)} ?", commonest)
-    joiner = spaced[0] if spaced else mark
-    # Inside square brackets, a comma needs no other evidence.
-    sure = brackets == "[]" and mark == ","
-    names = frozenset(alone)
-    if mark in _COMMAS and not sure:
-        names |= _compounds(parted, counts, alone)
-    listed = {key for keys in parted.values() for key in keys}
-    names -= {key for key in names - listed - known if _known_parts(key, names)}
-    style = ListStyle(mark, joiner, brackets, names)
-    parts = {cell: list(map(class_key, style.split(cell))) for cell in parted}
-    uses = _uses({cell: keys for cell, keys in parts.items() if len(keys) > 1}, counts)
-    most_names = sum(key in names for key in uses) > len(uses) / 2
-    most_uses = sum(uses[key] for key in uses if key in names) > 0.75 * uses.total()
-    if most_names or most_uses or sure:
-        return sum(counts[cell] for cell in parted), style
-    return None
-
-
-def _known_parts(cell: str, names: frozenset[str]) -> list[str] | None:
-    """People mix separators, so any of them counts between known classes."""
-    for mark in _MARKS:
-        if len(parts := _parts(cell, mark)) > 1 and names.issuperset(map(class_key, parts)):
-            return parts
-    return None
-
-
-def _refuse_doubt(mark: str, counts: Mapping[str, int], known: frozenset[str], where: str) -> None:
-    """Stop if cells could be lists, though too few of their parts occur alone to be sure."""
-    parted, alone = _parted(mark, counts, known)
-    if not parted or all(re.fullmatch(r"\d+,0+", cell.strip()) for cell in parted):
-        return
-    # The levels of a hierarchy and the words of a name keep their places. Labels do not.
-    firsts = {keys[0] for keys in parted.values()}
-    later = {key for keys in parted.values() for key in keys[1:]}
-    moving, uses = (firsts | alone) & later, _uses(parted, counts)
-    if mark in _DOUBTFUL_MARKS:
-        of_classes = sum(alone.issuperset(keys) for keys in parted.values())
-        also_alone = sum(uses[key] for key in alone & moving)
-        doubt = of_classes > 2 and (of_classes > len(parted) / 2 or also_alone > uses.total() / 2)
-    else:
-        lone_cells = sum(counts[cell] == 1 for cell in parted)
-        # Names such as "Cooks, Restaurant" share a word now and then.
-        shared = moving & alone if mark in _COMMAS and len(parted) < len(counts) / 2 else moving
-        doubt = (
-            sum(uses[key] for key in moving) > uses.total() / 2
-            or (len(shared) > 1 and lone_cells > max(len(parted) / 2, _FEWEST_LONE_CELLS))
-            or (mark in (";", "\n") and not alone.isdisjoint(uses))
-            or (_are_decimals(parted) and alone.issuperset(uses))
-        )
-    if doubt:
-        raise _one_or_several(next(iter(parted)), mark, where)
-
-
-def _spaced_tags(counts: Mapping[str, int], *, named: bool) -> list[str]:
-    """The cells of several words, if those look like a helpdesk's tags and not like names.
-
-    Tags are in lower case and combine freely. So do the words of `very good` and `very bad`,
-    so one more sign is needed: underscores, the column's name, or longer combinations.
-    """
-    words = {cell: frozenset(cell.split()) for cell in counts}
-    several = [cell for cell in counts if len(words[cell]) > 1]
-    tagged = [cell for cell in several if cell.islower() and all(map(_is_tag, words[cell]))]
-    if len(tagged) < max(_FEWEST_COMBINATIONS, 0.9 * len(several)):
-        return []
-    cells_with = Counter(word for found in words.values() for word in found)
-    uses = _uses({cell: list(words[cell]) for cell in tagged}, counts)
-    recurring = [word for word in uses if cells_with[word] > 1]
-    if sum(uses[word] for word in recurring) <= 2 / 3 * uses.total():
-        return []
-    sets = set(words.values())
-    extended = [one for one in sets if len(one) > 2 and sum(one - {w} in sets for w in one) > 1]
-    free = len(extended) >= max(_FEWEST_COMBINATIONS, len(tagged) / 5)
-    return tagged if named or free or any("_" in word for word in recurring) else []
-
-
-def _one_or_several(cell: str, mark: str, where: str) -> TamisError:
-    option = "$'\\n'" if mark == "\n" else f'"{mark}"'
-    return TamisError(
-        f"{quoted([cell])} in {where} could be one class or several. Give "
-        f"--label-separator {option} for several, or --label-separator {NO_SEPARATOR} for one."
-    )
 
 
 def make_list_style(
     separator: str | None, joiner: str | None, brackets: str | None, classes: Collection[str]
 ) -> ListStyle:
-    """That of a model's training file, for a file that is too small to show its own."""
+    """Rebuild the style of a model's training file, for a file too small to show its own."""
     return ListStyle(separator, joiner or separator, brackets, frozenset(map(class_key, classes)))
 
 
-def _parted(
-    mark: str, counts: Mapping[str, int], known: frozenset[str]
-) -> tuple[_Parted, set[str]]:
-    """The cells that `mark` parts, and the keys of the labels that occur alone."""
-    if not any(mark in cell for cell in counts):
+def _find_common_brackets(cells: Collection[str]) -> str | None:
+    """Return the pair of brackets that encloses every cell, if there is one."""
+    ends = {cell.strip()[:1] + cell.strip()[-1:] for cell in cells}
+    return ends.pop() if len(ends) == 1 and ends.issubset(_BRACKETS) else None
+
+
+def _are_list_literals(cells: Collection[str]) -> bool:
+    """Return whether every cell is a list literal, or any is one with quoted items."""
+    literals = {cell: items for cell in cells if (items := _parse_list_literal(cell)) is not None}
+    has_quoted_items = any(items and re.search("[\"']", cell) for cell, items in literals.items())
+    return has_quoted_items or 0 < len(literals) == len(cells)
+
+
+def _try_separator(
+    separator: str, counts: Mapping[str, int], known: frozenset[str], brackets: str | None
+) -> tuple[int, ListStyle] | None:
+    """Accept a separator if most of the parts that it gives also occur alone.
+
+    Returns the number of rows that it splits and the resulting style, or None to reject it.
+    """
+    split_cells, singles = _split_cells(separator, counts, known)
+    if not split_cells or _are_decimal_numbers(split_cells):
+        return None
+    most_common_cell = _strip_brackets(next(iter(split_cells))).strip().strip(separator)
+    with_spaces = re.search(rf" ?{re.escape(separator)} ?", most_common_cell)
+    joiner = with_spaces[0] if with_spaces else separator
+    # Inside square brackets, a comma needs no other evidence.
+    is_certain = brackets == "[]" and separator == ","
+    names = frozenset(singles)
+    if separator in _COMMAS and not is_certain:
+        names |= _find_compound_names(split_cells, counts, singles)
+    # A cell that this separator leaves whole may be a list of known names with another one.
+    part_keys = {key for keys in split_cells.values() for key in keys}
+    names -= {key for key in names - part_keys - known if _split_into_known(key, names)}
+    style = ListStyle(separator, joiner, brackets, names)
+    labels = {cell: list(map(class_key, style.split(cell))) for cell in split_cells}
+    uses = _count_uses({cell: keys for cell, keys in labels.items() if len(keys) > 1}, counts)
+    most_labels_known = sum(key in names for key in uses) > len(uses) / 2
+    most_uses_known = sum(uses[key] for key in uses if key in names) > 0.75 * uses.total()
+    if most_labels_known or most_uses_known or is_certain:
+        return sum(counts[cell] for cell in split_cells), style
+    return None
+
+
+def _split_into_known(cell: str, names: frozenset[str]) -> list[str] | None:
+    """Split at any separator that gives only known names, because people mix separators."""
+    for separator in _SEPARATORS:
+        parts = _split_at(cell, separator)
+        if len(parts) > 1 and names.issuperset(map(class_key, parts)):
+            return parts
+    return None
+
+
+def _refuse_if_ambiguous(
+    separator: str, counts: Mapping[str, int], known: frozenset[str], where: str
+) -> None:
+    """Raise if cells could be lists, though too few of their parts occur alone to be sure."""
+    split_cells, singles = _split_cells(separator, counts, known)
+    if not split_cells or all(re.fullmatch(r"\d+,0+", cell.strip()) for cell in split_cells):
+        return
+    # The levels of a hierarchy and the words of a name keep their positions, but a label in a
+    # list does not. A part is mobile if it occurs first or alone, and also later in a cell.
+    first_parts = {keys[0] for keys in split_cells.values()}
+    later_parts = {key for keys in split_cells.values() for key in keys[1:]}
+    mobile = (first_parts | singles) & later_parts
+    uses = _count_uses(split_cells, counts)
+    if separator in _WEAK_SEPARATORS:
+        cells_of_singles = sum(singles.issuperset(keys) for keys in split_cells.values())
+        uses_of_singles = sum(uses[key] for key in singles & mobile)
+        is_ambiguous = cells_of_singles > 2 and (
+            cells_of_singles > len(split_cells) / 2 or uses_of_singles > uses.total() / 2
+        )
+    else:
+        # Lists combine freely, so many of them occur only once.
+        unique_cells = sum(counts[cell] == 1 for cell in split_cells)
+        are_mostly_unique = unique_cells > max(len(split_cells) / 2, _MIN_UNIQUE_CELLS)
+        # Names such as "Cooks, Restaurant" share a word now and then, so commas need more.
+        are_commas_rare = separator in _COMMAS and len(split_cells) < len(counts) / 2
+        shared = mobile & singles if are_commas_rare else mobile
+        is_ambiguous = (
+            sum(uses[key] for key in mobile) > uses.total() / 2
+            or (len(shared) > 1 and are_mostly_unique)
+            or (separator in (";", "\n") and not singles.isdisjoint(uses))
+            or (_are_decimal_numbers(split_cells) and singles.issuperset(uses))
+        )
+    if is_ambiguous:
+        raise _ambiguous_cell_error(next(iter(split_cells)), separator, where)
+
+
+def _find_space_separated_tags(counts: Mapping[str, int], *, is_named_tags: bool) -> list[str]:
+    """Return the cells with several words, if they look like a helpdesk's tags and not like names.
+
+    Tags are in lower case and combine freely. So do the words of `very good` and `very bad`, so
+    one more clue is needed: underscores, the column's name, or longer combinations.
+    """
+    words = {cell: frozenset(cell.split()) for cell in counts}
+    multiword = [cell for cell in counts if len(words[cell]) > 1]
+    tag_cells = [cell for cell in multiword if cell.islower() and all(map(_is_tag, words[cell]))]
+    if len(tag_cells) < max(_MIN_TAG_COMBINATIONS, 0.9 * len(multiword)):
+        return []
+    cells_per_word = Counter(word for cell_words in words.values() for word in cell_words)
+    uses = _count_uses({cell: list(words[cell]) for cell in tag_cells}, counts)
+    recurring = [word for word in uses if cells_per_word[word] > 1]
+    if sum(uses[word] for word in recurring) <= 2 / 3 * uses.total():
+        return []
+    # Sets of three or more words that extend at least two other sets by one word.
+    word_sets = set(words.values())
+    extensions = [
+        word_set
+        for word_set in word_sets
+        if len(word_set) > 2 and sum(word_set - {word} in word_sets for word in word_set) > 1
+    ]
+    combine_freely = len(extensions) >= max(_MIN_TAG_COMBINATIONS, len(tag_cells) / 5)
+    has_underscores = any("_" in word for word in recurring)
+    return tag_cells if is_named_tags or combine_freely or has_underscores else []
+
+
+def _ambiguous_cell_error(cell: str, separator: str, where: str) -> TamisError:
+    argument = "$'\\n'" if separator == "\n" else f'"{separator}"'
+    return TamisError(
+        f"{quoted([cell])} in {where} could be one class or several. Give "
+        f"--label-separator {argument} for several, or --label-separator {NO_SEPARATOR} for one."
+    )
+
+
+def _split_cells(
+    separator: str, cells: Collection[str], known: frozenset[str]
+) -> tuple[_SplitCells, set[str]]:
+    """Return the cells that `separator` splits, and the keys of the labels that occur alone."""
+    if not any(separator in cell for cell in cells):
         return {}, set()
-    keys = {cell: list(map(class_key, _parts(_inside(cell), mark))) for cell in counts}
-    alone = {parts[0] for parts in keys.values() if len(parts) == 1}
-    return {cell: parts for cell, parts in keys.items() if len(parts) > 1}, alone | known
+    keys = {
+        cell: list(map(class_key, _split_at(_strip_brackets(cell), separator))) for cell in cells
+    }
+    singles = {parts[0] for parts in keys.values() if len(parts) == 1}
+    return {cell: parts for cell, parts in keys.items() if len(parts) > 1}, singles | known
 
 
-def _uses(parted: _Parted, counts: Mapping[str, int]) -> Counter[str]:
+def _count_uses(split_cells: _SplitCells, counts: Mapping[str, int]) -> Counter[str]:
+    """Count the rows in which each part occurs."""
     uses = Counter[str]()
-    for cell, keys in parted.items():
+    for cell, keys in split_cells.items():
         uses.update(dict.fromkeys(keys, counts[cell]))
     return uses
 
 
-def _compounds(parted: _Parted, counts: Mapping[str, int], alone: set[str]) -> set[str]:
-    """A cell such as `Food, drink` is one name if its parts come again, and only together."""
-    cells_of = defaultdict[str, set[str]](set)
-    for cell, keys in parted.items():
+def _find_compound_names(
+    split_cells: _SplitCells, counts: Mapping[str, int], singles: set[str]
+) -> set[str]:
+    """Return the keys of cells such as `Food, drink`, whose parts recur but only ever together."""
+    cells_by_part = defaultdict[str, set[str]](set)
+    for cell, keys in split_cells.items():
         for key in keys:
-            cells_of[key].add(cell)
-    uses = _uses(parted, counts)
+            cells_by_part[key].add(cell)
+    uses = _count_uses(split_cells, counts)
     return {
-        class_key(_inside(cell))
-        for cell, keys in parted.items()
-        if alone.isdisjoint(keys)
+        class_key(_strip_brackets(cell))
+        for cell, keys in split_cells.items()
+        if singles.isdisjoint(keys)
         and uses[keys[0]] > 1
-        and all(cells_of[key] == cells_of[keys[0]] for key in keys[1:])
+        and all(cells_by_part[key] == cells_by_part[keys[0]] for key in keys[1:])
     }
 
 
-def _are_decimals(cells: Collection[str]) -> bool:
-    """Whole numbers and halves, written with a decimal comma."""
+def _are_decimal_numbers(cells: Collection[str]) -> bool:
+    """Return whether all cells are whole numbers or halves, written with a decimal comma."""
     return all(re.fullmatch(r"-?\d+,(0+|5)", cell.strip()) for cell in cells)
 
 
-def _parts(cell: str, mark: str) -> list[str]:
-    # A # that ends a name, as in C# or C##Java, parts nothing.
-    pieces = re.split(r"#(?!#|\s*$|\s*[;|,/])", cell) if mark == "#" else cell.split(mark)
-    return [part for piece in pieces if (part := piece.strip())]
+def _split_at(cell: str, separator: str) -> list[str]:
+    """Split a cell into its non-blank parts."""
+    # A # that ends a name, as in C# or C##Java, is not a separator.
+    parts = re.split(r"#(?!#|\s*$|\s*[;|,/])", cell) if separator == "#" else cell.split(separator)
+    return [part.strip() for part in parts if part.strip()]
 
 
-def _is_bracketed(cell: str) -> bool:
-    cell = cell.strip()
-    return cell[:1] + cell[-1:] in _BRACKETS and cell[0] not in cell[1:]
+def _strip_brackets(cell: str) -> str:
+    """Remove one pair of enclosing brackets. `(a), (b)` is left as it is."""
+    text = cell.strip()
+    is_enclosed = text[:1] + text[-1:] in _BRACKETS and text[0] not in text[1:]
+    return text[1:-1] if is_enclosed else cell
 
 
-def _inside(cell: str) -> str:
-    return cell.strip()[1:-1] if _is_bracketed(cell) else cell
-
-
-def _literal(cell: str) -> list[str] | None:
-    """The items of a list as JSON, Python, NumPy, R or Label Studio's CSV export writes it."""
+def _parse_list_literal(cell: str) -> list[str] | None:
+    """Parse a list as JSON, Python, NumPy, R or Label Studio's CSV writes it. Else return None."""
     cell = re.sub(r'^c\((".*")\)$', r"[\1]", cell.strip())
-    if cell[:1] + cell[-1:] not in _BRACKETS or len(cell) > _LONGEST_CELL:
+    if cell[:1] + cell[-1:] not in _BRACKETS or len(cell) > _MAX_LITERAL_LENGTH:
         return None
     if cell[0] != "[" and not re.search("[\"']", cell):
         return [] if len(cell) == 2 else None
-    # NumPy prints its arrays with no commas, and Python would join those strings.
-    python = re.sub(r"'\s+'", "', '", cell)
+    # NumPy prints its arrays without commas, and Python would concatenate those strings.
+    python_source = re.sub(r"'\s+'", "', '", cell)
     if cell[0] == "{" and ":" not in cell:
-        # A set has no order, and its text does.
-        python = f"[{python[1:-1]}]"
-    for parse, text in ((json.loads, cell), (ast.literal_eval, python)):
+        # Parse a set as a list, to keep the order in which it was written.
+        python_source = f"[{python_source[1:-1]}]"
+    for parse, text in ((json.loads, cell), (ast.literal_eval, python_source)):
         try:
             with warnings.catch_warnings(action="ignore"):
                 items = parse(text)
@@ -278,6 +329,6 @@ def _literal(cell: str) -> list[str] | None:
             continue
         if isinstance(items, dict) and list(items) == ["choices"]:
             items = items["choices"]
-        if isinstance(items, list | tuple) and all(isinstance(one, str | int) for one in items):
+        if isinstance(items, list | tuple) and all(isinstance(item, str | int) for item in items):
             return list(map(str, items))
     return None

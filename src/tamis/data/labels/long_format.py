@@ -1,4 +1,4 @@
-"""Tables in long format: a record has a row for each of its labels, and its id in all of them."""
+"""Multi-label tables in long format: a record has a row for each label, all with the same id."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,12 @@ from tamis.data.name_hints import split_name
 from tamis.errors import TamisError, quoted
 
 _ID_WORDS = {"id", "uid", "uuid", "key", "number", "no", "nr", "pmid", "doi"}
-# Fewer records than these with several labels are corrections or slips.
-_FEWEST_RECORDS, _LEAST_SHARE = 3, 0.01
+# If fewer records than this have several labels, they are corrections or mistakes.
+_MIN_RECORDS = 3
+_MIN_SHARE_OF_RECORDS = 0.01
+# Where a record's rows often repeat a label, they are annotators' votes and not a list.
+_MIN_SHARE_WITHOUT_REPEATS = 0.9
+_SAMPLE_ROWS = 5_000
 
 
 def find_record_starts(
@@ -22,38 +26,38 @@ def find_record_starts(
     *,
     multi_label: bool = False,
 ) -> pl.Series | None:
-    """For each row, the first labelled row of its record. None unless the table is in long format.
+    """Return each row's record, as its first labelled row. None if this is not long format.
 
-    `labels` has the name of its column. `multi_label` says that records are known to have
-    several. Two classes exclude each other, and rows that often agree are annotators' votes.
+    `labels` must have the name of its column, and `fields` are the feature columns.
+    `multi_label` says that records are already known to have several labels.
     """
-    column, labels = labels.name, labels.rename("label")
-    ids = [name for name in frame.columns if _ID_WORDS.intersection(split_name(name)[-1:])]
-    if (
-        not ids
-        or labels.dtype == pl.List
-        or (labels.drop_nulls().n_unique() < 3 and not multi_label)
-    ):
+    label_column = labels.name
+    labels = labels.rename("label")
+    id_columns = [name for name in frame.columns if _ID_WORDS.intersection(split_name(name)[-1:])]
+    if not id_columns or labels.dtype == pl.List:
         return None
-    for name in ids:
-        if name in fields or (rows := _repeated_records(frame, labels, name, fields)) is None:
+    # Two classes are taken to exclude each other.
+    if not multi_label and labels.drop_nulls().n_unique() < 3:
+        return None
+    for id_column in id_columns:
+        rows = None if id_column in fields else _group_records(frame, labels, id_column, fields)
+        if rows is None:
             continue
-        records = rows.group_by("start").agg(differ=pl.col("label").n_unique() == pl.len())
-        enough = max(
-            _FEWEST_RECORDS, _LEAST_SHARE * frame[name].rename("id").n_unique(), 0.9 * len(records)
-        )
-        if multi_label or records["differ"].sum() >= enough:
-            if not multi_label and (other := _differing(frame, rows, column)):
+        if not multi_label:
+            if not _have_several_labels(rows, frame[id_column]):
+                continue
+            if other := _find_annotator_column(frame, rows, label_column):
                 raise long_format_error(
-                    f"Rows of {source} with the same {quoted([name])} differ in their label and in "
-                    f"{quoted([other])}, so they could be several labels or several opinions."
+                    f"Rows of {source} with the same {quoted([id_column])} differ in their label "
+                    f"and in {quoted([other])}, so they could be several labels or several "
+                    "opinions."
                 )
-            return pl.int_range(frame.height, eager=True).scatter(rows["row"], rows["start"])
+        return pl.int_range(frame.height, eager=True).scatter(rows["row"], rows["start"])
     return None
 
 
 def pool_record_labels(labels: pl.Series, starts: pl.Series) -> pl.Series:
-    """For each labelled row, the list of all its record's labels."""
+    """Give each labelled row the list of all its record's labels."""
     label = pl.col("label")
     lists = label.unique(maintain_order=True).over("start", mapping_strategy="join")
     rows = pl.DataFrame({"label": labels.rename("label"), "start": starts})
@@ -61,41 +65,63 @@ def pool_record_labels(labels: pl.Series, starts: pl.Series) -> pl.Series:
 
 
 def long_format_error(cause: str) -> TamisError:
+    """Return an error with this cause, and the remedies for a table in long format."""
     return TamisError(
         f"{cause} Put each record's labels in one cell, or give --label-separator {NO_SEPARATOR} "
         "to read each row on its own."
     )
 
 
-def _repeated_records(
-    frame: pl.DataFrame, labels: pl.Series, name: str, fields: Sequence[str]
+def _group_records(
+    frame: pl.DataFrame, labels: pl.Series, id_column: str, fields: Sequence[str]
 ) -> pl.DataFrame | None:
-    """The labelled rows that have the id and the fields of another, if `name` is a record's id."""
-    ids = frame[name].rename("id")
+    """Return the labelled rows that share their id and fields with another.
+
+    The columns are `row`, `label`, and `start` for the record's first row. The result is None if
+    `id_column` does not identify records, or has no repeats.
+    """
+    ids = frame[id_column].rename("id")
     if ids.dtype.is_nested() or ids.n_unique() == frame.height:
         return None
-    places = (labels.is_not_null() & ~is_blank(ids) & ids.is_duplicated()).arg_true()
-    keys = {str(at): as_text(frame[one]).gather(places) for at, one in enumerate([name, *fields])}
-    # The id of a customer or of a conversation comes with many texts.
-    sample = pl.DataFrame(keys).head(5_000)
-    if sample["0"].n_unique() < 0.9 * sample.n_unique() or sample.is_empty():
+    indices = (labels.is_not_null() & ~is_blank(ids) & ids.is_duplicated()).arg_true()
+    # The keys are numbered, so that no user's column name can clash. "0" is the id.
+    keys = {
+        str(number): as_text(frame[name]).gather(indices)
+        for number, name in enumerate([id_column, *fields])
+    }
+    # The id of a customer or of a conversation occurs with many different texts.
+    sample = pl.DataFrame(keys).head(_SAMPLE_ROWS)
+    if sample.is_empty() or sample["0"].n_unique() < 0.9 * sample.n_unique():
         return None
-    rows = pl.DataFrame(keys | {"row": places, "label": labels.gather(places)})
+    rows = pl.DataFrame(keys | {"row": indices, "label": labels.gather(indices)})
     rows = rows.select("row", "label", start=pl.col("row").first().over(list(keys)))
     return rows.filter(pl.len().over("start") > 1)
 
 
-def _differing(frame: pl.DataFrame, rows: pl.DataFrame, label: str) -> str | None:
-    """A column such as an annotator or a date, which varies in a record and not with the label."""
+def _have_several_labels(rows: pl.DataFrame, ids: pl.Series) -> bool:
+    """Return whether enough records have a different label in each of their rows."""
+    records = rows.group_by("start").agg(all_differ=pl.col("label").n_unique() == pl.len())
+    min_count = max(
+        _MIN_RECORDS,
+        _MIN_SHARE_OF_RECORDS * ids.rename("id").n_unique(),
+        _MIN_SHARE_WITHOUT_REPEATS * len(records),
+    )
+    return bool(records["all_differ"].sum() >= min_count)
+
+
+def _find_annotator_column(
+    frame: pl.DataFrame, rows: pl.DataFrame, label_column: str
+) -> str | None:
+    """Return a column, such as an annotator or a date, that varies within records and labels."""
     for column in frame:
-        cells = rows.with_columns(
-            cell=as_text(column.rename("cell").gather(rows["row"])).str.to_lowercase()
-        )
-        varies = cells.n_unique(["start", "cell"]) > cells["start"].n_unique()
-        if (
-            varies
-            and column.name != label
-            and cells.n_unique(["label", "cell"]) > cells["label"].n_unique()
-        ):
+        if column.name == label_column:
+            continue
+        values = as_text(column.rename("cell").gather(rows["row"])).str.to_lowercase()
+        cells = rows.with_columns(cell=values)
+        if _varies_within(cells, "start") and _varies_within(cells, "label"):
             return column.name
     return None
+
+
+def _varies_within(cells: pl.DataFrame, group: str) -> bool:
+    return cells.n_unique([group, "cell"]) > cells[group].n_unique()

@@ -1,4 +1,4 @@
-"""Labels that are one class, though they are written differently."""
+"""Recognise different spellings of one class, and choose one of them."""
 
 import re
 import unicodedata
@@ -8,56 +8,68 @@ from functools import lru_cache
 
 from tamis.errors import quoted
 
-# Marks that wrap a name only in pairs: the grade A* and the class C# keep theirs.
-_PAIRS = {"**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "<>"}
-_FINAL_MARKS = ".,;:!。，"
+# These are stripped only in pairs, so the grade A* and the class C# keep their last character.
+_ENCLOSING_PAIRS = {"**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "<>"}
+_TRAILING_PUNCTUATION = ".,;:!。，"
+# A whole number with zero decimals: 1.0, 1,00 or 1.000e+00.
 _WHOLE_NUMBER = re.compile(r"^([+-]?\d+)[.,]0{1,2}$|^([+-]?\d)(?:\.0+|(?:\.0+)?[eE]\+00)$")
-_LONGEST_NAME, _MOST_REMEMBERED = 1_000, 10_000
+_MAX_NAME_LENGTH = 1_000
+_MAX_MERGES_SHOWN = 5
 
 
 def spelling_key(label: str) -> str:
-    """Equal for labels that differ only in letter case, outer spaces or how accents are stored."""
+    """Return a key that ignores letter case, outer spaces and how accents are encoded."""
     return unicodedata.normalize("NFC", label.strip().casefold())
 
 
-@lru_cache(_MOST_REMEMBERED)
+@lru_cache(10_000)
 def class_key(label: str) -> str:
-    """Like `spelling_key`, and also equal for `**Sports.**` and `sports`, or `1.0` and `1`."""
-    return spelling_key(_bare(label))
+    """Like `spelling_key`, but also equal for `**Sports.**` and `sports`, or `1.0` and `1`."""
+    return spelling_key(_strip_decoration(label))
 
 
 def find_respellings(
     counts: Mapping[str, int], notes: list[str], classes: Collection[str] = ()
 ) -> dict[str, str]:
-    """The labels that are to take their class's spelling, given how often each is used.
+    """Map each variant spelling to its class's preferred one, and add a note on it to `notes`.
 
-    That is the spelling in `classes`, or else the commonest, and one without marks if there is one.
+    `counts` says how often each label is used. The preferred spelling is the one in `classes`, or
+    else the most common, with undecorated spellings ahead of all others.
     """
     uses = Counter[str]()
     for label, count in counts.items():
         uses[label.strip()] += count
-    ranked = sorted(uses, key=lambda label: (_bare(label) == label, uses[label], label))
-    names = {class_key(label): label for label in (*ranked, *classes)}
-    exact = {spelling_key(name): name for name in classes}
-    changes = {
-        old: new
-        for old in sorted(set(counts).difference(classes))
-        if (new := exact.get(spelling_key(old)) or names[class_key(old)]) != old
-    }
-    if changes:
-        merges = [f"{quoted([old])} as {quoted([new])}" for old, new in changes.items()]
-        more = f", and {len(merges) - 5:,} more" if len(merges) > 5 else ""
-        notes.append(f"Merged spellings of the same label: read {', '.join(merges[:5])}{more}.")
-    return changes
+    # Worst first, because in the dict below the last spelling of each class wins.
+    ranked = sorted(uses, key=lambda label: (_strip_decoration(label) == label, uses[label], label))
+    preferred = {class_key(label): label for label in (*ranked, *classes)}
+    known = {spelling_key(name): name for name in classes}
+    respellings = {}
+    for label in sorted(set(counts).difference(classes)):
+        spelling = known.get(spelling_key(label)) or preferred[class_key(label)]
+        if spelling != label:
+            respellings[label] = spelling
+    if respellings:
+        notes.append(_describe_merges(respellings))
+    return respellings
 
 
-def _bare(label: str) -> str:
-    """Without the punctuation that wraps it, and without the zero decimals of a whole number."""
-    name, before = label.strip(), None
-    while name != before and len(name) < _LONGEST_NAME:
-        before, name = name, name.rstrip(_FINAL_MARKS).strip()
-        if len(name) > 2 and name[0] + name[-1] in _PAIRS:
+def _describe_merges(respellings: Mapping[str, str]) -> str:
+    merges = [f"{quoted([old])} as {quoted([new])}" for old, new in respellings.items()]
+    if len(merges) > _MAX_MERGES_SHOWN:
+        merges[_MAX_MERGES_SHOWN:] = [f"and {len(merges) - _MAX_MERGES_SHOWN:,} more"]
+    return f"Merged spellings of the same label: read {', '.join(merges)}."
+
+
+def _strip_decoration(label: str) -> str:
+    """Remove enclosing and trailing punctuation, and the zero decimals of a whole number."""
+    name = label.strip()
+    previous = None
+    while name != previous and len(name) < _MAX_NAME_LENGTH:
+        previous = name
+        name = name.rstrip(_TRAILING_PUNCTUATION).strip()
+        if len(name) > 2 and name[0] + name[-1] in _ENCLOSING_PAIRS:
             name = name[1:-1].strip()
     if not any(map(str.isalnum, name)):
+        # A label such as ":)" is all punctuation.
         return label.strip()
     return _WHOLE_NUMBER.sub(r"\1\2", name)

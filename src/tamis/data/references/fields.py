@@ -1,12 +1,12 @@
-"""The standard fields of a reference, under the names that literature databases give them."""
+"""Map the column names that literature databases use to the standard fields of RIS."""
 
 from collections.abc import Collection
 
 from tamis.data.name_hints import REFERENCE_ABSTRACTS, REFERENCE_TITLES, reference_columns
-from tamis.data.references.citations import among_columns
+from tamis.data.references.citations import find_named_columns
 
-# By RIS tag, the best name first. In lower case, with letters and digits alone.
-_NAMES = {
+# For each RIS tag, the names in order of preference: lower case, with only letters and digits.
+_NAMES_BY_TAG = {
     "TI": " ".join(REFERENCE_TITLES),
     "AB": " ".join(REFERENCE_ABSTRACTS),
     "AU": "authors author authorsprimary authornames au",
@@ -25,8 +25,10 @@ _NAMES = {
 
 
 def standard_fields(columns: Collection[str]) -> dict[str, list[str]]:
-    """For each RIS tag, the columns that could hold it. Empty unless these are references."""
+    """Map each RIS tag to the columns that could hold it. Empty unless the table has references."""
     if not reference_columns(columns):
         return {}
-    found = {tag: among_columns(columns, names.split()) for tag, names in _NAMES.items()}
-    return {tag: names for tag, names in found.items() if names}
+    matches = {
+        tag: find_named_columns(columns, names.split()) for tag, names in _NAMES_BY_TAG.items()
+    }
+    return {tag: names for tag, names in matches.items() if names}

@@ -1,1 +1,1 @@
-"""Several files that form one table."""
+"""Read several files, called shards, as one table."""

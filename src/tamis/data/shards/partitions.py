@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,23 +9,26 @@ import polars as pl
 
 from tamis.data.column_names import look_up
 
-_FOLDER = re.compile(r"([^=]+)=(.*)")
-_NULL = "__HIVE_DEFAULT_PARTITION__"
+Partition = dict[str, pl.Series]
+"""One file's value for each of its keys, as a series of length 1."""
+
+_PARTITION_FOLDER = re.compile(r"([^=]+)=(.*)")
+_NULL_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def partitions_of(paths: Sequence[Path]) -> dict[Path, dict[str, pl.Series]]:
-    """Each file's value for each of its keys. A key that has only whole numbers keeps them."""
-    found = {path: _values(path) for path in paths}
-    keys = dict.fromkeys(key for values in found.values() for key in values)
-    columns = {key: _typed([found[path].get(key) for path in paths]) for key in keys}
+def parse_partitions(paths: Sequence[Path]) -> dict[Path, Partition]:
+    """Return each file's partition. A key whose values are all integers has an integer type."""
+    values = {path: _parse_folders(path) for path in paths}
+    keys = dict.fromkeys(key for path_values in values.values() for key in path_values)
+    columns = {key: _infer_type([values[path].get(key) for path in paths]) for key in keys}
     return {
-        path: {key: columns[key].slice(at, 1) for key in found[path]}
-        for at, path in enumerate(paths)
+        path: {key: columns[key].slice(index, 1) for key in values[path]}
+        for index, path in enumerate(paths)
     }
 
 
-def with_partition(frame: pl.DataFrame, partition: dict[str, pl.Series]) -> pl.DataFrame:
-    """A column that the file has itself outranks the folder's."""
+def add_partition_columns(frame: pl.DataFrame, partition: Partition) -> pl.DataFrame:
+    """Add a constant column for each key, unless the file has that column itself."""
     return frame.hstack(
         [
             value.new_from_index(0, frame.height).rename(key)
@@ -36,13 +38,19 @@ def with_partition(frame: pl.DataFrame, partition: dict[str, pl.Series]) -> pl.D
     )
 
 
-def _values(path: Path) -> dict[str, str | None]:
-    upwards = map(_FOLDER.fullmatch, reversed(path.parent.parts))
-    pairs = [match.groups() for match in takewhile(bool, upwards) if match]
-    return {unquote(key): None if text == _NULL else unquote(text) for key, text in pairs[::-1]}
+def _parse_folders(path: Path) -> dict[str, str | None]:
+    """Parse the unbroken run of `key=value` folders directly above a file, outermost first."""
+    pairs = []
+    for folder in reversed(path.parent.parts):
+        match = _PARTITION_FOLDER.fullmatch(folder)
+        if match is None:
+            break
+        key, value = match.groups()
+        pairs.append((unquote(key), None if value == _NULL_VALUE else unquote(value)))
+    return dict(reversed(pairs))
 
 
-def _typed(values: list[str | None]) -> pl.Series:
+def _infer_type(values: list[str | None]) -> pl.Series:
     texts = pl.Series(values, dtype=pl.String)
     numbers = texts.cast(pl.Int64, strict=False)
     return numbers if numbers.cast(pl.String).equals(texts) else texts
