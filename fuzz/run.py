@@ -15,10 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PLACE = Path(tempfile.gettempdir(), "tamis-fuzz")
-os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(PLACE / "kernels")}
+WORK_FOLDER = Path(tempfile.gettempdir(), "tamis-fuzz")
+os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(WORK_FOLDER / "kernels")}
 # A changed name of an encoder must not become a download.
-os.environ |= {"HF_HUB_OFFLINE": "1", "TAMIS_CACHE": str(PLACE / "cache")}
+os.environ |= {"HF_HUB_OFFLINE": "1", "TAMIS_CACHE": str(WORK_FOLDER / "cache")}
 
 import atheris  # noqa: E402
 import numpy as np  # noqa: E402
@@ -71,7 +71,25 @@ WORD_PARTS = {
     'relationships"><Relationship Id="a" Target="document.xml" Type="http://schemas.'
     'openxmlformats.org/officeDocument/2006/relationships/officeDocument"/></Relationships>',
 }
-ODD = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e308, "", "text", "url", [], [0], [9, 1], {}]
+EDGE_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    3,
+    2**31,
+    2**70,
+    -0.5,
+    1e308,
+    "",
+    "text",
+    "url",
+    [],
+    [0],
+    [9, 1],
+    {},
+]
 MODELS = [
     {name: archive.read(name) for name in archive.namelist()}
     for archive in map(zipfile.ZipFile, sorted(ROOT.glob("tests/model/formats/*.tamis")))
@@ -80,15 +98,19 @@ ROWS = json.loads((ROOT / "tests/model/formats/1.json").read_text("utf-8"))["row
 
 
 def tokens(data):
-    given = atheris.FuzzedDataProvider(data)
+    """Tokenise arbitrary texts with arbitrary feature settings."""
+    provider = atheris.FuzzedDataProvider(data)
     settings = FeatureSettings(
-        ngrams=given.ConsumeIntInRange(1, 4),
-        char_ngrams=(1, given.ConsumeIntInRange(1, 6)),
-        keep_case=given.ConsumeBool(),
-        stem=given.PickValueInList([None, "english"]),
+        ngrams=provider.ConsumeIntInRange(1, 4),
+        char_ngrams=(1, provider.ConsumeIntInRange(1, 6)),
+        keep_case=provider.ConsumeBool(),
+        stem=provider.PickValueInList([None, "english"]),
     )
-    kind = given.PickValueInList(["text", "text", "url", "category", "edges"])
-    texts = [given.ConsumeUnicode(40), *given.ConsumeBytes(999).decode(errors="replace").split(",")]
+    kind = provider.PickValueInList(["text", "text", "url", "category", "edges"])
+    texts = [
+        provider.ConsumeUnicode(40),
+        *provider.ConsumeBytes(999).decode(errors="replace").split(","),
+    ]
     ngrams = extract_terms(texts, kind, settings)
     assert ngrams.offsets.size == len(texts) + 1
     words = ngrams.to_strings((ngrams.lengths == 1).nonzero()[0])
@@ -97,79 +119,88 @@ def tokens(data):
 
 
 def tables(data):
-    """The first byte chooses the name. Documents are read by way of their folder."""
+    """Read arbitrary bytes as a table or a document. The first byte chooses the file's name."""
     name = Path(list(TABLES)[sum(data[:1]) % len(TABLES)])
-    (path := PLACE / name).parent.mkdir(exist_ok=True)
+    path = WORK_FOLDER / name
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(data[1:])
     if name.suffix == ".docx":
         with zipfile.ZipFile(path, "w") as archive:
             for part in (WORD_PARTS | {"document.xml": data[1:]}).items():
                 archive.writestr(*part)
     with suppress(tamis.TamisError):
-        open_table(PLACE / name.parts[0], SourceOptions()).read_all()
+        open_table(WORK_FOLDER / name.parts[0], SourceOptions()).read_all()
 
 
 def feeds(data):
+    """Parse arbitrary bytes as a feed."""
     with suppress(FetchError):
         for entry in read_feed(data, "https://a.example/feed").entries:
             html_text(entry.summary)
 
 
 def styles(data):
-    """A workbook, with some bytes changed in itself or in one of its parts, is written again."""
-    given = atheris.FuzzedDataProvider(data)
-    book = given.PickValueInList(sorted(ROOT.glob("tests/data/workbooks/styles.*")))
+    """Change a few bytes of a workbook, or of one of its parts, and copy it with its styles."""
+    provider = atheris.FuzzedDataProvider(data)
+    book = provider.PickValueInList(sorted(ROOT.glob("tests/data/workbooks/styles.*")))
 
-    def changed(content):
-        at, new = given.ConsumeIntInRange(0, len(content)), given.ConsumeBytes(1 + len(data) % 3)
-        return content[:at] + new + content[at + len(new) :]
+    def mutate(content):
+        index = provider.ConsumeIntInRange(0, len(content))
+        new = provider.ConsumeBytes(1 + len(data) % 3)
+        return content[:index] + new + content[index + len(new) :]
 
     if book.suffix == ".xls":
-        (PLACE / book.name).write_bytes(changed(book.read_bytes()))
+        (WORK_FOLDER / book.name).write_bytes(mutate(book.read_bytes()))
     else:
-        with zipfile.ZipFile(book) as old, zipfile.ZipFile(PLACE / book.name, "w") as archive:
-            chosen = given.PickValueInList(old.namelist())
+        with zipfile.ZipFile(book) as old, zipfile.ZipFile(WORK_FOLDER / book.name, "w") as archive:
+            chosen = provider.PickValueInList(old.namelist())
             for name in old.namelist():
-                archive.writestr(name, (changed if name == chosen else bytes)(old.read(name)))
+                archive.writestr(name, (mutate if name == chosen else bytes)(old.read(name)))
     with suppress(tamis.TamisError):
-        tamis.prepare(PLACE / book.name, PLACE / "again.xlsx")
+        tamis.prepare(WORK_FOLDER / book.name, WORK_FOLDER / "again.xlsx")
 
 
 def models(data):
-    """Checksums would catch changed bytes, so the contents are changed and packed anew."""
-    given = atheris.FuzzedDataProvider(data)
-    parts = dict(given.PickValueInList(MODELS))
-    name = given.PickValueInList(list(parts))
+    """Change one part of a model file and use it. It is zipped again, to get valid checksums."""
+    provider = atheris.FuzzedDataProvider(data)
+    parts = dict(provider.PickValueInList(MODELS))
+    name = provider.PickValueInList(list(parts))
     if name.endswith(".json"):
-        holder = content = json.loads(parts[name])
+        container = content = json.loads(parts[name])
         while True:
-            key = given.PickValueInList(
-                list(holder if type(holder) is dict else range(len(holder)))
+            key = provider.PickValueInList(
+                list(container if type(container) is dict else range(len(container)))
             )
-            if not (holder[key] and type(holder[key]) in (dict, list) and given.ConsumeInt(1) % 8):
+            if not (
+                container[key]
+                and type(container[key]) in (dict, list)
+                and provider.ConsumeInt(1) % 8
+            ):
                 break
-            holder = holder[key]
-        holder[key] = given.PickValueInList(ODD)
+            container = container[key]
+        container[key] = provider.PickValueInList(EDGE_VALUES)
         parts[name] = json.dumps(content)
     else:
         arrays = safetensors.numpy.load(parts[name])
-        array = arrays[key := given.PickValueInList(sorted(arrays))].copy()
-        raw, at = array.reshape(-1).view(np.uint8), given.ConsumeIntInRange(0, array.nbytes)
-        new = np.frombuffer(given.ConsumeBytes(4), np.uint8)[: raw.size - at]
-        raw[at : at + new.size] = new
+        key = provider.PickValueInList(sorted(arrays))
+        array = arrays[key].copy()
+        raw = array.reshape(-1).view(np.uint8)
+        index = provider.ConsumeIntInRange(0, array.nbytes)
+        new = np.frombuffer(provider.ConsumeBytes(4), np.uint8)[: raw.size - index]
+        raw[index : index + new.size] = new
         shapes = [array] * 4 + [array[:-1], array[:0], array.T, array.ravel(), array[None], raw]
-        arrays[key] = np.ascontiguousarray(given.PickValueInList(shapes))
+        arrays[key] = np.ascontiguousarray(provider.PickValueInList(shapes))
         parts[name] = safetensors.numpy.save(arrays)
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for entry in parts.items():
             archive.writestr(*entry)
-    (PLACE / "model").write_bytes(file.getvalue())
+    (WORK_FOLDER / "model").write_bytes(file.getvalue())
     with suppress(tamis.TamisError), np.errstate(all="ignore"):
-        model = tamis.load(PLACE / "model")
+        model = tamis.load(WORK_FOLDER / "model")
         tamis.predict(model, ROWS, top=2)
         tamis.explain(model, "my pin is löst")
         tamis.explain(model)
-        model.save(PLACE / "again")
+        model.save(WORK_FOLDER / "again")
 
 
 if __name__ == "__main__":
@@ -180,20 +211,24 @@ if __name__ == "__main__":
         "styles": styles,
         "models": models,
     }[sys.argv[1]]
-    (corpus := PLACE / sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    seeds = [bytes([at]) + seed for at, seed in enumerate(TABLES.values())]
-    seeds += [np.random.default_rng(seed).bytes(60) for seed in range(100 * (target is not tables))]
+    corpus = WORK_FOLDER / sys.argv[1]
+    corpus.mkdir(parents=True, exist_ok=True)
+    seeds = [bytes([index]) + seed for index, seed in enumerate(TABLES.values())]
+    if target is not tables:
+        seeds += [np.random.default_rng(seed).bytes(60) for seed in range(100)]
     if target is feeds:
         seeds = [path.read_bytes() for path in sorted(ROOT.glob("tests/feeds/*/*.xml"))]
         seeds.append(b'{"title": "a", "items": [{"id": 1, "url": "/a", "content_text": "b"}]}')
-    for at, seed in enumerate(seeds):
-        (corpus / str(at)).write_bytes(seed)
+    for index, seed in enumerate(seeds):
+        (corpus / str(index)).write_bytes(seed)
         target(seed)
     # Numba cannot compile instrumented code, so coverage is added once the kernels are there.
     for name, module in list(sys.modules.items()):
-        for one in vars(module).values() if name.startswith("tamis.") else ():
-            for inner in vars(one).values() if isinstance(one, type) else [one]:
+        for member in vars(module).values() if name.startswith("tamis.") else ():
+            for inner in vars(member).values() if isinstance(member, type) else [member]:
                 if getattr(inner, "__module__", "") == name and type(inner) is type(tokens):
                     atheris.instrument_func(inner)
-    atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={PLACE}/", *sys.argv[2:]], target)
+    atheris.Setup(
+        [sys.argv[0], str(corpus), f"-artifact_prefix={WORK_FOLDER}/", *sys.argv[2:]], target
+    )
     atheris.Fuzz()

@@ -62,7 +62,7 @@ def test_label_studio_with_several_classes_a_task(read):
     assert found["label"] == [["a", "b"], None, [], ["a"], None, ["a", "b"]]
 
 
-def test_label_studios_answers_outrank_a_label_in_the_data(read):
+def test_label_studios_answers_override_a_label_in_the_data(read):
     found = read("a.json", tasks([annotation("new")], label="old"))
     assert (found["label"], found["data.label"]) == (["new"], ["old"])
 

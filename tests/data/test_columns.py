@@ -69,7 +69,7 @@ def table(columns):
         "*Document Title=heading, *Abstract=prose, Author Affiliations=note",
     ],
 )
-def test_a_records_own_prose_is_its_text(columns):
+def test_the_body_and_heading_are_chosen_as_the_text(columns):
     frame, texts = table(columns)
     assert choose_text(frame, "f", []) == texts
 
@@ -93,12 +93,12 @@ def test_a_records_own_prose_is_its_text(columns):
         ("Title=salutation", "no column of text"),
     ],
 )
-def test_doubtful_text_is_asked_about(columns, remedy):
+def test_ambiguous_text_columns_are_asked_about(columns, remedy):
     with pytest.raises(TamisError, match=remedy):
         choose_text(table(columns)[0], "f", [])
 
 
-def test_the_label_suggested_is_the_one_that_the_text_foretells():
+def test_the_suggested_label_is_the_one_that_the_text_predicts_best():
     frame = table("Shift=queue, Mood=few, message=prose")[0].with_columns(x=pl.Series(TOPICS))
     with pytest.raises(TamisError, match=r"Choose one with --label x\."):
         choose_label(frame, "f", ["message"])
@@ -126,13 +126,15 @@ TEXTS = ["my card was stolen", "please change my pin", "I want a refund now"]
 )
 def test_a_first_row_with_an_id_like_the_others_is_data(ids):
     rows = list(zip(ids, ["hello", *TEXTS[1:]], strict=True))
-    assert find_header(rows, SourceOptions()).start == 0
+    assert find_header(rows, SourceOptions()).data_start == 0
     header = find_header([("Ticket", "What went wrong with it?"), *rows], SourceOptions())
-    assert (header.start, header.doubtful) == (1, False)
+    assert (header.data_start, header.is_ambiguous) == (1, False)
 
 
-def test_a_first_row_that_could_be_either_is_doubtful():
-    assert find_header(list(zip(["ann", "bo", "cy"], TEXTS, strict=True)), SourceOptions()).doubtful
+def test_a_first_row_that_could_be_header_or_data_is_ambiguous():
+    assert find_header(
+        list(zip(["ann", "bo", "cy"], TEXTS, strict=True)), SourceOptions()
+    ).is_ambiguous
 
 
 def test_dotted_paths_reach_into_objects_and_lists_and_leave_no_trace():

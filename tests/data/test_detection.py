@@ -50,8 +50,9 @@ def zipped(name):
 
 
 def test_every_function_in_the_registry_exists():
-    for one in FORMATS:
-        for name in filter(None, (one.read, one.recognise, one.write, one.document)):
+    for entry in FORMATS:
+        names = entry.read, entry.recognise, entry.has_sheets, entry.write, entry.extract_text
+        for name in filter(None, names):
             assert callable(load_function(name))
 
 
@@ -152,7 +153,7 @@ def test_parquet_on_dev_stdin(folder):
     st.sampled_from([5, 1_000]),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_two_stray_quotes_swallow_no_rows(
+def test_two_stray_quotes_do_not_merge_rows(
     read, monkeypatch, names, absent, first, distance, separator, sample, newline
 ):
     monkeypatch.setattr("tamis.data.formats.sample.SAMPLE_ROWS", sample + 3)

@@ -26,7 +26,7 @@ def test_predictions_are_read_back_as_they_were(model, folder, name):
     assert table["=sum"].to_list() == TEXTS[::-1]
 
 
-def test_a_second_trip_writes_the_same_file(folder):
+def test_a_second_round_trip_writes_the_same_file(folder):
     tamis.prepare({"id": range(len(TEXTS)), "text": TEXTS}, "one.csv")
     tamis.prepare("one.csv", "two.csv")
     assert Path("two.csv").read_text() == Path("one.csv").read_text()

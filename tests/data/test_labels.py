@@ -28,7 +28,7 @@ def test_case_and_wrapping_punctuation_merge_in_every_format(spreadsheet):
     assert clean([["Tax."], ["tax", "TAX!"]], spreadsheet=spreadsheet)[0] == [["tax"], ["tax"]]
 
 
-def test_marks_that_belong_to_a_name_keep_classes_apart():
+def test_punctuation_that_belongs_to_a_name_keeps_classes_apart():
     names = ["C", "C#", "C++", "A", "A*", "A+", "A-", ".NET", "NET", "!", ".", "+", "yes", "yes?"]
     assert clean(names) == (names, [])
 
@@ -75,7 +75,7 @@ def test_cells_are_lists_where_their_parts_also_occur_alone(form):
         ["[0, 10)", "[10, 20)", "(none)"],
     ],
 )
-def test_a_name_that_merely_holds_a_mark_is_one_class(names):
+def test_a_name_that_merely_contains_a_separator_is_one_class(names):
     assert clean(names * 3)[0] == names * 3
 
 
@@ -174,7 +174,7 @@ def test_brackets_alone_do_not_make_a_list():
     assert clean(["[bug]", "[idea]"])[0] == ["[bug]", "[idea]"]
 
 
-def test_vectors_of_zeros_and_ones_mark_classes_by_their_place():
+def test_multi_hot_vectors_give_classes_by_position():
     assert clean([[0, 1, 1], [0, 0, 0], None], spreadsheet=False)[0] == [[1, 2], [], None]
     assert clean(["[1, 0, 0]", "[0, 0, 1]"])[0] == [[0], [2]]
     assert clean([[0, 1], [1, 0]], spreadsheet=False)[0] == [[0, 1], [1, 0]]

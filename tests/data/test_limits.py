@@ -84,7 +84,7 @@ def test_past_each_limit_a_file_is_refused_in_little_time_and_memory(folder):
     Path("line.txt").unlink()
 
 
-def test_a_stream_may_be_packed_as_tightly_as_it_likes(model, folder, monkeypatch):
+def test_a_stream_may_have_any_compression_ratio(model, folder, monkeypatch):
     monkeypatch.setattr("tamis.data.limits._SMALL_FILE_BYTES", 1_000)
     name = packed("rows.csv.zst", b"change my pin,a\n" * 1_000, 100)
     with pytest.raises(TamisError, match="500 times"):
@@ -111,7 +111,7 @@ def kinds(value, path=()):
 
 
 @given(st.lists(_VALUES, max_size=8))
-def test_the_shape_grows_exactly_when_a_new_kind_of_value_comes(values):
+def test_the_schema_scanner_reports_exactly_the_new_keys_and_types(values):
     shape, seen = SchemaScanner("It"), set()
     for value in values:
         own = set(kinds(value))

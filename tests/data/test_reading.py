@@ -358,7 +358,7 @@ def test_a_folder_per_class(read, folder):
     ]
 
 
-def test_colour_codes_are_no_sign_of_an_encoding(folder, examples):
+def test_colour_codes_do_not_affect_encoding_detection(folder, examples):
     rows = (examples / "checked.csv").read_bytes().decode("ascii", "ignore").splitlines()[:41]
     (folder / "a.csv").write_text("\n".join([*rows, "1,\x1b[31mred\x1b[0m,a\n"]))
     assert open_table("a.csv", SourceOptions()).source.encoding() == "utf-8-sig"

@@ -169,7 +169,7 @@ def test_a_broken_bibtex_entry_is_not_skipped(read):
         read("a.bib", "@misc{a, title={A}}\n@misc{b, title={B}\n@misc{c, title={C}}\n")
 
 
-def test_tweets_are_no_bibtex(read):
+def test_tweets_are_not_mistaken_for_bibtex(read):
     assert read("a.txt", "@ann (hi), x = 1\n@bo {sigh}\n")["text"] == [
         "@ann (hi), x = 1",
         "@bo {sigh}",

@@ -88,7 +88,7 @@ def test_text_cannot_start_a_tag(folder, texts):
         assert [cell.split() for cell in frame[column]] == [text.split() for text in texts]
 
 
-def test_a_file_with_no_reference(folder):
+def test_an_ris_file_with_no_reference_is_refused(folder):
     (folder / "a.ris").write_text("title,abstract\na,b\n")
     with pytest.raises(TamisError, match="no RIS reference"):
         read("a.ris")

@@ -61,6 +61,6 @@ def test_an_ambiguous_order_is_asked_for():
         (["15-09-06", "16-01-02"], "--date-order"),
     ],
 )
-def test_what_is_no_date_is_named(cells, message):
+def test_the_error_names_a_cell_that_is_not_a_date(cells, message):
     with pytest.raises(TamisError, match=message):
         parse_times(pl.Series("at", cells), "f", None)

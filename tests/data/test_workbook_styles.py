@@ -165,7 +165,7 @@ def test_a_link_formula_that_was_filled_down_follows_its_row(folder):
     ]
 
 
-def test_cells_that_do_not_state_their_place_keep_their_formats(folder):
+def test_cells_without_a_stated_position_keep_their_formats(folder):
     with xlsxwriter.Workbook("in.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["text", "share"])
@@ -204,7 +204,7 @@ def test_export_keeps_the_styles_of_several_imports_when_sorted(book, pile):
     assert dict(looks("out.xlsx"))["007"] == [("007", "s", "General", None)] * 6
 
 
-def test_a_project_hands_its_styles_on(model, book):
+def test_outputs_made_from_a_project_keep_its_styles(model, book):
     tamis.add("p.tamis.db", book, text="message")
     tamis.add("q.tamis.db", "p.tamis.db")
     tamis.predict(model, "q.tamis.db", "out.xlsx")

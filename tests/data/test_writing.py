@@ -81,7 +81,7 @@ def test_a_cell_too_long_for_excel_is_refused(cell):
 
 def test_rows_past_excels_limit_are_refused():
     with pytest.raises(TamisError, match="1,048,575 rows"):
-        write_table([pl.DataFrame({"n": range(xlsx_writer.MOST_ROWS)})], "out.xlsx")
+        write_table([pl.DataFrame({"n": range(xlsx_writer.MAX_ROWS)})], "out.xlsx")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.json"])

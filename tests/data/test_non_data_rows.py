@@ -55,7 +55,7 @@ def extra_rows(tmp_path):
         (["text,Coding,", ",theme,coder"], "{text},{label},Ann"),
     ],
 )
-def test_further_rows_of_a_header_are_no_records(extra_rows, top, record):
+def test_extra_header_rows_are_not_data(extra_rows, top, record):
     assert extra_rows(top, record) == list(range(len(top) - 1))
 
 
@@ -73,7 +73,7 @@ def test_further_rows_of_a_header_are_no_records(extra_rows, top, record):
         (["text,stars,label", "what is the total,1,"], "{text},{bit},{label}"),
     ],
 )
-def test_an_odd_first_record_is_a_record(extra_rows, top, record):
+def test_an_unusual_first_row_is_still_data(extra_rows, top, record):
     assert extra_rows(top, record) == []
 
 
@@ -91,7 +91,7 @@ def test_an_odd_first_record_is_a_record(extra_rows, top, record):
         ("text,a,b,c", "{text},{bit},0,{bit}", ["Total,6,0,6"]),
     ],
 )
-def test_totals_are_no_records(extra_rows, header, record, totals):
+def test_totals_rows_are_not_data(extra_rows, header, record, totals):
     assert extra_rows([header], record, totals) == [12 + row for row in range(len(totals))]
 
 
@@ -104,11 +104,11 @@ def test_totals_are_no_records(extra_rows, header, record, totals):
         ("text,id", "{text},{n}", "total,13"),
     ],
 )
-def test_the_text_total_is_a_record(extra_rows, header, record, last):
+def test_a_row_whose_text_is_total_is_data(extra_rows, header, record, last):
     assert extra_rows([header], record, [last]) == []
 
 
-def test_an_empty_line_may_part_the_rows_of_a_header(extra_rows):
+def test_an_empty_line_may_separate_header_rows(extra_rows):
     top = ["Q1,code", "Why?,Theme", "", '"{""ImportId"":""QID1""}",']
     assert extra_rows(top, "{text},{label}") == [0, 2]
 
@@ -132,7 +132,7 @@ SALESFORCE = [
         ("text,label", "{text},{label}", ["```"]),
     ],
 )
-def test_footers_are_no_records(extra_rows, header, record, footer):
+def test_footers_are_not_data(extra_rows, header, record, footer):
     assert extra_rows([header], record, footer) == [12 + row for row in range(len(footer))]
 
 
@@ -144,5 +144,5 @@ def test_footers_are_no_records(extra_rows, header, record, footer):
         ("id,text", "{n},{text}", "13,"),
     ],
 )
-def test_a_last_row_with_one_cell_may_be_a_record(extra_rows, header, record, last):
+def test_a_last_row_with_one_cell_may_be_data(extra_rows, header, record, last):
     assert extra_rows([header], record, [last]) == []
