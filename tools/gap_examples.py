@@ -167,7 +167,7 @@ def encode(example: Example, passage: Passage) -> EncodedExample | None:
     pronoun = find_pronoun(example, passage)
     if pronoun.text.lower() not in FAMILY_OF:
         return None
-    mentions, features = passage.pairs(pronoun)
+    mentions, features = passage.pair_features(pronoun)
     if not mentions:
         return None
     certain, right = _match_mentions(mentions, example.right)

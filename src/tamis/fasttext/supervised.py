@@ -110,10 +110,11 @@ def train_supervised(
     pretrainedVectors = _merge_names(
         "pretrainedVectors", pretrainedVectors, pretrained_vectors, None
     )
-    # No variable but the arguments exists yet.
+    # So far, the only local variables are the arguments.
+    arguments = dict(locals())
     options = {
         name: value
-        for name, value in locals().items()
+        for name, value in arguments.items()
         if value is not None and name not in ("preset", *_OLDER_NAMES)
     }
     warn_ignored([name for name in _IGNORED_OPTIONS if name in options])

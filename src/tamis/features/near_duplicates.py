@@ -125,8 +125,9 @@ def _minhash(tokens: HashedTokens) -> tuple[Int32s, Bytes]:
 @inline
 def _terms_at(hashes: UInt64s, start: int, token: int) -> tuple[np.uint64, np.uint64]:
     """Hash a token and the pair that it ends. A row's first token stands in for its pair."""
-    pair = hash_pair(hashes[token - 1], hashes[token]) if token > start else hashes[token]
-    return hashes[token], pair
+    word = hashes[token]
+    pair = hash_pair(hashes[token - 1], word) if token > start else word
+    return word, pair
 
 
 @kernel

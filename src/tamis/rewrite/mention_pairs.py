@@ -50,7 +50,7 @@ class Passage:
     token_spans: Int64s
     """(tokens, 2): each token's start and stop in the text."""
 
-    def pairs(self, pronoun: Word) -> tuple[list[Mention], Float32s]:
+    def pair_features(self, pronoun: Word) -> tuple[list[Mention], Float32s]:
         """Return the pronoun's candidate antecedents, and a row of features for each.
 
         Most features are each head's attention from the pronoun to the mention, and back. Adding

@@ -130,10 +130,10 @@ def _resolve_word(text: str, passage: Passage, index: int) -> Resolution | None:
     word = passage.words[index]
     if not _is_referring_pronoun(text, passage, word):
         return None
-    mentions = _find_antecedent(passage, word)
-    if mentions is None:
+    match = _find_antecedent(passage, word)
+    if match is None:
         return None
-    antecedent, aliases = mentions
+    antecedent, aliases = match
     phrase = _definite_phrase(antecedent, text)
     is_they = FAMILY_OF[word.text.lower()] == _THEY
     # "They" can mean a company, but a singular name would not agree with the verb.
@@ -169,7 +169,7 @@ def _is_referring_pronoun(text: str, passage: Passage, word: Word) -> bool:
 
 def _find_antecedent(passage: Passage, pronoun: Word) -> tuple[Mention, list[Mention]] | None:
     """Return the best mention, and all mentions of the same thing. None if it is not clear."""
-    candidates, features = passage.pairs(pronoun)
+    candidates, features = passage.pair_features(pronoun)
     if not candidates:
         return None
     probabilities = _score_candidates(features)
