@@ -99,7 +99,7 @@ def test_the_reranker_for_a_language_agrees_with_transformers(text, name):
 def test_targets_with_no_text_and_a_wrong_reranker_are_refused():
     with pytest.raises(tamis.TamisError, match="0 passages"):
         tamis.link(NEWS, ["", " "], preset="fast")
-    with pytest.raises(tamis.TamisError, match="no BERT-family cross-encoder"):
+    with pytest.raises(tamis.TamisError, match="not a BERT-family cross-encoder"):
         tamis.link(NEWS, POLICIES, reranker="minilm")
 
 
