@@ -9,7 +9,7 @@ from benchmarks.common.datasets import Split, hold_out, parse_sets, read_split, 
 from benchmarks.common.tables import print_table
 from tamis.learners import kernel_ridge, prototypes
 from tamis.model import featurize
-from tamis.model.training import learners, semantic_members
+from tamis.model.training import semantic_blend, semantic_members
 
 VALIDATION_ROWS = 1_000
 DRAWS = 3
@@ -22,10 +22,12 @@ VARIANTS = {
     "ridge 1.5": override(kernel_ridge, "_RIDGE", 1.5),
     "a name is worth 1 row": override(prototypes, "_NAME_ROWS", 1),
     "a name is worth 9 rows": override(prototypes, "_NAME_ROWS", 9),
-    "names start at weight 0": override(semantic_members, "_SHARES", [2.0, 0.0, 1.0, 0.2]),
-    "prototypes start at weight 0": override(semantic_members, "_SHARES", [2.0, 0.5, 0.0, 0.2]),
+    "names start at weight 0": override(semantic_members, "_DEFAULT_WEIGHTS", [2.0, 0.0, 1.0, 0.2]),
+    "prototypes start at weight 0": override(
+        semantic_members, "_DEFAULT_WEIGHTS", [2.0, 0.5, 0.0, 0.2]
+    ),
     "no CLS vectors": override(featurize, "_MAX_SENTENCE_CHARACTERS", 0),
-    "n-gram members keep their weights": override(learners, "_YIELDED", 0),
+    "n-gram members keep their weights": override(semantic_blend, "_LINEAR_DISCOUNT", 0),
 }
 
 

@@ -13,7 +13,7 @@ from tamis.data.scratch import ScratchFile
 from tamis.features.settings import FeatureSettings
 from tamis.features.term_counter import TermCounter
 from tamis.features.terms import extract_terms
-from tamis.model.out_of_core.shuffle import LOT, Shuffler
+from tamis.model.out_of_core.shuffle import RANDOM_KEY, Shuffler
 
 SMALL = "300MB"
 
@@ -123,6 +123,6 @@ def test_shuffling_loses_and_doubles_no_row(sizes, block):
         for size in sizes:
             texts = list(map(str, range(total, total := total + size)))
             shuffler.add(
-                pl.DataFrame({"text": texts, LOT: rng.integers(0, 2**63, size, np.uint64)})
+                pl.DataFrame({"text": texts, RANDOM_KEY: rng.integers(0, 2**63, size, np.uint64)})
             )
         assert sorted(pl.concat(shuffler.blocks(0))["text"].cast(int)) == list(range(total))

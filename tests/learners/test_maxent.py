@@ -5,8 +5,8 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tamis import TamisError
-from tamis.learners.maxent import BIAS_RATE, Descent, Examples, loss_and_gradient
-from tamis.learners.optimisers import Monitor, Optimiser, optimise
+from tamis.learners.maxent import BIAS_RATE, Examples, SGDState, loss_and_gradient
+from tamis.learners.optimisers import Monitor, OptimiserSettings, optimise
 from tamis.native.sparse import from_dense, from_scipy
 
 KINDS = [(4, True), (1, False), (3, False), (20, True)]
@@ -23,7 +23,7 @@ def problem(outputs, exclusive, rows=120, width=25, seed=0):
 
 
 def how(optimizer, l2=0.0, l1=0.0, rate=None, size=None, epochs=None):
-    return Optimiser(optimizer, l2, l1, rate, size, epochs, shuffle=True)
+    return OptimiserSettings(optimizer, l2, l1, rate, size, epochs, shuffle=True)
 
 
 @pytest.mark.parametrize(("outputs", "exclusive"), KINDS)
@@ -58,7 +58,7 @@ def test_the_loss_is_exact_at_scores_that_would_overflow(outputs, exclusive):
 @pytest.mark.parametrize(("size", "l2", "l1"), [(1, 0.2, 0), (7, 0, 0.004), (40, 0.02, 0.004)])
 def test_lazy_steps_equal_steps_on_every_weight(outputs, exclusive, size, l2, l1):
     examples, dense, truth = problem(outputs, exclusive)
-    descent = Descent(examples, np.zeros((26, outputs), np.float32), size)
+    descent = SGDState(examples, np.zeros((26, outputs), np.float32), size)
     sums, bias, threshold = np.zeros((25, outputs)), np.zeros(outputs), 0.0
     for epoch in range(3):
         order = np.random.default_rng(epoch).permutation(120)

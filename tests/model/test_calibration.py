@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from tamis.model.calibration import bend, best_threshold, fit_bend, fit_blend, unbend
+from tamis.model.calibration import (
+    apply_slopes,
+    best_threshold,
+    fit_slopes,
+    fit_softmax_weights,
+    invert_slopes,
+)
 from tamis.native.arrays import softmax
 
 
@@ -14,20 +20,24 @@ def test_the_blend_recovers_known_weights_and_respects_its_bounds():
     shares = softmax(np.einsum("v,vkn->nk", [2.0, 0.5, -0.3], scores))
     truth = (shares.cumsum(axis=1) < rng.random((30_000, 1))).sum(axis=1)
     arguments = scores, truth, np.ones(30_000), np.full(3, 5.0)
-    assert fit_blend(*arguments, np.full(3, -np.inf)) == pytest.approx([2, 0.5, -0.3], abs=0.05)
-    assert fit_blend(*arguments, np.zeros(3)) == pytest.approx([2, 0.5, 0], abs=0.1)
+    assert fit_softmax_weights(*arguments, np.full(3, -np.inf)) == pytest.approx(
+        [2, 0.5, -0.3], abs=0.05
+    )
+    assert fit_softmax_weights(*arguments, np.zeros(3)) == pytest.approx([2, 0.5, 0], abs=0.1)
 
 
 def test_the_bend_of_a_worked_example():
     logits, slopes = np.array([[8.0, 0.0, 1.0, 4.0, -2.0]]), np.array([0.5, 2.0, 1.0, 0.25])
-    assert bend(logits, slopes).tolist() == [[7.5, -0.5, 0.0, 5.0, -1.5]]
+    assert apply_slopes(logits, slopes).tolist() == [[7.5, -0.5, 0.0, 5.0, -1.5]]
 
 
 def test_the_bend_recovers_known_slopes():
     rng, slopes = np.random.default_rng(0), np.array([0.6, 1.5, 1.0, 0.4])
     logits = rng.normal(0, 4, (40_000, 6)).astype(np.float32)
-    truth = (softmax(bend(logits, slopes)).cumsum(axis=1) < rng.random((40_000, 1))).sum(axis=1)
-    assert fit_bend(logits, truth, np.ones(40_000)) == pytest.approx(slopes, abs=0.15)
+    truth = (softmax(apply_slopes(logits, slopes)).cumsum(axis=1) < rng.random((40_000, 1))).sum(
+        axis=1
+    )
+    assert fit_slopes(logits, truth, np.ones(40_000)) == pytest.approx(slopes, abs=0.15)
 
 
 @given(
@@ -36,7 +46,7 @@ def test_the_bend_recovers_known_slopes():
 )
 def test_unbending_is_undone_by_bending(logits, slopes):
     logits, slopes = np.array([logits]), np.array(slopes)
-    restored = bend(unbend(logits[0], slopes)[None], slopes)
+    restored = apply_slopes(invert_slopes(logits[0], slopes)[None], slopes)
     assert softmax(restored) == pytest.approx(softmax(logits), abs=1e-5)
 
 

@@ -135,25 +135,25 @@ def test_names_are_sorted_by_their_endings(preset):
 
 def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
     """Held-out rows copied into the final model must score as the blend of its members says."""
-    from tamis.model.training import learners
+    from tamis.model.training import linear_blend
 
     frame = pl.DataFrame({"text": tickets[0], "title": tickets[0][::-1], "by": list("abc") * 200})
     model, seen = Classifier(text=["text", "title"], category="by"), {}
-    train_members, summed = learners.train_members, learners.summed
+    train_members, sum_members = linear_blend.train_members, linear_blend.sum_members
 
     def keep_views(members, task, *rest):
         seen["views"] = task.views
         return train_members(members, task, *rest)
 
     def keep_tables(*arguments):
-        tables = summed(*arguments)
+        tables, biases = sum_members(*arguments)
         seen["scores"] = sum(
             seen["views"][name].rows.matmul(table) for name, table in tables.items()
         )
-        return tables
+        return tables, biases
 
-    monkeypatch.setattr(learners, "train_members", keep_views)
-    monkeypatch.setattr(learners, "summed", keep_tables)
+    monkeypatch.setattr(linear_blend, "train_members", keep_views)
+    monkeypatch.setattr(linear_blend, "sum_members", keep_tables)
     model.fit(frame, tickets[1])
     assert fitted_model(model).logits(frame) == pytest.approx(
         seen["scores"] + fitted_model(model).scorer.biases, abs=1e-3
@@ -334,12 +334,12 @@ def test_pickle_keeps_predictions(preset, tickets, checked):
         ({"seed": -1}, None, "seed"),
         ({"threads": 0}, None, "threads"),
         ({"ngrams": 0}, None, "from 1 to 10"),
-        ({"char_ngrams": (5, 2)}, None, "shortest and then the longest"),
-        ({"values": "log"}, None, "tfidf, count or binary"),
+        ({"char_ngrams": (5, 2)}, None, "two lengths from 1 to 10"),
+        ({"values": "log"}, None, "one of tfidf, count, binary"),
         ({"stem": "klingon"}, None, "no stemmer"),
         ({"features": {"x": "("}}, None, "unclosed group"),
         ({"class_weight": {"z": 2}}, None, 'no class "z"'),
-        ({"threshold": 2}, None, "from 0 to 1"),
+        ({"threshold": 2}, None, "Give a probability"),
         ({"threshold": 0.5}, (list("abc"), list("xyz")), "needs a class"),
         ({"text": "body"}, (pl.DataFrame({"t": ["a", "b"]}), [0, 1]), 'no column "body"'),
     ],

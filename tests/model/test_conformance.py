@@ -83,7 +83,7 @@ def test_one_row_of_each_class_is_enough(make, labels):
     texts = ["red apple", "blue sky", "green grass"][: len(labels)]
     model = make().fit(texts, labels)
     assert np.isfinite(model.predict_proba(texts)).all()
-    assert list(model.predict(texts)) == labels or fitted_model(model).name == "boosting"
+    assert list(model.predict(texts)) == labels
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_dependence_under_chance_has_mean_zero_and_a_standard_error_of_one(class
     rng = np.random.default_rng(0)
     rows = from_dense(normalise_rows((rng.random((400, 30)) < 0.1).astype(np.float32)))
     draws = [labelled(rng.integers(classes, size=400)) for _ in range(200)]
-    found = [field_weights._evidence(rows, targets).dependence for targets in draws]
+    found = [field_weights._measure(rows, targets).dependence for targets in draws]
     assert (np.mean(found), np.std(found)) == pytest.approx((0, 1), abs=0.2)
 
 

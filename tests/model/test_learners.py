@@ -13,7 +13,7 @@ from tamis.model.classifier import fitted_model
 from tamis.model.config import ModelConfig
 from tamis.model.featurize import featurize
 from tamis.model.targets import encode_labels
-from tamis.model.training import learners
+from tamis.model.training import linear_blend
 from tamis.model.training.fit import fit_model
 
 TOPICS = ["activate_my_card", "change_pin", "request_refund"]
@@ -149,8 +149,8 @@ def test_partial_fit_says_what_it_cannot_do():
 @pytest.mark.parametrize(("how", "rows"), [("over", max), ("smote", max), ("under", min)])
 def test_resampling_evens_classes_and_leaves_held_out_rows_unseen(noisy, how, rows, monkeypatch):
     texts, labels = noisy(600, 0.2)
-    labels, tasks, train = labels[::-1], [], learners.train_members
-    monkeypatch.setattr(learners, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
+    labels, tasks, train = labels[::-1], [], linear_blend.train_members
+    monkeypatch.setattr(linear_blend, "train_members", lambda *a: tasks.append(a[1]) or train(*a))
     model, targets = ModelConfig.of(preset="fast", resample=how), encode_labels(labels)
     fit = fit_model(model, featurize(model, texts), targets, every_row=True)
     assert tasks[0].targets.totals().tolist() == [rows(targets.totals())] * 2

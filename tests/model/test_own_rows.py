@@ -7,7 +7,7 @@ import scipy.sparse
 
 import tamis
 from tamis import Classifier
-from tamis.learners.label_propagation import Graph
+from tamis.learners.label_propagation import TermGraph
 from tamis.model.classifier import fitted_model
 from tamis.model.training.memorisation import rare_term_correction
 from tamis.native.sparse import from_scipy
@@ -121,7 +121,7 @@ def test_propagation_gives_a_row_what_the_other_rows_say():
     likeness = dense / (masses + 0.01 * masses.sum() / 30) @ dense.T
     np.fill_diagonal(likeness, 0)
     expected = likeness @ ((shares - shares.mean(axis=0)) / shares.std(axis=0))
-    _, from_others, _ = Graph(from_scipy(matrix), 50).propagate(shares)
+    _, from_others, _ = TermGraph(from_scipy(matrix), 50).propagate(shares)
     assert from_others == pytest.approx(expected, abs=0.01)
 
 

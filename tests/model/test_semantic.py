@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 import tamis
 from tamis import Classifier, TamisError
 from tamis.learners import kernel_ridge
-from tamis.learners.landmarks import centroids
+from tamis.learners.landmarks import group_centroids
 from tamis.model import featurize
 from tamis.model.classifier import fitted_model
 from tamis.model.training import semantic_members
@@ -27,7 +27,7 @@ def test_the_kernel_head_is_scikit_learns_and_centroids_come_close(tickets):
     vectors, rare = tamis.embed(tickets[0]), np.array(tickets[1]) == "change_pin"
     signs, known, new = np.where(np.c_[rare], 1, -1).astype("f"), vectors[:500], vectors[500:]
     theirs = KernelRidge(0.5, kernel="rbf", gamma=1).fit(known, signs[:500]).predict(new)
-    grouped = centroids(known, np.arange(500), rare[:500].astype(int), 0)
+    grouped = group_centroids(known, np.arange(500), rare[:500].astype(int), 0)
     for landmarks, tolerance in ((known, 5e-3), (grouped, 0.15)):
         found, directions = kernel_ridge.solve(known, signs[:500], np.ones(500, "f"), landmarks)
         ours = kernel_ridge.scores(new, landmarks, found) + new @ directions
@@ -36,7 +36,7 @@ def test_the_kernel_head_is_scikit_learns_and_centroids_come_close(tickets):
 
 def test_many_rows_are_solved_in_parts_that_come_close(monkeypatch, tickets, checked):
     whole = Classifier("semantic").fit(*tickets)
-    monkeypatch.setattr(semantic_members, "_MOST_ROWS_A_PART", 250)
+    monkeypatch.setattr(semantic_members, "_MAX_ROWS_PER_PART", 250)
     parted = Classifier("semantic").fit(*tickets)
     assert (parted.predict(checked[0]) == whole.predict(checked[0])).mean() > 0.97
 
@@ -45,7 +45,7 @@ def test_many_rows_are_solved_in_parts_that_come_close(monkeypatch, tickets, che
 def test_each_landmark_is_the_mean_of_three_to_five_sources_of_its_own(seed):
     rng = np.random.default_rng(seed)
     sources, classes = rng.integers(0, 40, 100), rng.integers(0, 12, 40)
-    members = centroids(np.eye(40, dtype="f")[sources], sources, classes[sources], seed) > 0
+    members = group_centroids(np.eye(40, dtype="f")[sources], sources, classes[sources], seed) > 0
     assert set(members.sum(axis=1)) <= {3, 4, 5}
     assert members.sum(axis=0).max() == 1
     assert members.sum() >= np.unique(sources).size - 2
@@ -57,7 +57,7 @@ def test_a_saved_model_holds_no_vector_of_a_row(frame, folder, options):
     few = first(frame, 12)
     texts, labels = [*few["message"], *[secret] * 3], [*few["topic"], *["secret"] * 3]
     Classifier("semantic", **options).fit(texts, labels).save("m.tamis")
-    landmarks = fitted_model(tamis.load("m.tamis")).scorer.known.astype("f")
+    landmarks = fitted_model(tamis.load("m.tamis")).scorer.landmarks.astype("f")
     assert len(landmarks) <= len(set(texts)) // 3
     assert (tamis.embed([secret]) @ landmarks.T).max() < 0.8
     assert (tamis.embed(texts) @ landmarks.T).max() < 0.995
@@ -144,7 +144,7 @@ def test_short_texts_are_also_judged_by_how_they_open(monkeypatch, folder, frame
     assert fitted_model(tamis.load("m.tamis")).logits(texts) == pytest.approx(
         fitted_model(model).logits(texts), abs=1e-4
     )
-    monkeypatch.setattr(featurize, "_A_SENTENCE", 0)
+    monkeypatch.setattr(featurize, "_MAX_SENTENCE_CHARACTERS", 0)
     without = Classifier("semantic").fit(texts[:40], labels[:40])
     assert model.score(texts[40:], labels[40:]) > without.score(texts[40:], labels[40:]) + 0.05
 

@@ -11,7 +11,7 @@ import safetensors.numpy
 import tamis
 from tamis import Classifier, TamisError
 from tamis.model.classifier import fitted_model
-from tamis.model.serialization.writer import FORMAT_VERSION
+from tamis.model.serialization.file_layout import FORMAT_VERSION
 
 STORED = sorted(path.stem for path in Path(__file__).parent.glob("formats/*.tamis"))
 

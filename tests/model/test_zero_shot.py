@@ -6,7 +6,7 @@ import pytest
 
 import tamis
 from tamis import Classifier, TamisError
-from tamis.learners.label_shift import label_shift, offsets_for_counts
+from tamis.learners.label_shift import estimate_label_shift, offsets_for_counts
 from tamis.model.classifier import fitted_model
 from tamis.native.arrays import softmax
 
@@ -83,4 +83,6 @@ def test_label_shift_finds_the_shares_of_two_gaussians():
         points = rng.normal(np.where(rng.random(2_000) < share, 1.5, -1.5))
         return softmax(np.c_[-1.5 * points, 1.5 * points])
 
-    assert label_shift(posteriors(0.1), posteriors(0.5)) == pytest.approx([1.8, 0.2], abs=0.1)
+    assert estimate_label_shift(posteriors(0.1), posteriors(0.5)) == pytest.approx(
+        [1.8, 0.2], abs=0.1
+    )

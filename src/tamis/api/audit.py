@@ -23,7 +23,7 @@ from tamis.evaluation.splits import Splitting
 from tamis.features.counts import Corpus
 from tamis.model.targets import LabelSource
 from tamis.model.training.fit import fit_model
-from tamis.model.training.task import MAX_FOLDS
+from tamis.model.training.folds import MAX_FOLDS
 from tamis.native.arrays import Array
 from tamis.prediction.prediction_columns import add_columns, decode_labels
 from tamis.progress import Progress, no_progress

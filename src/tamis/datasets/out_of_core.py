@@ -163,7 +163,7 @@ def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
     if is_pipe(data):
         # A pipe can be read only once, so it cannot be measured first.
         return False
-    max_bytes = Budget(memory).room / _MEMORY_PER_TEXT_BYTE
+    max_bytes = Budget(memory).working_bytes / _MEMORY_PER_TEXT_BYTE
     size = 0
     for frame in take_options(Reading, dict(options)).open(data, streamed=True).batches():
         size += int(frame.estimated_size())
@@ -209,7 +209,7 @@ def train_streamed(
         f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
     )
     targets = held_out.targets
-    groups, _ = group_duplicates(held_out.lots)
+    groups, _ = group_duplicates(held_out.keys)
     weights = np.ones(groups.size, np.float32)
     no_row_numbers = np.full(groups.size, -1)
     return StreamedFit(

@@ -1,1 +1,1 @@
-"""Matrices to scores."""
+"""Learning algorithms on matrices. They know nothing of texts, labels or options."""

@@ -1,7 +1,7 @@
-"""One two-class SVM on some rows of a matrix, which goes on from where it was as rows are added.
+"""A two-class linear SVM that warm-starts from its last solution as labels are added.
 
-It minimises what a lane of `svm.solve` does. With one problem in place of sixteen, its weights stay
-in a core's own cache, which makes it fast enough to train after every label.
+It minimises the same objective as one lane of `svm.solve`. With one problem in place of sixteen,
+its weights stay in a core's own cache, which makes it fast enough to train after every label.
 """
 
 import numpy as np
@@ -11,43 +11,52 @@ from tamis.native.arrays import Array, Bools, Float32s, Int32s, Int64s, Out
 from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix, dot
 
-# A few new labels need one pass. What that leaves undone, the passes of later labels do.
-_MOST_PASSES, _LABELS_A_PASS = 8, 5
+# A few new labels need only one pass. The passes for later labels finish what it leaves undone.
+_MAX_PASSES = 8
+_LABELS_PER_PASS = 5
 
 
 class IncrementalSVM:
+    """An SVM on the labelled rows of a fixed matrix."""
+
     def __init__(
         self, rows: CSRMatrix, width: int, seed: int, variances: Float32s | None = None
     ) -> None:
-        """`variances` has one for each column's weight. They are 1 unless given."""
+        """`variances` holds the prior variance of each column's weight. By default all are 1."""
         self._variances = np.empty(0, np.float32) if variances is None else variances
-        self._rows, self._rng = rows, np.random.default_rng(seed)
+        self._rows = rows
+        self._rng = np.random.default_rng(seed)
         self._signs, self._squares, self._duals = np.zeros((3, rows.height), np.float32)
         # The bias is last.
         self._weights = np.zeros(width + 1, np.float32)
 
-    def learn(self, known: Int64s, truth: Bools, costs: Array) -> Float32s:
-        """The weights that follow from `truth` at the rows `known`. The next call changes them."""
+    def learn(self, labelled: Int64s, truth: Bools, costs: Array) -> Float32s:
+        """Train on the `labelled` rows, and return the weights. The next call overwrites them."""
         signs = np.zeros_like(self._signs)
-        signs[known] = np.where(truth, 1, -1)
+        signs[labelled] = np.where(truth, 1, -1)
         changed = signs != self._signs
-        # A label that has changed or gone is in the weights, so they start again.
+        # The weights include any label that has since changed or gone, so training starts afresh.
         if self._signs[changed].any():
-            changed, self._duals[:], self._weights[:] = signs != 0, 0, 0
-        self._signs, slacks = signs, (0.5 / costs).astype(np.float32)
-        for _ in range(min(1 + int(changed.sum()) // _LABELS_A_PASS, _MOST_PASSES)):
-            order = self._rng.permutation(known.size)
+            changed = signs != 0
+            self._duals[:] = 0
+            self._weights[:] = 0
+        self._signs = signs
+        slacks = (0.5 / costs).astype(np.float32)
+        for _ in range(min(1 + int(changed.sum()) // _LABELS_PER_PASS, _MAX_PASSES)):
+            order = self._rng.permutation(labelled.size)
             state = self._squares, self._duals, self._weights
-            _sweep(*self._rows, known, order, signs, slacks, self._variances, *state)
+            _coordinate_descent_pass(
+                *self._rows, labelled, order, signs, slacks, self._variances, *state
+            )
         return self._weights[:-1]
 
 
 @kernel
-def _sweep(
+def _coordinate_descent_pass(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
-    known: Int64s,
+    labelled: Int64s,
     order: Int64s,
     signs: Float32s,
     slacks: Float32s,
@@ -56,22 +65,28 @@ def _sweep(
     duals: Out[Float32s],
     weights: Out[Float32s],
 ) -> None:
-    """One pass of dual coordinate descent. A row's squared length is found when it is first met."""
-    for place in order:
-        row, slack = known[place], slacks[place]
+    """Make one pass of dual coordinate descent, in `order`.
+
+    `labelled`, `order` and `slacks` have an item for each labelled row, and `signs`, `squares` and
+    `duals` for each row. `weights` is (width + 1), with the bias last. `variances` is (width) or
+    empty. A row's squared length is computed when the row is first met.
+    """
+    for index in order:
+        row = labelled[index]
+        slack = slacks[index]
         entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
         if squares[row] == 0:
             squares[row] = BIAS_VARIANCE
-            for at in entries:
-                variance = variances[np.uint32(columns[at])] if variances.size else np.float32(1)
-                squares[row] += values[at] * values[at] * variance
+            for entry in entries:
+                variance = variances[np.uint32(columns[entry])] if variances.size else np.float32(1)
+                squares[row] += values[entry] * values[entry] * variance
         score = dot(columns, values, weights, offsets[row], offsets[row + 1]) + weights[-1]
         step = (signs[row] - score - slack * duals[row]) / (squares[row] + slack)
         change = np.float32(signs[row] * max(signs[row] * (duals[row] + step), 0) - duals[row])
         if change != 0:
             duals[row] += change
             weights[-1] += change * BIAS_VARIANCE
-            for at in entries:
-                column = np.uint32(columns[at])
+            for entry in entries:
+                column = np.uint32(columns[entry])
                 variance = variances[column] if variances.size else np.float32(1)
-                weights[column] += change * values[at] * variance
+                weights[column] += change * values[entry] * variance

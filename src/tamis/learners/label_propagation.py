@@ -10,26 +10,30 @@ import numpy as np
 from tamis.native.arrays import Float32s, Float64s
 from tamis.native.sparse import CSRMatrix
 
-# What is added to each term's mass, as a share of a row's: about a third of one occurrence.
+# Added to each term's mass, as a share of a mean row's mass: about a third of one occurrence.
 _SMOOTHING = 0.01
 
 
-class Graph:
-    """Unlabelled rows and their terms."""
+class TermGraph:
+    """The bipartite graph of some unlabelled rows and their terms."""
 
     def __init__(self, rows: CSRMatrix, width: int) -> None:
         squares = rows._replace(values=rows.values**2)
         masses = np.bincount(squares.columns, squares.values, width)
         smoothing = _SMOOTHING * masses.sum() / rows.height + 1e-12
         self._scales = (1 / (masses + smoothing)).astype(np.float32)[:, None]
-        self._rows, self._columns = rows, rows.transpose(width)
+        self._rows = rows
+        self._columns = rows.transpose(width)
         self._leverages = squares.matmul(self._scales)
 
     def propagate(self, probabilities: Float64s) -> tuple[Float32s, Float32s, Float32s]:
-        """From `probabilities` (rows, outputs): the terms' weights, the scores that the rows get
-        from each other, and what each row's own probabilities would add to its score."""
-        spread = np.sqrt(probabilities.var(axis=0) + 1e-4)
-        standardised = ((probabilities - probabilities.mean(axis=0)) / spread).astype(np.float32)
+        """Propagate `probabilities`, (rows, outputs), once.
+
+        Returns the terms' weights, the scores that each row gets from the other rows, and what
+        each row's own probabilities add to its score.
+        """
+        std = np.sqrt(probabilities.var(axis=0) + 1e-4)
+        standardised = ((probabilities - probabilities.mean(axis=0)) / std).astype(np.float32)
         weights = self._columns.matmul(standardised)
         weights *= self._scales
         own = self._leverages * standardised

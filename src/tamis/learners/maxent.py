@@ -15,13 +15,16 @@ from tamis.native.sparse import CSRMatrix
 
 BIAS_RATE = 0.05
 """The bias is in every row, unlike any term, so it moves at this share of the learning rate."""
+_MIN_SCALE = 1e-3
 
 
 class Examples(NamedTuple):
+    """Training rows with their labels and weights."""
+
     rows: CSRMatrix
     width: int
-    marks: CSRMatrix
-    """The outputs that are true of each row."""
+    labels: CSRMatrix
+    """(rows, outputs), with an entry for each output that is true of a row."""
     outputs: int
     exclusive: bool
     """Whether outputs share one softmax. Otherwise each has a sigmoid."""
@@ -29,27 +32,34 @@ class Examples(NamedTuple):
 
     @property
     def arrays(self) -> tuple[Int64s, Int32s, Float32s, Int64s, Int32s, Float32s, bool]:
-        return *self.rows, self.marks.offsets, self.marks.columns, self.weights, self.exclusive
+        """The leading arguments of the kernels."""
+        return *self.rows, self.labels.offsets, self.labels.columns, self.weights, self.exclusive
 
 
 def loss_and_gradient(examples: Examples, parameters: Float64s) -> tuple[float, Float64s]:
-    """The summed loss, without penalties. `parameters` is (width + 1, outputs), the bias last."""
+    """Return the summed loss, without penalties, and its gradient.
+
+    `parameters` is (width + 1, outputs), with the biases last.
+    """
     gradient = np.zeros(parameters.shape)
     scores = np.empty(examples.outputs)
     return _gradient(*examples.arrays, parameters.ravel(), scores, gradient.ravel()), gradient
 
 
-class Descent:
-    """Weights under gradient descent, kept so that a step costs only the entries of its rows.
+class SGDState:
+    """Weights with lazy regularisation, so that a step touches only the entries of its rows.
 
-    A weight is scale * soft(sum, threshold). L2 shrinks the one `scale`, and L1 raises the one
-    `threshold` by which every sum of steps is pulled towards 0 (Xiao 2010, "Dual averaging methods
-    for regularized stochastic learning and online optimization").
+    A weight is scale * soft_threshold(sum of its steps, threshold). L2 shrinks the shared `scale`,
+    and L1 raises the shared `threshold` (Xiao 2010, "Dual averaging methods for regularized
+    stochastic learning and online optimization").
     """
 
     def __init__(self, examples: Examples, start: Float32s, batch_size: int) -> None:
         """`start` is (width + 1, outputs), and is overwritten."""
-        self._examples, self._sums, self._batch_size = examples, start, batch_size
+        self._examples = examples
+        self._sums = start
+        self._batch_size = batch_size
+        # The scale and the threshold.
         self._penalties = np.array([1.0, 0.0])
         self._errors = np.empty(batch_size * examples.outputs, np.float32)
 
@@ -60,12 +70,15 @@ class Descent:
         """
         state = self._penalties, self._errors, self._sums.ravel()
         loss = _descend(*self._examples.arrays, order, self._batch_size, rates, l2, l1, *state)
-        if (scale := self._penalties[0]) < 1e-3:
+        scale = self._penalties[0]
+        # A tiny scale would lose precision, so it is multiplied into the sums.
+        if scale < _MIN_SCALE:
             self._sums[:-1] *= np.float32(scale)
             self._penalties[:] = 1, self._penalties[1] * scale
         return loss
 
     def parameters(self) -> Float32s:
+        """Return the current weights, with the biases last."""
         scale, threshold = self._penalties.astype(np.float32)
         sums = self._sums
         weights: Float32s = (sums - sums.clip(-threshold, threshold) if threshold else sums) * scale
@@ -75,75 +88,82 @@ class Descent:
 
 @inline
 def _score(
-    columns: Int32s, values: Float32s, table: Array, scale: Any, edge: Any, scores: Array
+    columns: Int32s, values: Float32s, table: Array, scale: Any, cutoff: Any, scores: Array
 ) -> None:
-    """One row's scores: the bias, which ends `table`, plus scale * soft(table, edge) by term."""
+    """Write one row's scores: the bias plus its values times the regularised weights.
+
+    `table` is (width + 1, outputs), flattened, with the biases last.
+    """
     outputs = scores.size
     for k in range(outputs):
         scores[k] = table[table.size - outputs + k]
     if outputs == 1:
         # A loop over one output would cost several times the work inside it.
         total = scores[0]
-        for at in range(columns.size):
-            weight = table[np.uint64(columns[at])]
-            total += values[at] * scale * (weight - min(max(weight, -edge), edge))
+        for entry in range(columns.size):
+            weight = table[np.uint64(columns[entry])]
+            total += values[entry] * scale * (weight - min(max(weight, -cutoff), cutoff))
         scores[0] = total
         return
-    for at in range(columns.size):
-        value, place = values[at] * scale, columns[at] * outputs
+    for entry in range(columns.size):
+        value = values[entry] * scale
+        start = columns[entry] * outputs
         for k in range(outputs):
-            weight = table[np.uint64(place + k)]
-            scores[k] += value * (weight - min(max(weight, -edge), edge))
+            weight = table[np.uint64(start + k)]
+            scores[k] += value * (weight - min(max(weight, -cutoff), cutoff))
 
 
 @inline
-def _move(
-    columns: Int32s, values: Float32s, errors: Array, factor: Any, of_bias: Any, table: Array
+def _add_gradient(
+    columns: Int32s, values: Float32s, errors: Array, factor: Any, bias_factor: Any, table: Array
 ) -> None:
-    """Add a row's gradient to `table`, times `factor` for the terms and `of_bias` for the bias."""
+    """Add a row's gradient to `table`, scaled by one factor for terms and one for biases."""
     outputs = errors.size
     for k in range(outputs):
-        table[table.size - outputs + k] += of_bias * errors[k]
+        table[table.size - outputs + k] += bias_factor * errors[k]
     if outputs == 1:
         move = factor * errors[0]
-        for at in range(columns.size):
-            table[np.uint64(columns[at])] += values[at] * move
+        for entry in range(columns.size):
+            table[np.uint64(columns[entry])] += values[entry] * move
         return
-    for at in range(columns.size):
-        value, place = values[at] * factor, columns[at] * outputs
+    for entry in range(columns.size):
+        value = values[entry] * factor
+        start = columns[entry] * outputs
         for k in range(outputs):
-            table[np.uint64(place + k)] += value * errors[k]
+            table[np.uint64(start + k)] += value * errors[k]
 
 
 @inline
-def _errors(scores: Array, marks: Int32s, exclusive: bool) -> float:
+def _to_errors(scores: Array, labels: Int32s, exclusive: bool) -> float:
     """Turn one row's scores into probability minus truth, and return its loss."""
-    places = range(scores.size)
-    loss, total = 0.0, 0.0 if exclusive else 1.0
-    for mark in marks:
-        loss -= scores[mark]
+    outputs = range(scores.size)
+    loss = 0.0
+    total = 0.0 if exclusive else 1.0
+    for label in labels:
+        loss -= scores[label]
     if exclusive:
-        top = scores[0]
-        for k in places:
-            top = max(top, scores[k])
-        for k in places:
-            scores[k] = np.exp(scores[k] - top)
+        largest = scores[0]
+        for k in outputs:
+            largest = max(largest, scores[k])
+        for k in outputs:
+            scores[k] = np.exp(scores[k] - largest)
             total += scores[k]
         share = 1 / total
-        for k in places:
+        for k in outputs:
             scores[k] *= share
-        loss += top
+        loss += largest
     else:
-        for k in places:
+        for k in outputs:
             # log(1 + e^s) = max(s, 0) + log(1 + e^-|s|), and one log serves a product of many.
             small = np.exp(-abs(scores[k]))
             loss += max(scores[k], 0)
             scores[k] = (1 if scores[k] > 0 else small) / (1 + small)
             total *= 1 + small
             if total > 1e100:
-                loss, total = loss + np.log(total), 1.0
-    for mark in marks:
-        scores[mark] -= 1
+                loss += np.log(total)
+                total = 1.0
+    for label in labels:
+        scores[label] -= 1
     return loss + np.log(total)  # type: ignore[no-any-return]
 
 
@@ -152,22 +172,27 @@ def _gradient(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
-    mark_offsets: Int64s,
-    marks: Int32s,
+    label_offsets: Int64s,
+    labels: Int32s,
     weights: Float32s,
     exclusive: bool,
     parameters: Float64s,
     scores: Out[Float64s],
     gradient: Out[Float64s],
 ) -> float:
+    """Add up the gradient, and return the loss.
+
+    `parameters` and `gradient` are (width + 1, outputs), flattened. `scores` is (outputs).
+    """
     loss = 0.0
     for row in range(weights.size):
-        entries, weight = slice(offsets[row], offsets[row + 1]), np.float64(weights[row])
+        entries = slice(offsets[row], offsets[row + 1])
+        weight = np.float64(weights[row])
         _score(columns[entries], values[entries], parameters, 1.0, 0.0, scores)
-        loss += weight * _errors(
-            scores, marks[mark_offsets[row] : mark_offsets[row + 1]], exclusive
+        loss += weight * _to_errors(
+            scores, labels[label_offsets[row] : label_offsets[row + 1]], exclusive
         )
-        _move(columns[entries], values[entries], scores, weight, weight, gradient)
+        _add_gradient(columns[entries], values[entries], scores, weight, weight, gradient)
     return loss
 
 
@@ -176,8 +201,8 @@ def _descend(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
-    mark_offsets: Int64s,
-    marks: Int32s,
+    label_offsets: Int64s,
+    labels: Int32s,
     weights: Float32s,
     exclusive: bool,
     order: Int64s,
@@ -189,29 +214,41 @@ def _descend(
     errors: Out[Float32s],
     sums: Out[Float32s],
 ) -> float:
-    outputs, loss = errors.size // batch_size, 0.0
-    scale, threshold = penalties[0], penalties[1]
+    """Take one step for each of `rates`, on the next `batch_size` rows of `order`.
+
+    `sums` is (width + 1, outputs) and `errors` is (batch_size, outputs), both flattened.
+    `penalties` holds the scale and the threshold. Returns the summed loss.
+    """
+    outputs = errors.size // batch_size
+    loss = 0.0
+    scale = penalties[0]
+    threshold = penalties[1]
     for number in range(rates.size):
         first = number * batch_size
-        size, edge = min(batch_size, order.size - first), np.float32(threshold)
+        size = min(batch_size, order.size - first)
+        cutoff = np.float32(threshold)
         for i in range(size):
-            row, scores = order[first + i], errors[i * outputs : (i + 1) * outputs]
-            soon = offsets[order[min(first + i + 3, order.size - 1)]]
-            prefetch(columns, soon)
-            prefetch(values, soon)
+            row = order[first + i]
+            scores = errors[i * outputs : (i + 1) * outputs]
+            upcoming = offsets[order[min(first + i + 3, order.size - 1)]]
+            prefetch(columns, upcoming)
+            prefetch(values, upcoming)
             entries = slice(offsets[row], offsets[row + 1])
-            _score(columns[entries], values[entries], sums, np.float32(scale), edge, scores)
-            true = marks[mark_offsets[row] : mark_offsets[row + 1]]
-            loss += weights[row] * _errors(scores, true, exclusive)
+            _score(columns[entries], values[entries], sums, np.float32(scale), cutoff, scores)
+            row_labels = labels[label_offsets[row] : label_offsets[row + 1]]
+            loss += weights[row] * _to_errors(scores, row_labels, exclusive)
         for i in range(size):
-            row, scores = order[first + i], errors[i * outputs : (i + 1) * outputs]
+            row = order[first + i]
+            scores = errors[i * outputs : (i + 1) * outputs]
             # A short last batch is divided as a full one is, so that all rows count alike.
             move = -rates[number] * weights[row] / batch_size
-            factor, of_bias = np.float32(move / scale), np.float32(move * BIAS_RATE)
+            factor = np.float32(move / scale)
+            bias_factor = np.float32(move * BIAS_RATE)
             entries = slice(offsets[row], offsets[row + 1])
-            _move(columns[entries], values[entries], scores, factor, of_bias, sums)
+            _add_gradient(columns[entries], values[entries], scores, factor, bias_factor, sums)
         rate = rates[number] * size / batch_size
         threshold += rate * l1 / scale
         scale /= 1 + rate * l2
-    penalties[0], penalties[1] = scale, threshold
+    penalties[0] = scale
+    penalties[1] = threshold
     return loss

@@ -17,13 +17,14 @@ def log_ratios(
     binary: bool,
     against_rest: bool = True,
 ) -> tuple[Float32s, Bools]:
-    """log(p / |p|) - log(q / |q|), and whether a column was seen. Both are (width, LANES).
+    """Return log(p / |p|) - log(q / |q|), and whether each column was seen, as (width, LANES).
 
     p and q are a column's smoothed sums over a lane's positive and negative rows (Wang and Manning
     2012, "Baselines and bigrams"). A sign of 0 leaves a row out of a lane. Unless
     `against_rest`, q is 1 in every column, so that the lanes of all classes can share a softmax.
     """
-    positive, negative = aligned_zeros(width), aligned_zeros(width)
+    positive = aligned_zeros(width)
+    negative = aligned_zeros(width)
     for rows, signs, weights in blocks:
         weighted = signs * weights[:, None]
         rows.add_column_sums(np.maximum(weighted, 0), positive, binary=binary)

@@ -1,44 +1,51 @@
-"""A direction for each class, from its name, its rows, and the unlabelled rows that are near."""
+"""Class prototypes: a direction for each class, from its name, its rows and unlabelled rows."""
 
 import numpy as np
 
 from tamis.learners.label_shift import offsets_for_counts
 from tamis.native.arrays import Float32s, normalise_rows, softmax
 
-# How many labelled rows a name is worth, and the mean of a class's unlabelled rows.
-_NAME_ROWS, _UNLABELLED_ROWS = 3, 32
+# How many labelled rows a class's name is worth, and how many the mean of its unlabelled rows is.
+_NAME_ROWS = 3
+_UNLABELLED_ROWS = 32
+# The inverse temperature with which unlabelled rows are assigned to classes.
 _SHARPNESS = 35
 # A shorter direction is rounding error, and is not stretched to unit length.
-_SHORT = 1e-4
+_MIN_LENGTH = 1e-4
 
 
-def balanced_mean(vectors: Float32s, members: Float32s) -> Float32s:
-    """The mean of the classes' means, which a large class does not pull its way.
+def balanced_mean(vectors: Float32s, memberships: Float32s) -> Float32s:
+    """Return the mean of the classes' means, in which a large class counts no more than others.
 
-    `members` is (rows, classes), with each row's weight under its class.
+    `memberships` is (rows, classes), with each row's weight under its class.
     """
-    weights = members @ (1 / (members.sum(axis=0) + 1))
+    weights = memberships @ (1 / (memberships.sum(axis=0) + 1))
     return np.asarray(weights @ vectors / (weights.sum() or 1), np.float32)
 
 
 def learn_prototypes(
-    vectors: Float32s, members: Float32s, names: Float32s, unlabelled: Float32s, centre: Float32s
+    vectors: Float32s,
+    memberships: Float32s,
+    names: Float32s,
+    unlabelled: Float32s,
+    centre: Float32s,
 ) -> Float32s:
-    """Directions (width, classes), and a last row of biases, which give `centre` a score of 0.
+    """Return directions (width, classes), then a row of biases under which `centre` scores 0.
 
-    One round of soft k-means brings in the unlabelled rows; more drift towards topics that are not
-    the classes. It leaves each class as many of them as it had before.
+    One round of soft k-means brings in the unlabelled rows. More rounds would drift towards topics
+    that are not the classes. The biases keep as many of those rows in each class as it had before.
     """
-    named = normalise_rows(names - names.mean(axis=0), _SHORT)
-    sums = members.T @ (vectors - centre) + _NAME_ROWS * named
-    directions, offsets = normalise_rows(sums, _SHORT).T, np.zeros(len(names))
+    name_directions = normalise_rows(names - names.mean(axis=0), _MIN_LENGTH)
+    sums = memberships.T @ (vectors - centre) + _NAME_ROWS * name_directions
+    directions = normalise_rows(sums, _MIN_LENGTH).T
+    offsets = np.zeros(len(names))
     if len(unlabelled):
-        others = unlabelled - centre
-        before = others @ directions
-        shares = softmax(_SHARPNESS * before)
-        means = shares.T @ others / (shares.sum(axis=0)[:, None] + 1)
+        centred = unlabelled - centre
+        before = centred @ directions
+        assignments = softmax(_SHARPNESS * before)
+        means = assignments.T @ centred / (assignments.sum(axis=0)[:, None] + 1)
         directions = normalise_rows(
-            sums + _UNLABELLED_ROWS * (means - means.mean(axis=0)), _SHORT
+            sums + _UNLABELLED_ROWS * (means - means.mean(axis=0)), _MIN_LENGTH
         ).T
-        offsets = offsets_for_counts(others @ directions, before)
+        offsets = offsets_for_counts(centred @ directions, before)
     return np.vstack([directions, offsets - centre @ directions]).astype(np.float32)

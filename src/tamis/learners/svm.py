@@ -27,16 +27,27 @@ from tamis.native.simd import (
 from tamis.native.sparse import CSRMatrix
 
 BIAS_VARIANCE = 0.25
-_MOST_PASSES = 200
-_AHEAD = 4
+"""The prior variance of the bias, which is regularised like a weight."""
+_MAX_PASSES = 200
+# Rows are prefetched this many steps before they are needed.
+_PREFETCH_DISTANCE = 4
 # About as many weights as stay in a core's own cache.
 _CACHED_WEIGHTS = 500_000
 
 
 class Block(NamedTuple):
+    """Some training rows, with their labels in each lane and their weights."""
+
     rows: CSRMatrix
     signs: Float32s
+    """(rows, LANES): 1 for a positive row, -1 for a negative one, and 0 to leave it out."""
     weights: Float32s
+
+
+class _Schedule(NamedTuple):
+    tolerance: float
+    max_passes: int
+    seed: int
 
 
 def solve(
@@ -54,11 +65,14 @@ def solve(
             + sum_i cost_i * max(0, 1 - sign_i * (w . x_i + b))^2.
 
     `signs` is (rows, LANES); 0 leaves a row out of a lane. Variances are 1 unless given.
-    Passes stop when one gains less than `tolerance` of all that was gained before.
+    Training stops when a pass improves the dual objective by less than `tolerance` of the total.
     """
-    weights, biases = aligned_zeros(width), np.zeros(LANES, np.float32)
-    limits = tolerance, _MOST_PASSES, seed
-    _sweep(rows, signs, costs, variances, limits, aligned_zeros(rows.height), weights, biases)
+    weights = aligned_zeros(width)
+    biases = np.zeros(LANES, np.float32)
+    schedule = _Schedule(tolerance, _MAX_PASSES, seed)
+    _run_passes(
+        rows, signs, costs, variances, schedule, aligned_zeros(rows.height), weights, biases
+    )
     return weights, biases
 
 
@@ -71,42 +85,47 @@ def solve_in_blocks(
     folder: Path | None,
     tolerance: float = 0.02,
 ) -> tuple[Float32s, Float32s]:
-    """As `solve`, with one block and its duals in memory at a time, and the other duals in a file
-    in `folder` (Yu et al. 2010, "Large linear classification when data cannot fit in memory")."""
-    weights, biases, gained = aligned_zeros(width), np.zeros(LANES, np.float32), np.zeros(LANES)
-    places: dict[int, ArrayLocation] = {}
+    """Solve as `solve` does, with only one block and its duals in memory at a time.
+
+    The other duals are kept in a file in `folder`. This is block minimisation (Yu et al. 2010,
+    "Large linear classification when data cannot fit in memory").
+    """
+    weights = aligned_zeros(width)
+    biases = np.zeros(LANES, np.float32)
+    total_gain = np.zeros(LANES)
+    locations: dict[int, ArrayLocation] = {}
     with ScratchFile(folder) as scratch:
-        for done in range(_MOST_PASSES):
+        for n_done in range(_MAX_PASSES):
             gain = np.zeros(LANES)
-            for at, (rows, signs, worth) in enumerate(blocks()):
-                duals = scratch.get(places[at]) if done else aligned_zeros(rows.height)
-                limits = 0.0, 1, (seed + at + done * len(places)) % 2**63
-                gain += _sweep(
-                    rows, signs, worth * np.float32(cost), variances, limits, duals, weights, biases
-                )
-                places[at] = scratch.put(duals, places.get(at))
-            gained += gain
-            if (gain <= tolerance * gained).all():
+            for index, (rows, signs, row_weights) in enumerate(blocks()):
+                duals = scratch.get(locations[index]) if n_done else aligned_zeros(rows.height)
+                schedule = _Schedule(0.0, 1, (seed + index + n_done * len(locations)) % 2**63)
+                costs = row_weights * np.float32(cost)
+                gain += _run_passes(rows, signs, costs, variances, schedule, duals, weights, biases)
+                locations[index] = scratch.put(duals, locations.get(index))
+            total_gain += gain
+            if (gain <= tolerance * total_gain).all():
                 break
     return weights, biases
 
 
-def _sweep(
+def _run_passes(
     rows: CSRMatrix,
     signs: Float32s,
     costs: Float32s,
     variances: Float32s | None,
-    limits: tuple[float, int, int],
+    schedule: _Schedule,
     duals: Float32s,
     weights: Float32s,
     biases: Float32s,
 ) -> Float32s:
-    """Go on from the last three, which it changes. Returns what each lane gained."""
-    order, gained = np.arange(rows.height, dtype=np.int32), np.zeros(LANES, np.float32)
+    """Update `duals`, `weights` and `biases` in place, and return each lane's gain."""
+    order = np.arange(rows.height, dtype=np.int32)
+    total_gain = np.zeros(LANES, np.float32)
     variances = np.empty((0, LANES), np.float32) if variances is None else variances
-    state = aligned_zeros(rows.height), duals, weights, biases, gained
-    _descend(*rows, signs, costs, variances, *limits, order, *state)
-    return gained
+    state = aligned_zeros(rows.height), duals, weights, biases, total_gain
+    _descend(*rows, signs, costs, variances, *schedule, order, *state)
+    return total_gain
 
 
 @kernel
@@ -127,12 +146,20 @@ def _descend(
     biases: Out[Float32s],
     total: Out[Float32s],
 ) -> None:
-    zero, one = broadcast(0), broadcast(1)
-    bias, gained = load(biases, 0), zero
+    """Run dual coordinate descent on `LANES` problems at once.
+
+    `signs`, `curvatures` and `duals` are (rows, LANES). `weights` is (width, LANES), and so is
+    `variances` unless it is empty. `costs` and `order` are (rows). `biases` and `total`, which
+    receives the gain in the dual objective, are (LANES).
+    """
+    zero = broadcast(0)
+    one = broadcast(1)
+    bias = load(biases, 0)
+    total_gain = zero
     state = np.uint64(seed)
-    for done in range(passes):
+    for n_done in range(passes):
         for i in range(order.size):
-            # Fisher-Yates, with Knuth's MMIX generator.
+            # A Fisher-Yates shuffle, with Knuth's MMIX generator.
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             j = (state >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
             order[i], order[j] = order[j], order[i]
@@ -140,31 +167,35 @@ def _descend(
         for i in range(order.size):
             row = order[i]
             # Rows come in random order, so the processor cannot guess what will be read next.
-            soon = order[min(i + _AHEAD, order.size - 1)]
-            prefetch(offsets, order[min(i + 2 * _AHEAD, order.size - 1)])
-            for near in (offsets[soon], offsets[soon] + 16, offsets[soon + 1] - 1):
-                prefetch(columns, near)
-                prefetch(values, near)
-            prefetch(signs, soon * LANES)
-            prefetch(duals, soon * LANES)
-            prefetch(curvatures, soon * LANES)
+            upcoming = order[min(i + _PREFETCH_DISTANCE, order.size - 1)]
+            prefetch(offsets, order[min(i + 2 * _PREFETCH_DISTANCE, order.size - 1)])
+            for position in (offsets[upcoming], offsets[upcoming] + 16, offsets[upcoming + 1] - 1):
+                prefetch(columns, position)
+                prefetch(values, position)
+            prefetch(signs, upcoming * LANES)
+            prefetch(duals, upcoming * LANES)
+            prefetch(curvatures, upcoming * LANES)
             if weights.size > _CACHED_WEIGHTS:
                 following = order[min(i + 1, order.size - 1)]
-                for at in range(np.uint64(offsets[following]), np.uint64(offsets[following + 1])):
-                    prefetch(weights, columns[at] * LANES)
+                for entry in range(
+                    np.uint64(offsets[following]), np.uint64(offsets[following + 1])
+                ):
+                    prefetch(weights, columns[entry] * LANES)
             entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
             slack = broadcast(np.float32(0.5) / costs[row])
-            if done == 0:
+            if n_done == 0:
                 curvature = slack + broadcast(BIAS_VARIANCE)
-                for at in entries:
-                    variance = load(variances, columns[at] * LANES) if variances.size else one
-                    curvature = curvature + broadcast(values[at] * values[at]) * variance
+                for entry in entries:
+                    variance = load(variances, columns[entry] * LANES) if variances.size else one
+                    curvature = curvature + broadcast(values[entry] * values[entry]) * variance
                 store(curvatures, row * LANES, curvature)
             score = zero
-            for at in entries:
-                score = score + broadcast(values[at]) * load(weights, columns[at] * LANES)
-            sign, dual = load(signs, row * LANES), load(duals, row * LANES)
+            for entry in entries:
+                score = score + broadcast(values[entry]) * load(weights, columns[entry] * LANES)
+            sign = load(signs, row * LANES)
+            dual = load(duals, row * LANES)
             curvature = load(curvatures, row * LANES)
+            # A Newton step on this row's dual, clipped to the side of 0 that its sign allows.
             unbounded = dual + (sign - score - bias - slack * dual) / curvature
             bounded = sign * positive_part(sign * unbounded)
             change = bounded - dual
@@ -173,14 +204,14 @@ def _descend(
             store(duals, row * LANES, bounded)
             gain = gain + change * change * curvature
             bias = bias + change * broadcast(BIAS_VARIANCE)
-            for at in entries:
-                place = columns[at] * LANES
-                move = broadcast(values[at]) * change
+            for entry in entries:
+                start = columns[entry] * LANES
+                move = broadcast(values[entry]) * change
                 if variances.size:
-                    move = move * load(variances, place)
-                store(weights, place, load(weights, place) + move)
-        gained = gained + gain
-        if not any_above(gain, gained * broadcast(tolerance)):
+                    move = move * load(variances, start)
+                store(weights, start, load(weights, start) + move)
+        total_gain = total_gain + gain
+        if not any_above(gain, total_gain * broadcast(tolerance)):
             break
     store(biases, 0, bias)
-    store(total, 0, gained)
+    store(total, 0, total_gain)

@@ -10,14 +10,14 @@ from tamis.native.kernels import kernel
 from tamis.native.sparse import CSRMatrix
 
 # Added to each share of a forest's votes, so that a class with none has finite log-odds.
-_LEAST_VOTE = 0.003
+_VOTE_SMOOTHING = 0.003
 
 
 class Tree(NamedTuple):
-    """One item for each node. The root is first, and a node comes before its children."""
+    """One tree. Each array has an item for each node, and a node comes before its children."""
 
     columns: Array
-    """Negative at a leaf."""
+    """The column that the node tests. It is negative at a leaf."""
     thresholds: Array
     left: Array
     """Where a row goes if its value is at most the threshold."""
@@ -27,7 +27,7 @@ class Tree(NamedTuple):
 
 
 class Trees(NamedTuple):
-    """Trees end to end."""
+    """An ensemble, with all nodes end to end. The fields' names are stored in model files."""
 
     shape: Int64s
     """The width of a row, the number of outputs, and 1 if the sums are shares of votes."""
@@ -35,50 +35,64 @@ class Trees(NamedTuple):
     columns: Int32s
     thresholds: Float32s
     children: Int32s
-    """Left and right, in turn."""
+    """The left and then the right child of each node."""
     leaf_offsets: Int64s
     leaf_outputs: Int32s
     leaf_values: Float32s
 
     def sums(self, rows: CSRMatrix) -> Float32s:
+        """Return the sum of the leaves that each row reaches, (rows, outputs)."""
         width, outputs, _ = self.shape
         sums = np.zeros(rows.height * outputs, np.float32)
         arrays: list[Any] = [*rows, *self[1:], outputs, np.zeros(width, np.float32), sums]
-        _walk(*arrays)
+        _sum_leaves(*arrays)
         return sums.reshape(rows.height, outputs)
 
     def scores(self, rows: CSRMatrix, exclusive: bool) -> Float32s:
-        """Log-odds, before calibration."""
+        """Return the log-odds before calibration, (rows, outputs)."""
         sums = self.sums(rows)
         if not self.shape[2]:
             return sums
-        logs: Float32s = np.log(sums + np.float32(_LEAST_VOTE))
-        return logs if exclusive else logs - np.log(1 - sums + np.float32(_LEAST_VOTE))
+        logs: Float32s = np.log(sums + np.float32(_VOTE_SMOOTHING))
+        return logs if exclusive else logs - np.log(1 - sums + np.float32(_VOTE_SMOOTHING))
 
-    def is_sound(self, width: int, outputs: int) -> bool:
-        """Whether every walk stays within the arrays, and ends."""
-        kinds = np.int64, np.int32, np.int32, np.float32, np.int32, np.int64, np.int32, np.float32
-        nodes, entries = self.columns.size, self.leaf_outputs.size
-        arrays: tuple[Array, ...] = self
-        sizes = 3, self.roots.size, nodes, nodes, 2 * nodes, nodes + 1, entries, entries
-        if any(
-            a.dtype != k or a.shape != (n,) for a, k, n in zip(arrays, kinds, sizes, strict=True)
-        ):
+    def reorder_columns(self, order: Int64s) -> "Trees":
+        """Return the trees for a matrix whose column i is the old column `order[i]`."""
+        # The last item is for the leaves, whose column is -1.
+        new_columns = np.append(order.argsort(), -1).astype(np.int32)
+        return self._replace(columns=new_columns[np.maximum(self.columns, -1)])
+
+    def is_valid(self, width: int, outputs: int) -> bool:
+        """Return whether every path through the trees stays within the arrays, and ends."""
+        n_nodes = self.columns.size
+        n_entries = self.leaf_outputs.size
+        expected: list[tuple[Array, type, int]] = [
+            (self.shape, np.int64, 3),
+            (self.roots, np.int32, self.roots.size),
+            (self.columns, np.int32, n_nodes),
+            (self.thresholds, np.float32, n_nodes),
+            (self.children, np.int32, 2 * n_nodes),
+            (self.leaf_offsets, np.int64, n_nodes + 1),
+            (self.leaf_outputs, np.int32, n_entries),
+            (self.leaf_values, np.float32, n_entries),
+        ]
+        if any(array.dtype != dtype or array.shape != (size,) for array, dtype, size in expected):
             return False
         inner = (self.columns >= 0).nonzero()[0]
         children = self.children.reshape(-1, 2)[inner]
         return bool(
             self.shape[:2].tolist() == [width, outputs]
-            and ((self.roots >= 0) & (self.roots < nodes)).all()
+            and ((self.roots >= 0) & (self.roots < n_nodes)).all()
             and (self.columns < width).all()
-            and ((children > inner[:, None]) & (children < nodes)).all()
-            and ((self.leaf_offsets >= 0) & (self.leaf_offsets <= entries)).all()
+            and ((children > inner[:, None]) & (children < n_nodes)).all()
+            and ((self.leaf_offsets >= 0) & (self.leaf_offsets <= n_entries)).all()
             and ((self.leaf_outputs >= 0) & (self.leaf_outputs < outputs)).all()
             and np.isfinite(self.leaf_values).all()
         )
 
 
-def joined(trees: Sequence[Tree], width: int, outputs: int, *, votes: bool) -> Trees:
+def concat_trees(trees: Sequence[Tree], width: int, outputs: int, *, votes: bool) -> Trees:
+    """Join trees into an ensemble. With `votes`, their sums are shares of votes, not log-odds."""
     sizes = [len(tree.columns) for tree in trees]
     roots = offsets_from_lengths(np.array(sizes))[:-1]
     columns, exact, left, right = (np.concatenate([tree[i] for tree in trees]) for i in range(4))
@@ -98,7 +112,7 @@ def joined(trees: Sequence[Tree], width: int, outputs: int, *, votes: bool) -> T
 
 
 @kernel
-def _walk(
+def _sum_leaves(
     offsets: Int64s,
     columns: Int32s,
     values: Float32s,
@@ -113,9 +127,13 @@ def _walk(
     dense: Out[Float32s],
     sums: Out[Float32s],
 ) -> None:
+    """Add the leaves that each row reaches to `sums`, which is (rows, outputs), flattened.
+
+    `dense` is (width) and all zeros. Each row is written into it, and then cleared again.
+    """
     for row in range(offsets.size - 1):
-        for at in range(offsets[row], offsets[row + 1]):
-            dense[columns[at]] = values[at]
+        for entry in range(offsets[row], offsets[row + 1]):
+            dense[columns[entry]] = values[entry]
         for root in roots:
             node = np.uint64(root)
             while tested[node] >= 0:
@@ -124,7 +142,7 @@ def _walk(
                     node = np.uint64(children[node + node])
                 else:
                     node = np.uint64(children[node + node + np.uint64(1)])
-            for at in range(leaf_offsets[node], leaf_offsets[node + np.uint64(1)]):
-                sums[row * outputs + leaf_outputs[at]] += leaf_values[at]
-        for at in range(offsets[row], offsets[row + 1]):
-            dense[columns[at]] = 0
+            for entry in range(leaf_offsets[node], leaf_offsets[node + np.uint64(1)]):
+                sums[row * outputs + leaf_outputs[entry]] += leaf_values[entry]
+        for entry in range(offsets[row], offsets[row + 1]):
+            dense[columns[entry]] = 0

@@ -1,4 +1,4 @@
-"""Blend held-out scores into log-odds that mean what they say, and turn those into probabilities.
+"""Calibration: fit the parameters under which held-out scores become accurate probabilities.
 
 The blend minimises log loss, so one fit both weighs the members and sets the temperature (Guo et
 al. 2017, "On calibration of modern neural networks"). No step uses BLAS, whose sums depend on its
@@ -12,160 +12,185 @@ import numpy as np
 
 from tamis.native.arrays import Array, Float32s, Float64s
 
-# The spread of the Gaussian prior on each weight. It matters only when rows are few.
-_PRIOR_SPREAD = 3.0
 MIN_CALIBRATION_ROWS = 30
-_MOST_STEPS = 50
-# Where the bend's slope can change, in log-odds above a row's median class.
+"""With fewer distinct rows, a model is not calibrated on held-out scores."""
+
+# The standard deviation of the Gaussian prior on each weight. It matters only when rows are few.
+_PRIOR_STD = 3.0
+_MAX_NEWTON_STEPS = 50
+_MAX_HALVINGS = 20
+# Newton's method stops when it expects to gain less than a twentieth of a nat over all rows.
+_MIN_NEWTON_DECREMENT = 0.1
+# Where the piecewise-linear map changes its slope, in log-odds above a row's median class.
 _KNOTS = (-np.inf, 0.0, 2.0, 5.0, np.inf)
-SLOPES = len(_KNOTS) - 1
-_LEAST_SLOPE, _SLOPE_SPREAD = 0.1, 0.5
-_LEAST_SHRINKAGE = 0.5
-_MODEST_CONFIDENCE, _MODEST_ROWS = 0.8, 2_000
+N_SLOPES = len(_KNOTS) - 1
+_MIN_SLOPE = 0.1
+_SLOPE_PRIOR_STD = 0.5
+_MIN_SHRINKAGE = 0.5
+_CAUTIOUS_CONFIDENCE = 0.8
+_MAX_CAUTIOUS_ROWS = 2_000
+_MAX_CAUTIOUS_SCALE = 8.0
 
 
 def sigmoid(logits: Array) -> Float64s:
-    shares: Float64s = 1 / (1 + np.exp(np.minimum(-logits.astype(np.float64), 700)))
-    return shares
+    """Return the logistic function of each value, without overflow."""
+    probabilities: Float64s = 1 / (1 + np.exp(np.minimum(-logits.astype(np.float64), 700)))
+    return probabilities
 
 
 def logit(probability: float) -> float:
+    """Return the log-odds of a probability. They are infinite for 0 and 1."""
     with np.errstate(divide="ignore"):
         return float(np.log(probability) - np.log1p(-probability))
 
 
-def modest_scale(logits: Array, probabilities: Callable[[Array], Float64s]) -> float:
-    """The factor on `logits` under which 99% of their rows have no probability above 0.8.
+def cautious_scale(logits: Array, to_probabilities: Callable[[Array], Float64s]) -> float:
+    """Return the factor on `logits` under which 99% of the rows have no probability above 0.8.
 
-    With no real label to calibrate on, a model can rank its answers but cannot vouch for any.
+    With no real label to calibrate on, a model can rank its answers but should not be sure of any.
     """
-    sample, low, high = logits[:: len(logits) // _MODEST_ROWS + 1], 0.0, 8.0
-    for _ in range(20):
+    sample = logits[:: len(logits) // _MAX_CAUTIOUS_ROWS + 1]
+    low = 0.0
+    high = _MAX_CAUTIOUS_SCALE
+    for _ in range(_MAX_HALVINGS):
         middle = (low + high) / 2
-        surest = np.quantile(probabilities(middle * sample).max(axis=1), 0.99)
-        low, high = (low, middle) if surest > _MODEST_CONFIDENCE else (middle, high)
+        if np.quantile(to_probabilities(middle * sample).max(axis=1), 0.99) > _CAUTIOUS_CONFIDENCE:
+            high = middle
+        else:
+            low = middle
     return high
 
 
-def fit_blend(
+def fit_softmax_weights(
     scores: Float32s,
     truth: Array,
-    weights: Array,
+    row_weights: Array,
     start: Float64s,
-    lowest: Float64s,
-    spread: float = _PRIOR_SPREAD,
-    unscored: int = 0,
+    minimums: Float64s,
+    prior_std: float = _PRIOR_STD,
+    n_unscored: int = 0,
 ) -> Float64s:
-    """The weights a >= `lowest` under which softmax(sum_v a[v] * scores[v]) best predicts `truth`.
+    """Return the a >= `minimums` under which softmax(sum_v a[v] * scores[v]) best predicts `truth`.
 
-    `scores` is (members, classes, rows). `start` is the first guess and the centre of the prior.
-    Solved by Newton's method, holding still the weights that press against their bound.
-    `unscored` counts further rows, which no member could have got right.
+    `scores` is (members, classes, rows). `start` is the first guess and the mean of the prior.
+    `n_unscored` counts further rows, which no member could have got right. The solver is projected
+    Newton with backtracking: weights that press against their bound are held still.
     """
     # Measured from the true class, scores give the loss and its gradient with no cancellation.
-    gaps = scores - scores[:, truth, np.arange(truth.size)][:, None, :]
-    # As in Platt (1999), a couple of rows' worth of the truth is spread over all classes, so that
-    # a small sample with no mistakes does not claim certainty.
-    smoothing = (2 + unscored) / (truth.size + 2 + unscored)
-    gaps -= np.float32(smoothing) * gaps.mean(axis=1, keepdims=True)
-    precision = spread**-2
+    margins = scores - scores[:, truth, np.arange(truth.size)][:, None, :]
+    # Label smoothing, as in Platt (1999): two rows' worth of the truth is spread over all classes,
+    # so that a small sample with no mistakes does not claim certainty.
+    smoothing = (2 + n_unscored) / (truth.size + 2 + n_unscored)
+    margins -= np.float32(smoothing) * margins.mean(axis=1, keepdims=True)
+    precision = prior_std**-2
 
-    def evaluate(blend: Float64s) -> tuple[float, Float32s]:
-        shares = np.einsum("v,vkn->kn", blend.astype(np.float32), gaps)
-        top = shares.max(axis=0)
-        shares -= top
-        np.exp(shares, out=shares)
-        total = shares.sum(axis=0)
-        shares /= total
-        loss = ((np.log(total) + top) * weights).sum(dtype=np.float64)
-        return loss + precision / 2 * ((blend - start) ** 2).sum(), shares
+    def evaluate(weights: Float64s) -> tuple[float, Float32s]:
+        probabilities = np.einsum("v,vkn->kn", weights.astype(np.float32), margins)
+        largest = probabilities.max(axis=0)
+        probabilities -= largest
+        np.exp(probabilities, out=probabilities)
+        total = probabilities.sum(axis=0)
+        probabilities /= total
+        loss = ((np.log(total) + largest) * row_weights).sum(dtype=np.float64)
+        return loss + precision / 2 * ((weights - start) ** 2).sum(), probabilities
 
-    blend = start
-    loss, shares = evaluate(blend)
-    for _ in range(_MOST_STEPS):
-        tilted = gaps * shares
-        means = tilted.sum(axis=1, dtype=np.float64)
-        gradient = (means * weights).sum(axis=1) + precision * (blend - start)
-        moments = np.einsum("vkn,ukn->vun", tilted, gaps) - means[:, None] * means
-        hessian = (moments * weights).sum(axis=2) + precision * np.eye(start.size)
-        free = ((blend > lowest) | (gradient < 0)).nonzero()[0]
-        move = np.zeros(start.size)
-        move[free] = -np.linalg.solve(hessian[free][:, free], gradient[free])
-        # The Newton decrement: stop when less than a twentieth of a nat is left to gain in all.
-        if -(gradient * move).sum() < 0.1:
+    weights = start
+    loss, probabilities = evaluate(weights)
+    for _ in range(_MAX_NEWTON_STEPS):
+        weighted = margins * probabilities
+        means = weighted.sum(axis=1, dtype=np.float64)
+        gradient = (means * row_weights).sum(axis=1) + precision * (weights - start)
+        covariances = np.einsum("vkn,ukn->vun", weighted, margins) - means[:, None] * means
+        hessian = (covariances * row_weights).sum(axis=2) + precision * np.eye(start.size)
+        free = ((weights > minimums) | (gradient < 0)).nonzero()[0]
+        direction = np.zeros(start.size)
+        direction[free] = -np.linalg.solve(hessian[free][:, free], gradient[free])
+        if -(gradient * direction).sum() < _MIN_NEWTON_DECREMENT:
             break
-        for size in 0.5 ** np.arange(20):
-            trial = np.maximum(blend + size * move, lowest)
-            trial_loss, shares = evaluate(trial)
+        for step in 0.5 ** np.arange(_MAX_HALVINGS):
+            trial = np.maximum(weights + step * direction, minimums)
+            trial_loss, probabilities = evaluate(trial)
             if trial_loss < loss:
                 break
         else:
             break
-        blend, loss = trial, trial_loss
-    return blend
+        weights = trial
+        loss = trial_loss
+    return weights
 
 
-def shrinkage(logits: Array, truth: Array, parameters: int) -> float:
-    """The factor that undoes the overfitting of `logits`, which were fitted to the 0s and 1s of
-    `truth` with so many `parameters` (van Houwelingen and le Cessie 1990)."""
-    signs, prior = 2 * truth - 1, logit(float(np.clip(truth.mean(), 1e-6, 1 - 1e-6)))
-    gained = np.logaddexp(0, -signs * prior).sum() - np.logaddexp(0, -signs * logits).sum()
-    return float(max(1 - parameters / max(2 * gained, 1e-9), _LEAST_SHRINKAGE))
+def shrinkage_factor(logits: Array, truth: Array, n_parameters: int) -> float:
+    """Return the factor that undoes the overfitting of `logits` to the 0s and 1s of `truth`.
 
-
-def fit_bend(logits: Float32s, truth: Array, weights: Array, unscored: int = 0) -> Float64s:
-    """The slopes with which `bend` best predicts `truth` from `logits` (rows, classes).
-
-    One-against-the-rest scores grow too fast at the top and too slowly in the middle, and no single
-    temperature mends both.
+    This is the heuristic shrinkage of van Houwelingen and le Cessie (1990).
     """
-    pieces = np.stack(_pieces(np.ascontiguousarray(_above_median(logits).T)))
-    bounds = np.ones(SLOPES), np.full(SLOPES, _LEAST_SLOPE)
-    return fit_blend(pieces, truth, weights, *bounds, _SLOPE_SPREAD, unscored)
+    signs = 2 * truth - 1
+    prior = logit(float(np.clip(truth.mean(), 1e-6, 1 - 1e-6)))
+    gain = np.logaddexp(0, -signs * prior).sum() - np.logaddexp(0, -signs * logits).sum()
+    return float(max(1 - n_parameters / max(2 * gain, 1e-9), _MIN_SHRINKAGE))
 
 
-def bend(logits: Array, slopes: Float64s) -> Float64s:
-    """Stretch each range of the log-odds by its own slope. Classes keep their order."""
-    pieces = _pieces(_above_median(logits.astype(np.float64)))
-    return np.asarray(sum(slope * piece for slope, piece in zip(slopes, pieces, strict=True)))
+def fit_slopes(logits: Float32s, truth: Array, weights: Array, n_unscored: int = 0) -> Float64s:
+    """Return the slopes with which `apply_slopes` best predicts `truth` from (rows, classes).
+
+    One-vs-rest scores grow too fast at the top and too slowly in the middle, and no single
+    temperature corrects both.
+    """
+    segments = np.stack(_segments(np.ascontiguousarray(_subtract_median(logits).T)))
+    start = np.ones(N_SLOPES)
+    minimums = np.full(N_SLOPES, _MIN_SLOPE)
+    return fit_softmax_weights(
+        segments, truth, weights, start, minimums, _SLOPE_PRIOR_STD, n_unscored
+    )
 
 
-def unbend(logits: Array, slopes: Float64s) -> Float32s:
-    """One row of log-odds that `bend` turns into `logits`, but for a constant."""
-    corners = np.clip(_KNOTS, -1e4, 1e4)
-    heights = np.append(0, np.cumsum(slopes * np.diff(corners))) + slopes[0] * corners[0]
-    return np.asarray(np.interp(_above_median(logits[None])[0], heights, corners), np.float32)
+def apply_slopes(logits: Array, slopes: Float64s) -> Float64s:
+    """Scale each range of the log-odds by its own slope. Classes keep their order."""
+    segments = _segments(_subtract_median(logits.astype(np.float64)))
+    return np.asarray(sum(slope * segment for slope, segment in zip(slopes, segments, strict=True)))
 
 
-def _above_median(logits: Array) -> Array:
+def invert_slopes(logits: Array, slopes: Float64s) -> Float32s:
+    """Return one row of log-odds that `apply_slopes` turns into `logits`, up to a constant."""
+    knots = np.clip(_KNOTS, -1e4, 1e4)
+    values_at_knots = np.append(0, np.cumsum(slopes * np.diff(knots))) + slopes[0] * knots[0]
+    centred = _subtract_median(logits[None])[0]
+    return np.asarray(np.interp(centred, values_at_knots, knots), np.float32)
+
+
+def _subtract_median(logits: Array) -> Array:
     middle = (logits.shape[1] - 1) // 2
     return np.asarray(logits - np.partition(logits, middle, axis=1)[:, middle, None])
 
 
-def _pieces(values: Array) -> list[Array]:
-    """How far each value reaches into each range between knots, counted from 0."""
+def _segments(values: Array) -> list[Array]:
+    """Return how far each value reaches from 0 into each range between two knots."""
     return [np.clip(values, low, high) - max(low, 0) for low, high in pairwise(_KNOTS)]
 
 
 def best_threshold(probabilities: Float64s, positive: Array, weights: Array, goal: str) -> float:
-    """A cut on `probabilities`, halfway to the next lower score.
+    """Return the threshold that best meets `goal`, halfway between two neighbouring scores.
 
-    "f1" gives the highest F1. "recall=R" gives the highest cut with that recall, and "precision=P"
-    the lowest with that precision or, if none has it, the most precise.
+    "f1" gives the highest F1. "recall=R" gives the highest threshold with that recall, and
+    "precision=P" the lowest with that precision or, if none has it, the most precise.
     """
     order = np.argsort(-probabilities, kind="stable")
-    ranked, weights = probabilities[order], weights[order].astype(np.float64)
-    found, read = np.cumsum(weights * positive[order]), np.cumsum(weights)
-    name, _, level = goal.partition("=")
-    if name == "f1":
-        worth = 2 * found / (read + found[-1])
-    elif name == "recall":
-        # A new positive row is as likely to fall below all n seen ones as into any other gap.
-        count = np.count_nonzero(positive)
-        wanted = min(float(level) * (count + 1) / (count + 0.5), 1) * found[-1]
-        worth = (found >= wanted * (1 - 1e-9)) * 1.0
+    ranked = probabilities[order]
+    weights = weights[order].astype(np.float64)
+    true_positives = np.cumsum(weights * positive[order])
+    predicted = np.cumsum(weights)
+    metric, _, level = goal.partition("=")
+    if metric == "f1":
+        quality = 2 * true_positives / (predicted + true_positives[-1])
+    elif metric == "recall":
+        # A new positive row is as likely to fall below all n seen ones as into any other gap, so
+        # the recall on the seen ones must be a little higher than the goal.
+        n_positive = np.count_nonzero(positive)
+        needed = min(float(level) * (n_positive + 1) / (n_positive + 0.5), 1) * true_positives[-1]
+        quality = (true_positives >= needed * (1 - 1e-9)).astype(np.float64)
     else:
-        worth = np.where(found >= float(level) * read, 1 + found, found / read)
-    following = np.append(ranked[1:], 0)
-    best = np.where(following < ranked, worth, -1).argmax()
-    return float(ranked[best] + following[best]) / 2
+        is_precise = true_positives >= float(level) * predicted
+        quality = np.where(is_precise, 1 + true_positives, true_positives / predicted)
+    next_lower = np.append(ranked[1:], 0)
+    best = np.where(next_lower < ranked, quality, -1).argmax()
+    return float(ranked[best] + next_lower[best]) / 2

@@ -123,8 +123,7 @@ class Classifier(MetadataRoutingMixin, Parameters):
         """
         model = fitted_model(self)
         logits = model.logits(X)
-        is_binary = model.classes.size == 2 and not model.decision.multi_label
-        return logits[:, 0] if is_binary else logits
+        return logits[:, 0] if model.decision.is_binary else logits
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. A row of multi-label data is right when all its labels are."""

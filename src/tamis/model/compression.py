@@ -1,4 +1,6 @@
-"""Make a linear model's file small: drop the terms that matter least, and keep a byte a weight."""
+"""Make a linear model's file small: prune the least useful terms, and quantise to one byte."""
+
+from __future__ import annotations
 
 import io
 from dataclasses import replace
@@ -9,63 +11,79 @@ from tamis.errors import TamisError
 from tamis.features.documents import Documents
 from tamis.features.vocabulary import Lexicon
 from tamis.model.fitted import FittedModel
-from tamis.model.linear import FieldWeights, LinearModel, Spelling
+from tamis.model.linear import CharacterWeights, FieldWeights, LinearModel
 from tamis.model.presets import Preset
-from tamis.model.serialization.writer import quantised, write
+from tamis.model.serialization.quantisation import quantise
+from tamis.model.serialization.writer import write
 from tamis.native.arrays import Array, Float32s
 
-_SEARCH_STEPS, _FULL_ENOUGH = 12, 0.97
-# A character n-gram acts only in unknown words. It ranks as a term of this many rows in 10,000.
-_GRAM_ROWS = 2e-4
+_MAX_SEARCH_STEPS = 12
+# The search stops at a file that takes this share of the allowed size.
+_CLOSE_ENOUGH = 0.97
+# A character n-gram acts only in unknown words. It is ranked as a term in this share of the rows.
+_CHAR_NGRAM_FREQUENCY = 2e-4
+# The share of the mean squared weight at which an error in a row's length is priced.
+_LENGTH_ERROR_WEIGHT = 0.1
+_MIN_RESCALE = 0.5
+_MAX_RESCALE = 4
 
 
 def compress(
     model: FittedModel,
-    size: int | None = None,
-    terms: int | None = None,
-    sample: "Documents | None" = None,
+    max_bytes: int | None = None,
+    max_terms: int | None = None,
+    sample: Documents | None = None,
 ) -> FittedModel:
-    """A copy whose file has at most `size` bytes, and which has at most so many `terms`.
+    """Return a copy whose file has at most `max_bytes`, and which has at most `max_terms`.
 
-    Pruning lowers the log-odds. With a `sample` of texts, they are stretched back.
+    Pruning shrinks the log-odds. With a `sample` of documents, they are scaled back up.
     """
     require_compressible(model.config.preset)
-    linear = model.scorer
-    assert isinstance(linear, LinearModel)
-    linear = linear.counted(model.config.options.augment)
-    worth = [_worth(part, linear) for part in linear.fields]
-    ranked = np.sort(np.concatenate([some for pair in worth for some in pair]))[::-1]
+    assert isinstance(model.scorer, LinearModel)
+    full = model.scorer.with_row_counts(model.config.options.augment)
+    importances = [_importance(part, full) for part in full.fields]
+    ranked = np.sort(np.concatenate([values for pair in importances for values in pair]))[::-1]
 
-    def with_best(count: int) -> FittedModel:
-        least = ranked[count] if count < ranked.size else -1
-        fields = (
-            _pruned(part, words > least, grams > least)
-            for part, (words, grams) in zip(linear.fields, worth, strict=True)
+    def keep_best(n_terms: int) -> FittedModel:
+        cutoff = ranked[n_terms] if n_terms < ranked.size else -1
+        fields = tuple(
+            _prune(part, terms > cutoff, grams > cutoff)
+            for part, (terms, grams) in zip(full.fields, importances, strict=True)
         )
-        scorer = replace(linear, fields=tuple(fields), quantised=True, seen=None)
-        # They only warn of test rows that were training rows, and take eight bytes a row.
-        small = replace(model, scorer=scorer, fingerprints=model.fingerprints[:0])
-        return small if sample is None else _stretched(small, linear, sample)
+        scorer = replace(full, fields=fields, quantised=True, seen_rows=None)
+        if sample is not None:
+            scorer = _rescale(scorer, full, sample, model.threads)
+        # Fingerprints only warn of test rows that were training rows, and take eight bytes each.
+        return replace(model, scorer=scorer, fingerprints=model.fingerprints[:0])
 
-    low, high, best = 0, min(terms or ranked.size, ranked.size), None
-    count = high if size is None else min(high, size // (3 + linear.biases.size // 8))
-    for _ in range(_SEARCH_STEPS):
-        if size is None:
-            return with_best(count)
-        taken = file_size(small := with_best(count))
-        if taken <= size:
-            low, best = count, small
+    low = 0
+    high = min(max_terms or ranked.size, ranked.size)
+    if max_bytes is None:
+        return keep_best(high)
+    best = None
+    n_terms = min(high, max_bytes // (3 + full.biases.size // 8))
+    # Interpolation search: a file's size is about proportional to its number of terms.
+    for _ in range(_MAX_SEARCH_STEPS):
+        candidate = keep_best(n_terms)
+        n_bytes = file_size(candidate)
+        if n_bytes <= max_bytes:
+            low = n_terms
+            best = candidate
         else:
-            high = count - 1
-        if low >= high or size >= taken > _FULL_ENOUGH * size:
+            high = n_terms - 1
+        if low >= high or _CLOSE_ENOUGH * max_bytes < n_bytes <= max_bytes:
             break
-        count = int(np.clip(count * (1 + _FULL_ENOUGH) / 2 * size / taken, low + 1, high))
+        guess = n_terms * (1 + _CLOSE_ENOUGH) / 2 * max_bytes / n_bytes
+        n_terms = int(np.clip(guess, low + 1, high))
     if best is None or not low:
-        raise TamisError(f"No model with these classes fits in {size:,} bytes. Give a larger size.")
+        raise TamisError(
+            f"No model with these classes fits in {max_bytes:,} bytes. Give a larger size."
+        )
     return best
 
 
 def require_compressible(preset: Preset) -> None:
+    """Raise an error unless the preset gives a linear model."""
     if not preset.is_linear:
         raise TamisError(
             f"Only linear models can be made smaller, and {preset.name} is not one. Use fast or "
@@ -74,52 +92,68 @@ def require_compressible(preset: Preset) -> None:
 
 
 def file_size(model: FittedModel) -> int:
-    write(model, file := io.BytesIO())
+    """Return the number of bytes in the model's file."""
+    file = io.BytesIO()
+    write(model, file)
     return file.tell()
 
 
-def _worth(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
-    """What each term and each n-gram adds to the mean square of the log-odds."""
-    scales, (rarest, _) = part.vocabulary.scales, part.vocabulary.unknown_scales
-    worth = squares = _squares(part.weights)
+def _importance(part: FieldWeights, model: LinearModel) -> tuple[Array, Array]:
+    """Return what each term, and each character n-gram, adds to the mean squared log-odds."""
+    scales = part.vocabulary.scales
+    max_idf = part.vocabulary.unknown_scales[0]
+    squares = _squared_norms(part.weights)
+    of_terms = squares
     if squares.any():
-        phrases = part.vocabulary.phrase_mask(part.field.kind)
-        idf = scales / np.where(phrases, model.settings.phrase_weight, 1)
-        # A dropped term counts towards a row's length as a rare one, so common ones are worth
-        # keeping whatever their weight. The IDF says in what share of the rows a term is.
-        as_rare = 0.1 * squares.mean(where=squares > 0) * (rarest - idf) ** 2
-        worth = np.exp(1 - idf) * (squares * scales**2 + as_rare)
-    grams = _GRAM_ROWS * rarest**2 * _squares(part.spelling.weights) if part.spelling else worth[:0]
-    return worth, grams
+        is_phrase = part.vocabulary.phrase_mask(part.field.kind)
+        idf = scales / np.where(is_phrase, model.settings.phrase_weight, 1)
+        # A dropped term counts towards a row's length as a rare one does, so common terms are
+        # worth keeping whatever their weight.
+        length_error = _LENGTH_ERROR_WEIGHT * squares.mean(where=squares > 0) * (max_idf - idf) ** 2
+        share_of_rows = np.exp(1 - idf)
+        of_terms = share_of_rows * (squares * scales**2 + length_error)
+    if part.characters is None:
+        return of_terms, of_terms[:0]
+    return of_terms, _CHAR_NGRAM_FREQUENCY * max_idf**2 * _squared_norms(part.characters.weights)
 
 
-def _squares(weights: Float32s) -> Array:
+def _squared_norms(weights: Float32s) -> Array:
     return np.asarray(np.einsum("tk,tk->t", weights, weights))
 
 
-def _pruned(part: FieldWeights, words: Array, grams: Array) -> FieldWeights:
-    def kept(lexicon: Lexicon, weights: Float32s, marks: Array) -> tuple[Lexicon, Float32s]:
-        numbers, steps = quantised(weights[marks])
-        return lexicon.take(marks.nonzero()[0]), numbers * steps
+def _prune(part: FieldWeights, kept_terms: Array, kept_grams: Array) -> FieldWeights:
+    """Keep these terms and character n-grams, with their weights rounded as they will be saved."""
 
-    lexicon, weights = kept(part.vocabulary.lexicon, part.weights, words)
-    vocabulary = replace(part.vocabulary, lexicon=lexicon, scales=part.vocabulary.scales[words])
-    spelling = part.spelling and Spelling(
-        *kept(part.spelling.lexicon, part.spelling.weights, grams)
-    )
-    return FieldWeights(part.field, vocabulary, weights, spelling)
+    def select(lexicon: Lexicon, weights: Float32s, kept: Array) -> tuple[Lexicon, Float32s]:
+        integers, steps = quantise(weights[kept])
+        return lexicon.take(kept.nonzero()[0]), integers * steps
+
+    lexicon, weights = select(part.vocabulary.lexicon, part.weights, kept_terms)
+    scales = part.vocabulary.scales[kept_terms]
+    vocabulary = replace(part.vocabulary, lexicon=lexicon, scales=scales)
+    characters = part.characters
+    if characters is not None:
+        characters = CharacterWeights(*select(characters.lexicon, characters.weights, kept_grams))
+    return FieldWeights(part.field, vocabulary, weights, characters)
 
 
-def _stretched(small: FittedModel, whole: LinearModel, sample: Documents) -> FittedModel:
-    """With the one factor, and the shifts, that bring its log-odds nearest the whole model's."""
-    model = small.scorer
-    assert isinstance(model, LinearModel)
-    ours, theirs = (one.logits(sample, small.threads) - one.biases for one in (model, whole))
-    centred = ours - ours.mean(axis=0)
-    factor = np.float32(np.clip((centred * theirs).sum() / max((centred**2).sum(), 1e-9), 0.5, 4))
-    for part in model.fields:
-        for weights in (part.weights, *([part.spelling.weights] if part.spelling else [])):
-            numbers, steps = quantised(weights)
-            weights[:] = numbers * quantised(numbers * (steps * factor))[1]
-    model = replace(model, biases=model.biases + (theirs - factor * ours).mean(axis=0))
-    return replace(small, scorer=model)
+def _rescale(
+    pruned: LinearModel, full: LinearModel, sample: Documents, threads: int | None
+) -> LinearModel:
+    """Fit one factor and a bias for each output, by least squares, to match the full model.
+
+    The pruned model's weights are changed in place.
+    """
+    pruned_scores = pruned.logits(sample, threads) - pruned.biases
+    full_scores = full.logits(sample, threads) - full.biases
+    centred = pruned_scores - pruned_scores.mean(axis=0)
+    slope = (centred * full_scores).sum() / max((centred**2).sum(), 1e-9)
+    factor = np.float32(np.clip(slope, _MIN_RESCALE, _MAX_RESCALE))
+    tables = [part.weights for part in pruned.fields]
+    tables += [part.characters.weights for part in pruned.fields if part.characters is not None]
+    for weights in tables:
+        integers, steps = quantise(weights)
+        _, scaled_steps = quantise(integers * (steps * factor))
+        weights[:] = integers * scaled_steps
+    shifts = (full_scores - factor * pruned_scores).mean(axis=0)
+    return replace(pruned, biases=pruned.biases + shifts)

@@ -1,5 +1,6 @@
 """The terms behind a class, and behind one prediction."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,148 +22,161 @@ from tamis.model.linear import LinearModel
 from tamis.native.arrays import Array, Bools, Float32s
 
 # In fewer rows than this, a stop word can outweigh the other terms by chance.
-_ROWS_OF_A_SIGNAL = 10
-_FIRST_SORTED = 32
+_MIN_STOP_WORD_ROWS = 10
+_FIRST_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True, order=True)
 class Term:
+    """A term and its weight for a class."""
+
     term: str
     field: str
     weight: float
-    """In log-odds: positive speaks for the class, negative against it."""
+    """In log-odds: positive speaks for the class, and negative against it."""
 
     def name(self, with_field: bool) -> str:
+        """Return the term as it is shown to users."""
         return f"{self.field}: {self.term}" if with_field else self.term
 
 
-def strongest_terms(classifier: FittedModel, most: int) -> list[list[Term]]:
-    """For each class, the terms with the largest weights for it.
+def strongest_terms(model: FittedModel, max_terms: int) -> list[list[Term]]:
+    """Return for each class the terms with the largest weights for it.
 
     Rare terms, punctuation and stop words are left out. A question word or a negation stays if it
     is the class's main signal, as "who" is for questions about people.
     """
-    found: list[list[Term]] = [[] for _ in classifier.classes]
-    doubtful: list[list[Term]] = [[] for _ in classifier.classes]
-    for field, vocabulary, table in classifier.scorer.tables():
-        lexicon, totals = vocabulary.lexicon, table.sum(axis=1)
-        frequencies, listed = vocabulary.frequencies(field.kind), _listed(field, vocabulary)
-        stop_words = frozenset[str]()
-        if field.kind == "text":
-            words = np.flatnonzero(listed & ~vocabulary.phrase_mask(field.kind))
-            commonest = words[
-                np.argsort(-frequencies[words], kind="stable")[:LANGUAGE_SAMPLE_WORDS]
-            ]
-            stop_words = infer_stop_words(_names(field, lexicon.terms.take(commonest)))
-        for number in range(classifier.classes.size):
-            weights = _for_class(classifier, table, totals, number)
-            enough = len(found[number]) + most
-            for column, term in _by_weight(field, lexicon.terms, weights, listed):
+    content: list[list[Term]] = [[] for _ in model.classes]
+    function_words: list[list[Term]] = [[] for _ in model.classes]
+    for field, vocabulary, table in model.scorer.term_weights():
+        terms = vocabulary.lexicon.terms
+        totals = table.sum(axis=1)
+        frequencies = vocabulary.frequencies(field.kind)
+        is_frequent = frequencies >= _MIN_STOP_WORD_ROWS
+        is_listed = _listed_terms(field, vocabulary)
+        stop_words = _stop_words(field, vocabulary, is_listed, frequencies)
+        for number in range(model.classes.size):
+            weights = _class_weights(model, table, totals, number)
+            limit = len(content[number]) + max_terms
+            for column, term in _by_descending_weight(field, terms, weights, is_listed):
                 if field.kind not in ("text", "edges") or has_content(term.term, stop_words):
-                    found[number].append(term)
-                elif (
-                    has_question_or_negation(term.term) and frequencies[column] >= _ROWS_OF_A_SIGNAL
-                ):
-                    doubtful[number].append(term)
-                if len(found[number]) == enough:
+                    content[number].append(term)
+                elif has_question_or_negation(term.term) and is_frequent[column]:
+                    function_words[number].append(term)
+                if len(content[number]) == limit:
                     break
-    return [_merged(*pair)[:most] for pair in zip(found, doubtful, strict=True)]
-
-
-def _listed(field: Field, vocabulary: Vocabulary) -> Bools:
-    """The terms that would be readable after saving. An old file without IDF lists them all."""
-    has_idf = vocabulary.unknown_scales[0] > 1
-    return (
-        vocabulary.with_row_counts(field.kind) if has_idf else vocabulary
-    ).lexicon.readable_mask()
-
-
-def _by_weight(
-    field: Field, terms: Strings, weights: Array, listed: Bools
-) -> Iterator[tuple[int, Term]]:
-    """The listed terms with a positive weight, and their columns, from the largest down."""
-    columns = np.flatnonzero(listed & (weights > 0))
-    count = _FIRST_SORTED
-    while columns.size:
-        count = min(count, columns.size)
-        best = weights[columns] >= np.partition(weights[columns], -count)[-count]
-        some, columns = columns[best], columns[~best]
-        pairs = zip(some.tolist(), _terms(field, terms.take(some), weights[some]), strict=True)
-        yield from sorted(pairs, key=lambda pair: _rank(pair[1]))
-        count *= 4
-
-
-def _merged(terms: list[Term], stop_words: list[Term]) -> list[Term]:
-    """The terms, after any stop words that outweigh them all."""
-    largest = max((term.weight for term in terms), default=0)
-    return sorted(terms + [term for term in stop_words if term.weight > largest], key=_rank)
-
-
-def _rank(term: Term) -> tuple[float, Term]:
-    return -term.weight, term
+    return [_merge(*lists)[:max_terms] for lists in zip(content, function_words, strict=True)]
 
 
 def term_contributions(
-    classifier: FittedModel, document: Documents, number: int | None, against: int | None = None
+    model: FittedModel, document: Documents, number: int | None, against: int | None = None
 ) -> list[Term]:
-    """What each known term of one document adds to a class's log-odds, largest first.
+    """Return what each known term of one document adds to a class's log-odds, largest first.
 
-    Those are set against the class `against`, or else against the mean of the others.
+    Those are relative to the class `against`, or else to the mean of the other classes.
     """
     terms = []
-    for field, ngrams, shares in classifier.scorer.shares(document):
-        totals = shares.sum(axis=1)
-        one, other = (
-            0 * totals if k is None else _for_class(classifier, shares, totals, k)
-            for k in (number, against)
-        )
-        weights = one - other
+    for field, ngrams, table in model.scorer.contributions(document):
+        totals = table.sum(axis=1)
+        weights = np.zeros_like(totals)
+        if number is not None:
+            weights += _class_weights(model, table, totals, number)
+        if against is not None:
+            weights -= _class_weights(model, table, totals, against)
         if number is not None and against is not None:
-            weights *= 1 - 1 / classifier.classes.size
+            weights *= 1 - 1 / model.classes.size
         known = weights.nonzero()[0]
-        terms += _terms(field, ngrams.to_strings(known), weights[known])
+        terms += _make_terms(field, ngrams.to_strings(known), weights[known])
     return sorted(terms, key=lambda term: -abs(term.weight))
 
 
-def _for_class(classifier: FittedModel, table: Float32s, totals: Float32s, number: int) -> Array:
-    """A class's column of `table`, less the mean of the classes that it competes with."""
-    if classifier.decision.multi_label:
-        return table[:, number]
-    if table.shape[1] == 1:
-        return table[:, 0] if number else -table[:, 0]
-    return np.asarray(table[:, number] - (totals - table[:, number]) / (table.shape[1] - 1))
-
-
-def _terms(field: Field, terms: Strings, weights: Array) -> list[Term]:
-    pairs = zip(_names(field, terms), weights.tolist(), strict=True)
-    return [Term(name, field.column, weight) for name, weight in pairs]
-
-
-def feature_names(scorer: LinearModel) -> list[str]:
+def feature_names(model: LinearModel) -> list[str]:
     """Return a name for each term of each field, in the order of their weights."""
-    fields = [part.field for part in scorer.fields]
-    has_several_columns = len({field.column for field in fields}) > 1
+    fields_per_column = Counter(part.field.column for part in model.fields)
     names: list[str] = []
-    for part in scorer.fields:
+    for part in model.fields:
         field = part.field
-        prefix = f"{field.column}__" if has_several_columns else ""
-        shares_column = sum(other.column == field.column for other in fields) > 1
-        if shares_column and field.kind != "text":
+        prefix = f"{field.column}__" if len(fields_per_column) > 1 else ""
+        if field.kind != "text" and fields_per_column[field.column] > 1:
             prefix += f"{field.kind}__"
         lexicon = part.vocabulary.lexicon
-        terms = _names(field, lexicon.terms)
+        terms = _format_terms(field, lexicon.terms)
         for column in np.flatnonzero(np.diff(lexicon.terms.offsets) == 0).tolist():
             terms[column] = f"<hash {lexicon.hashes[column]:08x}>"
         names += [prefix + term for term in terms]
     return names
 
 
-def _names(field: Field, terms: Strings) -> list[str]:
-    return list(map(_edge if field.kind == "edges" else format_term, terms.to_list()))
+def _listed_terms(field: Field, vocabulary: Vocabulary) -> Bools:
+    """Return which terms would be readable after saving. An old file without IDF lists them all."""
+    has_idf = vocabulary.unknown_scales[0] > 1
+    if has_idf:
+        vocabulary = vocabulary.with_row_counts(field.kind)
+    return vocabulary.lexicon.readable_mask()
 
 
-def _edge(name: str) -> str:
-    """`an…` for a text's first characters, and `…na` for its last."""
-    before = "" if name.startswith(" ") else "…"
-    after = "" if name.endswith(" ") else "…"
-    return f"{before}{format_term(name)}{after}"
+def _stop_words(
+    field: Field, vocabulary: Vocabulary, is_listed: Bools, frequencies: Array
+) -> frozenset[str]:
+    """Return the stop words of the language that the field's commonest words are in."""
+    if field.kind != "text":
+        return frozenset()
+    words = np.flatnonzero(is_listed & ~vocabulary.phrase_mask(field.kind))
+    commonest = words[np.argsort(-frequencies[words], kind="stable")[:LANGUAGE_SAMPLE_WORDS]]
+    return infer_stop_words(_format_terms(field, vocabulary.lexicon.terms.take(commonest)))
+
+
+def _by_descending_weight(
+    field: Field, terms: Strings, weights: Array, is_listed: Bools
+) -> Iterator[tuple[int, Term]]:
+    """Yield the column and `Term` of each listed term with a positive weight.
+
+    Callers stop early, so terms are sorted and decoded in growing batches.
+    """
+    columns = np.flatnonzero(is_listed & (weights > 0))
+    batch_size = _FIRST_BATCH_SIZE
+    while columns.size:
+        batch_size = min(batch_size, columns.size)
+        is_top = weights[columns] >= np.partition(weights[columns], -batch_size)[-batch_size]
+        batch = columns[is_top]
+        columns = columns[~is_top]
+        batch_terms = _make_terms(field, terms.take(batch), weights[batch])
+        pairs = zip(batch.tolist(), batch_terms, strict=True)
+        yield from sorted(pairs, key=lambda pair: _sort_key(pair[1]))
+        batch_size *= 4
+
+
+def _merge(content: list[Term], function_words: list[Term]) -> list[Term]:
+    """Sort the content terms, and put before them the function words that outweigh them all."""
+    largest = max((term.weight for term in content), default=0)
+    stronger = [term for term in function_words if term.weight > largest]
+    return sorted(content + stronger, key=_sort_key)
+
+
+def _sort_key(term: Term) -> tuple[float, Term]:
+    return -term.weight, term
+
+
+def _class_weights(model: FittedModel, table: Float32s, totals: Float32s, number: int) -> Array:
+    """Return a class's column of `table`, less the mean of the classes that it competes with."""
+    if model.decision.multi_label:
+        return table[:, number]
+    if model.decision.is_binary:
+        return table[:, 0] if number else -table[:, 0]
+    return np.asarray(table[:, number] - (totals - table[:, number]) / (table.shape[1] - 1))
+
+
+def _make_terms(field: Field, terms: Strings, weights: Array) -> list[Term]:
+    pairs = zip(_format_terms(field, terms), weights.tolist(), strict=True)
+    return [Term(name, field.column, weight) for name, weight in pairs]
+
+
+def _format_terms(field: Field, terms: Strings) -> list[str]:
+    return list(map(_format_edge if field.kind == "edges" else format_term, terms.to_list()))
+
+
+def _format_edge(term: str) -> str:
+    """Show a text's first characters as `an…`, and its last as `…na`."""
+    before = "" if term.startswith(" ") else "…"
+    after = "" if term.endswith(" ") else "…"
+    return before + format_term(term) + after

@@ -1,4 +1,4 @@
-"""A trained linear model: one table of weights for each field, and how to score documents."""
+"""`LinearModel`: a table of term weights for each field, and how it scores documents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -16,133 +16,148 @@ from tamis.native.sparse import CSRMatrix
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """Weights of character n-grams, for unknown words. Known words have theirs added in."""
+class CharacterWeights:
+    """The weights of character n-grams, for unknown words. Known words already include theirs."""
 
     lexicon: Lexicon
     weights: Float32s
+    """(n-grams, outputs)"""
 
 
 @dataclass(frozen=True)
 class FieldWeights:
+    """The vocabulary and weights of one field."""
+
     field: Field
     vocabulary: Vocabulary
     weights: Float32s
     """(terms, outputs)"""
-    spelling: Spelling | None
+    characters: CharacterWeights | None
 
-    def read(
+    def transform(
         self, texts: Texts, settings: FeatureSettings
     ) -> tuple[Ngrams, list[tuple[CSRMatrix, Float32s]]]:
-        """The texts' terms, and the products that add up to their scores.
+        """Return the texts' terms, and the (matrix, weights) pairs whose products sum to scores.
 
-        Each product is a matrix with one entry for each term, and the weights to multiply it by.
+        Each matrix has one entry for each term. The first covers the known terms, and a second
+        covers any unknown words, whose weights are those of their character n-grams.
         """
         ngrams = extract_terms(texts, self.field.kind, settings)
         rows = self.vocabulary.transform(ngrams, settings.values)
         products = [(rows, self.weights)]
-        if self.spelling is not None:
-            unknown = ((rows.columns < 0) & (ngrams.lengths == 1)).nonzero()[0]
-            if unknown.size:
-                grams = self.spelling.lexicon.transform(
-                    extract_char_ngrams(ngrams.to_strings(unknown), settings)
-                )
-                columns = np.full(rows.columns.size, -1, np.int32)
-                columns[unknown] = np.where(grams.has_entries(), np.arange(unknown.size), -1)
-                products.append(
-                    (rows._replace(columns=columns), grams.matmul(self.spelling.weights))
-                )
+        if self.characters is None:
+            return ngrams, products
+        unknown = ((rows.columns < 0) & (ngrams.lengths == 1)).nonzero()[0]
+        if unknown.size:
+            char_ngrams = extract_char_ngrams(ngrams.to_strings(unknown), settings)
+            counts = self.characters.lexicon.transform(char_ngrams)
+            columns = np.full(rows.columns.size, -1, np.int32)
+            columns[unknown] = np.where(counts.has_entries(), np.arange(unknown.size), -1)
+            word_weights = counts.matmul(self.characters.weights)
+            products.append((rows._replace(columns=columns), word_weights))
         return ngrams, products
 
-    def counted(self, copies: int) -> Self:
-        spelling = self.spelling and replace(
-            self.spelling, lexicon=self.spelling.lexicon.with_row_counts()
-        )
+    def with_row_counts(self, copies: int) -> Self:
+        """Return the field with the number of rows that each term was in."""
+        characters = self.characters
+        if characters is not None:
+            characters = replace(characters, lexicon=characters.lexicon.with_row_counts())
         vocabulary = self.vocabulary.with_row_counts(self.field.kind, copies)
-        return replace(self, vocabulary=vocabulary, spelling=spelling)
+        return replace(self, vocabulary=vocabulary, characters=characters)
 
-    def concealed(self) -> "FieldWeights":
+    def hide_rare_terms(self) -> "FieldWeights":
+        """Return the field as it may be saved."""
         vocabulary, order = self.vocabulary.hide_rare_terms()
-        spelling = None
-        if self.spelling is not None:
-            grams, places = self.spelling.lexicon.hide_rare_terms()
-            spelling = Spelling(grams, self.spelling.weights.take(places, axis=0))
-        return FieldWeights(self.field, vocabulary, self.weights.take(order, axis=0), spelling)
+        characters = None
+        if self.characters is not None:
+            lexicon, gram_order = self.characters.lexicon.hide_rare_terms()
+            characters = CharacterWeights(lexicon, self.characters.weights.take(gram_order, axis=0))
+        return FieldWeights(self.field, vocabulary, self.weights.take(order, axis=0), characters)
 
 
 @dataclass(frozen=True)
 class SeenRows:
-    """The rows that a student was trained on. Its calibration is for other rows, and would
-    overstate how sure it can be of these, so their log-odds are drawn in."""
+    """The training rows of a distilled model, and a temperature for them.
+
+    The model's calibration is for new rows, and would be overconfident on these.
+    """
 
     keys: UInt64s
-    """In rising order: for each row, the sum of its fields' fingerprints."""
+    """For each row the sum of its fields' fingerprints, in ascending order."""
     centre: Float32s
     scale: float
 
-    def temper(self, logits: Float32s, keys: UInt64s) -> None:
-        seen = self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
-        logits[seen] = self.centre + np.float32(self.scale) * (logits[seen] - self.centre)
+    def shrink_logits(self, logits: Float32s, keys: UInt64s) -> None:
+        """Move the log-odds of the rows whose keys are known towards `centre`, in place."""
+        is_seen = self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
+        logits[is_seen] = self.centre + np.float32(self.scale) * (logits[is_seen] - self.centre)
 
 
 @dataclass(frozen=True)
 class LinearModel:
+    """A scorer whose log-odds are a weighted sum of the values of terms."""
+
     settings: FeatureSettings
     fields: tuple[FieldWeights, ...]
     biases: Float32s
     priors: Float32s
-    """The log-odds of a document in which no term is known."""
+    """The log-odds of a document with no known term."""
     quantised: bool = field(default=False, kw_only=True)
-    """Whether each table's weights are whole numbers of one step for each output."""
-    seen: SeenRows | None = field(default=None, kw_only=True)
+    """Whether each table's weights are whole multiples of one step for each output."""
+    seen_rows: SeenRows | None = field(default=None, kw_only=True)
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
-        """The blend's log-odds, (rows, outputs)."""
+        """Return the log-odds, (rows, outputs)."""
+        # Users' feature functions need not be thread-safe.
         return map_chunks(self._logits, documents, 1 if self.settings.functions else threads)
 
-    def keys(self, documents: Documents) -> UInt64s:
-        """Those by which `seen` knows rows."""
-        terms = (
-            extract_terms(documents[p.field.column], p.field.kind, self.settings)
-            for p in self.fields
-        )
-        return np.asarray(np.sum([ngrams.fingerprints() for ngrams in terms], axis=0))
+    def row_keys(self, documents: Documents) -> UInt64s:
+        """Return the keys by which `SeenRows` recognises these rows."""
+        fingerprints = [
+            extract_terms(
+                documents[part.field.column], part.field.kind, self.settings
+            ).fingerprints()
+            for part in self.fields
+        ]
+        return np.asarray(np.sum(fingerprints, axis=0))
 
-    def tables(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
-        """For each field, the weights of its terms."""
+    def term_weights(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
+        """Yield each field with its terms and their weights."""
         return ((part.field, part.vocabulary, part.weights) for part in self.fields)
 
-    def shares(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
-        """For each field, its terms in one document, and what each adds to the log-odds."""
+    def contributions(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
+        """Yield each field with its terms in one document, and what each adds to the log-odds."""
         for part in self.fields:
-            ngrams, products = part.read(document[part.field.column], self.settings)
-            entries = np.arange(ngrams.keys.size + 1)
-            # With a row for each entry, the product that scores a text gives each term's share.
-            shares = [rows._replace(offsets=entries).matmul(table) for rows, table in products]
-            yield part.field, ngrams, np.sum(shares, axis=0)
+            ngrams, products = part.transform(document[part.field.column], self.settings)
+            # With each entry in a row of its own, the usual products give a score for each term.
+            offsets = np.arange(ngrams.keys.size + 1)
+            scores = [rows._replace(offsets=offsets).matmul(weights) for rows, weights in products]
+            yield part.field, ngrams, np.sum(scores, axis=0)
 
-    def counted(self, copies: int) -> Self:
-        """With the row counts that files before version 3 lack. See `Vocabulary.counted`."""
-        return replace(self, fields=tuple(part.counted(copies) for part in self.fields))
+    def with_row_counts(self, copies: int) -> Self:
+        """Return the model with the row counts that files before format version 3 lack."""
+        return replace(self, fields=tuple(part.with_row_counts(copies) for part in self.fields))
 
-    def concealed(self, copies: int = 0) -> Self:
-        """The same model as it may be saved: without the text of rare terms, or their order."""
-        return replace(self, fields=tuple(part.concealed() for part in self.counted(copies).fields))
+    def hide_rare_terms(self, copies: int = 0) -> Self:
+        """Return the model as it may be saved: without the text or the order of rare terms."""
+        counted = self.with_row_counts(copies)
+        return replace(self, fields=tuple(part.hide_rare_terms() for part in counted.fields))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self.concealed())
+        return vars(self.hide_rare_terms())
 
     def _logits(self, documents: Documents) -> Float32s:
-        logits, known = self.biases, np.zeros(count_documents(documents), bool)
-        keys = np.zeros(known.size, np.uint64)
+        logits = self.biases
+        has_known_term = np.zeros(count_documents(documents), bool)
+        keys = np.zeros(has_known_term.size, np.uint64)
         for part in self.fields:
-            ngrams, products = part.read(documents[part.field.column], self.settings)
+            ngrams, products = part.transform(documents[part.field.column], self.settings)
             for rows, weights in products:
                 logits = logits + rows.matmul(weights)
-                known |= rows.has_entries()
-            if self.seen is not None:
+                has_known_term |= rows.has_entries()
+            if self.seen_rows is not None:
                 keys += ngrams.fingerprints()
-        if self.seen is not None:
-            self.seen.temper(logits, keys)
-        logits[~known] = self.priors
+        if self.seen_rows is not None:
+            self.seen_rows.shrink_logits(logits, keys)
+        logits[~has_known_term] = self.priors
         return logits

@@ -1,8 +1,8 @@
-"""A trained model whose scores are not a sum over terms: trees, or an SVM on a projection."""
+"""`NonlinearModel`: trees, or an SVM on a projection, over one feature matrix."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -16,68 +16,76 @@ from tamis.model.feature_layout import FieldColumns, Layout
 from tamis.native.arrays import Float32s
 from tamis.native.sparse import CSRMatrix, from_scipy
 
-HEADS: dict[str, type[Trees | Projection]] = {"trees": Trees, "projection": Projection}
-# Of a long document, only the terms with the largest values are tried for an explanation.
-_MOST_TRIED = 500
+Head: TypeAlias = Trees | Projection
+"""What turns the feature matrix into scores."""
+HEADS: dict[str, type[Head]] = {"trees": Trees, "projection": Projection}
+"""By the name that model files give them."""
+# To explain a long document, only the terms with the largest values are left out in turn.
+_MAX_TERMS_EXPLAINED = 500
 
 
 @dataclass(frozen=True)
 class NonlinearModel:
+    """A scorer whose log-odds are not a sum over terms."""
+
     settings: FeatureSettings
     fields: tuple[FieldColumns, ...]
     biases: Float32s
     priors: Float32s
-    """The log-odds of a document in which no term is known."""
-    head: Trees | Projection
+    """The log-odds of a document with no known term."""
+    head: Head
     exclusive: bool
+    """Whether the outputs share a softmax."""
     scale: float
-    """What calibration multiplies the head's scores by."""
+    """The factor that calibration puts on the head's scores."""
 
     @property
     def layout(self) -> Layout:
+        """The columns of the feature matrix."""
         return Layout(self.settings, self.fields)
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
+        """Return the log-odds, (rows, outputs)."""
+        # Users' feature functions need not be thread-safe.
         return map_chunks(self._logits, documents, 1 if self.settings.functions else threads)
 
-    def tables(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
-        """For each field, how each term alone would move the log-odds of an empty document."""
+    def term_weights(self) -> Iterator[tuple[Field, Vocabulary, Float32s]]:
+        """Yield each field with its terms, and how each alone moves an empty text's log-odds."""
         for part, start in zip(self.fields, self.layout.starts, strict=False):
-            count = part.vocabulary.scales.size
-            columns = np.arange(start, start + count, dtype=np.int32)
-            offsets = np.append(0, np.arange(count + 1))
-            scores = self._scores(CSRMatrix(offsets, columns, np.full(count, part.scale / 2, "f")))
+            n_terms = part.vocabulary.scales.size
+            # The first row is empty, and each of the others has one term.
+            rows = CSRMatrix(
+                np.append(0, np.arange(n_terms + 1)),
+                np.arange(start, start + n_terms, dtype=np.int32),
+                np.full(n_terms, part.scale / 2, np.float32),
+            )
+            scores = self._scores(rows)
             yield part.field, part.vocabulary, scores[1:] - scores[0]
 
-    def shares(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
-        """For each field, its terms in one document, and what the log-odds lose without each."""
-        row = self.layout.rows(document)
-        whole, matrix = self._scores(row), row.to_scipy(self.layout.width)
-        for field, ngrams, entries in self.layout.entries(document):
-            sizes = entries.sum(axis=1)
-            tried = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_TRIED)]
-            without = matrix[np.zeros(tried.size, int)] - entries[tried]
-            shares = np.zeros((sizes.size, self.biases.size), np.float32)
-            shares[tried] = whole - self._scores(from_scipy(without))
-            yield field, ngrams, shares
+    def contributions(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
+        """Yield each field with its terms in one document, and the log-odds lost without each."""
+        row = self.layout.transform(document)
+        full_scores = self._scores(row)
+        matrix = row.to_scipy(self.layout.width)
+        for field, ngrams, by_term in self.layout.transform_terms(document):
+            values = by_term.sum(axis=1)
+            n_explained = min(np.count_nonzero(values), _MAX_TERMS_EXPLAINED)
+            explained = np.argsort(-values, kind="stable")[:n_explained]
+            without_each = matrix[np.zeros(explained.size, int)] - by_term[explained]
+            losses = np.zeros((values.size, self.biases.size), np.float32)
+            losses[explained] = full_scores - self._scores(from_scipy(without_each))
+            yield field, ngrams, losses
 
-    def concealed(self, copies: int = 0) -> Self:
-        """The same model as it may be saved: without the text of rare terms, or their order."""
-        layout, order = self.layout.concealed(copies)
-        head = self.head
-        if isinstance(head, Trees):
-            # The last item is for the leaves, whose column is -1.
-            numbers = np.append(order.argsort(), -1).astype(np.int32)
-            head = head._replace(columns=numbers[np.maximum(head.columns, -1)])
-        else:
-            head = head._replace(components=head.components[order])
-        return replace(self, fields=layout.fields, head=head)
+    def hide_rare_terms(self, copies: int = 0) -> Self:
+        """Return the model as it may be saved: without the text or the order of rare terms."""
+        layout, order = self.layout.hide_rare_terms(copies)
+        return replace(self, fields=layout.fields, head=self.head.reorder_columns(order))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self.concealed())
+        return vars(self.hide_rare_terms())
 
     def _logits(self, documents: Documents) -> Float32s:
-        rows = self.layout.rows(documents)
+        rows = self.layout.transform(documents)
         logits = self._scores(rows) + self.biases
         logits[~rows.has_entries()] = self.priors
         return logits

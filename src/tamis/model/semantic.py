@@ -1,4 +1,4 @@
-"""A linear model joined by a sentence encoder: the `semantic` and `finetune` presets."""
+"""`SemanticModel`: a linear model on terms, plus heads on the embeddings of a sentence encoder."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -20,11 +20,12 @@ from tamis.model.linear import LinearModel
 from tamis.model.targets import as_list
 from tamis.native.arrays import Array, Float32s, normalise_rows
 
-# To explain a document, it is read again without each word, until this many characters are read.
-_MOST_CHARACTERS_REREAD = 20_000
-_ROWS_JUDGED, _CHARACTERS_JUDGED = 200, 1_000
-# Tokens to a word.
-_FLUENT, _LOST = 1.4, 2.0
+# A document is explained by embedding it again without each word, up to this much text in all.
+_MAX_CHARACTERS_REEMBEDDED = 20_000
+_COVERAGE_ROWS = 200
+_COVERAGE_CHARACTERS = 1_000
+# An encoder knows a language fully up to the first number of tokens a word, and not at the second.
+_TOKENS_PER_WORD = (1.4, 2.0)
 
 
 def embed_documents(
@@ -36,92 +37,97 @@ def embed_documents(
     *,
     cls_vectors: bool = False,
 ) -> Float32s:
-    """The vectors of the text fields side by side, at unit length. An empty text has zeros.
+    """Return the text fields' embeddings, concatenated and at unit length. Empty texts get zeros.
 
     With `cls_vectors`, which is for a single field, the state of its first token follows.
     """
     encoder = open_encoder(files)
-    texts = [text for f in fields if f.kind == "text" for text in as_list(documents[f.column])]
+    columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
+    texts = [text for column in columns for text in column]
     vectors = encoder.embed(texts, threads, done, cls_vectors=cls_vectors)
     vectors[[not text.strip() for text in texts]] = 0
-    rows = np.hstack(np.split(vectors, len(texts) // count_documents(documents)))
+    rows = np.hstack(np.split(vectors, len(columns)))
     return rows if cls_vectors else normalise_rows(rows)
 
 
 def measure_language_coverage(
     files: EncoderFiles, documents: Documents, fields: Sequence[Field]
 ) -> float:
-    """From 0 to 1: how well the encoder knows the texts' language.
+    """Return how well the encoder knows the texts' language, from 0 to 1.
 
-    An encoder has a token or two for a word of its own languages, and spells other words out.
+    An encoder has a token or two for a word of its own languages, and many for other words.
     """
-    step = count_documents(documents) // _ROWS_JUDGED + 1
-    columns = [as_list(documents[f.column][::step]) for f in fields if f.kind == "text"]
-    texts = [text[:_CHARACTERS_JUDGED] for column in columns for text in column]
+    step = count_documents(documents) // _COVERAGE_ROWS + 1
+    columns = [as_list(documents[field.column][::step]) for field in fields if field.kind == "text"]
+    texts = [text[:_COVERAGE_CHARACTERS] for column in columns for text in column]
     words = tokenise(pack_documents(texts), False)
-    pieces = open_encoder(files).count_tokens(texts) / max(
-        int((words.stops - words.starts).sum()), 1
-    )
-    return float(np.interp(pieces, [_FLUENT, _LOST], [1, 0]))
+    n_words = max(int((words.stops - words.starts).sum()), 1)
+    tokens_per_word = open_encoder(files).count_tokens(texts) / n_words
+    return float(np.interp(tokens_per_word, _TOKENS_PER_WORD, [1, 0]))
 
 
 @dataclass(frozen=True)
 class SemanticModel(LinearModel):
+    """The scorer of the presets that have an encoder."""
+
     encoder: EncoderFiles
-    known: Array
+    landmarks: Array
     """The kernel's landmarks, in float16: centroids of three or more training rows."""
     coefficients: Float32s
     """(landmarks, outputs), for the kernel."""
     directions: Float32s
-    """(width, outputs): what the vector adds by its likeness to the classes and their names.
-    If the model reads openings, as many rows again follow for those."""
+    """(width, outputs): the linear weights on the embedding. If the model reads CLS vectors, as
+    many rows again follow for those."""
 
     def logits(self, documents: Documents, threads: int | None) -> Float32s:
-        vectors = self._vectors(documents, threads)
+        """Return the log-odds, (rows, outputs)."""
+        vectors = self._embed(documents, threads)
         # The encoder knows every word, so only a document with no text falls back on the priors.
-        words = LinearModel(self.settings, self.fields, self.biases, self.biases)
-        logits = words.logits(documents, threads)
-        unknown = ~vectors.any(axis=1) & (logits == self.biases).all(axis=1)
-        logits = logits + self._scores(vectors)
-        logits[unknown] = self.priors
+        on_terms = LinearModel(self.settings, self.fields, self.biases, priors=self.biases)
+        logits = on_terms.logits(documents, threads)
+        is_empty = ~vectors.any(axis=1) & (logits == self.biases).all(axis=1)
+        logits = logits + self._score_vectors(vectors)
+        logits[is_empty] = self.priors
         return logits
 
-    def shares(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
-        """A word's share also has what the encoder's part of the log-odds loses without it."""
+    def contributions(self, document: Documents) -> Iterator[tuple[Field, Ngrams, Float32s]]:
+        """Yield the linear contributions, plus what the encoder's part loses without each word."""
         texts = {name: as_list(column)[0] for name, column in document.items()}
-        room = _MOST_CHARACTERS_REREAD // (sum(map(len, texts.values())) + 1)
-        for field, ngrams, shares in super().shares(document):
-            words = (ngrams.lengths == 1).nonzero()[0]
-            if field.kind == "text" and words.size and room:
-                # Long words say the most.
-                names = dict(
-                    zip(words, map(format_term, ngrams.to_strings(words).to_list()), strict=True)
-                )
-                tried = sorted(names, key=lambda entry: -len(names[entry]))[:room]
-                text = texts[field.column]
-                variants = {name: [one] * (len(tried) + 1) for name, one in texts.items()}
-                variants[field.column] = [text, *(_without(names[at], text) for at in tried)]
-                with bypass_cache():
-                    scores = self._scores(self._vectors(dict(variants), 1))
-                shares[tried] += scores[0] - scores[1:]
-            yield field, ngrams, shares
+        max_words = _MAX_CHARACTERS_REEMBEDDED // (sum(map(len, texts.values())) + 1)
+        for field, ngrams, contributions in super().contributions(document):
+            entries = (ngrams.lengths == 1).nonzero()[0]
+            if field.kind == "text" and entries.size and max_words:
+                spelt = map(format_term, ngrams.to_strings(entries).to_list())
+                words = dict(zip(entries, spelt, strict=True))
+                # Long words carry the most meaning, so they come first.
+                chosen = sorted(words, key=lambda entry: -len(words[entry]))[:max_words]
+                losses = self._losses_without(texts, field.column, [words[i] for i in chosen])
+                contributions[chosen] += losses
+            yield field, ngrams, contributions
+
+    def _losses_without(self, texts: dict[str, str], column: str, words: list[str]) -> Float32s:
+        """Return how much the embedding's scores fall when each word is removed from a column."""
+        variants: Documents = {name: [text] * (1 + len(words)) for name, text in texts.items()}
+        variants[column] = [texts[column], *(_remove_word(word, texts[column]) for word in words)]
+        with bypass_cache():
+            scores = self._score_vectors(self._embed(variants, 1))
+        return np.asarray(scores[0] - scores[1:])
 
     @cached_property
-    def _known(self) -> Float32s:
-        return self.known.astype(np.float32)
+    def _float32_landmarks(self) -> Float32s:
+        return self.landmarks.astype(np.float32)
 
-    def _vectors(self, documents: Documents, threads: int | None) -> Float32s:
-        fields = [p.field for p in self.fields]
-        cls_vectors = len(self.directions) > self.known.shape[1]
+    def _embed(self, documents: Documents, threads: int | None) -> Float32s:
+        fields = [part.field for part in self.fields]
+        cls_vectors = len(self.directions) > self.landmarks.shape[1]
         return embed_documents(self.encoder, documents, fields, threads, cls_vectors=cls_vectors)
 
-    def _scores(self, vectors: Float32s) -> Float32s:
-        near = kernel_ridge.scores(
-            vectors[:, : self.known.shape[1]], self._known, self.coefficients
-        )
-        return np.asarray(near + vectors @ self.directions)
+    def _score_vectors(self, vectors: Float32s) -> Float32s:
+        pooled = vectors[:, : self.landmarks.shape[1]]
+        kernel_scores = kernel_ridge.scores(pooled, self._float32_landmarks, self.coefficients)
+        return np.asarray(kernel_scores + vectors @ self.directions)
 
 
-def _without(word: str, text: str) -> str:
-    edge = r"\b" if word.isascii() and word.isalnum() else ""
-    return re.sub(edge + re.escape(word) + edge, " ", text, flags=re.IGNORECASE)
+def _remove_word(word: str, text: str) -> str:
+    boundary = r"\b" if word.isascii() and word.isalnum() else ""
+    return re.sub(boundary + re.escape(word) + boundary, " ", text, flags=re.IGNORECASE)

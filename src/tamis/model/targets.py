@@ -1,4 +1,4 @@
-"""Labels as numbers: the classes, and which of them each row has."""
+"""Encoded labels: the classes, and which of them each row has."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ Form: TypeAlias = Literal["single", "lists", "matrix"]
 MAX_CLASSES = 5_000
 RARE_SHARE = 0.25
 """Two classes are imbalanced when the smaller has no more than this share of the rows."""
-_SMALLEST_SAMPLE, _FEWEST_OTHERS = 30, 5
-MIXED_LISTS = "Some rows have a list of labels and some do not. Give every row a list."
+_MIN_SAMPLE_ROWS = 30
+_MIN_SAMPLE_MINORITY_ROWS = 5
+MIXED_LISTS_MESSAGE = "Some rows have a list of labels and some do not. Give every row a list."
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -39,11 +40,11 @@ class LabelSource:
     joiner: str | None = None
     """A separator that was recognised, with the spaces that the file puts around it."""
     brackets: str | None = None
-    """The two that enclose the labels of a cell, as in `[a, b]`."""
+    """The two characters that enclose the labels of a cell, as in `[a, b]`."""
     indicators: dict[str, str] | None = None
-    """Where each class has a column: the class of each of those."""
+    """If each class has its own column: the class of each such column."""
     marks: list[str | int | None] | None = None
-    """What such columns say for yes, and for no."""
+    """The values that such columns have for yes and for no."""
     names: list[str] | None = None
     """The name of each number of a Hugging Face `ClassLabel`."""
     slots: list[str] | None = None
@@ -51,11 +52,14 @@ class LabelSource:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that hold labels."""
         return list(self.indicators or self.slots or filter(None, [self.column]))
 
 
 @dataclass(frozen=True)
 class Targets:
+    """The labels of some rows."""
+
     classes: Array
     form: Form
     codes: Array
@@ -63,14 +67,16 @@ class Targets:
     sample: Bools | None = None
     """Which rows are a random sample, where the others were chosen by a model or a person."""
     provisional: Bools | None = None
-    """Which rows have a label that was given to their whole cluster, and that nobody has read."""
+    """Which rows were labelled only as part of a whole cluster, without being read."""
 
     @property
     def multi_label(self) -> bool:
+        """Whether a row can have any number of labels."""
         return self.form != "single"
 
     @property
     def is_binary(self) -> bool:
+        """Whether there are two classes that exclude each other."""
         return self.classes.size == 2 and not self.multi_label
 
     @property
@@ -80,30 +86,34 @@ class Targets:
 
     @property
     def output_classes(self) -> Int64s:
-        """The classes that get a score. Of two that exclude each other, the second is enough."""
-        return np.arange(int(self.is_binary), self.classes.size)
+        """The classes that have an output. Of two exclusive ones, only the second has."""
+        return np.arange(1 if self.is_binary else 0, self.classes.size)
 
     def take(self, indices: Array | slice) -> Targets:
+        """Return the labels of these rows."""
         sample = None if self.sample is None else self.sample[indices]
         provisional = None if self.provisional is None else self.provisional[indices]
         return replace(self, codes=self.codes[indices], sample=sample, provisional=provisional)
 
     def sample_shortfall(self) -> str | None:
-        """Why the random sample cannot give scores yet."""
+        """Return why the random sample is too small to score on, or None if it is not."""
         if self.sample is None:
             return None
-        if (size := int(self.sample.sum())) < _SMALLEST_SAMPLE:
-            return f"has {counted(size, 'labelled document')}, and needs {_SMALLEST_SAMPLE}"
+        size = int(self.sample.sum())
+        if size < _MIN_SAMPLE_ROWS:
+            return f"has {counted(size, 'labelled document')}, and needs {_MIN_SAMPLE_ROWS}"
         totals = self.take(self.sample).totals()
-        rare = totals.max() if self.multi_label else size - totals.max()
-        if rare < _FEWEST_OTHERS:
+        n_rows = int(totals.max() if self.multi_label else size - totals.max())
+        if n_rows < _MIN_SAMPLE_MINORITY_ROWS:
             kind = "with a class" if self.multi_label else "outside its commonest class"
-            return f"has {counted(int(rare), 'document')} {kind}, and needs {_FEWEST_OTHERS}"
+            documents = counted(n_rows, "document")
+            return f"has {documents} {kind}, and needs {_MIN_SAMPLE_MINORITY_ROWS}"
         return None
 
     def renumber(self, numbers: Int64s, classes: Array) -> Targets:
-        """With each class at its place in `classes`. Those with a place of -1 are added last."""
-        if (others := numbers < 0).any():
+        """Give each class its new number among `classes`. Those numbered -1 are added last."""
+        others = numbers < 0
+        if others.any():
             numbers = np.where(others, classes.size + others.cumsum() - 1, numbers)
             classes = np.array([*classes.tolist(), *self.classes[others].tolist()], object)
         if not self.multi_label:
@@ -114,22 +124,23 @@ class Targets:
         return Targets(classes, self.form, codes)
 
     def indicators(self, classes: Int64s) -> Bools:
-        """A (rows, len(classes)) table: whether each row has each of these classes."""
+        """Return whether each row has each of these classes, as (rows, len(classes))."""
         table: Bools = (
             self.codes[:, classes] if self.multi_label else self.codes[:, None] == classes
         )
         return table
 
     def signs(self, classes: Int64s) -> Float32s:
-        """The same table as `has`, with 1 for yes and -1 for no."""
-        yes, no = np.float32(1), np.float32(-1)
+        """Return the table of `indicators`, with 1 for yes and -1 for no."""
+        yes = np.float32(1)
+        no = np.float32(-1)
         if self.multi_label:
             return np.where(self.codes.take(classes, axis=1), yes, no)
         by_class = np.where(np.arange(self.classes.size)[:, None] == classes, yes, no)
         return by_class.take(self.codes, axis=0)
 
-    def marks(self) -> CSRMatrix:
-        """The places in `scored` of each row's classes."""
+    def to_sparse(self) -> CSRMatrix:
+        """Return a sparse (rows, outputs) matrix with a 1 for each class of a row."""
         if not self.is_multiclass:
             return from_dense(self.indicators(self.output_classes))
         height = self.codes.size
@@ -138,7 +149,7 @@ class Targets:
         )
 
     def totals(self, weights: Array | None = None) -> Float64s:
-        """Each class's number of rows, or their summed weight."""
+        """Return each class's number of rows, or their summed weight."""
         if not self.multi_label:
             return np.bincount(self.codes, weights, self.classes.size).astype(np.float64)
         rows, classes = self.codes.nonzero()
@@ -146,15 +157,21 @@ class Targets:
         return np.bincount(classes, chosen, self.classes.size).astype(np.float64)
 
     def strata(self) -> Array:
-        """What folds should spread evenly: a row's class, or the rarest that it has."""
+        """Return what to stratify by: each row's class, or the rarest of its classes."""
         if not self.multi_label:
             return self.codes
         by_rarity = self.totals().argsort(kind="stable")
         return np.where(self.codes.any(axis=1), self.codes[:, by_rarity].argmax(axis=1) + 1, 0)
 
 
+def one_row_per_class(classes: Array, form: Form) -> Targets:
+    """Return labels in which each class has exactly one row."""
+    codes = np.arange(classes.size) if form == "single" else np.eye(classes.size, dtype=bool)
+    return Targets(classes, form, codes)
+
+
 def encode_labels(y: Any, *, tables: bool = True) -> Targets:
-    """Read one label a row, a collection of labels a row, or a table of zeros and ones.
+    """Encode one label for each row, a collection for each row, or a table of zeros and ones.
 
     Without `tables`, a list is always a list of labels, even if all are 0 or 1.
     """
@@ -167,26 +184,26 @@ def encode_labels(y: Any, *, tables: bool = True) -> Targets:
     if len(getattr(y, "shape", ())) == 2:
         y = np.asarray(y)
         if y.shape[1] > 1:
-            return _from_table(y)
+            return _from_indicator_table(y)
         from sklearn.utils import column_or_1d
 
         y = column_or_1d(y, warn=True)
     labels = as_list(y)
     if not labels or not isinstance(labels[0], _COLLECTIONS):
-        classes, numbers = _numbered(labels, getattr(y, "dtype", None))
+        classes, numbers = _number_labels(labels, getattr(y, "dtype", None))
         return Targets(classes, "single", numbers)
     if not all(isinstance(row, _COLLECTIONS) for row in labels):
-        raise TamisError(MIXED_LISTS)
-    if tables and _is_table(labels):
-        return _from_table(np.array(labels))
-    classes, numbers = _numbered([label for row in labels for label in row], None)
+        raise TamisError(MIXED_LISTS_MESSAGE)
+    if tables and _is_indicator_table(labels):
+        return _from_indicator_table(np.array(labels))
+    classes, numbers = _number_labels([label for row in labels for label in row], None)
     codes = np.zeros((len(labels), classes.size), bool)
     codes[np.repeat(np.arange(len(labels)), list(map(len, labels))), numbers] = True
     return Targets(classes, "lists", codes)
 
 
 def as_list(values: Any) -> list[Any]:
-    """The items of a list, array, Series or other iterable, as Python objects."""
+    """Return the items of a list, array, Series or other iterable, as Python objects."""
     if isinstance(values, list):
         return values
     for method in ("tolist", "to_list", "to_pylist"):
@@ -195,8 +212,8 @@ def as_list(values: Any) -> list[Any]:
     return list(values)
 
 
-def _is_table(rows: list[Any]) -> bool:
-    """Whether lists hold a 0 or 1 for each class, rather than the classes themselves."""
+def _is_indicator_table(rows: list[Any]) -> bool:
+    """Return whether the lists hold a 0 or 1 for each class, rather than the classes themselves."""
     return (
         len(rows[0]) > 1
         and all(len(row) == len(rows[0]) and not isinstance(row, set | frozenset) for row in rows)
@@ -204,7 +221,7 @@ def _is_table(rows: list[Any]) -> bool:
     )
 
 
-def _from_table(table: Array) -> Targets:
+def _from_indicator_table(table: Array) -> Targets:
     if table.dtype.kind not in "biuf" or not np.isin(table, (0, 1)).all():
         raise TamisError(
             f"The labels have {table.shape[1]} columns, with values other than 0 and 1. "
@@ -213,58 +230,67 @@ def _from_table(table: Array) -> Targets:
     return Targets(np.arange(table.shape[1]), "matrix", table.astype(bool))
 
 
-def _numbered(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
+def _number_labels(labels: list[Any], dtype: Any) -> tuple[Array, Int64s]:
+    """Return the sorted classes, in `dtype` if they are numbers, and each label's number."""
     try:
         distinct = set(labels)
     except TypeError:
-        raise TamisError(MIXED_LISTS) from None
-    plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
-    for label in plain:
-        if isinstance(label, float) and not label.is_integer() and np.isfinite(label):
+        raise TamisError(MIXED_LISTS_MESSAGE) from None
+    classes = [label.item() if isinstance(label, np.generic) else label for label in distinct]
+    _check_label_values(classes)
+    classes.sort()
+    if classes and isinstance(classes[0], str):
+        dtype = object
+    elif not isinstance(dtype, np.dtype) or dtype.kind == "O":
+        dtype = None
+    numbers = {label: number for number, label in enumerate(classes)}
+    codes = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
+    return np.array(classes, dtype), codes
+
+
+def _check_label_values(classes: list[Any]) -> None:
+    for label in classes:
+        if isinstance(label, str | int) or (isinstance(label, float) and label.is_integer()):
+            continue
+        if isinstance(label, float) and np.isfinite(label):
             raise TamisError(
                 f"Unknown label type: continuous, such as {label}. Give each row a class."
             )
-        if not isinstance(label, str | int) and not (
-            isinstance(label, float) and label.is_integer()
-        ):
-            raise TamisError(
-                f"A label is {label!r}, but labels must be strings or whole numbers (no NaN or "
-                "infinity). Leave out rows that have no label."
-            )
-    if len(plain) > MAX_CLASSES:
         raise TamisError(
-            f"There are {len(plain):,} different labels, and the limit is {MAX_CLASSES:,}. "
+            f"A label is {label!r}, but labels must be strings or whole numbers (no NaN or "
+            "infinity). Leave out rows that have no label."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise TamisError(
+            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
             "Check that these are the labels, or merge rare ones."
         )
-    named = [isinstance(label, str) for label in plain]
-    if any(named) and not all(named):
-        raise TamisError(f"The labels mix text and numbers: {quoted(plain, 4)}. Use one kind.")
-    plain.sort()
-    kind = object if any(named) else dtype if getattr(dtype, "kind", "O") != "O" else None
-    numbers = {label: number for number, label in enumerate(plain)}
-    classes = np.array(plain, kind if isinstance(kind, np.dtype | type) else None)
-    return classes, np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
+    if len({isinstance(label, str) for label in classes}) > 1:
+        raise TamisError(f"The labels mix text and numbers: {quoted(classes, 4)}. Use one kind.")
 
 
 def is_imbalanced(targets: Targets, weights: Float32s | None = None) -> bool:
+    """Return whether there are two classes, one of which is rare."""
     if not targets.is_binary:
         return False
-    totals = _in_the_pile(targets, weights)
+    totals = _population_totals(targets, weights)
     return bool(totals.min() <= RARE_SHARE * totals.sum())
 
 
 def rarer_class(targets: Targets, weights: Float32s | None = None) -> int:
-    """Of two, and the second if they are equal."""
-    return 1 - int(_in_the_pile(targets, weights)[::-1].argmin())
+    """Return the number of the rarer of two classes, or 1 if they are equally common."""
+    return 1 - int(_population_totals(targets, weights)[::-1].argmin())
 
 
-def _in_the_pile(targets: Targets, weights: Float32s | None) -> Float64s:
-    if targets.sample is not None and targets.sample.sum() >= _SMALLEST_SAMPLE:
+def _population_totals(targets: Targets, weights: Float32s | None) -> Float64s:
+    """Return the class totals of the random sample if it is large enough, or else of all rows."""
+    if targets.sample is not None and targets.sample.sum() >= _MIN_SAMPLE_ROWS:
         weights = targets.sample * (np.float32(1) if weights is None else weights)
     return targets.totals(weights)
 
 
 def check_classes(targets: Targets) -> None:
+    """Raise an error if too few classes have rows to train on."""
     present = targets.classes[targets.totals() > 0]
     if not present.size:
         raise TamisError("No row has a class. Give labels from at least two classes.")
@@ -275,7 +301,7 @@ def check_classes(targets: Targets) -> None:
 
 
 def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
-    """A weight for each row. They are relative: those above 0 average 1."""
+    """Check the numbers of rows, labels and weights. Scale the weights above 0 to average 1."""
     if rows != labels:
         raise TamisError(
             f"There are {counted(rows, 'text')} but {counted(labels, 'label')}. Give one for each."

@@ -1,4 +1,4 @@
-"""Whether a column's words look like those on which a model's field was trained."""
+"""Recognise a renamed text column, by comparing its words with a model's vocabulary."""
 
 from __future__ import annotations
 
@@ -16,73 +16,87 @@ if TYPE_CHECKING:
     from tamis.data.columns.profiles import ColumnProfile
     from tamis.model.scorer import Scorer
 
-_MOST_CHARACTERS = 100_000
+_MAX_CELL_CHARACTERS = 2_000
+_MAX_SAMPLE_BYTES = 100_000
 # The commonest words are those that make up this share of the training text.
-_COMMON_SHARE = 0.4
-# Of the shares that new rows of the training text would have, a column needs these parts.
-_LEAST_KNOWN, _LEAST_COMMON = 0.75, 0.5
-# What a model that has dropped its rare words, or does not store their counts, still knows.
+_COMMON_WORDS_SHARE = 0.4
+_MIN_COMMON_WORD_ROWS = 3
+# A column must reach these fractions of the coverage that new rows of the training text would have.
+_MIN_KNOWN_RATIO = 0.75
+_MIN_COMMON_RATIO = 0.5
+# The share of words that a model still knows if it was pruned, or stores no document frequencies.
 _KNOWN_WHEN_PRUNED = {"text": 0.5, "edges": 0.2}
-_FEWEST_WORDS, _FEWEST_NAMES = 100, 5
+_MAX_WORDS_OF_SHORT_TEXT = 10
+# With less than this, there is too little evidence against a column that is named as a text.
+_MIN_WORDS = 100
+_MIN_NAMES = 5
 
 
-class _Shares(NamedTuple):
-    """Of the words of some rows: how many the model knows, and how many are its commonest."""
+class _Coverage(NamedTuple):
+    """The shares of some rows' words that a model knows, and that are among its commonest."""
 
     known: float
     common: float
 
 
 def matches_vocabulary(model: Scorer, field: str, cells: pl.Series, profile: ColumnProfile) -> bool:
-    """A column that is named as a text gets the benefit of the doubt, and one of names none."""
+    """Return whether `cells` look like the texts on which the model's `field` was trained.
+
+    The test is lenient for a column whose name suggests a text, and strict for people's names.
+    """
     vocabularies = {part.field: part.vocabulary for part in model.fields}
-    short = Field(field, "edges") in vocabularies
-    named = profile.hint in ("body", "heading")
-    if (profile.is_names and not (short or named)) or (short and profile.mean_words > 10):
+    expects_short = Field(field, "edges") in vocabularies
+    is_named_as_text = profile.hint in ("body", "heading")
+    if profile.is_names and not (expects_short or is_named_as_text):
         return False
-    cells = cells.drop_nulls().str.head(2_000)
-    cells = cells.filter(cells.str.len_bytes().cum_sum() <= _MOST_CHARACTERS)
+    if expects_short and profile.mean_words > _MAX_WORDS_OF_SHORT_TEXT:
+        return False
+    cells = cells.drop_nulls().str.head(_MAX_CELL_CHARACTERS)
+    cells = cells.filter(cells.str.len_bytes().cum_sum() <= _MAX_SAMPLE_BYTES)
     # Texts of a word or two, such as names, rarely share words. They share first and last letters.
-    kind: FieldKind = "edges" if short else "text"
-    vocabulary = vocabularies[Field(field, kind)]
-    pruned = getattr(model, "quantised", False) or model.settings.min_rows > 1
-    found, expected, words = _compared(vocabulary, kind, cells, model.settings, pruned)
-    if (
-        named
-        and words < _FEWEST_WORDS
-        and not (profile.is_names and profile.filled >= _FEWEST_NAMES)
-    ):
+    kind: FieldKind = "edges" if expects_short else "text"
+    is_pruned = getattr(model, "quantised", False) or model.settings.min_rows > 1
+    observed, expected, n_words = _measure_coverage(
+        vocabularies[Field(field, kind)], kind, cells, model.settings, is_pruned
+    )
+    has_many_names = profile.is_names and profile.filled >= _MIN_NAMES
+    if is_named_as_text and n_words < _MIN_WORDS and not has_many_names:
         return True
-    leniency = 0.5 if named else 1.0
+    strictness = 0.5 if is_named_as_text else 1.0
     return (
-        found.known > 0
-        and found.known >= leniency * _LEAST_KNOWN * expected.known
-        and found.common >= leniency * _LEAST_COMMON * expected.common
+        observed.known > 0
+        and observed.known >= strictness * _MIN_KNOWN_RATIO * expected.known
+        and observed.common >= strictness * _MIN_COMMON_RATIO * expected.common
     )
 
 
-def _compared(
+def _measure_coverage(
     vocabulary: Vocabulary,
     kind: FieldKind,
     cells: pl.Series,
     settings: FeatureSettings,
-    pruned: bool,
-) -> tuple[_Shares, _Shares, int]:
-    """The shares in `cells`, those expected of new training rows, and the words in the smaller."""
-    counts = np.where(vocabulary.phrase_mask(kind), 0, vocabulary.frequencies(kind)).astype(
-        np.float64
-    )
+    is_pruned: bool,
+) -> tuple[_Coverage, _Coverage, int]:
+    """Return the coverage of `cells`, that expected of new training rows, and the sample size.
+
+    The sample size is the number of words in the cells or in training, whichever is smaller.
+    """
+    frequencies = vocabulary.frequencies(kind)
+    counts = np.where(vocabulary.phrase_mask(kind), 0, frequencies).astype(np.float64)
     total = max(counts.sum(), 1)
-    falling = np.append(np.sort(counts)[::-1], 0)
-    least = max(falling[falling.cumsum().searchsorted(_COMMON_SHARE * counts.sum())], 3)
-    common = np.append(counts >= least, False)
+    descending = np.append(np.sort(counts)[::-1], 0)
+    cutoff = descending[descending.cumsum().searchsorted(_COMMON_WORDS_SHARE * counts.sum())]
+    is_common = counts >= max(cutoff, _MIN_COMMON_WORD_ROWS)
+
     ngrams = extract_terms(cells, kind, settings)
     columns = vocabulary.lexicon.transform(ngrams).columns[ngrams.lengths == 1]
-    words = max(columns.size, 1)
-    found = _Shares(np.count_nonzero(columns >= 0) / words, common[columns].sum() / words)
-    # Good and Turing: new text has as many unknown words as the old had words that came once.
+    known_columns = columns[columns >= 0]
+    n_words = max(columns.size, 1)
+    observed = _Coverage(known_columns.size / n_words, is_common[known_columns].sum() / n_words)
+
+    # The Good-Turing estimate: new text has as many unknown words as the old had words seen once.
     known = 1 - np.count_nonzero(counts == 1) / total
-    if pruned or settings.values != "tfidf":
-        known = max(_KNOWN_WHEN_PRUNED[kind], found.known)
-    expected = _Shares(known, known * counts[common[:-1]].sum() / total)
-    return found, expected, int(min(columns.size, total))
+    if is_pruned or settings.values != "tfidf":
+        known = max(_KNOWN_WHEN_PRUNED[kind], observed.known)
+    expected = _Coverage(known, known * counts[is_common].sum() / total)
+    return observed, expected, int(min(columns.size, total))

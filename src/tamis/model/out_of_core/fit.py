@@ -1,10 +1,11 @@
 """Train a linear blend on rows that do not fit in memory.
 
-The members are those of `members`, and solve the same problems, a block from disk at a time. Some
-rows are set aside: half calibrate the blend and half score it, by lanes that leave them out.
+The members solve the same problems as in memory, with one block loaded at a time. One fold of rows
+is held out: half of it calibrates the blend, and the other half gives the reported score. Blending
+and the decision rule are those of `tamis.model.training`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,171 +14,228 @@ import polars as pl
 
 from tamis.data.scratch import ScratchFile
 from tamis.errors import TamisError
-from tamis.features.documents import Documents
 from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.learners.svm import Block
-from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.config import ModelConfig
 from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel
+from tamis.model.out_of_core.characters import train_character_member
 from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
-from tamis.model.out_of_core.shuffle import LOT
-from tamis.model.out_of_core.spill import Known, Labels, Spilt, labels_of, spelling_model, spill
+from tamis.model.out_of_core.shuffle import RANDOM_KEY
+from tamis.model.out_of_core.spill import (
+    LabelEncoder,
+    SpilledData,
+    Vocabularies,
+    field_scale,
+    spill,
+    uniform_draws,
+)
 from tamis.model.presets import Member
 from tamis.model.targets import Targets
-from tamis.model.training.blend import blend
-from tamis.model.training.decision_rule import goal_to_tune, plan_decision
-from tamis.model.training.ensemble import Trained, learn_lanes
-from tamis.model.training.task import Plan
-from tamis.native.arrays import Array, Bools, Float32s, offsets_from_lengths
+from tamis.model.training.blend import fit_blend
+from tamis.model.training.decision_rule import plan_decision
+from tamis.model.training.ensemble import (
+    MemberModel,
+    SolverPass,
+    lane_problems,
+    plan_passes,
+    solve_pass,
+    sum_members,
+)
+from tamis.model.training.fit import assemble_model
+from tamis.model.training.folds import FoldPlan, has_enough_to_calibrate
+from tamis.model.training.job import LearnerResult
+from tamis.native.arrays import Array, Bools, Float32s
 from tamis.native.simd import LANES
 from tamis.native.sparse import CSRMatrix
 from tamis.native.threads import core_count, map_in_order
+from tamis.progress import Progress
 
-# The share of the budget's room that goes to what is held for each term.
-_FOR_TERMS = 0.6
+# The share of the working memory that goes to arrays with an item for each term.
+_TERMS_SHARE = 0.6
+_VOCABULARY_BYTES_PER_TERM = 60
+# A pass holds about this many times a block's text, as its matrix, signs and duals.
+_BLOCK_EXPANSION = 15
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A random sample, and its log-odds by a blend that did not see it."""
+    """A random sample of the rows, and its log-odds by a blend that did not see it."""
 
     frame: pl.DataFrame
     targets: Targets
     logits: Float32s
-    lots: Array
+    keys: Array
+    """Equal for duplicates."""
 
 
 def fit_out_of_core(
-    model: ModelConfig,
+    config: ModelConfig,
     scanned: ScanResult,
     spellings: dict[Any, Any],
     budget: Budget,
     scratch: ScratchFile,
-    progress: Callable[[str, float | None], None],
+    progress: Progress,
 ) -> tuple[FittedModel, HeldOut]:
-    """`spellings` says which labels are to be read as another."""
-    labels, every = labels_of(scanned, spellings), model.preset.members
-    decision = plan_decision(model, labels.one_each, labels.totals.astype(np.float32))
-    members = [one for one in every if one.view == "terms"]
-    known = _vocabularies(scanned, members, labels.one_each.output_classes.size, budget)
-    spilt = spill(scanned, known, labels, budget, scratch, model, progress)
-    trained = _train(members, spilt, labels, budget, scratch, model, progress)
+    """Train on the scanned rows. `spellings` maps variant spellings to the labels they mean."""
+    labels = LabelEncoder.from_scan(scanned, spellings)
+    decision = plan_decision(config, labels.one_per_class, labels.totals.astype(np.float32))
+    members = [member for member in config.preset.members if member.view == "terms"]
+    vocabularies = _learn_vocabularies(scanned, members, labels, budget)
+    data = spill(scanned, vocabularies, labels, budget, scratch, config, progress)
+    models = _train_members(members, data, labels, budget, scratch, config, progress)
+    scores = [model.scores for model in models]
+    default_weights = [member.default_weight for member in members]
 
-    scores, format_value = [one.scores for one in trained], None
-    for member in every:
-        if member.view == "characters" and spilt.sample is not None:
-            format_value = spelling_model(spilt.sample, labels, known, member, budget, model)
-        if member.view == "characters" and format_value:
-            documents: Documents = {field.column: spilt.aside[field.column] for field in known}
-            scores.append(format_value.logits(documents, model.threads).T)
-            members.append(member)
+    characters = None
+    member = next((other for other in config.preset.members if other.view == "characters"), None)
+    if member is not None and data.character_sample is not None:
+        sample = data.character_sample
+        characters = train_character_member(sample, labels, vocabularies, member, budget, config)
+        if characters is not None:
+            columns = {field.column: data.held_out[field.column] for field in vocabularies}
+            scores.append(characters.logits(dict(columns), config.threads).T)
+            default_weights.append(member.default_weight)
 
-    targets, lots = labels.of(spilt.aside[LABEL]), spilt.aside[LOT].to_numpy()
-    scoring: Bools = (lots >> np.uint64(8) & np.uint64(1) == 1) & (lots / 2.0**64 < spilt.share)
-    if not (tuning := (~scoring).nonzero()[0]).size:
+    targets = labels.encode(data.held_out[LABEL])
+    is_test = _choose_test_rows(data)
+    rows = (~is_test).nonzero()[0]
+    truth = targets.take(rows)
+    weights = _calibration_weights(truth, data)
+    can_calibrate = has_enough_to_calibrate(truth, rows.size)
+    plan = FoldPlan(
+        np.zeros_like(rows), 1, np.arange(rows.size), can_calibrate, scanned.fingerprints
+    )
+    blend = fit_blend([table[:, rows] for table in scores], default_weights, truth, weights, plan)
+
+    fields, biases = _sum_models(members, models, characters, blend.member_weights, vocabularies)
+    scorer = LinearModel(scanned.settings, fields, biases + blend.offsets, blend.priors)
+    result = LearnerResult(scorer, plan, blend.logits, blend.slopes)
+    test_scores = [member_scores[:, is_test] for member_scores in scores]
+    held_out = HeldOut(
+        frame=data.held_out.filter(is_test).drop(LABEL, RANDOM_KEY),
+        targets=targets.take(is_test),
+        logits=np.einsum("v,vkn->nk", blend.member_weights, test_scores) + blend.offsets,
+        keys=data.held_out[RANDOM_KEY].to_numpy()[is_test],
+    )
+    return assemble_model(config, result, decision, truth, weights), held_out
+
+
+def _choose_test_rows(data: SpilledData) -> Bools:
+    """Pick half of the held-out rows. The extra rows of rare classes would bias a score."""
+    # The low byte of a key chose its bucket, so the next bit is the coin.
+    coin = data.held_out[RANDOM_KEY].to_numpy() >> np.uint64(8) & np.uint64(1)
+    is_test: Bools = (coin == 1) & (uniform_draws(data.held_out) < data.held_out_rate)
+    if is_test.all():
         raise TamisError("Nearly all rows are the same text. Remove them: tamis prepare --dedupe.")
-    truth, weights = targets.take(tuning), np.ones(tuning.size, np.float32)
-    if not labels.multi_label:
-        # Rare classes were set aside more often, and weigh less for it.
-        weights /= spilt.chances[truth.codes] - spilt.share / 2
+    return is_test
+
+
+def _calibration_weights(truth: Targets, data: SpilledData) -> Float32s:
+    """Weight each calibration row by the inverse of its probability of being one."""
+    weights = np.ones(len(truth.codes), np.float32)
+    if not truth.multi_label:
+        weights /= data.class_rates[truth.codes] - data.held_out_rate / 2
         weights /= weights.mean()
-    varied = (truth.totals() > 1).sum() >= 2 - labels.multi_label
-    enough = bool(varied and tuning.size >= MIN_CALIBRATION_ROWS)
-    plan = Plan(tuning, 1, np.arange(tuning.size), enough, scanned.fingerprints)
-    usual = [one.default_weight for one in members]
-    blended = blend([one[:, tuning] for one in scores], usual, truth, weights, plan)
-    decision = replace(decision, slopes=blended.slopes)
-    if goal := goal_to_tune(model, decision):
-        decision = decision.tuned(goal, blended.logits, plan.held_out, truth, weights)
-
-    fields, biases = _summed(trained, format_value, blended.shares, known)
-    scorer = LinearModel(scanned.settings, fields, biases + blended.offsets, blended.priors)
-    fitted = FittedModel(model, scorer, decision, scanned.fingerprints, enough)
-    logits = np.einsum("v,vkn->nk", blended.shares, [one[:, scoring] for one in scores])
-    frame = spilt.aside.filter(scoring).drop(LABEL, LOT)
-    return fitted, HeldOut(frame, targets.take(scoring), logits + blended.offsets, lots[scoring])
+    return weights
 
 
-def _job_bytes(members: list[Member]) -> int:
-    """What one job holds for each term."""
-    return 4 * LANES * (4 if any(one.algorithm != "svm" for one in members) else 1)
+def _pass_bytes_per_term(members: list[Member]) -> int:
+    """Return what one solver pass holds for each term. Naive Bayes needs four arrays of lanes."""
+    n_arrays = 1 if all(member.algorithm == "svm" for member in members) else 4
+    return 4 * LANES * n_arrays
 
 
-def _vocabularies(
-    scanned: ScanResult, members: list[Member], outputs: int, budget: Budget
-) -> Known:
-    """As large as lets two jobs run at once."""
-    term_bytes = 60 + 4 * outputs * (len(members) + 3) + 2 * _job_bytes(members)
-    most = min(int(_FOR_TERMS * budget.room / term_bytes), MAX_WEIGHTS // outputs)
-    most //= len(scanned.tallies)
-    known = {
-        f: scanned.tallies.pop(f).vocabulary(scanned.settings, most) for f in list(scanned.tallies)
+def _learn_vocabularies(
+    scanned: ScanResult, members: list[Member], labels: LabelEncoder, budget: Budget
+) -> Vocabularies:
+    """Keep as many of the commonest terms as lets two passes run at once."""
+    n_outputs = labels.one_per_class.output_classes.size
+    weight_bytes = 4 * n_outputs * (len(members) + 3)
+    term_bytes = _VOCABULARY_BYTES_PER_TERM + weight_bytes + 2 * _pass_bytes_per_term(members)
+    max_terms = min(int(_TERMS_SHARE * budget.working_bytes / term_bytes), MAX_WEIGHTS // n_outputs)
+    max_terms //= len(scanned.counters)
+    # Each counter is dropped once it is read, to free its memory.
+    vocabularies = {
+        field: scanned.counters.pop(field).vocabulary(scanned.settings, max_terms)
+        for field in list(scanned.counters)
     }
-    if not any(lengths.size for _, lengths in known.values()):
+    if not any(lengths.size for _, lengths in vocabularies.values()):
         raise TamisError(
             "There is nothing to learn from: every text is empty. Check the text column."
         )
-    return known
+    return vocabularies
 
 
-def _train(
+def _train_members(
     members: list[Member],
-    spilt: Spilt,
-    labels: Labels,
+    data: SpilledData,
+    labels: LabelEncoder,
     budget: Budget,
     scratch: ScratchFile,
-    model: ModelConfig,
-    progress: Callable[[str, float | None], None],
-) -> list[Trained]:
-    even, aside = labels.one_each, spilt.aside.height
-    outputs = even.output_classes.size
+    config: ModelConfig,
+    progress: Progress,
+) -> list[MemberModel]:
+    """Train each member twice: as model 0 on all rows, and as model 1 without the held-out rows."""
+    template = labels.one_per_class
+    n_outputs = template.output_classes.size
+    held_out_folds = np.zeros(data.held_out.height, np.int64)
 
-    def run(job: tuple[Member, Trained, int]) -> None:
-        member, result, first = job
-        # As in `members`: problem p learns output p % outputs, from all rows and then without some.
-        without, output = np.divmod(np.arange(first, first + LANES), outputs)
+    def read_blocks(first: int) -> Iterator[Block]:
+        lane_models, outputs = lane_problems(first, n_outputs)
+        for locations in data.blocks:
+            *arrays, codes, is_held_out = map(scratch.get, locations)
+            signs = replace(template, codes=codes).signs(template.output_classes[outputs])
+            signs[:, lane_models > 1] = 0
+            signs[np.ix_(is_held_out, lane_models == 1)] = 0
+            yield Block(CSRMatrix(*arrays), signs, np.ones(len(signs), np.float32))
 
-        def blocks() -> Iterator[Block]:
-            for places in spilt.blocks:
-                *rows, codes, held = map(scratch.get, places)
-                signs = replace(even, codes=codes).signs(even.output_classes[output])
-                signs[:, without > 1], signs[np.ix_(held, without == 1)] = 0, 0
-                yield Block(CSRMatrix(*rows), signs, np.ones(len(signs), np.float32))
-
-        learnt = learn_lanes(
-            member, blocks, spilt.width, even.is_multiclass, int(model.seed), scratch
+    def run(solver_pass: SolverPass) -> None:
+        member, model, first = solver_pass
+        weights, biases = solve_pass(
+            member,
+            lambda: read_blocks(first),
+            data.width,
+            template.is_multiclass,
+            config.seed,
+            scratch,
         )
-        result.store(first, *learnt, spilt.unseen, np.zeros(aside, np.int64))
+        model.store(first, weights, biases, data.held_out_matrix, held_out_folds)
 
-    trained = [Trained.empty(spilt.width, outputs, aside) for _ in members]
-    firsts = range(0, 2 * outputs, LANES)
-    jobs = [(*pair, first) for pair in zip(members, trained, strict=True) for first in firsts]
-    each = spilt.width * _job_bytes(members) + 15 * budget.block_bytes
-    at_once = max(min(model.threads or core_count(), int(_FOR_TERMS * budget.room // each)), 1)
+    models = [MemberModel.empty(data.width, n_outputs, held_out_folds.size) for _ in members]
+    passes = plan_passes(members, models, 2 * n_outputs)
+    pass_bytes = data.width * _pass_bytes_per_term(members) + _BLOCK_EXPANSION * budget.block_bytes
+    n_that_fit = int(_TERMS_SHARE * budget.working_bytes // pass_bytes)
+    workers = max(min(config.threads or core_count(), n_that_fit), 1)
     progress("Training", 0.0)
-    for done, _ in enumerate(map_in_order(run, jobs, at_once, len(jobs)), 1):
-        progress("Training", done / len(jobs))
-    return trained
+    for n_done, _ in enumerate(map_in_order(run, passes, workers, len(passes)), 1):
+        progress("Training", n_done / len(passes))
+    return models
 
 
-def _summed(
-    trained: list[Trained], format_value: LinearModel | None, shares: Array, known: Known
+def _sum_models(
+    members: list[Member],
+    models: list[MemberModel],
+    characters: LinearModel | None,
+    member_weights: Float32s,
+    vocabularies: Vocabularies,
 ) -> tuple[tuple[FieldWeights, ...], Float32s]:
-    """The members are used up, so that their memory is freed as the sum grows."""
-    table, biases = np.zeros_like(trained[0].weights), np.zeros_like(trained[0].biases)
-    for share in shares[: len(trained)]:
-        one = trained.pop(0)
-        table += np.multiply(one.weights, share * len(known) ** -0.5, out=one.weights)
-        biases += share * one.biases
-    starts, fields = (
-        offsets_from_lengths(np.array([lengths.size for _, lengths in known.values()])),
-        [],
+    """Return each field's blended weights, and the biases. This uses the models up."""
+    by_view, biases = sum_members(
+        members, models, member_weights[: len(members)], field_scale(vocabularies)
     )
-    for at, (field, (vocabulary, _)) in enumerate(known.items()):
-        weights, spelling = table[starts[at] : starts[at + 1]], None
-        if format_value and (own := format_value.fields[at]).spelling is not None:
-            weights += np.multiply(own.weights, shares[-1], out=own.weights)
-            spelling = replace(own.spelling, weights=own.spelling.weights * shares[-1])
-        fields.append(FieldWeights(field, vocabulary, weights, spelling))
-    return tuple(fields), biases + shares[-1] * format_value.biases if format_value else biases
+    ends = np.cumsum([lengths.size for _, lengths in vocabularies.values()])
+    tables = np.split(by_view["terms"], ends[:-1])
+    fields = [
+        FieldWeights(field, vocabulary, table, None)
+        for (field, (vocabulary, _)), table in zip(vocabularies.items(), tables, strict=True)
+    ]
+    if characters is None:
+        return tuple(fields), biases
+    weight = member_weights[-1]
+    for index, part in enumerate(characters.fields):
+        if part.characters is not None:
+            tables[index] += np.multiply(part.weights, weight, out=part.weights)
+            scaled = replace(part.characters, weights=part.characters.weights * weight)
+            fields[index] = replace(fields[index], characters=scaled)
+    return tuple(fields), biases + weight * characters.biases

@@ -1,8 +1,12 @@
-"""The first pass over rows that do not fit in memory: count terms and labels, and shuffle."""
+"""The first pass of out-of-core training: count terms and labels, and shuffle the rows to disk."""
+
+from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,44 +16,55 @@ from tamis.data.scratch import ScratchFile
 from tamis.errors import TamisError
 from tamis.features.counts import combine_fingerprints, count_corpus, fingerprint_rows
 from tamis.features.document_frequency import to_source_ids
-from tamis.features.documents import Documents, split_into_chunks
+from tamis.features.documents import Documents, count_documents, split_into_chunks
 from tamis.features.ngrams import Ngrams
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.term_counter import BYTES_PER_TERM, TermCounter
 from tamis.features.terms import extract_terms
-from tamis.model.out_of_core.shuffle import LOT, Shuffler
-from tamis.model.targets import MAX_CLASSES, MIXED_LISTS, encode_labels
+from tamis.model.out_of_core.shuffle import RANDOM_KEY, Shuffler
+from tamis.model.targets import MAX_CLASSES, MIXED_LISTS_MESSAGE, encode_labels
 from tamis.native.arrays import UInt64s
 from tamis.native.threads import map_in_order
 
 LABEL = "\0label"
+"""The name of the column of labels."""
 COPY = "\0copy"
-"""A column that is true for the altered copies that `prepare --augment` has added."""
-# What the libraries and a batch that is being read take.
-_BASE, _LEAST_ROOM = 330_000_000, 50_000_000
-_LARGEST_BLOCK, _MOST_FINGERPRINTS, _ROWS_LOOKED_AT = 24_000_000, 1_000_000, 5_000
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+"""The name of a column that is true for the copies that `prepare --augment` has added."""
+# The memory that the libraries and one batch of input take.
+_BASE_BYTES = 330_000_000
+_MIN_WORKING_BYTES = 50_000_000
+_BLOCKS_PER_WORKING_MEMORY = 70
+_MAX_BLOCK_BYTES = 24_000_000
+_TERM_COUNTERS_SHARE = 0.7
+_MAX_FINGERPRINTS = 1_000_000
+_ROWS_TO_CHOOSE_FIELDS = 5_000
+# 2^64 divided by the golden ratio, as in Fibonacci hashing.
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Budget:
-    """How the bytes that training may take are shared out. Threads change none of it."""
+    """How the memory that training may take is divided. The thread count changes none of it."""
 
     memory: int
 
     @property
-    def room(self) -> int:
-        return max(self.memory - _BASE, _LEAST_ROOM)
+    def working_bytes(self) -> int:
+        """What is left for data and models."""
+        return max(self.memory - _BASE_BYTES, _MIN_WORKING_BYTES)
 
     @property
     def block_bytes(self) -> int:
-        return min(self.room // 70, _LARGEST_BLOCK)
+        """The amount of text in one block of rows."""
+        return min(self.working_bytes // _BLOCKS_PER_WORKING_MEMORY, _MAX_BLOCK_BYTES)
 
 
 @dataclass(frozen=True)
 class ScanResult:
+    """What the first pass found."""
+
     settings: FeatureSettings
-    tallies: dict[Field, TermCounter]
+    counters: dict[Field, TermCounter]
     labels: Counter[Any]
     multi_label: bool
     rows: int
@@ -61,77 +76,103 @@ class ScanResult:
 
 def scan(
     frames: Iterable[pl.DataFrame],
-    named: list[Field],
+    fields: list[Field],
     settings: FeatureSettings,
     budget: Budget,
     scratch: ScratchFile,
     seed: int,
     threads: int | None,
 ) -> ScanResult:
-    """Each of `frames` has the fields, `LABEL` and `COPY`. Duplicates get one lot, and so stay
-    together."""
-    tallies: dict[Field, TermCounter] = {}
-    labels, prints, kinds = Counter[Any](), list[UInt64s](), set[bool]()
-    shuffler, rows, size = Shuffler(scratch, budget.block_bytes), 0, 0
+    """Read `frames`, each of which has the columns of `fields`, `LABEL` and `COPY`.
 
-    def pieces() -> Iterable[Documents]:
-        for frame in filter(len, frames):
-            documents: Documents = {field.column: frame[field.column] for field in named}
-            if not tallies:
-                # Whether texts are short enough for their edges is judged by the first.
-                first = {name: texts[:_ROWS_LOOKED_AT] for name, texts in documents.items()}
-                every = count_corpus(first, named, settings, 1).fields
-                tallies.update(
-                    {
-                        f: TermCounter(int(0.7 * budget.room / len(every) / BYTES_PER_TERM))
-                        for f in every
-                    }
-                )
-            start = 0
-            for piece in split_into_chunks(documents):
-                count = len(piece[named[0].column])
-                yield piece | {name: frame[name][start : start + count] for name in (LABEL, COPY)}
-                start += count
+    Duplicates get the same random key, and so stay together.
+    """
+    non_empty = filter(len, frames)
+    counters: dict[Field, TermCounter] = {}
+    first = next(non_empty, None)
+    if first is not None:
+        counters = _make_counters(first, fields, settings, budget)
+    chunks = _split_frames(chain(iter([] if first is None else [first]), non_empty), fields)
+    del first
+    extract = partial(_extract_chunk, list(counters), settings)
 
-    def counted(piece: Documents) -> tuple[Documents, dict[Field, Ngrams], UInt64s]:
-        terms = {
-            field: extract_terms(piece[field.column], field.kind, settings) for field in tallies
-        }
-        if settings.keep_case:
-            hashes = fingerprint_rows(
-                {f.column: piece[f.column] for f in named}, named, settings, 1
-            )
-        else:
-            hashes = combine_fingerprints({field: terms[field].fingerprints() for field in named})
-        return piece, terms, hashes
-
-    for piece, terms, hashes in map_in_order(
-        counted, pieces(), 1 if settings.functions else threads
-    ):
-        frame = pl.DataFrame(piece)
-        sources = to_source_ids(hashes)
+    shuffler = Shuffler(scratch, budget.block_bytes)
+    labels = Counter[Any]()
+    are_lists = set[bool]()
+    kept_fingerprints = [np.empty(0, np.uint64)]
+    n_rows = 0
+    n_bytes = 0
+    workers = 1 if settings.functions else threads
+    for chunk, terms, fingerprints in map_in_order(extract, chunks, workers):
+        frame = pl.DataFrame(chunk)
+        sources = to_source_ids(fingerprints)
         sources[frame.drop_in_place(COPY).to_numpy()] = 0
         for field, ngrams in terms.items():
-            tallies[field].add(ngrams, sources)
-        kinds.add(several := frame[LABEL].dtype == pl.List)
-        flat = frame[LABEL].explode() if several else frame[LABEL]
-        labels.update(dict(flat.drop_nulls().value_counts().rows()))
-        if len(labels) > 2 * MAX_CLASSES:
-            encode_labels(list(labels))
-        if len(kinds) > 1:
-            raise TamisError(MIXED_LISTS)
-        if rows < _MOST_FINGERPRINTS:
-            prints.append(hashes)
-        # Empty texts are like no other.
-        lots = np.where(hashes == 0, np.arange(rows, rows + frame.height, dtype=np.uint64), hashes)
-        shuffler.add(frame.with_columns(pl.Series(LOT, _scrambled(lots, seed))))
-        rows, size = rows + frame.height, size + int(frame.estimated_size())
-    distinct = np.unique(np.concatenate([np.empty(0, np.uint64), *prints]))
-    return ScanResult(settings, tallies, labels, True in kinds, rows, size, distinct, shuffler)
+            counters[field].add(ngrams, sources)
+        _count_labels(frame[LABEL], labels)
+        are_lists.add(frame[LABEL].dtype == pl.List)
+        if len(are_lists) > 1:
+            raise TamisError(MIXED_LISTS_MESSAGE)
+        if n_rows < _MAX_FINGERPRINTS:
+            kept_fingerprints.append(fingerprints)
+        # Empty texts, whose fingerprint is 0, are not duplicates of each other.
+        row_numbers = np.arange(n_rows, n_rows + frame.height, dtype=np.uint64)
+        keys = _mix_bits(np.where(fingerprints == 0, row_numbers, fingerprints), seed)
+        shuffler.add(frame.with_columns(pl.Series(RANDOM_KEY, keys)))
+        n_rows += frame.height
+        n_bytes += int(frame.estimated_size())
+    distinct = np.unique(np.concatenate(kept_fingerprints))
+    multi_label = True in are_lists
+    return ScanResult(settings, counters, labels, multi_label, n_rows, n_bytes, distinct, shuffler)
 
 
-def _scrambled(numbers: UInt64s, seed: int) -> UInt64s:
+def _make_counters(
+    first: pl.DataFrame, fields: list[Field], settings: FeatureSettings, budget: Budget
+) -> dict[Field, TermCounter]:
+    """Return a counter for each field. The first rows decide whether texts also get their edges."""
+    sample: Documents = {
+        field.column: first[field.column][:_ROWS_TO_CHOOSE_FIELDS] for field in fields
+    }
+    all_fields = count_corpus(sample, fields, settings, 1).fields
+    max_terms = int(_TERM_COUNTERS_SHARE * budget.working_bytes / len(all_fields) / BYTES_PER_TERM)
+    return {field: TermCounter(max_terms) for field in all_fields}
+
+
+def _split_frames(frames: Iterable[pl.DataFrame], fields: list[Field]) -> Iterator[Documents]:
+    """Yield chunks of rows, with their `LABEL` and `COPY` columns."""
+    for frame in frames:
+        start = 0
+        for chunk in split_into_chunks({field.column: frame[field.column] for field in fields}):
+            stop = start + count_documents(chunk)
+            yield chunk | {name: frame[name][start:stop] for name in (LABEL, COPY)}
+            start = stop
+
+
+def _extract_chunk(
+    fields: list[Field], settings: FeatureSettings, chunk: Documents
+) -> tuple[Documents, dict[Field, Ngrams], UInt64s]:
+    """Return the chunk, the terms of each field, and the rows' fingerprints."""
+    terms = {field: extract_terms(chunk[field.column], field.kind, settings) for field in fields}
+    named = [field for field in fields if field.is_named]
+    if settings.keep_case:
+        documents = {field.column: chunk[field.column] for field in named}
+        fingerprints = fingerprint_rows(documents, named, settings, 1)
+    else:
+        fingerprints = combine_fingerprints({field: terms[field].fingerprints() for field in named})
+    return chunk, terms, fingerprints
+
+
+def _count_labels(column: pl.Series, counts: Counter[Any]) -> None:
+    flat = column.explode() if column.dtype == pl.List else column
+    counts.update(dict(flat.drop_nulls().value_counts().rows()))
+    if len(counts) > 2 * MAX_CLASSES:
+        # Merging spellings will not bring so many under the limit. This raises the usual error.
+        encode_labels(list(counts))
+
+
+def _mix_bits(numbers: UInt64s, seed: int) -> UInt64s:
+    """Hash numbers into random-looking ones that depend on the seed."""
     numbers = numbers + np.uint64(seed)
     for _ in range(3):
-        numbers = (numbers ^ numbers >> np.uint64(31)) * _ODD
+        numbers = (numbers ^ numbers >> np.uint64(31)) * _HASH_MULTIPLIER
     return np.asarray(numbers ^ numbers >> np.uint64(29))

@@ -1,56 +1,69 @@
-"""The second pass over rows that do not fit in memory: their features go to disk, in blocks."""
+"""The second pass of out-of-core training: write the feature matrix to disk, block by block."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from tamis.data.scratch import ArrayLocation, ScratchFile
-from tamis.features.counts import count_corpus
 from tamis.features.documents import Documents, split_into_chunks
 from tamis.features.settings import FeatureSettings, Field
-from tamis.features.terms import extract_char_ngrams, extract_terms
+from tamis.features.terms import extract_terms
 from tamis.features.vocabulary import Vocabulary
 from tamis.model.config import ModelConfig
-from tamis.model.linear import FieldWeights, LinearModel
 from tamis.model.out_of_core.scan import LABEL, Budget, ScanResult
-from tamis.model.out_of_core.shuffle import LOT
-from tamis.model.presets import Member
-from tamis.model.targets import Targets, encode_labels
-from tamis.model.training.ensemble import train_members
-from tamis.model.training.task import Plan, make_task
-from tamis.model.training.views import Views
-from tamis.native.arrays import Array, Bytes
-from tamis.native.simd import LANES
+from tamis.model.out_of_core.shuffle import RANDOM_KEY
+from tamis.model.targets import Targets, encode_labels, one_row_per_class
+from tamis.native.arrays import Array, Bytes, Float64s
 from tamis.native.sparse import CSRMatrix, hstack, vstack
 from tamis.native.threads import map_in_order
+from tamis.progress import Progress
 
-Known: TypeAlias = dict[Field, tuple[Vocabulary, Bytes]]
-"""Each field's terms, and how many tokens each has."""
+Vocabularies: TypeAlias = dict[Field, tuple[Vocabulary, Bytes]]
+"""Each field's terms, and the number of tokens in each term."""
 
-_SET_ASIDE, _MOST_SET_ASIDE, _RARE_SET_ASIDE, _MOST_SCORES = 40_000, 0.2, 600, 2_000_000
+# The held-out rows are limited in number, in their share of all rows, and in their scores.
+_MAX_HELD_OUT_ROWS = 40_000
+_MAX_HELD_OUT_SHARE = 0.2
+_MAX_HELD_OUT_SCORES = 4_000_000
+# Their text may take this fraction of the working memory.
+_HELD_OUT_TEXT_DIVISOR = 150
+# A rare class is held out more often, up to this many rows.
+_HELD_OUT_ROWS_PER_CLASS = 600
 # Character n-grams take about this many times the memory of the text that they come from.
-_SPELT_OUT, _WORDS_AT_ONCE = 130, 10_000
+_CHAR_NGRAM_EXPANSION = 130
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelEncoder:
+    """The classes that the first pass found."""
+
     classes: Array
     totals: Array
+    """The number of rows of each class."""
     numbers: dict[Any, int]
-    """For each label as it is spelt."""
+    """The class number of each label, as it is spelt in the data."""
     multi_label: bool
 
-    @property
-    def one_each(self) -> Targets:
-        every = np.arange(self.classes.size)
-        if self.multi_label:
-            return Targets(self.classes, "lists", every[:, None] == every)
-        return Targets(self.classes, "single", every)
+    @classmethod
+    def from_scan(cls, scanned: ScanResult, spellings: dict[Any, Any]) -> LabelEncoder:
+        """Number the labels. `spellings` maps each variant spelling to the label that it means."""
+        labels = [spellings.get(label, label) for label in scanned.labels]
+        encoded = encode_labels(labels, tables=False)
+        totals = encoded.totals(np.array(list(scanned.labels.values())))
+        numbers = dict(zip(scanned.labels, encoded.codes.tolist(), strict=True))
+        return cls(encoded.classes, totals, numbers, scanned.multi_label)
 
-    def of(self, labels: pl.Series) -> Targets:
+    @property
+    def one_per_class(self) -> Targets:
+        """Labels with one row for each class. Weighted by `totals`, they stand for all rows."""
+        return one_row_per_class(self.classes, "lists" if self.multi_label else "single")
+
+    def encode(self, labels: pl.Series) -> Targets:
+        """Encode a column of labels."""
         flat = labels.explode().drop_nulls() if self.multi_label else labels
         codes = flat.replace_strict(self.numbers, return_dtype=pl.Int64).to_numpy()
         if not self.multi_label:
@@ -61,138 +74,111 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Spilt:
+class SpilledData:
+    """The feature matrix on disk, and the rows that stay in memory."""
+
     blocks: list[list[ArrayLocation]]
-    """For each: the arrays of its rows, their labels, and which of them are set aside."""
+    """For each block: the three arrays of its matrix, its labels, and which rows are held out."""
     width: int
-    aside: pl.DataFrame
-    unseen: CSRMatrix
-    """The features of `aside`."""
-    share: float
-    chances: Array
-    sample: pl.DataFrame | None
-    """Rows from which to learn spelling."""
+    held_out: pl.DataFrame
+    held_out_matrix: CSRMatrix
+    held_out_rate: float
+    """The probability with which any row was held out."""
+    class_rates: Array
+    """The same for each class. It is higher for rare ones."""
+    character_sample: pl.DataFrame | None
+    """Training rows from which to learn the weights of character n-grams."""
 
 
 def spill(
     scanned: ScanResult,
-    known: Known,
-    labels: Labels,
+    vocabularies: Vocabularies,
+    labels: LabelEncoder,
     budget: Budget,
     scratch: ScratchFile,
-    model: ModelConfig,
-    progress: Callable[[str, float | None], None],
-) -> Spilt:
-    share, chances = _chances(scanned, labels, budget, labels.one_each.output_classes.size)
-    blocks, aside, unseen, sample, seen = [], [], [], [], 0
-    wanted = budget.room / _SPELT_OUT / 2 if scanned.settings.char_ngrams else 0
-    for frame in scanned.shuffler.blocks(int(model.seed)):
-        targets, lots = labels.of(frame[LABEL]), frame[LOT].to_numpy() / 2.0**64
-        held = lots < (share if labels.multi_label else chances[targets.codes])
-        rows = _featurised(frame, known, scanned.settings, model.threads)
-        blocks.append([scratch.put(one) for one in (*rows, targets.codes, held)])
-        aside.append(_own_copy(frame.filter(held)))
-        unseen.append(rows.take(held.nonzero()[0]))
-        if wanted > 0:
-            sample.append(frame.filter(~held))
-            wanted -= sample[-1].estimated_size()
-        progress("Counting terms", (seen := seen + frame.height) / scanned.rows)
-    width = sum(lengths.size for _, lengths in known.values())
-    taken = pl.concat(sample) if sample else None
-    return Spilt(blocks, width, pl.concat(aside), vstack(unseen), share, chances, taken)
+    config: ModelConfig,
+    progress: Progress,
+) -> SpilledData:
+    """Featurise the shuffled rows into `scratch`, and keep a random sample of them in memory."""
+    rate, class_rates = _held_out_rates(scanned, labels, budget)
+    blocks = []
+    held_out_frames = []
+    held_out_matrices = []
+    character_frames = []
+    bytes_wanted = character_sample_bytes(budget) if scanned.settings.char_ngrams else 0
+    n_done = 0
+    for frame in scanned.shuffler.blocks(config.seed):
+        targets = labels.encode(frame[LABEL])
+        is_held_out = uniform_draws(frame) < (
+            rate if labels.multi_label else class_rates[targets.codes]
+        )
+        matrix = _transform(frame, vocabularies, scanned.settings, config.threads)
+        blocks.append([scratch.put(array) for array in (*matrix, targets.codes, is_held_out)])
+        held_out_frames.append(_deep_copy(frame.filter(is_held_out)))
+        held_out_matrices.append(matrix.take(is_held_out.nonzero()[0]))
+        if bytes_wanted > 0:
+            character_frames.append(frame.filter(~is_held_out))
+            bytes_wanted -= character_frames[-1].estimated_size()
+        n_done += frame.height
+        progress("Counting terms", n_done / scanned.rows)
+    return SpilledData(
+        blocks=blocks,
+        width=sum(lengths.size for _, lengths in vocabularies.values()),
+        held_out=pl.concat(held_out_frames),
+        held_out_matrix=vstack(held_out_matrices),
+        held_out_rate=rate,
+        class_rates=class_rates,
+        character_sample=pl.concat(character_frames) if character_frames else None,
+    )
 
 
-def _own_copy(frame: pl.DataFrame) -> pl.DataFrame:
-    """A few strings of a frame would keep all of its text in memory."""
+def uniform_draws(frame: pl.DataFrame) -> Float64s:
+    """Return each row's random key as a number from 0 to 1."""
+    return np.asarray(frame[RANDOM_KEY].to_numpy() / 2.0**64)
+
+
+def character_sample_bytes(budget: Budget) -> float:
+    """Return the amount of text whose character n-grams fit in half the working memory."""
+    return budget.working_bytes / _CHAR_NGRAM_EXPANSION / 2
+
+
+def field_scale(vocabularies: Vocabularies) -> float:
+    """Return the factor that gives all fields together, each of unit length, a length of 1."""
+    return float(len(vocabularies) ** -0.5)
+
+
+def _deep_copy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Copy the strings. A filtered frame would keep all the text of its source in memory."""
     return pl.DataFrame(frame.to_dict(as_series=False), frame.schema)
 
 
-def labels_of(scanned: ScanResult, spellings: dict[Any, Any]) -> Labels:
-    found = encode_labels([spellings.get(label, label) for label in scanned.labels], tables=False)
-    totals = found.totals(np.array(list(scanned.labels.values())))
-    numbers = dict(zip(scanned.labels, found.codes.tolist(), strict=True))
-    return Labels(found.classes, totals, numbers, scanned.multi_label)
-
-
-def _chances(
-    scanned: ScanResult, labels: Labels, budget: Budget, outputs: int
+def _held_out_rates(
+    scanned: ScanResult, labels: LabelEncoder, budget: Budget
 ) -> tuple[float, Array]:
-    """That of a row's being set aside; and that for each class, which is higher for rare ones."""
-    fitting = budget.room / 150 / scanned.text_bytes
-    share = min(
-        min(_SET_ASIDE, 2 * _MOST_SCORES // outputs) / scanned.rows, fitting, _MOST_SET_ASIDE
-    )
-    rare = np.minimum(
-        min(_RARE_SET_ASIDE, share * scanned.rows / labels.totals.size) / labels.totals,
-        _MOST_SET_ASIDE,
-    )
-    return share, np.maximum(rare, share)
+    """Return the probability with which to hold out any row, and that for each class."""
+    n_outputs = labels.one_per_class.output_classes.size
+    max_rows = min(_MAX_HELD_OUT_ROWS, _MAX_HELD_OUT_SCORES // n_outputs)
+    share_that_fits = budget.working_bytes / _HELD_OUT_TEXT_DIVISOR / scanned.text_bytes
+    rate = min(max_rows / scanned.rows, share_that_fits, _MAX_HELD_OUT_SHARE)
+    rows_per_class = min(_HELD_OUT_ROWS_PER_CLASS, rate * scanned.rows / labels.totals.size)
+    class_rates = np.minimum(rows_per_class / labels.totals, _MAX_HELD_OUT_SHARE)
+    return rate, np.maximum(class_rates, rate)
 
 
-def _featurised(
-    frame: pl.DataFrame,
-    known: Known,
-    settings: FeatureSettings,
-    threads: int | None,
+def _transform(
+    frame: pl.DataFrame, vocabularies: Vocabularies, settings: FeatureSettings, threads: int | None
 ) -> CSRMatrix:
-    widths = [vocabulary.scales.size for vocabulary, _ in known.values()]
+    widths = [vocabulary.scales.size for vocabulary, _ in vocabularies.values()]
 
-    def rows_of(piece: Documents) -> CSRMatrix:
-        parts = [
-            vocabulary.transform(
-                extract_terms(piece[field.column], field.kind, settings), settings.values
-            ).drop_gaps()
-            for field, (vocabulary, _) in known.items()
-        ]
-        rows = hstack(parts, widths)
-        np.multiply(rows.values, len(known) ** -0.5, out=rows.values)
-        return rows
+    def transform_chunk(chunk: Documents) -> CSRMatrix:
+        parts = []
+        for field, (vocabulary, _) in vocabularies.items():
+            terms = extract_terms(chunk[field.column], field.kind, settings)
+            parts.append(vocabulary.transform(terms, settings.values).drop_gaps())
+        matrix = hstack(parts, widths)
+        np.multiply(matrix.values, field_scale(vocabularies), out=matrix.values)
+        return matrix
 
-    pieces = split_into_chunks({field.column: frame[field.column] for field in known})
-    return vstack(list(map_in_order(rows_of, pieces, 1 if settings.functions else threads)))
-
-
-def spelling_model(
-    sample: pl.DataFrame,
-    labels: Labels,
-    known: Known,
-    member: Member,
-    budget: Budget,
-    model: ModelConfig,
-) -> LinearModel | None:
-    """Character n-grams are few and common, so a sample that fits in memory teaches them."""
-    settings = model.feature_settings
-    sample = sample.head(
-        int(sample.height * min(budget.room / _SPELT_OUT / 2 / sample.estimated_size(), 1)) + 1
-    )
-    texts, targets = [field for field in known if field.kind == "text"], labels.of(sample[LABEL])
-    if not texts:
-        return None
-    plain = replace(settings, edges=False, patterns={}, functions={})
-    corpus = count_corpus({f.column: sample[f.column] for f in texts}, texts, plain, model.threads)
-    views = Views(
-        corpus, budget.room // 40 // max(targets.output_classes.size, 8 * LANES // 4), joined=False
-    )
-    if "characters" not in views.matrices:
-        return None
-    nothing = np.zeros(sample.height, np.int64)
-    plan = Plan(nothing, 0, nothing[:0], False, corpus.fingerprints)
-    task = make_task(views.matrices, targets, np.ones(sample.height, np.float32), plan, None)
-    (trained,) = train_members([member], task, int(model.seed), 1)
-    zeros = np.zeros((views.matrices["terms"].width, targets.output_classes.size), np.float32)
-    spellings = {
-        one.field: one.spelling
-        for one in views.fold({"terms": zeros, "characters": trained.weights})
-    }
-    fields = []
-    for field, (vocabulary, lengths) in known.items():
-        table = np.zeros((lengths.size, targets.output_classes.size), np.float32)
-        if (spelling := spellings.get(field)) is not None:
-            words: Sequence[Array] = np.array_split(
-                (lengths == 1).nonzero()[0], lengths.size // _WORDS_AT_ONCE + 1
-            )
-            for some in words:
-                grams = extract_char_ngrams(vocabulary.lexicon.terms.take(some), settings)
-                table[some] = spelling.lexicon.transform(grams).matmul(spelling.weights)
-        fields.append(FieldWeights(field, vocabulary, table, spelling))
-    return LinearModel(settings, tuple(fields), trained.biases, trained.biases)
+    chunks = split_into_chunks({field.column: frame[field.column] for field in vocabularies})
+    workers = 1 if settings.functions else threads
+    return vstack(list(map_in_order(transform_chunk, chunks, workers)))

@@ -1,11 +1,13 @@
-"""Read a model file, trusting nothing in it. See docs/reference/model-format.md."""
+"""Read a model file. Kernels check no bounds, so every type, shape and size is checked here."""
+
+from __future__ import annotations
 
 import json
 import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -13,41 +15,31 @@ import safetensors.numpy
 from tamis.data.files import AnyPath
 from tamis.data.limits import check_compression_ratio
 from tamis.errors import TamisError, quoted
-from tamis.features import strings
-from tamis.features.document_frequency import MIN_READABLE_ROWS
-from tamis.features.ngrams import hash_strings
-from tamis.features.settings import (
-    CustomFeatures,
-    FeatureSettings,
-    Field,
-    FieldKind,
-    split_custom_features,
-)
-from tamis.features.vocabulary import Lexicon, Vocabulary
-from tamis.model.calibration import SLOPES
+from tamis.features.settings import CustomFeatures, split_custom_features
+from tamis.model.calibration import N_SLOPES
 from tamis.model.config import ModelConfig
 from tamis.model.decision import Decision, check_probability
-from tamis.model.feature_layout import FieldColumns
 from tamis.model.fitted import FittedModel
-from tamis.model.linear import FieldWeights, LinearModel, SeenRows, Spelling
-from tamis.model.serialization.writer import (
-    BUNDLE,
+from tamis.model.linear import LinearModel
+from tamis.model.serialization.file_layout import (
     DESCRIPTION,
+    ENCODER_FOLDER,
     FORMAT_VERSION,
-    MEANING,
+    SEMANTIC_ARRAYS,
     TERMS,
     WEIGHTS,
 )
+from tamis.model.serialization.scorer_reader import read_scorer, require
 from tamis.model.targets import Form, LabelSource
 from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
     from tamis.encoders.files import EncoderFiles, EncoderIdentity
-    from tamis.model.scorer import Scorer
 
-_MOST_UNPACKED_BYTES = 8 * 2**30
-_FASTTEXT = (793_712_314).to_bytes(4, "little")
-_DAMAGE = (
+_MAX_UNPACKED_BYTES = 8 * 2**30
+_FASTTEXT_MAGIC = (793_712_314).to_bytes(4, "little")
+# What parsing raises when a file is damaged, or was not written by tamis.
+_DAMAGE_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
@@ -62,265 +54,209 @@ _DAMAGE = (
 )
 
 
+class _Contents(NamedTuple):
+    """A file as it was parsed, before its encoder and its Python features are attached."""
+
+    model: FittedModel
+    arrays: dict[str, Array]
+    function_names: list[str]
+    encoder: EncoderFiles | EncoderIdentity | None
+
+
 def read_model(
     path: AnyPath, features: CustomFeatures | None = None, encoder: AnyPath | None = None
 ) -> FittedModel:
-    """Read a model file. `features` supplies the Python functions that it was trained with.
+    """Read a model file. See `tamis.load` for the arguments."""
+    _, functions = split_custom_features(features)
+    contents = _parse_file(path)
+    if missing := [name for name in contents.function_names if name not in functions]:
+        raise TamisError(
+            f"{path} was trained with the Python features {quoted(missing)}. "
+            f'Load it in Python with tamis.load(path, features={{"{missing[0]}": function}}).'
+        )
+    model = contents.model
+    functions = {name: functions[name] for name in contents.function_names}
+    settings = replace(model.scorer.settings, functions=functions)
+    scorer = replace(model.scorer, settings=settings)
+    if contents.encoder is not None:
+        assert isinstance(scorer, LinearModel)
+        scorer = _attach_encoder(scorer, contents.arrays, contents.encoder, encoder, path)
+    elif encoder is not None:
+        raise TamisError(f"{path} has no encoder. Leave out --encoder.")
+    config = model.config
+    if settings.patterns or functions:
+        config = config.with_params(features={**settings.patterns, **functions})
+    return replace(model, config=config, scorer=scorer)
 
-    A semantic model's encoder is downloaded unless it is bundled, cached, or in the folder
-    `encoder`.
 
-    The file holds data only, so loading it runs none of its content.
-    """
+def _parse_file(path: AnyPath) -> _Contents:
     location = Path(path).expanduser()
     if not location.is_file():
         raise TamisError(
             f"There is no model file {path}. Check the name, or make one with tamis train."
         )
-    _, supplied = split_custom_features(features)
     with location.open("rb") as file:
-        if file.read(4) == _FASTTEXT:
+        if file.read(4) == _FASTTEXT_MAGIC:
             raise TamisError(
                 f"{path} is one of fastText's own models, which tamis cannot read. Retrain on the "
                 "same lines: tamis fasttext supervised -input train.txt -output model"
             )
         try:
             with zipfile.ZipFile(file) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-                check_compression_ratio(location.stat().st_size, unpacked, str(path))
-                _require(unpacked <= _MOST_UNPACKED_BYTES)
+                unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
+                check_compression_ratio(location.stat().st_size, unpacked_bytes, str(path))
+                require(unpacked_bytes <= _MAX_UNPACKED_BYTES)
                 description = json.loads(archive.read(DESCRIPTION))
-                _require(description["format"] == "tamis" and description["version"] >= 1)
-                classifier = None
+                require(description["format"] == "tamis" and description["version"] >= 1)
                 if description["version"] <= FORMAT_VERSION:
-                    arrays = safetensors.numpy.load(archive.read(TERMS))
-                    arrays |= safetensors.numpy.load(archive.read(WEIGHTS))
-                    classifier = _classifier(description, arrays)
-                    stored = "encoder" in description and _stored_encoder(description, archive)
-                    needed = [str(name) for name in description["features"]["functions"]]
-        except _DAMAGE:
-            raise _damaged(path) from None
-    if classifier is None:
-        raise TamisError(
-            f"{path} has format version {description['version']}, which is newer than this tamis "
-            f"reads ({FORMAT_VERSION}). Upgrade tamis."
-        )
-    if missing := [name for name in needed if name not in supplied]:
-        raise TamisError(
-            f"{path} was trained with the Python features {quoted(missing)}. "
-            f'Load it in Python with tamis.load(path, features={{"{missing[0]}": function}}).'
-        )
-    settings = replace(
-        classifier.scorer.settings, functions={name: supplied[name] for name in needed}
+                    return _parse_archive(archive, description)
+        except _DAMAGE_ERRORS:
+            raise _damaged_error(path) from None
+    raise TamisError(
+        f"{path} has format version {description['version']}, which is newer than this tamis "
+        f"reads ({FORMAT_VERSION}). Upgrade tamis."
     )
-    scorer = replace(classifier.scorer, settings=settings)
-    if encoder is not None and not stored:
-        raise TamisError(f"{path} has no encoder. Leave out --encoder.")
-    if stored:
-        scorer = _with_meaning(scorer, arrays, stored, encoder, path)
-    own: dict[str, Any] = {**settings.patterns, **settings.functions}
-    config = classifier.config.with_params(features=own) if own else classifier.config
-    return replace(classifier, config=config, scorer=scorer)
 
 
-def _classifier(description: dict[str, Any], arrays: dict[str, Array]) -> FittedModel:
-    """Kernels check no bounds, so every shape and size is checked here."""
-    params = description["parameters"]
+def _parse_archive(archive: zipfile.ZipFile, description: dict[str, Any]) -> _Contents:
+    arrays = safetensors.numpy.load(archive.read(TERMS))
+    arrays |= safetensors.numpy.load(archive.read(WEIGHTS))
+    decision = _read_decision(description["decision"])
+    fingerprints = arrays["fingerprints"]
+    require(fingerprints.dtype == np.uint64 and fingerprints.ndim == 1)
+    model = FittedModel(
+        config=_read_config(description["parameters"]),
+        scorer=read_scorer(description, arrays, decision),
+        decision=decision,
+        fingerprints=fingerprints,
+        calibrated=bool(description["calibrated"]),
+        label_source=_read_label_source(description["labels"], decision.classes.size),
+    )
+    columns = {field.column for field in model.fields}
+    require(columns and all(part.field.column in columns for part in model.scorer.fields))
+    encoder = _read_encoder(description, archive) if "encoder" in description else None
+    function_names = [str(name) for name in description["features"]["functions"]]
+    return _Contents(model, arrays, function_names, encoder)
+
+
+def _read_config(stored: dict[str, Any]) -> ModelConfig:
+    params = dict(stored)
     for name in ("class_weight", "descriptions"):
         if isinstance(params.get(name), list):
             params[name] = dict(params[name])
     if isinstance(params.get("char_ngrams"), list):
         params["char_ngrams"] = tuple(params["char_ngrams"])
-    decision = _decision(description["decision"])
-    prints = arrays["fingerprints"]
-    _require(prints.dtype == np.uint64 and prints.ndim == 1)
-    labels = LabelSource(**description["labels"])
-    classifier = FittedModel(
-        ModelConfig.of(**params),
-        _model(description, arrays, decision),
-        decision,
-        prints,
-        bool(description["calibrated"]),
-        labels,
-    )
-    _require(isinstance(labels.column, str | None) and isinstance(labels.separator, str | None))
-    _require(isinstance(labels.depth, int | None) and classifier.fields and classifier.name)
-    _require(all(isinstance(one, str | None) for one in (labels.prefix, labels.joiner)))
-    _require(labels.brackets in (None, "[]", "{}", "()") and isinstance(labels.names, list | None))
-    _require(isinstance(labels.indicators, dict | None) and isinstance(labels.marks, list | None))
-    _require(isinstance(labels.slots, list | None))
-    format_value = [
-        *(labels.names or ()),
-        *(labels.slots or ()),
-        *(labels.indicators or {}).values(),
-    ]
-    _require(all(isinstance(one, str) for one in format_value))
-    yes, no = labels.marks or (1, 0)
-    as_text = isinstance(yes, str) and isinstance(no, str | None)
-    _require(as_text or ((yes, no) == (1, 0) and type(yes) is type(no)))
-    _require(labels.lines is None or (type(labels.lines) is int and 0 <= labels.lines < 2**63))
-    named = {field.column for field in classifier.fields}
-    _require(all(part.field.column in named for part in classifier.scorer.fields))
-    counts = labels.counts or [0] * classifier.classes.size
-    _require(len(counts) == classifier.classes.size and all(type(one) is int for one in counts))
-    return classifier
+    # Earlier versions took any value for these, and stored it as it was.
+    for name in ("keep_case", "resolve_pronouns"):
+        params[name] = bool(params.get(name))
+    if params.get("edges") is not None:
+        params["edges"] = bool(params["edges"])
+    return ModelConfig.of(**params)
 
 
-def _model(description: dict[str, Any], arrays: dict[str, Array], decision: Decision) -> "Scorer":
-    is_binary = decision.classes.size == 2 and not decision.multi_label
-    outputs, head = decision.classes.size - is_binary, description["head"]
-
-    def numbers(name: str, *shape: int) -> Array:
-        array = arrays[name]
-        if array.dtype == np.int8 and array.shape == shape and name.endswith("weights"):
-            with np.errstate(over="ignore"):
-                array = array * numbers(f"{name}.steps", outputs)
-        _require(array.dtype == np.float32 and array.shape == shape and np.isfinite(array).all())
-        return array
-
-    def lexicon(prefix: str) -> Lexicon:
-        return _lexicon(arrays, prefix, description["version"])
-
-    stored = description["features"]
-    sizes = tuple(stored["char_ngrams"]) if stored["char_ngrams"] else None
-    settings = FeatureSettings(
-        **stored
-        | {"functions": {}, "stop_words": tuple(stored["stop_words"]), "char_ngrams": sizes}
-    )
-    _require(isinstance(settings.stem, str | None) and settings.keep_case in (True, False))
-    parts: list[Any] = []
-    for place, entry in enumerate(description["fields"]):
-        field = Field(**entry)
-        _require(isinstance(field.column, str) and field.kind in get_args(FieldKind))
-        known, grams = lexicon(f"{place}."), None
-        size = known.terms.size
-        scales = numbers(f"{place}.scales", size), numbers(f"{place}.unknown_scales", 2)
-        _require(all((scale > 0).all() for scale in scales))
-        if f"{place}.spelling.text" in arrays:
-            _require(field.kind == "text" and settings.char_ngrams is not None)
-            grams = lexicon(f"{place}.spelling.")
-        vocabulary = Vocabulary(known, *scales)
-        if head is not None:
-            scale, gram_scale = numbers(f"{place}.sizing", 2).tolist()
-            parts.append(FieldColumns(field, vocabulary, scale, grams, gram_scale))
-            continue
-        spelling = None
-        if grams is not None:
-            shape = grams.terms.size, outputs
-            spelling = Spelling(grams, numbers(f"{place}.spelling.weights", *shape))
-        weights = numbers(f"{place}.weights", size, outputs)
-        parts.append(FieldWeights(field, vocabulary, weights, spelling))
-    shared = settings, tuple(parts), numbers("biases", outputs), numbers("priors", outputs)
-    if head is None:
-        seen = None
-        if (keys := arrays.get("seen.keys")) is not None:
-            _require(keys.dtype == np.uint64 and keys.ndim == 1 and keys.size)
-            seen = SeenRows(keys, numbers("seen.centre", outputs), numbers("seen.scale", 1).item())
-        return LinearModel(*shared, quantised="0.weights.steps" in arrays, seen=seen)
-
-    from tamis.model.nonlinear import HEADS, NonlinearModel
-
-    scorer = HEADS[head](*(arrays[f"head.{name}"] for name in HEADS[head]._fields))
-    exclusive = outputs > 1 and not decision.multi_label
-    model = NonlinearModel(*shared, scorer, exclusive, numbers("scale", 1).item())
-    _require(scorer.is_sound(model.layout.width, outputs))
-    return model
+def _read_decision(stored: dict[str, Any]) -> Decision:
+    form = stored["form"]
+    classes = np.array(stored["classes"], np.dtype(stored["class_type"]))
+    min_classes = 2 if form == "single" else 1
+    require(form in get_args(Form) and classes.ndim == 1 and classes.size >= min_classes)
+    label_types = set(map(type, classes.tolist()))
+    require(len(label_types) == 1 and label_types <= {str, int, bool, float})
+    class_weights = None
+    if stored["class_weights"] is not None:
+        class_weights = np.array(stored["class_weights"], np.float64)
+        require(class_weights.shape == classes.shape)
+    positive = stored["positive"]
+    require(positive is None or (type(positive) is int and 0 <= positive < classes.size))
+    threshold = stored["threshold"]
+    if threshold is not None:
+        check_probability("threshold", threshold)
+        require(positive is not None or form != "single")
+    slopes = None
+    if stored["slopes"] is not None:
+        slopes = np.array(stored["slopes"], np.float64)
+        require(form == "single" and classes.size > 2 and slopes.shape == (N_SLOPES,))
+        require(np.isfinite(slopes).all() and slopes.min() > 0)
+    return Decision(classes, form, class_weights, positive, threshold, slopes)
 
 
-def _lexicon(arrays: dict[str, Array], prefix: str, version: int) -> Lexicon:
-    text, sizes = arrays[f"{prefix}text"], arrays[f"{prefix}sizes"]
-    _require(text.dtype == np.uint8 and sizes.dtype in (np.uint8, np.uint16, np.uint32))
-    _require(text.ndim == sizes.ndim == 1 and sizes.sum() == text.size)
-    terms = strings.from_bytes(text.tobytes(), sizes)
-    known = Lexicon(terms)
-    if version >= 3:
-        high, low = arrays[f"{prefix}hashes.high"], arrays[f"{prefix}hashes.low"]
-        _require(high.dtype == np.uint8 and high.shape == (2, low.size))
-        _require(low.dtype == np.uint16 and low.ndim == 1)
-        gaps = high[1].astype(np.uint32) << 8 | high[0]
-        hashes = gaps.cumsum(dtype=np.uint32) << 16 | low
-        counts = np.zeros(hashes.size, np.uint8)
-        if not prefix.endswith("spelling."):
-            counts = arrays[f"{prefix}row_counts"]
-        _require(counts.dtype == np.uint8 and counts.shape == hashes.shape)
-        _require(counts.max(initial=0) <= MIN_READABLE_ROWS and sizes.all())
-        if (occurrences := arrays.get(f"{prefix}occurrences")) is not None:
-            _require(occurrences.dtype == np.uint32 and occurrences.shape == sizes.shape)
-            occurrences = np.pad(occurrences, (0, hashes.size))
-        known = Lexicon(
-            strings.append_empty(terms, hashes.size),
-            np.append(np.full(terms.size, MIN_READABLE_ROWS, np.uint8), counts),
-            np.append(hash_strings(terms).astype(np.uint32), hashes),
-            occurrences,
-        )
-    _require(known.index.size == known.terms.size)
-    return known
+def _read_label_source(stored: dict[str, Any], n_classes: int) -> LabelSource:
+    source = LabelSource(**stored)
+    texts = source.column, source.separator, source.prefix, source.joiner
+    require(all(isinstance(text, str | None) for text in texts))
+    lists = source.names, source.slots, source.marks
+    require(all(isinstance(items, list | None) for items in lists))
+    require(isinstance(source.depth, int | None) and isinstance(source.indicators, dict | None))
+    require(source.brackets in (None, "[]", "{}", "()"))
+    names = [*(source.names or ()), *(source.slots or ()), *(source.indicators or {}).values()]
+    require(all(isinstance(name, str) for name in names))
+    yes, no = source.marks or (1, 0)
+    are_texts = isinstance(yes, str) and isinstance(no, str | None)
+    require(are_texts or ((yes, no) == (1, 0) and type(yes) is type(no)))
+    require(source.lines is None or (type(source.lines) is int and 0 <= source.lines < 2**63))
+    counts = source.counts or [0] * n_classes
+    require(len(counts) == n_classes and all(type(count) is int for count in counts))
+    return source
 
 
-def _stored_encoder(
+def _read_encoder(
     description: dict[str, Any], archive: zipfile.ZipFile
-) -> "EncoderFiles | EncoderIdentity":
+) -> EncoderFiles | EncoderIdentity | None:
+    """Return the encoder's files if they are bundled, or else its identity."""
     from tamis.encoders.files import KNOWN_FILES, TUNED_GRAPH, EncoderIdentity, from_bundle
 
     identity = EncoderIdentity(**description["encoder"])
-    _require(description["head"] is None and identity.hashes.keys() <= {*KNOWN_FILES, TUNED_GRAPH})
-    _require(isinstance(identity.name, str) and isinstance(identity.revision, str | None))
-    if not any(name.startswith(BUNDLE) for name in archive.namelist()):
+    require(description["head"] is None and identity.hashes.keys() <= {*KNOWN_FILES, TUNED_GRAPH})
+    require(isinstance(identity.name, str) and isinstance(identity.revision, str | None))
+    if not any(name.startswith(ENCODER_FOLDER) for name in archive.namelist()):
         return identity
-    files = from_bundle(identity, {name: archive.read(BUNDLE + name) for name in identity.hashes})
-    _require(files is not None)
-    return files or identity
+    contents = {name: archive.read(ENCODER_FOLDER + name) for name in identity.hashes}
+    files = from_bundle(identity, contents)
+    require(files is not None)
+    return files
 
 
-def _with_meaning(
-    words: Any,
+def _attach_encoder(
+    linear: LinearModel,
     arrays: dict[str, Array],
-    stored: "EncoderFiles | EncoderIdentity",
-    place: AnyPath | None,
+    stored: EncoderFiles | EncoderIdentity,
+    folder: AnyPath | None,
     path: AnyPath,
-) -> "Scorer":
+) -> LinearModel:
+    """Find the encoder, and join it and its heads to the linear part of the model."""
     from tamis.encoders.encoder import open_encoder
     from tamis.encoders.files import EncoderFiles, find_pinned_files
     from tamis.model.semantic import SemanticModel
 
-    files = stored if isinstance(stored, EncoderFiles) else find_pinned_files(stored, place)
-    width = open_encoder(files).width * sum(part.field.kind == "text" for part in words.fields)
-    tables = [arrays.get(f"meaning.{name}", np.empty(0)) for name in MEANING]
-    rows, outputs = tables[0].size // max(width, 1), words.biases.size
-    cls_vectors = tables[2].size > width * outputs and width == open_encoder(files).width
-    shapes = (rows, width), (rows, outputs), (width * (1 + cls_vectors), outputs)
-    if not width or any(
-        t.shape != s or not np.isfinite(t).all() for t, s in zip(tables, shapes, strict=True)
-    ):
-        raise _damaged(path)
-    return SemanticModel(words.settings, words.fields, words.biases, words.priors, files, *tables)
-
-
-def _damaged(path: AnyPath) -> TamisError:
-    return TamisError(
-        f"{path} is damaged or is not a tamis model. Copy it again, or make one with tamis train."
+    files = stored if isinstance(stored, EncoderFiles) else find_pinned_files(stored, folder)
+    n_texts = sum(part.field.kind == "text" for part in linear.fields)
+    if not n_texts:
+        raise _damaged_error(path)
+    width = open_encoder(files).width * n_texts
+    heads = {name: arrays.get(key, np.empty(0)) for name, key in SEMANTIC_ARRAYS.items()}
+    n_landmarks = heads["landmarks"].size // width
+    n_outputs = linear.biases.size
+    has_cls_vectors = n_texts == 1 and heads["directions"].size > width * n_outputs
+    shapes = {
+        "landmarks": (n_landmarks, width),
+        "coefficients": (n_landmarks, n_outputs),
+        "directions": (2 * width if has_cls_vectors else width, n_outputs),
+    }
+    for name, array in heads.items():
+        if array.shape != shapes[name] or not np.isfinite(array).all():
+            raise _damaged_error(path)
+    return SemanticModel(
+        linear.settings,
+        linear.fields,
+        linear.biases,
+        linear.priors,
+        encoder=files,
+        landmarks=heads["landmarks"],
+        coefficients=heads["coefficients"],
+        directions=heads["directions"],
     )
 
 
-def _decision(stored: dict[str, Any]) -> Decision:
-    classes = np.array(stored["classes"], np.dtype(stored["class_type"]))
-    form, positive, threshold = stored["form"], stored["positive"], stored["threshold"]
-    weights = stored["class_weights"] and np.array(stored["class_weights"], np.float64)
-    _require(form in get_args(Form) and classes.ndim == 1 and classes.size > (form == "single"))
-    kinds = set(map(type, classes.tolist()))
-    _require(len(kinds) == 1 and kinds <= {str, int, bool, float})
-    _require(weights is None or weights.shape == classes.shape)
-    _require(positive is None or (type(positive) is int and 0 <= positive < classes.size))
-    if threshold is not None:
-        check_probability("threshold", threshold)
-        _require(positive is not None or form != "single")
-    slopes = None if stored["slopes"] is None else np.array(stored["slopes"], np.float64)
-    if slopes is not None:
-        _require(form == "single" and classes.size > 2 and slopes.shape == (SLOPES,))
-        _require(np.isfinite(slopes).all() and slopes.min() > 0)
-    return Decision(classes, form, weights, positive, threshold, slopes)
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise ValueError("the model file breaks a rule of its format")
+def _damaged_error(path: AnyPath) -> TamisError:
+    return TamisError(
+        f"{path} is damaged or is not a tamis model. Copy it again, or make one with tamis train."
+    )

@@ -1,6 +1,9 @@
 """Write a model file: a zip of one JSON document and safetensors arrays."""
 
+from __future__ import annotations
+
 import json
+import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -16,173 +19,173 @@ from tamis.model.config import DEFAULT_PARAMS, ModelConfig
 from tamis.model.feature_layout import FieldColumns
 from tamis.model.fitted import FittedModel
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.native.arrays import Array, Float32s
+from tamis.model.scorer import Scorer
+from tamis.model.serialization.file_layout import (
+    DESCRIPTION,
+    ENCODER_FOLDER,
+    FORMAT_VERSION,
+    SEMANTIC_ARRAYS,
+    TERMS,
+    WEIGHTS,
+)
+from tamis.model.serialization.quantisation import quantise
+from tamis.native.arrays import Array
 
 if TYPE_CHECKING:
     from tamis.encoders.files import EncoderFiles
 
-FORMAT_VERSION = 3
-_LARGEST_STEP = 127
-# The format fixes these keys of "parameters", and their order.
+# The format fixes these keys of "parameters" and their order. Others are omitted at their default.
 _ALWAYS_STORED = (
-    "preset",
-    "learner",
-    "seed",
-    "text",
-    "category",
-    "url",
-    "class_weight",
-    "positive",
-    "threshold",
-    "ngrams",
-    "char_ngrams",
-    "values",
-    "keep_case",
-    "stem",
-    "stop_words",
-    "min_rows",
-    "edges",
-    "encoder",
-    "descriptions",
+    *("preset", "learner", "seed", "text", "category", "url"),
+    *("class_weight", "positive", "threshold"),
+    *("ngrams", "char_ngrams", "values", "keep_case", "stem", "stop_words", "min_rows", "edges"),
+    *("encoder", "descriptions"),
 )
 # These belong to one machine or one process. The patterns of `features` are stored elsewhere.
 _NEVER_STORED = ("threads", "features", "wordnet")
-# Keeps the bare name of a folder from being taken for a name on the hub.
-_HERE = "./"
-DESCRIPTION, TERMS, WEIGHTS = "model.json", "terms.safetensors", "weights.safetensors"
-BUNDLE, MEANING = "encoder/", ("known", "coefficients", "directions")
+# This prefix keeps the bare name of a folder from being taken for a name on the hub.
+_LOCAL_PREFIX = "./"
+_FAST_DEFLATE_LEVEL = 1
+_SMALL_DEFLATE_LEVEL = 6
 
 
-def save(classifier: FittedModel, path: AnyPath, *, bundle: bool = False) -> None:
+def save(model: FittedModel, path: AnyPath, *, bundle: bool = False) -> None:
+    """Write the model to a path, atomically. `bundle` puts the encoder inside the file."""
     with atomic_write(path) as file:
-        write(classifier, file, bundle=bundle)
+        write(model, file, bundle=bundle)
 
 
-def write(classifier: FittedModel, file: BinaryIO, *, bundle: bool = False) -> None:
-    copies = classifier.config.options.augment
-    model, decision = classifier.scorer.concealed(copies), classifier.decision
-    terms: dict[str, Array] = {}
-    weights: dict[str, Array] = {"biases": model.biases, "priors": model.priors}
-    weights["fingerprints"] = classifier.fingerprints
-    parts: tuple[FieldColumns | FieldWeights, ...] = model.fields
-    for place, part in enumerate(parts):
-        terms |= _packed(part.vocabulary.lexicon, f"{place}.")
-        terms[f"{place}.row_counts"] = _row_counts(part.vocabulary.lexicon)
-        terms[f"{place}.scales"] = part.vocabulary.scales
-        terms[f"{place}.unknown_scales"] = part.vocabulary.unknown_scales
-        if isinstance(part, FieldColumns):
-            terms |= _packed(part.grams, f"{place}.spelling.") if part.grams else {}
-            weights[f"{place}.sizing"] = np.array([part.scale, part.gram_scale], np.float32)
-            continue
-        weights[f"{place}.weights"] = part.weights
-        if part.spelling is not None:
-            terms |= _packed(part.spelling.lexicon, f"{place}.spelling.")
-            weights[f"{place}.spelling.weights"] = part.spelling.weights
-    # These are random, and deflating them would take most of the time of saving.
-    weights |= {name: terms.pop(name) for name in list(terms) if name.endswith("hashes.low")}
-    small = isinstance(model, LinearModel) and model.quantised
-    for name in [name for name in weights if small and name.endswith("weights")]:
-        weights[name], weights[f"{name}.steps"] = quantised(weights[name])
-    if isinstance(model, LinearModel) and model.seen is not None:
-        weights["seen.keys"], weights["seen.centre"] = model.seen.keys, model.seen.centre
-        weights["seen.scale"] = np.array([model.seen.scale], np.float32)
-    head = None
-    if not isinstance(model, LinearModel):
-        head = type(model.head).__name__.lower()
-        weights |= {f"head.{name}": array for name, array in model.head._asdict().items()}
-        weights["scale"] = np.array([model.scale], np.float32)
-    encoder: EncoderFiles | None = getattr(model, "encoder", None)
-    weights |= {f"meaning.{name}": getattr(model, name) for name in MEANING if encoder}
-    settings = {field.name: getattr(model.settings, field.name) for field in fields(model.settings)}
-    parameters = _stored_parameters(classifier.config)
-    parameters |= {k: list(v.items()) for k, v in parameters.items() if isinstance(v, Mapping)}
-    parameters["encoder"] = parameters["encoder"] and str(parameters["encoder"])
-    identity = encoder and encoder.identity
-    if encoder and identity:
+def write(model: FittedModel, file: BinaryIO, *, bundle: bool = False) -> None:
+    """Write the model to an open file. Equal models give equal bytes."""
+    scorer = model.scorer.hide_rare_terms(model.config.options.augment)
+    encoder: EncoderFiles | None = getattr(scorer, "encoder", None)
+    if encoder is not None:
         # A fine-tuned encoder exists nowhere else, and one whose path was cut cannot be found.
-        bundle = bundle or classifier.config.preset.finetunes or identity.name.startswith(_HERE)
-        if Path(identity.name).is_absolute() or identity.name.startswith("~"):
-            cut = _last_part if bundle and not _needs_path(encoder) else _without_home
-            identity = replace(identity, name=cut(identity.name))
-            parameters["encoder"] = parameters["encoder"] and cut(parameters["encoder"])
+        is_unfindable = encoder.identity.name.startswith(_LOCAL_PREFIX)
+        bundle = bundle or model.config.preset.finetunes or is_unfindable
+    description = _describe(model, encoder, bundle)
+    terms = _term_arrays(scorer)
+    weights = _weight_arrays(scorer) | {"fingerprints": model.fingerprints}
+    # The low halves of hashes are random, and deflating them would take most of the time of saving.
+    weights |= {name: terms.pop(name) for name in list(terms) if name.endswith("hashes.low")}
+    weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+
+    is_compressed = isinstance(scorer, LinearModel) and scorer.quantised
+    level = _SMALL_DEFLATE_LEVEL if is_compressed else _FAST_DEFLATE_LEVEL
+    # Float weights hardly deflate, and would load more slowly. The nodes of trees deflate well.
+    deflates_well = is_compressed or description["head"] == "trees"
+    weights_method = zipfile.ZIP_DEFLATED if deflates_well else zipfile.ZIP_STORED
+    with zipfile.ZipFile(file, "w") as archive:
+        # A bare ZipInfo has the date of the zip epoch, so the time of saving leaves no trace.
+        text = json.dumps(description, indent=1, default=_to_json)
+        archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
+        packed = safetensors.numpy.save(terms)
+        archive.writestr(zipfile.ZipInfo(TERMS), packed, zipfile.ZIP_DEFLATED, level)
+        packed = safetensors.numpy.save(weights)
+        archive.writestr(zipfile.ZipInfo(WEIGHTS), packed, weights_method, level)
+        if encoder is not None and bundle:
+            for name in sorted(encoder.contents):
+                archive.writestr(zipfile.ZipInfo(ENCODER_FOLDER + name), encoder.read(name))
+
+
+def _describe(model: FittedModel, encoder: EncoderFiles | None, bundle: bool) -> dict[str, Any]:
+    """Return the JSON document."""
+    scorer = model.scorer
+    settings = {
+        field.name: getattr(scorer.settings, field.name) for field in fields(scorer.settings)
+    }
+    parameters = _stored_parameters(model.config)
     description = {
         "format": "tamis",
         "version": FORMAT_VERSION,
         "parameters": parameters,
-        "features": settings | {"functions": list(model.settings.functions)},
-        "fields": [vars(part.field) for part in model.fields],
-        "head": head,
-        **({"encoder": vars(identity)} if identity else {}),
-        "decision": vars(decision) | {"class_type": decision.classes.dtype.name},
-        "labels": vars(classifier.label_source),
-        "calibrated": classifier.calibrated,
+        "features": settings | {"functions": list(scorer.settings.functions)},
+        "fields": [vars(part.field) for part in scorer.fields],
+        "head": None if isinstance(scorer, LinearModel) else type(scorer.head).__name__.lower(),
     }
-    with zipfile.ZipFile(file, "w") as archive:
-        # Dates are left at the zip epoch, so that equal models give equal files.
-        level = 6 if small else 1
-        text = json.dumps(description, indent=1, default=_plain)
-        archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
-        archive.writestr(
-            zipfile.ZipInfo(TERMS), safetensors.numpy.save(terms), zipfile.ZIP_DEFLATED, level
-        )
-        # Weights hardly shrink, and reading them would slow. The nodes of trees shrink a lot.
-        packing = zipfile.ZIP_DEFLATED if head == "trees" or small else zipfile.ZIP_STORED
-        weights = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-        archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(weights), packing, level)
-        if encoder and bundle:
-            for name in sorted(encoder.contents):
-                archive.writestr(zipfile.ZipInfo(BUNDLE + name), encoder.read(name))
+    if encoder is not None:
+        identity = encoder.identity
+        if Path(identity.name).is_absolute() or identity.name.startswith("~"):
+            # A path can reveal who trained the model, so the file keeps as little of it as it can.
+            shorten = _folder_name if bundle and not _needs_path(encoder) else _hide_home
+            identity = replace(identity, name=shorten(identity.name))
+            if parameters["encoder"]:
+                parameters["encoder"] = shorten(parameters["encoder"])
+        description["encoder"] = vars(identity)
+    return description | {
+        "decision": vars(model.decision) | {"class_type": model.classes.dtype.name},
+        "labels": vars(model.label_source),
+        "calibrated": model.calibrated,
+    }
 
 
 def _stored_parameters(config: ModelConfig) -> dict[str, Any]:
-    """Return the parameters as the file keeps them. Optional ones are left out at their default."""
     stored = {name: config.params[name] for name in _ALWAYS_STORED}
     for name, default in DEFAULT_PARAMS.items():
-        if name not in (*stored, *_NEVER_STORED) and config.params[name] != default:
+        if name not in (*_ALWAYS_STORED, *_NEVER_STORED) and config.params[name] != default:
             stored[name] = config.params[name]
-    return stored
+    if stored["encoder"]:
+        stored["encoder"] = os.fspath(stored["encoder"])
+    # JSON keys are text, and labels need not be, so a mapping is stored as pairs.
+    return {
+        name: list(value.items()) if isinstance(value, Mapping) else value
+        for name, value in stored.items()
+    }
 
 
-def quantised(weights: Float32s) -> tuple[Array, Float32s]:
-    """Bytes, and the step of each output. Those two multiplied come back to the same two."""
-    largest = np.maximum(np.abs(weights).max(axis=0, initial=0), 1e-20)
-    # With few bits in a step, its multiples are exact.
-    fraction, power = np.frexp(largest / np.float32(_LARGEST_STEP))
-    steps = np.ldexp(np.rint(fraction * 1024), power - 10).astype(np.float32)
-    return np.rint(weights / steps).astype(np.int8), steps
+def _term_arrays(scorer: Scorer) -> dict[str, Array]:
+    """Return the vocabulary of each field. Arrays are named by the field's index."""
+    arrays: dict[str, Array] = {}
+    parts: tuple[FieldColumns | FieldWeights, ...] = scorer.fields
+    for index, part in enumerate(parts):
+        vocabulary = part.vocabulary
+        arrays |= _lexicon_arrays(vocabulary.lexicon, f"{index}.")
+        arrays[f"{index}.row_counts"] = _hashed_row_counts(vocabulary.lexicon)
+        arrays[f"{index}.scales"] = vocabulary.scales
+        arrays[f"{index}.unknown_scales"] = vocabulary.unknown_scales
+        if isinstance(part, FieldColumns):
+            grams = part.grams
+        else:
+            grams = part.characters.lexicon if part.characters else None
+        if grams is not None:
+            arrays |= _lexicon_arrays(grams, f"{index}.spelling.")
+    return arrays
 
 
-def _needs_path(encoder: "EncoderFiles") -> bool:
-    """Whether its pooling, prefix or window follows from the name of a folder above its own."""
-    from tamis.encoders.config import read_usage
+def _weight_arrays(scorer: Scorer) -> dict[str, Array]:
+    arrays: dict[str, Array] = {"biases": scorer.biases, "priors": scorer.priors}
+    if not isinstance(scorer, LinearModel):
+        for index, columns in enumerate(scorer.fields):
+            arrays[f"{index}.sizing"] = np.array([columns.scale, columns.gram_scale], np.float32)
+        arrays |= {f"head.{name}": array for name, array in scorer.head._asdict().items()}
+        return arrays | {"scale": np.array([scorer.scale], np.float32)}
 
-    identity = replace(encoder.identity, name=_last_part(encoder.identity.name))
-    return read_usage(replace(encoder, identity=identity)) != read_usage(encoder)
+    tables = {}
+    for index, part in enumerate(scorer.fields):
+        tables[f"{index}.weights"] = part.weights
+        if part.characters is not None:
+            tables[f"{index}.spelling.weights"] = part.characters.weights
+    for name, table in tables.items():
+        if scorer.quantised:
+            arrays[name], arrays[f"{name}.steps"] = quantise(table)
+        else:
+            arrays[name] = table
+    if scorer.seen_rows is not None:
+        arrays["seen.keys"] = scorer.seen_rows.keys
+        arrays["seen.centre"] = scorer.seen_rows.centre
+        arrays["seen.scale"] = np.array([scorer.seen_rows.scale], np.float32)
+    if hasattr(scorer, "encoder"):
+        arrays |= {stored: getattr(scorer, name) for name, stored in SEMANTIC_ARRAYS.items()}
+    return arrays
 
 
-def _last_part(name: str) -> str:
-    return _HERE + Path(name).name
-
-
-def _without_home(name: str) -> str:
-    """The path of a home folder holds the name of its user."""
-    path, home = Path(name), Path.home()
-    for start in (home, home.resolve()):
-        if start != start.parent and path.is_relative_to(start):
-            return ("~" / path.relative_to(start)).as_posix()
-    return name
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else sorted(value)
-
-
-def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
-    """Of a concealed lexicon. The high halves of sorted hashes deflate well as gaps."""
+def _lexicon_arrays(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
+    """Return the arrays of a lexicon whose rare terms are hidden: texts first, and then hashes."""
     data, offsets = lexicon.terms
     sizes = np.diff(offsets)
     sizes = sizes[sizes > 0]
     hashes = lexicon.hashes[sizes.size :]
+    # The hashes are sorted, so the differences between their high halves deflate well.
     gaps: Array = np.diff((hashes >> 16).astype(np.uint16), prepend=np.uint16(0))
     arrays = {
         f"{prefix}text": data[: offsets[-1]],
@@ -195,7 +198,34 @@ def _packed(lexicon: Lexicon, prefix: str) -> dict[str, Array]:
     return arrays
 
 
-def _row_counts(lexicon: Lexicon) -> Array:
-    """Those of the hashed terms, from which `partial_fit` counts on."""
+def _hashed_row_counts(lexicon: Lexicon) -> Array:
+    """Return the row counts of the hashed terms, which `partial_fit` continues."""
     assert lexicon.row_counts is not None
-    return lexicon.row_counts[np.count_nonzero(np.diff(lexicon.terms.offsets)) :]
+    n_readable = np.count_nonzero(np.diff(lexicon.terms.offsets))
+    return lexicon.row_counts[n_readable:]
+
+
+def _needs_path(encoder: EncoderFiles) -> bool:
+    """Return whether its pooling, prefix or window follows from the name of a parent folder."""
+    from tamis.encoders.config import read_usage
+
+    identity = replace(encoder.identity, name=_folder_name(encoder.identity.name))
+    return read_usage(replace(encoder, identity=identity)) != read_usage(encoder)
+
+
+def _folder_name(path: str) -> str:
+    return _LOCAL_PREFIX + Path(path).name
+
+
+def _hide_home(name: str) -> str:
+    """Write the home folder, whose path holds the user's name, as a tilde."""
+    path = Path(name)
+    for home in (Path.home(), Path.home().resolve()):
+        if home != home.parent and path.is_relative_to(home):
+            return ("~" / path.relative_to(home)).as_posix()
+    return name
+
+
+def _to_json(value: Any) -> Any:
+    """Convert what `json` cannot write: NumPy values, and collections such as sets."""
+    return value.tolist() if hasattr(value, "tolist") else sorted(value)

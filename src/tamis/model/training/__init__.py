@@ -1,1 +1,1 @@
-"""From counted documents and their labels to a fitted model."""
+"""Training: the learners, and the steps that they share. `fit.py` is the entry point."""

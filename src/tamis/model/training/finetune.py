@@ -1,96 +1,141 @@
-"""Train the members of a blend that read an encoder fine-tuned on the training rows."""
+"""The learner of `finetune`: as `semantic`, after the encoder is fine-tuned on the labels."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from tamis.encoders.encoder import open_encoder
-from tamis.features.counts import Corpus
+from tamis.encoders.encoder import Encoder, open_encoder
+from tamis.encoders.finetune import Examples, Schedule, fine_tune
 from tamis.features.documents import Documents
 from tamis.features.settings import Field
 from tamis.learners.optimisers import Checkpoint
-from tamis.model.presets import Preset
 from tamis.model.semantic import embed_documents
 from tamis.model.targets import Targets, as_list
-from tamis.model.training.gradient_descent import bias_shift, row_factors
+from tamis.model.training.folds import MAX_FOLDS
+from tamis.model.training.job import LearnerResult, TrainingJob
+from tamis.model.training.loss_weights import bias_shift, class_factors
+from tamis.model.training.preparation import PreparedJob, plan_job_folds, prepare
+from tamis.model.training.semantic_blend import blend_with_linear_members
 from tamis.model.training.semantic_members import SemanticMembers, train_semantic_members
-from tamis.model.training.task import Run, Task
 from tamis.native.arrays import Array, Float32s
 
-_FEWEST_STEPS, _USUAL_EPOCHS, _MOST_EPOCHS = 120, 2, 12
-# The learning rate is this over the encoder's width and the root of its depth: 0.0001 for MiniLM,
-# and the usual 0.00003 or so for BERT.
-_RATE = 0.094
+# By default, training takes enough epochs for this many steps, within these limits.
+_MIN_STEPS = 120
+_MIN_EPOCHS = 2
+_MAX_EPOCHS = 12
+# The default learning rate is this over the encoder's width and the square root of its depth:
+# 0.0001 for MiniLM, and the usual 0.00003 or so for BERT.
+_LEARNING_RATE_SCALE = 0.094
+# The final network never sees the fold that it stops on. From this size, that fold is a tenth.
+_MIN_ROWS_FOR_SMALL_FOLD = 2_000
 
 
-def train_tuned(
-    corpus: Corpus, fields: list[Field], task: Task, held_out: Array, recipe: Preset, run: Run
+def train(job: TrainingJob) -> LearnerResult:
+    """Fine-tune the encoder, and blend heads on its embeddings with the linear members."""
+    if job.purpose == "calibration" and job.weights.size >= _MIN_ROWS_FOR_SMALL_FOLD:
+        job = replace(job, n_splits=MAX_FOLDS)
+    fields = job.corpus.named_fields
+    prepared = prepare(job, plan_job_folds(job), joined=False)
+    members, history = _train_tuned_members(prepared, fields)
+    return replace(blend_with_linear_members(prepared, members), history=history)
+
+
+def _train_tuned_members(
+    prepared: PreparedJob, fields: list[Field]
 ) -> tuple[SemanticMembers, list[Checkpoint]]:
-    """A network is tuned without each fold, and stops early on it. That of the first fold is kept.
+    """Tune a network without each fold, stopping early on that fold. The first fold's is kept.
 
-    Its vectors then go to the heads of `semantic`, which its classification layer joins.
+    Its embeddings go to the members of `semantic`, and its classification layer is one more.
     """
-    from tamis.encoders.finetune import Examples, Schedule, fine_tune
-
+    job = prepared.job
+    task = prepared.task
+    corpus = job.corpus
     assert corpus.encoder and corpus.documents and task.vectors is not None
-    encoder, targets = open_encoder(corpus.encoder), task.targets
-    factors = row_factors(targets, task.weights, run.class_weights)
+    threads = job.config.threads
+    encoder = open_encoder(corpus.encoder)
+    factors = class_factors(task.targets, task.weights, job.class_weights)
+    to_examples = partial(_to_examples, encoder, fields, task.targets.output_classes, factors)
+    examples = to_examples(corpus.documents, task.targets, task.weights)
+    dev = None
+    if job.dev is not None and job.dev.stops:
+        weights = np.ones(len(job.dev.targets.codes), np.float32)
+        dev = to_examples(job.dev.documents, job.dev.targets, weights)
+    held_out = prepared.plan.held_out * (1 + corpus.copies)
+    n_runs = max(task.n_folds, 1)
 
-    def examples(documents: Documents, labels: Targets, weights: Float32s) -> Examples:
-        columns = [as_list(documents[field.column]) for field in fields if field.kind == "text"]
-        windows = [
-            [
-                some if text.strip() else []
-                for text, some in zip(texts, encoder.windows(texts), strict=True)
-            ]
-            for texts in columns
-        ]
-        if not labels.multi_label:
-            weights = weights * np.append(factors, 0)[labels.codes.clip(max=factors.size)]
-        truth = labels.indicators(targets.output_classes).astype(np.float32)
-        return Examples(list(zip(*windows, strict=True)), truth, weights.astype(np.float32))
+    def report(n_finished: int, share: float) -> None:
+        job.done((n_finished + share) / n_runs)
 
-    def part(rows: Array) -> Examples:
-        return Examples([whole.documents[r] for r in rows], whole.truth[rows], whole.weights[rows])
-
-    whole, dev = examples(corpus.documents, targets, task.weights), None
-    if run.dev is not None and run.dev.stops:
-        dev = examples(run.dev.documents, run.dev.targets, np.ones(len(run.dev.targets.codes), "f"))
-    runs = max(task.count, 1)
-
-    def done(before: int, share: float) -> None:
-        run.done((before + share) / runs)
-
-    for fold in reversed(range(runs)):
-        left_out = (task.folds[0] == fold) & bool(task.count)
-        seen, unseen = (~left_out).nonzero()[0], left_out.nonzero()[0]
-        size = recipe.settings["batch_size"]
-        epochs = recipe.settings["epochs"] or _usual_epochs(-(-seen.size // size))
-        rate = recipe.settings["learning_rate"] or _RATE / encoder.width / encoder.depth**0.5
-        schedule = Schedule(epochs, rate, size, run.seed, targets.is_multiclass)
-        watched = dev or (part(unseen) if unseen.size else None)
-        told = partial(done, runs - 1 - fold)
+    scores = None
+    for n_finished, fold in enumerate(reversed(range(n_runs))):
+        is_left_out = (task.folds[0] == fold) & (task.n_folds > 0)
+        train_rows = (~is_left_out).nonzero()[0]
+        validation = dev
+        if dev is None and is_left_out.any():
+            validation = _take(examples, is_left_out.nonzero()[0])
         tuned = fine_tune(
-            encoder, part(seen), task.vectors[seen], watched, schedule, run.threads, told
+            encoder,
+            _take(examples, train_rows),
+            task.vectors[train_rows],
+            validation,
+            _schedule(job, encoder, train_rows.size),
+            threads,
+            partial(report, n_finished),
         )
-        # Probabilities stay true to the data. The decision brings class weights back in.
-        tuned.layer[-1] -= bias_shift(targets, factors)
-        vectors = embed_documents(tuned.encoder, corpus.documents, fields, run.threads)
-        found = train_semantic_members(
-            replace(task, vectors=vectors, held_out_vectors=vectors[held_out]),
-            tuned.encoder,
-            run,
-            None,
-            layer=tuned.layer,
-            only=fold,
+        tuned.layer[-1] -= bias_shift(task.targets, factors)
+        vectors = embed_documents(tuned.encoder, corpus.documents, fields, threads)
+        tuned_task = replace(task, vectors=vectors, held_out_vectors=vectors[held_out])
+        members = train_semantic_members(
+            tuned_task, tuned.encoder, job.config, None, layer=tuned.layer, only_fold=fold
         )
-        if fold == runs - 1:
-            scores = found.scores
-        for all_folds, this in zip(scores, found.scores, strict=True):
-            all_folds[:, task.held_out_folds == fold] = this[:, task.held_out_folds == fold]
-    return replace(found, scores=scores), [Checkpoint(*check) for check in tuned.history]
+        scores = scores or members.scores
+        in_fold = task.held_out_folds == fold
+        for all_folds, this_fold in zip(scores, members.scores, strict=True):
+            all_folds[:, in_fold] = this_fold[:, in_fold]
+    assert scores is not None
+    return replace(members, scores=scores), [Checkpoint(*entry) for entry in tuned.history]
 
 
-def _usual_epochs(steps_an_epoch: int) -> int:
-    return int(np.clip(-(-_FEWEST_STEPS // steps_an_epoch), _USUAL_EPOCHS, _MOST_EPOCHS))
+def _to_examples(
+    encoder: Encoder,
+    fields: list[Field],
+    output_classes: Array,
+    factors: Float32s,
+    documents: Documents,
+    targets: Targets,
+    weights: Float32s,
+) -> Examples:
+    """Tokenise the text fields, and weight each row by its class's factor."""
+    by_field = []
+    for field in fields:
+        if field.kind == "text":
+            texts = as_list(documents[field.column])
+            pairs = zip(texts, encoder.windows(texts), strict=True)
+            by_field.append([windows if text.strip() else [] for text, windows in pairs])
+    if not targets.multi_label:
+        # A dev row of a class that training lacks gets a weight of 0.
+        weights = weights * np.append(factors, 0)[targets.codes.clip(max=factors.size)]
+    truth = targets.indicators(output_classes).astype(np.float32)
+    return Examples(list(zip(*by_field, strict=True)), truth, weights.astype(np.float32))
+
+
+def _take(examples: Examples, rows: Array) -> Examples:
+    documents = [examples.documents[row] for row in rows]
+    return Examples(documents, examples.truth[rows], examples.weights[rows])
+
+
+def _schedule(job: TrainingJob, encoder: Encoder, n_rows: int) -> Schedule:
+    settings = job.config.preset.settings
+    batch_size = settings["batch_size"]
+    steps_per_epoch = math.ceil(n_rows / batch_size)
+    default_epochs = min(max(math.ceil(_MIN_STEPS / steps_per_epoch), _MIN_EPOCHS), _MAX_EPOCHS)
+    default_rate = _LEARNING_RATE_SCALE / encoder.width / encoder.depth**0.5
+    return Schedule(
+        settings["epochs"] or default_epochs,
+        settings["learning_rate"] or default_rate,
+        batch_size,
+        job.config.seed,
+        job.targets.is_multiclass,
+    )

@@ -1,10 +1,9 @@
-"""Fit a `Classifier` on counted rows, and settle how it will choose its answers."""
-
-from __future__ import annotations
+"""Fit a model on counted rows: call the preset's learner, then settle the decision rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -13,25 +12,29 @@ from tamis.features.counts import Corpus
 from tamis.features.documents import take_documents
 from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.config import ModelConfig
+from tamis.model.decision import Decision
 from tamis.model.featurize import read_documents
 from tamis.model.fitted import FittedModel
-from tamis.model.targets import (
-    Targets,
-    row_weights,
-)
+from tamis.model.targets import Targets, row_weights
 from tamis.model.training.decision_rule import goal_to_tune, plan_decision
+from tamis.model.training.folds import FoldPlan, Purpose
+from tamis.model.training.job import DevSet, Learner, LearnerResult, TrainingJob
+from tamis.model.training.memorisation import forget_provisional_labels
+from tamis.model.training.prior_correction import correct_priors
 from tamis.native.arrays import Float32s
 
-if TYPE_CHECKING:
-    from tamis.model.training.job import DevSet
-    from tamis.model.training.task import Need, Plan
+# Added to the log-odds of a class that no training row has, so that it is never predicted.
+_ABSENT_CLASS_BIAS = -200
 
 
 @dataclass(frozen=True)
 class FitResult:
+    """A fitted model, and the held-out scores that calibrated it."""
+
     model: FittedModel
     logits: Float32s
-    plan: Plan
+    """(the plan's held-out rows, outputs)"""
+    plan: FoldPlan
 
 
 def fit_model(
@@ -47,62 +50,81 @@ def fit_model(
     frame: Any = None,
     done: Callable[[float], None] = lambda share: None,
 ) -> FitResult:
-    """Fit on the result of `Classifier.count`, which is used up.
+    """Fit a model on the result of `featurize`, which is used up.
 
-    With `every_row`, each row gets held-out log-odds in the result,
-    from this many `folds` or else from five to ten. `done` is told how far fine-tuning is.
-    With `frame`, the rows that were counted, the model does not memorise provisional labels.
+    With `every_row`, every row gets held-out log-odds in the result, from this many `folds` or else
+    from five to ten. With `frame`, the rows that were counted, the model does not memorise
+    provisional labels. `done` is called with the progress of fine-tuning.
     """
-    # Prediction does without the learners, and so without importing them.
-    from tamis.model.training.learners import train_learner
-    from tamis.model.training.task import Run
-
     weights = row_weights(sample_weight, corpus.fingerprints.size, len(targets.codes))
     kept = weights.nonzero()[0]
     if kept.size < weights.size:
-        corpus, targets, weights = corpus.take(kept), targets.take(kept), weights[kept]
-    recipe, decision = config.preset, plan_decision(config, targets, weights)
-    fields = corpus.named_fields
-    if dev is not None and dev.stops and not recipe.stops_early:
+        corpus = corpus.take(kept)
+        targets = targets.take(kept)
+        weights = weights[kept]
+    decision = plan_decision(config, targets, weights)
+    if dev is not None and dev.stops and not config.preset.stops_early:
         raise TamisError(
             "Only maxent, logistic and finetune stop early on dev rows. Choose one of them."
         )
-    goal = goal_to_tune(config, decision)
-    need: Need = "every row" if every_row else "threshold" if goal else "calibration"
-    # Every row of a random sample is precious, and so gets a held-out score.
-    if targets.sample is not None and not recipe.finetunes and weights.size >= MIN_CALIBRATION_ROWS:
-        need = "every row"
-    run = Run(
-        config.seed,
-        config.threads,
-        need,
-        decision.class_weights,
-        dev,
-        record_history,
-        folds,
-        config.options.descriptions,
-        done,
+    job = TrainingJob(
+        config=config,
+        corpus=corpus,
+        targets=targets,
+        weights=weights,
+        purpose="every row" if every_row else _held_out_purpose(config, decision, targets),
+        class_weights=decision.class_weights,
+        dev=dev,
+        record_history=record_history,
+        n_splits=folds,
+        done=done,
     )
-    fit = train_learner(corpus, targets, weights, recipe, run)
+    fields = corpus.named_fields
+    learner: Learner = resolve_name(config.preset.learner)
+    result = learner(job)
+
+    result.scorer.biases[targets.totals()[targets.output_classes] == 0] += _ABSENT_CLASS_BIAS
     if targets.provisional is not None and frame is not None:
-        from tamis.model.training.memorisation import without_provisional
-
         documents = take_documents(read_documents(config, frame, fields), kept)
-        fit = without_provisional(fit, documents, targets.provisional, run.threads)
-    decision = replace(decision, slopes=fit.slopes)
-    if fit.resampling_ratio is not None:
-        worth = 1 if decision.class_weights is None else decision.class_weights
-        decision = replace(decision, class_weights=worth * fit.resampling_ratio)
+        result = forget_provisional_labels(result, documents, targets.provisional, config.threads)
     if targets.sample is not None and not every_row:
-        from tamis.model.training.prior_correction import true_to_sample
-
-        fit = true_to_sample(fit, decision, targets)
-    if goal:
-        decision = decision.tuned(goal, fit.logits, fit.plan.held_out, targets, weights)
-    fingerprints = fit.plan.fingerprints
+        result = correct_priors(result, targets)
+    model = assemble_model(config, result, decision, targets, weights)
     if corpus.originals is not None:
-        fingerprints = np.unique(corpus.fingerprints)
-    model = FittedModel(
-        config, fit.model, decision, fingerprints, fit.plan.enough, history=fit.history
+        # The plan lists only one row of each group of near duplicates.
+        model = replace(model, fingerprints=np.unique(corpus.fingerprints))
+    return FitResult(model, result.logits, result.plan)
+
+
+def assemble_model(
+    config: ModelConfig,
+    result: LearnerResult,
+    decision: Decision,
+    targets: Targets,
+    weights: Float32s,
+) -> FittedModel:
+    """Complete the planned `decision` from a learner's result, and join the two into a model."""
+    decision = replace(decision, slopes=result.slopes)
+    if result.resampling_ratio is not None:
+        # Calibration has undone the effect of resampling, so the decision rule restores it.
+        class_weights = 1 if decision.class_weights is None else decision.class_weights
+        decision = replace(decision, class_weights=class_weights * result.resampling_ratio)
+    plan = result.plan
+    if goal := goal_to_tune(config, decision):
+        decision = decision.tune_threshold(goal, result.logits, plan.held_out, targets, weights)
+    return FittedModel(
+        config=config,
+        scorer=result.scorer,
+        decision=decision,
+        fingerprints=plan.fingerprints,
+        calibrated=plan.can_calibrate,
+        history=result.history,
     )
-    return FitResult(model, fit.logits, fit.plan)
+
+
+def _held_out_purpose(config: ModelConfig, decision: Decision, targets: Targets) -> Purpose:
+    # A random sample has few rows, so each gets a held-out score unless folds are very costly.
+    has_enough_rows = len(targets.codes) >= MIN_CALIBRATION_ROWS
+    if targets.sample is not None and has_enough_rows and not config.preset.finetunes:
+        return "every row"
+    return "threshold" if goal_to_tune(config, decision) else "calibration"

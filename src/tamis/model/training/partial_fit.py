@@ -1,4 +1,6 @@
-"""Go on training `maxent` or `logistic` with new rows, which may bring new terms and classes."""
+"""Continue training `maxent` or `logistic` on new rows, which may bring new terms and classes."""
+
+from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
@@ -22,18 +24,18 @@ from tamis.model.featurize import featurize, read_documents
 from tamis.model.fitted import FittedModel
 from tamis.model.inputs import to_documents
 from tamis.model.linear import FieldWeights, LinearModel
-from tamis.model.presets import Preset
-from tamis.model.targets import Targets, as_list, encode_labels, row_weights
+from tamis.model.targets import Targets, as_list, encode_labels, one_row_per_class, row_weights
 from tamis.model.training.blend import prior_logits
 from tamis.model.training.decision_rule import plan_decision
-from tamis.model.training.gradient_descent import bias_shift, optimiser_of, row_factors
-from tamis.model.training.task import examples_of
+from tamis.model.training.gradient_descent import optimiser_settings, uses_softmax
+from tamis.model.training.loss_weights import bias_shift, class_factors
+from tamis.model.training.task import to_examples
 from tamis.model.training.views import View, Views
 from tamis.native.arrays import Bools, Float32s, Float64s, Int64s, UInt64s
 from tamis.native.sparse import CSRMatrix, hstack
 
-# A class that had no rows was shut out by its bias. It must be able to come back.
-_SHUT_OUT = -100
+# `fit` gives a class with no rows a bias below this. It is reset, so that the class can be learnt.
+_ABSENT_CLASS_LIMIT = -100
 
 
 def partial_fit(
@@ -44,196 +46,243 @@ def partial_fit(
     classes: Any = None,
     sample_weight: Any = None,
 ) -> FittedModel:
-    """One pass, or `epochs`, over the rows. `classes` may name some that have no row yet."""
-    targets, recipe = encode_labels(y), config.preset
+    """Return the model after one pass, or `epochs` passes, over these rows.
+
+    `classes` may name classes that have no row yet.
+    """
+    targets = encode_labels(y)
+    _check_can_continue(config, previous, targets)
+    known = [*as_list([] if classes is None else classes), *(previous.classes if previous else ())]
+    targets = _add_classes(targets, known)
+    if not targets.multi_label and targets.classes.size < 2:
+        raise TamisError("The first rows have only one class. Name at least two with classes=.")
+    # The class shares of one batch say little, so the decision is planned for equal classes.
+    equal_classes = one_row_per_class(targets.classes, targets.form)
+    decision = plan_decision(config, equal_classes, np.ones(targets.classes.size, np.float32))
+    if previous is None:
+        zeros = _zero_model(featurize(config, X), targets)
+        start = FittedModel(config, zeros, decision, np.empty(0, np.uint64), calibrated=True)
+    else:
+        start = previous
+    assert isinstance(start.scorer, LinearModel)
+
+    documents = read_documents(config, X, start.fields, previous.scorer if previous else None)
+    weights = row_weights(sample_weight, count_documents(documents), len(targets.codes))
+    original = to_documents(X, start.fields) if config.options.resolve_pronouns else documents
+    new_fingerprints = fingerprint_rows(
+        original, start.fields, start.scorer.settings, config.threads
+    )
+    sources = to_source_ids(new_fingerprints)
+    # A row that came in an earlier batch must not count again towards its terms' row counts.
+    sources[_is_in_sorted(new_fingerprints, start.fingerprints)] = 0
+    fingerprints = np.append(start.fingerprints, new_fingerprints)
+    fingerprints = fingerprints[group_duplicates(fingerprints)[1]]
+
+    scorer, matrices = _add_terms(start.scorer.with_row_counts(0), documents, sources, targets)
+    scorer = _add_outputs(scorer, start.decision, targets)
+    scorer = _descend(
+        scorer, matrices, targets, weights, decision.class_weights, config, fingerprints.size
+    )
+    scorer = replace(scorer, priors=_update_priors(start, targets, weights))
+    return replace(
+        start,
+        config=config,
+        scorer=scorer,
+        decision=decision,
+        fingerprints=fingerprints,
+        calibrated=True,
+    )
+
+
+def _check_can_continue(
+    config: ModelConfig, previous: FittedModel | None, targets: Targets
+) -> None:
+    options = config.options
     if (
         config.threshold_goal
-        or config.options.augment
-        or config.options.class_weight == "balanced"
-        or any(recipe.settings.get(name) for name in ("resample", "early_stopping"))
+        or options.augment
+        or options.class_weight == "balanced"
+        or options.resample
+        or options.early_stopping
     ):
         raise TamisError(
             "Balanced weights, resampling, copies, early stopping and finding a threshold need all "
             "rows at once. Leave them out of partial_fit, or call fit."
         )
-    if previous and getattr(previous.scorer, "quantised", False):
+    if previous is None:
+        return
+    if not previous.config.preset.is_linear:
+        raise TamisError(
+            f"partial_fit cannot continue a model that {previous.name} fitted. Call fit."
+        )
+    if getattr(previous.scorer, "quantised", False):
         raise TamisError(
             "A model that was made smaller cannot learn more. Go on from the whole one."
         )
-    if previous and previous.decision.form != targets.form:
+    if previous.decision.form != targets.form:
         raise TamisError("These labels are not in the form of the earlier ones. Give them alike.")
-    known = [*as_list([] if classes is None else classes), *(previous.classes if previous else ())]
-    targets = _with_classes(targets, known)
-    if targets.classes.size < 2 - targets.multi_label:
-        raise TamisError("The first rows have only one class. Name at least two with classes=.")
-    # The decision is planned as if every class had a row.
-    every = np.arange(targets.classes.size)
-    even = replace(targets, codes=np.eye(every.size, dtype=bool) if targets.multi_label else every)
-    decision = plan_decision(config, even, np.ones(every.size, np.float32))
-    model = previous.scorer if previous else _blank(featurize(config, X), targets)
-    assert isinstance(model, LinearModel)
-    fields = [part.field for part in model.fields if part.field.is_named]
-    documents = read_documents(config, X, fields, previous.scorer if previous else None)
-    weights = row_weights(sample_weight, count_documents(documents), len(targets.codes))
-    raw = to_documents(X, fields) if config.options.resolve_pronouns else documents
-    met = previous.fingerprints if previous else np.empty(0, np.uint64)
-    own = fingerprint_rows(raw, fields, model.settings, config.threads)
-    sources = to_source_ids(own)
-    sources[_is_among(own, met)] = 0
-    prints = np.append(met, own)
-    prints = prints[group_duplicates(prints)[1]]
-    before = previous.decision if previous else decision
-    scorer = _updated(
-        model.counted(0), before, documents, targets, weights, decision.class_weights, recipe,
-        config.seed, (met.size, prints.size), sources,
-    )  # fmt: skip
-    if previous is None:
-        return FittedModel(config, scorer, decision, prints, True)
-    return replace(
-        previous,
-        config=config,
-        scorer=scorer,
-        decision=decision,
-        fingerprints=prints,
-        calibrated=True,
-    )
 
 
-def _is_among(fingerprints: UInt64s, ordered: UInt64s) -> Bools:
-    return ordered.searchsorted(fingerprints, "right") > ordered.searchsorted(fingerprints)
+def _is_in_sorted(values: UInt64s, ascending: UInt64s) -> Bools:
+    return ascending.searchsorted(values, "right") > ascending.searchsorted(values)
 
 
-def _with_classes(targets: Targets, others: list[Any]) -> Targets:
-    """The same labels, numbered among their own classes and `others`."""
-    both = encode_labels([*others, *targets.classes.tolist()])
-    if targets.form == "matrix" and both.classes.size > targets.classes.size:
+def _add_classes(targets: Targets, others: list[Any]) -> Targets:
+    """Return the same labels, numbered among their own classes and `others`."""
+    combined = encode_labels([*others, *targets.classes.tolist()])
+    if targets.form == "matrix" and combined.classes.size > targets.classes.size:
         raise TamisError(
-            f"The labels have {targets.classes.size} columns, but there are {both.classes.size} "
-            "classes. Give a column for each."
+            f"The labels have {targets.classes.size} columns, but there are "
+            f"{combined.classes.size} classes. Give a column for each."
         )
-    return targets.renumber(both.codes[len(others) :], both.classes)
+    return targets.renumber(combined.codes[len(others) :], combined.classes)
 
 
-def _blank(corpus: Corpus, targets: Targets) -> LinearModel:
-    """A model of zeros, with the vocabulary and IDF of the first rows."""
+def _zero_model(corpus: Corpus, targets: Targets) -> LinearModel:
+    """Return a model whose weights are 0, with the vocabulary and IDF of the first rows."""
     if corpus.settings.char_ngrams:
         raise TamisError("Character n-grams are learnt only by fit. Call that on the first rows.")
-    zeros = np.zeros(targets.output_classes.size, np.float32)
-    views = Views(corpus, MAX_WEIGHTS // zeros.size, joined=True)
-    fields = views.fold(views.parted(np.zeros((views.layout.width, zeros.size), np.float32)))
+    n_outputs = targets.output_classes.size
+    views = Views(corpus, MAX_WEIGHTS // n_outputs, joined=True)
+    weights = np.zeros((views.layout.width, n_outputs), np.float32)
+    fields = views.to_field_weights(views.split_by_view(weights))
     for part in fields:
-        # The rows are counted when they are learnt from.
+        # `_add_terms` counts these rows, as it counts those of later batches.
         assert part.vocabulary.lexicon.row_counts is not None
         part.vocabulary.lexicon.row_counts.fill(0)
+    zeros = np.zeros(n_outputs, np.float32)
     return LinearModel(corpus.settings, fields, zeros, zeros)
 
 
-def _updated(
-    model: LinearModel,
-    before: Decision,
-    documents: Documents,
-    targets: Targets,
-    weights: Float32s,
-    class_weights: Float64s | None,
-    recipe: Preset,
-    seed: int,
-    rows: tuple[int, int],
-    sources: UInt64s,
-) -> LinearModel:
-    """`targets` has all classes. `rows` counts the distinct rows met before, and with these.
-
-    `sources` is 0 for a row that was met before.
-    """
-    places = targets.classes.searchsorted(before.classes)
-
-    def widened(table: Float32s) -> Float32s:
-        if targets.classes.size == before.classes.size:
-            return table
-        wide = np.zeros((*table.shape[:-1], targets.classes.size), np.float32)
-        # Two classes had one score between them.
-        wide[..., places] = (
-            table * np.array([-0.5, 0.5]) if table.shape[-1] < places.size else table
-        )
-        return wide
-
-    extended = (
-        _extended(part, documents[part.field.column], model.settings, sources)
+def _add_terms(
+    model: LinearModel, documents: Documents, sources: UInt64s, targets: Targets
+) -> tuple[LinearModel, list[CSRMatrix]]:
+    """Return the model with the documents' new terms, and each field's matrix of the documents."""
+    extended = [
+        _add_field_terms(part, documents[part.field.column], model.settings, sources)
         for part in model.fields
-    )
-    parts, matrices = zip(*extended, strict=True)
-    widths = [len(part.weights) for part in parts]
-    if max(widths) * targets.output_classes.size > MAX_WEIGHTS:
+    ]
+    fields = tuple(part for part, _ in extended)
+    if max(len(part.weights) for part in fields) * targets.output_classes.size > MAX_WEIGHTS:
         raise TamisError(
             f"With these rows a field would have more than {MAX_WEIGHTS:,} weights. "
             "Call fit on all rows, which drops the rarest terms."
         )
-    # Training sees all fields together at unit length, and the tables have that scale folded in.
-    scale = np.float32(len(parts) ** -0.5)
-    joined = hstack(matrices, widths)
-    view = View(joined._replace(values=joined.values * scale), sum(widths))
-    biases = np.where(model.biases < _SHUT_OUT, 0, model.biases)
-    start = widened(np.vstack([*(part.weights / scale for part in parts), biases]))
-    factors = row_factors(targets, weights, class_weights)
-    tilted = weights if targets.multi_label else weights * factors[targets.codes]
-    start[-1] += (shift := bias_shift(targets, factors))
-    examples = examples_of(view, targets, tilted, softmax=recipe.name == "maxent")
-    parameters = update(examples, optimiser_of(recipe), seed, start, rows[1])
+    return replace(model, fields=fields), [rows for _, rows in extended]
 
+
+def _add_outputs(model: LinearModel, before: Decision, targets: Targets) -> LinearModel:
+    """Return the model with an output of zeros for each class of `targets` that is new."""
+    biases = np.where(model.biases < _ABSENT_CLASS_LIMIT, 0, model.biases)
+    if targets.classes.size == before.classes.size:
+        return replace(model, biases=biases)
+    old_columns = targets.classes.searchsorted(before.classes)
+
+    def widen(table: Float32s) -> Float32s:
+        wide = np.zeros((*table.shape[:-1], targets.classes.size), np.float32)
+        # Two classes had one output, which is now split evenly between them.
+        was_binary = table.shape[-1] < old_columns.size
+        wide[..., old_columns] = table * np.array([-0.5, 0.5]) if was_binary else table
+        return wide
+
+    fields = []
+    for part in model.fields:
+        characters = part.characters
+        if characters is not None:
+            characters = replace(characters, weights=widen(characters.weights))
+        fields.append(replace(part, weights=widen(part.weights), characters=characters))
+    return replace(model, fields=tuple(fields), biases=widen(biases))
+
+
+def _descend(
+    model: LinearModel,
+    matrices: list[CSRMatrix],
+    targets: Targets,
+    weights: Float32s,
+    class_weights: Float64s | None,
+    config: ModelConfig,
+    total_rows: int,
+) -> LinearModel:
+    """Take gradient steps on the new rows. `total_rows` counts the distinct rows of all batches."""
+    widths = [len(part.weights) for part in model.fields]
+    # Training sees all fields together at unit length. The stored weights include that scale.
+    scale = np.float32(len(model.fields) ** -0.5)
+    rows = hstack(matrices, widths)
+    view = View(rows._replace(values=rows.values * scale), sum(widths))
+    factors = class_factors(targets, weights, class_weights)
+    if not targets.multi_label:
+        weights = weights * factors[targets.codes]
+    shift = bias_shift(targets, factors)
+    start = np.vstack([*(part.weights / scale for part in model.fields), model.biases + shift])
+    examples = to_examples(view, targets, weights, softmax=uses_softmax(config.preset))
+    parameters = update(examples, optimiser_settings(config.preset), config.seed, start, total_rows)
     tables = np.split(parameters[:-1] * scale, np.cumsum(widths)[:-1])
-    fields = [
-        replace(
-            part,
-            weights=table,
-            spelling=part.spelling
-            and replace(part.spelling, weights=widened(part.spelling.weights)),
-        )
-        for part, table in zip(parts, tables, strict=True)
-    ]
+    fields = tuple(
+        replace(part, weights=table) for part, table in zip(model.fields, tables, strict=True)
+    )
+    return LinearModel(model.settings, fields, parameters[-1] - shift, model.priors)
+
+
+def _update_priors(previous: FittedModel, targets: Targets, weights: Float32s) -> Float32s:
+    """Return the class priors of the earlier rows and the new ones together."""
+    n_earlier = previous.fingerprints.size
+    earlier_shares = previous.decision.probabilities(previous.scorer.priors[None])[0]
     totals = targets.totals(weights)
-    totals[places] += before.probabilities(model.priors[None])[0] * rows[0]
-    priors = prior_logits(totals, rows[0] + weights.sum(dtype=float), targets)
-    return LinearModel(model.settings, tuple(fields), parameters[-1] - shift, priors)
+    totals[targets.classes.searchsorted(previous.classes)] += earlier_shares * n_earlier
+    return prior_logits(totals, n_earlier + weights.sum(dtype=float), targets)
 
 
-def _extended(
+def _add_field_terms(
     part: FieldWeights, texts: Texts, settings: FeatureSettings, sources: UInt64s
 ) -> tuple[FieldWeights, CSRMatrix]:
-    """The field with the new terms of `texts`, and their rows. No score changes by it: a new term
-    takes the scale that it had while unknown, and the weights of its character n-grams."""
-    ngrams, ((rows, _), *format_value) = part.read(texts, settings)
+    """Return the field with the new terms of `texts`, and the matrix of those texts.
+
+    This changes no score. A new term keeps the scale that it had while it was unknown, and starts
+    with the weights of its character n-grams.
+    """
+    ngrams, ((rows, _), *character_products) = part.transform(texts, settings)
     unknown = (rows.columns < 0).nonzero()[0]
     numbers, firsts = HashIndex(unknown.size, short=True).add(ngrams.keys[unknown])
     rows.columns[unknown] = len(part.weights) + numbers
-    new, old = unknown[firsts], part.vocabulary
-    weights = np.zeros((new.size, part.weights.shape[1]), np.float32)
-    for words, table in format_value:
-        found = words.columns[new]
-        weights[found >= 0] = table[found[found >= 0]]
+    new_entries = unknown[firsts]
+    new_weights = np.zeros((new_entries.size, part.weights.shape[1]), np.float32)
+    for words, word_weights in character_products:
+        indices = words.columns[new_entries]
+        new_weights[indices >= 0] = word_weights[indices[indices >= 0]]
+    old = part.vocabulary
+    is_phrase = ngrams.lengths[new_entries] > 1
     vocabulary = Vocabulary(
-        _grown(old.lexicon, ngrams, rows, new, sources),
-        np.append(old.scales, old.unknown_scales[(ngrams.lengths[new] > 1).astype(int)]),
+        _extend_lexicon(old.lexicon, ngrams, rows, new_entries, sources),
+        np.append(old.scales, old.unknown_scales[is_phrase.astype(int)]),
         old.unknown_scales,
     )
-    return replace(part, vocabulary=vocabulary, weights=np.vstack([part.weights, weights])), rows
+    weights = np.vstack([part.weights, new_weights])
+    return replace(part, vocabulary=vocabulary, weights=weights), rows
 
 
-def _grown(old: Lexicon, ngrams: Ngrams, rows: CSRMatrix, new: Int64s, sources: UInt64s) -> Lexicon:
-    """With the entries `new` of `ngrams` as further terms, and with `rows` counted.
+def _extend_lexicon(
+    old: Lexicon, ngrams: Ngrams, rows: CSRMatrix, new_entries: Int64s, sources: UInt64s
+) -> Lexicon:
+    """Add the `new_entries` of `ngrams` as terms, and add `rows` to the row counts.
 
-    A term that was saved as a hash gets its text back once it is no longer rare.
+    A term that was saved only as a hash gets its text back once it is no longer rare.
     """
     assert old.row_counts is not None
-    counts = count_sources(rows, old.terms.size + new.size, sources)
-    counts[: old.terms.size] += old.row_counts
-    np.minimum(counts, MIN_READABLE_ROWS, out=counts)
-    terms = strings.concat(old.terms, ngrams.to_strings(new)) if new.size else old.terms
+    row_counts = count_sources(rows, old.terms.size + new_entries.size, sources)
+    row_counts[: old.terms.size] += old.row_counts
+    np.minimum(row_counts, MIN_READABLE_ROWS, out=row_counts)
+    terms = old.terms
+    if new_entries.size:
+        terms = strings.concat(terms, ngrams.to_strings(new_entries))
     is_hashed = terms.offsets[rows.columns] == terms.offsets[rows.columns + 1]
-    if (entries := np.flatnonzero(is_hashed & (counts[rows.columns] == MIN_READABLE_ROWS))).size:
-        places = np.arange(terms.size)
-        places[rows.columns[entries]] = terms.size + np.arange(entries.size)
-        terms = strings.concat(terms, ngrams.to_strings(entries)).take(places)
-    grown = Lexicon(terms, counts, np.append(old.hashes, ngrams.keys[new].astype(np.uint32)))
-    if not new.size:
-        # No column has changed, so the table need not be built again.
-        vars(grown)["index"] = old.index
-    return grown
+    now_readable = np.flatnonzero(is_hashed & (row_counts[rows.columns] == MIN_READABLE_ROWS))
+    if now_readable.size:
+        order = np.arange(terms.size)
+        order[rows.columns[now_readable]] = terms.size + np.arange(now_readable.size)
+        terms = strings.concat(terms, ngrams.to_strings(now_readable)).take(order)
+    hashes = np.append(old.hashes, ngrams.keys[new_entries].astype(np.uint32))
+    lexicon = Lexicon(terms, row_counts, hashes)
+    if not new_entries.size:
+        # No column has changed, so the cached hash table still holds.
+        vars(lexicon)["index"] = old.index
+    return lexicon

@@ -1,57 +1,70 @@
-"""Where a model chose most rows for labelling, only a random sample says how common classes are."""
+"""Correct the class priors after active learning, from the rows that were sampled at random.
+
+Where a model chose most rows for labelling, only the random sample shows how common each class is.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from tamis.model.calibration import unbend
+from tamis.model.calibration import invert_slopes
 from tamis.model.decision import Decision
 from tamis.model.targets import Targets
 from tamis.model.training.blend import prior_logits
-from tamis.model.training.learners import Fit
+from tamis.model.training.job import LearnerResult
 from tamis.native.arrays import Float32s
 
-# The spreads, in log-odds, that the shifts of classes may have.
-_SPREADS = (0.1, 0.3, 1.0, 3.0)
-_STEPS = 60
+# The standard deviations, in log-odds, that are tried for the prior on the shifts of classes.
+_PRIOR_STDS = (0.1, 0.3, 1.0, 3.0)
+_N_STEPS = 60
+_DAMPING = 0.4
 
 
-def true_to_sample(fit: Fit, decision: Decision, targets: Targets) -> Fit:
-    """Shift each class's log-odds until the sample's held-out rows get it as often as they have it.
+def correct_priors(result: LearnerResult, targets: Targets) -> LearnerResult:
+    """Shift each class's log-odds until its mean probability in the sample matches its share there.
 
-    The result's held-out rows are the sample's alone, so that a threshold is found on those too.
+    Only the sample's rows stay held out in the result, so a threshold is also tuned on those.
     """
     assert targets.sample is not None
-    inside = targets.sample[fit.plan.held_out]
-    rows, logits = fit.plan.held_out[inside], fit.logits[inside]
-    shift = _shift(logits, targets.take(rows), decision)
-    totals = targets.take(targets.sample).totals() + 0.5
-    everything = targets.sample.sum() + 1 if targets.multi_label else totals.sum()
-    priors = prior_logits(totals, float(everything), targets)
-    priors = priors if decision.slopes is None else unbend(priors, decision.slopes)
-    model = replace(fit.model, biases=fit.model.biases + shift, priors=priors)
+    in_sample = targets.sample[result.plan.held_out]
+    rows = result.plan.held_out[in_sample]
+    logits = result.logits[in_sample]
+    decision = Decision(targets.classes, targets.form, slopes=result.slopes)
+    shift = _fit_shift(logits, targets.take(rows), decision)
+
+    class_totals = targets.take(targets.sample).totals() + 0.5
+    total = targets.sample.sum() + 1 if targets.multi_label else class_totals.sum()
+    priors = prior_logits(class_totals, float(total), targets)
+    if result.slopes is not None:
+        priors = invert_slopes(priors, result.slopes)
+    scorer = replace(result.scorer, biases=result.scorer.biases + shift, priors=priors)
+
     # A threshold that rested on a row or two would be worse than a guess from the priors.
-    kept = 0 if targets.sample_shortfall() else rows.size
-    plan = replace(fit.plan, held_out=rows[:kept], enough=fit.plan.enough and kept > 0)
-    return replace(fit, model=model, logits=logits[:kept] + shift, plan=plan)
+    n_kept = 0 if targets.sample_shortfall() else rows.size
+    can_calibrate = result.plan.can_calibrate and n_kept > 0
+    plan = replace(result.plan, held_out=rows[:n_kept], can_calibrate=can_calibrate)
+    return replace(result, scorer=scorer, logits=logits[:n_kept] + shift, plan=plan)
 
 
-def _shift(logits: Float32s, truth: Targets, decision: Decision) -> Float32s:
-    """The likeliest under a Gaussian prior. With many classes, each has few rows in the sample, so
-    the prior's spread is the one that best explains how far off they all are."""
-    counts, shift = (
-        truth.totals()[truth.output_classes],
-        np.zeros(truth.output_classes.size, np.float32),
-    )
-    precision = _SPREADS[-1] ** -2
+def _fit_shift(logits: Float32s, truth: Targets, decision: Decision) -> Float32s:
+    """Return the most probable shift of each output under a Gaussian prior, by damped Newton steps.
+
+    With many classes, each has few rows in the sample. The prior's width is then chosen by
+    empirical Bayes: it is the one that best explains how far off all the classes are.
+    """
+    outputs = truth.output_classes
+    counts = truth.totals()[outputs]
+    shift = np.zeros(outputs.size, np.float32)
     if not len(logits):
         return shift
-    for step in range(_STEPS):
-        shares = decision.probabilities(logits + shift)[:, truth.output_classes]
-        gaps, curvature = counts - shares.sum(axis=0), (shares * (1 - shares)).sum(axis=0)
-        if not step and counts.size > 1:
-            tried = np.c_[np.array(_SPREADS) ** -2]
-            evidence = gaps**2 / (curvature + tried) - np.log1p(curvature / tried)
-            precision = tried[evidence.sum(axis=1).argmax(), 0]
-        shift += 0.4 * ((gaps - precision * shift) / (curvature + precision)).clip(-1, 1)
+    precision = _PRIOR_STDS[-1] ** -2
+    for step in range(_N_STEPS):
+        probabilities = decision.probabilities(logits + shift)[:, outputs]
+        gradient = counts - probabilities.sum(axis=0)
+        curvature = (probabilities * (1 - probabilities)).sum(axis=0)
+        if step == 0 and counts.size > 1:
+            precisions = np.array(_PRIOR_STDS)[:, None] ** -2
+            evidence = gradient**2 / (curvature + precisions) - np.log1p(curvature / precisions)
+            precision = precisions[evidence.sum(axis=1).argmax(), 0]
+        shift += _DAMPING * ((gradient - precision * shift) / (curvature + precision)).clip(-1, 1)
     return shift

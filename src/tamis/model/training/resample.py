@@ -1,4 +1,4 @@
-"""Even out the classes of the training rows. Rows that are held out are never touched."""
+"""Balance the classes of the training rows by resampling. Held-out rows are never touched."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,45 +11,52 @@ from tamis.model.training.views import View
 from tamis.native.arrays import Int64s
 from tamis.native.sparse import from_scipy
 
-_NEIGHBOURS = 5
-# Neighbours are sought among at most this many rows of a class, and for as many at a time.
-_CANDIDATES = 2_000
-# Small classes are filled up to the largest, but to no more than this many mean classes.
-_MOST_GROWTH = 10
+_N_NEIGHBOURS = 5
+# Neighbours are sought among at most this many rows of a class, and for as many rows at a time.
+_MAX_CANDIDATES = 2_000
+# Small classes grow to the size of the largest, but to at most this many times the mean size.
+_MAX_GROWTH = 10
 
 
-def resampled(task: Task, how: str, seed: int) -> Task:
-    """`over` repeats rows of small classes, `under` drops rows of large ones, and `smote` adds rows
+def resample(task: Task, method: str, seed: int) -> Task:
+    """Return the task with classes of equal size.
+
+    "over" repeats rows of small classes, "under" drops rows of large ones, and "smote" adds rows
     between near neighbours (Chawla et al. 2002, "SMOTE").
     """
     if task.targets.multi_label:
         raise TamisError(
             "Rows with several labels cannot be resampled. Use --class-weight balanced instead."
         )
-    rng, codes = np.random.default_rng(seed), task.targets.codes
+    rng = np.random.default_rng(seed)
+    codes = task.targets.codes
     totals = np.bincount(codes)
     ends = np.cumsum(totals[totals > 0])[:-1]
-    classes = [rng.permutation(rows) for rows in np.split(codes.argsort(kind="stable"), ends)]
-    if how == "under":
-        fewest = min(map(len, classes))
-        return task.take(np.sort(np.concatenate([rows[:fewest] for rows in classes])))
-    size = min(totals.max(), _MOST_GROWTH * codes.size // len(classes))
-    added = [rng.integers(0, rows.size, max(size - rows.size, 0)) for rows in classes]
-    original = np.arange(codes.size)
-    first = np.concatenate([original, *(rows[at] for rows, at in zip(classes, added, strict=True))])
-    if how == "over":
-        return task.take(first)
+    by_class = [rng.permutation(rows) for rows in np.split(codes.argsort(kind="stable"), ends)]
+    if method == "under":
+        smallest = min(map(len, by_class))
+        return task.take(np.sort(np.concatenate([rows[:smallest] for rows in by_class])))
 
+    size = min(totals.max(), _MAX_GROWTH * codes.size // len(by_class))
+    # For each class, its rows and the indices among them of those to repeat.
+    draws = [(rows, rng.integers(0, rows.size, max(size - rows.size, 0))) for rows in by_class]
+    originals = np.arange(codes.size)
+    first = np.concatenate([originals, *(rows[drawn] for rows, drawn in draws)])
+    if method == "over":
+        return task.take(first)
+    terms = task.views["terms"].rows.to_scipy(task.views["terms"].width)
+    neighbours = [rows[_draw_neighbours(terms[rows], drawn, rng)] for rows, drawn in draws]
+    return _interpolate(task, first, np.concatenate([originals, *neighbours]), rng)
+
+
+def _interpolate(task: Task, first: Int64s, second: Int64s, rng: np.random.Generator) -> Task:
+    """Return the task with a row at a random point between each `first` and `second` row."""
     from scipy.sparse import csr_array
 
-    terms = task.views["terms"].rows.to_scipy(task.views["terms"].width)
-    partners = [
-        rows[_neighbours(terms[rows], rng, at)] for rows, at in zip(classes, added, strict=True)
-    ]
-    second = np.concatenate([original, *partners])
-    reach = rng.random(first.size, np.float32) * (first != second)
-    places = np.tile(np.arange(first.size), 2), np.append(first, second)
-    mixing = csr_array((np.append(1 - reach, reach), places), (first.size, codes.size))
+    fractions = rng.random(first.size, np.float32) * (first != second)
+    cells = np.tile(np.arange(first.size), 2), np.append(first, second)
+    shape = first.size, task.weights.size
+    mixing = csr_array((np.append(1 - fractions, fractions), cells), shape)
     return replace(
         task,
         views={
@@ -64,16 +71,16 @@ def resampled(task: Task, how: str, seed: int) -> Task:
     )
 
 
-def _neighbours(rows: Any, rng: np.random.Generator, wanted: Int64s) -> Int64s:
-    """For each of the `wanted` rows, one of the nearest others, or itself if it is alone."""
-    candidates = rows[:_CANDIDATES]
-    count = min(_NEIGHBOURS, candidates.shape[0] - 1)
-    if not (count and wanted.size):
-        return wanted
-    distinct, places = np.unique(wanted, return_inverse=True)
+def _draw_neighbours(matrix: Any, rows: Int64s, rng: np.random.Generator) -> Int64s:
+    """Return one of the nearest neighbours of each of `rows`, or the row itself if it is alone."""
+    candidates = matrix[:_MAX_CANDIDATES]
+    n_neighbours = min(_N_NEIGHBOURS, candidates.shape[0] - 1)
+    if not (n_neighbours and rows.size):
+        return rows
+    distinct, inverse = np.unique(rows, return_inverse=True)
     nearest = []
-    for part in np.array_split(distinct, distinct.size // _CANDIDATES + 1):
-        closeness = (rows[part] @ candidates.T).toarray()
-        closeness[part[:, None] == np.arange(candidates.shape[0])] = -np.inf
-        nearest.append(np.argpartition(-closeness, count - 1, axis=1)[:, :count])
-    return np.concatenate(nearest)[places, rng.integers(0, count, wanted.size)]
+    for batch in np.array_split(distinct, distinct.size // _MAX_CANDIDATES + 1):
+        similarities = (matrix[batch] @ candidates.T).toarray()
+        similarities[batch[:, None] == np.arange(candidates.shape[0])] = -np.inf
+        nearest.append(np.argpartition(-similarities, n_neighbours - 1, axis=1)[:, :n_neighbours])
+    return np.concatenate(nearest)[inverse, rng.integers(0, n_neighbours, rows.size)]

@@ -1,4 +1,6 @@
-"""Train on a teacher's probabilities, as weighted copies of rows that any learner can take."""
+"""Distillation: train on a teacher's probabilities, as weighted copies of each row."""
+
+from __future__ import annotations
 
 from dataclasses import replace
 
@@ -14,89 +16,105 @@ from tamis.model.targets import Targets
 from tamis.model.training.fit import fit_model
 from tamis.native.arrays import Float32s, Float64s, Int64s
 
-_LEAST_SHARE = 0.1
-# A class of several is in the first copy from the first probability, and in both from the second.
-_LEVELS = (0.25, 0.75)
-_SCALES, _ROWS_COMPARED = np.linspace(1, 0.3, 29, dtype=np.float32), 3_000
+# A row gets a copy for each class with at least this probability.
+_MIN_PROBABILITY = 0.1
+# With several labels, a class between these probabilities is in one of two half-weight copies.
+_DOUBTFUL_RANGE = (0.25, 0.75)
+_SCALES_TRIED = np.linspace(1, 0.3, 29, dtype=np.float32)
+_MAX_ROWS_COMPARED = 3_000
 
 
 def fit_soft_labels(
-    config: ModelConfig, corpus: Corpus, shares: Float64s, decision: Decision
+    config: ModelConfig, corpus: Corpus, probabilities: Float64s, decision: Decision
 ) -> FittedModel:
-    """Fit on `shares`, which is (rows, the classes of `decision`). Calibration follows them too."""
-    rows, targets, weights = _weighted_copies(shares, decision)
+    """Fit and calibrate a student on a teacher's `probabilities`, (rows, classes).
+
+    The student takes over the teacher's `decision` rule.
+    """
+    rows, targets, weights = _weighted_copies(probabilities, decision)
     fit = fit_model(config, corpus.take(rows), targets, weights)
-    model = fit.model
-    assert isinstance(model.scorer, LinearModel)
+    scorer = fit.model.scorer
+    assert isinstance(scorer, LinearModel)
     if len(fit.logits):
         # The copies lack the unlikely classes, and so overstate how often the student is right.
         # The teacher's own probabilities understate it, since the two make different mistakes.
+        # The square root of the scale lies halfway between.
         held_out, firsts = np.unique(rows[fit.plan.held_out], return_index=True)
-        scale, centre = _tempering(fit.logits[firsts], shares[held_out], model.decision)
-        model = replace(model, scorer=_scaled(model.scorer, np.sqrt(scale), centre))
-    return replace(model, decision=replace(decision, slopes=model.decision.slopes))
+        scale, centre = _fit_scale(fit.logits[firsts], probabilities[held_out], fit.model.decision)
+        scorer = _scale_logits(scorer, np.sqrt(scale), centre)
+    decision = replace(decision, slopes=fit.model.decision.slopes)
+    return replace(fit.model, scorer=scorer, decision=decision)
 
 
 def calibrate_on_training_rows(
-    model: FittedModel, documents: Documents, shares: Float64s
+    model: FittedModel, documents: Documents, probabilities: Float64s
 ) -> FittedModel:
-    """Make a model no surer of the rows that it was fitted on than their `shares` are.
+    """Make a student no more confident on its training rows than the teacher's `probabilities`.
 
     Its calibration comes from held-out rows, and rows that it has seen score more extremely.
     """
-    student = model.scorer
-    assert isinstance(student, LinearModel)
-    step = len(shares) // _ROWS_COMPARED + 1
-    logits = student.logits(
-        take_documents(documents, np.arange(0, len(shares), step)), model.threads
-    )
-    scale, centre = _tempering(logits, shares[::step], model.decision)
-    if scale < 1:
-        keys = np.unique(map_chunks(student.keys, documents, model.threads))
-        return replace(model, scorer=replace(student, seen=SeenRows(keys, centre, float(scale))))
-    return model
+    scorer = model.scorer
+    assert isinstance(scorer, LinearModel)
+    step = len(probabilities) // _MAX_ROWS_COMPARED + 1
+    sample = take_documents(documents, np.arange(0, len(probabilities), step))
+    logits = scorer.logits(sample, model.threads)
+    scale, centre = _fit_scale(logits, probabilities[::step], model.decision)
+    if scale >= 1:
+        return model
+    keys = np.unique(map_chunks(scorer.row_keys, documents, model.threads))
+    return replace(model, scorer=replace(scorer, seen_rows=SeenRows(keys, centre, float(scale))))
 
 
-def _tempering(
-    logits: Float32s, shares: Float64s, decision: Decision
+def _fit_scale(
+    logits: Float32s, probabilities: Float64s, decision: Decision
 ) -> tuple[np.float32, Float32s]:
-    """A factor on `logits`, and the point to scale them about, under which their answers are on
-    average as sure as `shares` say that they should be."""
-    # A softmax keeps its answers when scaled about 0. A sigmoid's 0 says nothing of a rare class.
+    """Return a factor on `logits`, and the point about which to scale them.
+
+    Under these, the answers are on average as confident as `probabilities` say they should be.
+    """
+    # A softmax keeps its answers when scaled about 0. A sigmoid is scaled about its mean, since
+    # moving towards 0 would inflate a rare class.
     is_softmax = logits.shape[1] > 1 and not decision.multi_label
-    centre = logits.mean(axis=0) * np.float32(not is_softmax)
+    centre = logits.mean(axis=0) * np.float32(0 if is_softmax else 1)
     chosen = decision.choose(logits)
-    wanted = decision.confidence(shares, chosen).mean()
+    target = decision.confidence(probabilities, chosen).mean()
 
-    def gap(scale: np.float32) -> float:
-        found = decision.probabilities(centre + scale * (logits - centre))
-        return float(abs(decision.confidence(found, chosen).mean() - wanted))
+    def error(scale: np.float32) -> float:
+        scaled = decision.probabilities(centre + scale * (logits - centre))
+        return float(abs(decision.confidence(scaled, chosen).mean() - target))
 
-    return np.float32(min(_SCALES, key=gap)), centre
+    return np.float32(min(_SCALES_TRIED, key=error)), centre
 
 
-def _scaled(model: LinearModel, scale: np.float32, centre: Float32s) -> LinearModel:
-    """The model whose log-odds lie `scale` times as far from `centre`."""
+def _scale_logits(model: LinearModel, scale: np.float32, centre: Float32s) -> LinearModel:
+    """Return the model whose log-odds lie `scale` times as far from `centre`."""
 
-    def field(part: FieldWeights) -> FieldWeights:
-        spelling = part.spelling and replace(part.spelling, weights=scale * part.spelling.weights)
-        return replace(part, weights=scale * part.weights, spelling=spelling)
+    def scale_field(part: FieldWeights) -> FieldWeights:
+        characters = part.characters
+        if characters is not None:
+            characters = replace(characters, weights=scale * characters.weights)
+        return replace(part, weights=scale * part.weights, characters=characters)
 
     biases = centre + scale * (model.biases - centre)
-    return replace(model, fields=tuple(map(field, model.fields)), biases=biases)
+    return replace(model, fields=tuple(map(scale_field, model.fields)), biases=biases)
 
 
-def _weighted_copies(shares: Float64s, decision: Decision) -> tuple[Int64s, Targets, Float64s]:
-    """The row that each copy is of, its label and its weight. A row's weights add up to 1."""
+def _weighted_copies(
+    probabilities: Float64s, decision: Decision
+) -> tuple[Int64s, Targets, Float64s]:
+    """Return each copy's row, label and weight. The weights of a row's copies add up to 1."""
     if decision.multi_label:
-        loose, strict = (shares >= level for level in _LEVELS)
-        doubtful = (loose != strict).any(axis=1)
-        rows = np.append(np.arange(len(shares)), doubtful.nonzero()[0])
-        codes, weights = np.vstack([loose, strict[doubtful]]), np.where(doubtful[rows], 0.5, 1)
+        lenient, strict = (probabilities >= level for level in _DOUBTFUL_RANGE)
+        is_doubtful = (lenient != strict).any(axis=1)
+        rows = np.append(np.arange(len(probabilities)), is_doubtful.nonzero()[0])
+        codes = np.vstack([lenient, strict[is_doubtful]])
+        weights = np.where(is_doubtful[rows], 0.5, 1)
     else:
-        # A rare class may never be likely. It is kept where it is far likelier than usual.
-        least = np.minimum(_LEAST_SHARE, 2 * shares.mean(axis=0)).clip(max=shares.max(axis=0))
-        kept = ((shares >= least) & (shares > 0)) | (shares == shares.max(axis=1, keepdims=True))
-        rows, codes = kept.nonzero()
-        weights = shares[kept] / np.bincount(rows, shares[kept])[rows]
+        # A rare class may never be likely. It is kept where it is twice as likely as on average.
+        minimums = np.minimum(_MIN_PROBABILITY, 2 * probabilities.mean(axis=0))
+        minimums = minimums.clip(max=probabilities.max(axis=0))
+        is_kept = (probabilities >= minimums) & (probabilities > 0)
+        is_kept |= probabilities == probabilities.max(axis=1, keepdims=True)
+        rows, codes = is_kept.nonzero()
+        weights = probabilities[is_kept] / np.bincount(rows, probabilities[is_kept])[rows]
     return rows, Targets(decision.classes, decision.form, codes), weights

@@ -1,4 +1,4 @@
-"""The matrices that members learn from, and the way back from their weights to one table."""
+"""The feature matrices that members train on, and the mapping of their weights back to fields."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,92 +7,101 @@ import numpy as np
 
 from tamis.features.counts import Corpus, merge_counts
 from tamis.features.document_frequency import corpus_source_ids
-from tamis.features.settings import FeatureSettings
+from tamis.features.settings import FeatureSettings, Field
 from tamis.features.strings import Strings
 from tamis.features.terms import extract_char_ngrams
 from tamis.features.vocabulary import Lexicon, learn_lexicon, learn_vocabulary
 from tamis.model.feature_layout import FieldColumns, Layout
-from tamis.model.linear import FieldWeights, Spelling
+from tamis.model.linear import CharacterWeights, FieldWeights
 from tamis.model.targets import Targets
 from tamis.model.training.field_weights import field_weights
-from tamis.native.arrays import Bools, Float32s, Int64s, UInt64s
+from tamis.native.arrays import Array, Bools, Float32s, Int64s, UInt64s
 from tamis.native.sparse import CSRMatrix, from_scipy, hstack
 
-_WORDS_AT_ONCE = 10_000
+WORDS_PER_BATCH = 10_000
+"""Words are split into character n-grams this many at a time, which bounds the memory."""
 
 
 class View(NamedTuple):
+    """A sparse feature matrix and its number of columns."""
+
     rows: CSRMatrix
     width: int
 
+    def take(self, indices: Array) -> "View":
+        """Return the view with only these rows."""
+        return View(self.rows.take(indices), self.width)
+
 
 def concat_views(views: list[View]) -> View:
-    """One view with the columns of all, in order."""
-    rows, widths = zip(*views, strict=True)
-    return View(hstack(rows, widths), sum(widths))
+    """Return one view with the columns of all, in order."""
+    matrices, widths = zip(*views, strict=True)
+    return View(hstack(matrices, widths), sum(widths))
 
 
-class _Spellings(NamedTuple):
+class _WordNgrams(NamedTuple):
     words: Int64s
     """The terms that are single words."""
-    rows: CSRMatrix
+    counts: CSRMatrix
     """(words, n-grams): how often each character n-gram occurs in each word."""
 
 
 class Views:
-    """`terms` holds every field's terms side by side; `characters`, the n-grams within words.
+    """The two views of a corpus: "terms" has every field's terms, and "characters" their n-grams.
 
-    A row's character n-grams are the sum of those of its words, each at the word's value. The
-    view is then linear in the terms, so its weights fold into theirs, and a known word costs one
-    look-up to predict however long it is.
+    A row's character n-grams are the sum of those of its words, each weighted by the word's value.
+    That view is therefore linear in the terms, and its weights can be added to theirs. Predicting
+    a known word then costs one look-up, however long it is.
     """
 
     def __init__(
         self,
         corpus: Corpus,
-        most: int,
+        max_terms: int,
         *,
         joined: bool,
-        forgetful: bool = False,
+        mute_unique_terms: bool = False,
         targets: Targets | None = None,
     ) -> None:
-        """A field keeps its `most` commonest terms. If `joined`, `terms` holds both views.
+        """Learn each field's vocabulary, of at most `max_terms`. This uses `corpus` up.
 
-        If `forgetful`, a short text's term from a single row acts only through its characters.
-        With `targets`, side fields get the weight that those earn them. Else all weigh the same.
+        If `joined`, "terms" holds the columns of both views. With `mute_unique_terms`, a short
+        text's term that is in a single row acts only through its characters. With `targets`, side
+        fields are weighted by how far the labels depend on them. Otherwise all weigh the same.
         """
-        parts, self._spellings = [], {}
-        sources = corpus_source_ids(corpus)
-        matrices: dict[str, list[View]] = {"terms": [], "characters": []}
-        short = {field.column for field in corpus.fields if field.kind == "edges"}
         settings = corpus.settings
+        sources = corpus_source_ids(corpus)
+        short_columns = {field.column for field in corpus.fields if field.kind == "edges"}
         learnt = {
-            field: learn_vocabulary(corpus.fields.pop(field), settings, most, sources)
+            field: learn_vocabulary(corpus.fields.pop(field), settings, max_terms, sources)
             for field in list(corpus.fields)
         }
         weights = dict.fromkeys(learnt, 1.0)
         if targets is not None:
             labelled = np.arange(len(targets.codes)) * (1 + corpus.copies)
-            weights = field_weights(
-                {field: rows for field, (_, rows, _) in learnt.items()}, labelled, targets
-            )
-        total = sum(weights.values())
-        texts = sum(weight for field, weight in weights.items() if field.kind == "text")
+            rows_by_field = {field: rows for field, (_, rows, _) in learnt.items()}
+            weights = field_weights(rows_by_field, labelled, targets)
+        total_weight = sum(weights.values())
+        text_weight = sum(weight for field, weight in weights.items() if field.kind == "text")
+
+        self._word_ngrams: dict[Field, _WordNgrams] = {}
+        parts = []
+        matrices: dict[str, list[View]] = {"terms": [], "characters": []}
         for field, weight in weights.items():
             vocabulary, rows, lengths = learnt.pop(field)
-            scale = (total / weight) ** -0.5
-            terms, part = vocabulary.lexicon.terms, FieldColumns(field, vocabulary, scale)
+            terms = vocabulary.lexicon.terms
+            part = FieldColumns(field, vocabulary, scale=(total_weight / weight) ** -0.5)
             if settings.char_ngrams and field.kind == "text":
-                grams, self._spellings[field], view = _spell(
-                    rows, terms, lengths == 1, settings, most, sources
+                grams, self._word_ngrams[field], view = _build_character_view(
+                    rows, terms, lengths == 1, settings, max_terms, sources
                 )
-                gram_scale = _rescale(view.rows, (texts / weight) ** -0.5)
+                gram_scale = _scale_to_rms_length(view.rows, (text_weight / weight) ** -0.5)
                 part = replace(part, grams=grams, gram_scale=gram_scale)
                 matrices["characters"].append(view)
-                if forgetful and field.column in short:
+                if mute_unique_terms and field.column in short_columns:
                     rows.values[np.bincount(rows.columns)[rows.columns] == 1] = 0
-            if scale != 1:
-                np.multiply(rows.values, scale, out=rows.values)
+            if part.scale != 1:
+                np.multiply(rows.values, part.scale, out=rows.values)
             matrices["terms"].append(View(rows, terms.size))
             parts.append(part)
         if joined:
@@ -101,59 +110,59 @@ class Views:
         self.matrices = {
             name: concat_views(views)
             for name, views in matrices.items()
-            if sum(view.width for view in views)
+            if any(view.width for view in views)
         }
 
-    def parted(self, weights: Float32s) -> dict[str, Float32s]:
-        """The weights of each view, given those of both when `joined`."""
-        terms = self.layout.starts[len(self.layout.fields)]
-        return {"terms": weights[:terms], "characters": weights[terms:]}
+    def split_by_view(self, weights: Float32s) -> dict[str, Float32s]:
+        """Split the weights of the `joined` view into those of terms and those of characters."""
+        n_terms = self.layout.starts[len(self.layout.fields)]
+        return {"terms": weights[:n_terms], "characters": weights[n_terms:]}
 
-    def fold(self, weights: dict[str, Float32s]) -> tuple[FieldWeights, ...]:
-        """Each field's table, given the weights (width, outputs) of each view."""
-        term = gram = 0
+    def to_field_weights(self, weights: dict[str, Float32s]) -> tuple[FieldWeights, ...]:
+        """Turn each view's weights, (width, outputs), into a table for each field, in place."""
+        term_start = 0
+        gram_start = 0
         fields = []
         for part in self.layout.fields:
-            table = weights["terms"][term : term + part.vocabulary.scales.size]
-            term += len(table)
+            table = weights["terms"][term_start : term_start + part.vocabulary.scales.size]
+            term_start += len(table)
             if part.scale != 1:
                 table *= np.float32(part.scale)
-            spelling = None
+            characters = None
             if part.grams is not None and "characters" in weights:
-                grams = weights["characters"][gram : gram + part.grams.terms.size]
-                gram += len(grams)
-                grams *= np.float32(part.gram_scale)
-                words, spellings = self._spellings[part.field]
-                table[words] += spellings.matmul(grams)
-                spelling = Spelling(part.grams, grams)
-            fields.append(FieldWeights(part.field, part.vocabulary, table, spelling))
+                gram_table = weights["characters"][gram_start : gram_start + part.grams.terms.size]
+                gram_start += len(gram_table)
+                gram_table *= np.float32(part.gram_scale)
+                words, counts = self._word_ngrams[part.field]
+                table[words] += counts.matmul(gram_table)
+                characters = CharacterWeights(part.grams, gram_table)
+            fields.append(FieldWeights(part.field, part.vocabulary, table, characters))
         return tuple(fields)
 
 
-def _spell(
+def _build_character_view(
     rows: CSRMatrix,
     terms: Strings,
     is_word: Bools,
     settings: FeatureSettings,
-    most: int,
+    max_terms: int,
     sources: UInt64s,
-) -> tuple[Lexicon, _Spellings, View]:
-    """The character n-grams of one field, those of each word, and those of each row."""
+) -> tuple[Lexicon, _WordNgrams, View]:
+    """Return a field's character n-grams, their counts by word and their values by row."""
     words = is_word.nonzero()[0]
-    runs = np.array_split(words, words.size // _WORDS_AT_ONCE + 1)
-    counts, _ = merge_counts(
-        (extract_char_ngrams(terms.take(run), settings) for run in runs), len(runs)
-    )
-    rows = rows.select_columns(is_word)
-    lexicon, spellings = learn_lexicon(counts, most, rows, sources)
+    batches = np.array_split(words, words.size // WORDS_PER_BATCH + 1)
+    ngrams = (extract_char_ngrams(terms.take(batch), settings) for batch in batches)
+    counts, _ = merge_counts(ngrams, len(batches))
+    word_values = rows.select_columns(is_word)
+    lexicon, word_counts = learn_lexicon(counts, max_terms, word_values, sources)
     width = lexicon.terms.size
-    grams = from_scipy(rows.to_scipy(words.size) @ spellings.to_scipy(width))
-    return lexicon, _Spellings(words, spellings), View(grams, width)
+    values = from_scipy(word_values.to_scipy(words.size) @ word_counts.to_scipy(width))
+    return lexicon, _WordNgrams(words, word_counts), View(values, width)
 
 
-def _rescale(rows: CSRMatrix, size: float) -> float:
-    """Give the rows a root-mean-square length of `size`, and return the factor."""
+def _scale_to_rms_length(rows: CSRMatrix, length: float) -> float:
+    """Scale the matrix in place to this root-mean-square row length, and return the factor."""
     squares = np.einsum("i,i", rows.values, rows.values, dtype=np.float64)
-    scale = size * float(np.sqrt(rows.height / squares)) if squares else 1.0
+    scale = length * float(np.sqrt(rows.height / squares)) if squares else 1.0
     np.multiply(rows.values, scale, out=rows.values)
     return scale

@@ -1,8 +1,8 @@
-"""Zero-shot scores: the cosine with each class's name, sharpened on unlabelled rows.
+"""Zero-shot classification: the cosine with each class's name, refined on unlabelled rows.
 
-Unlabelled rows show which directions matter, and so order the rows better than the cosine does.
-They cannot show how common a class is: a name that is near many rows may be a frequent class or a
-vague name. Each class therefore keeps about as many rows as the plain cosine gives it.
+Unlabelled rows show which directions matter, and so rank the rows better than the cosine does.
+They cannot show how common a class is: a name that is close to many rows may be a frequent class
+or a vague name. Each class therefore keeps about as many rows as the plain cosine gives it.
 """
 
 import numpy as np
@@ -10,33 +10,36 @@ import numpy as np
 from tamis.errors import TamisError
 from tamis.features.counts import Corpus
 from tamis.features.vocabulary import MAX_WEIGHTS
-from tamis.learners.label_propagation import Graph
+from tamis.learners.label_propagation import TermGraph
 from tamis.learners.label_shift import offsets_for_counts
-from tamis.model.calibration import modest_scale
+from tamis.model.calibration import cautious_scale
 from tamis.model.semantic import SemanticModel
 from tamis.model.training.memorisation import rare_term_correction
-from tamis.model.training.semantic_members import for_fields
+from tamis.model.training.semantic_members import repeat_for_fields
 from tamis.model.training.views import Views
 from tamis.native.arrays import Array, Float32s, softmax
 
-# The ridge penalty, as a share of the vectors' total variance.
+# The ridge penalty, as a share of the embeddings' total variance.
 _RIDGE = 0.02
-# The weight of a round of self-training, beside 1 for the smoothed cosine, and that of the words.
-_SELF_TRAINING, _WORDS = 0.5, 0.3
-_LEAST_SPREAD = 0.02
-# Noise in the cosines gives a rare class rows that are not its own, so they are drawn in a little.
-_NOISE_KEPT = 0.94
-# With this many rows, the rows and the plain cosine count alike.
-_HALF_TRUSTED = 100
+# The weights of self-training and of the terms, relative to that of the smoothed cosine.
+_SELF_TRAINING_WEIGHT = 0.5
+_TERMS_WEIGHT = 0.3
+# Scores are multiplied by this before a softmax turns them into pseudo-labels.
+_SHARPNESS = 2
+_MIN_STD = 0.02
+# Noise in the cosines gives a rare class rows that are not its own, so they are shrunk a little.
+_COSINE_SHRINKAGE = 0.94
+# With this many rows, what they show and the plain cosine count equally.
+_HALF_TRUST_ROWS = 100
 
 
 def fit_zero_shot(corpus: Corpus, names: Float32s) -> SemanticModel:
-    """A model of the classes whose names have these vectors. `corpus` is used up."""
+    """Fit a model of the classes whose names have these embeddings. `corpus` is used up."""
     assert corpus.encoder is not None and corpus.vectors is not None
-    vectors = np.hsplit(corpus.vectors, 1 + corpus.cls_vectors)[0]
-    cosines, directions = _name_directions(vectors, for_fields(names, vectors.shape[1]))
+    vectors = np.hsplit(corpus.vectors, 2 if corpus.cls_vectors else 1)[0]
+    cosines, directions = _fit_directions(vectors, repeat_for_fields(names, vectors.shape[1]))
     scores = vectors @ directions
-    guesses = softmax(2 * (scores + offsets_for_counts(scores, cosines)))
+    pseudo_labels = softmax(_SHARPNESS * (scores + offsets_for_counts(scores, cosines)))
 
     views = Views(corpus, MAX_WEIGHTS // len(names), joined=True)
     if "terms" not in views.matrices:
@@ -44,52 +47,61 @@ def fit_zero_shot(corpus: Corpus, names: Float32s) -> SemanticModel:
             "No text has a term. Check the text column, and any --stop-words or --min-rows."
         )
     rows, width = views.matrices["terms"]
-    weights, _, own = Graph(rows, width).propagate(guesses)
-    weights -= rare_term_correction(rows, np.bincount(rows.columns, minlength=width), own)
-    from_words = rows.matmul(weights)
-    share = _WORDS * _trust_in(len(vectors)) / max(from_words.std(), 1)
-    scores += share * from_words
-    usual = cosines.mean(axis=0)
-    biases = offsets_for_counts(scores, usual + _NOISE_KEPT * (cosines - usual))
+    term_weights, _, own = TermGraph(rows, width).propagate(pseudo_labels)
+    term_weights -= rare_term_correction(rows, np.bincount(rows.columns, minlength=width), own)
+    term_scores = rows.matmul(term_weights)
+    term_factor = _TERMS_WEIGHT * _trust_in_rows(len(vectors)) / max(term_scores.std(), 1)
+    scores += term_factor * term_scores
+    mean_cosines = cosines.mean(axis=0)
+    biases = offsets_for_counts(scores, mean_cosines + _COSINE_SHRINKAGE * (cosines - mean_cosines))
+    scale = cautious_scale(scores + biases, softmax)
 
-    scale = modest_scale(scores + biases, softmax)
+    def to_outputs(per_class: Array) -> Float32s:
+        outputs = np.diff(per_class) if len(names) == 2 else per_class
+        return np.asarray(scale * outputs, np.float32)
 
-    def outputs(table: Array) -> Float32s:
-        return np.asarray(scale * (np.diff(table) if len(names) == 2 else table), np.float32)
+    return SemanticModel(
+        settings=corpus.settings,
+        fields=views.to_field_weights(views.split_by_view(to_outputs(term_factor * term_weights))),
+        biases=to_outputs(biases),
+        # A row with no text gets equal probabilities.
+        priors=to_outputs(0 * biases),
+        encoder=corpus.encoder,
+        landmarks=np.empty((0, vectors.shape[1]), np.float16),
+        coefficients=to_outputs(scores[:0]),
+        directions=to_outputs(directions),
+    )
 
-    fields = views.fold(views.parted(outputs(share * weights)))
-    no_kernel = np.empty((0, vectors.shape[1]), np.float16), outputs(scores[:0])
-    # A row with no text gets equal probabilities.
-    words = corpus.settings, fields, outputs(biases), outputs(0 * biases)
-    return SemanticModel(*words, corpus.encoder, *no_kernel, outputs(directions))
 
+def _fit_directions(vectors: Float32s, names: Float32s) -> tuple[Array, Array]:
+    """Return the rows' cosines with the names, and directions (width, classes) that rank better.
 
-def _name_directions(vectors: Float32s, names: Float32s) -> tuple[Array, Array]:
-    """The rows' cosines, and directions (width, classes) that order them better. Both give scores
-    with a standard deviation of about 1."""
-    centre = vectors.mean(axis=0, dtype=np.float64)
-    centred, count = vectors - centre, len(vectors)
-    covariance = centred.T @ centred / count
-    penalised = covariance + (_RIDGE * covariance.trace() + 1e-9) * np.eye(centre.size)
+    Both are scaled to give scores with a standard deviation of about 1.
+    """
+    n_rows = len(vectors)
+    centred = vectors - vectors.mean(axis=0, dtype=np.float64)
+    covariance = centred.T @ centred / n_rows
+    penalised = covariance + (_RIDGE * covariance.trace() + 1e-9) * np.eye(vectors.shape[1])
 
-    def standardised(directions: Array) -> Array:
+    def standardise(directions: Array) -> Array:
         directions = directions - directions.mean(axis=1, keepdims=True)
-        # Rows that are few or all alike would give a spread of nothing.
-        least = _LEAST_SPREAD * np.linalg.norm(directions, axis=0).mean() + 1e-12
-        return np.asarray(directions / max((centred @ directions).std(), least))
+        # Rows that are few or all alike would have a standard deviation of nearly 0.
+        min_std = _MIN_STD * np.linalg.norm(directions, axis=0).mean() + 1e-12
+        return np.asarray(directions / max((centred @ directions).std(), min_std))
 
-    def regressed(targets: Array) -> Array:
-        return standardised(np.linalg.solve(penalised, centred.T @ targets / count))
+    def regress(targets: Array) -> Array:
+        return standardise(np.linalg.solve(penalised, centred.T @ targets / n_rows))
 
-    plain = standardised(names.T)
+    plain = standardise(names.T)
     cosines = vectors @ plain
-    smoothed = regressed(cosines)
-    guesses = centred @ smoothed
-    guesses += offsets_for_counts(guesses, cosines)
-    learnt = standardised(smoothed + _SELF_TRAINING * regressed(softmax(2 * guesses)))
-    return cosines, plain + _trust_in(count) * (learnt - plain)
+    smoothed = regress(cosines)
+    scores = centred @ smoothed
+    scores += offsets_for_counts(scores, cosines)
+    self_trained = regress(softmax(_SHARPNESS * scores))
+    learnt = standardise(smoothed + _SELF_TRAINING_WEIGHT * self_trained)
+    return cosines, plain + _trust_in_rows(n_rows) * (learnt - plain)
 
 
-def _trust_in(rows: int) -> float:
-    """From 0 to 1: how far to follow what this many unlabelled rows show."""
-    return rows / (rows + _HALF_TRUSTED)
+def _trust_in_rows(n_rows: int) -> float:
+    """Return how far to follow what this many unlabelled rows show, from 0 to 1."""
+    return n_rows / (n_rows + _HALF_TRUST_ROWS)
