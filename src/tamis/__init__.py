@@ -1,102 +1,141 @@
-"""Sort piles of text from few labels.
+"""Classify text from few labels.
 
-Names are imported on first use, so that `import tamis` and `tamis --help` stay quick.
+Each command is a function here, such as `tamis.train`, and returns a result such as `TrainResult`.
+`Classifier` is the scikit-learn estimator. Names are imported on first use, so that `import tamis`
+and `tamis --help` stay quick.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tamis.errors import TamisError
-
-if TYPE_CHECKING:
-    from tamis import fasttext
-    from tamis.api import feed
-    from tamis.api.ablate import ablate
-    from tamis.api.add import add
-    from tamis.api.audit import audit
-    from tamis.api.backup import backup
-    from tamis.api.compare import compare
-    from tamis.api.curve import curve
-    from tamis.api.distill import distill
-    from tamis.api.embed import embed
-    from tamis.api.evaluate import evaluate
-    from tamis.api.explain import explain
-    from tamis.api.explore import explore
-    from tamis.api.export import export
-    from tamis.api.link import link
-    from tamis.api.predict import predict
-    from tamis.api.prepare import prepare
-    from tamis.api.simulate import simulate
-    from tamis.api.train import train
-    from tamis.api.tune import tune
-    from tamis.model.classifier import Classifier, load
-    from tamis.serve.server import serve
-    from tamis.web.label import label
+from tamis.errors import TamisError as TamisError
 
 __version__ = "0.1.0"
-__all__ = [
-    "Classifier",
-    "TamisError",
-    "ablate",
-    "add",
-    "audit",
-    "backup",
-    "compare",
-    "curve",
-    "distill",
-    "embed",
-    "evaluate",
-    "explain",
-    "explore",
-    "export",
-    "fasttext",
-    "feed",
-    "label",
-    "link",
-    "load",
-    "predict",
-    "prepare",
-    "serve",
-    "simulate",
-    "train",
-    "tune",
-]
 
-_MODULES = {"feed": "tamis.api.feed", "fasttext": "tamis.fasttext"}
-_HOMES = {
-    "Classifier": "tamis.model.classifier",
-    "ablate": "tamis.api.ablate",
-    "add": "tamis.api.add",
-    "audit": "tamis.api.audit",
-    "backup": "tamis.api.backup",
-    "compare": "tamis.api.compare",
-    "curve": "tamis.api.curve",
-    "distill": "tamis.api.distill",
-    "embed": "tamis.api.embed",
-    "evaluate": "tamis.api.evaluate",
-    "explain": "tamis.api.explain",
-    "explore": "tamis.api.explore",
-    "export": "tamis.api.export",
-    "label": "tamis.web.label",
-    "link": "tamis.api.link",
-    "load": "tamis.model.classifier",
-    "predict": "tamis.api.predict",
-    "prepare": "tamis.api.prepare",
-    "serve": "tamis.serve.server",
-    "simulate": "tamis.api.simulate",
-    "train": "tamis.api.train",
-    "tune": "tamis.api.tune",
+_MODULES = {"fasttext": "tamis.fasttext", "feed": "tamis.api.feed"}
+# The public names, by the module that defines them. Type checkers read the imports below instead.
+_EXPORTS = {
+    "api.ablate": ["ablate"],
+    "api.add": ["add"],
+    "api.audit": ["audit"],
+    "api.backup": ["backup"],
+    "api.compare": ["compare"],
+    "api.curve": ["curve"],
+    "api.distill": ["distill"],
+    "api.embed": ["embed"],
+    "api.evaluate": ["evaluate"],
+    "api.explain": ["explain"],
+    "api.explore": ["explore"],
+    "api.export": ["export"],
+    "api.link": ["link"],
+    "api.load": ["load"],
+    "api.predict": ["predict"],
+    "api.prepare": ["prepare"],
+    "api.simulate": ["simulate"],
+    "api.train": ["train"],
+    "api.tune": ["tune"],
+    "discovery.cluster_map": ["Cluster"],
+    "evaluation.error_analysis": ["Mistake"],
+    "evaluation.scores": ["ClassScores", "PositiveScores", "Scores"],
+    "model.classifier": ["Classifier"],
+    "model.explanation": ["Term"],
+    "results.ablate": ["AblateResult", "AblationVariant"],
+    "results.add": ["AddResult"],
+    "results.audit": ["AuditResult", "LabelIssue"],
+    "results.backup": ["BackupResult"],
+    "results.base": ["Result", "TableResult"],
+    "results.compare": ["CompareResult", "LearnerScores"],
+    "results.curve": ["CurvePoint", "CurveResult"],
+    "results.distill": ["DistillResult"],
+    "results.evaluate": ["EvaluateResult"],
+    "results.explain": ["ClassTerms", "ExplainResult"],
+    "results.explore": ["ExploreResult"],
+    "results.export": ["ExportResult"],
+    "results.link": ["LinkResult"],
+    "results.predict": ["PredictResult"],
+    "results.prepare": ["PrepareResult"],
+    "results.simulate": ["LearningPoint", "SimulateResult"],
+    "results.train": ["TrainResult", "UncompressedModel"],
+    "results.tune": ["TuneResult", "TuneTrial"],
+    "serve.server": ["serve"],
+    "web.label": ["label"],
 }
 
+if TYPE_CHECKING:
+    from tamis import fasttext as fasttext
+    from tamis.api import feed as feed
+    from tamis.api.ablate import ablate as ablate
+    from tamis.api.add import add as add
+    from tamis.api.audit import audit as audit
+    from tamis.api.backup import backup as backup
+    from tamis.api.compare import compare as compare
+    from tamis.api.curve import curve as curve
+    from tamis.api.distill import distill as distill
+    from tamis.api.embed import embed as embed
+    from tamis.api.evaluate import evaluate as evaluate
+    from tamis.api.explain import explain as explain
+    from tamis.api.explore import explore as explore
+    from tamis.api.export import export as export
+    from tamis.api.link import link as link
+    from tamis.api.load import load as load
+    from tamis.api.predict import predict as predict
+    from tamis.api.prepare import prepare as prepare
+    from tamis.api.simulate import simulate as simulate
+    from tamis.api.train import train as train
+    from tamis.api.tune import tune as tune
+    from tamis.discovery.cluster_map import Cluster as Cluster
+    from tamis.evaluation.error_analysis import Mistake as Mistake
+    from tamis.evaluation.scores import ClassScores as ClassScores
+    from tamis.evaluation.scores import PositiveScores as PositiveScores
+    from tamis.evaluation.scores import Scores as Scores
+    from tamis.model.classifier import Classifier as Classifier
+    from tamis.model.explanation import Term as Term
+    from tamis.results.ablate import AblateResult as AblateResult
+    from tamis.results.ablate import AblationVariant as AblationVariant
+    from tamis.results.add import AddResult as AddResult
+    from tamis.results.audit import AuditResult as AuditResult
+    from tamis.results.audit import LabelIssue as LabelIssue
+    from tamis.results.backup import BackupResult as BackupResult
+    from tamis.results.base import Result as Result
+    from tamis.results.base import TableResult as TableResult
+    from tamis.results.compare import CompareResult as CompareResult
+    from tamis.results.compare import LearnerScores as LearnerScores
+    from tamis.results.curve import CurvePoint as CurvePoint
+    from tamis.results.curve import CurveResult as CurveResult
+    from tamis.results.distill import DistillResult as DistillResult
+    from tamis.results.evaluate import EvaluateResult as EvaluateResult
+    from tamis.results.explain import ClassTerms as ClassTerms
+    from tamis.results.explain import ExplainResult as ExplainResult
+    from tamis.results.explore import ExploreResult as ExploreResult
+    from tamis.results.export import ExportResult as ExportResult
+    from tamis.results.link import LinkResult as LinkResult
+    from tamis.results.predict import PredictResult as PredictResult
+    from tamis.results.prepare import PrepareResult as PrepareResult
+    from tamis.results.simulate import LearningPoint as LearningPoint
+    from tamis.results.simulate import SimulateResult as SimulateResult
+    from tamis.results.train import TrainResult as TrainResult
+    from tamis.results.train import UncompressedModel as UncompressedModel
+    from tamis.results.tune import TuneResult as TuneResult
+    from tamis.results.tune import TuneTrial as TuneTrial
+    from tamis.serve.server import serve as serve
+    from tamis.web.label import label as label
+else:
+    # This branch is hidden from type checkers, which would otherwise accept any attribute.
+    _HOMES = {name: f"tamis.{module}" for module, names in _EXPORTS.items() for name in names}
+    __all__ = sorted(["TamisError", *_MODULES, *_HOMES])
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(_MODULES[name])
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tamis' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(_HOMES[name]), name)
-    return globals()[name]
+    # The first import of a subpackage binds its name here, and would hide the function `serve`.
+    # So it is imported now, while it is still empty, and its name is removed.
+    import_module("tamis.serve")
+    del globals()["serve"]
 
+    def __getattr__(name):
+        if name in _MODULES:
+            return import_module(_MODULES[name])
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tamis' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name]), name)
+        return globals()[name]
 
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__():
+        return __all__

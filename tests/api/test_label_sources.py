@@ -57,7 +57,7 @@ CODES = pl.DataFrame({"text": TEXTS, "Code 1": LABELS, "Code 2": SECOND})
 
 
 def supports(result):
-    return result.predicted.truth.totals().tolist()
+    return result.predictions.truth.totals().tolist()
 
 
 def test_columns_that_share_their_values_give_several_labels():
@@ -93,7 +93,7 @@ LONG = pl.concat([RECORDS, FURTHER])
 
 def test_rows_with_one_id_are_one_record_with_several_labels():
     result = tamis.evaluate(train(LONG).model, LONG)
-    assert (len(result.predicted.predicted_codes), supports(result)) == (90, [30, 30, 30, 20])
+    assert (len(result.predictions.predicted_codes), supports(result)) == (90, [30, 30, 30, 20])
     tamis.add("p.db", LONG)
     assert supports(tamis.evaluate(result.model, "p.db")) == [30, 30, 30, 20]
 

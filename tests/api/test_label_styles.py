@@ -12,9 +12,9 @@ import pytest
 
 import tamis
 from tamis.datasets import out_of_core
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.errors import TamisError
-from tamis.model.classifier import fitted_model
+from tamis.model.classifier import fitted_model, to_classifier
 
 CLASSES = ["art", "law", "tax"]
 WORDS = {"art": "paint canvas", "law": "court judge", "tax": "levy income"}
@@ -366,7 +366,7 @@ def screened(column, cells):
 def test_a_column_of_decisions_sets_the_goal_find(column, cells):
     result = tamis.add(P, screened(column, cells))
     assert (result.goal, result.classes, result.labelled) == ("find", ["relevant", "irrelevant"], 3)
-    assert Reading().whole(P)[0]["label"].to_list()[:2] == ["relevant", "irrelevant"]
+    assert TableReader().read_all(P)[0]["label"].to_list()[:2] == ["relevant", "irrelevant"]
 
 
 def test_decisions_in_a_label_column_of_references_keep_their_words():
@@ -384,8 +384,8 @@ def test_asreviews_minus_one_is_no_class_in_training():
     [{"marks": [1]}, {"marks": [[], 0]}, {"brackets": "["}, {"indicators": []}, {"names": [1]}],
 )
 def test_a_model_with_a_damaged_label_style_is_refused(damage):
-    model = trained(joined("d.csv", SEVERAL)).model
-    fitted_model(model).label_source = replace(fitted_model(model).label_source, **damage)
-    model.save("m.tamis")
+    model = trained(joined("d.csv", SEVERAL)).fitted
+    damaged = replace(model, label_source=replace(model.label_source, **damage))
+    to_classifier(damaged).save("m.tamis")
     with pytest.raises(TamisError, match="damaged"):
         tamis.load("m.tamis")

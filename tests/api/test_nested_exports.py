@@ -7,7 +7,7 @@ import pytest
 
 import tamis
 from tamis.data.formats import json_rows
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.errors import TamisError
 
 TOPICS = {
@@ -39,7 +39,7 @@ def trained(data, **options):
 
 
 def read(data, **options):
-    return Reading(**options).whole(data)[0]
+    return TableReader().with_options(**options).read_all(data)[0]
 
 
 @pytest.mark.parametrize("data", ["hive", "hive/**/*.parquet"])

@@ -176,7 +176,6 @@ def test_odd_column_names_and_types_pass_through(command, model):
         (["MODEL", "new.csv", "-o", "new.csv"], "also an input"),
         (["MODEL", "new.csv", "-o", "out.docx"], "format of out.docx"),
         (["MODEL", "new.csv", "-o", "out.csv", "--threshold", "0.3"], "--positive"),
-        (["MODEL", "new.csv", "--min-confidence", "80"], "from 0 to 1"),
         (["MODEL", "new.csv", "--text", "body"], 'no column "body"'),
         (["MODEL", "new.csv", "--url", "message"], "0 url columns"),
         (["MODEL", "late.csv", "-o", "out.csv"], "Line 1,502 of late.csv"),

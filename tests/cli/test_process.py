@@ -103,9 +103,9 @@ def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
 def test_ctrl_c_reaches_no_thread_that_is_inside_polars():
     script = """
 import os, signal, threading, time, polars
-from tamis.native.threads import own_interrupts
+from tamis.native.threads import restore_interrupt_handler
 
-own_interrupts()
+restore_interrupt_handler()
 lines = b'{"a": "some text"}\\n' * 500_000
 reader = threading.Thread(target=lambda: [polars.read_ndjson(lines).height for _ in range(10**6)])
 reader.start()

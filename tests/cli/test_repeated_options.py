@@ -4,11 +4,11 @@ import pytest
 
 from tamis import TamisError
 from tamis.cli.actions import NamedValues, OneValue, Switch
-from tamis.cli.main import parsers
+from tamis.cli.main import COMMANDS, command_parser
 
 
 def test_no_option_of_any_command_keeps_only_its_last_value():
-    commands = list(parsers()[1].values())
+    commands = list(map(command_parser, COMMANDS))
     commands += [one for top in commands for one in (top.get_default("actions") or {}).values()]
     options = [action for one in commands for action in one._actions if action.option_strings]
     safe = OneValue, NamedValues, Switch, argparse._AppendAction, argparse._StoreConstAction
@@ -34,8 +34,23 @@ def test_two_values_for_one_option_are_refused(command, arguments, cause):
 
 
 def test_the_same_value_twice_is_one_value():
-    parser = parsers(["train"])[1]["train"]
+    parser = command_parser("train")
     options = parser.parse_intermixed_args(["--seed", "1", "d.csv", "--seed", "1"])
     assert vars(options) == {"seed": 1, "data": ["d.csv"]}
     with pytest.raises(TamisError):
         parser.parse_intermixed_args(["--seed", "1", "d.csv", "--seed", "2"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("compare d.csv --holdout 20", '--holdout: "20" is not a number from 0.01 to 0.99'),
+        ("tune d.csv --budget -1", '--budget: "-1" is not a number from 0.001'),
+        ("predict m.tamis d.csv --min-confidence 80", '"80" is not a number from 0 to 1'),
+        ("train d.csv --folds 1", '--folds: "1" is not a whole number from 2'),
+    ],
+)
+def test_a_value_out_of_range_is_a_bad_command_line(command, arguments, cause):
+    status, out, err = command(*arguments.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err

@@ -27,7 +27,7 @@ def test_clusters_follow_the_topics_and_are_named_for_them(explored, pile):
 
 
 def test_on_the_map_a_document_lies_beside_its_own_topic(explored, pile):
-    points = explored.cluster_map.points()
+    points = explored.survey.points()
     gaps = np.linalg.norm(points[:, None] - points, axis=2) + 1e9 * np.eye(600)
     assert (pile["topic"].gather(gaps.argmin(axis=1)) == pile["topic"]).mean() > 0.85
 
@@ -36,7 +36,7 @@ def test_on_the_map_a_document_lies_beside_its_own_topic(explored, pile):
 def test_a_seed_gives_the_same_result_on_any_number_of_threads(pile, preset):
     one, two = (tamis.explore(pile, preset=preset, clusters=8, threads=n) for n in (1, 2))
     assert one.to_dict() == two.to_dict()
-    assert (one.cluster_map.points() == two.cluster_map.points()).all()
+    assert (one.survey.points() == two.survey.points()).all()
     assert one.table["cluster"].n_unique() == 8
 
 
@@ -44,7 +44,7 @@ def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
     monkeypatch.setattr(cluster_map, "_SAMPLE_ROWS", 300)
     found = tamis.explore(pile, clusters=8)
     assert normalized_mutual_info_score(pile["topic"], found.table["cluster"]) > 0.7
-    assert (found.cluster_map.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
+    assert (found.survey.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
 
 
 def test_known_positives_suggest_clusters_without_changing_them(explored, pile, examples, command):
@@ -107,7 +107,7 @@ def test_tiny_and_odd_collections_get_a_sensible_result(texts, sizes, preset, fo
     found = tamis.explore(texts, preset=preset, report="r.html")
     assert sum(one.size for one in found.clusters) == len(texts)
     assert sizes in (None, [one.size for one in found.clusters])
-    assert np.isfinite(found.cluster_map.points()).all()
+    assert np.isfinite(found.survey.points()).all()
 
 
 def test_collections_that_cannot_be_clustered_get_a_clear_message():
@@ -155,7 +155,7 @@ def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browse
         if (!tip.hidden) return tip.textContent;
       }
     }""")
-    assert (hostile in tip, page.title(), faults) == (True, "What is in the pile", [])
+    assert (hostile in tip, page.title(), faults) == (True, "What is in the documents", [])
     assert page.locator("figure svg").count() == 3
 
 

@@ -11,8 +11,9 @@ from tamis import TamisError
 from tamis.data.folds import merge_groupings, stratified_order
 from tamis.evaluation.metrics import EvalPredictions, get_metric
 from tamis.evaluation.significance import SplitStatistics
-from tamis.evaluation.splits import LabelledRows, Split, Splitting, split_rows
+from tamis.evaluation.splits import LabelledRows, Split, split_rows
 from tamis.model.targets import encode_labels
+from tamis.options.split import SplitOptions
 
 
 def rows(labels, groups=None, times=None):
@@ -29,7 +30,9 @@ def rows(labels, groups=None, times=None):
 def test_folds_score_every_row_once_a_repeat_and_never_split_a_group(seed, group, folds, stratify):
     rng = np.random.default_rng(seed)
     data = rows(rng.integers(0, 3, 90), (rng.random(90) ** 3 * 60).astype(int))
-    splits = split_rows(data, Splitting(folds, 2, None, stratify, group), seed).splits
+    splits = split_rows(
+        data, SplitOptions(folds=folds, repeats=2, stratify=stratify, group=group), seed
+    ).splits
     assert len(splits) == 2 * folds
     assert np.bincount(np.concatenate([split.test for split in splits])).tolist() == [2] * 90
     for split in splits:
@@ -39,7 +42,7 @@ def test_folds_score_every_row_once_a_repeat_and_never_split_a_group(seed, group
 
 
 @pytest.mark.parametrize(
-    "how", [Splitting(), Splitting(group="by"), Splitting(holdout=0.2, repeats=3)]
+    "how", [SplitOptions(), SplitOptions(group="by"), SplitOptions(holdout=0.2, repeats=3)]
 )
 def test_a_rare_class_is_spread_evenly(how):
     data = rows("r" * 10 + "u" * 190)
@@ -52,7 +55,7 @@ def test_by_time_only_earlier_rows_are_trained_on(seed, holdout):
     rng = np.random.default_rng(seed)
     times = np.where(rng.random(200) < 0.05, np.nan, rng.integers(0, 30, 200))
     data = rows(rng.integers(0, 2, 200), rng.integers(0, 900, 200), times)
-    splits = split_rows(data, Splitting(holdout=holdout, time="at"), 0).splits
+    splits = split_rows(data, SplitOptions(holdout=holdout, time="at"), 0).splits
     assert len(splits) == (1 if holdout else 5)
     for split in splits:
         assert times[split.train].max() < times[split.test].min()
@@ -61,16 +64,16 @@ def test_by_time_only_earlier_rows_are_trained_on(seed, holdout):
 
 
 def test_folds_are_reduced_when_a_class_has_too_few_rows():
-    fewer = split_rows(rows("rrr" + "u" * 30), Splitting(10), 0)
+    fewer = split_rows(rows("rrr" + "u" * 30), SplitOptions(folds=10), 0)
     assert (len(fewer.splits), fewer.notes) == (
         3,
         ['Used 3 folds, not 10: "r" has only 3 distinct rows.'],
     )
-    kept = split_rows(rows("rr" + "uv" * 30), Splitting(), 0)
+    kept = split_rows(rows("rr" + "uv" * 30), SplitOptions(), 0)
     assert len(kept.splits) == 5
     assert '"r" has fewer than 5 distinct rows' in kept.notes[0]
     with pytest.raises(TamisError, match='"r" has only 1 distinct row'):
-        split_rows(rows("r" + "u" * 30), Splitting(), 0)
+        split_rows(rows("r" + "u" * 30), SplitOptions(), 0)
 
 
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.integers(0, 9))

@@ -16,7 +16,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.project.session import Session
 
 P = "p.tamis.db"
@@ -108,7 +108,7 @@ def test_decisions_changed_in_asreview_come_back(trips, folder, start, there, ba
     assert set(table.columns) - set(columns) <= gained
     assert tamis.add(P, returned).added_labels == 0
     if there != "ris" or back == "ris":
-        assert dict(Reading().whole(returned)[0]["title", "label"].rows()) == expected
+        assert dict(TableReader().read_all(returned)[0]["title", "label"].rows()) == expected
     tamis.add("new.db", returned)
     assert labels("new.db") == expected
 
@@ -132,7 +132,11 @@ def test_asreviews_mark_outranks_the_label_that_tamis_wrote(folder):
         + reference("Bees", "tamis_label: irrelevant", "ASReview_relevant")
         + reference("Crabs", "ASReview_not_seen", "tamis_label: relevant")
     )
-    assert Reading().whole("a.ris")[0]["label"].to_list() == ["irrelevant", "relevant", "relevant"]
+    assert TableReader().read_all("a.ris")[0]["label"].to_list() == [
+        "irrelevant",
+        "relevant",
+        "relevant",
+    ]
 
 
 def test_a_mark_is_read_in_the_projects_own_words(folder):
@@ -190,4 +194,4 @@ def test_a_project_written_as_references_has_its_present_labels(folder):
     tamis.add(P, "a.ris")
     tamis.add(P, {"title": ["Ants"], "abstract": [None], "label": ["irrelevant"]})
     tamis.prepare(P, "out.ris", dedupe=True)
-    assert Reading().whole("out.ris")[0]["label"].to_list() == ["irrelevant"]
+    assert TableReader().read_all("out.ris")[0]["label"].to_list() == ["irrelevant"]

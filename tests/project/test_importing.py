@@ -183,7 +183,7 @@ def test_a_failed_import_leaves_nothing(folder, monkeypatch):
     assert list(folder.iterdir()) == []
     tamis.add(P, ["one", "two"])
     before = dump()
-    monkeypatch.setattr(rows, "MOST_DOCUMENTS", 2)
+    monkeypatch.setattr(rows, "MAX_DOCUMENTS", 2)
     with pytest.raises(TamisError, match="the limit is 2"):
         tamis.add(P, {"text": ["three"], "label": ["a"]})
     assert dump() == before

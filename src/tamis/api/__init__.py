@@ -1,1 +1,1 @@
-"""The public functions, one per command: open the inputs, do the work, return a result."""
+"""The public functions: one file for each command."""

@@ -1,36 +1,24 @@
-"""`tamis.backup`: a whole copy of a project, which needs nothing but SQLite."""
+"""`tamis.backup`: make a consistent copy of a project."""
 
-from dataclasses import dataclass
-
-from tamis.data.files import AnyPath
-from tamis.errors import counted
+from tamis.interface.functions import takes
+from tamis.options.commands.backup import BackupOptions
 from tamis.project.backup import copy_project
 from tamis.project.store import Project
-from tamis.report.blocks import Block
-from tamis.report.result import Result
+from tamis.results.backup import BackupResult
 
 
-@dataclass(frozen=True, repr=False)
-class Backup(Result):
-    documents: int
-    judgements: int
-    output: str
-    notes: list[str]
+@takes(BackupOptions)
+def backup(options: BackupOptions) -> BackupResult:
+    """Copy a whole project, even while people are labelling.
 
-    def blocks(self) -> list[Block]:
-        held = f"{counted(self.documents, 'document')} and {counted(self.judgements, 'judgement')}"
-        return [f"Saved {self.output}, with {held}."]
-
-
-def backup(project: AnyPath, output: AnyPath) -> Backup:
-    """Copy a project, whole, even while people are labelling.
-
-    It replaces no file but an older backup that holds nothing which the project lacks.
+    The only file that it will replace is an older backup that holds nothing the project lacks.
     """
-    with Project(project) as opened:
-        copy_project(opened, output)
-    with Project(output) as copy:
-        documents, judgements = (
-            copy.query_value(f"SELECT count(*) FROM {name}") for name in ("documents", "judgements")
+    with Project(options.project) as project:
+        copy_project(project, options.output)
+    with Project(options.output) as copy:
+        return BackupResult(
+            documents=copy.query_value("SELECT count(*) FROM documents"),
+            judgements=copy.query_value("SELECT count(*) FROM judgements"),
+            output=str(options.output),
+            notes=[],
         )
-    return Backup(documents, judgements, str(output), [])

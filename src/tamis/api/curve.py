@@ -1,287 +1,236 @@
-"""`tamis.curve`: training and test scores against the number of rows, or against a setting."""
+"""`tamis.curve`: training and held-out scores against the number of rows, or against a setting."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from tamis.data.files import AnyPath
 from tamis.datasets.experiment import Experiment, choose_learner_for, open_experiment
-from tamis.distributed import taking_ray
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation import curve_diagnosis
 from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.evaluation.trials import Candidate, Trial
+from tamis.interface.functions import takes
 from tamis.learners.optimisers import Checkpoint
-from tamis.options.unused import among, refuse
-from tamis.options.values import as_values, format_value, number, parsed, setting_named, whole
-from tamis.progress import Progress, no_progress
-from tamis.report import charts
-from tamis.report.blocks import Block, ReportTable, to_json_safe
-from tamis.report.charts import Line
-from tamis.report.outputs import Outputs
-from tamis.report.result import Result
-from tamis.report.training_history import describe_history
+from tamis.native.arrays import Float64s
+from tamis.options.commands.curve import DEFAULT_VALUES, MAX_VALUES, CurveOptions
+from tamis.options.model import ModelOptions, tunable_setting
+from tamis.options.training import DatasetOptions
+from tamis.options.values import as_values, distinct, format_value, number, whole
+from tamis.results.curve import CurvePoint, CurveResult
+from tamis.results.outputs import Outputs
 
-_HALVINGS, _FEWEST_ROWS, _MOST_VALUES = 5, 10, 100
-_USUAL_VALUES: dict[str, list[Any]] = {
-    "l2": [0.001, 0.01, 0.1, 1, 10],
-    "l1": [0.001, 0.01, 0.1, 1],
-    "batch_size": [1, 10, 50, 100, 500],
-    "epochs": [1, 2, 4, 8, 16],
-    "smoothing": [0.01, 0.1, 1, 10],
-    "ngrams": [1, 2, 3],
-}
+# By default, the sizes are all rows and up to this many halvings of that.
+_DEFAULT_HALVINGS = 4
+_MIN_DEFAULT_SIZE = 10
+# A point that has this share of the rows can stand in for half of them.
+_ABOUT_HALF = (0.3, 0.7)
 
 
 @dataclass(frozen=True)
-class Point:
-    value: Any
-    train: float
-    test: float
-    train_spread: float
-    test_spread: float
+class _SplitScores:
+    """What is kept of one model on one split."""
+
+    train: Float64s
+    test: Float64s
+    rows: int
     nonzero_weights: int | None
-    """The mean over the splits, for a linear model."""
     history: list[Checkpoint]
-    """How `maxent` or `logistic` progressed in the first split."""
 
 
-@dataclass(frozen=True, repr=False)
-class Curve(Result):
-    vary: str
-    points: list[Point]
-    best: Any
-    """The value with the best score on unseen rows."""
-    fitting: curve_diagnosis.FitDiagnosis
-    """At the best value, or at the largest size."""
-    more_labels: bool | None
-    """Whether more labels look worthwhile. None if that is unclear."""
-    verdict: list[str]
-    experiment: Experiment
-    notes: list[str]
+@dataclass(frozen=True)
+class _Step:
+    """One candidate of the curve, averaged over the splits."""
 
-    @property
-    def title(self) -> str:  # type: ignore[override]
-        title = self.experiment.metric.title
-        return f"{title[0].upper()}{title[1:]} against {self._axis}"
-
-    @property
-    def _axis(self) -> str:
-        return "training rows" if self.vary == "size" else self.vary
-
-    def blocks(self) -> list[Block]:
-        sparse = self.vary == "l1" or self.experiment.trials.config.params.get("l1")
-        header = [self.vary, "train", "±", "test", "±"]
-        if sparse:
-            header.append("non-zero weights")
-        rows = [
-            (
-                format_value(p.value),
-                p.train,
-                p.train_spread,
-                p.test,
-                p.test_spread,
-                p.nonzero_weights,
-            )
-            for p in self.points
-        ]
-        grid = ReportTable(header, [row[: len(header)] for row in rows])
-        return [self.experiment.describe(), *self.verdict, grid]
-
-    def details(self) -> list[Block]:
-        points, xs = self.points, [point.value for point in self.points]
-        if (scale := _scale(xs)) == "point":
-            xs = list(map(format_value, xs))
-        sides = [
-            Line("test", xs, [p.test for p in points], [p.test_spread for p in points]),
-            Line("train", xs, [p.train for p in points], [p.train_spread for p in points]),
-        ]
-        axes = self._axis, self.experiment.metric.title
-        return [
-            f"± and the error bars are {self.experiment.statistics.spread_name}.",
-            charts.line_chart("curve", self.title, sides, axes, scale=scale, points=True),
-            *describe_history({format_value(p.value): p.history for p in points}, self._axis),
-        ]
-
-    def to_dict(self) -> dict[str, Any]:
-        found = {name: getattr(self, name) for name in ("vary", "best", "fitting", "more_labels")}
-        found |= {"points": self.points, "verdict": " ".join(self.verdict)}
-        learner = {"learner": self.experiment.trials.config.name}
-        return to_json_safe(self.experiment.to_dict() | learner | found | {"notes": self.notes})
-
-
-class _Measured(NamedTuple):
+    candidate: Candidate
     train: Estimate
     test: Estimate
     rows: int
     nonzero_weights: int | None
     history: list[Checkpoint]
 
+    def value_of(self, vary: str) -> Any:
+        return self.rows if vary == "size" else self.candidate.changes[vary]
 
-@taking_ray
-def curve(
-    data: Any,
-    vary: str = "size",
-    values: str | Sequence[Any] | None = None,
-    *,
-    metric: str | None = None,
-    dev: Any = None,
-    history: bool = True,
-    term_values: str | None = None,
-    report: AnyPath | None = None,
-    charts: AnyPath | None = None,
-    progress: Progress = no_progress,
-    **options: Any,
-) -> Curve:
-    """Score a model at each of `values` of `vary`. Options are those of `tamis curve`.
+    def as_point(self, vary: str) -> CurvePoint:
+        return CurvePoint(
+            value=self.value_of(vary),
+            train=self.train.mean,
+            test=self.test.mean,
+            train_spread=self.train.spread,
+            test_spread=self.test.spread,
+            nonzero_weights=self.nonzero_weights,
+            history=self.history,
+        )
 
-    Without `history`, `maxent` and `logistic` do not record their progress, which saves time.
-    `term_values` is the parameter that `Classifier` calls `values`.
+
+@takes(CurveOptions)
+def curve(options: CurveOptions) -> CurveResult:
+    """Score a model at several training sizes, or at several values of one setting.
+
+    The result says whether the model overfits or underfits, and whether more labels would help.
     """
-    outputs = Outputs(report=report, charts=charts)
-    outputs.check(data, dev, options.get("unlabelled"))
-    vary, given = setting_named(vary, "size"), as_values(() if values is None else values)
-    if len(given) > _MOST_VALUES:
-        raise TamisError(f"There are {len(given):,} values. Give at most {_MOST_VALUES}.")
-    if vary != "size":
-        if not (given := given or _USUAL_VALUES.get(vary, [])):
-            raise TamisError(f"There are no values of {vary} to try. List them with --values.")
-        given = list(dict.fromkeys(parsed(vary, value) for value in given))
-    if term_values is not None:
-        options["values"] = term_values
-    refuse(among(options, vary), f"with --vary {vary}")
-    notes = choose_learner_for([vary], options)
-    experiment = open_experiment(data, dev, metric, options, progress, [vary])
-    experiment.notes.extend(notes)
-    fast_overrides = {} if vary == "threshold" else experiment.fast_overrides
-    if vary == "size":
-        candidates = [
-            Candidate(fast_overrides, size, history) for size in _sizes(given, experiment)
-        ]
-        given = [candidate.size or "all" for candidate in candidates]
-    else:
-        candidates = [Candidate(fast_overrides | {vary: value}, None, history) for value in given]
-    names = [f"{vary} {format_value(value)}" for value in given]
-    kept = experiment.drop_failed(names, _measure(experiment, candidates))
-    found = [one for _, one in kept]
-    points = [
-        Point(
-            value=one.rows if vary == "size" else given[place],
-            train=one.train.mean,
-            test=one.test.mean,
-            train_spread=one.train.spread,
-            test_spread=one.test.spread,
-            nonzero_weights=one.nonzero_weights,
-            history=one.history,
-        )
-        for place, one in kept
-    ]
-    chosen = experiment.metric
-    best = max(range(len(found)), key=lambda at: chosen.sign * found[at].test.mean)
-    if vary == "size":
-        judged = max(range(len(found)), key=lambda at: found[at].rows)
-        opening, worse, smaller = f"With {counted(found[judged].rows, 'row')},", [], found
-    else:
-        judged, opening = best, f"The best {vary} is {format_value(points[best].value)}, at which"
-        worse, smaller = _worse(experiment, vary, points, found, found[best]), []
-    place, one = kept[judged]
-    fitting = curve_diagnosis.diagnose_fit(one.train, one.test, chosen)
-    fit = f"{opening} {curve_diagnosis.describe_fit(fitting, one.train, one.test, chosen)}."
-    worth, advice = _more_labels(experiment, candidates[place], one, smaller)
-    result = Curve(
-        vary=vary,
-        points=points,
-        best=points[best].value,
-        fitting=fitting,
-        more_labels=worth,
-        verdict=[fit, *worse, advice],
-        experiment=experiment,
-        notes=experiment.notes,
+    outputs = Outputs(report=options.report, charts=options.charts)
+    outputs.check(options.data, options.dev, options.unlabelled)
+    vary = tunable_setting(options.vary, "size")
+    values = _parse_values(vary, options.values)
+    dataset_options = options.select(DatasetOptions)
+    dataset_options.refuse(vary, where=f"with --vary {vary}")
+    dataset_options, notes = choose_learner_for([vary], dataset_options)
+    experiment = open_experiment(
+        options.data, options.dev, options.metric, dataset_options, options.progress, [vary]
     )
-    return outputs.save_pictures(result)
+    experiment.notes.extend(notes)
+
+    overrides = {} if vary == "threshold" else experiment.fast_overrides
+    if vary == "size":
+        sizes = _resolve_sizes(values, experiment)
+        candidates = [Candidate(overrides, size, options.history) for size in sizes]
+        names = [f"size {size or 'all'}" for size in sizes]
+    else:
+        candidates = [Candidate(overrides | {vary: v}, None, options.history) for v in values]
+        names = [f"{vary} {format_value(value)}" for value in values]
+    fitted: list[tuple[int, _Step]] = experiment.drop_failed(names, _fit(experiment, candidates))
+    return outputs.save_report(_diagnose(experiment, vary, [step for _, step in fitted]))
 
 
-def _scale(values: list[Any]) -> str:
-    """Values that are not numbers, or that span decades from 0, are evenly spaced points."""
-    if not all(type(value) in (int, float) for value in values):
-        return "point"
-    ordered = sorted(values)
-    if ordered[0] > 0:
-        return "log" if ordered[-1] >= 10 * ordered[0] else "linear"
-    return "linear" if ordered[-1] < 10 * ordered[:2][-1] else "point"
+def _parse_values(vary: str, requested: Any) -> list[Any]:
+    """Return the values of a setting. Sizes stay as given, until the number of rows is known."""
+    values = [] if requested is None else as_values(requested)
+    if len(values) > MAX_VALUES:
+        raise TamisError(f"There are {len(values):,} values. Give at most {MAX_VALUES}.")
+    if vary == "size":
+        return values
+    values = values or DEFAULT_VALUES.get(vary, [])
+    if not values:
+        raise TamisError(f"There are no values of {vary} to try. List them with --values.")
+    return distinct(map(ModelOptions.declared[vary].check, values))
 
 
-def _sizes(given: list[Any], experiment: Experiment) -> list[int | None]:
-    """Numbers of training rows. None is all that a split has."""
-    most = min(split.train.size for split in experiment.validation.splits)
-    if not given:
-        halves = [most >> times for times in range(_HALVINGS - 1, 0, -1)]
-        return [*(size for size in halves if size >= _FEWEST_ROWS), None]
-    sizes = [_size(str(value).strip().lower(), most) for value in given]
-    if over := [f"{size:,}" for size in sizes if size and size > most]:
+def _resolve_sizes(values: list[Any], experiment: Experiment) -> list[int | None]:
+    """Return numbers of training rows. None stands for all that a split has."""
+    available = min(split.train.size for split in experiment.validation.splits)
+    if not values:
+        halves = [available // 2**times for times in range(_DEFAULT_HALVINGS, 0, -1)]
+        return [*(size for size in halves if size >= _MIN_DEFAULT_SIZE), None]
+    sizes = [_parse_size(str(value).strip().lower(), available) for value in values]
+    if too_large := [f"{size:,}" for size in sizes if size and size > available]:
         experiment.notes.append(
-            f"A split has only {counted(most, 'row')} to train on, so all of them stand in for "
-            f"size {' and '.join(over)}."
+            f"A split has only {counted(available, 'row')} to train on, so all of them stand in "
+            f"for size {' and '.join(too_large)}."
         )
-    return list(dict.fromkeys(size if size and size < most else None for size in sizes))
+    return distinct(size if size and size < available else None for size in sizes)
 
 
-def _size(text: str, most: int) -> int | None:
+def _parse_size(text: str, available: int) -> int | None:
+    if text == "all":
+        return None
     try:
-        if text.endswith("%") or text.startswith(("0.", ".")) or text == "1.0":
-            share = number(1e-6, 100)(text.removesuffix("%")) / (100 if "%" in text else 1)
-            return max(round(share * most), 2)
-        return None if text == "all" else int(whole(1)(text))
+        if text.endswith("%"):
+            share = number(1e-6, 100)(text.removesuffix("%")) / 100
+        elif text.startswith(("0.", ".")) or text == "1.0":
+            share = number(1e-6, 1)(text)
+        else:
+            return whole(1)(text)
     except ValueError:
         raise TamisError(
             f"The size {quoted([text])} is not understood. Give rows such as 500, 25%, or all."
         ) from None
+    return max(round(share * available), 2)
 
 
-def _measure(experiment: Experiment, candidates: list[Candidate]) -> list[_Measured | TamisError]:
-    def measure(trial: Trial) -> tuple[Any, ...]:
-        tables = [getattr(part, "weights", None) for part in trial.model.scorer.fields]
-        nonzero = -1 if tables[0] is None else sum(np.count_nonzero(t != 0) for t in tables)
-        sides = experiment.measure(trial.train), experiment.measure(trial.test)
-        return *sides, trial.train_rows.size, nonzero, trial.model.history
-
-    def summed_up(splits: list[tuple[Any, ...]]) -> _Measured:
-        train, test, rows, nonzero, histories = zip(*splits, strict=True)
-        weights = None if nonzero[0] < 0 else round(np.mean(nonzero))
-        estimates = experiment.estimate(train), experiment.estimate(test)
-        return _Measured(*estimates, round(np.mean(rows)), weights, histories[0])
-
-    results = experiment.run("Fitting", candidates, measure)
-    return [one if isinstance(one, TamisError) else summed_up(one) for one in results]
+def _fit(experiment: Experiment, candidates: list[Candidate]) -> list[_Step | TamisError]:
+    outcomes = experiment.run("Fitting", candidates, partial(_score_split, experiment))
+    return [
+        outcome if isinstance(outcome, TamisError) else _average(experiment, candidate, outcome)
+        for candidate, outcome in zip(candidates, outcomes, strict=True)
+    ]
 
 
-def _worse(
-    experiment: Experiment, vary: str, points: list[Point], found: list[_Measured], best: _Measured
+def _score_split(experiment: Experiment, trial: Trial) -> _SplitScores:
+    weights = [getattr(field, "weights", None) for field in trial.model.scorer.fields]
+    is_linear = weights[0] is not None
+    return _SplitScores(
+        train=experiment.measure(trial.train),
+        test=experiment.measure(trial.test),
+        rows=trial.train_rows.size,
+        nonzero_weights=sum(int(np.count_nonzero(w != 0)) for w in weights) if is_linear else None,
+        history=trial.model.history,
+    )
+
+
+def _average(experiment: Experiment, candidate: Candidate, splits: list[_SplitScores]) -> _Step:
+    nonzero = [split.nonzero_weights for split in splits if split.nonzero_weights is not None]
+    return _Step(
+        candidate=candidate,
+        train=experiment.estimate([split.train for split in splits]),
+        test=experiment.estimate([split.test for split in splits]),
+        rows=round(np.mean([split.rows for split in splits])),
+        nonzero_weights=round(np.mean(nonzero)) if nonzero else None,
+        history=splits[0].history,
+    )
+
+
+def _diagnose(experiment: Experiment, vary: str, steps: list[_Step]) -> CurveResult:
+    """Judge the fit at the largest size or at the best value, and the worth of more labels."""
+    metric = experiment.metric
+    best = max(steps, key=lambda step: metric.sign * step.test.mean)
+    if vary == "size":
+        judged = max(steps, key=lambda step: step.rows)
+        opening = f"With {counted(judged.rows, 'row')},"
+        worse_values = []
+    else:
+        judged = best
+        opening = f"The best {vary} is {format_value(best.value_of(vary))}, at which"
+        worse_values = _describe_worse_values(experiment, vary, steps, best)
+    fitting = curve_diagnosis.diagnose_fit(judged.train, judged.test, metric)
+    fit = curve_diagnosis.describe_fit(fitting, judged.train, judged.test, metric)
+    more_labels, advice = _judge_more_labels(experiment, judged, steps if vary == "size" else [])
+    return CurveResult(
+        learner=experiment.dataset.model.name,
+        vary=vary,
+        points=[step.as_point(vary) for step in steps],
+        best=best.value_of(vary),
+        fitting=fitting,
+        more_labels=more_labels,
+        verdict=[f"{opening} {fit}.", *worse_values, advice],
+        experiment=experiment,
+        notes=experiment.notes,
+    )
+
+
+def _describe_worse_values(
+    experiment: Experiment, vary: str, steps: list[_Step], best: _Step
 ) -> list[str]:
-    """Which values lose beyond chance, by fitting the training rows too little or too well."""
-    losers: dict[bool, list[str]] = {}
-    for point, one in zip(points, found, strict=True):
-        if experiment.statistics.difference(best.test, one.test).p < SIGNIFICANCE_LEVEL:
-            looser = experiment.metric.sign * (one.train.mean - best.train.mean) < 0
-            losers.setdefault(looser, []).append(format_value(point.value))
-    reasons = {
-        True: "underfits: both scores are worse",
-        False: "overfits further: only the test score is worse",
-    }
-    return [f"At {vary} {', '.join(values)} it {reasons[k]}." for k, values in losers.items()]
+    """Say which values are significantly worse than the best, and whether they underfit."""
+    values_by_reason: dict[str, list[str]] = {}
+    for step in steps:
+        if experiment.statistics.difference(best.test, step.test).p < SIGNIFICANCE_LEVEL:
+            if experiment.metric.sign * (step.train.mean - best.train.mean) < 0:
+                reason = "underfits: both scores are worse"
+            else:
+                reason = "overfits further: only the test score is worse"
+            values_by_reason.setdefault(reason, []).append(format_value(step.value_of(vary)))
+    return [
+        f"At {vary} {', '.join(values)} it {reason}." for reason, values in values_by_reason.items()
+    ]
 
 
-def _more_labels(
-    experiment: Experiment, candidate: Candidate, full: _Measured, smaller: list[_Measured]
+def _judge_more_labels(
+    experiment: Experiment, full: _Step, smaller: list[_Step]
 ) -> tuple[bool | None, str]:
-    """Judged by what the last doubling of the rows gained."""
-    halves = [one for one in smaller if 0.3 <= one.rows / full.rows <= 0.7]
-    halved = replace(candidate, size=full.rows // 2, record_history=False)
-    half = halves[0] if halves else _measure(experiment, [halved])[0]
+    """Judge whether more labels would help, by what the last doubling of the rows gained."""
+    low, high = _ABOUT_HALF
+    half: _Step | TamisError | None
+    half = next((step for step in smaller if low <= step.rows / full.rows <= high), None)
+    if half is None:
+        halved = replace(full.candidate, size=full.rows // 2, record_history=False)
+        (half,) = _fit(experiment, [halved])
     if isinstance(half, TamisError):
         return None, "There are too few rows to tell whether more labels would help."
-    gain, metric = experiment.statistics.difference(full.test, half.test), experiment.metric
-    worth = curve_diagnosis.are_more_labels_worthwhile(gain, metric)
-    return worth, curve_diagnosis.describe_label_gain(worth, gain, (half.rows, full.rows), metric)
+    metric = experiment.metric
+    gain = experiment.statistics.difference(full.test, half.test)
+    is_worthwhile = curve_diagnosis.are_more_labels_worthwhile(gain, metric)
+    sizes = half.rows, full.rows
+    return is_worthwhile, curve_diagnosis.describe_label_gain(is_worthwhile, gain, sizes, metric)

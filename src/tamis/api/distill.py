@@ -1,155 +1,141 @@
-"""`tamis.distill`: a fast student of a slow model, trained on an unlabelled pile."""
+"""`tamis.distill`: train a fast student on a slow model's probabilities (Hinton et al., 2015)."""
 
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_fields, is_blank_row
-from tamis.data.files import AnyPath
 from tamis.data.folds import group_duplicates
 from tamis.data.non_data_rows import drop_non_data_rows
-from tamis.datasets.column_roles import LABEL_OPTIONS, Reading, take_options
+from tamis.data.source import Source
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import match_field_columns
 from tamis.encoders.cache import bypass_cache
 from tamis.errors import TamisError, counted
-from tamis.evaluation.intervals import Interval, effective_sample_size, wilson_interval
+from tamis.evaluation.intervals import effective_sample_size, wilson_interval
 from tamis.features.settings import columns_by_kind
-from tamis.model.classifier import Classifier, fitted_model, open_model, to_classifier
+from tamis.interface.functions import takes
+from tamis.model.classifier import open_model
 from tamis.model.config import ModelConfig
 from tamis.model.decision import agreement_rate
 from tamis.model.featurize import featurize
 from tamis.model.fitted import FittedModel
+from tamis.model.presets import preset_names, uses_encoder
 from tamis.model.training.soft_labels import calibrate_on_training_rows, fit_soft_labels
-from tamis.options.unused import among, refuse
-from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, to_json_safe
+from tamis.native.arrays import Float32s, Int64s
+from tamis.options.commands.distill import DistillOptions
+from tamis.progress import Progress
 from tamis.report.calibration import describe_calibration
-from tamis.report.outputs import Outputs
-from tamis.report.result import Result
-from tamis.report.scores import describe_saved
+from tamis.results.distill import DistillResult
+from tamis.results.outputs import Outputs
 
-_FEWEST_ROWS, _MOST_CHECKED, _ROWS_AT_ONCE = 50, 2_000, 5_000
-# Speeds are measured on about this much text: the slow model's on less.
-_TEACHER_CHARACTERS, _STUDENT_CHARACTERS = 50_000, 1_000_000
-
-
-@dataclass(frozen=True, repr=False)
-class Distillation(Result):
-    model: Classifier
-    rows: int
-    checked_rows: int
-    agreement: float
-    """The share of held-out rows on which a student of the others answers as the teacher does."""
-    agreement_interval: Interval
-    speed_up: float
-    """How many times more rows the student predicts in a second, with no vector cached."""
-    output: Path | None
-    notes: list[str]
-
-    def blocks(self) -> list[Block]:
-        low, high = self.agreement_interval
-        return [
-            f"Trained {fitted_model(self.model).name} on "
-            f"{counted(self.rows, 'model-labelled row')}.",
-            f"It agrees with its teacher on {self.agreement:.3f} ({low:.3f} to {high:.3f}) of "
-            f"{self.checked_rows:,} held-out rows, and is {self.speed_up:,.1f} times as fast.",
-            "Agreement is not accuracy. For that, run tamis evaluate on labelled rows.",
-            *describe_saved(self.output),
-        ]
-
-    def to_dict(self) -> dict[str, Any]:
-        return to_json_safe(
-            {name: value for name, value in vars(self).items() if name != "output"}
-            | {"model": self.output and str(self.output)}
-        )
+_MIN_DISTINCT_TEXTS = 50
+_MAX_HELD_OUT_TEXTS = 2_000
+_BATCH_ROWS = 5_000
+# Speeds are measured on about this much text.
+_TEACHER_TIMED_CHARACTERS = 50_000
+_STUDENT_TIMED_CHARACTERS = 1_000_000
 
 
-def distill(
-    model: AnyPath | Classifier,
-    data: Any,
-    output: AnyPath | None = None,
-    *,
-    preset: str = "balanced",
-    seed: int = 0,
-    encoder: AnyPath | None = None,
-    threads: int | None = None,
-    progress: Progress = no_progress,
-    **options: Any,
-) -> Distillation:
-    """Have `model` label `data`, and train a `fast` or `balanced` student on its probabilities.
+@takes(DistillOptions)
+def distill(options: DistillOptions) -> DistillResult:
+    """Have a model label texts, and train a linear student on its probabilities.
 
-    `options` say how to read `data`, as in `tamis.predict`. The student keeps the teacher's fields,
-    classes, class weights and threshold.
+    The student keeps the teacher's fields, classes, class weights and threshold.
     """
-    outputs = Outputs(model=output)
-    outputs.check(model, data)
-    if preset not in ("fast", "balanced"):
-        raise TamisError(f'The student cannot be "{preset}". Choose fast or balanced.')
-    refuse(among(options, *LABEL_OPTIONS, "class_weight", "positive", "threshold"), "on distill")
-    reading = take_options(Reading, options)
-    teacher = open_model(model, encoder).with_overrides(threads=threads)
-    fields, label, decision = teacher.fields, teacher.label_source.column, teacher.decision
-    roles = columns_by_kind(fields)
-    config = ModelConfig.of(preset=preset, seed=seed, threads=threads, **roles, **options)
-    progress("Reading", None)
-    whole, source = reading.whole(data, [*(field.column for field in fields), label])
-    whole = drop_non_data_rows(whole, source.subheaders)
-    columns = match_field_columns(fields, label, whole, source, reading, model=teacher.scorer)
-    frame = as_fields(whole, columns)
-    frame = frame.filter(~is_blank_row(frame))
-    corpus = featurize(config, frame)
-    groups, firsts = group_duplicates(corpus.fingerprints)
-    if firsts.size < _FEWEST_ROWS:
+    outputs = Outputs(model=options.output)
+    outputs.check(options.model, options.data)
+    students = [name for name in preset_names() if not uses_encoder(name)]
+    if options.preset not in students:
         raise TamisError(
-            f"{source.name} has only {counted(firsts.size, 'distinct text')}. "
-            f"Give at least {_FEWEST_ROWS}, and thousands for a good student."
+            f'The student cannot be "{options.preset}". Choose {" or ".join(students)}.'
         )
-    parts = []
-    for start in range(0, frame.height, _ROWS_AT_ONCE):
-        progress("Labelling", start / frame.height)
-        parts.append(teacher.logits(frame.slice(start, _ROWS_AT_ONCE)))
-    logits = np.concatenate(parts)
-    shares = decision.probabilities(logits)
+    teacher = open_model(options.model, options.encoder).with_overrides(threads=options.threads)
+    columns = columns_by_kind(teacher.fields)
+    config = ModelConfig.of(
+        preset=options.preset, seed=options.seed, threads=options.threads, **columns
+    )
+    frame, source = _read_texts(teacher, options)
+    corpus = featurize(config, frame)
+    groups, first_rows = group_duplicates(corpus.fingerprints)
+    if first_rows.size < _MIN_DISTINCT_TEXTS:
+        raise TamisError(
+            f"{source.name} has only {counted(first_rows.size, 'distinct text')}. "
+            f"Give at least {_MIN_DISTINCT_TEXTS}, and thousands for a good student."
+        )
+    logits = _predict_in_batches(teacher, frame, options.progress)
+    probabilities = teacher.decision.probabilities(logits)
 
-    def learn(rows: Any) -> FittedModel:
-        return fit_soft_labels(config, corpus.take(rows), shares[rows], decision)
+    def fit_student(rows: Int64s) -> FittedModel:
+        return fit_soft_labels(config, corpus.take(rows), probabilities[rows], teacher.decision)
 
-    progress("Training", None)
-    order = np.random.default_rng(seed).permutation(firsts.size)
-    aside = np.isin(groups, order[: min(firsts.size // 5, _MOST_CHECKED)])
-    student = learn((~aside).nonzero()[0])
-    answers = student.decision.choose(student.logits(frame.filter(aside)))
-    agreement = agreement_rate(answers, decision.choose(logits[aside]))
-    student = learn(np.arange(frame.height))
-    student = calibrate_on_training_rows(student, student.documents(frame), shares)
-    student = replace(student, label_source=teacher.label_source, calibrated=teacher.calibrated)
-    # The teacher's training rows have shaped the student too.
-    student = replace(student, fingerprints=np.union1d(student.fingerprints, teacher.fingerprints))
-    saved = outputs.save_model(student)
-    shuffled = frame[firsts[order]]
-    return Distillation(
-        model=to_classifier(student),
+    options.progress("Training", None)
+    # A first student, of four fifths of the texts, is compared with the teacher on the rest.
+    shuffled_groups = np.random.default_rng(options.seed).permutation(first_rows.size)
+    is_held_out = np.isin(groups, shuffled_groups[: min(first_rows.size // 5, _MAX_HELD_OUT_TEXTS)])
+    student = fit_student(np.flatnonzero(~is_held_out))
+    answers = student.decision.choose(student.logits(frame.filter(is_held_out)))
+    agreement = agreement_rate(answers, teacher.decision.choose(logits[is_held_out]))
+
+    student = fit_student(np.arange(frame.height))
+    student = calibrate_on_training_rows(student, student.documents(frame), probabilities)
+    student = _inherit_from(teacher, student)
+    return DistillResult(
+        fitted=student,
+        output=outputs.save_model(student),
         rows=frame.height,
         checked_rows=len(answers),
         agreement=agreement,
-        agreement_interval=wilson_interval(agreement, effective_sample_size(groups[aside])),
-        speed_up=_rate(student, shuffled, _STUDENT_CHARACTERS)
-        / _rate(teacher, shuffled, _TEACHER_CHARACTERS),
-        output=saved,
+        agreement_interval=wilson_interval(agreement, effective_sample_size(groups[is_held_out])),
+        speed_up=_measure_speed_up(student, teacher, frame[first_rows[shuffled_groups]]),
         notes=source.notes + describe_calibration(student.calibrated),
     )
 
 
-def _rate(model: FittedModel, frame: pl.DataFrame, characters: int) -> float:
-    """Characters a second, once the model is warm."""
-    reached = np.cumsum(sum(column.str.len_chars().to_numpy() + 1 for column in frame))
-    rows = min(int(reached.searchsorted(characters)) + 1, frame.height)
+def _read_texts(teacher: FittedModel, options: DistillOptions) -> tuple[pl.DataFrame, Source]:
+    """Read the rows that are not empty, under the names of the teacher's fields."""
+    options.progress("Reading", None)
+    reader = TableReader.of(options)
+    fields = teacher.fields
+    label = teacher.label_source.column
+    table, source = reader.read_all(options.data, [*(field.column for field in fields), label])
+    table = drop_non_data_rows(table, source.subheaders)
+    columns = match_field_columns(fields, label, table, source, reader, model=teacher.scorer)
+    frame = as_fields(table, columns)
+    return frame.filter(~is_blank_row(frame)), source
+
+
+def _predict_in_batches(model: FittedModel, frame: pl.DataFrame, progress: Progress) -> Float32s:
+    batches = []
+    for start in range(0, frame.height, _BATCH_ROWS):
+        progress("Labelling", start / frame.height)
+        batches.append(model.logits(frame.slice(start, _BATCH_ROWS)))
+    return np.concatenate(batches)
+
+
+def _inherit_from(teacher: FittedModel, student: FittedModel) -> FittedModel:
+    return replace(
+        student,
+        label_source=teacher.label_source,
+        calibrated=teacher.calibrated,
+        # The teacher's training rows have shaped the student too, so they count as seen.
+        fingerprints=np.union1d(student.fingerprints, teacher.fingerprints),
+    )
+
+
+def _measure_speed_up(student: FittedModel, teacher: FittedModel, frame: pl.DataFrame) -> float:
+    student_speed = _characters_per_second(student, frame, _STUDENT_TIMED_CHARACTERS)
+    return student_speed / _characters_per_second(teacher, frame, _TEACHER_TIMED_CHARACTERS)
+
+
+def _characters_per_second(model: FittedModel, frame: pl.DataFrame, characters: int) -> float:
+    """Time a model on about this many characters, after one row to warm it up."""
+    cumulative = np.cumsum(sum(column.str.len_chars().to_numpy() + 1 for column in frame))
+    rows = min(int(cumulative.searchsorted(characters)) + 1, frame.height)
     with bypass_cache():
         model.logits(frame.head(1))
         start = time.perf_counter()
         model.logits(frame.head(rows))
-        return float(reached[rows - 1] / (time.perf_counter() - start))
+        return float(cumulative[rows - 1] / (time.perf_counter() - start))

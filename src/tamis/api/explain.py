@@ -1,113 +1,83 @@
-"""`tamis.explain`: the words behind each class, or behind one prediction."""
+"""`tamis.explain`: list the terms behind each class, or behind one prediction."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tamis.data.column_names import find_column
-from tamis.data.files import AnyPath
 from tamis.errors import TamisError, quoted
 from tamis.features.document_frequency import MIN_READABLE_ROWS
-from tamis.model.classifier import Classifier, open_model
+from tamis.interface.functions import takes
+from tamis.model.classifier import open_model
 from tamis.model.decision import find_class
-from tamis.model.explanation import Term, strongest_terms, term_contributions
-from tamis.report.blocks import Block, ReportTable
+from tamis.model.explanation import strongest_terms, term_contributions
+from tamis.model.fitted import FittedModel
+from tamis.options.commands.explain import ExplainOptions
 from tamis.report.calibration import describe_calibration
-from tamis.report.result import Result
+from tamis.results.explain import ClassTerms, ExplainResult
 
 
-@dataclass(frozen=True)
-class ClassTerms:
-    label: Any
-    terms: list[Term]
-    probability: float | None = None
+@takes(ExplainOptions)
+def explain(options: ExplainOptions) -> ExplainResult:
+    """List the terms with the most weight for each class or, given a text, for its prediction."""
+    model = open_model(options.model, options.encoder).with_overrides(threads=options.threads)
+    requested = [] if options.label is None else [find_class(model.classes, options.label)]
+    if options.text is None and not options.fields:
+        return _explain_model(model, requested, options.top)
+    return _explain_prediction(model, _make_row(model, options), requested, options.top)
 
 
-@dataclass(frozen=True, repr=False)
-class Explanation(Result):
-    classes: list[ClassTerms]
-    prediction: Any
-    """None when the model as a whole is explained."""
-    confidence: float | None
-    notes: list[str]
-
-    def blocks(self) -> list[Block]:
-        several = len({term.field for one in self.classes for term in one.terms}) > 1
-        if self.confidence is None:
-            rows = [
-                ("" if place else str(one.label), term.name(several), term.weight)
-                for one in self.classes
-                for place, term in enumerate(one.terms)
-            ]
-            grid = ReportTable(("class", "term", "weight"), rows)
-            return ["The terms that speak most for each class:", grid] if rows else []
-        answer = self.prediction if isinstance(self.prediction, list) else [self.prediction]
-        blocks: list[Block] = [
-            f"Prediction: {quoted(answer) or 'no class'}, with confidence {self.confidence:.3f}."
-        ]
-        for one in self.classes:
-            subject = f"{quoted([one.label])} (probability {one.probability:.3f})"
-            if one.terms:
-                blocks.append(f"What speaks for and against {subject}, in log-odds:")
-                weights = [(term.name(several), term.weight) for term in one.terms]
-                blocks.append(ReportTable(("term", "weight"), weights))
-            else:
-                blocks.append(f"No term is known, so {subject} has its share of the training rows.")
-        return blocks
+def _explain_model(model: FittedModel, requested: list[int], top: int) -> ExplainResult:
+    labels = model.classes.tolist()
+    terms = strongest_terms(model, top)
+    classes = [ClassTerms(labels[code], terms[code]) for code in requested or range(len(labels))]
+    notes = []
+    if without_terms := [entry.label for entry in classes if not entry.terms]:
+        notes.append(
+            f"No term is listed for {quoted(without_terms)}: a listed term must be in at least "
+            f"{MIN_READABLE_ROWS} training rows. Explain a text to see the weights of all its "
+            "words."
+        )
+    return ExplainResult(classes=classes, notes=notes)
 
 
-def explain(
-    model: AnyPath | Classifier,
-    text: str | None = None,
-    *,
-    fields: Mapping[str, Any] | None = None,
-    label: object = None,
-    top: int = 10,
-    encoder: AnyPath | None = None,
-) -> Explanation:
-    """The `top` terms of each class or, given a text, of its prediction.
-
-    `text` stands for every text field of the model, and `fields` gives columns their own values.
-    `label` picks the class to explain.
-    """
-    if top < 1:
-        raise TamisError(f"top is {top}. Give the number of terms to list, from 1 up.")
-    classifier = open_model(model, encoder)
-    classes, decision = classifier.classes.tolist(), classifier.decision
-    asked = [] if label is None else [find_class(classifier.classes, label)]
-    if text is None and not fields:
-        terms = strongest_terms(classifier, top)
-        explained = [ClassTerms(classes[k], terms[k]) for k in asked or range(len(classes))]
-        return Explanation(explained, None, None, _notes_on_lists(explained))
-
-    row = {f.column: [text if f.kind == "text" else None] for f in classifier.fields}
-    given = {find_column(row, name, "The model"): [value] for name, value in (fields or {}).items()}
-    left = [f for f in classifier.fields if f.kind == "text" and f.column not in given]
-    if text is not None and not left:
+def _make_row(model: FittedModel, options: ExplainOptions) -> dict[str, list[Any]]:
+    """Make a table of one row from the text and the fields that were given."""
+    row = {field.column: [options.text if field.kind == "text" else None] for field in model.fields}
+    named = {
+        find_column(row, name, "The model"): [value]
+        for name, value in (options.fields or {}).items()
+    }
+    has_room_for_text = any(f.kind == "text" and f.column not in named for f in model.fields)
+    if options.text is not None and not has_room_for_text:
         raise TamisError(
             "The model has no text field left for the text. Give only --field COL=VALUE, for "
             f"{quoted(list(row))}."
         )
-    row |= given
-    logits = classifier.logits(row)
-    shares, chosen = decision.probabilities(logits), decision.choose(logits)
-    answers = chosen[0].nonzero()[0].tolist() if decision.multi_label else chosen.tolist()
-    document = classifier.documents(row)
-    explained = [
+    return row | named
+
+
+def _explain_prediction(
+    model: FittedModel, row: dict[str, list[Any]], requested: list[int], top: int
+) -> ExplainResult:
+    decision = model.decision
+    logits = model.logits(row)
+    probabilities = decision.probabilities(logits)
+    chosen = decision.choose(logits)
+    predicted = np.flatnonzero(chosen[0]).tolist() if decision.multi_label else chosen.tolist()
+    labels = model.classes.tolist()
+    document = model.documents(row)
+    classes = [
         ClassTerms(
-            classes[k], term_contributions(classifier, document, k)[:top], float(shares[0, k])
+            label=labels[code],
+            terms=term_contributions(model, document, code)[:top],
+            probability=float(probabilities[0, code]),
         )
-        for k in asked or answers or [int(shares.argmax())]
+        for code in requested or predicted or [int(probabilities.argmax())]
     ]
-    confidence = float(decision.confidence(shares, chosen)[0])
-    notes = describe_calibration(classifier.calibrated)
-    return Explanation(explained, decision.label_values(chosen)[0], confidence, notes)
-
-
-def _notes_on_lists(classes: list[ClassTerms]) -> list[str]:
-    if not (bare := [one.label for one in classes if not one.terms]):
-        return []
-    return [
-        f"No term is listed for {quoted(bare)}: a listed term must be in at least "
-        f"{MIN_READABLE_ROWS} training rows. Explain a text to see the weights of all its words."
-    ]
+    return ExplainResult(
+        classes=classes,
+        prediction=decision.label_values(chosen)[0],
+        confidence=float(decision.confidence(probabilities, chosen)[0]),
+        notes=describe_calibration(model.calibrated),
+    )

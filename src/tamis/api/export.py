@@ -1,164 +1,152 @@
-"""`tamis.export`: a project's rows, with their labels and predictions."""
-
-from dataclasses import dataclass
-from typing import Any
+"""`tamis.export`: write a project's rows, with their labels and predictions."""
 
 import numpy as np
 import polars as pl
 
 from tamis.data.column_names import LABEL_NAME
 from tamis.data.columns.nested import drop_path_columns, structs_to_text
-from tamis.data.files import AnyPath
+from tamis.data.origin import Origin
 from tamis.data.reader import Table
 from tamis.data.references.asreview import ASREVIEW_LABEL
 from tamis.data.writer import output_format
-from tamis.errors import TamisError, counted
-from tamis.options.unused import refuse
+from tamis.errors import TamisError
+from tamis.interface.functions import takes
+from tamis.options.commands.export import ExportOptions
 from tamis.prediction.prediction_columns import PredictionColumns, add_columns
-from tamis.progress import Progress, no_progress
 from tamis.project import tables
 from tamis.project.annotations import AnnotationLog
 from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
 from tamis.project.imports.reference_fields import fill_standard_fields
 from tamis.project.store import Project
-from tamis.report.blocks import Block
 from tamis.report.calibration import describe_calibration
-from tamis.report.outputs import Outputs
-from tamis.report.tabular import TabularResult
+from tamis.results.export import ExportResult
+from tamis.results.outputs import Outputs
 
-_NESTING = (".json", ".jsonl", ".ndjson", ".parquet")
-
-
-@dataclass(frozen=True, repr=False)
-class Export(TabularResult):
-    table: pl.DataFrame
-    labelled: int
-    output: str | None
-    notes: list[str]
-
-    def blocks(self) -> list[Block]:
-        saved = f" Saved {self.output}." if self.output else ""
-        return [f"{counted(self.table.height, 'row')}, {self.labelled:,} with a label.{saved}"]
-
-    def to_dict(self) -> dict[str, Any]:
-        counts = {"rows": self.table.height, "labelled": self.labelled}
-        return counts | {"output": self.output, "notes": self.notes}
+_NESTED_FORMATS = (".json", ".jsonl", ".ndjson", ".parquet")
+_ASREVIEW_TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 
 
-def export(
-    project: AnyPath,
-    output: AnyPath | None = None,
-    *,
-    predictions: bool = True,
-    sort: bool = False,
-    judgements: bool = False,
-    raw: bool = False,
-    threads: int | None = None,
-    progress: Progress = no_progress,
-) -> Export:
-    """Every imported row with its columns, its label, and the prediction of a model of all labels.
+@takes(ExportOptions)
+def export(options: ExportOptions) -> ExportResult:
+    """Give every imported row with its columns, its label, and a model's prediction.
 
-    `sort` groups the rows by class, the surest first. `judgements` gives the record of who said
-    what and when, in place of the rows.
+    The model is trained on all of the project's labels.
     """
-    if judgements:
-        refuse({"sort": sort}, "with --judgements")
-    outputs = Outputs(table=output, raw=raw)
-    with Project(project) as opened, opened.read_transaction():
-        outputs.check(project)
-        tables.require_documents(opened)
-        progress("Reading", None)
-        annotation_log = AnnotationLog(opened)
-        if judgements:
-            table = tables.judgement_table(annotation_log)
-            return Export(table, table[LABEL_NAME].count(), outputs.save_table(table), [])
-        rows, owners = read_rows(opened, one_per_document=False)
-        rows = fill_standard_fields(opened, rows)
-        origin = stored_origin(opened, one_per_document=False)
-        documents = tables.open_project_table(opened, annotation_log) if predictions else None
-    if output and output_format(output) not in _NESTING:
+    if options.judgements:
+        options.refuse("sort", where="with --judgements")
+    outputs = Outputs(table=options.output, raw=options.raw)
+    with Project(options.project) as project, project.read_transaction():
+        outputs.check(options.project)
+        tables.require_documents(project)
+        options.progress("Reading", None)
+        annotation_log = AnnotationLog(project)
+        if options.judgements:
+            return _save(tables.judgement_table(annotation_log), None, outputs, [])
+        rows, document_ids = read_rows(project, one_per_document=False)
+        rows = fill_standard_fields(project, rows)
+        origin = stored_origin(project, one_per_document=False)
+        documents = None
+        if options.predictions:
+            documents = tables.open_project_table(project, annotation_log)
+
+    suffix = output_format(options.output) if options.output else None
+    if suffix and suffix not in _NESTED_FORMATS:
         # The paths stay as columns, so that the file can be added to the project again.
         rows = structs_to_text(rows)
     rows = drop_path_columns(rows)
     notes = tables.describe_conflicts(annotation_log)
-    labels = tables.label_column(
-        annotation_log, map(annotation_log.labels.get, range(annotation_log.is_judged.size))
+    labels = tables.label_column(annotation_log, _label_of_each_document(annotation_log))
+    predictions = _predict(documents, annotation_log, options, notes) if documents else {}
+    per_document = tables.provenance(annotation_log).to_dict() | predictions
+    added = {name: column[document_ids] for name, column in per_document.items()}
+    table = add_columns(tables.with_labels(rows, labels[document_ids]), added, notes)
+    if _needs_asreview_columns(table, suffix, annotation_log):
+        table = tables.with_asreview_columns(table, _relevance(annotation_log)[document_ids])
+    if options.sort:
+        order = _sort_positions(labels, predictions, annotation_log)[document_ids].arg_sort()
+        table = table[order]
+        origin = origin.take(order)
+    return _save(table, origin, outputs, notes)
+
+
+def _save(
+    table: pl.DataFrame, origin: Origin | None, outputs: Outputs, notes: list[str]
+) -> ExportResult:
+    return ExportResult(
+        table=table,
+        origin=Origin() if origin is None else origin,
+        labelled=table[LABEL_NAME].count(),
+        output=outputs.save_table(table, origin),
+        notes=notes,
     )
-    answers = _predicted(documents, annotation_log, threads, progress, notes) if documents else {}
-    added = {
-        name: one[owners]
-        for name, one in (tables.provenance(annotation_log).to_dict() | answers).items()
-    }
-    table = add_columns(tables.with_labels(rows, labels[owners]), added, notes)
-    if annotation_log.settings.positive and _for_asreview(table, output, annotation_log):
-        table = tables.with_asreview_columns(table, _decisions(annotation_log)[owners])
-    if sort:
-        order = _sorted(labels, answers, annotation_log)[owners].arg_sort()
-        table, origin = table[order], origin.take(order)
-    saved = outputs.save_table(table, origin)
-    return Export(table, table[LABEL_NAME].count(), saved, notes, origin=origin)
 
 
-def _for_asreview(
-    table: pl.DataFrame, output: AnyPath | None, annotation_log: AnnotationLog
+def _label_of_each_document(annotation_log: AnnotationLog) -> list[tuple[int, ...] | None]:
+    return list(map(annotation_log.labels.get, range(annotation_log.is_judged.size)))
+
+
+def _needs_asreview_columns(
+    table: pl.DataFrame, suffix: str | None, annotation_log: AnnotationLog
 ) -> bool:
-    ending = output and output_format(output)
-    screening = ending in (".csv", ".tsv", ".xlsx") and annotation_log.settings.goal != "follow"
-    return screening or ending == ".ris" or ASREVIEW_LABEL in table.columns
+    """Whether the output could go to ASReview, or its rows came from there."""
+    settings = annotation_log.settings
+    if not settings.positive:
+        return False
+    is_screening_table = suffix in _ASREVIEW_TABLE_FORMATS and settings.goal != "follow"
+    return is_screening_table or suffix == ".ris" or ASREVIEW_LABEL in table.columns
 
 
-def _predicted(
-    documents: Table,
-    annotation_log: AnnotationLog,
-    threads: int | None,
-    progress: Progress,
-    notes: list[str],
+def _predict(
+    documents: Table, annotation_log: AnnotationLog, options: ExportOptions, notes: list[str]
 ) -> dict[str, pl.Series]:
+    """Train the project's model, and return its prediction columns for every document."""
     from tamis.api.train import train
-    from tamis.model.classifier import fitted_model
 
     frame = documents.first
     if not annotation_log.can_train():
         notes.append("There are no predictions until two classes have labels.")
-        kinds = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
-        return pl.DataFrame(schema=kinds).clear(frame.height).to_dict()
+        schema = {"prediction": frame[LABEL_NAME].dtype, "confidence": pl.Float64()}
+        return pl.DataFrame(schema=schema).clear(frame.height).to_dict()
+    model_options = annotation_log.settings.model_options(options.threads)
     try:
-        options = annotation_log.settings.model_options(threads)
-        model = fitted_model(train(documents, score=False, progress=progress, **options).model)
+        model = train(documents, score=False, progress=options.progress, **model_options).fitted
     except TamisError as error:
         raise TamisError(f"{error} For the labels alone, give --no-predictions.") from None
     notes += describe_calibration(model.calibrated)
-    answering, size, parts = PredictionColumns(model.decision), model.decision.max_batch_rows, []
-    for start in range(0, frame.height, size):
-        progress("Predicting", start / frame.height)
-        logits = model.logits(frame.slice(start, size))
-        parts.append(pl.DataFrame(answering.compute(logits, np.ones(len(logits), bool))[0]))
-    return pl.concat(parts).to_dict()
+    columns = PredictionColumns(model.decision)
+    batch_rows = model.decision.max_batch_rows
+    batches = []
+    for start in range(0, frame.height, batch_rows):
+        options.progress("Predicting", start / frame.height)
+        logits = model.logits(frame.slice(start, batch_rows))
+        batches.append(pl.DataFrame(columns.compute(logits, np.ones(len(logits), bool))[0]))
+    return pl.concat(batches).to_dict()
 
 
-def _decisions(annotation_log: AnnotationLog) -> pl.Series:
-    labels = map(annotation_log.labels.get, range(annotation_log.is_judged.size))
-    marks = [
-        None if label is None else int(annotation_log.settings.positive in label)
-        for label in labels
-    ]
-    return pl.Series(ASREVIEW_LABEL, marks, pl.Int64)
+def _relevance(annotation_log: AnnotationLog) -> pl.Series:
+    """Return 1 for each document with the positive class, 0 for another label, and else null."""
+    positive = annotation_log.settings.positive
+    labels = _label_of_each_document(annotation_log)
+    values = [None if label is None else int(positive in label) for label in labels]
+    return pl.Series(ASREVIEW_LABEL, values, pl.Int64)
 
 
-def _sorted(
-    labels: pl.Series, answers: dict[str, pl.Series], annotation_log: AnnotationLog
+def _sort_positions(
+    labels: pl.Series, predictions: dict[str, pl.Series], annotation_log: AnnotationLog
 ) -> pl.Series:
-    """Each document's place. What is sought comes first: as labelled, then as predicted."""
-    keys = pl.DataFrame({"label": labels} | answers).with_row_index()
+    """Return each document's position in the sorted output."""
     if annotation_log.settings.sought is not None:
-        likely = answers.get("probability", pl.repeat(0.5, len(labels), eager=True))
-        order = (
-            -(3 * _decisions(annotation_log) - 1).cast(pl.Float64).fill_null(likely)
-        ).arg_sort()
+        # Relevant documents, then unlabelled ones by probability, then irrelevant ones. The keys
+        # 2 and -1 lie on either side of every probability.
+        probability = predictions.get("probability", pl.repeat(0.5, len(labels), eager=True))
+        labelled_key = _relevance(annotation_log).replace({1: 2, 0: -1}).cast(pl.Float64)
+        order = (-labelled_key.fill_null(probability)).arg_sort()
     else:
-        answer = pl.coalesce(name for name in ("label", "prediction") if name in keys)
-        sureness = [-pl.col("confidence")] if answers else []
-        by = answer, pl.col("label").is_null(), *sureness
-        order = keys.sort(by, nulls_last=True, maintain_order=True)["index"]
+        # By class. Within one, labelled documents come first, then the most confident.
+        keys = pl.DataFrame({"label": labels} | predictions).with_row_index()
+        class_name = pl.coalesce(name for name in ("label", "prediction") if name in keys)
+        confidence = [-pl.col("confidence")] if predictions else []
+        sort_by = class_name, pl.col("label").is_null(), *confidence
+        order = keys.sort(sort_by, nulls_last=True, maintain_order=True)["index"]
     return order.arg_sort()

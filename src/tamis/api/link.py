@@ -1,205 +1,207 @@
-"""`tamis.link`: each document's closest targets, such as policies or answers."""
+"""`tamis.link`: find each document's closest targets, such as policies or answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tamis.api.embed import vectors_for
 from tamis.data.cells import as_text
 from tamis.data.column_names import find_first_column
-from tamis.data.files import AnyPath
-from tamis.datasets.column_roles import Reading, only_reading
-from tamis.datasets.texts import TextTable, check_similarity_preset, open_texts
+from tamis.datasets.column_roles import TableReader
+from tamis.datasets.texts import TextTable, open_texts
 from tamis.discovery.neighbours import top_k
 from tamis.discovery.passages import split_passages
 from tamis.discovery.search import HybridSearch
-from tamis.distributed import taking_ray
-from tamis.encoders.files import EncoderFiles
+from tamis.encoders.encoder import open_encoder
 from tamis.encoders.selection import select_encoder, select_reranker
-from tamis.errors import TamisError, counted, shortened
-from tamis.native.arrays import Float32s, Int64s, offsets_from_lengths
-from tamis.options.values import Columns, number, parsed, whole
-from tamis.progress import Progress, no_progress
-from tamis.report.blocks import Block, ReportTable
-from tamis.report.outputs import Outputs
-from tamis.report.tabular import TabularResult
+from tamis.errors import TamisError, counted
+from tamis.interface.functions import takes
+from tamis.native.arrays import Array, Bools, Float32s, Int64s, offsets_from_lengths
+from tamis.options.aliases import Columns
+from tamis.options.commands.link import DEFAULT_THRESHOLDS, LinkOptions
+from tamis.results.link import LinkResult
+from tamis.results.outputs import Outputs
 
-THRESHOLDS = {"semantic": 0.25, "fast": 0.15}
 NO_MATCH = "no match"
-RERANKED, RERANKER_SHARE = 10, 0.4
-_MOST_TOP, _MOST_PASSAGES, _TARGETS_SHOWN, _SHOWN = 1_000, 2_000_000, 10, 120
+RERANKED_CANDIDATES = 10
+# The cross-encoder can close this much of the gap between a score and 1.
+RERANKER_SHARE = 0.4
+# Its logits run from about -10 to 10.
+_RERANKER_LOGIT_RANGE = 20
+_MAX_PASSAGES = 2_000_000
+_MAX_HEADING_LENGTH = 120
 
 
-@dataclass(frozen=True, repr=False)
-class Links(TabularResult):
-    table: pl.DataFrame
-    """A row for each link, and one with no `target_row` for each document that has none."""
-    description: str
-    threshold: float
-    output: str | None
-    notes: list[str]
+@dataclass(frozen=True)
+class _Passages:
+    """The targets, cut into passages."""
 
-    def blocks(self) -> list[Block]:
-        firsts = self.table.filter(pl.col("rank") == 1)
-        linked = firsts.drop_nulls("target_row")
-        counts = (
-            linked.group_by("target_row", "target")
-            .len()
-            .sort("len", "target_row", descending=[True, False])
-        )
-        rows = [
-            (row, shortened(name, 70), size) for row, name, size in counts[:_TARGETS_SHOWN].rows()
-        ]
-        summary = f"Linked {counted(linked.height, 'document')}."
-        if unmatched := firsts.height - linked.height:
-            summary += f" {unmatched:,} had no match, with no score of {self.threshold:g} or more."
-        if self.output:
-            summary += f" Saved {self.output}."
-        grids = [ReportTable(("row", "target", "closest to"), rows)] if rows else []
-        return [self.description, summary, *grids]
-
-    def to_dict(self) -> dict[str, Any]:
-        rows, unmatched = self.table["row"].n_unique(), self.table["target_row"].null_count()
-        found: dict[str, Any] = {"rows": rows, "unmatched": unmatched}
-        if not self.output:
-            found["links"] = self.table.to_dicts()
-        return found | {"threshold": self.threshold, "output": self.output, "notes": self.notes}
+    target_rows: Int64s
+    """The rows of the targets that have any text."""
+    starts: Int64s
+    """The first passage of each of those, and at the end the number of passages."""
+    texts: pl.Series
+    searched: pl.Series
+    """The passages as they are searched: each after its target's title, if there is one."""
 
 
-@taking_ray
-def link(
-    data: Any,
-    targets: Any,
-    output: AnyPath | None = None,
-    *,
-    top: int = 1,
-    threshold: float | None = None,
-    target_text: Columns = None,
-    target_sheet: str | None = None,
-    preset: str = "semantic",
-    encoder: str | None = None,
-    rerank: bool = False,
-    reranker: str | None = None,
-    raw: bool = False,
-    threads: int | None = None,
-    progress: Progress = no_progress,
-    **options: Any,
-) -> Links:
-    """Give each row of `data` its `top` rows of `targets` that score `threshold` or more.
+@dataclass(frozen=True)
+class _Matches:
+    """Each document's best targets. Every array is (documents, rank)."""
 
-    `options` say how to read `data`, as in `tamis.train`.
-    """
-    reading, outputs = only_reading(options), Outputs(table=output, raw=raw)
-    outputs.check(data, targets)
-    preset = check_similarity_preset(preset, encoder)
-    top = parsed("top", top, whole(1, _MOST_TOP))
-    least = parsed(
-        "threshold", THRESHOLDS[preset] if threshold is None else threshold, number(0, 1)
+    targets: Array
+    """Positions in `_Passages.target_rows`."""
+    passages: Int64s
+    scores: Float32s
+    is_match: Bools
+
+
+@takes(LinkOptions)
+def link(options: LinkOptions) -> LinkResult:
+    """Give each document its closest targets, by BM25 and sentence embeddings together."""
+    outputs = Outputs(table=options.output, raw=options.raw)
+    outputs.check(options.data, options.targets)
+    threshold = options.threshold
+    if threshold is None:
+        threshold = DEFAULT_THRESHOLDS[options.preset]
+    options.progress("Reading", None)
+    documents = open_texts(options.data, TableReader.of(options))
+    targets = _open_targets(options)
+    passages = _split_targets(targets)
+    notes = documents.source.notes + targets.source.notes
+    reranks = options.rerank or options.reranker is not None
+    count = max(options.top, RERANKED_CANDIDATES) if reranks else options.top
+    matches = _search(documents.joined, passages, count, threshold, options, notes)
+    if reranks:
+        matches = _rerank(documents.joined, passages, matches, options, notes)
+    table = _make_table(documents, targets, passages, matches)
+    origin = documents.source.origin.take(table["row"].to_numpy())
+    return LinkResult(
+        table=table,
+        origin=origin,
+        threshold=threshold,
+        description=f"Read {documents.describe('document')} Read {targets.describe('target')}",
+        output=outputs.save_table(origin.with_index(table)),
+        notes=notes,
     )
-    progress("Reading", None)
-    documents = open_texts(data, reading)
-    others = _open_targets(targets, target_text, target_sheet, reading)
-    texts, (rows, starts, passages, searched) = documents.joined, _cut(others)
-    notes = documents.source.notes + others.source.notes
-    vectors = queries = None
-    if preset == "semantic":
-        files, said = select_encoder(encoder, texts, searched)
-        notes += said
-        vectors, queries = (vectors_for(one, files, threads, progress) for one in (searched, texts))
-    search, rerank = (
-        HybridSearch(searched, starts, vectors, threads),
-        rerank or reranker is not None,
-    )
-    found, places, scores = search.find(
-        texts, queries, max(top, RERANKED * rerank), partial(progress, "Searching")
-    )
-    kept = (scores >= least) & (texts.str.strip_chars() != "").to_numpy()[:, None]
-    if rerank:
-        files, said = select_reranker(reranker, texts, searched)
-        notes += said
-        mixed = _reranked(texts, searched, places, scores, kept, files, threads, progress)
-        order, scores = top_k(mixed, top)
-        picked = np.c_[: len(order)], order
-        found, places, kept = found[picked], places[picked], kept[picked]
-    row, rank = (kept | (np.arange(kept.shape[1]) == 0)).nonzero()
-    matched, target = pl.Series(kept[row, rank]), rows[found[row, rank]]
-    table = pl.select(
-        row=pl.Series(row),
-        target_row=pl.when(matched).then(pl.Series(target)),
-        score=pl.Series(np.abs(scores[row, rank]).astype(np.float64).round(6)),
-        rank=pl.Series(rank + 1),
-        document=_headings(documents)[row],
-        target=pl.when(matched).then(_headings(others)[target]).otherwise(pl.lit(NO_MATCH)),
-        passage=pl.when(matched).then(passages[places[row, rank]]),
-    )
-    described = f"Read {documents.describe('document')} Read {others.describe('target')}"
-    origin = documents.source.origin.take(row)
-    saved = outputs.save_table(origin.with_index(table))
-    return Links(table, described, least, saved, notes, origin=origin)
 
 
-def _open_targets(data: Any, text: Columns, sheet: str | None, reading: Reading) -> TextTable:
-    """The documents' --text holds for the targets too, if their columns are otherwise unclear."""
-    try:
-        return open_texts(data, Reading(text=text, sheet=sheet))
-    except TamisError as error:
-        if text is None and reading.text is not None:
-            return _open_targets(data, reading.text, sheet, replace(reading, text=None))
-        message = str(error).replace("--text", "--target-text").replace("--sheet", "--target-sheet")
-        raise TamisError(message) from None
+def _open_targets(options: LinkOptions) -> TextTable:
+    """Read the targets. If their text column is unclear, the documents' `text` is tried too."""
+
+    def read(text: Columns) -> TextTable:
+        reader = TableReader().with_options(text=text, sheet=options.target_sheet)
+        try:
+            return open_texts(options.targets, reader)
+        except TamisError as error:
+            if text is None and options.text is not None:
+                return read(options.text)
+            message = str(error).replace("--text", "--target-text")
+            raise TamisError(message.replace("--sheet", "--target-sheet")) from None
+
+    return read(options.target_text)
 
 
-def _cut(targets: TextTable) -> tuple[Int64s, Int64s, pl.Series, pl.Series]:
-    """The rows that have a text, where their passages start, the passages, and those as they are
-    searched: after the target's title, if it has one."""
-    each, title = [split_passages(text) for text in targets.joined], _title(targets)
-    sizes = np.array(list(map(len, each)))
-    if not 0 < sizes.sum() <= _MOST_PASSAGES:
+def _split_targets(targets: TextTable) -> _Passages:
+    by_target = [split_passages(text) for text in targets.joined]
+    counts = np.array(list(map(len, by_target)))
+    if not 0 < counts.sum() <= _MAX_PASSAGES:
         raise TamisError(
-            f"{targets.source.name} has {counted(int(sizes.sum()), 'passage')} of text, and 1 to "
-            f"{_MOST_PASSAGES:,} can be searched. Check --target-text, or split the file."
+            f"{targets.source.name} has {counted(int(counts.sum()), 'passage')} of text, and 1 to "
+            f"{_MAX_PASSAGES:,} can be searched. Check --target-text, or split the file."
         )
-    passages = searched = pl.Series([one for some in each for one in some], dtype=pl.String)
-    starts = offsets_from_lengths(sizes[sizes > 0])
-    if title is not None and len(targets.columns) > 1:
-        titles = title.str.head(_SHOWN)[np.arange(sizes.size).repeat(sizes)]
-        searched = (titles.scatter(starts[:-1], "") + " " + passages).str.strip_chars()
-    return sizes.nonzero()[0], starts, passages, searched
+    texts = searched = pl.Series([text for parts in by_target for text in parts], dtype=pl.String)
+    starts = offsets_from_lengths(counts[counts > 0])
+    titles = _find_titles(targets)
+    if titles is not None and len(targets.columns) > 1:
+        prefixes = titles.str.head(_MAX_HEADING_LENGTH)[np.arange(counts.size).repeat(counts)]
+        # A target's first passage starts with the title already.
+        searched = (prefixes.scatter(starts[:-1], "") + " " + texts).str.strip_chars()
+    return _Passages(np.flatnonzero(counts), starts, texts, searched)
 
 
-def _reranked(
+def _search(
     texts: pl.Series,
-    passages: pl.Series,
-    places: Int64s,
-    scores: Float32s,
-    kept: Any,
-    reranker: EncoderFiles,
-    threads: int | None,
-    progress: Progress,
-) -> Float32s:
-    """The scores of what is `kept`, with the cross-encoder's mixed in. The rest turn negative."""
+    passages: _Passages,
+    count: int,
+    threshold: float,
+    options: LinkOptions,
+    notes: list[str],
+) -> _Matches:
+    passage_vectors = text_vectors = None
+    if options.uses_encoder:
+        files, encoder_notes = select_encoder(options.encoder, texts, passages.searched)
+        notes += encoder_notes
+        encoder = open_encoder(files)
+        on_progress = partial(options.progress, "Embedding")
+        passage_vectors = encoder.embed(passages.searched.to_list(), options.threads, on_progress)
+        text_vectors = encoder.embed(texts.to_list(), options.threads, on_progress)
+    search = HybridSearch(passages.searched, passages.starts, passage_vectors, options.threads)
+    on_progress = partial(options.progress, "Searching")
+    targets, best_passages, scores = search.find(texts, text_vectors, count, on_progress)
+    has_text = (texts.str.strip_chars() != "").to_numpy()
+    return _Matches(targets, best_passages, scores, (scores >= threshold) & has_text[:, None])
+
+
+def _rerank(
+    texts: pl.Series, passages: _Passages, matches: _Matches, options: LinkOptions, notes: list[str]
+) -> _Matches:
+    """Reorder the matches with a cross-encoder, and keep the `top` of them."""
     from tamis.encoders.reranker import Reranker
 
-    pairs = list(zip(texts[kept.nonzero()[0]], passages[places[kept]], strict=True))
-    logits = Reranker(reranker).score(pairs, threads, partial(progress, "Reranking"))
-    mixed = np.where(np.arange(scores.shape[1]) == 0, -scores, -2)
-    # Its log-odds run from about -10 to 10. What it adds is never negative, so no match is lost.
-    fit = np.clip(logits / 20 + 0.5, 0, 1)
-    mixed[kept] = scores[kept] + (1 - scores[kept]) * RERANKER_SHARE * fit
-    return np.asarray(mixed, np.float32)
+    name = None if options.reranker is None else str(options.reranker)
+    files, reranker_notes = select_reranker(name, texts, passages.searched)
+    notes += reranker_notes
+    is_match = matches.is_match
+    scores = matches.scores
+    queries = texts[is_match.nonzero()[0]]
+    pairs = list(zip(queries, passages.searched[matches.passages[is_match]], strict=True))
+    logits = Reranker(files).score(pairs, options.threads, partial(options.progress, "Reranking"))
+    relevance = np.clip(logits / _RERANKER_LOGIT_RANGE + 0.5, 0, 1)
+    # Candidates that are no match get negative keys, so they sort last. The first keeps its score
+    # in its key, since that is reported for a document with no match.
+    keys = np.where(np.arange(scores.shape[1]) == 0, -scores, -2)
+    # The cross-encoder only ever raises a score, so no match is lost.
+    keys[is_match] = scores[is_match] + (1 - scores[is_match]) * RERANKER_SHARE * relevance
+    order, sorted_keys = top_k(np.asarray(keys, np.float32), options.top)
+    return _Matches(
+        targets=np.take_along_axis(matches.targets, order, axis=1),
+        passages=np.take_along_axis(matches.passages, order, axis=1),
+        scores=sorted_keys,
+        is_match=np.take_along_axis(is_match, order, axis=1),
+    )
 
 
-def _title(texts: TextTable) -> pl.Series | None:
+def _make_table(
+    documents: TextTable, targets: TextTable, passages: _Passages, matches: _Matches
+) -> pl.DataFrame:
+    """Make a row for each match, and for the best candidate of each document that has none."""
+    is_first = np.arange(matches.is_match.shape[1]) == 0
+    row, rank = (matches.is_match | is_first).nonzero()
+    if_match = pl.when(pl.Series(matches.is_match[row, rank]))
+    target_row = passages.target_rows[matches.targets[row, rank]]
+    return pl.select(
+        row=pl.Series(row),
+        target_row=if_match.then(pl.Series(target_row)),
+        score=pl.Series(np.abs(matches.scores[row, rank]).astype(np.float64).round(6)),
+        rank=pl.Series(rank + 1),
+        document=_make_headings(documents)[row],
+        target=if_match.then(_make_headings(targets)[target_row]).otherwise(pl.lit(NO_MATCH)),
+        passage=if_match.then(passages.texts[matches.passages[row, rank]]),
+    )
+
+
+def _find_titles(texts: TextTable) -> pl.Series | None:
     name = find_first_column(texts.table.columns, ("title", "subject", "name"))
     return None if name is None else as_text(texts.table[name]).fill_null("")
 
 
-def _headings(texts: TextTable) -> pl.Series:
-    """What tells a reader which row it is."""
-    title, start = _title(texts), texts.joined.str.head(4 * _SHOWN)
-    if title is not None:
-        start = pl.select(pl.coalesce(title.replace("", None), start)).to_series()
-    return start.str.replace_all(r"\s+", " ").str.strip_chars().str.head(_SHOWN)
+def _make_headings(texts: TextTable) -> pl.Series:
+    """Return each row's title, or else the start of its text."""
+    # More than is needed, since collapsing white space shortens it.
+    headings = texts.joined.str.head(4 * _MAX_HEADING_LENGTH)
+    titles = _find_titles(texts)
+    if titles is not None:
+        headings = pl.select(pl.coalesce(titles.replace("", None), headings)).to_series()
+    return headings.str.replace_all(r"\s+", " ").str.strip_chars().str.head(_MAX_HEADING_LENGTH)

@@ -1,17 +1,22 @@
-"""`tamis ablate`"""
+"""The `tamis ablate` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.modelling import add_data, add_modelling, run_modelling
+from tamis.cli.arguments import add_options
+from tamis.cli.console import run_and_show
+from tamis.interface.help import summarise_command
+from tamis.options.commands.ablate import AblateOptions
+
+SUMMARY = summarise_command(AblateOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_data(parser)
-    add_modelling(parser, "score on this file, in place of folds")
+    """Add the command's arguments."""
+    add_options(parser, AblateOptions)
 
 
 def run(**options: Any) -> None:
-    """measure the worth of each field and feature option"""
-    run_modelling(tamis.ablate, options)
+    """Call `tamis.ablate`, and print its result."""
+    run_and_show(tamis.ablate, options, suggest_report=True)

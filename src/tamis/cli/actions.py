@@ -1,4 +1,4 @@
-"""argparse keeps the last value of an option that is repeated. These actions drop no value."""
+"""Actions that refuse an option with two values, where argparse would silently keep the last."""
 
 from argparse import Action, ArgumentError, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
@@ -7,34 +7,37 @@ from tamis.errors import quoted
 
 
 class OneValue(Action):
-    """The action of every option that names no other. Parsers here set no defaults."""
+    """Store a single value. It relies on the parser having set no default."""
 
     def __call__(
         self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
     ) -> None:
-        before = getattr(namespace, self.dest, values)
-        if flag and before != values:
-            raise ArgumentError(self, f"it takes one value, but got {quoted([before, values])}")
+        earlier = getattr(namespace, self.dest, values)
+        if flag and earlier != values:
+            raise ArgumentError(self, f"it takes one value, but got {quoted([earlier, values])}")
         setattr(namespace, self.dest, values)
 
 
 class Switch(BooleanOptionalAction):
+    """Accept `--name` or `--no-name`, but not both."""
+
     def __call__(
         self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
     ) -> None:
-        before = getattr(namespace, self.dest, None)
+        earlier = getattr(namespace, self.dest, None)
         super().__call__(parser, namespace, values, flag)
-        if before not in (None, getattr(namespace, self.dest)):
+        if earlier not in (None, getattr(namespace, self.dest)):
             raise ArgumentError(self, "give only one of the two")
 
 
 class NamedValues(Action):
-    """Gathers pairs of a name and a value into a dict."""
+    """Gather pairs of a name and a value into a dict."""
 
     def __call__(
         self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
     ) -> None:
-        (name, value), given = values, getattr(namespace, self.dest, {})
-        if given.get(name, value) != value:
+        name, value = values
+        earlier = getattr(namespace, self.dest, {})
+        if earlier.get(name, value) != value:
             raise ArgumentError(self, f"{quoted([name])} takes one value, but got two")
-        setattr(namespace, self.dest, given | {name: value})
+        setattr(namespace, self.dest, earlier | {name: value})

@@ -1,22 +1,22 @@
-"""`tamis add`"""
+"""The `tamis add` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.modelling import run_modelling
-from tamis.cli.options import TABLE
-from tamis.cli.projects import add_importing, add_project
+from tamis.cli.arguments import add_options
+from tamis.cli.console import run_and_show
+from tamis.interface.help import summarise_command
+from tamis.options.commands.add import AddOptions
+
+SUMMARY = summarise_command(AddOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_project(parser)
-    add = parser.add_argument
-    add("data", metavar="DATA", nargs="*", help=f"{TABLE} or several, one text a line, or a folder")
-    add("--json", action="store_true", help="print one JSON object")
-    add_importing(parser)
+    """Add the command's arguments."""
+    add_options(parser, AddOptions)
 
 
 def run(**options: Any) -> None:
-    """make a project to label, or add documents and labels to one"""
-    run_modelling(tamis.add, options, suggest=False)
+    """Call `tamis.add`, and print its result."""
+    run_and_show(tamis.add, options)

@@ -1,20 +1,23 @@
-"""`tamis audit`"""
+"""The `tamis audit` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.modelling import add_data, add_modelling, run_modelling
+from tamis.cli.arguments import add_options
+from tamis.cli.console import run_and_show
+from tamis.interface.help import summarise_command
+from tamis.options.commands.audit import AuditOptions
+
+SUMMARY = summarise_command(AuditOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_data(parser)
-    add = parser.add_argument
-    add("-o", "--output", metavar="OUT", help="the table to write, the likeliest wrong first")
-    add("--raw", action="store_true", help="in CSV, put no apostrophe before formulas")
-    add_modelling(parser, "audit this file, by a model of DATA", splits=False)
+    """Add the command's arguments."""
+    add_options(parser, AuditOptions)
 
 
 def run(**options: Any) -> None:
-    """find labels that are likely to be wrong"""
-    run_modelling(tamis.audit, options, "Add -o audit.xlsx to get every row.", suggest=False)
+    """Call `tamis.audit`, and print its result."""
+    note = "Add -o audit.xlsx to get every row."
+    run_and_show(tamis.audit, options, unsaved_note=note)

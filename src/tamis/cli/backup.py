@@ -1,18 +1,22 @@
-"""`tamis backup`"""
+"""The `tamis backup` command."""
 
 from argparse import ArgumentParser
+from typing import Any
 
 import tamis
-from tamis.cli.console import show
-from tamis.cli.projects import add_project
+from tamis.cli.arguments import add_options
+from tamis.cli.console import show_result
+from tamis.interface.help import summarise_command
+from tamis.options.commands.backup import BackupOptions
+
+SUMMARY = summarise_command(BackupOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_project(parser)
-    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the copy")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    """Add the command's arguments."""
+    add_options(parser, BackupOptions)
 
 
-def run(project: str, output: str, json: bool = False) -> None:
-    """copy a project safely, even while it is in use"""
-    show(tamis.backup(project, output), json)
+def run(json: bool = False, **options: Any) -> None:
+    """Call `tamis.backup`, and print its result."""
+    show_result(tamis.backup(**options), json)

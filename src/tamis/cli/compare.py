@@ -1,22 +1,22 @@
-"""`tamis compare`"""
+"""The `tamis compare` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.modelling import add_data, add_modelling, run_modelling
+from tamis.cli.arguments import add_options
+from tamis.cli.console import run_and_show
+from tamis.interface.help import summarise_command
+from tamis.options.commands.compare import CompareOptions
+
+SUMMARY = summarise_command(CompareOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_data(parser)
-    parser.add_argument(
-        "--learners",
-        metavar="A,B",
-        help="learners and presets, or all; default: all that are quick",
-    )
-    add_modelling(parser, "score on this file, in place of folds")
+    """Add the command's arguments."""
+    add_options(parser, CompareOptions)
 
 
 def run(**options: Any) -> None:
-    """score learners side by side on the same folds"""
-    run_modelling(tamis.compare, options)
+    """Call `tamis.compare`, and print its result."""
+    run_and_show(tamis.compare, options, suggest_report=True)

@@ -1,21 +1,24 @@
-"""`tamis curve`"""
+"""The `tamis curve` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.modelling import add_data, add_modelling, run_modelling
+from tamis.cli.arguments import add_options
+from tamis.cli.console import run_and_show
+from tamis.interface.help import summarise_command
+from tamis.options.commands.curve import CurveOptions
+
+SUMMARY = summarise_command(CurveOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_data(parser)
-    add = parser.add_argument
-    add("--vary", metavar="NAME", help="size (the default), or a setting such as l2 or batch_size")
-    add("--values", metavar="A,B", help="the values to try; sizes may be rows, 25%% or all")
-    add_modelling(parser, "score on this file, in place of folds", own_values=True)
+    """Add the command's arguments."""
+    add_options(parser, CurveOptions)
 
 
 def run(**options: Any) -> None:
-    """draw train and test scores against training size or a setting"""
-    shown = any(name in options for name in ("report", "charts", "json"))
-    run_modelling(tamis.curve, options | {"history": shown})
+    """Call `tamis.curve`, and print its result."""
+    # Recording the history of training takes time, and plain text does not show it.
+    options["history"] = any(name in options for name in ("report", "charts", "json"))
+    run_and_show(tamis.curve, options, suggest_report=True)

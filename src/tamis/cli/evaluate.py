@@ -1,30 +1,23 @@
-"""`tamis evaluate`"""
+"""The `tamis evaluate` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.console import show, show_pictures
-from tamis.cli.options import (
-    LABELLED_DATA,
-    add_decision,
-    add_general,
-    add_model,
-    add_reading,
-    add_reporting,
-)
+from tamis.cli.arguments import add_options
+from tamis.cli.console import show_report_paths, show_result
+from tamis.interface.help import summarise_command
+from tamis.options.commands.evaluate import EvaluateOptions
+
+SUMMARY = summarise_command(EvaluateOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_model(parser)
-    parser.add_argument("data", metavar="DATA", nargs="+", help=LABELLED_DATA)
-    add_decision(parser)
-    add_reporting(parser)
-    add_general(parser)
-    add_reading(parser, labelled=True)
+    """Add the command's arguments."""
+    add_options(parser, EvaluateOptions)
 
 
 def run(json: bool = False, **options: Any) -> None:
-    """score a model on labelled rows that it has not seen"""
-    show(tamis.evaluate(**options), json)
-    show_pictures(options)
+    """Call `tamis.evaluate`, and print its result."""
+    show_result(tamis.evaluate(**options), json)
+    show_report_paths(options)

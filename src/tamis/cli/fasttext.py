@@ -1,30 +1,18 @@
-"""`tamis fasttext`: fastText's supervised commands, with its arguments and its output."""
+"""The `tamis fasttext` command: fastText's supervised commands, with its arguments and output."""
 
 import io
+import math
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 from typing import Any
 
 import tamis
-from tamis.cli.options import add_actions
+from tamis.cli.arguments import add_subcommands
 
-_WHOLE = "dim ws epoch minCount minCountLabel minn maxn neg wordNgrams bucket thread lrUpdateRate"
-_OPTIONS = {
-    **dict.fromkeys([*_WHOLE.split(), "verbose", "seed"], int),
-    **dict.fromkeys(("lr", "t"), float),
-    **dict.fromkeys(("loss", "label", "pretrainedVectors"), str),
-}
-_AUTOTUNE = {
-    "validation": "ValidationFile",
-    "metric": "Metric",
-    "predictions": "Predictions",
-    "duration": "Duration",
-    "modelsize": "ModelSize",
-}
-_AUTOTUNING = [f"autotune{python}" for python in _AUTOTUNE.values()]
-_QUANTISING = ("cutoff", "dsub", "retrain", "qnorm", "qout")
-_ACTIONS = {
+SUMMARY = "train, test and predict as the fasttext command does"
+
+_SUBCOMMANDS = {
     "supervised": "train on -input, and save OUTPUT.bin",
     "quantize": "make OUTPUT.bin smaller, and save OUTPUT.ftz",
     "test": "print the number of lines, and precision and recall at k",
@@ -32,76 +20,126 @@ _ACTIONS = {
     "predict": "print the likeliest labels of each line",
     "predict-prob": "print them with their probabilities",
 }
+_SAVING_SUBCOMMANDS = ("supervised", "quantize")
+_INTEGER_OPTIONS = (
+    "dim ws epoch minCount minCountLabel minn maxn neg wordNgrams bucket thread lrUpdateRate "
+    "verbose seed"
+)
+_TRAINING_OPTIONS: dict[str, type] = {
+    **dict.fromkeys(_INTEGER_OPTIONS.split(), int),
+    **dict.fromkeys(("lr", "t"), float),
+    **dict.fromkeys(("loss", "label", "pretrainedVectors"), str),
+}
+# Each flag, and its keyword in fastText's Python module.
+_AUTOTUNE_OPTIONS = {
+    "-autotune-validation": "autotuneValidationFile",
+    "-autotune-metric": "autotuneMetric",
+    "-autotune-predictions": "autotunePredictions",
+    "-autotune-duration": "autotuneDuration",
+    "-autotune-modelsize": "autotuneModelSize",
+}
+_QUANTIZE_SWITCHES = ("retrain", "qnorm", "qout")
 
 
 def configure(parser: ArgumentParser) -> None:
-    for name, one in add_actions(parser, _ACTIONS).items():
-        add = one.add_argument
-        add("-cutoff", type=int, help="the most terms to keep" if name == "quantize" else SUPPRESS)
-        add("-dsub", type=int, help=SUPPRESS)
-        for option in ("retrain", "qnorm", "qout"):
-            add(f"-{option}", action="store_true", help=SUPPRESS)
-        if name not in ("supervised", "quantize"):
-            add("model", help="a model file")
-            add("data", help="a file of lines, or - for standard input")
-            add("k", nargs="?", type=int, default=1, help="labels for each line, or -1 for all")
-            add("threshold", nargs="?", type=float, default=0.0, help="the least probability")
-            continue
-        add("-input", required=name == "supervised", help="lines with __label__ labels")
-        add("-output", required=True, help="the model's name, without its ending")
-        add("--max-size", metavar="SIZE", help="prune and quantise to this size, such as 2MB")
-        for option, kind in _OPTIONS.items():
-            add(f"-{option}", type=kind, help=SUPPRESS)
-        add("-saveOutput", action="store_true", help=SUPPRESS)
-        for option, python in zip(_AUTOTUNE, _AUTOTUNING, strict=True):
-            add(f"-autotune-{option}", dest=python, help=SUPPRESS)
-        if name == "supervised":
-            add("--preset", metavar="NAME", help="fast (the default), balanced or semantic")
+    """Add the subcommands. Options that are only accepted for fastText's sake have no help."""
+    for name, subparser in add_subcommands(parser, _SUBCOMMANDS).items():
+        cutoff_help = "the most terms to keep" if name == "quantize" else SUPPRESS
+        subparser.add_argument("-cutoff", type=int, help=cutoff_help)
+        subparser.add_argument("-dsub", type=int, help=SUPPRESS)
+        for option in _QUANTIZE_SWITCHES:
+            subparser.add_argument(f"-{option}", action="store_true", help=SUPPRESS)
+        if name in _SAVING_SUBCOMMANDS:
+            _add_training_arguments(subparser, trains=name == "supervised")
+        else:
+            _add_prediction_arguments(subparser)
+
+
+def _add_training_arguments(parser: ArgumentParser, *, trains: bool) -> None:
+    add = parser.add_argument
+    add("-input", required=trains, help="lines with __label__ labels")
+    add("-output", required=True, help="the model's name, without its suffix")
+    add("--max-size", metavar="SIZE", help="prune and quantise to this size, such as 2MB")
+    for option, kind in _TRAINING_OPTIONS.items():
+        add(f"-{option}", type=kind, help=SUPPRESS)
+    add("-saveOutput", action="store_true", help=SUPPRESS)
+    for flag, keyword in _AUTOTUNE_OPTIONS.items():
+        add(flag, dest=keyword, help=SUPPRESS)
+    if trains:
+        add("--preset", metavar="NAME", help="a preset of tamis train; default fast")
+
+
+def _add_prediction_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", help="a model file")
+    add("data", help="a file of lines, or - for standard input")
+    add("k", nargs="?", type=int, default=1, help="labels for each line, or -1 for all")
+    add("threshold", nargs="?", type=float, default=0.0, help="the lowest probability to report")
 
 
 def run(action: str, **options: Any) -> None:
-    """train, test and predict as the fasttext command does"""
+    """Run the subcommand that `action` names."""
     from tamis.fasttext.model import warn_ignored
 
-    # fastText's commands share one set of options, and each passes over those of the others.
-    unused = [*_OPTIONS, *_AUTOTUNING] if action == "quantize" else _QUANTISING
-    warn_ignored([name for name in (*unused, "saveOutput") if options.pop(name, None) is not None])
-    if action in ("supervised", "quantize"):
+    # fastText's commands share one set of options, and each ignores those of the others.
+    if action == "quantize":
+        ignored = [*_TRAINING_OPTIONS, *_AUTOTUNE_OPTIONS.values(), "saveOutput"]
+    else:
+        ignored = ["cutoff", "dsub", *_QUANTIZE_SWITCHES, "saveOutput"]
+    warn_ignored([name for name in ignored if options.pop(name, None) is not None])
+    if action in _SAVING_SUBCOMMANDS:
         _save(action, **options)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Like fastText, whatever the console's encoding, so that labels match those in the files.
+        # fastText writes UTF-8 whatever the console's encoding, so labels match those in files.
         sys.stdout.reconfigure(encoding="utf-8")
-    model = tamis.fasttext.load_model(options["model"])
-    arguments, k = (options["data"], options["k"], options["threshold"]), options["k"]
     if action.startswith("predict"):
-        for text in model.format_predictions(
-            *arguments, with_probabilities=action == "predict-prob"
-        ):
-            sys.stdout.write(text)
-            sys.stdout.flush()
-        return
-    rows, precision, recall, each = model.score_file(*arguments)
-    for name, scores in each.items() if action == "test-label" else ():
-        f1, own, found = (
-            "-" * 8 if x != x else f"{x:f}"
-            for x in map(scores.get, ("f1score", "precision", "recall"))
-        )
-        print(f"F1-Score : {f1}  Precision : {own}  Recall : {found}   {name}")
-    form = ".3f" if action == "test-label" else ".3g"
-    print(f"N\t{rows}\nP@{k}\t{precision:{form}}\nR@{k}\t{recall:{form}}")
+        _print_predictions(**options, with_probabilities=action == "predict-prob")
+    else:
+        _print_scores(**options, per_label=action == "test-label")
 
 
 def _save(action: str, output: str, max_size: str | None = None, **options: Any) -> None:
     from tamis.data.files import check_output
 
-    small = action == "quantize" or "autotuneModelSize" in options
-    check_output(path := output + (".ftz" if small else ".bin"), [options.get("input")])
+    is_quantised = action == "quantize" or "autotuneModelSize" in options
+    path = output + (".ftz" if is_quantised else ".bin")
+    check_output(path, [options.get("input")])
     if action == "supervised":
         model = tamis.fasttext.train_supervised(**options)
         if max_size:
             model.quantize(options["input"], max_size=max_size)
     else:
-        (model := tamis.fasttext.load_model(f"{output}.bin")).quantize(**options, max_size=max_size)
+        model = tamis.fasttext.load_model(f"{output}.bin")
+        model.quantize(**options, max_size=max_size)
     model.save_model(path)
     print(f"Saved {path} ({Path(path).stat().st_size / 1e3:,.0f} kB).", file=sys.stderr)
+
+
+def _print_predictions(
+    model: str, data: str, k: int, threshold: float, *, with_probabilities: bool
+) -> None:
+    loaded = tamis.fasttext.load_model(model)
+    for text in loaded.format_predictions(
+        data, k, threshold, with_probabilities=with_probabilities
+    ):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+
+def _print_scores(model: str, data: str, k: int, threshold: float, *, per_label: bool) -> None:
+    loaded = tamis.fasttext.load_model(model)
+    rows, precision, recall, label_scores = loaded.score_file(data, k, threshold)
+    if per_label:
+        for label, scores in label_scores.items():
+            print(
+                f"F1-Score : {_format_score(scores['f1score'])}  "
+                f"Precision : {_format_score(scores['precision'])}  "
+                f"Recall : {_format_score(scores['recall'])}   {label}"
+            )
+    digits = ".3f" if per_label else ".3g"
+    print(f"N\t{rows}\nP@{k}\t{precision:{digits}}\nR@{k}\t{recall:{digits}}")
+
+
+def _format_score(score: float) -> str:
+    return "-" * 8 if math.isnan(score) else f"{score:f}"

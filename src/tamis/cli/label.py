@@ -1,26 +1,23 @@
-"""`tamis label`"""
+"""The `tamis label` command."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 import tamis
-from tamis.cli.console import showing_progress
-from tamis.cli.options import add_listening
-from tamis.cli.projects import add_importing
+from tamis.cli.arguments import add_options
+from tamis.cli.console import ProgressDisplay
+from tamis.interface.help import summarise_command
+from tamis.options.commands.label import LabelAppOptions
+
+SUMMARY = summarise_command(LabelAppOptions)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "project", metavar="PROJECT", nargs="?", help="a project or a file to import; or upload one"
-    )
-    add_listening(parser, 8642, "each person gets a link")
-    add("--name", metavar="NAME", help="who you are; your user name by default")
-    add("--people", metavar="A,B", help="with --host, print a new link for each")
-    add("--no-browser", dest="browser", action="store_false", help="do not open a browser")
-    add_importing(parser)
+    """Add the command's arguments."""
+    add_options(parser, LabelAppOptions, json=False)
 
 
 def run(**options: Any) -> None:
-    """label documents in the browser, while a model learns what to show next"""
-    tamis.label(**options, importing=showing_progress)
+    """Run the labelling app until it is interrupted."""
+    with ProgressDisplay() as progress:
+        tamis.label(**options, progress=progress)

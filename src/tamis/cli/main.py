@@ -1,4 +1,4 @@
-"""The `tamis` command: finding the subcommand, and ending cleanly whatever happens."""
+"""The `tamis` command: find the subcommand, run it, and turn any failure into one line."""
 
 import argparse
 import gc
@@ -8,13 +8,16 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 import tamis
 from tamis.cli.actions import OneValue
+from tamis.cli.arguments import PARSER_SETTINGS
 from tamis.errors import TamisError, shortened
 from tamis.native.threads import restore_interrupt_handler
 
+# Each has a module in this package, with `SUMMARY`, `configure(parser)` and `run(**options)`.
 COMMANDS = (
     "train",
     "predict",
@@ -39,96 +42,134 @@ COMMANDS = (
     "fasttext",
 )
 
+_EXIT_BAD_INPUT = 1
+_EXIT_BAD_USAGE = 2
+# As a shell reports a process that these signals ended.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
+
 
 class _UsageError(TamisError):
-    pass
+    """A command line that cannot be parsed."""
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **how: Any) -> None:
-        super().__init__(**how)
+    """A parser that raises its errors, and refuses two values for one option."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
         self.register("action", None, OneValue)
 
     def error(self, message: str) -> NoReturn:
         raise _UsageError(f"{message}. See {self.prog} --help.")
 
 
-def parsers(
-    names: Sequence[str] = COMMANDS,
-) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """The parser of `tamis` itself, and that of each of these subcommands."""
-    top = _Parser(
+def _command_module(name: str) -> ModuleType:
+    return import_module(f"tamis.cli.{name}")
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    """Build the parser of one subcommand."""
+    module = _command_module(name)
+    parser = _Parser(prog=f"tamis {name}", description=module.SUMMARY, **PARSER_SETTINGS)
+    module.configure(parser)
+    return parser
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    """Build the parser of `tamis` itself, which lists the subcommands without their options."""
+    parser = _Parser(
         prog="tamis",
-        description="Sort piles of text from few labels.",
+        description="Classify text from few labels.",
         epilog="Start with: tamis train tickets.csv -o tickets.tamis",
     )
-    top.add_argument("--version", action="version", version=f"tamis {tamis.__version__}")
-    commands = top.add_subparsers(title="commands", metavar="COMMAND")
-    for name in names:
-        module = import_module(f"tamis.cli.{name}")
-        # An option that is not given is not passed on, so each default lives in the library alone.
-        parser = commands.add_parser(
-            name,
-            help=module.run.__doc__,
-            description=module.run.__doc__,
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
-        )
-        module.configure(parser)
-    return top, dict(commands.choices)
+    parser.add_argument("--version", action="version", version=f"tamis {tamis.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name in COMMANDS:
+        subparsers.add_parser(name, help=_command_module(name).SUMMARY, add_help=False)
+    return parser
+
+
+def _parse(arguments: Sequence[str]) -> dict[str, Any] | None:
+    """Return the options of the command `arguments[0]`, or print help if no command is named."""
+    if not arguments or arguments[0] not in COMMANDS:
+        _print_help(_top_parser(), arguments)
+        return None
+    parser = command_parser(arguments[0])
+    rest = arguments[1:]
+    if subcommands := parser.get_default("actions"):
+        if not rest or rest[0] not in subcommands:
+            _print_help(parser, rest)
+            return None
+        parser = subcommands[rest[0]]
+        rest = rest[1:]
+    options = vars(parser.parse_intermixed_args(rest))
+    if names := options.pop("data", None):
+        options["data"] = _as_data(names)
+    return options
+
+
+def _print_help(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    # Parsing answers --help and --version, and refuses an unknown command.
+    parser.parse_args(arguments)
+    parser.print_help()
+
+
+def _as_data(names: str | list[str]) -> str | list[Path]:
+    """Make several names a list of shards. The library reads a list of strings as texts."""
+    if isinstance(names, str):
+        return names
+    return names[0] if len(names) == 1 else list(map(Path, names))
+
+
+def _run_command(name: str, options: dict[str, Any]) -> None:
+    if "threads" in options:
+        # Polars reads its limit when it is imported, which is yet to happen.
+        os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+    # Import the command's libraries first: Polars installs its own handler for Ctrl-C.
+    getattr(tamis, name)
+    restore_interrupt_handler()
+    _command_module(name).run(**options)
+    sys.stdout.flush()
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     try:
-        top, commands = parsers([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)
-        if not arguments or arguments[0] not in commands:
-            top.parse_args(arguments)
-            top.print_help()
-            return 0
-        parser, rest = commands[arguments[0]], arguments[1:]
-        if actions := parser.get_default("actions"):
-            if not rest or rest[0] not in actions:
-                parser.parse_args(rest)
-                parser.print_help()
-                return 0
-            parser, rest = actions[rest[0]], rest[1:]
-        options = vars(parser.parse_intermixed_args(rest))
-        if isinstance(data := options.get("data"), list):
-            # The shell has expanded a pattern.
-            options["data"] = list(map(Path, data)) if data[1:] else data[0]
-        if "threads" in options:
-            # Polars reads its limit when it is imported, which is yet to happen.
-            os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
-        getattr(tamis, arguments[0])
-        restore_interrupt_handler()
-        import_module(f"tamis.cli.{arguments[0]}").run(**options)
-        sys.stdout.flush()
+        options = _parse(arguments)
+        if options is not None:
+            _run_command(arguments[0], options)
+    except _UsageError as error:
+        return _report_error(str(error), _EXIT_BAD_USAGE)
     except TamisError as error:
-        return _failed(str(error), 2 if isinstance(error, _UsageError) else 1)
+        return _report_error(str(error))
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants.
-        return 141
+        return _EXIT_BROKEN_PIPE
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
+        path = f"{error.filename}: " if error.filename else ""
         cause = error.strerror or error
-        return _failed(f"{place}{cause}. Check the path, its permissions and the free space.")
+        return _report_error(f"{path}{cause}. Check the path, its permissions and the free space.")
     except MemoryError:
-        return _failed("There is not enough memory. Use fewer rows, --preset fast or --memory.")
+        return _report_error(
+            "There is not enough memory. Use fewer rows, --preset fast or --memory."
+        )
     except KeyboardInterrupt:
-        return _failed("Interrupted. No output file is half-written.", 130)
+        return _report_error("Interrupted. No output file is half-written.", _EXIT_INTERRUPTED)
     return 0
 
 
 def main() -> NoReturn:
+    """Run `tamis` as a process."""
     for name in ("stdout", "stderr"):
         # A stream that the shell has closed is None.
-        setattr(sys, name, stream := getattr(sys, name) or open(os.devnull, "w"))  # noqa: PTH123, SIM115
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: PTH123, SIM115
         stream.reconfigure(errors="backslashreplace")
-    # Being told to stop cleans up as Ctrl-C does.
+        setattr(sys, name, stream)
+    # SIGTERM cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # A short command is mostly imports. Searching their objects for garbage, starting idle BLAS
-    # threads and taking the modules apart at the end would add a third to its time.
+    # A short command is mostly imports. Garbage collection among their objects, idle BLAS threads
+    # and the interpreter's teardown would add a third to its time.
     gc.set_threshold(1_000_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = run(sys.argv[1:])
@@ -136,6 +177,6 @@ def main() -> NoReturn:
     os._exit(status)
 
 
-def _failed(message: str, status: int = 1) -> int:
+def _report_error(message: str, status: int = _EXIT_BAD_INPUT) -> int:
     print(f"error: {shortened(message, len(message))}", file=sys.stderr)
     return status

@@ -1,9 +1,9 @@
 """Open a table under the user's options, and decide each column's role: feature or label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, TypeVar, cast
+from typing import Any, Self
 
 import polars as pl
 
@@ -22,56 +22,51 @@ from tamis.data.reader import Table, layout_options, open_table
 from tamis.data.source import Source, SourceOptions
 from tamis.errors import TamisError, quoted
 from tamis.features.settings import NAMED_KINDS
-from tamis.options.unused import among, refuse
-from tamis.options.values import Columns, listed, no_such_setting, parsed, whole
+from tamis.options.declaration import Options
+from tamis.options.read import LayoutOptions, ReadOptions
+from tamis.options.values import listed
 from tamis.project.store import Project, is_project
 
-_Options = TypeVar("_Options")
-_LAYOUT_OPTIONS = ("sheet", "encoding", "separator", "header_row")
-LABEL_OPTIONS = ("label", "label_separator", "label_depth")
-_MAX_LABEL_DEPTH = 1_000
+_COLUMN_OPTIONS = (*NAMED_KINDS, "label")
 # A repeated header cell may be padded with this many spaces or byte order marks.
 _MAX_HEADER_PADDING = 9
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The options that say how to read a table. See `tamis.train`."""
+class TableReader:
+    """Opens tables under the user's `ReadOptions`."""
 
-    text: Columns = None
-    category: Columns = None
-    url: Columns = None
-    label: Columns = None
-    label_separator: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    header_row: int | None = None
-    label_depth: int | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    is_layout_checked: bool = False
+    """Whether the layout options are known to suit a file of the command, if not this one."""
 
-    def depth(self) -> int | None:
-        """Return `label_depth`, validated."""
-        depth: int | None = parsed("label_depth", self.label_depth, whole(1, _MAX_LABEL_DEPTH))
-        return depth
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        """Make a reader from those of a command's options that concern reading."""
+        return cls(options.select(ReadOptions))
 
-    def layout(self) -> "Reading":
-        """Return the options for a second file: the same, but with no column named."""
-        return _Shared(**vars(self) | dict.fromkeys((*NAMED_KINDS, "label")))
+    def with_options(self, **changes: Any) -> Self:
+        """Return a reader with these options changed."""
+        return replace(self, options=self.options.replace(**changes))
 
-    def shared_by(self, *files: Any) -> "Reading":
-        """Return the options for all the files of one command.
+    def for_other_file(self) -> Self:
+        """Return the reader for a second file: the same, but with no column named."""
+        return replace(self, options=self.options.without(*_COLUMN_OPTIONS), is_layout_checked=True)
+
+    def shared_by(self, *files: Any) -> Self:
+        """Return the reader for all the files of one command.
 
         A layout option, such as `sheet`, is refused only if it applies to none of their formats.
         """
-        unused = {name: getattr(self, name) for name in _LAYOUT_OPTIONS}
-        unused = {name: value for name, value in unused.items() if value is not None}
-        if unused:
+        unused = list(self.options.given(*LayoutOptions.declared))
+        if unused and not self.is_layout_checked:
             for data in files:
                 used = set() if is_project(data) else layout_options(data)
-                unused = {name: unused[name] for name in unused if name not in used}
+                unused = [name for name in unused if name not in used]
             name = files[0] if isinstance(files[0], str | PathLike) else "this data"
-            refuse(unused, f"on the format of {'standard input' if name == '-' else name}")
-        return _Shared(**vars(self))
+            where = f"on the format of {'standard input' if name == '-' else name}"
+            self.options.refuse(*unused, where=where)
+        return replace(self, is_layout_checked=True)
 
     def open(
         self, data: Any, others: Sequence[str | None] = (), *, streamed: bool = False
@@ -87,27 +82,28 @@ class Reading:
             with Project(data) as project, project.read_transaction():
                 return open_project_documents(project, AnnotationLog(project))
         expected = [name for names in (*self._roles().values(), others) for name in names if name]
-        layout = self.encoding, self.separator, self.sheet, self.header_row
+        options = self.options
+        layout = options.encoding, options.separator, options.sheet, options.header_row
         table = open_table(data, SourceOptions(*layout, tuple(expected), streamed))
         if table.source.spool is not None:
             # The format of a pipe is known only once it has been read from.
             used = layout_options(table.source.spool.path)
-            unused = [name for name in _LAYOUT_OPTIONS if name not in used]
-            refuse(among(vars(self), *unused), f"on the format of {data}")
+            unused = [name for name in LayoutOptions.declared if name not in used]
+            options.refuse(*unused, where=f"on the format of {data}")
         record_ambiguous_columns(table.first, table.source, expected)
         first = add_path_columns(table.first, expected)
         return Table(
             table.source, first, (add_path_columns_like(frame, first) for frame in table.rest)
         )
 
-    def whole(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
+    def read_all(self, data: Any, others: Sequence[str | None] = ()) -> tuple[pl.DataFrame, Source]:
         """Read all rows into memory. A table with no rows is an error."""
         table = self.open(data, others)
         frame = table.read_all()
         require_rows(frame, table.source)
         return frame, table.source
 
-    def named(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
+    def named_columns(self, frame: pl.DataFrame, source: Source) -> dict[str, list[str]]:
         """Return the columns that the options name for each role, as the table spells them."""
         requested = self._roles()
         requested["label"] = expand_column_ranges(requested["label"], frame.columns)
@@ -120,14 +116,7 @@ class Reading:
         return roles
 
     def _roles(self) -> dict[str, list[str]]:
-        return {role: listed(getattr(self, role)) for role in (*NAMED_KINDS, "label")}
-
-
-class _Shared(Reading):
-    """Options already checked against all of a command's files, so no single file refuses them."""
-
-    def shared_by(self, *files: Any) -> Reading:
-        return self
+        return {role: listed(getattr(self.options, role)) for role in _COLUMN_OPTIONS}
 
 
 def _find_named_column(frame: pl.DataFrame, source: Source, name: str) -> str:
@@ -158,22 +147,8 @@ def require_rows(frame: pl.DataFrame, source: Source) -> None:
         )
 
 
-def only_reading(options: dict[str, Any]) -> Reading:
-    """Build the `Reading` for a function that takes no other options."""
-    known = [field.name for field in fields(Reading)]
-    if unknown := options.keys() - known:
-        raise no_such_setting(min(unknown), known)
-    return Reading(**options)
-
-
-def take_options(kind: type[_Options], options: dict[str, Any]) -> _Options:
-    """Move the options that the dataclass `kind` has out of `options`."""
-    names = [field.name for field in fields(cast(Any, kind))]
-    return kind(**{name: options.pop(name) for name in names if name in options})
-
-
 def resolve_field_columns(
-    frame: pl.DataFrame, source: Source, reading: Reading, reserved: list[str]
+    frame: pl.DataFrame, source: Source, reader: TableReader, reserved: list[str]
 ) -> dict[str, list[str]]:
     """Return the columns of each role, detecting the text column if none was named.
 
@@ -181,7 +156,7 @@ def resolve_field_columns(
     chosen.
     """
     frame = drop_non_data_rows(frame, source.subheaders)
-    roles = reading.named(frame, source)
+    roles = reader.named_columns(frame, source)
     if source.project is not None and not any(roles[kind] for kind in NAMED_KINDS):
         roles |= source.project.columns
     if not roles["text"]:
@@ -199,7 +174,7 @@ def resolve_field_columns(
 
 
 def resolve_roles(
-    frame: pl.DataFrame, source: Source, reading: Reading, reserved: list[str]
+    frame: pl.DataFrame, source: Source, reader: TableReader, reserved: list[str]
 ) -> dict[str, list[str]]:
     """Return the columns of each role, detecting both the text and the label where not named."""
     if source.texts_only:
@@ -207,7 +182,7 @@ def resolve_roles(
             f"{source.name} has one text a line and no labels. Give a table with a label column, "
             "start each line with __label__name, or train with --classes."
         )
-    roles = resolve_field_columns(frame, source, reading, reserved)
+    roles = resolve_field_columns(frame, source, reader, reserved)
     if not roles["label"]:
         roles["label"] = [choose_label(frame, source.name, _list_taken_columns(roles, reserved))]
     return roles

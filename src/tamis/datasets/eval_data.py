@@ -10,7 +10,7 @@ from tamis.data.cells import as_fields
 from tamis.data.folds import group_duplicates
 from tamis.data.origin import Origin
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.groups import drop_copies, find_copies
 from tamis.datasets.label_columns import match_label_source
@@ -74,15 +74,15 @@ def get_schema(model: FittedModel) -> ModelSchema:
     )
 
 
-def open_eval_data(schema: ModelSchema, data: Any, reading: Reading) -> LabelledTable:
+def open_eval_data(schema: ModelSchema, data: Any, reader: TableReader) -> LabelledTable:
     """Read the labelled rows of `data`, under a model's column names and class numbers."""
     expected_columns = [*(field.column for field in schema.fields), *schema.labels.columns]
-    table, source = reading.whole(data, expected_columns)
+    table, source = reader.read_all(data, expected_columns)
     columns = match_field_columns(
-        schema.fields, schema.labels.column, table, source, reading, model=schema.model
+        schema.fields, schema.labels.column, table, source, reader, model=schema.model
     )
     feature_columns = [column for names in columns.values() for column in names]
-    targets, row_numbers = _read_targets(schema, table, source, reading, feature_columns)
+    targets, row_numbers = _read_targets(schema, table, source, reader, feature_columns)
     targets, row_numbers = _keep_scorable_rows(targets, row_numbers, table, source)
     frame = as_fields(table, columns)[row_numbers]
 
@@ -106,14 +106,14 @@ def _read_targets(
     schema: ModelSchema,
     table: pl.DataFrame,
     source: Source,
-    reading: Reading,
+    reader: TableReader,
     feature_columns: list[str],
 ) -> tuple[Targets, Int64s]:
     """Return the labels as the model's class numbers, and the row number of each."""
     decision = schema.decision
     classes = list(map(str, decision.classes))
     label_source = match_label_source(
-        schema.labels, drop_copies(table), source, reading, classes, feature_columns
+        schema.labels, drop_copies(table), source, reader, classes, feature_columns
     )
     trained = TrainedLabels(schema.labels, classes, decision.multi_label)
     parsed = parse_labels(table, source, feature_columns, label_source, trained)

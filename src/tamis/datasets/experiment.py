@@ -1,7 +1,7 @@
 """What `compare`, `curve`, `ablate` and `tune` share: a dataset, its splits and a metric."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -13,23 +13,22 @@ from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
 from tamis.evaluation.significance import Estimate, SplitStatistics
 from tamis.evaluation.splits import (
     LabelledRows,
-    Splitting,
     Validation,
     split_rows,
     split_with_eval_rows,
 )
 from tamis.evaluation.trials import Candidate, Trial, Trials
 from tamis.model.config import ModelConfig
-from tamis.model.presets import REGISTRY
+from tamis.model.presets import DEFAULT_PRESET, REGISTRY
 from tamis.model.targets import is_imbalanced, rarer_class
 from tamis.native.arrays import Float64s, Int64s
-from tamis.options.unused import among, refuse
+from tamis.options.split import SplitOptions
+from tamis.options.training import DatasetOptions
 from tamis.progress import Progress
 
 _T = TypeVar("_T")
 # The prefixes of the metrics that are computed for the positive class.
 _POSITIVE_CLASS_METRICS = ("precision", "recall", "f1", "average_precision", "caught")
-_DEFAULT_PRESET = "balanced"
 
 
 @dataclass(frozen=True)
@@ -109,21 +108,12 @@ class Experiment:
         """Say what data was read and how it was split."""
         return f"{self.dataset.describe()} Scored on {self.validation.description}."
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the JSON keys that all experiments share."""
-        return {
-            "metric": self.metric.name,
-            "rows": self.dataset.labelled.rows.frame.height,
-            "validation": self.validation.description,
-            "splits": len(self.validation.splits),
-        }
-
 
 def open_experiment(
     data: Any,
     dev: Any,
     metric_name: str | None,
-    options: dict[str, Any],
+    options: DatasetOptions,
     progress: Progress,
     varied: Sequence[str] = (),
 ) -> Experiment:
@@ -132,7 +122,8 @@ def open_experiment(
     if dev is not None:
         # A learning curve still has a use for --time: each size takes the latest rows.
         allowed = ["time", "date_order"] if "size" in varied else []
-        refuse_split_options(options, "with --dev", allowed)
+        unused = [name for name in SplitOptions.declared if name not in allowed]
+        options.refuse(*unused, where="with --dev")
     dataset = open_dataset(data, options, progress, splits=dev is None, others=[dev], varied=varied)
     return make_experiment(dataset, dev, metric, progress)
 
@@ -148,7 +139,7 @@ def make_experiment(
     rows = dataset.labelled.rows
     notes = list(dataset.labelled.notes)
     if dev is None:
-        validation = split_rows(rows, dataset.splitting, dataset.model.seed, subset)
+        validation = split_rows(rows, dataset.split_options, dataset.model.seed, subset)
         notes += _describe_untrained_classes(rows, validation)
     else:
         dev_data = dataset.open_eval_data(dev)
@@ -202,28 +193,23 @@ def default_metric(dataset: Dataset) -> Metric:
     return get_metric("auc" if is_imbalanced(targets) else "accuracy")
 
 
-def refuse_split_options(options: dict[str, Any], where: str, but: Sequence[str] = ()) -> None:
-    """Refuse the split options, other than those in `but`, where they would have no effect."""
-    unused = among(options, *(field.name for field in fields(Splitting) if field.name not in but))
-    unused["no_stratify"] = unused.pop("stratify", None) is False
-    refuse(unused, where)
+def choose_learner_for(
+    settings: Sequence[str], options: DatasetOptions
+) -> tuple[DatasetOptions, list[str]]:
+    """Choose a learner if no model was named and the default lacks one of `settings`.
 
-
-def choose_learner_for(settings: Sequence[str], options: dict[str, Any]) -> list[str]:
-    """Set `options["learner"]` if no model was named and the default lacks one of `settings`.
-
-    Returns a note that says so, or no note.
+    Returns the options with that learner and a note that says so, or else the same options.
     """
-    if options.get("learner") is not None or "preset" in options:
-        return []
+    if options.given("learner", "preset"):
+        return options, []
     needed = [
         name
-        for name in (*settings, *options)
-        if any(recipe.takes(name) for recipe in REGISTRY.values())
+        for name in (*settings, *options.given())
+        if any(preset.takes(name) for preset in REGISTRY.values())
     ]
-    missing = [name for name in needed if not REGISTRY[_DEFAULT_PRESET].takes(name)]
-    suitable = [name for name, recipe in REGISTRY.items() if all(map(recipe.takes, needed))]
+    missing = [name for name in needed if not REGISTRY[DEFAULT_PRESET].takes(name)]
+    suitable = [name for name, preset in REGISTRY.items() if all(map(preset.takes, needed))]
     if not (missing and suitable):
-        return []
-    options["learner"] = suitable[0]
-    return [f"Used the learner {suitable[0]}, since {_DEFAULT_PRESET} has no setting {missing[0]}."]
+        return options, []
+    note = f"Used the learner {suitable[0]}, since {DEFAULT_PRESET} has no setting {missing[0]}."
+    return options.replace(learner=suitable[0]), [note]

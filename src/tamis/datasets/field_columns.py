@@ -11,7 +11,7 @@ from tamis.data.columns.ambiguity import check_unambiguous
 from tamis.data.columns.roles import match_fields
 from tamis.data.name_hints import name_hint, reference_columns
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.errors import TamisError, counted, quoted
 from tamis.features.settings import Field, columns_by_kind
 from tamis.model.vocabulary_match import matches_vocabulary
@@ -29,20 +29,20 @@ def match_field_columns(
     label: str | None,
     frame: pl.DataFrame,
     source: Source,
-    reading: Reading,
-    reader: str = "model",
+    reader: TableReader,
+    owner: str = "model",
     model: "Scorer | None" = None,
 ) -> FieldColumns:
     """Match each of `fields` to columns of `frame`: those that options name, or else by detection.
 
     With a `model`, a column of another name is accepted only if its words resemble the model's
-    vocabulary. `reader` is what messages call the owner of the fields.
+    vocabulary. `owner` is what messages call the thing that has the fields.
     """
-    named = reading.named(frame, source)
+    named = reader.named_columns(frame, source)
     matches: FieldColumns = {}
     for kind, expected in columns_by_kind(fields).items():
         if named[kind] and not _lacks_only_abstract(expected, named[kind], frame):
-            matches |= _pair_named_columns(expected, named[kind], kind, reader)
+            matches |= _pair_named_columns(expected, named[kind], kind, owner)
     unmatched = {field.column: field.kind for field in fields if field.column not in matches}
     if source.texts_only and len(unmatched) > 1:
         source.notes.append(
@@ -53,7 +53,7 @@ def match_field_columns(
     label = look_up(frame.columns, label or LABEL_NAME)
     taken = [*listed(label), "prediction", *named["label"], *chain(*matches.values())]
     is_similar = None if model is None or source.texts_only else partial(matches_vocabulary, model)
-    detected = match_fields(frame, source.name, unmatched, taken, is_similar, reader)
+    detected = match_fields(frame, source.name, unmatched, taken, is_similar, owner)
     for name, column in detected.items():
         matches[name] = listed(column)
         check_unambiguous(source, unmatched[name], matches[name])
@@ -61,12 +61,12 @@ def match_field_columns(
         if not columns:
             source.notes.append(f"{source.name} has no abstracts, so only its titles are read.")
         elif not source.texts_only and look_up(columns, name) is None:
-            source.notes.append(f"Read {quoted(columns)} as the {reader}'s {quoted([name])}.")
+            source.notes.append(f"Read {quoted(columns)} as the {owner}'s {quoted([name])}.")
     return matches
 
 
 def _pair_named_columns(
-    expected: list[str], named: list[str], kind: str, reader: str
+    expected: list[str], named: list[str], kind: str, owner: str
 ) -> FieldColumns:
     """Pair the columns that an option names with the model's.
 
@@ -77,7 +77,7 @@ def _pair_named_columns(
     if len(named) != len(expected):
         names = f" ({quoted(expected)})" if expected else ""
         raise TamisError(
-            f"The {reader} reads {counted(len(expected), kind + ' column')}{names}. "
+            f"The {owner} reads {counted(len(expected), kind + ' column')}{names}. "
             f"Give --{kind} once for each, or not at all."
         )
     by_name = {name: listed(look_up(named, name)) for name in expected}

@@ -12,11 +12,11 @@ from tamis.data.cells import as_text, join_columns
 from tamis.data.column_names import AUGMENTED_COLUMN, SOURCE_ROW_COLUMN, look_up
 from tamis.data.folds import merge_groupings
 from tamis.errors import counted
-from tamis.evaluation.splits import DEFAULT_FOLDS
 from tamis.features.near_duplicates import group_near_duplicates
 from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.targets import Targets
 from tamis.native.arrays import Bools, Int64s
+from tamis.options.split import DEFAULT_FOLDS
 
 # A class with this many groups has enough for cross-validation, and merging must not starve it.
 _AMPLE_GROUPS = 4 * DEFAULT_FOLDS

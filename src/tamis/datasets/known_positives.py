@@ -11,7 +11,7 @@ from tamis.data.column_names import LABEL_NAME, find_column, look_up
 from tamis.data.labels.cleanup import clean_labels
 from tamis.data.labels.spellings import spelling_key
 from tamis.data.non_data_rows import drop_non_data_rows
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.texts import TextTable
 from tamis.discovery.cluster_selection import cross_validate_selection, suggest_clusters
@@ -19,7 +19,8 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.intervals import Interval, wilson_interval
 from tamis.features.settings import Field
 from tamis.native.arrays import Bools, Float64s, Int64s
-from tamis.options.values import Columns, listed
+from tamis.options.aliases import Columns
+from tamis.options.values import listed
 
 _POSITIVE_LABELS = ("1", "true", "yes", "relevant", "positive", "include", "included")
 
@@ -98,12 +99,12 @@ def open_known_positives(
     data: Any, documents: TextTable, labels: Columns, positive: object
 ) -> tuple[pl.Series, Bools]:
     """Read a gold file's distinct texts, and whether each is positive. With no labels, all are."""
-    frame, source = Reading().whole(data, documents.columns)
+    frame, source = TableReader().read_all(data, documents.columns)
     frame = drop_non_data_rows(frame, source.subheaders)
     label = _find_gold_label(frame, listed(labels), source.name)
     fields = [Field(name, "text") for name in documents.columns if look_up(frame.columns, name)]
     fields = fields or [Field("text", "text")]
-    columns = match_field_columns(fields, label, frame, source, Reading(), "main table")
+    columns = match_field_columns(fields, label, frame, source, TableReader(), "main table")
     gold = join_columns(as_fields(frame, columns), list(columns)).str.strip_chars().to_frame("text")
     is_positive = pl.repeat(True, frame.height, eager=True)
     if label is not None and not is_blank(frame[label]).all():

@@ -26,10 +26,9 @@ from tamis.data.name_hints import split_name
 from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.references.asreview import ASREVIEW_COLUMNS
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading, resolve_field_columns, resolve_roles
+from tamis.datasets.column_roles import TableReader, resolve_field_columns, resolve_roles
 from tamis.errors import TamisError, quoted
 from tamis.model.targets import LabelSource
-from tamis.options.unused import among, refuse
 
 # A row has few of the classes, so indicators are at most this full. Flags such as `verified`, and
 # annotators' votes, are fuller.
@@ -40,15 +39,15 @@ _MIN_COVERED_SHARE = 0.9
 
 
 def resolve_label_columns(
-    frame: pl.DataFrame, source: Source, reading: Reading, reserved: Sequence[str]
+    frame: pl.DataFrame, source: Source, reader: TableReader, reserved: Sequence[str]
 ) -> tuple[dict[str, list[str]], LabelSource]:
     """Return the feature columns of a training table, by kind, and where its labels are."""
     frame = drop_non_data_rows(frame, source.subheaders)
-    named = reading.named(frame, source)
+    named = reader.named_columns(frame, source)
     taken = [*reserved, *(name for names in named.values() for name in names)]
     indicators = [] if named["label"] else find_indicator_columns(frame, source, taken)
     if indicators and _look_like_classes(frame, source, indicators):
-        roles = resolve_field_columns(frame, source, reading, [*reserved, *indicators])
+        roles = resolve_field_columns(frame, source, reader, [*reserved, *indicators])
         if others := label_candidates(frame, [*taken, *indicators, *roles["text"]]):
             raise TamisError(
                 f"The labels of {source.name} could be in {quoted(others, 3)}, or in a column for "
@@ -57,30 +56,30 @@ def resolve_label_columns(
             )
         roles["label"] = indicators
     else:
-        roles = _resolve_roles_with_hints(frame, source, reading, list(reserved), taken, indicators)
+        roles = _resolve_roles_with_hints(frame, source, reader, list(reserved), taken, indicators)
         if not named["label"]:
             _require_not_slot(frame, source, roles["label"][0], [*taken, *roles["text"]])
     columns = roles.pop("label")
-    return roles, make_label_source(frame, source, reading, columns)
+    return roles, make_label_source(frame, source, reader, columns)
 
 
 def _resolve_roles_with_hints(
     frame: pl.DataFrame,
     source: Source,
-    reading: Reading,
+    reader: TableReader,
     reserved: list[str],
     taken: list[str],
     indicators: list[str],
 ) -> dict[str, list[str]]:
     """Call `resolve_roles`. If it finds no single label column, suggest indicators or slots."""
     try:
-        return resolve_roles(frame, source, reading, reserved)
+        return resolve_roles(frame, source, reader, reserved)
     except TamisError as error:
         if indicators and "--label" in str(error):
             hint = f"If each is a class, give {format_label_option(indicators)}."
             raise TamisError(f"{error} {hint}") from None
         if "could hold the labels" in str(error):
-            taken = [*taken, *resolve_field_columns(frame, source, reading, reserved)["text"]]
+            taken = [*taken, *resolve_field_columns(frame, source, reader, reserved)["text"]]
             candidates = label_candidates(frame, taken)
             if candidates and (
                 slots := find_multi_response_columns(frame, source, candidates[0], taken)
@@ -90,21 +89,23 @@ def _resolve_roles_with_hints(
 
 
 def make_label_source(
-    frame: pl.DataFrame, source: Source, reading: Reading, columns: Sequence[str]
+    frame: pl.DataFrame, source: Source, reader: TableReader, columns: Sequence[str]
 ) -> LabelSource:
     """Describe labels that are in `columns`. `record_list_style` later adds how cells list them."""
     if len(columns) == 1:
         names = source.class_names.get(columns[0])
-        return LabelSource(columns[0], reading.label_separator, reading.depth(), names=names)
-    refuse(among(vars(reading), "label_separator"), "on several label columns")
+        return LabelSource(
+            columns[0], reader.options.label_separator, reader.options.label_depth, names=names
+        )
+    reader.options.refuse("label_separator", where="on several label columns")
     if is_multi_response(drop_non_data_rows(frame, source.subheaders), source, columns):
-        return _make_slots_source(columns, reading)
+        return _make_slots_source(columns, reader)
     indicators = indicator_classes(columns, source.subheaders)
     first = frame.columns.index(columns[0])
     are_adjacent = frame.columns[first : first + len(columns)] == list(columns)
     return LabelSource(
         format_span(columns) if are_adjacent else ", ".join(columns),
-        depth=reading.depth(),
+        depth=reader.options.label_depth,
         indicators=indicators,
         marks=find_yes_no_values(sample_evenly(frame), indicators),
     )
@@ -114,13 +115,13 @@ def match_label_source(
     trained: LabelSource,
     frame: pl.DataFrame,
     source: Source,
-    reading: Reading,
+    reader: TableReader,
     classes: Collection[str],
     feature_columns: Sequence[str],
 ) -> LabelSource:
     """Find the labels of a dev or test table: where the training file had them, unless named."""
     frame = drop_non_data_rows(frame, source.subheaders)
-    named = reading.named(frame, source)["label"]
+    named = reader.named_columns(frame, source)["label"]
     same_name = look_up(frame.columns, trained.column or LABEL_NAME)
     must_detect = not (named or same_name)
     indicator_classes = trained.indicators or {name: name for name in classes}
@@ -129,7 +130,7 @@ def match_label_source(
     slots = _match_slots(trained, frame)
 
     if slots and (set(named) == set(slots) or must_detect):
-        label_source = _make_slots_source(slots, reading)
+        label_source = _make_slots_source(slots, reader)
     elif must_detect and len(present) > 1:
         if missing := [column for column, match in indicators.items() if not match]:
             raise TamisError(
@@ -137,12 +138,12 @@ def match_label_source(
                 "missing, or name the label columns with --label."
             )
         label_source = replace(
-            make_label_source(frame, source, reading, present),
+            make_label_source(frame, source, reader, present),
             indicators=dict(zip(present, indicator_classes.values(), strict=True)),
         )
     else:
         columns = named or [same_name or choose_label(frame, source.name, feature_columns)]
-        label_source = make_label_source(frame, source, reading, columns)
+        label_source = make_label_source(frame, source, reader, columns)
         if must_detect:
             _require_not_slot(frame, source, label_source.columns[0], feature_columns)
     if must_detect and set(label_source.columns) != set(trained.columns):
@@ -183,8 +184,8 @@ def format_label_option(columns: Sequence[str]) -> str:
     return f"--label {shlex.quote(format_span(columns))}"
 
 
-def _make_slots_source(columns: Sequence[str], reading: Reading) -> LabelSource:
-    return LabelSource(", ".join(columns), depth=reading.depth(), slots=list(columns))
+def _make_slots_source(columns: Sequence[str], reader: TableReader) -> LabelSource:
+    return LabelSource(", ".join(columns), depth=reader.options.label_depth, slots=list(columns))
 
 
 def _match_indicators(

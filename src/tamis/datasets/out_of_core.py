@@ -26,7 +26,7 @@ from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.reader import Table
 from tamis.data.scratch import ScratchFile
 from tamis.data.source import is_pipe
-from tamis.datasets.column_roles import Reading, find_non_header_rows, require_rows, take_options
+from tamis.datasets.column_roles import TableReader, find_non_header_rows, require_rows
 from tamis.datasets.groups import find_copies
 from tamis.datasets.label_columns import resolve_label_columns
 from tamis.datasets.labelled_rows import (
@@ -38,10 +38,10 @@ from tamis.datasets.labelled_rows import (
     read_label_cells,
     record_list_style,
 )
-from tamis.datasets.training_data import describe_rows
+from tamis.datasets.training_data import describe_rows, make_config
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
-from tamis.evaluation.splits import LabelledRows, Splitting
+from tamis.evaluation.splits import LabelledRows
 from tamis.features.settings import Field
 from tamis.model.config import ModelConfig
 from tamis.model.fitted import FittedModel
@@ -49,6 +49,8 @@ from tamis.model.inputs import choose_fields
 from tamis.model.out_of_core.fit import fit_out_of_core
 from tamis.model.out_of_core.scan import COPY, LABEL, Budget, scan
 from tamis.model.targets import LabelSource
+from tamis.options.split import SplitOptions
+from tamis.options.training import DatasetOptions
 from tamis.progress import Progress
 from tamis.project.store import is_project
 
@@ -66,7 +68,7 @@ class StreamedFit:
     unlabelled_count: int
     held_out: LabelledRows
     predicted: EvalPredictions
-    reading: Reading
+    reader: TableReader
     description: str
     notes: list[str]
 
@@ -156,7 +158,7 @@ class _TablePass:
         return detect_label_style(counts, self.table.source, column, self.label_source.separator)
 
 
-def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
+def fits_in_memory(data: Any, memory: int, options: DatasetOptions) -> bool:
     """Whether ordinary training would stay within `memory` bytes. It stops reading once sure."""
     if data is None or (isinstance(data, str) and data == "-"):
         return True
@@ -165,7 +167,7 @@ def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
         return False
     max_bytes = Budget(memory).working_bytes / _MEMORY_PER_TEXT_BYTE
     size = 0
-    for frame in take_options(Reading, dict(options)).open(data, streamed=True).batches():
+    for frame in TableReader.of(options).open(data, streamed=True).batches():
         size += int(frame.estimated_size())
         if size > max_bytes:
             return False
@@ -173,13 +175,14 @@ def fits_in_memory(data: Any, memory: int, options: dict[str, Any]) -> bool:
 
 
 def train_streamed(
-    data: Any, memory: int, folder: Path | None, options: dict[str, Any], progress: Progress
+    data: Any, memory: int, folder: Path | None, options: DatasetOptions, progress: Progress
 ) -> StreamedFit:
     """Train within `memory` bytes. `folder` takes scratch files of about five times the text."""
-    model, reading = _make_streamable_model(data, options)
-    table = reading.open(data, streamed=True)
+    model = _make_streamable_model(data, options)
+    reader = TableReader.of(options)
+    table = reader.open(data, streamed=True)
     require_rows(table.first, table.source)
-    roles, label_source = resolve_label_columns(table.first, table.source, reading, [])
+    roles, label_source = resolve_label_columns(table.first, table.source, reader, [])
     fields = choose_fields(table.first, **roles)
     budget = Budget(memory)
     model = model.with_params(**roles)
@@ -196,7 +199,7 @@ def train_streamed(
             if table_pass.confirm_style():
                 break
             stack.close()
-            table = reading.open(data, streamed=True)
+            table = reader.open(data, streamed=True)
             table_pass = _TablePass(table, fields, label_source, table_pass.style, one_hot=False)
         spellings = _check_scanned_labels(scanned.labels, table_pass)
         fitted, held_out = fit_out_of_core(model, scanned, spellings, budget, scratch, progress)
@@ -218,24 +221,23 @@ def train_streamed(
         unlabelled_count=table_pass.unlabelled_count,
         held_out=LabelledRows(held_out.frame, targets, weights, no_row_numbers, groups, groups),
         predicted=make_eval_predictions(fitted.decision, held_out.logits, targets, groups, groups),
-        reading=reading,
+        reader=reader,
         description=describe_rows(scanned.rows, fields, str(label_source.column), targets),
         notes=source.notes,
     )
 
 
-def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[ModelConfig, Reading]:
+def _make_streamable_model(data: Any, options: DatasetOptions) -> ModelConfig:
     """Build the unfitted model, refusing whatever needs all rows in memory."""
-    options = dict(options)
-    reading = take_options(Reading, options)
-    splitting = take_options(Splitting, options)
-    refused = [name for name in _IN_MEMORY_OPTIONS if options.pop(name, None) not in (None, 0)]
-    refused += [
-        name for name, value in vars(splitting).items() if value != getattr(Splitting, name)
+    declared = DatasetOptions.declared
+    refused = [
+        declared[name].spellings[-1]
+        for name, value in options.given(*_IN_MEMORY_OPTIONS, *SplitOptions.declared).items()
+        if value is not declared[name].default
     ]
-    model = ModelConfig.of(**{"threshold": "auto"} | options)
+    model = make_config(options)
     if refused or not model.preset.trains_out_of_core:
-        subject = f"--{refused[0].replace('_', '-')}" if refused else model.name
+        subject = refused[0] if refused else model.name
         raise TamisError(
             f"The data does not fit in --memory, and {subject} needs all rows at once. Use plain "
             "fast or balanced, or give more memory."
@@ -245,7 +247,7 @@ def _make_streamable_model(data: Any, options: dict[str, Any]) -> tuple[ModelCon
             f"{data} does not fit in --memory, and a project is read whole. Give more memory, or "
             "train on its export."
         )
-    return model, reading
+    return model
 
 
 def _check_scanned_labels(labels: Any, table_pass: _TablePass) -> dict[str, str]:

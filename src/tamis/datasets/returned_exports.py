@@ -11,7 +11,7 @@ from tamis.data.column_names import look_up, normalise_name
 from tamis.data.formats import reference_rows, ris
 from tamis.data.reader import Table
 from tamis.data.references import asreview
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.features.settings import NAMED_KINDS
 from tamis.options.values import listed
 from tamis.project.documents import column_names
@@ -19,21 +19,21 @@ from tamis.project.store import Project
 
 
 def restore_export_columns(
-    project: Project, table: Table, reading: Reading
-) -> tuple[Table, Reading]:
+    project: Project, table: Table, reader: TableReader
+) -> tuple[Table, TableReader]:
     """Give the table the project's column names again, and update the options that name them."""
     frame = asreview.with_notes_as_columns(table.first)
     source = table.source
     if source.text_columns != reference_rows.TEXT_COLUMNS and frame is table.first:
-        return table, reading
+        return table, reader
     project_columns = column_names(project)
     restored, renames = ris.with_original_names(frame, project_columns)
     if not _could_be_export(restored, project_columns):
-        return replace(table, first=frame), reading
+        return replace(table, first=frame), reader
     renamed_options: dict[str, Any] = {
         kind: [renames.get(normalise_name(name), name) for name in names]
         for kind in NAMED_KINDS
-        if (names := listed(getattr(reading, kind)))
+        if (names := listed(getattr(reader.options, kind)))
     }
     text_columns = project.settings().columns("text")
     missing = [name for name in text_columns if look_up(restored.columns, name) is None]
@@ -45,7 +45,7 @@ def restore_export_columns(
         source = replace(source, text_columns=())
         # RIS leaves out a column that is empty throughout.
         restored = restored.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
-    return replace(table, source=source, first=restored), replace(reading, **renamed_options)
+    return replace(table, source=source, first=restored), reader.with_options(**renamed_options)
 
 
 def _could_be_export(frame: pl.DataFrame, project_columns: list[str]) -> bool:

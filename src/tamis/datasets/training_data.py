@@ -13,7 +13,7 @@ from tamis.data.column_names import LABEL_NAME, find_column
 from tamis.data.folds import group_duplicates, merge_groupings
 from tamis.data.non_data_rows import drop_non_data_rows, is_data_row
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading, take_options
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.eval_data import LabelledTable, ModelSchema, open_eval_data
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.groups import (
@@ -32,7 +32,7 @@ from tamis.datasets.labelled_rows import (
 )
 from tamis.errors import TamisError, counted, quoted
 from tamis.evaluation.leakage import find_leakage_warnings
-from tamis.evaluation.splits import LabelledRows, Splitting
+from tamis.evaluation.splits import LabelledRows
 from tamis.features.counts import Corpus
 from tamis.features.settings import Field, columns_by_kind
 from tamis.model.config import ModelConfig
@@ -41,8 +41,9 @@ from tamis.model.inputs import choose_fields
 from tamis.model.targets import Targets, encode_labels, row_weights
 from tamis.model.training.decision_rule import plan_decision
 from tamis.native.arrays import Array, Float32s, Float64s
-from tamis.options.unused import among, refuse
-from tamis.options.values import one_of, parsed
+from tamis.options.model import ModelOptions
+from tamis.options.split import SplitOptions
+from tamis.options.training import DatasetOptions
 from tamis.progress import Progress
 
 _KIND_TITLES = {"text": "Text", "category": "Category", "url": "URL"}
@@ -65,13 +66,13 @@ class Dataset:
     model: ModelConfig
     """Not yet fitted, but with its feature columns set."""
     corpus: Corpus
-    reading: Reading
-    splitting: Splitting
+    reader: TableReader
+    split_options: SplitOptions
     schema: ModelSchema
 
     def open_eval_data(self, data: Any) -> LabelledTable:
         """Read a dev or test table, matching its columns to those of the training table."""
-        return open_eval_data(self.schema, data, self.reading.layout())
+        return open_eval_data(self.schema, data, self.reader.for_other_file())
 
     def describe(self) -> str:
         """Say how many rows were read, and from which columns."""
@@ -116,9 +117,14 @@ class _TrainingTable:
         return self.frame[:, _list_columns(self.roles)]
 
 
+def make_config(options: ModelOptions) -> ModelConfig:
+    """Resolve those of a command's options that define the model."""
+    return ModelConfig.of(**options.select(ModelOptions).to_dict())
+
+
 def open_dataset(
     data: Any,
-    options: dict[str, Any],
+    options: DatasetOptions,
     progress: Progress,
     *,
     splits: bool = True,
@@ -128,31 +134,23 @@ def open_dataset(
 ) -> Dataset:
     """Read labelled data and count its terms.
 
-    `options` are `weight`, `unlabelled`, and those of `Reading`, `Splitting` or `Classifier`. Near
-    duplicates are looked for only if there will be `splits`. `provisional` includes a project's
-    provisional labels. `others` are the command's dev and test files, and `varied` the settings
-    that it will change.
+    Near duplicates are looked for only if there will be `splits`. `provisional` includes a
+    project's provisional labels. `others` are the command's dev and test files, and `varied` the
+    settings that it will change.
     """
     progress("Reading", None)
-    options = dict(options)
-    reading = take_options(Reading, options)
-    splitting = take_options(Splitting, options)
-    unlabelled_data = options.pop("unlabelled", None)
-    weight_column = options.pop("weight", None)
-    reading = reading.shared_by(data, unlabelled_data, *others)
-    splitting = splitting.checked()
-    date_order = parsed("date_order", splitting.date_order, one_of("dmy", "mdy", "ymd"))
-    model = ModelConfig.of(**{"threshold": "auto"} | options)
+    reader = TableReader.of(options).shared_by(data, options.unlabelled, *others)
+    model = make_config(options)
     _ = model.feature_settings  # Validates them before any file is read.
-    _refuse_unused_options(options, splitting, varied)
+    _refuse_unused_options(options, varied)
 
-    training = _read_table(data, reading, splitting, weight_column, date_order, provisional)
+    training = _read_table(data, reader, options, provisional)
     source = training.source
     if source.project and model.options.positive is None and training.label_column == LABEL_NAME:
         model = model.with_params(positive=source.project.positive)
-    _refuse_options_unused_on(training, model, options, unlabelled_data, varied)
+    _refuse_options_unused_on(training, model, options, varied)
     model = model.with_params(**training.roles)
-    corpus = _count_terms(training, model, unlabelled_data, reading, progress)
+    corpus = _count_terms(training, model, options.unlabelled, reader, progress)
     rows, corpus = _group_rows(training, corpus, model.threads, near_duplicates=splits)
 
     decision = plan_decision(model, rows.targets, rows.weights)
@@ -169,26 +167,22 @@ def open_dataset(
     )
     labelled = LabelledTable(training.table, rows, source.notes, source.origin)
     unlabelled_count = training.labels.unlabelled_count
-    return Dataset(labelled, unlabelled_count, model, corpus, reading, splitting, schema)
+    split_options = options.select(SplitOptions)
+    return Dataset(labelled, unlabelled_count, model, corpus, reader, split_options, schema)
 
 
 def _read_table(
-    data: Any,
-    reading: Reading,
-    splitting: Splitting,
-    weight_column: str | None,
-    date_order: str | None,
-    provisional: bool,
+    data: Any, reader: TableReader, options: DatasetOptions, provisional: bool
 ) -> _TrainingTable:
     """Read the table, find its columns, and parse its labels, sample weights and times."""
-    requested = weight_column, splitting.group, splitting.time
-    table, source = reading.whole(data, requested)
+    requested = options.weight, options.group, options.time
+    table, source = reader.read_all(data, requested)
     weight_column, group_column, time_column = (
         name and find_column(table.columns, name, source.name) for name in requested
     )
     reserved = [weight_column, group_column, time_column, *find_copy_columns(table)]
     roles, label_source = resolve_label_columns(
-        drop_copies(table), source, reading, list(filter(None, reserved))
+        drop_copies(table), source, reader, list(filter(None, reserved))
     )
     if group_column in label_source.columns:
         raise TamisError(
@@ -217,7 +211,7 @@ def _read_table(
     if time_column:
         from tamis.data.columns.times import parse_times
 
-        times = parse_times(frame[time_column], source.name, date_order)
+        times = parse_times(frame[time_column], source.name, options.date_order)
     return _TrainingTable(
         table, source, roles, labels, frame, targets, weights, times, group_column
     )
@@ -227,46 +221,41 @@ def _list_columns(roles: dict[str, list[str]]) -> list[str]:
     return list(dict.fromkeys(name for names in roles.values() for name in names))
 
 
-def _refuse_unused_options(
-    options: dict[str, Any], splitting: Splitting, varied: Collection[str]
-) -> None:
+def _refuse_unused_options(options: DatasetOptions, varied: Collection[str]) -> None:
     """Refuse the options that have no effect without, or beside, another option."""
-    if splitting.time is None:
-        refuse({"date_order": splitting.date_order}, "without --time")
-    if not options.get("augment") and "augment" not in varied:
-        refuse(among(options, "wordnet"), "without --augment")
-    if options.get("learner") not in (None, options.get("preset")):
-        refuse(among(options, "preset"), "beside --learner")
+    if options.time is None:
+        options.refuse("date_order", where="without --time")
+    if not options.augment and "augment" not in varied:
+        options.refuse("wordnet", where="without --augment")
+    if options.learner not in (None, options.preset):
+        options.refuse("preset", where="beside --learner")
 
 
 def _refuse_options_unused_on(
-    training: _TrainingTable,
-    model: ModelConfig,
-    options: dict[str, Any],
-    unlabelled_data: Any,
-    varied: Collection[str],
+    training: _TrainingTable, model: ModelConfig, options: DatasetOptions, varied: Collection[str]
 ) -> None:
     """Refuse the options that have no effect on this table's columns or kind of labels."""
     targets = training.targets
     if not training.roles["text"]:
-        refuse({name: options.get(name) or None for name in _TEXT_OPTIONS}, "without a text column")
+        switched_on = [name for name in _TEXT_OPTIONS if getattr(options, name)]
+        options.refuse(*switched_on, where="without a text column")
     if targets.multi_label:
-        refuse({"unlabelled": unlabelled_data}, "on rows with several labels")
+        options.refuse("unlabelled", where="on rows with several labels")
     weights_matter = targets.is_multiclass or model.preset.stops_early or "threshold" in varied
-    if not weights_matter and model.options.threshold not in (None, "auto"):
-        refuse(among(options, "class_weight"), "beside --threshold, which alone picks the answer")
+    if not weights_matter and options.threshold not in (None, "auto"):
+        options.refuse("class_weight", where="beside --threshold, which alone picks the answer")
 
 
 def _count_terms(
     training: _TrainingTable,
     model: ModelConfig,
     unlabelled_data: Any,
-    reading: Reading,
+    reader: TableReader,
     progress: Progress,
 ) -> Corpus:
     """Count the terms of the labelled rows, and of the unlabelled ones that training can use."""
     source = training.source
-    unlabelled = _read_unlabelled_rows(training, model, unlabelled_data, reading)
+    unlabelled = _read_unlabelled_rows(training, model, unlabelled_data, reader)
     if training.targets.multi_label:
         unlabelled = None
     task = "Resolving pronouns" if model.options.resolve_pronouns else "Embedding"
@@ -284,7 +273,7 @@ def _count_terms(
 
 
 def _read_unlabelled_rows(
-    training: _TrainingTable, model: ModelConfig, unlabelled_data: Any, reading: Reading
+    training: _TrainingTable, model: ModelConfig, unlabelled_data: Any, reader: TableReader
 ) -> pl.DataFrame | None:
     """Return the features of the table's unlabelled rows, then those of `unlabelled_data`."""
     table = training.table
@@ -297,10 +286,10 @@ def _read_unlabelled_rows(
     frames = [as_fields(unlabelled, {field.column: [field.column] for field in fields})]
     if unlabelled_data is not None:
         require_use_for_unlabelled(model)
-        reading = reading.layout()
-        other = reading.open(unlabelled_data, [field.column for field in fields])
+        reader = reader.for_other_file()
+        other = reader.open(unlabelled_data, [field.column for field in fields])
         label = training.label_column
-        columns = match_field_columns(fields, label, other.first, other.source, reading)
+        columns = match_field_columns(fields, label, other.first, other.source, reader)
         frames.append(
             as_fields(drop_non_data_rows(other.read_all(), other.source.subheaders), columns)
         )

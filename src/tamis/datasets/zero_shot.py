@@ -11,7 +11,7 @@ from tamis.data.column_names import LABEL_NAME, look_up
 from tamis.data.labels.spellings import spelling_key
 from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.source import Source
-from tamis.datasets.column_roles import Reading, resolve_field_columns, take_options
+from tamis.datasets.column_roles import TableReader, resolve_field_columns
 from tamis.errors import TamisError, quoted
 from tamis.model.config import ModelConfig
 from tamis.model.featurize import MAX_UNLABELLED_ROWS, featurize
@@ -21,29 +21,33 @@ from tamis.model.targets import encode_labels
 from tamis.model.training.decision_rule import plan_decision
 from tamis.model.training.semantic_members import embed_class_names
 from tamis.model.training.zero_shot import fit_zero_shot
-from tamis.options.values import LEARNING, as_values, listed
+from tamis.options.model import LearnerOptions, ModelOptions
+from tamis.options.split import SplitOptions
+from tamis.options.training import DatasetOptions, TrainingRowOptions
+from tamis.options.values import as_values, listed
 from tamis.progress import Progress
 from tamis.report.calibration import describe_calibration
 
 
 def train_zero_shot(
-    data: Any, classes: Any, options: dict[str, Any], progress: Progress
-) -> tuple[FittedModel, int, Reading, list[str]]:
+    data: Any, classes: Any, options: DatasetOptions, progress: Progress
+) -> tuple[FittedModel, int, TableReader, list[str]]:
     """Fit a model to unlabelled texts and class names.
 
-    Returns the model, the number of rows that it read, the read options, and notes for the user.
+    Returns the model, the number of rows that it read, the reader, and notes for the user.
     """
     names = [str(name).strip() for name in as_values(classes)]
     if len(set(map(spelling_key, names))) < max(len(names), 2):
         raise TamisError('Give two or more different classes, like --classes "sport, politics".')
-    options = {"preset": ENCODER_PRESET} | options
-    reading = take_options(Reading, options)
-    model = ModelConfig.of(**options)
+    options.refuse(*SplitOptions.declared, *TrainingRowOptions.declared, where="with --classes")
+    reader = TableReader.of(options)
+    # Only what was given: the commands' default threshold, "auto", would need labels.
+    model = ModelConfig.of(**options.select(ModelOptions).given())
     _refuse_supervised_options(model)
     decision = plan_decision(model, encode_labels(names), np.ones(len(names), np.float32))
 
     progress("Reading", None)
-    frame, roles, source = _read_features(data, reading)
+    frame, roles, source = _read_features(data, reader)
     model = model.with_params(**roles)
     corpus = featurize(model, frame, done=lambda share: progress("Embedding", share))
     assert corpus.encoder is not None
@@ -60,16 +64,16 @@ def train_zero_shot(
     scorer = fit_zero_shot(corpus, vectors)
     # No label was seen, so scoring on these very rows is fair: none is stored as a training row.
     fitted = FittedModel(model, scorer, decision, corpus.fingerprints[:0], calibrated=False)
-    return fitted, frame.height, reading, source.notes + describe_calibration(False)
+    return fitted, frame.height, reader, source.notes + describe_calibration(False)
 
 
 def _read_features(
-    data: Any, reading: Reading
+    data: Any, reader: TableReader
 ) -> tuple[pl.DataFrame, dict[str, list[str]], Source]:
     """Read an evenly spaced sample of the rows that are not empty, and find the feature columns."""
-    table, source = reading.whole(data)
+    table, source = reader.read_all(data)
     table = drop_non_data_rows(table, source.subheaders)
-    roles = resolve_field_columns(table, source, reading, [])
+    roles = resolve_field_columns(table, source, reader, [])
     for label in roles.pop("label") or listed(look_up(table.columns, LABEL_NAME)):
         if not is_blank(table[label]).all():
             source.notes.append(
@@ -86,7 +90,7 @@ def _read_features(
 def _refuse_supervised_options(model: ModelConfig) -> None:
     """Raise an error for the first option that needs labels."""
     params = model.params
-    refused = [name for name in (*LEARNING, "augment", "wordnet") if params[name]]
+    refused = [name for name in (*LearnerOptions.declared, "augment", "wordnet") if params[name]]
     if model.name != ENCODER_PRESET:
         refused.append("preset")
     if model.threshold_goal:

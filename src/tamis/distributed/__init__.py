@@ -1,5 +1,5 @@
 """Run the same functions on a Ray cluster."""
 
-from tamis.distributed.connection import running_on, taking_ray
+from tamis.distributed.connection import running_on
 
-__all__ = ["running_on", "taking_ray"]
+__all__ = ["running_on"]

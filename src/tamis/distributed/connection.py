@@ -1,32 +1,19 @@
 """Join a Ray cluster, or start one that stays on this machine."""
 
-import functools
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import Any, TypeVar, cast
+from typing import Any
 from urllib.parse import urlsplit
 
 from tamis.errors import TamisError, shortened
 from tamis.native.cluster import current_cluster
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 LOCAL = "local"
 _SECONDS_TO_ANSWER = 5
-
-
-def taking_ray(function: _Function) -> _Function:
-    """Give a function that takes `**options` one more, `ray`."""
-
-    @functools.wraps(function)
-    def on_cluster(*arguments: Any, ray: str | None = None, **options: Any) -> Any:
-        with running_on(ray):
-            return function(*arguments, **options)
-
-    return cast(_Function, on_cluster)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tamis.errors import TamisError
 from tamis.model.config import ModelConfig
-from tamis.options.values import FEATURES
+from tamis.options.features import FeatureOptions
 
 if TYPE_CHECKING:
     import optuna
@@ -62,7 +62,7 @@ def default_space(config: ModelConfig, fixed: Sequence[str], *, wide: bool) -> d
     return {
         name: values
         for name, values in space.items()
-        if name not in fixed and (name in FEATURES or preset.takes(name))
+        if name not in fixed and (name in FeatureOptions.declared or preset.takes(name))
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,8 @@ from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
-from tamis.options.values import number, parsed, whole
+from tamis.options.split import DEFAULT_FOLDS, SplitOptions
 
-DEFAULT_FOLDS = 5
-_MAX_SPLITS = 1_000
 _MAX_CHARACTERS_SHOWN = 300
 # Without --holdout, a split by time tests on this share of the rows, the latest.
 _DEFAULT_TIME_TEST_SHARE = 0.5
@@ -75,34 +73,6 @@ class LabelledRows:
 
 
 @dataclass(frozen=True)
-class Splitting:
-    """The options that say how to split. See `tamis.compare`."""
-
-    folds: int | None = None
-    repeats: int | None = None
-    holdout: float | None = None
-    stratify: bool = True
-    group: str | None = None
-    time: str | None = None
-    date_order: str | None = None
-
-    def checked(self) -> Splitting:
-        if self.folds is not None and self.holdout is not None:
-            raise TamisError("Both folds and a holdout share were given. Give one.")
-        if self.time is not None and self.repeats not in (None, 1):
-            raise TamisError("A split by time is the same in every repeat. Leave out --repeats.")
-        folds = parsed("folds", self.folds, whole(2, _MAX_SPLITS))
-        return replace(
-            self,
-            folds=folds,
-            repeats=parsed(
-                "repeats", self.repeats, whole(1, _MAX_SPLITS // (folds or DEFAULT_FOLDS))
-            ),
-            holdout=parsed("holdout", self.holdout, number(0.01, 0.99)),
-        )
-
-
-@dataclass(frozen=True)
 class Split:
     """The rows to train on, and those to score."""
 
@@ -129,7 +99,7 @@ def split_with_eval_rows(train: Int64s, test: LabelledRows, name: str) -> Valida
 
 def split_rows(
     data: LabelledRows,
-    options: Splitting,
+    options: SplitOptions,
     seed: int,
     subset: Int64s | None = None,
     *,
@@ -177,7 +147,7 @@ def _keep_scorable_test_rows(validation: Validation, data: LabelledRows) -> Vali
 
 
 def _split_at_random(
-    data: LabelledRows, options: Splitting, seed: int, rows: Int64s, adjust: bool
+    data: LabelledRows, options: SplitOptions, seed: int, rows: Int64s, adjust: bool
 ) -> Validation:
     """Make repeated k-fold or holdout splits, stratified unless the options say otherwise."""
     groups, first_rows = group_duplicates(data.groups[rows].astype(np.uint64))
@@ -212,7 +182,7 @@ def _draw_holdout(groups: Int64s, group_strata: Int64s, share: float, seed: int)
     return np.isin(groups, order[n_train:])
 
 
-def _describe_random_splits(options: Splitting, n_folds: int) -> str:
+def _describe_random_splits(options: SplitOptions, n_folds: int) -> str:
     kind = "stratified " if options.stratify and options.group is None else ""
     if options.holdout:
         text = f"a {kind}holdout of {options.holdout:.0%}"
@@ -225,7 +195,7 @@ def _describe_random_splits(options: Splitting, n_folds: int) -> str:
     return text
 
 
-def _limit_folds(targets: Targets, groups: Int64s, options: Splitting) -> tuple[int, list[str]]:
+def _limit_folds(targets: Targets, groups: Int64s, options: SplitOptions) -> tuple[int, list[str]]:
     """Return the number of folds, lowered if not each could be scored, and notes on it."""
     n_folds = 2 if options.holdout else options.folds or DEFAULT_FOLDS
     unit = "distinct row" if options.group is None else "group"
@@ -261,7 +231,7 @@ def _count_groups_per_class(targets: Targets, groups: Int64s) -> Int64s:
     return np.bincount(distinct_pairs % n_classes, minlength=n_classes)
 
 
-def _split_by_time(data: LabelledRows, options: Splitting, rows: Int64s) -> Validation:
+def _split_by_time(data: LabelledRows, options: SplitOptions, rows: Int64s) -> Validation:
     """Make expanding-window splits, like scikit-learn's `TimeSeriesSplit`.
 
     The latest rows are cut into folds, and each is scored by a model of all earlier rows.

@@ -17,7 +17,7 @@ from tamis.features.ngrams import hash_strings
 from tamis.model.classifier import Classifier, open_model, to_classifier
 from tamis.model.decision import top_classes
 from tamis.native.arrays import Array, Float32s, Float64s, Int64s
-from tamis.options.values import parsed, size
+from tamis.options.values import parse_value, size
 
 DEFAULT_LABEL_PREFIX = "__label__"
 # `quantize` recalibrates a pruned model on every tenth line, thinned to at most this many.
@@ -172,7 +172,9 @@ class Model:
         sample = None
         if input and (cutoff or max_size):
             sample = self._model.documents(self._sample_texts(input))
-        max_bytes = parsed("max_size", max_size, size(_MIN_MODEL_BYTES))
+        max_bytes = None
+        if max_size is not None:
+            max_bytes = parse_value("max_size", max_size, size(_MIN_MODEL_BYTES))
         self._model = compress(self._model, max_bytes, cutoff or None, sample)
         # Pruning changes the word list, which is cached.
         vars(self).pop("_dictionary", None)

@@ -13,7 +13,7 @@ from tamis.feeds.legacy_items import earlier_items
 from tamis.feeds.markup import html_text
 from tamis.feeds.parser import Entry
 from tamis.feeds.sources import Source
-from tamis.project.settings import MOST_DOCUMENTS
+from tamis.options.project import MAX_DOCUMENTS
 from tamis.project.store import Project
 
 COLUMNS = ("title", "url", "author", "source", "published", "text", "page", "comments")
@@ -63,9 +63,9 @@ def store_entries(
             if mark is not None and mark not in known:
                 known[mark] = document, source.id
                 learnt.append((mark, document, source.id))
-    if first + len(fresh) > MOST_DOCUMENTS:
+    if first + len(fresh) > MAX_DOCUMENTS:
         raise TamisError(
-            f"The project has reached its limit of {MOST_DOCUMENTS:,} documents. Export its labels "
+            f"The project has reached its limit of {MAX_DOCUMENTS:,} documents. Export its labels "
             "and sources, and add them to a new one."
         )
     numbers, batch = range(first, first + len(fresh)), settings.feed_import

@@ -9,7 +9,6 @@ import polars as pl
 from tamis.errors import TamisError, quoted
 from tamis.fetch.urls import host_of, parse_typed_url
 from tamis.native.arrays import Int64s
-from tamis.project.settings import RULE_ACTIONS, RULE_KINDS
 from tamis.project.store import Project
 
 _MOST_RULES, _LONGEST_VALUE = 2_000, 500
@@ -47,7 +46,7 @@ def read_rules(project: Project) -> list[Rule]:
 
 def add_rule(project: Project, action: str, kind: str, value: str) -> Rule:
     """Call this inside a transaction. Adding a rule twice adds it once."""
-    assert action in RULE_ACTIONS and kind in RULE_KINDS
+    assert action in ("block", "show") and kind in ("host", "author", "pattern")
     typed, value = value, " ".join(value.split())
     if kind == "host":
         value = (

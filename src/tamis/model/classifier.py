@@ -23,7 +23,7 @@ from tamis.model.parameters import Parameters, describe_parameters, set_paramete
 from tamis.model.presets import REGISTRY, Preset, resolve_name
 from tamis.model.targets import as_list, encode_labels, row_weights
 from tamis.native.arrays import Array, Float32s, Float64s
-from tamis.options.aliases import CustomFeatures, FilePath, ModelSource
+from tamis.options.aliases import FilePath, ModelSource
 
 if TYPE_CHECKING:
     from tamis.learners.optimisers import Checkpoint
@@ -271,22 +271,6 @@ def to_classifier(model: FittedModel) -> Classifier:
     classifier = Classifier(**model.config.params)
     classifier._fitted = model
     return classifier
-
-
-def load(
-    path: FilePath, features: CustomFeatures | None = None, encoder: FilePath | None = None
-) -> Classifier:
-    """Read a model file. It holds only data, so loading it runs none of its content.
-
-    Args:
-        path: The file that `train` or `Classifier.save` wrote.
-        features: The Python functions that the model was trained with, if there were any.
-        encoder: The folder of the model's sentence encoder. Without it, an encoder that is neither
-            bundled nor cached is downloaded.
-    """
-    from tamis.model.serialization.reader import read_model
-
-    return to_classifier(read_model(path, features, encoder))
 
 
 def open_model(model: ModelSource, encoder: FilePath | None = None) -> FittedModel:

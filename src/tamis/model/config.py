@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self, cast
 
 from tamis.features.settings import FeatureSettings, split_custom_features
@@ -28,6 +30,9 @@ class ModelConfig:
     def of(cls, **params: Any) -> Self:
         """Check and resolve the keywords of `Classifier`."""
         options = ModelOptions(**params)
+        if _names_file(options.stop_words):
+            # The words take the place of the name, so that the model does not depend on the file.
+            return cls.of(**params | {"stop_words": _read_words(str(options.stop_words))})
         return cls(DEFAULT_PARAMS | params, options, resolve_preset(options))
 
     def with_params(self, **changes: Any) -> Self:
@@ -89,3 +94,16 @@ class ModelConfig:
             getattr(self.options, option.name) for option in declared if option.changes_counts
         ]
         return repr([self.preset.uses_encoder, self.preset.finetunes, *values])
+
+
+def _names_file(stop_words: object) -> bool:
+    """Whether `stop_words` is a path. A bare word is a language, unless a file has that name."""
+    if not isinstance(stop_words, str):
+        return isinstance(stop_words, PathLike)
+    return stop_words != "english" and (not stop_words.isalpha() or Path(stop_words).is_file())
+
+
+def _read_words(path: str) -> list[str]:
+    from tamis.data.formats.lines import read_words
+
+    return read_words(path)

@@ -19,7 +19,8 @@ from tamis.errors import TamisError, quoted
 from tamis.features.documents import Documents, Texts
 from tamis.features.settings import Field
 from tamis.model.targets import as_list
-from tamis.options.values import Columns, listed
+from tamis.options.aliases import Columns
+from tamis.options.values import listed
 
 if TYPE_CHECKING:
     import polars as pl

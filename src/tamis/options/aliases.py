@@ -18,7 +18,13 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-class FittedModel(Protocol):
+class OpenTable(Protocol):
+    """A table that is being read in batches."""
+
+    def read_all(self) -> Any: ...
+
+
+class FittedClassifier(Protocol):
     """A fitted `tamis.Classifier`."""
 
     def predict_proba(self, X: Any) -> Any: ...
@@ -27,10 +33,10 @@ class FittedModel(Protocol):
 
 
 FilePath: TypeAlias = str | PathLike[str]
-Data: TypeAlias = FilePath | HasColumns | ArrowStream | Iterable[Any]
+Data: TypeAlias = FilePath | HasColumns | ArrowStream | OpenTable | Iterable[Any]
 """A file, folder, pattern or project; a list of paths, texts or dicts; a dict of columns; a pandas,
 Polars or Arrow table; or a Hugging Face dataset."""
-ModelSource: TypeAlias = FilePath | FittedModel
+ModelSource: TypeAlias = FilePath | FittedClassifier
 """A model file, or a fitted `Classifier`."""
 Columns: TypeAlias = str | Sequence[str] | None
 """The name of a column, or several names."""

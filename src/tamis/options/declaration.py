@@ -8,27 +8,30 @@ the keys of caches and the reference pages are all derived from such fields.
 """
 
 from collections.abc import Iterable
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack, dataclass_transform
 
 from tamis.errors import TamisError, quoted
-from tamis.options.values import Parser
+from tamis.options.values import Parser, parse_value
 
 Form = Literal["value", "list", "pairs", "switch", "negatable", "hidden"]
 """How an option is written on the command line.
 
 - value: `--name VALUE`, once.
-- list: `--name VALUE`, repeatable. A positional argument takes several values.
+- list: `--name VALUE`, repeatable. An argument without a flag takes several values.
 - pairs: `--name KEY=VALUE`, repeatable, which gives a dict.
 - switch: `--name` if it is off by default, and `--no-name` if it is on.
 - negatable: both `--name` and `--no-name`.
 - hidden: not at all. Only the Python function has it.
 """
 
+GENERAL = "general"
+"""The title of the options that are listed last."""
+
 _Group = TypeVar("_Group", bound="Options")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Option:
     """Everything that is known about one option."""
 
@@ -39,12 +42,12 @@ class Option:
     """`dataclasses.MISSING` if a value is required."""
     positional: bool
     """Whether the Python function also takes it by position."""
-    group: "type[Options]"
-    """The class that declares it."""
+    origin: str
+    """The class and name of its first declaration. Options with the same origin mean the same."""
     title: str
     """The heading that `--help` lists it under, or "" for a command's own options."""
     help: str
-    """A phrase for `--help`. `{presets}`, `{learners}` and `{formats}` stand for those names."""
+    """A phrase for `--help`. A name in braces, such as `{presets}`, is filled from a registry."""
     details: str = ""
     """Further sentences for docstrings and the reference, in Markdown."""
     parse: Parser | None = None
@@ -52,6 +55,10 @@ class Option:
     form: Form = "value"
     flags: tuple[str, ...] | None = None
     """By default `--name`. With no flags, it is a positional argument of the command line."""
+    required_flag: bool = False
+    """Whether the command line needs it, although the function does not."""
+    variadic: bool = False
+    """Whether the function takes it as `*name`."""
     changes_counts: bool = False
     """Whether texts must be counted or embedded again when it changes."""
     tunable: bool = True
@@ -59,6 +66,7 @@ class Option:
 
     @property
     def required(self) -> bool:
+        """Whether it has no default."""
         return self.default is MISSING
 
     @property
@@ -73,23 +81,21 @@ class Option:
         """Return the value in its standard form. It may be spelt as on the command line."""
         if self.parse is None or (value is None and self.default is None):
             return value
-        try:
-            return self.parse(value)
-        except TamisError:
-            raise
-        except ValueError as error:
-            raise TamisError(f"{self.name} is {quoted([value])}. Give {error}.") from None
+        return parse_value(self.name, value, self.parse)
 
 
 class _Facts(TypedDict, total=False):
-    """The attributes of `Option` that a declaration sets."""
+    """What a declaration can state. All but `like` are attributes of `Option`."""
 
+    like: Option
     help: str
     details: str
     parse: Parser | None
     metavar: str
     form: Form
     flags: tuple[str, ...] | None
+    required_flag: bool
+    variadic: bool
     changes_counts: bool
     tunable: bool
 
@@ -98,7 +104,7 @@ def option(*, default: Any = MISSING, kw_only: bool = True, **facts: Unpack[_Fac
     """Declare an option. See `Option` for the keywords.
 
     A subclass can declare an inherited option again, to change its default or its help. It keeps
-    whatever else it does not restate.
+    whatever else it does not restate. `like` does the same for an option under another name.
     """
     return field(default=default, kw_only=kw_only, metadata=facts)
 
@@ -112,61 +118,57 @@ class Options:
     """
 
     declared: ClassVar[dict[str, Option]] = {}
-    """Every option of the class, inherited ones included, by name."""
+    """Every option of the class by name, inherited ones included."""
     _given_names: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls, title: str = "") -> None:
         # The methods are written once, below. Generating them for each class would slow every
         # start of the command.
-        dataclass(init=False, repr=False, eq=False, frozen=True)(cls)
-        inherited: dict[str, Option] = {}
-        for base in cls.__bases__:
-            inherited |= {
-                name: _find_declaration(cls, name) for name in getattr(base, "declared", ())
-            }
-        own = {}
-        for member in fields(cls):  # type: ignore[arg-type]
-            if member.name not in cls.__annotations__:
-                continue
-            facts = {
-                "type": member.type,
-                "default": member.default,
-                "positional": not member.kw_only,
-                "group": cls,
-                **member.metadata,
-            }
-            if member.name in inherited:
-                own[member.name] = replace(inherited[member.name], **facts)
-            else:
-                own[member.name] = Option(name=member.name, title=title, **facts)
-        # A command lists its own options first. A group lists them after those that it extends.
-        names = [*inherited, *own] if title else [*own, *inherited]
-        cls.declared = {name: own.get(name) or inherited[name] for name in names}
+        dataclass(init=False, repr=False, eq=False)(cls)
+        bases = [base for base in cls.__bases__ if issubclass(base, Options)]
+        inherited = {name: _find_inherited(cls, name) for base in bases for name in base.declared}
+        own = {
+            member.name: _declare(cls, member, title, inherited.get(member.name))
+            for member in fields(cls)  # type: ignore[arg-type]
+            if member.name in cls.__annotations__
+        }
+        cls.declared = _sort_by_title(inherited | own)
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        given = self._by_name(arguments, keywords)
+        given = self._bind(arguments, keywords)
         for name, declaration in self.declared.items():
             if name in given:
-                object.__setattr__(self, name, declaration.check(given[name]))
+                vars(self)[name] = declaration.check(given[name])
             elif declaration.required:
                 raise TypeError(f"The argument {name!r} is missing.")
             else:
-                object.__setattr__(self, name, declaration.default)
-        object.__setattr__(self, "_given_names", tuple(given))
+                vars(self)[name] = declaration.default
+        vars(self)["_given_names"] = tuple(
+            name
+            for name, value in given.items()
+            if value is not None or self.declared[name].default is not None
+        )
         self.__post_init__()
 
     def __post_init__(self) -> None:
         """Check rules that involve several options. An override calls `super()` first."""
 
     @classmethod
-    def _by_name(cls, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-        positional = [name for name, declaration in cls.declared.items() if declaration.positional]
-        if len(arguments) > len(positional):
+    def _bind(cls, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        """Name the positional arguments, and check the names of the keywords."""
+        positional = [
+            declaration for declaration in cls.declared.values() if declaration.positional
+        ]
+        if positional and positional[-1].variadic and len(arguments) >= len(positional):
+            start = len(positional) - 1
+            arguments = (*arguments[:start], arguments[start:])
+        names = [declaration.name for declaration in positional]
+        if len(arguments) > len(names):
             raise TypeError(
                 f"Got {len(arguments)} positional arguments, but only these are positional: "
-                f"{', '.join(positional) or 'none'}. Give the rest as keywords."
+                f"{', '.join(names) or 'none'}. Give the rest as keywords."
             )
-        given = dict(zip(positional, arguments, strict=False))
+        given = dict(zip(names, arguments, strict=False))
         for name in keywords:
             if name not in cls.declared:
                 raise unknown_option(name, cls.declared)
@@ -184,13 +186,28 @@ class Options:
             name: getattr(self, name) for name in self._given_names if not names or name in names
         }
 
+    def refuse(self, *names: str, where: str) -> None:
+        """Raise an error if any of these options was given. `where` is such as "without --time".
+
+        A switch that is set to its default counts as not given.
+        """
+        for name in filter(self._given_names.__contains__, names):
+            value, declaration = getattr(self, name), self.declared[name]
+            if not (isinstance(value, bool) and value is declaration.default):
+                raise no_effect_error(declaration.spellings[-1], where)
+
     def select(self, group: type[_Group]) -> _Group:
-        """Return the options that `group` also has, as an instance of it."""
-        shared = [name for name in group.declared if name in self.declared]
-        selected = group(**self.given(*shared)) if shared else group()
-        for name in shared:
-            # A default of this class holds even where the group has another.
-            object.__setattr__(selected, name, getattr(self, name))
+        """Return the options that `group` shares with this class, as an instance of `group`."""
+        names = {declaration.origin: name for name, declaration in group.declared.items()}
+        given: dict[str, Any] = {}
+        defaults: dict[str, Any] = {}
+        for name, declaration in self.declared.items():
+            if declaration.origin in names:
+                values = given if name in self._given_names else defaults
+                values[names[declaration.origin]] = getattr(self, name)
+        selected = group(**given)
+        # A default of this class holds even where the group has another.
+        vars(selected).update(defaults)
         return selected
 
     def replace(self, **changes: Any) -> Self:
@@ -205,8 +222,11 @@ class Options:
     def _copy(self, given: dict[str, Any], reset: Iterable[str] = ()) -> Self:
         copy = type(self)(**given)
         for name in self.declared.keys() - given.keys() - set(reset):
-            object.__setattr__(copy, name, getattr(self, name))
+            vars(copy)[name] = getattr(self, name)
         return copy
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"Options are frozen. Use replace({name}=...) to get a changed copy.")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other.to_dict() == self.to_dict()
@@ -216,13 +236,40 @@ class Options:
         return f"{type(self).__name__}({arguments})"
 
 
-def _find_declaration(cls: type[Options], name: str) -> Option:
-    """Find an inherited option as Python finds an attribute: in the first base that declares it."""
-    for base in cls.__mro__[1:]:
-        declaration: Option | None = getattr(base, "declared", {}).get(name)
-        if declaration is not None and declaration.group is base:
-            return declaration
-    raise KeyError(name)
+def _declare(cls: type, member: Field[Any], title: str, inherited: Option | None) -> Option:
+    facts = dict(member.metadata)
+    earlier: Option | None = facts.pop("like", inherited)
+    facts |= {
+        "name": member.name,
+        "type": member.type,
+        "default": member.default,
+        "positional": not member.kw_only,
+    }
+    if earlier is not None:
+        return replace(earlier, **facts)
+    return Option(origin=f"{cls.__name__}.{member.name}", title=title, **facts)
+
+
+def _sort_by_title(options: dict[str, Option]) -> dict[str, Option]:
+    """Put positional arguments first, then a command's own options, then each group in turn."""
+    titles = list(dict.fromkeys(["", *(option.title for option in options.values())]))
+
+    def position(option: Option) -> tuple[bool, bool, int]:
+        return not option.positional, option.title == GENERAL, titles.index(option.title)
+
+    return {option.name: option for option in sorted(options.values(), key=position)}
+
+
+def _find_inherited(cls: type[Options], name: str) -> Option:
+    """Find an option as Python finds an attribute: in the first base that declares it."""
+    base = next(base for base in cls.__mro__[1:] if name in getattr(base, "__annotations__", ()))
+    assert issubclass(base, Options)
+    return base.declared[name]
+
+
+def no_effect_error(flag: str, where: str) -> TamisError:
+    """Make the error for an option that would do nothing."""
+    return TamisError(f"{flag} has no effect {where}. Leave it out.")
 
 
 def unknown_option(name: str, known: Iterable[str]) -> TamisError:

@@ -31,8 +31,8 @@ def _stemmer_language(value: Any) -> Any:
     return name_or_none(value)
 
 
-class FeatureOptions(Options, title="features"):
-    """Which terms a text has, and what values they get."""
+class TermOptions(Options, title="features"):
+    """Which terms a text has."""
 
     ngrams: int = option(
         default=2,
@@ -48,13 +48,6 @@ class FeatureOptions(Options, title="features"):
         help="the lengths of character n-grams within words, such as 2-5, or 0 for none",
         details="By default the preset decides: 2-5 for `balanced`, and none for `fast` and for "
         "learners.",
-    )
-    values: TermValues = option(
-        default="tfidf",
-        parse=one_of("tfidf", "count", "binary"),
-        metavar="KIND",
-        help="the value of a term in a row: tfidf, count or binary",
-        details="`tfidf` uses 1 + ln count. Rows are then scaled to unit length.",
     )
     keep_case: bool = option(
         default=False,
@@ -100,6 +93,22 @@ class FeatureOptions(Options, title="features"):
         help="a feature of your own, by name",
         details="In Python, a dict from each name to a regular expression or a function of a text.",
     )
+
+
+class ValueOptions(Options, title="features"):
+    """What values the terms get. It is apart because `curve` has another use for the name."""
+
+    values: TermValues = option(
+        default="tfidf",
+        parse=one_of("tfidf", "count", "binary"),
+        metavar="KIND",
+        help="the value of a term in a row: tfidf, count or binary",
+        details="`tfidf` uses 1 + ln count. Rows are then scaled to unit length.",
+    )
+
+
+class FeatureOptions(TermOptions, ValueOptions):
+    """Which terms a text has, and what values they get."""
 
 
 class RewriteOptions(Options, title="rewriting the texts"):

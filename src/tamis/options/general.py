@@ -1,14 +1,15 @@
 """Small groups of options that many commands share."""
 
 from tamis.options.aliases import FilePath
-from tamis.options.declaration import Options, option
-from tamis.options.values import whole
+from tamis.options.declaration import GENERAL, Options, option
+from tamis.options.values import switch, whole
 from tamis.progress import Progress, no_progress
 
 MAX_SEED = 2**63 - 1
+OUTPUT_FLAGS = ("-o", "--output")
 
 
-class SeedOptions(Options, title="general"):
+class SeedOptions(Options, title=GENERAL):
     """The random seed."""
 
     seed: int = option(
@@ -19,7 +20,7 @@ class SeedOptions(Options, title="general"):
     )
 
 
-class ThreadOptions(Options, title="general"):
+class ThreadOptions(Options, title=GENERAL):
     """The limit on threads."""
 
     threads: int | None = option(
@@ -32,7 +33,7 @@ class ThreadOptions(Options, title="general"):
     )
 
 
-class RayOptions(Options, title="general"):
+class RayOptions(Options, title=GENERAL):
     """Where the work runs."""
 
     ray: str | None = option(
@@ -43,7 +44,7 @@ class RayOptions(Options, title="general"):
     )
 
 
-class ProgressOptions(Options, title="general"):
+class ProgressOptions(Options, title=GENERAL):
     """The callback for progress. The command draws its progress bar through it."""
 
     progress: Progress = option(
@@ -78,3 +79,23 @@ class MetricOptions(Options, title="reports"):
         details="`train` and `evaluate` add it to their scores. "
         "See [metrics](guides/evaluation.md#metrics).",
     )
+
+
+class RawOptions(Options, title=GENERAL):
+    """How cells are written."""
+
+    raw: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="in CSV and TSV, put no apostrophe before cells that look like formulas",
+    )
+
+
+class ListenOptions(Options, title="the server"):
+    """Where a server listens."""
+
+    port: int | None = option(
+        default=None, parse=whole(0, 65_535), metavar="N", help="the port; 0 is any free port"
+    )
+    host: str = option(default="127.0.0.1", metavar="ADDRESS", help="the address to listen on")

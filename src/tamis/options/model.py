@@ -7,7 +7,7 @@ from typing import Any
 from tamis.errors import TamisError
 from tamis.options.aliases import FilePath, Label
 from tamis.options.declaration import Options, option, unknown_option
-from tamis.options.features import FeatureOptions, RewriteOptions
+from tamis.options.features import FeatureOptions, RewriteOptions, TermOptions
 from tamis.options.general import SeedOptions, ThreadOptions
 from tamis.options.read import FieldOptions
 from tamis.options.values import lower_case, name_or_none, number, one_of, switch, whole
@@ -200,16 +200,20 @@ class PresetOptions(Options, title="the model"):
     )
 
 
-class ModelOptions(
+class BaseModelOptions(
     PresetOptions,
     FieldOptions,
     DecisionOptions,
-    FeatureOptions,
+    TermOptions,
     RewriteOptions,
     LearnerOptions,
     SeedOptions,
     ThreadOptions,
 ):
+    """The options of a model that have the same name in every command."""
+
+
+class ModelOptions(BaseModelOptions, FeatureOptions):
     """Everything that defines a model."""
 
 

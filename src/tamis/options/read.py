@@ -4,6 +4,9 @@ from tamis.options.aliases import Columns
 from tamis.options.declaration import Options, option
 from tamis.options.values import whole
 
+TABLE_HELP = "a table ({formats})"
+LABELLED_DATA_HELP = f"{TABLE_HELP} with labels, shards, a project, or a folder per class"
+TEXTS_HELP = f"{TABLE_HELP}, shards, a project, a text file or a folder"
 _COLUMNS = "columns (detected unless given)"
 
 

@@ -2,7 +2,7 @@
 
 from tamis.errors import TamisError
 from tamis.options.declaration import Options, option
-from tamis.options.values import number, one_of, parsed, switch, whole
+from tamis.options.values import number, one_of, parse_value, switch, whole
 
 DEFAULT_FOLDS = 5
 MAX_SPLITS = 1_000
@@ -58,4 +58,6 @@ class SplitOptions(FoldOptions, title="splits"):
             raise TamisError("Both folds and a holdout share were given. Give one.")
         if self.time is not None and self.repeats not in (None, 1):
             raise TamisError("A split by time is the same in every repeat. Leave out --repeats.")
-        parsed("repeats", self.repeats, whole(1, MAX_SPLITS // (self.folds or DEFAULT_FOLDS)))
+        if self.repeats is not None:
+            max_repeats = MAX_SPLITS // (self.folds or DEFAULT_FOLDS)
+            parse_value("repeats", self.repeats, whole(1, max_repeats))

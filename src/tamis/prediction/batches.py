@@ -14,7 +14,7 @@ from tamis.data.non_data_rows import Subheader, is_data_row
 from tamis.data.origin import Origin
 from tamis.data.reader import Table
 from tamis.data.writer import output_format, write_table
-from tamis.datasets.column_roles import Reading
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import FieldColumns, match_field_columns
 from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
@@ -53,7 +53,7 @@ class BatchPredictor:
 
     model: FittedModel
     columns: PredictionColumns
-    reading: Reading = field(default_factory=Reading)
+    reader: TableReader = field(default_factory=TableReader)
     keep: tuple[int, ...] | None = None
     """The classes whose rows are written. Without it, all rows are."""
 
@@ -74,7 +74,7 @@ class BatchPredictor:
     def open(self, data: Any) -> Table:
         """Open `data` for streaming. The model's column names help to find the header."""
         names = [model_field.column for model_field in self.model.fields]
-        return self.reading.open(data, [*names, self.model.label_source.column], streamed=True)
+        return self.reader.open(data, [*names, self.model.label_source.column], streamed=True)
 
     def predict_batches(
         self,
@@ -141,7 +141,7 @@ class BatchPredictor:
         source = table.source
         label = model.label_source.column
         field_columns = match_field_columns(
-            model.fields, label, table.first, source, self.reading, model=model.scorer
+            model.fields, label, table.first, source, self.reader, model=model.scorer
         )
         size = model.decision.max_batch_rows
         batches = (

@@ -201,5 +201,5 @@ def _make_run_key(predictor: BatchPredictor, raw: bool) -> str:
     write(predictor.model, model_file)
     # The model's hash covers the decision rule.
     columns = vars(predictor.columns) | {"decision": None}
-    options = columns, predictor.reading, predictor.keep, raw
+    options = columns, predictor.reader, predictor.keep, raw
     return hashlib.sha256(model_file.getbuffer()).hexdigest() + repr(options)

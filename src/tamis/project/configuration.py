@@ -8,7 +8,7 @@ from tamis.data.references.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
 from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
-from tamis.project.settings import checked
+from tamis.project.settings import parse_settings
 from tamis.project.store import Project
 
 
@@ -24,7 +24,7 @@ def configure_project(
 
     A project's goal is *find* from when it first has a positive class, unless one is named.
     """
-    changes, before = checked(changes), project.settings()
+    changes, before = parse_settings(changes), project.settings()
     get_or_add_classes(project, classes)
     past = (
         AnnotationLog(project).judgements

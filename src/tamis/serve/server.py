@@ -1,63 +1,59 @@
-"""`tamis.serve`: answer requests with a model until it is interrupted."""
+"""`tamis.serve`: answer HTTP requests with a model until it is interrupted."""
 
 import os
 import secrets
 from pathlib import Path
 
-from tamis.data.files import AnyPath
 from tamis.errors import TamisError
+from tamis.interface.functions import takes
 from tamis.model.fitted import FittedModel
 from tamis.model.serialization.reader import read_model
-from tamis.options.values import parsed, size, whole
+from tamis.options.commands.serve import DEFAULT_PORT, ServeOptions
 from tamis.report.calibration import describe_calibration
 from tamis.serve.app import Limits, PredictionApp
 from tamis.serve.listener import listener_url, open_listener, print_note, run_app
 from tamis.serve.live_model import ModelWatcher
 from tamis.serve.security import LOOPBACK
 
-_USUAL_PORT, _SHORTEST_TOKEN = 8000, 16
+_MIN_TOKEN_LENGTH = 16
+_NEW_TOKEN_BYTES = 24
 
 
-def serve(
-    model: AnyPath,
-    *,
-    port: int | None = None,
-    host: str = "127.0.0.1",
-    token: str | None = None,
-    max_body: int | str = "10MB",
-    max_batch: int = 10_000,
-    positive: object = None,
-    threshold: float | None = None,
-    encoder: AnyPath | None = None,
-    threads: int | None = None,
-) -> None:
-    """Beyond this machine, requests need the `token`: by default TAMIS_TOKEN, or else a new one."""
-    body, batch = parsed("max_body", max_body, size(100)), parsed("max_batch", max_batch, whole(1))
-    local, given = host in LOOPBACK, token or os.environ.get("TAMIS_TOKEN")
-    if given and not (len(given) >= _SHORTEST_TOKEN and given.isascii() and given.isprintable()):
-        raise TamisError(
-            f"The token is too easy to guess. Give {_SHORTEST_TOKEN} ASCII characters or more."
-        )
-    token = given or (None if local else secrets.token_urlsafe(24))
+@takes(ServeOptions)
+def serve(options: ServeOptions) -> None:
+    """Answer `POST /predict` with a model until interrupted, and reload it if its file changes."""
+    is_local = options.host in LOOPBACK
+    users_token = _check_token(options.token or os.environ.get("TAMIS_TOKEN"))
+    new_token = None if users_token or is_local else secrets.token_urlsafe(_NEW_TOKEN_BYTES)
+    token = users_token or new_token
+    limits = Limits(int(options.max_body), options.max_batch)
+    port = DEFAULT_PORT if options.port is None else options.port
 
-    def loaded() -> FittedModel:
-        classifier = read_model(model, encoder=encoder).with_overrides(positive, threshold, threads)
-        for note in describe_calibration(classifier.calibrated):
+    def load_model() -> FittedModel:
+        model = read_model(options.model, encoder=options.encoder)
+        model = model.with_overrides(options.positive, options.threshold, options.threads)
+        for note in describe_calibration(model.calibrated):
             print_note(note)
-        return classifier
+        return model
 
     with (
-        ModelWatcher(Path(model).expanduser(), loaded, print_note) as served,
-        open_listener(host, _USUAL_PORT if port is None else port, _USUAL_PORT) as listener,
+        ModelWatcher(Path(options.model).expanduser(), load_model, print_note) as watcher,
+        open_listener(options.host, port, DEFAULT_PORT) as listener,
     ):
-        link = listener_url(listener) + (f"#token={token}" if token and not given else "")
-        print(f"Serving {model} at {link}", flush=True)
+        link = listener_url(listener) + (f"#token={new_token}" if new_token else "")
+        print(f"Serving {options.model} at {link}", flush=True)
         if token:
             print_note(
                 "Requests need the header Authorization: Bearer TOKEN, which travels unencrypted."
             )
         print_note('POST {"texts": ["..."]} to /predict. Press Ctrl-C to stop.')
-        # With a token, a proxy in front may call it by any name.
-        run_app(
-            PredictionApp(served, Limits(body, batch), token, local=local and not token), listener
+        # With a token the Host header is not checked, so a proxy in front may use any name.
+        run_app(PredictionApp(watcher, limits, token, local=is_local and not token), listener)
+
+
+def _check_token(token: str | None) -> str | None:
+    if token and not (len(token) >= _MIN_TOKEN_LENGTH and token.isascii() and token.isprintable()):
+        raise TamisError(
+            f"The token is too easy to guess. Give {_MIN_TOKEN_LENGTH} ASCII characters or more."
         )
+    return token or None

@@ -3,16 +3,16 @@
 import getpass
 import threading
 import webbrowser
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 from tamis.api.add import add
-from tamis.data.files import AnyPath
 from tamis.errors import TamisError
+from tamis.interface.functions import takes
+from tamis.options.aliases import FilePath
+from tamis.options.commands.label import DEFAULT_PORT, LabelAppOptions
+from tamis.options.project import ImportOptions
 from tamis.options.values import as_values
-from tamis.progress import Progress, no_progress
+from tamis.progress import FINISHED, Progress
 from tamis.project.store import SUFFIX, default_project_path, is_project
 from tamis.report.blocks import render_text
 from tamis.serve.listener import listener_url, open_listener, print_note, run_app
@@ -21,74 +21,58 @@ from tamis.web.app import create_app
 from tamis.web.auth import issue_token, validate_name
 from tamis.web.state import AppState
 
-_USUAL_PORT = 8642
 
+@takes(LabelAppOptions)
+def label(options: LabelAppOptions) -> None:
+    """Run the labelling app, in which a model learns what to show next, until it is interrupted.
 
-def label(
-    project: AnyPath | None = None,
-    *,
-    port: int | None = None,
-    host: str = "127.0.0.1",
-    name: str | None = None,
-    people: Any = (),
-    browser: bool = True,
-    threads: int | None = None,
-    importing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(no_progress),
-    **options: Any,
-) -> None:
-    """Serve a project, or a file of data as a project beside it, or else a page to upload one.
-
-    `options` are those of `tamis.add`. Any `host` but this machine's own needs a link for each of
-    `people`. `importing` gives what shows the import's progress.
+    It prints its address on standard output. Ctrl-C ends it, and is no error.
     """
-    local, name = host in LOOPBACK, validate_name(name or _user_name())
-    others = [validate_name(person) for person in as_values(people)]
-    if project is None and (options or not local):
+    is_local = options.host in LOOPBACK
+    name = validate_name(options.name or _user_name())
+    people = [validate_name(person) for person in as_values(options.people)]
+    import_options = options.select(ImportOptions).without("progress")
+    if options.project is None and (import_options.given() or not is_local):
         raise TamisError("Those options need a project or a file of data. Name one.")
-    if others and local:
+    if people and is_local:
         raise TamisError("Links for --people need --host. On this machine, people type their name.")
     with (
-        open_listener(host, port, _USUAL_PORT) as listener,
-        AppState(name, threads, local=local) as app_state,
+        open_listener(options.host, options.port, DEFAULT_PORT) as listener,
+        AppState(name, options.threads, local=is_local) as app_state,
     ):
-        if project is not None:
-            with importing() as progress:
-                project = _imported(project, options, progress)
-            app_state.open(project)
-        address = listener_url(listener)
-        link = (
-            address
-            if local
-            else f"{address}#token={issue_token(app_state.session, name, owner=True)}"
-        )
+        if options.project is not None:
+            app_state.open(_import_if_needed(options.project, import_options, options.progress))
+        address = link = listener_url(listener)
+        if not is_local:
+            link = f"{address}#token={issue_token(app_state.session, name, owner=True)}"
         print(f"Labelling at {link}", flush=True)
-        for person in others:
+        for person in people:
             if person != name:
-                print(
-                    f"{person}: {address}#token={issue_token(app_state.session, person)}",
-                    flush=True,
-                )
-        if not local:
+                token = issue_token(app_state.session, person)
+                print(f"{person}: {address}#token={token}", flush=True)
+        if not is_local:
             print_note(
                 "Links are like passwords, and travel unencrypted: use a network that you trust."
             )
         print_note("Every label is saved as it is given. Press Ctrl-C to stop.")
-        if browser:
+        if options.browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         run_app(create_app(app_state), listener)
 
 
-def _imported(named: AnyPath, options: dict[str, Any], progress: Progress) -> AnyPath:
-    path = Path(named).expanduser()
-    if str(named) == "-" or not path.exists():
-        raise TamisError(
-            f"There is no file {named}. Check the name, or leave it out to upload one."
-        )
-    ready = is_project(named) or path.name.endswith(SUFFIX)
-    if ready and not options:
-        return named
-    project, data = (named, None) if ready else (default_project_path(path), named)
-    result = add(project, data, merge=False, progress=progress, **options)
+def _import_if_needed(name: FilePath, options: ImportOptions, progress: Progress) -> FilePath:
+    """Return the project to open. A file of data is first imported into a project beside it."""
+    path = Path(name).expanduser()
+    if str(name) == "-" or not path.exists():
+        raise TamisError(f"There is no file {name}. Check the name, or leave it out to upload one.")
+    names_project = is_project(name) or path.name.endswith(SUFFIX)
+    if names_project and not options.given():
+        return name
+    project = name if names_project else default_project_path(path)
+    data = None if names_project else name
+    result = add(project, data, merge=False, progress=progress, **options.given())
+    progress(FINISHED, None)
+    # The last block suggests running tamis label.
     print_note(render_text([*result.notes, *result.blocks()[:-1]]))
     return project
 

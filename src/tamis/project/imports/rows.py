@@ -15,6 +15,7 @@ from tamis.data.column_names import look_up
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION
 from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
+from tamis.options.project import MAX_DOCUMENTS
 from tamis.project import documents
 from tamis.project.annotations import REVISED, Judgement, record_alike
 from tamis.project.cell_styles import store_styles
@@ -29,7 +30,6 @@ from tamis.project.imports.row_matching import (
 )
 from tamis.project.imports.row_pairs import cell_key, folded
 from tamis.project.imports.text_updates import complete_rows
-from tamis.project.settings import MOST_DOCUMENTS
 from tamis.project.store import Project
 
 _IDENTIFIERS = ("doi", "url", "id", "title")
@@ -161,10 +161,10 @@ def _owners(
             numbers[key] = number = len(numbers)
             fresh.append(row)
         owners.append(number)
-    if len(numbers) > MOST_DOCUMENTS:
+    if len(numbers) > MAX_DOCUMENTS:
         raise TamisError(
             f"The project would have {len(numbers):,} documents, and the limit is "
-            f"{MOST_DOCUMENTS:,}. Label a sample, and sort the rest with tamis predict."
+            f"{MAX_DOCUMENTS:,}. Label a sample, and sort the rest with tamis predict."
         )
     return owners, fresh
 

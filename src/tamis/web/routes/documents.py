@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
+from tamis.options.project import MAX_NOTE_LENGTH
 from tamis.project.annotations import Judgement
 from tamis.project.full_text_search import search, unindexed
-from tamis.project.settings import LONGEST_NOTE
 from tamis.web.serializers import document_view, fields_of, judgement_view, preview, project_state
 from tamis.web.state import CurrentState, Who
 
@@ -31,7 +31,7 @@ class Writing(Asking):
 class Judging(Writing):
     document: Number
     classes: list[Number] | None
-    note: Annotated[str, Field(max_length=LONGEST_NOTE)] = ""
+    note: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)] = ""
     chosen: Literal["search", "history", "review", "conflict"] | None = None
     """Where the person found the document, if it was not handed to them."""
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from tamis.api.following import opml_of, source_view
-from tamis.api.queueing import rules_at_work
 from tamis.errors import TamisError
 from tamis.feeds.configuration import BAD, configure_for_feeds, liked_class
 from tamis.feeds.quality import measure_quality, top_terms
+from tamis.feeds.rule_effects import describe_rule_effects
 from tamis.feeds.rules import add_rule, remove_rule
+from tamis.feeds.source_status import source_to_dict, sources_to_opml
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.feeds.subscriptions import resolve_sources, sources_in_list
 from tamis.project.classes import find_class, get_or_add_classes
@@ -102,7 +102,9 @@ def clear(app_state: CurrentState, body: Chosen) -> Any:
 def rules(app_state: CurrentState) -> Any:
     ranked = app_state.feeds.ranked()
     unread = ranked.candidates.unread(ranked.standing.is_judged, ranked.standing.settings)
-    every, hidden = rules_at_work(ranked.standing.rules, ranked.candidates.items.filter(unread))
+    every, hidden = describe_rule_effects(
+        ranked.standing.rules, ranked.candidates.items.filter(unread)
+    )
     return {"rules": every, "hidden": hidden[:_HIDDEN_LISTED], "total": len(hidden)}
 
 
@@ -132,7 +134,7 @@ def quality(app_state: CurrentState) -> Any:
 @router.get("/sources")
 def sources(app_state: CurrentState) -> Any:
     with app_state.session.read_transaction():
-        every = list(map(source_view, read_sources(app_state.session.project)))
+        every = list(map(source_to_dict, read_sources(app_state.session.project)))
     return {
         "sources": every,
         "working": app_state.feeds.fetching,
@@ -178,7 +180,9 @@ def unfollow(app_state: CurrentState, body: Chosen) -> Any:
 @router.get("/opml")
 def opml(app_state: CurrentState) -> Response:
     with app_state.session.read_transaction():
-        content = opml_of(app_state.session.project.path, read_sources(app_state.session.project))
+        content = sources_to_opml(
+            app_state.session.project.path, read_sources(app_state.session.project)
+        )
     return Response(content, media_type="application/octet-stream")
 
 

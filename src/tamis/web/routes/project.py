@@ -22,10 +22,11 @@ from tamis.data.columns.roles import match_fields
 from tamis.data.formats.registry import READABLE_FORMATS
 from tamis.data.non_data_rows import drop_non_data_rows
 from tamis.data.references.asreview import DECISION_COLUMNS
-from tamis.datasets.column_roles import Reading, require_rows, resolve_field_columns
+from tamis.datasets.column_roles import TableReader, require_rows, resolve_field_columns
 from tamis.datasets.imported_labels import find_label_columns, has_screening_decisions
 from tamis.datasets.label_columns import find_indicator_columns, format_span
 from tamis.errors import SeveralSheets, TamisError, WrongEncoding, shortened
+from tamis.options.read import ReadOptions
 from tamis.options.values import listed
 from tamis.project import classes
 from tamis.project.configuration import configure_project
@@ -67,7 +68,8 @@ class Choices(BaseModel):
     def changes(self) -> dict[str, Any]:
         if others := self.settings.keys() - _CHANGEABLE:
             raise TamisError(f"The page cannot set {min(others)}. Use tamis add.")
-        return {"positive": self.positive} | self.settings
+        settings = {name: value for name, value in self.settings.items() if value is not None}
+        return {"positive": self.positive} | settings
 
 
 class Uploaded(BaseModel):
@@ -148,7 +150,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
     """An upload's columns, with those that tamis would take as text and as labels."""
     path = uploaded(app_state, body.upload)
     try:
-        table = Reading(sheet=body.sheet, encoding=body.encoding).open(path)
+        table = TableReader(ReadOptions(sheet=body.sheet, encoding=body.encoding)).open(path)
         frame, source = table.read_all(), table.source
     except SeveralSheets as error:
         return {"sheets": error.sheets}
@@ -164,7 +166,7 @@ def columns(app_state: CurrentState, body: Uploaded) -> Any:
     decisions = len(labelled) == 1 and has_screening_decisions(frame, labelled[0])
     label = format_span(labelled) if len(labelled) > 1 else next(iter(labelled), None)
     try:
-        texts = resolve_field_columns(frame, source, Reading(), labelled)["text"]
+        texts = resolve_field_columns(frame, source, TableReader(), labelled)["text"]
     except TamisError:
         texts = []
     if app_state.is_open:

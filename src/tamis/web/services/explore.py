@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ class ExploreService:
 
     def cluster_map(self, meaning: bool, wanted: int | None) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
-            from tamis.api.explore import map_of
             from tamis.discovery.cluster_map import build_cluster_map
+            from tamis.results.explore import make_map_data
 
             found = build_cluster_map(
                 texts,
@@ -39,7 +40,7 @@ class ExploreService:
                 progress=progress,
             )
             name = secrets.token_hex(8)
-            drawn = map_of(texts, found)
+            drawn = make_map_data(texts, found)
             return {"survey": name, "labels": found.labels, "map": drawn, "notes": found.notes}
 
         return self._latest("survey", (meaning, wanted), work)
@@ -50,14 +51,15 @@ class ExploreService:
 
     def similar(self, document: int, most: int) -> Answer:
         def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
-            from tamis.api.embed import vectors_for
             from tamis.discovery.search import HybridSearch
+            from tamis.encoders.encoder import open_encoder
             from tamis.encoders.selection import select_encoder
 
             vectors = None
             if settings.preset == "semantic":
                 files, _ = select_encoder(settings.encoder, texts)
-                vectors = vectors_for(texts, files, self._threads, progress)
+                on_progress = partial(progress, "Embedding")
+                vectors = open_encoder(files).embed(texts.to_list(), self._threads, on_progress)
             search = HybridSearch(texts, np.arange(len(texts) + 1), vectors, self._threads)
             return {"index": (search, texts, vectors)}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis.api.following import fetch
+from tamis.api.feed import fetch
 from tamis.errors import Abandoned, TamisError
 from tamis.feeds.candidates import Candidates, candidate_ids, read_candidates
 from tamis.feeds.queue import QueueState, RankedQueue, rank_queue

@@ -1,4 +1,4 @@
-"""The files that a command was asked for: checked before its work, and written after it."""
+"""The files that a command writes: checked before its work starts, and written when it ends."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from tamis.data.columns.nested import drop_path_columns
-from tamis.data.files import AnyPath, check_output, missing_file_error, uncompressed_name
+from tamis.data.files import check_output, missing_file_error, uncompressed_name
 from tamis.data.origin import Origin
 from tamis.data.shards.reader import find_shards
 from tamis.data.writer import (
@@ -21,8 +21,9 @@ from tamis.data.writer import (
     write_table,
 )
 from tamis.errors import TamisError
-from tamis.options.unused import refuse
-from tamis.report.result import Result
+from tamis.options.aliases import FilePath
+from tamis.options.declaration import no_effect_error
+from tamis.results.base import Result
 
 if TYPE_CHECKING:
     from tamis.model.fitted import FittedModel
@@ -32,29 +33,29 @@ _Result = TypeVar("_Result", bound=Result)
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    """Each is None unless it is wanted."""
+    """The paths to write. Each is None unless it was asked for."""
 
-    table: AnyPath | None = None
-    model: AnyPath | None = None
-    report: AnyPath | None = None
-    charts: AnyPath | None = None
+    table: FilePath | None = None
+    model: FilePath | None = None
+    report: FilePath | None = None
+    charts: FilePath | None = None
     raw: bool = False
 
     def check(self, *inputs: Any) -> None:
-        """Refuse, before any work is done, what could not be read or written at the end."""
+        """Refuse a missing input, and an output that cannot be written or would replace one."""
         self._check_names()
-        paths = [path for one in inputs for path in getattr(find_shards(one), "paths", [one])]
-        for name in paths:
-            # Not resolved, since the link from /dev/stdin to a pipe leads to no path.
-            named = isinstance(name, str | PathLike) and name != "-"
-            if named and not Path(name).expanduser().exists():
-                raise missing_file_error(name)
+        paths = [path for data in inputs for path in getattr(find_shards(data), "paths", [data])]
+        for path in paths:
+            # The path is not resolved, since the link from /dev/stdin to a pipe leads nowhere.
+            is_file_name = isinstance(path, str | PathLike) and path != "-"
+            if is_file_name and not Path(path).expanduser().exists():
+                raise missing_file_error(path)
         files = [name for name in (self.table, self.model, self.report) if name is not None]
         for name in files:
             check_output(name, paths)
         check_distinct(*files)
-        if self.charts is not None and not _path(self.charts).is_dir():
-            if _path(self.charts).exists():
+        if self.charts is not None and not _resolve(self.charts).is_dir():
+            if _resolve(self.charts).exists():
                 raise TamisError(f"{self.charts} is a file. Name a folder for the charts.")
             check_output(self.charts)
 
@@ -64,14 +65,16 @@ class Outputs:
         return self.table is None or supports_lists(output_format(self.table))
 
     def save_table(self, frame: pl.DataFrame, origin: Origin | None = None) -> str | None:
-        """Returns the name under which it was saved."""
+        """Write the table if it was asked for, and return its name."""
         if self.table is None:
             return None
-        frame = frame if origin is None else origin.with_index(frame)
+        if origin is not None:
+            frame = origin.with_index(frame)
         write_table([drop_path_columns(frame)], self.table, raw=self.raw, origin=origin)
         return str(self.table)
 
     def save_model(self, model: FittedModel, *, bundle: bool = False) -> Path | None:
+        """Write the model if it was asked for, and return its path."""
         if self.model is None:
             return None
         from tamis.model.serialization.writer import save
@@ -79,7 +82,8 @@ class Outputs:
         save(model, self.model, bundle=bundle)
         return Path(self.model).expanduser()
 
-    def save_pictures(self, result: _Result) -> _Result:
+    def save_report(self, result: _Result) -> _Result:
+        """Write the report and the charts if they were asked for, and return the result."""
         if self.report is not None:
             result.save_report(self.report)
         if self.charts is not None:
@@ -105,19 +109,20 @@ class Outputs:
             )
 
 
-def check_raw(raw: bool, *outputs: AnyPath | None) -> None:
-    """This also refuses a name with no known format."""
-    guarded = [escapes_formulas(name) for name in outputs if name is not None]
-    if guarded and not any(guarded):
-        refuse({"raw": raw}, "except on CSV and TSV")
+def check_raw(raw: bool, *outputs: FilePath | None) -> None:
+    """Refuse `--raw` if it affects none of the outputs, and any output of an unknown format."""
+    is_affected = [escapes_formulas(name) for name in outputs if name is not None]
+    if raw and is_affected and not any(is_affected):
+        raise no_effect_error("--raw", "except on CSV and TSV")
 
 
-def check_distinct(*outputs: AnyPath | None) -> None:
-    paths = [_path(name) for name in outputs if name is not None]
+def check_distinct(*outputs: FilePath | None) -> None:
+    """Refuse two outputs with the same path."""
+    paths = [_resolve(name) for name in outputs if name is not None]
     for name in outputs:
-        if name is not None and paths.count(_path(name)) > 1:
+        if name is not None and paths.count(_resolve(name)) > 1:
             raise TamisError(f"{name} is named for two outputs. Give each its own name.")
 
 
-def _path(name: AnyPath) -> Path:
+def _resolve(name: FilePath) -> Path:
     return Path(name).expanduser().resolve()

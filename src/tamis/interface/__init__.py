@@ -1,0 +1,1 @@
+"""What is derived from declared options for users: help texts, signatures and docstrings."""

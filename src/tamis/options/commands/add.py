@@ -1,0 +1,27 @@
+"""The options of `tamis add`."""
+
+from tamis.options.aliases import Data, FilePath
+from tamis.options.declaration import option
+from tamis.options.project import PROJECT_HELP, ImportOptions
+from tamis.options.read import TABLE_HELP
+from tamis.options.values import switch
+
+
+class AddOptions(ImportOptions):
+    """Make a project to label, or add documents and labels to one."""
+
+    project: FilePath = option(kw_only=False, flags=(), metavar="PROJECT", help=PROJECT_HELP)
+    data: Data | None = option(
+        default=None,
+        kw_only=False,
+        flags=(),
+        form="list",
+        metavar="DATA",
+        help=f"{TABLE_HELP} or several, a file with one text a line, or a folder",
+    )
+    merge: bool = option(
+        default=True,
+        parse=switch,
+        form="hidden",
+        help="accept data other than what the project was made from, or a later version of that",
+    )

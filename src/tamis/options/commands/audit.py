@@ -1,0 +1,29 @@
+"""The options of `tamis audit`."""
+
+from tamis.options.aliases import Data, FilePath
+from tamis.options.declaration import option
+from tamis.options.features import ValueOptions
+from tamis.options.general import OUTPUT_FLAGS, RawOptions
+from tamis.options.read import LABELLED_DATA_HELP
+from tamis.options.training import TrainingOptions
+
+
+class AuditOptions(TrainingOptions, ValueOptions, RawOptions):
+    """Find labels that are likely to be wrong."""
+
+    data: Data = option(
+        kw_only=False, flags=(), form="list", metavar="DATA", help=LABELLED_DATA_HELP
+    )
+    output: FilePath | None = option(
+        default=None,
+        kw_only=False,
+        flags=OUTPUT_FLAGS,
+        metavar="OUT",
+        help="the table to write, the likeliest wrong first",
+        details="See [label noise](guides/label-noise.md).",
+    )
+    dev: Data | None = option(default=None, help="audit this file, by a model of all of the data")
+    folds: int | None = option(
+        default=None, help="the number of cross-validation folds, up to 10", details=""
+    )
+    threshold: float | str | None = option(default=None)

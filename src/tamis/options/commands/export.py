@@ -1,0 +1,38 @@
+"""The options of `tamis export`."""
+
+from tamis.options.aliases import FilePath
+from tamis.options.declaration import option
+from tamis.options.general import OUTPUT_FLAGS, ProgressOptions, RawOptions, ThreadOptions
+from tamis.options.project import PROJECT_HELP
+from tamis.options.values import switch
+
+
+class ExportOptions(RawOptions, ThreadOptions, ProgressOptions):
+    """Write a project's rows with their labels and predictions."""
+
+    project: FilePath = option(kw_only=False, flags=(), metavar="PROJECT", help=PROJECT_HELP)
+    output: FilePath | None = option(
+        default=None,
+        kw_only=False,
+        flags=OUTPUT_FLAGS,
+        required_flag=True,
+        metavar="OUT",
+        help="the table or .ris file to write",
+        details="See [writing](reference/file-formats.md#writing).",
+    )
+    sort: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="group the rows by class, the most confident first",
+        details="With the goal `find`, the positive class comes first.",
+    )
+    predictions: bool = option(
+        default=True, parse=switch, form="switch", help="train a model and add its predictions"
+    )
+    judgements: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="write every label, skip and undo, with who, when and how, in place of the rows",
+    )

@@ -1,0 +1,79 @@
+"""The options of `tamis predict`."""
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from tamis.options.aliases import Data, FilePath, Label, ModelSource
+from tamis.options.declaration import option
+from tamis.options.general import (
+    OUTPUT_FLAGS,
+    ProgressOptions,
+    RawOptions,
+    RayOptions,
+    ThreadOptions,
+)
+from tamis.options.read import TABLE_HELP, FieldOptions, LayoutOptions
+from tamis.options.saved_model import MODEL_HELP, EncoderFolderOptions, OverrideOptions
+from tamis.options.values import number, switch, whole
+
+
+class PredictOptions(
+    OverrideOptions,
+    EncoderFolderOptions,
+    FieldOptions,
+    LayoutOptions,
+    RawOptions,
+    ThreadOptions,
+    RayOptions,
+    ProgressOptions,
+):
+    """Label new rows, keeping every row and column."""
+
+    model: ModelSource = option(kw_only=False, flags=(), metavar="MODEL", help=MODEL_HELP)
+    data: Data = option(
+        kw_only=False,
+        flags=(),
+        form="list",
+        metavar="DATA",
+        help=f"{TABLE_HELP}, shards, a text file, a folder, or - for a pipe",
+        details="With `-`, standard input has one text a line, and lines are answered as they "
+        "arrive.",
+    )
+    output: FilePath | BinaryIO | None = option(
+        default=None,
+        kw_only=False,
+        flags=OUTPUT_FLAGS,
+        metavar="OUT",
+        help="the table to write, or a folder that gets one for each shard",
+        details="Without it, the command prints CSV, and the function puts the rows in `table`. "
+        "The function also takes a binary stream, for CSV. "
+        "See [writing](reference/file-formats.md#writing).",
+    )
+    top: int | None = option(
+        default=None,
+        parse=whole(1),
+        metavar="K",
+        help="add the K likeliest classes",
+        details="The columns are `top_1`, `top_1_probability` and so on.",
+    )
+    probabilities: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="add the probability of every class",
+        details="The columns are `probability_CLASS`.",
+    )
+    min_confidence: float = option(
+        default=0.0,
+        parse=number(0, 1),
+        metavar="P",
+        help="leave less confident predictions blank",
+        details="Their rows stay, unless `--keep` is given.",
+    )
+    keep: Label | Sequence[Label] | None = option(
+        default=None,
+        metavar="CLASS",
+        form="list",
+        help="write only the rows of this class",
+        details="See [filter a corpus](guides/large-data.md#filter-a-corpus).",
+    )

@@ -1,0 +1,1 @@
+"""What the commands return: frozen dataclasses that render as text, HTML and JSON."""

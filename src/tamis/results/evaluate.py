@@ -1,0 +1,145 @@
+"""What `tamis.evaluate` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Never, Self
+
+import polars as pl
+
+from tamis.datasets.eval_data import LabelledTable
+from tamis.errors import counted
+from tamis.evaluation import metrics
+from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
+from tamis.evaluation.metrics import EvalPredictions, Metric
+from tamis.evaluation.scores import ClassScores, Scores, compute_scores
+from tamis.model.classifier import Classifier, to_classifier
+from tamis.model.fitted import FittedModel
+from tamis.report.blocks import Block, to_json_safe
+from tamis.report.scores import describe_scores, scores_as_dict
+from tamis.results.scored import ScoredResult
+from tamis.results.tables import records_table
+
+
+def per_class_table(scores: list[ClassScores]) -> pl.DataFrame:
+    """Make the table of each class's scores."""
+    schema = {"label": None, "rows": int, "precision": float, "recall": float, "f1": float}
+    return records_table(scores, schema)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EvaluateResult(ScoredResult[Never]):
+    """The scores of a model on labelled rows."""
+
+    TITLE = "Evaluation"
+
+    mistakes: list[Mistake]
+    """The ten mistakes that the model was most confident of, at most six of one kind."""
+    scored_on: str
+    """A description of the rows, such as "1,000 held-out rows"."""
+    repeated_rows: int = 0
+    """How many of the rows also occur in training."""
+
+    fitted: FittedModel
+    predictions: EvalPredictions
+    extra_metric: Metric | None
+
+    @classmethod
+    def of(
+        cls, model: FittedModel, labelled: LabelledTable, noun: str, metric: Metric | None
+    ) -> Self:
+        """Score a model on a table. `noun` is what to call a row, such as "test row"."""
+        rows = labelled.rows
+        notes = list(labelled.notes)
+        repeated = labelled.repeated
+        assert repeated is not None
+        predictions = rows.predict_with(model)
+        if repeated.any() and not repeated.all():
+            unseen = predictions.take(~repeated)
+            notes.append(
+                f"On the other {counted(len(unseen.predicted_codes), 'row')}, "
+                f"accuracy is {metrics.accuracy(unseen):.3f}."
+            )
+        return cls(
+            fitted=model,
+            predictions=predictions,
+            extra_metric=metric,
+            mistakes=find_confident_mistakes(model, rows, predictions),
+            scored_on=counted(rows.frame.height, noun),
+            repeated_rows=int(repeated.sum()),
+            notes=notes,
+        )
+
+    @cached_property
+    def model(self) -> Classifier:
+        """The model that was scored."""
+        return to_classifier(self.fitted)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """All the scores, as one record."""
+        return compute_scores(self.predictions)
+
+    @property
+    def metric(self) -> str | None:
+        """The name of the metric that was asked for, if one was."""
+        return None if self.extra_metric is None else self.extra_metric.name
+
+    @property
+    def score(self) -> float | None:
+        """The value of that metric."""
+        return None if self.extra_metric is None else self.extra_metric.compute(self.predictions)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each class, with `label`, `rows`, `precision`, `recall` and `f1`."""
+        return per_class_table(self.per_class)
+
+    def blocks(self) -> list[Block]:
+        blocks = describe_scores(self.scores, self.scored_on)
+        metric = self.extra_metric
+        if metric is not None and getattr(self.scores, metric.name, None) is None:
+            blocks.insert(0, f"The {metric.title} is {self.score:.3f}.")
+        return blocks
+
+    def details(self) -> list[Block]:
+        from tamis.report.diagnostics import describe_diagnostics
+
+        return describe_diagnostics(self.fitted, self.predictions, self.scores, self.mistakes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints with `--json`.
+
+        | key | when it is there |
+        | --- | --- |
+        | `rows`, `accuracy`, `baseline`, `macro_f1`, `log_loss`, `ece`, `notes` | always |
+        | `per_class`: `label`, `rows`, `precision`, `recall`, `f1` | always |
+        | `confusions`: `labels`, `rows` | the ten most confused pairs; empty for multi-label |
+        | `mistakes` | always: the ten most confident, at most six of one kind |
+        | `repeated_rows` | always: the rows that also occur in training |
+        | `top_2`, `top_3` | single labels, with more classes than that |
+        | `auc` | two classes, both present |
+        | `micro_f1` | multi-label; `log_loss` is then the mean over rows and classes |
+        | `accuracy_interval`, `macro_f1_interval` | always |
+        | `auc_interval`, `micro_f1_interval` | beside each of those scores |
+        | `positive` | there is a positive class |
+        | `average_precision`, `caught` (by the percentage read) | the positive class is present |
+        | `metric`, `score` | with `--metric` |
+        | `unknown`, `known` | some labels were in no training row |
+
+        Each mistake has `row`, `text`, `label`, `prediction`, `confidence` and `terms` (`term`,
+        `field`, `weight`). `positive` has the keys of `per_class`, with `precision_interval` and
+        `recall_interval`.
+
+        `unknown` has `rows`, and `classes` with `label`, `rows` and `taken_for`. `per_class`,
+        `macro_f1` and `log_loss` leave those classes out. `known` has the scores without their
+        rows or, for multi-label data, without those labels: `rows`, `accuracy`, `macro_f1`, their
+        intervals, and `micro_f1` (null for single labels).
+        """
+        values: dict[str, Any] = {
+            "repeated_rows": self.repeated_rows,
+            "mistakes": self.mistakes,
+            "notes": self.notes,
+        }
+        if self.metric is not None:
+            values |= {"metric": self.metric, "score": self.score}
+        return to_json_safe(scores_as_dict(self.scores) | values)

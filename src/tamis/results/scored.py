@@ -1,0 +1,139 @@
+"""The base class of results that score a model, with an attribute for each score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from tamis.evaluation.intervals import Interval
+from tamis.evaluation.scores import (
+    ClassScores,
+    Confusion,
+    KnownScores,
+    PositiveScores,
+    Scores,
+    Unknown,
+)
+from tamis.results.base import TableResult
+
+_T = TypeVar("_T")
+# None for a result that may have no scores, and `Never` for one that always has them.
+_Absent = TypeVar("_Absent", bound=None)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ScoredResult(TableResult, Generic[_Absent]):
+    """A result whose scores are its own attributes, such as `result.accuracy`."""
+
+    if TYPE_CHECKING:
+        # Each subclass has it, as a field or as a property.
+        @property
+        def scores(self) -> Scores | _Absent: ...
+
+    def _get(self, read: Callable[[Scores], _T]) -> _T | _Absent:
+        scores = self.scores
+        return read(scores) if isinstance(scores, Scores) else scores
+
+    @property
+    def rows(self) -> int | _Absent:
+        """The number of rows that were scored."""
+        return self._get(lambda scores: scores.rows)
+
+    @property
+    def accuracy(self) -> float | _Absent:
+        """The share of right answers. A multi-label row needs all its labels right."""
+        return self._get(lambda scores: scores.accuracy)
+
+    @property
+    def accuracy_interval(self) -> Interval | _Absent:
+        """The 95% interval of the accuracy."""
+        return self._get(lambda scores: scores.accuracy_interval)
+
+    @property
+    def baseline(self) -> float | _Absent:
+        """The accuracy of always giving the commonest answer."""
+        return self._get(lambda scores: scores.baseline)
+
+    @property
+    def macro_f1(self) -> float | _Absent:
+        """The mean F1 of the classes that the model knows."""
+        return self._get(lambda scores: scores.macro_f1)
+
+    @property
+    def macro_f1_interval(self) -> Interval | _Absent:
+        """The 95% interval of macro F1."""
+        return self._get(lambda scores: scores.macro_f1_interval)
+
+    @property
+    def log_loss(self) -> float | _Absent:
+        """The cross-entropy. For multi-label data, its mean over rows and classes."""
+        return self._get(lambda scores: scores.log_loss)
+
+    @property
+    def ece(self) -> float | _Absent:
+        """The expected calibration error: how far confidence is from accuracy."""
+        return self._get(lambda scores: scores.ece)
+
+    @property
+    def per_class(self) -> list[ClassScores] | _Absent:
+        """The precision, recall and F1 of each class."""
+        return self._get(lambda scores: scores.per_class)
+
+    @property
+    def confusions(self) -> list[Confusion] | _Absent:
+        """The ten most confused pairs of classes. Empty for multi-label data."""
+        return self._get(lambda scores: scores.confusions)
+
+    @property
+    def positive(self) -> PositiveScores | None:
+        """The scores of the positive class, if there is one."""
+        return self._get(lambda scores: scores.positive)
+
+    @property
+    def auc(self) -> float | None:
+        """The area under the ROC curve, if there are two classes and both occur."""
+        return self._get(lambda scores: scores.auc)
+
+    @property
+    def auc_interval(self) -> Interval | None:
+        """The 95% interval of the AUC."""
+        return self._get(lambda scores: scores.auc_interval)
+
+    @property
+    def micro_f1(self) -> float | None:
+        """For multi-label data, the F1 over all labels."""
+        return self._get(lambda scores: scores.micro_f1)
+
+    @property
+    def micro_f1_interval(self) -> Interval | None:
+        """The 95% interval of micro F1."""
+        return self._get(lambda scores: scores.micro_f1_interval)
+
+    @property
+    def top_2(self) -> float | None:
+        """The top-2 accuracy, for single labels and more than two classes."""
+        return self._get(lambda scores: scores.top_2)
+
+    @property
+    def top_3(self) -> float | None:
+        """The top-3 accuracy, for single labels and more than three classes."""
+        return self._get(lambda scores: scores.top_3)
+
+    @property
+    def average_precision(self) -> float | None:
+        """The average precision of the positive class, if it occurs."""
+        return self._get(lambda scores: scores.average_precision)
+
+    @property
+    def caught(self) -> dict[str, float] | None:
+        """By percentage of the rows, read likeliest first, the share of positives in them."""
+        return self._get(lambda scores: scores.caught)
+
+    @property
+    def known(self) -> KnownScores | None:
+        """The scores without the labels in `unknown`, if there are any."""
+        return self._get(lambda scores: scores.known)
+
+    @property
+    def unknown(self) -> Unknown | None:
+        """The labels that were in no training row, if there are any."""
+        return self._get(lambda scores: scores.unknown)

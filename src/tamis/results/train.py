@@ -1,0 +1,146 @@
+"""What `tamis.train` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tamis.errors import quoted
+from tamis.evaluation.error_analysis import Mistake
+from tamis.evaluation.scores import Scores
+from tamis.features.settings import columns_by_kind
+from tamis.model.classifier import Classifier, to_classifier
+from tamis.model.fitted import FittedModel
+from tamis.report.blocks import Block, to_json_safe
+from tamis.report.scores import describe_saved
+from tamis.results.evaluate import EvaluateResult, per_class_table
+from tamis.results.scored import ScoredResult
+
+
+@dataclass(frozen=True)
+class UncompressedModel:
+    """What a model was like before `max_size` compressed it."""
+
+    bytes: int
+    """The size of its file."""
+    agreement: float
+    """The share of a sample of training rows on which both models give the same answer."""
+    accuracy: float | None = None
+    """Its accuracy on the scored rows, if there are any."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TrainResult(ScoredResult[None]):
+    """A trained model and its scores. Every score is None if the model was not scored."""
+
+    TITLE = "Training"
+
+    trained_rows: int
+    """The number of rows that the model was trained on."""
+    unlabelled_rows: int
+    """The number of rows that had no label."""
+    evaluation: EvaluateResult | None
+    """The scores on rows that the model did not see. None if scoring was off or rows too few."""
+    scored_on: str | None
+    """Which rows those were: "held-out rows", "test rows" or "dev rows"."""
+    description: str
+    """A sentence on the rows and columns that were read."""
+    output: Path | None = None
+    """Where the model was saved."""
+    unshrunk: UncompressedModel | None = None
+    """With `max_size`, the model before it was compressed."""
+
+    fitted: FittedModel
+
+    @cached_property
+    def model(self) -> Classifier:
+        """The model, fitted on all labelled rows."""
+        return to_classifier(self.fitted)
+
+    @property
+    def scores(self) -> Scores | None:
+        """All the scores, as one record."""
+        return self.evaluation.scores if self.evaluation else None
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        """The mistakes on the scored rows that the model was most confident of."""
+        return self.evaluation.mistakes if self.evaluation else []
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each scored class, with `label`, `rows`, `precision`, `recall` and `f1`."""
+        return per_class_table(self.per_class or [])
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [self.description]
+        if self.fitted.decision.threshold is not None:
+            blocks.append(_describe_threshold(self.fitted))
+        if self.evaluation:
+            blocks += self.evaluation.blocks()
+        if self.unshrunk:
+            blocks.append(_describe_compression(self.unshrunk, self.accuracy))
+        return blocks + describe_saved(self.output)
+
+    def details(self) -> list[Block]:
+        from tamis.report.training_history import describe_history
+
+        blocks = self.evaluation.details() if self.evaluation else []
+        return blocks + describe_history({self.fitted.name: self.fitted.history}, None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints with `--json`.
+
+        It has the keys of `evaluate`, where `rows` counts the scored rows, once in each repeat.
+        With no scores, `rows` is 0 and the others are absent. It also has `scored_on`,
+        `trained_rows`, `unlabelled_rows`, `text`, `category`, `url`, `label`, `classes`, `preset`
+        (null with a learner), `learner`, `threshold`, `model` and `notes`. With `--max-size` it has
+        `unshrunk` (`bytes`, `agreement`, `accuracy`), and for learners that train in steps,
+        `history`.
+        """
+        model = self.fitted
+        options = model.config.options
+        values = self.evaluation.to_dict() if self.evaluation else {"rows": 0}
+        values |= {
+            "scored_on": self.scored_on,
+            "trained_rows": self.trained_rows,
+            "unlabelled_rows": self.unlabelled_rows,
+            **columns_by_kind(model.fields),
+            "label": model.label_source.column,
+            "classes": model.classes.tolist(),
+            "preset": None if options.learner else options.preset,
+            "learner": model.name,
+            "threshold": model.decision.threshold,
+        }
+        if model.history:
+            values |= to_json_safe({"history": model.history})
+        if self.unshrunk:
+            values["unshrunk"] = vars(self.unshrunk)
+        return values | {"model": self.output and str(self.output), "notes": self.notes}
+
+
+def _describe_compression(before: UncompressedModel, accuracy: float | None) -> str:
+    start = f"Pruned and quantised from {before.bytes / 1e6:.1f} MB."
+    if accuracy is None or before.accuracy is None:
+        return f"{start} That changed {1 - before.agreement:.1%} of the answers on training rows."
+    return f"{start} That took accuracy from {before.accuracy:.3f} to {accuracy:.3f}."
+
+
+def _describe_threshold(model: FittedModel) -> str:
+    decision = model.decision
+    options = model.config.options
+    subject = "A class" if decision.multi_label else quoted([decision.classes[decision.positive]])
+    if options.threshold == "auto" and options.positive is None:
+        subject += " is rare, so it"
+    goal = model.config.threshold_goal
+    if not goal:
+        reason = ""
+    elif not model.calibrated:
+        reason = ", a guess, since its rows are so few"
+    elif goal == "f1":
+        reason = ", the threshold with the best F1 on held-out rows"
+    else:
+        reason = f", the threshold for a {goal.replace('=', ' of ')} on held-out rows"
+    return f"{subject} is predicted from a probability of {decision.threshold:.3f}{reason}."
