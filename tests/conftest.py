@@ -197,7 +197,7 @@ class Visit(BaseHTTPRequestHandler):
 @pytest.fixture
 def sites(folder, monkeypatch):
     """Starts a site on a loopback address. Each test has a cache of its own."""
-    monkeypatch.setattr("tamis.fetch.client.FIRST_PAUSE", 0.01)
+    monkeypatch.setattr("tamis.fetch.client.FIRST_RETRY_SECONDS", 0.01)
     monkeypatch.setenv("TAMIS_CACHE", str(folder / ".cache"))
     started = []
 

@@ -23,11 +23,11 @@ WINDOWS = 16
 LABEL_COUNTS = (200, 2_000)
 VARIANTS = {
     "defaults": nullcontext(),
-    "C = 0.03": override(ranker, "_COST", 0.03),
-    "C = 0.3": override(ranker, "_COST", 0.3),
+    "C = 0.03": override(ranker, "_SVM_C", 0.03),
+    "C = 0.3": override(ranker, "_SVM_C", 0.3),
     "no stems": override(ranker, "_STEM", None),
     "word pairs": override(ranker, "_NGRAMS", 2),
-    "no topics": override(ranker, "_TOPICS", 0),
+    "no topics": override(ranker, "_TOPIC_WEIGHT", 0),
 }
 
 

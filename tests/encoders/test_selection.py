@@ -166,7 +166,7 @@ def test_english_questions_link_to_german_answers(german):
 def test_a_project_ranks_german_texts_by_embeddings(german):
     matrix = build_feature_matrix(german, Settings(fields={"text": "text"}))
     matrix = add_embeddings(matrix, None, None, lambda share: None)
-    assert set(german["label"][np.argsort(-matrix.likeness("cooking"))[:27]]) == {"Kochen"}
+    assert set(german["label"][np.argsort(-matrix.similarity("cooking"))[:27]]) == {"Kochen"}
     assert said_so(matrix.notes)
 
 

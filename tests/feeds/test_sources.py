@@ -200,7 +200,7 @@ def test_opml_goes_in_and_comes_out(site, command):
         f'<outline xmlurl="{second}"/><outline xmlUrl="{second}/"/>'
         '<outline xmlUrl="ftp://x"/></body></opml>'
     )
-    assert "Passed over 1 item" in command("feed", "add", P, "subs.opml", "own.rss").err
+    assert "Skipped 1 item" in command("feed", "add", P, "subs.opml", "own.rss").err
     assert tamis.feed.fetch(P).new == 3
     tamis.feed.add(P, "hn")
     command("feed", "list", P, "-o", "out.opml")
@@ -326,7 +326,7 @@ def test_page_text_needs_leave_for_private_links_and_becomes_searchable(site):
     )
     tamis.feed.rules(P, block_pattern="b")
     with Session(P) as session:
-        session.index_more()
+        session.index_next_batch()
         assert [tamis.feed.fetch(P, pages=True, allow_private=True).pages for _ in "12"] == [1, 0]
         assert search(session.project, "ferry", 5)[1] == 1
     assert {title: "ferry" in (page or "") for title, page in stored("title", "page")} == {

@@ -71,7 +71,9 @@ def provisional_project(texts, labels, read, wrong):
     with Project("p.db") as project, project.write_transaction():
         for number, name in project.database.execute("SELECT rowid, name FROM classes").fetchall():
             rows = ((labels == name) != flipped).nonzero()[0]
-            cluster_actions.label(project, rows[rows >= read].tolist(), number, "me")
+            cluster_actions.add_provisional_labels(
+                project, rows[rows >= read].tolist(), number, "me"
+            )
     return flipped[read:]
 
 

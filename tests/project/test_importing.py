@@ -16,7 +16,7 @@ import tamis
 from tamis import TamisError
 from tamis.project import classes, schema
 from tamis.project.annotations import AnnotationLog
-from tamis.project.full_text_search import index_more, search
+from tamis.project.full_text_search import index_next_batch, search
 from tamis.project.imports import rows
 from tamis.project.session import Session
 from tamis.project.store import Project
@@ -244,7 +244,7 @@ def test_export_sorts_what_is_sought_first(folder, pile):
 def test_search(folder, typed, found):
     tamis.add(P, ["Nudging doctors", "Nudges in a café", "今天的新闻很多"])
     with Project(P) as project, project.write_transaction():
-        index_more(project)
+        index_next_batch(project)
         assert sorted(search(project, typed, 10)[0]) == found
 
 

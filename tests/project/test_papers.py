@@ -13,7 +13,7 @@ import tamis
 from tamis.data.references.citations import first_surname, read_citations
 from tamis.project.annotations import AnnotationLog, Judgement, record_judgement
 from tamis.project.documents import read_document
-from tamis.project.full_text_search import index_more, search
+from tamis.project.full_text_search import index_next_batch, search
 from tamis.project.store import Project
 
 P = "review.tamis.db"
@@ -170,7 +170,7 @@ def test_a_later_record_links_two_documents_in_any_order(folder, order):
 def test_merged_documents_keep_peoples_labels_and_are_found_once(folder):
     tamis.add(P, [paper(doi="10.1/a"), paper(title="Otters dine", pmid="7")], classes=["in", "out"])
     with Project(P) as project, project.write_transaction():
-        index_more(project)
+        index_next_batch(project)
         record_judgement(project, Judgement(None, 0, "ana", 0, "label", (1,), "random"))
     added = tamis.add(P, [paper(doi="10.1/a", pmid="7", abstract=ABSTRACT)])
     assert "1 document of the project turned out to be the same paper" in added.notes[-1]
@@ -295,7 +295,7 @@ def test_a_row_whose_blank_text_was_filled_in_is_the_same_row(folder, step, more
     for table in [labelled, rows | {"abstract": abstracts}][::step]:
         added = tamis.add(P, table, text=["title", "abstract"])
         with Project(P) as project, project.write_transaction():
-            index_more(project)
+            index_next_batch(project)
     assert (added.known, added.documents) == (3, 3)
     assert exported()["abstract", "label"].rows() == list(
         zip(abstracts, labelled["label"], strict=True)

@@ -55,7 +55,7 @@ def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
         assert not collect_evidence(state(session)).reaches(0.95, 0.95)
         work(session, truth, 300)
         assert collect_evidence(state(session)).reaches(0.95, 0.95)
-        ways = [one.chosen for one in state(session).judgements]
+        ways = [one.chosen_by for one in state(session).judgements]
         assert (ways.count("random"), ways.count("find")) == (20, 380)
         tamis.add(finding, ["a new ticket about my pin"])
         after = collect_evidence(state(session))
@@ -100,9 +100,9 @@ def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
         order = state(session).random_order.tolist()
         for document in (order[0], order[2], order[3], order[9]):
             say(session, "ana", document, NO, "search")
-        assert state(session).sample() == order[:1]
+        assert state(session).random_sample() == order[:1]
         say(session, "ana", order[1], None)
-        assert state(session).sample() == [order[0], order[2], order[3]]
+        assert state(session).random_sample() == [order[0], order[2], order[3]]
         tamis.add(finding, [f"new ticket {n}" for n in range(600)])
         grown = state(session).random_order
         assert grown[grown < 600].tolist() == order
@@ -150,9 +150,9 @@ def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, over
     with Session(finding) as one, Session(finding) as two, ThreadPoolExecutor(4) as pool:
         for _ in range(2):
             list(pool.map(label_all, (one, one, two, two), "abcd"))
-        live = state(one).live.values()
+        live = state(one).active.values()
     assert len(live) == 600
-    assert all(len({j.person for j in some}) == len(some) <= 2 for some in live)
+    assert all(len({j.annotator for j in some}) == len(some) <= 2 for some in live)
     assert least <= sum(len(some) == 2 for some in live) <= most
 
 
@@ -188,7 +188,7 @@ def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
     tamis.add("p.db", [*pile["message"], "a puppy barked"], description="dog", preset="semantic")
     with Session("p.db") as session:
         deadline = time.monotonic() + 120
-        while session.retrainer.latest.ranked[:1] != (600,):
+        while session.retrainer.latest.ranking[:1] != (600,):
             assert time.monotonic() < deadline, session.retrainer.status
             time.sleep(0.05)
         assert session.next_document("ana") == 600

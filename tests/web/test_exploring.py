@@ -65,4 +65,4 @@ def test_provisional_labels_teach_and_are_never_scored(start, visit, pile):
     page.get_by_role("button", name="Take them all back").click()
     expect(page.get_by_role("button", name="Take them all back")).to_have_count(0)
     assert tamis.train("p.db").trained_rows == 80
-    assert app.call("explore/first", {"survey": "old", "clusters": [1]}).status_code == 409
+    assert app.call("explore/first", {"map_id": "old", "clusters": [1]}).status_code == 409

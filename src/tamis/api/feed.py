@@ -224,7 +224,7 @@ def _open_project(path: FilePath) -> Project:
 
 def _refuse_overwriting_source(output: FilePath, sources: _Sources) -> None:
     """A source can be a local file, which no output may replace."""
-    check_output(output, [source.address for source in sources if not source.link])
+    check_output(output, [source.address for source in sources if not source.url])
 
 
 def _is_atom(output: FilePath) -> bool:

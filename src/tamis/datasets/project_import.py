@@ -37,8 +37,8 @@ from tamis.features.settings import NAMED_KINDS, Field, FieldKind
 from tamis.options.values import listed
 from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import column_names, field_mappings
+from tamis.project.imports.column_groups import IncomingTable
 from tamis.project.imports.file_labels import FileLabels
-from tamis.project.imports.row_matching import IncomingTable
 from tamis.project.imports.rows import ImportSummary, add_rows
 from tamis.project.store import Project, is_project
 from tamis.project.tables import open_project_rows

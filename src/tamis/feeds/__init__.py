@@ -1,1 +1,1 @@
-"""Sources of items to read, and the queue that learns which are worth it."""
+"""Feeds: fetching items from sources, and a reading queue that learns which are worth reading."""

@@ -1,6 +1,6 @@
-"""The items that a queue works on: the latest unread ones, and those that have a label.
+"""The candidates for the reading queue: the latest unread items, and the labelled ones.
 
-Nothing else is read from the file, so a year of items costs what a week does.
+Nothing else is read from the project, so a year of items costs no more than a week.
 """
 
 import time
@@ -17,11 +17,16 @@ from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-MAX_UNREAD, MOST_LABELS = 10_000, 20_000
-# The latest judgements may be undone, and their items are then unread again.
-_UNDOABLE = 500
+MAX_UNREAD = 10_000
+MAX_LABELS = 20_000
+# The items of this many recent judgements are included, since an undo makes them unread again.
+_UNDO_DEPTH = 500
+_MAX_DISPLAY_LENGTH = 300
+_SECONDS_PER_DAY = 86_400
+_WEB_URL = r"(?i)^https?://\S+$"
 _HOST = r"(?i)^https?://(?:[^/?#@]*@)?(?:www\.)?(\[[^\]]*\]|[^/?#:]*)"
-_SHOWN = {
+# Each part of an item that is displayed, with the column names that can supply it.
+_DISPLAY_COLUMNS = {
     "title": TITLE_NAMES,
     "url": ("url", "link"),
     "author": ("author", "by", "submitter"),
@@ -34,59 +39,72 @@ _SHOWN = {
 
 @dataclass(frozen=True)
 class Candidates:
+    """The candidate items. Both frames have a row for each of `documents`."""
+
     documents: Int64s
-    """In rising order."""
+    """Document ids, in ascending order."""
     fields: pl.DataFrame
+    """The columns that the model reads."""
     items: pl.DataFrame
-    """What a reader sees of each, with no missing values."""
-    first: int
-    """Unread documents before this one are too old for the queue."""
+    """The columns that the reader sees, without nulls."""
+    first_unread: int
+    """Unread documents before this id are too old for the queue."""
 
     def unread(self, is_judged: Bools, settings: Settings) -> Bools:
-        return ~is_judged[self.documents] & (
-            self.documents >= max(self.first, settings.read_before)
-        )
+        """Return which candidates are unjudged, and neither too old nor cleared from the queue."""
+        first = max(self.first_unread, settings.read_before)
+        return ~is_judged[self.documents] & (self.documents >= first)
 
 
-def candidate_ids(
-    project: Project, annotation_log: AnnotationLog, days: float | None
-) -> tuple[Int64s, int]:
-    """The documents, and the first that counts as unread. `days` replaces the limit on those."""
-    first = annotation_log.settings.read_before
-    unread = first + (~annotation_log.is_judged[first:]).nonzero()[0]
+def candidate_ids(project: Project, log: AnnotationLog, days: float | None) -> tuple[Int64s, int]:
+    """Return the candidates' document ids, and the first id that counts as unread.
+
+    Unread items are limited to those of the last `days`, or without that to the last `MAX_UNREAD`.
+    """
+    first_unread = log.settings.read_before
+    unread = first_unread + (~log.is_judged[first_unread:]).nonzero()[0]
     if days is not None:
         query = "SELECT min(document) FROM items WHERE arrived >= ?"
-        found = project.query_value(query, time.time() - 86_400 * days)
-        first = max(first, annotation_log.is_judged.size if found is None else found)
+        first_recent = project.query_value(query, time.time() - _SECONDS_PER_DAY * days)
+        first_unread = max(
+            first_unread, log.is_judged.size if first_recent is None else first_recent
+        )
     elif unread.size > MAX_UNREAD:
-        first = int(unread[-MAX_UNREAD])
+        first_unread = int(unread[-MAX_UNREAD])
     judged = [
-        *list(annotation_log.labels)[-MOST_LABELS:],
-        *(j.document for j in annotation_log.judgements[-_UNDOABLE:]),
+        *list(log.labels)[-MAX_LABELS:],
+        *(judgement.document for judgement in log.judgements[-_UNDO_DEPTH:]),
     ]
-    return np.union1d(unread[unread >= first], np.array(judged, np.int64)), first
+    return np.union1d(unread[unread >= first_unread], np.array(judged, np.int64)), first_unread
 
 
 def read_candidates(
-    project: Project, settings: Settings, documents: Int64s, first: int
+    project: Project, settings: Settings, documents: Int64s, first_unread: int
 ) -> Candidates:
-    frame, _ = read_rows(project, one_per_document=True, among=documents.tolist())
+    """Read these documents from the project."""
+    frame, _ = read_rows(project, one_per_document=True, documents=documents.tolist())
     if not frame.height:
         frame = pl.DataFrame(schema=dict.fromkeys(settings.fields or ["title"], pl.String))
-    stand_ins = {"title": settings.columns("text")[:1], "url": settings.columns("url")[:1]}
-    shown = {}
-    for name, spellings in _SHOWN.items():
-        columns = [*filter(None, (look_up(frame.columns, one) for one in spellings))]
-        cells = [as_text(frame[one]).replace("", None) for one in columns + stand_ins.get(name, [])]
-        shown[name] = pl.select(pl.coalesce(*cells, join_columns(frame, []))).to_series()
-    items = pl.DataFrame(shown).with_columns(
-        pl.when(pl.col(name).str.contains(r"(?i)^https?://\S+$")).then(name).otherwise(pl.lit(""))
+    fields = frame[:, list(settings.fields)]
+    return Candidates(documents, fields, _display_columns(frame, settings), first_unread)
+
+
+def _display_columns(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    fallbacks = {"title": settings.columns("text")[:1], "url": settings.columns("url")[:1]}
+    blanks = join_columns(frame, [])
+    parts = {}
+    for part, names in _DISPLAY_COLUMNS.items():
+        columns = list(filter(None, (look_up(frame.columns, name) for name in names)))
+        columns += fallbacks.get(part, [])
+        cells = [as_text(frame[column]).replace("", None) for column in columns]
+        parts[part] = pl.select(pl.coalesce(*cells, blanks)).to_series()
+    items = pl.DataFrame(parts).with_columns(
+        pl.when(pl.col(name).str.contains(_WEB_URL)).then(name).otherwise(pl.lit(""))
         for name in ("url", "comments")
     )
-    items = items.with_columns(
-        # Where the project has one text field, an item's summary follows its title in it.
-        pl.col("title").str.extract(r"^\s*(.*)").str.head(300),
-        pl.col("text").str.head(300),
+    return items.with_columns(
+        # Keep the first line: in a project with one text field, the summary follows the title.
+        pl.col("title").str.extract(r"^\s*(.*)").str.head(_MAX_DISPLAY_LENGTH),
+        pl.col("text").str.head(_MAX_DISPLAY_LENGTH),
         host=pl.col("url").str.extract(_HOST).fill_null("").str.to_lowercase(),
     )
-    return Candidates(documents, frame[:, list(settings.fields)], items, first)

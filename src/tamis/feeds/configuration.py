@@ -1,40 +1,49 @@
-"""Make a project ready to take items: its fields, its classes, and the import that holds them."""
+"""Preparing a project for feed items: its fields, its classes, and the import that holds them."""
 
 from tamis.data.column_names import TITLE_NAMES, normalise_name
 from tamis.errors import TamisError, quoted
-from tamis.feeds.items import COLUMNS
+from tamis.feeds.items import ITEM_COLUMNS
 from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
 from tamis.project.store import Project
 
-GOOD, BAD = "good", "bad"
-_FIELDS = {
-    **dict.fromkeys(("title", "text", "page"), "text"),
-    **{"url": "url", "author": "category", "source": "category"},
+LIKED = "good"
+DISLIKED = "bad"
+_DEFAULT_FIELDS = {
+    "title": "text",
+    "text": "text",
+    "page": "text",
+    "url": "url",
+    "author": "category",
+    "source": "category",
 }
-_SAME = {"by": "author", "submitter": "author", "user": "author", "feed": "source"}
+_COLUMN_SYNONYMS = {"by": "author", "submitter": "author", "user": "author", "feed": "source"}
 
 
 def configure_for_feeds(project: Project, positive: object = None) -> None:
-    """Call this inside a transaction. A project that was made from a table keeps its fields."""
+    """Make a project ready to store items. Call this inside a transaction.
+
+    A project that was made from a table keeps its fields, and items are mapped onto those.
+    """
     if not project.settings().fields:
-        project.update_settings(fields=_FIELDS, goal="follow")
+        project.update_settings(fields=_DEFAULT_FIELDS, goal="follow")
     if not class_names(project):
-        get_or_add_classes(project, [GOOD if positive is None else str(positive), BAD])
+        get_or_add_classes(project, [LIKED if positive is None else str(positive), DISLIKED])
     if positive is not None:
         project.update_settings(positive=require_class(project, str(positive)))
-    elif project.settings().positive is None and (good := find_class(project, GOOD)):
-        project.update_settings(positive=good)
+    elif project.settings().positive is None and (liked_id := find_class(project, LIKED)):
+        project.update_settings(positive=liked_id)
     if project.settings().feed_import is None:
         import polars as pl
 
-        from tamis.project.documents import begin_import
+        from tamis.project.documents import create_import
 
-        like = pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String))
-        fields = _columns_for(project.settings().fields)
-        project.update_settings(feed_import=begin_import(project, "feeds", like, fields))
+        schema = pl.Schema(dict.fromkeys(ITEM_COLUMNS, pl.String))
+        mapping = _map_item_columns(project.settings().fields)
+        project.update_settings(feed_import=create_import(project, "feeds", schema, mapping))
 
 
-def liked_class(names: dict[int, str], positive: int | None) -> int:
+def require_liked_class(names: dict[int, str], positive: int | None) -> int:
+    """Return the id of the class that means "liked", or ask the user to name one."""
     if positive is None:
         raise TamisError(
             f"Which class do you like? Name one of {quoted(names.values())} with "
@@ -43,17 +52,20 @@ def liked_class(names: dict[int, str], positive: int | None) -> int:
     return positive
 
 
-def _columns_for(fields: dict[str, str]) -> dict[str, list[str]]:
-    """The columns of an item that stand for each field."""
-    if fields == _FIELDS:
+def _map_item_columns(fields: dict[str, str]) -> dict[str, list[str]]:
+    """Return the columns of an item that supply each of the project's fields."""
+    if fields == _DEFAULT_FIELDS:
         return {name: [name] for name in fields}
-    texts = [name for name, kind in fields.items() if kind == "text"]
-    title = next((name for name in texts if normalise_name(name) in TITLE_NAMES), None)
-    columns: dict[str, list[str]] = {name: [] for name in fields}
+    mapping: dict[str, list[str]] = {name: [] for name in fields}
     for name, kind in fields.items():
-        same = "url" if kind == "url" else _SAME.get(normalise_name(name), normalise_name(name))
-        columns[name] += [same] if kind != "text" and same in COLUMNS else []
-    if texts:
-        columns[title or texts[0]].append("title")
-        columns[next((name for name in texts if name != title), texts[0])] += ["text", "page"]
-    return columns
+        key = normalise_name(name)
+        column = "url" if kind == "url" else _COLUMN_SYNONYMS.get(key, key)
+        if kind != "text" and column in ITEM_COLUMNS:
+            mapping[name].append(column)
+    text_fields = [name for name, kind in fields.items() if kind == "text"]
+    if text_fields:
+        title = next((name for name in text_fields if normalise_name(name) in TITLE_NAMES), None)
+        body = next((name for name in text_fields if name != title), text_fields[0])
+        mapping[title or text_fields[0]].append("title")
+        mapping[body] += ["text", "page"]
+    return mapping

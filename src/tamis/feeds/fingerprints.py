@@ -1,5 +1,9 @@
-"""Which entries are the same item. No one part settles that: GUIDs change and repeat, links gain
-tracking, titles are edited, and some feeds give every entry one link."""
+"""Fingerprints by which a feed entry is recognised when it is fetched again.
+
+No single part identifies an entry: GUIDs change and repeat, links gain tracking parameters, titles
+are edited, and some feeds give every entry the same link. So an entry gets several fingerprints,
+and a match on any one is enough. They are stored, so the tuples that are hashed must not change.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,48 +12,63 @@ from typing import NamedTuple
 from tamis.feeds.parser import Entry
 from tamis.fetch.urls import canonical_url
 
+_SUMMARY_PREFIX = 300
 
-class Marks(NamedTuple):
-    """Hashes of an entry, by any of which it is known again."""
 
-    own: list[int]
-    """The first tells the entries of one fetch apart."""
+class Fingerprints(NamedTuple):
+    """The 64-bit hashes of one entry."""
+
+    identifying: list[int]
+    """Any of these identifies it. The first is its key among the entries of one fetch."""
     link: int | None
-    """That of its link alone, by which other sources know it."""
+    """The hash of its link alone, which matches only the items of other sources."""
 
 
-def marks_of(entries: Sequence[Entry], source: int, *, aggregator: bool) -> list[Marks]:
-    """A mark that distinct entries share says nothing about this source, and is left out.
+def fingerprint_entries(
+    entries: Sequence[Entry], source_id: int, *, aggregator: bool
+) -> list[Fingerprints]:
+    """Return each entry's fingerprints, without those that different entries of this fetch share.
 
-    An `aggregator` lists other people's links, so there the same link is always the same item.
+    An `aggregator` lists other sites' links, so there the same link is always the same item.
     """
-    every, users, shared = [], dict[int, int](), set[int]()
-    for entry in entries:
-        link, date, guid = entry.link and canonical_url(entry.link), entry.published, entry.guid
-        title = entry.title.casefold() or entry.summary[:300]
-        if aggregator:
-            parts: list[tuple[object, ...]] = [("link", link)]
-        elif link:
-            parts = [("both", link, title), ("link", link)]
-            parts += [("edited", link, source, one) for one in (guid, date) if one]
-            if guid:
-                parts.append(("moved", source, guid, title, date))
-        else:
-            parts = [("bare", source, title, date, entry.summary[:300])]
-            parts += [("edited", source, guid, one) for one in (title, date) if guid and one]
-        every.append(hashes := [_hashed(part) for part in parts])
-        for mark in hashes:
-            if users.setdefault(mark, hashes[0]) != hashes[0]:
-                shared.add(mark)
-    found = []
-    for entry, hashes in zip(entries, every, strict=True):
-        linked = hashes[0] if aggregator else hashes.pop(1) if entry.link else None
-        own = [mark for mark in hashes if mark not in shared]
-        found.append(Marks(own, None if linked in shared else linked))
-    return found
+    candidates = [_fingerprint(entry, source_id, aggregator) for entry in entries]
+    key_by_hash: dict[int, int] = {}
+    ambiguous: set[int] = set()
+    for identifying, link in candidates:
+        key = identifying[0]
+        for value in (*identifying, link):
+            if value is not None and key_by_hash.setdefault(value, key) != key:
+                ambiguous.add(value)
+    return [
+        Fingerprints(
+            [value for value in identifying if value not in ambiguous],
+            None if link in ambiguous else link,
+        )
+        for identifying, link in candidates
+    ]
 
 
-def _hashed(parts: tuple[object, ...]) -> int:
-    return int.from_bytes(
-        hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True
-    )
+def _fingerprint(entry: Entry, source_id: int, aggregator: bool) -> Fingerprints:
+    link = canonical_url(entry.link) if entry.link else ""
+    if aggregator:
+        link_hash = _hash("link", link)
+        return Fingerprints([link_hash], link_hash)
+    summary = entry.summary[:_SUMMARY_PREFIX]
+    title = entry.title.casefold() or summary
+    date = entry.published
+    guid = entry.guid
+    if not link:
+        hashes = [_hash("bare", source_id, title, date, summary)]
+        if guid:
+            hashes += [_hash("edited", source_id, guid, part) for part in (title, date) if part]
+        return Fingerprints(hashes, None)
+    hashes = [_hash("both", link, title)]
+    hashes += [_hash("edited", link, source_id, part) for part in (guid, date) if part]
+    if guid:
+        hashes.append(_hash("moved", source_id, guid, title, date))
+    return Fingerprints(hashes, _hash("link", link))
+
+
+def _hash(*parts: object) -> int:
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,7 +1,8 @@
-"""Recognise the items that were stored by an earlier version of the feed reader.
+"""Recognising the items that an earlier version of the feed parser stored.
 
-An item's marks are hashes of its link, title and date. A reader that corrects one of those gives
-other marks, so a source's first fetch with it also compares entries with the stored rows.
+An item's fingerprints are hashes of its link, title and date, so a parser that corrects one of
+those gives other fingerprints. A source's first fetch with a new parser therefore also compares
+its entries with the stored rows.
 """
 
 import json
@@ -17,27 +18,43 @@ _ROWS_OF_SOURCE = """
     WHERE documents.id IN (SELECT document FROM marks WHERE source = ?) ORDER BY documents.id"""
 
 
-def earlier_items(
-    project: Project, source: int, unknown: Mapping[int, Mapping[str, Any]], held: list[int | None]
+def match_legacy_items(
+    project: Project,
+    source_id: int,
+    rows: Mapping[int, Mapping[str, Any]],
+    matched_documents: list[int | None],
 ) -> dict[int, int]:
-    """The documents that `unknown` rows repeat. Those `held` by other entries are passed over."""
-    documents: dict[tuple[Any, ...], list[int]] = {}
-    for document, cells in project.database.execute(_ROWS_OF_SOURCE, [source]):
-        for key in _keys(json.loads(cells)):
-            documents.setdefault(key, []).append(document)
-    found, taken = {}, set(held)
-    for place, row in unknown.items():
-        alike = [one for key in _keys(row) for one in documents.get(key, ()) if one not in taken]
-        if alike:
-            found[place] = Counter(alike).most_common(1)[0][0]
-            taken.add(found[place])
-    return found
+    """Map the index of each of `rows` to the stored document that it repeats, if any.
+
+    `matched_documents` already belong to other entries, and are not used again.
+    """
+    documents_by_key: dict[tuple[Any, ...], list[int]] = {}
+    for document, cells in project.database.execute(_ROWS_OF_SOURCE, [source_id]):
+        for key in _match_keys(json.loads(cells)):
+            documents_by_key.setdefault(key, []).append(document)
+    matches = {}
+    used = set(matched_documents)
+    for index, row in rows.items():
+        shared_keys = Counter(
+            document
+            for key in _match_keys(row)
+            for document in documents_by_key.get(key, ())
+            if document not in used
+        )
+        if shared_keys:
+            [(best, _)] = shared_keys.most_common(1)
+            matches[index] = best
+            used.add(best)
+    return matches
 
 
-def _keys(row: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
-    """Two rows are one item if two of these parts agree. An empty part counts beside the title."""
+def _match_keys(row: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """Yield a key for each pair of a row's parts, since two equal parts make two rows one item.
+
+    An empty part counts only in a pair with the title.
+    """
     parts = {name: row.get(name) for name in ("title", "published", "text")}
-    # A wrong base leaves the end of a link as it is.
+    # Only the last segment is compared, which a wrong base URL does not change.
     parts["url"] = (row.get("url") or "").rstrip("/").rpartition("/")[2]
     for first, second in combinations(parts, 2):
         if first == "title" or (parts[first] and parts[second]):

@@ -1,4 +1,4 @@
-"""The markup of feeds as it is really written: XML with stray ampersands, and doubtful HTML."""
+"""Repairing the markup of real feeds: XML with stray ampersands, and text that may be HTML."""
 
 import re
 from html.entities import html5
@@ -7,37 +7,46 @@ from lxml.html.defs import tags
 
 from tamis.data.html_text import decode_html, fragment_text
 
-_AMPERSAND = re.compile(
+# A CDATA section, which is left alone, or an ampersand that starts none of XML's own entities.
+_STRAY_AMPERSAND = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w{1,32};)?", re.S
 )
-_OPENING = re.compile(r"<(?![/?]|![-\[\w])(?:([A-Za-z][\w:-]*+)((?:\s[^<>]*+)?/?)>)?")
-_CLOSING = re.compile(r"</([A-Za-z][\w:-]*)")
+_START_TAG = re.compile(r"<(?![/?]|![-\[\w])(?:([A-Za-z][\w:-]*+)((?:\s[^<>]*+)?/?)>)?")
+_END_TAG = re.compile(r"</([A-Za-z][\w:-]*)")
 
 
-def as_xml(content: bytes) -> bytes:
-    """In UTF-8. The ampersands that XML forbids, and at which a parser drops text, are escaped."""
+def repair_xml(content: bytes) -> bytes:
+    """Convert a feed to UTF-8, and escape the stray ampersands at which a parser drops text."""
     text = re.sub(r"^<\?xml[^>]*>", "", decode_html(content).lstrip("\ufeff \t\r\n"))
-    if not text.startswith("{"):
-        text = _AMPERSAND.sub(_escaped, text)
+    is_json = text.startswith("{")
+    if not is_json:
+        text = _STRAY_AMPERSAND.sub(_escape_ampersand, text)
     return text.encode(errors="replace")
 
 
 def html_text(fragment: str) -> str:
-    """Feeds also put plain text where HTML belongs, so `a<b` and `Vec<T>` are kept as text."""
-    closed = set(_CLOSING.findall(fragment))
+    """Return the text of an HTML fragment.
 
-    def checked(found: re.Match[str]) -> str:
-        name, rest = found[1] or "", found[2] or ""
-        bare = name.lower() in tags and not rest.strip()
-        is_tag = bare or name in closed or "=" in rest or rest.endswith("/")
-        return found[0] if is_tag else "&lt;" + found[0][1:]
+    Feeds also put plain text where HTML belongs, so `a<b` and `Vec<T>` are kept as text.
+    """
+    closed_tags = set(_END_TAG.findall(fragment))
 
-    return fragment_text(_OPENING.sub(checked, fragment))
+    def escape_unless_tag(match: re.Match[str]) -> str:
+        name = match[1] or ""
+        attributes = match[2] or ""
+        is_bare_html_tag = name.lower() in tags and not attributes.strip()
+        is_tag = (
+            is_bare_html_tag or name in closed_tags or "=" in attributes or attributes.endswith("/")
+        )
+        return match[0] if is_tag else "&lt;" + match[0][1:]
+
+    return fragment_text(_START_TAG.sub(escape_unless_tag, fragment))
 
 
-def _escaped(found: re.Match[str]) -> str:
-    if found[0][0] == "<":
-        return found[0]
-    if found[1] in html5:
-        return "".join(f"&#{ord(character)};" for character in html5[found[1]])
-    return "&amp;" + found[0][1:]
+def _escape_ampersand(match: re.Match[str]) -> str:
+    """Turn an HTML entity into character references, and any other ampersand into `&amp;`."""
+    if match[0].startswith("<"):
+        return match[0]
+    if match[1] in html5:
+        return "".join(f"&#{ord(character)};" for character in html5[match[1]])
+    return "&amp;" + match[0][1:]

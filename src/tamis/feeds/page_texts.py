@@ -1,61 +1,77 @@
-"""Give items the text of the pages that they link to."""
+"""Adding to feed items the text of the pages that they link to."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from tamis.feeds.queue import load_candidates
-from tamis.feeds.rules import match_rules, read_rules
+from tamis.feeds.rules import NO_RULE, match_rules, read_rules
 from tamis.fetch.articles import fetch_articles
 from tamis.fetch.client import FetchError
 from tamis.project.annotations import AnnotationLog
-from tamis.project.full_text_search import reindexing
+from tamis.project.full_text_search import reindex
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-_TRIES, _LONGEST_PAGE = 3, 100_000
+_MAX_TRIES = 3
+_MAX_PAGE_LENGTH = 100_000
 
 
 def add_page_texts(
-    project: Project, settings: Settings, done: Callable[[float], None]
+    project: Project, settings: Settings, on_progress: Callable[[float], None]
 ) -> tuple[int, list[tuple[str, str]]]:
-    """For the items that the queue works on and no rule blocks. Returns the number that got a
-    text, and each link that failed with the reason."""
-    with project.read_transaction() as database:
-        candidates, rules = (
-            load_candidates(project, AnnotationLog(project), settings),
-            read_rules(project),
-        )
-        query = "SELECT document FROM items WHERE page_tries < ?"
-        wanting = {document for (document,) in database.execute(query, [_TRIES])}
-    owners, failures, added = defaultdict(list), [], 0
-    deciders = match_rules(rules, candidates.items)
-    for document, link, at in zip(
-        candidates.documents.tolist(), candidates.items["url"], deciders, strict=True
-    ):
-        if link and document in wanting and (at < 0 or rules[at].action == "show"):
-            owners[link].append(document)
-    articles = fetch_articles(reversed(owners), allow_private=settings.allow_private)
-    for count, (link, found) in enumerate(articles, 1):
-        tries = _TRIES
+    """Fetch the pages of the queue's candidates that no rule blocks, the newest first.
+
+    Returns the number of items that got a text, and each URL that failed with the reason.
+    """
+    documents_by_url = _find_missing_pages(project, settings)
+    failures = []
+    added = 0
+    articles = fetch_articles(reversed(documents_by_url), allow_private=settings.allow_private)
+    for count, (url, result) in enumerate(articles, 1):
+        documents = documents_by_url[url]
         with project.write_transaction() as database:
-            if isinstance(found, FetchError):
-                failures.append((link, str(found)))
-                tries = 0 if found.private_address else 1 if found.transient else _TRIES
-            for document in owners[link]:
-                if not isinstance(found, FetchError):
-                    _store(project, document, found.text[:_LONGEST_PAGE])
-                    added += 1
-                statement = "UPDATE items SET page_tries = page_tries + ? WHERE document = ?"
-                database.execute(statement, [tries, document])
-        done(count / len(owners))
+            if isinstance(result, FetchError):
+                failures.append((url, str(result)))
+                tries = _tries_used(result)
+            else:
+                for document in documents:
+                    _store_page(project, document, result.text[:_MAX_PAGE_LENGTH])
+                added += len(documents)
+                tries = _MAX_TRIES
+            statement = "UPDATE items SET page_tries = page_tries + ? WHERE document = ?"
+            database.executemany(statement, ((tries, document) for document in documents))
+        on_progress(count / len(documents_by_url))
     if added:
         with project.write_transaction():
-            project.update_settings()
+            project.bump_revision()
     return added, failures
 
 
-def _store(project: Project, document: int, text: str) -> None:
-    with reindexing(project, document):
+def _find_missing_pages(project: Project, settings: Settings) -> dict[str, list[int]]:
+    with project.read_transaction() as database:
+        candidates = load_candidates(project, AnnotationLog(project), settings)
+        rules = read_rules(project)
+        query = "SELECT document FROM items WHERE page_tries < ?"
+        lacks_page = {document for (document,) in database.execute(query, [_MAX_TRIES])}
+    rule_indices = match_rules(rules, candidates.items)
+    documents_by_url = defaultdict(list)
+    rows = zip(candidates.documents.tolist(), candidates.items["url"], rule_indices, strict=True)
+    for document, url, rule_index in rows:
+        is_blocked = rule_index != NO_RULE and rules[rule_index].action != "show"
+        if url and document in lacks_page and not is_blocked:
+            documents_by_url[url].append(document)
+    return documents_by_url
+
+
+def _tries_used(error: FetchError) -> int:
+    """A permanent failure uses up all tries. A private address uses none, as it may be allowed."""
+    if error.private_address:
+        return 0
+    return 1 if error.transient else _MAX_TRIES
+
+
+def _store_page(project: Project, document: int, text: str) -> None:
+    with reindex(project, document):
         project.database.execute(
             "UPDATE rows SET cells = json_set(cells, '$.page', ?) "
             "WHERE id = (SELECT row FROM documents WHERE id = ?)",

@@ -1,142 +1,189 @@
-"""Ask every source for what is new, and store it. One that fails holds up no other."""
+"""Polling every source for new entries, and storing them. A failing source delays no other."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tamis.feeds import hacker_news
 from tamis.feeds.items import store_entries
 from tamis.feeds.parser import Entry, read_feed
-from tamis.feeds.sources import Source, read_sources, update_source
-from tamis.feeds.subscriptions import ACCEPTED, feed_of_site, read_file
+from tamis.feeds.sources import BACKOFF_UNTIL, Source, read_sources, update_source
+from tamis.feeds.subscriptions import ACCEPT_FEEDS, find_site_feed, onward_reach, read_file
 from tamis.fetch.client import Client, FetchError, Reach, Response
 from tamis.fetch.pool import fetch_each
 from tamis.fetch.urls import host_of
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-# After this many failures in a row a source rests, for twice as long each time.
-_FAILURES_FORGIVEN, _FIRST_REST, _LONGEST_REST = 3, 600, 86_400
-# Each commit waits for the disk, so answers that come close together share one.
+# Exponential backoff: from this many failures in a row, the wait doubles with each one.
+_FAILURES_BEFORE_BACKOFF = 3
+_MIN_BACKOFF_SECONDS = 600
+_MAX_BACKOFF_SECONDS = 86_400
+_MAX_DOUBLINGS = 20
+# Each commit waits for the disk, so responses that arrive close together share one.
 _SECONDS_BETWEEN_COMMITS = 0.25
-_VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+# Each validator in a response, and the header that sends it back in a conditional request.
+_CONDITIONAL_HEADERS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 # Raise this when a change to `read_feed` gives entries other links, titles, dates or GUIDs.
-_READER_VERSION = 2
+_PARSER_VERSION = 2
+_SNIFF_BYTES = 1_000
 
 
 @dataclass(frozen=True)
 class PollResult:
+    """A source's state after a poll, and the number of its new items."""
+
     source: Source
-    """As it stands afterwards."""
     new: int
 
 
-class _Answer(NamedTuple):
+class _Download(NamedTuple):
     source: Source
     content: bytes | list[Entry]
-    base: str = ""
+    """A feed to parse, or entries that need no parsing."""
+    base_url: str = ""
 
 
 def poll(
-    project: Project, settings: Settings, done: Callable[[float], None], *, force: bool = False
+    project: Project,
+    settings: Settings,
+    on_progress: Callable[[float], None],
+    *,
+    force: bool = False,
 ) -> list[PollResult]:
-    """`force` also asks the sources that are resting, but not those whose server said to wait."""
+    """Fetch and store the new entries of every source that is due. Returns a result for each.
 
-    async def ask(client: Client, source: Source) -> _Answer:
-        return await _ask(client, source, settings)
+    `force` ignores the backoff after failures, but still obeys a server's Retry-After.
+    """
 
-    sources, now = read_sources(project), time.time()
-    polled = {
-        one.id: PollResult(one, 0)
-        for one in sources
-        if now < max(one.not_before, 0 if force else one.state.get("rests", 0))
-    }
-    due = [one for one in sources if one.id not in polled]
-    before = {one.id: one for one in due}
-    ready: list[tuple[Source, list[Entry]]] = []
+    async def download(client: Client, source: Source) -> _Download:
+        return await _download(client, source, settings)
+
+    sources = read_sources(project)
+    due = {source.id: source for source in sources if _is_due(source, force=force)}
+    results = {source.id: PollResult(source, 0) for source in sources if source.id not in due}
+    pending: list[tuple[Source, list[Entry]]] = []
 
     def commit() -> None:
         with project.write_transaction():
-            for source, entries in ready:
-                earlier = before[source.id]
-                upgraded = earlier.state.get("reader") != source.state.get("reader")
-                until = earlier.fetched if upgraded else None
-                new = store_entries(project, source, entries, until) if entries else 0
-                polled[source.id] = PollResult(replace(source, items=source.items + new), new)
-                update_source(project, polled[source.id].source)
-        ready.clear()
+            for source, entries in pending:
+                results[source.id] = _store(project, due[source.id], source, entries)
+        pending.clear()
 
-    for source, answer in fetch_each(ask, due, lambda one: host_of(one.link)):
-        ready.append(_read(source, answer))
-        if time.time() - now > _SECONDS_BETWEEN_COMMITS:
+    last_commit = time.time()
+    for source, outcome in fetch_each(download, due.values(), lambda source: host_of(source.url)):
+        pending.append(_parse_download(source, outcome))
+        if time.time() - last_commit > _SECONDS_BETWEEN_COMMITS:
             commit()
-            now = time.time()
-            done(len(polled) / len(sources))
+            last_commit = time.time()
+            on_progress(len(results) / len(sources))
     commit()
-    return [polled[one.id] for one in sources]
+    return [results[source.id] for source in sources]
 
 
-def _read(before: Source, answer: _Answer | FetchError) -> tuple[Source, list[Entry]]:
-    try:
-        if isinstance(answer, FetchError):
-            raise answer
-        source, entries, unread = answer.source, answer.content, None
-        if isinstance(entries, bytes):
-            title, entries, unread = read_feed(entries, answer.base)
-            state = source.state | {"reader": _READER_VERSION}
-            source = replace(source, title=source.title or title, state=state)
-    except FetchError as error:
-        extra = before.failures + 1 - _FAILURES_FORGIVEN
-        rest = min(_FIRST_REST * 2 ** min(extra, 20), _LONGEST_REST) if extra >= 0 else 0
-        changes: dict[str, Any] = {"error": str(error), "not_before": error.until}
-        state = before.state | {"rests": time.time() + rest}
-        return replace(before, failures=before.failures + 1, state=state, **changes), []
-    # A feed with unread entries is asked for in full again, so that its error stays until mended.
-    dropped = ("rests", *_VALIDATORS.values()) if unread else ("rests",)
-    state = {name: value for name, value in source.state.items() if name not in dropped}
-    return replace(source, state=state, fetched=time.time(), error=unread, failures=0), entries
+def _is_due(source: Source, *, force: bool) -> bool:
+    backoff_until = 0 if force else source.state.get(BACKOFF_UNTIL, 0)
+    return bool(time.time() >= max(source.not_before, backoff_until))
 
 
-async def _ask(client: Client, source: Source, settings: Settings) -> _Answer:
-    if source.address in hacker_news.NAMES:
-        if source.address == hacker_news.NEW:
-            found = await hacker_news.new_stories(client, settings.hn_algolia, source.state)
-        else:
-            found = await hacker_news.top_stories(client, settings.hn_firebase, source.state)
-        return _Answer(replace(source, state=found[1]), found[0])
-    if not source.link:
-        return _Answer(source, read_file(Path(source.address)))
-    reach: Reach = "any" if settings.allow_private else "named" if source.named else "public"
-    known = {name: source.state[name] for name in _VALIDATORS.values() if name in source.state}
-    # A feed that an earlier reader read is read again, even if it has not changed.
-    conditions = known if source.state.get("reader") == _READER_VERSION else {}
-    response = await client.get(source.link, reach, ACCEPTED | conditions)
+def _store(project: Project, before: Source, after: Source, entries: list[Entry]) -> PollResult:
+    has_new_parser = before.state.get("reader") != after.state.get("reader")
+    legacy_until = before.fetched if has_new_parser else None
+    new_count = store_entries(project, after, entries, legacy_until) if entries else 0
+    source = replace(after, items=after.items + new_count)
+    update_source(project, source)
+    return PollResult(source, new_count)
+
+
+def _parse_download(before: Source, outcome: _Download | FetchError) -> tuple[Source, list[Entry]]:
+    """Return the source with its success or failure recorded, and its entries."""
+    if isinstance(outcome, FetchError):
+        return _record_failure(before, outcome), []
+    source = outcome.source
+    state = dict(source.state)
+    error = None
+    if isinstance(outcome.content, bytes):
+        try:
+            title, entries, error = read_feed(outcome.content, outcome.base_url)
+        except FetchError as failure:
+            return _record_failure(before, failure), []
+        state["reader"] = _PARSER_VERSION
+        source = replace(source, title=source.title or title)
+    else:
+        entries = outcome.content
+    state.pop(BACKOFF_UNTIL, None)
+    if error:
+        # Without validators the feed is downloaded again, so its error shows until it is fixed.
+        for header in _CONDITIONAL_HEADERS.values():
+            state.pop(header, None)
+    return replace(source, state=state, fetched=time.time(), error=error, failures=0), entries
+
+
+def _record_failure(source: Source, error: FetchError) -> Source:
+    failures = source.failures + 1
+    backoff = 0
+    if failures >= _FAILURES_BEFORE_BACKOFF:
+        doublings = min(failures - _FAILURES_BEFORE_BACKOFF, _MAX_DOUBLINGS)
+        backoff = min(_MIN_BACKOFF_SECONDS * 2**doublings, _MAX_BACKOFF_SECONDS)
+    state = source.state | {BACKOFF_UNTIL: time.time() + backoff}
+    return replace(source, failures=failures, state=state, error=str(error), not_before=error.until)
+
+
+async def _download(client: Client, source: Source, settings: Settings) -> _Download:
+    if source.address == hacker_news.NEW:
+        entries, state = await hacker_news.fetch_new_stories(
+            client, settings.hn_algolia, source.state
+        )
+        return _Download(replace(source, state=state), entries)
+    if source.address in hacker_news.ALIASES:
+        entries, state = await hacker_news.fetch_top_stories(
+            client, settings.hn_firebase, source.state
+        )
+        return _Download(replace(source, state=state), entries)
+    if not source.url:
+        return _Download(source, read_file(Path(source.address)))
+    if settings.allow_private:
+        return await _download_feed(client, source, "any")
+    return await _download_feed(client, source, "named" if source.named else "public")
+
+
+async def _download_feed(client: Client, source: Source, reach: Reach) -> _Download:
+    """Make a conditional request, and keep the source's address and validators up to date."""
+    validators = {
+        header: source.state[header]
+        for header in _CONDITIONAL_HEADERS.values()
+        if header in source.state
+    }
+    # A feed that an earlier parser read is downloaded again, even if it has not changed.
+    conditions = validators if source.state.get("reader") == _PARSER_VERSION else {}
+    response = await client.get(source.url, reach, ACCEPT_FEEDS | conditions)
     if response.moved:
-        source = _moved(source, response.url, response.private)
+        source = _with_new_address(source, response.url, response.private)
     if response.status == 304:
-        return _Answer(source, [])
-    if source.fetched is None and _is_page(response):
-        # It could not be checked when it was added, or a list gave the site's address.
-        onward: Reach = "any" if response.private or reach == "any" else "public"
-        feed = await feed_of_site(client, response.content, response.url, onward)
-        source = _moved(source, feed.address, feed.named)
-        response = await client.get(source.link, onward, ACCEPTED)
-    state = {name: value for name, value in source.state.items() if name not in known}
-    for given, asked in _VALIDATORS.items():
-        value = response.headers.get(given, "")
-        state |= {asked: value} if value and value.isascii() and value.isprintable() else {}
-    return _Answer(replace(source, state=state), response.content, response.url)
+        return _Download(source, [])
+    if source.fetched is None and _is_html_page(response):
+        # It could not be checked when it was added, or an OPML list gave the site's address.
+        reach = onward_reach(reach, response)
+        feed = await find_site_feed(client, response.content, response.url, reach)
+        source = _with_new_address(source, feed.address, feed.named)
+        response = await client.get(source.url, reach, ACCEPT_FEEDS)
+    state = {name: value for name, value in source.state.items() if name not in validators}
+    for response_header, request_header in _CONDITIONAL_HEADERS.items():
+        value = response.headers.get(response_header, "")
+        if value and value.isascii() and value.isprintable():
+            state[request_header] = value
+    return _Download(replace(source, state=state), response.content, response.url)
 
 
-def _moved(source: Source, address: str, private: bool) -> Source:
-    """The user did not name the new address, so one that is public now must stay so."""
-    return replace(source, address=address, named=private, state={"was": source.key} | source.state)
+def _with_new_address(source: Source, address: str, is_private: bool) -> Source:
+    """Move a source. The user did not name the new address, so a public one must stay public."""
+    state = {"was": source.key} | source.state
+    return replace(source, address=address, named=is_private, state=state)
 
 
-def _is_page(response: Response) -> bool:
-    start = response.content[:1_000].lower()
-    return (b"<html" in start or b"<!doctype html" in start) and not any(
-        root in start for root in (b"<rss", b"<feed", b"<rdf")
-    )
+def _is_html_page(response: Response) -> bool:
+    start = response.content[:_SNIFF_BYTES].lower()
+    has_html = b"<html" in start or b"<!doctype html" in start
+    return has_html and not any(root in start for root in (b"<rss", b"<feed", b"<rdf"))

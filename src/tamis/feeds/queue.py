@@ -1,163 +1,209 @@
-"""The reading queue: rules first, then the best unread items within a budget, and random picks."""
+"""The reading queue: items that a rule shows, then the best unread items and some random picks."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tamis.errors import counted
-from tamis.feeds.candidates import MOST_LABELS, Candidates, candidate_ids, read_candidates
-from tamis.feeds.configuration import liked_class
-from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, FeedRanker, TermWeight
-from tamis.feeds.rules import Rule, match_rules, read_rules
-from tamis.native.arrays import Bools, Float32s, Int64s
+from tamis.feeds.candidates import MAX_LABELS, Candidates, candidate_ids, read_candidates
+from tamis.feeds.configuration import require_liked_class
+from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, FeedRanker, TermWeight, has_enough_labels
+from tamis.feeds.rules import NO_RULE, Rule, match_rules, read_rules
+from tamis.native.arrays import Bools, Float32s, Float64s, Int64s
 from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-_REASONS = 4
-_BY = {"word": '"{}"', "host": "at {}", "author": "by {}", "source": "from {}"}
+_MAX_REASONS = 4
+_PREPOSITIONS = {"host": "at", "author": "by", "source": "from"}
+_ROUNDING_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class QueueState:
-    """A project's labels and rules at one moment, apart from its ledger."""
+    """A snapshot of a project's labels and rules, so that ranking need not hold its lock."""
 
     settings: Settings
     rules: list[Rule]
     is_judged: Bools
-    lots: Any
+    random_keys: Float64s
     labelled: Int64s
-    """In the order in which they were labelled."""
-    liked: Bools
-    sampled: Bools
-    """Whether the model had no say in their being shown."""
+    """The labelled documents, in the order in which they were labelled."""
+    is_liked: Bools
+    """For each of `labelled`, whether it has the positive class."""
+    is_unbiased: Bools
+    """For each of `labelled`, whether it was shown regardless of its score."""
 
     @classmethod
-    def of(
-        cls, project: Project, annotation_log: AnnotationLog, settings: Settings
-    ) -> "QueueState":
-        good = liked_class(annotation_log.class_names, settings.positive)
-        live, labels = annotation_log.live, annotation_log.labels
-        order = sorted(labels, key=lambda document: live[document][0].id or 0)[-MOST_LABELS:]
-        sample = set(annotation_log.unswayed())
-        marks = [good in labels[n] for n in order], [n in sample for n in order]
-        state = (
-            read_rules(project),
-            annotation_log.is_judged.copy(),
-            annotation_log.lots,
-            np.array(order, np.int64),
+    def of(cls, project: Project, log: AnnotationLog, settings: Settings) -> Self:
+        """Take the snapshot. Call this in the transaction that read `log`."""
+        liked_class = require_liked_class(log.class_names, settings.positive)
+        labelled = sorted(log.labels, key=lambda document: log.active[document][0].id or 0)
+        labelled = labelled[-MAX_LABELS:]
+        unbiased = set(log.unbiased_documents())
+        return cls(
+            settings=settings,
+            rules=read_rules(project),
+            is_judged=log.is_judged.copy(),
+            random_keys=log.random_keys,
+            labelled=np.array(labelled, np.int64),
+            is_liked=np.array([liked_class in log.labels[document] for document in labelled], bool),
+            is_unbiased=np.array([document in unbiased for document in labelled], bool),
         )
-        return cls(settings, *state, *(np.array(one, bool) for one in marks))
-
-    @property
-    def enough(self) -> bool:
-        return bool(min(self.liked.sum(), (~self.liked).sum()) >= MIN_LABELS_PER_CLASS)
 
 
 @dataclass(frozen=True)
 class RankedQueue:
-    """Its arrays hold rows of the shelf."""
+    """A ranking. `queue`, `picks` and `hidden` hold row numbers of `candidates`."""
 
     candidates: Candidates
     ranker: FeedRanker
-    standing: QueueState
+    state: QueueState
     basis: str
-    """What the order comes from: model, description or date."""
+    """What the order comes from: "model", "description" or "date"."""
     weights: Float32s | None
+    """The model's weights, or None if there are too few labels."""
     scores: Float32s
-    """One for each row of the shelf."""
-    deciders: Int64s
+    """The score of each candidate."""
+    rule_indices: Int64s
+    """The rule that applies to each candidate, as `match_rules` returns it."""
     queue: Int64s
-    """What rules always show, and then the rest, the best first."""
+    """The items that a rule always shows, and then the rest, the best first."""
     picks: Int64s
+    """The items of the queue that were picked at random."""
     hidden: Int64s
+    """The unread items that a rule blocks."""
     unread: int
 
     def items(self, rows: Int64s) -> list[dict[str, Any]]:
-        picked, ids = np.isin(rows, self.picks).tolist(), self.candidates.documents[rows].tolist()
+        """Return these rows for display, each with its score and the reason why it is shown."""
         reasons: list[list[TermWeight]] = [[]] * rows.size
         if self.weights is not None:
-            reasons = self.ranker.reasons(self.weights, rows, _REASONS)
+            reasons = self.ranker.top_contributions(self.weights, rows, _MAX_REASONS)
+        is_pick = np.isin(rows, self.picks).tolist()
         items = self.candidates.items[rows].to_dicts()
-        for at, (item, row) in enumerate(zip(items, rows.tolist(), strict=True)):
-            why = self._why(row, picked[at], reasons[at])
-            item |= {"url": item["url"] or None, "score": float(self.scores[row])}
-            item |= {"id": ids[at], "random": picked[at], "why": why}
+        for item, row, picked, terms in zip(items, rows.tolist(), is_pick, reasons, strict=True):
+            item |= {
+                "url": item["url"] or None,
+                "score": float(self.scores[row]),
+                "id": int(self.candidates.documents[row]),
+                "random": picked,
+                "why": self._explain(row, picked, terms),
+            }
         return items
 
-    def mixed(self) -> Int64s:
-        """The queue with its picks at even steps. At the end of it, few would ever be marked."""
+    def interleave_picks(self) -> Int64s:
+        """Return the queue with its random picks evenly spaced. At its end, few would be marked."""
         rest = self.queue[~np.isin(self.queue, self.picks)]
-        steps = (np.arange(self.picks.size) + 0.5) * rest.size / max(self.picks.size, 1)
-        return np.insert(rest, steps.astype(np.int64), self.picks)
+        positions = (np.arange(self.picks.size) + 0.5) * rest.size / max(self.picks.size, 1)
+        return np.insert(rest, positions.astype(np.int64), self.picks)
 
     def describe(self) -> list[str]:
-        """What a reader should know about the order."""
-        notes, liked = list(self.ranker.feature_matrix.notes), self.standing.liked
+        """Return notes for the user about the order, and about items that were left out."""
+        notes = list(self.ranker.feature_matrix.notes)
         if self.basis != "model":
             order = "your description" if self.basis == "description" else "date"
+            is_liked = self.state.is_liked
             notes.append(
                 f"There are too few labels to learn from, so the order is by {order}. It takes "
                 f"{MIN_LABELS_PER_CLASS} likes and {MIN_LABELS_PER_CLASS} dislikes, and there are "
-                f"{liked.sum():,} and {(~liked).sum():,}."
+                f"{is_liked.sum():,} and {(~is_liked).sum():,}."
             )
-        first = self.standing.settings.read_before
-        if older := int((~self.standing.is_judged[first : self.candidates.first]).sum()):
-            notes.append(f"Left out {counted(older, 'older item')}.")
+        too_old = slice(self.state.settings.read_before, self.candidates.first_unread)
+        if left_out := int((~self.state.is_judged[too_old]).sum()):
+            notes.append(f"Left out {counted(left_out, 'older item')}.")
         return notes
 
-    def _why(self, row: int, picked: bool, reasons: list[TermWeight]) -> str:
-        if self.deciders[row] >= 0:
-            return f"Your rule: {self.standing.rules[self.deciders[row]]}."
-        if picked:
+    def _explain(self, row: int, is_pick: bool, terms: list[TermWeight]) -> str:
+        if self.rule_indices[row] != NO_RULE:
+            return f"Your rule: {self.state.rules[self.rule_indices[row]]}."
+        if is_pick:
             return "A random pick. These measure the ranking, and let new interests in."
         if self.weights is None:
             return "Like your description." if self.scores[row] > 0 else "Among the newest."
-        parts = [
-            _BY.get(one.kind, f"{one.kind} {{}}").replace("{}", one.name, 1) for one in reasons
-        ]
-        return f"In its favour: {', '.join(parts)}." if parts else "Little speaks against it."
+        if not terms:
+            return "Little speaks against it."
+        return f"In its favour: {', '.join(map(_describe_term, terms))}."
 
 
 def load_candidates(
-    project: Project, annotation_log: AnnotationLog, settings: Settings, days: float | None = None
+    project: Project, log: AnnotationLog, settings: Settings, days: float | None = None
 ) -> Candidates:
-    return read_candidates(project, settings, *candidate_ids(project, annotation_log, days))
+    """Select the queue's candidates and read them. `days` limits the age of unread items."""
+    documents, first_unread = candidate_ids(project, log, days)
+    return read_candidates(project, settings, documents, first_unread)
 
 
-def rank_queue(candidates: Candidates, ranker: FeedRanker, standing: QueueState) -> RankedQueue:
-    settings = standing.settings
-    documents = candidates.documents
-    everything = np.arange(candidates.documents.size)
-    weights, scores, basis = None, np.zeros(documents.size, np.float32), "date"
-    if standing.enough:
-        weights = ranker.learn(documents.searchsorted(standing.labelled), standing.liked)
-        scores, basis = ranker.scores(weights, everything), "model"
-    if settings.description and documents.size:
-        likeness = ranker.feature_matrix.likeness(settings.description)
-        # It fades as likes take over.
-        scores = scores + likeness / np.float32(1 + standing.enough * standing.liked.sum())
-        basis = "description" if basis == "date" and likeness.any() else basis
-    deciders = match_rules(standing.rules, candidates.items)
-    shows = np.array([rule.action == "show" for rule in standing.rules] + [False])[deciders]
-    unread = candidates.unread(standing.is_judged, settings)
+def rank_queue(candidates: Candidates, ranker: FeedRanker, state: QueueState) -> RankedQueue:
+    """Train on the labels, score the candidates, apply the rules, and fill the budget."""
+    basis, weights, scores = _score_candidates(candidates, ranker, state)
+    # Ties go to the later date, and then to the later arrival.
     dates = candidates.items["published"].rank("dense").to_numpy().astype(np.int64)
-    order = np.lexsort((-everything, -dates, -scores))
-    order = order[unread[order]]
-    free = order[deciders[order] < 0]
-    count = min(budget_of(settings.top, free.size), free.size)
-    # A pick owes nothing to its score, so it may well be one that would have been shown anyway.
-    drawn = int(count * settings.share_at_random + 0.5) if basis == "model" else 0
-    picks = free[np.argsort(standing.lots[documents[free]], kind="stable")[:drawn]]
-    chosen = np.isin(free, picks)
-    chosen[(~chosen).nonzero()[0][: count - drawn]] = True
-    queue = np.append(order[shows[order]], free[chosen])
-    hidden = order[(deciders[order] >= 0) & ~shows[order]]
-    found = basis, weights, scores, deciders, queue, picks, hidden, order.size
-    return RankedQueue(candidates, ranker, standing, *found)
+    order = np.lexsort((-np.arange(scores.size), -dates, -scores))
+    order = order[candidates.unread(state.is_judged, state.settings)[order]]
+
+    rule_indices = match_rules(state.rules, candidates.items)
+    show_rules = [index for index, rule in enumerate(state.rules) if rule.action == "show"]
+    has_rule = rule_indices[order] != NO_RULE
+    is_shown = np.isin(rule_indices[order], show_rules)
+    by_score = order[~has_rule]
+
+    budget = min(budget_size(state.settings.top, by_score.size), by_score.size)
+    pick_count = int(budget * state.settings.share_at_random + 0.5) if basis == "model" else 0
+    # Picks ignore the scores, so a pick may be an item that would have been shown anyway.
+    random_keys = state.random_keys[candidates.documents[by_score]]
+    picks = by_score[np.argsort(random_keys, kind="stable")[:pick_count]]
+    is_queued = np.isin(by_score, picks)
+    best_others = (~is_queued).nonzero()[0][: budget - pick_count]
+    is_queued[best_others] = True
+    return RankedQueue(
+        candidates=candidates,
+        ranker=ranker,
+        state=state,
+        basis=basis,
+        weights=weights,
+        scores=scores,
+        rule_indices=rule_indices,
+        queue=np.append(order[is_shown], by_score[is_queued]),
+        picks=picks,
+        hidden=order[has_rule & ~is_shown],
+        unread=order.size,
+    )
 
 
-def budget_of(top: str, unread: int) -> int:
-    return math.ceil(float(top[:-1]) * unread / 100 - 1e-9) if top.endswith("%") else int(top)
+def budget_size(top: str, unread: int) -> int:
+    """Return how many items to show. `top` is a percentage of the `unread` items, or a count."""
+    if top.endswith("%"):
+        return math.ceil(float(top[:-1]) * unread / 100 - _ROUNDING_TOLERANCE)
+    return int(top)
+
+
+def _score_candidates(
+    candidates: Candidates, ranker: FeedRanker, state: QueueState
+) -> tuple[str, Float32s | None, Float32s]:
+    """Return the `basis`, `weights` and `scores` of a `RankedQueue`."""
+    documents = candidates.documents
+    basis = "date"
+    weights = None
+    scores = np.zeros(documents.size, np.float32)
+    likes_learnt = 0
+    if has_enough_labels(state.is_liked):
+        basis = "model"
+        weights = ranker.learn(documents.searchsorted(state.labelled), state.is_liked)
+        scores = ranker.scores(weights, np.arange(documents.size))
+        likes_learnt = int(state.is_liked.sum())
+    if state.settings.description and documents.size:
+        similarity = ranker.feature_matrix.similarity(state.settings.description)
+        # The description counts for less with each like that the model has learnt from.
+        scores = scores + similarity / np.float32(1 + likes_learnt)
+        if basis == "date" and similarity.any():
+            basis = "description"
+    return basis, weights, scores
+
+
+def _describe_term(term: TermWeight) -> str:
+    if term.kind == "word":
+        return f'"{term.name}"'
+    return f"{_PREPOSITIONS.get(term.kind, term.kind)} {term.name}"

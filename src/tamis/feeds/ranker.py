@@ -1,4 +1,7 @@
-"""What a reader likes: one SVM on a shelf that is featurised once, so that a label costs little."""
+"""The model of what a reader likes: a linear SVM on features that are computed once.
+
+Only the SVM is refitted after a label, so a label costs little.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,160 +22,195 @@ from tamis.feeds.candidates import Candidates
 from tamis.learners.incremental_svm import IncrementalSVM
 from tamis.model.config import ModelConfig
 from tamis.model.featurize import featurize
+from tamis.model.presets import uses_encoder
 from tamis.model.training.views import View, Views, concat_views
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, rank_within_groups
 from tamis.native.sparse import CSRMatrix
 from tamis.project.active_learning.feature_matrix import (
+    ALL_TEXT,
+    MAX_TERMS,
     FeatureMatrix,
     add_embeddings,
-    feature_matrix_of,
+    matrix_from_views,
 )
 from tamis.project.settings import Settings
 
 MIN_LABELS_PER_CLASS = 5
-"""Of each kind, before the model takes over."""
-_COST, _STEM, _NGRAMS, _TOPICS = 0.1, "english", 1, 0.1
-# A term is not named if it counts for less than this share of the one that counts most.
-_WORTH_NAMING = 0.05
-# So many terms are tried for each reason, since many are stop words.
-_TRIED = 8
-_CHARACTERS_READ, _MOST_TERMS, _ROWS_SPELT = 3_000, 1_000_000, 3_000
-_ROWS_FOR_LANGUAGE, _TEXT = 300, "all text"
+"""The likes, and the dislikes, that are needed before the model orders the queue."""
+_SVM_C = 0.1
+_STEM = "english"
+_NGRAMS = 1
+_TOPIC_WEIGHT = 0.1
+_MAX_FIELD_LENGTH = 3_000
+# A term is not listed if it counts for less than this share of the strongest.
+_MIN_RELATIVE_WEIGHT = 0.05
+# This many terms are considered for each one that is listed, since many are stop words.
+_CANDIDATES_PER_TERM = 8
+_SPELLING_SAMPLE_ROWS = 3_000
+_LANGUAGE_SAMPLE_ROWS = 300
 
 
 @dataclass(frozen=True)
 class TermWeight:
+    """A readable term, with its weight or its contribution to a score."""
+
     kind: str
-    """Either word or host, or the name of a category such as author."""
+    """Either "word" or "host", or the name of a category field such as "author"."""
     name: str
     weight: float
 
 
+def has_enough_labels(is_liked: Bools) -> bool:
+    """Return whether there are enough likes and enough dislikes to train on."""
+    return bool(min(is_liked.sum(), (~is_liked).sum()) >= MIN_LABELS_PER_CLASS)
+
+
 class FeedRanker:
+    """Featurises the candidates. In its methods, `rows` are row numbers of those candidates."""
+
     def __init__(
         self, candidates: Candidates, settings: Settings, threads: int | None = None
     ) -> None:
-        self._shelf, self._seed = candidates, settings.seed
-        self.feature_matrix = _featurised(candidates, settings, threads)
-        if settings.preset == "semantic" and candidates.documents.size:
+        self._seed = settings.seed
+        self.feature_matrix = _featurise(candidates, settings, threads)
+        if uses_encoder(settings.preset) and candidates.documents.size:
             self.feature_matrix = add_embeddings(
                 self.feature_matrix, settings.encoder, threads, lambda share: None
             )
 
-    def learn(self, rows: Int64s, liked: Bools) -> Float32s:
-        """Weights from these rows of the shelf. Likes and dislikes count the same in all."""
-        share = liked.mean()
-        costs = _COST / 2 / np.where(liked, share, 1 - share)
-        variances = self.feature_matrix.variances(rows, liked[:, None])
-        return IncrementalSVM(*self.feature_matrix.features, self._seed, variances).learn(
-            rows, liked, costs
-        )
+    def learn(self, rows: Int64s, is_liked: Bools) -> Float32s:
+        """Fit the SVM on these rows with balanced class weights, and return its weights."""
+        liked_share = is_liked.mean()
+        costs = _SVM_C / 2 / np.where(is_liked, liked_share, 1 - liked_share)
+        variances = self.feature_matrix.prior_variances(rows, is_liked[:, None])
+        svm = IncrementalSVM(*self.feature_matrix.features, self._seed, variances)
+        return svm.learn(rows, is_liked, costs)
 
     def scores(self, weights: Float32s, rows: Int64s) -> Float32s:
+        """Return the score of each row under these weights."""
         return self.feature_matrix.features.rows.matvec(weights, rows)
 
-    def reasons(self, weights: Float32s, rows: Int64s, most: int) -> list[list[TermWeight]]:
-        """For each row, the terms that raise its score most."""
-        terms = self._terms(rows)
-        shares, owners = terms.values * weights[terms.columns], terms.row_indices()
-        highest = np.zeros(rows.size, np.float32)
-        np.maximum.at(highest, owners, shares)
-        ranks = rank_within_groups(shares.astype(np.float64), owners)
-        best = ((ranks < _TRIED * most) & (shares > _WORTH_NAMING * highest[owners])).nonzero()[0]
-        best = best[np.argsort(ranks[best], kind="stable")]
-        found: list[list[TermWeight]] = [[] for _ in rows]
-        named = self._named(terms.columns[best], shares[best], rows)
-        for owner, one in zip(owners[best].tolist(), named, strict=True):
-            if one is not None:
-                found[owner].append(one)
-        return [some[:most] for some in found]
+    def top_contributions(
+        self, weights: Float32s, rows: Int64s, limit: int
+    ) -> list[list[TermWeight]]:
+        """Return for each row up to `limit` terms that raise its score most."""
+        terms = self._term_matrix(rows)
+        contributions = terms.values * weights[terms.columns]
+        row_indices = terms.row_indices()
+        strongest = np.zeros(rows.size, np.float32)
+        np.maximum.at(strongest, row_indices, contributions)
+        ranks = rank_within_groups(contributions.astype(np.float64), row_indices)
+        is_top = ranks < _CANDIDATES_PER_TERM * limit
+        is_strong = contributions > _MIN_RELATIVE_WEIGHT * strongest[row_indices]
+        kept = (is_top & is_strong).nonzero()[0]
+        kept = kept[np.argsort(ranks[kept], kind="stable")]
 
-    def weights_of(self, weights: Float32s, rows: Int64s) -> list[TermWeight]:
-        """Those of the terms that are in at least two of these rows, the highest first."""
-        counts = np.bincount(self._terms(rows).columns)
-        columns = (counts > 1).nonzero()[0]
-        sizes = np.abs(weights[columns])
-        columns = columns[sizes > _WORTH_NAMING * sizes.max(initial=0)]
+        per_row: list[list[TermWeight]] = [[] for _ in rows]
+        named = self._to_term_weights(terms.columns[kept], contributions[kept], rows)
+        for row_index, term in zip(row_indices[kept].tolist(), named, strict=True):
+            if term is not None:
+                per_row[row_index].append(term)
+        return [row_terms[:limit] for row_terms in per_row]
+
+    def term_weights(self, weights: Float32s, rows: Int64s) -> list[TermWeight]:
+        """Return the weights of the terms that occur in two or more of `rows`, highest first."""
+        row_counts = np.bincount(self._term_matrix(rows).columns)
+        columns = (row_counts > 1).nonzero()[0]
+        magnitudes = np.abs(weights[columns])
+        columns = columns[magnitudes > _MIN_RELATIVE_WEIGHT * magnitudes.max(initial=0)]
         columns = columns[np.argsort(-weights[columns], kind="stable")]
-        return list(filter(None, self._named(columns, weights[columns], rows)))
+        return list(filter(None, self._to_term_weights(columns, weights[columns], rows)))
 
-    def _terms(self, rows: Int64s) -> CSRMatrix:
-        views = self.feature_matrix.words, *self.feature_matrix.sides
+    def _term_matrix(self, rows: Int64s) -> CSRMatrix:
+        """Return the columns that have names: words and side fields, without the dense blocks."""
+        views = self.feature_matrix.words, *self.feature_matrix.side_fields
         return concat_views([View(view.rows.take(rows), view.width) for view in views]).rows
 
-    def _named(self, columns: Array, weights: Float32s, rows: Int64s) -> list[TermWeight | None]:
-        """None for what would tell a reader nothing."""
-        names = self._names(np.unique(columns), rows)
+    def _to_term_weights(
+        self, columns: Array, weights: Float32s, rows: Int64s
+    ) -> list[TermWeight | None]:
+        """Name each column. One that would tell a reader nothing, such as a stop word, is None."""
+        names = self._column_names(np.unique(columns), rows)
         return [
             TermWeight(*names[column], weight) if column in names else None
             for column, weight in zip(columns.tolist(), weights.tolist(), strict=True)
         ]
 
-    def _names(self, columns: Array, rows: Int64s) -> dict[int, tuple[str, str]]:
-        """The kind and name of each. Stems are shown as these rows spell them."""
-        found: dict[int, tuple[str, str]] = {}
-        if (layout := self.feature_matrix.layout) is None or not columns.size:
-            return found
-        spellings = self._spellings(rows, layout.settings)
+    def _column_names(self, columns: Array, rows: Int64s) -> dict[int, tuple[str, str]]:
+        """Return the kind and name of each column. A stem is shown as `rows` usually spell it."""
+        names: dict[int, tuple[str, str]] = {}
+        layout = self.feature_matrix.layout
+        if layout is None or not columns.size:
+            return names
+        word_by_stem = self._commonest_spellings(rows, layout.settings)
         for part, (start, stop) in zip(layout.fields, pairwise(layout.starts), strict=False):
-            own = columns[(start <= columns) & (columns < stop)]
-            terms = part.vocabulary.lexicon.terms.take(own - start).to_list()
-            for column, term in zip(own.tolist(), terms, strict=True):
+            field_columns = columns[(start <= columns) & (columns < stop)]
+            terms = part.vocabulary.lexicon.terms.take(field_columns - start).to_list()
+            for column, term in zip(field_columns.tolist(), terms, strict=True):
                 if part.field.kind == "text":
-                    word = format_term(spellings.get(term, term))
+                    word = format_term(word_by_stem.get(term, term))
                     if has_content(word, self._stop_words):
-                        found[column] = "word", word
+                        names[column] = "word", word
                 elif part.field.kind == "category":
-                    found[column] = part.field.column, term.strip()
+                    names[column] = part.field.column, term.strip()
                 elif term.startswith(" host:"):
-                    found[column] = "host", term.removeprefix(" host:")
-        return found
+                    names[column] = "host", term.removeprefix(" host:")
+        return names
 
-    def _spellings(self, rows: Int64s, settings: FeatureSettings) -> dict[str, str]:
-        """The commonest word of each stem."""
-        words, commonest_first = _words(self.feature_matrix.texts.gather(rows[:_ROWS_SPELT]))
+    def _commonest_spellings(self, rows: Int64s, settings: FeatureSettings) -> dict[str, str]:
+        """Map each stem to its commonest word in these rows."""
+        texts = self.feature_matrix.texts.gather(rows[:_SPELLING_SAMPLE_ROWS])
+        tokens, commonest_first = _count_words(texts)
+        # Later pairs overwrite earlier ones in the dict, so the commonest must come last.
         rarest_first = commonest_first[::-1]
-        stems, format_value = (
-            one.units.take(rarest_first) for one in (filter_and_stem(words, settings), words)
-        )
-        return dict(zip(stems.to_list(), format_value.to_list(), strict=True))
+        stems = filter_and_stem(tokens, settings).units.take(rarest_first)
+        words = tokens.units.take(rarest_first)
+        return dict(zip(stems.to_list(), words.to_list(), strict=True))
 
     @cached_property
     def _stop_words(self) -> frozenset[str]:
-        words, commonest_first = _words(self.feature_matrix.texts.tail(_ROWS_FOR_LANGUAGE))
-        common = words.units.take(commonest_first[:LANGUAGE_SAMPLE_WORDS])
+        tokens, commonest_first = _count_words(
+            self.feature_matrix.texts.tail(_LANGUAGE_SAMPLE_ROWS)
+        )
+        common = tokens.units.take(commonest_first[:LANGUAGE_SAMPLE_WORDS])
         return infer_stop_words([format_term(word) for word in common.to_list()])
 
 
-def _words(texts: pl.Series) -> tuple[Tokens, Int64s]:
-    """The tokens, and the first place of each distinct one, the commonest first."""
-    words = tokenise(strings.pack_documents(texts))
-    numbers, one_per_document = HashIndex().add(hash_strings(words.units))
-    return words, one_per_document[np.argsort(-np.bincount(numbers), kind="stable")]
+def _count_words(texts: pl.Series) -> tuple[Tokens, Int64s]:
+    """Return the tokens, and the first index of each distinct word, the commonest word first."""
+    tokens = tokenise(strings.pack_documents(texts))
+    word_ids, first_indices = HashIndex().add(hash_strings(tokens.units))
+    return tokens, first_indices[np.argsort(-np.bincount(word_ids), kind="stable")]
 
 
-def _featurised(candidates: Candidates, settings: Settings, threads: int | None) -> FeatureMatrix:
-    cells = {
-        name: as_text(column).fill_null("") for name, column in candidates.fields.to_dict().items()
+def _featurise(candidates: Candidates, settings: Settings, threads: int | None) -> FeatureMatrix:
+    columns = {}
+    for name, column in candidates.fields.to_dict().items():
+        cells = as_text(column).fill_null("")
+        # A field that is empty everywhere would only shrink the other fields' values.
+        if (cells != "").any():
+            columns[name] = cells.str.head(_MAX_FIELD_LENGTH)
+    if not columns:
+        return FeatureMatrix.empty(pl.repeat("", candidates.documents.size, eager=True))
+    frame = pl.DataFrame(columns)
+    roles = {
+        kind: [name for name in settings.columns(kind) if name in columns]
+        for kind in ("text", "category", "url")
     }
-    # An empty field would only shorten every row.
-    frame = pl.DataFrame(
-        {n: c.str.head(_CHARACTERS_READ) for n, c in cells.items() if (c != "").any()}
-    )
-    roles = {k: [n for n in settings.columns(k) if n in frame] for k in ("text", "category", "url")}
-    if not frame.width:
-        return FeatureMatrix.of_nothing(pl.repeat("", candidates.documents.size, eager=True))
-    # One vocabulary, so that a word that is liked in a title also counts in a summary.
+    # The text fields share a vocabulary, so that a word liked in a title also counts in a summary.
     texts = join_columns(frame, roles.pop("text"))
-    # To have no link says something too.
-    links = (frame[name].replace("", "(no link)") for name in roles["url"])
-    frame = frame.with_columns(*links, texts.alias(_TEXT))
+    # Having no link is a feature too.
+    urls = (frame[name].replace("", "(no link)") for name in roles["url"])
+    frame = frame.with_columns(*urls, texts.alias(ALL_TEXT))
     config = ModelConfig.of(
-        preset="fast", text=_TEXT, ngrams=_NGRAMS, stem=_STEM, edges=False, threads=threads
+        preset="fast",
+        text=ALL_TEXT,
+        ngrams=_NGRAMS,
+        stem=_STEM,
+        edges=False,
+        threads=threads,
+        **roles,
     )
-    corpus = featurize(
-        config.with_params(**roles), frame[:, [_TEXT, *roles["category"], *roles["url"]]]
-    )
-    return feature_matrix_of(
-        texts, Views(corpus, _MOST_TERMS, joined=False), _TOPICS, settings.seed
-    )
+    corpus = featurize(config, frame[:, [ALL_TEXT, *roles["category"], *roles["url"]]])
+    views = Views(corpus, MAX_TERMS, joined=False)
+    return matrix_from_views(texts, views, _TOPIC_WEIGHT, settings.seed)

@@ -1,4 +1,4 @@
-"""Rules that block items or always show them, whatever the model says."""
+"""Rules that block items or always show them, whatever the model's score."""
 
 import re
 from dataclasses import dataclass
@@ -11,11 +11,18 @@ from tamis.fetch.urls import host_of, parse_typed_url
 from tamis.native.arrays import Int64s
 from tamis.project.store import Project
 
-_MOST_RULES, _LONGEST_VALUE = 2_000, 500
+NO_RULE = -1
+_MAX_RULES = 2_000
+_MAX_VALUE_LENGTH = 500
+_EXAMPLES = {"host": "example.org", "author": "a name", "pattern": "crypto|blockchain"}
+# Brackets, pluses and full stops by themselves are more likely meant literally, so are not here.
+_REGEX_SYNTAX = re.compile(r"[|\\^*]|\$$|\.[+?]|\][+?{]|\)\?|\w\?\w|\(\?")
 
 
 @dataclass(frozen=True)
 class Rule:
+    """An `action` to take on the items whose host, author or title matches `value`."""
+
     id: int
     action: str
     kind: str
@@ -25,72 +32,80 @@ class Rule:
         return f"{'always show' if self.action == 'show' else 'block'} {self.kind} {self.value}"
 
     @property
-    def test(self) -> pl.Expr:
-        """A host takes in the hosts under it. A pattern is looked for in the title."""
+    def predicate(self) -> pl.Expr:
+        """Whether an item matches. A host includes its subdomains; a pattern searches the title."""
         if self.kind == "host":
             return ("." + pl.col("host")).str.ends_with("." + self.value)
         if self.kind == "author":
             return pl.col("author").str.to_lowercase() == self.value.lower()
-        # As plain text too, so that "C++" and "[video]" need no escaping.
+        # A pattern always matches literally too, so that "C++" and "[video]" need no escaping.
         literal = pl.col("title").str.to_lowercase().str.contains(self.value.lower(), literal=True)
-        return (
-            literal | pl.col("title").str.contains(f"(?i){self.value}")
-            if _is_regex(self.value)
-            else literal
-        )
+        if _REGEX_SYNTAX.search(self.value):
+            return literal | pl.col("title").str.contains(f"(?i){self.value}")
+        return literal
 
 
 def read_rules(project: Project) -> list[Rule]:
+    """Return the project's rules, oldest first."""
     return [Rule(*row) for row in project.database.execute("SELECT * FROM rules ORDER BY id")]
 
 
 def add_rule(project: Project, action: str, kind: str, value: str) -> Rule:
-    """Call this inside a transaction. Adding a rule twice adds it once."""
-    assert action in ("block", "show") and kind in ("host", "author", "pattern")
-    typed, value = value, " ".join(value.split())
+    """Add a rule, or set the action of an equal one. Call this inside a transaction."""
+    assert action in ("block", "show") and kind in _EXAMPLES
+    cleaned = " ".join(value.split())
     if kind == "host":
-        value = (
-            host_of(parse_typed_url(value.lstrip("*.")))
-            or value.lower() * value.lstrip(".").isalnum()
-        )
-        value = value.lstrip(".")
-    if not (0 < len(value) <= _LONGEST_VALUE and value.isprintable()):
-        example = {"host": "example.org", "author": "a name", "pattern": "crypto|blockchain"}[kind]
-        raise TamisError(f"{quoted([typed])} cannot be used as a {kind}. Give one like {example}.")
-    if project.query_value("SELECT count(*) FROM rules") >= _MOST_RULES:
-        raise TamisError(f"A project can have {_MOST_RULES:,} rules. Remove some first.")
-    rule = Rule(0, action, kind, value)
-    try:
-        sample = pl.DataFrame(dict.fromkeys(("host", "author", "title"), ""))
-        everything = sample.select(rule.test).item()
-    except pl.exceptions.PolarsError:
+        cleaned = _parse_host(cleaned)
+    if not (0 < len(cleaned) <= _MAX_VALUE_LENGTH and cleaned.isprintable()):
         raise TamisError(
-            f"The pattern {quoted([value])} is no regular expression that tamis takes. Close its "
-            "brackets, and leave out look-arounds."
-        ) from None
-    if everything:
-        raise TamisError(f"The pattern {quoted([value])} matches every title. Narrow it.")
+            f"{quoted([value])} cannot be used as a {kind}. Give one like {_EXAMPLES[kind]}."
+        )
+    if project.query_value("SELECT count(*) FROM rules") >= _MAX_RULES:
+        raise TamisError(f"A project can have {_MAX_RULES:,} rules. Remove some first.")
+    _check_pattern(Rule(0, action, kind, cleaned))
     statement = (
         "INSERT INTO rules VALUES (NULL, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET action = excluded.action RETURNING *"
     )
-    return Rule(*project.database.execute(statement, [action, kind, value]).fetchall()[0])
+    return Rule(*project.database.execute(statement, [action, kind, cleaned]).fetchall()[0])
 
 
-def remove_rule(project: Project, number: int) -> None:
-    if not project.database.execute("DELETE FROM rules WHERE id = ?", [number]).rowcount:
-        raise TamisError(f"There is no rule {number}. See their numbers with tamis feed rules.")
+def remove_rule(project: Project, rule_id: int) -> None:
+    """Remove a rule. Call this inside a transaction."""
+    if not project.database.execute("DELETE FROM rules WHERE id = ?", [rule_id]).rowcount:
+        raise TamisError(f"There is no rule {rule_id}. See their numbers with tamis feed rules.")
 
 
 def match_rules(rules: list[Rule], items: pl.DataFrame) -> Int64s:
-    """For each item, the place of the rule that decides it, or -1. To show outranks to block."""
-    found = np.full(items.height, -1)
-    tests = items.select(rule.test.alias(str(at)) for at, rule in enumerate(rules))
-    for at in sorted(range(len(rules)), key=lambda at: (rules[at].action == "show", -at)):
-        found[tests[str(at)].to_numpy()] = at
-    return found
+    """Return for each item the index of the rule that applies to it, or `NO_RULE`.
+
+    If an item matches both a show rule and a block rule, it is shown. Otherwise the oldest applies.
+    """
+    rule_indices = np.full(items.height, NO_RULE)
+    matches = items.select(rule.predicate.alias(str(index)) for index, rule in enumerate(rules))
+    # Rules are applied from the lowest precedence up, so that each overwrites the weaker ones.
+    for index in sorted(range(len(rules)), key=lambda i: (rules[i].action == "show", -i)):
+        rule_indices[matches[str(index)].to_numpy()] = index
+    return rule_indices
 
 
-def _is_regex(pattern: str) -> bool:
-    """Brackets, pluses and full stops by themselves are likelier meant as they stand."""
-    return bool(re.search(r"[|\\^*]|\$$|\.[+?]|\][+?{]|\)\?|\w\?\w|\(\?", pattern))
+def _parse_host(value: str) -> str:
+    """Return the host in a URL or a domain, or a top-level domain such as ".ru", or else ""."""
+    host = host_of(parse_typed_url(value.lstrip("*.")))
+    if not host and value.lstrip(".").isalnum():
+        host = value.lower()
+    return host.lstrip(".")
+
+
+def _check_pattern(rule: Rule) -> None:
+    """Refuse an invalid regular expression, or one that matches even an empty title."""
+    empty_item = pl.DataFrame(dict.fromkeys(("host", "author", "title"), ""))
+    try:
+        matches_everything = empty_item.select(rule.predicate).item()
+    except pl.exceptions.PolarsError:
+        raise TamisError(
+            f"The pattern {quoted([rule.value])} is not a regular expression that tamis supports. "
+            "Close its brackets, and leave out look-arounds."
+        ) from None
+    if matches_everything:
+        raise TamisError(f"The pattern {quoted([rule.value])} matches every title. Narrow it.")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tamis.feeds.sources import Source
+from tamis.feeds.sources import BACKOFF_UNTIL, Source
 from tamis.options.aliases import FilePath
 
 
@@ -26,7 +26,7 @@ def describe_status(source: Source) -> str:
     """Say when a source was last fetched, or why that failed and until when it is paused."""
     if source.error is None:
         return "not yet" if source.fetched is None else _format_time(source.fetched)
-    paused_until = max(source.not_before, source.state.get("rests", 0))
+    paused_until = max(source.not_before, source.state.get(BACKOFF_UNTIL, 0))
     if paused_until > time.time():
         return f"{source.error} Left alone until {_format_time(paused_until)}."
     return source.error

@@ -1,4 +1,4 @@
-"""From what a user types to the sources that it means: a feed, a site's feed, or a list of them."""
+"""Resolving what a user types into sources: Hacker News, a feed, a site's feed or an OPML list."""
 
 import time
 from pathlib import Path
@@ -8,60 +8,71 @@ from urllib.request import url2pathname
 from tamis.errors import TamisError, counted, shortened
 from tamis.feeds import hacker_news
 from tamis.feeds.opml import read_opml
-from tamis.feeds.parser import UnreadableFeedError, feeds_in_page, read_feed
+from tamis.feeds.parser import UnreadableFeedError, discover_feeds, read_feed
 from tamis.feeds.sources import Source
-from tamis.fetch.client import MAX_BYTES, Client, FetchError, Reach
+from tamis.fetch.client import MAX_BYTES, Client, FetchError, Reach, Response
 from tamis.fetch.pool import fetch_each
-from tamis.fetch.urls import host_of, parse_typed_url, strip_credentials, to_web_url
+from tamis.fetch.urls import host_of, parse_typed_url, strip_credentials
 
-ACCEPTED = {
+ACCEPT_FEEDS = {
     "Accept": "application/atom+xml, application/rss+xml, application/feed+json, "
     "application/xml;q=0.9, */*;q=0.5"
 }
-_USUAL_PLACES = ("/feed", "/rss.xml", "/atom.xml", "/feed.xml", "/index.xml", "/rss")
-_FILE_ENDINGS = (".opml", ".xml", ".rss", ".atom", ".rdf", ".json")
-_MOST_TRIED = 4
+_COMMON_FEED_PATHS = ("/feed", "/rss.xml", "/atom.xml", "/feed.xml", "/index.xml", "/rss")
+_FILE_SUFFIXES = (".opml", ".xml", ".rss", ".atom", ".rdf", ".json")
+_MAX_DISCOVERED_FEEDS = 4
+_SECONDS_PER_DAY = 86_400
 
 
 def resolve_sources(
-    typed: str, reach: Reach, notes: list[str], days: float | None = None
+    address: str, reach: Reach, notes: list[str], days: float | None = None
 ) -> list[Source]:
-    """Files are read only where the `reach` is more than public. `days` is for `hn`."""
-    typed = typed.strip()
-    if name := hacker_news.NAMES.get(typed.lower()):
-        since = {"since": int(time.time() - 86_400 * days)} if days and name == "hn" else {}
-        return [Source(name, hacker_news.TITLE, state=since)]
-    path, link = _path(typed), parse_typed_url(typed)
-    if reach != "public" and "://" not in typed.removeprefix("file://"):
+    """Return the sources that a typed address stands for, adding any warnings to `notes`.
+
+    Local files are not read if `reach` is "public". `days` is how far back "hn" starts.
+    """
+    address = address.strip()
+    if name := hacker_news.ALIASES.get(address.lower()):
+        state = {}
+        if days and name == hacker_news.NEW:
+            state["since"] = int(time.time() - _SECONDS_PER_DAY * days)
+        return [Source(name, hacker_news.TITLE, state=state)]
+    url = parse_typed_url(address)
+    if reach != "public" and "://" not in address.removeprefix("file://"):
+        path = _to_path(address)
         if path.is_file():
-            return _in_file(path, notes)
-        # "subs.opml" is a mistyped file rather than a host.
-        link = "" if "/" not in typed and typed.lower().endswith(_FILE_ENDINGS) else link
-    if not link:
+            return _sources_in_file(path, notes)
+        if "/" not in address and address.lower().endswith(_FILE_SUFFIXES):
+            # "subs.opml" is more likely a mistyped file than a host.
+            url = ""
+    if not url:
         raise TamisError(
-            f"{shortened(strip_credentials(typed), 200)} is no file or web address. Give hn, "
+            f"{shortened(strip_credentials(address), 200)} is no file or web address. Give hn, "
             "hn:front, a feed, a site or an OPML list."
         )
 
-    async def look(client: Client, link: str) -> list[Source]:
-        return await _at_address(client, link, reach, notes)
+    async def resolve(client: Client, url: str) -> list[Source]:
+        return await _sources_at_url(client, url, reach, notes)
 
-    ((_, found),) = fetch_each(look, [link], host_of)
-    if not isinstance(found, FetchError):
-        return found
-    if not found.transient:
-        raise TamisError(f"{strip_credentials(link)} was not added. {found}")
-    notes.append(f"{strip_credentials(link)} cannot be read now, and was added unchecked. {found}")
-    return [Source(link, named=reach != "public", not_before=found.until)]
+    [(_, result)] = fetch_each(resolve, [url], host_of)
+    if not isinstance(result, FetchError):
+        return result
+    if not result.transient:
+        raise TamisError(f"{strip_credentials(url)} was not added. {result}")
+    notes.append(f"{strip_credentials(url)} cannot be read now, and was added unchecked. {result}")
+    return [Source(url, named=reach != "public", not_before=result.until)]
 
 
-def sources_in_list(path: Path, notes: list[str], *, named: bool) -> list[Source]:
-    if (listed := read_opml(read_file(path))) is None:
+def sources_from_opml(path: Path, notes: list[str], *, named: bool) -> list[Source]:
+    """Return the web sources of an uploaded OPML list. With `named` they may be private."""
+    feeds = read_opml(read_file(path))
+    if feeds is None:
         raise TamisError(f"{path.name} is no OPML list. Export one from your reader.")
-    return _listed(listed, notes, named=named, files=False)
+    return _to_sources(feeds, notes, named=named, allow_files=False)
 
 
 def read_file(path: Path) -> bytes:
+    """Read a local feed or list, with the same size limit and error type as a download."""
     try:
         if not path.is_file():
             raise FetchError(f"There is no file {path}.")
@@ -72,12 +83,18 @@ def read_file(path: Path) -> bytes:
         raise FetchError(f"{path} cannot be read ({error.strerror}).") from None
 
 
-async def feed_of_site(client: Client, page: bytes, link: str, reach: Reach) -> Source:
-    """The first of the feeds that a page names, or of the usual places, that works."""
-    usual = [urljoin(link, place) for place in _USUAL_PLACES]
-    for candidate in dict.fromkeys(feeds_in_page(page, link)[:_MOST_TRIED] + usual):
+def onward_reach(reach: Reach, page: Response) -> Reach:
+    """Return where a page's links may lead: a public page must not lead to a private address."""
+    return "any" if page.private or reach == "any" else "public"
+
+
+async def find_site_feed(client: Client, page: bytes, url: str, reach: Reach) -> Source:
+    """Return the first working feed among those that a page links to and the common paths."""
+    discovered = discover_feeds(page, url)[:_MAX_DISCOVERED_FEEDS]
+    guessed = [urljoin(url, path) for path in _COMMON_FEED_PATHS]
+    for candidate in dict.fromkeys(discovered + guessed):
         try:
-            response = await client.get(candidate, reach, ACCEPTED)
+            response = await client.get(candidate, reach, ACCEPT_FEEDS)
             title = read_feed(response.content, candidate).title
         except FetchError:
             continue
@@ -85,24 +102,30 @@ async def feed_of_site(client: Client, page: bytes, link: str, reach: Reach) -> 
     raise FetchError("It is no feed, and names none that works. Give the address of the feed.")
 
 
-async def _at_address(client: Client, link: str, reach: Reach, notes: list[str]) -> list[Source]:
-    response = await client.get(link, reach, ACCEPTED)
-    if (listed := read_opml(response.content)) is not None:
+def exported_address(source: Source) -> str:
+    """Return a source's address for an OPML list, in which a file needs a file:// URL."""
+    is_file = not (source.url or source.address in hacker_news.ALIASES)
+    return Path(source.address).as_uri() if is_file else source.address
+
+
+async def _sources_at_url(client: Client, url: str, reach: Reach, notes: list[str]) -> list[Source]:
+    response = await client.get(url, reach, ACCEPT_FEEDS)
+    if (feeds := read_opml(response.content)) is not None:
         # A list from the internet is somebody else's, and cannot vouch for a private address.
-        return _listed(listed, notes, named=response.private, files=False)
+        return _to_sources(feeds, notes, named=response.private, allow_files=False)
     try:
-        return [Source(link, read_feed(response.content, link).title, reach != "public")]
+        return [Source(url, read_feed(response.content, url).title, named=reach != "public")]
     except UnreadableFeedError:
         raise
     except FetchError:
-        onward: Reach = "any" if response.private or reach == "any" else "public"
-        return [await feed_of_site(client, response.content, response.url, onward)]
+        reach = onward_reach(reach, response)
+        return [await find_site_feed(client, response.content, response.url, reach)]
 
 
-def _in_file(path: Path, notes: list[str]) -> list[Source]:
+def _sources_in_file(path: Path, notes: list[str]) -> list[Source]:
     content = read_file(path)
-    if (listed := read_opml(content)) is not None:
-        return _listed(listed, notes, named=True, files=True)
+    if (feeds := read_opml(content)) is not None:
+        return _to_sources(feeds, notes, named=True, allow_files=True)
     try:
         return [Source(str(path.resolve()), read_feed(content, "").title)]
     except UnreadableFeedError as error:
@@ -114,28 +137,25 @@ def _in_file(path: Path, notes: list[str]) -> list[Source]:
         ) from None
 
 
-def _listed(
-    listed: list[tuple[str, str]], notes: list[str], *, named: bool, files: bool
+def _to_sources(
+    feeds: list[tuple[str, str]], notes: list[str], *, named: bool, allow_files: bool
 ) -> list[Source]:
+    """Convert the (URL, title) pairs of an OPML list, skipping those without a usable address."""
     sources = []
-    for typed, title in listed:
-        address = hacker_news.NAMES.get(typed) or parse_typed_url(typed)
-        if files and typed.startswith("file://"):
-            address = str(_path(typed))
-        sources += [Source(address, title, named)] if address else []
+    for url, title in feeds:
+        address = hacker_news.ALIASES.get(url) or parse_typed_url(url)
+        if allow_files and url.startswith("file://"):
+            address = str(_to_path(url))
+        if address:
+            sources.append(Source(address, title, named))
     if not sources:
         raise FetchError("The list has no feeds. Export it again from your reader.")
-    if passed := len(listed) - len(sources):
-        notes.append(f"Passed over {counted(passed, 'item')} of the list with no web address.")
+    if skipped := len(feeds) - len(sources):
+        notes.append(f"Skipped {counted(skipped, 'item')} of the list with no web address.")
     return sources
 
 
-def exported_address(source: Source) -> str:
-    is_file = not (to_web_url(source.address) or source.address in hacker_news.NAMES)
-    return Path(source.address).as_uri() if is_file else source.address
-
-
-def _path(typed: str) -> Path:
-    return Path(
-        url2pathname(urlsplit(typed).path) if typed.startswith("file://") else typed
-    ).expanduser()
+def _to_path(address: str) -> Path:
+    if address.startswith("file://"):
+        address = url2pathname(urlsplit(address).path)
+    return Path(address).expanduser()

@@ -1,1 +1,1 @@
-"""Polite, guarded HTTP, and the articles in web pages."""
+"""An HTTP client that is polite to servers and keeps off private networks, and article fetching."""

@@ -1,4 +1,4 @@
-"""The articles behind links. Each is kept as it comes, so a run that was cut short resumes."""
+"""Fetching the articles behind URLs. Each is cached as it arrives, so that a run can resume."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,39 +10,42 @@ from tamis.fetch.client import Client, FetchError, Response
 from tamis.fetch.pool import fetch_each
 from tamis.fetch.urls import host_of, strip_credentials
 
-_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
+_ARTICLE_TTL = 30 * _SECONDS_PER_DAY
 # A refusal by robots.txt is a failure, and RFC 9309 lets that file be trusted for a day.
-_KEPT, _FAILURES_KEPT = 30 * _DAY, _DAY
+_FAILURE_TTL = _SECONDS_PER_DAY
+_ACCEPT_PAGES = {"Accept": "text/html, application/xhtml+xml, text/plain;q=0.5"}
 
 
 def fetch_articles(
-    links: Iterable[str], *, allow_private: bool
+    urls: Iterable[str], *, allow_private: bool
 ) -> Iterator[tuple[str, Article | FetchError]]:
-    """Each distinct link with its article, in no set order."""
+    """Yield each distinct URL with its article or its error, in no fixed order."""
 
-    async def download(client: Client, link: str) -> Response:
-        accepted = {"Accept": "text/html, application/xhtml+xml, text/plain;q=0.5"}
-        return await client.get(link, "any" if allow_private else "public", accepted, page=True)
+    async def download(client: Client, url: str) -> Response:
+        return await client.get(url, "any" if allow_private else "public", _ACCEPT_PAGES, page=True)
 
-    def key_of(link: str) -> bytes:
-        return json.dumps([link, allow_private]).encode()
+    def cache_key(url: str) -> bytes:
+        return json.dumps([url, allow_private]).encode()
 
     with closing(Cache("pages")) as cache:
-        missing = []
-        for link in dict.fromkeys(links):
-            if kept := cache.look_up([key_of(link)]).get(key_of(link)):
-                found = json.loads(kept)
-                yield link, FetchError(found) if isinstance(found, str) else Article(*found)
+        uncached = []
+        for url in dict.fromkeys(urls):
+            key = cache_key(url)
+            if cached := cache.look_up([key]).get(key):
+                value = json.loads(cached)
+                yield url, FetchError(value) if isinstance(value, str) else Article(*value)
             else:
-                missing.append(link)
-        for link, response in fetch_each(download, missing, host_of):
-            result = response if isinstance(response, FetchError) else _read(response)
-            if link == strip_credentials(link):
-                _keep(cache, key_of(link), result)
-            yield link, result
+                uncached.append(url)
+        for url, response in fetch_each(download, uncached, host_of):
+            result = response if isinstance(response, FetchError) else _to_article(response)
+            # What was fetched with a password is not written to the cache.
+            if url == strip_credentials(url):
+                _cache_result(cache, cache_key(url), result)
+            yield url, result
 
 
-def _read(response: Response) -> Article | FetchError:
+def _to_article(response: Response) -> Article | FetchError:
     if response.headers.get("Content-Type", "").startswith("text/plain"):
         article = Article("", decode_html(response.content).strip())
     else:
@@ -50,8 +53,8 @@ def _read(response: Response) -> Article | FetchError:
     return article if article.text else FetchError("The page has no article.")
 
 
-def _keep(cache: Cache, key: bytes, found: Article | FetchError) -> None:
-    if isinstance(found, Article):
-        cache.store({key: json.dumps(found).encode()}, _KEPT)
-    elif not (found.transient or found.private_address):
-        cache.store({key: json.dumps(str(found)).encode()}, _FAILURES_KEPT)
+def _cache_result(cache: Cache, key: bytes, result: Article | FetchError) -> None:
+    if isinstance(result, Article):
+        cache.store({key: json.dumps(result).encode()}, _ARTICLE_TTL)
+    elif not (result.transient or result.private_address):
+        cache.store({key: json.dumps(str(result)).encode()}, _FAILURE_TTL)

@@ -1,4 +1,8 @@
-"""One GET, done politely and safely: limits, retries, redirects, robots.txt and the guard."""
+"""An HTTP client with size limits, retries, per-host rate limits and robots.txt.
+
+It checks the address of every request and redirect, so that a link in somebody's feed cannot reach
+a private network (server-side request forgery).
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,7 @@ import time
 import urllib.request
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, TypeAlias
@@ -19,25 +24,32 @@ from yarl import URL
 
 from tamis.errors import TamisError, shortened
 from tamis.fetch import urls
-from tamis.fetch.charsets import self_described
+from tamis.fetch.charsets import apply_header_charset
 
 Reach: TypeAlias = Literal["public", "named", "any"]
-"""Where a request may go. An address that the user `named` may be private, and only then may it
-redirect to another that is."""
+"""Where a request may go. "named" is for an address that the user gave: it may be private, but once
+a redirect has led to a public address, later ones must be public too."""
+_Kind: TypeAlias = Literal["page", "robots", "other"]
 
 MAX_BYTES = 20_000_000
-PER_HOST = 4
+MAX_REQUESTS_PER_HOST = 4
 TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10, sock_read=15)
-FIRST_PAUSE = 0.5
-_TRIES, _MOST_REDIRECTS, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 3, 10, 10, 86_400
-# Every status from 500 up passes too.
-_PASSING = (408, 425, 429)
+FIRST_RETRY_SECONDS = 0.5
+_MAX_TRIES = 3
+_MAX_REDIRECTS = 10
+# A request waits this long for a host at most. If the host asks for more, the request fails.
+_MAX_WAIT_SECONDS = 10
+_MAX_RETRY_AFTER_SECONDS = 86_400
+# Every status from 500 up is retried too.
+_RETRIED_STATUSES = (408, 425, 429)
 # The 500 KiB that RFC 9309 asks a crawler to read.
-_ROBOTS_BYTES = 512_000
-_Kind: TypeAlias = Literal["page", "robots", "other"]
+_MAX_ROBOTS_BYTES = 512_000
+_CHUNK_BYTES = 2**18
 
 
 class FetchError(TamisError):
+    """A request failed or was refused."""
+
     def __init__(
         self,
         message: str,
@@ -48,39 +60,46 @@ class FetchError(TamisError):
     ) -> None:
         super().__init__(message)
         self.private_address = private_address
-        """Whether it was refused for leading to a private address."""
+        """Whether it was refused because it leads to a private address."""
         self.transient = transient
         """Whether the same request may work later."""
         self.until = until
-        """The server asked not to be called before this time."""
+        """The time before which the server asked not to be called, or 0."""
 
 
 @dataclass(frozen=True)
 class Response:
+    """A response whose body has been read."""
+
     url: str
-    """Where the content came from."""
+    """The final URL, after any redirects."""
     status: int
     headers: Mapping[str, str]
     content: bytes
     private: bool
-    """Whether that is no public address."""
+    """Whether that URL is on a private address."""
     moved: bool = False
     """Whether it was reached by permanent redirects alone."""
 
 
 @dataclass
-class _Host:
-    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(PER_HOST))
+class _HostState:
+    slots: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(MAX_REQUESTS_PER_HOST)
+    )
     not_before: float = 0.0
-    delay: float = 0.0
-    lookup: asyncio.Future[Any] | None = None
+    crawl_delay: float = 0.0
+    dns_lookup: asyncio.Future[Any] | None = None
 
 
 class Client(AbstractResolver):
-    """It is its own resolver: a name is looked up once, so the address checked is the one used."""
+    """The client, which is also its own DNS resolver.
+
+    Each name is looked up once, so the address that was checked is the one that is connected to.
+    """
 
     def __init__(self) -> None:
-        self._hosts = defaultdict[str, _Host](_Host)
+        self._hosts = defaultdict[str, _HostState](_HostState)
         self._robots: dict[tuple[URL, Reach], asyncio.Future[Any]] = {}
         self._proxies = urllib.request.getproxies()
         self.session = aiohttp.ClientSession(
@@ -93,71 +112,78 @@ class Client(AbstractResolver):
 
     async def get(
         self,
-        link: str,
+        url: str,
         reach: Reach,
         headers: Mapping[str, str] | None = None,
         *,
         page: bool = False,
     ) -> Response:
-        """An answer of 2xx or 304. A `page` is fetched only where robots.txt allows it."""
-        return await self._followed(link, reach, headers, "page" if page else "other")
+        """Return a response with status 2xx or 304, or raise `FetchError`.
 
-    async def _followed(
-        self, link: str, reach: Reach, headers: Mapping[str, str] | None, kind: _Kind
-    ) -> Response:
-        permanent = True
-        for hop in range(_MOST_REDIRECTS):
-            url = _parsed(link)
-            private = await self._guard(url, reach)
-            reach = "public" if reach == "named" and not private else reach
-            if kind == "page":
-                await self._obey_robots(url, reach)
-            response = await self._patiently(url, headers, private, kind)
-            if response.status < 300 or response.status == 304:
-                return replace(response, url=link, moved=permanent and hop > 0)
-            if response.status >= 400 or "Location" not in response.headers:
-                raise FetchError(f"The server answered {response.status}. Check the address.")
-            permanent &= response.status in (301, 308)
-            link = _redirected(link, response.headers["Location"])
-        raise FetchError(f"It redirects more than {_MOST_REDIRECTS} times. Check the address.")
+        A `page` must be HTML or plain text, and is fetched only if robots.txt allows it.
+        """
+        return await self._follow_redirects(url, reach, headers, "page" if page else "other")
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        shared: Any = {"hostname": host, "port": port, "proto": 0, "flags": socket.AI_NUMERICHOST}
+        """Give aiohttp the cached addresses of a host."""
+        common: Any = {"hostname": host, "port": port, "proto": 0, "flags": socket.AI_NUMERICHOST}
         return [
-            shared | {"host": to[0], "family": kind} for kind, *_, to in await self._found(host)
+            common | {"host": sockaddr[0], "family": address_family}
+            for address_family, *_, sockaddr in await self._getaddrinfo(host)
         ]
 
     async def close(self) -> None:
-        """The resolver holds nothing."""
+        """Do nothing: aiohttp calls this on its resolver, which holds no resources."""
 
-    async def _found(self, name: str) -> Any:
+    async def _follow_redirects(
+        self, address: str, reach: Reach, headers: Mapping[str, str] | None, kind: _Kind
+    ) -> Response:
+        all_permanent = True
+        for hop in range(_MAX_REDIRECTS):
+            url = _parse_url(address)
+            is_private = await self._check_address(url, reach)
+            if reach == "named" and not is_private:
+                reach = "public"
+            if kind == "page":
+                await self._obey_robots(url, reach)
+            response = await self._request_with_retries(url, headers, is_private, kind)
+            if response.status < 300 or response.status == 304:
+                return replace(response, url=address, moved=all_permanent and hop > 0)
+            if response.status >= 400 or "Location" not in response.headers:
+                raise FetchError(f"The server answered {response.status}. Check the address.")
+            if response.status not in (301, 308):
+                all_permanent = False
+            address = _redirect_target(address, response.headers["Location"])
+        raise FetchError(f"It redirects more than {_MAX_REDIRECTS} times. Check the address.")
+
+    async def _getaddrinfo(self, name: str) -> Any:
         host = self._hosts[name.rstrip(".")]
-        if host.lookup is None:
-            look_up = asyncio.get_running_loop().getaddrinfo(name, 0, type=socket.SOCK_STREAM)
-            host.lookup = asyncio.ensure_future(look_up)
-        return await asyncio.shield(host.lookup)
+        if host.dns_lookup is None:
+            lookup = asyncio.get_running_loop().getaddrinfo(name, 0, type=socket.SOCK_STREAM)
+            host.dns_lookup = asyncio.ensure_future(lookup)
+        return await asyncio.shield(host.dns_lookup)
 
-    async def _guard(self, url: URL, reach: Reach) -> bool:
-        """Whether the address is private, where that is allowed."""
+    async def _check_address(self, url: URL, reach: Reach) -> bool:
+        """Return whether the URL's host is private, or raise if `reach` does not allow that."""
         try:
-            found = await self._found(url.raw_host or "")
+            records = await self._getaddrinfo(url.raw_host or "")
         except (OSError, UnicodeError):
-            # Behind a proxy, only the proxy may know the names of the internet.
-            if reach != "public" and self._proxy(url):
+            # Behind a proxy, only the proxy may be able to resolve public names.
+            if reach != "public" and self._proxy_for(url):
                 return False
             raise FetchError(
                 f"There is no host {url.host}. Check the address and the network.", transient=True
             ) from None
-        private = not all(urls.is_public(to[0]) for *_, to in found)
-        if private and reach == "public":
+        is_private = not all(urls.is_public(sockaddr[0]) for *_, sockaddr in records)
+        if is_private and reach == "public":
             raise FetchError(
                 f"{url.host} is on this machine or a private network. To go there, give "
                 "--allow-private.",
                 private_address=True,
             )
-        return private
+        return is_private
 
     async def _obey_robots(self, url: URL, reach: Reach) -> None:
         key = url.origin(), reach
@@ -166,14 +192,15 @@ class Client(AbstractResolver):
         rules = await asyncio.shield(self._robots[key])
         if not rules.can_fetch(str(url), "tamis"):
             raise FetchError("The site's robots.txt asks programs not to fetch it.")
-        self._host(url).delay = min(rules.crawl_delay("tamis") or 0, _LONGEST_PAUSE)
+        self._host_state(url).crawl_delay = min(rules.crawl_delay("tamis") or 0, _MAX_WAIT_SECONDS)
 
     async def _read_robots(self, origin: URL, reach: Reach) -> Any:
-        """As RFC 9309 says: a missing file allows all, and one that cannot be reached nothing."""
+        """Parse robots.txt. By RFC 9309 a missing file allows all, an unreachable one nothing."""
         from protego import Protego
 
         try:
-            response = await self._followed(str(origin / "robots.txt"), reach, None, "robots")
+            address = str(origin / "robots.txt")
+            response = await self._follow_redirects(address, reach, None, "robots")
         except FetchError as error:
             if not (error.transient or error.private_address):
                 return Protego.parse("")
@@ -183,21 +210,22 @@ class Client(AbstractResolver):
                 private_address=error.private_address,
                 until=error.until,
             ) from None
-        lines = response.content[: _ROBOTS_BYTES + 1].splitlines(keepends=True)
-        if len(response.content) > _ROBOTS_BYTES:
-            # Half of a rule is another rule.
+        lines = response.content[: _MAX_ROBOTS_BYTES + 1].splitlines(keepends=True)
+        if len(response.content) > _MAX_ROBOTS_BYTES:
+            # Drop the truncated last line, which would read as a different rule.
             lines.pop()
         return Protego.parse(b"".join(lines).decode("utf-8-sig", "replace"))
 
-    async def _patiently(
-        self, url: URL, headers: Mapping[str, str] | None, private: bool, kind: _Kind
+    async def _request_with_retries(
+        self, url: URL, headers: Mapping[str, str] | None, is_private: bool, kind: _Kind
     ) -> Response:
-        host = self._host(url)
-        for tried in range(_TRIES):
-            async with host.turns:
-                await _turn_at(host)
+        """Retry failed connections and transient statuses with backoff, but not timeouts."""
+        host = self._host_state(url)
+        for attempt in range(_MAX_TRIES):
+            async with host.slots:
+                await _wait_for_host(host)
                 try:
-                    response = await self._once(url, headers, private, kind)
+                    response = await self._request(url, headers, is_private, kind)
                 except TimeoutError:
                     raise FetchError("It took too long to answer.", transient=True) from None
                 except FetchError:
@@ -206,74 +234,81 @@ class Client(AbstractResolver):
                     cause = shortened(getattr(error, "strerror", None) or str(error), 90)
                     failure = FetchError(f"The connection failed ({cause}).", transient=True)
                 else:
-                    if response.status < 500 and response.status not in _PASSING:
+                    if response.status < 500 and response.status not in _RETRIED_STATUSES:
                         return response
-                    until = _retry_time(response.headers.get("Retry-After", ""))
+                    until = _parse_retry_after(response.headers.get("Retry-After", ""))
                     host.not_before = max(host.not_before, until)
                     message = f"The server answered {response.status}."
                     failure = FetchError(message, transient=True, until=until)
-            if tried + 1 < _TRIES:
-                await asyncio.sleep(FIRST_PAUSE * 2**tried)
+            if attempt + 1 < _MAX_TRIES:
+                await asyncio.sleep(FIRST_RETRY_SECONDS * 2**attempt)
         raise failure
 
-    async def _once(
-        self, url: URL, headers: Mapping[str, str] | None, private: bool, kind: _Kind
+    async def _request(
+        self, url: URL, headers: Mapping[str, str] | None, is_private: bool, kind: _Kind
     ) -> Response:
-        proxy, content = None if private else self._proxy(url), bytearray()
+        proxy = None if is_private else self._proxy_for(url)
         async with self.session.get(
             url, headers=headers, allow_redirects=False, proxy=proxy
-        ) as answer:
-            if answer.status < 300:
-                media = answer.content_type if "Content-Type" in answer.headers else "text/html"
-                if kind == "page" and "html" not in media and media != "text/plain":
-                    raise FetchError(f"It is {shortened(media)}, not a web page.")
-                async for block in answer.content.iter_chunked(2**18):
-                    content += block
-                    if kind == "robots" and len(content) > _ROBOTS_BYTES:
-                        break
-                    if len(content) > MAX_BYTES:
-                        raise FetchError(f"It is over the limit of {MAX_BYTES // 10**6} MB.")
-            body = self_described(bytes(content), None if kind == "robots" else answer.charset)
-            return Response(str(url), answer.status, answer.headers, body, private)
+        ) as raw:
+            content = await _read_body(raw, kind) if raw.status < 300 else b""
+            if kind != "robots":
+                content = apply_header_charset(content, raw.charset)
+            return Response(str(url), raw.status, raw.headers, content, is_private)
 
-    def _host(self, url: URL) -> _Host:
+    def _host_state(self, url: URL) -> _HostState:
         return self._hosts[(url.raw_host or "").rstrip(".")]
 
-    def _proxy(self, url: URL) -> str | None:
+    def _proxy_for(self, url: URL) -> str | None:
         proxy = self._proxies.get(url.scheme)
         return proxy if proxy and not urllib.request.proxy_bypass(url.raw_host or "") else None
 
 
-async def _turn_at(host: _Host) -> None:
+async def _read_body(response: aiohttp.ClientResponse, kind: _Kind) -> bytes:
+    media_type = response.content_type if "Content-Type" in response.headers else "text/html"
+    if kind == "page" and "html" not in media_type and media_type != "text/plain":
+        raise FetchError(f"It is {shortened(media_type)}, not a web page.")
+    content = bytearray()
+    async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
+        content += chunk
+        if kind == "robots" and len(content) > _MAX_ROBOTS_BYTES:
+            break
+        if len(content) > MAX_BYTES:
+            raise FetchError(f"It is over the limit of {MAX_BYTES // 10**6} MB.")
+    return bytes(content)
+
+
+async def _wait_for_host(host: _HostState) -> None:
+    """Wait out the host's Retry-After or crawl delay, and start its next delay."""
     while (wait := host.not_before - time.time()) > 0:
-        if wait > _LONGEST_PAUSE:
+        if wait > _MAX_WAIT_SECONDS:
             message = f"The server asked for a pause of {wait / 60:,.0f} minutes."
             raise FetchError(message, transient=True, until=host.not_before)
         await asyncio.sleep(wait)
-    host.not_before = time.time() + host.delay
+    host.not_before = time.time() + host.crawl_delay
 
 
-def _parsed(link: str) -> URL:
+def _parse_url(address: str) -> URL:
+    with suppress(ValueError):
+        if urls.to_web_url(address):
+            return URL(address)
+    raise FetchError(f"{shortened(urls.strip_credentials(address))} is no http or https address.")
+
+
+def _redirect_target(address: str, location: str) -> str:
     try:
-        if urls.to_web_url(link):
-            return URL(link)
-    except ValueError:
-        pass
-    raise FetchError(f"{shortened(urls.strip_credentials(link))} is no http or https address.")
-
-
-def _redirected(link: str, location: str) -> str:
-    try:
-        return urljoin(link, location)
+        return urljoin(address, location)
     except ValueError:
         return location
 
 
-def _retry_time(header: str) -> float:
-    """Retry-After is a number of seconds or a date."""
-    now, header = time.time(), header.strip()
+def _parse_retry_after(header: str) -> float:
+    """Return a Retry-After of seconds or of a date as Unix time, or 0 if it is invalid."""
+    now = time.time()
+    header = header.strip()
     try:
         date = None if header.isdecimal() else parsedate_tz(header)
-        return min(mktime_tz(date) if date else now + int(header), now + _LONGEST_RETRY_AFTER)
+        until = mktime_tz(date) if date else now + int(header)
+        return min(until, now + _MAX_RETRY_AFTER_SECONDS)
     except (ValueError, OverflowError):
         return 0

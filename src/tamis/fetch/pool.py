@@ -1,4 +1,4 @@
-"""Many fetches at once, for callers that are not asynchronous."""
+"""Running many fetches concurrently, for callers that are not asynchronous."""
 
 import asyncio
 import threading
@@ -12,53 +12,62 @@ from tamis.fetch.client import Client, FetchError
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-# Under the 256 open files that macOS allows a process.
-_AT_ONCE = 128
+# This stays under the 256 open files that macOS allows a process.
+_MAX_CONCURRENT = 128
 
 
 def fetch_each(
-    work: Callable[[Client, _Job], Coroutine[Any, Any, _Result]],
+    fetch: Callable[[Client, _Job], Coroutine[Any, Any, _Result]],
     jobs: Iterable[_Job],
-    host: Callable[[_Job], str],
+    get_host: Callable[[_Job], str],
 ) -> Iterator[tuple[_Job, _Result | FetchError]]:
-    """Each job with its result, as soon as it is done. Hosts take turns, so none holds up the rest.
+    """Run `fetch` for each job, and yield each job with its result or error as soon as it ends.
 
-    The network has a thread of its own, and goes on while the caller parses and stores.
+    The event loop has its own thread, so downloads continue while the caller parses and stores.
     """
-    turns = Counter[str]()
-
-    def turn(job: _Job) -> int:
-        turns[name := host(job)] += 1
-        return turns[name]
-
-    waiting, loop = iter(sorted(jobs, key=turn)), asyncio.new_event_loop()
+    waiting = iter(_round_robin(jobs, get_host))
+    loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
-    client = asyncio.run_coroutine_threadsafe(_opened(), loop).result()
+    client = asyncio.run_coroutine_threadsafe(_open_client(), loop).result()
     running: dict[Future[_Result], _Job] = {}
     try:
         while True:
-            for job in islice(waiting, _AT_ONCE - len(running)):
-                running[asyncio.run_coroutine_threadsafe(work(client, job), loop)] = job
+            for job in islice(waiting, _MAX_CONCURRENT - len(running)):
+                running[asyncio.run_coroutine_threadsafe(fetch(client, job), loop)] = job
             if not running:
                 return
-            for done in wait(running, return_when=FIRST_COMPLETED).done:
-                error = done.exception()
-                yield running.pop(done), error if isinstance(error, FetchError) else done.result()
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job = running.pop(future)
+                error = future.exception()
+                yield job, error if isinstance(error, FetchError) else future.result()
     finally:
-        asyncio.run_coroutine_threadsafe(_closed(client), loop).result()
+        asyncio.run_coroutine_threadsafe(_close_client(client), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
 
 
-async def _opened() -> Client:
+def _round_robin(jobs: Iterable[_Job], get_host: Callable[[_Job], str]) -> list[_Job]:
+    """Order jobs so that hosts take turns, and a host with many jobs delays no other."""
+    counts = Counter[str]()
+
+    def position_in_host(job: _Job) -> int:
+        host = get_host(job)
+        counts[host] += 1
+        return counts[host]
+
+    return sorted(jobs, key=position_in_host)
+
+
+async def _open_client() -> Client:
+    """aiohttp's session must be created inside the event loop."""
     return Client()
 
 
-async def _closed(client: Client) -> None:
-    others = asyncio.all_tasks() - {asyncio.current_task()}
-    for task in others:
+async def _close_client(client: Client) -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
         task.cancel()
-    await asyncio.gather(*others, return_exceptions=True)
+    await asyncio.gather(*tasks, return_exceptions=True)
     await client.session.close()

@@ -1,1 +1,1 @@
-"""A project: its file of documents and judgements, what to label next, and when to stop."""
+"""Labelling projects: the SQLite store, its annotations, and active learning on its documents."""

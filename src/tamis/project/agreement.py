@@ -1,34 +1,51 @@
-"""How well people agree, on the documents that several labelled without seeing each other."""
+"""Inter-annotator agreement, on documents that several annotators labelled independently."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from tamis.project.annotations import HANDED_OUT, AnnotationLog, Label
+from tamis.project.annotations import BLIND_CHOICES, AnnotationLog, Label
 
 
-def independent_labels(annotation_log: AnnotationLog) -> list[dict[str, Label]]:
-    """For each such document, what each person said. Settling a conflict does not change it."""
-    each = (
-        {j.person: j.classes for j in judgements if j.action == "label" and j.chosen in HANDED_OUT}
-        for judgements in annotation_log.live.values()
+def independent_labels(log: AnnotationLog) -> list[dict[str, Label]]:
+    """Return each annotator's label, for every document that two or more labelled blind.
+
+    Labels given with the others' in view are left out, so resolving a conflict changes nothing.
+    """
+    per_document = (
+        {
+            judgement.annotator: judgement.classes
+            for judgement in judgements
+            if judgement.action == "label" and judgement.chosen_by in BLIND_CHOICES
+        }
+        for judgements in log.active.values()
         if len(judgements) > 1
     )
-    return [said for said in each if len(said) > 1]
+    return [labels for labels in per_document if len(labels) > 1]
 
 
 def krippendorff_alpha(units: Iterable[Sequence[Label]]) -> float | None:
-    """Krippendorff's alpha: 1 is full agreement, and 0 that of chance. None if no label differs.
+    """Return Krippendorff's alpha: 1 is full agreement, and 0 is agreement by chance.
 
-    Sets of classes are as far apart as Jaccard says, which for single classes is the nominal alpha.
+    A unit holds the labels of one document. Labels are compared by Jaccard distance, which gives
+    the nominal alpha when each has one class. If all labels are equal, alpha is undefined: None.
     """
-    observed, totals = 0.0, Counter[Label]()
+    observed = 0.0
+    totals = Counter[Label]()
     for labels in units:
-        observed += sum(_distance(*pair) for pair in combinations(labels, 2)) / (len(labels) - 1)
+        disagreement = sum(_jaccard_distance(*pair) for pair in combinations(labels, 2))
+        observed += disagreement / (len(labels) - 1)
         totals.update(labels)
-    expected = sum(totals[a] * totals[b] * _distance(a, b) for a, b in combinations(totals, 2))
-    return 1 - (totals.total() - 1) * observed / expected if expected else None
+    expected = sum(
+        totals[first] * totals[second] * _jaccard_distance(first, second)
+        for first, second in combinations(totals, 2)
+    )
+    if not expected:
+        return None
+    return 1 - (totals.total() - 1) * observed / expected
 
 
-def _distance(first: Label, second: Label) -> float:
-    return 0 if first == second else 1 - len({*first} & {*second}) / len({*first, *second})
+def _jaccard_distance(first: Label, second: Label) -> float:
+    if first == second:
+        return 0
+    return 1 - len({*first} & {*second}) / len({*first, *second})

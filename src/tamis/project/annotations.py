@@ -1,4 +1,9 @@
-"""Every judgement that was ever made, and the labels that follow from them."""
+"""The append-only log of judgements, and the labels and conflicts that are derived from it.
+
+A judgement is one label, skip or undo. The *pool* is the set of documents that active learning
+draws from: all but merged duplicates, and known positives that matched no imported document.
+docs/reference/project-format.md gives the rules that turn judgements into labels.
+"""
 
 from __future__ import annotations
 
@@ -13,78 +18,80 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tamis.native.arrays import Int64s
-from tamis.project.classes import class_names, merges
+from tamis.project.classes import class_names, merged_classes
 from tamis.project.store import Project
 
 Label: TypeAlias = tuple[int, ...]
-"""A document's classes, in rising order."""
+"""The ids of a document's classes, in ascending order."""
 
-HANDED_OUT = ("random", "find", "teach", "cluster", "overlap", "earlier")
-"""The ways of choosing in which a person does not see what others have said."""
-OVERRULING = ("search", "review", "conflict")
-"""Those in which they do, and so have the last word."""
+BLIND_CHOICES = ("random", "find", "teach", "cluster", "overlap", "earlier")
+"""Values of `chosen_by` for which the annotator could not see other annotators' labels."""
+OVERRULING_CHOICES = ("search", "review", "conflict")
+"""Values of `chosen_by` for which they could. Such a label replaces all earlier votes."""
 REVISED = "revised"
-"""A file's label that replaces people's: it was exported with theirs, and changed in ASReview."""
+"""The `chosen_by` of an exported label that was changed in ASReview. It replaces earlier votes."""
+_UNBIASED_CHOICES = ("random", "picked", "imported")
 
 
 class Judgement(NamedTuple):
+    """One row of the `judgements` table."""
+
     id: int | None
     document: int
-    person: str
-    """For a label from a file, the file's name."""
+    annotator: str
+    """The annotator's name or, for an imported label, the file's."""
     time: float
     action: str
-    """One of label, skip and undo."""
+    """One of "label", "skip" and "undo"."""
     classes: Label
-    chosen: str
-    """`HANDED_OUT`, `OVERRULING` or `REVISED`, or history, queue, picked, imported or given."""
-    sought: int | None = None
-    """The class that `find` was looking for."""
+    chosen_by: str
+    """How the document was selected: one of `BLIND_CHOICES`, `OVERRULING_CHOICES` or `REVISED`,
+    or "history", "queue", "picked", "imported" or "given"."""
+    target_class: int | None = None
+    """The class that relevance sampling was looking for."""
     note: str = ""
     undoes: int | None = None
-    source: int | None = None
-    """The import that brought it."""
-    request: str | None = None
-    """The page's name for it, so that sending it twice stores it once."""
+    """The id of the judgement that this one takes back."""
+    import_id: int | None = None
+    """The import that the label came from, or None if an annotator gave it."""
+    request_id: str | None = None
+    """The client's idempotency key: a request that is sent twice is stored once."""
 
 
-def record_judgement(project: Project, one: Judgement) -> None:
-    record_alike(project, one, [(one.document, one.classes)])
+def record_judgement(project: Project, judgement: Judgement) -> None:
+    """Append one judgement to the log, stamped with the current time."""
+    record_judgements(project, judgement, [(judgement.document, judgement.classes)])
 
 
-def record_alike(project: Project, like: Judgement, labels: Sequence[tuple[int, Label]]) -> None:
-    """A judgement for each document and label, which is otherwise `like` this one."""
+def record_judgements(
+    project: Project, template: Judgement, labels: Sequence[tuple[int, Label]]
+) -> None:
+    """Append a judgement for each (document, label) pair, with the other fields of `template`."""
     project.database.execute(
-        "INSERT INTO judgements SELECT NULL, json_extract(value, '$[0]'), :person, :time, :action, "
-        "json_extract(value, '$[1]'), :chosen, :sought, :note, :undoes, :source, :request "
-        "FROM json_each(:labels)",
-        like._asdict() | {"time": time.time(), "labels": json.dumps(labels)},
+        "INSERT INTO judgements SELECT NULL, json_extract(value, '$[0]'), :annotator, :time, "
+        ":action, json_extract(value, '$[1]'), :chosen_by, :target_class, :note, :undoes, "
+        ":import_id, :request_id FROM json_each(:labels)",
+        template._asdict() | {"time": time.time(), "labels": json.dumps(labels)},
     )
 
 
 class AnnotationLog:
-    """A project's state in memory. `catch_up` reads what any process has written since."""
+    """An in-memory view of a project's judgements, labels and settings.
+
+    `refresh` brings it up to date, and normally reads only the judgements that are new.
+    """
 
     def __init__(self, project: Project) -> None:
-        self._project, self.revision, self.latest = project, -1, 0
-        self.catch_up()
+        self._project = project
+        self.revision = -1
+        """The project's revision, which rises with every change other than a judgement."""
+        self.last_judgement_id = 0
+        self.refresh()
 
     @property
     def version(self) -> tuple[int, int]:
-        return self.revision, self.latest
-
-    def catch_up(self) -> None:
-        with self._project.read_transaction() as database:
-            if (
-                revision := self._project.query_value("SELECT revision FROM project")
-            ) != self.revision:
-                self._start_over()
-                self.revision = revision
-            elif self._project.size() > self.lots.size:
-                self._grow()
-            rows = database.execute("SELECT * FROM judgements WHERE id > ?", [self.latest])
-            if new := list(map(self._judgement, rows)):
-                self._take_in(new)
+        """A value that increases whenever the project changes."""
+        return self.revision, self.last_judgement_id
 
     @property
     def size(self) -> int:
@@ -93,161 +100,228 @@ class AnnotationLog:
 
     @cached_property
     def random_order(self) -> Int64s:
-        """The documents of the pile, by their lots."""
-        return self.lots.argsort()[: np.isfinite(self.lots).sum()]
+        """The documents of the pool, in the project's fixed random order."""
+        pool_size = np.isfinite(self.random_keys).sum()
+        return self.random_keys.argsort()[:pool_size]
 
-    def unswayed(self) -> list[int]:
-        """The labelled documents that came from a file or by chance, not from a model."""
+    def refresh(self) -> None:
+        """Read whatever any process has written since the last call."""
+        with self._project.read_transaction() as database:
+            revision = self._project.query_value("SELECT revision FROM project")
+            if revision != self.revision:
+                self._reset()
+                self.revision = revision
+            elif self._project.size() > self.random_keys.size:
+                self._load_new_documents()
+            query = "SELECT * FROM judgements WHERE id > ?"
+            rows = database.execute(query, [self.last_judgement_id])
+            if judgements := list(map(self._parse_judgement, rows)):
+                self._apply(judgements)
+
+    def unbiased_documents(self) -> list[int]:
+        """Return the labelled documents that came from a file or at random, not from a model."""
         return [
-            n for n in self.labels if self.live[n][0].chosen in ("random", "picked", "imported")
+            document
+            for document in self.labels
+            if self.active[document][0].chosen_by in _UNBIASED_CHOICES
         ]
 
-    def sample(self) -> list[int]:
-        """The labelled documents at the start of the random order, however they were chosen.
+    def random_sample(self) -> list[int]:
+        """Return the labelled documents that form a random sample of the pool.
 
-        A reader of feeds never gets through a pile, so there they are those that no model chose.
+        They are the start of the random order, up to the first document that nobody has judged,
+        however each was selected. A reader of feeds leaves most items unjudged, so there the
+        sample is the documents that no model selected.
         """
         if self.settings.goal == "follow":
-            return self.unswayed()
-        done = self.is_judged[self.random_order]
-        start = self.random_order[: done.size if done.all() else done.argmin()]
-        return [document for document in start.tolist() if document in self.labels]
+            return self.unbiased_documents()
+        is_judged = self.is_judged[self.random_order]
+        end = is_judged.size if is_judged.all() else is_judged.argmin()
+        prefix = self.random_order[:end].tolist()
+        return [document for document in prefix if document in self.labels]
 
     def can_train(self) -> bool:
-        """Whether there are two labels to tell apart, provisional ones included."""
-        return len({*self.labels.values(), *zip(self.provisional.values())}) > 1
+        """Return whether there are two different labels, counting provisional ones."""
+        provisional = {(class_id,) for class_id in self.provisional.values()}
+        return len(provisional.union(self.labels.values())) > 1
 
-    def favoured(self) -> Int64s:
-        """The documents that are to come first and have not yet, in their random order."""
-        return self._favoured[~self.is_judged[self._favoured]]
+    def priority_documents(self) -> Int64s:
+        """Return the unjudged documents of the clusters to label first, in random order."""
+        return self._priority[~self.is_judged[self._priority]]
 
     def provisional_name(self, document: int) -> str | None:
-        """None once somebody has said what it is."""
-        number = self.provisional.get(document)
-        unread = document not in self.labels and document not in self.conflicts
-        return self.class_names[number] if number and unread else None
+        """Return the name of a document's provisional class, unless it has a real label."""
+        class_id = self.provisional.get(document)
+        if not class_id or document in self.labels or document in self.conflicts:
+            return None
+        return self.class_names[class_id]
 
     def votes(self, document: int) -> list[Judgement]:
-        """The labels that stand: each person's latest or, failing those, the latest file's."""
-        live = self.live.get(document, [])
-        if len(live) == 1 and live[0].action == "label":
-            return [live[0]]
-        people: dict[str, Judgement] = {}
-        files: list[Judgement] = []
-        for one in live:
-            if one.action != "label":
+        """Return the labels that count: each annotator's latest, or else the latest import's."""
+        judgements = self.active.get(document, [])
+        if len(judgements) == 1 and judgements[0].action == "label":
+            return [judgements[0]]
+        by_annotator: dict[str, Judgement] = {}
+        imported: list[Judgement] = []
+        for judgement in judgements:
+            if judgement.action != "label":
                 continue
-            if one.source is not None:
-                if one.chosen == REVISED:
-                    people.clear()
-                files = [*(other for other in files if other.source == one.source), one]
-                continue
-            if one.chosen in OVERRULING:
-                people.clear()
-            people[one.person] = one
-        return list(people.values()) or files
+            if judgement.import_id is None:
+                if judgement.chosen_by in OVERRULING_CHOICES:
+                    by_annotator.clear()
+                by_annotator[judgement.annotator] = judgement
+            else:
+                if judgement.chosen_by == REVISED:
+                    by_annotator.clear()
+                imported = [vote for vote in imported if vote.import_id == judgement.import_id]
+                imported.append(judgement)
+        return list(by_annotator.values()) or imported
 
-    def _judgement(self, row: tuple[Any, ...]) -> Judgement:
+    def _parse_judgement(self, row: tuple[Any, ...]) -> Judgement:
+        """Convert a stored row, following the merges of documents and of classes."""
         document = self.merged_documents.get(row[1], row[1])
-        return Judgement._make((row[0], document, *row[2:5], self._classes(row[5]), *row[6:]))
+        label = self._parse_label(row[5])
+        return Judgement._make((row[0], document, *row[2:5], label, *row[6:]))
 
-    def _start_over(self) -> None:
-        project = self._project
-        self.settings = project.settings()
-        self.class_names = class_names(project)
-        merged = merges(project)
-
-        @lru_cache(4096)
-        def classes(stored: str) -> Label:
-            return tuple(sorted({merged.get(number, number) for number in json.loads(stored)}))
-
-        self._classes, self.merged = classes, merged
-        self.lots = np.empty(0)
-        """Each document's place in the random order, from 0 to 1. NaN is outside the pile."""
-        self.is_judged = np.empty(0, bool)
-        """Whether somebody has labelled or skipped it."""
-        self.drawn = np.empty(0, np.int64)
-        """The judgement at which it came from the ranking of `find` or at random. Else 0."""
-        self.relevant = np.empty(0, bool)
-        """Whether it has the positive class. Where people disagree, one of them is enough."""
-        self._grow()
-        self.merged_documents = same = project.merges()
-        """Each counts as taken, and its judgements as those of the document that it became."""
-        self.is_judged[list(same)] = True
-        self.last_import: int | None = project.query_value("SELECT max(id) FROM imports")
-        """An import can give a document more text, such as an abstract."""
-        given = project.database.execute("SELECT document, class FROM provisional")
-        self.provisional = {same.get(n, n): merged.get(number, number) for n, number in given}
-        """Classes that were given to whole clusters. They are no part of `labels`."""
-        first = project.database.execute("SELECT document FROM favoured").fetchall()
-        self._favoured = np.array(first, np.int64).reshape(-1)
-        self._favoured = self._favoured[self.lots[self._favoured].argsort()]
-        self.latest = 0
+    def _reset(self) -> None:
+        """Reload everything but the judgements, and forget those."""
+        self.settings = self._project.settings()
+        self.last_import_id: int | None = self._project.query_value("SELECT max(id) FROM imports")
+        """An import can add text to a document, such as an abstract, so features depend on it."""
+        self._load_classes()
+        self._load_documents()
+        self._load_cluster_actions()
+        self.last_judgement_id = 0
         self.judgements: list[Judgement] = []
-        self.live: dict[int, list[Judgement]] = {}
-        """Each document's judgements, but for those that were undone."""
+        self.active: dict[int, list[Judgement]] = {}
+        """Each document's labels and skips, without those that were undone."""
         self.labels: dict[int, Label] = {}
         self.counts = Counter[int]()
+        """The number of labelled documents in each class."""
         self.conflicts: dict[int, list[Judgement]] = {}
+        """The votes on each document whose annotators or files disagree."""
         self.skipped: set[int] = set()
-        self.awaiting: dict[int, str] = {}
-        """The documents of the overlap that one person has labelled, and who that was."""
+        self.needs_second_label: dict[int, str] = {}
+        """The overlap documents that only one annotator has labelled, with that annotator."""
 
-    def _grow(self) -> None:
-        """Take in the documents that are new. Feeds add some often, and change nothing else."""
-        project, query = self._project, "SELECT lot FROM documents WHERE id >= ? ORDER BY id"
-        found = (lot for (lot,) in project.database.execute(query, [self.lots.size]))
-        self.lots = np.append(self.lots, np.array(list(found), np.float64))
-        more = 0, self.lots.size - self.is_judged.size
-        marks = self.is_judged, self.drawn, self.relevant
-        self.is_judged, self.drawn, self.relevant = (np.pad(one, more) for one in marks)
+    def _load_classes(self) -> None:
+        self.class_names = class_names(self._project)
+        merged = merged_classes(self._project)
+        self.merged_classes = merged
+
+        @lru_cache(4096)
+        def parse_label(stored: str) -> Label:
+            class_ids = {merged.get(class_id, class_id) for class_id in json.loads(stored)}
+            return tuple(sorted(class_ids))
+
+        self._parse_label = parse_label
+
+    def _load_documents(self) -> None:
+        self.random_keys = np.empty(0)
+        """Each document's sort key in the random order, from 0 to 1, or NaN outside the pool."""
+        self.is_judged = np.empty(0, bool)
+        """Whether somebody has labelled or skipped each document."""
+        self.draw_ids = np.empty(0, np.int64)
+        """The id of a document's first label if it was a draw for the stopping rule, else 0."""
+        self.is_relevant = np.empty(0, bool)
+        """Whether each document has the positive class. In a conflict, one vote is enough."""
+        self._load_new_documents()
+        self.merged_documents = self._project.merges()
+        """Maps each duplicate to the document that it was merged into, which has its judgements."""
+        self.is_judged[list(self.merged_documents)] = True
+
+    def _load_new_documents(self) -> None:
+        """Extend the per-document arrays. Feeds often add documents and change nothing else."""
+        query = "SELECT lot FROM documents WHERE id >= ? ORDER BY id"
+        rows = self._project.database.execute(query, [self.random_keys.size])
+        new_keys = np.array([key for (key,) in rows], np.float64)
+        self.random_keys = np.append(self.random_keys, new_keys)
+        padding = (0, new_keys.size)
+        self.is_judged = np.pad(self.is_judged, padding)
+        self.draw_ids = np.pad(self.draw_ids, padding)
+        self.is_relevant = np.pad(self.is_relevant, padding)
         vars(self).pop("random_order", None)
-        self.grown_after: int = project.query_value(
+        self.pool_grew_after: int = self._project.query_value(
             "SELECT coalesce(max(last_judgement), 0) FROM imports WHERE EXISTS "
             "(SELECT 1 FROM documents WHERE import = imports.id AND lot IS NOT NULL)"
         )
-        """The last judgement from before the pile last grew."""
+        """The id of the last judgement that was made before the pool last grew."""
 
-    def _take_in(self, new: list[Judgement]) -> None:
-        touched = dict.fromkeys(one.document for one in new)
-        for document in touched.keys() & self.live.keys():
+    def _load_cluster_actions(self) -> None:
+        database = self._project.database
+        self.provisional = {
+            self.merged_documents.get(document, document): self.merged_classes.get(
+                class_id, class_id
+            )
+            for document, class_id in database.execute("SELECT document, class FROM provisional")
+        }
+        """The class given to each document through its cluster. These are not in `labels`."""
+        rows = database.execute("SELECT document FROM favoured").fetchall()
+        priority = np.array(rows, np.int64).reshape(-1)
+        self._priority = priority[self.random_keys[priority].argsort()]
+
+    def _apply(self, judgements: list[Judgement]) -> None:
+        """Add new judgements, and derive again the state of each document that they concern."""
+        changed = dict.fromkeys(judgement.document for judgement in judgements)
+        for document in changed.keys() & self.active.keys():
             self.counts.subtract(self.labels.pop(document, ()))
             self.conflicts.pop(document, None)
-            self.awaiting.pop(document, None)
+            self.needs_second_label.pop(document, None)
             self.skipped.discard(document)
-        for one in new:
-            live = self.live.setdefault(one.document, [])
-            if one.undoes is None:
-                live.append(one)
+        for judgement in judgements:
+            active = self.active.setdefault(judgement.document, [])
+            if judgement.undoes is None:
+                active.append(judgement)
             else:
-                live[:] = [other for other in live if other.id != one.undoes]
-        self.judgements += new
-        self.latest, documents = new[-1].id or 0, np.fromiter(touched, np.int64)
-        marks = zip(*map(self._settle, touched), strict=True)
-        self.is_judged[documents], self.relevant[documents], self.drawn[documents] = marks
-        self.counts.update(chain.from_iterable(filter(None, map(self.labels.get, touched))))
+                active[:] = [other for other in active if other.id != judgement.undoes]
+        self.judgements += judgements
+        self.last_judgement_id = judgements[-1].id or 0
 
-    def _settle(self, document: int) -> tuple[bool, bool, int]:
-        """Put it where its votes say. Returns its `is_judged`, `relevant` and `drawn`."""
-        live, votes, sought = self.live[document], self.votes(document), self.settings.positive
+        is_judged, is_relevant, draw_ids = zip(*map(self._resolve, changed), strict=True)
+        documents = np.fromiter(changed, np.int64)
+        self.is_judged[documents] = is_judged
+        self.is_relevant[documents] = is_relevant
+        self.draw_ids[documents] = draw_ids
+        new_labels = filter(None, map(self.labels.get, changed))
+        self.counts.update(chain.from_iterable(new_labels))
+
+    def _resolve(self, document: int) -> tuple[bool, bool, int]:
+        """File a document under `labels`, `conflicts` or `skipped`, according to its votes.
+
+        Returns its entries for `is_judged`, `is_relevant` and `draw_ids`.
+        """
+        active = self.active[document]
+        votes = self.votes(document)
         if not votes:
-            if live:
+            if active:
                 self.skipped.add(document)
-            return bool(live), False, 0
-        first, label = live[0], votes[0].classes
-        if len(votes) > 1 and any(one.classes != label for one in votes):
-            self.conflicts[document], relevant = votes, any(sought in one.classes for one in votes)
-        else:
-            self.labels[document], relevant = label, sought in label
-        if self.settings.overlap and self._awaits_another(document):
-            self.awaiting[document] = first.person
-        drawn = first.chosen == "random" or (first.chosen == "find" and first.sought == sought)
-        return True, relevant, (first.id or 0) if drawn and first.action == "label" else 0
+            return bool(active), False, 0
 
-    def _awaits_another(self, document: int) -> bool:
-        # The lot's later digits are as random as its first, and do not favour the sample.
-        twice = self.lots[document] * 2**20 % 1 < self.settings.overlap
-        live = self.live[document]
-        return bool(twice) and all(
-            one.person == live[0].person and one.source is None for one in live
+        positive = self.settings.positive
+        label = votes[0].classes
+        if len(votes) > 1 and any(vote.classes != label for vote in votes):
+            self.conflicts[document] = votes
+            is_relevant = any(positive in vote.classes for vote in votes)
+        else:
+            self.labels[document] = label
+            is_relevant = positive in label
+
+        first = active[0]
+        if self.settings.overlap and self._lacks_second_label(document):
+            self.needs_second_label[document] = first.annotator
+        is_draw = first.action == "label" and (
+            first.chosen_by == "random"
+            or (first.chosen_by == "find" and first.target_class == positive)
+        )
+        return True, is_relevant, (first.id or 0) if is_draw else 0
+
+    def _lacks_second_label(self, document: int) -> bool:
+        """Return whether a document is in the overlap and only one annotator has judged it."""
+        # The key's low-order digits are independent of its place in the random order, so the
+        # overlap does not favour the random sample.
+        in_overlap = self.random_keys[document] * 2**20 % 1 < self.settings.overlap
+        active = self.active[document]
+        return bool(in_overlap) and all(
+            judgement.annotator == active[0].annotator and judgement.import_id is None
+            for judgement in active
         )

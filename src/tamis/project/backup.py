@@ -1,4 +1,4 @@
-"""Copy a project, and never over a file that holds something which the project lacks."""
+"""Back up a project, without ever overwriting a file that holds work which the project lacks."""
 
 import json
 import sqlite3
@@ -12,9 +12,9 @@ from tamis.project import schema
 from tamis.project.connection import draft_database
 from tamis.project.store import Project
 
-# What people put into a project, each with the first format that has it and a query for it.
-# The search index, handouts, links and the state of fetching can all be made again.
-_CONTENTS = (
+# What users put into a project: its name in messages, the first format that has it, and a query.
+# The search index, reservations, tokens and the state of fetching can all be made again.
+_USER_CONTENT = (
     ("imports", 1, "SELECT id, name, time FROM imports"),
     ("labels", 1, "SELECT * FROM judgements"),
     ("classes", 1, "SELECT key FROM spellings"),
@@ -26,73 +26,78 @@ _CONTENTS = (
 
 
 def copy_project(project: Project, output: AnyPath) -> None:
-    """A whole, consistent copy, whoever is writing meanwhile."""
+    """Write a consistent copy of the project, even while others are writing to it."""
     check_output(output, [project.path], database=True)
     path = Path(output).expanduser()
-    checked = _stamp(path)
+    signature = _file_signature(path)
 
     def require_unchanged() -> None:
-        if sidecar_path(path, "-wal").exists() or _stamp(path) != checked:
+        if sidecar_path(path, "-wal").exists() or _file_signature(path) != signature:
             raise TamisError(f"{output} is a project in use. Choose another name.")
 
     require_unchanged()
     with project.read_transaction():
-        if path.exists() and (objection := _objection(project, path)):
-            raise TamisError(f"{output} {objection}, and was left as it is. Choose another name.")
+        if path.exists() and (reason := _reason_to_keep(project, path)):
+            raise TamisError(f"{output} {reason}, and was left as it is. Choose another name.")
         with draft_database(output, require_unchanged) as copy:
             project.database.backup(copy)
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _file_signature(path: Path) -> tuple[int, int, int] | None:
     if not path.exists():
         return None
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _objection(project: Project, path: Path) -> str | None:
-    """Why the file at `path` may not be replaced, unless it is an older backup or is empty."""
+def _reason_to_keep(project: Project, path: Path) -> str | None:
+    """Return why `path` must not be overwritten, or None if it is empty or an older backup."""
     if not is_database(path):
         return f"is not a backup of {project.name}" if path.stat().st_size else None
     try:
-        with closing(connect_immutable(path)) as other:
-            if other.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+        with closing(connect_immutable(path)) as target:
+            if target.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 return "is another program's database"
-            if schema.version_of(other) > len(schema.MIGRATIONS):
+            if schema.read_version(target) > len(schema.MIGRATIONS):
                 return "is a project of a newer tamis"
-            lacking = _lacking(project.database, other)
+            missing = _find_missing_content(project.database, target)
     except sqlite3.DatabaseError:
         return "cannot be compared with the project, since one of the two is damaged"
-    return lacking and f"is a project with {lacking} that {project.name} lacks"
+    return f"is a project with {missing} that {project.name} lacks" if missing else None
 
 
-def _lacking(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> str | None:
-    version = schema.version_of(theirs)
-    for content, since, query in _CONTENTS:
-        if version >= since and set(theirs.execute(query)) - set(ours.execute(query)):
+def _find_missing_content(source: sqlite3.Connection, target: sqlite3.Connection) -> str | None:
+    """Name the first kind of content that `target` has and `source` lacks."""
+    version = schema.read_version(target)
+    for content, first_version, query in _USER_CONTENT:
+        if version >= first_version and set(target.execute(query)) - set(source.execute(query)):
             return content
-    if not _has_rows(ours, theirs):
+    if not _has_all_rows(source, target):
         return "rows"
     query = "SELECT revision, settings FROM project"
-    our_revision, our_settings = ours.execute(query).fetchone()
-    their_revision, their_settings = theirs.execute(query).fetchone()
-    newer = their_revision >= our_revision and their_settings != our_settings
-    return "settings" if newer else None
+    source_revision, source_settings = source.execute(query).fetchone()
+    target_revision, target_settings = target.execute(query).fetchone()
+    if target_revision >= source_revision and target_settings != source_settings:
+        return "settings"
+    return None
 
 
-def _has_rows(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> bool:
-    """Rows are only ever appended, and only their blank cells are ever changed."""
+def _has_all_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> bool:
+    """Return whether `source` has every row and every non-blank cell of `target`.
+
+    Rows are only appended and only blank cells change, so the two can be compared in order.
+    """
     query = "SELECT document, cells FROM rows ORDER BY id"
-    with closing(ours.execute(query)) as our_rows:
-        for row in theirs.execute(query):
-            our_row = our_rows.fetchone()
-            if our_row == row:
+    with closing(source.execute(query)) as source_rows:
+        for target_row in target.execute(query):
+            source_row = source_rows.fetchone()
+            if source_row == target_row:
                 continue
-            if our_row is None or our_row[0] != row[0]:
+            if source_row is None or source_row[0] != target_row[0]:
                 return False
-            our_cells = json.loads(our_row[1])
-            for name, cell in json.loads(row[1]).items():
-                blank = cell in (None, []) or not str(cell).strip()
-                if not blank and our_cells.get(name) != cell:
+            source_cells = json.loads(source_row[1])
+            for name, cell in json.loads(target_row[1]).items():
+                is_blank = cell in (None, []) or not str(cell).strip()
+                if not is_blank and source_cells.get(name) != cell:
                     return False
     return True

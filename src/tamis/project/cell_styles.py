@@ -11,38 +11,39 @@ from tamis.data.origin import Origin, Styles, select_style_rows
 from tamis.project.store import Project
 
 
-def store_styles(project: Project, origin: Origin, numbers: Mapping[int, int]) -> None:
-    """`numbers` has the stored row for each of the file's rows whose styles are to be kept."""
-    if not (origin.readers and numbers):
+def store_styles(project: Project, origin: Origin, row_ids: Mapping[int, int]) -> None:
+    """Store the styles of a file's rows. `row_ids` maps each such row to its id in the project."""
+    if not (origin.readers and row_ids):
         return
-    styles = origin.take(list(numbers)).styles()
-    rows = pl.Series("row", list(numbers.values())).gather(styles["row"])
-    packed = io.BytesIO()
-    styles.with_columns(rows).write_parquet(packed, metadata={"sheet": origin.sheet or ""})
-    project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [packed.getvalue()])
+    styles = origin.take(list(row_ids)).styles()
+    rows = pl.Series("row", list(row_ids.values())).gather(styles["row"])
+    buffer = io.BytesIO()
+    styles.with_columns(rows).write_parquet(buffer, metadata={"sheet": origin.sheet or ""})
+    project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [buffer.getvalue()])
 
 
 def stored_origin(project: Project, *, one_per_document: bool) -> Origin:
-    """For the rows that `read_rows` gives."""
+    """Return the stored styles, aligned with the rows that `read_rows` returns."""
     database = project.database
-    packed = [cells for (cells,) in database.execute("SELECT cells FROM styles ORDER BY id")]
-    if not packed:
+    blobs = [blob for (blob,) in database.execute("SELECT cells FROM styles ORDER BY id")]
+    if not blobs:
         return Origin()
-    query = "SELECT row FROM documents ORDER BY id"
-    rows = database.execute(
-        query if one_per_document else "SELECT id FROM rows ORDER BY import, id"
-    )
-    reader = partial(_unpacked, packed, pl.Series([row for (row,) in rows]))
-    sheet = pl.read_parquet_metadata(io.BytesIO(packed[0])).get("sheet")
-    return Origin(readers=(reader,), sheet=sheet)
+    if one_per_document:
+        query = "SELECT row FROM documents ORDER BY id"
+    else:
+        query = "SELECT id FROM rows ORDER BY import, id"
+    row_ids = pl.Series([row_id for (row_id,) in database.execute(query)])
+    sheet = pl.read_parquet_metadata(io.BytesIO(blobs[0])).get("sheet")
+    return Origin(readers=(partial(_read_styles, blobs, row_ids),), sheet=sheet)
 
 
-def _unpacked(packed: list[bytes], rows: pl.Series) -> Styles:
-    """A cell keeps the style that it came with. An export has a file's labels under a new name."""
-    styles = pl.concat(pl.read_parquet(io.BytesIO(cells)) for cells in packed)
-    if len(packed) > 1:
+def _read_styles(blobs: list[bytes], row_ids: pl.Series) -> Styles:
+    styles = pl.concat(pl.read_parquet(io.BytesIO(blob)) for blob in blobs)
+    if len(blobs) > 1:
+        # A cell keeps the style that it was first imported with.
         styles = styles.unique(["row", "column"], keep="first")
+    # An export renames a file's own `label` column, and the styles must follow it.
     is_label = pl.col("column").str.to_lowercase() == LABEL_NAME
-    return select_style_rows(styles, rows).with_columns(
+    return select_style_rows(styles, row_ids).with_columns(
         column=pl.when(is_label).then(pl.lit("imported_label")).otherwise("column")
     )

@@ -1,4 +1,4 @@
-"""A project's classes. Judgements name them by number, so renaming and merging rewrite none."""
+"""A project's classes. Judgements refer to them by id, so renaming and merging rewrite none."""
 
 from collections.abc import Iterable
 
@@ -7,80 +7,90 @@ from tamis.errors import TamisError, quoted
 from tamis.model.targets import MAX_CLASSES
 from tamis.project.store import Project
 
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
 def class_names(project: Project) -> dict[int, str]:
-    """Those that have not been merged into another, in the order in which they were added."""
+    """Return the name of each class that has not been merged away, by id, oldest first."""
     query = "SELECT id, name FROM classes WHERE merged_into IS NULL ORDER BY id"
     return dict(project.database.execute(query))
 
 
-def merges(project: Project) -> dict[int, int]:
-    """The class that each merged one is now part of."""
+def merged_classes(project: Project) -> dict[int, int]:
+    """Map the id of each merged class to the id of the class that it was merged into."""
     query = "SELECT id, merged_into FROM classes WHERE merged_into IS NOT NULL"
     return dict(project.database.execute(query))
 
 
 def find_class(project: Project, name: str) -> int | None:
-    """The class that has this name, or once had it, in any letter case."""
-    number: int | None = project.query_value(
-        "SELECT class FROM spellings WHERE key = ?", spelling_key(name)
-    )
-    return number
+    """Return the id of the class that has or once had this name, in any letter case."""
+    query = "SELECT class FROM spellings WHERE key = ?"
+    class_id: int | None = project.query_value(query, spelling_key(name))
+    return class_id
 
 
 def require_class(project: Project, name: str) -> int:
-    if (number := find_class(project, name)) is None:
+    """Return the id of the class with this name, or raise an error that lists the classes."""
+    class_id = find_class(project, name)
+    if class_id is None:
         names = quoted(class_names(project).values()) or "none yet"
         raise TamisError(f"There is no class {quoted([name])}. The project has {names}.")
-    return number
+    return class_id
 
 
 def get_or_add_classes(project: Project, names: Iterable[str]) -> dict[str, int]:
-    """The number of each, after adding those that are new."""
+    """Return the id for each name, adding the classes that do not exist yet."""
     return {name: find_class(project, name) or add_class(project, name) for name in names}
 
 
 def add_class(project: Project, name: str) -> int:
+    """Add a class and return its id."""
     if project.query_value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MAX_CLASSES:
         raise TamisError(
             f"A project can have {MAX_CLASSES:,} classes. Check that these are the labels."
         )
-    number = project.database.execute("INSERT INTO classes (name) VALUES ('')").lastrowid
-    assert number is not None
-    rename_class(project, number, name)
-    return number
+    class_id = project.database.execute("INSERT INTO classes (name) VALUES ('')").lastrowid
+    assert class_id is not None
+    rename_class(project, class_id, name)
+    return class_id
 
 
-def rename_class(project: Project, number: int, name: str) -> None:
-    _require(project, number)
-    if not 0 < len(name := name.strip()) <= _LONGEST_NAME:
+def rename_class(project: Project, class_id: int, name: str) -> None:
+    """Rename a class. Its old names still find it, so that older files import correctly."""
+    _require_classes(project, class_id)
+    name = name.strip()
+    if not 0 < len(name) <= _MAX_NAME_LENGTH:
         raise TamisError(
-            f"{quoted([name])} cannot name a class. Give 1 to {_LONGEST_NAME} characters."
+            f"{quoted([name])} cannot name a class. Give 1 to {_MAX_NAME_LENGTH} characters."
         )
-    owner = find_class(project, name)
-    used = project.query_value("SELECT name FROM classes WHERE id = ?", owner)
-    if owner not in (None, number) and spelling_key(used) == spelling_key(name):
-        raise TamisError(f"There is already a class {quoted([used])}. Merge, or choose a new name.")
-    project.database.execute("UPDATE classes SET name = ? WHERE id = ?", [name, number])
-    project.database.execute("REPLACE INTO spellings VALUES (?, ?)", [spelling_key(name), number])
-    project.update_settings()
+    other_id = find_class(project, name)
+    other_name = project.query_value("SELECT name FROM classes WHERE id = ?", other_id)
+    if other_id not in (None, class_id) and spelling_key(other_name) == spelling_key(name):
+        raise TamisError(
+            f"There is already a class {quoted([other_name])}. Merge, or choose a new name."
+        )
+    project.database.execute("UPDATE classes SET name = ? WHERE id = ?", [name, class_id])
+    project.database.execute("REPLACE INTO spellings VALUES (?, ?)", [spelling_key(name), class_id])
+    project.bump_revision()
 
 
-def merge_class(project: Project, number: int, into: int) -> None:
-    _require(project, number, into)
-    if number == into:
+def merge_class(project: Project, class_id: int, into: int) -> None:
+    """Merge a class into another, which takes over its labels and its names."""
+    _require_classes(project, class_id, into)
+    if class_id == into:
         raise TamisError("A class cannot be merged into itself. Choose another.")
     for statement in (
-        "UPDATE classes SET merged_into = :into WHERE :number IN (id, merged_into)",
-        "UPDATE spellings SET class = :into WHERE class = :number",
+        "UPDATE classes SET merged_into = :into WHERE :class_id IN (id, merged_into)",
+        "UPDATE spellings SET class = :into WHERE class = :class_id",
     ):
-        project.database.execute(statement, {"number": number, "into": into})
-    project.update_settings(**{"positive": into} if project.settings().positive == number else {})
+        project.database.execute(statement, {"class_id": class_id, "into": into})
+    if project.settings().positive == class_id:
+        project.update_settings(positive=into)
+    else:
+        project.bump_revision()
 
 
-def _require(project: Project, *numbers: int) -> None:
+def _require_classes(project: Project, *class_ids: int) -> None:
     query = "SELECT merged_into IS NULL FROM classes WHERE id = ?"
-    if not all(project.query_value(query, number) for number in numbers):
+    if not all(project.query_value(query, class_id) for class_id in class_ids):
         raise TamisError("That class is no longer there. Reload the page.")

@@ -1,6 +1,6 @@
-"""What people decide about whole clusters. Neither is a judgement: nobody has read the documents.
+"""Actions on whole clusters: label them first, or give them a provisional label.
 
-Call these inside a transaction.
+Neither is a judgement, since nobody has read the documents. Call these inside a transaction.
 """
 
 import json
@@ -9,26 +9,29 @@ import time
 from tamis.project.store import Project
 
 
-def favour(project: Project, documents: list[int]) -> None:
-    """These, and no others, are handed out before the rest."""
+def set_priority_documents(project: Project, documents: list[int]) -> None:
+    """Show these documents to annotators before all others, replacing any earlier choice."""
     project.database.execute("DELETE FROM favoured")
     project.database.execute(
         "INSERT INTO favoured SELECT value FROM json_each(?)", [json.dumps(documents)]
     )
-    project.update_settings()
+    project.bump_revision()
 
 
-def label(project: Project, documents: list[int], number: int, person: str) -> None:
-    """A provisional label trains the model until the document has a real one."""
+def add_provisional_labels(
+    project: Project, documents: list[int], class_id: int, annotator: str
+) -> None:
+    """Give documents a provisional label, which trains the model until they get a real one."""
     statement = "REPLACE INTO provisional SELECT value, ?, ?, ? FROM json_each(?)"
-    project.database.execute(statement, [number, person, time.time(), json.dumps(documents)])
-    project.update_settings()
+    project.database.execute(statement, [class_id, annotator, time.time(), json.dumps(documents)])
+    project.bump_revision()
 
 
-def take_back(project: Project, documents: list[int] | None) -> None:
-    """The provisional labels of these documents, or with None of all."""
-    statement = (
-        "DELETE FROM provisional WHERE ?1 = 'null' OR document IN (SELECT value FROM json_each(?1))"
-    )
-    project.database.execute(statement, [json.dumps(documents)])
-    project.update_settings()
+def remove_provisional_labels(project: Project, documents: list[int] | None) -> None:
+    """Remove the provisional labels of these documents, or of all documents if None."""
+    if documents is None:
+        project.database.execute("DELETE FROM provisional")
+    else:
+        statement = "DELETE FROM provisional WHERE document IN (SELECT value FROM json_each(?))"
+        project.database.execute(statement, [json.dumps(documents)])
+    project.bump_revision()

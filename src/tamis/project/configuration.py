@@ -1,4 +1,4 @@
-"""Change what a project is for, and keep its settings consistent with its classes and labels."""
+"""Changing a project's settings while keeping them consistent with its classes and labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,30 +20,28 @@ def configure_project(
     seeking: bool = False,
     **changes: Any,
 ) -> None:
-    """Call this inside a transaction. `seeking` says that the user is looking for something.
+    """Add `classes`, set the `positive` class and apply `changes`. Call this in a transaction.
 
-    A project's goal is *find* from when it first has a positive class, unless one is named.
+    Unless `changes` names a goal, the goal becomes "find" when the project first gets a positive
+    class. `seeking` says that the user's other options imply that goal.
     """
-    changes, before = parse_settings(changes), project.settings()
+    changes = parse_settings(changes)
+    before = project.settings()
     get_or_add_classes(project, classes)
-    past = (
-        AnnotationLog(project).judgements
-        if changes.get("multi_label") is False and before.multi_label
-        else []
-    )
-    if any(one.action == "label" and len(one.classes) != 1 for one in past):
-        raise TamisError(
-            "Some documents have had several classes or none, so the project stays multi-label."
-        )
+    if changes.get("multi_label") is False and before.multi_label:
+        _require_single_labels(project)
     if changes.get("encoder"):
         replace(before, **changes).require_use_for_encoder()
+
     seeking = changes.get("goal") == "find" or (seeking and "goal" not in changes)
-    if (seeking or changes.get("description") or positive is not None) and not class_names(project):
+    needs_positive = seeking or changes.get("description") or positive is not None
+    if needs_positive and not class_names(project):
         get_or_add_classes(project, [RELEVANT if positive is None else str(positive), IRRELEVANT])
     if positive is not None:
         changes["positive"] = require_class(project, str(positive))
-    elif before.positive is None and (number := find_class(project, RELEVANT)):
-        changes["positive"] = number
+    elif before.positive is None and (relevant_id := find_class(project, RELEVANT)):
+        changes["positive"] = relevant_id
+
     if before.positive is None and "positive" in changes:
         changes.setdefault("goal", "find")
         if len(class_names(project)) == 1 and not changes.get("multi_label", before.multi_label):
@@ -55,3 +53,12 @@ def configure_project(
         )
     if any(value != getattr(before, name) for name, value in changes.items()):
         project.update_settings(**changes)
+
+
+def _require_single_labels(project: Project) -> None:
+    """Check every label ever given, since an undo can bring an old one back."""
+    judgements = AnnotationLog(project).judgements
+    if any(judgement.action == "label" and len(judgement.classes) != 1 for judgement in judgements):
+        raise TamisError(
+            "Some documents have had several classes or none, so the project stays multi-label."
+        )

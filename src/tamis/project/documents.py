@@ -1,11 +1,15 @@
-"""Read a project's rows back, as they were imported or as the fields that the model reads."""
+"""Storing imported rows as JSON, and reading them back as tables or as the model's fields.
+
+A *row* is one record of an imported file. Rows with the same text, or of the same paper, belong to
+one *document*, which is what gets a label. One of them is the document's main row.
+"""
 
 import io
 import json
 import time
 from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -13,219 +17,270 @@ from tamis.data.cells import as_fields, as_text, cast_to_text, replace_dtype, va
 from tamis.data.column_names import look_up
 from tamis.project.store import Project
 
-_PLAIN = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
-# Parquet has no type for an object without keys, so it is stored as one with a key of no name.
-_NO_KEYS, _NO_KEYS_STORED = pl.Struct({}), pl.Struct({"": pl.Null})
+FieldMapping: TypeAlias = dict[str, list[str]]
+"""For each of the project's fields, the columns of a file that supply it."""
+
+_JSON_SCALARS = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+# Parquet has no type for a struct without fields, so it is stored with one nameless field.
+_EMPTY_STRUCT = pl.Struct({})
+_STORED_EMPTY_STRUCT = pl.Struct({"": pl.Null})
 
 
-def storable(frame: pl.DataFrame) -> pl.DataFrame:
-    """With text in place of the types that JSON would not bring back."""
+class RowRef(NamedTuple):
+    """The id of a stored row, and the import and the document that it belongs to."""
 
-    def kept(kind: Any) -> bool:
-        if kind == pl.Struct or (kind == pl.List and kind.inner == pl.Struct):
-            return _is_json(kind)
-        if kind == pl.List:
-            return bool(kind.inner == pl.String or kind.inner.is_integer() or kind.inner.is_float())
-        return bool(kind in _PLAIN or kind.is_integer() or kind.is_float())
+    id: int
+    import_id: int
+    document: int
 
-    infinite = [
-        one.name for one in frame if one.dtype.is_float() and one.rename("").is_infinite().any()
+
+def to_storable(frame: pl.DataFrame) -> pl.DataFrame:
+    """Convert to text the columns that would not survive a round trip through JSON."""
+    with_infinity = [
+        column.name
+        for column in frame
+        if column.dtype.is_float() and column.rename("").is_infinite().any()
     ]
-    frame = frame.with_columns(as_text(frame[name]).rename(name) for name in infinite)
-    return cast_to_text(frame, kept)
+    frame = frame.with_columns(as_text(frame[name]).rename(name) for name in with_infinity)
+    return cast_to_text(frame, _is_storable)
 
 
-def _is_json(kind: Any) -> bool:
-    if kind == pl.Struct:
-        return all(_is_json(one.dtype) for one in kind.fields)
-    if kind == pl.List:
-        return _is_json(kind.inner)
-    return bool(kind in (pl.String, *_PLAIN) or kind.is_integer() or kind.is_float())
+def _is_storable(dtype: Any) -> bool:
+    if dtype == pl.Struct or (dtype == pl.List and dtype.inner == pl.Struct):
+        return _is_json_type(dtype)
+    if dtype == pl.List:
+        return bool(dtype.inner == pl.String or dtype.inner.is_integer() or dtype.inner.is_float())
+    return bool(dtype in _JSON_SCALARS or dtype.is_integer() or dtype.is_float())
 
 
-def begin_import(
+def _is_json_type(dtype: Any) -> bool:
+    if dtype == pl.Struct:
+        return all(_is_json_type(field.dtype) for field in dtype.fields)
+    if dtype == pl.List:
+        return _is_json_type(dtype.inner)
+    return bool(dtype in (pl.String, *_JSON_SCALARS) or dtype.is_integer() or dtype.is_float())
+
+
+def create_import(
     project: Project,
     name: str,
-    like: pl.DataFrame,
-    fields: dict[str, list[str]],
-    label: str | None = None,
+    schema: Mapping[str, Any],
+    fields: FieldMapping,
+    label_column: str | None = None,
     repeats: int = 0,
 ) -> int:
-    """The number of a new import, whose rows have the columns and types of `like`.
+    """Register an import whose rows have this Polars `schema`, and return its id.
 
-    `repeats` counts the records that are not stored, since another file had the same rows.
+    `repeats` counts the records that are not stored because another file had the same rows.
     """
     statement = (
         "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0), ? FROM judgements"
     )
-    entry = name, time.time(), _packed_columns(like.schema, label), json.dumps(fields), repeats
-    return int(project.database.execute(statement, entry).lastrowid or 0)
+    values = name, time.time(), _encode_schema(schema, label_column), json.dumps(fields), repeats
+    return int(project.database.execute(statement, values).lastrowid or 0)
 
 
-def field_mappings(project: Project) -> list[dict[str, list[str]]]:
-    """Each way in which imports have chosen the columns that stand for the fields."""
+def field_mappings(project: Project) -> list[FieldMapping]:
+    """Return the distinct field mappings of the project's imports."""
     query = "SELECT DISTINCT fields FROM imports"
     return [json.loads(fields) for (fields,) in project.database.execute(query)]
 
 
-def imports_with(project: Project, fields: dict[str, list[str]]) -> set[int]:
-    """The imports in which these columns stand for the fields."""
-    found = project.database.execute("SELECT id, fields FROM imports")
-    return {number for number, own in found if json.loads(own) == fields}
+def imports_with_mapping(project: Project, fields: FieldMapping) -> set[int]:
+    """Return the ids of the imports that have this field mapping."""
+    imports = project.database.execute("SELECT id, fields FROM imports")
+    return {import_id for import_id, stored in imports if json.loads(stored) == fields}
 
 
 def column_names(project: Project) -> list[str]:
-    """The columns of all imports that have rows."""
+    """Return the columns of all imports that have rows."""
     query = (
         "SELECT columns FROM imports WHERE EXISTS (SELECT 1 FROM rows WHERE import = imports.id)"
     )
     schemas = (
-        pl.read_parquet_schema(io.BytesIO(one)) for (one,) in project.database.execute(query)
+        pl.read_parquet_schema(io.BytesIO(blob)) for (blob,) in project.database.execute(query)
     )
     return list(dict.fromkeys(chain.from_iterable(schemas)))
 
 
 def label_columns(project: Project) -> set[str]:
-    """The columns from which imports have read labels."""
-    query = "SELECT DISTINCT columns FROM imports"
-    return set(filter(None, (_label_in(one) for (one,) in project.database.execute(query))))
+    """Return the columns that imports have read labels from."""
+    blobs = project.database.execute("SELECT DISTINCT columns FROM imports")
+    return set(filter(None, (_decode_label_column(blob) for (blob,) in blobs)))
 
 
-def set_cells(project: Project, batch: int, rows: list[int], column: pl.Series) -> None:
-    """Put a column's cells into these rows of an import, which gains the column if it lacks it."""
-    packed = project.query_value("SELECT columns FROM imports WHERE id = ?", batch)
-    schema = _unpacked_columns(packed)
+def set_cells(project: Project, import_id: int, row_ids: list[int], column: pl.Series) -> None:
+    """Write a column's cells into these rows of an import, adding the column if it is new."""
+    blob = project.query_value("SELECT columns FROM imports WHERE id = ?", import_id)
+    schema = _decode_schema(blob)
     name = look_up(schema, column.name) or column.name
     if schema.get(name, pl.Null) not in (pl.Null, column.dtype):
-        # The cells that are stored need no change, since any JSON value can be read as text.
+        # The stored cells need no change, since any JSON value can be read as text.
         column = as_text(column)
     schema[name] = column.dtype
-    entry = _packed_columns(schema, _label_in(packed)), batch
-    project.database.execute("UPDATE imports SET columns = ? WHERE id = ?", entry)
-    patches = as_lines(pl.DataFrame([column.rename(name)]))
+    blob = _encode_schema(schema, _decode_label_column(blob))
+    project.database.execute("UPDATE imports SET columns = ? WHERE id = ?", [blob, import_id])
+    patches = to_json_lines(pl.DataFrame([column.rename(name)]))
     statement = "UPDATE rows SET cells = json_patch(cells, ?) WHERE id = ?"
-    project.database.executemany(statement, zip(patches, rows, strict=True))
+    project.database.executemany(statement, zip(patches, row_ids, strict=True))
 
 
-def as_lines(frame: pl.DataFrame) -> list[str]:
-    """Each row as the JSON in which it is stored."""
+def to_json_lines(frame: pl.DataFrame) -> list[str]:
+    """Return each row as the JSON object that is stored for it."""
     return [line for part in frame.iter_slices() for line in part.write_ndjson().split("\n")[:-1]]
 
 
-def read_numbered_rows(
-    project: Project, among: Iterable[int]
-) -> tuple[pl.DataFrame, list[tuple[int, int, int]]]:
-    """The rows of these documents, and the number, import and document of each."""
-    merges, wanted = project.merges(), set(among)
-    chosen = list(wanted.union(one for one in merges if merges[one] in wanted))
+def read_rows_with_refs(
+    project: Project, documents: Iterable[int]
+) -> tuple[pl.DataFrame, list[RowRef]]:
+    """Return all rows of these documents and of those merged into them, with each row's ids."""
+    merges = project.merges()
+    wanted = set(documents)
+    selected = list(wanted.union(merged for merged in merges if merges[merged] in wanted))
     query = (
         "SELECT id, import, document FROM rows "
         "WHERE document IN (SELECT value FROM json_each(?)) ORDER BY +import, id"
     )
-    found = project.database.execute(query, [json.dumps(chosen)])
-    numbers = [(row, batch, merges.get(document, document)) for row, batch, document in found]
-    return read_rows(project, one_per_document=False, among=chosen)[0], numbers
+    refs = [
+        RowRef(row_id, import_id, merges.get(document, document))
+        for row_id, import_id, document in project.database.execute(query, [json.dumps(selected)])
+    ]
+    frame, _ = read_rows(project, one_per_document=False, documents=selected)
+    return frame, refs
 
 
 def read_rows(
-    project: Project, *, one_per_document: bool, among: list[int] | None = None
+    project: Project, *, one_per_document: bool, documents: list[int] | None = None
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """Rows with their own columns, and the document of each.
+    """Return stored rows with their imported columns, and the document id of each row.
 
-    With `one_per_document`, rows are in document order and have the project's fields.
-    Otherwise the rows of a merged document belong to the one that it was merged into.
-    `among` keeps only the rows of those documents.
+    With `one_per_document`, the result has each document's main row, in document order, and also
+    a column for each of the project's fields. Otherwise it has every row, in import order, and a
+    merged document's rows belong to the document that it was merged into.
+    `documents` limits the result to the rows of those documents.
     """
-    query = "SELECT document, CAST(cells AS BLOB) FROM rows WHERE import = ?"
-    chosen = [] if among is None else [json.dumps(among)]
-    if chosen:
-        # The plus keeps SQLite from going through all rows of the import.
-        query = query.replace("import", "document IN (SELECT value FROM json_each(?)) AND +import")
-    if one_per_document:
-        query += " AND id = (SELECT row FROM documents WHERE id = document)"
-    query += " ORDER BY id"
-    frames, documents, format_value = [], [], dict[str, str]()
+    query, parameters = _rows_query(one_per_document, documents)
+    frames = []
+    row_documents: list[int] = []
+    spellings: dict[str, str] = {}
     with project.read_transaction() as database:
-        for number, columns, fields in database.execute("SELECT id, columns, fields FROM imports"):
-            schema = _unpacked_columns(columns)
-            if not (rows := database.execute(query, [*chosen, number]).fetchall()):
+        for import_id, blob, fields in database.execute("SELECT id, columns, fields FROM imports"):
+            rows = database.execute(query, [*parameters, import_id]).fetchall()
+            if not rows:
                 continue
-            documents += [document for document, _ in rows]
-            frame = pl.read_ndjson(b"\n".join(cells for _, cells in rows), schema=schema)
+            row_documents += [document for document, _ in rows]
+            lines = b"\n".join(cells for _, cells in rows)
+            frame = pl.read_ndjson(lines, schema=_decode_schema(blob))
             if one_per_document:
-                frame = pl.DataFrame(
-                    frame.to_dict() | as_fields(frame, json.loads(fields)).to_dict()
-                )
-            frames.append(_respelt(frame, format_value))
+                field_columns = as_fields(frame, json.loads(fields))
+                frame = pl.DataFrame(frame.to_dict() | field_columns.to_dict())
+            frames.append(_unify_column_case(frame, spellings))
         merges = {} if one_per_document else project.merges()
-    whole, owners = _stacked(frames), pl.Series(documents, dtype=pl.Int64).replace(merges)
-    # The items of feeds share one import, and so can come between the documents of others.
-    order = owners.arg_sort() if one_per_document and not owners.is_sorted() else None
-    return (whole, owners) if order is None else (whole[order], owners[order])
+    frame = _concat_imports(frames)
+    document_ids = pl.Series(row_documents, dtype=pl.Int64).replace(merges)
+    # All feed items share one import, so their ids can lie between those of other imports.
+    if one_per_document and not document_ids.is_sorted():
+        order = document_ids.arg_sort()
+        return frame[order], document_ids[order]
+    return frame, document_ids
+
+
+def _rows_query(one_per_document: bool, documents: list[int] | None) -> tuple[str, list[str]]:
+    """Return the query for the rows of one import, and its parameters before the import's id."""
+    if documents is None:
+        condition = "import = ?"
+        parameters = []
+    else:
+        # The unary plus disables the index on `import`, which would scan all of its rows.
+        condition = "document IN (SELECT value FROM json_each(?)) AND +import = ?"
+        parameters = [json.dumps(documents)]
+    if one_per_document:
+        condition += " AND id = (SELECT row FROM documents WHERE id = document)"
+    query = f"SELECT document, CAST(cells AS BLOB) FROM rows WHERE {condition} ORDER BY id"
+    return query, parameters
 
 
 def read_document(project: Project, document: int) -> tuple[dict[str, str], dict[str, Any]] | None:
-    """Its fields, and its other cells."""
-    found = project.database.execute(
+    """Return a document's fields and the other cells of its main row, or None if there is none."""
+    row = project.database.execute(
         "SELECT cells, fields FROM documents JOIN rows ON rows.id = row "
         "JOIN imports ON imports.id = rows.import WHERE documents.id = ?",
         [document],
     ).fetchone()
-    if found is None:
+    if row is None:
         return None
-    cells, columns = map(json.loads, found)
+    cells, mapping = map(json.loads, row)
     fields = {
         field: "\n".join(value_as_text(cells.get(name)) or "" for name in names)
-        for field, names in columns.items()
+        for field, names in mapping.items()
     }
-    used = {name for names in columns.values() for name in names}
-    return fields, {name: _shown(cell) for name, cell in cells.items() if name not in used}
+    used = {name for names in mapping.values() for name in names}
+    others = {name: _objects_to_text(cell) for name, cell in cells.items() if name not in used}
+    return fields, others
 
 
-def _shown(cell: Any) -> Any:
+def _objects_to_text(cell: Any) -> Any:
     items = cell if isinstance(cell, list) else [cell]
     return value_as_text(cell) if any(isinstance(item, dict) for item in items) else cell
 
 
-def _packed_columns(schema: Mapping[str, Any], label: str | None) -> bytes:
-    metadata = {} if label is None else {"label": label}
-    schema = {name: replace_dtype(kind, _NO_KEYS, _NO_KEYS_STORED) for name, kind in schema.items()}
-    pl.DataFrame(schema=schema).write_parquet(packed := io.BytesIO(), metadata=metadata)
-    return packed.getvalue()
+def _encode_schema(schema: Mapping[str, Any], label_column: str | None) -> bytes:
+    """Serialise a schema as a Parquet file of no rows, with the label column in its metadata."""
+    metadata = {} if label_column is None else {"label": label_column}
+    schema = {
+        name: replace_dtype(dtype, _EMPTY_STRUCT, _STORED_EMPTY_STRUCT)
+        for name, dtype in schema.items()
+    }
+    buffer = io.BytesIO()
+    pl.DataFrame(schema=schema).write_parquet(buffer, metadata=metadata)
+    return buffer.getvalue()
 
 
-def _unpacked_columns(packed: bytes) -> dict[str, Any]:
-    schema = pl.read_parquet_schema(io.BytesIO(packed))
-    return {name: replace_dtype(kind, _NO_KEYS_STORED, _NO_KEYS) for name, kind in schema.items()}
+def _decode_schema(blob: bytes) -> dict[str, Any]:
+    return {
+        name: replace_dtype(dtype, _STORED_EMPTY_STRUCT, _EMPTY_STRUCT)
+        for name, dtype in pl.read_parquet_schema(io.BytesIO(blob)).items()
+    }
 
 
-def _label_in(packed: bytes) -> str | None:
-    return pl.read_parquet_metadata(io.BytesIO(packed)).get("label")
+def _decode_label_column(blob: bytes) -> str | None:
+    return pl.read_parquet_metadata(io.BytesIO(blob)).get("label")
 
 
-def _respelt(frame: pl.DataFrame, format_value: dict[str, str]) -> pl.DataFrame:
-    """Columns that differ from an earlier file's only in letter case are the same columns."""
-    changes = {name: format_value.setdefault(name.casefold(), name) for name in frame.columns}
-    return frame.rename({old: new for old, new in changes.items() if new not in frame.columns})
+def _unify_column_case(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
+    """Spell columns as an earlier import did, where only the letter case differs.
+
+    `spellings` maps each case-folded name to its first spelling, and gains the new names.
+    """
+    renames = {name: spellings.setdefault(name.casefold(), name) for name in frame.columns}
+    return frame.rename({old: new for old, new in renames.items() if new not in frame.columns})
 
 
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """A column whose type differs between files becomes text, but objects get all their keys."""
-    kinds: dict[str, set[Any]] = {}
+def _concat_imports(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Stack frames. A column whose type differs becomes text, but structs get all their fields."""
+    dtypes: dict[str, set[Any]] = {}
     for frame in frames:
-        for name, kind in frame.schema.items():
-            kinds.setdefault(name, set()).update({kind} - {pl.Null})
-    mixed = [name for name in kinds if len(kinds[name]) > 1 and not _are_objects(kinds[name])]
-    frames = [f.with_columns(as_text(f[n]).rename(n) for n in mixed if n in f) for f in frames]
+        for name, dtype in frame.schema.items():
+            dtypes.setdefault(name, set()).update({dtype} - {pl.Null})
+    mixed = [
+        name
+        for name in dtypes
+        if len(dtypes[name]) > 1 and not _are_compatible_structs(dtypes[name])
+    ]
+    frames = [
+        frame.with_columns(as_text(frame[name]).rename(name) for name in mixed if name in frame)
+        for frame in frames
+    ]
     return pl.concat(frames or [pl.DataFrame()], how="diagonal_relaxed")
 
 
-def _are_objects(kinds: set[Any]) -> bool:
-    """Whether they are objects, or lists of them, that have a common type."""
-    if not all(pl.Struct in (kind, getattr(kind, "inner", None)) for kind in kinds):
+def _are_compatible_structs(dtypes: set[Any]) -> bool:
+    """Return whether these are all structs, or all lists of structs, with a common supertype."""
+    if not all(pl.Struct in (dtype, getattr(dtype, "inner", None)) for dtype in dtypes):
         return False
+    empty_frames = [pl.DataFrame(schema={"cells": dtype}) for dtype in dtypes]
     try:
-        pl.concat([pl.DataFrame(schema={"cells": kind}) for kind in kinds], how="vertical_relaxed")
+        pl.concat(empty_frames, how="vertical_relaxed")
     except pl.exceptions.PolarsError:
         return False
-    return len({kind.base_type() for kind in kinds}) == 1
+    return len({dtype.base_type() for dtype in dtypes}) == 1

@@ -1,4 +1,7 @@
-"""Full-text search. The app fills the index a little at a time, so that no import waits for it."""
+"""Full-text search with SQLite's FTS5.
+
+The app fills the index in the background, a batch at a time, so that no import waits for it.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,63 +10,92 @@ from contextlib import contextmanager
 from tamis.project.documents import read_document
 from tamis.project.store import Project
 
-# Scripts with no spaces between words are searched a character at a time.
-_UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
-_MOST_TERMS = 50
-# Labels wait while this many are indexed.
-_DOCUMENTS_AT_ONCE = 150
+# Scripts that put no spaces between words are indexed and searched a character at a time.
+_UNSPACED_CHARACTER = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
+# An optional minus, and then a quoted phrase or a word.
+_QUERY_TERM = r'(-?)(?:"([^"]*)"|([^\s"]+))'
+_MAX_QUERY_TERMS = 50
+# Labels cannot be saved while a batch is being indexed, so batches are small.
+_INDEX_BATCH_SIZE = 150
 
 
-def unindexed(project: Project) -> range:
-    """The documents that a search would not find yet."""
+def unindexed_documents(project: Project) -> range:
+    """Return the documents that a search would not find yet."""
     start = project.query_value("SELECT rowid + 1 FROM words ORDER BY rowid DESC LIMIT 1") or 0
     return range(start, project.size())
 
 
-def index_more(project: Project) -> None:
-    """Call this inside a transaction."""
-    for document in unindexed(project)[:_DOCUMENTS_AT_ONCE]:
-        _index(project, document)
+def index_next_batch(project: Project) -> None:
+    """Add the next few documents to the index. Call this inside a transaction."""
+    for document in unindexed_documents(project)[:_INDEX_BATCH_SIZE]:
+        _write_index_entry(project, document)
 
 
 @contextmanager
-def reindexing(project: Project, document: int) -> Iterator[None]:
-    """For a change to a document's text. The index keeps none, so it must be told the old one."""
-    indexed = document not in unindexed(project)
-    if indexed:
-        _index(project, document, "delete")
-    yield
-    if indexed:
-        _index(project, document)
+def reindex(project: Project, document: int) -> Iterator[None]:
+    """Keep the index correct across a block that changes a document's text.
 
-
-def _index(project: Project, document: int, command: str | None = None) -> None:
-    found = read_document(project, document)
-    text = "\n".join(found[0].values()) if found else ""
-    spaced = text if text.isascii() else re.sub(_UNSPACED, r" \1 ", text)
-    statement = "INSERT INTO words (words, rowid, text) VALUES (?, ?, ?)"
-    project.database.execute(statement, [command, document, spaced])
-
-
-def search(project: Project, typed: str, most: int) -> tuple[list[int], int, list[str]]:
-    """The best matches, the number of all, and the words that were looked for.
-
-    All words must occur. "A phrase", OR, -without and start* are understood. All else is text.
+    The index is contentless, so an entry can only be deleted while its old text is still there.
     """
-    wanted, unwanted, words = list[str](), list[str](), list[str]()
-    for minus, phrase, word in re.findall(r'(-?)(?:"([^"]*)"|([^\s"]+))', typed)[:_MOST_TERMS]:
-        parts = re.findall(r"[^\W_]+", re.sub(_UNSPACED, r" \1 ", phrase or word))
-        if word == "OR":
-            wanted += ["OR"] if wanted[-1:] not in ([], ["OR"]) else []
-        elif parts:
-            star = "*" if word.endswith("*") else ""
-            (unwanted if minus else wanted).append(f'"{" ".join(parts)}"{star}')
-            words += [] if minus else parts
-    if not (match := " ".join(wanted).removesuffix(" OR")):
+    is_indexed = document not in unindexed_documents(project)
+    if is_indexed:
+        _write_index_entry(project, document, "delete")
+    yield
+    if is_indexed:
+        _write_index_entry(project, document)
+
+
+def search(project: Project, query: str, limit: int) -> tuple[list[int], int, list[str]]:
+    """Return the best `limit` documents, the number of all matches, and the words to highlight.
+
+    All words must occur. The query may use "a phrase", OR, -excluded and prefix*. Any other
+    punctuation is treated as text.
+    """
+    expression, words = _parse_query(query)
+    if not expression:
         return [], 0, []
-    match = " NOT ".join([f"({match})", *unwanted])
     matches = "FROM words WHERE words MATCH ? AND rowid NOT IN (SELECT document FROM merges)"
-    query = f"SELECT rowid {matches} ORDER BY rank LIMIT ?"
     with project.read_transaction() as database:
-        best = [document for (document,) in database.execute(query, [match, most])]
-        return best, project.query_value(f"SELECT count(*) {matches}", match), words
+        rows = database.execute(
+            f"SELECT rowid {matches} ORDER BY rank LIMIT ?", [expression, limit]
+        )
+        documents = [document for (document,) in rows]
+        total = project.query_value(f"SELECT count(*) {matches}", expression)
+    return documents, total, words
+
+
+def _write_index_entry(project: Project, document: int, command: str | None = None) -> None:
+    content = read_document(project, document)
+    text = "\n".join(content[0].values()) if content else ""
+    statement = "INSERT INTO words (words, rowid, text) VALUES (?, ?, ?)"
+    project.database.execute(statement, [command, document, _space_out_characters(text)])
+
+
+def _space_out_characters(text: str) -> str:
+    return text if text.isascii() else re.sub(_UNSPACED_CHARACTER, r" \1 ", text)
+
+
+def _parse_query(query: str) -> tuple[str, list[str]]:
+    """Return a user's query as an FTS5 expression, empty if it asks for nothing, and its words."""
+    included: list[str] = []
+    excluded: list[str] = []
+    words: list[str] = []
+    for minus, phrase, word in re.findall(_QUERY_TERM, query)[:_MAX_QUERY_TERMS]:
+        if word == "OR":
+            if included and included[-1] != "OR":
+                included.append("OR")
+            continue
+        tokens = re.findall(r"[^\W_]+", _space_out_characters(phrase or word))
+        if not tokens:
+            continue
+        wildcard = "*" if word.endswith("*") else ""
+        term = f'"{" ".join(tokens)}"{wildcard}'
+        if minus:
+            excluded.append(term)
+        else:
+            included.append(term)
+            words += tokens
+    expression = " ".join(included).removesuffix(" OR")
+    if not expression:
+        return "", []
+    return " NOT ".join([f"({expression})", *excluded]), words

@@ -1,9 +1,14 @@
-"""The tables of a project file. See docs/reference/project-format.md."""
+"""The tables of a project file, which docs/reference/project-format.md describes.
+
+SQL names are fixed by the format, so some differ from the code's: a `lot` is a random key, a
+`person` an annotator, `handouts` are reservations, `favoured` holds the priority documents, and
+`marks` are the fingerprints of feed items.
+"""
 
 import sqlite3
 
 APPLICATION_ID = 0x74616D73
-"""SQLite keeps it at byte 68 of the file, where it reads "tams"."""
+"""Marks a SQLite file as a project. It is stored at byte 68, and reads "tams" in ASCII."""
 
 # Step n takes a file from version n to n + 1. A step that was released never changes.
 MIGRATIONS = [
@@ -69,13 +74,14 @@ MIGRATIONS = [
 ]
 
 
-def version_of(database: sqlite3.Connection) -> int:
+def read_version(database: sqlite3.Connection) -> int:
+    """Return the format version of a project file."""
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
 def migrate(database: sqlite3.Connection) -> None:
-    """Call this inside a transaction, so that a file takes all steps or none."""
-    for step in MIGRATIONS[version_of(database) :]:
+    """Bring a file to the newest format. Call this in a transaction, so that it is atomic."""
+    for step in MIGRATIONS[read_version(database) :]:
         for statement in step:
             database.execute(statement)
     database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

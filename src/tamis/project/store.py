@@ -1,4 +1,4 @@
-"""One SQLite file: opening it, and writing to it all at once or not at all."""
+"""The project file: opening or creating the SQLite database, and its transactions."""
 
 from __future__ import annotations
 
@@ -17,7 +17,12 @@ from tamis.data.files import AnyPath, check_output, uncompressed_name
 from tamis.data.sqlite_files import connect, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
-from tamis.project.connection import draft_database, explained, require_side_names, share_safely
+from tamis.project.connection import (
+    check_sidecar_names,
+    configure_connection,
+    draft_database,
+    translate_errors,
+)
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
@@ -25,58 +30,65 @@ _Result = TypeVar("_Result")
 
 
 def is_project(path: Any) -> bool:
-    """Whether `path` names a SQLite file. `Project` checks the rest."""
+    """Return whether `path` names a SQLite file. `Project` checks that tamis made it."""
     return isinstance(path, str | PathLike) and is_database(Path(path).expanduser())
 
 
 def default_project_path(data: Path) -> Path:
-    """The usual name of the project that is made from a file or folder, beside it."""
+    """Return the path for a project made from a file or folder: beside it, with the same stem."""
     if data.is_dir():
-        return data.resolve().with_name(data.resolve().name + SUFFIX)
-    return data.with_name(Path(data.name[: len(uncompressed_name(data))]).stem + SUFFIX)
+        folder = data.resolve()
+        return folder.with_name(folder.name + SUFFIX)
+    name = data.name[: len(uncompressed_name(data))]
+    return data.with_name(Path(name).stem + SUFFIX)
 
 
-def update_project(path: AnyPath, change: Callable[[Project], _Result]) -> _Result:
-    """Run `change` in one transaction. A project that is made for it appears only if that works."""
-    place = Path(path).expanduser()
-    if not (place.exists() or sidecar_path(place, "-wal").exists()):
-        # Another process may be first, and the change then goes into its project.
+def update_project(path: AnyPath, update: Callable[[Project], _Result]) -> _Result:
+    """Run `update` in one transaction. A new project appears on disk only if that succeeds."""
+    file = Path(path).expanduser()
+    if not (file.exists() or sidecar_path(file, "-wal").exists()):
+        # If another process creates the project first, the update runs again on that project.
         with suppress(FileExistsError), draft_database(path) as draft:
             project = Project(path, draft=draft)
             with project.write_transaction():
-                return change(project)
+                return update(project)
     with Project(path, create=True) as project, project.write_transaction():
-        return change(project)
+        return update(project)
 
 
 class Project:
-    """Use it in a `with` block. One thread at a time may call it."""
+    """A connection to a project file. Use it in a `with` block, from one thread at a time."""
 
     def __init__(
         self,
         path: AnyPath,
         *,
         create: bool = False,
-        patience: float = 60,
+        timeout: float = 60,
         draft: sqlite3.Connection | None = None,
     ) -> None:
-        """`patience` is the seconds to wait for another writer. A `draft` is yet to be saved."""
-        self.path, self.name = Path(path).expanduser(), str(path)
+        """Open the project, and migrate it if its format is older.
+
+        `timeout` is how many seconds to wait for another writer. `draft` is a connection from
+        `draft_database`, to use in place of the file.
+        """
+        self.path = Path(path).expanduser()
+        self.name = str(path)
         if not (draft or is_project(path)):
             if self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
-                raise self._foreign()
+                raise self._not_a_project_error()
             if not create:
                 raise TamisError(
                     f"There is no project {path}. Make one with tamis add PROJECT DATA."
                 )
             check_output(path, database=True)
-            require_side_names(path)
-        # A draft's errors are explained by its maker, who knows where it lies.
-        self._explained = nullcontext if draft else partial(explained, self.name)
-        with self._explained():
-            self.database = draft or connect(path, "rwc", patience)
+            check_sidecar_names(path)
+        # `draft_database` translates a draft's errors itself, since it knows where the draft is.
+        self._translate_errors = nullcontext if draft else partial(translate_errors, self.name)
+        with self._translate_errors():
+            self.database = draft or connect(path, "rwc", timeout)
             try:
-                self._prepare(shared=draft is None)
+                self._check_and_migrate(is_draft=draft is not None)
             except BaseException:
                 self.database.close()
                 raise
@@ -87,93 +99,106 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def again(self) -> Project:
-        """Another connection, for another thread."""
+    def new_connection(self) -> Project:
+        """Open the same project again, for use by another thread."""
         return Project(self.path)
 
     def close(self) -> None:
-        """The last connection to close moves the write-ahead log into the file."""
+        """Close the connection. The last one to close moves the write-ahead log into the file."""
         self.database.close()
 
     @contextmanager
     def read_transaction(self) -> Iterator[sqlite3.Connection]:
-        """All that is read within sees the file as it was at one moment."""
+        """Yield the connection. All reads in the block see one snapshot of the file."""
         with self._transaction("BEGIN"):
             yield self.database
 
     @contextmanager
     def write_transaction(self) -> Iterator[sqlite3.Connection]:
-        """When the block has ended with no error, its changes are on the disk."""
+        """Yield the connection. The block's changes are committed, or on an error rolled back."""
         with self._transaction("BEGIN IMMEDIATE"):
             yield self.database
 
     def settings(self) -> Settings:
+        """Read the stored settings."""
         return Settings(**json.loads(self.query_value("SELECT settings FROM project")))
 
     def update_settings(self, **changes: Any) -> None:
-        """Store settings. This also tells every reader that more than judgements has changed."""
+        """Store changes to the settings, and raise the revision."""
         text = json.dumps(asdict(replace(self.settings(), **changes)))
         self.database.execute("UPDATE project SET settings = ?, revision = revision + 1", [text])
 
-    def insert_rows(self, batch: int | None, owners: Sequence[int], cells: Iterable[str]) -> range:
-        """Store rows of this import, each with its document. Returns their numbers."""
+    def bump_revision(self) -> None:
+        """Tell every `AnnotationLog` to reload, after a change other than a judgement."""
+        self.update_settings()
+
+    def insert_rows(
+        self, import_id: int | None, documents: Sequence[int], cells: Iterable[str]
+    ) -> range:
+        """Store rows, given each one's document and its cells as JSON. Returns their ids."""
         start = self.query_value("SELECT coalesce(max(id), 0) + 1 FROM rows")
-        numbers = range(start, start + len(owners))
-        rows = zip(numbers, repeat(batch), owners, cells)
+        row_ids = range(start, start + len(documents))
+        rows = zip(row_ids, repeat(import_id), documents, cells)
         self.database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", rows)
-        return numbers
+        return row_ids
 
     def insert_documents(
         self,
-        batch: int | None,
+        import_id: int | None,
         keys: Sequence[bytes],
-        rows: Iterable[int],
-        lots: Iterable[float | None],
+        main_row_ids: Iterable[int],
+        random_keys: Iterable[float | None],
     ) -> None:
-        """They are numbered on from the last, and each has its first row."""
-        documents = zip(count(self.size()), keys, rows, lots, repeat(batch))
+        """Store documents under the next ids. One without a random key is outside the pool."""
+        documents = zip(count(self.size()), keys, main_row_ids, random_keys, repeat(import_id))
         self.database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", documents)
 
     def size(self) -> int:
-        """The number of documents, with those that were merged into others."""
+        """Return the number of documents, including those that were merged into others."""
         return int(self.query_value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
 
     def merges(self) -> dict[int, int]:
-        """The documents that turned out to be the same paper as another, each with that other."""
+        """Map each document that proved to be a duplicate paper to the one it was merged into."""
         return dict(self.database.execute("SELECT document, merged_into FROM merges"))
 
-    def note_growth(self, batch: int | None) -> None:
-        """This import has added to the pile, so what was drawn before was not drawn from it all."""
+    def record_pool_growth(self, import_id: int | None) -> None:
+        """Record that an import has added documents to the pool.
+
+        Earlier draws did not come from the whole pool, so the stopping rule starts counting again.
+        """
         self.database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
-        latest = self.query_value("SELECT coalesce(max(id), 0) FROM judgements")
-        self.database.execute("UPDATE imports SET last_judgement = ? WHERE id = ?", [latest, batch])
+        last_judgement = self.query_value("SELECT coalesce(max(id), 0) FROM judgements")
+        statement = "UPDATE imports SET last_judgement = ? WHERE id = ?"
+        self.database.execute(statement, [last_judgement, import_id])
 
     def query_value(self, query: str, *parameters: Any) -> Any:
-        """The first cell of the first row, or None."""
+        """Run a query and return the first cell of its first row, or None if it has no rows."""
         row = self.database.execute(query, parameters).fetchone()
-        return row and row[0]
+        return None if row is None else row[0]
 
-    def _prepare(self, *, shared: bool) -> None:
-        ours = self.query_value("PRAGMA application_id") == schema.APPLICATION_ID
-        if not ours and self.query_value("SELECT count(*) FROM sqlite_master"):
-            raise self._foreign()
-        if (version := schema.version_of(self.database)) > len(schema.MIGRATIONS):
+    def _check_and_migrate(self, *, is_draft: bool) -> None:
+        is_tamis_file = self.query_value("PRAGMA application_id") == schema.APPLICATION_ID
+        if not is_tamis_file and self.query_value("SELECT count(*) FROM sqlite_master"):
+            raise self._not_a_project_error()
+        version = schema.read_version(self.database)
+        if version > len(schema.MIGRATIONS):
             raise TamisError(
                 f"{self.name} has project format {version}, which is newer than this tamis reads "
                 f"({len(schema.MIGRATIONS)}). Upgrade tamis."
             )
-        if shared:
-            share_safely(self.database)
+        if not is_draft:
+            configure_connection(self.database)
         if version < len(schema.MIGRATIONS):
             with self.write_transaction() as database:
                 schema.migrate(database)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
+        """Run the block in a transaction. A nested block joins the outer transaction."""
         if self.database.in_transaction:
             yield
             return
-        with self._explained():
+        with self._translate_errors():
             self.database.execute(begin)
             try:
                 yield
@@ -181,8 +206,8 @@ class Project:
             finally:
                 self.database.rollback()
 
-    def _foreign(self) -> TamisError:
+    def _not_a_project_error(self) -> TamisError:
         return TamisError(
             f"{self.name} is not a tamis project, and was left as it is. "
-            f"Name the project first, like pile{SUFFIX}."
+            f"Name the project first, like tickets{SUFFIX}."
         )

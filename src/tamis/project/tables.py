@@ -1,4 +1,4 @@
-"""A project as tables: one to train on, one with all that was imported, and one of judgements."""
+"""A project as tables: its documents with their labels, its imported rows, and its judgements."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -26,178 +26,192 @@ from tamis.project.documents import read_rows
 from tamis.project.store import Project
 
 
-def open_project_table(project: Project, annotation_log: AnnotationLog) -> Table:
-    """A row for each document, in order. Call it in the transaction that read the log."""
+def open_project_table(project: Project, log: AnnotationLog) -> Table:
+    """Return a labelled table whose row numbers are document ids, merged documents included.
+
+    Call this and the other `open_` functions in the transaction that read `log`.
+    """
     require_documents(project)
     frame, _ = read_rows(project, one_per_document=True)
-    return as_table(project.name, frame, annotation_log, range(frame.height))
+    return as_table(project.name, frame, log, range(frame.height))
 
 
-def open_project_documents(project: Project, annotation_log: AnnotationLog) -> Table:
-    """As `open_project_table`, without the documents that were merged into others."""
+def open_project_documents(project: Project, log: AnnotationLog) -> Table:
+    """Return a labelled table with a row for each document that was not merged into another."""
     require_documents(project)
     frame, _ = read_rows(project, one_per_document=True)
-    kept = [
-        number for number in range(frame.height) if number not in annotation_log.merged_documents
-    ]
-    table = as_table(
-        project.name,
-        frame[kept] if annotation_log.merged_documents else frame,
-        annotation_log,
-        kept,
-    )
+    kept = [document for document in range(frame.height) if document not in log.merged_documents]
+    if log.merged_documents:
+        frame = frame[kept]
+    table = as_table(project.name, frame, log, kept)
     table.source.origin = stored_origin(project, one_per_document=True).take(kept)
     return table
 
 
-def open_project_rows(project: Project, annotation_log: AnnotationLog) -> Table:
-    """As `open_project_table`, with every row of each document."""
+def open_project_rows(project: Project, log: AnnotationLog) -> Table:
+    """Return every imported row, with the label of its document."""
     require_documents(project)
-    one_per_document, _ = read_rows(project, one_per_document=True)
-    rows, owners = read_rows(project, one_per_document=False)
-    # A later file may have had its text in other columns.
-    for field in annotation_log.settings.fields:
-        name = look_up(one_per_document.columns, field) or field
-        texts = one_per_document[name].gather(owners)
+    main_rows, _ = read_rows(project, one_per_document=True)
+    rows, documents = read_rows(project, one_per_document=False)
+    # A later file may have had its text in other columns, so blank fields take the document's.
+    for field in log.settings.fields:
+        name = look_up(main_rows.columns, field) or field
+        texts = main_rows[name].gather(documents)
         if name in rows.columns:
             texts = texts.zip_with(is_blank(rows[name]), as_text(rows[name]))
         rows = rows.with_columns(texts.rename(name))
-    table = as_table(project.name, rows, annotation_log, owners.to_list())
+    table = as_table(project.name, rows, log, documents.to_list())
     table.source.origin = stored_origin(project, one_per_document=False)
     return table
 
 
 def require_documents(project: Project) -> None:
+    """Raise an error if the project is empty."""
     if not project.size():
         raise TamisError(f"{project.name} has no documents. Import some with tamis add.")
 
 
-def as_table(
-    name: str, frame: pl.DataFrame, annotation_log: AnnotationLog, documents: Sequence[int]
-) -> Table:
-    """These documents with their labels, given a `frame` with a row for each."""
-    settings, sample = annotation_log.settings, set(annotation_log.sample())
-    given = map(annotation_log.provisional_name, documents) if annotation_log.provisional else ()
-    positive = settings.positive
-    roles = ProjectRoles(
-        columns={kind: settings.columns(kind) for kind in ("category", "url")},
-        positive=annotation_log.class_names[positive]
-        if positive and annotation_log.counts[positive]
-        else None,
-        sample=[row for row, document in enumerate(documents) if document in sample],
-        provisional={row: label for row, label in enumerate(given) if label},
-    )
-    texts = tuple(settings.columns("text"))
+def as_table(name: str, frame: pl.DataFrame, log: AnnotationLog, documents: Sequence[int]) -> Table:
+    """Add labels and column roles to `frame`, which has a row for each of `documents`."""
     source = Source(
         None,
         name,
         SourceOptions(),
-        describe_conflicts(annotation_log),
-        text_columns=texts,
-        project=roles,
+        describe_conflicts(log),
+        text_columns=tuple(log.settings.columns("text")),
+        project=_project_roles(log, documents),
     )
-    frame = frame[:, [name for name in frame.columns if normalise_name(name) != LABEL_NAME]]
-    labels = label_column(annotation_log, map(annotation_log.labels.get, documents))
+    frame = frame[:, [column for column in frame.columns if normalise_name(column) != LABEL_NAME]]
+    labels = label_column(log, map(log.labels.get, documents))
     return Table(source, frame.hstack([labels]), iter(()))
 
 
-def describe_conflicts(annotation_log: AnnotationLog) -> list[str]:
-    if not annotation_log.conflicts:
+def _project_roles(log: AnnotationLog, documents: Sequence[int]) -> ProjectRoles:
+    positive = log.settings.positive
+    sample = set(log.random_sample())
+    provisional_names = map(log.provisional_name, documents) if log.provisional else ()
+    return ProjectRoles(
+        columns={kind: log.settings.columns(kind) for kind in ("category", "url")},
+        positive=log.class_names[positive] if positive and log.counts[positive] else None,
+        sample=[row for row, document in enumerate(documents) if document in sample],
+        provisional={row: name for row, name in enumerate(provisional_names) if name},
+    )
+
+
+def describe_conflicts(log: AnnotationLog) -> list[str]:
+    """Return a note for the user if some documents have conflicting labels."""
+    if not log.conflicts:
         return []
     return [
-        f"People or files disagree on {counted(len(annotation_log.conflicts), 'document')}, which "
+        f"People or files disagree on {counted(len(log.conflicts), 'document')}, which "
         "have no label until that is settled in tamis label."
     ]
 
 
-def label_column(annotation_log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Series:
-    places: dict[Label | None, int] = {}
-    rows = [places.setdefault(label, len(places)) for label in labels]
+def label_column(log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Series:
+    """Return labels as a column of class names, or of lists of them in a multi-label project."""
+    codes: dict[Label | None, int] = {}
+    row_codes = [codes.setdefault(label, len(codes)) for label in labels]
     names = [
-        None if label is None else [annotation_log.class_names[n] for n in label]
-        for label in places
+        None if label is None else [log.class_names[class_id] for class_id in label]
+        for label in codes
     ]
-    lists = pl.Series(LABEL_NAME, names, pl.List(pl.String))
-    return (lists if annotation_log.settings.multi_label else lists.list.first()).gather(rows)
+    distinct = pl.Series(LABEL_NAME, names, pl.List(pl.String))
+    if not log.settings.multi_label:
+        distinct = distinct.list.first()
+    return distinct.gather(row_codes)
 
 
 def with_labels(rows: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
-    """An imported column called `label` gives way, and is kept if it says anything else."""
+    """Append the `label` column.
+
+    An imported column of that name is dropped if it agrees with the labels, and is otherwise kept
+    as `imported_label`.
+    """
     for name in [name for name in rows.columns if normalise_name(name) == LABEL_NAME]:
         pairs = pl.DataFrame({"old": as_text(rows[name]), "new": as_text(labels).fill_null("")})
         pairs = pairs.filter(~is_blank(rows[name])).unique()
         if all(spelling_key(old) == spelling_key(new) for old, new in pairs.iter_rows()):
             rows = rows[:, [other for other in rows.columns if other != name]]
         else:
-            kept = "imported_label"
-            rows = rows.rename({name: unused_prefix([kept], rows.columns) + kept})
+            rows = rows.rename({name: _unused_name("imported_label", rows)})
     return rows.hstack([labels])
 
 
 def with_asreview_columns(rows: pl.DataFrame, decisions: pl.Series) -> pl.DataFrame:
-    """The rows with their decisions in the columns that ASReview reads.
+    """Write screening decisions into the columns that ASReview reads.
 
-    Among references, a column called `included` outranks the others there. It therefore gets the
-    decisions too, and what it said is kept if that was anything else.
+    In a table of references, ASReview prefers a column called `included` to the others, so that
+    column gets the decisions too. If it disagreed with them, it is kept as `imported_included`.
     """
     names = [ASREVIEW_LABEL, EXPORTED_DECISION]
     included = look_up(rows.columns, INCLUDED)
     if included and find_first_column(rows.columns, ("title", "primary_title", "abstract")):
-        said = ~is_blank(rows[included]) & as_text(rows[included]).ne_missing("-1")
-        before = asreview.parse_decisions(rows, included)
-        if (said & (before != decisions).fill_null(True)).any():
-            kept = "imported_included"
-            rows = rows.hstack([rows[included].rename(unused_prefix([kept], rows.columns) + kept)])
+        has_decision = ~is_blank(rows[included]) & as_text(rows[included]).ne_missing("-1")
+        differs = (asreview.parse_decisions(rows, included) != decisions).fill_null(True)
+        if (has_decision & differs).any():
+            rows = rows.hstack([rows[included].rename(_unused_name("imported_included", rows))])
         names.append(included)
     return rows.with_columns(decisions.rename(name) for name in names)
 
 
-def provenance(annotation_log: AnnotationLog) -> pl.DataFrame:
-    """For each document: who gave its label, when, how it was chosen, and all notes."""
-    rows = [_origin(annotation_log, document) for document in range(annotation_log.is_judged.size)]
-    kinds = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
-    table = pl.DataFrame(rows, kinds, orient="row")
-    table = table.with_columns(_moments(table["labelled_at"]))
-    if not annotation_log.provisional:
+def _unused_name(name: str, rows: pl.DataFrame) -> str:
+    return unused_prefix([name], rows.columns) + name
+
+
+def provenance(log: AnnotationLog) -> pl.DataFrame:
+    """Return a row for each document: who labelled it, when, how it was selected, and its notes."""
+    rows = [_provenance_row(log, document) for document in range(log.is_judged.size)]
+    schema = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
+    table = pl.DataFrame(rows, schema, orient="row")
+    table = table.with_columns(_format_times(table["labelled_at"]))
+    if not log.provisional:
         return table
-    given = map(annotation_log.provisional_name, range(table.height))
-    return table.with_columns(provisional_label=pl.Series(list(given), dtype=pl.String))
+    names = list(map(log.provisional_name, range(table.height)))
+    return table.with_columns(provisional_label=pl.Series(names, dtype=pl.String))
 
 
-def _origin(annotation_log: AnnotationLog, document: int) -> tuple[Any, ...]:
-    if not (live := annotation_log.live.get(document)):
+def _provenance_row(log: AnnotationLog, document: int) -> tuple[Any, ...]:
+    active = log.active.get(document)
+    if not active:
         return None, None, None, None
-    how = "skipped" if document in annotation_log.skipped else live[0].chosen
-    if len(live) == 1:
-        return live[0].person, live[0].time, how, live[0].note or None
-    votes = annotation_log.votes(document) or live[-1:]
+    first = active[0]
+    chosen_by = "skipped" if document in log.skipped else first.chosen_by
+    if len(active) == 1:
+        return first.annotator, first.time, chosen_by, first.note or None
+    votes = log.votes(document) or active[-1:]
+    notes = dict.fromkeys(judgement.note for judgement in active if judgement.note)
     return (
-        ", ".join(dict.fromkeys(one.person for one in votes)),
-        max(one.time for one in votes),
-        "in conflict" if document in annotation_log.conflicts else how,
-        "\n".join(dict.fromkeys(one.note for one in live if one.note)) or None,
+        ", ".join(dict.fromkeys(vote.annotator for vote in votes)),
+        max(vote.time for vote in votes),
+        "in conflict" if document in log.conflicts else chosen_by,
+        "\n".join(notes) or None,
     )
 
 
-def judgement_table(annotation_log: AnnotationLog) -> pl.DataFrame:
-    """Everything that anybody said, in order."""
-    every = annotation_log.judgements
+def judgement_table(log: AnnotationLog) -> pl.DataFrame:
+    """Return every label, skip and undo, oldest first."""
+
+    def column(name: str, field: str, dtype: type[pl.DataType]) -> pl.Series:
+        return pl.Series(name, [getattr(judgement, field) for judgement in log.judgements], dtype)
+
+    labels = [
+        judgement.classes if judgement.action == "label" else None for judgement in log.judgements
+    ]
     return pl.DataFrame(
         [
-            pl.Series("judgement", [one.id for one in every], pl.Int64),
-            pl.Series("document", [one.document for one in every], pl.Int64),
-            pl.Series("person", [one.person for one in every], pl.String),
-            _moments(pl.Series("time", [one.time for one in every], pl.Float64)),
-            pl.Series("action", [one.action for one in every], pl.String),
-            label_column(
-                annotation_log, [j.classes if j.action == "label" else None for j in every]
-            ),
-            pl.Series("chosen", [one.chosen for one in every], pl.String),
-            pl.Series("comment", [one.note for one in every], pl.String),
-            pl.Series("undoes", [one.undoes for one in every], pl.Int64),
+            column("judgement", "id", pl.Int64),
+            column("document", "document", pl.Int64),
+            column("person", "annotator", pl.String),
+            _format_times(column("time", "time", pl.Float64)),
+            column("action", "action", pl.String),
+            label_column(log, labels),
+            column("chosen", "chosen_by", pl.String),
+            column("comment", "note", pl.String),
+            column("undoes", "undoes", pl.Int64),
         ]
     )
 
 
-def _moments(seconds: pl.Series) -> pl.Series:
+def _format_times(seconds: pl.Series) -> pl.Series:
     return pl.from_epoch(seconds.cast(pl.Int64)).dt.to_string(TIME_FORMAT)

@@ -1,4 +1,4 @@
-"""Listen on an address, and run an app there until it is interrupted."""
+"""Listening on an address, and running an ASGI app there until it is interrupted."""
 
 import gc
 import ipaddress
@@ -13,32 +13,44 @@ from starlette.types import ASGIApp
 from tamis.errors import TamisError
 from tamis.native.threads import restore_interrupt_handler
 
-_WAITING = 2_048
+_BACKLOG = 2_048
+# Requests allocate many short-lived objects, so the collector runs less often than by default.
+_GC_THRESHOLD = 50_000
+_POLL_SECONDS = 0.5
 
 
-def open_listener(host: str, port: int | None, usual: int) -> socket.socket:
-    """Clients can connect from now on, and wait until the app is ready."""
+def open_listener(host: str, port: int | None, default_port: int) -> socket.socket:
+    """Return a listening socket. Without a `port` it is `default_port`, or else any free one.
+
+    Clients can connect from now on, and wait until the app is ready.
+    """
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if port is None:
         with suppress(OSError):
-            return socket.create_server((host, usual), family=family, backlog=_WAITING)
+            return socket.create_server((host, default_port), family=family, backlog=_BACKLOG)
     try:
-        return socket.create_server((host, port or 0), family=family, backlog=_WAITING)
+        return socket.create_server((host, port or 0), family=family, backlog=_BACKLOG)
     except OSError as error:
+        address = f"{host}, port {port}" if port else host
+        cause = str(error.strerror).partition(" (")[0]
         raise TamisError(
-            f"Cannot listen on {host}{f', port {port}' if port else ''} "
-            f"({str(error.strerror).partition(' (')[0]}). Give another --port or --host."
+            f"Cannot listen on {address} ({cause}). Give another --port or --host."
         ) from None
 
 
 def listener_url(listener: socket.socket) -> str:
+    """Return the URL at which a listening socket can be reached."""
     host, port = listener.getsockname()[:2]
-    host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}/"
 
 
 def run_app(app: ASGIApp, listener: socket.socket) -> None:
-    # Answers are small, and must not wait for the acknowledgement of their headers.
+    """Serve `app` with uvicorn until Ctrl-C."""
+    # Turn off Nagle's algorithm, or a small body would wait until its headers are acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,
@@ -51,21 +63,22 @@ def run_app(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=120,
     )
     server = uvicorn.Server(config)
-    # On a thread of its own, it also runs from a notebook, and leaves Ctrl-C to this one.
+    # On its own thread, uvicorn also runs from a notebook, and leaves Ctrl-C to this thread.
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
+    previous_threshold = gc.get_threshold()
+    gc.set_threshold(_GC_THRESHOLD)
     restore_interrupt_handler()
     thread.start()
     try:
         with suppress(KeyboardInterrupt):
             while thread.is_alive():
-                threading.Event().wait(0.5)
+                threading.Event().wait(_POLL_SECONDS)
     finally:
         server.should_exit = True
         thread.join()
-        gc.set_threshold(*usual)
+        gc.set_threshold(*previous_threshold)
 
 
 def print_note(text: str) -> None:
+    """Print a message for the user to standard error."""
     print(text, file=sys.stderr, flush=True)

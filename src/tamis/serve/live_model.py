@@ -1,4 +1,4 @@
-"""The model that `serve` answers with: its file is watched, and waiting requests share a batch."""
+"""The served model: hot reloading when its file changes, and micro-batching of requests."""
 
 import asyncio
 import threading
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tamis.errors import TamisError
 from tamis.model.decision import top_classes
@@ -14,133 +14,171 @@ from tamis.model.fitted import FittedModel
 from tamis.model.linear import LinearModel
 
 Columns = dict[str, list[str]]
-Answers = list[dict[str, Any]]
+Predictions = list[dict[str, Any]]
 
-_SECONDS_BETWEEN_LOOKS = 0.25
-# A linear model gets through this much in about a millisecond, which is less than a thread costs.
-_QUICK_CHARACTERS = 100_000
+_POLL_SECONDS = 0.25
+# A linear model predicts this much text in about a millisecond, less than a thread would cost.
+_MAX_INLINE_BYTES = 100_000
 
 
 @dataclass(frozen=True)
-class Loaded:
-    classifier: FittedModel
+class LoadedModel:
+    """A model, with the columns that it reads and the time at which it was loaded."""
+
+    fitted: FittedModel
     columns: list[str]
-    texts: list[str]
-    """The columns that are texts."""
-    time: float
+    text_columns: list[str]
+    loaded_at: float
 
-    def answers(self, columns: Columns, top: int) -> Answers:
-        size = self.classifier.decision.max_batch_rows
-        starts = range(0, len(columns[self.columns[0]]), size)
-        batches = (
-            {name: cells[at : at + size] for name, cells in columns.items()} for at in starts
-        )
-        return [answer for batch in batches for answer in self._answers(batch, top)]
+    def predict(self, columns: Columns, top: int) -> Predictions:
+        """Return each row's prediction, with its `top` likeliest classes if that is not 0."""
+        batch_size = self.fitted.decision.max_batch_rows
+        predictions = []
+        for start in range(0, len(columns[self.columns[0]]), batch_size):
+            batch = {name: cells[start : start + batch_size] for name, cells in columns.items()}
+            predictions += self._predict_batch(batch, top)
+        return predictions
 
-    def _answers(self, columns: Columns, top: int) -> Answers:
-        decision, logits = self.classifier.decision, self.classifier.logits(columns)
-        shares, chosen = decision.probabilities(logits), decision.choose(logits)
-        pairs = zip(
-            decision.label_values(chosen), decision.confidence(shares, chosen).tolist(), strict=True
-        )
-        answers = [{"prediction": label, "confidence": sure} for label, sure in pairs]
+    def _predict_batch(self, columns: Columns, top: int) -> Predictions:
+        decision = self.fitted.decision
+        logits = self.fitted.logits(columns)
+        probabilities = decision.probabilities(logits)
+        chosen = decision.choose(logits)
+        confidences = decision.confidence(probabilities, chosen).tolist()
+        predictions = [
+            {"prediction": label, "confidence": confidence}
+            for label, confidence in zip(decision.label_values(chosen), confidences, strict=True)
+        ]
         if decision.positive is not None:
-            for answer, share in zip(answers, shares[:, decision.positive].tolist(), strict=True):
-                answer["probability"] = share
+            positive = probabilities[:, decision.positive].tolist()
+            for prediction, probability in zip(predictions, positive, strict=True):
+                prediction["probability"] = probability
         if top:
-            best, chances = top_classes(shares, top)
-            rows = zip(answers, decision.classes[best].tolist(), chances.tolist(), strict=True)
-            for answer, *ranked in rows:
-                answer["top"] = [
-                    {"label": k, "probability": p} for k, p in zip(*ranked, strict=True)
+            indices, top_probabilities = top_classes(probabilities, top)
+            top_labels = decision.classes[indices].tolist()
+            rows = zip(predictions, top_labels, top_probabilities.tolist(), strict=True)
+            for prediction, labels, values in rows:
+                prediction["top"] = [
+                    {"label": label, "probability": probability}
+                    for label, probability in zip(labels, values, strict=True)
                 ]
-        return answers
+        return predictions
 
 
-class _Waiting(NamedTuple):
-    model: Loaded
+class _PendingRequest(NamedTuple):
+    model: LoadedModel
     columns: Columns
-    answers: asyncio.Future[Answers]
+    result: asyncio.Future[Predictions]
 
 
 class ModelWatcher:
-    """Use it in a `with` block. A file that cannot be loaded leaves the last model in place."""
+    """Holds the current model. Inside a `with` block, it reloads the model when its file changes.
+
+    A file that cannot be loaded leaves the last model in place, and sets `warning`.
+    """
 
     def __init__(
-        self, path: Path, load: Callable[[], FittedModel], say: Callable[[str], None]
+        self, path: Path, load: Callable[[], FittedModel], notify: Callable[[str], None]
     ) -> None:
-        self._path, self._load, self._say = path, load, say
-        self._stamp, self._stopped = self._looked(), threading.Event()
-        self.model, self.reloads = self._loaded(), 0
-        self.trouble: str | None = None
-        self._waiting: list[_Waiting] = []
+        self._path = path
+        self._read_model = load
+        self._notify = notify
+        self._signature = self._file_signature()
+        self._stopped = threading.Event()
+        self._pending: list[_PendingRequest] = []
+        self.model = self._load()
+        self.reloads = 0
+        self.warning: str | None = None
 
-    def __enter__(self) -> "ModelWatcher":
+    def __enter__(self) -> Self:
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
 
-    async def answers(self, model: Loaded, columns: Columns, size: int, top: int) -> Answers:
-        """`size` is that of the request. A row's answer does not depend on its batch."""
-        classifier = model.classifier
+    async def predict(
+        self, model: LoadedModel, columns: Columns, request_bytes: int, top: int
+    ) -> Predictions:
+        """Predict on a worker thread if that is slow, or else in one batch with other requests.
+
+        A row's prediction does not depend on its batch.
+        """
         if (
             top
-            or size > _QUICK_CHARACTERS
-            or type(classifier.scorer) is not LinearModel
-            or classifier.config.options.resolve_pronouns
+            or request_bytes > _MAX_INLINE_BYTES
+            or type(model.fitted.scorer) is not LinearModel
+            or model.fitted.config.options.resolve_pronouns
         ):
-            return await asyncio.to_thread(model.answers, columns, top)
+            return await asyncio.to_thread(model.predict, columns, top)
         loop = asyncio.get_running_loop()
-        if not self._waiting:
-            # It runs after the requests that came with this one have been read, and waits for none.
-            loop.call_soon(self._answer_waiting)
-        self._waiting.append(waiting := _Waiting(model, columns, loop.create_future()))
-        return await waiting.answers
+        if not self._pending:
+            # This runs once the requests that have already arrived are read, so it adds no delay.
+            loop.call_soon(self._predict_pending)
+        request = _PendingRequest(model, columns, loop.create_future())
+        self._pending.append(request)
+        return await request.result
 
-    def _answer_waiting(self) -> None:
-        every, self._waiting = self._waiting, []
-        for model in {id(one.model): one.model for one in every}.values():
-            batch = [one for one in every if one.model is model and not one.answers.done()]
+    def _predict_pending(self) -> None:
+        pending = self._pending
+        self._pending = []
+        # Just after a reload, the pending requests can be for different models.
+        for model in {id(request.model): request.model for request in pending}.values():
+            batch = [
+                request
+                for request in pending
+                if request.model is model and not request.result.done()
+            ]
             try:
-                columns = {
-                    name: [cell for one in batch for cell in one.columns[name]]
-                    for name in model.columns
-                }
-                answers, start = model.answers(columns, 0), 0
-                for one in batch:
-                    stop = start + len(one.columns[model.columns[0]])
-                    one.answers.set_result(answers[start:stop])
-                    start = stop
+                _predict_together(model, batch)
             except Exception as error:
-                for one in batch:
-                    one.answers.set_exception(error)
+                for request in batch:
+                    request.result.set_exception(error)
 
     def _watch(self) -> None:
-        while not self._stopped.wait(_SECONDS_BETWEEN_LOOKS):
-            if (stamp := self._looked()) == self._stamp:
+        while not self._stopped.wait(_POLL_SECONDS):
+            signature = self._file_signature()
+            if signature == self._signature:
                 continue
-            self._stamp = stamp
+            self._signature = signature
             try:
-                self.model, self.trouble, self.reloads = self._loaded(), None, self.reloads + 1
-                self._say(f"Loaded the new {self._path.name}.")
+                self.model = self._load()
+                self.warning = None
+                self.reloads += 1
+                self._notify(f"Loaded the new {self._path.name}.")
             except (TamisError, OSError, MemoryError) as error:
-                self.trouble = "The model file was replaced, and the new one cannot be loaded."
-                self._say(f"Kept the last model. {error}")
+                self.warning = "The model file was replaced, and the new one cannot be loaded."
+                self._notify(f"Kept the last model. {error}")
 
-    def _loaded(self) -> Loaded:
-        """The first answer is slow, so it is asked for here."""
-        classifier = self._load()
-        columns = list(dict.fromkeys(field.column for field in classifier.fields))
-        texts = [field.column for field in classifier.fields if field.kind == "text"]
-        model = Loaded(classifier, columns, texts, time.time())
-        model.answers({name: ["an unheardofword"] for name in columns}, 0)
+    def _load(self) -> LoadedModel:
+        fitted = self._read_model()
+        model = LoadedModel(
+            fitted=fitted,
+            columns=list(dict.fromkeys(field.column for field in fitted.fields)),
+            text_columns=[field.column for field in fitted.fields if field.kind == "text"],
+            loaded_at=time.time(),
+        )
+        # Warm up, since the first prediction is slow. The unknown word takes the rarer path too.
+        model.predict({name: ["an unheardofword"] for name in model.columns}, 0)
         return model
 
-    def _looked(self) -> Any:
+    def _file_signature(self) -> tuple[int, int, int, int] | None:
         try:
             stat = self._path.stat()
         except OSError:
             return None
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _predict_together(model: LoadedModel, requests: list[_PendingRequest]) -> None:
+    """Predict the rows of all `requests` at once, and give each its share of the results."""
+    columns = {
+        name: [cell for request in requests for cell in request.columns[name]]
+        for name in model.columns
+    }
+    predictions = model.predict(columns, 0)
+    start = 0
+    for request in requests:
+        stop = start + len(request.columns[model.columns[0]])
+        request.result.set_result(predictions[start:stop])
+        start = stop

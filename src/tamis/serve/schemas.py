@@ -1,4 +1,4 @@
-"""What `serve` takes and gives. These check requests, and are its OpenAPI description."""
+"""The prediction server's request and response models, and its OpenAPI description."""
 
 from typing import Annotated, Any
 
@@ -10,12 +10,12 @@ from tamis.model.targets import MAX_CLASSES
 Label = str | int | float | bool
 Count = Annotated[int, Field(ge=0, le=MAX_CLASSES)]
 
-
-_PLAIN_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+_SCHEMA_REFERENCE = "#/components/schemas/{model}"
+_PLAIN_TEXT: dict[str, Any] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
 
 class Texts(BaseModel):
-    """Each text stands for every text field of the model. An object gives columns their own."""
+    """A string is used for every text field of the model. An object gives a value per column."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
     texts: list[str | dict[str, str | float | bool | None]] = Field(examples=[["where is my card"]])
@@ -23,48 +23,66 @@ class Texts(BaseModel):
 
 
 class Class(BaseModel):
+    """A class and its probability."""
+
     label: Label
     probability: float
 
 
 class Prediction(BaseModel):
+    """The prediction for one text. A multi-label model predicts a list."""
+
     prediction: Label | list[Label]
     confidence: float
-    probability: float | None = Field(None, description="That of the positive class.")
+    probability: float | None = Field(None, description="The probability of the positive class.")
     top: list[Class] | None = None
 
 
 class Predictions(BaseModel):
+    """A prediction for each text, in order."""
+
     predictions: list[Prediction]
 
 
 class Term(BaseModel):
+    """A term's contribution to the score of a class."""
+
     term: str
     field: str
-    weight: float = Field(description="In log-odds: above 0 speaks for the class.")
+    weight: float = Field(description="In log-odds. A positive weight favours the class.")
 
 
 class ClassTerms(Class):
+    """A class, with the terms that count most for and against it."""
+
     terms: list[Term]
 
 
 class Explanation(BaseModel):
+    """A prediction, with the terms behind it."""
+
     prediction: Label | list[Label]
     confidence: float
     classes: list[ClassTerms]
 
 
 class Explanations(BaseModel):
+    """An explanation for each text, in order."""
+
     explanations: list[Explanation]
 
 
 class Health(BaseModel):
+    """The state of the server. `warning` is set if a new model file failed to load."""
+
     status: str
     loaded: float = Field(description="When the model was loaded, in Unix seconds.")
     warning: str | None
 
 
 class About(BaseModel):
+    """The model's classes and fields, and the server's limits."""
+
     classes: list[Label]
     fields: dict[str, str]
     calibrated: bool = Field(description="If not, confidences only rank the answers.")
@@ -74,47 +92,56 @@ class About(BaseModel):
 
 
 class Error(BaseModel):
+    """Why a request was refused."""
+
     error: str
 
 
-def description(version: str, *, tokens: bool) -> dict[str, Any]:
+def openapi_document(version: str, *, has_token: bool) -> dict[str, Any]:
+    """Return the server's OpenAPI 3.1 description."""
     models = Texts, Predictions, Explanations, Health, About, Error
-    place = "#/components/schemas/{model}"
-    _, schemas = models_json_schema([(one, "validation") for one in models], ref_template=place)
-
-    def content(model: type[BaseModel]) -> dict[str, Any]:
-        schema = {"$ref": place.format(model=model.__name__)}
-        return {"content": {"application/json": {"schema": schema}}}
-
-    def operation(
-        summary: str, answer: type[BaseModel] | None, *, posted: bool = False, open_: bool = False
-    ) -> Any:
-        failures = {"403": "The request came from another site."}
-        failures |= {"401": "The token is missing or wrong."} if tokens and not open_ else {}
-        if posted:
-            failures |= {"413": "Over a limit.", "422": "Not the JSON that is described here."}
-        good = content(answer) if answer else _PLAIN_TEXT
-        responses = {
-            code: {"description": text} | content(Error) for code, text in failures.items()
-        }
-        found: dict[str, Any] = {
-            "summary": summary,
-            "responses": {"200": {"description": summary} | good} | responses,
-        }
-        found |= {"requestBody": {"required": True} | content(Texts)} if posted else {}
-        found |= {"security": [{"token": []}]} if "401" in failures else {}
-        return {"post" if posted else "get": found}
-
-    schemes = {"token": {"type": "http", "scheme": "bearer"}}
+    _, schemas = models_json_schema(
+        [(model, "validation") for model in models], ref_template=_SCHEMA_REFERENCE
+    )
+    paths = {
+        "/predict": _operation("post", "A prediction for each text", Predictions, has_token),
+        "/explain": _operation("post", "The terms behind each prediction", Explanations, has_token),
+        "/model": _operation(
+            "get", "The model's classes and fields, and the limits", About, has_token
+        ),
+        "/health": _operation("get", "Whether a model is loaded", Health, needs_token=False),
+        "/metrics": _operation("get", "Metrics for Prometheus", None, has_token),
+    }
+    security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
     return {
         "openapi": "3.1.0",
         "info": {"title": "tamis serve", "version": version},
-        "paths": {
-            "/predict": operation("A prediction for each text", Predictions, posted=True),
-            "/explain": operation("The terms behind each prediction", Explanations, posted=True),
-            "/model": operation("The model's classes and fields, and the limits", About),
-            "/health": operation("Whether a model is loaded", Health, open_=True),
-            "/metrics": operation("Metrics for Prometheus", None),
-        },
-        "components": {"schemas": schemas["$defs"], "securitySchemes": schemes},
+        "paths": paths,
+        "components": {"schemas": schemas["$defs"], "securitySchemes": security_schemes},
     }
+
+
+def _operation(
+    method: str, summary: str, response: type[BaseModel] | None, needs_token: bool
+) -> dict[str, Any]:
+    """Describe one route. Without a `response` model, it returns plain text."""
+    failures = {"403": "The request came from another site."}
+    if needs_token:
+        failures["401"] = "The token is missing or wrong."
+    if method == "post":
+        failures |= {"413": "Over a limit.", "422": "Not the JSON that is described here."}
+    success = _json_content(response) if response else _PLAIN_TEXT
+    responses = {"200": {"description": summary} | success}
+    for status, text in failures.items():
+        responses[status] = {"description": text} | _json_content(Error)
+    operation: dict[str, Any] = {"summary": summary, "responses": responses}
+    if method == "post":
+        operation["requestBody"] = {"required": True} | _json_content(Texts)
+    if needs_token:
+        operation["security"] = [{"token": []}]
+    return {method: operation}
+
+
+def _json_content(model: type[BaseModel]) -> dict[str, Any]:
+    schema = {"$ref": _SCHEMA_REFERENCE.format(model=model.__name__)}
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,4 +1,4 @@
-"""The app: its routes behind the guard, its pages, and errors as one line of JSON."""
+"""The ASGI application: the API's routes, the static pages, and errors as one line of JSON."""
 
 import mimetypes
 from pathlib import Path
@@ -15,34 +15,42 @@ from tamis.errors import TamisError
 from tamis.project.connection import StorageError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.serve.assets import SHARED_ASSETS
-from tamis.web.auth import Guard
-from tamis.web.routes import documents, explore, feeds, progress, project
-from tamis.web.state import AppState, identify
+from tamis.web.auth import SecurityMiddleware
+from tamis.web.routes import documents, explore, feeds, files, progress, project
+from tamis.web.state import AppState, identify_annotator
+
+_HANDLED_ERRORS = (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect)
 
 
 def create_app(app_state: AppState) -> ASGIApp:
+    """Build the labelling app. Every API route requires an identified annotator."""
     app = FastAPI(openapi_url=None)
     app.state.app_state = app_state
-    for routes in (documents, progress, project, feeds, explore):
-        app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify)])
-    # Windows can have another type on record, and browsers then refuse the modules.
+    for routes in (documents, progress, project, files, feeds, explore):
+        app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify_annotator)])
+    # The Windows registry can map .js to another type, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
-    for shared in (*SHARED_ASSETS, MAP_SCRIPT, MAP_STYLE):
-        app.add_route(f"/{shared.name}", FileResponse(shared))  # type: ignore[arg-type]
+    for asset in (*SHARED_ASSETS, MAP_SCRIPT, MAP_STYLE):
+        app.add_route(f"/{asset.name}", FileResponse(asset))  # type: ignore[arg-type]
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    for kind in (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect):
-        app.add_exception_handler(kind, _as_json)
-    return Guard(app, local=app_state.local)
+    for error_type in _HANDLED_ERRORS:
+        app.add_exception_handler(error_type, _error_response)
+    return SecurityMiddleware(app, local=app_state.local)
 
 
-async def _as_json(request: Request, error: Exception) -> JSONResponse:
-    """503 says that the same request may work later."""
-    status, message = 503 if isinstance(error, StorageError) else 400, str(error)
-    if isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
+async def _error_response(request: Request, error: Exception) -> JSONResponse:
+    status = 400
+    message = str(error)
+    if isinstance(error, StorageError):
+        # The pages retry a request that gets this status.
+        status = 503
+    elif isinstance(error, HTTPException):
+        status = error.status_code
+        message = error.detail
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         message = f"{first['loc'][-1]}: {first['msg']}."
     elif isinstance(error, OSError):
-        status, message = 507, f"{error.strerror}. Check the server's free space and permissions."
+        status = 507
+        message = f"{error.strerror}. Check the server's free space and permissions."
     return JSONResponse({"error": message.encode(errors="replace").decode()}, status)

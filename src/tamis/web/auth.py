@@ -1,9 +1,11 @@
-"""Who may ask what. On loopback that is any page of this app; beyond it, only a person's link."""
+"""Authentication, and the middleware that guards every request.
+
+On loopback, annotators just state their name. On other hosts, each needs a link with a token.
+"""
 
 import hashlib
 import secrets
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import unquote
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -13,84 +15,97 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tamis.errors import TamisError, quoted
 from tamis.project.session import Session
-from tamis.serve.security import STRICT_HEADERS, foreign
+from tamis.serve.security import SECURITY_HEADERS, cross_site_error
 
-MOST_UPLOADED_BYTES = 2_000_000_000
-_MOST_BYTES, _LONGEST_NAME = 1_000_000, 60
+_MAX_UPLOAD_BYTES = 2_000_000_000
+_MAX_BODY_BYTES = 1_000_000
+_MAX_NAME_LENGTH = 60
+_TOKEN_BYTES = 24
 
 
 @dataclass(frozen=True)
-class Person:
+class Annotator:
+    """The person who sent a request."""
+
     name: str
-    owner: bool
-    """Whether they may give others a link."""
+    is_owner: bool
+    """Whether they may invite others."""
 
 
 def validate_name(name: str) -> str:
+    """Return an annotator's name with single spaces, or raise an error if it is unusable."""
     name = " ".join(name.split())
-    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+    if not (0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()):
         raise TamisError(
-            f"{quoted([name])} cannot name a person. Give 1 to {_LONGEST_NAME} letters."
+            f"{quoted([name])} cannot name a person. Give 1 to {_MAX_NAME_LENGTH} letters."
         )
     return name
 
 
 def issue_token(session: Session, name: str, *, owner: bool = False) -> str:
-    """It takes the place of the person's last one. The project keeps only its hash."""
-    token = secrets.token_urlsafe(24)
+    """Return a new token for an annotator, revoking their last. Only its hash is stored."""
+    token = secrets.token_urlsafe(_TOKEN_BYTES)
     with session.write_transaction():
-        entry = validate_name(name), _hashed(token), owner
-        session.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", entry)
+        values = validate_name(name), _hash_token(token), owner
+        session.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", values)
     return token
 
 
-def person_by_token(session: Session, headers: Headers) -> Person:
+def annotator_from_token(session: Session, headers: Headers) -> Annotator:
+    """Identify the annotator by the request's bearer token, or answer 401."""
     token = headers.get("authorization", "").removeprefix("Bearer ")
     with session.read_transaction():
         query = "SELECT person, owner FROM tokens WHERE hash = ?"
-        found = session.project.database.execute(query, [_hashed(token)]).fetchone()
-    if found is None:
+        row = session.project.database.execute(query, [_hash_token(token)]).fetchone()
+    if row is None:
         raise HTTPException(401, "This link is not valid. Ask whoever runs the project for yours.")
-    return Person(found[0], bool(found[1]))
+    name, is_owner = row
+    return Annotator(name, bool(is_owner))
 
 
-def person_by_name(usual: str, headers: Headers) -> Person:
-    return Person(validate_name(unquote(headers.get("tamis-person", "")) or usual), True)
+def annotator_from_header(default_name: str, headers: Headers) -> Annotator:
+    """Identify a local annotator by the name in the Tamis-Person header."""
+    name = unquote(headers.get("tamis-person", "")) or default_name
+    return Annotator(validate_name(name), is_owner=True)
 
 
-class Guard:
-    """Refuses other sites' requests and oversized ones, and gives every answer a strict policy."""
+class SecurityMiddleware:
+    """Refuses cross-site and oversized requests, and adds security headers to every response."""
 
     def __init__(self, app: ASGIApp, *, local: bool) -> None:
-        self._app, self._local = app, local
+        self._app = app
+        self._local = local
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def strictly(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(STRICT_HEADERS)
+                MutableHeaders(scope=message).update(SECURITY_HEADERS)
             await send(message)
 
-        app: Any = self._app
-        if refusal := self._refusal(scope):
-            app = JSONResponse({"error": refusal[1]}, refusal[0])
-        await app(scope, receive, strictly)
+        app = self._app
+        if refusal := self._check_request(scope):
+            status, message = refusal
+            app = JSONResponse({"error": message}, status)
+        await app(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+    def _check_request(self, scope: Scope) -> tuple[int, str] | None:
+        """Return the status and the message with which to refuse a request, if it is refused."""
         headers = Headers(scope=scope)
-        if refusal := foreign(headers.get("host", ""), headers.get("origin"), self._local):
-            return 403, refusal
+        if error := cross_site_error(headers.get("host", ""), headers.get("origin"), self._local):
+            return 403, error
         if not scope["path"].startswith("/api/"):
             return None
-        # No form, image or link can send this header, and no other site's script may.
+        # This prevents cross-site request forgery: forms, images and links cannot send a custom
+        # header, and browsers do not let another site's script send one.
         if "tamis-person" not in headers:
             return 403, "Requests need the header Tamis-Person. Use the app's own pages."
         if "transfer-encoding" in headers:
             return 411, "Requests need a Content-Length."
-        most = MOST_UPLOADED_BYTES if scope["path"] == "/api/upload" else _MOST_BYTES
-        if int(headers.get("content-length", 0)) > most:
-            return 413, f"That is over the limit of {most // 10**6:,} MB. Send less at a time."
+        max_bytes = _MAX_UPLOAD_BYTES if scope["path"] == "/api/upload" else _MAX_BODY_BYTES
+        if int(headers.get("content-length", 0)) > max_bytes:
+            return 413, f"That is over the limit of {max_bytes // 10**6:,} MB. Send less at a time."
         return None
 
 
-def _hashed(token: str) -> bytes:
+def _hash_token(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()

@@ -1,5 +1,6 @@
-"""A project, a document and a judgement, as the pages get them."""
+"""The JSON form of a project's state, a document and a judgement."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import HTTPException
@@ -12,102 +13,134 @@ from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.documents import read_document
 from tamis.project.session import Session
 
-_MOST_CHARACTERS, _MOST_DETAILS, _PREVIEW = 200_000, 30, 220
+_MAX_TEXT_LENGTH = 200_000
+_MAX_DETAILS = 30
+_MAX_DETAIL_LENGTH = 2_000
+_PREVIEW_LENGTH = 220
+# A preview finds a search word by this prefix, which approximates its stem.
+_STEM_LENGTH = 6
+# A match later than this offset moves the preview, to start this much before the match.
+_MAX_MATCH_OFFSET = 80
+_MATCH_CONTEXT = 60
+# Columns with these words in their names hold earlier decisions, which would bias the annotator.
+_LABEL_LIKE_NAMES = (LABEL_NAME, "included", "prediction", "probability", "confidence")
 
 
-def project_state(session: Session, since: int = -1) -> dict[str, Any]:
-    """Classes and settings are left out if the page has them from the revision `since`."""
-    with session.read_transaction() as annotation_log:
-        settings = annotation_log.settings
+def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any]:
+    """Return the project's counts, and its classes and settings unless the page has them."""
+    with session.read_transaction() as log:
+        settings = log.settings
         state: dict[str, Any] = {
-            "revision": annotation_log.revision,
-            "documents": annotation_log.size,
-            "labelled": len(annotation_log.labels),
-            "skipped": len(annotation_log.skipped),
-            "conflicts": len(annotation_log.conflicts),
-            "favoured": annotation_log.favoured().size,
-            "provisional": len(annotation_log.provisional)
-            - len(annotation_log.provisional.keys() & annotation_log.labels),
-            "counts": +annotation_log.counts,
+            "revision": log.revision,
+            "documents": log.size,
+            "labelled": len(log.labels),
+            "skipped": len(log.skipped),
+            "conflicts": len(log.conflicts),
+            "favoured": log.priority_documents().size,
+            "provisional": len(log.provisional) - len(log.provisional.keys() & log.labels),
+            "counts": {class_id: count for class_id, count in log.counts.items() if count > 0},
             "status": session.retrainer.status,
-            "judgements": annotation_log.latest,
+            "judgements": log.last_judgement_id,
             "learnt": session.retrainer.latest.version[1],
         }
-        if since != annotation_log.revision:
+        if known_revision != log.revision:
             state["classes"] = [
-                {"id": n, "name": name} for n, name in annotation_log.class_names.items()
+                {"id": class_id, "name": name} for class_id, name in log.class_names.items()
             ]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
     evidence = session.retrainer.latest.evidence
-    reached = evidence is not None and evidence.reaches(settings.recall, settings.confidence)
-    return state | {"reached": reached and settings.sought is not None}
+    state["reached"] = (
+        settings.sought is not None
+        and evidence is not None
+        and evidence.reaches(settings.recall, settings.confidence)
+    )
+    return state
 
 
-def document_view(session: Session, document: int | None, *, blind: bool) -> dict[str, Any] | None:
-    """If `blind`, nothing shows what anybody has said of it."""
+def serialize_document(
+    session: Session, document: int | None, *, blind: bool
+) -> dict[str, Any] | None:
+    """Return a document for display. If `blind`, its label and judgements are left out."""
     if document is None:
         return None
-    with session.read_transaction() as annotation_log:
-        fields, cells = fields_of(session, document)
-        texts = _text_fields(annotation_log)
+    with session.read_transaction() as log:
+        fields, cells = require_document(session, document)
+        text_fields = _text_fields(log)
+        cells = {name: text for name, text in fields.items() if name not in text_fields} | cells
+        details = [
+            (name, _format_detail(cell)) for name, cell in cells.items() if not _is_label_like(name)
+        ]
         view: dict[str, Any] = {
             "id": document,
-            "texts": [[name, fields[name][:_MOST_CHARACTERS]] for name in texts],
-            "cut": any(len(fields[name]) > _MOST_CHARACTERS for name in texts),
+            "texts": [[name, fields[name][:_MAX_TEXT_LENGTH]] for name in text_fields],
+            "cut": any(len(fields[name]) > _MAX_TEXT_LENGTH for name in text_fields),
+            "details": [(name, text) for name, text in details if text][:_MAX_DETAILS],
         }
-        cells = {name: text for name, text in fields.items() if name not in texts} | cells
-        shown = {name: _detail(cell) for name, cell in cells.items() if not _tells_label(name)}
-        view["details"] = [pair for pair in shown.items() if pair[1]][:_MOST_DETAILS]
         if not blind:
-            view["classes"] = annotation_log.labels.get(document)
-            view["judgements"] = list(map(judgement_view, annotation_log.live.get(document, ())))
+            view["classes"] = log.labels.get(document)
+            view["judgements"] = list(map(serialize_judgement, log.active.get(document, ())))
         return view
 
 
-def preview(
-    session: Session, annotation_log: AnnotationLog, document: int, words: list[str]
+def serialize_preview(
+    session: Session, log: AnnotationLog, document: int, words: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """A line for a list: the start of a document, and the place where one of `words` is."""
-    fields = fields_of(session, document)[0]
-    first, *others = [
-        t for name in _text_fields(annotation_log) if (t := fields[name].strip())
-    ] or [""]
-    title, rest = (first, " ".join(others)) if others else ("", first)
-    lowered = rest[:_MOST_CHARACTERS].lower()
-    at = min((at for word in words if (at := lowered.find(word.lower()[:6])) >= 0), default=0)
-    start = (rest.find(" ", at - 60, at) + 1 or at - 60) if at > 80 else 0
-    text = ("…" if start else "") + shortened(rest[start:], _PREVIEW)
-    label = annotation_log.labels.get(document)
-    said = {"classes": label, "provisional": annotation_log.provisional_name(document)}
-    return {"id": document, "title": shortened(title, _PREVIEW), "text": text} | said
-
-
-def judgement_view(one: Judgement) -> dict[str, Any]:
+    """Return a document as a list entry: its title, and a snippet around the first of `words`."""
+    fields, _ = require_document(session, document)
+    texts = list(filter(None, (fields[name].strip() for name in _text_fields(log))))
+    title = texts.pop(0) if len(texts) > 1 else ""
     return {
-        name: getattr(one, name)
-        for name in ("person", "time", "action", "classes", "chosen", "note")
+        "id": document,
+        "title": shortened(title, _PREVIEW_LENGTH),
+        "text": _snippet(" ".join(texts), words),
+        "classes": log.labels.get(document),
+        "provisional": log.provisional_name(document),
     }
 
 
-def fields_of(session: Session, document: int) -> tuple[dict[str, str], dict[str, Any]]:
-    if (found := read_document(session.project, document)) is None:
+def serialize_judgement(judgement: Judgement) -> dict[str, Any]:
+    """Return the parts of a judgement that the pages show."""
+    return {
+        "person": judgement.annotator,
+        "time": judgement.time,
+        "action": judgement.action,
+        "classes": judgement.classes,
+        "chosen": judgement.chosen_by,
+        "note": judgement.note,
+    }
+
+
+def require_document(session: Session, document: int) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return a document's fields and its other cells, or answer 404."""
+    content = read_document(session.project, document)
+    if content is None:
         raise HTTPException(404, f"There is no document {document}.")
-    return found
+    return content
 
 
-def _text_fields(annotation_log: AnnotationLog) -> list[str]:
-    """A title comes first, wherever the file had it."""
-    return sorted(
-        annotation_log.settings.columns("text"), key=lambda name: name_hint(name) != "heading"
-    )
+def _snippet(text: str, words: Sequence[str]) -> str:
+    lowered = text[:_MAX_TEXT_LENGTH].lower()
+    offsets = (lowered.find(word.lower()[:_STEM_LENGTH]) for word in words)
+    match = min((offset for offset in offsets if offset >= 0), default=0)
+    if match <= _MAX_MATCH_OFFSET:
+        return shortened(text, _PREVIEW_LENGTH)
+    start = match - _MATCH_CONTEXT
+    space = text.find(" ", start, match)
+    if space >= 0:
+        start = space + 1
+    return "…" + shortened(text[start:], _PREVIEW_LENGTH)
 
 
-def _tells_label(name: str) -> bool:
-    """Earlier decisions would sway the reader."""
-    marks = LABEL_NAME, "included", "prediction", "probability", "confidence"
-    return any(mark in normalise_name(name) for mark in marks)
+def _text_fields(log: AnnotationLog) -> list[str]:
+    """Return the names of the text fields, with a title first."""
+    return sorted(log.settings.columns("text"), key=lambda name: name_hint(name) != "heading")
 
 
-def _detail(cell: Any) -> str:
+def _is_label_like(name: str) -> bool:
+    return any(word in normalise_name(name) for word in _LABEL_LIKE_NAMES)
+
+
+def _format_detail(cell: Any) -> str:
     items = cell if isinstance(cell, list) else [cell]
-    return shortened("; ".join(value_as_text(item) or "" for item in items).strip(), 2_000)
+    text = "; ".join(value_as_text(item) or "" for item in items)
+    return shortened(text.strip(), _MAX_DETAIL_LENGTH)

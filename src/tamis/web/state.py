@@ -1,80 +1,115 @@
-"""What the running app holds: the open project, if there is one yet, and who is asking."""
+"""The state of the running app, and the dependencies through which routes receive it."""
 
 import tempfile
 import threading
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, HTTPException, Request
 
 from tamis.data.files import AnyPath
 from tamis.project.session import Session
-from tamis.web.auth import Person, person_by_name, person_by_token
+from tamis.project.store import SUFFIX
+from tamis.web.auth import Annotator, annotator_from_header, annotator_from_token
 from tamis.web.services.classifier import ClassifierService
 from tamis.web.services.explore import ExploreService
 from tamis.web.services.feeds import FeedService
 
-_Parts = tuple[Session, ClassifierService, FeedService, ExploreService]
+
+class _OpenProject(NamedTuple):
+    session: Session
+    classifier: ClassifierService
+    feeds: FeedService
+    explore: ExploreService
 
 
 class AppState(ExitStack):
-    """Use it in a `with` block, which closes the project and removes uploads."""
+    """The open project, if any. Leaving its `with` block closes that and deletes all uploads."""
 
-    def __init__(self, name: str, threads: int | None, *, local: bool) -> None:
+    def __init__(self, default_name: str, threads: int | None, *, local: bool) -> None:
         super().__init__()
-        self.name, self.threads, self.local = name, threads, local
+        self.default_name = default_name
+        """The name of a local annotator who has not given one."""
+        self.threads = threads
+        self.local = local
+        """Whether the app listens on loopback only."""
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tamis-")))
-        self.opening = threading.Lock()
-        self._open: _Parts | None = None
+        """A temporary folder for uploads and downloads."""
+        self.open_lock = threading.Lock()
+        """Held by a request that may create or open the project."""
+        self._project: _OpenProject | None = None
 
     @property
     def is_open(self) -> bool:
-        return self._open is not None
+        """Whether a project is open. If not, the properties below answer 409."""
+        return self._project is not None
 
     @property
     def session(self) -> Session:
-        return self._opened()[0]
+        """The labelling session."""
+        return self._require_project().session
 
     @property
-    def classifier_service(self) -> ClassifierService:
-        return self._opened()[1]
+    def classifier(self) -> ClassifierService:
+        """The service for predictions, scores and label issues."""
+        return self._require_project().classifier
 
     @property
     def feeds(self) -> FeedService:
-        return self._opened()[2]
+        """The service for the reading queue."""
+        return self._require_project().feeds
 
     @property
-    def explore_service(self) -> ExploreService:
-        return self._opened()[3]
+    def explore(self) -> ExploreService:
+        """The service for clusters and similar documents."""
+        return self._require_project().explore
 
-    def open(self, project: AnyPath) -> None:
-        session = self.enter_context(Session(project, self.threads))
-        feeds = self.enter_context(FeedService(session, self.threads))
-        self._open = (
-            session,
-            ClassifierService(session),
-            feeds,
-            ExploreService(session, self.threads),
+    def open(self, path: AnyPath) -> None:
+        """Open a project, and start its background threads."""
+        session = self.enter_context(Session(path, self.threads))
+        self._project = _OpenProject(
+            session=session,
+            classifier=ClassifierService(session),
+            feeds=self.enter_context(FeedService(session, self.threads)),
+            explore=ExploreService(session, self.threads),
         )
 
-    def _opened(self) -> _Parts:
-        if self._open is None:
+    def project_path(self, new_name: str) -> Path:
+        """Return the open project's path or, if there is none, an unused one like `new_name`."""
+        if self.is_open:
+            return self.session.project.path
+        stem = new_name.removesuffix(SUFFIX)
+        paths = (Path(new_name if n == 1 else f"{stem}-{n}{SUFFIX}") for n in count(1))
+        return next(path for path in paths if not path.exists())
+
+    def upload_path(self, upload_id: str) -> Path:
+        """Return the file of an earlier upload, or answer 404."""
+        # The id is compared with the folders that exist, so it can name no other path.
+        for folder in self.scratch.iterdir():
+            if folder.name == upload_id and folder.is_dir():
+                return next(folder.iterdir())
+        raise HTTPException(404, "That upload is gone. Choose the file again.")
+
+    def _require_project(self) -> _OpenProject:
+        if self._project is None:
             raise HTTPException(409, "No project is open. Reload the page.")
-        return self._open
+        return self._project
 
 
-async def _room(request: Request) -> AppState:
+async def _get_app_state(request: Request) -> AppState:
     app_state: AppState = request.app.state.app_state
     return app_state
 
 
-def identify(request: Request) -> Person:
+def identify_annotator(request: Request) -> Annotator:
+    """Return who sent a request: by their stated name on loopback, and otherwise by token."""
     app_state: AppState = request.app.state.app_state
     if app_state.local:
-        return person_by_name(app_state.name, request.headers)
-    return person_by_token(app_state.session, request.headers)
+        return annotator_from_header(app_state.default_name, request.headers)
+    return annotator_from_token(app_state.session, request.headers)
 
 
-CurrentState = Annotated[AppState, Depends(_room)]
-Who = Annotated[Person, Depends(identify)]
+CurrentState = Annotated[AppState, Depends(_get_app_state)]
+CurrentAnnotator = Annotated[Annotator, Depends(identify_annotator)]

@@ -1,6 +1,6 @@
-"""All of a project's documents as one matrix, made once, on which rankers train after each label.
+"""The feature matrix of all of a project's documents, which the query strategies train on.
 
-Weights of terms and topics come from the whole pile, which needs no labels.
+It is built once. Its IDF and its SVD topics come from every document, since they need no labels.
 """
 
 from __future__ import annotations
@@ -25,132 +25,155 @@ from tamis.native.arrays import Bools, Float32s, Int64s, normalise_rows
 from tamis.native.sparse import from_dense
 from tamis.project.settings import Settings
 
-# What each part adds to the likeness of two equal documents, beside 1 for their words.
-_CHARACTERS, _TOPICS, _MEANING = 0.5, 0.05, 0.4
-_TOPIC_COUNT, _GRAMS = 32, (4, 5)
-# Character n-grams help where texts have fewer characters than this, and cost much where not.
-_SHORT = 400
-# In a pile of this many, a term of one document is dropped, since it can lead to no other.
-_ROWS_WORTH_PRUNING = 500
-_MOST_TERMS = 1_000_000
-_TEXT = "all text"
+MAX_TERMS = 1_000_000
+ALL_TEXT = "all text"
+"""The name of the one column into which a project's text fields are joined."""
+
+# The squared norm of each block of a row, where the block of words has 1.
+_CHAR_NGRAM_WEIGHT = 0.5
+_TOPIC_WEIGHT = 0.05
+_EMBEDDING_WEIGHT = 0.4
+_TOPIC_COUNT = 32
+_CHAR_NGRAM_RANGE = (4, 5)
+# Character n-grams help when texts are shorter than this on average. On longer ones they are slow.
+_SHORT_TEXT_CHARACTERS = 400
+# From this many documents, a term that only one has is dropped, since it leads to no other.
+_MIN_ROWS_TO_PRUNE = 500
 
 
 @dataclass(frozen=True)
 class FeatureMatrix:
+    """The features of every document, with a row for each."""
+
     texts: pl.Series
     words: View
-    """The terms of the text, in rows of unit length."""
+    """The TF-IDF of the text's terms, in rows of unit length."""
     features: View
-    """Those, then the `sides`, and then all other parts."""
+    """The full matrix: `words`, then `side_fields`, then topics, characters and embeddings."""
     layout: Layout | None
-    """None if no document has a term."""
-    meaning: Callable[[str], Float32s] | None = None
-    """The likeness of each document to a text, by an encoder."""
+    """The vocabulary of each field, or None if no document has a term."""
+    embedding_similarity: Callable[[str], Float32s] | None = None
+    """Returns each document's cosine similarity to a text, if an encoder is used."""
     notes: tuple[str, ...] = ()
     """What the user should be told about that encoder."""
-    sides: tuple[View, ...] = ()
-    """The terms of each category and URL, in rows of unit length."""
+    side_fields: tuple[View, ...] = ()
+    """The terms of each category and URL field, in rows of unit length."""
 
     @classmethod
-    def of_nothing(cls, texts: pl.Series) -> FeatureMatrix:
-        nothing = View(from_dense(np.zeros((len(texts), 1), np.float32)), 1)
-        return cls(texts, nothing, nothing, None)
+    def empty(cls, texts: pl.Series) -> FeatureMatrix:
+        """Return a matrix with a single column of zeros, for texts that have no terms."""
+        zeros = View(from_dense(np.zeros((len(texts), 1), np.float32)), 1)
+        return cls(texts, zeros, zeros, None)
 
-    def variances(self, labelled: Int64s, has_class: Bools) -> Float32s | None:
-        """What the weight of each column of `features` is allowed, once the `sides` have earned
-        theirs from `has_class`, which is (labelled, classes). None if there are no sides."""
-        if not self.sides:
+    def prior_variances(self, labelled: Int64s, has_class: Bools) -> Float32s | None:
+        """Return the prior variance of each column's weight, or None without side fields.
+
+        A side field gets more variance the more the labels depend on it. `has_class` has the
+        shape (labelled rows, classes).
+        """
+        if not self.side_fields:
             return None
         targets = Targets(np.arange(has_class.shape[1]), "matrix", has_class)
-        sides = [side.rows for side in self.sides]
-        earned = side_weights(sides, [self.words.rows], labelled, targets)
-        widths = [view.width for view in (self.words, *self.sides)]
+        side_rows = [field.rows for field in self.side_fields]
+        side_variances = side_weights(side_rows, [self.words.rows], labelled, targets)
+        widths = [view.width for view in (self.words, *self.side_fields)]
         widths.append(self.features.width - sum(widths))
-        weights = np.array([1, *earned, 1], np.float32) / np.float32(1 + sum(earned))
-        return weights.repeat(widths)
+        variances = np.array([1, *side_variances, 1], np.float32)
+        return (variances / np.float32(1 + sum(side_variances))).repeat(widths)
 
-    def likeness(self, text: str) -> Float32s:
-        """How like each document is to a description."""
-        query, layout = np.zeros((self.words.width, 1), np.float32), self.layout
-        for part, start in zip(layout.fields, layout.starts, strict=False) if layout else ():
-            if layout and part.field.kind == "text":
-                terms = extract_terms([text], "text", layout.settings)
-                _, columns, values = part.vocabulary.transform(terms, "tfidf")
-                query[start + columns[columns >= 0], 0] = values[columns >= 0]
-        found = self.words.rows.matmul(query)[:, 0]
-        return found if self.meaning is None else found + self.meaning(text)
+    def similarity(self, text: str) -> Float32s:
+        """Return each document's similarity to a text: by TF-IDF, plus by embedding if any."""
+        query = np.zeros((self.words.width, 1), np.float32)
+        if self.layout is not None:
+            for part, start in zip(self.layout.fields, self.layout.starts, strict=False):
+                if part.field.kind == "text":
+                    terms = extract_terms([text], "text", self.layout.settings)
+                    _, columns, values = part.vocabulary.transform(terms, "tfidf")
+                    is_known = columns >= 0
+                    query[start + columns[is_known], 0] = values[is_known]
+        similarity = self.words.rows.matmul(query)[:, 0]
+        if self.embedding_similarity is None:
+            return similarity
+        return similarity + self.embedding_similarity(text)
 
 
 def build_feature_matrix(
     frame: pl.DataFrame, settings: Settings, threads: int | None = None
 ) -> FeatureMatrix:
-    """`frame` has a row for each document, with the project's fields."""
-    texts, others = join_columns(frame, settings.columns("text")), ("category", "url")
-    roles = {kind: settings.columns(kind) for kind in others}
-    table = {_TEXT: texts} | {name: frame[name] for kind in others for name in roles[kind]}
-    short = texts.str.len_chars().sum() < _SHORT * frame.height
+    """Featurise `frame`, which has a row for each document and the project's fields as columns."""
+    texts = join_columns(frame, settings.columns("text"))
+    roles = {kind: settings.columns(kind) for kind in ("category", "url")}
+    side_columns = {name: frame[name] for names in roles.values() for name in names}
+    is_short = texts.str.len_chars().sum() < _SHORT_TEXT_CHARACTERS * frame.height
     config = ModelConfig.of(
         preset="fast",
-        text=_TEXT,
+        text=ALL_TEXT,
         stem="english",
-        char_ngrams=_GRAMS if short else 0,
+        char_ngrams=_CHAR_NGRAM_RANGE if is_short else 0,
+        min_rows=2 if frame.height >= _MIN_ROWS_TO_PRUNE else 1,
         threads=threads,
-    ).with_params(min_rows=1 + (frame.height >= _ROWS_WORTH_PRUNING), **roles)
-    views = Views(featurize(config, pl.DataFrame(table)), _MOST_TERMS, joined=False)
-    return feature_matrix_of(texts, views, _TOPICS, settings.seed)
+        **roles,
+    )
+    corpus = featurize(config, pl.DataFrame({ALL_TEXT: texts} | side_columns))
+    views = Views(corpus, MAX_TERMS, joined=False)
+    return matrix_from_views(texts, views, _TOPIC_WEIGHT, settings.seed)
 
 
-def feature_matrix_of(texts: pl.Series, views: Views, topics: float, seed: int) -> FeatureMatrix:
-    """`views` has one text, and then any other fields. `topics` is the weight of the SVD's axes."""
+def matrix_from_views(
+    texts: pl.Series, views: Views, topic_weight: float, seed: int
+) -> FeatureMatrix:
+    """Assemble the matrix from `views` of one text field and any side fields, adding SVD topics."""
     if "terms" not in views.matrices:
-        return FeatureMatrix.of_nothing(texts)
-    words, *sides = _by_field(views)
-    parts = [words, *sides, _dense(topic_vectors(*words, _TOPIC_COUNT, seed), topics)]
-    if grams := views.matrices.get("characters"):
-        parts.append(View(grams.rows.scale_rows_to(_CHARACTERS**0.5), grams.width))
-    return FeatureMatrix(texts, words, concat_views(parts), views.layout, sides=tuple(sides))
+        return FeatureMatrix.empty(texts)
+    words, *side_fields = _split_by_field(views)
+    topics = _dense_block(topic_vectors(*words, _TOPIC_COUNT, seed), topic_weight)
+    blocks = [words, *side_fields, topics]
+    if characters := views.matrices.get("characters"):
+        rows = characters.rows.scale_rows_to(_CHAR_NGRAM_WEIGHT**0.5)
+        blocks.append(View(rows, characters.width))
+    features = concat_views(blocks)
+    return FeatureMatrix(texts, words, features, views.layout, side_fields=tuple(side_fields))
 
 
-def _by_field(views: Views) -> list[View]:
-    """The terms of each named field that has any, in rows of unit length."""
+def add_embeddings(
+    matrix: FeatureMatrix,
+    encoder: str | None,
+    threads: int | None,
+    on_progress: Callable[[float], None],
+) -> FeatureMatrix:
+    """Return the matrix with each document's sentence embedding as a further block."""
+    from tamis.encoders.encoder import open_encoder
+    from tamis.encoders.selection import select_encoder
+
+    files, notes = select_encoder(encoder, matrix.texts)
+    embed = open_encoder(files).embed
+    vectors = embed(matrix.texts.to_list(), threads, on_progress)
+    # Mean-centre the embeddings: their common component carries no signal.
+    mean = vectors.mean(axis=0)
+    vectors -= mean
+    vectors = normalise_rows(vectors)
+
+    def similarity(text: str) -> Float32s:
+        return np.asarray(vectors @ normalise_rows(embed([text], 1) - mean)[0])
+
+    features = concat_views([matrix.features, _dense_block(vectors, _EMBEDDING_WEIGHT)])
+    return replace(matrix, features=features, embedding_similarity=similarity, notes=tuple(notes))
+
+
+def _split_by_field(views: Views) -> list[View]:
+    """Return the terms of each named field that has any, in rows of unit length."""
     rows, width = views.matrices["terms"]
     fields = zip(views.layout.fields, views.layout.starts, strict=False)
     bounds = sorted({start for part, start in fields if part.field.is_named} | {width})
     if len(bounds) == 2:
         return [View(rows.scale_rows_to(1), width)]
     columns = np.arange(width)
-    return [
-        View(
-            rows.select_columns((start <= columns) & (columns < stop)).scale_rows_to(1),
-            stop - start,
-        )
-        for start, stop in pairwise(bounds)
-    ]
+    blocks = []
+    for start, stop in pairwise(bounds):
+        block = rows.select_columns((start <= columns) & (columns < stop))
+        blocks.append(View(block.scale_rows_to(1), stop - start))
+    return blocks
 
 
-def add_embeddings(
-    feature_matrix: FeatureMatrix,
-    encoder: str | None,
-    threads: int | None,
-    done: Callable[[float], None],
-) -> FeatureMatrix:
-    from tamis.encoders.encoder import open_encoder
-    from tamis.encoders.selection import select_encoder
-
-    files, notes = select_encoder(encoder, feature_matrix.texts)
-    embed = open_encoder(files).embed
-    vectors = embed(feature_matrix.texts.to_list(), threads, done)
-    # What all documents share tells none from another.
-    vectors -= (centre := vectors.mean(axis=0))
-    vectors = normalise_rows(vectors)
-
-    def meaning(text: str) -> Float32s:
-        return np.asarray(vectors @ normalise_rows(embed([text], 1) - centre)[0])
-
-    features = concat_views([feature_matrix.features, _dense(vectors, _MEANING)])
-    return replace(feature_matrix, features=features, meaning=meaning, notes=tuple(notes))
-
-
-def _dense(table: Float32s, weight: float) -> View:
-    return View(from_dense(table * np.float32(weight**0.5)), table.shape[1])
+def _dense_block(vectors: Float32s, weight: float) -> View:
+    return View(from_dense(vectors * np.float32(weight**0.5)), vectors.shape[1])

@@ -1,7 +1,7 @@
-"""Which document comes next. The web app and `simulate` both choose through this."""
+"""The query strategy: which document to label next. The web app and `simulate` share it."""
 
 from collections.abc import Container, Mapping
-from itertools import chain
+from typing import NamedTuple
 
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
@@ -10,50 +10,66 @@ from tamis.project.active_learning.uncertainty_sampling import UncertaintySample
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
-_LOOKED_AT_ONCE = 1_024
+# The random order is scanned in chunks, since a free document is usually near its start.
+_SCAN_CHUNK = 1_024
+_ROUNDING_TOLERANCE = 1e-9
 
 
-class Ranker:
-    """A model for a project's goal, which `rank` trains again."""
+class Selection(NamedTuple):
+    """A document to label, and how it was selected, as in `Judgement.chosen_by`."""
 
-    def __init__(
-        self, feature_matrix: FeatureMatrix, settings: Settings, threads: int | None = 1
-    ) -> None:
-        self._finder = RelevanceSampler(feature_matrix, settings, threads)
-        self._teacher = None
+    document: int
+    chosen_by: str
+
+
+class QueryStrategy:
+    """Ranks by relevance sampling for the goal "find", and otherwise by uncertainty sampling."""
+
+    def __init__(self, matrix: FeatureMatrix, settings: Settings, threads: int | None = 1) -> None:
+        self._relevance = RelevanceSampler(matrix, settings, threads)
+        self._uncertainty = None
         if settings.sought is None:
-            self._teacher = UncertaintySampler(
-                feature_matrix, settings.seed, multi_label=settings.multi_label
+            self._uncertainty = UncertaintySampler(
+                matrix, settings.seed, multi_label=settings.multi_label
             )
 
-    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> list[int]:
-        """The best documents that are not `is_judged`, if there is anything to go by."""
-        # A description leads `teach` too, until there are two labels to tell apart.
-        finding = self._teacher is None or len(set(labels.values())) < 2
-        ranked = self._finder.rank(labels, is_judged, most).tolist() if finding else []
-        if self._teacher is not None and not ranked:
-            ranked = self._teacher.rank(labels, is_judged, most).tolist()
-        return list(ranked)
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> list[int]:
+        """Retrain on `labels`, and return up to `limit` unjudged documents, the best first."""
+        ranking: list[int] = []
+        # Until there are two different labels, a description also guides the goal "teach".
+        if self._uncertainty is None or len(set(labels.values())) < 2:
+            ranking = self._relevance.rank(labels, is_judged, limit).tolist()
+        if self._uncertainty is not None and not ranking:
+            ranking = self._uncertainty.rank(labels, is_judged, limit).tolist()
+        return ranking
 
 
-def choose(
-    ranked: list[int],
-    order: Int64s,
+def select_next(
+    ranking: list[int],
+    random_order: Int64s,
     is_judged: Bools,
-    held: Container[int],
+    unavailable: Container[int],
     turn: int,
     settings: Settings,
-) -> tuple[int, str] | None:
-    """The document for this `turn`, and how it was chosen. None if all are `is_judged` or `held`.
+) -> Selection | None:
+    """Select the document for this `turn`, or None if all are judged or `unavailable`.
 
-    A fixed share of turns goes to the random `order`, and so does any that `ranked` cannot fill.
+    A fixed, evenly spaced share of turns takes the next document of `random_order`. So does any
+    turn that `ranking` cannot fill.
     """
-    share = settings.share_at_random
-    at_random = int((turn + 1) * share + 1e-9) > int(turn * share + 1e-9)
-    parts = (order[at : at + _LOOKED_AT_ONCE] for at in range(0, order.size, _LOOKED_AT_ONCE))
-    how = "teach" if settings.sought is None else "find"
-    options = chain(
-        ((document, how) for document in ([] if at_random else ranked)),
-        ((int(document), "random") for part in parts for document in part[~is_judged[part]]),
-    )
-    return next(((n, way) for n, way in options if not is_judged[n] and n not in held), None)
+    if not _is_random_turn(turn, settings.share_at_random):
+        for document in ranking:
+            if not is_judged[document] and document not in unavailable:
+                return Selection(document, "teach" if settings.sought is None else "find")
+    for start in range(0, random_order.size, _SCAN_CHUNK):
+        chunk = random_order[start : start + _SCAN_CHUNK]
+        for document in map(int, chunk[~is_judged[chunk]]):
+            if document not in unavailable:
+                return Selection(document, "random")
+    return None
+
+
+def _is_random_turn(turn: int, share: float) -> bool:
+    random_before = int(turn * share + _ROUNDING_TOLERANCE)
+    random_after = int((turn + 1) * share + _ROUNDING_TOLERANCE)
+    return random_after > random_before

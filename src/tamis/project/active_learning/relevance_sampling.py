@@ -1,4 +1,7 @@
-"""The goal *find*: the likeliest relevant documents first."""
+"""Relevance sampling, for the goal "find": show the likeliest relevant documents first.
+
+Retraining after each label makes this continuous active learning (Cormack and Grossman 2014).
+"""
 
 from collections.abc import Mapping
 from functools import cache
@@ -11,55 +14,67 @@ from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
-# The SVM's C, and how many times all relevant documents outweigh all others.
-_COST, _LEANING = 0.3, 10
-# What a description counts for before the first relevant document. Each makes it count for less.
-_DESCRIPTION = 1.0
-# Categories and URLs are weighed again when the number of labels has changed by this share.
-_REWEIGHED = 0.1
+_SVM_C = 0.3
+# All relevant documents together weigh this many times as much as all the others.
+_RELEVANT_CLASS_WEIGHT = 10
+# The weight of the similarity to the description. It is divided by 1 + the relevant labels.
+_DESCRIPTION_WEIGHT = 1.0
+# Side fields are weighted again when the number of labels has changed by this share.
+_REWEIGHT_SHARE = 0.1
 
 
 class RelevanceSampler:
-    def __init__(
-        self, feature_matrix: FeatureMatrix, settings: Settings, threads: int | None
-    ) -> None:
-        sought, description, self._threads = settings.sought, settings.description, threads
-        self._feature_matrix, self._seed, self._weighed_at = feature_matrix, settings.seed, 0
-        self._rows, self._svm = (
-            feature_matrix.features.rows,
-            IncrementalSVM(*feature_matrix.features, settings.seed),
-        )
-        self._is_relevant = cache(lambda label: sought in label)
-        likeness = feature_matrix.likeness(description) if description else None
-        self._described = likeness if likeness is not None and likeness.any() else None
+    """Scores documents with a warm-started linear SVM, and by similarity to the description."""
 
-    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> Int64s:
-        """The best `most` that are not `is_judged`."""
+    def __init__(self, matrix: FeatureMatrix, settings: Settings, threads: int | None) -> None:
+        self._matrix = matrix
+        self._seed = settings.seed
+        self._threads = threads
+        self._svm = IncrementalSVM(*matrix.features, settings.seed)
+        self._labels_at_reweight = 0
+        target_class = settings.sought
+        self._is_relevant = cache(lambda label: target_class in label)
+        self._description_scores = None
+        if settings.description:
+            similarity = matrix.similarity(settings.description)
+            if similarity.any():
+                self._description_scores = similarity
+
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> Int64s:
+        """Return up to `limit` unjudged documents, the best first.
+
+        The result is empty until there is a relevant label or a description to rank by.
+        """
         rows = np.fromiter(labels, np.int64, len(labels))
-        truth = np.fromiter(map(self._is_relevant, labels.values()), bool, len(labels))
-        found, free = int(truth.sum()), (~is_judged).nonzero()[0]
-        if not found and self._described is None:
-            return free[:0]
-        costs = np.where(truth, 1, max(found, 1) / max(rows.size - found, 1) / _LEANING)
-        costs *= _COST * rows.size / costs.sum() if found else _COST
-        if (
-            self._feature_matrix.sides
-            and abs(rows.size - self._weighed_at) > _REWEIGHED * rows.size
-        ):
-            variances, self._weighed_at = (
-                self._feature_matrix.variances(rows, truth[:, None]),
-                rows.size,
-            )
-            self._svm = IncrementalSVM(*self._feature_matrix.features, self._seed, variances)
-        scores = self._rows.matvec(self._svm.learn(rows, truth, costs), free, self._threads)
-        if self._described is not None:
-            scores += self._described[free] * np.float32(_DESCRIPTION / (1 + found))
-        return free[best_of(scores, most)]
+        is_relevant = np.fromiter(map(self._is_relevant, labels.values()), bool, len(labels))
+        relevant_count = int(is_relevant.sum())
+        unjudged = (~is_judged).nonzero()[0]
+        if not relevant_count and self._description_scores is None:
+            return unjudged[:0]
+
+        class_ratio = max(relevant_count, 1) / max(rows.size - relevant_count, 1)
+        costs = np.where(is_relevant, 1, class_ratio / _RELEVANT_CLASS_WEIGHT)
+        costs *= _SVM_C * rows.size / costs.sum() if relevant_count else _SVM_C
+        self._reweight_side_fields(rows, is_relevant)
+        weights = self._svm.learn(rows, is_relevant, costs)
+        scores = self._matrix.features.rows.matvec(weights, unjudged, self._threads)
+        if self._description_scores is not None:
+            description_weight = np.float32(_DESCRIPTION_WEIGHT / (1 + relevant_count))
+            scores += self._description_scores[unjudged] * description_weight
+        return unjudged[top_indices(scores, limit)]
+
+    def _reweight_side_fields(self, rows: Int64s, is_relevant: Bools) -> None:
+        """Restart the SVM with new prior variances, if enough labels have come since the last."""
+        change = abs(rows.size - self._labels_at_reweight)
+        if self._matrix.side_fields and change > _REWEIGHT_SHARE * rows.size:
+            variances = self._matrix.prior_variances(rows, is_relevant[:, None])
+            self._svm = IncrementalSVM(*self._matrix.features, self._seed, variances)
+            self._labels_at_reweight = rows.size
 
 
-def best_of(scores: Float32s, most: int) -> Int64s:
-    """The places of the highest, from the top down."""
-    best = np.arange(scores.size)
-    if scores.size > most:
-        best = np.sort(np.argpartition(-scores, most)[:most])
-    return best[np.argsort(-scores[best], kind="stable")]
+def top_indices(scores: Float32s, limit: int) -> Int64s:
+    """Return the indices of the `limit` highest scores, the highest first."""
+    indices = np.arange(scores.size)
+    if scores.size > limit:
+        indices = np.sort(np.argpartition(-scores, limit)[:limit])
+    return indices[np.argsort(-scores[indices], kind="stable")]

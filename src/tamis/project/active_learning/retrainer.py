@@ -1,4 +1,4 @@
-"""Retrain after every label, on a thread of its own, so that no document waits for the model."""
+"""Retraining the query strategy after every label, on a thread, so that no annotator waits."""
 
 from __future__ import annotations
 
@@ -8,167 +8,208 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tamis.errors import Abandoned, TamisError
+from tamis.model.presets import uses_encoder
 from tamis.project.active_learning.feature_matrix import (
     FeatureMatrix,
     add_embeddings,
     build_feature_matrix,
 )
-from tamis.project.active_learning.query_strategy import Ranker
+from tamis.project.active_learning.query_strategy import QueryStrategy
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
 from tamis.project.annotations import AnnotationLog
 from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
 
-# Enough for a team to go on with while the next round runs.
-_RANKED = {"find": 200, "teach": 60, "follow": 60}
-# Other processes cannot wake this one, so it also looks now and then.
-_SECONDS_BETWEEN_LOOKS = 0.25
+READING_STATUS = "Reading the documents"
+_TRAINING_FAILED = "The model could not be trained."
+# For each goal, enough documents for a team to go on with while the next round runs.
+_RANKING_LENGTH = {"find": 200, "teach": 60, "follow": 60}
+# Other processes cannot wake the thread, so it also polls the project.
+_POLL_SECONDS = 0.25
+_RETRY_SECONDS = 10
+_JOIN_SECONDS = 0.5
+
+
+class _RankingKey(NamedTuple):
+    """What a ranking depends on, other than labels. It is discarded when any of this changes."""
+
+    pool_size: int
+    document_count: int
+    target_class: int | None
+    description: str
+    multi_label: bool
+
+
+class _MatrixKey(NamedTuple):
+    """What the feature matrix depends on."""
+
+    document_count: int
+    uses_encoder: bool
+    encoder: str | None
+    last_import_id: int | None
 
 
 @dataclass(frozen=True)
 class Round:
-    """What the model made of the project at one moment."""
+    """The result of one round of training."""
 
     version: tuple[int, int] = (-1, -1)
-    purpose: Any = None
-    ranked: tuple[int, ...] = ()
+    """The `AnnotationLog.version` that it was trained on."""
+    key: _RankingKey | None = None
+    ranking: tuple[int, ...] = ()
     evidence: ScreeningEvidence | None = None
 
 
 class Retrainer:
+    """Keeps `latest` up to date with the project's labels, from a background thread."""
+
     def __init__(
         self,
         path: Path,
-        reading: Callable[[], AbstractContextManager[AnnotationLog]],
+        read_log: Callable[[], AbstractContextManager[AnnotationLog]],
         threads: int | None,
     ) -> None:
-        self._path, self._reading, self._threads = path, reading, threads
-        self.latest, self.status = Round(), "Reading the pile"
-        """The status is empty when there is nothing to say."""
-        self._woken, self._stopped = threading.Event(), threading.Event()
+        self.latest = Round()
+        self.status = READING_STATUS
+        """A message for the user, or an empty string."""
+        self._path = path
+        self._read_log = read_log
+        self._threads = threads
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self._file, self._unstarted = threading.Lock(), threading.Lock()
-        self._feature_matrix: FeatureMatrix | None = None
-        self._wanted: Any = None
-        self._ranker: tuple[Any, Ranker] | None = None
+        self._woken = threading.Event()
+        self._stopped = threading.Event()
+        self._start_lock = threading.Lock()
+        self._file_lock = threading.Lock()
+        self._matrix: FeatureMatrix | None = None
+        self._matrix_key: _MatrixKey | None = None
+        self._strategy: QueryStrategy | None = None
+        self._strategy_key: tuple[int, _RankingKey] | None = None
 
     def start(self) -> None:
-        """Any number of times."""
-        if self._unstarted.acquire(blocking=False):
+        """Start the thread, unless it has been started before."""
+        if self._start_lock.acquire(blocking=False):
             self._thread.start()
 
     def wake(self) -> None:
+        """Make the thread look for new labels now."""
         self._woken.set()
 
     def stop(self) -> None:
-        """Waits until the file is let go, but not for a long calculation."""
+        """Stop the thread. This waits until it has closed the file, but not for a long fit."""
         self._stopped.set()
         self.wake()
-        with self._file:
+        with self._file_lock:
             if self._thread.is_alive():
-                self._thread.join(0.5)
+                self._thread.join(_JOIN_SECONDS)
 
-    def ranked(self, annotation_log: AnnotationLog) -> list[int]:
-        """Nothing, if the pile or the goal has changed since the latest round."""
+    def current_ranking(self, log: AnnotationLog) -> list[int]:
+        """Return the latest ranking, or an empty one if the pool or the goal has changed since."""
         self.start()
         latest = self.latest
-        return list(latest.ranked) if latest.purpose == _purpose(annotation_log) else []
+        return list(latest.ranking) if latest.key == _ranking_key(log) else []
 
     def _run(self) -> None:
         while not self._stopped.is_set():
             self._woken.clear()
             try:
-                self._round()
+                self._retrain()
             except Exception as error:
                 if self._stopped.is_set():
                     return
-                # Labelling goes on, in random order if need be.
+                # Labelling continues, in random order if there is no ranking.
                 if not isinstance(error, TamisError):
-                    logging.getLogger("tamis").exception("The model could not be trained.")
-                self.status = f"The model could not be trained. {error}"
-                self._stopped.wait(10)
-            self._woken.wait(_SECONDS_BETWEEN_LOOKS)
+                    logging.getLogger("tamis").exception(_TRAINING_FAILED)
+                self.status = f"{_TRAINING_FAILED} {error}"
+                self._stopped.wait(_RETRY_SECONDS)
+            self._woken.wait(_POLL_SECONDS)
 
-    def _round(self) -> None:
-        with self._reading() as annotation_log:
-            settings, purpose, size = (
-                annotation_log.settings,
-                _purpose(annotation_log),
-                annotation_log.is_judged.size,
-            )
-            last_import = annotation_log.last_import
-        if not size:
+    def _retrain(self) -> None:
+        """Run one round, if the project has changed. The slow steps do not hold its lock."""
+        with self._read_log() as log:
+            settings = log.settings
+            key = _ranking_key(log)
+            last_import_id = log.last_import_id
+        if not key.document_count:
             self.status = ""
             return
-        self._prepare(settings, size, last_import)
-        feature_matrix = self._feature_matrix
-        assert feature_matrix is not None
-        if self._ranker is None or self._ranker[0] != (id(feature_matrix), purpose):
-            self._ranker = (id(feature_matrix), purpose), Ranker(feature_matrix, settings)
-            self.latest = Round(purpose=self.latest.purpose, ranked=self.latest.ranked)
-        with self._reading() as annotation_log:
-            if annotation_log.version == self.latest.version or _purpose(annotation_log) != purpose:
+        self._update_matrix(settings, key.document_count, last_import_id)
+        strategy = self._get_strategy(settings, key)
+
+        with self._read_log() as log:
+            if log.version == self.latest.version or _ranking_key(log) != key:
                 return
-            version, labels, is_judged = (
-                annotation_log.version,
-                dict(annotation_log.labels),
-                annotation_log.is_judged.copy(),
-            )
-            if (first := annotation_log.favoured()).size:
-                is_judged[:], is_judged[first] = True, False
-            evidence = None if settings.sought is None else collect_evidence(annotation_log)
-        ranked = self._ranker[1].rank(labels, is_judged, _RANKED[settings.goal])
-        self.latest = Round(version, purpose, tuple(ranked), evidence)
-        if self.status.startswith("The model"):
+            version = log.version
+            labels = dict(log.labels)
+            is_excluded = log.is_judged.copy()
+            priority = log.priority_documents()
+            evidence = None if settings.sought is None else collect_evidence(log)
+        if priority.size:
+            is_excluded[:] = True
+            is_excluded[priority] = False
+        ranking = strategy.rank(labels, is_excluded, _RANKING_LENGTH[settings.goal])
+        self.latest = Round(version, key, tuple(ranking), evidence)
+        if self.status.startswith(_TRAINING_FAILED):
             self.status = ""
 
-    def _prepare(self, settings: Settings, size: int, last_import: int | None) -> None:
-        """Words are ready in seconds, and rank the pile while an encoder reads it."""
-        wanted = size, settings.preset == "semantic", settings.encoder, last_import
-        if wanted == self._wanted:
+    def _get_strategy(self, settings: Settings, key: _RankingKey) -> QueryStrategy:
+        """Return the query strategy, which is made anew when the matrix or the `key` changes."""
+        matrix = self._matrix
+        assert matrix is not None
+        if self._strategy is None or self._strategy_key != (id(matrix), key):
+            self._strategy = QueryStrategy(matrix, settings)
+            self._strategy_key = id(matrix), key
+            # Forget the version to force a new round. The old ranking serves until then.
+            self.latest = Round(key=self.latest.key, ranking=self.latest.ranking)
+        return self._strategy
+
+    def _update_matrix(self, settings: Settings, size: int, last_import_id: int | None) -> None:
+        """Rebuild the matrix if it is stale.
+
+        Word features are ready in seconds, and are used alone while another thread embeds.
+        """
+        key = _MatrixKey(size, uses_encoder(settings.preset), settings.encoder, last_import_id)
+        if key == self._matrix_key:
             return
-        self._wanted, self.status = None, "Reading the pile"
-        with self._file:
+        self._matrix_key = None
+        self.status = READING_STATUS
+        with self._file_lock:
             if self._stopped.is_set():
                 raise Abandoned
             with Project(self._path) as project:
-                frame = read_rows(project, one_per_document=True)[0].head(size)
-        self._feature_matrix, self._ranker = (
-            build_feature_matrix(frame, settings, self._threads),
-            None,
-        )
-        self._wanted, self.status = wanted, ""
-        if wanted[1]:
-            job = self._feature_matrix, settings.encoder, wanted
-            threading.Thread(target=self._embed, args=job, daemon=True).start()
+                frame, _ = read_rows(project, one_per_document=True)
+        self._matrix = build_feature_matrix(frame.head(size), settings, self._threads)
+        self._strategy = None
+        self._matrix_key = key
+        self.status = ""
+        if key.uses_encoder:
+            threading.Thread(target=self._embed, args=(self._matrix, key), daemon=True).start()
 
-    def _embed(self, feature_matrix: FeatureMatrix, encoder: str | None, wanted: Any) -> None:
-        def done(share: float) -> None:
-            if self._stopped.is_set() or self._wanted is not wanted:
+    def _embed(self, matrix: FeatureMatrix, key: _MatrixKey) -> None:
+        def on_progress(share: float) -> None:
+            if self._stopped.is_set() or self._matrix_key is not key:
                 raise Abandoned
-            self.status = f"Reading the pile for meaning ({share:.0%})"
+            self.status = f"Computing embeddings ({share:.0%})"
 
         with suppress(Abandoned):
             try:
-                done(0)
-                feature_matrix = add_embeddings(feature_matrix, encoder, self._threads, done)
-                done(1)
-                self._feature_matrix, self.status = feature_matrix, " ".join(feature_matrix.notes)
+                on_progress(0)
+                matrix = add_embeddings(matrix, key.encoder, self._threads, on_progress)
+                on_progress(1)
+                self._matrix = matrix
+                self.status = " ".join(matrix.notes)
             except TamisError as error:
                 self.status = f"Ranking by words alone. {error}"
 
 
-def _purpose(annotation_log: AnnotationLog) -> Any:
-    """A ranking holds while this is the same."""
-    settings = annotation_log.settings
-    return (
-        annotation_log.random_order.size,
-        annotation_log.is_judged.size,
-        settings.sought,
-        settings.description,
-        settings.multi_label,
+def _ranking_key(log: AnnotationLog) -> _RankingKey:
+    return _RankingKey(
+        pool_size=log.random_order.size,
+        document_count=log.is_judged.size,
+        target_class=log.settings.sought,
+        description=log.settings.description,
+        multi_label=log.settings.multi_label,
     )

@@ -1,49 +1,56 @@
-"""Replay labelling on documents whose labels are known, hiding each until it is chosen."""
+"""Simulated active learning: each document's known label is hidden until it is selected."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
-from tamis.project.active_learning.query_strategy import Ranker, choose
+from tamis.project.active_learning.query_strategy import QueryStrategy, Selection, select_next
 from tamis.project.annotations import Label
 from tamis.project.settings import Settings
 
 
 def simulate_labelling(
-    feature_matrix: FeatureMatrix,
-    truth: Sequence[Label],
-    start: Sequence[int],
+    matrix: FeatureMatrix,
+    true_labels: Sequence[Label],
+    seed_rows: Sequence[int],
     settings: Settings,
-    most: int,
-    every: int,
-    done: Callable[[float], None],
+    budget: int,
+    retrain_every: int,
+    on_progress: Callable[[float], None],
     threads: int | None = 1,
-) -> list[tuple[int, str]]:
-    """The first `most` documents in the order of reading, and how each was chosen.
+) -> list[Selection]:
+    """Return the first `budget` documents in the order of labelling, starting with `seed_rows`."""
+    size = len(true_labels)
+    target_class = settings.sought
+    random_order = np.random.default_rng([settings.seed, 1]).random(size).argsort()
+    strategy = QueryStrategy(matrix, settings, threads)
+    selections = [Selection(row, "given") for row in seed_rows]
+    labels = {row: true_labels[row] for row in seed_rows}
+    is_judged = np.zeros(size, bool)
+    is_judged[list(seed_rows)] = True
+    relevant_left = sum(target_class in label for label in true_labels)
+    relevant_left -= sum(target_class in label for label in labels.values())
 
-    The model is trained again after `every` so many labels.
-    """
-    order = np.random.default_rng([settings.seed, 1]).random(len(truth)).argsort()
-    ranker, is_judged = Ranker(feature_matrix, settings, threads), np.zeros(len(truth), bool)
-    read, labels = [(row, "given") for row in start], {row: truth[row] for row in start}
-    is_judged[list(start)] = True
-    hidden = sum(settings.sought in label for label in truth)
-    hidden -= sum(settings.sought in label for label in labels.values())
-    ranked: list[int] = []
-    due = 0
-    while len(read) < most:
-        if len(read) >= due:
-            # Once the last relevant document is found, no order of the rest changes any figure.
-            ahead = len(truth) if settings.sought is not None and not hidden else every
-            ranked, due = ranker.rank(labels, is_judged, ahead), len(read) + ahead
-            done(len(read) / most)
-        chosen = choose(ranked, order, is_judged, (), len(read), settings)
-        assert chosen is not None
-        read.append(chosen)
-        row = chosen[0]
-        is_judged[row], labels[row] = True, truth[row]
-        hidden -= settings.sought in truth[row]
-        while ranked and is_judged[ranked[0]]:
-            del ranked[0]
-    return read
+    ranking: list[int] = []
+    next_retrain = 0
+    while len(selections) < budget:
+        turn = len(selections)
+        if turn >= next_retrain:
+            # Once every relevant document is found, the order of the rest changes no metric.
+            all_found = target_class is not None and not relevant_left
+            batch_size = size if all_found else retrain_every
+            ranking = strategy.rank(labels, is_judged, batch_size)
+            next_retrain = turn + batch_size
+            on_progress(turn / budget)
+        selection = select_next(ranking, random_order, is_judged, (), turn, settings)
+        assert selection is not None
+        selections.append(selection)
+        row = selection.document
+        is_judged[row] = True
+        labels[row] = true_labels[row]
+        if target_class in true_labels[row]:
+            relevant_left -= 1
+        while ranking and is_judged[ranking[0]]:
+            del ranking[0]
+    return selections

@@ -1,10 +1,13 @@
-"""When to stop looking for relevant documents.
+"""The stopping rule: when enough relevant documents have been found to claim a target recall.
 
-The test is that of Callaghan and Müller-Hansen 2020, "Statistical stopping criteria for automated
-screening in systematic reviews". Each run of latest draws is taken as a random sample of what was
-unread when it began. If a run holds too few relevant documents for that many to be left, they are
-not. Draws that a model ranks best hold more than random ones would, which makes the test cautious.
+This is the hypergeometric test of Callaghan and Müller-Hansen 2020, "Statistical stopping criteria
+for automated screening in systematic reviews". Each run of the most recent draws is treated as a
+random sample of the documents that were unread when it began. If a run holds too few relevant
+documents, the hypothesis that recall is under the target is rejected. A model's top documents are
+relevant more often than random ones, which makes the test conservative.
 """
+
+from __future__ import annotations
 
 import math
 from bisect import bisect_left
@@ -17,131 +20,148 @@ from tamis.native.arrays import Array, Bools, Int64s
 from tamis.native.kernels import kernel
 from tamis.project.annotations import AnnotationLog
 
+_ROUNDING_TOLERANCE = 1e-9
+
 
 @dataclass(frozen=True)
 class ScreeningEvidence:
+    """The counts on which the stopping rule decides."""
+
     draws: int
-    """The documents that were ranked or drawn at random, since the pile last grew."""
+    """How many documents came from relevance sampling or at random, since the pool last grew."""
     hits: Int64s
-    """The places, among those, of the relevant ones."""
+    """The positions of the relevant documents among those draws."""
     found: int
-    """All relevant documents of the pile, however they were found."""
+    """The number of relevant documents known in the pool, however they were found."""
     unread: int
     skipped: int = 0
-    """They are never drawn again, so the draws say nothing of them. All count as missed."""
+    """Skipped documents are never drawn again, so they all count as missed."""
 
     def reaches(self, recall: float, confidence: float) -> bool:
-        # The fewest missed documents with which recall would be under the target.
-        too_many = math.floor(self.found / recall - self.found + 1e-9) + 1
-        return self._rules_out(too_many - self.skipped, confidence)
+        """Return whether this `recall` can be claimed with this `confidence`."""
+        # The fewest missed documents that would put recall under the target.
+        too_many = math.floor(self.found / recall - self.found + _ROUNDING_TOLERANCE) + 1
+        return self._rejects(too_many - self.skipped, confidence)
 
     def max_missed(self, confidence: float) -> int:
+        """Return the upper confidence bound on the number of relevant documents not yet found."""
         counts = range(1, self.unread + 1)
-        return self.skipped + bisect_left(
-            counts, True, key=lambda n: self._rules_out(n, confidence)
-        )
+        among_unread = bisect_left(counts, True, key=lambda count: self._rejects(count, confidence))
+        return self.skipped + among_unread
 
     def recall(self, confidence: float) -> float:
-        """The recall that can be claimed."""
+        """Return the lower confidence bound on recall."""
         missed = self.max_missed(confidence)
         return self.found / (self.found + missed) if missed else 1.0
 
     def estimate_draws_left(self, recall: float, confidence: float) -> tuple[int, int]:
-        """Draws until the test is met: if none of them is relevant, and as is likely."""
-        return tuple(  # type: ignore[return-value]
-            bisect_left(
-                range(self.unread),
-                True,
-                key=lambda more: self._after(more, coming).reaches(recall, confidence),
-            )
-            for coming in (self.hits[:0], self._coming)
-        )
+        """Return how many more draws the rule needs: if none is relevant, and as is likely."""
+
+        def draws_needed(future_hits: Int64s) -> int:
+            def is_enough(extra_draws: int) -> bool:
+                return self._extend(extra_draws, future_hits).reaches(recall, confidence)
+
+            return bisect_left(range(self.unread), True, key=is_enough)
+
+        return draws_needed(self.hits[:0]), draws_needed(self._expected_hits)
 
     @cached_property
-    def _coming(self) -> Int64s:
-        """Where more hits are likely, if each doubling of the draws finds half as many."""
+    def _expected_hits(self) -> Int64s:
+        """The positions of future hits, if each doubling of the draws finds half as many."""
         recent = np.count_nonzero(self.hits >= self.draws / 2)
-        places = self.draws / (1 - np.arange(1, recent) / recent) if recent else self.hits[:0]
-        return np.asarray(places, np.int64)
+        if not recent:
+            return np.empty(0, np.int64)
+        return np.asarray(self.draws / (1 - np.arange(1, recent) / recent), np.int64)
 
-    def _after(self, more: int, coming: Int64s) -> "ScreeningEvidence":
-        hits = np.append(self.hits, coming[coming < self.draws + more])
-        found = self.found + hits.size - self.hits.size
-        return ScreeningEvidence(self.draws + more, hits, found, self.unread - more)
+    def _extend(self, extra_draws: int, future_hits: Int64s) -> ScreeningEvidence:
+        """Return the evidence as it would be after more draws."""
+        draws = self.draws + extra_draws
+        new_hits = future_hits[future_hits < draws]
+        hits = np.append(self.hits, new_hits)
+        return ScreeningEvidence(draws, hits, self.found + new_hits.size, self.unread - extra_draws)
 
-    def _rules_out(self, missed: int, confidence: float) -> bool:
-        """Whether this many of the unread, or more, are too unlikely to be relevant."""
+    def _rejects(self, missed: int, confidence: float) -> bool:
+        """Return whether the test rejects that `missed` or more unread documents are relevant."""
         if not 0 < missed <= self.unread:
             return missed > 0
-        return _least_chance(self.hits, self.draws, self.unread, missed) < 1 - confidence
+        return _min_p_value(self.hits, self.draws, self.unread, missed) < 1 - confidence
 
 
-def collect_evidence(annotation_log: AnnotationLog) -> ScreeningEvidence:
-    """Documents that were searched for, given in advance or chosen to teach are not draws."""
-    draws = (annotation_log.drawn > annotation_log.grown_after).nonzero()[0]
-    hits = annotation_log.relevant[draws[annotation_log.drawn[draws].argsort()]].nonzero()[0]
-    found, read = (
-        int(marks[annotation_log.random_order].sum())
-        for marks in (annotation_log.relevant, annotation_log.is_judged)
-    )
+def collect_evidence(log: AnnotationLog) -> ScreeningEvidence:
+    """Gather the stopping rule's counts from a project.
+
+    Documents that were searched for, known in advance or selected by uncertainty are not draws.
+    """
+    drawn = (log.draw_ids > log.pool_grew_after).nonzero()[0]
+    drawn = drawn[log.draw_ids[drawn].argsort()]
+    pool = log.random_order
     return ScreeningEvidence(
-        draws.size,
-        hits,
-        found,
-        annotation_log.random_order.size - read,
-        len(annotation_log.skipped),
+        draws=drawn.size,
+        hits=log.is_relevant[drawn].nonzero()[0],
+        found=int(log.is_relevant[pool].sum()),
+        unread=pool.size - int(log.is_judged[pool].sum()),
+        skipped=len(log.skipped),
     )
 
 
 def find_stopping_point(
-    relevant: Bools, given: int, size: int, recall: float, confidence: float
+    is_relevant: Bools, seed_count: int, pool_size: int, recall: float, confidence: float
 ) -> int:
-    """How many of a pile's documents have been read, in this order, when the test is first met.
+    """Return how many documents have been read when the rule is first met, or else `pool_size`.
 
-    The first `given` are not draws. If the test is never met, the answer is `size`.
+    `is_relevant` is in the order of reading. Its first `seed_count` documents are not draws.
     """
-    hits: Array = relevant[given:].nonzero()[0]
-    evidence, found = ScreeningEvidence(0, hits, 0, size), relevant.cumsum().tolist()
-    for read in range(given + 1, relevant.size + 1):
-        count = found[read - 1]
-        known = hits[: hits.size - found[-1] + count]
+    hits: Array = is_relevant[seed_count:].nonzero()[0]
+    found_so_far = is_relevant.cumsum().tolist()
+    evidence = ScreeningEvidence(0, hits, 0, pool_size)
+    for read in range(seed_count + 1, is_relevant.size + 1):
+        found = found_so_far[read - 1]
+        later_hits = found_so_far[-1] - found
         evidence = replace(
-            evidence, draws=read - given, hits=known, found=count, unread=size - read
+            evidence,
+            draws=read - seed_count,
+            hits=hits[: hits.size - later_hits],
+            found=found,
+            unread=pool_size - read,
         )
         if evidence.reaches(recall, confidence):
             return read
-    return size
+    return pool_size
 
 
 @kernel
-def _least_chance(hits: Int64s, draws: int, unread: int, missed: int) -> float:
-    """Over runs of latest draws, the least chance of no more hits than the run has, were `missed`
-    of the `unread` relevant. It is exact below a half.
+def _min_p_value(hits: Int64s, draws: int, unread: int, missed: int) -> float:
+    """Return the smallest p-value, over runs of the most recent draws, that `missed` are left.
 
-    For a number of hits the longest run tells most, so only those that start after a hit are tried.
+    A run's p-value is the hypergeometric probability of at most its number of hits, if `missed`
+    of the `unread` documents are relevant. The result is exact below one half. `hits` is 1-D and
+    ascending. For each number of hits the longest run is the strongest, so only runs that start
+    just after a hit are tried.
     """
-    least = 1.0
-    for seen in range(hits.size + 1):
-        run = draws if seen == hits.size else draws - 1 - hits[hits.size - 1 - seen]
-        urn, relevant = unread + run, missed + seen
-        if seen * urn >= run * relevant:
+    min_p = 1.0
+    for run_hits in range(hits.size + 1):
+        run = draws if run_hits == hits.size else draws - 1 - hits[hits.size - 1 - run_hits]
+        population = unread + run
+        relevant = missed + run_hits
+        if run_hits * population >= run * relevant:
+            # The run has at least the expected number of hits.
             continue
-        # The hypergeometric chance of exactly `seen`, and then of each smaller number.
+        # The probability of exactly `run_hits`, and then by recurrence of each smaller number.
         term = math.exp(
-            math.lgamma(relevant + 1) - math.lgamma(seen + 1) - math.lgamma(missed + 1)
-            + math.lgamma(urn - relevant + 1) - math.lgamma(run - seen + 1)
+            math.lgamma(relevant + 1) - math.lgamma(run_hits + 1) - math.lgamma(missed + 1)
+            + math.lgamma(population - relevant + 1) - math.lgamma(run - run_hits + 1)
             - math.lgamma(unread - missed + 1)
-            - math.lgamma(urn + 1) + math.lgamma(run + 1) + math.lgamma(unread + 1)
+            - math.lgamma(population + 1) + math.lgamma(run + 1) + math.lgamma(unread + 1)
         )  # fmt: skip
-        chance = term
-        for count in range(seen, 0, -1):
+        p_value = term
+        for count in range(run_hits, 0, -1):
             term *= (
                 count
-                * (urn - relevant - run + count)
+                * (population - relevant - run + count)
                 / ((relevant - count + 1) * (run - count + 1))
             )
-            chance += term
-            if term < 1e-12 * chance or chance > least:
+            p_value += term
+            if term < 1e-12 * p_value or p_value > min_p:
                 break
-        least = min(least, chance)
-    return least
+        min_p = min(min_p, p_value)
+    return min_p

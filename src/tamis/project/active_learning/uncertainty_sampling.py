@@ -1,10 +1,11 @@
-"""The goal *teach*: the documents from which a classifier would learn most.
+"""Uncertainty sampling, for the goal "teach": show what a classifier would learn most from.
 
-A label teaches about the documents that are like it, so the best document is the one that comes
-nearest to the most doubtful ones, where no labelled document is as near (Bae et al. 2025,
-"Uncertainty herding"). That passes over both oddities and near copies.
+A label also informs the model about similar documents. The best document is therefore the one that
+adds most to the coverage of uncertain documents, beyond what labelled ones already cover (Bae et
+al. 2025, "Uncertainty herding"). This avoids both outliers and near duplicates.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,84 +15,125 @@ from tamis.learners import svm
 from tamis.native.arrays import Array, Bools, Float32s, Int64s
 from tamis.native.simd import LANES
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
-from tamis.project.active_learning.relevance_sampling import best_of
+from tamis.project.active_learning.relevance_sampling import top_indices
 from tamis.project.annotations import Label
 
-_COST = 1.0
-# A document's doubt falls by e for each gap of this size between its two best classes.
-_GAP = 0.5
-# Likeness is the cosine to this power, so that only near documents count.
-_POWER = 3
-# Each round scores a sample of the pile, weighs its most doubtful, and picks among the first.
-_SCORED, _WEIGHED, _CANDIDATES = 10_000, 3_000, 500
-# That many for short texts. For long ones, fewer, to keep a round's work about the same.
-_USUAL_TERMS = 60
-_MOST_TRAINED, _MOST_COMPARED, _RECENT = 10_000, 2_000, 50
+_SVM_C = 1.0
+# Uncertainty is exp(-margin / this), where the margin lies between the two best classes.
+_MARGIN_SCALE = 0.5
+# The kernel is the cosine to this power, so that only close documents count.
+_KERNEL_POWER = 3
+# A round scores a random sample of the unjudged documents. The most uncertain of those are the
+# targets to cover, and the most uncertain targets are the candidates to select from.
+_MAX_SCORED = 10_000
+_MAX_TARGETS = 3_000
+_MAX_CANDIDATES = 500
+# With more terms per document than this, the limits shrink to keep a round's work about constant.
+_SHORT_TEXT_TERMS = 60
+_MAX_TRAIN_ROWS = 10_000
+_MAX_COMPARED_LABELS = 2_000
+_RECENT_LABELS = 50
 
 
 class UncertaintySampler:
-    def __init__(self, feature_matrix: FeatureMatrix, seed: int, *, multi_label: bool) -> None:
-        self._feature_matrix, self._seed, self._multi_label = feature_matrix, seed, multi_label
-        self._words = feature_matrix.words.rows.to_scipy(feature_matrix.words.width)
-        size = feature_matrix.words.rows.height
-        self._share = min((_USUAL_TERMS * size / max(self._words.nnz, 1)) ** 0.5, 1)
-        # Each document's likeness to the nearest of the first so many labelled ones.
-        self._nearest, self._compared = np.zeros(size, np.float32), np.zeros(size, np.int64)
+    """Selects a diverse batch of documents on which one-vs-rest linear SVMs have a small margin."""
 
-    def rank(self, labels: Mapping[int, Label], is_judged: Bools, most: int) -> Int64s:
-        """The best `most` that are not `is_judged`, each chosen as if those before had a label."""
-        rng, free = np.random.default_rng([self._seed, len(labels)]), (~is_judged).nonzero()[0]
-        pool = np.sort(rng.permutation(free)[:_SCORED])
-        issues = self._doubts(labels, pool)
-        best = best_of(issues, int(_WEIGHED * self._share))
-        weighed, issues = pool[best], issues[best]
-        nearest = self._nearest_labelled(weighed, np.fromiter(labels, np.int64)) ** _POWER
-        likeness = self._likeness(weighed[: int(_CANDIDATES * self._share)], weighed) ** _POWER
-        gains, picks = np.maximum(likeness - nearest, 0) @ issues, []
-        for _ in range(min(most, len(likeness))):
-            picks.append(pick := gains.argmax())
-            nearer = (likeness[pick] > nearest).nonzero()[0]
-            low, high = nearest[nearer], likeness[pick, nearer]
-            gains -= (likeness[:, nearer].clip(low, high) - low) @ issues[nearer]
-            gains[pick], nearest[nearer] = -np.inf, high
-        return weighed[picks]
+    def __init__(self, matrix: FeatureMatrix, seed: int, *, multi_label: bool) -> None:
+        self._matrix = matrix
+        self._seed = seed
+        self._multi_label = multi_label
+        self._words = matrix.words.rows.to_scipy(matrix.words.width)
+        size = matrix.words.rows.height
+        self._limit_scale = min((_SHORT_TEXT_TERMS * size / max(self._words.nnz, 1)) ** 0.5, 1)
+        # Each document's cosine with its nearest labelled one, and the label count at that time.
+        self._nearest = np.zeros(size, np.float32)
+        self._labels_compared = np.zeros(size, np.int64)
 
-    def _doubts(self, labels: Mapping[int, Label], pool: Int64s) -> Float32s:
-        """From 0 to 1. With nothing to tell apart yet, all are about equal."""
-        rows = list(labels)[-_MOST_TRAINED:]
-        pairs = np.array([(at, c) for at, row in enumerate(rows) for c in labels[row]], np.int64)
-        if len({labels[row] for row in rows}) < 2:
-            return np.random.default_rng(self._seed).uniform(0.999, 1, pool.size).astype(np.float32)
-        classes, codes = np.unique(pairs[:, 1], return_inverse=True)
-        signs = np.full((len(rows), -(-classes.size // LANES) * LANES), -1, np.float32)
-        signs[pairs[:, 0], codes], signs[:, classes.size :] = 1, 0
-        matrix, width = self._feature_matrix.features
-        known, unknown = matrix.take(np.array(rows)), matrix.take(pool)
-        variances = self._feature_matrix.variances(np.array(rows), signs[:, : classes.size] > 0)
-        if variances is not None:
-            for some in (known, unknown):
-                np.multiply(some.values, np.sqrt(variances[some.columns]), out=some.values)
-        costs, parts = np.full(len(rows), _COST, np.float32), []
-        for lanes in np.hsplit(signs, signs.shape[1] // LANES):
-            weights, biases = svm.solve(known, width, lanes.copy(), costs, self._seed)
-            parts.append(unknown.matmul(weights) + biases)
-        scores = np.hstack(parts)[:, : classes.size]
-        if self._multi_label or classes.size < 2:
-            gaps = 2 * np.abs(scores).min(axis=1)
+    def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> Int64s:
+        """Greedily select up to `limit` unjudged documents, each as if the earlier had a label."""
+        rng = np.random.default_rng([self._seed, len(labels)])
+        unjudged = (~is_judged).nonzero()[0]
+        sample = np.sort(rng.permutation(unjudged)[:_MAX_SCORED])
+        uncertainty = self._uncertainty(labels, sample)
+        most_uncertain = top_indices(uncertainty, int(_MAX_TARGETS * self._limit_scale))
+        targets = sample[most_uncertain]
+        uncertainty = uncertainty[most_uncertain]
+        candidates = targets[: int(_MAX_CANDIDATES * self._limit_scale)]
+
+        coverage = self._nearest_labelled(targets, np.fromiter(labels, np.int64)) ** _KERNEL_POWER
+        kernel = self._cosines(candidates, targets) ** _KERNEL_POWER
+        gains = np.maximum(kernel - coverage, 0) @ uncertainty
+        picks = []
+        for _ in range(min(limit, candidates.size)):
+            pick = gains.argmax()
+            picks.append(pick)
+            # Take from every candidate's gain the part that this pick now covers.
+            improved = (kernel[pick] > coverage).nonzero()[0]
+            before = coverage[improved]
+            after = kernel[pick, improved]
+            gains -= (kernel[:, improved].clip(before, after) - before) @ uncertainty[improved]
+            gains[pick] = -np.inf
+            coverage[improved] = after
+        return candidates[picks]
+
+    def _uncertainty(self, labels: Mapping[int, Label], documents: Int64s) -> Float32s:
+        """Return a value from 0 to 1 for each. All are about 1 until two labels differ."""
+        train_rows = list(labels)[-_MAX_TRAIN_ROWS:]
+        if len({labels[row] for row in train_rows}) < 2:
+            rng = np.random.default_rng(self._seed)
+            return rng.uniform(0.999, 1, documents.size).astype(np.float32)
+        scores = self._decision_function(labels, train_rows, documents)
+        if self._multi_label or scores.shape[1] < 2:
+            margins = 2 * np.abs(scores).min(axis=1)
         else:
-            gaps = np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
-        return np.asarray(np.exp(-np.abs(gaps) / _GAP), np.float32)
+            top_two = np.partition(scores, -2, axis=1)[:, -2:]
+            margins = np.diff(top_two)[:, 0]
+        return np.asarray(np.exp(-np.abs(margins) / _MARGIN_SCALE), np.float32)
 
-    def _nearest_labelled(self, rows: Int64s, labelled: Int64s) -> Float32s:
-        """Most of the rows were weighed in the last round too, and meet only the latest labels."""
-        behind = self._compared[rows] < labelled.size - _RECENT
-        for some, count in ((rows[behind], _MOST_COMPARED), (rows[~behind], _RECENT)):
-            found = self._likeness(
-                some, labelled[-int(count * (1 if count == _RECENT else self._share)) :]
-            )
-            self._nearest[some] = np.maximum(self._nearest[some], found.max(axis=1, initial=0))
-        self._compared[rows] = labelled.size
-        return self._nearest[rows]
+    def _decision_function(
+        self, labels: Mapping[int, Label], train_rows: list[int], documents: Int64s
+    ) -> Array:
+        """Fit an SVM for each class, and return scores of shape (documents, classes)."""
+        pairs = np.array(
+            [(index, class_id) for index, row in enumerate(train_rows) for class_id in labels[row]],
+            np.int64,
+        )
+        classes, codes = np.unique(pairs[:, 1], return_inverse=True)
+        # The solver fits `LANES` classes at a time. A sign of 0 marks a lane as unused.
+        passes = math.ceil(classes.size / LANES)
+        signs = np.full((len(train_rows), passes * LANES), -1, np.float32)
+        signs[pairs[:, 0], codes] = 1
+        signs[:, classes.size :] = 0
 
-    def _likeness(self, first: Array, second: Array) -> Any:
+        features, width = self._matrix.features
+        labelled = np.array(train_rows)
+        train = features.take(labelled)
+        test = features.take(documents)
+        variances = self._matrix.prior_variances(labelled, signs[:, : classes.size] > 0)
+        if variances is not None:
+            for rows in (train, test):
+                np.multiply(rows.values, np.sqrt(variances[rows.columns]), out=rows.values)
+        costs = np.full(len(train_rows), _SVM_C, np.float32)
+        scores = []
+        for lane_signs in np.hsplit(signs, passes):
+            weights, biases = svm.solve(train, width, lane_signs.copy(), costs, self._seed)
+            scores.append(test.matmul(weights) + biases)
+        return np.hstack(scores)[:, : classes.size]
+
+    def _nearest_labelled(self, documents: Int64s, labelled: Int64s) -> Float32s:
+        """Return each document's cosine with its nearest labelled document.
+
+        Most were also targets in the last round, and need comparing only with the recent labels.
+        """
+        is_stale = self._labels_compared[documents] < labelled.size - _RECENT_LABELS
+        for rows, label_count in (
+            (documents[is_stale], int(_MAX_COMPARED_LABELS * self._limit_scale)),
+            (documents[~is_stale], _RECENT_LABELS),
+        ):
+            nearest = self._cosines(rows, labelled[-label_count:]).max(axis=1, initial=0)
+            self._nearest[rows] = np.maximum(self._nearest[rows], nearest)
+        self._labels_compared[documents] = labelled.size
+        return self._nearest[documents]
+
+    def _cosines(self, first: Array, second: Array) -> Any:
         return (self._words[first] @ self._words[second].T).toarray()

@@ -1,4 +1,4 @@
-"""Which of a file's labels a project records. The latest file overrules the earlier ones."""
+"""Deciding which of a file's labels to record. The latest file overrules earlier files."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,66 +10,77 @@ from tamis.project.store import Project
 
 @dataclass(frozen=True)
 class FileLabels:
+    """The labels that were read from a file."""
+
     labels: Sequence[Label | None] = ()
-    """One for each row."""
+    """The label of each row, or None where it has none."""
     revisions: Mapping[int, int] = field(default_factory=dict)
-    """The rows of an export whose decision was changed in ASReview, each with the second at which
-    the exported label had been given."""
+    """The rows of an export whose decision was changed in ASReview, each with the Unix second at
+    which the exported label had been given."""
     resumed: bool = False
-    """Whether the file is only being opened again. Then what it said before is no news."""
+    """Whether the file is only being opened again. Labels that it gave before are then ignored."""
 
 
-@dataclass(frozen=True)
-class NewLabels:
-    plain: list[tuple[int, Label]]
-    """Documents with their labels. These stand unless a person has voted."""
-    revised: list[tuple[int, Label]]
-    """Those that replace people's votes."""
-    overruled: int
-    """The number of documents that keep the other label which a person gave."""
-    added: int
+@dataclass
+class LabelChanges:
+    """The (document, label) pairs that an import records, and counts for its summary."""
+
+    imported: list[tuple[int, Label]] = field(default_factory=list)
+    """Labels that count unless an annotator has voted."""
+    revised: list[tuple[int, Label]] = field(default_factory=list)
+    """Labels that replace the annotators' votes."""
+    overruled: int = 0
+    """The number of documents that keep an annotator's different label."""
+    added: int = 0
     """The number of labels for documents that had none."""
-    changed: int
+    changed: int = 0
     """The number of documents whose label is replaced."""
 
 
-def new_labels(project: Project, name: str, owners: Sequence[int], given: FileLabels) -> NewLabels:
-    said: dict[int, set[Label]] = defaultdict(set)
-    for document, label in zip(owners, given.labels, strict=False):
+def find_label_changes(
+    project: Project, file_name: str, row_documents: Sequence[int], file_labels: FileLabels
+) -> LabelChanges:
+    """Compare a file's labels with the project's. `row_documents` has each row's document."""
+    labels_by_document: dict[int, set[Label]] = defaultdict(set)
+    for document, label in zip(row_documents, file_labels.labels, strict=False):
         if label is not None:
-            said[document].add(label)
-    plain, revised, overruled = list[tuple[int, Label]](), list[tuple[int, Label]](), 0
-    added = changed = 0
-    if not said:
-        return NewLabels(plain, revised, overruled, added, changed)
-    annotation_log = AnnotationLog(project)
-    exported_at = {owners[row]: second for row, second in given.revisions.items()}
-    for document, labels in said.items():
-        votes = annotation_log.votes(document)
-        if labels == {one.classes for one in votes}:
+            labels_by_document[document].add(label)
+    changes = LabelChanges()
+    if not labels_by_document:
+        return changes
+
+    log = AnnotationLog(project)
+    exported_times = {row_documents[row]: second for row, second in file_labels.revisions.items()}
+    for document, labels in labels_by_document.items():
+        votes = log.votes(document)
+        if labels == {vote.classes for vote in votes}:
             continue
-        from_files = [
-            one for one in annotation_log.live.get(document, ()) if one.source is not None
-        ]
-        if given.resumed and labels == _last_word(
-            [one for one in from_files if one.person == name]
-        ):
-            continue
+        from_files = [past for past in log.active.get(document, ()) if past.import_id is not None]
+        if file_labels.resumed:
+            from_this_file = [past for past in from_files if past.annotator == file_name]
+            if labels == _latest_import_labels(from_this_file):
+                continue
         pairs = [(document, label) for label in sorted(labels)]
-        by_people = bool(votes) and votes[0].source is None
-        # Whoever changed the decision saw the person's label, unless that has changed since.
-        if by_people and exported_at.get(document) == int(max(one.time for one in votes)):
-            revised += pairs
-            changed += 1
+        by_annotators = bool(votes) and votes[0].import_id is None
+        # Whoever changed the decision saw the annotator's label, unless that has changed since.
+        if by_annotators and exported_times.get(document) == int(max(vote.time for vote in votes)):
+            changes.revised += pairs
+            changes.changed += 1
             continue
-        overruled += by_people
-        if labels != _last_word(from_files):
-            plain += pairs
-            added += 0 if votes else len(pairs)
-            changed += bool(votes) and not by_people
-    return NewLabels(plain, revised, overruled, added, changed)
+        if by_annotators:
+            changes.overruled += 1
+        if labels != _latest_import_labels(from_files):
+            changes.imported += pairs
+            if not votes:
+                changes.added += len(pairs)
+            elif not by_annotators:
+                changes.changed += 1
+    return changes
 
 
-def _last_word(judgements: list[Judgement]) -> set[Label]:
-    """The labels from the latest import among these."""
-    return {one.classes for one in judgements if one.source == judgements[-1].source}
+def _latest_import_labels(judgements: list[Judgement]) -> set[Label]:
+    return {
+        judgement.classes
+        for judgement in judgements
+        if judgement.import_id == judgements[-1].import_id
+    }

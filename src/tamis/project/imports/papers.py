@@ -1,4 +1,4 @@
-"""Match a file's references with a project's, so that each paper is one document."""
+"""Deduplicating a file's references against a project's, so that each paper is one document."""
 
 import json
 from collections import defaultdict
@@ -13,145 +13,168 @@ from tamis.data.column_names import look_up
 from tamis.data.references.citations import has_citations, is_bibliographic, read_citations
 from tamis.data.references.duplicates import Record, group_papers
 from tamis.project import documents
-from tamis.project.full_text_search import reindexing
-from tamis.project.imports.row_matching import IncomingTable, digest, text_keys
-from tamis.project.imports.row_pairs import folded
+from tamis.project.documents import FieldMapping, RowRef
+from tamis.project.full_text_search import reindex
+from tamis.project.imports.column_groups import IncomingTable
+from tamis.project.imports.keys import hash_text, normalise_text, text_keys
 from tamis.project.store import Project
 
 
 @dataclass(frozen=True)
-class Papers:
-    """The project's rows and then the file's, grouped by paper."""
+class PaperGroups:
+    """The records of the project's rows, followed by those of the file's, grouped by paper."""
 
-    stored: list[tuple[int, int, int]]
-    """The number, the import and the document of each of the project's rows."""
+    stored: list[RowRef]
+    """The project's rows."""
     records: list[Record]
     groups: list[int]
-    """The first record of each record's group."""
+    """For each record, the index of the first record of the same paper."""
 
-    def documents(self) -> list[int | None]:
-        """For each of the file's rows, a document that has its paper already."""
-        count = len(self.stored)
-        return [self.stored[first][2] if first < count else None for first in self.groups[count:]]
-
-    def keys(self, keys: Sequence[bytes], numbers: dict[bytes, int]) -> list[bytes]:
-        """A key for each of the file's rows, which the rows of a new paper share.
-
-        It is that of their text, unless another paper has that text.
-        """
-        count, chosen, used = len(self.stored), dict[int, bytes](), set(numbers)
-        for row, first in enumerate(self.groups[count:]):
-            if first >= count and first not in chosen:
-                key, citation = keys[row], self.records[first].citation
-                identified = citation.doi or citation.pmid or citation.year or citation.author
-                while identified and key in used:
-                    key = digest(key.hex() + repr(citation))
-                chosen[first] = key
-                used.add(key)
+    def existing_documents(self) -> list[int | None]:
+        """Return the document that already holds the paper of each of the file's rows, if any."""
+        stored_count = len(self.stored)
         return [
-            chosen.get(first, key) for first, key in zip(self.groups[count:], keys, strict=True)
+            self.stored[first].document if first < stored_count else None
+            for first in self.groups[stored_count:]
         ]
 
-    def with_documents(self, found: Sequence[int | None], *, given: bool) -> list[int | None]:
-        """The document of each of the file's rows, of which some were `found` in another way.
+    def document_keys(
+        self, keys: Sequence[bytes], document_by_key: dict[bytes, int]
+    ) -> list[bytes]:
+        """Return a document key for each of the file's rows. The rows of a new paper share one.
 
-        Known positives that are `given` are also found by a title, which no other DOI may have.
+        It is the first row's text key, hashed again with its citation if another paper has it.
+        """
+        stored_count = len(self.stored)
+        file_groups = self.groups[stored_count:]
+        group_keys: dict[int, bytes] = {}
+        used_keys = set(document_by_key)
+        for first, key in zip(file_groups, keys, strict=True):
+            if first >= stored_count and first not in group_keys:
+                citation = self.records[first].citation
+                has_identity = citation.doi or citation.pmid or citation.year or citation.author
+                while has_identity and key in used_keys:
+                    key = hash_text(key.hex() + repr(citation))
+                group_keys[first] = key
+                used_keys.add(key)
+        return [group_keys.get(first, key) for first, key in zip(file_groups, keys, strict=True)]
+
+    def resolve_documents(
+        self, other_matches: Sequence[int | None], *, known_positives: bool
+    ) -> list[int | None]:
+        """Return the document of each of the file's rows: from `other_matches`, or by its paper.
+
+        Known positives may have been matched by title alone. For them the match by paper comes
+        first, and a match with a document that has a different DOI is dropped.
         """
         dois: dict[int | None, set[str]] = defaultdict(set)
-        for (_, _, document), record in zip(self.stored, self.records, strict=False):
-            dois[document].update(filter(None, [record.citation.doi]))
-        chosen = []
-        own = self.records[len(self.stored) :]
-        for record, other, matched in zip(own, found, self.documents(), strict=True):
+        for ref, record in zip(self.stored, self.records, strict=False):
+            if record.citation.doi:
+                dois[ref.document].add(record.citation.doi)
+        resolved = []
+        file_records = self.records[len(self.stored) :]
+        rows = zip(file_records, other_matches, self.existing_documents(), strict=True)
+        for record, other, by_paper in rows:
             doi = record.citation.doi
-            contradicted = bool(doi and dois[other] and doi not in dois[other])
-            doubtful = given and (matched is not None or contradicted)
-            chosen.append(matched if other is None or doubtful else other)
-        return chosen
+            has_other_doi = bool(doi and dois[other] and doi not in dois[other])
+            is_unreliable = known_positives and (by_paper is not None or has_other_doi)
+            resolved.append(by_paper if other is None or is_unreliable else other)
+        return resolved
 
 
-def match_papers(project: Project, table: IncomingTable, keys: Sequence[bytes]) -> Papers | None:
-    """None unless the file or the project has references. `keys` are those of the rows' texts."""
-    settings = project.settings()
+def match_papers(
+    project: Project, table: IncomingTable, keys: Sequence[bytes]
+) -> PaperGroups | None:
+    """Group the project's rows and the table's by paper, or return None if none is a reference.
+
+    `keys` are the text keys of the table's rows.
+    """
     columns = [*table.frame.columns, *documents.column_names(project)]
-    if settings.goal == "follow" or not has_citations(columns):
+    if project.settings().goal == "follow" or not has_citations(columns):
         return None
-    frame, stored = documents.read_numbered_rows(project, range(project.size()))
-    choices = dict(project.database.execute("SELECT id, fields FROM imports"))
-    records = list[Record]()
-    for batch, rows in groupby(stored, key=lambda row: row[1]):
-        part = frame.slice(len(records), len(list(rows)))
+    frame, refs = documents.read_rows_with_refs(project, range(project.size()))
+    mappings = dict(project.database.execute("SELECT id, fields FROM imports"))
+    records: list[Record] = []
+    for import_id, import_refs in groupby(refs, key=lambda ref: ref.import_id):
+        rows = frame.slice(len(records), len(list(import_refs)))
         fields = {
-            field: [look_up(part.columns, name) or name for name in names]
-            for field, names in json.loads(choices[batch]).items()
+            field: [look_up(rows.columns, name) or name for name in names]
+            for field, names in json.loads(mappings[import_id]).items()
         }
-        texts = text_keys(as_fields(part, fields))
-        records += _records(part, texts, describes_papers(project, fields))
-    records += _records(table.frame, keys, describes_papers(project, table.fields))
-    groups = group_papers(records, [document for _, _, document in stored])
-    return Papers(stored, records, groups)
+        import_keys = text_keys(as_fields(rows, fields))
+        records += _to_records(rows, import_keys, _has_paper_text(project, fields))
+    records += _to_records(table.frame, keys, _has_paper_text(project, table.fields))
+    groups = group_papers(records, [ref.document for ref in refs])
+    return PaperGroups(refs, records, groups)
 
 
-def describes_papers(project: Project, fields: dict[str, list[str]]) -> bool:
-    texts = project.settings().columns("text")
-    return is_bibliographic([name for field in texts for name in fields.get(field, ())])
+def merge_duplicate_papers(
+    project: Project, papers: PaperGroups, new_row_ids: dict[int, int], row_documents: Sequence[int]
+) -> int:
+    """Make each paper one document, whose main row has an abstract if any of its rows has.
 
-
-def unite(project: Project, papers: Papers, added: dict[int, tuple[int, int]]) -> int:
-    """Make each paper one document, which shows a row with an abstract if it has one.
-
-    `added` has the number and the document of each row of the file that was stored. Returns the
-    number of documents that were merged into others.
+    `new_row_ids` maps the file's stored rows to their ids, and `row_documents` has the document of
+    each of its rows. Returns the number of documents that were merged into others.
     """
-    count = len(papers.stored)
-    rows = {place: (number, document) for place, (number, _, document) in enumerate(papers.stored)}
-    rows |= {count + row: pair for row, pair in added.items()}
+    rows = {index: (ref.id, ref.document) for index, ref in enumerate(papers.stored)}
+    for row, row_id in new_row_ids.items():
+        rows[len(papers.stored) + row] = row_id, row_documents[row]
     members: dict[int, list[int]] = defaultdict(list)
-    for place in rows:
-        members[papers.groups[place]].append(place)
-    shown = dict(project.database.execute("SELECT id, row FROM documents"))
+    for index in rows:
+        members[papers.groups[index]].append(index)
+    main_row_ids = dict(project.database.execute("SELECT id, row FROM documents"))
 
-    def merit(place: int) -> tuple[bool, bool, bool]:
-        (number, document), citation = rows[place], papers.records[place].citation
-        return bool(citation.abstract), bool(citation.title), shown[document] == number
+    def preference(index: int) -> tuple[bool, bool, bool]:
+        citation = papers.records[index].citation
+        row_id, document = rows[index]
+        is_main_row = main_row_ids[document] == row_id
+        return bool(citation.abstract), bool(citation.title), is_main_row
 
-    merged = 0
-    for places in (some for some in members.values() if len(some) > 1):
-        owners = sorted({rows[place][1] for place in places})
-        best = rows[max(places, key=merit)][0]
-        if len(owners) > 1 or shown[owners[0]] != best:
-            _merge(project, owners, best)
-            merged += len(owners) - 1
-    return merged
+    merged_count = 0
+    for indices in members.values():
+        if len(indices) == 1:
+            continue
+        document_ids = sorted({rows[index][1] for index in indices})
+        best_row_id, _ = rows[max(indices, key=preference)]
+        if len(document_ids) > 1 or main_row_ids[document_ids[0]] != best_row_id:
+            _merge_documents(project, document_ids, best_row_id)
+            merged_count += len(document_ids) - 1
+    return merged_count
 
 
-def _merge(project: Project, owners: list[int], row: int) -> None:
-    """The document that `row` was stored with shows it, and stands for all `owners`.
+def _has_paper_text(project: Project, fields: FieldMapping) -> bool:
+    text_fields = project.settings().columns("text")
+    return is_bibliographic([name for field in text_fields for name in fields.get(field, ())])
 
-    No row or judgement changes, and no number is used again: somebody may have one on the screen.
+
+def _merge_documents(project: Project, document_ids: list[int], main_row_id: int) -> None:
+    """Merge documents into the one that `main_row_id` was stored with, and make that its main row.
+
+    No row or judgement changes and no id is reused, since an annotator may have one on screen.
     """
-    database, kept = (
-        project.database,
-        project.query_value("SELECT document FROM rows WHERE id = ?", row),
-    )
+    database = project.database
+    kept = project.query_value("SELECT document FROM rows WHERE id = ?", main_row_id)
+    # The merged document takes the place of the oldest one that is in the pool.
     query = "SELECT lot, import FROM documents WHERE id = ?"
-    places = [database.execute(query, [owner]).fetchone() for owner in owners]
-    lot, batch = next((place for place in places if place[0] is not None), places[0])
+    entries = [database.execute(query, [document]).fetchone() for document in document_ids]
+    random_key, import_id = next((entry for entry in entries if entry[0] is not None), entries[0])
     database.execute("DELETE FROM merges WHERE document = ?", [kept])
-    for other in set(owners) - {kept}:
+    for other in set(document_ids) - {kept}:
         database.execute("UPDATE merges SET merged_into = ? WHERE merged_into = ?", [kept, other])
         database.execute("INSERT INTO merges VALUES (?, ?)", [other, kept])
         database.execute("UPDATE documents SET lot = NULL WHERE id = ?", [other])
-    with reindexing(project, kept):
+    with reindex(project, kept):
         statement = "UPDATE documents SET row = ?, lot = ?, import = ? WHERE id = ?"
-        database.execute(statement, [row, lot, batch, kept])
-    project.update_settings()
+        database.execute(statement, [main_row_id, random_key, import_id, kept])
+    project.bump_revision()
 
 
-def _records(frame: pl.DataFrame, keys: Sequence[bytes | None], are_papers: bool) -> list[Record]:
-    """A paper's text is its title and abstract, whichever of them its file was read for."""
+def _to_records(
+    frame: pl.DataFrame, keys: Sequence[bytes | None], are_papers: bool
+) -> list[Record]:
+    """A paper is compared by its title and abstract, whichever of them its import read as text."""
     records = []
     for citation, key in zip(read_citations(frame), keys, strict=True):
-        text = folded(citation.title), folded(citation.abstract)
+        text = normalise_text(citation.title), normalise_text(citation.abstract)
         records.append(Record(citation, text if are_papers and any(text) else key, are_papers))
     return records

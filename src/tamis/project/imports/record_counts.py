@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tamis.project.store import Project
 
-_NEW_DOCUMENTS = (
+_DOCUMENTS_PER_IMPORT = (
     "SELECT import, count(*) FROM documents WHERE id NOT IN (SELECT document FROM merges) "
     "GROUP BY import"
 )
@@ -13,6 +13,8 @@ _NEW_DOCUMENTS = (
 
 @dataclass(frozen=True)
 class RecordCount:
+    """The counts for all imports of one file name."""
+
     name: str
     records: int
     duplicates: int
@@ -20,13 +22,18 @@ class RecordCount:
 
 
 def count_records(project: Project) -> list[RecordCount]:
-    """For each name of a file, in the order of import."""
+    """Return the counts for each imported file that had records, in the order of import."""
     database = project.database
-    stored = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))
-    new = dict(database.execute(_NEW_DOCUMENTS))
-    records, documents = Counter[str](), Counter[str]()
+    row_counts = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))
+    document_counts = dict(database.execute(_DOCUMENTS_PER_IMPORT))
+    records = Counter[str]()
+    documents = Counter[str]()
     query = "SELECT id, name, repeats FROM imports WHERE id IS NOT ? ORDER BY id"
-    for batch, name, repeats in database.execute(query, [project.settings().feed_import]):
-        records[name] += stored.get(batch, 0) + repeats
-        documents[name] += new.get(batch, 0)
-    return [RecordCount(name, count, count - documents[name]) for name, count in (+records).items()]
+    for import_id, name, repeats in database.execute(query, [project.settings().feed_import]):
+        records[name] += row_counts.get(import_id, 0) + repeats
+        documents[name] += document_counts.get(import_id, 0)
+    return [
+        RecordCount(name, count, count - documents[name])
+        for name, count in records.items()
+        if count
+    ]

@@ -1,4 +1,4 @@
-"""One full column for each standard field, where databases had their own names for it."""
+"""Filling the standard bibliographic fields, where databases used different column names."""
 
 import io
 
@@ -9,38 +9,42 @@ from tamis.data.column_names import look_up
 from tamis.data.references.fields import standard_fields
 from tamis.project.store import Project
 
-_IMPORTS = (
+_SCHEMAS_AND_ROW_COUNTS = (
     "SELECT columns, count(*) FROM imports JOIN rows ON rows.import = imports.id "
     "GROUP BY imports.id ORDER BY imports.id"
 )
 
 
 def fill_standard_fields(project: Project, rows: pl.DataFrame) -> pl.DataFrame:
-    """Fill each field's main columns from the column that each file had for it.
+    """Fill each field's main columns from the column that each file used for that field.
 
-    `rows` are all those of the project, in the order of `read_rows`.
+    `rows` must be all the project's rows, in the order of `read_rows`.
     """
-    # The first file's column is the one that the user knows, and the best name is written to RIS.
-    shared = {
+    # A field has up to two main columns: the first file's, which the user knows, and the one with
+    # the preferred name, which is written to RIS.
+    main_columns = {
         tag: {min(names, key=rows.columns.index), names[0]}
         for tag, names in standard_fields(rows.columns).items()
-        if names[1:]
+        if len(names) > 1
     }
+    if not main_columns:
+        return rows
     start = 0
-    for packed, size in project.database.execute(_IMPORTS).fetchall() if shared else ():
-        columns = list(pl.read_parquet_schema(io.BytesIO(packed)))
-        inside = pl.int_range(pl.len()).is_between(start, start + size, closed="left")
+    for blob, row_count in project.database.execute(_SCHEMAS_AND_ROW_COUNTS).fetchall():
+        columns = list(pl.read_parquet_schema(io.BytesIO(blob)))
+        in_import = pl.int_range(pl.len()).is_between(start, start + row_count, closed="left")
         for tag, names in standard_fields(columns).items():
-            own = look_up(rows.columns, names[0])
-            for main in shared.get(tag, ()):
-                if own and own != main:
-                    rows = _filled(rows, main, own, inside)
-        start += size
+            source = look_up(rows.columns, names[0])
+            for target in main_columns.get(tag, ()):
+                if source and source != target:
+                    rows = _fill_nulls(rows, target, source, in_import)
+        start += row_count
     return rows
 
 
-def _filled(rows: pl.DataFrame, main: str, own: str, inside: pl.Expr) -> pl.DataFrame:
-    cells, others = rows[main], rows[own]
-    if cells.dtype != others.dtype:
-        cells, others = as_text(cells), as_text(others)
-    return rows.with_columns(pl.coalesce(cells, pl.when(inside).then(others)).alias(main))
+def _fill_nulls(rows: pl.DataFrame, target: str, source: str, where: pl.Expr) -> pl.DataFrame:
+    target_cells, source_cells = rows[target], rows[source]
+    if target_cells.dtype != source_cells.dtype:
+        target_cells, source_cells = as_text(target_cells), as_text(source_cells)
+    filled = pl.coalesce(target_cells, pl.when(where).then(source_cells))
+    return rows.with_columns(filled.alias(target))

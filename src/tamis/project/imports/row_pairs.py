@@ -1,147 +1,96 @@
-"""Pair the rows of a new file with the rows of a project that they repeat."""
+"""One-to-one matching of incoming rows with stored rows, where a blank cell matches anything."""
 
-import json
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from itertools import compress, groupby
 from typing import TypeAlias
 
-from tamis.data.cells import value_as_text
-
 Cells: TypeAlias = tuple[Hashable, ...]
-"""A row's cells in the columns that are compared, with None for a blank."""
-_Filled: TypeAlias = tuple[bool, ...]
-
-_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)")
-_LOOSE_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
-# As pandas writes one. The second group is its first item.
-_PYTHON_LIST = re.compile(r"""\[(['"])([^\\]+?)\1[,\]]""")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?")
-
-
-def folded(text: str) -> str:
-    """Without what differs between copies: letter case, spacing, how accents are stored,
-    and a spreadsheet's guard."""
-    text = unicodedata.normalize("NFC", text)
-    spaced = text.isprintable() and "  " not in text
-    return (text.rstrip() if spaced else " ".join(text.split())).casefold().lstrip("' ")
-
-
-def cell_key(text: str) -> Hashable:
-    """Equal for a value whichever format it came in. Letter case counts, as it does in ids."""
-    text = " ".join(unicodedata.normalize("NFC", text).split()).lstrip("' ")
-    if text.startswith("["):
-        with suppress(ValueError, RecursionError):
-            return _list_key(json.loads(text))
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    if _DECIMAL.fullmatch(text):
-        # Excel keeps fifteen digits of a number, and thousandths of a second.
-        return f"{float(text):.15g}"
-    if _TIME.fullmatch(text):
-        with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(text) + timedelta(microseconds=500)
-            moment = moment.astimezone(UTC) if moment.tzinfo else moment
-            return moment.isoformat(timespec="milliseconds")
-    return text or None
-
-
-def asreview_cell_key(text: str) -> Hashable:
-    """ASReview reads `007` as 7, joins lists with semicolons, and may keep only the first item."""
-    listed = _PYTHON_LIST.match(text)
-    key = cell_key(listed[2] if listed else text)
-    while isinstance(key, tuple):
-        key = key[0]
-    if key is None:
-        return None
-    first = str(key).partition(";")[0].strip()
-    return f"{float(first):.15g}" if _LOOSE_NUMBER.fullmatch(first) else first
-
-
-def _list_key(items: list[object]) -> Hashable:
-    """RIS cannot tell a list of one item from that item."""
-    keys = tuple(filter(None, (cell_key(value_as_text(item) or "") for item in items)))
-    return keys if len(keys) > 1 else next(iter(keys), None)
+"""A row's cell keys in the columns that are compared, with None for a blank."""
+_Mask: TypeAlias = tuple[bool, ...]
+"""Which of a row's cells are filled."""
 
 
 def pair_rows(new: Sequence[Cells], stored: Sequence[Cells]) -> dict[int, int]:
-    """For the new rows that repeat a stored one, its place. Each stored row is taken once.
+    """Map the index of each new row to that of the stored row it repeats, using each at most once.
 
-    Two rows are the same if they agree in each cell that both have filled in. If there is no such
-    cell, one of them must be empty.
-    Fuller rows choose first, and take an equal row before any other.
+    Two rows match if they agree in every cell that both fill. If there is no such cell, one of
+    them must be entirely blank. Fuller rows choose first, and prefer an identical row.
     """
-    # Columns that are never blank, such as an id, split the rows into blocks that cannot mix.
-    never_blank = [None not in column for column in zip(*new, *stored, strict=True)]
+    # Columns that are never blank, such as an id, split the rows into independent blocks.
+    is_never_blank = [None not in column for column in zip(*new, *stored, strict=True)]
     blocks: dict[Cells, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate((new, stored)):
-        for place, cells in enumerate(rows):
-            blocks[tuple(compress(cells, never_blank))][side].append(place)
+        for index, cells in enumerate(rows):
+            blocks[tuple(compress(cells, is_never_blank))][side].append(index)
     pairs: dict[int, int] = {}
-    for own, others in blocks.values():
-        if all(never_blank):
-            pairs.update(zip(own, others, strict=False))
-        elif own and others:
-            found = _pair_block([new[row] for row in own], [stored[place] for place in others])
-            pairs.update((own[row], others[place]) for row, place in found.items())
+    for new_rows, stored_rows in blocks.values():
+        if all(is_never_blank):
+            pairs.update(zip(new_rows, stored_rows, strict=False))
+        elif new_rows and stored_rows:
+            block_pairs = _pair_block(
+                [new[row] for row in new_rows], [stored[row] for row in stored_rows]
+            )
+            pairs.update((new_rows[row], stored_rows[other]) for row, other in block_pairs.items())
     return pairs
 
 
 def _pair_block(new: Sequence[Cells], stored: Sequence[Cells]) -> dict[int, int]:
-    free = _FreeRows(stored)
+    unmatched = _UnmatchedRows(stored)
     pairs: dict[int, int] = {}
-    filled = list(map(_filled, new))
-    fullest_first = sorted(range(len(new)), key=lambda row: -sum(filled[row]))
-    for _, level in groupby(fullest_first, key=lambda row: sum(filled[row])):
-        rows = list(level)
-        for take in (free.take_equal, free.take_agreeing):
+    masks = list(map(_filled_mask, new))
+    fullest_first = sorted(range(len(new)), key=lambda row: -sum(masks[row]))
+    for _, equally_full in groupby(fullest_first, key=lambda row: sum(masks[row])):
+        rows = list(equally_full)
+        for take in (unmatched.take_identical, unmatched.take_compatible):
             for row in rows:
-                if row not in pairs and (place := take(new[row], filled[row])) is not None:
-                    pairs[row] = place
+                if row not in pairs and (index := take(new[row], masks[row])) is not None:
+                    pairs[row] = index
     return pairs
 
 
-def _filled(cells: Cells) -> _Filled:
+def _filled_mask(cells: Cells) -> _Mask:
     return tuple(cell is not None for cell in cells)
 
 
-class _FreeRows:
-    """Stored rows, hashed by which cells they fill, so that no two rows need be compared."""
+class _UnmatchedRows:
+    """Stored rows in hash indexes, one for each mask, which avoids comparing all pairs of rows."""
 
     def __init__(self, rows: Sequence[Cells]) -> None:
-        self._rows, self._taken = rows, set[int]()
-        self._places: dict[_Filled, list[int]] = defaultdict(list)
-        for place, cells in enumerate(rows):
-            self._places[_filled(cells)].append(place)
-        self._patterns = sorted(self._places, key=lambda pattern: (sum(pattern), pattern))
-        self._indexes: dict[tuple[_Filled, _Filled], dict[Cells, list[int]]] = {}
+        self._rows = rows
+        self._taken: set[int] = set()
+        self._rows_by_mask: dict[_Mask, list[int]] = defaultdict(list)
+        for index, cells in enumerate(rows):
+            self._rows_by_mask[_filled_mask(cells)].append(index)
+        self._masks = sorted(self._rows_by_mask, key=lambda mask: (sum(mask), mask))
+        self._indexes: dict[tuple[_Mask, _Mask], dict[Cells, list[int]]] = {}
 
-    def take_equal(self, cells: Cells, filled: _Filled) -> int | None:
-        return self._take(cells, filled, filled) if filled in self._places else None
+    def take_identical(self, cells: Cells, filled: _Mask) -> int | None:
+        """Remove a row with exactly these cells, and return its index."""
+        return self._take(cells, filled, filled) if filled in self._rows_by_mask else None
 
-    def take_agreeing(self, cells: Cells, filled: _Filled) -> int | None:
-        """A row that is a part of this one, or else has it as a part, or else overlaps with it."""
-        both = {pattern: tuple(map(min, pattern, filled)) for pattern in self._patterns}
-        parts = [pattern for pattern in reversed(self._patterns) if both[pattern] == pattern]
-        wholes = [pattern for pattern in self._patterns if both[pattern] == filled]
-        overlapping = [pattern for pattern in self._patterns if any(both[pattern])]
-        for pattern in dict.fromkeys(parts + wholes + overlapping):
-            if (place := self._take(cells, pattern, both[pattern])) is not None:
-                return place
+    def take_compatible(self, cells: Cells, filled: _Mask) -> int | None:
+        """Remove a row with a subset of these cells, or else a superset, or else an overlap."""
+        shared = {mask: tuple(map(min, mask, filled)) for mask in self._masks}
+        subsets = [mask for mask in reversed(self._masks) if shared[mask] == mask]
+        supersets = [mask for mask in self._masks if shared[mask] == filled]
+        overlaps = [mask for mask in self._masks if any(shared[mask])]
+        for mask in dict.fromkeys(subsets + supersets + overlaps):
+            if (row := self._take(cells, mask, shared[mask])) is not None:
+                return row
         return None
 
-    def _take(self, cells: Cells, pattern: _Filled, compared: _Filled) -> int | None:
-        if (index := self._indexes.get((pattern, compared))) is None:
-            index = self._indexes[pattern, compared] = defaultdict(list)
-            for place in reversed(self._places[pattern]):
-                index[tuple(compress(self._rows[place], compared))].append(place)
-        places = index.get(tuple(compress(cells, compared)), [])
-        while places:
-            if (place := places.pop()) not in self._taken:
-                self._taken.add(place)
-                return place
+    def _take(self, cells: Cells, mask: _Mask, compared: _Mask) -> int | None:
+        """Remove the first row with this `mask` that equals `cells` in the `compared` columns."""
+        index = self._indexes.get((mask, compared))
+        if index is None:
+            index = self._indexes[mask, compared] = defaultdict(list)
+            for row in reversed(self._rows_by_mask[mask]):
+                index[tuple(compress(self._rows[row], compared))].append(row)
+        rows = index.get(tuple(compress(cells, compared)), [])
+        while rows:
+            row = rows.pop()
+            if row not in self._taken:
+                self._taken.add(row)
+                return row
         return None

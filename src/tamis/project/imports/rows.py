@@ -1,9 +1,9 @@
-"""Put a table's rows into a project. Rows with one text, or of one paper, are one document."""
+"""Adding a table's rows to a project. Rows with the same text or paper become one document."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress, repeat
 
 import numpy as np
@@ -17,184 +17,296 @@ from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
 from tamis.options.project import MAX_DOCUMENTS
 from tamis.project import documents
-from tamis.project.annotations import REVISED, Judgement, record_alike
+from tamis.project.annotations import REVISED, Judgement, record_judgements
 from tamis.project.cell_styles import store_styles
-from tamis.project.imports.file_labels import FileLabels, new_labels
-from tamis.project.imports.papers import match_papers, unite
-from tamis.project.imports.row_matching import (
-    IncomingTable,
-    digest,
-    fill_blanks,
-    find_known,
-    text_keys,
-)
-from tamis.project.imports.row_pairs import cell_key, folded
-from tamis.project.imports.text_updates import complete_rows
+from tamis.project.imports.column_groups import IncomingTable
+from tamis.project.imports.file_labels import FileLabels, LabelChanges, find_label_changes
+from tamis.project.imports.keys import cell_key, hash_text, normalise_text, text_keys
+from tamis.project.imports.papers import PaperGroups, match_papers, merge_duplicate_papers
+from tamis.project.imports.row_matching import StoredRow, fill_blanks, match_rows
+from tamis.project.imports.text_updates import apply_text_updates
 from tamis.project.store import Project
 
-_IDENTIFIERS = ("doi", "url", "id", "title")
+_IDENTIFIER_COLUMNS = ("doi", "url", "id", "title")
 
 
 @dataclass(frozen=True)
 class ImportSummary:
+    """What importing one file changed."""
+
     name: str
     records: int
     documents: int
-    """Those that are new."""
+    """New documents."""
     copies: int
     """New rows with the text or the paper of another row."""
     known: int
-    """Rows that were there already."""
+    """Rows that the project already had."""
     labels: int
-    """Those for documents that had none."""
+    """Labels for documents that had none."""
     changed: int
     """Documents whose label was replaced."""
     overruled: int
-    """Documents whose label in the file differs from a person's, which stands."""
+    """Documents that keep an annotator's label, although the file has a different one."""
     merged: int
     """Documents of the project that turned out to be the same paper as another."""
+
+
+@dataclass(frozen=True)
+class _ImportPlan:
+    """Where each row of a file goes."""
+
+    keys: list[bytes]
+    row_documents: list[int]
+    new_document_rows: list[int]
+    """The rows that start a new document."""
+    new_rows: list[int]
+    """The rows to store."""
+    papers: PaperGroups | None
+    known_positives: bool = False
+    matches: dict[int, StoredRow] = field(default_factory=dict)
+    """The rows that repeat a stored row."""
+    joining_pool: list[int] = field(default_factory=list)
+    """Known positives from outside the pool that this file brings into it."""
+    text_changed: bool = False
 
 
 def add_rows(
     project: Project, name: str, table: IncomingTable, labels: FileLabels, *, given: bool = False
 ) -> ImportSummary:
-    """Call this inside a transaction.
+    """Import the rows and labels of the file `name`. Call this inside a transaction.
 
-    Rows that are `given` are known positives. They are looked for in the pile by more than their
-    text, and those that it lacks teach the model without becoming part of it.
+    With `given`, the rows are known positives. They are also matched to documents by DOI, URL, id
+    or title. Those that match none train the model, but do not join the pool.
     """
-    # A file's name need not be valid text.
+    # A file name need not be valid Unicode.
     name = name.encode(errors="replace").decode()
-    table = replace(table, frame=documents.storable(table.frame))
-    database, frame, first = project.database, table.frame, project.size()
-    fields = as_fields(frame, table.fields)
+    table = replace(table, frame=documents.to_storable(table.frame))
+    fields = as_fields(table.frame, table.fields)
     check_lengths(dict(fields.to_dict()))
-    texts = text_keys(fields)
-    keys = [key or _textless_key(frame, row) for row, key in enumerate(texts)]
-    numbers: dict[bytes, int] = dict(database.execute("SELECT key, id FROM documents"))
-    merges = project.merges()
-    numbers |= {key: merges[number] for key, number in numbers.items() if number in merges}
+    if given:
+        plan = _plan_known_positives(project, name, table, text_keys(fields))
+    else:
+        plan = _plan_rows(project, table, text_keys(fields))
+    changes = find_label_changes(project, name, plan.row_documents, labels)
+    cells_changed = fill_blanks(project, table, plan.matches) or plan.text_changed
+
+    row_ids: dict[int, int] = {}
+    if plan.new_rows or plan.joining_pool or changes.imported or changes.revised or cells_changed:
+        import_id, row_ids = _store_rows(project, name, table, plan)
+        _store_labels(project, name, import_id, changes, "given" if given else "imported")
+        if plan.new_document_rows and not given:
+            project.record_pool_growth(import_id)
+        updated_row_ids = {
+            row: match.id
+            for row, match in plan.matches.items()
+            if cells_changed and not match.is_complete
+        }
+        store_styles(project, table.origin, row_ids | updated_row_ids)
+        project.bump_revision()
+    merged = 0
+    if plan.papers:
+        merged = merge_duplicate_papers(project, plan.papers, row_ids, plan.row_documents)
+    return ImportSummary(
+        name=name,
+        records=table.frame.height,
+        documents=len(plan.new_document_rows),
+        copies=len(plan.new_rows) - len(plan.new_document_rows),
+        known=table.frame.height - len(plan.new_rows),
+        labels=changes.added,
+        changed=changes.changed,
+        overruled=changes.overruled,
+        merged=merged,
+    )
+
+
+def _plan_rows(project: Project, table: IncomingTable, texts: list[bytes | None]) -> _ImportPlan:
+    """Plan an ordinary import, given each row's text key. Stored rows may gain text meanwhile."""
+    frame = table.frame
+    keys = _document_keys(frame, texts)
+    document_by_key = _read_document_keys(project)
     papers = match_papers(project, table, keys)
-    matched = papers.documents() if papers else None
-    known = {} if given else find_known(project, table, texts, numbers, matched)
-    completed, gained_text = ({}, False) if given else complete_rows(project, table, known, numbers)
-    known |= completed
-    found = [known[row].document if row in known else None for row in range(frame.height)]
-    if given and first:
-        found = _identified(project, frame, texts)
+    paper_documents = papers.existing_documents() if papers else None
+    matches = match_rows(project, table, texts, document_by_key, paper_documents)
+    id_matches, text_changed = apply_text_updates(project, table, matches, document_by_key)
+    matches |= id_matches
+    matched = [matches[row].document if row in matches else None for row in range(frame.height)]
     if papers:
-        found, keys = papers.with_documents(found, given=given), papers.keys(keys, numbers)
-    owners, fresh = _owners(numbers, keys, found)
-    for row in fresh if given else ():
+        matched = papers.resolve_documents(matched, known_positives=False)
+        keys = papers.document_keys(keys, document_by_key)
+    row_documents, new_document_rows = _assign_documents(document_by_key, keys, matched)
+    return _ImportPlan(
+        keys=keys,
+        row_documents=row_documents,
+        new_document_rows=new_document_rows,
+        new_rows=[row for row in range(frame.height) if row not in matches],
+        papers=papers,
+        matches=matches,
+        joining_pool=_documents_joining_pool(project, frame, row_documents),
+        text_changed=text_changed,
+    )
+
+
+def _plan_known_positives(
+    project: Project, name: str, table: IncomingTable, texts: list[bytes | None]
+) -> _ImportPlan:
+    """Plan an import of known positives. Only the rows that match no document are stored."""
+    keys = _document_keys(table.frame, texts)
+    document_by_key = _read_document_keys(project)
+    papers = match_papers(project, table, keys)
+    matched: list[int | None] = [None] * len(keys)
+    if project.size():
+        matched = _match_by_identifier(project, table.frame, texts)
+    if papers:
+        matched = papers.resolve_documents(matched, known_positives=True)
+        keys = papers.document_keys(keys, document_by_key)
+    row_documents, new_rows = _assign_documents(document_by_key, keys, matched)
+    for row in new_rows:
         if texts[row] is None:
             raise TamisError(
                 f"Row {row + 1} of {name} matches no document and has no text. "
                 "Correct it, or take it out."
             )
-    rows = fresh if given else [row for row in range(frame.height) if row not in known]
-    judged = new_labels(project, name, owners, labels)
-    joining = [] if given else _joining(project, frame, owners)
-    filled = fill_blanks(project, table, known) or gained_text
-    places: dict[int, int] = {}
-    if rows or judged.plain or judged.revised or joining or filled:
-        kept = _kept_columns(table)
-        repeats = len(known) if _is_new_source(project, name, frame) else 0
-        batch = documents.begin_import(
-            project, name, kept, table.fields, table.label_column, repeats
-        )
-        lots = np.random.default_rng([project.settings().seed, batch]).random(first + len(fresh))
-        lines = documents.as_lines(kept if len(rows) == kept.height else kept[rows])
-        inserted = project.insert_rows(batch, [owners[r] for r in rows], lines)
-        places = dict(zip(rows, inserted, strict=True))
-        own_lots = repeat(None) if given else lots[first:].tolist()
-        project.insert_documents(
-            batch, [keys[r] for r in fresh], (places[r] for r in fresh), own_lots
-        )
-        statement = "UPDATE documents SET lot = ?, import = ? WHERE id = ?"
-        database.executemany(statement, ((float(lots[n]), batch, n) for n in joining))
-        like = Judgement(None, 0, name, 0, "label", (), "given" if given else "imported")
-        record_alike(project, like._replace(source=batch), judged.plain)
-        record_alike(project, like._replace(source=batch, chosen=REVISED), judged.revised)
-        if fresh and not given:
-            project.note_growth(batch)
-        grown = {row: one.number for row, one in known.items() if filled and not one.complete}
-        store_styles(project, table.origin, places | grown)
-        project.update_settings()
-    added = {row: (number, owners[row]) for row, number in places.items()}
-    merged = unite(project, papers, added) if papers else 0
-    of_labels = judged.added, judged.changed, judged.overruled
-    copies, passed_over = len(rows) - len(fresh), frame.height - len(rows)
-    return ImportSummary(name, frame.height, len(fresh), copies, passed_over, *of_labels, merged)
+    return _ImportPlan(keys, row_documents, new_rows, new_rows, papers, known_positives=True)
+
+
+def _store_rows(
+    project: Project, name: str, table: IncomingTable, plan: _ImportPlan
+) -> tuple[int, dict[int, int]]:
+    """Create the import with its rows and documents. Returns its id, and each stored row's id."""
+    frame = _drop_stale_decisions(table)
+    repeats = len(plan.matches) if _is_new_source(project, name, table.frame) else 0
+    import_id = documents.create_import(
+        project, name, frame.schema, table.fields, table.label_column, repeats
+    )
+    if len(plan.new_rows) < frame.height:
+        frame = frame[plan.new_rows]
+    row_documents = [plan.row_documents[row] for row in plan.new_rows]
+    inserted = project.insert_rows(import_id, row_documents, documents.to_json_lines(frame))
+    row_ids = dict(zip(plan.new_rows, inserted, strict=True))
+
+    old_size = project.size()
+    rng = np.random.default_rng([project.settings().seed, import_id])
+    random_keys = rng.random(old_size + len(plan.new_document_rows))
+    project.insert_documents(
+        import_id,
+        [plan.keys[row] for row in plan.new_document_rows],
+        (row_ids[row] for row in plan.new_document_rows),
+        repeat(None) if plan.known_positives else random_keys[old_size:].tolist(),
+    )
+    project.database.executemany(
+        "UPDATE documents SET lot = ?, import = ? WHERE id = ?",
+        ((float(random_keys[document]), import_id, document) for document in plan.joining_pool),
+    )
+    return import_id, row_ids
+
+
+def _store_labels(
+    project: Project, name: str, import_id: int, changes: LabelChanges, chosen_by: str
+) -> None:
+    template = Judgement(
+        id=None,
+        document=0,
+        annotator=name,
+        time=0,
+        action="label",
+        classes=(),
+        chosen_by=chosen_by,
+        import_id=import_id,
+    )
+    record_judgements(project, template, changes.imported)
+    record_judgements(project, template._replace(chosen_by=REVISED), changes.revised)
+
+
+def _read_document_keys(project: Project) -> dict[bytes, int]:
+    """Map each stored key to its document, or to the document that it was merged into."""
+    merges = project.merges()
+    rows = project.database.execute("SELECT key, id FROM documents")
+    return {key: merges.get(document, document) for key, document in rows}
+
+
+def _document_keys(frame: pl.DataFrame, texts: list[bytes | None]) -> list[bytes]:
+    """Return each row's text key or, for a row without text, a key made from all its cells."""
+
+    def cells_key(row: int) -> bytes:
+        cells = [cell_key(value_as_text(cell) or "") for cell in frame.row(row)]
+        return hash_text("\n\n" + repr(cells))
+
+    return [key or cells_key(row) for row, key in enumerate(texts)]
 
 
 def _is_new_source(project: Project, name: str, frame: pl.DataFrame) -> bool:
-    """Whether the file is neither an export nor a later version of one that was imported."""
-    seen = project.query_value("SELECT 1 FROM imports WHERE name = ?", name)
-    return not seen and export_prefix(frame.columns) is None
+    """Return whether the file is neither an export nor a later version of an imported file."""
+    was_imported = project.query_value("SELECT 1 FROM imports WHERE name = ?", name)
+    return not was_imported and export_prefix(frame.columns) is None
 
 
-def _kept_columns(table: IncomingTable) -> pl.DataFrame:
-    """Decisions that only repeat the labels would go stale, and then look like changes to them."""
-    repeated = table.returning and table.label_column is not None
-    dropped = (ASREVIEW_LABEL, EXPORTED_DECISION) if repeated else ()
-    return table.frame.drop(dropped, strict=False)
+def _drop_stale_decisions(table: IncomingTable) -> pl.DataFrame:
+    """Drop an export's decisions, which repeat its labels and would later look like edits."""
+    if table.returning and table.label_column is not None:
+        return table.frame.drop(ASREVIEW_LABEL, EXPORTED_DECISION, strict=False)
+    return table.frame
 
 
-def _joining(project: Project, frame: pl.DataFrame, owners: list[int]) -> list[int]:
-    """The known positives from outside the pile that this file brings into it."""
-    outside = {n for (n,) in project.database.execute("SELECT id FROM documents WHERE lot IS NULL")}
-    # An export has those too, which does not make them a part of the pile.
-    in_pile = export_column(frame, "chosen").ne_missing("given")
-    return sorted(outside.intersection(compress(owners, in_pile)))
+def _documents_joining_pool(
+    project: Project, frame: pl.DataFrame, row_documents: list[int]
+) -> list[int]:
+    rows = project.database.execute("SELECT id FROM documents WHERE lot IS NULL")
+    outside_pool = {document for (document,) in rows}
+    # An export lists the known positives too, which does not make them part of the pool.
+    is_pool_row = export_column(frame, "chosen").ne_missing("given")
+    return sorted(outside_pool.intersection(compress(row_documents, is_pool_row)))
 
 
-def _owners(
-    numbers: dict[bytes, int], keys: list[bytes], found: Sequence[int | None]
+def _assign_documents(
+    document_by_key: dict[bytes, int], keys: list[bytes], matched: Sequence[int | None]
 ) -> tuple[list[int], list[int]]:
-    """Each row's document, where that is not `found` yet, and the rows that open a new one.
+    """Return each row's document, and the rows that start a new one.
 
-    `numbers` has the document of each key, and gains the new ones.
+    A row that is not `matched` goes by its key. `document_by_key` gains the new documents.
     """
-    owners, fresh = list[int](), list[int]()
-    for row, (key, number) in enumerate(zip(keys, found, strict=True)):
-        if number is None and (number := numbers.get(key)) is None:
-            numbers[key] = number = len(numbers)
-            fresh.append(row)
-        owners.append(number)
-    if len(numbers) > MAX_DOCUMENTS:
+    row_documents = []
+    new_document_rows = []
+    for row, (key, document) in enumerate(zip(keys, matched, strict=True)):
+        if document is None:
+            document = document_by_key.get(key)
+        if document is None:
+            document = len(document_by_key)
+            document_by_key[key] = document
+            new_document_rows.append(row)
+        row_documents.append(document)
+    if len(document_by_key) > MAX_DOCUMENTS:
         raise TamisError(
-            f"The project would have {len(numbers):,} documents, and the limit is "
+            f"The project would have {len(document_by_key):,} documents, and the limit is "
             f"{MAX_DOCUMENTS:,}. Label a sample, and sort the rest with tamis predict."
         )
-    return owners, fresh
+    return row_documents, new_document_rows
 
 
-def _textless_key(frame: pl.DataFrame, row: int) -> bytes:
-    """Rows with no text are told apart by their other cells."""
-    return digest("\n\n" + repr([cell_key(value_as_text(cell) or "") for cell in frame.row(row)]))
-
-
-def _identified(
+def _match_by_identifier(
     project: Project, frame: pl.DataFrame, texts: list[bytes | None]
 ) -> list[int | None]:
-    """For each row, the one document with the same DOI, URL, id or title."""
-    pile, owners = documents.read_rows(project, one_per_document=False)
-    found: list[int | None] = [None] * frame.height
-    for name in _IDENTIFIERS:
-        theirs, ours = look_up(pile.columns, name), look_up(frame.columns, name)
-        # A bare list can hold any of them.
-        ours = ours or (frame.columns[0] if frame.width == 1 else None)
-        if theirs is None or ours is None:
+    """Return for each row the document with the same DOI, URL, id or title, if only one has it."""
+    stored, row_documents = documents.read_rows(project, one_per_document=False)
+    matched: list[int | None] = [None] * frame.height
+    # A file of one column can hold any kind of identifier.
+    only_column = frame.columns[0] if frame.width == 1 else None
+    for name in _IDENTIFIER_COLUMNS:
+        stored_column = look_up(stored.columns, name)
+        column = look_up(frame.columns, name) or only_column
+        if stored_column is None or column is None:
             continue
-        pairs = set(zip(map(_identifier, as_text(pile[theirs])), owners, strict=True))
-        uses = Counter(key for key, _ in pairs)
-        known = {key: owner for key, owner in pairs if key and uses[key] == 1}
-        # Two files number their rows alike, so an id counts only where there is no text.
-        for row, cell in enumerate(as_text(frame[ours])):
-            if found[row] is None and (name != "id" or texts[row] is None or frame.width == 1):
-                found[row] = known.get(_identifier(cell))
-    return found
+        identifiers = map(_normalise_identifier, as_text(stored[stored_column]))
+        pairs = set(zip(identifiers, row_documents, strict=True))
+        counts = Counter(identifier for identifier, _ in pairs)
+        unique = {key: document for key, document in pairs if key and counts[key] == 1}
+        for row, cell in enumerate(as_text(frame[column])):
+            # Unrelated files number their rows alike, so an id counts only where there is no text.
+            is_usable = name != "id" or texts[row] is None or frame.width == 1
+            if matched[row] is None and is_usable:
+                matched[row] = unique.get(_normalise_identifier(cell))
+    return matched
 
 
-def _identifier(cell: str | None) -> str:
-    return re.sub(r"^(https?://(dx\.)?doi\.org/|doi: ?)|[./]$", "", folded(cell or ""))
+def _normalise_identifier(cell: str | None) -> str:
+    return re.sub(r"^(https?://(dx\.)?doi\.org/|doi: ?)|[./]$", "", normalise_text(cell or ""))

@@ -1,95 +1,137 @@
-"""Rows that come again under their id, with a text that was blank or without one that they had."""
+"""Rows that are imported again under the same id, with a text field added or left out.
+
+Their text differs from the stored row's, so they can only be recognised by their id column.
+"""
 
 from collections import Counter
+from itertools import compress
 
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text, is_blank
 from tamis.data.column_names import look_up
 from tamis.data.name_hints import split_name
+from tamis.native.arrays import Bools
 from tamis.project import documents
-from tamis.project.full_text_search import reindexing
-from tamis.project.imports.row_matching import IncomingTable, StoredRow, comparable_rows, text_keys
+from tamis.project.full_text_search import reindex
+from tamis.project.imports.column_groups import IncomingTable
+from tamis.project.imports.keys import text_keys
+from tamis.project.imports.row_matching import StoredRow, comparable_rows
 from tamis.project.imports.row_pairs import pair_rows
 from tamis.project.store import Project
 
 _ID_WORDS = {"id", "key", "uuid"}
 
 
-def complete_rows(
-    project: Project, table: IncomingTable, known: dict[int, StoredRow], numbers: dict[bytes, int]
+def apply_text_updates(
+    project: Project,
+    table: IncomingTable,
+    matches: dict[int, StoredRow],
+    document_by_key: dict[bytes, int],
 ) -> tuple[dict[int, StoredRow], bool]:
-    """The stored row for each such row that is not `known`, and whether any gained a text.
+    """Match by id the rows that are not in `matches`, and fill the stored rows' blank fields.
 
-    A document keeps its number and its labels. `numbers` gets its new key in place of the old.
+    Returns the new matches, and whether any document gained text. Such a document keeps its id
+    and its labels, and `document_by_key` gets its new key in place of the old.
     """
-    pairs, stored = _pairs(project, table, known)
+    pairs, stored = _match_by_id(project, table, matches)
     if not pairs:
         return {}, False
-    before = as_fields(stored, table.fields)
-    after = as_fields(table.frame, table.fields)[list(pairs)]
-    old_keys, new_keys = text_keys(before), text_keys(after)
-    filled = [
-        pl.DataFrame([~is_blank(column).rename(column.name) for column in side]).to_numpy()
-        for side in (before, after)
-    ]
-    sizes = Counter(number for (number,) in project.database.execute("SELECT document FROM rows"))
-    found, changed = {}, False
-    for place, (row, one) in enumerate(pairs.items()):
-        had, has = filled[0][place], filled[1][place]
-        if not (had & has).any():
+    old_fields = as_fields(stored, table.fields)
+    new_fields = as_fields(table.frame, table.fields)[list(pairs)]
+    old_keys = text_keys(old_fields)
+    new_keys = text_keys(new_fields)
+    had_text = _has_text(old_fields)
+    has_text = _has_text(new_fields)
+    text_columns = [columns[0] for columns in table.fields.values()]
+    row_documents = project.database.execute("SELECT document FROM rows")
+    row_counts = Counter(document for (document,) in row_documents)
+
+    new_matches = {}
+    changed = False
+    for index, (row, match) in enumerate(pairs.items()):
+        if not (had_text[index] & has_text[index]).any():
             continue
-        if (gained := has & ~had).any():
-            old, new = old_keys[place], new_keys[place]
-            # The other rows of a document would not have the new text.
-            if sizes[one.document] > 1 or not (old and new) or new in numbers:
+        is_gained = has_text[index] & ~had_text[index]
+        if is_gained.any():
+            old_key, new_key = old_keys[index], new_keys[index]
+            if row_counts[match.document] > 1:
+                # The document's other rows would not have the new text.
                 continue
-            if numbers.get(old) != one.document:
+            if not (old_key and new_key) or new_key in document_by_key:
                 continue
-            names = [
-                columns[0] for columns, on in zip(table.fields.values(), gained, strict=True) if on
-            ]
-            _fill(project, one, table.frame[row, names], new)
-            numbers[new], changed = numbers.pop(old), True
-        found[row] = one
-    return found, changed
+            if document_by_key.get(old_key) != match.document:
+                continue
+            cells = table.frame[row, list(compress(text_columns, is_gained))]
+            _store_text(project, match, cells, new_key)
+            document_by_key[new_key] = document_by_key.pop(old_key)
+            changed = True
+        new_matches[row] = match
+    return new_matches, changed
 
 
-def _pairs(
-    project: Project, table: IncomingTable, known: dict[int, StoredRow]
+def _has_text(fields: pl.DataFrame) -> Bools:
+    """Return which cells are not blank, with the shape (rows, fields)."""
+    return pl.DataFrame([~is_blank(column).rename(column.name) for column in fields]).to_numpy()
+
+
+def _find_id_column(project: Project, frame: pl.DataFrame) -> str | None:
+    """Return the first column whose name ends in a word like "id", and that the project has too."""
+    stored_columns = documents.column_names(project)
+    for name in frame.columns:
+        if _ID_WORDS.intersection(split_name(name)[-1:]) and look_up(stored_columns, name):
+            return name
+    return None
+
+
+def _match_by_id(
+    project: Project, table: IncomingTable, matches: dict[int, StoredRow]
 ) -> tuple[dict[int, StoredRow], pl.DataFrame]:
-    """Rows with the id of a stored row that they agree with, and the cells of those stored rows."""
-    frame, own_columns = table.frame, documents.column_names(project)
-    ids = (name for name in frame.columns if _ID_WORDS.intersection(split_name(name)[-1:]))
-    name = next((name for name in ids if look_up(own_columns, name)), None)
-    one_each = len(table.fields) > 1 and all(len(one) == 1 for one in table.fields.values())
-    batches = documents.imports_with(project, table.fields)
-    if name is None or not (one_each and batches) or len(known) == frame.height:
+    """Pair unmatched rows with stored rows that have the same id and contradict no cell.
+
+    Also returns the text columns of those stored rows, in the order of the pairs.
+    """
+    frame = table.frame
+    id_column = _find_id_column(project, frame)
+    import_ids = documents.imports_with_mapping(project, table.fields)
+    has_separate_fields = len(table.fields) > 1 and all(
+        len(columns) == 1 for columns in table.fields.values()
+    )
+    if (
+        id_column is None
+        or not (has_separate_fields and import_ids)
+        or len(matches) == frame.height
+    ):
         return {}, frame.clear()
-    stored, numbers = documents.read_numbered_rows(project, range(project.size()))
-    ours, theirs = as_text(frame[name]), as_text(stored[look_up(stored.columns, name) or name])
-    taken = {one.number for one in known.values()}
-    rows = [row for row in ours.is_in(theirs.implode()).arg_true() if row not in known]
-    places = [
-        place
-        for place in theirs.is_in(ours.gather(rows).implode()).arg_true()
-        if numbers[place][0] not in taken and numbers[place][1] in batches
+
+    stored, refs = documents.read_rows_with_refs(project, range(project.size()))
+    new_ids = as_text(frame[id_column])
+    stored_ids = as_text(stored[look_up(stored.columns, id_column) or id_column])
+    used_row_ids = {match.id for match in matches.values()}
+    rows = [row for row in new_ids.is_in(stored_ids.implode()).arg_true() if row not in matches]
+    candidates = [
+        index
+        for index in stored_ids.is_in(new_ids.gather(rows).implode()).arg_true()
+        if refs[index].id not in used_row_ids and refs[index].import_id in import_ids
     ]
-    if not places:
+    if not candidates:
         return {}, frame.clear()
-    found = pair_rows(*comparable_rows(project, table, rows, stored[places]))
-    found = {row: place for row, place in found.items() if ours[rows[row]] == theirs[places[place]]}
-    pairs = {}
-    for row, place in found.items():
-        number, batch, document = numbers[places[place]]
-        pairs[rows[row]] = StoredRow(number, batch, document, complete=False)
-    texts = [columns[0] for columns in table.fields.values()]
-    cells = stored[[places[place] for place in found.values()]]
-    return pairs, pl.DataFrame([cells[look_up(cells.columns, n) or n].rename(n) for n in texts])
+
+    local_pairs = pair_rows(*comparable_rows(project, table, rows, stored[candidates]))
+    pairs = {rows[new]: candidates[old] for new, old in local_pairs.items()}
+    pairs = {row: index for row, index in pairs.items() if new_ids[row] == stored_ids[index]}
+    paired = stored[list(pairs.values())]
+    names = [columns[0] for columns in table.fields.values()]
+    texts = [paired[look_up(paired.columns, name) or name].rename(name) for name in names]
+    new_matches = {}
+    for row, index in pairs.items():
+        ref = refs[index]
+        new_matches[row] = StoredRow(ref.id, ref.import_id, ref.document, is_complete=False)
+    return new_matches, pl.DataFrame(texts)
 
 
-def _fill(project: Project, row: StoredRow, cells: pl.DataFrame, key: bytes) -> None:
-    with reindexing(project, row.document):
+def _store_text(project: Project, row: StoredRow, cells: pl.DataFrame, key: bytes) -> None:
+    with reindex(project, row.document):
         for column in cells:
-            documents.set_cells(project, row.batch, [row.number], column)
+            documents.set_cells(project, row.import_id, [row.id], column)
     project.database.execute("UPDATE documents SET key = ? WHERE id = ?", [key, row.document])

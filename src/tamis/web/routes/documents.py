@@ -1,118 +1,134 @@
-"""Routes for reading and judging documents."""
+"""Routes for reading, labelling and searching documents."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query
+from pydantic import Field
 
 from tamis.options.project import MAX_NOTE_LENGTH
 from tamis.project.annotations import Judgement
-from tamis.project.full_text_search import search, unindexed
-from tamis.web.serializers import document_view, fields_of, judgement_view, preview, project_state
-from tamis.web.state import CurrentState, Who
+from tamis.project.full_text_search import search, unindexed_documents
+from tamis.project.session import Session
+from tamis.web.schemas import DocumentId, Id, StateRequest, WriteRequest
+from tamis.web.serializers import (
+    require_document,
+    serialize_document,
+    serialize_judgement,
+    serialize_preview,
+    serialize_state,
+)
+from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
-Number = Annotated[int, Field(ge=0, lt=2**62)]
-DocumentId = Annotated[int, Path(ge=0, lt=2**62)]
-_LISTED, _INDEXING_TURNS = 50, 30
+_PAGE_SIZE = 50
+_MAX_INDEX_BATCHES = 30
 
 
-class Asking(BaseModel):
-    revision: int = -1
-    """That of the classes and settings which the page has."""
+class JudgeRequest(WriteRequest):
+    """A label for a document, or a skip if `classes` is None."""
 
-
-class Writing(Asking):
-    request: Annotated[str, Field(min_length=8, max_length=64)]
-    """The same when a request is sent again, so that it is stored once."""
-
-
-class Judging(Writing):
-    document: Number
-    classes: list[Number] | None
+    document: Id
+    classes: list[Id] | None
     note: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)] = ""
     chosen: Literal["search", "history", "review", "conflict"] | None = None
-    """Where the person found the document, if it was not handed to them."""
+    """Where the annotator found the document, if it was not assigned to them."""
 
 
 @router.post("/next")
-def next_document(app_state: CurrentState, who: Who, body: Asking) -> Any:
-    document = document_view(
-        app_state.session, app_state.session.next_document(who.name), blind=True
-    )
-    return {"document": document, "state": project_state(app_state.session, body.revision)}
+def next_document(app: CurrentState, annotator: CurrentAnnotator, body: StateRequest) -> Any:
+    """Return the annotator's next document."""
+    document = app.session.next_document(annotator.name)
+    return _next_response(app.session, document, body.revision)
 
 
 @router.post("/judge")
-def judge(app_state: CurrentState, who: Who, body: Judging) -> Any:
-    said = body.document, body.classes, body.chosen or "history", body.note
-    document = document_view(
-        app_state.session, app_state.session.judge(who.name, body.request, *said), blind=True
+def judge(app: CurrentState, annotator: CurrentAnnotator, body: JudgeRequest) -> Any:
+    """Store a label or a skip, and return the next document."""
+    chosen_by = body.chosen or "history"
+    document = app.session.judge(
+        annotator.name, body.request, body.document, body.classes, chosen_by, body.note
     )
-    return {"document": document, "state": project_state(app_state.session, body.revision)}
+    return _next_response(app.session, document, body.revision)
 
 
 @router.post("/undo")
-def undo(app_state: CurrentState, who: Who, body: Writing) -> Any:
-    undone = app_state.session.undo(who.name, body.request)
-    found = undone and judgement_view(undone) | {"document": undone.document}
-    return {"undone": found} | next_document(app_state, who, body)
+def undo(app: CurrentState, annotator: CurrentAnnotator, body: WriteRequest) -> Any:
+    """Take back the annotator's latest judgement, and return it with the next document."""
+    judgement = app.session.undo(annotator.name, body.request)
+    undone = None
+    if judgement is not None:
+        undone = serialize_judgement(judgement) | {"document": judgement.document}
+    return {"undone": undone} | next_document(app, annotator, body)
 
 
 @router.get("/documents/{document}")
-def one_document(app_state: CurrentState, document: DocumentId) -> Any:
-    return document_view(app_state.session, document, blind=False)
+def get_document(app: CurrentState, document: DocumentId) -> Any:
+    """Return a document with its label and its judgements."""
+    return serialize_document(app.session, document, blind=False)
 
 
 @router.get("/documents/{document}/guess")
-def guess(app_state: CurrentState, document: DocumentId) -> Any:
-    with app_state.session.read_transaction() as annotation_log:
-        fields, sought = fields_of(app_state.session, document)[0], annotation_log.settings.sought
-        name = None if sought is None else annotation_log.class_names[sought]
-    return app_state.classifier_service.guess(fields, name)
+def predict_document(app: CurrentState, document: DocumentId) -> Any:
+    """Return the classifier's prediction for a document, and the words behind it."""
+    with app.session.read_transaction() as log:
+        fields, _ = require_document(app.session, document)
+        target_class = log.settings.sought
+        target_name = None if target_class is None else log.class_names[target_class]
+    return app.classifier.predict(fields, target_name)
 
 
 @router.get("/search")
-def search_documents(app_state: CurrentState, q: Annotated[str, Query(max_length=1_000)]) -> Any:
-    # In a small pile, or after a small import, the index is whole in a moment.
-    for _ in range(_INDEXING_TURNS):
-        if not app_state.session.index_more():
+def search_documents(app: CurrentState, q: Annotated[str, Query(max_length=1_000)]) -> Any:
+    """Return the best matches of a full-text query."""
+    # In a small project, or after a small import, this completes the index in a moment.
+    for _ in range(_MAX_INDEX_BATCHES):
+        if not app.session.index_next_batch():
             break
-    # A search can take a while, so it has a connection of its own and holds nobody up.
-    with app_state.session.project.again() as project:
-        left, (best, total, words) = len(unindexed(project)), search(project, q, _LISTED)
-    with app_state.session.read_transaction() as annotation_log:
-        found = [preview(app_state.session, annotation_log, document, words) for document in best]
-    return {"results": found, "total": total, "words": words, "unindexed": left}
+    # A search can be slow, so it uses its own connection and does not hold the session's lock.
+    with app.session.project.new_connection() as project:
+        unindexed = len(unindexed_documents(project))
+        documents, total, words = search(project, q, _PAGE_SIZE)
+    with app.session.read_transaction() as log:
+        results = [serialize_preview(app.session, log, document, words) for document in documents]
+    return {"results": results, "total": total, "words": words, "unindexed": unindexed}
 
 
 @router.get("/history")
-def history(
-    app_state: CurrentState,
-    who: Who,
+def get_history(
+    app: CurrentState,
+    annotator: CurrentAnnotator,
     show: Literal["mine", "all", "skipped", "notes"] = "mine",
     label: int | None = None,
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Any:
-    """For each document, its latest judgement of the kind asked for, newest first."""
-    with app_state.session.read_transaction() as annotation_log:
-        kinds: dict[str, Callable[[Judgement], bool]] = {
-            "mine": lambda one: one.person == who.name and one.source is None,
-            "all": lambda one: True,
-            "skipped": lambda one: one.document in annotation_log.skipped,
-            "notes": lambda one: bool(one.note),
+    """Return a page of each document's latest judgement that passes the filters, newest first."""
+    stop = start + _PAGE_SIZE
+    with app.session.read_transaction() as log:
+        filters: dict[str, Callable[[Judgement], bool]] = {
+            "mine": lambda past: past.annotator == annotator.name and past.import_id is None,
+            "all": lambda past: True,
+            "skipped": lambda past: past.document in log.skipped,
+            "notes": lambda past: bool(past.note),
         }
-        latest, wanted = dict[int, Judgement](), kinds[show]
-        for one in reversed(annotation_log.judgements):
-            if len(latest) > start + _LISTED:
+        is_shown = filters[show]
+        latest: dict[int, Judgement] = {}
+        for judgement in reversed(log.judgements):
+            if len(latest) > stop:
                 break
-            fits = label is None or label in annotation_log.labels.get(one.document, ())
-            if fits and wanted(one) and one in annotation_log.live[one.document]:
-                latest.setdefault(one.document, one)
-        shown = [
-            preview(app_state.session, annotation_log, one.document, [])
-            | {"judgement": judgement_view(one)}
-            for one in list(latest.values())[start : start + _LISTED]
+            has_label = label is None or label in log.labels.get(judgement.document, ())
+            if has_label and is_shown(judgement) and judgement in log.active[judgement.document]:
+                latest.setdefault(judgement.document, judgement)
+        results = [
+            serialize_preview(app.session, log, judgement.document)
+            | {"judgement": serialize_judgement(judgement)}
+            for judgement in list(latest.values())[start:stop]
         ]
-        return {"results": shown, "more": len(latest) > start + _LISTED}
+        return {"results": results, "more": len(latest) > stop}
+
+
+def _next_response(session: Session, document: int | None, known_revision: int) -> dict[str, Any]:
+    return {
+        "document": serialize_document(session, document, blind=True),
+        "state": serialize_state(session, known_revision),
+    }

@@ -1,4 +1,4 @@
-"""Routes for exploring a pile, acting on its clusters, and finding more like a document."""
+"""Routes for clustering the documents, acting on clusters, and finding similar documents."""
 
 from typing import Annotated, Any
 
@@ -7,73 +7,80 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel
 
 from tamis.project import cluster_actions
-from tamis.web.routes.documents import DocumentId, Number
-from tamis.web.serializers import fields_of, preview, project_state
-from tamis.web.state import CurrentState, Who
+from tamis.web.schemas import DocumentId, Id
+from tamis.web.serializers import serialize_preview, serialize_state
+from tamis.web.state import AppState, CurrentAnnotator, CurrentState
 
 router = APIRouter()
-_LISTED = 30
+_MAX_SIMILAR = 30
 
 
-class Ticked(BaseModel):
-    cluster_map: str
-    """The name of the survey whose clusters these are."""
-    clusters: list[Number]
-    label: Number | None = None
+class ClusterRequest(BaseModel):
+    """The clusters that the user has ticked, and optionally a class to give them."""
+
+    map_id: str
+    """The clustering that the numbers refer to."""
+    clusters: list[Id]
+    label: Id | None = None
 
 
 @router.get("/explore")
-def explore(
-    app_state: CurrentState,
+def get_cluster_map(
+    app: CurrentState,
     meaning: bool = False,
     clusters: Annotated[int | None, Query(ge=1, le=1_000)] = None,
 ) -> Any:
-    found = app_state.explore_service.cluster_map(meaning, clusters)
-    return {name: value for name, value in found.items() if name != "labels"}
+    """Return the map of clusters, made from embeddings if `meaning` and otherwise from words."""
+    result = app.explore.cluster_map(meaning, clusters)
+    return {name: value for name, value in result.items() if name != "labels"}
 
 
 @router.post("/explore/first")
-def label_first(app_state: CurrentState, body: Ticked) -> Any:
-    """These take the place of those that were to come first. With none, all are equal again."""
-    documents = _documents(app_state, body)
-    with app_state.session.write_transaction():
-        cluster_actions.favour(app_state.session.project, documents)
-    return {"state": project_state(app_state.session)}
+def prioritise_clusters(app: CurrentState, body: ClusterRequest) -> Any:
+    """Have these clusters labelled first, replacing any earlier choice. No clusters clears it."""
+    documents = _cluster_documents(app, body)
+    with app.session.write_transaction():
+        cluster_actions.set_priority_documents(app.session.project, documents)
+    return {"state": serialize_state(app.session)}
 
 
 @router.post("/explore/provisional")
-def label_provisionally(app_state: CurrentState, who: Who, body: Ticked) -> Any:
-    """With no label they are taken back: from these clusters, or with none from all documents."""
-    documents = _documents(app_state, body)
-    with app_state.session.write_transaction() as annotation_log:
+def label_clusters(app: CurrentState, annotator: CurrentAnnotator, body: ClusterRequest) -> Any:
+    """Give clusters a provisional label.
+
+    Without a label, theirs are removed. Without clusters too, those of all documents are.
+    """
+    documents = _cluster_documents(app, body)
+    project = app.session.project
+    with app.session.write_transaction() as log:
         if body.label is None:
-            cluster_actions.take_back(
-                app_state.session.project, documents if body.clusters else None
-            )
-        elif body.label not in annotation_log.class_names:
+            cluster_actions.remove_provisional_labels(project, documents if body.clusters else None)
+        elif body.label not in log.class_names:
             raise HTTPException(400, "That class is no longer there. Reload the page.")
         else:
-            cluster_actions.label(app_state.session.project, documents, body.label, who.name)
-    return {"state": project_state(app_state.session)}
+            cluster_actions.add_provisional_labels(project, documents, body.label, annotator.name)
+    return {"state": serialize_state(app.session)}
 
 
 @router.get("/documents/{document}/similar")
-def similar(app_state: CurrentState, document: DocumentId) -> Any:
-    with app_state.session.read_transaction() as annotation_log:
-        fields_of(app_state.session, document)
-        source = preview(app_state.session, annotation_log, document, [])
-    found = app_state.explore_service.similar(document, _LISTED)
-    with app_state.session.read_transaction() as annotation_log:
-        results = [
-            preview(app_state.session, annotation_log, n, []) | {"score": s}
-            for n, s in found.pop("found", ())
+def get_similar_documents(app: CurrentState, document: DocumentId) -> Any:
+    """Return a document's nearest neighbours, with their scores."""
+    with app.session.read_transaction() as log:
+        source = serialize_preview(app.session, log, document)
+    result = app.explore.similar(document, _MAX_SIMILAR)
+    neighbours = result.pop("neighbours", ())
+    with app.session.read_transaction() as log:
+        previews = [
+            serialize_preview(app.session, log, neighbour) | {"score": score}
+            for neighbour, score in neighbours
         ]
-    return found | {"results": results, "source": source}
+    return result | {"results": previews, "source": source}
 
 
-def _documents(app_state: CurrentState, body: Ticked) -> list[int]:
+def _cluster_documents(app: AppState, body: ClusterRequest) -> list[int]:
     if not body.clusters:
         return []
-    if (labels := app_state.explore_service.labels_of(body.cluster_map)) is None:
+    labels = app.explore.cluster_labels(body.map_id)
+    if labels is None:
         raise HTTPException(409, "The clusters have changed. Reload the page, and tick them again.")
     return list(np.isin(labels, body.clusters).nonzero()[0].tolist())

@@ -1,4 +1,4 @@
-"""Routes for how the work stands: progress, stopping, quality, review and the team."""
+"""Routes for progress, the stopping rule, the model's quality, label review and the team."""
 
 from collections import Counter
 from typing import Any
@@ -13,108 +13,136 @@ from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.report.stopping_rule import describe_stopping
 from tamis.web.auth import issue_token, validate_name
-from tamis.web.serializers import judgement_view, preview
-from tamis.web.state import CurrentState, Who
+from tamis.web.serializers import serialize_judgement, serialize_preview
+from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
-_CURVE_POINTS, _CONFLICTS_LISTED = 300, 100
+_CURVE_POINTS = 300
+_MAX_CONFLICTS_LISTED = 100
 
 
-class Invitation(BaseModel):
+class InviteRequest(BaseModel):
+    """The name of an annotator to make a link for."""
+
     name: str
 
 
 @router.get("/progress")
-def progress(app_state: CurrentState) -> Any:
-    with app_state.session.read_transaction() as annotation_log:
-        sample, settings = annotation_log.sample(), annotation_log.settings
-        drawn = Counter(number for document in sample for number in annotation_log.labels[document])
-        shares = {n: drawn[n] / max(len(sample), 1) for n in annotation_log.class_names}
-        found: dict[str, Any] = {
-            "pile": annotation_log.random_order.size,
+def get_progress(app: CurrentState) -> Any:
+    """Return each class's estimated share and, for the goal "find", the stopping rule's state."""
+    with app.session.read_transaction() as log:
+        settings = log.settings
+        sample = log.random_sample()
+        progress: dict[str, Any] = {
+            "pool": log.random_order.size,
             "sample": len(sample),
-            "shares": {
-                n: [share, *wilson_interval(share, len(sample))] for n, share in shares.items()
-            },
+            "shares": _class_shares(log, sample),
         }
         if settings.sought is None:
-            return found
-        evidence, found["curve"] = collect_evidence(annotation_log), _recall_curve(annotation_log)
-        name = annotation_log.class_names[settings.sought]
-    return found | {"stopping": _stopping(evidence, settings, name)}
+            return progress
+        progress["curve"] = _recall_curve(log)
+        evidence = collect_evidence(log)
+        class_name = log.class_names[settings.sought]
+    progress["stopping"] = _serialize_stopping(evidence, settings, class_name)
+    return progress
 
 
 @router.get("/quality")
-def quality(app_state: CurrentState) -> Any:
-    return app_state.classifier_service.quality()
+def get_quality(app: CurrentState) -> Any:
+    """Return the classifier's scores and its learning curve."""
+    return app.classifier.quality()
 
 
 @router.get("/review")
-def review(app_state: CurrentState) -> Any:
-    """What the audit flags, but for the labels that somebody has already looked at again."""
-    found = app_state.classifier_service.suspects()
-    with app_state.session.read_transaction() as annotation_log:
-        numbers = {name: number for number, name in annotation_log.class_names.items()}
-        found["suspects"] = [
-            {
-                "id": document,
-                "suggested": [numbers.get(n) for n in (to if isinstance(to, list) else [to])],
-            }
-            for document, to in found.get("suspects", ())
-            if document in annotation_log.labels
-            and not any(
-                one.chosen in ("review", "conflict") for one in annotation_log.live[document]
-            )
-        ]
-    return found
+def get_label_issues(app: CurrentState) -> Any:
+    """Return the labels that the audit flags, except those that were already reviewed."""
+    result = app.classifier.label_issues()
+    issues = []
+    with app.session.read_transaction() as log:
+        class_ids = {name: class_id for class_id, name in log.class_names.items()}
+        for document, suggestion in result.get("suspects", ()):
+            if document in log.labels and not _was_reviewed(log, document):
+                names = suggestion if isinstance(suggestion, list) else [suggestion]
+                issues.append({"id": document, "suggested": list(map(class_ids.get, names))})
+    return result | {"suspects": issues}
 
 
 @router.get("/team")
-def team(app_state: CurrentState) -> Any:
-    with app_state.session.read_transaction() as annotation_log:
-        people = Counter(
-            person
-            for live in annotation_log.live.values()
-            for person in {j.person for j in live if j.action == "label" and j.source is None}
-        )
-        invited = app_state.session.project.database.execute("SELECT person FROM tokens")
-        people.update({} if app_state.local else {name: 0 for (name,) in invited})
-        shared = [list(said.values()) for said in independent_labels(annotation_log)]
+def get_team(app: CurrentState) -> Any:
+    """Return each annotator's label count, inter-annotator agreement, and the conflicts."""
+    with app.session.read_transaction() as log:
+        label_counts = _count_labels_by_annotator(log)
+        if not app.local:
+            invited = app.session.project.database.execute("SELECT person FROM tokens")
+            label_counts.update({name: 0 for (name,) in invited})
+        units = [list(labels.values()) for labels in independent_labels(log)]
         conflicts = [
-            preview(app_state.session, annotation_log, document, [])
-            | {"votes": list(map(judgement_view, votes))}
-            for document, votes in list(annotation_log.conflicts.items())[:_CONFLICTS_LISTED]
+            serialize_preview(app.session, log, document)
+            | {"votes": list(map(serialize_judgement, votes))}
+            for document, votes in list(log.conflicts.items())[:_MAX_CONFLICTS_LISTED]
         ]
-    agreed = sum(len(set(labels)) == 1 for labels in shared)
-    agreement = {"alpha": krippendorff_alpha(shared), "shared": len(shared), "agreed": agreed}
-    return {"people": people.most_common(), "conflicts": conflicts} | agreement
+    return {
+        "people": label_counts.most_common(),
+        "conflicts": conflicts,
+        "alpha": krippendorff_alpha(units),
+        "shared": len(units),
+        "agreed": sum(len(set(labels)) == 1 for labels in units),
+    }
 
 
 @router.post("/invite")
-def invite(app_state: CurrentState, who: Who, body: Invitation) -> Any:
-    if app_state.local or not who.owner:
+def invite(app: CurrentState, annotator: CurrentAnnotator, body: InviteRequest) -> Any:
+    """Make a token for an annotator's link. Only the owner may."""
+    if app.local or not annotator.is_owner:
         raise HTTPException(403, "Only whoever started the app with --host can make links.")
     name = validate_name(body.name)
-    return {"name": name, "token": issue_token(app_state.session, name, owner=name == who.name)}
+    return {"name": name, "token": issue_token(app.session, name, owner=name == annotator.name)}
 
 
-def _recall_curve(annotation_log: AnnotationLog) -> list[tuple[int, int]]:
-    """Relevant documents found against documents read, in the order of their first judgements."""
-    read = [
-        n
-        for n in annotation_log.random_order[
-            annotation_log.is_judged[annotation_log.random_order]
-        ].tolist()
-        if n not in annotation_log.skipped
-    ]
-    read.sort(key=lambda document: annotation_log.live[document][0].id or 0)
-    found = [0, *annotation_log.relevant[read].cumsum().tolist()]
-    places = sorted({len(read) * step // _CURVE_POINTS for step in range(_CURVE_POINTS + 1)})
-    return [(place, found[place]) for place in places]
+def _class_shares(log: AnnotationLog, sample: list[int]) -> dict[int, list[float]]:
+    """Return each class's share of the random sample, followed by the ends of its interval."""
+    counts = Counter(class_id for document in sample for class_id in log.labels[document])
+    shares = {}
+    for class_id in log.class_names:
+        share = counts[class_id] / max(len(sample), 1)
+        shares[class_id] = [share, *wilson_interval(share, len(sample))]
+    return shares
 
 
-def _stopping(evidence: ScreeningEvidence, settings: Settings, name: str) -> dict[str, Any]:
-    verdict, sentences = describe_stopping(evidence, settings.recall, settings.confidence, name)
+def _was_reviewed(log: AnnotationLog, document: int) -> bool:
+    return any(judgement.chosen_by in ("review", "conflict") for judgement in log.active[document])
+
+
+def _count_labels_by_annotator(log: AnnotationLog) -> Counter[str]:
+    counts = Counter[str]()
+    for judgements in log.active.values():
+        annotators = {
+            judgement.annotator
+            for judgement in judgements
+            if judgement.action == "label" and judgement.import_id is None
+        }
+        for annotator in annotators:
+            counts[annotator] += 1
+    return counts
+
+
+def _recall_curve(log: AnnotationLog) -> list[tuple[int, int]]:
+    """Return points of (documents read, relevant ones found), in the order of first judgements."""
+    pool = log.random_order
+    judged = pool[log.is_judged[pool]].tolist()
+    read = [document for document in judged if document not in log.skipped]
+    read.sort(key=lambda document: log.active[document][0].id or 0)
+    found = [0, *log.is_relevant[read].cumsum().tolist()]
+    counts = sorted({len(read) * step // _CURVE_POINTS for step in range(_CURVE_POINTS + 1)})
+    return [(count, found[count]) for count in counts]
+
+
+def _serialize_stopping(
+    evidence: ScreeningEvidence, settings: Settings, class_name: str
+) -> dict[str, Any]:
+    verdict, sentences = describe_stopping(
+        evidence, settings.recall, settings.confidence, class_name
+    )
     return {
         "reached": evidence.reaches(settings.recall, settings.confidence),
         "claimed": evidence.recall(settings.confidence),

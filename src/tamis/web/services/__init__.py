@@ -1,1 +1,1 @@
-"""Work that the app keeps running between requests."""
+"""Background work and cached results that outlive a request."""

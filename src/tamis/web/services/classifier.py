@@ -1,6 +1,6 @@
-"""What the project's own classifier says: guesses, scores, and labels to review.
+"""Predictions, scores and label issues from the project's classifier.
 
-These take seconds, so each is worked out on a thread of its own when a page asks, and kept until
+Each takes seconds, so it is computed in a background job when a page asks for it, and cached until
 the labels change.
 """
 
@@ -14,100 +14,128 @@ from tamis.api.curve import curve
 from tamis.api.train import train
 from tamis.data.reader import Table
 from tamis.errors import TamisError
-from tamis.model.classifier import Classifier, fitted_model
+from tamis.model.classifier import fitted_model
 from tamis.model.explanation import term_contributions
+from tamis.model.fitted import FittedModel
 from tamis.model.inputs import to_documents
 from tamis.project.documents import read_rows
 from tamis.project.session import Session
 from tamis.project.tables import as_table
 from tamis.report.blocks import to_json_safe
-from tamis.web.services.job import Answer, Job
+from tamis.web.services.job import Job, JobResult
 
-_Work = Callable[[Table, list[int], dict[str, Any]], Answer]
-_WORDS_MARKED, _GUESSES = 14, 3
+_Task = Callable[[Table, list[int], dict[str, Any]], JobResult]
+"""Takes the labelled table, the document of each of its rows, and the options of `train`."""
+_MAX_HIGHLIGHTED_WORDS = 14
+_TOP_CLASSES = 3
 
 
 class ClassifierService:
+    """Runs at most one job for each task, and serves the previous result meanwhile."""
+
     def __init__(self, session: Session) -> None:
-        self._session, self._lock = session, threading.Lock()
-        self._newest: dict[_Work, Job] = {}
-        self._before: dict[_Work, Job] = {}
+        self._session = session
+        self._lock = threading.Lock()
+        self._jobs: dict[_Task, Job] = {}
+        self._previous_jobs: dict[_Task, Job] = {}
 
-    def quality(self) -> Answer:
-        return self._latest(_quality)
+    def quality(self) -> JobResult:
+        """Return the held-out scores and the learning curve."""
+        return self._latest_result(_evaluate)
 
-    def suspects(self) -> Answer:
-        return self._latest(_suspects)
+    def label_issues(self) -> JobResult:
+        """Return the documents whose label the audit flags, each with a suggested label."""
+        return self._latest_result(_find_label_issues)
 
-    def guess(self, fields: dict[str, str], sought: str | None) -> Answer:
-        """The likeliest classes, and the words that speak for and against the first or `sought`."""
-        found = self._latest(_model, patient=False)
-        classifier: Classifier | None = found.pop("model", None)
-        if classifier is None:
-            return found
-        model = fitted_model(classifier)
+    def predict(self, fields: dict[str, str], target_class: str | None) -> JobResult:
+        """Return a document's likeliest classes, and the words for and against one class.
+
+        That class is `target_class` if the model knows it, and otherwise the likeliest.
+        """
+        result = self._latest_result(_fit, wait=False)
+        model: FittedModel | None = result.pop("model", None)
+        if model is None:
+            return result
         row = {name: [text] for name, text in fields.items()}
-        shares, classes = model.probabilities(row)[0], model.classes.tolist()
-        about = classes.index(sought) if sought in classes else int(shares.argmax())
-        # A phrase's weight is shared among its words, so that each word has one colour.
-        weights = defaultdict[tuple[str, str], float](float)
-        for term in term_contributions(model, to_documents(row, model.fields), about):
-            for word in (parts := term.term.split()):
-                weights[term.field, word] += term.weight / len(parts)
-        words = sorted((key for key in weights if key[1].isalnum()), key=lambda k: -abs(weights[k]))
+        probabilities = model.probabilities(row)[0]
+        classes = model.classes.tolist()
+        if target_class in classes:
+            class_index = classes.index(target_class)
+        else:
+            class_index = int(probabilities.argmax())
+        top = (-probabilities).argsort()[:_TOP_CLASSES]
         return {
-            "guesses": [[classes[k], shares[k]] for k in (-shares).argsort()[:_GUESSES]],
-            "words": [[*key, weights[key]] for key in words[:_WORDS_MARKED]],
+            "guesses": [[classes[index], probabilities[index]] for index in top],
+            "words": _word_weights(model, row, class_index),
         }
 
-    def _latest(self, work: _Work, *, patient: bool = True) -> Answer:
-        """The last answer, with `working` if a newer one is on its way."""
-        with self._session.read_transaction() as annotation_log:
-            version = annotation_log.version
+    def _latest_result(self, task: _Task, *, wait: bool = True) -> JobResult:
+        """Return the task's latest result, with `working` set if a newer one is being computed.
+
+        Without `wait`, an older model is returned at once, if there is one.
+        """
+        with self._session.read_transaction() as log:
+            version = log.version
         with self._lock:
-            job = self._newest.get(work)
-            if job is None or (job.key != version and job.has_ended()):
+            job = self._jobs.get(task)
+            if job is None or (job.key != version and job.is_done()):
                 if job is not None:
-                    self._before[work] = job
-                failure = "The model could not be trained."
-                self._newest[work] = job = Job(version, lambda _: self._work_out(work), failure)
-            before = self._before.get(work)
-        patient = patient or before is None or "model" not in before.answer
-        if (last := job if job.has_ended(patient=patient) else before) is None:
+                    self._previous_jobs[task] = job
+                job = Job(version, lambda _: self._run(task), "The model could not be trained.")
+                self._jobs[task] = job
+            previous = self._previous_jobs.get(task)
+        has_older_model = previous is not None and "model" in previous.result
+        finished = job if job.is_done(wait=wait or not has_older_model) else previous
+        if finished is None:
             return {"working": True}
-        # Classes may have other names by now.
-        return (last.answer if last.key[0] == version[0] else {}) | {"working": last.key < version}
+        # After a new revision the classes may have other names, so an older result is withheld.
+        is_same_revision = finished.key[0] == version[0]
+        result = finished.result if is_same_revision else {}
+        return result | {"working": finished.key < version}
 
-    def _work_out(self, work: _Work) -> Answer:
-        with self._session.read_transaction() as annotation_log:
-            if not annotation_log.can_train():
+    def _run(self, task: _Task) -> JobResult:
+        with self._session.read_transaction() as log:
+            if not log.can_train():
                 raise TamisError("There is no model until two classes have labels.")
-            documents = sorted(annotation_log.labels | annotation_log.provisional)
-        with self._session.project.again() as project:
-            frame, _ = read_rows(project, one_per_document=True, among=documents)
-        with self._session.read_transaction() as annotation_log:
-            # One core is left to those who are labelling.
-            options = annotation_log.settings.model_options(1)
-            table = as_table(project.path.name, frame, annotation_log, documents)
-        return work(table, documents, options)
+            documents = sorted(log.labels | log.provisional)
+        with self._session.project.new_connection() as project:
+            frame, _ = read_rows(project, one_per_document=True, documents=documents)
+        with self._session.read_transaction() as log:
+            # Training uses one thread, which leaves the other cores to the annotators' requests.
+            options = log.settings.model_options(1)
+            table = as_table(project.path.name, frame, log, documents)
+        return task(table, documents, options)
 
 
-def _model(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
-    return {"model": train(table, score=False, **options).model}
+def _word_weights(model: FittedModel, row: dict[str, list[str]], class_index: int) -> list[Any]:
+    """Return [field, word, weight] for the words that count most for or against a class."""
+    # An n-gram's weight is shared among its words, so that each word gets one colour.
+    weights = defaultdict[tuple[str, str], float](float)
+    for term in term_contributions(model, to_documents(row, model.fields), class_index):
+        words = term.term.split()
+        for word in words:
+            weights[term.field, word] += term.weight / len(words)
+    entries = [(field, word, weight) for (field, word), weight in weights.items() if word.isalnum()]
+    entries.sort(key=lambda entry: -abs(entry[2]))
+    return entries[:_MAX_HIGHLIGHTED_WORDS]
 
 
-def _quality(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
+def _fit(table: Table, documents: list[int], options: dict[str, Any]) -> JobResult:
+    return {"model": fitted_model(train(table, score=False, **options).model)}
+
+
+def _evaluate(table: Table, documents: list[int], options: dict[str, Any]) -> JobResult:
     trained = train(table, **options)
     if trained.scores is None:
         return {"reason": trained.notes[-1]}
-    learning = curve(table, **options)
-    points = [[point.value, point.test] for point in learning.points]
-    metric = learning.experiment.metric.title
+    learning_curve = curve(table, **options)
+    points = [[point.value, point.test] for point in learning_curve.points]
+    metric = learning_curve.experiment.metric.title
     return to_json_safe({"scores": trained.scores, "metric": metric, "curve": points})
 
 
-def _suspects(table: Table, documents: list[int], options: dict[str, Any]) -> Answer:
-    # The table's own columns could take the names of those that are added.
+def _find_label_issues(table: Table, documents: list[int], options: dict[str, Any]) -> JobResult:
+    # The audit's columns are taken by position, since the table's own could have the same names.
     *_, rows, suggested, _, flagged, _ = audit(table, **options).table.get_columns()
     pairs = zip(rows.filter(flagged), suggested.filter(flagged).to_list(), strict=True)
     return {"suspects": [(documents[row], label) for row, label in pairs]}

@@ -1,4 +1,4 @@
-"""A project's survey and its search for like documents, each made when a page first asks."""
+"""A project's cluster map and its similarity index, each built when a page first asks for it."""
 
 import secrets
 import threading
@@ -10,89 +10,109 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import join_columns
+from tamis.model.presets import uses_encoder
 from tamis.native.arrays import Int64s
 from tamis.progress import Progress
 from tamis.project.documents import read_rows
 from tamis.project.session import Session
 from tamis.project.settings import Settings
-from tamis.web.services.job import Answer, Job
+from tamis.web.services.job import Job, JobResult
 
-_Work = Callable[[pl.Series, Settings, Progress], Answer]
+_Task = Callable[[pl.Series, Settings, Progress], JobResult]
+"""Takes the text of every document, the project's settings, and a progress callback."""
 
 
 class ExploreService:
+    """Keeps the latest clustering and similarity index, and cancels jobs that are superseded."""
+
     def __init__(self, session: Session, threads: int | None) -> None:
-        self._session, self._threads, self._lock = session, threads, threading.Lock()
+        self._session = session
+        self._threads = threads
+        self._lock = threading.Lock()
         self._jobs: dict[str, Job] = {}
 
-    def cluster_map(self, meaning: bool, wanted: int | None) -> Answer:
-        def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
+    def cluster_map(self, use_embeddings: bool, cluster_count: int | None) -> JobResult:
+        """Return the map, its `map_id` and each document's cluster, or the job's progress."""
+
+        def cluster(texts: pl.Series, settings: Settings, progress: Progress) -> JobResult:
             from tamis.discovery.cluster_map import build_cluster_map
             from tamis.results.explore import make_map_data
 
-            found = build_cluster_map(
+            clustering = build_cluster_map(
                 texts,
-                wanted=wanted,
-                meaning=meaning,
+                wanted=cluster_count,
+                meaning=use_embeddings,
                 encoder=settings.encoder,
                 seed=settings.seed,
                 threads=self._threads,
                 progress=progress,
             )
-            name = secrets.token_hex(8)
-            drawn = make_map_data(texts, found)
-            return {"survey": name, "labels": found.labels, "map": drawn, "notes": found.notes}
+            return {
+                "map_id": secrets.token_hex(8),
+                "labels": clustering.labels,
+                "map": make_map_data(texts, clustering),
+                "notes": clustering.notes,
+            }
 
-        return self._latest("survey", (meaning, wanted), work)
+        return self._get_result("clusters", (use_embeddings, cluster_count), cluster)
 
-    def labels_of(self, cluster_map: str) -> Int64s | None:
-        answer = self._jobs["survey"].answer if "survey" in self._jobs else {}
-        return answer["labels"] if answer.get("survey") == cluster_map else None
+    def cluster_labels(self, map_id: str) -> Int64s | None:
+        """Return each document's cluster in this map, or None if another map has replaced it."""
+        job = self._jobs.get("clusters")
+        if job is None or job.result.get("map_id") != map_id:
+            return None
+        labels: Int64s = job.result["labels"]
+        return labels
 
-    def similar(self, document: int, most: int) -> Answer:
-        def work(texts: pl.Series, settings: Settings, progress: Progress) -> Answer:
-            from tamis.discovery.search import HybridSearch
-            from tamis.encoders.encoder import open_encoder
-            from tamis.encoders.selection import select_encoder
+    def similar(self, document: int, limit: int) -> JobResult:
+        """Return up to `limit` `neighbours` as (document, score), or the job's progress."""
+        result = self._get_result("search", (), self._build_index)
+        if "index" not in result:
+            return result
+        index, texts, vectors = result["index"]
+        row = slice(document, document + 1)
+        query_vectors = None if vectors is None else vectors[row]
+        # The document is its own best match, so one more is asked for.
+        (matches,), _, (scores,) = index.find(texts[row], query_vectors, limit + 1)
+        pairs = zip(matches.tolist(), scores.tolist(), strict=True)
+        neighbours = [(match, score) for match, score in pairs if match != document and score > 0]
+        return {"neighbours": neighbours[:limit]}
 
-            vectors = None
-            if settings.preset == "semantic":
-                files, _ = select_encoder(settings.encoder, texts)
-                on_progress = partial(progress, "Embedding")
-                vectors = open_encoder(files).embed(texts.to_list(), self._threads, on_progress)
-            search = HybridSearch(texts, np.arange(len(texts) + 1), vectors, self._threads)
-            return {"index": (search, texts, vectors)}
+    def _build_index(self, texts: pl.Series, settings: Settings, progress: Progress) -> JobResult:
+        from tamis.discovery.search import HybridSearch
+        from tamis.encoders.encoder import open_encoder
+        from tamis.encoders.selection import select_encoder
 
-        answer = self._latest("search", (), work)
-        if "index" not in answer:
-            return answer
-        (search, texts, vectors), row = answer["index"], slice(document, document + 1)
-        own = None if vectors is None else vectors[row]
-        (best,), _, (scores,) = search.find(texts[row], own, most + 1)
-        pairs = zip(best.tolist(), scores.tolist(), strict=True)
-        return {"found": [(n, score) for n, score in pairs if n != document and score > 0][:most]}
+        vectors = None
+        if uses_encoder(settings.preset):
+            files, _ = select_encoder(settings.encoder, texts)
+            on_progress = partial(progress, "Embedding")
+            vectors = open_encoder(files).embed(texts.to_list(), self._threads, on_progress)
+        index = HybridSearch(texts, np.arange(len(texts) + 1), vectors, self._threads)
+        return {"index": (index, texts, vectors)}
 
-    def _latest(self, name: str, asked: Any, work: _Work) -> Answer:
-        """The answer, or else `working` with a `status`. A job that is no longer wanted stops."""
-        with self._session.read_transaction() as annotation_log:
-            settings = annotation_log.settings
-            key = asked, annotation_log.is_judged.size, settings.preset, settings.encoder
+    def _get_result(self, name: str, parameters: Any, task: _Task) -> JobResult:
+        """Return the result of the job `name`, or `working` and a `status` while it runs."""
+        with self._session.read_transaction() as log:
+            settings = log.settings
+            key = parameters, log.is_judged.size, settings.preset, settings.encoder
 
-        def on_texts(progress: Progress) -> Answer:
-            with self._session.project.again() as project:
+        def run(progress: Progress) -> JobResult:
+            with self._session.project.new_connection() as project:
                 frame, _ = read_rows(project, one_per_document=True)
             columns = settings.columns("text") if frame.height else []
-            return work(join_columns(frame, columns), settings, progress)
+            return task(join_columns(frame, columns), settings, progress)
 
         with self._lock:
             job = self._jobs.get(name)
             if job is None or job.key != key:
                 if job is not None:
-                    job.abandoned = True
-                self._jobs[name] = job = Job(key, on_texts, "The pile could not be read.")
-        if not job.has_ended(patient=True):
+                    job.cancel()
+                job = Job(key, run, "The documents could not be read.")
+                self._jobs[name] = job
+        if not job.is_done(wait=True):
             return {"working": True, "status": job.status}
-        if "reason" in job.answer:
-            # It may work when it is next asked for, as after a failed download.
+        if "reason" in job.result:
+            # A failure is not cached: the next request may work, as after a failed download.
             job.key = None
-        return dict(job.answer)
+        return dict(job.result)

@@ -1,9 +1,9 @@
-"""What the running app keeps for the reading queue: its featurised shelf, and the fetch timer."""
+"""The reading queue in the running app: its cached features, and the timer that fetches feeds."""
 
 import logging
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,83 +14,123 @@ from tamis.feeds.queue import QueueState, RankedQueue, rank_queue
 from tamis.feeds.ranker import FeedRanker
 from tamis.project.session import Session
 
-_SECONDS_BETWEEN_LOOKS = 1.0
+_POLL_SECONDS = 1.0
+_RETRY_SECONDS = 60.0
+_JOIN_SECONDS = 3
+
+
+class _Features(NamedTuple):
+    """The candidates and their ranker, with the state of the project that they were built from."""
+
+    revision: int
+    document_count: int
+    candidates: Candidates
+    ranker: FeedRanker
+
+    def covers(self, documents: Any) -> bool:
+        return bool(np.isin(documents, self.candidates.documents).all())
 
 
 class FeedService:
-    """Use it in a `with` block. New items are fetched and featurised while no page waits."""
+    """Inside a `with` block, a thread fetches and featurises new items, so that no page waits."""
 
     def __init__(self, session: Session, threads: int | None) -> None:
-        self._session, self._threads = session, threads
-        self._stocking, self._asked, self._stopped = threading.Lock(), threading.Event(), False
-        self._stock: tuple[Any, Candidates, FeedRanker] | None = None
+        self.is_fetching = False
+        self.outcome = ""
+        """The summary or the error of the latest fetch."""
+        self._session = session
+        self._threads = threads
+        self._features: _Features | None = None
+        self._features_lock = threading.Lock()
+        self._fetch_requested = threading.Event()
+        self._last_attempt = 0.0
+        self._stopped = False
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self.fetching, self.outcome = False, ""
 
-    def __enter__(self) -> "FeedService":
+    def __enter__(self) -> Self:
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped = True
-        self._asked.set()
-        self._thread.join(3)
+        self._fetch_requested.set()
+        self._thread.join(_JOIN_SECONDS)
 
     def fetch_now(self) -> None:
-        self.fetching = True
-        self._asked.set()
+        """Have the thread fetch every source now, without waiting for its timer."""
+        self.is_fetching = True
+        self._fetch_requested.set()
 
-    def ranked(self) -> RankedQueue:
-        """With every label so far. Items that have just come may be missing for a moment."""
-        with self._session.read_transaction() as annotation_log:
-            standing = QueueState.of(self._session.project, annotation_log, annotation_log.settings)
-            revision = annotation_log.revision
-        stock = self._stock
-        usable = stock and stock[0][0] == revision and stock[1].documents.size
-        if not (stock and usable and np.isin(standing.labelled, stock[1].documents).all()):
-            stock = self._restocked(standing.labelled)
-        return rank_queue(stock[1], stock[2], standing)
+    def rank(self) -> RankedQueue:
+        """Rank the queue with every label so far. The newest items may be missing for a moment."""
+        with self._session.read_transaction() as log:
+            state = QueueState.of(self._session.project, log, log.settings)
+            revision = log.revision
+        features = self._features
+        if (
+            features is None
+            or features.revision != revision
+            or not features.candidates.documents.size
+            or not features.covers(state.labelled)
+        ):
+            features = self._update_features(state.labelled)
+        return rank_queue(features.candidates, features.ranker, state)
 
-    def _restocked(self, needed: Any = ()) -> tuple[Any, Candidates, FeedRanker]:
-        with self._stocking:
-            with self._session.read_transaction() as annotation_log:
-                state = (annotation_log.revision, annotation_log.is_judged.size)
-                settings = annotation_log.settings
-                stock = self._stock
-                if stock and stock[0] == state and np.isin(needed, stock[1].documents).all():
-                    return stock
-                documents, first = candidate_ids(self._session.project, annotation_log, None)
-            with self._session.project.again() as project:
-                candidates = read_candidates(
-                    project, settings, np.union1d(documents, needed).astype(int), first
-                )
-            self._stock = state, candidates, FeedRanker(candidates, settings, self._threads)
-            return self._stock
+    def _update_features(self, required: Any = ()) -> _Features:
+        """Return features for the current items and the `required` documents, rebuilt if stale."""
+        with self._features_lock:
+            with self._session.read_transaction() as log:
+                revision = log.revision
+                document_count = log.is_judged.size
+                settings = log.settings
+                cached = self._features
+                if (
+                    cached is not None
+                    and (cached.revision, cached.document_count) == (revision, document_count)
+                    and cached.covers(required)
+                ):
+                    return cached
+                documents, first_unread = candidate_ids(self._session.project, log, None)
+            documents = np.union1d(documents, required).astype(int)
+            with self._session.project.new_connection() as project:
+                candidates = read_candidates(project, settings, documents, first_unread)
+            ranker = FeedRanker(candidates, settings, self._threads)
+            self._features = _Features(revision, document_count, candidates, ranker)
+            return self._features
 
     def _run(self) -> None:
-        tried = 0.0
         while not self._stopped:
-            asked, pause = self._asked.is_set(), _SECONDS_BETWEEN_LOOKS
-            self._asked.clear()
+            is_requested = self._fetch_requested.is_set()
+            self._fetch_requested.clear()
+            pause = _POLL_SECONDS
             try:
-                with self._session.read_transaction() as annotation_log:
-                    every = 60 * annotation_log.settings.fetch_every
-                    query = "SELECT max(coalesce(fetched, 0)) FROM sources"
-                    latest = self._session.project.query_value(query)
-                due = every and time.time() > max(latest or 0, tried) + every
-                if latest is not None and (asked or due):
-                    self.fetching, tried = True, time.time()
-                    result = fetch(self._session.project.path, force=asked, progress=self._going_on)
-                    self.outcome = str(result.blocks()[0])
-                if latest is not None and not self._stopped:
-                    self._restocked()
+                self._fetch_if_due(is_requested)
             except Exception as error:
                 if not (self._stopped or isinstance(error, TamisError)):
                     logging.getLogger("tamis").exception("The sources could not be fetched.")
-                self.outcome, pause = str(error), 60
-            self.fetching = self._asked.is_set()
-            self._asked.wait(pause)
+                self.outcome = str(error)
+                pause = _RETRY_SECONDS
+            self.is_fetching = self._fetch_requested.is_set()
+            self._fetch_requested.wait(pause)
 
-    def _going_on(self, task: str, share: float | None) -> None:
+    def _fetch_if_due(self, is_requested: bool) -> None:
+        """Fetch if the user asked or the timer has run out, and bring the features up to date."""
+        project = self._session.project
+        with self._session.read_transaction() as log:
+            interval = 60 * log.settings.fetch_every
+            last_fetch = project.query_value("SELECT max(coalesce(fetched, 0)) FROM sources")
+        if last_fetch is None:
+            # The project has no sources.
+            return
+        is_due = interval > 0 and time.time() > max(last_fetch, self._last_attempt) + interval
+        if is_requested or is_due:
+            self.is_fetching = True
+            self._last_attempt = time.time()
+            result = fetch(project.path, force=is_requested, progress=self._abort_if_stopped)
+            self.outcome = str(result.blocks()[0])
+        if not self._stopped:
+            self._update_features()
+
+    def _abort_if_stopped(self, task: str, share: float | None) -> None:
         if self._stopped:
             raise Abandoned

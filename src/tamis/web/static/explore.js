@@ -10,7 +10,7 @@ export async function explorePage(page, query) {
   let [survey, ticked] = ["", new Set()];
 
   async function decide(path, clusters, label, said) {
-    await ask(`explore/${path}`, { survey, clusters: [...clusters], label });
+    await ask(`explore/${path}`, { map_id: survey, clusters: [...clusters], label });
     toast(said);
     describe();
   }
@@ -39,7 +39,7 @@ export async function explorePage(page, query) {
   describe();
   query.set("meaning", meaning);
   await follow(`explore?${query}`, page, (answer) => {
-    survey = answer.survey ?? "";
+    survey = answer.map_id ?? "";
     fill(notes, ...(answer.notes ?? []).map((note) => h("p.soft", note)));
     if (answer.map) drawMap(atlas, answer.map, (chosen) => { ticked = chosen; });
     else fill(atlas, h("p.soft", { role: "status" }, answer.reason ?? `${answer.status}…`));

@@ -12,7 +12,7 @@ const SMALLEST_SAMPLE = 30;
 const range = ([low, high]) => `${percent(low)} to ${percent(high)}`;
 
 export async function progressPage(page) {
-  const { pile, sample, shares, stopping, curve } = await ask("progress");
+  const { pool: pile, sample, shares, stopping, curve } = await ask("progress");
   const quality = h("", h("p.soft", "Working it out…"));
   const share = ([mean, ...ends]) => (sample < SMALLEST_SAMPLE ? "unknown" : `${percent(mean)} (${range(ends)})`);
   fill(page, h("h1", "Progress"),

@@ -1,0 +1,55 @@
+"""The request types that several groups of routes share."""
+
+from typing import Annotated, Any
+
+from fastapi import Path
+from pydantic import BaseModel, Field
+
+from tamis.errors import TamisError
+
+# Ids must fit SQLite's 64-bit integers.
+Id = Annotated[int, Field(ge=0, lt=2**62)]
+DocumentId = Annotated[int, Path(ge=0, lt=2**62)]
+
+# `encoder` is left out: it names a folder or a download on the server.
+_EDITABLE_SETTINGS = {
+    "goal",
+    "description",
+    "preset",
+    "recall",
+    "confidence",
+    "random_share",
+    "overlap",
+    "multi_label",
+    "top",
+    "pages",
+    "fetch_every",
+}
+
+
+class StateRequest(BaseModel):
+    """A request whose response includes the project's state."""
+
+    revision: int = -1
+    """The revision of the classes and settings that the page already has."""
+
+
+class WriteRequest(StateRequest):
+    """A request that stores a judgement."""
+
+    request: Annotated[str, Field(min_length=8, max_length=64)]
+    """An idempotency key. It is the same on a retry, so that the judgement is stored once."""
+
+
+class SettingsRequest(BaseModel):
+    """A change to the positive class or to the project's settings."""
+
+    positive: str | None = None
+    settings: dict[str, Any] = {}
+
+    def changes(self) -> dict[str, Any]:
+        """Return the changes as keywords, refusing settings that a page may not change."""
+        if forbidden := self.settings.keys() - _EDITABLE_SETTINGS:
+            raise TamisError(f"The page cannot set {min(forbidden)}. Use tamis add.")
+        settings = {name: value for name, value in self.settings.items() if value is not None}
+        return {"positive": self.positive} | settings
