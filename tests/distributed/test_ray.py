@@ -13,7 +13,7 @@ import pytest
 import tamis
 from tamis import TamisError
 from tamis.distributed import running_on
-from tamis.distributed.connection import on_loopback
+from tamis.distributed.connection import loopback_only
 from tamis.native.cluster import current_cluster
 
 # Ray leaves files and processes of its own unclosed, and warns of its own future.
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings(
 def address():
     if not os.environ.get("CI"):
         pytest.importorskip("ray")
-    with on_loopback():
+    with loopback_only():
         import ray
         from ray.cluster_utils import Cluster
 
@@ -66,13 +66,13 @@ def test_predictions_equal_the_local_ones(address, model, pile, folder):
 
 
 def test_a_killed_worker_loses_nothing(address, model, folder):
-    def deadly(text):
+    def kill_worker_once(text):
         if text == "last" and not (mark := folder / "killed").exists():
             mark.touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return text.isupper()
 
-    classifier = tamis.Classifier(features=[deadly]).fit(["HI YOU", "hi you"], [1, 0])
+    classifier = tamis.Classifier(features=[kill_worker_once]).fit(["HI YOU", "hi you"], [1, 0])
     Path("parts").mkdir()
     for at in range(4):
         texts = ["HI", "hi"] * 50 + ["last"] * (at == 2)
@@ -82,7 +82,7 @@ def test_a_killed_worker_loses_nothing(address, model, folder):
     assert found.equals(tamis.predict(classifier, "parts").table)
 
 
-def test_folds_score_as_they_do_here(address, examples):
+def test_cross_validation_scores_equal_the_local_ones(address, examples):
     data, models, grid = examples / "tickets.csv", ["fast", "balanced"], {"ngrams": [1, 2]}
     here, there = (tamis.compare(data, models, ray=one) for one in (None, address))
     assert [one.score for one in there.results] == [one.score for one in here.results]
@@ -96,7 +96,7 @@ def test_vectors_equal_the_local_ones(address, tickets, monkeypatch):
     assert np.allclose(tamis.embed(texts, ray=address), tamis.embed(texts), atol=2e-3)
 
 
-def test_a_workers_error_is_the_callers(address, model, folder):
+def test_an_error_in_a_worker_is_raised_in_the_caller(address, model, folder):
     Path("parts").mkdir()
     Path("parts/a.parquet").write_text("not Parquet")
     with pytest.raises(TamisError, match=r"a\.parquet cannot be read as Parquet"):
@@ -108,3 +108,31 @@ def test_an_address_where_nothing_answers_is_refused_at_once(address, model):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(TamisError, match="No Ray cluster answers"):
             tamis.predict(model, ["hi"], ray=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    ("target", "replacement"),
+    [
+        ("node.Node.start_api_server", None),
+        ("ray_constants.ENABLE_RAY_CLUSTER", None),
+        ("node.Node.start_head_processes", lambda self: None),
+        ("services.get_node_ip_address", lambda: "127.0.0.1"),
+    ],
+    ids=["server renamed", "constant renamed", "server started elsewhere", "constant unused"],
+)
+def test_a_ray_that_cannot_be_kept_on_loopback_is_not_started(
+    command, model, examples, monkeypatch, target, replacement
+):
+    if not os.environ.get("CI"):
+        pytest.importorskip("ray")
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started unguarded"))
+    if replacement is None:
+        monkeypatch.delattr(f"ray._private.{target}")
+    else:
+        monkeypatch.setattr(f"ray._private.{target}", replacement)
+    outcome = command("predict", model, examples / "new.csv", "--ray", "local")
+    assert outcome.status != 0
+    assert outcome.err.count("\n") == 1
+    assert "from contacting other machines" in outcome.err

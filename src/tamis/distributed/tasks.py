@@ -1,4 +1,4 @@
-"""Jobs as Ray tasks: a few at a time for each core, in order, and again if their worker dies."""
+"""Run jobs as Ray tasks: a few at a time for each core, and again if their worker dies."""
 
 import uuid
 from collections import deque
@@ -12,47 +12,58 @@ from tamis.errors import TamisError, shortened
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-_JOBS_A_CORE, _RETRIES = 3, 10
-_pickling: Any = ray.cloudpickle
-_opened: dict[str, Any] = {}
+_PENDING_JOBS_PER_CORE = 3
+_MAX_RETRIES = 10
+_cloudpickle: Any = ray.cloudpickle
+_worker_cache: dict[str, Any] = {}
+"""In a worker: the function and shared data of the latest call, so they are unpickled only once."""
 
 
 class RayCluster:
+    """The `Cluster` protocol, on the Ray cluster that this process has joined."""
+
     def map_in_order(
         self, work: Callable[[Any, _Job], _Result], shared: Any, jobs: Iterable[_Job]
     ) -> Iterator[_Result]:
-        # In a list, it is fetched only by a worker that does not have it yet.
-        common = uuid.uuid4().hex, [ray.put(_pickling.dumps((work, shared)))]
-        task = ray.remote(num_cpus=1, max_retries=_RETRIES, scheduling_strategy="SPREAD")(_run)
-        waiting: deque[Any] = deque()
-        most = _JOBS_A_CORE * max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        """Yield `work(shared, job)` for each job, in order. A job may be run more than once."""
+        call_id = uuid.uuid4().hex
+        # Ray fetches a bare reference for every task, but leaves one in a list to the worker.
+        references = [ray.put(_cloudpickle.dumps((work, shared)))]
+        as_task = ray.remote(num_cpus=1, max_retries=_MAX_RETRIES, scheduling_strategy="SPREAD")
+        task = as_task(_run_job)
+        cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        pending: deque[Any] = deque()
         try:
             for job in jobs:
-                waiting.append(task.remote(*common, job))
-                if len(waiting) >= most:
-                    yield _result(waiting.popleft())
-            while waiting:
-                yield _result(waiting.popleft())
+                pending.append(task.remote(call_id, references, job))
+                if len(pending) >= _PENDING_JOBS_PER_CORE * cores:
+                    yield _fetch_result(pending.popleft())
+            while pending:
+                yield _fetch_result(pending.popleft())
         finally:
-            for unfinished in waiting:
+            for unfinished in pending:
                 ray.cancel(unfinished)
 
 
-def _run(name: str, stored: list[Any], job: Any) -> bytes:
-    """Results are plain bytes, so that their arrays are the caller's own and can be written to."""
+def _run_job(call_id: str, references: list[Any], job: Any) -> bytes:
+    """Run one job in a worker, and return the pickled pair of its result and its error.
+
+    Arrays that Ray serialises itself come back read-only, whereas these belong to the caller.
+    """
     try:
-        if name not in _opened:
-            _opened.clear()
-            _opened[name] = _pickling.loads(ray.get(stored[0]))
-        work, shared = _opened[name]
-        return bytes(_pickling.dumps((work(shared, job), None)))
+        if call_id not in _worker_cache:
+            _worker_cache.clear()
+            _worker_cache[call_id] = _cloudpickle.loads(ray.get(references[0]))
+        work, shared = _worker_cache[call_id]
+        return bytes(_cloudpickle.dumps((work(shared, job), None)))
     except (TamisError, OSError, MemoryError) as error:
-        return bytes(_pickling.dumps((None, error)))
+        return bytes(_cloudpickle.dumps((None, error)))
 
 
-def _result(reference: Any) -> Any:
+def _fetch_result(reference: Any) -> Any:
+    """Wait for a job, and return its result or raise its error."""
     try:
-        result, error = _pickling.loads(ray.get(reference))
+        result, error = _cloudpickle.loads(ray.get(reference))
     except ray.exceptions.RayError as failure:
         cause = shortened(str(failure).strip().splitlines()[-1], 200)
         raise TamisError(

@@ -1,145 +1,153 @@
-"""Compile kernels with Numba, once, and keep the result on disk."""
+"""Compile kernels with Numba, once, and keep the machine code on disk.
+
+The cache of `numba_internals` is tried first. If it does not fit the installed Numba, this falls
+back to Numba's ordinary cache, which starts more slowly, and failing that to no cache.
+"""
 
 import functools
 import inspect
-import io
 import logging
-import pickle
+import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import FunctionType
 from typing import Annotated, Any, get_args, get_origin
 
 import numba
 import numpy as np
-from numba.core import caching, event
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core import event
 from numba.extending import register_jitable
 
 from tamis.native import intrinsics, simd
-from tamis.native.checksums import file_checksum, read_checked
 
-_SCALARS = {int: numba.int64, float: numba.float32, bool: numba.boolean}
+_SCALAR_TYPES = {int: numba.int64, float: numba.float32, bool: numba.boolean}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
-# Kernels allocate nothing, so they need no reference counting. Leaving it out, with the wrapper
-# that only C callers use, makes both the compilation and the inner loops faster.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-_ONCE = "Compiling this part of tamis for this machine. That happens once, in a few seconds."
-_EVERY_TIME = (
+_COMPILING_ONCE = (
+    "Compiling this part of tamis for this machine. That happens once, in a few seconds."
+)
+_COMPILING_EVERY_TIME = (
     "Compiling tamis, with nowhere to keep the result. "
     "Set NUMBA_CACHE_DIR to a writable folder so that it happens only once."
 )
 
+_logger = logging.getLogger("tamis")
+_lock = threading.Lock()
 
-def compiled(function: Callable[..., Any], steps: Iterable[Callable[..., Any]]) -> Any:
-    """`steps` are the functions that it may call."""
-    with global_compiler_lock:
-        for step in tuple(steps):
-            _make_callable(step)
-        return _dispatcher(function)
+
+def compiled(function: Callable[..., Any], inline_functions: Iterable[Callable[..., Any]]) -> Any:
+    """Return the kernel as machine code. It may call any of `inline_functions`."""
+    with _lock:
+        for inline_function in tuple(inline_functions):
+            _register_inline(inline_function)
+        return _compile(function)
 
 
 def was_cached(dispatcher: Any) -> bool:
+    """Return whether a result of `compiled` was loaded from disk."""
     return not dispatcher.stats.cache_misses
 
 
 @functools.cache
-def _make_callable(step: Callable[..., Any]) -> None:
-    register_jitable(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(step)
+def _load_internals() -> Any:
+    """Return the module `numba_internals`, or None if it does not fit the installed Numba."""
+    try:
+        from tamis.native import numba_internals
+    except (ImportError, AttributeError) as error:
+        _logger.debug("Using Numba's ordinary cache: %r", error)
+        return None
+    return numba_internals
 
 
 @functools.cache
-def _dispatcher(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    try:
-        dispatcher._cache, notice = _Cache(function), _ONCE
-    except RuntimeError:
-        # Numba tried the package's folder and then the user's cache, and can write to neither.
-        notice = _EVERY_TIME
+def _register_inline(function: Callable[..., Any]) -> None:
+    internals = _load_internals()
+    private_options = internals.INLINE_OPTIONS if internals else {}
+    register_jitable(forceinline=True, **_OPTIONS, **private_options)(function)
+
+
+@functools.cache
+def _compile(function: Callable[..., Any]) -> Any:
     parameters = inspect.signature(function, eval_str=True).parameters.values()
-    with event.install_listener("numba:compile", _Notice(notice)):
-        dispatcher.compile(tuple(_numba_type(p.annotation) for p in parameters))
+    signature = tuple(_to_numba_type(parameter.annotation) for parameter in parameters)
+    with event.install_listener("numba:compile", _CompileNotice(_COMPILING_ONCE)):
+        for compile_with_cache in (_compile_with_own_cache, _compile_with_ordinary_cache):
+            try:
+                return compile_with_cache(function, signature)
+            except Exception as error:
+                # A changed private interface can raise anything, as can a damaged file or a folder
+                # that cannot be written to. An error in the kernel itself is raised again below.
+                _logger.debug("%s failed: %r", compile_with_cache.__name__, error)
+    with event.install_listener("numba:compile", _CompileNotice(_COMPILING_EVERY_TIME)):
+        return numba.njit([signature], **_OPTIONS)(function)
+
+
+def _compile_with_own_cache(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    internals = _load_internals()
+    if internals is None:
+        raise ImportError("numba_internals does not fit this Numba.")
+    dispatcher = internals.make_dispatcher(function, _fingerprint(function), _OPTIONS)
+    dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _numba_type(annotation: Any) -> Any:
-    if annotation in _SCALARS:
-        return _SCALARS[annotation]
-    array, *marks = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
-    (item,) = get_args(get_args(array)[1])
-    dimensions = 2 if "grid" in marks else 1
-    return numba.types.Array(
-        numba.from_dtype(np.dtype(item)), dimensions, "C", readonly="out" not in marks
-    )
+def _compile_with_ordinary_cache(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    # Numba names its files after the function. With the fingerprint in the name of a copy, it
+    # reads neither outdated code nor the files of the other cache.
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = f"{function.__qualname__}_{_fingerprint(function):08x}"
+    return numba.njit([signature], cache=True, **_OPTIONS)(copy)
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's own cache loads the whole compiler, and SciPy, before it reads a kernel.
+def _fingerprint(function: Callable[..., Any]) -> int:
+    """Return a checksum of what is compiled into a kernel from outside its own file.
 
-    That takes half of a short command's time, and kernels that allocate nothing need none of it.
+    Numba watches only that file, so it would miss a change to an imported constant or to the SIMD
+    operations.
     """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, signature: Any, code: Any) -> None:
-        # A full disk costs only the time to compile again.
-        with suppress(OSError):
-            self._save_overload(signature, code)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """Numba watches only the kernel's own file, but imports are compiled in too."""
-        constants = [item for item in self._py_func.__globals__.items() if type(item[1]) is int]
-        return *super()._index_key(signature, codegen), _shared_code(), tuple(constants)
-
-
-class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """Numba's index and data files, each with a checksum. Damaged machine code would be run."""
-
-    def _load_index(self) -> Any:
-        return super()._load_index() if read_checked(Path(self._index_path)) else {}
-
-    def _load_data(self, name: str) -> Any:
-        content = read_checked(Path(self._data_path(name)))
-        return pickle.loads(content) if content else None
-
-    @contextmanager
-    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
-        buffer = io.BytesIO()
-        yield buffer
-        content = buffer.getvalue()
-        with super()._open_for_write(path) as file:
-            file.write(content + file_checksum(content, Path(path)))
+    constants = [
+        (name, value) for name, value in function.__globals__.items() if type(value) is int
+    ]
+    return zlib.crc32(repr(constants).encode(), _shared_code_checksum())
 
 
 @functools.cache
-def _shared_code() -> int:
-    files = __file__, intrinsics.__file__, simd.__file__
-    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+def _shared_code_checksum() -> int:
+    files = __file__, Path(__file__).with_name("numba_internals.py"), intrinsics.__file__
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in (*files, simd.__file__)))
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+def _to_numba_type(annotation: Any) -> Any:
+    """Translate a scalar type, or an array type of `arrays`."""
+    if annotation in _SCALAR_TYPES:
+        return _SCALAR_TYPES[annotation]
+    array_type = annotation
+    markers: list[str] = []
+    if get_origin(annotation) is Annotated:
+        array_type, *markers = get_args(annotation)
+    _, dtype = get_args(array_type)
+    (item_type,) = get_args(dtype)
+    dimensions = 2 if "grid" in markers else 1
+    return numba.types.Array(
+        numba.from_dtype(np.dtype(item_type)), dimensions, "C", readonly="out" not in markers
+    )
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the wait when a kernel is not in the cache."""
 
     def __init__(self, message: str) -> None:
         self._message = message
 
     def on_start(self, _: object) -> None:
-        _say_once(self._message)
+        _warn_once(self._message)
 
     def on_end(self, _: object) -> None:
         pass
 
 
 @functools.cache
-def _say_once(message: str) -> None:
-    logging.getLogger("tamis").warning(message)
+def _warn_once(message: str) -> None:
+    _logger.warning(message)
