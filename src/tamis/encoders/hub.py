@@ -58,9 +58,11 @@ class Snapshot:
     def _repository_files(self) -> set[str]:
         import huggingface_hub as hub
 
-        with suppress(hub.errors.CachedRepoTreeNotFoundError):
-            tree = hub.get_cached_repo_tree(self.name, revision=self.revision)
-            return {entry.path for entry in tree}
+        # Older versions of huggingface_hub do not cache a repository's listing.
+        if hasattr(hub, "get_cached_repo_tree"):
+            with suppress(hub.errors.CachedRepoTreeNotFoundError):
+                tree = hub.get_cached_repo_tree(self.name, revision=self.revision)
+                return {entry.path for entry in tree}
         return set(hub.list_repo_files(self.name, revision=self.revision))
 
     def _look_in_cache(self, file: str, revision: str | None) -> object:

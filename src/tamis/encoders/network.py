@@ -119,7 +119,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has bfloat16, which doubles the speed. Emulation is far slower."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class _LastStates(torch.nn.Module):

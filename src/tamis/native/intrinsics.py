@@ -7,8 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from tamis.native import simd
 from tamis.native.simd import LANES
@@ -45,16 +44,21 @@ def _implements(operation: Any, return_type: Any, *parameters: Any) -> Callable[
     Numbers are cast to their parameter's type. `types.Array` stands for any array.
     """
 
-    @infer_global(operation)
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, arguments: Any, _: Any) -> Any:
-            argument_types = []
-            for argument, parameter in zip(arguments, parameters, strict=True):
-                if (argument == _LANES) != (parameter == _LANES):
-                    return None
-                argument_types.append(argument if parameter is types.Array else parameter)
-            return return_type(*argument_types)
+    def infer_signature(*arguments: Any) -> Any:
+        argument_types = []
+        for argument, parameter in zip(arguments, parameters, strict=True):
+            if (argument == _LANES) != (parameter == _LANES):
+                return None
+            argument_types.append(argument if parameter is types.Array else parameter)
+        return return_type(*argument_types)
 
+    # Numba takes the operation's parameters from this function, and would pack `*arguments`.
+    typer = {
+        1: lambda a: infer_signature(a),
+        2: lambda a, b: infer_signature(a, b),
+        3: lambda a, b, c: infer_signature(a, b, c),
+    }[len(parameters)]
+    type_callable(operation)(lambda _context: typer)
     return lower_builtin(operation, *parameters)  # type: ignore[no-any-return]
 
 

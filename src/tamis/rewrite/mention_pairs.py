@@ -147,7 +147,7 @@ def load_networks() -> list[tuple[Any, Any]]:
     logs: Any = transformers.logging
     logs.set_verbosity_error()
     logs.disable_progress_bar()
-    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
     # Only eager attention returns its weights.
     attention_options = {"attn_implementation": "eager", "add_pooling_layer": False}
     models: list[tuple[str, Any, dict[str, Any]]] = [
