@@ -93,7 +93,8 @@ def test_an_install_that_cannot_be_written_to_compiles_once(examples, folder):
 
     # An upgrade that changes only what kernels import must not leave the old machine code in use.
     alphabet = Path("site/tamis/features/character_table.py")
-    alphabet.write_text(alphabet.read_text().replace("= 32, 40, 48, 56", "= 40, 32, 48, 56"))
+    swapped = alphabet.read_text().replace("SIZE_SHIFT = 32", "SIZE_SHIFT = 40")
+    alphabet.write_text(swapped.replace("KIND_SHIFT = 40", "KIND_SHIFT = 32"))
     command = [*TAMIS, "explain", "m.tamis", "Réfund refund"]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
     assert "Compiling" in done.stderr
