@@ -206,15 +206,30 @@ def test_ablate_finds_the_field_and_the_feature_that_matter(command, table, tick
         assert one["change"] == pytest.approx(one["score"] - found["score"])
 
 
-def test_shared_counts_give_what_a_fresh_count_would(data):
-    for one in tamis.ablate(data, preset="fast", holdout=0.3, metric="log_loss").results:
-        fresh = tamis.train(data, preset="fast", holdout=0.3, **one.changes).log_loss
-        # Options that change what counts as a duplicate deal other splits.
-        assert one.score == pytest.approx(fresh) or one.changes.keys() & {
-            "ngrams",
-            "stem",
-            "stop_words",
-        }
+@pytest.mark.parametrize("preset", ["fast", "balanced"])
+def test_shared_counts_give_what_a_fresh_count_would(data, examples, preset):
+    # The scored rows are a file, since a split would depend on which rows count as duplicates.
+    scored = examples / "checked.csv"
+    variants = tamis.ablate(data, preset=preset, dev=scored, metric="log_loss").results
+    assert {"ngrams", "stem", "stop_words"} <= {name for each in variants for name in each.changes}
+    for variant in variants:
+        fresh = tamis.train(data, preset=preset, test=scored, **variant.changes)
+        assert variant.score == pytest.approx(fresh.log_loss), variant.changes
+
+
+def test_counting_again_keeps_augmented_copies_with_their_rows(table, tickets, checked):
+    texts, labels = tickets
+    name = table(
+        [*texts, *(f"hello {text}" for text in texts)],
+        [*labels, *labels],
+        source_row=[*range(600)] * 2,
+        augmented=[False] * 600 + [True] * 600,
+    )
+    scored = table(*checked, name="scored.csv")
+    curve = tamis.curve(name, "ngrams", [2, 1], preset="fast", dev=scored, metric="log_loss")
+    for point in curve.points:
+        fresh = tamis.train(name, preset="fast", test=scored, ngrams=point.value)
+        assert point.test == pytest.approx(fresh.log_loss)
 
 
 def test_tune_saves_the_best_of_a_grid_fitted_on_all_rows(command, data, tickets):

@@ -110,7 +110,7 @@ class Trials:
         # The dict is a least-recently-used cache: each use moves its key to the end.
         corpus = self._corpora.pop(key, None)
         if corpus is None:
-            corpus = featurize(config, self.data.frame, self._unlabelled)
+            corpus = self._featurize(config)
         self._corpora[key] = corpus
         if len(self._corpora) > _MAX_CACHED_CORPORA:
             del self._corpora[next(iter(self._corpora))]
@@ -158,6 +158,20 @@ class Trials:
             return self._fit(config, corpus, job, split, done)
         except TamisError as error:
             return error
+
+    def _featurize(self, config: ModelConfig) -> Corpus:
+        """Count the rows again. Augmented copies stay duplicates of their originals."""
+        corpus = featurize(config, self.data.frame, self._unlabelled)
+        is_copy = self.data.copies
+        if is_copy is None:
+            return corpus
+        # With the originals sorted first, the first row of a group of duplicates is an original.
+        order = np.argsort(is_copy, kind="stable")
+        groups, firsts = np.unique(self.data.duplicates[order], return_index=True)
+        originals = order[firsts][groups.searchsorted(self.data.duplicates)]
+        sources = np.where(is_copy, originals, np.arange(is_copy.size))
+        near_duplicates = None if corpus.originals is None else corpus.originals[sources]
+        return replace(corpus, fingerprints=corpus.fingerprints[sources], originals=near_duplicates)
 
     def _counts_key(self, config: ModelConfig) -> str:
         counts_unlabelled = config.preset.self_trains and self._unlabelled is not None
