@@ -43,7 +43,7 @@ def test_boosted_trees_score_as_in_lightgbm(outputs, exclusive, monkeypatch):
     assert trees.sums(from_scipy(matrix)) == pytest.approx(theirs, abs=1e-4)
 
 
-def test_a_wide_matrix_keeps_its_telling_columns_in_their_places():
+def test_a_wide_matrix_keeps_its_informative_columns_in_their_places():
     rng = np.random.default_rng(0)
     table, truth = rng.random((400, 9000)) < 0.01, np.arange(400)[:, None] % 2 == 0
     table[:, [8765]] = truth

@@ -26,12 +26,12 @@ def test_the_blend_recovers_known_weights_and_respects_its_bounds():
     assert fit_softmax_weights(*arguments, np.zeros(3)) == pytest.approx([2, 0.5, 0], abs=0.1)
 
 
-def test_the_bend_of_a_worked_example():
+def test_slopes_on_a_worked_example():
     logits, slopes = np.array([[8.0, 0.0, 1.0, 4.0, -2.0]]), np.array([0.5, 2.0, 1.0, 0.25])
     assert apply_slopes(logits, slopes).tolist() == [[7.5, -0.5, 0.0, 5.0, -1.5]]
 
 
-def test_the_bend_recovers_known_slopes():
+def test_known_slopes_are_recovered():
     rng, slopes = np.random.default_rng(0), np.array([0.6, 1.5, 1.0, 0.4])
     logits = rng.normal(0, 4, (40_000, 6)).astype(np.float32)
     truth = (softmax(apply_slopes(logits, slopes)).cumsum(axis=1) < rng.random((40_000, 1))).sum(
@@ -44,7 +44,7 @@ def test_the_bend_recovers_known_slopes():
     st.lists(st.floats(-20, 20), min_size=3, max_size=8),
     st.lists(st.floats(0.1, 3), min_size=4, max_size=4),
 )
-def test_unbending_is_undone_by_bending(logits, slopes):
+def test_inverted_slopes_are_undone_by_applying_them(logits, slopes):
     logits, slopes = np.array([logits]), np.array(slopes)
     restored = apply_slopes(invert_slopes(logits[0], slopes)[None], slopes)
     assert softmax(restored) == pytest.approx(softmax(logits), abs=1e-5)

@@ -133,7 +133,7 @@ def test_names_are_sorted_by_their_endings(preset):
     assert model.predict(["Zzyzxa", "Zzyzxo"]).tolist() == ["f", "m"]
 
 
-def test_the_folded_table_scores_as_the_members_do(monkeypatch, tickets):
+def test_the_summed_weights_table_scores_as_the_members_do(monkeypatch, tickets):
     """Held-out rows copied into the final model must score as the blend of its members says."""
     from tamis.model.training import linear_blend
 

@@ -40,7 +40,7 @@ def accuracy(frame, learner, **roles):
 @pytest.mark.parametrize(
     ("role", "values"), [("category", 4), ("category", 20), ("url", 6), ("text", 4)]
 )
-def test_a_column_of_noise_does_not_drown_the_text(pile, learner, role, values):
+def test_a_column_of_noise_does_not_outweigh_the_text(pile, learner, role, values):
     cells = np.random.default_rng(0).integers(values, size=pile.height)
     spelling = "https://site{}.example/news" if role == "url" else "desk{}"
     noisy = pile.with_columns(noise=pl.format(spelling, pl.Series(cells)))
@@ -55,7 +55,7 @@ def test_a_column_that_decides_the_label_is_learnt_from_few_rows(pile, learner):
     assert accuracy(frame, learner, category="desk") > 0.97
 
 
-def test_a_field_earns_weight_as_the_labels_follow_it():
+def test_a_field_gains_weight_as_the_labels_depend_on_it():
     values, flipped = np.arange(80) % 4, np.arange(80) // 4
     weights = [weight(values, (values % 2) ^ (flipped < flips)) for flips in (10, 6, 3, 0)]
     assert weights == sorted(weights)

@@ -168,7 +168,7 @@ def test_a_threshold_gives_the_wanted_recall_or_precision_on_new_rows(noisy, goa
 
 
 @pytest.mark.parametrize("repeats_agree", [True, False])
-def test_short_texts_are_learnt_by_heart_unless_their_repeats_disagree(repeats_agree):
+def test_short_texts_are_memorised_unless_their_repeats_disagree(repeats_agree):
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("abcdefghij"), 7)) for _ in range(400)]
     labels = [int(word[-1] < "f") for word in words]

@@ -52,7 +52,7 @@ def test_blank_rows_of_the_training_file_are_as_calibrated_as_new_ones(classes, 
 
 
 @pytest.mark.parametrize("preset", ["fast", "balanced"])
-def test_a_student_is_as_sure_of_its_pile_as_it_is_right(preset, folder):
+def test_a_student_is_calibrated_on_its_own_training_rows(preset, folder):
     teacher, (pile, truth) = Classifier().fit(*opinions(600, 1, 4)), opinions(1_500, 2, 4)
     student = tamis.distill(teacher, pile, "student.tamis", preset=preset).model
     assert overconfidence(predicted("student.tamis", pile), truth) == pytest.approx(

@@ -78,7 +78,7 @@ def test_no_learner_saves_a_rare_term_or_predicts_otherwise_for_it(name, rows, c
 
 
 @pytest.mark.parametrize("values", ["tfidf", "count", "binary"])
-def test_just_the_terms_of_three_distinct_rows_are_spelt(values, tickets, folder):
+def test_only_terms_of_three_distinct_rows_are_saved_as_text(values, tickets, folder):
     texts = [" ".join(re.findall("[a-z]+", text.lower())) for text in tickets[0]]
     model = Classifier("fast", ngrams=1, values=values).fit(texts * 2, tickets[1] * 2)
     counts = Counter(word for row in {frozenset(text.split()) for text in texts} for word in row)
@@ -103,18 +103,18 @@ def test_categories_urls_edges_and_custom_values_are_hashed(tickets, folder):
 
 
 @pytest.mark.parametrize("how", ["over", "smote"])
-def test_resampled_copies_are_no_further_rows(how, rows):
+def test_resampled_copies_do_not_add_to_row_counts(how, rows):
     labels = ["secret"] * 5 + rows[1][5:]
     assert not leaks(Classifier(resample=how).fit(rows[0], labels))
 
 
 @pytest.mark.skipif(not (WORDNET.is_dir() or os.environ.get("CI")), reason="needs wordnet-base")
-def test_augmented_copies_are_no_further_rows(rows):
+def test_augmented_copies_do_not_add_to_row_counts(rows):
     assert not leaks(Classifier(augment=4, wordnet=WORDNET).fit(*rows))
 
 
 @pytest.mark.parametrize("memory", [None, "300MB"])
-def test_duplicates_and_marked_copies_in_a_file_are_no_further_rows(memory, noisy, folder):
+def test_duplicates_and_marked_copies_in_a_file_do_not_add_to_row_counts(memory, noisy, folder):
     texts, labels = noisy(12_000 if memory else 200, 0.5)
     copies = [f"w{number} {SECRET}" for number in range(5)]
     frame = pl.DataFrame(
@@ -138,7 +138,7 @@ def test_unlabelled_rows_count_once_each(rows, tickets, folder):
     assert " wolpe" in format_value(reloaded(model, folder))
 
 
-def test_the_weighted_copies_of_distill_and_of_class_names_are_no_further_rows(rows, model):
+def test_the_weighted_copies_of_distill_and_of_class_names_do_not_add_to_row_counts(rows, model):
     pile = {"message": ["hello " + PASSWORD, *rows[0][5:]]}
     assert not leaks(tamis.distill(model, pile).model)
     assert not leaks(tamis.train(pile, classes=["sport", "art", "law", "food"]).model)
@@ -166,7 +166,7 @@ def test_fasttext_lists_only_common_words_and_still_knows_the_others(rows, folde
 
 
 @pytest.mark.parametrize("reloads", [False, True])
-def test_partial_fit_spells_a_term_from_its_third_distinct_row_on(reloads, folder):
+def test_partial_fit_saves_a_terms_text_from_its_third_distinct_row_on(reloads, folder):
     model, spelling = Classifier(learner="maxent", edges=False), []
     for text in ("one", "one", "one", "two", "one", "three"):
         model.partial_fit([f"{text} {PASSWORD}"], ["a"], classes=["a", "b"])

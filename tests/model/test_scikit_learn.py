@@ -82,6 +82,8 @@ def test_interface_checks(check):
         checks.check_methods_subset_invariance,
         checks.check_classifiers_train,
         checks.check_classifiers_classes,
+        checks.check_decision_proba_consistency,
+        checks.check_classifiers_multilabel_output_format_decision_function,
         checks.check_classifiers_one_label,
         checks.check_classifiers_one_label_sample_weights,
         checks.check_classifiers_regression_target,

@@ -128,7 +128,7 @@ def test_names_alone_train_a_model_of_unknown_accuracy(frame, checked, command):
         assert message in command("train", "pile.csv", "--classes", classes).err
 
 
-def test_short_texts_are_also_judged_by_how_they_open(monkeypatch, folder, frame):
+def test_short_texts_also_use_the_cls_vector(monkeypatch, folder, frame):
     rng, forms = (
         np.random.default_rng(0),
         {"ask": ["is", "was", "does", "can"], "order": ["keep", "put", "make", "leave"]},
@@ -196,7 +196,7 @@ def test_a_student_keeps_a_threshold_and_lists_of_labels(noisy, tickets):
 
 
 @pytest.mark.parametrize("content", ["id,message\n", "id,message\n1,\n2, \n"])
-def test_a_pile_with_no_text(command, folder, model, examples, content):
+def test_unlabelled_rows_with_no_text(command, folder, model, examples, content):
     (folder / "pile.csv").write_text(content)
     for job in (["distill", model], ["train", "--classes", "cats, dogs", "--text", "message"]):
         run = command(*job, "pile.csv")

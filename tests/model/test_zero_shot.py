@@ -43,7 +43,7 @@ def test_names_alone_claim_no_certainty(tickets, command):
 
 
 @pytest.mark.parametrize("texts", [["my pin"], ["my pin"] * 5, ["my pin", "?"]])
-def test_a_tiny_pile_leaves_the_names_to_decide(texts):
+def test_very_few_rows_leave_the_names_to_decide(texts):
     model = tamis.train(texts, classes=["cooking", "sport", "banking"]).model
     new = ["simmer the onions", "a late goal won the football match", "open a savings account"]
     assert model.predict(new).tolist() == ["cooking", "sport", "banking"]
@@ -59,7 +59,7 @@ def test_options_of_the_decision_are_used_or_refused(sample):
             tamis.train(texts, classes=names, **options)
 
 
-def test_a_skewed_pile_does_not_draw_the_prototypes_into_its_large_class(sample):
+def test_skewed_unlabelled_rows_do_not_pull_prototypes_to_the_large_class(sample):
     few = sample(card_arrival=3, card_delivery_estimate=3)
     pile, truth = sample(card_arrival=55, card_delivery_estimate=2)
     alone, helped = (Classifier("semantic").fit(*few, unlabelled=p) for p in (None, pile))

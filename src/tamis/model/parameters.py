@@ -4,7 +4,7 @@ import inspect
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-from tamis.model.presets import DEFAULT_PRESET, learner_names, preset_names
+from tamis.model.presets import DEFAULT_PRESET, REGISTRY, learner_names, preset_names
 from tamis.options.declaration import option, unknown_option
 from tamis.options.model import ModelOptions
 
@@ -20,9 +20,11 @@ def set_parameters(estimator: object, params: dict[str, Any]) -> None:
 
 
 def describe_parameters() -> str:
-    """Return the `Args` section of a docstring."""
+    """Return the sections of a docstring that list the presets and the parameters."""
     names = {"presets": ", ".join(preset_names()), "learners": ", ".join(learner_names())}
-    lines = ["    Args:"]
+    lines = ["    Presets and learners:"]
+    lines += [f"        {name}: {preset.help}." for name, preset in REGISTRY.items()]
+    lines += ["", "    Args:"]
     for name, declaration in ModelOptions.declared.items():
         summary = declaration.help.format_map(names)
         text = f"{name}: {summary}. {declaration.details}"
