@@ -53,13 +53,14 @@ def test_blank_rows_of_the_training_file_are_as_calibrated_as_new_ones(classes, 
 
 @pytest.mark.parametrize("preset", ["fast", "balanced"])
 def test_a_student_is_calibrated_on_its_own_training_rows(preset, folder):
-    teacher, (pile, truth) = Classifier().fit(*opinions(600, 1, 4)), opinions(1_500, 2, 4)
-    student = tamis.distill(teacher, pile, "student.tamis", preset=preset).model
-    assert overconfidence(predicted("student.tamis", pile), truth) == pytest.approx(
-        overconfidence(predicted(teacher, pile), truth), abs=0.03
+    teacher, (unlabelled, truth) = Classifier().fit(*opinions(600, 1, 4)), opinions(1_500, 2, 4)
+    student = tamis.distill(teacher, unlabelled, "student.tamis", preset=preset).model
+    assert overconfidence(predicted("student.tamis", unlabelled), truth) == pytest.approx(
+        overconfidence(predicted(teacher, unlabelled), truth), abs=0.03
     )
     assert np.array_equal(
-        fitted_model(tamis.load("student.tamis")).logits(pile), fitted_model(student).logits(pile)
+        fitted_model(tamis.load("student.tamis")).logits(unlabelled),
+        fitted_model(student).logits(unlabelled),
     )
 
 
@@ -98,9 +99,9 @@ def test_provisional_labels_alone_give_no_confidence(folder):
 
 
 def test_a_rare_class_stays_rare_when_the_labelled_rows_are_balanced():
-    few, (pile, truth) = opinions(200, 1), opinions(2_000, 2, shares=[0.95, 0.05])
-    alone, helped = Classifier().fit(*few), Classifier().fit(*few, unlabelled=pile)
-    assert helped.score(pile, truth) > alone.score(pile, truth) - 0.01
+    few, (unlabelled, truth) = opinions(200, 1), opinions(2_000, 2, shares=[0.95, 0.05])
+    alone, helped = Classifier().fit(*few), Classifier().fit(*few, unlabelled=unlabelled)
+    assert helped.score(unlabelled, truth) > alone.score(unlabelled, truth) - 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -160,6 +161,9 @@ def test_copies_under_other_ticket_numbers_give_no_confidence(blank):
 def test_few_patterns_calibrate_only_if_the_blank_rows_follow_them():
     texts, labels = opinions(10, 1)
     known, same = ([f"{text} {n}" for text in texts for n in range(a, a + 6)] for a in (0, 6))
-    piles = same, opinions(100, 2)[0]
-    models = [Classifier().fit(known, labels.repeat(6), unlabelled=pile) for pile in piles]
+    unlabelled_sets = same, opinions(100, 2)[0]
+    models = [
+        Classifier().fit(known, labels.repeat(6), unlabelled=unlabelled)
+        for unlabelled in unlabelled_sets
+    ]
     assert [fitted_model(model).calibrated for model in models] == [True, False]

@@ -57,7 +57,7 @@ def reloaded(model, folder):
     return tamis.load(folder / "m.tamis")
 
 
-def format_value(model, field=0):
+def readable_terms(model, field=0):
     return [
         term
         for term in fitted_model(model).scorer.fields[field].vocabulary.lexicon.terms.to_list()
@@ -74,7 +74,7 @@ def test_no_learner_saves_a_rare_term_or_predicts_otherwise_for_it(name, rows, c
     assert not leaks(model)
     for copy in (reloaded(model, folder), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(fitted_model(copy).logits(texts), logits)
-        assert " card" in format_value(copy)
+        assert " card" in readable_terms(copy)
 
 
 @pytest.mark.parametrize("values", ["tfidf", "count", "binary"])
@@ -82,7 +82,7 @@ def test_only_terms_of_three_distinct_rows_are_saved_as_text(values, tickets, fo
     texts = [" ".join(re.findall("[a-z]+", text.lower())) for text in tickets[0]]
     model = Classifier("fast", ngrams=1, values=values).fit(texts * 2, tickets[1] * 2)
     counts = Counter(word for row in {frozenset(text.split()) for text in texts} for word in row)
-    assert set(format_value(reloaded(model, folder))) == {
+    assert set(readable_terms(reloaded(model, folder))) == {
         f" {w}" for w, n in counts.items() if n >= 3
     }
 
@@ -128,20 +128,27 @@ def test_duplicates_and_marked_copies_in_a_file_do_not_add_to_row_counts(memory,
     trained = tamis.train(frame, text="text", label="label", memory=memory)
     assert any("Streamed" in note for note in trained.notes) == bool(memory)
     assert not leaks(trained.model)
-    assert " w7" in format_value(reloaded(trained.model, folder))
+    assert " w7" in readable_terms(reloaded(trained.model, folder))
 
 
 def test_unlabelled_rows_count_once_each(rows, tickets, folder):
-    pile = [*tickets[0][150:], *[SECRET] * 3, *["vbnmq lost"] * 3, "wolpe a", "wolpe b", "wolpe c"]
-    model = Classifier().fit(*rows, unlabelled=pile)
+    unlabelled = [
+        *tickets[0][150:],
+        *[SECRET] * 3,
+        *["vbnmq lost"] * 3,
+        "wolpe a",
+        "wolpe b",
+        "wolpe c",
+    ]
+    model = Classifier().fit(*rows, unlabelled=unlabelled)
     assert not leaks(model, CARD, PASSWORD, "vbnmq")
-    assert " wolpe" in format_value(reloaded(model, folder))
+    assert " wolpe" in readable_terms(reloaded(model, folder))
 
 
 def test_the_weighted_copies_of_distill_and_of_class_names_do_not_add_to_row_counts(rows, model):
-    pile = {"message": ["hello " + PASSWORD, *rows[0][5:]]}
-    assert not leaks(tamis.distill(model, pile).model)
-    assert not leaks(tamis.train(pile, classes=["sport", "art", "law", "food"]).model)
+    unlabelled = {"message": ["hello " + PASSWORD, *rows[0][5:]]}
+    assert not leaks(tamis.distill(model, unlabelled).model)
+    assert not leaks(tamis.train(unlabelled, classes=["sport", "art", "law", "food"]).model)
 
 
 def test_a_smaller_model_hashes_them_too(rows, folder):
@@ -173,7 +180,7 @@ def test_partial_fit_saves_a_terms_text_from_its_third_distinct_row_on(reloads, 
         spelling.append(bool(leaks(model)))
         model = reloaded(model, folder) if reloads else model
     assert spelling == [False] * 5 + [True]
-    assert format_value(reloaded(model, folder)) == [" " + PASSWORD]
+    assert readable_terms(reloaded(model, folder)) == [" " + PASSWORD]
 
 
 def test_partial_fit_learns_the_same_after_loading(rows, tickets, folder):
@@ -184,20 +191,20 @@ def test_partial_fit_learns_the_same_after_loading(rows, tickets, folder):
     assert np.array_equal(
         fitted_model(loaded).logits(tickets[0]), fitted_model(model).logits(tickets[0])
     )
-    assert format_value(reloaded(loaded, folder)) == format_value(reloaded(model, folder))
+    assert readable_terms(reloaded(loaded, folder)) == readable_terms(reloaded(model, folder))
 
 
 def test_an_old_model_that_is_saved_again_hashes_its_rare_terms(folder):
     old = tamis.load(FORMATS / "2-rare.tamis")
-    assert {" " + CARD, " " + PASSWORD} <= set(format_value(old))
+    assert {" " + CARD, " " + PASSWORD} <= set(readable_terms(old))
     assert not leaks(old)
-    assert " card" in format_value(reloaded(old, folder))
+    assert " card" in readable_terms(reloaded(old, folder))
 
 
 def test_the_order_of_terms_does_not_follow_that_of_the_rows(tickets, folder):
     forwards = reloaded(Classifier("fast").fit(*tickets), folder)
     backwards = reloaded(Classifier("fast").fit(tickets[0][::-1], tickets[1][::-1]), folder)
-    assert format_value(forwards) == format_value(backwards)
+    assert readable_terms(forwards) == readable_terms(backwards)
     hashes = (
         fitted_model(one).scorer.fields[0].vocabulary.lexicon.hashes
         for one in (forwards, backwards)

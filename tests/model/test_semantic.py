@@ -114,9 +114,14 @@ def test_rows_with_no_label_are_used_as_an_unlabelled_file_is(frame, checked, co
 
 
 def test_names_alone_train_a_model_of_unknown_accuracy(frame, checked, command):
-    frame.select("message").write_csv("pile.csv")
+    frame.select("message").write_csv("unlabelled.csv")
     run = command(
-        "train", "pile.csv", "--classes", ", ".join(sorted(set(frame["topic"]))), "-o", "m.tamis"
+        "train",
+        "unlabelled.csv",
+        "--classes",
+        ", ".join(sorted(set(frame["topic"]))),
+        "-o",
+        "m.tamis",
     )
     assert "accuracy is unknown" in run.out
     assert tamis.load("m.tamis").score(*checked) > 0.8
@@ -125,7 +130,7 @@ def test_names_alone_train_a_model_of_unknown_accuracy(frame, checked, command):
         ("a, A", "two or more"),
         ("1, 2", "--describe"),
     ):
-        assert message in command("train", "pile.csv", "--classes", classes).err
+        assert message in command("train", "unlabelled.csv", "--classes", classes).err
 
 
 def test_short_texts_also_use_the_cls_vector(monkeypatch, folder, frame):
@@ -173,8 +178,10 @@ def test_an_encoder_without_the_preset_is_refused():
 def test_a_student_learns_most_of_what_its_teacher_knows(frame, checked, command):
     few = first(frame, 2)
     teacher = tamis.train(few, "teacher.tamis", preset="semantic", label="topic").model
-    frame.select(text="message").write_csv("pile.csv")
-    found = command("distill", "teacher.tamis", "pile.csv", "-o", "student.tamis", "--json").json
+    frame.select(text="message").write_csv("unlabelled.csv")
+    found = command(
+        "distill", "teacher.tamis", "unlabelled.csv", "-o", "student.tamis", "--json"
+    ).json
     student, alone = tamis.load("student.tamis"), Classifier().fit(few["message"], few["topic"])
     low, high = alone.score(*checked), teacher.score(*checked)
     assert student.score(*checked) > low + (high - low) * 2 / 3
@@ -197,9 +204,9 @@ def test_a_student_keeps_a_threshold_and_lists_of_labels(noisy, tickets):
 
 @pytest.mark.parametrize("content", ["id,message\n", "id,message\n1,\n2, \n"])
 def test_unlabelled_rows_with_no_text(command, folder, model, examples, content):
-    (folder / "pile.csv").write_text(content)
+    (folder / "unlabelled.csv").write_text(content)
     for job in (["distill", model], ["train", "--classes", "cats, dogs", "--text", "message"]):
-        run = command(*job, "pile.csv")
+        run = command(*job, "unlabelled.csv")
         assert (run.status, run.err.count("\n")) == (1, 1)
-    options = "--preset", "semantic", "--no-score", "--unlabelled", "pile.csv"
+    options = "--preset", "semantic", "--no-score", "--unlabelled", "unlabelled.csv"
     assert "--unlabelled has no effect" in command("train", examples / "checked.csv", *options).err

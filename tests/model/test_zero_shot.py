@@ -33,12 +33,12 @@ def test_names_do_no_worse_than_the_plain_cosine_at_any_skew(sample, counts):
 
 
 def test_names_alone_claim_no_certainty(tickets, command):
-    pl.DataFrame({"text": tickets[0]}).write_csv("pile.csv")
-    command("train", "pile.csv", "--classes", ",".join(set(tickets[1])), "-o", "m.tamis")
-    assert "not calibrated" in command("predict", "m.tamis", "pile.csv", "-o", "out.csv").err
+    pl.DataFrame({"text": tickets[0]}).write_csv("unlabelled.csv")
+    command("train", "unlabelled.csv", "--classes", ",".join(set(tickets[1])), "-o", "m.tamis")
+    assert "not calibrated" in command("predict", "m.tamis", "unlabelled.csv", "-o", "out.csv").err
     assert pl.read_csv("out.csv")["confidence"].quantile(0.99) == pytest.approx(0.8, abs=0.01)
     assert "not calibrated" in command("explain", "m.tamis", "change my pin").err
-    assert "not calibrated" in command("distill", "m.tamis", "pile.csv", "-o", "s.tamis").err
+    assert "not calibrated" in command("distill", "m.tamis", "unlabelled.csv", "-o", "s.tamis").err
     assert not fitted_model(tamis.load("s.tamis")).calibrated
 
 
@@ -61,9 +61,9 @@ def test_options_of_the_decision_are_used_or_refused(sample):
 
 def test_skewed_unlabelled_rows_do_not_pull_prototypes_to_the_large_class(sample):
     few = sample(card_arrival=3, card_delivery_estimate=3)
-    pile, truth = sample(card_arrival=55, card_delivery_estimate=2)
-    alone, helped = (Classifier("semantic").fit(*few, unlabelled=p) for p in (None, pile))
-    assert helped.score(pile, truth) > alone.score(pile, truth) - 0.04
+    unlabelled, truth = sample(card_arrival=55, card_delivery_estimate=2)
+    alone, helped = (Classifier("semantic").fit(*few, unlabelled=p) for p in (None, unlabelled))
+    assert helped.score(unlabelled, truth) > alone.score(unlabelled, truth) - 0.04
 
 
 @pytest.mark.parametrize("classes", [2, 7])
