@@ -39,7 +39,7 @@ def rows(tickets):
 
 def contents(model):
     """The bytes of the file, unpacked, and of a pickle."""
-    write(model, file := io.BytesIO())
+    write(fitted_model(model), file := io.BytesIO())
     with zipfile.ZipFile(file) as archive:
         return b"".join(map(archive.read, archive.namelist())) + pickle.dumps(model)
 
