@@ -9,17 +9,26 @@ import pytest
 
 import tamis
 from tamis import TamisError
+from tamis.api.action_kinds import ACTION_KINDS
 from tamis.project import session as desks
+from tamis.project.actions import Actor, last_standing_action
 from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.agreement import independent_labels, krippendorff_alpha
 from tamis.project.session import Session
+from tamis.project.undo import undo_action
 
 YES, NO = [1], [2]
 requests = map(str, itertools.count())
 
 
-def say(session, person, document, classes, chosen="history"):
+def say(session, person, document, classes, chosen=None):
     return session.judge(person, next(requests), document, classes, chosen)
+
+
+def undo(session, person):
+    with session.write_transaction() as log:
+        action = last_standing_action(session.project, person)
+        return undo_action(session.project, log, Actor(person), action, ACTION_KINDS)["undone"]
 
 
 def state(session):
@@ -116,11 +125,10 @@ def test_a_request_sent_twice_is_stored_once(finding):
         second = session.judge("ana", "same", first, YES, "history")
         assert session.judge("ana", "same", first, YES, "history") == second != first
         say(session, "ana", second, NO)
-        assert session.undo("ana", "back") == session.undo("ana", "back")
+        undo(session, "ana")
         assert state(session).labels == {first: (1,)}
         assert (session.next_document("ana"), len(state(session).judgements)) == (second, 3)
-        assert session.undo("ben", "his") is None
-        assert session.undo("ana", "further").document == session.next_document("ana") == first
+        assert undo(session, "ana")["document"] == session.next_document("ana") == first
 
 
 def test_undoing_a_correction_brings_back_the_label_before(finding):
@@ -128,7 +136,7 @@ def test_undoing_a_correction_brings_back_the_label_before(finding):
         say(session, "ana", 3, YES, "search")
         say(session, "ben", 3, NO, "review")
         assert state(session).labels[3] == (2,)
-        session.undo("ben", "back")
+        undo(session, "ben")
         assert state(session).labels[3] == (1,)
 
 

@@ -1,7 +1,7 @@
 """The append-only log of judgements, and the labels and conflicts that are derived from it.
 
-A judgement is one label, skip or undo. The *pool* is the set of documents that active learning
-draws from: all but merged duplicates, and known positives that matched no imported document.
+A judgement is one label, skip, note or undo. The *pool* is the set of documents that active
+learning draws from: all but merged duplicates, and known positives that matched no document.
 docs/reference/project-format.md gives the rules that turn judgements into labels.
 """
 
@@ -26,8 +26,12 @@ Label: TypeAlias = tuple[int, ...]
 
 BLIND_CHOICES = ("random", "find", "teach", "cluster", "overlap", "earlier")
 """Values of `chosen_by` for which the annotator could not see other annotators' labels."""
-OVERRULING_CHOICES = ("search", "review", "conflict")
-"""Values of `chosen_by` for which they could. Such a label replaces all earlier votes."""
+BULK = "bulk"
+"""The `chosen_by` of a label that was given to many documents at once, perhaps unread."""
+CORRECTION = "correction"
+"""The `chosen_by` of a label that was given in History, with other annotators' labels in view."""
+OVERRULING_CHOICES = ("search", "review", "conflict", CORRECTION, BULK)
+"""Values of `chosen_by` for which they could see them. Such a label replaces all earlier votes."""
 REVISED = "revised"
 """The `chosen_by` of an exported label that was changed in ASReview. It replaces earlier votes."""
 _UNBIASED_CHOICES = ("random", "picked", "imported")
@@ -42,7 +46,7 @@ class Judgement(NamedTuple):
     """The annotator's name or, for an imported label, the file's."""
     time: float
     action: str
-    """One of "label", "skip" and "undo"."""
+    """One of "label", "skip", "note" and "undo"."""
     classes: Label
     chosen_by: str
     """How the document was selected: one of `BLIND_CHOICES`, `OVERRULING_CHOICES` or `REVISED`,
@@ -72,6 +76,16 @@ def record_judgements(
         ":action, json_extract(value, '$[1]'), :chosen_by, :target_class, :note, :undoes, "
         ":import_id, :request_id FROM json_each(:labels)",
         template._asdict() | {"time": time.time(), "labels": json.dumps(labels)},
+    )
+
+
+def void_judgements(project: Project, judgement_ids: range, annotator: str) -> None:
+    """Append an undo, in the annotator's name, for each of these judgements."""
+    project.database.execute(
+        "INSERT INTO judgements (document, person, time, action, classes, chosen, sought, note, "
+        "undoes) SELECT document, ?, ?, 'undo', '[]', chosen, sought, '', id FROM judgements "
+        "WHERE id >= ? AND id < ? AND undoes IS NULL ORDER BY id",
+        [annotator, time.time(), judgement_ids.start, judgement_ids.stop],
     )
 
 
@@ -130,7 +144,8 @@ class AnnotationLog:
         """Return the labelled documents that form a random sample of the pool.
 
         They are the start of the random order, up to the first document that nobody has judged,
-        however each was selected. A reader of feeds leaves most items unjudged, so there the
+        however each was selected. Those that were first labelled in bulk are left out, since
+        nobody need have read them. A reader of feeds leaves most items unjudged, so there the
         sample is the documents that no model selected.
         """
         if self.settings.goal == "follow":
@@ -138,7 +153,11 @@ class AnnotationLog:
         is_judged = self.is_judged[self.random_order]
         end = is_judged.size if is_judged.all() else is_judged.argmin()
         prefix = self.random_order[:end].tolist()
-        return [document for document in prefix if document in self.labels]
+        return [
+            document
+            for document in prefix
+            if document in self.labels and self.active[document][0].chosen_by != BULK
+        ]
 
     def can_train(self) -> bool:
         """Return whether there are two different labels, counting provisional ones."""
@@ -195,6 +214,9 @@ class AnnotationLog:
         self.judgements: list[Judgement] = []
         self.active: dict[int, list[Judgement]] = {}
         """Each document's labels and skips, without those that were undone."""
+        self.notes: dict[int, dict[str, Judgement]] = {}
+        """The present notes on each document that has any, by author, oldest first."""
+        self._note_history: dict[int, list[Judgement]] = {}
         self.labels: dict[int, Label] = {}
         self.counts = Counter[int]()
         """The number of labelled documents in each class."""
@@ -206,6 +228,9 @@ class AnnotationLog:
 
     def _load_classes(self) -> None:
         self.class_names = class_names(self._project)
+        query = "SELECT id, name FROM classes"
+        self.all_class_names: dict[int, str] = dict(self._project.database.execute(query))
+        """Also has the classes that were removed, to which undone judgements can refer."""
         merged = merged_classes(self._project)
         self.merged_classes = merged
 
@@ -270,10 +295,12 @@ class AnnotationLog:
             self.skipped.discard(document)
         for judgement in judgements:
             active = self.active.setdefault(judgement.document, [])
-            if judgement.undoes is None:
-                active.append(judgement)
-            else:
+            if judgement.undoes is not None:
                 active[:] = [other for other in active if other.id != judgement.undoes]
+            elif judgement.action != "note":
+                active.append(judgement)
+            if judgement.note or judgement.document in self._note_history:
+                self._apply_to_notes(judgement)
         self.judgements += judgements
         self.last_judgement_id = judgements[-1].id or 0
 
@@ -284,6 +311,20 @@ class AnnotationLog:
         self.draw_ids[documents] = draw_ids
         new_labels = filter(None, map(self.labels.get, changed))
         self.counts.update(chain.from_iterable(new_labels))
+
+    def _apply_to_notes(self, judgement: Judgement) -> None:
+        """Derive a document's notes again. A label without a note leaves an earlier one alone."""
+        history = self._note_history.setdefault(judgement.document, [])
+        if judgement.undoes is not None:
+            history[:] = [other for other in history if other.id != judgement.undoes]
+        elif judgement.note or judgement.action == "note":
+            history.append(judgement)
+        latest = {entry.annotator: entry for entry in history}
+        notes = {author: entry for author, entry in latest.items() if entry.note}
+        if notes:
+            self.notes[judgement.document] = notes
+        else:
+            self.notes.pop(judgement.document, None)
 
     def _resolve(self, document: int) -> tuple[bool, bool, int]:
         """File a document under `labels`, `conflicts` or `skipped`, according to its votes.
@@ -307,7 +348,7 @@ class AnnotationLog:
             is_relevant = positive in label
 
         first = active[0]
-        if self.settings.overlap and self._lacks_second_label(document):
+        if self.settings.overlap and first.chosen_by != BULK and self._lacks_second_label(document):
             self.needs_second_label[document] = first.annotator
         is_draw = first.action == "label" and (
             first.chosen_by == "random"

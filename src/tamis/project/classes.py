@@ -7,12 +7,14 @@ from tamis.errors import TamisError, quoted
 from tamis.model.targets import MAX_CLASSES
 from tamis.project.store import Project
 
+CLASS_TABLES = ("classes", "spellings", "settings")
+"""What an action tracks if it may add, rename or merge classes."""
 _MAX_NAME_LENGTH = 200
 
 
 def class_names(project: Project) -> dict[int, str]:
-    """Return the name of each class that has not been merged away, by id, oldest first."""
-    query = "SELECT id, name FROM classes WHERE merged_into IS NULL ORDER BY id"
+    """Return the name of each class that was not merged away or removed, by id, oldest first."""
+    query = "SELECT id, name FROM classes WHERE merged_into IS NULL AND NOT removed ORDER BY id"
     return dict(project.database.execute(query))
 
 
@@ -45,7 +47,8 @@ def get_or_add_classes(project: Project, names: Iterable[str]) -> dict[str, int]
 
 def add_class(project: Project, name: str) -> int:
     """Add a class and return its id."""
-    if project.query_value("SELECT count(*) FROM classes WHERE merged_into IS NULL") >= MAX_CLASSES:
+    query = "SELECT count(*) FROM classes WHERE merged_into IS NULL AND NOT removed"
+    if project.query_value(query) >= MAX_CLASSES:
         raise TamisError(
             f"A project can have {MAX_CLASSES:,} classes. Check that these are the labels."
         )
@@ -91,6 +94,6 @@ def merge_class(project: Project, class_id: int, into: int) -> None:
 
 
 def _require_classes(project: Project, *class_ids: int) -> None:
-    query = "SELECT merged_into IS NULL FROM classes WHERE id = ?"
+    query = "SELECT merged_into IS NULL AND NOT removed FROM classes WHERE id = ?"
     if not all(project.query_value(query, class_id) for class_id in class_ids):
         raise TamisError("That class is no longer there. Reload the page.")

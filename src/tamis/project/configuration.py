@@ -29,7 +29,7 @@ def configure_project(
     before = project.settings()
     get_or_add_classes(project, classes)
     if changes.get("multi_label") is False and before.multi_label:
-        _require_single_labels(project)
+        require_single_labels(project)
     if changes.get("encoder"):
         replace(before, **changes).require_use_for_encoder()
 
@@ -55,10 +55,12 @@ def configure_project(
         project.update_settings(**changes)
 
 
-def _require_single_labels(project: Project) -> None:
-    """Check every label ever given, since an undo can bring an old one back."""
+def require_single_labels(project: Project) -> None:
+    """Check every label that was not undone, since undoing a newer one brings it back."""
     judgements = AnnotationLog(project).judgements
-    if any(judgement.action == "label" and len(judgement.classes) != 1 for judgement in judgements):
+    undone = {judgement.undoes for judgement in judgements}
+    labels = (past for past in judgements if past.action == "label" and past.id not in undone)
+    if any(len(label.classes) != 1 for label in labels):
         raise TamisError(
             "Some documents have had several classes or none, so the project stays multi-label."
         )

@@ -70,8 +70,30 @@ MIGRATIONS = [
             document INTEGER PRIMARY KEY REFERENCES documents,
             merged_into INTEGER NOT NULL REFERENCES documents)""",
         "CREATE TABLE styles (id INTEGER PRIMARY KEY, cells BLOB NOT NULL)",
+        "ALTER TABLE project ADD id TEXT",
+        "UPDATE project SET id = lower(hex(randomblob(16)))",
+        "ALTER TABLE project ADD version INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE classes ADD removed INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE actions (
+            id INTEGER PRIMARY KEY, person TEXT NOT NULL, time REAL NOT NULL, kind TEXT NOT NULL,
+            description TEXT NOT NULL, request TEXT UNIQUE, first_judgement INTEGER NOT NULL,
+            last_judgement INTEGER NOT NULL, undo_data TEXT NOT NULL DEFAULT '{}',
+            row_changes TEXT NOT NULL DEFAULT '{}', answer TEXT NOT NULL DEFAULT '{}',
+            undone_by INTEGER REFERENCES actions)""",
+        "CREATE INDEX actions_by_person ON actions (person)",
+        # The labels and skips that people gave in an older project become actions, for undo.
+        """INSERT INTO actions
+            (person, time, kind, description, request, first_judgement, last_judgement)
+        SELECT person, time, action, iif(action = 'skip', 'a skip', 'the label “' || coalesce((
+            SELECT group_concat(name, ', ') FROM classes
+            WHERE classes.id IN (SELECT value FROM json_each(judgements.classes))
+        ), 'no class') || '”'), request, id, id
+        FROM judgements WHERE import IS NULL AND undoes IS NULL
+        AND id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL) ORDER BY id""",
     ],
 ]
+# Development versions wrote files of format 3 that had only this many statements of its step.
+_EARLY_FORMAT_3_STATEMENTS = 3
 
 
 def read_version(database: sqlite3.Connection) -> int:
@@ -79,9 +101,17 @@ def read_version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
+def pending_statements(database: sqlite3.Connection) -> list[str]:
+    """Return the statements that would bring a file to the newest format."""
+    version = read_version(database)
+    statements = [statement for step in MIGRATIONS[version:] for statement in step]
+    if version == 3 and not database.execute("PRAGMA table_info(actions)").fetchall():
+        return MIGRATIONS[2][_EARLY_FORMAT_3_STATEMENTS:] + statements
+    return statements
+
+
 def migrate(database: sqlite3.Connection) -> None:
     """Bring a file to the newest format. Call this in a transaction, so that it is atomic."""
-    for step in MIGRATIONS[read_version(database) :]:
-        for statement in step:
-            database.execute(statement)
+    for statement in pending_statements(database):
+        database.execute(statement)
     database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

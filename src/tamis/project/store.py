@@ -114,10 +114,31 @@ class Project:
             yield self.database
 
     @contextmanager
-    def write_transaction(self) -> Iterator[sqlite3.Connection]:
-        """Yield the connection. The block's changes are committed, or on an error rolled back."""
+    def write_transaction(self, *, bookkeeping: bool = False) -> Iterator[sqlite3.Connection]:
+        """Yield the connection. The block's changes are committed, or on an error rolled back.
+
+        Any change raises the project's version, unless it is only `bookkeeping` that no page
+        shows, such as reservations and the search index.
+        """
+        is_outermost = not self.database.in_transaction
         with self._transaction("BEGIN IMMEDIATE"):
+            changes_before = self.database.total_changes
             yield self.database
+            if is_outermost and not bookkeeping and self.database.total_changes > changes_before:
+                self.database.execute("UPDATE project SET version = version + 1")
+
+    def version(self) -> int:
+        """Return a number that rises with every change, by any process."""
+        with self._translate_errors():
+            return int(self.query_value("SELECT version FROM project"))
+
+    def unique_id(self) -> str:
+        """Return the random id that the project got when it was made, and keeps when it moves."""
+        return str(self.query_value("SELECT id FROM project"))
+
+    def last_judgement_id(self) -> int:
+        """Return the id of the newest judgement, or 0 if there is none."""
+        return int(self.query_value("SELECT coalesce(max(id), 0) FROM judgements"))
 
     def settings(self) -> Settings:
         """Read the stored settings."""
@@ -167,9 +188,8 @@ class Project:
         Earlier draws did not come from the whole pool, so the stopping rule starts counting again.
         """
         self.database.execute("UPDATE handouts SET chosen = 'earlier' WHERE chosen != 'overlap'")
-        last_judgement = self.query_value("SELECT coalesce(max(id), 0) FROM judgements")
         statement = "UPDATE imports SET last_judgement = ? WHERE id = ?"
-        self.database.execute(statement, [last_judgement, import_id])
+        self.database.execute(statement, [self.last_judgement_id(), import_id])
 
     def query_value(self, query: str, *parameters: Any) -> Any:
         """Run a query and return the first cell of its first row, or None if it has no rows."""
@@ -188,7 +208,7 @@ class Project:
             )
         if not is_draft:
             configure_connection(self.database)
-        if version < len(schema.MIGRATIONS):
+        if schema.pending_statements(self.database):
             with self.write_transaction() as database:
                 schema.migrate(database)
 

@@ -113,7 +113,7 @@ def label_column(log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Serie
     codes: dict[Label | None, int] = {}
     row_codes = [codes.setdefault(label, len(codes)) for label in labels]
     names = [
-        None if label is None else [log.class_names[class_id] for class_id in label]
+        None if label is None else [log.all_class_names[class_id] for class_id in label]
         for label in codes
     ]
     distinct = pl.Series(LABEL_NAME, names, pl.List(pl.String))

@@ -13,10 +13,11 @@ from starlette.types import ASGIApp
 
 from tamis.errors import TamisError
 from tamis.project.connection import StorageError
+from tamis.project.label_actions import StaleViewError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.serve.assets import SHARED_ASSETS
 from tamis.web.auth import SecurityMiddleware
-from tamis.web.routes import documents, explore, feeds, files, progress, project
+from tamis.web.routes import documents, explore, feeds, files, history, progress, project
 from tamis.web.state import AppState, identify_annotator
 
 _HANDLED_ERRORS = (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect)
@@ -26,7 +27,7 @@ def create_app(app_state: AppState) -> ASGIApp:
     """Build the labelling app. Every API route requires an identified annotator."""
     app = FastAPI(openapi_url=None)
     app.state.app_state = app_state
-    for routes in (documents, progress, project, files, feeds, explore):
+    for routes in (documents, history, progress, project, files, feeds, explore):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify_annotator)])
     # The Windows registry can map .js to another type, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
@@ -44,6 +45,8 @@ async def _error_response(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, StorageError):
         # The pages retry a request that gets this status.
         status = 503
+    elif isinstance(error, StaleViewError):
+        status = 409
     elif isinstance(error, HTTPException):
         status = error.status_code
         message = error.detail

@@ -6,6 +6,8 @@ from fastapi import Path
 from pydantic import BaseModel, Field
 
 from tamis.errors import TamisError
+from tamis.project.actions import Actor
+from tamis.web.auth import Annotator
 
 # Ids must fit SQLite's 64-bit integers.
 Id = Annotated[int, Field(ge=0, lt=2**62)]
@@ -35,13 +37,17 @@ class StateRequest(BaseModel):
 
 
 class WriteRequest(StateRequest):
-    """A request that stores a judgement."""
+    """A request that changes the project."""
 
-    request: Annotated[str, Field(min_length=8, max_length=64)]
-    """An idempotency key. It is the same on a retry, so that the judgement is stored once."""
+    request: Annotated[str, Field(min_length=8, max_length=64)] | None = None
+    """An idempotency key. It is the same on a retry, so that the change is made once."""
+
+    def actor(self, annotator: Annotator) -> Actor:
+        """Return the sender with this request's id, for `run_action`."""
+        return Actor(annotator.name, self.request)
 
 
-class SettingsRequest(BaseModel):
+class SettingsRequest(WriteRequest):
     """A change to the positive class or to the project's settings."""
 
     positive: str | None = None

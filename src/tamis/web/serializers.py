@@ -72,6 +72,7 @@ def serialize_document(
         ]
         view: dict[str, Any] = {
             "id": document,
+            "seen": log.last_judgement_id,
             "texts": [[name, fields[name][:_MAX_TEXT_LENGTH]] for name in text_fields],
             "cut": any(len(fields[name]) > _MAX_TEXT_LENGTH for name in text_fields),
             "details": [(name, text) for name, text in details if text][:_MAX_DETAILS],

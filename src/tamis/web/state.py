@@ -66,6 +66,14 @@ class AppState(ExitStack):
         """The service for clusters and similar documents."""
         return self._require_project().explore
 
+    def version(self) -> int:
+        """Return the project's version, which rises with every change, or 0 if none is open."""
+        return self.session.version() if self.is_open else 0
+
+    def project_id(self) -> str | None:
+        """Return the open project's random id, if there is one."""
+        return self.session.project_id if self.is_open else None
+
     def open(self, path: AnyPath) -> None:
         """Open a project, and start its background threads."""
         session = self.enter_context(Session(path, self.threads))

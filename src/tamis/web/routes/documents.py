@@ -9,6 +9,7 @@ from pydantic import Field
 from tamis.options.project import MAX_NOTE_LENGTH
 from tamis.project.annotations import Judgement
 from tamis.project.full_text_search import search, unindexed_documents
+from tamis.project.label_actions import Decision
 from tamis.project.session import Session
 from tamis.web.schemas import DocumentId, Id, StateRequest, WriteRequest
 from tamis.web.serializers import (
@@ -33,6 +34,10 @@ class JudgeRequest(WriteRequest):
     note: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)] = ""
     chosen: Literal["search", "history", "review", "conflict"] | None = None
     """Where the annotator found the document, if it was not assigned to them."""
+    seen: Id | None = None
+    """The `seen` that came with the document."""
+    made: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """When the annotator decided, in Unix seconds by their own clock."""
 
 
 @router.post("/next")
@@ -45,21 +50,9 @@ def next_document(app: CurrentState, annotator: CurrentAnnotator, body: StateReq
 @router.post("/judge")
 def judge(app: CurrentState, annotator: CurrentAnnotator, body: JudgeRequest) -> Any:
     """Store a label or a skip, and return the next document."""
-    chosen_by = body.chosen or "history"
-    document = app.session.judge(
-        annotator.name, body.request, body.document, body.classes, chosen_by, body.note
-    )
+    decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen, body.made)
+    document = app.session.decide(body.actor(annotator), decision)
     return _next_response(app.session, document, body.revision)
-
-
-@router.post("/undo")
-def undo(app: CurrentState, annotator: CurrentAnnotator, body: WriteRequest) -> Any:
-    """Take back the annotator's latest judgement, and return it with the next document."""
-    judgement = app.session.undo(annotator.name, body.request)
-    undone = None
-    if judgement is not None:
-        undone = serialize_judgement(judgement) | {"document": judgement.document}
-    return {"undone": undone} | next_document(app, annotator, body)
 
 
 @router.get("/documents/{document}")

@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query
-from pydantic import BaseModel
 
+from tamis.errors import counted
 from tamis.project import cluster_actions
-from tamis.web.schemas import DocumentId, Id
+from tamis.project.actions import Outcome
+from tamis.project.annotations import AnnotationLog
+from tamis.web.schemas import DocumentId, Id, WriteRequest
 from tamis.web.serializers import serialize_preview, serialize_state
 from tamis.web.state import AppState, CurrentAnnotator, CurrentState
 
@@ -15,7 +17,7 @@ router = APIRouter()
 _MAX_SIMILAR = 30
 
 
-class ClusterRequest(BaseModel):
+class ClusterRequest(WriteRequest):
     """The clusters that the user has ticked, and optionally a class to give them."""
 
     map_id: str
@@ -36,11 +38,19 @@ def get_cluster_map(
 
 
 @router.post("/explore/first")
-def prioritise_clusters(app: CurrentState, body: ClusterRequest) -> Any:
+def prioritise_clusters(
+    app: CurrentState, annotator: CurrentAnnotator, body: ClusterRequest
+) -> Any:
     """Have these clusters labelled first, replacing any earlier choice. No clusters clears it."""
-    documents = _cluster_documents(app, body)
-    with app.session.write_transaction():
+
+    def change(_: AnnotationLog) -> Outcome:
+        documents = _cluster_documents(app, body)
         cluster_actions.set_priority_documents(app.session.project, documents)
+        if not documents:
+            return Outcome("priority clusters", "treating all clusters alike")
+        return Outcome("priority clusters", f"putting {counted(len(documents), 'document')} first")
+
+    app.session.run_action(body.actor(annotator), change, ["favoured"])
     return {"state": serialize_state(app.session)}
 
 
@@ -50,15 +60,21 @@ def label_clusters(app: CurrentState, annotator: CurrentAnnotator, body: Cluster
 
     Without a label, theirs are removed. Without clusters too, those of all documents are.
     """
-    documents = _cluster_documents(app, body)
     project = app.session.project
-    with app.session.write_transaction() as log:
+
+    def change(log: AnnotationLog) -> Outcome:
+        documents = _cluster_documents(app, body)
         if body.label is None:
             cluster_actions.remove_provisional_labels(project, documents if body.clusters else None)
-        elif body.label not in log.class_names:
+            return Outcome("provisional labels", "removing provisional labels")
+        if body.label not in log.class_names:
             raise HTTPException(400, "That class is no longer there. Reload the page.")
-        else:
-            cluster_actions.add_provisional_labels(project, documents, body.label, annotator.name)
+        cluster_actions.add_provisional_labels(project, documents, body.label, annotator.name)
+        count = counted(len(documents), "document")
+        name = log.class_names[body.label]
+        return Outcome("provisional labels", f"giving {count} the provisional label “{name}”")
+
+    app.session.run_action(body.actor(annotator), change, ["provisional"])
     return {"state": serialize_state(app.session)}
 
 

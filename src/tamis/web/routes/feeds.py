@@ -17,6 +17,7 @@ from tamis.project.classes import find_class, get_or_add_classes
 from tamis.project.session import Session
 from tamis.project.store import SUFFIX, Project, update_project
 from tamis.report.blocks import to_json_safe
+from tamis.web.routes import history
 from tamis.web.schemas import Id, WriteRequest
 from tamis.web.state import CurrentAnnotator, CurrentState
 
@@ -87,8 +88,8 @@ def mark_item(app: CurrentState, annotator: CurrentAnnotator, body: MarkRequest)
 @router.post("/undo")
 def undo(app: CurrentState, annotator: CurrentAnnotator, body: WriteRequest) -> Any:
     """Take back the reader's latest mark, and return its document."""
-    judgement = app.session.undo(annotator.name, body.request)
-    return {"document": None if judgement is None else judgement.document}
+    undone = history.undo(app, annotator, history.UndoRequest(request=body.request))["undone"]
+    return {"document": undone and undone.get("document")}
 
 
 @router.post("/clear")

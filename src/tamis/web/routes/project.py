@@ -7,17 +7,19 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from tamis.data.formats.registry import READABLE_FORMATS
-from tamis.project import classes
-from tamis.project.configuration import configure_project
+from tamis.project import class_actions
+from tamis.project.actions import Outcome
+from tamis.project.annotations import AnnotationLog
+from tamis.project.classes import CLASS_TABLES
 from tamis.project.store import SUFFIX, is_project
-from tamis.web.schemas import Id, SettingsRequest
+from tamis.web.schemas import Id, SettingsRequest, WriteRequest
 from tamis.web.serializers import serialize_state
 from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
 
 
-class ClassRequest(BaseModel):
+class ClassRequest(WriteRequest):
     """Without an `id` a class is added. With `into` it is merged, and otherwise renamed."""
 
     id: Id | None = None
@@ -46,26 +48,29 @@ def get_state(app: CurrentState, annotator: CurrentAnnotator) -> Any:
 
 
 @router.post("/classes")
-def change_class(app: CurrentState, body: ClassRequest) -> Any:
-    """Add, rename or merge a class. A retry after a dropped connection changes nothing more."""
+def change_class(app: CurrentState, annotator: CurrentAnnotator, body: ClassRequest) -> Any:
+    """Add, rename or merge a class."""
     project = app.session.project
-    class_id = body.id
-    with app.session.write_transaction() as log:
-        if class_id is None:
-            class_ids = {name: known_id for known_id, name in log.class_names.items()}
-            class_id = class_ids.get(body.name.strip()) or classes.add_class(project, body.name)
-        elif body.into is None:
-            classes.rename_class(project, class_id, body.name)
-        elif log.merged_classes.get(class_id) != body.into:
-            classes.merge_class(project, class_id, body.into)
-    return {"id": class_id, "state": serialize_state(app.session)}
+
+    def change(_: AnnotationLog) -> Outcome:
+        if body.id is None:
+            return class_actions.add_named_class(project, body.name)
+        if body.into is None:
+            return class_actions.change_class_name(project, body.id, body.name)
+        return class_actions.merge_classes(project, body.id, body.into)
+
+    answer = app.session.run_action(body.actor(annotator), change, CLASS_TABLES)
+    return answer | {"state": serialize_state(app.session)}
 
 
 @router.post("/settings")
-def change_settings(app: CurrentState, body: SettingsRequest) -> Any:
+def change_settings(app: CurrentState, annotator: CurrentAnnotator, body: SettingsRequest) -> Any:
     """Change the project's settings."""
-    with app.session.write_transaction():
-        configure_project(app.session.project, **body.changes())
+    app.session.run_action(
+        body.actor(annotator),
+        lambda _: class_actions.change_settings(app.session.project, **body.changes()),
+        CLASS_TABLES,
+    )
     return {"state": serialize_state(app.session)}
 
 

@@ -2,7 +2,7 @@
 
 import { dialog, fill, h, key, marked, percent, table, toast } from "./dom.js";
 import { picker } from "./picker.js";
-import { follow, labelName, saved, state, write } from "./server.js";
+import { ask, follow, labelName, saved, state, write } from "./server.js";
 
 const KEYS = [
   ["Give one of the first ten classes", "1 … 0"], ["Find or add a class", "C"], ["Save several classes", "Enter"],
@@ -118,7 +118,9 @@ export async function undo(done) {
   const answer = await write("undo");
   const { undone } = answer;
   if (!undone) return toast("There is nothing to undo.");
-  toast(`Undid: ${saying(undone)}`);
+  toast(`Undid: ${undone.description}`);
+  if (undone.document === undefined) return;
+  Object.assign(answer, await ask("next", {}));
   if (undone.note) drafts.set(undone.document, undone.note);
   if (undone.document !== answer.document?.id) {
     const from = ["review", "conflict", "search"].includes(undone.chosen) ? undone.chosen : "history";
