@@ -69,7 +69,7 @@ def test_hosts_and_authors_are_learnt(reading):
     )
 
 
-def test_random_picks_owe_nothing_to_the_model(reading, pins):
+def test_random_picks_are_independent_of_the_model(reading, pins):
     mark(reading, enumerate(pins[:100]))
     picks = [
         {

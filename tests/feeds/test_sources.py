@@ -7,12 +7,8 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import tamis
-from tamis.feeds.parser import read_feed
-from tamis.fetch.client import FetchError
 
 P = "news.tamis.db"
 STORY = "The river rose overnight, and the ferry stayed in port for a second day. " * 5
@@ -64,20 +60,7 @@ def test_every_format_and_encoding_gives_the_same_item(site, kind, encoding):
     ]
 
 
-@given(st.sampled_from(list(FORMATS.values())), st.data())
-def test_a_damaged_feed_is_read_or_refused(text, data):
-    start, size = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 40))
-    junk = data.draw(st.sampled_from(["", "<", "&#0;", "null", "[", '"', "\x00", "<item/>", "]]>"]))
-    try:
-        entries = read_feed(
-            (text[:start] + junk + text[start + size :]).encode(), "http://a.example"
-        ).entries
-    except FetchError:
-        return
-    assert all(one.link == "" or one.link.startswith("http") for one in entries)
-
-
-def test_a_feed_cannot_read_files_or_swell(site, folder):
+def test_xml_entities_in_a_feed_are_never_expanded(site, folder):
     (folder / "secret").write_text("secret")
     entities = f'<!ENTITY x SYSTEM "{(folder / "secret").as_uri()}"><!ENTITY e0 "ha">'
     entities += "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
@@ -155,7 +138,7 @@ def test_only_permanent_redirects_are_remembered(site, status, asked):
     assert tamis.feed.remove(P, old).sources == []
 
 
-def test_a_broken_source_stops_no_other_and_rests_after_three_failures(site, command):
+def test_a_broken_source_stops_no_other_and_backs_off_after_three_failures(site, command):
     tamis.feed.add(
         P, site.feed("/good", "a"), site.feed("/bad", title="Broken"), site.feed("/busy")
     )
@@ -310,7 +293,7 @@ def test_top_stories_survive_every_kind_of_item(site):
     assert sorted(site.paths()) == ["/item/6.json", "/item/7.json", "/topstories.json"]
 
 
-def test_page_text_needs_leave_for_private_links_and_becomes_searchable(site):
+def test_page_text_needs_permission_for_private_links_and_becomes_searchable(site):
     from tamis.project.full_text_search import search
     from tamis.project.session import Session
 

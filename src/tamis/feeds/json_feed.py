@@ -6,7 +6,8 @@ from typing import Any
 
 def parse_json_feed(content: bytes) -> dict[str, Any]:
     """Parse a JSON Feed. The result's `version` is empty if this is some other JSON object."""
-    feed = json.loads(content)
+    # Like XML feeds, these may have raw control characters, or a server's output after their end.
+    feed, _ = json.JSONDecoder(strict=False).raw_decode(content.decode())
     is_feed = "jsonfeed.org" in _get_text(feed, "version") or (
         "title" in feed and isinstance(feed.get("items"), list)
     )

@@ -1,26 +1,36 @@
-"""Repairing the markup of real feeds: XML with stray ampersands, and text that may be HTML."""
+"""Repairing the markup of real feeds: XML that is not well-formed, and text that may be HTML."""
 
 import re
+import sys
 from html.entities import html5
 
 from lxml.html.defs import tags
 
 from tamis.data.html_text import decode_html, fragment_text
 
-# A CDATA section, which is left alone, or an ampersand that starts none of XML's own entities.
-_STRAY_AMPERSAND = re.compile(
-    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w{1,32};)?", re.S
+_DAMAGE = re.compile(
+    # A CDATA section is matched only so as to leave its content alone.
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
+    # Character references that are large enough to be surrogates, or beyond Unicode.
+    r"|(?P<references>(?:&#(?:\d{5,}|x[\da-fA-F]{4,});)+)"
+    # An ampersand that starts none of XML's own entities.
+    r"|(?P<ampersand>&)(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(?P<entity>\w{1,32};)?"
+    # A "<" that starts no tag, as in "a<b</title>".
+    r"|(?P<less_than><)(?![!?])(?=[^<>=]*+<)",
+    re.S,
 )
+_MAX_CODE_POINT_DIGITS = 7
+_REPLACEMENT_CHARACTER = "\ufffd"
 _START_TAG = re.compile(r"<(?![/?]|![-\[\w])(?:([A-Za-z][\w:-]*+)((?:\s[^<>]*+)?/?)>)?")
 _END_TAG = re.compile(r"</([A-Za-z][\w:-]*)")
 
 
 def repair_xml(content: bytes) -> bytes:
-    """Convert a feed to UTF-8, and escape the stray ampersands at which a parser drops text."""
+    """Convert a feed to UTF-8, and repair the characters at which a parser drops text or fails."""
     text = re.sub(r"^<\?xml[^>]*>", "", decode_html(content).lstrip("\ufeff \t\r\n"))
     is_json = text.startswith("{")
     if not is_json:
-        text = _STRAY_AMPERSAND.sub(_escape_ampersand, text)
+        text = _DAMAGE.sub(_repair, text)
     return text.encode(errors="replace")
 
 
@@ -43,10 +53,27 @@ def html_text(fragment: str) -> str:
     return fragment_text(_START_TAG.sub(escape_unless_tag, fragment))
 
 
-def _escape_ampersand(match: re.Match[str]) -> str:
-    """Turn an HTML entity into character references, and any other ampersand into `&amp;`."""
-    if match[0].startswith("<"):
-        return match[0]
-    if match[1] in html5:
-        return "".join(f"&#{ord(character)};" for character in html5[match[1]])
-    return "&amp;" + match[0][1:]
+def _repair(match: re.Match[str]) -> str:
+    if match["references"]:
+        return _to_references(_decode_references(match["references"]))
+    if match["entity"] in html5:
+        return _to_references(html5[match["entity"]])
+    if match["ampersand"]:
+        return "&amp;" + match[0][1:]
+    if match["less_than"]:
+        return "&lt;"
+    return match[0]
+
+
+def _to_references(text: str) -> str:
+    return "".join(f"&#{ord(character)};" for character in text)
+
+
+def _decode_references(references: str) -> str:
+    """Decode character references. Surrogate pairs are joined, and invalid ones are replaced."""
+    characters = []
+    for hex_prefix, digits in re.findall(r"&#(x?)0*(\w+);", references):
+        is_short = len(digits) <= _MAX_CODE_POINT_DIGITS
+        code = int(digits, 16 if hex_prefix else 10) if is_short else sys.maxunicode + 1
+        characters.append(chr(code) if code <= sys.maxunicode else _REPLACEMENT_CHARACTER)
+    return "".join(characters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -4,6 +4,8 @@ import calendar
 import html
 import io
 import re
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import feedparser
@@ -41,6 +43,13 @@ _MEDIA_CAPTION = re.compile(
     _COMMENT_OR_CDATA + rb"<(/?)(?:media:description|itunes:summary)(?:\s[^<>]*)?(?<!/)>"
 )
 _ENTRY_START = re.compile(rb"<(?:item|entry)(?:\s[^<>]*)?>\s*<(?:title|link|guid|id|description)\b")
+_ENTRY_TAG = re.compile(_COMMENT_OR_CDATA + rb"<(?P<slash>/?)(?:item|entry)(?:\s[^<>]*)?(?<!/)>")
+# Their length is bounded, since they are parsed again with each entry.
+_ANCESTOR_TAG = re.compile(rb"<(?:[\w.-]++:)?(?i:rss|feed|rdf|channel)(?:\s[^<>]{0,10000})?>")
+_END_OF_FEED = re.compile(rb"</(?:[\w.-]++:)?(?i:rss|feed|rdf)\s*>")
+# After an unclosed quote, a link includes that quote or the markup that follows it.
+_GARBLED_LINK = re.compile(r"""<|["']https?:""")
+_PARSER_ERRORS = (ValueError, TypeError, LookupError, OverflowError, AssertionError, RecursionError)
 
 
 class UnreadableFeedError(FetchError):
@@ -74,25 +83,29 @@ class Feed(NamedTuple):
 def read_feed(content: bytes, base: str) -> Feed:
     """Parse a feed. Relative links are resolved against `base`, or else the feed's own link."""
     content = repair_xml(content)
-    try:
-        parsed = parse_json_feed(content) if content.startswith(b"{") else _parse_xml(content, base)
-    except (ValueError, TypeError, LookupError, OverflowError, AssertionError, RecursionError):
-        parsed = {}
-    if not parsed.get("version"):
-        raise FetchError("It is no RSS, Atom, RDF or JSON feed. Check the address.")
+    parsed = _parse(content, base)
+    is_malformed = bool(parsed.get("bozo"))
+    parsed_entries = _parse_entries_separately(content, base) if is_malformed else parsed["entries"]
     base = base or _resolve_link(parsed["feed"].get("link"), "")
     is_rss = parsed["version"].startswith("rss")
-    entries = [_to_entry(entry, base, is_rss=is_rss) for entry in parsed["entries"]]
+    entries = [_to_entry(entry, base, is_rss=is_rss) for entry in parsed_entries]
+    if is_malformed:
+        entries = [
+            entry._replace(link="") if _GARBLED_LINK.search(entry.link) else entry
+            for entry in entries
+        ]
     readable = [entry for entry in entries if entry.title or entry.link or entry.summary]
+
     lost_count = 0 if readable else len(entries)
-    if parsed.get("bozo"):
-        # The XML is not well-formed, which can hide entries from the parser.
-        lost_count += max(len(_ENTRY_START.findall(content)) - len(entries), 0)
+    if is_malformed:
+        lost_count = max(lost_count, _count_written_entries(content) - len(readable))
     error = None
     if lost_count:
         error = f"{counted(lost_count, 'item')} of this feed cannot be read. Tell its publisher."
         if not readable:
             raise UnreadableFeedError(error)
+    if is_malformed and not readable and not _END_OF_FEED.search(content):
+        raise UnreadableFeedError("The feed ends before its first item. Try again later.")
     return Feed(_read_title(parsed["feed"], is_rss=is_rss)[:_MAX_NAME_LENGTH], readable, error)
 
 
@@ -114,9 +127,75 @@ def discover_feeds(page: bytes, base: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (to_web_url(url, base) for url in declared + linked))))
 
 
+def _parse(content: bytes, base: str) -> Any:
+    """Return a feed in feedparser's structure, or raise `FetchError` if this is not one."""
+    is_json = content.startswith(b"{")
+    try:
+        parsed = parse_json_feed(content) if is_json else _parse_xml(content, base)
+    except _PARSER_ERRORS:
+        if is_json and b"jsonfeed.org" in content:
+            raise UnreadableFeedError("This JSON feed is damaged. Tell its publisher.") from None
+        parsed = {}
+    if not parsed.get("version"):
+        raise FetchError("It is no RSS, Atom, RDF or JSON feed. Check the address.")
+    return parsed
+
+
+def _parse_entries_separately(content: bytes, base: str) -> list[Any]:
+    """Parse each entry of malformed XML by itself, leaving out one that is cut off at the end.
+
+    In a single pass, one unclosed tag would cost all later entries their title and text.
+    """
+    tags = _find_entry_tags(content)
+    bounds = [tag.start() for tag in tags if not tag["slash"]]
+    if not bounds:
+        return list(_parse(content, base)["entries"])
+    # A cut-off entry is not stored, since it would keep its partial link and text for good.
+    if not _ends_inside_entry(content, tags):
+        bounds.append(len(content))
+    ancestors = _open_ancestors(content[: bounds[0]])
+    entries = []
+    for start, stop in pairwise(bounds):
+        with suppress(*_PARSER_ERRORS):
+            entries += _parse_xml(ancestors + content[start:stop], base).get("entries", ())
+    return entries
+
+
+def _find_entry_tags(content: bytes) -> list[re.Match[bytes]]:
+    return [match for match in _ENTRY_TAG.finditer(content) if match["slash"] is not None]
+
+
+def _ends_inside_entry(content: bytes, tags: list[re.Match[bytes]]) -> bool:
+    return bool(tags) and not tags[-1]["slash"] and not _END_OF_FEED.search(content, tags[-1].end())
+
+
+def _open_ancestors(head: bytes) -> bytes:
+    """Return the start tags that enclose the entries, which declare namespaces and xml:base."""
+    root = _find_root(head)
+    if root is None:
+        return b""
+    tags = _ANCESTOR_TAG.findall(head, root.start())
+    # In RSS the channel is still open. In RDF it has ended, and the items are its siblings.
+    return b"".join(tags[: 1 if b"</channel" in head else 2])
+
+
+def _count_written_entries(content: bytes) -> int:
+    """Count entries by their start or end tags, since malformed XML hides some from the parser."""
+    tags = _find_entry_tags(content)
+    by_end_tags = sum(bool(tag["slash"]) for tag in tags)
+    if _ends_inside_entry(content, tags):
+        by_end_tags += 1
+    # Start tags are counted inside comments and CDATA too, in case one of those was never closed.
+    return max(len(_ENTRY_START.findall(content)), by_end_tags)
+
+
+def _find_root(content: bytes) -> re.Match[bytes] | None:
+    return next((match for match in _ROOT_TAG.finditer(content) if match[1]), None)
+
+
 def _parse_xml(content: bytes, base: str) -> Any:
     """Run feedparser from the root element on, which skips a DOCTYPE or a server's warning."""
-    root = next((match for match in _ROOT_TAG.finditer(content) if match[1]), None)
+    root = _find_root(content)
     if root is None or root[1].lower() == b"html":
         return {}
     content = content[root.start() :]

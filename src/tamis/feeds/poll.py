@@ -26,7 +26,7 @@ _MAX_DOUBLINGS = 20
 _SECONDS_BETWEEN_COMMITS = 0.25
 # Each validator in a response, and the header that sends it back in a conditional request.
 _CONDITIONAL_HEADERS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
-# Raise this when a change to `read_feed` gives entries other links, titles, dates or GUIDs.
+# Raise this when a change to `read_feed` gives well-formed entries other fingerprints.
 _PARSER_VERSION = 2
 _SNIFF_BYTES = 1_000
 
