@@ -127,7 +127,7 @@ def test_the_size_is_capped_after_unpacking(site):
     assert (small.content, str(bomb)) == (b"a" * 1_000, "It is over the limit of 20 MB.")
 
 
-def test_silence_loops_and_cut_answers_are_errors(site, monkeypatch):
+def test_timeouts_redirect_loops_and_truncated_responses_are_errors(site, monkeypatch):
     monkeypatch.setattr(client, "TIMEOUT", aiohttp.ClientTimeout(total=0.5))
     site.pages["/silent"] = lambda _: time.sleep(1) or b""
     site.pages["/loop"] = 302, {"Location": "/loop"}, b""

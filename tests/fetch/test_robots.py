@@ -64,7 +64,7 @@ def test_endless_redirects_count_as_no_file(site, link):
     assert fetch(link).title == "Flood"
 
 
-def test_a_file_behind_the_guard_is_not_taken_as_leave(site, sites, monkeypatch):
+def test_a_robots_file_on_a_private_address_is_not_taken_as_permission(site, sites, monkeypatch):
     monkeypatch.setattr(urls, "is_public", lambda address: address == "127.0.0.2")
     outer = sites("127.0.0.2")
     outer.pages["/robots.txt"] = 302, {"Location": f"{site.url}/robots.txt"}, b""

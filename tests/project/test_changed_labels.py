@@ -25,7 +25,7 @@ def test_a_persons_label_that_stands_is_neither_added_nor_changed(folder):
     assert counts(["three"], ["b"]) == (0, 0)
 
 
-def test_the_command_says_so_in_text_and_json(command):
+def test_add_reports_changed_labels_in_text_and_json(command):
     Path("old.csv").write_text("text,label\nit broke,fault\npay me back,refund\n")
     Path("new.csv").write_text("text,label\nit broke,refund\nit is bent,fault\n")
     assert "Changed" not in command("add", "p.db", "old.csv").out

@@ -137,7 +137,7 @@ def test_asreview_labels_are_kept_in_and_out(folder):
     assert (tamis.add("q.db", "b.ris").classes, labels("q.db")) == (["in", "out"], [None, "out"])
 
 
-def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_pile(folder):
+def test_known_positives_are_found_by_doi_or_title_and_others_stay_outside_the_pool(folder):
     frame = {
         "title": ["First", "Second.", "Third"],
         "abstract": ["a", "b", "c"],
@@ -168,7 +168,7 @@ def test_renamed_and_merged_classes_keep_their_labels_and_old_names(folder):
     assert labels() == ["Alpha"] * 3
 
 
-def test_several_labels(folder):
+def test_cells_with_several_labels_make_a_multi_label_project(folder):
     tamis.add(
         P, {"text": ["one", "two", "three"], "label": ["a; b", "b", None]}, label_separator=";"
     )
@@ -211,7 +211,7 @@ def test_a_damaged_project_is_named_as_such(command, finding):
     assert (run.status, "damaged" in run.err) == (1, True)
 
 
-def test_a_backup_has_what_a_running_app_has_not_yet_folded_in(command, finding):
+def test_a_backup_includes_what_is_still_in_the_write_ahead_log(command, finding):
     with Session(finding) as session:
         session.judge("ana", "r1", 5, [1], "search")
         assert Path(f"{finding}-wal").stat().st_size
@@ -222,7 +222,7 @@ def test_a_backup_has_what_a_running_app_has_not_yet_folded_in(command, finding)
     assert "also an input" in command("backup", finding, "-o", finding).err
 
 
-def test_export_sorts_what_is_sought_first(folder, pile):
+def test_export_sorts_the_positive_class_first(folder, pile):
     known = pile.with_row_index().select(
         "message", label=pl.when(pl.col("index") < 200).then("topic"), truth="topic"
     )
@@ -241,7 +241,7 @@ def test_export_sorts_what_is_sought_first(folder, pile):
         ('NEAR(" ) : ^ AND', []), ("OR -", []), ("text:nudge", []),
     ],
 )  # fmt: skip
-def test_search(folder, typed, found):
+def test_full_text_search_understands_phrases_and_operators(folder, typed, found):
     tamis.add(P, ["Nudging doctors", "Nudges in a café", "今天的新闻很多"])
     with Project(P) as project, project.write_transaction():
         index_next_batch(project)

@@ -87,7 +87,7 @@ def test_a_project_that_appears_while_an_output_is_written_stays(folder):
 
 
 @pytest.mark.parametrize("ending", ["-wal", "-shm", "-journal"])
-def test_a_new_project_does_not_take_another_for_its_side_file(folder, ending):
+def test_a_new_project_does_not_take_another_for_its_sidecar_file(folder, ending):
     tamis.add(f"news{ending}", DATA)
     with pytest.raises(TamisError, match="would overwrite"):
         tamis.add("news", DATA)
@@ -200,7 +200,7 @@ def test_a_project_is_made_where_there_are_no_hard_links(folder, monkeypatch):
     assert [path.name for path in folder.iterdir()] == ["p.db"]
 
 
-def test_commits_ask_the_drive_to_empty_its_cache(folder):
+def test_commits_flush_the_drives_cache(folder):
     tamis.add("p.db", DATA)
     with Project("p.db") as project:
         assert (

@@ -129,7 +129,7 @@ def test_a_column_that_gave_labels_once_never_tells_rows_apart(folder):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 1, 0)])
-def test_a_row_without_an_id_does_not_swallow_two_with_ids(folder, order):
+def test_a_row_without_an_id_matches_only_one_of_two_with_ids(folder, order):
     files = [{"text": ["ok"]}, {"text": ["ok"], "id": [1]}, {"text": ["ok"], "id": [2]}]
     for number in order:
         tamis.add(P, files[number])

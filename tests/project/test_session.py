@@ -10,7 +10,7 @@ import pytest
 import tamis
 from tamis import TamisError
 from tamis.api.action_kinds import ACTION_KINDS
-from tamis.project import session as desks
+from tamis.project import session as session_module
 from tamis.project.actions import Actor, last_standing_action
 from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.agreement import independent_labels, krippendorff_alpha
@@ -95,7 +95,7 @@ def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding
         {"positives": ["Which exchange rate do you use for euros?"]},
     ],
 )
-def test_before_any_label_a_description_or_known_positives_order_the_pile(folder, pile, hint):
+def test_before_any_label_a_description_or_known_positives_order_the_documents(folder, pile, hint):
     tamis.add("p.db", pile.select("message"), **hint)
     with Session("p.db") as session:
         learnt(session)
@@ -168,7 +168,7 @@ def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, 
     tamis.add(finding, random_share=1)
     with Session(finding) as session:
         left = session.next_document("ana")
-        monkeypatch.setattr(desks, "RESERVATION_SECONDS", 0)
+        monkeypatch.setattr(session_module, "RESERVATION_SECONDS", 0)
         assert session.next_document("ben") == left
         say(session, "ana", left, YES)
         say(session, "ben", left, NO)
@@ -179,7 +179,7 @@ def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, 
         assert independent_labels(state(session)) == [{"ana": (1,), "ben": (2,)}]
 
 
-def test_alpha_is_krippendorffs():
+def test_krippendorffs_alpha_matches_worked_examples():
     # By hand: 2 of 10 values differ within their document, and 25 of the 45 pairs in all.
     units = ["aa", "aa", "ab", "bb", "bb"]
     assert krippendorff_alpha([[(ord(c),) for c in unit] for unit in units]) == pytest.approx(

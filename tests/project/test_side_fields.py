@@ -48,7 +48,7 @@ def test_find_learns_from_a_category_when_every_text_is_empty(dealt):
     assert area_found(silent, FIELDS, (dealt["desk"] == "0").to_numpy()) == 1
 
 
-def test_a_category_of_noise_hardly_changes_what_teach_asks(dealt):
+def test_a_category_of_noise_hardly_changes_uncertainty_sampling(dealt):
     labels = labels_of(dealt["topic"].str.contains("card_arrival|card_delivery").to_numpy(), 40)
     piles = (
         build_feature_matrix(dealt, Settings(fields)) for fields in (FIELDS, {"message": "text"})

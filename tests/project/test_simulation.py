@@ -32,7 +32,7 @@ def test_find_reports_what_its_order_shows(command, examples, pile):
     assert found["recall_curve"][-1] == {"read": 600, "recall": 1}
 
 
-def test_a_seed_fixes_the_order_and_unread_labels_have_no_say(pile):
+def test_a_seed_fixes_the_order_and_hidden_labels_do_not_affect_it(pile):
     def order(frame, seed=0):
         return (
             tamis.simulate(frame, positive="change_pin", seed=seed, budget=60)
@@ -56,7 +56,7 @@ def test_labels_that_the_text_says_nothing_of_cannot_be_found(pile):
     assert (result.positive, result.loss) == ("yes", pytest.approx(0.5, abs=0.1))
 
 
-def test_teach_beats_random_labels(pile, checked):
+def test_uncertainty_sampling_beats_random_sampling(pile, checked):
     def accuracy(rows):
         return tamis.Classifier().fit(rows["message"], rows["topic"]).score(*checked)
 
@@ -65,7 +65,7 @@ def test_teach_beats_random_labels(pile, checked):
     assert np.mean(list(map(accuracy, taught))) > np.mean(list(map(accuracy, drawn))) + 0.03
 
 
-def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):
+def test_teach_is_scored_on_a_model_that_also_uses_the_unlabelled_rows(pile, checked):
     test = {"message": checked[0], "topic": checked[1]}
     run = tamis.simulate(pile, budget=40, random_share=0, test=test)
     read, rest = run.table[:40], run.table["message"][40:]
@@ -76,7 +76,7 @@ def test_teach_is_scored_on_a_model_that_learns_from_the_pile(pile, checked):
     assert abs(run.lessons[-1].accuracy - helped) < abs(run.lessons[-1].accuracy - alone)
 
 
-def test_teach_passes_over_near_copies_of_what_it_chose():
+def test_uncertainty_sampling_skips_near_duplicates_of_what_it_selected():
     topics = ["red apple pie", "fast blue car", "cold winter snow"]
     texts = [f"{topic} {n}" for topic in topics for n in range(20)]
     pile = build_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
@@ -85,7 +85,7 @@ def test_teach_passes_over_near_copies_of_what_it_chose():
 
 
 @pytest.mark.parametrize("texts", [["", " ", "", ""], ["a", "a", "a", "b"]])
-def test_piles_with_next_to_no_text(texts):
+def test_datasets_with_almost_no_text_can_be_simulated(texts):
     result = tamis.simulate({"text": texts, "label": list("xyxy")}, positive="x")
     assert sorted(result.table["row"]) == [0, 1, 2, 3]
 
@@ -95,7 +95,7 @@ def test_find_needs_a_class(command, examples):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_growing_svm_stays_by_one_trained_afresh(seed):
+def test_the_incremental_svm_stays_close_to_one_trained_from_scratch(seed):
     rng = np.random.default_rng(seed)
     rows = from_scipy(normalize(random_array((200, 80), density=0.1, rng=rng).tocsr()))
     truth, growing = rng.random(200) < 0.3, IncrementalSVM(rows, 80, seed)

@@ -33,7 +33,7 @@ orders = st.builds(
 
 
 @given(orders, st.integers(0, 120), st.sampled_from([0.8, 0.9, 0.95, 1]))
-def test_it_is_the_published_test(labels, unread, recall):
+def test_the_stopping_rule_matches_the_published_test(labels, unread, recall):
     p = published(labels, len(labels) + unread, recall)
     for confidence in (0.7001, 0.9501, 0.9901):
         assert evidence_of(labels, unread).reaches(recall, confidence) == (p < 1 - confidence)
@@ -48,7 +48,7 @@ def test_the_recall_that_is_claimed_is_the_highest_that_passes(labels, unread, s
 
 
 @given(orders, st.integers(1, 400))
-def test_the_least_reading_left_is_where_it_stops_if_nothing_more_is_found(labels, unread):
+def test_the_minimum_draws_left_is_the_stopping_point_without_further_hits(labels, unread):
     least, likely = evidence_of(labels, unread).estimate_draws_left(0.9, 0.95)
     met = [
         evidence_of(labels + [False] * more, unread - more).reaches(0.9, 0.95)
@@ -82,7 +82,7 @@ def test_recall_meets_the_target_in_95_of_100_runs_and_the_stop_is_the_published
         (evidence_of([True, False], 0), "You have read everything", "all 1"),
     ],
 )
-def test_in_plain_words(evidence, verdict, words):
+def test_the_stopping_verdict_is_explained_in_sentences(evidence, verdict, words):
     said, sentences = describe_stopping(evidence, 0.95, 0.95, "relevant")
     assert said.startswith(verdict)
     assert words in " ".join(sentences)

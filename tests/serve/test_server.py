@@ -140,7 +140,7 @@ def test_a_replaced_file_is_picked_up_and_no_request_fails(model, folder):
         assert client.get("/health").json()["warning"] is None
 
 
-def test_the_server_keeps_to_its_description(client, folder):
+def test_the_server_conforms_to_its_openapi_description(client, folder):
     # That an object has one of the model's columns is more than the description can say.
     checks = "--checks", "all", "--exclude-checks", "positive_data_acceptance"
     line = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}openapi.json"]
@@ -149,7 +149,7 @@ def test_the_server_keeps_to_its_description(client, folder):
     assert done.returncode == 0, done.stdout
 
 
-def test_the_page_tries_a_text_and_keeps_it_text(client, browser):
+def test_the_page_predicts_a_text_and_never_renders_it_as_markup(client, browser):
     page = browser.new_page()
     page.goto(str(client.base_url))
     page.get_by_role("textbox").fill("<img src=x> change my pin")
