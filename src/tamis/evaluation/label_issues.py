@@ -51,7 +51,7 @@ def find_label_issues(predictions: EvalPredictions) -> LabelIssues:
         flips = np.transpose([class_flags for _, class_flags in per_class])
         flagged = np.asarray(flips.any(axis=1))
         suggested = true ^ flips
-        label_ids = np.unique(np.packbits(true, axis=1), axis=0, return_inverse=True)[1]
+        label_ids = np.unique(np.packbits(true, axis=1), axis=0, return_inverse=True)[1].ravel()
     else:
         scores, flagged = _score_and_flag(probabilities, truth.codes)
         suggested = probabilities.argmax(axis=1)
