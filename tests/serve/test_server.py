@@ -120,7 +120,10 @@ def test_beyond_loopback_there_is_always_a_token(model, monkeypatch, capsys):
     monkeypatch.setattr(module, "open_listener", lambda *_: socket.create_server(("127.0.0.1", 0)))
     monkeypatch.setattr(module, "run_app", lambda app, _: apps.append(app))
     tamis.serve(model, host="0.0.0.0")
-    assert apps[0]._token == b"Bearer " + capsys.readouterr().out.split("#token=")[1][:-1].encode()
+    assert (
+        apps[0]._authorization
+        == b"Bearer " + capsys.readouterr().out.split("#token=")[1][:-1].encode()
+    )
 
 
 def test_a_replaced_file_is_picked_up_and_no_request_fails(model, folder):
