@@ -1,4 +1,4 @@
-"""The real command, as a process on loopback."""
+"""The real command as a process on loopback, and a browser whose network can be slowed or cut."""
 
 import itertools
 import re
@@ -8,10 +8,14 @@ import sys
 
 import httpx2
 import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
 
 
 class App:
     def __init__(self, *arguments):
+        self.arguments = arguments
         command = [sys.executable, "-m", "tamis", "label", *map(str, arguments), "--no-browser"]
         command += [] if "--port" in command else ["--port", "0"]
         pipe = subprocess.PIPE
@@ -66,17 +70,76 @@ def start(folder):
 
 
 @pytest.fixture
+def restart(start):
+    """Starts an app again with the same command and port, killing it first if it still runs."""
+
+    def restarted(app):
+        if app.process.returncode is None:
+            app.stop(signal.SIGKILL)
+        return start(*app.arguments, *([] if "--port" in app.arguments else ["--port", app.port]))
+
+    return restarted
+
+
+class Network:
+    """Comes between a page's browser, with all its tabs, and the app's API."""
+
+    def __init__(self, page):
+        self._page = page
+        self._is_cut = False
+        self._held_paths = ()
+        self._held = []
+        page.context.route("**/api/**", self._handle)
+
+    def cut(self):
+        """Fail every request to the API. Pages still load, so a test can reload meanwhile."""
+        self._is_cut = True
+
+    def hold(self, *paths):
+        """Act as a slow server: keep the requests whose paths start like these waiting."""
+        self._held_paths = paths
+
+    def wait_until_held(self, count=1):
+        for _ in range(1_500):
+            if len(self._held) >= count:
+                return
+            self._page.wait_for_timeout(20)
+        pytest.fail(f"Only {len(self._held)} of {count} requests came.")
+
+    def restore(self):
+        """End a cut, and let the waiting requests through."""
+        self._is_cut = False
+        self._held_paths = ()
+        while self._held:
+            self._held.pop(0).continue_()
+
+    def _handle(self, route):
+        if self._is_cut:
+            route.abort()
+        elif route.request.url.partition("/api/")[2].startswith(self._held_paths):
+            self._held.append(route)
+        else:
+            route.fallback()
+
+
+@pytest.fixture
+def network():
+    """`network(page)` gives the page's `Network`."""
+    return Network
+
+
+@pytest.fixture
 def visit(browser):
     """Opens a link as a new person would. No page may throw, or break its security policy."""
     contexts, faults = [], []
 
     def visited(link, **options):
         contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
+        contexts[-1].on("weberror", lambda event: faults.append(event.error))
+        contexts[-1].on(
             "console", lambda line: "Content Security" in line.text and faults.append(line.text)
         )
+        page = contexts[-1].new_page()
         page.goto(link)
         return page
 

@@ -17,7 +17,7 @@ def test_ticked_clusters_come_first_and_are_no_draws_of_the_stopping_test(
     page.get_by_role("button", name="Label these first").click()
     page.get_by_role("link", name="Label them").click()
     for _ in range(5):
-        shown = page.locator("article").get_attribute("data-id")
+        shown = page.locator("article[data-seen]").get_attribute("data-id")
         page.keyboard.press("2")
         expect(page.locator(f'article[data-id="{shown}"]')).to_have_count(0)
     table = (

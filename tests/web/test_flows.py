@@ -13,7 +13,8 @@ expect.set_options(timeout=30_000)
 
 
 def shown(page):
-    return int(page.locator("article").get_attribute("data-id"))
+    """The document on screen, once it has been there long enough for any key to count."""
+    return int(page.locator("article[data-seen]").get_attribute("data-id"))
 
 
 def press(page, *keys):
@@ -297,7 +298,7 @@ def test_two_people_by_their_links_disagree_and_settle_it(start, visit, finding)
     ana.get_by_role("button", name="Make a link").click()
     other = visit(ana.get_by_label("Link for").input_value())
     assert shown(other) == disputed
-    expect(other.locator(".said, [aria-pressed=true]")).to_have_count(0)
+    expect(other.locator(".judgements, [aria-pressed=true]")).to_have_count(0)
     press(other, "2")
     press(other, "2")
     go(other, "Team")

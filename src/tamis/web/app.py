@@ -17,6 +17,7 @@ from tamis.project.label_actions import StaleViewError
 from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.serve.assets import SHARED_ASSETS
 from tamis.web.auth import SecurityMiddleware
+from tamis.web.freshness import FreshnessMiddleware, require_same_project
 from tamis.web.routes import documents, explore, feeds, files, history, progress, project
 from tamis.web.state import AppState, identify_annotator
 
@@ -27,8 +28,10 @@ def create_app(app_state: AppState) -> ASGIApp:
     """Build the labelling app. Every API route requires an identified annotator."""
     app = FastAPI(openapi_url=None)
     app.state.app_state = app_state
+    # The project comes first, since a link is valid only for its own project.
+    checks = [Depends(require_same_project), Depends(identify_annotator)]
     for routes in (documents, history, progress, project, files, feeds, explore):
-        app.include_router(routes.router, prefix="/api", dependencies=[Depends(identify_annotator)])
+        app.include_router(routes.router, prefix="/api", dependencies=checks)
     # The Windows registry can map .js to another type, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
     for asset in (*SHARED_ASSETS, MAP_SCRIPT, MAP_STYLE):
@@ -36,7 +39,7 @@ def create_app(app_state: AppState) -> ASGIApp:
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for error_type in _HANDLED_ERRORS:
         app.add_exception_handler(error_type, _error_response)
-    return SecurityMiddleware(app, local=app_state.local)
+    return SecurityMiddleware(FreshnessMiddleware(app, app_state), local=app_state.local)
 
 
 async def _error_response(request: Request, error: Exception) -> JSONResponse:

@@ -1,0 +1,38 @@
+// Lists of documents, as in search results and the history.
+
+import { goTo } from "../core/navigation.js";
+import { labelName } from "../core/state.js";
+import { h, marked } from "../dom.js";
+
+// Returns a list item that opens the document. `from` says where the person found it, and `words` are marked.
+export function documentItem(preview, from, footer, words = []) {
+  const query = new URLSearchParams([["id", preview.id], ["from", from], ...words.map((word) => ["word", word])]);
+  const marks = words.map((word) => [word]);
+  const text = preview.text || (preview.title ? "" : "(no text)");
+  return h("li", h("a", { href: `#/document?${query}` },
+    preview.title && h("strong", { dir: "auto" }, marked(preview.title, marks, true)),
+    h("p", { dir: "auto" }, marked(text, marks, true)),
+    h("p.soft", footer)));
+}
+
+// Returns a chip with the document's label, or null if it has none.
+export function labelChip(preview) {
+  if (preview.classes) return h("span.chip", labelName(preview.classes));
+  return preview.provisional ? h("span.chip", `${preview.provisional} (provisional)`) : null;
+}
+
+// Lets the arrow keys, or J and K, move through the page's list.
+export function enableListKeys(page) {
+  function move(step) {
+    const links = [...page.querySelectorAll(".list a")];
+    links[Math.max(links.indexOf(document.activeElement) + step, 0)]?.focus();
+  }
+  const down = () => move(1);
+  const up = () => move(-1);
+  page.keys = { ArrowDown: down, j: down, ArrowUp: up, k: up, Escape: () => goTo("#/") };
+}
+
+// Focuses the list's first document, unless the person is already somewhere else.
+export function focusFirstItem(page) {
+  if (document.activeElement.matches("main")) page.querySelector(".list a")?.focus({ preventScroll: true });
+}

@@ -1,0 +1,54 @@
+// One document, set for reading: its text, its other columns, and what people have said about it.
+
+import { getPreference, setPreference } from "../core/preferences.js";
+import { fill, h, marked } from "../dom.js";
+import { describeJudgement, formatTime } from "./judgements.js";
+
+// A lone text shorter than this is set in larger type.
+const MAX_BRIEF_LENGTH = 240;
+const MAX_TITLE_LENGTH = 400;
+
+// Returns `{ element, markWords }`. `searchWords` are marked until `markWords` is given the model's words,
+// as triples of field, word and weight.
+export function documentView(doc, searchWords = []) {
+  const body = h("");
+  const texts = doc.texts.filter(([, text]) => text.trim());
+
+  function markWords(modelWords) {
+    if (texts.length === 0) return fill(body, h("p.soft", "This document has no text."));
+    return fill(body, texts.map(([field, text], index) => {
+      const marks = modelWords
+        .filter(([wordField]) => wordField === field)
+        .map(([, word, weight]) => [word, weight > 0 ? "for" : "against"]);
+      const content = marks.length > 0 ? marked(text, marks) : marked(text, searchWords.map((word) => [word]), true);
+      return h(chooseElement(text, index, texts.length), { dir: "auto" }, content);
+    }));
+  }
+
+  markWords([]);
+  const element = h("article.card", { tabindex: -1, "aria-label": "Document", "data-id": doc.id },
+    body,
+    doc.cut && h("p.soft", "The rest is too long to show. The model reads all of it."),
+    doc.details.length > 0 && otherColumns(doc.details),
+    doc.judgements?.length > 0 && judgementList(doc.judgements));
+  return { element, markWords };
+}
+
+function chooseElement(text, index, count) {
+  if (count === 1) return text.length < MAX_BRIEF_LENGTH ? "p.text.brief" : "p.text";
+  return index === 0 && text.length < MAX_TITLE_LENGTH ? "h2" : "p.text";
+}
+
+function otherColumns(details) {
+  const ontoggle = (event) => setPreference("details", event.target.open ? "on" : "");
+  return h("details", { open: Boolean(getPreference("details")), ontoggle },
+    h("summary", "Other columns"),
+    h("dl", details.map(([name, text]) => [h("dt", name), h("dd", { dir: "auto" }, text)])));
+}
+
+function judgementList(judgements) {
+  return h("ul.judgements", judgements.map((judgement) => h("li",
+    h("span.chip", describeJudgement(judgement)),
+    `${judgement.person}, ${formatTime(judgement.time)}`,
+    judgement.note && h("p", judgement.note))));
+}

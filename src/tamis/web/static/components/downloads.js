@@ -1,0 +1,36 @@
+// The buttons that download the project's results.
+
+import { send } from "../core/http.js";
+import { hasPendingWrites } from "../core/outbox.js";
+import { state, waitUntil } from "../core/state.js";
+import { card, h, save, toast } from "../dom.js";
+
+// `suffix` goes between the project's name and the file's extension, which is `kind`.
+const DOWNLOADS = [
+  { kind: "xlsx", title: "Sorted spreadsheet", suffix: "-sorted" },
+  { kind: "csv", title: "CSV", suffix: "-sorted" },
+  { kind: "ris", title: "RIS", suffix: "-sorted" },
+  { kind: "judgements.csv", title: "Every judgement", suffix: "" },
+  { kind: "tamis", title: "Model", suffix: "" },
+  { kind: "tamis.db", title: "Backup", suffix: "-backup" },
+];
+
+export function downloadsCard(title = "Download") {
+  const buttons = DOWNLOADS.map((entry, index) =>
+    h(index === 0 ? "button.primary" : "button", { onclick: (event) => download(entry, event.target) }, entry.title));
+  return card(title, h("p.soft", "Every row with its own columns, your label, and the model's prediction."), h(".row", buttons));
+}
+
+async function download({ kind, suffix }, button) {
+  button.disabled = true;
+  toast("Preparing the file…");
+  try {
+    // The file must have every label that the person has given.
+    await waitUntil(() => !hasPendingWrites());
+    const response = await send(`export?kind=${kind}`);
+    const projectName = state.project.replace(/(\.tamis)?\.\w+$/, "");
+    save(await response.blob(), `${projectName}${suffix}.${kind}`);
+  } finally {
+    button.disabled = false;
+  }
+}

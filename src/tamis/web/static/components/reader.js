@@ -1,0 +1,112 @@
+// A document beside the controls that label it. Every page that labels uses this.
+
+import { clearDraft, getDraft, updateDraft } from "../core/drafts.js";
+import { CONFLICT_STATUS } from "../core/http.js";
+import { guardInput } from "../core/key-guard.js";
+import { liveState } from "../core/live.js";
+import { goTo, reloadPage } from "../core/navigation.js";
+import { write } from "../core/outbox.js";
+import { labelName, state } from "../core/state.js";
+import { undo, undoButton } from "../core/undo.js";
+import { fill, h, key, toast } from "../dom.js";
+import { documentView } from "./document-view.js";
+import { modelHints } from "./model-hints.js";
+import { ClassPicker } from "./picker.js";
+
+const hasKeyboard = matchMedia("(pointer: fine)").matches;
+
+// Fills `page` with `doc` and the labelling controls. Options:
+//   chosen       where the person found the document, unless it was handed out to them.
+//   onSaved      is called with the server's answer once a label or a skip is stored.
+//   onPass       moves on without storing anything. With it, "Pass" takes the place of "Skip".
+//   onUndo       takes the place of the usual undo.
+//   above        content above the classes, or a function that returns it when given `save(classes)`.
+//   below        content below the tools.
+//   searchWords  words to mark in the text.
+//   keys         more shortcuts for the page.
+export function showReader(page, doc, options) {
+  const { chosen, onSaved, onPass, onUndo = () => undo(), above, below, searchWords, keys = {} } = options;
+  const draft = getDraft(doc.id);
+  const article = documentView(doc, searchWords);
+  const hints = modelHints(doc.id, article.markWords);
+  const note = noteBox(doc.id, draft.note);
+  const act = guardInput(article.element);
+
+  // `classes` is null for a skip.
+  const save = (classes) => act(async () => {
+    const description = classes ? `the label “${labelName(classes)}”` : "a skip";
+    panel.ariaBusy = "true";
+    // The draft goes with the write, which may outlive this page. It comes back if the write is refused.
+    const unsavedDraft = getDraft(doc.id);
+    clearDraft(doc.id);
+    let answer;
+    try {
+      const decision = { document: doc.id, classes, chosen, note: note.value, seen: doc.seen, made: Date.now() / 1000 };
+      answer = await write("judge", decision, { description });
+    } catch (error) {
+      updateDraft(doc.id, unsavedDraft);
+      // Somebody else has labelled it meanwhile. The person sees that before choosing again.
+      if (error.status === CONFLICT_STATUS && article.element.isConnected) reloadPage();
+      throw error;
+    } finally {
+      panel.ariaBusy = "false";
+    }
+    toast(classes ? `Saved: ${labelName(classes)}` : "Skipped");
+    if (article.element.isConnected) await onSaved(answer);
+  });
+
+  const picker = new ClassPicker({
+    selected: (state.settings.multi_label && draft.classes) || doc.classes,
+    onLabel: save,
+    onTick: (classes) => updateDraft(doc.id, { classes }),
+  });
+  const shortcuts = {
+    s: onPass ? () => act(onPass) : () => save(null),
+    u: onUndo,
+    n: () => {
+      note.hidden = false;
+      note.focus();
+    },
+    m: () => goTo(`#/similar?id=${doc.id}`),
+  };
+  const panel = h("aside", { "aria-label": "Your label" },
+    typeof above === "function" ? above(save) : above,
+    picker.elements,
+    note,
+    toolButtons(shortcuts, picker, hints, onPass ? "Pass" : "Skip"),
+    hints.element,
+    below);
+
+  fill(page, h("h1.unseen", "Label"), h(".reader", article.element, panel));
+  page.keys = { ...picker.keys, ...hints.keys, ...shortcuts, ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys };
+  page.typeAhead = picker.input;
+  liveState(panel, () => picker.update());
+  scrollTo(0, 0);
+  if ((picker.hasManyClasses && hasKeyboard) || state.classes.length < 2) picker.focusBox();
+  else article.element.focus({ preventScroll: true });
+}
+
+function noteBox(documentId, text) {
+  return h("textarea", {
+    "aria-label": "Note",
+    placeholder: "A note, saved with your label. Esc leaves the box.",
+    rows: 2,
+    maxlength: 10000,
+    hidden: !text,
+    oninput: (event) => updateDraft(documentId, { note: event.target.value }),
+  }, text);
+}
+
+function toolButtons(shortcuts, picker, hints, skipTitle) {
+  const button = (letter, title, onclick, shownKey = letter) =>
+    h("button", { onclick, "aria-keyshortcuts": letter }, key(shownKey), title);
+  // Where letters go to the class box, the arrows are the keys to show.
+  const showsArrows = picker.hasManyClasses;
+  return h(".tools",
+    button("S", skipTitle, shortcuts.s, showsArrows ? "→" : "S"),
+    undoButton(() => shortcuts.u(), showsArrows ? "←" : "U"),
+    button("N", "Note", shortcuts.n),
+    button("C", "Class", picker.keys.c),
+    hints.buttons,
+    button("M", "Similar", shortcuts.m));
+}

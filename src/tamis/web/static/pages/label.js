@@ -1,0 +1,72 @@
+// The Label page, which hands out one document after another.
+
+import { showKeys } from "../components/keys-dialog.js";
+import { lacksClasses } from "../components/picker.js";
+import { showReader } from "../components/reader.js";
+import { read } from "../core/api.js";
+import { liveState } from "../core/live.js";
+import { state } from "../core/state.js";
+import { undo, undoButton } from "../core/undo.js";
+import { counted, fill, h, meter, number } from "../dom.js";
+
+const NAMING_ADVICE = "Type the name of each class, and press Enter. Then label with the buttons or their numbers.";
+
+export async function labelPage(page) {
+  function show({ document: doc }) {
+    if (doc) showReader(page, doc, { onSaved: show, above: notice(), below: progressSummary() });
+    else showEnd(page, show);
+  }
+  show(await readNextDocument());
+}
+
+function readNextDocument() {
+  return read("next", { revision: state.revision });
+}
+
+// Says that no document is left, until an import, an undo or a colleague makes one available again.
+function showEnd(page, show) {
+  const card = h("section.card");
+  fill(page, h(".narrow", card));
+  page.keys = { ArrowLeft: () => undo() };
+  let isFirstDraw = true;
+  liveState(card, async () => {
+    const openElsewhere = state.documents - state.labelled - state.skipped - state.conflicts;
+    fill(card,
+      h("h1", "Nothing is left to hand out"),
+      h("p", `${number(state.labelled)} of ${counted(state.documents, "document")} have a label.`),
+      openElsewhere > 0 && h("p", `Other people have ${number(openElsewhere)} open.`),
+      h(".row",
+        h("a.button.primary", { href: "#/progress" }, "See the results"),
+        state.skipped > 0 && h("a.button", { href: "#/history?show=skipped" }, `Look at ${number(state.skipped)} skipped`),
+        state.conflicts > 0 && h("a.button", { href: "#/team" }, `Settle ${counted(state.conflicts, "conflict")}`),
+        undoButton()));
+    const answer = isFirstDraw ? {} : await readNextDocument();
+    isFirstDraw = false;
+    if (answer.document && card.isConnected) show(answer);
+  });
+}
+
+// This is fixed for as long as a document shows, since a change would move the class buttons.
+function notice() {
+  if (lacksClasses()) return h("p.notice", NAMING_ADVICE);
+  return state.reached
+    && h("p.notice", "You have reached your target recall. ", h("a", { href: "#/progress" }, "You can stop."));
+}
+
+function progressSummary() {
+  const summary = h(".soft");
+  function openKeys(event) {
+    event.preventDefault();
+    showKeys();
+  }
+  liveState(summary, () => fill(summary,
+    meter(state.labelled / state.documents),
+    h("p", `${number(state.labelled)} of ${number(state.documents)} labelled`),
+    // On a team server the name shows on phones too, since it depends on which link was opened.
+    h(state.local ? "p.keyboard" : "p", `Labelling as ${state.person}`,
+      h("span.keyboard", " · ", h("a", { href: "#/", onclick: openKeys }, "Keys"))),
+    state.favoured > 0
+      && h("p", `${number(state.favoured)} from `, h("a", { href: "#/explore" }, "ticked clusters"), " come first"),
+    state.status && h("p", state.status)));
+  return summary;
+}

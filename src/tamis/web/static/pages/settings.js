@@ -1,0 +1,100 @@
+// The Settings page: classes, the goal, more documents, and this browser's colours.
+
+import { goalField } from "../components/goal-field.js";
+import { queueSettingsForm } from "../components/queue-settings.js";
+import { uploader } from "../components/uploader.js";
+import { goTo } from "../core/navigation.js";
+import { write } from "../core/outbox.js";
+import { applyTheme, getPreference, setPreference } from "../core/preferences.js";
+import { className, state } from "../core/state.js";
+import { card, choice, dialog, field, fill, form, h, select, toast } from "../dom.js";
+
+// The settings that are entered as percentages.
+const PERCENTAGES = [
+  { name: "recall", title: "Target recall, %", min: 50, max: 100, hint: "Find says when this share of the relevant documents is in hand." },
+  { name: "confidence", title: "Confidence, %", min: 60, max: 99.9, hint: "How sure it must be of that." },
+  { name: "random_share", title: "Drawn at random, %", min: 0, max: 100, hint: "Only these show how good the model is." },
+  { name: "overlap", title: "Labelled by two people, %", min: 0, max: 100, hint: "These measure agreement." },
+];
+const THEMES = [["", "As the system"], ["light", "Light"], ["dark", "Dark"]];
+const MAX_LISTED_CLASSES = 30;
+
+export function settingsPage(page) {
+  function onSaved(message) {
+    toast(message);
+    settingsPage(page);
+  }
+  async function onImported(notes) {
+    await dialog("Imported", notes.map((note) => h("p", note)));
+    goTo("#/");
+  }
+  function setTheme(event) {
+    setPreference("theme", event.target.value);
+    applyTheme();
+  }
+  const isReader = state.settings.goal === "follow";
+  fill(page, h(".narrow", h("h1", "Settings"),
+    !isReader && [card("Classes", classForms(onSaved)), card("What comes next", labellingForm(onSaved))],
+    Boolean(isReader || state.settings.feed_import) && card("Queue", queueSettingsForm(onSaved)),
+    card("Add documents", uploader(onImported)),
+    card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))))));
+}
+
+function classForms(onSaved) {
+  async function changeClass(body, message) {
+    await write("classes", body, { description: "a change to the classes" });
+    onSaved(message);
+  }
+  const add = (data) => changeClass({ name: data.get("name") }, "Added the class.");
+  const rename = (data) => changeClass({ id: Number(data.get("id")), name: data.get("name") }, "Renamed the class.");
+  async function merge(data) {
+    const id = Number(data.get("id"));
+    const into = Number(data.get("into"));
+    const warning = h("p", `Everything labelled “${className(id)}” becomes “${className(into)}”. This cannot be undone.`);
+    if (id === into || await dialog("Merge classes", warning, "Merge")) await changeClass({ id, into }, "Merged the classes.");
+  }
+
+  const options = state.classes.map(({ id, name }) => [String(id), name]);
+  const nameBox = (title) => h("input", { name: "name", "aria-label": title, placeholder: title, required: true, maxlength: 200 });
+  const unlisted = options.length - MAX_LISTED_CLASSES;
+  return [
+    h("p", options.slice(0, MAX_LISTED_CLASSES).map(([, name]) => h("span.chip", name)), unlisted > 0 && `and ${unlisted} more`),
+    form(add, h(".row", nameBox("A new class"), h("button", "Add"))),
+    options.length > 0 && form(rename, h(".row",
+      select({ name: "id", "aria-label": "Class to rename" }, options), "to", nameBox("Its new name"), h("button", "Rename"))),
+    options.length > 1 && form(merge, h(".row",
+      select({ name: "id", "aria-label": "Class to merge" }, options, options[1][0]), "into",
+      select({ name: "into", "aria-label": "Class to merge it into" }, options), h("button", "Merge"))),
+  ];
+}
+
+function labellingForm(onSaved) {
+  const { settings } = state;
+  const isSemantic = settings.preset === "semantic";
+  const asPercent = (name) => String(Number((100 * settings[name]).toFixed(4)));
+
+  async function save(data) {
+    const changes = { goal: data.get("goal"), description: data.get("description"), multi_label: data.has("multi_label") };
+    if (data.has("semantic") !== isSemantic) changes.preset = isSemantic ? "balanced" : "semantic";
+    // A percentage that was left alone is not sent, so its default keeps following the goal.
+    for (const { name } of PERCENTAGES) {
+      if (data.get(name) !== asPercent(name)) changes[name] = `${data.get(name)}%`;
+    }
+    const positive = changes.goal === "find" ? data.get("positive") : null;
+    await write("settings", { positive, settings: changes }, { description: "the settings" });
+    onSaved("Saved the settings.");
+  }
+
+  const classNames = state.classes.map(({ name }) => [name, name]);
+  return form(save,
+    goalField(settings.goal),
+    classNames.length > 0 && field("The class to find", select({ name: "positive" }, classNames, className(settings.positive))),
+    field("What you are looking for", h("textarea", { name: "description", rows: 2, maxlength: 10000 }, settings.description),
+      "It orders the documents until labels take over."),
+    h(".pairs", PERCENTAGES.map(({ name, title, min, max, hint }) =>
+      field(title, h("input", { name, type: "number", min, max, step: "any", required: true, value: asPercent(name) }), hint))),
+    choice({ type: "checkbox", name: "multi_label", checked: settings.multi_label }, "A document can have several classes"),
+    choice({ type: "checkbox", name: "semantic", checked: isSemantic }, "Read for meaning, not only for words",
+      "It learns from fewer labels. It downloads 23 MB, and reads about a hundred abstracts a second."),
+    h(".row", h("button.primary", "Save settings")));
+}
