@@ -140,7 +140,7 @@ def _give_labels(page: Page, key_by_document: list[str], count: int) -> None:
         page.reload()
         page.locator("article").wait_for()
     for _ in range(count):
-        document = page.locator("article").get_attribute("data-id")
+        document = page.locator("article[data-seen]").get_attribute("data-id")
         page.keyboard.press(key_by_document[int(document)])
         page.wait_for_function(
             "id => document.querySelector('article').dataset.id !== id", arg=document

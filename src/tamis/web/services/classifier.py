@@ -22,7 +22,7 @@ from tamis.project.documents import read_rows
 from tamis.project.session import Session
 from tamis.project.tables import as_table
 from tamis.report.blocks import to_json_safe
-from tamis.web.services.job import Job, JobResult
+from tamis.web.services.job import JobResult, LatestResult
 
 _Task = Callable[[Table, list[int], dict[str, Any]], JobResult]
 """Takes the labelled table, the document of each of its rows, and the options of `train`."""
@@ -36,8 +36,7 @@ class ClassifierService:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._lock = threading.Lock()
-        self._jobs: dict[_Task, Job] = {}
-        self._previous_jobs: dict[_Task, Job] = {}
+        self._results: dict[_Task, LatestResult] = {}
 
     def quality(self) -> JobResult:
         """Return the held-out scores and the learning curve."""
@@ -64,34 +63,26 @@ class ClassifierService:
         else:
             class_index = int(probabilities.argmax())
         top = (-probabilities).argsort()[:_TOP_CLASSES]
-        return {
+        return result | {
             "guesses": [[classes[index], probabilities[index]] for index in top],
             "words": _word_weights(model, row, class_index),
         }
 
     def _latest_result(self, task: _Task, *, wait: bool = True) -> JobResult:
-        """Return the task's latest result, with `working` set if a newer one is being computed.
+        """Return the task's latest result, with the `version` that it reflects and `working`.
 
         Without `wait`, an older model is returned at once, if there is one.
         """
+        version = self._session.version()
         with self._session.read_transaction() as log:
-            version = log.version
+            inputs = log.version
+            # After a new revision the classes may have other names.
+            scope = log.revision
         with self._lock:
-            job = self._jobs.get(task)
-            if job is None or (job.key != version and job.is_done()):
-                if job is not None:
-                    self._previous_jobs[task] = job
-                job = Job(version, lambda _: self._run(task), "The model could not be trained.")
-                self._jobs[task] = job
-            previous = self._previous_jobs.get(task)
-        has_older_model = previous is not None and "model" in previous.result
-        finished = job if job.is_done(wait=wait or not has_older_model) else previous
-        if finished is None:
-            return {"working": True}
-        # After a new revision the classes may have other names, so an older result is withheld.
-        is_same_revision = finished.key[0] == version[0]
-        result = finished.result if is_same_revision else {}
-        return result | {"working": finished.key < version}
+            if task not in self._results:
+                failure = "The model could not be trained."
+                self._results[task] = LatestResult(lambda _: self._run(task), failure)
+        return self._results[task].get(version, inputs, scope=scope, wait=wait)
 
     def _run(self, task: _Task) -> JobResult:
         with self._session.read_transaction() as log:

@@ -1,9 +1,9 @@
-"""A background job: slow work that runs on its own thread while a page polls for the result."""
+"""Slow work that runs on its own thread, and results that say which version they reflect."""
 
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tamis.errors import Abandoned, TamisError
 from tamis.progress import Progress
@@ -50,3 +50,54 @@ class Job:
         if self._is_cancelled:
             raise Abandoned
         self.status = task if share is None else f"{task} ({share:.0%})"
+
+
+class LatestResult:
+    """The newest finished result of one computation, which runs again when its inputs change.
+
+    At most one job runs at a time. It is left to finish even if its inputs are out of date, so
+    results keep coming while people label without a pause.
+    """
+
+    def __init__(self, work: Callable[[Progress], JobResult], failure: str) -> None:
+        """`work` reads the project as it is when the job starts. `failure` is as for `Job`."""
+        self._work = work
+        self._failure = failure
+        self._lock = threading.Lock()
+        self._job: Job | None = None
+        self._finished: Job | None = None
+
+    def get(self, version: int, inputs: Any, *, scope: Any = None, wait: bool = True) -> JobResult:
+        """Return the newest result with the `version` that it reflects, and `working` if behind.
+
+        Read `version`, the project's, before `inputs`, which is whatever the result depends on.
+        An older result is withheld if it had another `scope`, such as other class names. Without
+        `wait`, an older result that is no failure is returned at once.
+        """
+        with self._lock:
+            if self._job is not None and self._job.is_done():
+                self._finished = self._job
+            is_idle = self._job is self._finished
+            if is_idle and (self._job is None or not self._job.key.matches(inputs, scope)):
+                self._job = Job(_ResultKey(version, inputs, scope), self._work, self._failure)
+            job = self._job
+            finished = self._finished
+        assert job is not None
+        has_older_result = finished is not None and "reason" not in finished.result
+        if job.is_done(wait=wait or not has_older_result):
+            finished = job
+        if finished is None or finished.key.scope != scope:
+            return {"working": True}
+        if finished.key.matches(inputs, scope):
+            # Whatever has changed since the job began does not affect its result.
+            return finished.result | {"version": version, "working": False}
+        return finished.result | {"version": finished.key.version, "working": True}
+
+
+class _ResultKey(NamedTuple):
+    version: int
+    inputs: Any
+    scope: Any
+
+    def matches(self, inputs: Any, scope: Any) -> bool:
+        return bool(self.inputs == inputs and self.scope == scope)
