@@ -6,7 +6,9 @@
 import re
 from collections.abc import Iterable
 from textwrap import TextWrapper
+from typing import get_args
 
+from tamis.options.aliases import HasColumns
 from tamis.options.declaration import Option, Options
 
 _DOCSTRING_WIDTH = 96
@@ -104,6 +106,8 @@ def document_arguments(options: type[Options]) -> str:
     lines = ["Args:"]
     for name, option in options.declared.items():
         details = _without_links(option.details)
+        if option.metavar and HasColumns in get_args(option.type):
+            details = f"It can also be a data frame or a list. {details}"
         entry = f"{name}: {as_sentence(describe_option(option))} {details}".rstrip()
         lines += wrapper.wrap(entry) if len(entry) + 4 > _DOCSTRING_WIDTH else [f"    {entry}"]
     return "\n".join(lines)

@@ -33,6 +33,7 @@ class FittedClassifier(Protocol):
 
 
 FilePath: TypeAlias = str | PathLike[str]
+"""A path, as a `str` or a `pathlib.Path`."""
 Data: TypeAlias = FilePath | HasColumns | ArrowStream | OpenTable | Iterable[Any]
 """A file, folder, pattern or project; a list of paths, texts or dicts; a dict of columns; a pandas,
 Polars or Arrow table; or a Hugging Face dataset."""

@@ -46,8 +46,8 @@ class TermOptions(Options, title="features"):
         parse=_length_range,
         metavar="A-B",
         help="the lengths of character n-grams within words, such as 2-5, or 0 for none",
-        details="By default the preset decides: 2-5 for `balanced`, and none for `fast` and for "
-        "learners.",
+        details="By default the preset decides: none for `fast` and for single learners, and 2-5 "
+        "for the others.",
     )
     keep_case: bool = option(
         default=False,

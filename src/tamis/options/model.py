@@ -99,7 +99,7 @@ class LearnerOptions(Options, title="settings of learners"):
         default=None,
         parse=_validation_share,
         metavar="SHARE",
-        help="set aside this share of the rows, such as 0.1, and stop when their loss rises",
+        help="set aside this share of the rows, such as 0.1, to stop training early on",
     )
     smoothing: float | None = option(
         default=None,
