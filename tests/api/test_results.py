@@ -44,7 +44,7 @@ def results(examples, tmp_path_factory):
         "feed fetch": tamis.feed.fetch(feeds),
         "feed list": tamis.feed.list(feeds),
         "feed queue": tamis.feed.queue(feeds, top=3),
-        "feed rules": tamis.feed.rules(feeds, block_pattern="Post [12]"),
+        "feed rules": tamis.feed.rules(feeds, block_pattern="Post 1|Post 2"),
         "feed quality": tamis.feed.quality(feeds),
     }
 
@@ -84,7 +84,7 @@ def test_tables_hold_what_the_json_holds(results):
     assert table["feed queue"]["title"].to_list() == [
         i["title"] for i in json["feed queue"]["items"]
     ]
-    assert table["feed rules"].row(0)[1:4] == ("block", "pattern", "Post [12]")
+    assert table["feed rules"].row(0)[1:4] == ("block", "pattern", "Post 1|Post 2")
     assert table["feed rules"]["items"].to_list() == [2]
 
 

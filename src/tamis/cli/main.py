@@ -80,13 +80,16 @@ def _top_parser() -> argparse.ArgumentParser:
     """Build the parser of `tamis` itself, which lists the subcommands without their options."""
     parser = _Parser(
         prog="tamis",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Classify text from few labels.",
         epilog="Start with: tamis train tickets.csv -o tickets.tamis",
     )
     parser.add_argument("--version", action="version", version=f"tamis {tamis.__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name in COMMANDS:
-        subparsers.add_parser(name, help=_command_module(name).SUMMARY, add_help=False)
+    listing = "\n".join(f"{name:10}{_command_module(name).SUMMARY}" for name in COMMANDS)
+    parser.add_argument_group("commands", listing).add_argument(
+        "command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS
+    )
     return parser
 
 

@@ -21,7 +21,6 @@ from tamis.errors import TamisError, counted
 from tamis.features.documents import check_lengths
 from tamis.native.arrays import Float32s, Int32s, Int64s, normalise_rows, rank_within_groups
 
-MAX_CLUSTERS = 1_000
 _SAMPLE_ROWS = 20_000
 _PLACEMENT_NEIGHBOURS = 5
 _TYPICAL_ROWS = 3

@@ -16,9 +16,8 @@ from tamis.features.hashed_tokens import HashedTokens, hash_pair, hash_tokens
 from tamis.native.arrays import Bytes, Float32s, Int32s, Int64s, Matrix, Out, UInt64s
 from tamis.native.kernels import inline, kernel
 from tamis.native.threads import map_in_order
+from tamis.options.features import DEFAULT_SIMILARITY
 
-DEFAULT_SIMILARITY = 0.7
-"""The similarity after changing one word in nine, or adding one word to four."""
 # With these, a pair at 0.7 shares a band with probability 0.996.
 _N_BANDS = 20
 _HASHES_PER_BAND = 4

@@ -119,20 +119,21 @@ class Options:
 
     declared: ClassVar[dict[str, Option]] = {}
     """Every option of the class by name, inherited ones included."""
+    _own: ClassVar[dict[str, Option]]
+    """Those that the class itself declares."""
     _given_names: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls, title: str = "") -> None:
         # The methods are written once, below. Generating them for each class would slow every
         # start of the command.
         dataclass(init=False, repr=False, eq=False)(cls)
-        bases = [base for base in cls.__bases__ if issubclass(base, Options)]
-        inherited = {name: _find_inherited(cls, name) for base in bases for name in base.declared}
-        own = {
+        inherited = _inherit(cls)
+        cls._own = {
             member.name: _declare(cls, member, title, inherited.get(member.name))
             for member in fields(cls)  # type: ignore[arg-type]
             if member.name in cls.__annotations__
         }
-        cls.declared = _sort_by_title(inherited | own)
+        cls.declared = _sort_by_title(inherited | cls._own)
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         given = self._bind(arguments, keywords)
@@ -260,11 +261,17 @@ def _sort_by_title(options: dict[str, Option]) -> dict[str, Option]:
     return {option.name: option for option in sorted(options.values(), key=position)}
 
 
-def _find_inherited(cls: type[Options], name: str) -> Option:
-    """Find an option as Python finds an attribute: in the first base that declares it."""
-    base = next(base for base in cls.__mro__[1:] if name in getattr(base, "__annotations__", ()))
-    assert issubclass(base, Options)
-    return base.declared[name]
+def _inherit(cls: type[Options]) -> dict[str, Option]:
+    """Return the options of a class's bases, in the order of the bases.
+
+    Where several bases declare a name, the declaration is found as Python finds an attribute.
+    """
+    inherited: dict[str, Option] = {}
+    for base in cls.__bases__:
+        inherited |= getattr(base, "declared", {})
+    for base in reversed(cls.__mro__[1:]):
+        inherited |= vars(base).get("_own", {})
+    return inherited
 
 
 def no_effect_error(flag: str, where: str) -> TamisError:

@@ -9,6 +9,9 @@ from tamis.options.declaration import Options, option
 from tamis.options.values import name_or_none, one_of, switch, whole
 
 MAX_NGRAM = 10
+DEFAULT_SIMILARITY = 0.7
+"""The similarity from which texts are near duplicates: that after changing one word in nine, or
+adding one word to four."""
 
 
 def _length_range(value: Any) -> tuple[int, int] | Literal[0]:

@@ -2,7 +2,7 @@
 
 from tamis.options.aliases import Columns, Data, FilePath
 from tamis.options.declaration import option
-from tamis.options.features import RewriteOptions
+from tamis.options.features import DEFAULT_SIMILARITY, RewriteOptions
 from tamis.options.general import (
     OUTPUT_FLAGS,
     ProgressOptions,
@@ -12,8 +12,6 @@ from tamis.options.general import (
 )
 from tamis.options.read import TEXTS_HELP, LayoutOptions, TextOptions
 from tamis.options.values import number, switch
-
-DEFAULT_SIMILARITY = 0.7
 
 
 class PrepareOptions(
