@@ -27,6 +27,7 @@ _EXPORTS = {
     "api.explain": ["explain"],
     "api.explore": ["explore"],
     "api.export": ["export"],
+    "api.history": ["history"],
     "api.link": ["link"],
     "api.load": ["load"],
     "api.predict": ["predict"],
@@ -51,6 +52,7 @@ _EXPORTS = {
     "results.explain": ["ClassTerms", "ExplainResult"],
     "results.explore": ["ExploreResult"],
     "results.export": ["ExportResult"],
+    "results.history": ["HistoryResult"],
     "results.link": ["LinkResult"],
     "results.predict": ["PredictResult"],
     "results.prepare": ["PrepareResult"],
@@ -76,6 +78,7 @@ if TYPE_CHECKING:
     from tamis.api.explain import explain as explain
     from tamis.api.explore import explore as explore
     from tamis.api.export import export as export
+    from tamis.api.history import history as history
     from tamis.api.link import link as link
     from tamis.api.load import load as load
     from tamis.api.predict import predict as predict
@@ -108,6 +111,7 @@ if TYPE_CHECKING:
     from tamis.results.explain import ExplainResult as ExplainResult
     from tamis.results.explore import ExploreResult as ExploreResult
     from tamis.results.export import ExportResult as ExportResult
+    from tamis.results.history import HistoryResult as HistoryResult
     from tamis.results.link import LinkResult as LinkResult
     from tamis.results.predict import PredictResult as PredictResult
     from tamis.results.prepare import PrepareResult as PrepareResult

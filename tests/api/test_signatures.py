@@ -38,6 +38,7 @@ POSITIONAL = {
     "add": "project data",
     "audit": "data output",
     "backup": "project output",
+    "history": "project",
     "compare": "data learners",
     "curve": "data vary values",
     "distill": "model data output",

@@ -1,6 +1,7 @@
 """Every kind of action that can be undone, and how. A kind that is not listed is permanent."""
 
 from tamis.project.label_actions import reverse_judgement
+from tamis.project.people import reverse_invitation, reverse_revocation
 from tamis.project.undo import ActionKind
 
 ACTION_KINDS = {
@@ -14,4 +15,8 @@ ACTION_KINDS = {
     "settings": ActionKind(is_large=True),
     "priority clusters": ActionKind(),
     "provisional labels": ActionKind(is_large=True),
+    "invite": ActionKind(reverse_invitation, is_large=True),
+    "revoke links": ActionKind(reverse_revocation, is_large=True),
+    "remove person": ActionKind(is_large=True),
+    "restore person": ActionKind(is_large=True),
 }

@@ -33,6 +33,7 @@ COMMANDS = (
     "label",
     "export",
     "backup",
+    "history",
     "simulate",
     "feed",
     "explore",

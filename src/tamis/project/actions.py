@@ -18,7 +18,7 @@ UNDO = "undo"
 """The kind of an action that reverses another."""
 NO_CHANGE = "none"
 """The kind of a request that changed nothing. It is stored only for its request id."""
-_COLUMNS = "id, person, time, kind, description, first_judgement, last_judgement, undone_by"
+_COLUMNS = "id, person, time, kind, description, first_judgement, last_judgement, undone_by, made"
 
 
 class Actor(NamedTuple):
@@ -27,6 +27,8 @@ class Actor(NamedTuple):
     person: str
     request_id: str | None = None
     """The client's idempotency key, which is the same on a retry. Commands have none."""
+    made: float | None = None
+    """When the person acted, in Unix seconds by their own clock. It can arrive much later."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Action(NamedTuple):
     last_judgement: int
     undone_by: int | None
     """The id of the action that reversed this one, or None if it still stands."""
+    made: float | None
 
     @property
     def judgement_ids(self) -> range:
@@ -94,6 +97,7 @@ def run_action(
             "kind": outcome.kind,
             "description": outcome.description,
             "request": actor.request_id,
+            "made": actor.made,
             "first_judgement": first_judgement,
             "last_judgement": project.last_judgement_id(),
             "undo_data": json.dumps(outcome.undo_data),
@@ -111,6 +115,15 @@ def stored_answer(project: Project, actor: Actor) -> dict[str, Any] | None:
     """Return the answer that the actor's request got, or None if the request is new."""
     stored = project.query_value("SELECT answer FROM actions WHERE request = ?", actor.request_id)
     return None if stored is None else dict(json.loads(stored))
+
+
+def was_made_after(project: Project, judgement_id: int, actor: Actor) -> bool:
+    """Return whether the actor made a stored judgement after the request that arrives now."""
+    query = (
+        "SELECT made > ? FROM actions WHERE person = ? "
+        "AND ? BETWEEN first_judgement AND last_judgement ORDER BY id DESC"
+    )
+    return bool(actor.made and project.query_value(query, actor.made, actor.person, judgement_id))
 
 
 def read_action(project: Project, action_id: int) -> Action | None:

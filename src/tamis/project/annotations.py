@@ -35,6 +35,10 @@ OVERRULING_CHOICES = ("search", "review", "conflict", CORRECTION, BULK)
 REVISED = "revised"
 """The `chosen_by` of an exported label that was changed in ASReview. It replaces earlier votes."""
 _UNBIASED_CHOICES = ("random", "picked", "imported")
+_NEW_JUDGEMENTS = """
+    SELECT * FROM judgements WHERE id > ? AND (
+        import IS NOT NULL OR undoes IS NOT NULL
+        OR person NOT IN (SELECT person FROM removed_people WHERE withdrawn))"""
 
 
 class Judgement(NamedTuple):
@@ -127,8 +131,7 @@ class AnnotationLog:
                 self.revision = revision
             elif self._project.size() > self.random_keys.size:
                 self._load_new_documents()
-            query = "SELECT * FROM judgements WHERE id > ?"
-            rows = database.execute(query, [self.last_judgement_id])
+            rows = database.execute(_NEW_JUDGEMENTS, [self.last_judgement_id])
             if judgements := list(map(self._parse_judgement, rows)):
                 self._apply(judgements)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from tamis.data.references.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
-from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
 from tamis.project.settings import parse_settings
 from tamis.project.store import Project
@@ -56,11 +55,12 @@ def configure_project(
 
 
 def require_single_labels(project: Project) -> None:
-    """Check every label that was not undone, since undoing a newer one brings it back."""
-    judgements = AnnotationLog(project).judgements
-    undone = {judgement.undoes for judgement in judgements}
-    labels = (past for past in judgements if past.action == "label" and past.id not in undone)
-    if any(len(label.classes) != 1 for label in labels):
+    """Check every label that was not undone, as it was given, since an undo can bring it back."""
+    query = (
+        "SELECT 1 FROM judgements WHERE action = 'label' AND json_array_length(classes) != 1 "
+        "AND id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL)"
+    )
+    if project.query_value(query):
         raise TamisError(
             "Some documents have had several classes or none, so the project stays multi-label."
         )

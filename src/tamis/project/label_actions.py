@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tamis.errors import TamisError
-from tamis.project.actions import Action, Actor, Outcome
+from tamis.project.actions import Action, Actor, Outcome, was_made_after
 from tamis.project.annotations import (
     BLIND_CHOICES,
     BULK,
@@ -21,9 +21,12 @@ from tamis.project.annotations import (
     record_judgement,
     record_judgements,
 )
+from tamis.project.people import require_member
 from tamis.project.reservations import release, reserve
 from tamis.project.store import Project
 
+SINGLE_JUDGEMENT_KINDS = ("label", "skip", "note")
+"""The kinds of action that store one judgement, and are reversed by `reverse_judgement`."""
 _PAGES_WITH_LABELS = ("history", *OVERRULING_CHOICES)
 
 
@@ -42,17 +45,21 @@ class Decision:
     note: str = ""
     seen: int | None = None
     """The id of the newest judgement that their page knew of when it showed the document."""
-    made: float | None = None
-    """When they decided, in Unix seconds by the clock of their device."""
 
 
 def store_decision(
     project: Project, log: AnnotationLog, actor: Actor, decision: Decision
 ) -> Outcome:
     """Store a label or a skip, and release the document's reservation."""
+    require_member(project, actor.person)
     document = _require_document(log, decision.document)
     label = None if decision.classes is None else _require_label(log, decision.classes)
-    _require_current_view(project, log, actor.person, document, decision)
+    if vote := _find_unseen_vote(project, log, actor, decision):
+        giver = "you" if vote.annotator == actor.person else vote.annotator
+        raise StaleViewError(
+            f"Your label was not saved: meanwhile {giver} gave this document "
+            f"{describe_judgement(log, vote)}. Label it again to replace that."
+        )
     reservation = release(project, document, actor.person)
     chosen_by, target_class = _selection(log, actor.person, document, decision, reservation)
     judgement = Judgement(
@@ -71,21 +78,23 @@ def store_decision(
     description = describe_judgement(log, judgement)
     if label is not None and document in log.conflicts and chosen_by in OVERRULING_CHOICES:
         description = f"settling a conflict with {description}"
-    return Outcome(judgement.action, description, {"made": decision.made})
+    return Outcome(judgement.action, description)
 
 
 def store_note(
     project: Project, log: AnnotationLog, actor: Actor, document: int, note: str
 ) -> Outcome:
     """Replace the actor's note on a document, leaving its label alone. An empty note deletes."""
+    require_member(project, actor.person)
     document = _require_document(log, document)
     note = note.strip()
     earlier = log.notes.get(document, {}).get(actor.person)
     if note == (earlier.note if earlier else ""):
         return Outcome()
-    record_judgement(
-        project, Judgement(None, document, actor.person, 0, "note", (), "history", note=note)
-    )
+    if earlier and was_made_after(project, earlier.id or 0, actor):
+        raise StaleViewError("Your note was not saved: you have written a newer one elsewhere.")
+    judgement = Judgement(None, document, actor.person, 0, "note", (), "history", note=note)
+    record_judgement(project, judgement)
     verb = "adding" if earlier is None else "editing"
     return Outcome("note", f"{verb if note else 'deleting'} a note")
 
@@ -96,16 +105,26 @@ def store_bulk_label(
     actor: Actor,
     documents: Sequence[int],
     classes: Sequence[int],
+    seen: int | None = None,
 ) -> Outcome:
     """Give many documents one label, which replaces their earlier votes.
 
     Such labels are neither random draws nor blind votes. The answer's "labelled" counts them.
+    `seen` is as in `Decision`.
     """
+    require_member(project, actor.person)
     label = _require_label(log, classes)
     targets = dict.fromkeys(_require_document(log, document) for document in documents)
     answer = {"labelled": len(targets)}
     if not targets:
         return Outcome(answer=answer)
+    for document in targets.keys() & log.active.keys():
+        decision = Decision(document, label, BULK, seen=seen)
+        if vote := _find_unseen_vote(project, log, actor, decision):
+            raise StaleViewError(
+                f"Nothing was labelled: meanwhile {vote.annotator} gave one of these documents "
+                f"{describe_judgement(log, vote)}. Label them again to replace that."
+            )
     template = Judgement(None, 0, actor.person, 0, "label", label, BULK)
     record_judgements(project, template, [(document, label) for document in targets])
     count = "1 document" if len(targets) == 1 else f"{len(targets):,} documents"
@@ -119,7 +138,7 @@ def reverse_judgement(project: Project, log: AnnotationLog, action: Action) -> d
     """
     judgement = find_judgement(log, action.first_judgement)
     if judgement is None:
-        raise TamisError("Its document is no longer in the project.")
+        raise TamisError("Its document, its class or its author has been removed.")
     details = {"document": judgement.document, "chosen": judgement.chosen_by}
     if judgement.action == "note":
         return details
@@ -181,35 +200,24 @@ def _selection(
     return reservation or (decision.chosen_by or "history", None)
 
 
-def _require_current_view(
-    project: Project, log: AnnotationLog, annotator: str, document: int, decision: Decision
-) -> None:
-    """Refuse a decision that would silently replace a label which its maker did not know of."""
+def _find_unseen_vote(
+    project: Project, log: AnnotationLog, actor: Actor, decision: Decision
+) -> Judgement | None:
+    """Return a different vote that a decision would replace, and that its maker did not know of."""
     if decision.classes is None:
-        return
-    for vote in reversed(log.votes(document)):
-        is_unseen = decision.seen is not None and (vote.id or 0) > decision.seen
-        if vote.annotator == annotator:
-            is_stale = (is_unseen or decision.seen is None) and _is_newer(project, vote, decision)
-            whose = "you gave it"
-        else:
-            # A blind vote replaces nothing. If it differs from theirs, that is a conflict.
-            is_stale = is_unseen and decision.chosen_by in _PAGES_WITH_LABELS
-            whose = f"{vote.annotator} gave it"
-        if is_stale and set(vote.classes) != set(decision.classes):
-            raise StaleViewError(
-                f"Your label was not saved: meanwhile {whose} {describe_judgement(log, vote)}. "
-                "Label the document again to replace that."
-            )
-
-
-def _is_newer(project: Project, vote: Judgement, decision: Decision) -> bool:
-    """Return whether a stored vote was made after a decision that has only now arrived."""
-    if decision.made is None:
-        return False
-    query = "SELECT json_extract(undo_data, '$.made') FROM actions WHERE request = ?"
-    vote_made: float = project.query_value(query, vote.request_id) or vote.time
-    return vote_made > decision.made
+        return None
+    for vote in reversed(log.votes(decision.document)):
+        was_seen = decision.seen is not None and (vote.id or 0) <= decision.seen
+        if was_seen or set(vote.classes) == set(decision.classes):
+            continue
+        if vote.annotator == actor.person:
+            # Of a person's own labels the one made last wins, in whatever order they arrive.
+            if was_made_after(project, vote.id or 0, actor):
+                return vote
+        elif decision.seen is not None and decision.chosen_by in _PAGES_WITH_LABELS:
+            # A blind vote replaces nobody else's. If it differs, the result is a conflict.
+            return vote
+    return None
 
 
 def _require_not_replaced(log: AnnotationLog, judgement: Judgement) -> None:

@@ -79,7 +79,7 @@ MIGRATIONS = [
             description TEXT NOT NULL, request TEXT UNIQUE, first_judgement INTEGER NOT NULL,
             last_judgement INTEGER NOT NULL, undo_data TEXT NOT NULL DEFAULT '{}',
             row_changes TEXT NOT NULL DEFAULT '{}', answer TEXT NOT NULL DEFAULT '{}',
-            undone_by INTEGER REFERENCES actions)""",
+            undone_by INTEGER REFERENCES actions, made REAL)""",
         "CREATE INDEX actions_by_person ON actions (person)",
         # The labels and skips that people gave in an older project become actions, for undo.
         """INSERT INTO actions
@@ -90,6 +90,12 @@ MIGRATIONS = [
         ), 'no class') || '”'), request, id, id
         FROM judgements WHERE import IS NULL AND undoes IS NULL
         AND id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL) ORDER BY id""",
+        # A person can now have several links, so the hash becomes the key.
+        "ALTER TABLE tokens RENAME TO old_tokens",
+        "CREATE TABLE tokens (person TEXT NOT NULL, hash BLOB PRIMARY KEY, owner INTEGER NOT NULL)",
+        "INSERT INTO tokens SELECT * FROM old_tokens",
+        "DROP TABLE old_tokens",
+        "CREATE TABLE removed_people (person TEXT PRIMARY KEY, withdrawn INTEGER NOT NULL)",
     ],
 ]
 # Development versions wrote files of format 3 that had only this many statements of its step.

@@ -16,7 +16,7 @@ import numpy as np
 
 from tamis.data.files import AnyPath
 from tamis.project import full_text_search
-from tamis.project.actions import Actor, Outcome, run_action
+from tamis.project.actions import Actor, Outcome, run_action, stored_answer
 from tamis.project.active_learning.query_strategy import Selection, select_next
 from tamis.project.active_learning.retrainer import Retrainer
 from tamis.project.annotations import AnnotationLog
@@ -41,9 +41,8 @@ class Session:
         self.project = Project(path, timeout=_LOCK_TIMEOUT_SECONDS)
         self._lock = threading.RLock()
         self.project_id = self.project.unique_id()
-        # The version has a connection of its own, so that reading it never waits for other work.
-        self._version_reader = self.project.new_connection()
-        self._version_lock = threading.Lock()
+        self._side_project = self.project.new_connection()
+        self._side_lock = threading.Lock()
         self._log = AnnotationLog(self.project)
         self.retrainer = Retrainer(self.project.path, self.read_transaction, threads)
         self._closed = threading.Event()
@@ -60,14 +59,20 @@ class Session:
         self._closed.set()
         self.retrainer.stop()
         self._indexer.join()
-        with self._lock, self._version_lock:
-            self._version_reader.close()
+        with self._lock, self._side_lock:
+            self._side_project.close()
             self.project.close()
 
     def version(self) -> int:
         """Return the project's version, which rises with every change by any process."""
-        with self._version_lock:
-            return self._version_reader.version()
+        with self.quick_read() as project:
+            return project.version()
+
+    @contextmanager
+    def quick_read(self) -> Iterator[Project]:
+        """Yield a second connection, for the small queries that must not wait for other work."""
+        with self._side_lock, self._side_project.read_transaction():
+            yield self._side_project
 
     @contextmanager
     def read_transaction(self) -> Iterator[AnnotationLog]:
@@ -109,10 +114,10 @@ class Session:
     def decide(self, actor: Actor, decision: Decision) -> int | None:
         """Store a label or a skip, and return the annotator's next document."""
         with self.write_transaction() as log:
+            is_retry = stored_answer(self.project, actor) is not None
             run_action(
                 self.project, actor, lambda: store_decision(self.project, log, actor, decision)
             )
-            is_retry = self.project.last_judgement_id() == log.last_judgement_id
             return self._assign_document(actor.person, None if is_retry else decision.document)
 
     def judge(
@@ -131,7 +136,7 @@ class Session:
     def mark(
         self,
         annotator: str,
-        request_id: str,
+        request_id: str | None,
         document: int,
         classes: Sequence[int] | None,
         chosen_by: str,

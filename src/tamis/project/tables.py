@@ -172,25 +172,26 @@ def provenance(log: AnnotationLog) -> pl.DataFrame:
 
 
 def _provenance_row(log: AnnotationLog, document: int) -> tuple[Any, ...]:
+    texts = dict.fromkeys(entry.note for entry in log.notes.get(document, {}).values())
+    notes = "\n".join(texts) or None
     active = log.active.get(document)
     if not active:
-        return None, None, None, None
+        return None, None, None, notes
     first = active[0]
     chosen_by = "skipped" if document in log.skipped else first.chosen_by
     if len(active) == 1:
-        return first.annotator, first.time, chosen_by, first.note or None
+        return first.annotator, first.time, chosen_by, notes
     votes = log.votes(document) or active[-1:]
-    notes = dict.fromkeys(judgement.note for judgement in active if judgement.note)
     return (
         ", ".join(dict.fromkeys(vote.annotator for vote in votes)),
         max(vote.time for vote in votes),
         "in conflict" if document in log.conflicts else chosen_by,
-        "\n".join(notes) or None,
+        notes,
     )
 
 
 def judgement_table(log: AnnotationLog) -> pl.DataFrame:
-    """Return every label, skip and undo, oldest first."""
+    """Return every label, skip, note and undo, oldest first."""
 
     def column(name: str, field: str, dtype: type[pl.DataType]) -> pl.Series:
         return pl.Series(name, [getattr(judgement, field) for judgement in log.judgements], dtype)

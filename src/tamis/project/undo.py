@@ -121,6 +121,7 @@ def _used_classes(project: Project) -> set[int]:
         SELECT class.value FROM judgements, json_each(judgements.classes) AS class
         WHERE judgements.id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL)
         UNION SELECT class FROM provisional
-        UNION SELECT merged_into FROM classes"""
+        UNION SELECT merged_into FROM classes WHERE merged_into IS NOT NULL"""
     used = {class_id for (class_id,) in project.database.execute(query)}
-    return (used | {project.settings().positive}) - {None}
+    positive = project.settings().positive
+    return used if positive is None else used | {positive}

@@ -3,8 +3,6 @@
 On loopback, annotators just state their name. On other hosts, each needs a link with a token.
 """
 
-import hashlib
-import secrets
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -14,13 +12,13 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tamis.errors import TamisError, quoted
+from tamis.project import people
 from tamis.project.session import Session
 from tamis.serve.security import SECURITY_HEADERS, cross_site_error
 
 _MAX_UPLOAD_BYTES = 2_000_000_000
 _MAX_BODY_BYTES = 1_000_000
 _MAX_NAME_LENGTH = 60
-_TOKEN_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Annotator:
 
     name: str
     is_owner: bool
-    """Whether they may invite others."""
+    """Whether they may invite and remove others, and undo their actions."""
 
 
 def validate_name(name: str) -> str:
@@ -43,24 +41,22 @@ def validate_name(name: str) -> str:
 
 
 def issue_token(session: Session, name: str, *, owner: bool = False) -> str:
-    """Return a new token for an annotator, revoking their last. Only its hash is stored."""
-    token = secrets.token_urlsafe(_TOKEN_BYTES)
+    """Return a new token for an annotator. Their earlier ones keep working."""
+    token = people.create_token()
     with session.write_transaction():
-        values = validate_name(name), _hash_token(token), owner
-        session.project.database.execute("REPLACE INTO tokens VALUES (?, ?, ?)", values)
+        people.add_link(session.project, validate_name(name), token, owner=owner)
     return token
 
 
 def annotator_from_token(session: Session, headers: Headers) -> Annotator:
     """Identify the annotator by the request's bearer token, or answer 401."""
     token = headers.get("authorization", "").removeprefix("Bearer ")
-    with session.read_transaction():
-        query = "SELECT person, owner FROM tokens WHERE hash = ?"
-        row = session.project.database.execute(query, [_hash_token(token)]).fetchone()
-    if row is None:
+    with session.quick_read() as project:
+        link = people.find_link(project, token)
+        is_valid = link is not None and not people.is_removed(project, link[0])
+    if link is None or not is_valid:
         raise HTTPException(401, "This link is not valid. Ask whoever runs the project for yours.")
-    name, is_owner = row
-    return Annotator(name, bool(is_owner))
+    return Annotator(*link)
 
 
 def annotator_from_header(default_name: str, headers: Headers) -> Annotator:
@@ -105,7 +101,3 @@ class SecurityMiddleware:
         if int(headers.get("content-length", 0)) > max_bytes:
             return 413, f"That is over the limit of {max_bytes // 10**6:,} MB. Send less at a time."
         return None
-
-
-def _hash_token(token: str) -> bytes:
-    return hashlib.sha256(token.encode()).digest()

@@ -1,6 +1,5 @@
 """`tamis.label`: run the labelling app until it is interrupted."""
 
-import getpass
 import threading
 import webbrowser
 from pathlib import Path
@@ -13,6 +12,9 @@ from tamis.options.commands.label import DEFAULT_PORT, LabelAppOptions
 from tamis.options.project import ImportOptions
 from tamis.options.values import as_values
 from tamis.progress import FINISHED, Progress
+from tamis.project.actions import command_actor
+from tamis.project.people import has_link, is_removed
+from tamis.project.session import Session
 from tamis.project.store import SUFFIX, default_project_path, is_project
 from tamis.report.blocks import render_text
 from tamis.serve.listener import listener_url, open_listener, print_note, run_app
@@ -29,7 +31,7 @@ def label(options: LabelAppOptions) -> None:
     It prints its address on standard output. Ctrl-C ends it, and is no error.
     """
     is_local = options.host in LOOPBACK
-    name = validate_name(options.name or _user_name())
+    name = validate_name(options.name or command_actor().person)
     people = [validate_name(person) for person in as_values(options.people)]
     import_options = options.select(ImportOptions).without("progress")
     if options.project is None and (import_options.given() or not is_local):
@@ -42,22 +44,37 @@ def label(options: LabelAppOptions) -> None:
     ):
         if options.project is not None:
             app_state.open(_import_if_needed(options.project, import_options, options.progress))
-        address = link = listener_url(listener)
-        if not is_local:
-            link = f"{address}#token={issue_token(app_state.session, name, owner=True)}"
-        print(f"Labelling at {link}", flush=True)
-        for person in people:
-            if person != name:
-                token = issue_token(app_state.session, person)
-                print(f"{person}: {address}#token={token}", flush=True)
-        if not is_local:
-            print_note(
-                "Links are like passwords, and travel unencrypted: use a network that you trust."
-            )
+        link = listener_url(listener)
+        if is_local:
+            print(f"Labelling at {link}", flush=True)
+        else:
+            link = _print_links(app_state.session, link, name, people)
         print_note("Every label is saved as it is given. Press Ctrl-C to stop.")
         if options.browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         run_app(create_app(app_state), listener)
+
+
+def _print_links(session: Session, address: str, owner: str, people: list[str]) -> str:
+    """Print a link for the owner and for each of `people`, and return the owner's.
+
+    The project has only the hashes of earlier links, so it cannot print those again. Each start
+    adds new ones instead, and the earlier ones keep working.
+    """
+    with session.read_transaction():
+        had_links = has_link(session.project, owner)
+        removed = [person for person in people if is_removed(session.project, person)]
+    owner_link = f"{address}#token={issue_token(session, owner, owner=True)}"
+    print(f"Labelling at {owner_link}", flush=True)
+    for person in people:
+        if person in removed:
+            print_note(f"{person} was removed from the project, and gets no link.")
+        elif person != owner:
+            print(f"{person}: {address}#token={issue_token(session, person)}", flush=True)
+    if had_links:
+        print_note("Earlier links still work, until they are revoked on the Team page.")
+    print_note("Links are like passwords, and travel unencrypted: use a network that you trust.")
+    return owner_link
 
 
 def _import_if_needed(name: FilePath, options: ImportOptions, progress: Progress) -> FilePath:
@@ -75,10 +92,3 @@ def _import_if_needed(name: FilePath, options: ImportOptions, progress: Progress
     # The last block suggests running tamis label.
     print_note(render_text([*result.notes, *result.blocks()[:-1]]))
     return project
-
-
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "me"

@@ -41,10 +41,12 @@ class WriteRequest(StateRequest):
 
     request: Annotated[str, Field(min_length=8, max_length=64)] | None = None
     """An idempotency key. It is the same on a retry, so that the change is made once."""
+    made: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """When the person acted, in Unix seconds by their own clock."""
 
     def actor(self, annotator: Annotator) -> Actor:
         """Return the sender with this request's id, for `run_action`."""
-        return Actor(annotator.name, self.request)
+        return Actor(annotator.name, self.request, self.made)
 
 
 class SettingsRequest(WriteRequest):

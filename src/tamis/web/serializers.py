@@ -80,6 +80,7 @@ def serialize_document(
         if not blind:
             view["classes"] = log.labels.get(document)
             view["judgements"] = list(map(serialize_judgement, log.active.get(document, ())))
+            view["notes"] = serialize_notes(log, document)
         return view
 
 
@@ -107,8 +108,15 @@ def serialize_judgement(judgement: Judgement) -> dict[str, Any]:
         "action": judgement.action,
         "classes": judgement.classes,
         "chosen": judgement.chosen_by,
-        "note": judgement.note,
     }
+
+
+def serialize_notes(log: AnnotationLog, document: int) -> list[dict[str, Any]]:
+    """Return the present notes on a document."""
+    return [
+        {"person": entry.annotator, "time": entry.time, "text": entry.note}
+        for entry in log.notes.get(document, {}).values()
+    ]
 
 
 def require_document(session: Session, document: int) -> tuple[dict[str, str], dict[str, Any]]:

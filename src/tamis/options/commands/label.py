@@ -37,6 +37,9 @@ class LabelAppOptions(ListenOptions, ThreadOptions, ImportOptions):
         default=None, metavar="NAME", help="who you are; by default your user name"
     )
     people: str | Sequence[str] = option(
-        default=(), metavar="A,B", help="with --host, print a new link for each of these people"
+        default=(),
+        metavar="A,B",
+        help="with --host, print a link for each of these people",
+        details="Their earlier links keep working.",
     )
     browser: bool = option(default=True, parse=switch, form="switch", help="open a browser")

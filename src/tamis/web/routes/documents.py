@@ -1,21 +1,18 @@
 """Routes for reading, labelling and searching documents."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import Field
 
 from tamis.options.project import MAX_NOTE_LENGTH
-from tamis.project.annotations import Judgement
 from tamis.project.full_text_search import search, unindexed_documents
-from tamis.project.label_actions import Decision
+from tamis.project.label_actions import Decision, store_note
 from tamis.project.session import Session
 from tamis.web.schemas import DocumentId, Id, StateRequest, WriteRequest
 from tamis.web.serializers import (
     require_document,
     serialize_document,
-    serialize_judgement,
     serialize_preview,
     serialize_state,
 )
@@ -36,8 +33,13 @@ class JudgeRequest(WriteRequest):
     """Where the annotator found the document, if it was not assigned to them."""
     seen: Id | None = None
     """The `seen` that came with the document."""
-    made: Annotated[float, Field(allow_inf_nan=False)] | None = None
-    """When the annotator decided, in Unix seconds by their own clock."""
+
+
+class NoteRequest(WriteRequest):
+    """The sender's note on a document. An empty one deletes theirs."""
+
+    document: Id
+    note: Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
 
 
 @router.post("/next")
@@ -50,9 +52,18 @@ def next_document(app: CurrentState, annotator: CurrentAnnotator, body: StateReq
 @router.post("/judge")
 def judge(app: CurrentState, annotator: CurrentAnnotator, body: JudgeRequest) -> Any:
     """Store a label or a skip, and return the next document."""
-    decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen, body.made)
+    decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen)
     document = app.session.decide(body.actor(annotator), decision)
     return _next_response(app.session, document, body.revision)
+
+
+@router.post("/note")
+def save_note(app: CurrentState, annotator: CurrentAnnotator, body: NoteRequest) -> Any:
+    """Add, edit or delete a note, without labelling the document."""
+    actor = body.actor(annotator)
+    return app.session.run_action(
+        actor, lambda log: store_note(app.session.project, log, actor, body.document, body.note)
+    )
 
 
 @router.get("/documents/{document}")
@@ -85,39 +96,6 @@ def search_documents(app: CurrentState, q: Annotated[str, Query(max_length=1_000
     with app.session.read_transaction() as log:
         results = [serialize_preview(app.session, log, document, words) for document in documents]
     return {"results": results, "total": total, "words": words, "unindexed": unindexed}
-
-
-@router.get("/history")
-def get_history(
-    app: CurrentState,
-    annotator: CurrentAnnotator,
-    show: Literal["mine", "all", "skipped", "notes"] = "mine",
-    label: int | None = None,
-    start: Annotated[int, Query(ge=0)] = 0,
-) -> Any:
-    """Return a page of each document's latest judgement that passes the filters, newest first."""
-    stop = start + _PAGE_SIZE
-    with app.session.read_transaction() as log:
-        filters: dict[str, Callable[[Judgement], bool]] = {
-            "mine": lambda past: past.annotator == annotator.name and past.import_id is None,
-            "all": lambda past: True,
-            "skipped": lambda past: past.document in log.skipped,
-            "notes": lambda past: bool(past.note),
-        }
-        is_shown = filters[show]
-        latest: dict[int, Judgement] = {}
-        for judgement in reversed(log.judgements):
-            if len(latest) > stop:
-                break
-            has_label = label is None or label in log.labels.get(judgement.document, ())
-            if has_label and is_shown(judgement) and judgement in log.active[judgement.document]:
-                latest.setdefault(judgement.document, judgement)
-        results = [
-            serialize_preview(app.session, log, judgement.document)
-            | {"judgement": serialize_judgement(judgement)}
-            for judgement in list(latest.values())[start:stop]
-        ]
-        return {"results": results, "more": len(latest) > stop}
 
 
 def _next_response(session: Session, document: int | None, known_revision: int) -> dict[str, Any]:

@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from fastapi import APIRouter, HTTPException
-from pydantic import BaseModel
+from fastapi import APIRouter
 
 from tamis.evaluation.intervals import wilson_interval
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
@@ -12,19 +11,12 @@ from tamis.project.agreement import independent_labels, krippendorff_alpha
 from tamis.project.annotations import AnnotationLog
 from tamis.project.settings import Settings
 from tamis.report.stopping_rule import describe_stopping
-from tamis.web.auth import issue_token, validate_name
 from tamis.web.serializers import serialize_judgement, serialize_preview
-from tamis.web.state import CurrentAnnotator, CurrentState
+from tamis.web.state import CurrentState
 
 router = APIRouter()
 _CURVE_POINTS = 300
 _MAX_CONFLICTS_LISTED = 100
-
-
-class InviteRequest(BaseModel):
-    """The name of an annotator to make a link for."""
-
-    name: str
 
 
 @router.get("/progress")
@@ -69,12 +61,8 @@ def get_label_issues(app: CurrentState) -> Any:
 
 @router.get("/team")
 def get_team(app: CurrentState) -> Any:
-    """Return each annotator's label count, inter-annotator agreement, and the conflicts."""
+    """Return inter-annotator agreement and the conflicts."""
     with app.session.read_transaction() as log:
-        label_counts = _count_labels_by_annotator(log)
-        if not app.local:
-            invited = app.session.project.database.execute("SELECT person FROM tokens")
-            label_counts.update({name: 0 for (name,) in invited})
         units = [list(labels.values()) for labels in independent_labels(log)]
         conflicts = [
             serialize_preview(app.session, log, document)
@@ -82,21 +70,11 @@ def get_team(app: CurrentState) -> Any:
             for document, votes in list(log.conflicts.items())[:_MAX_CONFLICTS_LISTED]
         ]
     return {
-        "people": label_counts.most_common(),
         "conflicts": conflicts,
         "alpha": krippendorff_alpha(units),
         "shared": len(units),
         "agreed": sum(len(set(labels)) == 1 for labels in units),
     }
-
-
-@router.post("/invite")
-def invite(app: CurrentState, annotator: CurrentAnnotator, body: InviteRequest) -> Any:
-    """Make a token for an annotator's link. Only the owner may."""
-    if app.local or not annotator.is_owner:
-        raise HTTPException(403, "Only whoever started the app with --host can make links.")
-    name = validate_name(body.name)
-    return {"name": name, "token": issue_token(app.session, name, owner=name == annotator.name)}
 
 
 def _class_shares(log: AnnotationLog, sample: list[int]) -> dict[int, list[float]]:
@@ -111,19 +89,6 @@ def _class_shares(log: AnnotationLog, sample: list[int]) -> dict[int, list[float
 
 def _was_reviewed(log: AnnotationLog, document: int) -> bool:
     return any(judgement.chosen_by in ("review", "conflict") for judgement in log.active[document])
-
-
-def _count_labels_by_annotator(log: AnnotationLog) -> Counter[str]:
-    counts = Counter[str]()
-    for judgements in log.active.values():
-        annotators = {
-            judgement.annotator
-            for judgement in judgements
-            if judgement.action == "label" and judgement.import_id is None
-        }
-        for annotator in annotators:
-            counts[annotator] += 1
-    return counts
 
 
 def _recall_curve(log: AnnotationLog) -> list[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import { getPreference, setPreference } from "../core/preferences.js";
 import { fill, h, marked } from "../dom.js";
-import { describeJudgement, formatTime } from "./judgements.js";
+import { judgementList } from "./judgements.js";
 
 // A lone text shorter than this is set in larger type.
 const MAX_BRIEF_LENGTH = 240;
@@ -30,7 +30,7 @@ export function documentView(doc, searchWords = []) {
     body,
     doc.cut && h("p.soft", "The rest is too long to show. The model reads all of it."),
     doc.details.length > 0 && otherColumns(doc.details),
-    doc.judgements?.length > 0 && judgementList(doc.judgements));
+    judgementList(doc));
   return { element, markWords };
 }
 
@@ -44,11 +44,4 @@ function otherColumns(details) {
   return h("details", { open: Boolean(getPreference("details")), ontoggle },
     h("summary", "Other columns"),
     h("dl", details.map(([name, text]) => [h("dt", name), h("dd", { dir: "auto" }, text)])));
-}
-
-function judgementList(judgements) {
-  return h("ul.judgements", judgements.map((judgement) => h("li",
-    h("span.chip", describeJudgement(judgement)),
-    `${judgement.person}, ${formatTime(judgement.time)}`,
-    judgement.note && h("p", judgement.note))));
 }

@@ -1,9 +1,21 @@
-// A person's label or skip, in words.
+// A person's label, skip or note, in words.
 
-import { labelName } from "../core/state.js";
+import { labelName, state } from "../core/state.js";
+import { h } from "../dom.js";
 
 export function describeJudgement(judgement) {
   return judgement.action === "skip" ? "skipped" : labelName(judgement.classes);
+}
+
+// Returns who labelled a document and how, and other people's notes on it, or null if there are none.
+// The person's own note is in the note box.
+export function judgementList({ judgements = [], notes: allNotes = [] }) {
+  const notes = allNotes.filter((note) => note.person !== state.person);
+  if (judgements.length + notes.length === 0) return null;
+  const byline = ({ person, time }) => `${person}, ${formatTime(time)}`;
+  return h("ul.judgements",
+    judgements.map((judgement) => h("li", h("span.chip", describeJudgement(judgement)), byline(judgement))),
+    notes.map((note) => h("li", `Note by ${byline(note)}`, h("p", { dir: "auto" }, note.text))));
 }
 
 // `seconds` counts from 1970, as the server's times do.

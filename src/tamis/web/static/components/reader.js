@@ -11,6 +11,7 @@ import { undo, undoButton } from "../core/undo.js";
 import { fill, h, key, toast } from "../dom.js";
 import { documentView } from "./document-view.js";
 import { modelHints } from "./model-hints.js";
+import { noteEditor } from "./note-editor.js";
 import { ClassPicker } from "./picker.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
@@ -29,7 +30,7 @@ export function showReader(page, doc, options) {
   const draft = getDraft(doc.id);
   const article = documentView(doc, searchWords);
   const hints = modelHints(doc.id, article.markWords);
-  const note = noteBox(doc.id, draft.note);
+  const note = noteEditor(doc);
   const act = guardInput(article.element);
 
   // `classes` is null for a skip.
@@ -41,7 +42,7 @@ export function showReader(page, doc, options) {
     clearDraft(doc.id);
     let answer;
     try {
-      const decision = { document: doc.id, classes, chosen, note: note.value, seen: doc.seen, made: Date.now() / 1000 };
+      const decision = { document: doc.id, classes, chosen, note: note.textForLabel(), seen: doc.seen };
       answer = await write("judge", decision, { description });
     } catch (error) {
       updateDraft(doc.id, unsavedDraft);
@@ -63,16 +64,13 @@ export function showReader(page, doc, options) {
   const shortcuts = {
     s: onPass ? () => act(onPass) : () => save(null),
     u: onUndo,
-    n: () => {
-      note.hidden = false;
-      note.focus();
-    },
+    n: note.open,
     m: () => goTo(`#/similar?id=${doc.id}`),
   };
   const panel = h("aside", { "aria-label": "Your label" },
     typeof above === "function" ? above(save) : above,
     picker.elements,
-    note,
+    note.element,
     toolButtons(shortcuts, picker, hints, onPass ? "Pass" : "Skip"),
     hints.element,
     below);
@@ -84,17 +82,6 @@ export function showReader(page, doc, options) {
   scrollTo(0, 0);
   if ((picker.hasManyClasses && hasKeyboard) || state.classes.length < 2) picker.focusBox();
   else article.element.focus({ preventScroll: true });
-}
-
-function noteBox(documentId, text) {
-  return h("textarea", {
-    "aria-label": "Note",
-    placeholder: "A note, saved with your label. Esc leaves the box.",
-    rows: 2,
-    maxlength: 10000,
-    hidden: !text,
-    oninput: (event) => updateDraft(documentId, { note: event.target.value }),
-  }, text);
 }
 
 function toolButtons(shortcuts, picker, hints, skipTitle) {

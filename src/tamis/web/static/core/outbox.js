@@ -131,7 +131,7 @@ async function sendAll() {
 
 // Tries to send an entry once. Returns why it has to be tried again, or null if it was answered.
 async function sendEntry(entry) {
-  const body = { ...entry.body, request: entry.request, revision: state.revision };
+  const body = { ...entry.body, request: entry.request, made: entry.time / 1000, revision: state.revision };
   const signal = entry.isLong ? undefined : AbortSignal.timeout(TIMEOUT_MS);
   let reply;
   try {

@@ -1,14 +1,17 @@
-// The History page: each document's latest judgement, newest first.
+// The History page: the documents that were labelled lately, and the list of actions with their undo.
 
-import { documentItem, enableListKeys } from "../components/document-list.js";
+import { documentItem, enableListKeys, labelChip } from "../components/document-list.js";
 import { describeJudgement, formatTime } from "../components/judgements.js";
-import { read } from "../core/api.js";
 import { live } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
+import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
-import { fill, h, select } from "../dom.js";
+import { dialog, fill, h, select, toast } from "../dom.js";
 
-const FILTERS = [["mine", "Mine"], ["all", "Everyone's"], ["skipped", "Skipped"], ["notes", "With a note"]];
+const PAGE_SIZE = 50;
+const WHOSE = [["mine", "Mine"], ["all", "Everyone's"]];
+const LABEL_FILTERS = [...WHOSE, ["skipped", "Skipped"], ["notes", "With a note"]];
+const ACTION_FILTERS = [["", "Everything"], ["false", "Without single labels and notes"]];
 
 // How a document came to be judged, by the server's name for it.
 const ORIGINS = {
@@ -18,6 +21,8 @@ const ORIGINS = {
   overlap: "second opinion",
   search: "found by search",
   history: "changed later",
+  correction: "corrected",
+  bulk: "labelled with others at once",
   review: "reviewed",
   conflict: "conflict settled",
   imported: "imported",
@@ -30,39 +35,80 @@ const ORIGINS = {
 };
 
 export function historyPage(page, query) {
+  const showsActions = query.get("list") === "actions";
   const content = h("");
-  const list = h("ul.list");
-  const moreButton = h("button", { onclick: showMore }, "Show more");
+  let count = PAGE_SIZE;
 
-  async function showMore() {
-    const answer = await read(`history?${query}&start=${list.children.length}`);
-    list.append(...answer.results.map(historyItem));
-    moreButton.hidden = !answer.more;
+  function filter(title, name, options) {
+    function onchange(event) {
+      if (event.target.value) query.set(name, event.target.value);
+      else query.delete(name);
+      goTo(`#/history?${query}`);
+    }
+    return select({ "aria-label": title, onchange }, options, query.get(name));
   }
 
-  function setFilter(name, value) {
-    if (value) query.set(name, value);
-    else query.delete(name);
-    goTo(`#/history?${query}`);
+  function showMore() {
+    count += PAGE_SIZE;
+    view.refresh();
   }
 
   const classes = [["", "Any class"], ...state.classes.map(({ id, name }) => [String(id), name])];
-  const filter = (title, name, options) =>
-    select({ "aria-label": title, onchange: (event) => setFilter(name, event.target.value) }, options, query.get(name));
-  fill(page, h(".narrow", h("h1", "History"), h(".row", filter("Whose", "show", FILTERS), filter("Class", "label", classes)), content));
+  const filters = showsActions
+    ? [filter("Whose", "show", WHOSE), filter("Kind", "labels", ACTION_FILTERS)]
+    : [filter("Whose", "show", LABEL_FILTERS), filter("Class", "label", classes)];
+  const tab = (title, href, isCurrent) => h("a", { href, "aria-current": isCurrent && "true" }, title);
+  fill(page, h(".narrow",
+    h("h1", "History"),
+    h(".tabs", tab("Decisions", "#/history", !showsActions), tab("All actions", "#/history?list=actions", showsActions)),
+    h(".row", filters),
+    content));
   enableListKeys(page);
-  live(content, `history?${query}`, ({ results, more }) => {
-    fill(list, results.map(historyItem));
-    moreButton.hidden = !more;
-    fill(content, results.length > 0 ? list : h("p.soft", "Nothing here yet."), moreButton);
+  const source = () => `${showsActions ? "actions" : "history"}?${query}&count=${count}`;
+  const view = live(content, source, (answer) => {
+    const items = showsActions ? answer.actions.map(actionItem) : answer.results.map(decisionItem);
+    fill(content,
+      items.length > 0 ? h(showsActions ? "ul.entries" : "ul.list", items) : h("p.soft", "Nothing here yet."),
+      answer.more && h("button", { onclick: showMore }, "Show more"));
   });
 }
 
-function historyItem(preview) {
-  const { person, time, chosen, note } = preview.judgement;
-  return documentItem(preview, "history", [
-    h("span.chip", describeJudgement(preview.judgement)),
-    `${person}, ${formatTime(time)} · ${ORIGINS[chosen]}`,
-    note && ` · “${note}”`,
+// The chip is the document's present label, which need not be the one that this judgement gave.
+function decisionItem(entry) {
+  const { judgement } = entry;
+  const isNote = judgement.action === "note";
+  const wasReplaced = !isNote && !entry.skipped && String(judgement.classes) !== String(entry.classes);
+  return documentItem(entry, "history", [
+    labelChip(entry) ?? h("span.chip", describeMissingLabel(entry)),
+    `${judgement.person}, ${formatTime(judgement.time)}`,
+    !isNote && ` · ${ORIGINS[judgement.chosen] ?? "labelled"}`,
+    wasReplaced && (judgement.action === "skip" ? " · skipped it" : ` · said “${describeJudgement(judgement)}”`),
+    entry.notes.map((note) => (note.person === judgement.person ? ` · “${note.text}”` : ` · ${note.person}: “${note.text}”`)),
   ]);
+}
+
+function describeMissingLabel(entry) {
+  if (entry.conflict) return "in conflict";
+  return entry.skipped ? "skipped" : "no label";
+}
+
+function actionItem(action) {
+  const { description, document: preview } = action;
+  const title = description[0].toUpperCase() + description.slice(1);
+  const undoButton = h("button", { onclick: () => undoAction(action), "aria-label": `Undo ${description} (${action.id})` }, "Undo");
+  return h("li",
+    h("",
+      h(action.undone ? "s" : "strong", { dir: "auto" }, title),
+      preview && h("p.excerpt", h("a", { href: `#/document?id=${preview.id}&from=history`, dir: "auto" }, preview.title || preview.text || "(no text)")),
+      h("p.soft", `${action.person}, ${formatTime(action.time)}`)),
+    action.undone ? h("span.chip", "undone") : action.reversible && undoButton);
+}
+
+async function undoAction({ id, description, person, time }) {
+  const question = h("",
+    h("p", `Undo ${description}, by ${person} on ${formatTime(time)}?`),
+    h("p.soft", "Later work stays. If some of it builds on this, nothing changes and you are told why."));
+  if (!await dialog("Undo", question, "Undo")) return;
+  const { undone } = await write("undo", { action: id }, { description: `undoing ${description}`, isLong: true });
+  toast(`Undid: ${undone.description}`);
 }
