@@ -65,6 +65,8 @@ class ProjectRoles:
     """The rows that are a random sample of the project's documents."""
     provisional: dict[int, str]
     """The class of each row that has only a provisional label."""
+    bulk: list[int]
+    """The rows whose label was given only in bulk."""
 
 
 @dataclass(frozen=True)

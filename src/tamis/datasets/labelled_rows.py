@@ -238,7 +238,8 @@ def mark_random_sample(
     if source.project is None or label != LABEL_NAME:
         return targets
     sample = np.isin(row_numbers, source.project.sample)
-    marked = replace(targets, sample=sample)
+    bulk = np.isin(row_numbers, source.project.bulk) if source.project.bulk else None
+    marked = replace(targets, sample=sample, bulk=bulk)
     return targets if sample.all() and not marked.sample_shortfall() else marked
 
 

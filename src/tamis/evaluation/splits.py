@@ -111,6 +111,9 @@ def split_rows(
     """
     require_sample(data.targets)
     rows = np.arange(data.frame.height) if subset is None else subset
+    if data.targets.bulk is not None:
+        # Labels that repeat a model's predictions would leak what it learnt from the test rows.
+        rows = rows[~data.targets.bulk[rows]]
     if data.times is not None:
         validation = _split_by_time(data, options, rows)
     else:

@@ -68,6 +68,8 @@ class Targets:
     """Which rows are a random sample, where the others were chosen by a model or a person."""
     provisional: Bools | None = None
     """Which rows were labelled only as part of a whole cluster, without being read."""
+    bulk: Bools | None = None
+    """Which rows were labelled many at once, perhaps by a model that had seen the `sample`."""
 
     @property
     def multi_label(self) -> bool:
@@ -93,7 +95,9 @@ class Targets:
         """Return the labels of these rows."""
         sample = None if self.sample is None else self.sample[indices]
         provisional = None if self.provisional is None else self.provisional[indices]
-        return replace(self, codes=self.codes[indices], sample=sample, provisional=provisional)
+        bulk = None if self.bulk is None else self.bulk[indices]
+        codes = self.codes[indices]
+        return replace(self, codes=codes, sample=sample, provisional=provisional, bulk=bulk)
 
     def sample_shortfall(self) -> str | None:
         """Return why the random sample is too small to score on, or None if it is not."""

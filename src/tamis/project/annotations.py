@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tamis.native.arrays import Int64s
+from tamis.native.arrays import Bools, Int64s
 from tamis.project.classes import class_names, merged_classes
 from tamis.project.store import Project
 
@@ -116,6 +116,11 @@ class AnnotationLog:
         """The number of documents, without those that were merged into others."""
         return self.is_judged.size - len(self.merged_documents)
 
+    @property
+    def is_read(self) -> Bools:
+        """Whether each document is judged, not counting bulk labels that nobody has checked."""
+        return self.is_judged & ~self._awaits_check
+
     @cached_property
     def random_order(self) -> Int64s:
         """The documents of the pool, in the project's fixed random order."""
@@ -146,21 +151,36 @@ class AnnotationLog:
     def random_sample(self) -> list[int]:
         """Return the labelled documents that form a random sample of the pool.
 
-        They are the start of the random order, up to the first document that nobody has judged,
-        however each was selected. Those that were first labelled in bulk are left out, since
-        nobody need have read them. A reader of feeds leaves most items unjudged, so there the
-        sample is the documents that no model selected.
+        They are the start of the random order, up to the first document that nobody has read,
+        however each was selected. A bulk label does not make a document read: it may only repeat
+        a prediction, and to pass over such documents would leave a filter's leftovers. For the
+        same reasons there is no sample while a bulk label overrules a label in it. A reader of
+        feeds leaves most items unjudged, so there the sample is the documents that no model
+        selected.
         """
         if self.settings.goal == "follow":
-            return self.unbiased_documents()
-        is_judged = self.is_judged[self.random_order]
-        end = is_judged.size if is_judged.all() else is_judged.argmin()
-        prefix = self.random_order[:end].tolist()
-        return [
-            document
-            for document in prefix
-            if document in self.labels and self.active[document][0].chosen_by != BULK
-        ]
+            documents = self.unbiased_documents()
+            return [] if self.is_bulk_labelled[documents].any() else documents
+        if self.overruled_sample_document() is not None:
+            return []
+        prefix = self.random_order[: self._count_read_prefix()]
+        prefix = prefix[~self.is_bulk_labelled[prefix]]
+        return [document for document in prefix.tolist() if document in self.labels]
+
+    def overruled_sample_document(self) -> int | None:
+        """Return the first document of the random sample whose label was changed in bulk."""
+        if not self.is_bulk_labelled.any():
+            return None
+        end = self._count_read_prefix()
+        if end == self.random_order.size:
+            return None
+        document = int(self.random_order[end])
+        was_read = any(past.chosen_by != BULK for past in self.active.get(document, ()))
+        return document if was_read else None
+
+    def _count_read_prefix(self) -> int:
+        is_read = self.is_read[self.random_order]
+        return is_read.size if is_read.all() else int(is_read.argmin())
 
     def can_train(self) -> bool:
         """Return whether there are two different labels, counting provisional ones."""
@@ -180,7 +200,10 @@ class AnnotationLog:
 
     def votes(self, document: int) -> list[Judgement]:
         """Return the labels that count: each annotator's latest, or else the latest import's."""
-        judgements = self.active.get(document, [])
+        return self._count_votes(self.active.get(document, []))
+
+    @staticmethod
+    def _count_votes(judgements: list[Judgement]) -> list[Judgement]:
         if len(judgements) == 1 and judgements[0].action == "label":
             return [judgements[0]]
         by_annotator: dict[str, Judgement] = {}
@@ -189,7 +212,9 @@ class AnnotationLog:
             if judgement.action != "label":
                 continue
             if judgement.import_id is None:
-                if judgement.chosen_by in OVERRULING_CHOICES:
+                # A bulk label gives way to anybody who reads the document.
+                follows_bulk = any(vote.chosen_by == BULK for vote in by_annotator.values())
+                if judgement.chosen_by in OVERRULING_CHOICES or follows_bulk:
                     by_annotator.clear()
                 by_annotator[judgement.annotator] = judgement
             else:
@@ -253,6 +278,9 @@ class AnnotationLog:
         """The id of a document's first label if it was a draw for the stopping rule, else 0."""
         self.is_relevant = np.empty(0, bool)
         """Whether each document has the positive class. In a conflict, one vote is enough."""
+        self.is_bulk_labelled = np.empty(0, bool)
+        """Whether each document has a label that was given to it only in bulk."""
+        self._awaits_check = np.empty(0, bool)
         self._load_new_documents()
         self.merged_documents = self._project.merges()
         """Maps each duplicate to the document that it was merged into, which has its judgements."""
@@ -268,6 +296,8 @@ class AnnotationLog:
         self.is_judged = np.pad(self.is_judged, padding)
         self.draw_ids = np.pad(self.draw_ids, padding)
         self.is_relevant = np.pad(self.is_relevant, padding)
+        self.is_bulk_labelled = np.pad(self.is_bulk_labelled, padding)
+        self._awaits_check = np.pad(self._awaits_check, padding)
         vars(self).pop("random_order", None)
         self.pool_grew_after: int = self._project.query_value(
             "SELECT coalesce(max(last_judgement), 0) FROM imports WHERE EXISTS "
@@ -312,8 +342,28 @@ class AnnotationLog:
         self.is_judged[documents] = is_judged
         self.is_relevant[documents] = is_relevant
         self.draw_ids[documents] = draw_ids
+        is_bulk_labelled, awaits_check = zip(*map(self._bulk_status, changed), strict=True)
+        self.is_bulk_labelled[documents] = is_bulk_labelled
+        self._awaits_check[documents] = awaits_check
         new_labels = filter(None, map(self.labels.get, changed))
         self.counts.update(chain.from_iterable(new_labels))
+
+    def _bulk_status(self, document: int) -> tuple[bool, bool]:
+        """Return whether a document's label was given only in bulk, and whether it awaits a check.
+
+        It awaits none if somebody has skipped the document.
+        """
+        active = self.active[document]
+        if len(active) == 1:
+            is_bulk = active[0].chosen_by == BULK
+            return is_bulk, is_bulk
+        votes = self._count_votes(active)
+        if not votes or votes[0].chosen_by != BULK:
+            return False, False
+        earlier = [past for past in active[: active.index(votes[0])] if past.chosen_by != BULK]
+        if {vote.classes for vote in self._count_votes(earlier)} == {votes[0].classes}:
+            return False, False
+        return True, all(judgement.action != "skip" for judgement in active)
 
     def _apply_to_notes(self, judgement: Judgement) -> None:
         """Derive a document's notes again. A label without a note leaves an earlier one alone."""

@@ -22,7 +22,7 @@ from tamis.project.annotations import (
     record_judgements,
 )
 from tamis.project.people import require_member
-from tamis.project.reservations import release, reserve
+from tamis.project.reservations import release, release_documents, reserve
 from tamis.project.store import Project
 
 SINGLE_JUDGEMENT_KINDS = ("label", "skip", "note")
@@ -127,6 +127,7 @@ def store_bulk_label(
             )
     template = Judgement(None, 0, actor.person, 0, "label", label, BULK)
     record_judgements(project, template, [(document, label) for document in targets])
+    release_documents(project, list(targets))
     count = "1 document" if len(targets) == 1 else f"{len(targets):,} documents"
     return Outcome("bulk label", f"labelling {count} {_quote_label(log, label)}", answer=answer)
 

@@ -1,5 +1,6 @@
 """Reservations: the documents that have been assigned to an annotator and not yet judged."""
 
+import json
 import time
 
 from tamis.project.store import Project
@@ -18,3 +19,9 @@ def release(project: Project, document: int, annotator: str) -> tuple[str, int |
     statement = "DELETE FROM handouts WHERE document = ? AND person = ? RETURNING chosen, sought"
     rows = project.database.execute(statement, [document, annotator]).fetchall()
     return rows[0] if rows else None
+
+
+def release_documents(project: Project, documents: list[int]) -> None:
+    """End everybody's reservations of these documents."""
+    statement = "DELETE FROM handouts WHERE document IN (SELECT value FROM json_each(?))"
+    project.database.execute(statement, [json.dumps(documents)])

@@ -196,7 +196,7 @@ class Session:
         return selection.document
 
     def _needs_label_from(self, annotator: str, document: int) -> bool:
-        if not self._log.is_judged[document]:
+        if not self._log.is_read[document]:
             return True
         return self._log.needs_second_label.get(document, annotator) != annotator
 
@@ -210,7 +210,8 @@ class Session:
     def _select_new(self, unavailable: set[int]) -> Selection | None:
         """Select an unjudged document by the query strategy, with priority clusters first."""
         log = self._log
-        turn = int(log.is_judged.sum()) + len(unavailable)
+        is_read = log.is_read
+        turn = int(is_read.sum()) + len(unavailable)
         ranking = self.retrainer.current_ranking(log)
         priority = log.priority_documents()
         if priority.size:
@@ -218,9 +219,23 @@ class Session:
             # One more than the unavailable documents, so that at least one of them is free.
             ranking = [*ranked_priority, *priority[: len(unavailable) + 1].tolist()]
         selection = select_next(
-            ranking, log.random_order, log.is_judged, unavailable, turn, log.settings
+            ranking, log.random_order, log.is_judged, unavailable, turn, log.settings, is_read
         )
+        if selection is None and log.overruled_sample_document() is not None:
+            # Nothing else is left, and quality stays unknown until these are read again.
+            return self._select_overruled(unavailable)
         if selection is not None and selection.chosen_by != "random" and priority.size:
             # It was not the best of the whole pool, so the stopping rule must not count it.
             return Selection(selection.document, "cluster")
         return selection
+
+    def _select_overruled(self, unavailable: set[int]) -> Selection | None:
+        """Select a document whose label was changed in bulk, the first in the random order."""
+        log = self._log
+        order = log.random_order
+        for document in map(int, order[~log.is_read[order]]):
+            if len(log.active.get(document, ())) < 2:
+                return None
+            if document not in unavailable:
+                return Selection(document, "random")
+        return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT
@@ -77,7 +78,7 @@ def as_table(name: str, frame: pl.DataFrame, log: AnnotationLog, documents: Sequ
         None,
         name,
         SourceOptions(),
-        describe_conflicts(log),
+        describe_conflicts(log) + _describe_bulk_labels(log),
         text_columns=tuple(log.settings.columns("text")),
         project=_project_roles(log, documents),
     )
@@ -95,6 +96,7 @@ def _project_roles(log: AnnotationLog, documents: Sequence[int]) -> ProjectRoles
         positive=log.class_names[positive] if positive and log.counts[positive] else None,
         sample=[row for row, document in enumerate(documents) if document in sample],
         provisional={row: name for row, name in enumerate(provisional_names) if name},
+        bulk=log.is_bulk_labelled[np.asarray(documents, np.int64)].nonzero()[0].tolist(),
     )
 
 
@@ -106,6 +108,16 @@ def describe_conflicts(log: AnnotationLog) -> list[str]:
         f"People or files disagree on {counted(len(log.conflicts), 'document')}, which "
         "have no label until that is settled in tamis label."
     ]
+
+
+def _describe_bulk_labels(log: AnnotationLog) -> list[str]:
+    count = int(log.is_bulk_labelled.sum())
+    if not count:
+        return []
+    note = f"Scores leave out the labels of {counted(count, 'document')}, which were given in bulk."
+    if log.overruled_sample_document() is not None:
+        note += " Some changed the random sample, which is unusable until those are read again."
+    return [note]
 
 
 def label_column(log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Series:

@@ -77,6 +77,8 @@ def serialize_document(
             "cut": any(len(fields[name]) > _MAX_TEXT_LENGTH for name in text_fields),
             "details": [(name, text) for name, text in details if text][:_MAX_DETAILS],
         }
+        if blind and log.is_bulk_labelled[document]:
+            view["recheck"] = True
         if not blind:
             view["classes"] = log.labels.get(document)
             view["judgements"] = list(map(serialize_judgement, log.active.get(document, ())))

@@ -51,19 +51,25 @@ def select_next(
     unavailable: Container[int],
     turn: int,
     settings: Settings,
+    is_read: Bools | None = None,
 ) -> Selection | None:
     """Select the document for this `turn`, or None if all are judged or `unavailable`.
 
     A fixed, evenly spaced share of turns takes the next document of `random_order`. So does any
-    turn that `ranking` cannot fill.
+    turn that `ranking` cannot fill. The former also take documents that are judged but not
+    `is_read`, so that the random sample still comes from the whole pool after bulk labels.
     """
-    if not _is_random_turn(turn, settings.share_at_random):
+    is_done = is_judged
+    if _is_random_turn(turn, settings.share_at_random):
+        if is_read is not None and not is_judged.all():
+            is_done = is_read
+    else:
         for document in ranking:
             if not is_judged[document] and document not in unavailable:
                 return Selection(document, "teach" if settings.sought is None else "find")
     for start in range(0, random_order.size, _SCAN_CHUNK):
         chunk = random_order[start : start + _SCAN_CHUNK]
-        for document in map(int, chunk[~is_judged[chunk]]):
+        for document in map(int, chunk[~is_done[chunk]]):
             if document not in unavailable:
                 return Selection(document, "random")
     return None

@@ -36,18 +36,22 @@ class ScreeningEvidence:
     unread: int
     skipped: int = 0
     """Skipped documents are never drawn again, so they all count as missed."""
+    bulk_excluded: int = 0
+    """Documents that were labelled irrelevant in bulk. They count as missed, like skipped ones."""
+    bulk_included: int = 0
+    """Those labelled relevant in bulk. They are not `found`, and stay in the test's population."""
 
     def reaches(self, recall: float, confidence: float) -> bool:
         """Return whether this `recall` can be claimed with this `confidence`."""
         # The fewest missed documents that would put recall under the target.
         too_many = math.floor(self.found / recall - self.found + _ROUNDING_TOLERANCE) + 1
-        return self._rejects(too_many - self.skipped, confidence)
+        return self._rejects(too_many - self.skipped - self.bulk_excluded, confidence)
 
     def max_missed(self, confidence: float) -> int:
         """Return the upper confidence bound on the number of relevant documents not yet found."""
         counts = range(1, self.unread + 1)
         among_unread = bisect_left(counts, True, key=lambda count: self._rejects(count, confidence))
-        return self.skipped + among_unread
+        return self.skipped + self.bulk_excluded + among_unread
 
     def recall(self, confidence: float) -> float:
         """Return the lower confidence bound on recall."""
@@ -78,29 +82,39 @@ class ScreeningEvidence:
         draws = self.draws + extra_draws
         new_hits = future_hits[future_hits < draws]
         hits = np.append(self.hits, new_hits)
-        return ScreeningEvidence(draws, hits, self.found + new_hits.size, self.unread - extra_draws)
+        found = self.found + new_hits.size
+        unread = self.unread - extra_draws
+        return ScreeningEvidence(draws, hits, found, unread, bulk_included=self.bulk_included)
 
     def _rejects(self, missed: int, confidence: float) -> bool:
         """Return whether the test rejects that `missed` or more unread documents are relevant."""
         if not 0 < missed <= self.unread:
             return missed > 0
-        return _min_p_value(self.hits, self.draws, self.unread, missed) < 1 - confidence
+        population = self.unread + self.bulk_included
+        return _min_p_value(self.hits, self.draws, population, missed) < 1 - confidence
 
 
 def collect_evidence(log: AnnotationLog) -> ScreeningEvidence:
     """Gather the stopping rule's counts from a project.
 
     Documents that were searched for, known in advance or selected by uncertainty are not draws.
+    Nobody need have read a document that was labelled in bulk, so such a label can only weaken
+    the evidence.
     """
     drawn = (log.draw_ids > log.pool_grew_after).nonzero()[0]
     drawn = drawn[log.draw_ids[drawn].argsort()]
     pool = log.random_order
+    is_relevant = log.is_relevant[pool]
+    is_bulk = log.is_bulk_labelled[pool]
     return ScreeningEvidence(
         draws=drawn.size,
-        hits=log.is_relevant[drawn].nonzero()[0],
-        found=int(log.is_relevant[pool].sum()),
+        # A draw whose label was changed in bulk is relevant by one of its two labels.
+        hits=(log.is_relevant | log.is_bulk_labelled)[drawn].nonzero()[0],
+        found=int((is_relevant & ~is_bulk).sum()),
         unread=pool.size - int(log.is_judged[pool].sum()),
         skipped=len(log.skipped),
+        bulk_excluded=int((is_bulk & ~is_relevant).sum()),
+        bulk_included=int((is_bulk & is_relevant).sum()),
     )
 
 
