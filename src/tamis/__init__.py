@@ -32,6 +32,7 @@ _EXPORTS = {
     "api.load": ["load"],
     "api.predict": ["predict"],
     "api.prepare": ["prepare"],
+    "api.remove": ["remove"],
     "api.simulate": ["simulate"],
     "api.train": ["train"],
     "api.tune": ["tune"],
@@ -56,6 +57,7 @@ _EXPORTS = {
     "results.link": ["LinkResult"],
     "results.predict": ["PredictResult"],
     "results.prepare": ["PrepareResult"],
+    "results.remove": ["RemoveResult"],
     "results.simulate": ["LearningPoint", "SimulateResult"],
     "results.train": ["TrainResult", "UncompressedModel"],
     "results.tune": ["TuneResult", "TuneTrial"],
@@ -83,6 +85,7 @@ if TYPE_CHECKING:
     from tamis.api.load import load as load
     from tamis.api.predict import predict as predict
     from tamis.api.prepare import prepare as prepare
+    from tamis.api.remove import remove as remove
     from tamis.api.simulate import simulate as simulate
     from tamis.api.train import train as train
     from tamis.api.tune import tune as tune
@@ -115,6 +118,7 @@ if TYPE_CHECKING:
     from tamis.results.link import LinkResult as LinkResult
     from tamis.results.predict import PredictResult as PredictResult
     from tamis.results.prepare import PrepareResult as PrepareResult
+    from tamis.results.remove import RemoveResult as RemoveResult
     from tamis.results.simulate import LearningPoint as LearningPoint
     from tamis.results.simulate import SimulateResult as SimulateResult
     from tamis.results.train import TrainResult as TrainResult

@@ -1,7 +1,10 @@
 """Every kind of action that can be undone, and how. A kind that is not listed is permanent."""
 
+from tamis.project.imports.reversal import reverse_import
 from tamis.project.label_actions import reverse_judgement
 from tamis.project.people import reverse_invitation, reverse_revocation
+from tamis.project.removal.classes import restore_classes
+from tamis.project.removal.documents import restore_documents
 from tamis.project.undo import ActionKind
 
 ACTION_KINDS = {
@@ -19,4 +22,7 @@ ACTION_KINDS = {
     "revoke links": ActionKind(reverse_revocation, is_large=True),
     "remove person": ActionKind(is_large=True),
     "restore person": ActionKind(is_large=True),
+    "import": ActionKind(reverse_import, is_large=True),
+    "remove documents": ActionKind(restore_documents, is_large=True),
+    "remove classes": ActionKind(restore_classes, is_large=True),
 }

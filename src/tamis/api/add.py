@@ -1,9 +1,10 @@
 """`tamis.add`: make a project, or add documents, labels and settings to one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from tamis.data.reader import Table
 from tamis.data.writer import OUTPUT_SUFFIXES
@@ -14,27 +15,42 @@ from tamis.datasets.project_import import (
     read_data_rows,
     read_import_tables,
 )
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, counted, shortened
 from tamis.interface.functions import takes
 from tamis.options.commands.add import AddOptions
 from tamis.options.read import FieldOptions, LabelOptions, LayoutOptions
 from tamis.options.values import as_values
+from tamis.project.actions import Actor, Outcome, command_actor, run_action
 from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import get_or_add_classes
 from tamis.project.configuration import configure_project
+from tamis.project.imports.label_effects import compare_labels, warn_of_label_column
 from tamis.project.imports.record_counts import RecordCount, count_records
+from tamis.project.imports.reversal import IMPORT, TRACKED_TABLES, record_changes
 from tamis.project.imports.rows import ImportSummary
 from tamis.project.settings import given_settings
-from tamis.project.store import SUFFIX, Project, update_project
+from tamis.project.store import SUFFIX, Project, preview_update, update_project
 from tamis.results.add import AddResult
+
+_Imported: TypeAlias = tuple[list[ImportSummary], list[str]]
+"""A summary for each file, and notes for the user."""
+_MAX_NAMES_LENGTH = 200
 
 
 @takes(AddOptions)
 def add(options: AddOptions) -> AddResult:
     """Make a project to label, or add documents, labels and settings to one.
 
-    Either everything is added, or nothing is. The project keeps the settings.
+    Either everything is added, or nothing is. The project keeps the settings. It can all be undone
+    in the project's history.
     """
+    result = add_as(command_actor(), options)
+    assert result is not None
+    return result
+
+
+def add_as(actor: Actor, options: AddOptions) -> AddResult | None:
+    """Run `add` in the actor's name. Returns None if their request has been carried out before."""
     settings = given_settings(options)
     _check_project(options)
     options.progress("Reading", None)
@@ -46,7 +62,9 @@ def add(options: AddOptions) -> AddResult:
         positives_reader = reader if options.data is None else TableReader()
         positives = read_data_rows(positives_reader.open(options.positives))
     options.progress("Importing", None)
-    return update_project(options.project, partial(_import, options, settings, tables, positives))
+    change = partial(_import, options, settings, tables, positives)
+    update = preview_update if options.dry_run else update_project
+    return update(options.project, partial(_record, actor, options, change))
 
 
 def _check_project(options: AddOptions) -> None:
@@ -65,22 +83,48 @@ def _check_project(options: AddOptions) -> None:
         )
 
 
+def _record(
+    actor: Actor, options: AddOptions, change: Callable[[Project], _Imported], project: Project
+) -> AddResult | None:
+    """Make the change as one action of the history. The caller holds the transaction."""
+    result = None
+
+    def run() -> Outcome:
+        nonlocal result
+        before = AnnotationLog(project)
+        with record_changes(project) as undo_data:
+            summaries, notes = change(project)
+        after = AnnotationLog(project)
+        result = _make_result(project, options, summaries, notes, (before, after))
+        answer = {"message": result.describe_changes()}
+        if after.version == before.version:
+            return Outcome(answer=answer)
+        if after.text_version == before.text_version and not result.merged:
+            return Outcome("settings", "changing the classes or settings", answer=answer)
+        names = ", ".join(dict.fromkeys(summary.name for summary in summaries))
+        description = f"importing {shortened(names, _MAX_NAMES_LENGTH)}"
+        return Outcome(IMPORT, description, undo_data, answer)
+
+    run_action(project, actor, run, TRACKED_TABLES)
+    return result
+
+
 def _import(
     options: AddOptions,
     settings: dict[str, Any],
     tables: list[Table],
     positives: Table | None,
     project: Project,
-) -> AddResult:
-    """Make every change to the project. The caller holds the transaction."""
+) -> _Imported:
+    """Make every change to the project."""
     notes: list[str] = []
     summaries: list[ImportSummary] = []
-    is_new = not project.query_value("SELECT count(*) FROM imports")
+    is_new = not project.query_value("SELECT count(*) FROM imports WHERE NOT undone")
     classes = [] if options.classes is None else as_values(options.classes)
     get_or_add_classes(project, [str(name) for name in classes])
     reader = TableReader.of(options)
     for table in tables:
-        if not project.size() and "seed" in settings:
+        if is_new and not summaries and "seed" in settings:
             # The seed fixes the random order of the documents, so it must be stored before them.
             project.update_settings(seed=settings["seed"])
         summary = import_table(
@@ -103,7 +147,7 @@ def _import(
                 f"The project lacks {summary.documents:,} of {positives.first.height:,} known "
                 "positives. Those teach the model, and count in no score or recall."
             )
-    return _make_result(project, summaries, list(dict.fromkeys(notes)))
+    return summaries, notes
 
 
 def _describe_conflicts(summary: ImportSummary) -> list[str]:
@@ -113,6 +157,11 @@ def _describe_conflicts(summary: ImportSummary) -> list[str]:
             f"The file differs from what people said of {counted(summary.overruled, 'document')}. "
             "Their labels stand, and can be changed in tamis label."
         )
+    if summary.removed:
+        notes.append(
+            f"The file has {counted(summary.removed, 'row')} of documents that were removed from "
+            "the project. They stay removed."
+        )
     if summary.merged:
         notes.append(
             f"{counted(summary.merged, 'document')} of the project turned out to be the same paper "
@@ -121,28 +170,62 @@ def _describe_conflicts(summary: ImportSummary) -> list[str]:
     return notes
 
 
-def _make_result(project: Project, summaries: list[ImportSummary], notes: list[str]) -> AddResult:
-    annotation_log = AnnotationLog(project)
+def _make_result(
+    project: Project,
+    options: AddOptions,
+    summaries: list[ImportSummary],
+    notes: list[str],
+    logs: tuple[AnnotationLog, AnnotationLog],
+) -> AddResult:
+    before, after = logs
     sources = {source.name: source for source in count_records(project)}
     for summary in summaries:
         # A file that brought nothing new leaves no trace in the project, so it is listed only now.
         sources.setdefault(
             summary.name, RecordCount(summary.name, summary.records, summary.records)
         )
+    effects = compare_labels(before, after)
+    if effects.conflicts:
+        notes.append(
+            f"{counted(effects.conflicts, 'document')} got labels that disagree, so none applies "
+            "until that is settled in tamis label."
+        )
+    warnings = warn_of_label_column(summaries, effects.new_classes)
+    if before.settings.fields and after.settings.multi_label and not before.settings.multi_label:
+        notes.append("A document can now have several classes.")
     return AddResult(
         project=project.name,
+        dry_run=options.dry_run,
         added=sum(summary.documents for summary in summaries),
         copies=sum(summary.copies for summary in summaries),
         known=sum(summary.known for summary in summaries),
+        filled=sum(summary.filled for summary in summaries),
+        merged=sum(summary.merged for summary in summaries),
         records=sum(summary.records for summary in summaries),
         duplicates=sum(summary.records - summary.documents for summary in summaries),
         sources=list(sources.values()),
-        added_labels=sum(summary.labels for summary in summaries),
-        changed_labels=sum(summary.changed for summary in summaries),
-        documents=annotation_log.size,
-        labelled=len(annotation_log.labels),
-        text=annotation_log.settings.columns("text"),
-        classes=list(annotation_log.class_names.values()),
-        goal=annotation_log.settings.goal,
-        notes=notes,
+        added_labels=effects.added,
+        changed_labels=effects.changed,
+        overruled_labels=sum(summary.overruled for summary in summaries),
+        conflicts=effects.conflicts,
+        new_classes=effects.new_classes,
+        documents=after.size,
+        labelled=len(after.labels),
+        text=after.settings.columns("text"),
+        classes=list(after.class_names.values()),
+        goal=after.settings.goal,
+        first_rows=_first_rows(summaries[0], after) if summaries else [],
+        warnings=warnings,
+        notes=list(dict.fromkeys(warnings + notes)),
     )
+
+
+def _first_rows(summary: ImportSummary, log: AnnotationLog) -> list[dict[str, Any]]:
+    return [
+        {
+            "fields": row.fields,
+            "label": None if row.label is None else [log.class_names[c] for c in row.label],
+            "outcome": row.outcome,
+        }
+        for row in summary.first_rows
+    ]

@@ -11,13 +11,16 @@ from tamis.results.backup import BackupResult
 def backup(options: BackupOptions) -> BackupResult:
     """Copy a whole project, even while people are labelling.
 
-    The only file that it will replace is an older backup that holds nothing the project lacks.
+    The only file that it will replace is an older backup that holds nothing the project lacks,
+    apart from what was undone or purged since.
     """
     with Project(options.project) as project:
         copy_project(project, options.output)
     with Project(options.output) as copy:
         return BackupResult(
-            documents=copy.query_value("SELECT count(*) FROM documents"),
+            documents=copy.query_value(
+                "SELECT count(*) FROM documents WHERE id NOT IN (SELECT document FROM removed)"
+            ),
             judgements=copy.query_value("SELECT count(*) FROM judgements"),
             output=str(options.output),
             notes=[],

@@ -31,6 +31,7 @@ COMMANDS = (
     "distill",
     "add",
     "label",
+    "remove",
     "export",
     "backup",
     "history",

@@ -95,6 +95,18 @@ class Cache:
 
         self._run_transaction(delete)
 
+    def clear(self) -> None:
+        """Delete every entry, leaving none of their bytes in the file or in its log."""
+
+        def delete(database: sqlite3.Connection) -> None:
+            database.executescript(
+                f"PRAGMA secure_delete = ON; DELETE FROM {self._name}; VACUUM;"
+                "PRAGMA wal_checkpoint(TRUNCATE);"
+            )
+
+        if self._path.exists():
+            self._run_transaction(delete)
+
     def close(self) -> None:
         """Close the connection. The next use opens a new one."""
         if self._database is not None:

@@ -39,7 +39,7 @@ from tamis.datasets.labelled_rows import (
 from tamis.model.targets import LabelSource
 from tamis.options.values import listed
 from tamis.project.annotations import Label
-from tamis.project.classes import class_names, find_class, get_or_add_classes
+from tamis.project.classes import class_names, find_class, get_or_add_classes, was_removed
 from tamis.project.configuration import configure_project
 from tamis.project.imports.file_labels import FileLabels
 from tamis.project.store import Project
@@ -82,13 +82,14 @@ def has_screening_decisions(frame: pl.DataFrame, column: str) -> bool:
 
 
 def read_labels(
-    project: Project, table: Table, label_source: LabelSource, fields: list[str]
+    project: Project, table: Table, label_source: LabelSource, fields: list[str], *, resumed: bool
 ) -> FileLabels:
     """Read each row's label as the project's class ids, and add new classes to the project.
 
     In an export that comes back from ASReview, the decisions changed there override the labels.
+    A file that is only `resumed` does not bring removed classes back.
     """
-    labels = _read_class_ids(project, table, label_source, fields)
+    labels = _read_class_ids(project, table, label_source, fields, resumed)
     frame = table.first
     positive = project.settings().positive
     is_label_column = label_source.column in (LABEL_NAME, ASREVIEW_LABEL)
@@ -118,7 +119,7 @@ def _apply_decision(project: Project, label: Label, positive: int, *, relevant: 
 
 
 def _read_class_ids(
-    project: Project, table: Table, label_source: LabelSource, fields: list[str]
+    project: Project, table: Table, label_source: LabelSource, fields: list[str], resumed: bool
 ) -> list[Label | None]:
     """Return each row's class ids, or None for a row without a label."""
     frame = table.first
@@ -128,6 +129,8 @@ def _read_class_ids(
     distinct_rows = {row for row in rows if row is not None}
     names = {name for row in distinct_rows for name in row}
     classes = _map_to_classes(project, column, names, from_asreview=ASREVIEW_LABEL in frame.columns)
+    if resumed:
+        classes |= {name: None for name in names if was_removed(project, classes[name] or name)}
     positive = None
     is_one_column = not (label_source.indicators or label_source.slots)
     if not known_classes and is_one_column and has_screening_decisions(frame, column):

@@ -111,7 +111,7 @@ def import_table(
         require_label_not_feature(name, used)
 
     if label_source and labels:
-        file_labels = read_labels(project, table, label_source, used)
+        file_labels = read_labels(project, table, label_source, used, resumed=resumed)
     else:
         reader.options.refuse(
             "label_separator", "label_depth", where="where no labels are imported"

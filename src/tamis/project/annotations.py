@@ -113,8 +113,15 @@ class AnnotationLog:
 
     @property
     def size(self) -> int:
-        """The number of documents, without those that were merged into others."""
-        return self.is_judged.size - len(self.merged_documents)
+        """The number of documents, without those that were merged or removed."""
+        return self.is_judged.size - len(self._unlisted)
+
+    @property
+    def is_listed(self) -> Bools:
+        """Whether each document is one to show and count: neither merged nor removed."""
+        is_listed = np.ones(self.is_judged.size, bool)
+        is_listed[self._unlisted] = False
+        return is_listed
 
     @property
     def is_read(self) -> Bools:
@@ -138,7 +145,9 @@ class AnnotationLog:
                 self._load_new_documents()
             rows = database.execute(_NEW_JUDGEMENTS, [self.last_judgement_id])
             if judgements := list(map(self._parse_judgement, rows)):
-                self._apply(judgements)
+                self.last_judgement_id = judgements[-1].id or 0
+                if judgements := self._without_removed(judgements):
+                    self._apply(judgements)
 
     def unbiased_documents(self) -> list[int]:
         """Return the labelled documents that came from a file or at random, not from a model."""
@@ -230,13 +239,49 @@ class AnnotationLog:
         label = self._parse_label(row[5])
         return Judgement._make((row[0], document, *row[2:5], label, *row[6:]))
 
+    def _without_removed(self, judgements: list[Judgement]) -> list[Judgement]:
+        """Leave out the judgements of removed documents, and the removed classes of labels.
+
+        A label of which no class is left goes too, but its note stays. If a person gave it, the
+        labels that it replaced do not come back.
+        """
+        if self.removed_documents:
+            judgements = [new for new in judgements if new.document not in self.removed_documents]
+        removed = self._removed_classes
+        if not removed:
+            return judgements
+        undone = {judgement.undoes for judgement in judgements}
+        kept = []
+        # For each document, the people whose labels a dropped one had replaced. None means all.
+        replaced: dict[int, set[str | None]] = {}
+        for judgement in reversed(judgements):
+            if judgement.action != "label" or judgement.id in undone:
+                kept.append(judgement)
+                continue
+            people = replaced.get(judgement.document, ())
+            is_imported = judgement.import_id is not None
+            is_replaced = people and (
+                is_imported or None in people or judgement.annotator in people
+            )
+            classes = tuple(class_id for class_id in judgement.classes if class_id not in removed)
+            if not is_replaced and (classes or not judgement.classes):
+                kept.append(judgement._replace(classes=classes))
+                continue
+            if not is_imported:
+                person = None if judgement.chosen_by in OVERRULING_CHOICES else judgement.annotator
+                replaced.setdefault(judgement.document, set()).add(person)
+            if judgement.note:
+                kept.append(judgement._replace(action="note", classes=()))
+        return kept[::-1]
+
     def _reset(self) -> None:
         """Reload everything but the judgements, and forget those."""
         self.settings = self._project.settings()
-        self.last_import_id: int | None = self._project.query_value("SELECT max(id) FROM imports")
-        """An import can add text to a document, such as an abstract, so features depend on it."""
         self._load_classes()
         self._load_documents()
+        last_import_id = self._project.query_value("SELECT max(id) FROM imports WHERE NOT undone")
+        self.text_version: tuple[int | None, int] = last_import_id, hash(self.removed_documents)
+        """Changes when documents gain text, such as an abstract, or are removed or come back."""
         self._load_cluster_actions()
         self.last_judgement_id = 0
         self.judgements: list[Judgement] = []
@@ -261,6 +306,9 @@ class AnnotationLog:
         """Also has the classes that were removed, to which undone judgements can refer."""
         merged = merged_classes(self._project)
         self.merged_classes = merged
+        self._removed_classes = (
+            self.all_class_names.keys() - self.class_names.keys() - merged.keys()
+        )
 
         @lru_cache(4096)
         def parse_label(stored: str) -> Label:
@@ -284,7 +332,14 @@ class AnnotationLog:
         self._load_new_documents()
         self.merged_documents = self._project.merges()
         """Maps each duplicate to the document that it was merged into, which has its judgements."""
-        self.is_judged[list(self.merged_documents)] = True
+        self.removed_documents = frozenset(self._project.removed_documents())
+        """The documents that were removed or purged, or whose import was undone."""
+        query = "SELECT last_judgement FROM removed WHERE reason != 'undone'"
+        self.removed_after = np.array(self._project.database.execute(query).fetchall(), np.int64)
+        """For each removed or purged document, the id of the last judgement before it went."""
+        self._unlisted = list(self.removed_documents.union(self.merged_documents))
+        self.is_judged[self._unlisted] = True
+        self.random_keys[self._unlisted] = np.nan
 
     def _load_new_documents(self) -> None:
         """Extend the per-document arrays. Feeds often add documents and change nothing else."""
@@ -307,11 +362,16 @@ class AnnotationLog:
 
     def _load_cluster_actions(self) -> None:
         database = self._project.database
-        self.provisional = {
+        provisional = {
             self.merged_documents.get(document, document): self.merged_classes.get(
                 class_id, class_id
             )
             for document, class_id in database.execute("SELECT document, class FROM provisional")
+        }
+        self.provisional = {
+            document: class_id
+            for document, class_id in provisional.items()
+            if class_id in self.class_names and document not in self.removed_documents
         }
         """The class given to each document through its cluster. These are not in `labels`."""
         rows = database.execute("SELECT document FROM favoured").fetchall()
@@ -335,7 +395,6 @@ class AnnotationLog:
             if judgement.note or judgement.document in self._note_history:
                 self._apply_to_notes(judgement)
         self.judgements += judgements
-        self.last_judgement_id = judgements[-1].id or 0
 
         is_judged, is_relevant, draw_ids = zip(*map(self._resolve, changed), strict=True)
         documents = np.fromiter(changed, np.int64)

@@ -9,7 +9,9 @@ from tamis.data.files import AnyPath, check_output
 from tamis.data.sqlite_files import connect_immutable, is_database, sidecar_path
 from tamis.errors import TamisError
 from tamis.project import schema
+from tamis.project.actions import UNDO
 from tamis.project.connection import draft_database
+from tamis.project.removal.purge import PURGE
 from tamis.project.store import Project
 
 # What users put into a project: its name in messages, the first format that has it, and a query.
@@ -22,6 +24,14 @@ _USER_CONTENT = (
     ("sources", 2, "SELECT address FROM sources"),
     ("rules", 2, "SELECT action, kind, value FROM rules"),
     ("provisional labels", 2, "SELECT document, class FROM provisional"),
+)
+# What identifies each thing that has happened to a project. Neither an undo nor a purge changes it.
+_EVENTS = (
+    "SELECT id FROM project",
+    "SELECT id, time FROM actions",
+    "SELECT id, time FROM imports",
+    "SELECT id, document, time FROM judgements",
+    "SELECT document, arrived FROM items",
 )
 
 
@@ -61,6 +71,8 @@ def _reason_to_keep(project: Project, path: Path) -> str | None:
             if schema.read_version(target) > len(schema.MIGRATIONS):
                 return "is a project of a newer tamis"
             missing = _find_missing_content(project.database, target)
+            if missing and _was_taken_out(project.database, target):
+                return None
     except sqlite3.DatabaseError:
         return "cannot be compared with the project, since one of the two is damaged"
     return f"is a project with {missing} that {project.name} lacks" if missing else None
@@ -80,6 +92,20 @@ def _find_missing_content(source: sqlite3.Connection, target: sqlite3.Connection
     if target_revision >= source_revision and target_settings != source_settings:
         return "settings"
     return None
+
+
+def _was_taken_out(source: sqlite3.Connection, target: sqlite3.Connection) -> bool:
+    """Return whether `target` is an earlier state of `source`, from before an undo or a purge.
+
+    What it holds beyond `source` was then taken out on purpose, and must not live on in backups.
+    """
+    if schema.pending_statements(target):
+        return False
+    if any(set(target.execute(query)) - set(source.execute(query)) for query in _EVENTS):
+        return False
+    (last_shared,) = target.execute("SELECT coalesce(max(id), 0) FROM actions").fetchone()
+    query = "SELECT 1 FROM actions WHERE id > ? AND kind IN (?, ?)"
+    return bool(source.execute(query, [last_shared, UNDO, PURGE]).fetchone())
 
 
 def _has_all_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 
 from tamis.data.column_names import LABEL_NAME
 from tamis.data.origin import Origin, Styles, select_style_rows
+from tamis.project.documents import NOT_REMOVED
 from tamis.project.store import Project
 
 
@@ -22,6 +23,19 @@ def store_styles(project: Project, origin: Origin, row_ids: Mapping[int, int]) -
     project.database.execute("INSERT INTO styles VALUES (NULL, ?)", [buffer.getvalue()])
 
 
+def delete_styles(project: Project, row_ids: list[int]) -> None:
+    """Delete the styles of these rows. A link in a cell can be personal data."""
+    for style_id, blob in project.database.execute("SELECT id, cells FROM styles").fetchall():
+        styles = pl.read_parquet(io.BytesIO(blob))
+        kept = styles.filter(~pl.col("row").is_in(row_ids))
+        if kept.height < styles.height:
+            sheet = pl.read_parquet_metadata(io.BytesIO(blob)).get("sheet", "")
+            buffer = io.BytesIO()
+            kept.write_parquet(buffer, metadata={"sheet": sheet})
+            statement = "UPDATE styles SET cells = ? WHERE id = ?"
+            project.database.execute(statement, [buffer.getvalue(), style_id])
+
+
 def stored_origin(project: Project, *, one_per_document: bool) -> Origin:
     """Return the stored styles, aligned with the rows that `read_rows` returns."""
     database = project.database
@@ -31,7 +45,7 @@ def stored_origin(project: Project, *, one_per_document: bool) -> Origin:
     if one_per_document:
         query = "SELECT row FROM documents ORDER BY id"
     else:
-        query = "SELECT id FROM rows ORDER BY import, id"
+        query = f"SELECT id FROM rows WHERE {NOT_REMOVED} ORDER BY import, id"
     row_ids = pl.Series([row_id for (row_id,) in database.execute(query)])
     sheet = pl.read_parquet_metadata(io.BytesIO(blobs[0])).get("sheet")
     return Origin(readers=(partial(_read_styles, blobs, row_ids),), sheet=sheet)

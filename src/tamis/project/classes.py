@@ -26,9 +26,15 @@ def merged_classes(project: Project) -> dict[int, int]:
 
 def find_class(project: Project, name: str) -> int | None:
     """Return the id of the class that has or once had this name, in any letter case."""
-    query = "SELECT class FROM spellings WHERE key = ?"
+    query = "SELECT id FROM spellings JOIN classes ON id = class WHERE key = ? AND NOT removed"
     class_id: int | None = project.query_value(query, spelling_key(name))
     return class_id
+
+
+def was_removed(project: Project, name: str) -> bool:
+    """Return whether this name is that of a class which somebody has removed."""
+    query = "SELECT removed FROM spellings JOIN classes ON id = class WHERE key = ?"
+    return bool(project.query_value(query, spelling_key(name)))
 
 
 def require_class(project: Project, name: str) -> int:

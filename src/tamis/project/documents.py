@@ -20,6 +20,9 @@ from tamis.project.store import Project
 FieldMapping: TypeAlias = dict[str, list[str]]
 """For each of the project's fields, the columns of a file that supply it."""
 
+NOT_REMOVED = "document NOT IN (SELECT document FROM removed)"
+"""An SQL condition on a table that has the column `document`."""
+
 _JSON_SCALARS = (pl.Boolean, pl.Date, pl.Datetime, pl.Null)
 # Parquet has no type for a struct without fields, so it is stored with one nameless field.
 _EMPTY_STRUCT = pl.Struct({})
@@ -74,7 +77,8 @@ def create_import(
     `repeats` counts the records that are not stored because another file had the same rows.
     """
     statement = (
-        "INSERT INTO imports SELECT NULL, ?, ?, ?, ?, coalesce(max(id), 0), ? FROM judgements"
+        "INSERT INTO imports (name, time, columns, fields, last_judgement, repeats) "
+        "SELECT ?, ?, ?, ?, coalesce(max(id), 0), ? FROM judgements"
     )
     values = name, time.time(), _encode_schema(schema, label_column), json.dumps(fields), repeats
     return int(project.database.execute(statement, values).lastrowid or 0)
@@ -82,13 +86,13 @@ def create_import(
 
 def field_mappings(project: Project) -> list[FieldMapping]:
     """Return the distinct field mappings of the project's imports."""
-    query = "SELECT DISTINCT fields FROM imports"
+    query = "SELECT DISTINCT fields FROM imports WHERE NOT undone"
     return [json.loads(fields) for (fields,) in project.database.execute(query)]
 
 
 def imports_with_mapping(project: Project, fields: FieldMapping) -> set[int]:
     """Return the ids of the imports that have this field mapping."""
-    imports = project.database.execute("SELECT id, fields FROM imports")
+    imports = project.database.execute("SELECT id, fields FROM imports WHERE NOT undone")
     return {import_id for import_id, stored in imports if json.loads(stored) == fields}
 
 
@@ -105,7 +109,7 @@ def column_names(project: Project) -> list[str]:
 
 def label_columns(project: Project) -> set[str]:
     """Return the columns that imports have read labels from."""
-    blobs = project.database.execute("SELECT DISTINCT columns FROM imports")
+    blobs = project.database.execute("SELECT DISTINCT columns FROM imports WHERE NOT undone")
     return set(filter(None, (_decode_label_column(blob) for (blob,) in blobs)))
 
 
@@ -145,12 +149,16 @@ def read_rows_with_refs(
         RowRef(row_id, import_id, merges.get(document, document))
         for row_id, import_id, document in project.database.execute(query, [json.dumps(selected)])
     ]
-    frame, _ = read_rows(project, one_per_document=False, documents=selected)
+    frame, _ = read_rows(project, one_per_document=False, documents=selected, with_removed=True)
     return frame, refs
 
 
 def read_rows(
-    project: Project, *, one_per_document: bool, documents: list[int] | None = None
+    project: Project,
+    *,
+    one_per_document: bool,
+    documents: list[int] | None = None,
+    with_removed: bool = False,
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Return stored rows with their imported columns, and the document id of each row.
 
@@ -158,8 +166,11 @@ def read_rows(
     a column for each of the project's fields. Otherwise it has every row, in import order, and a
     merged document's rows belong to the document that it was merged into.
     `documents` limits the result to the rows of those documents.
+
+    The rows of removed documents are left out, unless `with_removed`. With `one_per_document`, a
+    blank row stands in for each that is missing, so that positions still equal document ids.
     """
-    query, parameters = _rows_query(one_per_document, documents)
+    query, parameters = _rows_query(one_per_document, documents, with_removed)
     frames = []
     row_documents: list[int] = []
     spellings: dict[str, str] = {}
@@ -176,6 +187,16 @@ def read_rows(
                 frame = pl.DataFrame(frame.to_dict() | field_columns.to_dict())
             frames.append(_unify_column_case(frame, spellings))
         merges = {} if one_per_document else project.merges()
+        missing = (
+            _documents_without_rows(project, documents, with_removed) if one_per_document else []
+        )
+        if missing:
+            blanks = pl.repeat("", len(missing), eager=True)
+            fields = project.settings().fields or ["text"]
+            frames.append(
+                _unify_column_case(pl.DataFrame(dict.fromkeys(fields, blanks)), spellings)
+            )
+            row_documents += missing
     frame = _concat_imports(frames)
     document_ids = pl.Series(row_documents, dtype=pl.Int64).replace(merges)
     # All feed items share one import, so their ids can lie between those of other imports.
@@ -185,7 +206,17 @@ def read_rows(
     return frame, document_ids
 
 
-def _rows_query(one_per_document: bool, documents: list[int] | None) -> tuple[str, list[str]]:
+def _documents_without_rows(
+    project: Project, documents: list[int] | None, with_removed: bool
+) -> list[int]:
+    query = "SELECT document FROM removed" + (" WHERE reason != 'removed'" if with_removed else "")
+    missing = {document for (document,) in project.database.execute(query)}
+    return sorted(missing if documents is None else missing.intersection(documents))
+
+
+def _rows_query(
+    one_per_document: bool, documents: list[int] | None, with_removed: bool
+) -> tuple[str, list[str]]:
     """Return the query for the rows of one import, and its parameters before the import's id."""
     if documents is None:
         condition = "import = ?"
@@ -194,6 +225,8 @@ def _rows_query(one_per_document: bool, documents: list[int] | None) -> tuple[st
         # The unary plus disables the index on `import`, which would scan all of its rows.
         condition = "document IN (SELECT value FROM json_each(?)) AND +import = ?"
         parameters = [json.dumps(documents)]
+    if not with_removed:
+        condition += f" AND {NOT_REMOVED}"
     if one_per_document:
         condition += " AND id = (SELECT row FROM documents WHERE id = document)"
     query = f"SELECT document, CAST(cells AS BLOB) FROM rows WHERE {condition} ORDER BY id"

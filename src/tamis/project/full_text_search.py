@@ -54,7 +54,10 @@ def search(project: Project, query: str, limit: int) -> tuple[list[int], int, li
     expression, words = _parse_query(query)
     if not expression:
         return [], 0, []
-    matches = "FROM words WHERE words MATCH ? AND rowid NOT IN (SELECT document FROM merges)"
+    matches = (
+        "FROM words WHERE words MATCH ? "
+        "AND rowid NOT IN (SELECT document FROM merges UNION SELECT document FROM removed)"
+    )
     with project.read_transaction() as database:
         rows = database.execute(
             f"SELECT rowid {matches} ORDER BY rank LIMIT ?", [expression, limit]

@@ -175,6 +175,8 @@ def _require_document(log: AnnotationLog, document: int) -> int:
     """Return the document, or the one that it was merged into."""
     if not 0 <= document < log.is_judged.size:
         raise TamisError(f"There is no document {document}. Reload the page.")
+    if document in log.removed_documents:
+        raise TamisError("That document has been removed from the project, so nothing was saved.")
     return log.merged_documents.get(document, document)
 
 

@@ -96,6 +96,19 @@ MIGRATIONS = [
         "INSERT INTO tokens SELECT * FROM old_tokens",
         "DROP TABLE old_tokens",
         "CREATE TABLE removed_people (person TEXT PRIMARY KEY, withdrawn INTEGER NOT NULL)",
+        "ALTER TABLE imports ADD undone INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE removed (
+            document INTEGER PRIMARY KEY REFERENCES documents, reason TEXT NOT NULL,
+            last_judgement INTEGER NOT NULL)""",
+        """CREATE TABLE purged_keys (
+            key BLOB PRIMARY KEY, document INTEGER NOT NULL REFERENCES documents)""",
+        """CREATE TABLE old_rows (
+            change INTEGER, row INTEGER, cells TEXT NOT NULL, PRIMARY KEY (row, change))""",
+        """CREATE TABLE old_documents (
+            change INTEGER, document INTEGER, key BLOB NOT NULL, row INTEGER NOT NULL, lot REAL,
+            import INTEGER NOT NULL, PRIMARY KEY (change, document))""",
+        """CREATE TABLE old_columns (
+            change INTEGER, import INTEGER, columns BLOB NOT NULL, PRIMARY KEY (change, import))""",
     ],
 ]
 # Development versions wrote files of format 3 that had only this many statements of its step.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count, repeat
@@ -26,6 +26,7 @@ from tamis.project.connection import (
 from tamis.project.settings import Settings
 
 SUFFIX = ".tamis.db"
+_COPY_TIMEOUT = 60
 _Result = TypeVar("_Result")
 
 
@@ -56,6 +57,34 @@ def update_project(path: AnyPath, update: Callable[[Project], _Result]) -> _Resu
         return update(project)
 
 
+def preview_update(path: AnyPath, update: Callable[[Project], _Result]) -> _Result:
+    """Run `update` on a temporary copy of the project, or on an empty one if there is none.
+
+    Making the copy only reads the project, so nobody who is labelling has to wait.
+    """
+    file = Path(path).expanduser()
+    # Without a name, SQLite makes a private file that it deletes at once and uses while it is open.
+    with (
+        translate_errors(f"A temporary copy of {path}"),
+        closing(sqlite3.connect("", isolation_level=None)) as copy,
+    ):
+        if is_database(file):
+            with translate_errors(path), closing(connect(file, "rw", _COPY_TIMEOUT)) as source:
+                source.backup(copy)
+        elif file.exists() and (file.is_dir() or file.stat().st_size):
+            raise _not_a_project_error(path)
+        project = Project(path, draft=copy)
+        with project.write_transaction():
+            return update(project)
+
+
+def _not_a_project_error(path: AnyPath) -> TamisError:
+    return TamisError(
+        f"{path} is not a tamis project, and was left as it is. "
+        f"Name the project first, like tickets{SUFFIX}."
+    )
+
+
 class Project:
     """A connection to a project file. Use it in a `with` block, from one thread at a time."""
 
@@ -76,7 +105,7 @@ class Project:
         self.name = str(path)
         if not (draft or is_project(path)):
             if self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
-                raise self._not_a_project_error()
+                raise _not_a_project_error(self.name)
             if not create:
                 raise TamisError(
                     f"There is no project {path}. Make one with tamis add PROJECT DATA."
@@ -175,12 +204,16 @@ class Project:
         self.database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", documents)
 
     def size(self) -> int:
-        """Return the number of documents, including those that were merged into others."""
+        """Return the number of documents, including those that were merged or removed."""
         return int(self.query_value("SELECT coalesce(max(id) + 1, 0) FROM documents"))
 
     def merges(self) -> dict[int, int]:
         """Map each document that proved to be a duplicate paper to the one it was merged into."""
         return dict(self.database.execute("SELECT document, merged_into FROM merges"))
+
+    def removed_documents(self) -> set[int]:
+        """Return the documents that were removed or purged, or whose import was undone."""
+        return {document for (document,) in self.database.execute("SELECT document FROM removed")}
 
     def record_pool_growth(self, import_id: int | None) -> None:
         """Record that an import has added documents to the pool.
@@ -199,7 +232,7 @@ class Project:
     def _check_and_migrate(self, *, is_draft: bool) -> None:
         is_tamis_file = self.query_value("PRAGMA application_id") == schema.APPLICATION_ID
         if not is_tamis_file and self.query_value("SELECT count(*) FROM sqlite_master"):
-            raise self._not_a_project_error()
+            raise _not_a_project_error(self.name)
         version = schema.read_version(self.database)
         if version > len(schema.MIGRATIONS):
             raise TamisError(
@@ -225,9 +258,3 @@ class Project:
                 self.database.commit()
             finally:
                 self.database.rollback()
-
-    def _not_a_project_error(self) -> TamisError:
-        return TamisError(
-            f"{self.name} is not a tamis project, and was left as it is. "
-            f"Name the project first, like tickets{SUFFIX}."
-        )

@@ -38,11 +38,11 @@ def open_project_table(project: Project, log: AnnotationLog) -> Table:
 
 
 def open_project_documents(project: Project, log: AnnotationLog) -> Table:
-    """Return a labelled table with a row for each document that was not merged into another."""
+    """Return a labelled table with a row for each document that was neither merged nor removed."""
     require_documents(project)
     frame, _ = read_rows(project, one_per_document=True)
-    kept = [document for document in range(frame.height) if document not in log.merged_documents]
-    if log.merged_documents:
+    kept = log.is_listed.nonzero()[0].tolist()
+    if len(kept) < frame.height:
         frame = frame[kept]
     table = as_table(project.name, frame, log, kept)
     table.source.origin = stored_origin(project, one_per_document=True).take(kept)
@@ -68,7 +68,7 @@ def open_project_rows(project: Project, log: AnnotationLog) -> Table:
 
 def require_documents(project: Project) -> None:
     """Raise an error if the project is empty."""
-    if not project.size():
+    if project.size() == project.query_value("SELECT count(*) FROM removed"):
         raise TamisError(f"{project.name} has no documents. Import some with tamis add.")
 
 

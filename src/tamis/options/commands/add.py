@@ -19,6 +19,12 @@ class AddOptions(ImportOptions):
         metavar="DATA",
         help=f"{TABLE_HELP} or several, a file with one text a line, or a folder",
     )
+    dry_run: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="show how the data would be read and what would change, and store nothing",
+    )
     merge: bool = option(
         default=True,
         parse=switch,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +50,7 @@ class _MatrixKey(NamedTuple):
     document_count: int
     uses_encoder: bool
     encoder: str | None
-    last_import_id: int | None
+    text_version: Hashable
 
 
 @dataclass(frozen=True)
@@ -132,11 +132,14 @@ class Retrainer:
         with self._read_log() as log:
             settings = log.settings
             key = _ranking_key(log)
-            last_import_id = log.last_import_id
-        if not key.document_count:
+            text_version = log.text_version
+            is_empty = not log.size
+            version = log.version
+        if is_empty:
+            self.latest = Round(version, key)
             self.status = ""
             return
-        self._update_matrix(settings, key.document_count, last_import_id)
+        self._update_matrix(settings, key.document_count, text_version)
         strategy = self._get_strategy(settings, key)
 
         with self._read_log() as log:
@@ -166,12 +169,12 @@ class Retrainer:
             self.latest = Round(key=self.latest.key, ranking=self.latest.ranking)
         return self._strategy
 
-    def _update_matrix(self, settings: Settings, size: int, last_import_id: int | None) -> None:
+    def _update_matrix(self, settings: Settings, size: int, text_version: Hashable) -> None:
         """Rebuild the matrix if it is stale.
 
         Word features are ready in seconds, and are used alone while another thread embeds.
         """
-        key = _MatrixKey(size, uses_encoder(settings.preset), settings.encoder, last_import_id)
+        key = _MatrixKey(size, uses_encoder(settings.preset), settings.encoder, text_version)
         if key == self._matrix_key:
             return
         self._matrix_key = None

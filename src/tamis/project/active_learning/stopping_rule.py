@@ -40,6 +40,8 @@ class ScreeningEvidence:
     """Documents that were labelled irrelevant in bulk. They count as missed, like skipped ones."""
     bulk_included: int = 0
     """Those labelled relevant in bulk. They are not `found`, and stay in the test's population."""
+    removed: int = 0
+    """The number of documents that were removed from the pool after the first draw."""
 
     def reaches(self, recall: float, confidence: float) -> bool:
         """Return whether this `recall` can be claimed with this `confidence`."""
@@ -84,13 +86,16 @@ class ScreeningEvidence:
         hits = np.append(self.hits, new_hits)
         found = self.found + new_hits.size
         unread = self.unread - extra_draws
-        return ScreeningEvidence(draws, hits, found, unread, bulk_included=self.bulk_included)
+        return ScreeningEvidence(
+            draws, hits, found, unread, bulk_included=self.bulk_included, removed=self.removed
+        )
 
     def _rejects(self, missed: int, confidence: float) -> bool:
         """Return whether the test rejects that `missed` or more unread documents are relevant."""
         if not 0 < missed <= self.unread:
             return missed > 0
-        population = self.unread + self.bulk_included
+        # Earlier draws were a smaller share of the pool than they are of what is left of it.
+        population = self.unread + self.bulk_included + self.removed
         return _min_p_value(self.hits, self.draws, population, missed) < 1 - confidence
 
 
@@ -115,6 +120,7 @@ def collect_evidence(log: AnnotationLog) -> ScreeningEvidence:
         skipped=len(log.skipped),
         bulk_excluded=int((is_bulk & ~is_relevant).sum()),
         bulk_included=int((is_bulk & is_relevant).sum()),
+        removed=int((log.removed_after >= log.draw_ids[drawn[0]]).sum()) if drawn.size else 0,
     )
 
 

@@ -23,7 +23,7 @@ class FileLabels:
 
 @dataclass
 class LabelChanges:
-    """The (document, label) pairs that an import records, and counts for its summary."""
+    """The (document, label) pairs that an import records, and a count for its summary."""
 
     imported: list[tuple[int, Label]] = field(default_factory=list)
     """Labels that count unless an annotator has voted."""
@@ -31,10 +31,6 @@ class LabelChanges:
     """Labels that replace the annotators' votes."""
     overruled: int = 0
     """The number of documents that keep an annotator's different label."""
-    added: int = 0
-    """The number of labels for documents that had none."""
-    changed: int = 0
-    """The number of documents whose label is replaced."""
 
 
 def find_label_changes(
@@ -50,32 +46,38 @@ def find_label_changes(
         return changes
 
     log = AnnotationLog(project)
+    labelled_before = _labelled_by_file(project, file_name) if file_labels.resumed else set()
     exported_times = {row_documents[row]: second for row, second in file_labels.revisions.items()}
     for document, labels in labels_by_document.items():
         votes = log.votes(document)
-        if labels == {vote.classes for vote in votes}:
+        if document in log.removed_documents or labels == {vote.classes for vote in votes}:
             continue
         from_files = [past for past in log.active.get(document, ()) if past.import_id is not None]
         if file_labels.resumed:
             from_this_file = [past for past in from_files if past.annotator == file_name]
-            if labels == _latest_import_labels(from_this_file):
+            # The log lacks a label that a person replaced with a class that is now removed.
+            is_replaced = not from_this_file and document in labelled_before
+            if is_replaced or labels == _latest_import_labels(from_this_file):
                 continue
         pairs = [(document, label) for label in sorted(labels)]
         by_annotators = bool(votes) and votes[0].import_id is None
         # Whoever changed the decision saw the annotator's label, unless that has changed since.
         if by_annotators and exported_times.get(document) == int(max(vote.time for vote in votes)):
             changes.revised += pairs
-            changes.changed += 1
             continue
         if by_annotators:
             changes.overruled += 1
         if labels != _latest_import_labels(from_files):
             changes.imported += pairs
-            if not votes:
-                changes.added += len(pairs)
-            elif not by_annotators:
-                changes.changed += 1
     return changes
+
+
+def _labelled_by_file(project: Project, file_name: str) -> set[int]:
+    query = (
+        "SELECT document FROM judgements JOIN imports ON imports.id = import "
+        "WHERE name = ? AND NOT undone"
+    )
+    return {document for (document,) in project.database.execute(query, [file_name])}
 
 
 def _latest_import_labels(judgements: list[Judgement]) -> set[Label]:

@@ -120,8 +120,10 @@ def merge_duplicate_papers(
     for row, row_id in new_row_ids.items():
         rows[len(papers.stored) + row] = row_id, row_documents[row]
     members: dict[int, list[int]] = defaultdict(list)
-    for index in rows:
-        members[papers.groups[index]].append(index)
+    removed = project.removed_documents()
+    for index, (_, document) in rows.items():
+        if document not in removed:
+            members[papers.groups[index]].append(index)
     main_row_ids = dict(project.database.execute("SELECT id, row FROM documents"))
 
     def preference(index: int) -> tuple[bool, bool, bool]:

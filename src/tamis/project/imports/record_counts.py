@@ -9,6 +9,10 @@ _DOCUMENTS_PER_IMPORT = (
     "SELECT import, count(*) FROM documents WHERE id NOT IN (SELECT document FROM merges) "
     "GROUP BY import"
 )
+_REMOVED_PER_IMPORT = (
+    "SELECT import, count(*) FROM removed JOIN documents ON id = document "
+    "WHERE id NOT IN (SELECT document FROM merges) GROUP BY import"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class RecordCount:
     records: int
     duplicates: int
     """The records whose document came with an earlier record, of this file or another."""
+    removed: int = 0
+    """How many of the documents that it brought have been removed or purged."""
 
 
 def count_records(project: Project) -> list[RecordCount]:
@@ -26,14 +32,17 @@ def count_records(project: Project) -> list[RecordCount]:
     database = project.database
     row_counts = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))
     document_counts = dict(database.execute(_DOCUMENTS_PER_IMPORT))
+    removed_counts = dict(database.execute(_REMOVED_PER_IMPORT))
+    removed = Counter[str]()
     records = Counter[str]()
     documents = Counter[str]()
-    query = "SELECT id, name, repeats FROM imports WHERE id IS NOT ? ORDER BY id"
+    query = "SELECT id, name, repeats FROM imports WHERE id IS NOT ? AND NOT undone ORDER BY id"
     for import_id, name, repeats in database.execute(query, [project.settings().feed_import]):
         records[name] += row_counts.get(import_id, 0) + repeats
         documents[name] += document_counts.get(import_id, 0)
+        removed[name] += removed_counts.get(import_id, 0)
     return [
-        RecordCount(name, count, count - documents[name])
+        RecordCount(name, count, count - documents[name], removed[name])
         for name, count in records.items()
         if count
     ]

@@ -7,11 +7,12 @@ import polars as pl
 from tamis.data.cells import as_text
 from tamis.data.column_names import look_up
 from tamis.data.references.fields import standard_fields
+from tamis.project.documents import NOT_REMOVED
 from tamis.project.store import Project
 
 _SCHEMAS_AND_ROW_COUNTS = (
     "SELECT columns, count(*) FROM imports JOIN rows ON rows.import = imports.id "
-    "GROUP BY imports.id ORDER BY imports.id"
+    f"WHERE {NOT_REMOVED} GROUP BY imports.id ORDER BY imports.id"
 )
 
 

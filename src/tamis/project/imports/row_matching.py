@@ -75,20 +75,20 @@ def match_rows(
     return matches
 
 
-def fill_blanks(project: Project, table: IncomingTable, matches: dict[int, StoredRow]) -> bool:
-    """Copy cells from the table into blank cells of matched rows. Returns whether any changed."""
+def fill_blanks(project: Project, table: IncomingTable, matches: dict[int, StoredRow]) -> set[int]:
+    """Copy the table's cells into blank cells of matched rows. Returns the rows that gave any."""
     frame = table.frame
     uncopied = uncopied_columns(project, table)
     names = [name for name in frame.columns if normalise_name(name) not in uncopied]
     matches = {row: match for row, match in matches.items() if not match.is_complete}
     if not (names and matches):
-        return False
+        return set()
     matched_documents = {match.document for match in matches.values()}
     stored, refs = documents.read_rows_with_refs(project, matched_documents)
     index_by_id = {ref.id: index for index, ref in enumerate(refs)}
     rows = pl.Series(list(matches))
     stored_indices = [index_by_id[match.id] for match in matches.values()]
-    changed = False
+    changed: set[int] = set()
     for name in names:
         is_new = ~_is_empty(frame[name].gather(rows))
         if stored_name := look_up(stored.columns, name):
@@ -99,7 +99,7 @@ def fill_blanks(project: Project, table: IncomingTable, matches: dict[int, Store
         for import_id, import_rows in rows_by_import.items():
             row_ids = [matches[row].id for row in import_rows]
             documents.set_cells(project, import_id, row_ids, frame[name].gather(import_rows))
-            changed = True
+            changed.update(import_rows)
     return changed
 
 
@@ -314,7 +314,7 @@ def _key_function(
 
 
 def _textless_documents(project: Project) -> set[int]:
-    frame, document_ids = documents.read_rows(project, one_per_document=True)
+    frame, document_ids = documents.read_rows(project, one_per_document=True, with_removed=True)
     columns = [frame[look_up(frame.columns, name) or name] for name in project.settings().fields]
     fields = pl.DataFrame([as_text(column).fill_null("").rename(column.name) for column in columns])
     keys = text_keys(fields)

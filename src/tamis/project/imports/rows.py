@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress, repeat
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from tamis.errors import TamisError
 from tamis.features.documents import check_lengths
 from tamis.options.project import MAX_DOCUMENTS
 from tamis.project import documents
-from tamis.project.annotations import REVISED, Judgement, record_judgements
+from tamis.project.annotations import REVISED, Judgement, Label, record_judgements
 from tamis.project.cell_styles import store_styles
 from tamis.project.imports.column_groups import IncomingTable
 from tamis.project.imports.file_labels import FileLabels, LabelChanges, find_label_changes
@@ -28,6 +29,16 @@ from tamis.project.imports.text_updates import apply_text_updates
 from tamis.project.store import Project
 
 _IDENTIFIER_COLUMNS = ("doi", "url", "id", "title")
+_PREVIEW_ROWS = 8
+
+
+@dataclass(frozen=True)
+class RowPreview:
+    """One row of a file as it was read, and what became of it."""
+
+    fields: dict[str, str]
+    label: Label | None
+    outcome: Literal["new", "duplicate", "known", "removed"]
 
 
 @dataclass(frozen=True)
@@ -42,14 +53,17 @@ class ImportSummary:
     """New rows with the text or the paper of another row."""
     known: int
     """Rows that the project already had."""
-    labels: int
-    """Labels for documents that had none."""
-    changed: int
-    """Documents whose label was replaced."""
+    filled: int
+    """Those of them that gained a cell."""
+    removed: int
+    """Rows of documents that were removed or purged, and stay so."""
     overruled: int
     """Documents that keep an annotator's label, although the file has a different one."""
     merged: int
     """Documents of the project that turned out to be the same paper as another."""
+    label_column: str | None
+    labelled_rows: int
+    first_rows: list[RowPreview]
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,7 @@ class _ImportPlan:
     """The rows that repeat a stored row."""
     joining_pool: list[int] = field(default_factory=list)
     """Known positives from outside the pool that this file brings into it."""
-    text_changed: bool = False
+    rows_with_new_text: set[int] = field(default_factory=set)
 
 
 def add_rows(
@@ -87,9 +101,10 @@ def add_rows(
     if given:
         plan = _plan_known_positives(project, name, table, text_keys(fields))
     else:
-        plan = _plan_rows(project, table, text_keys(fields))
+        plan = _plan_rows(project, table, text_keys(fields), resumed=labels.resumed)
     changes = find_label_changes(project, name, plan.row_documents, labels)
-    cells_changed = fill_blanks(project, table, plan.matches) or plan.text_changed
+    filled_rows = fill_blanks(project, table, plan.matches) | plan.rows_with_new_text
+    cells_changed = bool(filled_rows)
 
     row_ids: dict[int, int] = {}
     if plan.new_rows or plan.joining_pool or changes.imported or changes.revised or cells_changed:
@@ -107,43 +122,73 @@ def add_rows(
     merged = 0
     if plan.papers:
         merged = merge_duplicate_papers(project, plan.papers, row_ids, plan.row_documents)
+    removed = project.removed_documents()
+    labelled_rows = sum(label is not None for label in labels.labels)
     return ImportSummary(
         name=name,
         records=table.frame.height,
         documents=len(plan.new_document_rows),
         copies=len(plan.new_rows) - len(plan.new_document_rows),
         known=table.frame.height - len(plan.new_rows),
-        labels=changes.added,
-        changed=changes.changed,
+        filled=len(filled_rows),
+        removed=sum(document in removed for document in plan.row_documents),
         overruled=changes.overruled,
         merged=merged,
+        label_column=table.label_column,
+        labelled_rows=labelled_rows,
+        first_rows=_preview_rows(fields, labels, plan, removed),
     )
 
 
-def _plan_rows(project: Project, table: IncomingTable, texts: list[bytes | None]) -> _ImportPlan:
-    """Plan an ordinary import, given each row's text key. Stored rows may gain text meanwhile."""
+def _preview_rows(
+    fields: pl.DataFrame, labels: FileLabels, plan: _ImportPlan, removed: set[int]
+) -> list[RowPreview]:
+    previews = []
+    for row, texts in enumerate(fields.head(_PREVIEW_ROWS).iter_rows(named=True)):
+        label = labels.labels[row] if labels.labels else None
+        if plan.row_documents[row] in removed:
+            previews.append(RowPreview(texts, label, "removed"))
+        elif row in plan.new_document_rows[:_PREVIEW_ROWS]:
+            previews.append(RowPreview(texts, label, "new"))
+        elif row in plan.new_rows[:_PREVIEW_ROWS]:
+            previews.append(RowPreview(texts, label, "duplicate"))
+        else:
+            previews.append(RowPreview(texts, label, "known"))
+    return previews
+
+
+def _plan_rows(
+    project: Project, table: IncomingTable, texts: list[bytes | None], *, resumed: bool
+) -> _ImportPlan:
+    """Plan an ordinary import, given each row's text key. Stored rows may gain text meanwhile.
+
+    A file that is only `resumed` does not bring purged documents back.
+    """
     frame = table.frame
     keys = _document_keys(frame, texts)
     document_by_key = _read_document_keys(project)
+    purged = _find_purged_rows(project, keys, document_by_key) if resumed else {}
     papers = match_papers(project, table, keys)
     paper_documents = papers.existing_documents() if papers else None
     matches = match_rows(project, table, texts, document_by_key, paper_documents)
-    id_matches, text_changed = apply_text_updates(project, table, matches, document_by_key)
+    id_matches, rows_with_new_text = apply_text_updates(project, table, matches, document_by_key)
     matches |= id_matches
     matched = [matches[row].document if row in matches else None for row in range(frame.height)]
     if papers:
         matched = papers.resolve_documents(matched, known_positives=False)
         keys = papers.document_keys(keys, document_by_key)
-    row_documents, new_document_rows = _assign_documents(document_by_key, keys, matched)
+    matched = [purged.get(row, document) for row, document in enumerate(matched)]
+    row_documents, new_document_rows = _assign_documents(project, document_by_key, keys, matched)
+    matches = {row: match for row, match in matches.items() if row not in purged}
     return _ImportPlan(
         keys=keys,
         row_documents=row_documents,
         new_document_rows=new_document_rows,
-        new_rows=[row for row in range(frame.height) if row not in matches],
+        new_rows=[row for row in range(frame.height) if row not in matches and row not in purged],
         papers=papers,
         matches=matches,
         joining_pool=_documents_joining_pool(project, frame, row_documents),
-        text_changed=text_changed,
+        rows_with_new_text=rows_with_new_text,
     )
 
 
@@ -160,7 +205,7 @@ def _plan_known_positives(
     if papers:
         matched = papers.resolve_documents(matched, known_positives=True)
         keys = papers.document_keys(keys, document_by_key)
-    row_documents, new_rows = _assign_documents(document_by_key, keys, matched)
+    row_documents, new_rows = _assign_documents(project, document_by_key, keys, matched)
     for row in new_rows:
         if texts[row] is None:
             raise TamisError(
@@ -225,6 +270,18 @@ def _read_document_keys(project: Project) -> dict[bytes, int]:
     return {key: merges.get(document, document) for key, document in rows}
 
 
+def _find_purged_rows(
+    project: Project, keys: list[bytes], document_by_key: dict[bytes, int]
+) -> dict[int, int]:
+    """Map each row that was purged, and has not been added anew, to its former document."""
+    purged = dict(project.database.execute("SELECT key, document FROM purged_keys"))
+    return {
+        row: purged[key]
+        for row, key in enumerate(keys)
+        if key in purged and key not in document_by_key
+    }
+
+
 def _document_keys(frame: pl.DataFrame, texts: list[bytes | None]) -> list[bytes]:
     """Return each row's text key or, for a row without text, a key made from all its cells."""
 
@@ -237,7 +294,7 @@ def _document_keys(frame: pl.DataFrame, texts: list[bytes | None]) -> list[bytes
 
 def _is_new_source(project: Project, name: str, frame: pl.DataFrame) -> bool:
     """Return whether the file is neither an export nor a later version of an imported file."""
-    was_imported = project.query_value("SELECT 1 FROM imports WHERE name = ?", name)
+    was_imported = project.query_value("SELECT 1 FROM imports WHERE name = ? AND NOT undone", name)
     return not was_imported and export_prefix(frame.columns) is None
 
 
@@ -259,7 +316,10 @@ def _documents_joining_pool(
 
 
 def _assign_documents(
-    document_by_key: dict[bytes, int], keys: list[bytes], matched: Sequence[int | None]
+    project: Project,
+    document_by_key: dict[bytes, int],
+    keys: list[bytes],
+    matched: Sequence[int | None],
 ) -> tuple[list[int], list[int]]:
     """Return each row's document, and the rows that start a new one.
 
@@ -275,9 +335,11 @@ def _assign_documents(
             document_by_key[key] = document
             new_document_rows.append(row)
         row_documents.append(document)
-    if len(document_by_key) > MAX_DOCUMENTS:
+    erased = project.query_value("SELECT count(*) FROM removed WHERE reason != 'removed'")
+    size = len(document_by_key) - erased
+    if size > MAX_DOCUMENTS:
         raise TamisError(
-            f"The project would have {len(document_by_key):,} documents, and the limit is "
+            f"The project would have {size:,} documents, and the limit is "
             f"{MAX_DOCUMENTS:,}. Label a sample, and sort the rest with tamis predict."
         )
     return row_documents, new_document_rows

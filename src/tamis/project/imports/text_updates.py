@@ -28,15 +28,15 @@ def apply_text_updates(
     table: IncomingTable,
     matches: dict[int, StoredRow],
     document_by_key: dict[bytes, int],
-) -> tuple[dict[int, StoredRow], bool]:
+) -> tuple[dict[int, StoredRow], set[int]]:
     """Match by id the rows that are not in `matches`, and fill the stored rows' blank fields.
 
-    Returns the new matches, and whether any document gained text. Such a document keeps its id
+    Returns the new matches, and the rows whose document gained text. Such a document keeps its id
     and its labels, and `document_by_key` gets its new key in place of the old.
     """
     pairs, stored = _match_by_id(project, table, matches)
     if not pairs:
-        return {}, False
+        return {}, set()
     old_fields = as_fields(stored, table.fields)
     new_fields = as_fields(table.frame, table.fields)[list(pairs)]
     old_keys = text_keys(old_fields)
@@ -48,7 +48,7 @@ def apply_text_updates(
     row_counts = Counter(document for (document,) in row_documents)
 
     new_matches = {}
-    changed = False
+    changed = set()
     for index, (row, match) in enumerate(pairs.items()):
         if not (had_text[index] & has_text[index]).any():
             continue
@@ -65,7 +65,7 @@ def apply_text_updates(
             cells = table.frame[row, list(compress(text_columns, is_gained))]
             _store_text(project, match, cells, new_key)
             document_by_key[new_key] = document_by_key.pop(old_key)
-            changed = True
+            changed.add(row)
         new_matches[row] = match
     return new_matches, changed
 

@@ -1,0 +1,1 @@
+"""Removing documents and classes, which can be undone, and purging personal data for good."""
