@@ -8,8 +8,8 @@ import pytest
 
 import tamis
 from tamis import TamisError
-from tamis.api.action_kinds import ACTION_KINDS
-from tamis.project import class_actions, people
+from tamis.project import class_actions, cluster_actions, people
+from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Actor, Outcome, last_standing_action, list_actions
 from tamis.project.agreement import independent_labels
 from tamis.project.classes import CLASS_TABLES, find_class
@@ -155,6 +155,39 @@ def test_undoing_settings_leaves_those_that_others_changed(team):
     team.undo("ana")
     settings = team.log.settings
     assert (settings.recall, settings.multi_label, settings.overlap) == (0.95, False, 0.5)
+
+
+def test_a_class_does_not_get_back_a_name_that_another_has_taken(team):
+    team.change("ana", class_actions.change_class_name, A, "x")
+    team.change("ben", class_actions.add_named_class, "A")
+    with pytest.raises(TamisError, match='Another class has since been called "a"'):
+        team.undo("ana")
+    team.undo("ben")
+    team.undo("ana")
+    assert team.log.class_names == {A: "a", B: "b", C: "c"}
+
+
+def test_a_merged_class_does_not_become_the_class_to_find_again(team):
+    tamis.add(PATH, positive="a")
+    team.change("ana", class_actions.change_settings, positive="b")
+    team.change("ben", class_actions.merge_classes, A, C)
+    with pytest.raises(TamisError, match="class to find has been merged"):
+        team.undo("ana")
+    assert team.log.settings.positive == B
+
+
+def test_undoing_provisional_labels_brings_back_those_they_replaced(team):
+    def give(documents, class_id):
+        def change(_):
+            cluster_actions.add_provisional_labels(team.project, documents, class_id, "ana")
+            return Outcome("provisional labels", "giving provisional labels")
+
+        team.session.run_action(team.actor("ana"), change, ["provisional"])
+
+    give([0, 1], A)
+    give([1, 2], B)
+    team.undo("ana")
+    assert team.log.provisional == {0: A, 1: A}
 
 
 def test_an_action_is_undone_once_and_an_unknown_kind_never(team):

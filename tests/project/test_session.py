@@ -9,8 +9,8 @@ import pytest
 
 import tamis
 from tamis import TamisError
-from tamis.api.action_kinds import ACTION_KINDS
 from tamis.project import session as session_module
+from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Actor, last_standing_action
 from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.agreement import independent_labels, krippendorff_alpha

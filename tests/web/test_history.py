@@ -112,7 +112,7 @@ def test_team_shows_an_invitee_at_once_and_follows_their_work(start, visit, find
     page.get_by_role("button", name="Remove carla").click()
     page.get_by_label("Set their labels and notes aside").check()
     page.get_by_role("dialog").get_by_role("button", name="Remove").click()
-    expect(carla).to_contain_text("removed, with their labels")
+    expect(carla).to_contain_text("removed · 1 label set aside")
     assert exported(finding, "label")[0] is None
     page.get_by_role("button", name="Bring back carla").click()
     expect(carla).to_contain_text("1 label")

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from tamis.api.action_kinds import ACTION_KINDS
 from tamis.data.added_columns import TIME_FORMAT
 from tamis.errors import TamisError
 from tamis.interface.functions import takes
 from tamis.options.commands.history import HistoryOptions
+from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Action, command_actor, list_actions, read_action
 from tamis.project.annotations import AnnotationLog
 from tamis.project.label_actions import SINGLE_JUDGEMENT_KINDS

@@ -36,7 +36,7 @@ class Outcome:
     """What a change did. `undo_data` and `answer` must be JSON."""
 
     kind: str = NO_CHANGE
-    """A key of `api.action_kinds.ACTION_KINDS`."""
+    """A key of `project.action_kinds.ACTION_KINDS`."""
     description: str = ""
     """Words that complete "Undid ...", such as "muting example.org"."""
     undo_data: dict[str, Any] = field(default_factory=dict)

@@ -6,7 +6,6 @@ links, and each works until it is revoked.
 
 import hashlib
 import secrets
-from collections import Counter
 from dataclasses import dataclass
 
 from tamis.errors import TamisError
@@ -17,6 +16,11 @@ from tamis.project.store import Project
 REMOVED_PEOPLE = "removed_people"
 """The table that `remove_person` and `restore_person` change, for `run_action` to track."""
 _TOKEN_BYTES = 24
+_LABEL_COUNTS = """
+    SELECT person, count(DISTINCT document) FROM judgements
+    WHERE import IS NULL AND action = 'label'
+    AND id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL)
+    GROUP BY person"""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Person:
 
     name: str
     labels: int
-    """The number of documents on which a label of theirs stands."""
+    """The number of documents to which they gave a label that was not undone."""
     links: int
     is_owner: bool
     is_removed: bool
@@ -33,10 +37,10 @@ class Person:
     """Whether they were removed together with their labels and notes."""
 
 
-def list_people(project: Project, log: AnnotationLog) -> list[Person]:
+def list_people(project: Project) -> list[Person]:
     """Return everybody, those with the most labels first and the removed ones last."""
     database = project.database
-    labels = _count_labels(log)
+    labels = dict(database.execute(_LABEL_COUNTS))
     links = dict(database.execute("SELECT person, count(*) FROM tokens GROUP BY person"))
     owners = {name for (name,) in database.execute("SELECT person FROM tokens WHERE owner")}
     removed = dict(database.execute("SELECT person, withdrawn FROM removed_people"))
@@ -48,7 +52,7 @@ def list_people(project: Project, log: AnnotationLog) -> list[Person]:
     people = [
         Person(
             name=name,
-            labels=labels[name],
+            labels=labels.get(name, 0),
             links=links.get(name, 0),
             is_owner=name in owners,
             is_removed=name in removed,
@@ -170,14 +174,3 @@ def _is_owner(project: Project, name: str) -> bool:
 
 def _hash(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
-
-
-def _count_labels(log: AnnotationLog) -> Counter[str]:
-    """Count, for each annotator, the documents on which a label of theirs has not been undone."""
-    labelled = {
-        (judgement.annotator, document)
-        for document, judgements in log.active.items()
-        for judgement in judgements
-        if judgement.import_id is None and judgement.action == "label"
-    }
-    return Counter(annotator for annotator, _ in labelled)

@@ -1,4 +1,4 @@
-"""Reversing an action of the history. `api.action_kinds` lists how each kind is reversed."""
+"""Reversing an action of the history. `project.action_kinds` lists how each kind is reversed."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from tamis.project.actions import (
     run_action,
 )
 from tamis.project.annotations import AnnotationLog, void_judgements
+from tamis.project.classes import class_names, find_class
 from tamis.project.configuration import require_single_labels
 from tamis.project.connection import StorageError
 from tamis.project.row_changes import SETTINGS, RowChanges, restore_rows
@@ -91,8 +92,9 @@ def _reverse(
     restore_rows(project, changes)
     if "classes" in changes:
         _retire_added_classes(project, changes)
-    if SETTINGS in changes and log.settings.multi_label and not project.settings().multi_label:
-        require_single_labels(project)
+        _require_free_names(project, changes)
+    if SETTINGS in changes:
+        _require_usable_settings(project, log)
     return details or {}
 
 
@@ -113,6 +115,25 @@ def _retire_added_classes(project: Project, changes: RowChanges) -> None:
         )
     statement = "INSERT INTO classes (id, name, removed) VALUES (?, ?, 1)"
     project.database.executemany(statement, added.items())
+
+
+def _require_free_names(project: Project, changes: RowChanges) -> None:
+    """Refuse to give a class back a name that another class has taken since."""
+    names = class_names(project)
+    for class_id, *_ in changes["classes"]["removed"]:
+        if class_id in names and find_class(project, names[class_id]) != class_id:
+            raise TamisError(
+                f"Another class has since been called {quoted([names[class_id]])}. Undo that first."
+            )
+
+
+def _require_usable_settings(project: Project, log: AnnotationLog) -> None:
+    """Refuse restored settings that no longer fit the classes or the labels."""
+    settings = project.settings()
+    if settings.positive is not None and settings.positive not in class_names(project):
+        raise TamisError("The earlier class to find has been merged or removed. Undo that first.")
+    if log.settings.multi_label and not settings.multi_label:
+        require_single_labels(project)
 
 
 def _used_classes(project: Project) -> set[int]:

@@ -81,7 +81,7 @@ def serialize_document(
             view["recheck"] = True
         if not blind:
             view["classes"] = log.labels.get(document)
-            view["judgements"] = list(map(serialize_judgement, log.active.get(document, ())))
+            view["judgements"] = _serialize_judgements(log, document)
             view["notes"] = serialize_notes(log, document)
         return view
 
@@ -127,6 +127,16 @@ def require_document(session: Session, document: int) -> tuple[dict[str, str], d
     if content is None:
         raise HTTPException(404, f"There is no document {document}.")
     return content
+
+
+def _serialize_judgements(log: AnnotationLog, document: int) -> list[dict[str, Any]]:
+    """Return a document's labels and skips, marking the labels that no longer count."""
+    votes = log.votes(document)
+    return [
+        serialize_judgement(judgement)
+        | {"replaced": judgement.action == "label" and judgement not in votes}
+        for judgement in log.active.get(document, ())
+    ]
 
 
 def _snippet(text: str, words: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query
 
-from tamis.api.action_kinds import ACTION_KINDS
+from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import (
     Action,
     last_standing_action,

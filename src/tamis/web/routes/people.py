@@ -32,8 +32,8 @@ class RemovalRequest(PersonRequest):
 @router.get("/people")
 def get_people(app: CurrentState) -> Any:
     """Return everybody who has labelled, been invited or been removed."""
-    with app.session.read_transaction() as log:
-        return {"people": list(map(asdict, people.list_people(app.session.project, log)))}
+    with app.session.project.new_connection() as project, project.read_transaction():
+        return {"people": list(map(asdict, people.list_people(project)))}
 
 
 @router.post("/invite")
@@ -73,8 +73,8 @@ def remove_person(app: CurrentState, annotator: CurrentAnnotator, body: RemovalR
         raise TamisError("You cannot remove yourself. Ask a colleague, or use another name.")
     project = app.session.project
 
-    def change(log: AnnotationLog) -> Outcome:
-        if body.name not in {person.name for person in people.list_people(project, log)}:
+    def change(_: AnnotationLog) -> Outcome:
+        if body.name not in {person.name for person in people.list_people(project)}:
             raise HTTPException(404, "There is nobody of that name here. Reload the page.")
         return people.remove_person(project, body.name, withdraw_labels=body.withdraw_labels)
 

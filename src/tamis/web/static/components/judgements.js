@@ -14,7 +14,8 @@ export function judgementList({ judgements = [], notes: allNotes = [] }) {
   if (judgements.length + notes.length === 0) return null;
   const byline = ({ person, time }) => `${person}, ${formatTime(time)}`;
   return h("ul.judgements",
-    judgements.map((judgement) => h("li", h("span.chip", describeJudgement(judgement)), byline(judgement))),
+    judgements.map((judgement) => h("li", h("span.chip", describeJudgement(judgement)),
+      byline(judgement), judgement.replaced && " · replaced")),
     notes.map((note) => h("li", `Note by ${byline(note)}`, h("p", { dir: "auto" }, note.text))));
 }
 

@@ -54,9 +54,8 @@ function personItem(person, makeLink) {
 }
 
 function describePerson(person) {
-  if (person.is_withdrawn) return "removed, with their labels";
   const labels = counted(person.labels, "label");
-  if (person.is_removed) return `removed · ${labels} kept`;
+  if (person.is_removed) return `removed · ${labels} ${person.is_withdrawn ? "set aside" : "kept"}`;
   if (state.local) return labels;
   if (person.is_owner) return `${labels} · owner`;
   return person.links > 0 ? labels : `${labels} · no link`;
