@@ -9,9 +9,9 @@ import pytest
 import xlsxwriter
 
 import tamis
-from tamis.api.action_kinds import ACTION_KINDS
 from tamis.data.caches import Cache, cache_folder
 from tamis.project import full_text_search
+from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Actor, command_actor, list_actions, run_action
 from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.annotations import AnnotationLog
