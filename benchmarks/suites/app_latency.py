@@ -65,6 +65,21 @@ def label_by_key(page: Page, truth: list[int]) -> list[float]:
     return times
 
 
+def time_history(app: App) -> tuple[list[float], list[float]]:
+    """Return the milliseconds of each undo of one person's labels, and of listing the history."""
+    undo_times = []
+    list_times = []
+    with app.connect("p1") as client:
+        for turn in range(LABELS_EACH):
+            start = time.perf_counter()
+            client.post("api/undo", json={"request": f"undo number {turn}"}).raise_for_status()
+            undone = time.perf_counter()
+            client.get("api/history?show=all").raise_for_status()
+            undo_times.append(1000 * (undone - start))
+            list_times.append(1000 * (time.perf_counter() - undone))
+    return undo_times, list_times
+
+
 def measure(page: Page, data: Path, truth: list[int], goal: str) -> list[str]:
     start = time.perf_counter()
     with run_app(data, "--classes", "yes,no", "--positive", "yes", "--goal", goal) as app:
@@ -76,9 +91,10 @@ def measure(page: Page, data: Path, truth: list[int], goal: str) -> list[str]:
         with ThreadPoolExecutor(PEOPLE) as pool:
             others = [pool.submit(label_by_request, app, truth, n) for n in range(1, PEOPLE)]
             key_times = label_by_key(page, truth)
+        history_times = time_history(app)
         peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.pid}/status").read_text())[1]
     times = np.array([future.result() for future in others])
-    latencies = key_times, times[:, :, 0], times[0, :, 1]
+    latencies = key_times, times[:, :, 0], times[0, :, 1], *history_times
     return [
         f"{first_document:.1f} s",
         f"{first_ranking:.1f} s",
@@ -104,7 +120,8 @@ def main() -> None:
                     frame.select("text").write_csv(data)
                     rows.append([f"{size:,}", goal, *measure(page, data, truth, goal)])
     header = "documents", "goal", "first document", "first ranking", "key to next document"
-    print_table("The app", [*header, "request", "label to ranking", "memory"], rows)
+    header += "request", "label to ranking", "undo", "history", "memory"
+    print_table("The app", list(header), rows)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ _LABEL_COUNTS = """
     SELECT person, count(DISTINCT document) FROM judgements
     WHERE import IS NULL AND action = 'label'
     AND id NOT IN (SELECT undoes FROM judgements WHERE undoes IS NOT NULL)
-    GROUP BY person"""
+    AND document NOT IN (SELECT document FROM removed) GROUP BY person"""
 
 
 @dataclass(frozen=True)
