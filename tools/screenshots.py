@@ -3,7 +3,7 @@
 Usage: python tools/screenshots.py [FOLDER]
 
 FOLDER defaults to docs/images. The script needs the `test` extra, and Chromium on the PATH or in
-CHROMIUM. Its key presses replay the labels of the example data. The app ranks documents in the
+CHROMIUM. It replays the labels of the example data. The app ranks documents in the
 background, so the documents and figures in the screenshots differ a little from run to run.
 
 tests/test_tutorials.py calls the functions that act on a page, to follow the tutorials too.
@@ -140,8 +140,10 @@ def _give_labels(page: Page, key_by_document: list[str], count: int) -> None:
         page.reload()
         page.locator("article").wait_for()
     for _ in range(count):
-        document = page.locator("article[data-seen]").get_attribute("data-id")
-        page.keyboard.press(key_by_document[int(document)])
+        document = page.locator("article").get_attribute("data-id")
+        # The app would take real keys at this pace for double taps.
+        key = key_by_document[int(document)]
+        page.locator(f'.classes [aria-keyshortcuts="{key}"]').dispatch_event("click")
         page.wait_for_function(
             "id => document.querySelector('article').dataset.id !== id", arg=document
         )

@@ -5,10 +5,17 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 
 import httpx2
 import pytest
+import uvicorn
 from playwright.sync_api import expect
+
+from tamis.serve.listener import listener_url, open_listener
+from tamis.web.app import create_app
+from tamis.web.state import AppState
 
 expect.set_options(timeout=30_000)
 
@@ -67,6 +74,26 @@ def start(folder):
         if app.process.returncode is None:
             status, errors = app.stop()
             assert (status, "Traceback" in errors) == (0, False), errors
+
+
+@pytest.fixture
+def serve(folder):
+    """Serves a project to "ana" from this process, and gives its address. Quicker than `start`."""
+
+    def served(project):
+        listener = stack.enter_context(open_listener("127.0.0.1", 0, 0))
+        app_state = stack.enter_context(AppState("ana", 1, local=True))
+        app_state.open(project)
+        config = uvicorn.Config(create_app(app_state), log_config=None, lifespan="off", ws="none")
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, server, "should_exit", True)
+        return listener_url(listener)
+
+    with ExitStack() as stack:
+        yield served
 
 
 @pytest.fixture

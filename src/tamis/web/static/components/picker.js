@@ -20,6 +20,11 @@ export function lacksClasses() {
   return state.classes.length < (state.settings.multi_label ? 1 : 2);
 }
 
+// Lets a long name such as "card_payment_fee" wrap after its separators rather than within a word.
+function withLineBreaks(name) {
+  return name.split(/(?<=[_/.])/).map((part, index) => [index > 0 && h("wbr"), part]);
+}
+
 // `elements` are the picker's parts, `keys` its shortcuts, and `input` its box.
 export class ClassPicker {
   #isMultiLabel = state.settings.multi_label;
@@ -260,7 +265,7 @@ export class ClassPicker {
         onkeydown: (event) => this.#onButtonKey(event, choice.id),
       },
       digit && !this.#typed() && key(digit),
-      h("span", choice.name),
+      h("span", withLineBreaks(choice.name)),
       h("span.soft", { "aria-hidden": "true" }, number(state.counts[choice.id] ?? 0)));
   }
 

@@ -36,25 +36,37 @@ export function showReader(page, doc, options) {
   // `classes` is null for a skip.
   const save = (classes) => act(async () => {
     const description = classes ? `the label “${labelName(classes)}”` : "a skip";
-    panel.ariaBusy = "true";
     // The draft goes with the write, which may outlive this page. It comes back if the write is refused.
     const unsavedDraft = getDraft(doc.id);
     clearDraft(doc.id);
     let answer;
     try {
       const decision = { document: doc.id, classes, chosen, note: note.textForLabel(), seen: doc.seen };
-      answer = await write("judge", decision, { description });
+      answer = await showBusy(write("judge", decision, { description }));
     } catch (error) {
       updateDraft(doc.id, unsavedDraft);
       // Somebody else has labelled it meanwhile. The person sees that before choosing again.
       if (error.status === CONFLICT_STATUS && article.element.isConnected) reloadPage();
       throw error;
-    } finally {
-      panel.ariaBusy = "false";
     }
     toast(classes ? `Saved: ${labelName(classes)}` : "Skipped");
     if (article.element.isConnected) await onSaved(answer);
   });
+
+  // An undo may follow a label that is still on its way, but no label may follow an undo that is.
+  function undoLast() {
+    const undoing = onUndo();
+    act(() => showBusy(undoing));
+  }
+
+  async function showBusy(promise) {
+    panel.ariaBusy = "true";
+    try {
+      return await promise;
+    } finally {
+      panel.ariaBusy = "false";
+    }
+  }
 
   const picker = new ClassPicker({
     selected: (state.settings.multi_label && draft.classes) || doc.classes,
@@ -63,7 +75,7 @@ export function showReader(page, doc, options) {
   });
   const shortcuts = {
     s: onPass ? () => act(onPass) : () => save(null),
-    u: onUndo,
+    u: undoLast,
     n: note.open,
     m: () => goTo(`#/similar?id=${doc.id}`),
   };
@@ -91,7 +103,7 @@ function toolButtons(shortcuts, picker, hints, skipTitle) {
   const showsArrows = picker.hasManyClasses;
   return h(".tools",
     button("S", skipTitle, shortcuts.s, showsArrows ? "→" : "S"),
-    undoButton(() => shortcuts.u(), showsArrows ? "←" : "U"),
+    undoButton(shortcuts.u, showsArrows ? "←" : "U"),
     button("N", "Note", shortcuts.n),
     button("C", "Class", picker.keys.c),
     hints.buttons,

@@ -4,6 +4,7 @@ import { getIdentity } from "./identity.js";
 import { state } from "./state.js";
 
 export const TIMEOUT_MS = 20000;
+export const BAD_LINK_STATUS = 401;
 // The request was made from a view that a later change has outdated.
 export const CONFLICT_STATUS = 409;
 export const OTHER_PROJECT_STATUS = 412;

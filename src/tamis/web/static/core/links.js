@@ -2,7 +2,7 @@
 
 import { showNotice } from "./alerts.js";
 import { retryUntilAnswered } from "./api.js";
-import { ServerError, send } from "./http.js";
+import { BAD_LINK_STATUS, send } from "./http.js";
 import { getIdentity, getRememberedIdentity, rememberIdentity, setIdentity } from "./identity.js";
 
 // The token is in the fragment, which is the part of an address that no request carries.
@@ -23,7 +23,7 @@ export async function openLink() {
     return;
   }
   showNotice("link", null);
-  setIdentity({ token });
+  setIdentity({ person: owner, token });
   const remembered = await findOwner(getRememberedIdentity().token);
   if (remembered === null || remembered === owner) rememberIdentity();
 }
@@ -38,7 +38,7 @@ async function findOwner(token) {
       (await send("state", undefined, { identity, project: null, signal })).json());
     return answer.person;
   } catch (error) {
-    if (error instanceof ServerError && error.status === 401) return null;
+    if (error.status === BAD_LINK_STATUS) return null;
     throw error;
   }
 }

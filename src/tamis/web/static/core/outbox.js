@@ -6,10 +6,11 @@
 
 import { removeAlerts, showAlert } from "./alerts.js";
 import {
-  CONFLICT_STATUS, OTHER_PROJECT_STATUS, ServerError, TIMEOUT_MS,
+  BAD_LINK_STATUS, CONFLICT_STATUS, OTHER_PROJECT_STATUS, ServerError, TIMEOUT_MS,
   describeFailure, isTemporary, pauseBeforeRetry, sendForAnswer,
 } from "./http.js";
 import { getIdentity } from "./identity.js";
+import { reloadPage } from "./navigation.js";
 import * as storage from "./outbox-storage.js";
 import { announceChange, onChange, recordAnswer, state } from "./state.js";
 
@@ -42,7 +43,8 @@ export function write(path, body = {}, { description = "a change", isLong = fals
     project: state.projectId ?? null,
     projectName: state.project,
     person: state.person,
-    identity: getIdentity(),
+    // The name is spelt out, since a server that restarts may have another default.
+    identity: { ...getIdentity(), person: state.person },
     dependsOn: isUndo ? previous?.entry.request : undefined,
     path, body, description, isLong,
   };
@@ -84,7 +86,7 @@ export function sendPendingWrites() {
 }
 
 function isSameWrite(entry, path, body) {
-  return entry.path === path && entry.identity === getIdentity() && JSON.stringify(entry.body) === JSON.stringify(body);
+  return entry.path === path && entry.person === state.person && JSON.stringify(entry.body) === JSON.stringify(body);
 }
 
 // Returns the entries of all tabs and projects, oldest first, including those that were refused.
@@ -141,7 +143,7 @@ async function sendEntry(entry) {
       entry.wasDelayed = true;
       return describeFailure(error);
     }
-    refuse(entry, error);
+    if (!(error.status === BAD_LINK_STATUS && takeNewLink(entry))) refuse(entry, error);
     return null;
   }
   const ownWrite = takeOut(entry);
@@ -149,6 +151,14 @@ async function sendEntry(entry) {
   recordAnswer(reply.stamp, entry.person === state.person ? reply.answer.state : undefined);
   ownWrite?.resolve(reply.answer);
   return null;
+}
+
+// Gives the entry this tab's link if that is a newer one of the same person. Returns whether it did.
+function takeNewLink(entry) {
+  const identity = getIdentity();
+  if (identity.person !== entry.person || identity.token === entry.identity.token) return false;
+  entry.identity = identity;
+  return ownWrites.has(entry.request) || storage.storeEntry(entry);
 }
 
 // Removes an entry from the outbox, and returns the record of this tab's wait for it, if there is one.
@@ -180,10 +190,12 @@ function dropUndo(entry) {
 
 function showStatus() {
   const entries = listEntries();
-  showPending(entries.filter((entry) => !entry.refusal && isForOpenProject(entry)));
+  const unsent = entries.filter((entry) => !entry.refusal);
+  // Until the server has said which project it has open, that may be any.
+  const mayBeSent = (entry) => state.project === undefined || isForOpenProject(entry);
+  showPending(unsent.filter(mayBeSent));
+  showWaiting(unsent.filter((entry) => !mayBeSent(entry)));
   showRefused(entries.filter((entry) => entry.refusal && isForOpenProject(entry)));
-  // Until the state has loaded, every project looks like another one.
-  if (state.person) showWaiting(entries.filter((entry) => !entry.refusal && !isForOpenProject(entry)));
 }
 
 let isWarning = false;
@@ -193,7 +205,7 @@ function showPending(entries) {
   const isSlow = entries.some((entry) => !entry.isLong && Date.now() - entry.time > SLOW_WRITE_MS);
   if (entries.length === 0) failure = null;
   isWarning = entries.length > 0 && (isWarning || isSlow || failure !== null);
-  const progress = failure ? `${failure} Trying again…` : "Saving…";
+  const progress = failure ? `${failure} Trying again…` : "Waiting for the server…";
   showAlert("pending", isWarning ? `Not saved yet: ${describeEntries(entries)}. ${progress}` : null);
 }
 
@@ -204,14 +216,17 @@ function showRefused(entries) {
     const actions = { Dismiss: () => discard([entry]) };
     // The person may have a new link by now. Nobody else may send the change as their own.
     const mayRetry = entry.person === state.person && entry.path !== "undo" && entry.status !== CONFLICT_STATUS;
-    const retry = () => {
-      discard([entry]);
-      return write(entry.path, entry.body, { description: entry.description, isLong: entry.isLong });
-    };
     const author = entry.person === state.person ? "" : ` by ${entry.person}`;
     const text = `Could not save ${entry.description}${author}. ${entry.refusal}`;
-    showAlert(names[index], text, mayRetry ? { "Try again": retry, ...actions } : actions);
+    showAlert(names[index], text, mayRetry ? { "Try again": () => retry(entry), ...actions } : actions);
   });
+}
+
+async function retry(entry) {
+  discard([entry]);
+  await write(entry.path, entry.body, { description: entry.description, isLong: entry.isLong });
+  // The page that is open may be waiting for the very label that has now been stored.
+  if (entry.address === location.hash) reloadPage();
 }
 
 function showWaiting(entries) {

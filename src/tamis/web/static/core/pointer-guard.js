@@ -13,11 +13,10 @@ const TIME_TO_SEE_MS = 300;
 const MAX_WATCH_MS = 30000;
 
 const shield = h(".click-shield", { "aria-hidden": "true", onmousedown: (event) => event.preventDefault() });
-const observer = new MutationObserver(scheduleCheck);
+const observer = new MutationObserver(coverNewControl);
 let lastClick = null;
 let coveredUntil = 0;
 let uncoverTimer;
-let isCheckScheduled = false;
 
 export function guardPointer() {
   addEventListener("click", onClick, { capture: true });
@@ -51,17 +50,8 @@ function placeShield() {
   if (coveredUntil > 0 && shield.parentNode !== parent) parent.append(shield);
 }
 
-function scheduleCheck() {
-  placeShield();
-  if (isCheckScheduled) return;
-  isCheckScheduled = true;
-  requestAnimationFrame(() => {
-    isCheckScheduled = false;
-    coverNewControl();
-  });
-}
-
 function coverNewControl() {
+  placeShield();
   const hasExpired = performance.now() - lastClick.time > MAX_WATCH_MS;
   if (lastClick.isReplaced || hasExpired) {
     if (coveredUntil === 0) observer.disconnect();
