@@ -71,7 +71,7 @@ export function showReader(page, doc, options) {
   const picker = new ClassPicker({
     selected: (state.settings.multi_label && draft.classes) || doc.classes,
     onLabel: save,
-    onTick: (classes) => updateDraft(doc.id, { classes }),
+    onTick: (classes) => panel.ariaBusy === "true" || updateDraft(doc.id, { classes }),
   });
   const shortcuts = {
     s: onPass ? () => act(onPass) : () => save(null),

@@ -1,7 +1,7 @@
 // The input guard for clicks and taps. It covers every button and link, with no help from the pages.
 //
 // After a click, an invisible shield covers that spot for a moment, so the second half of a double click
-// reaches nothing. The shield comes back once if another control then appears in that spot, so on a
+// reaches nothing. The shield comes back if another control then appears in that spot, so on a
 // slow server an impatient second click does not reach the newcomer either.
 
 import { h } from "../dom.js";
@@ -60,7 +60,9 @@ function coverNewControl() {
   const topmost = document.elementsFromPoint(lastClick.x, lastClick.y).find((element) => element !== shield);
   const control = topmost?.closest(CONTROLS);
   if (control && control !== lastClick.control) {
-    lastClick.isReplaced = true;
+    lastClick.control = control;
+    // A page often redraws at once, and again when the server answers. The watch outlasts the first.
+    lastClick.isReplaced = performance.now() - lastClick.time > DOUBLE_CLICK_MS;
     cover(TIME_TO_SEE_MS);
   }
 }

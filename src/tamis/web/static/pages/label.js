@@ -13,7 +13,8 @@ const NAMING_ADVICE = "Type the name of each class, and press Enter. Then label 
 
 export async function labelPage(page) {
   function show({ document: doc }) {
-    if (doc) showReader(page, doc, { onSaved: show, above: notice(), below: progressSummary() });
+    const above = lacksClasses() && h("p.notice", NAMING_ADVICE);
+    if (doc) showReader(page, doc, { onSaved: show, above, below: progressSummary() });
     else showEnd(page, show);
   }
   show(await readNextDocument());
@@ -46,13 +47,6 @@ function showEnd(page, show) {
   });
 }
 
-// This is fixed for as long as a document shows, since a change would move the class buttons.
-function notice() {
-  if (lacksClasses()) return h("p.notice", NAMING_ADVICE);
-  return state.reached
-    && h("p.notice", "You have reached your target recall. ", h("a", { href: "#/progress" }, "You can stop."));
-}
-
 function progressSummary() {
   const summary = h(".soft");
   function openKeys(event) {
@@ -60,6 +54,8 @@ function progressSummary() {
     showKeys();
   }
   liveState(summary, () => fill(summary,
+    // This is below the class buttons, so that they stay where they are when it appears.
+    state.reached && h("p.notice", "You have reached your target recall. ", h("a", { href: "#/progress" }, "You can stop.")),
     meter(state.labelled / state.documents),
     h("p", `${number(state.labelled)} of ${number(state.documents)} labelled`),
     // On a team server the name shows on phones too, since it depends on which link was opened.
