@@ -87,6 +87,20 @@ def test_a_double_click_presses_any_button_once(serve, visit, folder):
     assert labels("p.db") == {first: "yes"}
 
 
+def test_typing_goes_on_where_it_began_when_the_next_document_comes(serve, visit, network, folder):
+    tamis.add("p.db", TEXTS, classes="yes,no")
+    page = visit(serve("p.db"))
+    first = shown(page)
+    link = network(page)
+    link.hold("judge")
+    page.keyboard.type("1/te")
+    link.restore()
+    wait_for_labels(page, 1)
+    page.keyboard.type("sts 2")
+    expect(page.get_by_role("searchbox")).to_have_value("tests 2")
+    assert labels("p.db") == {first: "yes"}
+
+
 def test_names_typed_at_the_start_only_add_classes(serve, visit, network, folder):
     tamis.add("p.db", TEXTS)
     page = visit(serve("p.db"))

@@ -92,6 +92,9 @@ export function showReader(page, doc, options) {
   page.typeAhead = picker.input;
   liveState(panel, () => picker.update());
   scrollTo(0, 0);
+  // The person may have begun a search while this document was on its way. The rest of what they
+  // type would otherwise act as keys.
+  if (document.activeElement.matches("header input, dialog *")) return;
   if ((picker.hasManyClasses && hasKeyboard) || state.classes.length < 2) picker.focusBox();
   else article.element.focus({ preventScroll: true });
 }

@@ -7,6 +7,8 @@ import { isTooEarly } from "./key-guard.js";
 
 // These only move about, so they may repeat and may come at any time.
 const MOVEMENT_KEYS = ["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Home", "End", "Tab"];
+// These change nothing, so they need not wait for a document to be seen.
+const HARMLESS_KEYS = ["/", "?"];
 const MODIFIER_KEYS = ["Shift", "Control", "Alt", "Meta", "AltGraph", "CapsLock"];
 const TEXT_FIELDS = "input:not([type=checkbox], [type=radio], [type=file]), textarea, select";
 const PRESSABLE = "button, a, summary, input";
@@ -34,9 +36,11 @@ function guardKey(event, page) {
   // The browser's own shortcuts, such as Ctrl+R, are never held back.
   const isBrowserKey = event.ctrlKey || event.metaKey || event.altKey || /^F\d+$/.test(name);
   if (isBrowserKey || event.isComposing || isMovement(name, event, page)) return;
-  const isHeld = event.repeat && (name === "Enter" || !event.target.matches(TEXT_FIELDS));
+  const isTyping = event.target.matches(name === "Enter" ? "textarea" : TEXT_FIELDS);
+  const isHeld = event.repeat && !isTyping;
   const isInPage = event.target === document.body || event.target.closest("main");
-  if ((isHeld && !event.target.matches("textarea")) || (isInPage && isTooEarly(name, event.timeStamp))) {
+  const isEarly = isInPage && !HARMLESS_KEYS.includes(name) && isTooEarly(name, event.timeStamp);
+  if (isHeld || isEarly) {
     event.preventDefault();
     event.stopImmediatePropagation();
   }
