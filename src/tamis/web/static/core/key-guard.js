@@ -17,8 +17,7 @@ let previousKey = { name: null, time: -Infinity, wasSeen: true };
 export function guardInput(element) {
   const guarded = { element, shownAt: performance.now(), isBusy: false };
   subject = guarded;
-  element.removeAttribute("data-seen");
-  setTimeout(() => element.setAttribute("data-seen", ""), TIME_TO_SEE_MS);
+  markSeenLater(guarded);
   return async function act(work) {
     if (guarded.isBusy) return undefined;
     guarded.isBusy = true;
@@ -34,7 +33,14 @@ export function guardInput(element) {
 export function isTooEarly(name, time) {
   const isEarly = subject !== null && subject.element.isConnected && followsTooClosely(name, time);
   previousKey = { name, time, wasSeen: !isEarly && !(subject?.isBusy && subject.element.isConnected) };
+  if (isEarly) markSeenLater(subject);
   return isEarly;
+}
+
+function markSeenLater(guarded) {
+  guarded.element.removeAttribute("data-seen");
+  clearTimeout(guarded.timer);
+  guarded.timer = setTimeout(() => guarded.element.setAttribute("data-seen", ""), TIME_TO_SEE_MS);
 }
 
 function followsTooClosely(name, time) {

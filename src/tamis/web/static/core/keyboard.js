@@ -39,7 +39,7 @@ function guardKey(event, page) {
   const isTyping = event.target.matches(name === "Enter" ? "textarea" : TEXT_FIELDS);
   const isHeld = event.repeat && !isTyping;
   const isInPage = event.target === document.body || event.target.closest("main");
-  const isEarly = isInPage && !HARMLESS_KEYS.includes(name) && isTooEarly(name, event.timeStamp);
+  const isEarly = isInPage && !isHeld && !HARMLESS_KEYS.includes(name) && isTooEarly(name, event.timeStamp);
   if (isHeld || isEarly) {
     event.preventDefault();
     event.stopImmediatePropagation();
