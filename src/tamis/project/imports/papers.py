@@ -16,7 +16,7 @@ from tamis.project import documents
 from tamis.project.documents import FieldMapping, RowRef
 from tamis.project.full_text_search import reindex
 from tamis.project.imports.column_groups import IncomingTable
-from tamis.project.imports.keys import hash_text, normalise_text, text_keys
+from tamis.project.keys import hash_text, normalise_text, text_keys
 from tamis.project.store import Project
 
 

@@ -20,8 +20,8 @@ from tamis.project.imports.column_groups import (
     uncompared_columns,
     uncopied_columns,
 )
-from tamis.project.imports.keys import asreview_cell_key, cell_key, normalise_text, text_keys
 from tamis.project.imports.row_pairs import Cells, pair_rows
+from tamis.project.keys import asreview_cell_key, cell_key, normalise_text, text_keys
 from tamis.project.store import Project
 
 _NO_TEXT = -1

@@ -22,10 +22,10 @@ from tamis.project.annotations import REVISED, Judgement, Label, record_judgemen
 from tamis.project.cell_styles import store_styles
 from tamis.project.imports.column_groups import IncomingTable
 from tamis.project.imports.file_labels import FileLabels, LabelChanges, find_label_changes
-from tamis.project.imports.keys import cell_key, hash_text, normalise_text, text_keys
 from tamis.project.imports.papers import PaperGroups, match_papers, merge_duplicate_papers
 from tamis.project.imports.row_matching import StoredRow, fill_blanks, match_rows
 from tamis.project.imports.text_updates import apply_text_updates
+from tamis.project.keys import cell_key, hash_text, normalise_text, text_keys
 from tamis.project.store import Project
 
 _IDENTIFIER_COLUMNS = ("doi", "url", "id", "title")

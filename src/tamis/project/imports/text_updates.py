@@ -15,9 +15,9 @@ from tamis.native.arrays import Bools
 from tamis.project import documents
 from tamis.project.full_text_search import reindex
 from tamis.project.imports.column_groups import IncomingTable
-from tamis.project.imports.keys import text_keys
 from tamis.project.imports.row_matching import StoredRow, comparable_rows
 from tamis.project.imports.row_pairs import pair_rows
+from tamis.project.keys import text_keys
 from tamis.project.store import Project
 
 _ID_WORDS = {"id", "key", "uuid"}

@@ -20,7 +20,7 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.project.actions import Outcome
 from tamis.project.cell_styles import delete_styles
 from tamis.project.connection import translate_errors
-from tamis.project.imports.keys import text_keys
+from tamis.project.keys import text_keys
 from tamis.project.removal.documents import IN_LIST, erase_documents, with_merged
 from tamis.project.removal.selection import MIN_SEARCH_LENGTH, cell_values, documents_containing
 from tamis.project.store import Project
