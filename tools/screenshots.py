@@ -72,7 +72,9 @@ def label_tickets(page: Page, folder: Path) -> None:
     tickets = pl.read_csv(EXAMPLES / "tickets.csv")
     classes = tickets["topic"].unique().sort().to_list()
     page.locator("input[type=file]").first.set_input_files(EXAMPLES / "tickets.csv")
+    page.get_by_label("Labels that the file already has").select_option("")
     page.get_by_role("textbox", name="Classes").fill(", ".join(classes))
+    page.get_by_text("Nothing has been stored yet").wait_for()
     _save_screenshot(page, folder / "label-upload.png", height=880)
     page.get_by_role("button", name="Start labelling").click()
 

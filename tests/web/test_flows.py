@@ -43,6 +43,7 @@ def test_from_a_spreadsheet_to_a_sorted_spreadsheet(start, visit, pile):
     page.locator("input[type=file]").first.set_input_files("mail.xlsx")
     page.get_by_role("button", name="May").click()
     expect(page.get_by_role("checkbox", name="message")).to_be_checked()
+    page.get_by_label("Labels that the file already has").select_option("")
     page.get_by_role("textbox", name="Classes").fill(", ".join(topics))
     page.get_by_role("button", name="Start labelling").click()
     for _ in range(16):

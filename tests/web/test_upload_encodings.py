@@ -19,7 +19,7 @@ def test_a_wrong_guess_is_shown_and_can_be_corrected(start, visit):
     page.get_by_label("Encoding").select_option("utf-8")
     expect(page.get_by_text("Line 2 of greek.csv is not valid utf-8")).to_be_visible()
     page.get_by_label("Encoding").select_option("cp1253")
-    expect(page.get_by_text(GREEK[0])).to_be_visible()
+    expect(page.get_by_role("cell", name=GREEK[0])).to_be_visible()
     page.get_by_role("button", name="Start labelling").click()
     expect(page.get_by_text("Added 30 documents")).to_be_visible()
     assert tamis.export("greek.tamis.db").table["text"].to_list() == GREEK

@@ -18,7 +18,19 @@ from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.serve.assets import SHARED_ASSETS
 from tamis.web.auth import SecurityMiddleware
 from tamis.web.freshness import FreshnessMiddleware, require_same_project
-from tamis.web.routes import documents, explore, feeds, files, history, people, progress, project
+from tamis.web.routes import (
+    documents,
+    explore,
+    feeds,
+    files,
+    history,
+    imports,
+    people,
+    progress,
+    project,
+    removal,
+    sort,
+)
 from tamis.web.state import AppState, identify_annotator
 
 _HANDLED_ERRORS = (TamisError, HTTPException, RequestValidationError, OSError, ClientDisconnect)
@@ -30,7 +42,19 @@ def create_app(app_state: AppState) -> ASGIApp:
     app.state.app_state = app_state
     # The project comes first, since a link is valid only for its own project.
     checks = [Depends(require_same_project), Depends(identify_annotator)]
-    for routes in (documents, history, people, progress, project, files, feeds, explore):
+    for routes in (
+        documents,
+        history,
+        people,
+        progress,
+        project,
+        files,
+        imports,
+        removal,
+        sort,
+        feeds,
+        explore,
+    ):
         app.include_router(routes.router, prefix="/api", dependencies=checks)
     # The Windows registry can map .js to another type, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")

@@ -49,7 +49,15 @@ class WriteRequest(StateRequest):
         return Actor(annotator.name, self.request, self.made)
 
 
-class SettingsRequest(WriteRequest):
+class UploadRequest(BaseModel):
+    """An earlier upload, and how to read it."""
+
+    upload: str
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class SettingsChanges(BaseModel):
     """A change to the positive class or to the project's settings."""
 
     positive: str | None = None
@@ -61,3 +69,7 @@ class SettingsRequest(WriteRequest):
             raise TamisError(f"The page cannot set {min(forbidden)}. Use tamis add.")
         settings = {name: value for name, value in self.settings.items() if value is not None}
         return {"positive": self.positive} | settings
+
+
+class SettingsRequest(SettingsChanges, WriteRequest):
+    """A request to change the settings."""

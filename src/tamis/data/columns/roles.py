@@ -24,6 +24,7 @@ from tamis.errors import TamisError, counted, quoted
 VocabularyCheck: TypeAlias = Callable[[str, pl.Series, ColumnProfile], bool]
 """Takes a model's field and a column, and returns whether the column has that field's words."""
 
+_MIN_LABEL_KAPPA = 0.15
 _SAMPLE_ROWS = 1_000
 _SAMPLE_CHARACTERS = 500
 # In a table this small, real labels need not repeat.
@@ -112,6 +113,12 @@ def label_candidates(frame: pl.DataFrame, taken: Collection[str]) -> list[str]:
     return [p.name for p in _rank_label_columns(candidates, frame, taken)]
 
 
+def follows_text(frame: pl.DataFrame, column: str, text_columns: Collection[str]) -> bool:
+    """Return whether the words of the text clearly predict a column, as they do labels."""
+    sample, words = _sample_words(frame, text_columns)
+    return _word_kappa(words, sample[column]) >= _MIN_LABEL_KAPPA
+
+
 def match_fields(
     frame: pl.DataFrame,
     source: str,
@@ -183,14 +190,22 @@ def _rank_label_columns(
     """Sort candidates by how well the words of the text predict each, and by their names."""
     if len(profiles) < 2:
         return profiles
-    sample = frame.sample(min(frame.height, _SAMPLE_ROWS), seed=0)
-    texts = join_columns(sample, [name for name in text_columns if name in frame.columns])
-    words = texts.str.head(_SAMPLE_CHARACTERS).str.to_lowercase().str.extract_all(WORD_PATTERN)
+    sample, words = _sample_words(frame, text_columns)
 
     def score(profile: ColumnProfile) -> float:
         return _word_kappa(words, sample[profile.name]) + _HINT_BONUS.get(profile.hint or "", 0)
 
     return sorted(profiles, key=score, reverse=True)
+
+
+def _sample_words(
+    frame: pl.DataFrame, text_columns: Collection[str]
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Return some rows, and the first words of each one's text."""
+    sample = frame.sample(min(frame.height, _SAMPLE_ROWS), seed=0)
+    texts = join_columns(sample, [name for name in text_columns if name in frame.columns])
+    words = texts.str.head(_SAMPLE_CHARACTERS).str.to_lowercase().str.extract_all(WORD_PATTERN)
+    return sample, words
 
 
 def _word_kappa(words: pl.Series, column: pl.Series) -> float:

@@ -60,8 +60,11 @@ def record_changes(project: Project) -> Iterator[dict[str, Any]]:
         undo_data[table] = [first_ids[table], next_id]
 
 
-def reverse_import(project: Project, log: AnnotationLog, action: Action) -> None:
-    """Take an import's documents and rows out, and put back what it changed in older ones."""
+def reverse_import(project: Project, log: AnnotationLog, action: Action) -> dict[str, Any]:
+    """Take an import's documents and rows out, and put back what it changed in older ones.
+
+    If that empties the project, the page is sent to where a file can be added.
+    """
     undo_data = read_undo_data(project, action)
     documents = range(*undo_data["documents"])
     import_ids = [json.dumps(list(range(*undo_data["imports"])))]
@@ -85,6 +88,8 @@ def reverse_import(project: Project, log: AnnotationLog, action: Action) -> None
     database.execute(f"DELETE FROM rows WHERE import {IN_LIST}", import_ids)
     database.execute(f"UPDATE imports SET undone = 1 WHERE id {IN_LIST}", import_ids)
     database.execute("DELETE FROM styles WHERE id >= ? AND id < ?", undo_data["styles"])
+    is_empty = project.size() == len(project.removed_documents())
+    return {"address": "#/settings"} if is_empty else {}
 
 
 def _next_ids(project: Project) -> dict[str, int]:

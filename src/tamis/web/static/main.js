@@ -1,5 +1,6 @@
 // The entry point: starts the app's services, and draws the page that the address names.
 
+import { sortDroppedFiles } from "./components/file-sorter.js";
 import { showKeys } from "./components/keys-dialog.js";
 import { refreshState, watchProject } from "./core/api.js";
 import { ServerError } from "./core/http.js";
@@ -102,6 +103,7 @@ addEventListener("hashchange", route);
 onChange(followProject);
 handleKeys(() => currentPage, { "/": focusSearch, "?": showKeys, u: () => state.project && undo() });
 guardPointer();
+sortDroppedFiles();
 applyTheme();
 route();
 watchProject();

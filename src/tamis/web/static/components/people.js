@@ -6,6 +6,7 @@ import { live } from "../core/live.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
 import { card, choice, counted, dialog, field, fill, form, h, toast } from "../dom.js";
+import { purgePerson } from "../pages/removal.js";
 
 export function peopleCard() {
   const list = h("");
@@ -43,7 +44,10 @@ function personItem(person, makeLink) {
   const { name } = person;
   const isSelf = name === state.person;
   const button = (title, label, onclick) => h("button", { onclick, "aria-label": label }, title);
-  const buttons = person.is_removed ? [button("Bring back", `Bring back ${name}`, () => restore(name))] : [
+  const buttons = person.is_removed ? [
+    button("Bring back", `Bring back ${name}`, () => restore(name)),
+    button("Erase name", `Erase the name of ${name}`, () => purgePerson(name)),
+  ] : [
     !state.local && button("New link", `New link: ${name}`, () => makeLink(name)),
     !state.local && !isSelf && person.links > 0 && button("Revoke link", `Revoke link: ${name}`, () => revoke(name)),
     !isSelf && button("Remove", `Remove ${name}`, () => remove(person)),

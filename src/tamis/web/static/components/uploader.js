@@ -1,10 +1,14 @@
-// Importing a file: choose it, say which columns to read, and, for a new project, say what for.
+// Importing a file: choose it, say which columns to read and what for, and check the preview.
 
 import { send, uploadFile } from "../core/http.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
-import { choice, counted, field, fill, form, h, select, toast } from "../dom.js";
+import { choice, counted, field, fill, form, h, select } from "../dom.js";
 import { goalField } from "./goal-field.js";
+import { importPreview } from "./import-preview.js";
+
+const TYPING_PAUSE_MS = 400;
+const PREVIEWED_FIELDS = ["text", "label", "separator", "goal", "positive", "positives"];
 
 const SEPARATORS = [
   ["", "Work it out"],
@@ -71,7 +75,7 @@ export function uploader(onImported) {
         h("h2", `${fileName}: ${counted(table.rows, "row")}`),
         Boolean(hint || source.encoding) && encodingField(source, reread, hint),
       ];
-      fill(container, columnsForm(table, heading, anotherFile, (choices) => importFile({ ...source, ...choices })));
+      fill(container, columnsForm(table, source, heading, anotherFile, importFile));
     }
   }
 
@@ -91,8 +95,8 @@ function encodingField(source, reread, hint) {
   return field("Encoding", select({ onchange }, [["", "Work it out"], ...ENCODINGS], source.encoding ?? ""), hint);
 }
 
-// Returns the form that asks how to read `table`. `onSubmit` is called with the choices, as the server takes them.
-function columnsForm(table, heading, anotherFile, onSubmit) {
+// Returns the form that asks how to read `table`. `onSubmit` is called with the request for the import.
+function columnsForm(table, source, heading, anotherFile, onSubmit) {
   const descriptionField = field("What are you looking for?", h("textarea", { name: "description", rows: 2, maxlength: 10000 }),
     "Optional. A sentence, or some words, to bring the first ones up.");
   const classesField = field("Classes", h("input", { name: "classes", placeholder: "billing, delivery, other" }),
@@ -114,20 +118,36 @@ function columnsForm(table, heading, anotherFile, onSubmit) {
       && field("The label to find", select({ name: "positive" }, values.map((value) => [value, value]), positive)));
   }
 
-  function submit(data) {
-    const choices = readChoices(data);
-    if (choices.text.length === 0 && !choices.positives) toast("Tick at least one column of text.", true);
-    else onSubmit(choices);
+  const submitButton = h("button.primary", isFirstImport() ? "Start labelling" : "Add to the project");
+  const preview = importPreview((isReady) => { submitButton.disabled = !isReady; });
+
+  function update() {
+    showOpenQuestions(new FormData(element));
+    const choices = readChoices(new FormData(element));
+    preview.show(choices.text.length > 0 || choices.positives ? { ...source, ...choices } : null);
   }
 
-  const onchange = ({ target }) => ["goal", "label"].includes(target.name) && showOpenQuestions(new FormData(target.form));
-  const purpose = state.project
-    ? state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more documents to read")
-    : [goalField(table.decisions ? "find" : "teach"), positiveField, descriptionField, classesField];
+  // A box reports its change only when it is left, which is too late if that is for the button.
+  let typingTimer;
+  classesField.addEventListener("input", () => {
+    clearTimeout(typingTimer);
+    typingTimer = setTimeout(() => element.isConnected && update(), TYPING_PAUSE_MS);
+  });
+
+  const submit = (data) => onSubmit({ ...source, ...readChoices(data) });
+  const onchange = ({ target }) => PREVIEWED_FIELDS.includes(target.name) && update();
+  const purpose = isFirstImport()
+    ? [goalField(table.decisions ? "find" : "teach"), positiveField, descriptionField, classesField]
+    : state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more documents to read");
   const element = form(submit, { onchange }, heading, textColumnsField(table), labelColumnField(table), separatorField, purpose,
-    h(".row", h("button.primary", state.project ? "Add to the project" : "Start labelling"), anotherFile));
-  showOpenQuestions(new FormData(element));
+    preview.element, h(".row", submitButton, anotherFile));
+  update();
   return element;
+}
+
+// A project whose first import was undone starts afresh.
+export function isFirstImport() {
+  return !state.project || Object.keys(state.settings.fields).length === 0;
 }
 
 function textColumnsField(table) {
@@ -149,7 +169,7 @@ function readChoices(data) {
   if (data.get("goal") === "find") {
     choices.positive = data.get("positive");
     choices.settings = { goal: "find", description: data.get("description") };
-  } else if (!state.project) {
+  } else if (data.has("goal")) {
     choices.settings = { goal: "teach" };
     choices.classes = data.get("classes").split(",").map((name) => name.trim()).filter(Boolean);
   }

@@ -1,8 +1,9 @@
-// The Download page.
+// The Download page: the project's results, and other files sorted by its model.
 
 import { downloadsCard } from "../components/downloads.js";
-import { fill, h } from "../dom.js";
+import { fileSorter } from "../components/file-sorter.js";
+import { card, fill, h } from "../dom.js";
 
 export function downloadPage(page) {
-  fill(page, h(".narrow", h("h1", "Download"), downloadsCard("Results")));
+  fill(page, h(".narrow", h("h1", "Download"), downloadsCard("Results"), card("Sort another file", fileSorter())));
 }

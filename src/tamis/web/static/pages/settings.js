@@ -1,13 +1,15 @@
-// The Settings page: classes, the goal, more documents, and this browser's colours.
+// The Settings page: classes, the goal, adding and removing documents, and this browser's colours.
 
 import { goalField } from "../components/goal-field.js";
 import { queueSettingsForm } from "../components/queue-settings.js";
-import { uploader } from "../components/uploader.js";
+import { isFirstImport, uploader } from "../components/uploader.js";
+import { liveState } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
 import { write } from "../core/outbox.js";
 import { applyTheme, getPreference, setPreference } from "../core/preferences.js";
 import { className, state } from "../core/state.js";
 import { card, choice, dialog, field, fill, form, h, select, toast } from "../dom.js";
+import { importedFilesCard, personalDataCard, removeClassesForm } from "./removal.js";
 
 // The settings that are entered as percentages.
 const PERCENTAGES = [
@@ -20,10 +22,7 @@ const THEMES = [["", "As the system"], ["light", "Light"], ["dark", "Dark"]];
 const MAX_LISTED_CLASSES = 30;
 
 export function settingsPage(page) {
-  function onSaved(message) {
-    toast(message);
-    settingsPage(page);
-  }
+  const onSaved = (message) => toast(message);
   async function onImported(notes) {
     await dialog("Imported", notes.map((note) => h("p", note)));
     goTo("#/");
@@ -32,12 +31,25 @@ export function settingsPage(page) {
     setPreference("theme", event.target.value);
     applyTheme();
   }
-  const isReader = state.settings.goal === "follow";
+  const forms = h("");
+  let drawn;
+  // The forms are drawn again only if what they show has changed, since that clears what is being typed.
+  function drawForms() {
+    const shown = JSON.stringify([state.classes, state.settings]);
+    if (shown === drawn) return;
+    drawn = shown;
+    const isReader = state.settings.goal === "follow";
+    fill(forms,
+      !isReader && [card("Classes", classForms(onSaved)), card("What comes next", labellingForm(onSaved))],
+      Boolean(isReader || state.settings.feed_import) && card("Queue", queueSettingsForm(onSaved)));
+  }
+  const adding = card("Add documents", uploader(onImported));
   fill(page, h(".narrow", h("h1", "Settings"),
-    !isReader && [card("Classes", classForms(onSaved)), card("What comes next", labellingForm(onSaved))],
-    Boolean(isReader || state.settings.feed_import) && card("Queue", queueSettingsForm(onSaved)),
-    card("Add documents", uploader(onImported)),
+    isFirstImport() ? [adding, forms] : [forms, adding],
+    importedFilesCard(),
+    state.owner && personalDataCard(),
     card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))))));
+  liveState(forms, drawForms);
 }
 
 function classForms(onSaved) {
@@ -50,7 +62,7 @@ function classForms(onSaved) {
   async function merge(data) {
     const id = Number(data.get("id"));
     const into = Number(data.get("into"));
-    const warning = h("p", `Everything labelled “${className(id)}” becomes “${className(into)}”. This cannot be undone.`);
+    const warning = h("p", `Everything labelled “${className(id)}” becomes “${className(into)}”. You can undo this.`);
     if (id === into || await dialog("Merge classes", warning, "Merge")) await changeClass({ id, into }, "Merged the classes.");
   }
 
@@ -65,6 +77,7 @@ function classForms(onSaved) {
     options.length > 1 && form(merge, h(".row",
       select({ name: "id", "aria-label": "Class to merge" }, options, options[1][0]), "into",
       select({ name: "into", "aria-label": "Class to merge it into" }, options), h("button", "Merge"))),
+    options.length > 0 && removeClassesForm(),
   ];
 }
 
