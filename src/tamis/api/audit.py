@@ -89,7 +89,9 @@ def _find_issues(
     on_progress = partial(options.progress, task)
     if options.dev is None:
         predictions, robust_predictions = _predict_out_of_fold(dataset, on_progress)
-        return audited, predictions, find_label_issues(robust_predictions), list(audited.notes)
+        is_robust = robust_predictions is not predictions
+        issues = find_label_issues(robust_predictions, is_robust=is_robust)
+        return audited, predictions, issues, list(audited.notes)
     rows = dataset.labelled.rows
     fit = fit_model(dataset.model, dataset.corpus, rows.targets, rows.weights, done=on_progress)
     predictions = audited.rows.predict_with(fit.model)

@@ -1,7 +1,9 @@
 """Find labels that are likely to be wrong, from out-of-fold probabilities.
 
 Rows are flagged by confident learning (Northcutt et al., 2021, "Confident learning: estimating
-uncertainty in dataset labels"), the method behind cleanlab.
+uncertainty in dataset labels"), the method behind cleanlab. That method alone flags many correct
+labels of a rare class, whose rows get low probabilities just because the class is rare. Such a
+label must therefore also pass a test that leaves the class's prior out.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +16,17 @@ from tamis.native.arrays import Array, Bools, Float64s, Int64s, rank_within_grou
 _MIN_TRUST_WEIGHT = 0.05
 # The pseudo-count that smooths how often one class is labelled as another.
 _NOISE_SMOOTHING = 3
+# A label is rare beside a class that has more than this many times its rows.
+_RARE_RATIO = 2
+# A rare label is doubted only under this likelihood ratio. A model that was trained with trust
+# weights pushes doubtful rows further away, so its limit is lower. Both were chosen on screening
+# data, with benchmarks/defaults/label_audit.py.
+_MAX_LIKELIHOOD_RATIO = 0.3
+_MAX_ROBUST_LIKELIHOOD_RATIO = 0.1
+# If much of a rare label is noise, the limit rises to this multiple of the noise's share.
+_NOISE_SHARE_FACTOR = 1.5
+# The share of the other classes' rows, the least like a class, among which it has no true rows.
+_NULL_QUANTILE = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,15 +49,21 @@ def label_trust_weights(predictions: EvalPredictions) -> Float64s:
     return np.asarray((2 * predictions.true_probabilities / best).clip(_MIN_TRUST_WEIGHT, 1))
 
 
-def find_label_issues(predictions: EvalPredictions) -> LabelIssues:
-    """Score and flag each row's label. The predictions must be by models that did not see it."""
+def find_label_issues(predictions: EvalPredictions, *, is_robust: bool = False) -> LabelIssues:
+    """Score and flag each row's label. The predictions must be by models that did not see it.
+
+    `is_robust` says that those models were trained with `label_trust_weights`.
+    """
+    max_ratio = _MAX_ROBUST_LIKELIHOOD_RATIO if is_robust else _MAX_LIKELIHOOD_RATIO
     truth = predictions.truth
     probabilities = predictions.padded_probabilities
     if truth.multi_label:
         # Each class is a binary problem of its own, and a row is as doubtful as its worst label.
         true = predictions.true_indicators
         per_class = [
-            _score_and_flag(np.stack([1 - column, column], axis=1), has_class.astype(np.int64))
+            _score_and_flag(
+                np.stack([1 - column, column], axis=1), has_class.astype(np.int64), max_ratio
+            )
             for column, has_class in zip(probabilities.T, true.T, strict=True)
         ]
         scores = np.max([class_scores for class_scores, _ in per_class], axis=0)
@@ -53,19 +72,22 @@ def find_label_issues(predictions: EvalPredictions) -> LabelIssues:
         suggested = true ^ flips
         label_ids = np.unique(np.packbits(true, axis=1), axis=0, return_inverse=True)[1].ravel()
     else:
-        scores, flagged = _score_and_flag(probabilities, truth.codes)
+        scores, flagged = _score_and_flag(probabilities, truth.codes, max_ratio)
         suggested = probabilities.argmax(axis=1)
         label_ids = truth.codes
     issues = LabelIssues(scores, suggested, flagged, np.zeros(scores.size, bool))
     return _flag_conflicting_duplicates(issues, truth.codes, label_ids, predictions.duplicates)
 
 
-def _score_and_flag(probabilities: Float64s, codes: Int64s) -> tuple[Float64s, Bools]:
+def _score_and_flag(
+    probabilities: Float64s, codes: Int64s, max_ratio: float
+) -> tuple[Float64s, Bools]:
     """Return each row's score, and whether it is flagged.
 
     The score is the probability of the other classes, each weighted by how often it is mislabelled
     as this row's label. Within each label, as many of the top scores are flagged as confident
-    learning estimates to be wrong, if the model also prefers another class.
+    learning estimates to be wrong, if the model also prefers another class. A label that is much
+    rarer than that class must also pass `_is_evidence_against`.
     """
     self_confidence = probabilities[np.arange(codes.size), codes]
     predicted = probabilities.argmax(axis=1)
@@ -74,7 +96,37 @@ def _score_and_flag(probabilities: Float64s, codes: Int64s) -> tuple[Float64s, B
     scores = other_classes / np.maximum(other_classes + self_confidence, 1e-300)
     error_counts = _estimate_error_counts(probabilities, self_confidence, codes)
     is_top_score = rank_within_groups(scores, codes) < np.round(error_counts)[codes]
-    return scores, is_top_score & (predicted != codes)
+    flagged = is_top_score & (predicted != codes)
+    support = np.bincount(codes, minlength=probabilities.shape[1])
+    is_rare = _RARE_RATIO * support[codes] < support[predicted]
+    for code in np.unique(codes[is_rare]):
+        has_label = codes == code
+        rows = is_rare & has_label
+        flagged[rows] &= _is_evidence_against(probabilities[:, code], has_label, max_ratio)[rows]
+    return scores, flagged
+
+
+def _is_evidence_against(probability: Float64s, has_label: Bools, max_ratio: float) -> Bools:
+    """Return whether each row's text is strong evidence against a class, whatever its prior.
+
+    The evidence is the likelihood ratio, which is the odds of the class divided by its prior odds.
+    """
+    prior_odds = has_label.sum() / np.count_nonzero(~has_label)
+    ratios = probability / np.maximum(1 - probability, 1e-12) / prior_odds
+    limit = max(max_ratio, _NOISE_SHARE_FACTOR * _estimate_noise_share(probability, has_label))
+    return np.asarray(ratios < limit)
+
+
+def _estimate_noise_share(probability: Float64s, has_label: Bools) -> float:
+    """Return a low estimate of the share of a label's rows that belong to other classes.
+
+    Slips are spread like the other classes' rows, so their number follows from how many lie among
+    the lowest of those. This is the estimate of the share of true nulls in Storey 2002, less one
+    standard error.
+    """
+    cutoff = np.quantile(probability[~has_label], _NULL_QUANTILE)
+    count = np.count_nonzero(probability[has_label] < cutoff)
+    return min(float((count - np.sqrt(count)) / _NULL_QUANTILE / has_label.sum()), 1.0)
 
 
 def _estimate_error_counts(
