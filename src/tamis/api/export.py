@@ -56,6 +56,7 @@ def export(options: ExportOptions) -> ExportResult:
         rows = structs_to_text(rows)
     rows = drop_path_columns(rows)
     notes = tables.describe_conflicts(annotation_log)
+    notes += tables.describe_second_opinions(annotation_log)
     labels = tables.label_column(annotation_log, _label_of_each_document(annotation_log))
     predictions = _predict(documents, annotation_log, options, notes) if documents else {}
     per_document = tables.provenance(annotation_log).to_dict() | predictions
@@ -137,10 +138,11 @@ def _sort_positions(
 ) -> pl.Series:
     """Return each document's position in the sorted output."""
     if annotation_log.settings.sought is not None:
-        # Relevant documents, then unlabelled ones by probability, then irrelevant ones. The keys
-        # 2 and -1 lie on either side of every probability.
+        # Relevant documents, then conflicts, then unlabelled ones by probability, then irrelevant
+        # ones. The keys 2, 1.5 and -1 lie on either side of every probability.
         probability = predictions.get("probability", pl.repeat(0.5, len(labels), eager=True))
         labelled_key = _relevance(annotation_log).replace({1: 2, 0: -1}).cast(pl.Float64)
+        labelled_key = labelled_key.scatter(sorted(annotation_log.conflicts), 1.5)
         order = (-labelled_key.fill_null(probability)).arg_sort()
     else:
         # By class. Within one, labelled documents come first, then the most confident.

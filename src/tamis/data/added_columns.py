@@ -13,6 +13,9 @@ from tamis.data.cells import as_text
 
 ORIGIN_COLUMNS = ("labelled_by", "labelled_at", "chosen", "comment")
 """The columns in which `export` records where each label came from."""
+UNRESOLVED_COLUMN = "unresolved"
+"""The column in which `export` says why a document's label is missing or not final."""
+REASON_COLUMN = "exclusion_reason"
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S+00:00"
 _PREDICTION_PATTERN = (
     r"(prediction|probability)(_.+)?|confidence|top_\d+(_probability)?|provisional_label"
@@ -20,7 +23,7 @@ _PREDICTION_PATTERN = (
 # Users' own columns can have these names too. They count as added by tamis only if both names of
 # a key are present. The value lists the other columns that are written with that pair.
 _ADDED_TOGETHER = {
-    ("labelled_by", "chosen"): ("labelled_at",),
+    ("labelled_by", "chosen"): ("labelled_at", UNRESOLVED_COLUMN, REASON_COLUMN),
     ("suggested", "flagged"): ("row", "score", "conflict"),
     ("row", "chosen"): (),
     ("cluster", "keep"): (),
@@ -45,7 +48,7 @@ def export_columns(columns: Collection[str]) -> set[str]:
     prefix = export_prefix(columns)
     if prefix is None:
         return set()
-    added = "|".join([*ORIGIN_COLUMNS, _PREDICTION_PATTERN])
+    added = "|".join([*ORIGIN_COLUMNS, UNRESOLVED_COLUMN, REASON_COLUMN, _PREDICTION_PATTERN])
     pattern = f"{prefix}({added})|(new_)*imported_(label|included)"
     return {name for name in columns if re.fullmatch(pattern, name)}
 

@@ -67,6 +67,8 @@ class ProjectRoles:
     """The class of each row that has only a provisional label."""
     bulk: list[int]
     """The rows whose label was given only in bulk."""
+    sample_note: str | None = None
+    """A sentence on which documents the sample is of, unless it is of all."""
 
 
 @dataclass(frozen=True)

@@ -240,6 +240,8 @@ def mark_random_sample(
     sample = np.isin(row_numbers, source.project.sample)
     bulk = np.isin(row_numbers, source.project.bulk) if source.project.bulk else None
     marked = replace(targets, sample=sample, bulk=bulk)
+    if source.project.sample_note and not marked.sample_shortfall():
+        source.notes.append(source.project.sample_note)
     return targets if sample.all() and not marked.sample_shortfall() else marked
 
 

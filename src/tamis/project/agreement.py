@@ -4,24 +4,59 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from tamis.project.annotations import BLIND_CHOICES, AnnotationLog, Label
+from tamis.project.annotations import BLIND_CHOICES, BULK, AnnotationLog, Judgement, Label
+from tamis.project.sightings import read_sightings
 
 
 def independent_labels(log: AnnotationLog) -> list[dict[str, Label]]:
     """Return each annotator's label, for every document that two or more labelled blind.
 
-    Labels given with the others' in view are left out, so resolving a conflict changes nothing.
+    What a person does after seeing another's label is left out, be it a new label or an undo, so
+    resolving a conflict changes nothing.
     """
+    first_annotators: dict[int, str] = {}
+    histories: dict[int, list[Judgement]] = {}
+    for judgement in log.judgements:
+        first = first_annotators.setdefault(judgement.document, judgement.annotator)
+        if judgement.annotator != first:
+            histories[judgement.document] = []
+    for judgement in log.judgements:
+        if judgement.document in histories:
+            histories[judgement.document].append(judgement)
+    sightings = read_sightings(log)
     per_document = (
-        {
-            judgement.annotator: judgement.classes
-            for judgement in judgements
-            if judgement.action == "label" and judgement.chosen_by in BLIND_CHOICES
-        }
-        for judgements in log.active.values()
-        if len(judgements) > 1
+        _blind_labels(history, sightings.get(document, {}))
+        for document, history in histories.items()
     )
     return [labels for labels in per_document if len(labels) > 1]
+
+
+def _blind_labels(history: list[Judgement], sightings: dict[str, int]) -> dict[str, Label]:
+    """Return the label that each person had given a document when they first saw another's.
+
+    `sightings` has the id of the last judgement that was stored before each person saw one.
+    """
+    last_blind_ids = dict(sightings)
+    labellers: set[str] = set()
+    votes: dict[int, Judgement] = {}
+
+    def is_still_blind(person: str, judgement: Judgement) -> bool:
+        return person not in last_blind_ids or (judgement.id or 0) <= last_blind_ids[person]
+
+    for judgement in history:
+        person = judgement.annotator
+        if judgement.undoes in votes:
+            if is_still_blind(votes[judgement.undoes].annotator, judgement):
+                del votes[judgement.undoes]
+        elif judgement.action == "label":
+            if judgement.chosen_by not in BLIND_CHOICES and labellers - {person}:
+                # The page on which it was given showed the other labels.
+                last_blind_ids[person] = 0
+            labellers.add(person)
+            was_read = judgement.import_id is None and judgement.chosen_by != BULK
+            if was_read and is_still_blind(person, judgement):
+                votes[judgement.id or 0] = judgement
+    return {vote.annotator: vote.classes for vote in votes.values()}
 
 
 def krippendorff_alpha(units: Iterable[Sequence[Label]]) -> float | None:

@@ -107,6 +107,11 @@ class AnnotationLog:
         self.refresh()
 
     @property
+    def project(self) -> Project:
+        """The project that is read. Query it in the transaction that refreshed the log."""
+        return self._project
+
+    @property
     def version(self) -> tuple[int, int]:
         """A value that increases whenever the project changes."""
         return self.revision, self.last_judgement_id
@@ -149,6 +154,15 @@ class AnnotationLog:
                 if judgements := self._without_removed(judgements):
                     self._apply(judgements)
 
+    def awaits_label_from(self, document: int, annotator: str) -> bool:
+        """Return whether a document needs a second label, and the annotator has not judged it."""
+        if self.needs_second_label.get(document, annotator) == annotator:
+            return False
+        return all(
+            judgement.annotator != annotator or judgement.chosen_by == BULK
+            for judgement in self.active[document]
+        )
+
     def unbiased_documents(self) -> list[int]:
         """Return the labelled documents that came from a file or at random, not from a model."""
         return [
@@ -157,7 +171,7 @@ class AnnotationLog:
             if self.active[document][0].chosen_by in _UNBIASED_CHOICES
         ]
 
-    def random_sample(self) -> list[int]:
+    def random_sample(self, order: Int64s | None = None) -> list[int]:
         """Return the labelled documents that form a random sample of the pool.
 
         They are the start of the random order, up to the first document that nobody has read,
@@ -166,29 +180,35 @@ class AnnotationLog:
         same reasons there is no sample while a bulk label overrules a label in it. A reader of
         feeds leaves most items unjudged, so there the sample is the documents that no model
         selected.
+
+        To sample a part of the pool, give that part of the random order as `order`.
         """
         if self.settings.goal == "follow":
             documents = self.unbiased_documents()
             return [] if self.is_bulk_labelled[documents].any() else documents
-        if self.overruled_sample_document() is not None:
+        if order is None:
+            order = self.random_order
+        if self.overruled_sample_document(order) is not None:
             return []
-        prefix = self.random_order[: self._count_read_prefix()]
+        prefix = order[: self._count_read_prefix(order)]
         prefix = prefix[~self.is_bulk_labelled[prefix]]
         return [document for document in prefix.tolist() if document in self.labels]
 
-    def overruled_sample_document(self) -> int | None:
+    def overruled_sample_document(self, order: Int64s | None = None) -> int | None:
         """Return the first document of the random sample whose label was changed in bulk."""
         if not self.is_bulk_labelled.any():
             return None
-        end = self._count_read_prefix()
-        if end == self.random_order.size:
+        if order is None:
+            order = self.random_order
+        end = self._count_read_prefix(order)
+        if end == order.size:
             return None
-        document = int(self.random_order[end])
+        document = int(order[end])
         was_read = any(past.chosen_by != BULK for past in self.active.get(document, ()))
         return document if was_read else None
 
-    def _count_read_prefix(self) -> int:
-        is_read = self.is_read[self.random_order]
+    def _count_read_prefix(self, order: Int64s) -> int:
+        is_read = self.is_read[order]
         return is_read.size if is_read.all() else int(is_read.argmin())
 
     def can_train(self) -> bool:
@@ -329,6 +349,8 @@ class AnnotationLog:
         self.is_bulk_labelled = np.empty(0, bool)
         """Whether each document has a label that was given to it only in bulk."""
         self._awaits_check = np.empty(0, bool)
+        self.import_ids = np.empty(0, np.int64)
+        """The import that brought each document into the pool."""
         self._load_new_documents()
         self.merged_documents = self._project.merges()
         """Maps each duplicate to the document that it was merged into, which has its judgements."""
@@ -343,9 +365,11 @@ class AnnotationLog:
 
     def _load_new_documents(self) -> None:
         """Extend the per-document arrays. Feeds often add documents and change nothing else."""
-        query = "SELECT lot FROM documents WHERE id >= ? ORDER BY id"
-        rows = self._project.database.execute(query, [self.random_keys.size])
-        new_keys = np.array([key for (key,) in rows], np.float64)
+        query = "SELECT lot, import FROM documents WHERE id >= ? ORDER BY id"
+        rows = self._project.database.execute(query, [self.random_keys.size]).fetchall()
+        new_keys = np.array([key for key, _ in rows], np.float64)
+        new_import_ids = np.array([import_id for _, import_id in rows], np.int64)
+        self.import_ids = np.append(self.import_ids, new_import_ids)
         self.random_keys = np.append(self.random_keys, new_keys)
         padding = (0, new_keys.size)
         self.is_judged = np.pad(self.is_judged, padding)
@@ -460,21 +484,25 @@ class AnnotationLog:
             is_relevant = positive in label
 
         first = active[0]
-        if self.settings.overlap and first.chosen_by != BULK and self._lacks_second_label(document):
-            self.needs_second_label[document] = first.annotator
+        if self.settings.overlap and (annotator := self._find_sole_reader(document)):
+            self.needs_second_label[document] = annotator
         is_draw = first.action == "label" and (
             first.chosen_by == "random"
             or (first.chosen_by == "find" and first.target_class == positive)
         )
         return True, is_relevant, (first.id or 0) if is_draw else 0
 
-    def _lacks_second_label(self, document: int) -> bool:
-        """Return whether a document is in the overlap and only one annotator has judged it."""
+    def _find_sole_reader(self, document: int) -> str | None:
+        """Return who has labelled a document of the overlap, if only one person has read it."""
         # The key's low-order digits are independent of its place in the random order, so the
         # overlap does not favour the random sample.
         in_overlap = self.random_keys[document] * 2**20 % 1 < self.settings.overlap
-        active = self.active[document]
-        return bool(in_overlap) and all(
-            judgement.annotator == active[0].annotator and judgement.import_id is None
-            for judgement in active
-        )
+        if not in_overlap:
+            return None
+        readers = set()
+        for judgement in self.active[document]:
+            if judgement.import_id is not None:
+                return None
+            if judgement.action == "label" and judgement.chosen_by != BULK:
+                readers.add(judgement.annotator)
+        return readers.pop() if len(readers) == 1 else None

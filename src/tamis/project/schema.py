@@ -109,6 +109,13 @@ MIGRATIONS = [
             import INTEGER NOT NULL, PRIMARY KEY (change, document))""",
         """CREATE TABLE old_columns (
             change INTEGER, import INTEGER, columns BLOB NOT NULL, PRIMARY KEY (change, import))""",
+        """CREATE TABLE sightings (
+            document INTEGER NOT NULL REFERENCES documents, person TEXT NOT NULL,
+            last_judgement INTEGER NOT NULL, UNIQUE (document, person))""",
+        """CREATE TABLE reasons (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, position INTEGER)""",
+        """CREATE TABLE judgement_reasons (
+            judgement INTEGER PRIMARY KEY REFERENCES judgements, reason INTEGER)""",
     ],
 ]
 # Development versions wrote files of format 3 that had only this many statements of its step.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any
@@ -23,6 +23,7 @@ from tamis.project.annotations import AnnotationLog
 from tamis.project.connection import StorageError
 from tamis.project.label_actions import Decision, store_decision
 from tamis.project.reservations import release, reserve
+from tamis.project.sightings import find_new_sightings, record_sightings
 from tamis.project.store import Project
 
 RESERVATION_SECONDS = 3_600
@@ -146,6 +147,23 @@ class Session:
         decision = Decision(document, classes, chosen_by)
         self.run_action(actor, lambda log: store_decision(self.project, log, actor, decision))
 
+    def record_labels_shown(self, annotator: str, documents: Iterable[int]) -> None:
+        """Note that a page shows these documents' labels, so later votes on them are not blind.
+
+        Call this outside any transaction.
+        """
+        with self.read_transaction() as log:
+            new_sightings = find_new_sightings(log, annotator, documents)
+        if new_sightings:
+            with self.write_transaction(bookkeeping=True) as log:
+                record_sightings(log, annotator, new_sightings)
+
+    def record_conflicts_shown(self, annotator: str) -> None:
+        """Note that a page tells of the conflicts, from which a voter can tell the other label."""
+        with self.read_transaction() as log:
+            documents = list(log.conflicts)
+        self.record_labels_shown(annotator, documents)
+
     def index_next_batch(self) -> int:
         """Make a few more documents searchable, and return how many were unindexed before."""
         with self.read_transaction():
@@ -198,12 +216,14 @@ class Session:
     def _needs_label_from(self, annotator: str, document: int) -> bool:
         if not self._log.is_read[document]:
             return True
-        return self._log.needs_second_label.get(document, annotator) != annotator
+        return self._log.awaits_label_from(document, annotator)
 
     def _select_overlap(self, annotator: str, unavailable: set[int]) -> Selection | None:
         """Select a document that another annotator has labelled and that needs a second label."""
         for document, first_annotator in self._log.needs_second_label.items():
-            if first_annotator != annotator and document not in unavailable:
+            if first_annotator == annotator or document in unavailable:
+                continue
+            if self._log.awaits_label_from(document, annotator):
                 return Selection(document, "overlap")
         return None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT
+from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT, UNRESOLVED_COLUMN
 from tamis.data.cells import as_text, is_blank
 from tamis.data.column_names import (
     LABEL_NAME,
@@ -24,6 +24,7 @@ from tamis.errors import TamisError, counted
 from tamis.project.annotations import AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
 from tamis.project.documents import read_rows
+from tamis.project.evaluation_sample import find_evaluation_sample
 from tamis.project.store import Project
 
 
@@ -89,7 +90,8 @@ def as_table(name: str, frame: pl.DataFrame, log: AnnotationLog, documents: Sequ
 
 def _project_roles(log: AnnotationLog, documents: Sequence[int]) -> ProjectRoles:
     positive = log.settings.positive
-    sample = set(log.random_sample())
+    evaluation_sample = find_evaluation_sample(log)
+    sample = set(evaluation_sample.documents)
     provisional_names = map(log.provisional_name, documents) if log.provisional else ()
     return ProjectRoles(
         columns={kind: log.settings.columns(kind) for kind in ("category", "url")},
@@ -97,6 +99,7 @@ def _project_roles(log: AnnotationLog, documents: Sequence[int]) -> ProjectRoles
         sample=[row for row, document in enumerate(documents) if document in sample],
         provisional={row: name for row, name in enumerate(provisional_names) if name},
         bulk=log.is_bulk_labelled[np.asarray(documents, np.int64)].nonzero()[0].tolist(),
+        sample_note=evaluation_sample.note,
     )
 
 
@@ -118,6 +121,16 @@ def _describe_bulk_labels(log: AnnotationLog) -> list[str]:
     if log.overruled_sample_document() is not None:
         note += " Some changed the random sample, which is unusable until those are read again."
     return [note]
+
+
+def describe_second_opinions(log: AnnotationLog) -> list[str]:
+    """Return a note for the user if some labels still need a second person's."""
+    if not log.needs_second_label:
+        return []
+    return [
+        f"A second opinion is still owed on {counted(len(log.needs_second_label), 'document')}, "
+        "so those labels are not final."
+    ]
 
 
 def label_column(log: AnnotationLog, labels: Iterable[Label | None]) -> pl.Series:
@@ -177,10 +190,25 @@ def provenance(log: AnnotationLog) -> pl.DataFrame:
     schema = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
     table = pl.DataFrame(rows, schema, orient="row")
     table = table.with_columns(_format_times(table["labelled_at"]))
+    if log.conflicts or log.needs_second_label:
+        table = table.with_columns(_unresolved_column(log))
     if not log.provisional:
         return table
     names = list(map(log.provisional_name, range(table.height)))
     return table.with_columns(provisional_label=pl.Series(names, dtype=pl.String))
+
+
+def _unresolved_column(log: AnnotationLog) -> pl.Series:
+    """Return, for each document whose label is not final, what it is waiting for."""
+    cells = dict.fromkeys(log.needs_second_label, "awaiting a second opinion")
+    for document, votes in log.conflicts.items():
+        opinions = (f"{vote.annotator} said {_name_label(log, vote.classes)}" for vote in votes)
+        cells[document] = f"in conflict: {', '.join(opinions)}"
+    return pl.Series(UNRESOLVED_COLUMN, list(map(cells.get, range(log.is_judged.size))), pl.String)
+
+
+def _name_label(log: AnnotationLog, label: Label) -> str:
+    return " + ".join(log.all_class_names[class_id] for class_id in label) or "no class"
 
 
 def _provenance_row(log: AnnotationLog, document: int) -> tuple[Any, ...]:

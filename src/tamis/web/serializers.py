@@ -36,6 +36,7 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
             "labelled": len(log.labels),
             "skipped": len(log.skipped),
             "conflicts": len(log.conflicts),
+            "second_opinions": len(log.needs_second_label),
             "favoured": log.priority_documents().size,
             "provisional": len(log.provisional) - len(log.provisional.keys() & log.labels),
             "counts": {class_id: count for class_id, count in log.counts.items() if count > 0},
@@ -48,11 +49,14 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
                 {"id": class_id, "name": name} for class_id, name in log.class_names.items()
             ]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
+        # The evidence can be a label or two behind, so these are taken from the log.
+        has_open_labels = bool(log.conflicts or log.needs_second_label)
     evidence = session.retrainer.latest.evidence
     state["reached"] = (
         settings.sought is not None
         and evidence is not None
-        and evidence.reaches(settings.recall, settings.confidence)
+        and not has_open_labels
+        and evidence.allows_stopping(settings.recall, settings.confidence)
     )
     return state
 

@@ -15,8 +15,8 @@ from typing import Any, BinaryIO
 import polars as pl
 import rispy
 
-from tamis.data.added_columns import export_prefix
-from tamis.data.cells import replace_surrogates, value_as_text
+from tamis.data.added_columns import export_column, export_prefix
+from tamis.data.cells import is_blank, replace_surrogates, value_as_text
 from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.formats.reference_rows import Reference, build_reference_table, join_parts
 from tamis.data.formats.sample import Sample
@@ -78,9 +78,10 @@ def write_ris(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         tags = _assign_tags(frame.columns)
         if ASREVIEW_LABEL in frame.columns:
             frame = _parse_decision_column(frame)
-        file.writelines(
-            _format_reference(row, tags).encode() for row in frame.iter_rows(named=True)
-        )
+        # A reference that was skipped or is in conflict has no decision, but is not unseen.
+        were_seen = ~is_blank(export_column(frame, "labelled_by"))
+        rows = zip(frame.iter_rows(named=True), were_seen, strict=True)
+        file.writelines(_format_reference(row, tags, was_seen).encode() for row, was_seen in rows)
 
 
 def with_original_names(
@@ -220,14 +221,15 @@ def _list_cell_values(cell: Any, tag: str | None) -> list[Any]:
     return cell if isinstance(cell, list) else [cell]
 
 
-def _format_reference(row: dict[str, Any], tags: dict[str, str]) -> str:
+def _format_reference(row: dict[str, Any], tags: dict[str, str], was_seen: bool) -> str:
     reference_type = "JOUR"
     fields: list[tuple[str, str]] = []
     untagged: list[tuple[str, str]] = []
     for name, cell in row.items():
         if name == ASREVIEW_LABEL:
             # ASReview uses the first decision that it finds, so this must be the first note.
-            fields.insert(0, ("N1", _NOTE_BY_DECISION[cell]))
+            if cell is not None or not was_seen:
+                fields.insert(0, ("N1", _NOTE_BY_DECISION[cell]))
             continue
         tag = tags.get(name)
         for text in filter(None, map(value_as_text, _list_cell_values(cell, tag))):

@@ -42,6 +42,16 @@ class ScreeningEvidence:
     """Those labelled relevant in bulk. They are not `found`, and stay in the test's population."""
     removed: int = 0
     """The number of documents that were removed from the pool after the first draw."""
+    conflicts: int = 0
+    """The number of documents whose annotators disagree."""
+    second_opinions: int = 0
+    """The number of documents that still need a second person's label."""
+
+    def allows_stopping(self, recall: float, confidence: float) -> bool:
+        """Return whether the work is done: the recall can be claimed, and no label is open."""
+        if self.conflicts or self.second_opinions or not self.found:
+            return False
+        return self.reaches(recall, confidence)
 
     def reaches(self, recall: float, confidence: float) -> bool:
         """Return whether this `recall` can be claimed with this `confidence`."""
@@ -55,10 +65,11 @@ class ScreeningEvidence:
         among_unread = bisect_left(counts, True, key=lambda count: self._rejects(count, confidence))
         return self.skipped + self.bulk_excluded + among_unread
 
-    def recall(self, confidence: float) -> float:
-        """Return the lower confidence bound on recall."""
-        missed = self.max_missed(confidence)
-        return self.found / (self.found + missed) if missed else 1.0
+    def recall(self, confidence: float) -> float | None:
+        """Return the lower confidence bound on recall, or None if nothing has been found."""
+        if not self.found:
+            return None
+        return self.found / (self.found + self.max_missed(confidence))
 
     def estimate_draws_left(self, recall: float, confidence: float) -> tuple[int, int]:
         """Return how many more draws the rule needs: if none is relevant, and as is likely."""
@@ -121,6 +132,8 @@ def collect_evidence(log: AnnotationLog) -> ScreeningEvidence:
         bulk_excluded=int((is_bulk & ~is_relevant).sum()),
         bulk_included=int((is_bulk & is_relevant).sum()),
         removed=int((log.removed_after >= log.draw_ids[drawn[0]]).sum()) if drawn.size else 0,
+        conflicts=len(log.conflicts),
+        second_opinions=len(log.needs_second_label),
     )
 
 

@@ -46,7 +46,7 @@ class NoteRequest(WriteRequest):
 def next_document(app: CurrentState, annotator: CurrentAnnotator, body: StateRequest) -> Any:
     """Return the annotator's next document."""
     document = app.session.next_document(annotator.name)
-    return _next_response(app.session, document, body.revision)
+    return _next_response(app.session, annotator.name, document, body.revision)
 
 
 @router.post("/judge")
@@ -54,7 +54,7 @@ def judge(app: CurrentState, annotator: CurrentAnnotator, body: JudgeRequest) ->
     """Store a label or a skip, and return the next document."""
     decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen)
     document = app.session.decide(body.actor(annotator), decision)
-    return _next_response(app.session, document, body.revision)
+    return _next_response(app.session, annotator.name, document, body.revision)
 
 
 @router.post("/note")
@@ -67,9 +67,11 @@ def save_note(app: CurrentState, annotator: CurrentAnnotator, body: NoteRequest)
 
 
 @router.get("/documents/{document}")
-def get_document(app: CurrentState, document: DocumentId) -> Any:
+def get_document(app: CurrentState, annotator: CurrentAnnotator, document: DocumentId) -> Any:
     """Return a document with its label and its judgements."""
-    return serialize_document(app.session, document, blind=False)
+    view = serialize_document(app.session, document, blind=False)
+    app.session.record_labels_shown(annotator.name, [document])
+    return view
 
 
 @router.get("/documents/{document}/guess")
@@ -83,7 +85,9 @@ def predict_document(app: CurrentState, document: DocumentId) -> Any:
 
 
 @router.get("/search")
-def search_documents(app: CurrentState, q: Annotated[str, Query(max_length=1_000)]) -> Any:
+def search_documents(
+    app: CurrentState, annotator: CurrentAnnotator, q: Annotated[str, Query(max_length=1_000)]
+) -> Any:
     """Return the best matches of a full-text query."""
     # In a small project, or after a small import, this completes the index in a moment.
     for _ in range(_MAX_INDEX_BATCHES):
@@ -95,10 +99,16 @@ def search_documents(app: CurrentState, q: Annotated[str, Query(max_length=1_000
         documents, total, words = search(project, q, _PAGE_SIZE)
     with app.session.read_transaction() as log:
         results = [serialize_preview(app.session, log, document, words) for document in documents]
+    app.session.record_labels_shown(annotator.name, documents)
     return {"results": results, "total": total, "words": words, "unindexed": unindexed}
 
 
-def _next_response(session: Session, document: int | None, known_revision: int) -> dict[str, Any]:
+def _next_response(
+    session: Session, annotator: str, document: int | None, known_revision: int
+) -> dict[str, Any]:
+    if document is None:
+        # The page that says so also counts the conflicts.
+        session.record_conflicts_shown(annotator)
     return {
         "document": serialize_document(session, document, blind=True),
         "state": serialize_state(session, known_revision),

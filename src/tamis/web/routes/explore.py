@@ -79,7 +79,9 @@ def label_clusters(app: CurrentState, annotator: CurrentAnnotator, body: Cluster
 
 
 @router.get("/documents/{document}/similar")
-def get_similar_documents(app: CurrentState, document: DocumentId) -> Any:
+def get_similar_documents(
+    app: CurrentState, annotator: CurrentAnnotator, document: DocumentId
+) -> Any:
     """Return a document's nearest neighbours, with their scores."""
     with app.session.read_transaction() as log:
         source = serialize_preview(app.session, log, document)
@@ -90,6 +92,7 @@ def get_similar_documents(app: CurrentState, document: DocumentId) -> Any:
             serialize_preview(app.session, log, neighbour) | {"score": score}
             for neighbour, score in neighbours
         ]
+    app.session.record_labels_shown(annotator.name, [entry["id"] for entry in (source, *previews)])
     return result | {"results": previews, "source": source}
 
 

@@ -65,6 +65,7 @@ def get_history(
         candidates = _standing_judgements(log, show, annotator.name)
     latest = list(islice(_one_per_document(log, candidates, label), count + 1))
     results = [_serialize_entry(app.session, judgement) for judgement in latest[:count]]
+    app.session.record_labels_shown(annotator.name, [result["id"] for result in results])
     return {"results": results, "more": len(latest) > count}
 
 
@@ -82,6 +83,8 @@ def get_actions(
     with app.session.project.new_connection() as project, project.read_transaction():
         actions = list_actions(project, count + 1, person=person, without=hidden_kinds)
     results = [_serialize_action(app.session, annotator, action) for action in actions[:count]]
+    documents = [result["document"]["id"] for result in results if "document" in result]
+    app.session.record_labels_shown(annotator.name, documents)
     return {"actions": results, "more": len(actions) > count}
 
 

@@ -1,6 +1,7 @@
 """Routes for progress, the stopping rule, the model's quality, label review and the team."""
 
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter
@@ -8,26 +9,31 @@ from fastapi import APIRouter
 from tamis.evaluation.intervals import wilson_interval
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
 from tamis.project.agreement import independent_labels, krippendorff_alpha
-from tamis.project.annotations import AnnotationLog
+from tamis.project.annotations import BLIND_CHOICES, AnnotationLog
+from tamis.project.evaluation_sample import find_evaluation_sample
 from tamis.project.settings import Settings
 from tamis.report.stopping_rule import describe_stopping
 from tamis.web.serializers import serialize_judgement, serialize_preview
-from tamis.web.state import CurrentState
+from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
 _CURVE_POINTS = 300
+_MAX_SKIPPED_LISTED = 20
 _MAX_CONFLICTS_LISTED = 100
 
 
 @router.get("/progress")
-def get_progress(app: CurrentState) -> Any:
+def get_progress(app: CurrentState, annotator: CurrentAnnotator) -> Any:
     """Return each class's estimated share and, for the goal "find", the stopping rule's state."""
+    app.session.record_conflicts_shown(annotator.name)
     with app.session.read_transaction() as log:
         settings = log.settings
-        sample = log.random_sample()
+        sample, sample_note = find_evaluation_sample(log)
         progress: dict[str, Any] = {
             "pool": log.random_order.size,
             "sample": len(sample),
+            "is_sample_of_all": sample_note is None,
+            "passed_over": _list_skipped_second_opinions(log, annotator.name),
             "shares": _class_shares(log, sample),
         }
         if settings.sought is None:
@@ -46,22 +52,33 @@ def get_quality(app: CurrentState) -> Any:
 
 
 @router.get("/review")
-def get_label_issues(app: CurrentState) -> Any:
-    """Return the labels that the audit flags, except those that were already reviewed."""
+def get_label_issues(app: CurrentState, annotator: CurrentAnnotator) -> Any:
+    """Return the labels that the audit flags, except those that have had a second look."""
     result = app.classifier.label_issues()
     issues = []
     with app.session.read_transaction() as log:
         class_ids = {name: class_id for class_id, name in log.class_names.items()}
-        for document, suggestion in result.get("suspects", ()):
-            if document in log.labels and not _was_reviewed(log, document):
-                names = suggestion if isinstance(suggestion, list) else [suggestion]
-                issues.append({"id": document, "suggested": list(map(class_ids.get, names))})
+        for document, audited, suggestion in result.get("suspects", ()):
+            label = log.labels.get(document)
+            # The audit may be older than the label.
+            if label is None or set(label) != set(_to_class_ids(audited, class_ids)):
+                continue
+            if _was_reviewed(log, document) or log.awaits_label_from(document, annotator.name):
+                continue
+            suggested = _to_class_ids(suggestion, class_ids)
+            is_drop = log.settings.sought in label and log.settings.sought not in suggested
+            issues.append(
+                {"id": document, "label": label, "suggested": suggested, "is_drop": is_drop}
+            )
+    # In a search for one class, a missed document costs more than a wrongly included one.
+    issues.sort(key=lambda issue: bool(issue["is_drop"]))
     return result | {"suspects": issues}
 
 
 @router.get("/team")
-def get_team(app: CurrentState) -> Any:
+def get_team(app: CurrentState, annotator: CurrentAnnotator) -> Any:
     """Return inter-annotator agreement and the conflicts."""
+    app.session.record_conflicts_shown(annotator.name)
     with app.session.read_transaction() as log:
         units = [list(labels.values()) for labels in independent_labels(log)]
         conflicts = [
@@ -88,7 +105,26 @@ def _class_shares(log: AnnotationLog, sample: list[int]) -> dict[int, list[float
 
 
 def _was_reviewed(log: AnnotationLog, document: int) -> bool:
-    return any(judgement.chosen_by in ("review", "conflict") for judgement in log.active[document])
+    """Return whether a person has opened a labelled document, and kept or corrected its label."""
+    labels = [judgement for judgement in log.active[document] if judgement.action == "label"]
+    return any(
+        judgement.import_id is None and judgement.chosen_by not in BLIND_CHOICES
+        for judgement in labels[1:]
+    )
+
+
+def _to_class_ids(label: str | list[str], class_ids: dict[str, int]) -> list[int | None]:
+    return list(map(class_ids.get, label if isinstance(label, list) else [label]))
+
+
+def _list_skipped_second_opinions(log: AnnotationLog, annotator: str) -> list[int]:
+    """Return some documents that need a second label, and that the annotator has skipped."""
+    documents = (
+        document
+        for document, first_annotator in log.needs_second_label.items()
+        if first_annotator != annotator and not log.awaits_label_from(document, annotator)
+    )
+    return list(islice(documents, _MAX_SKIPPED_LISTED))
 
 
 def _recall_curve(log: AnnotationLog) -> list[tuple[int, int]]:
@@ -109,8 +145,10 @@ def _serialize_stopping(
         evidence, settings.recall, settings.confidence, class_name
     )
     return {
-        "reached": evidence.reaches(settings.recall, settings.confidence),
+        "reached": evidence.allows_stopping(settings.recall, settings.confidence),
         "claimed": evidence.recall(settings.confidence),
+        "is_provisional": bool(evidence.conflicts or evidence.second_opinions),
+        "bulk_excluded": evidence.bulk_excluded,
         "verdict": verdict,
         "sentences": sentences,
     }

@@ -12,6 +12,7 @@ from typing import Any
 from tamis.api.audit import audit
 from tamis.api.curve import curve
 from tamis.api.train import train
+from tamis.data.column_names import LABEL_NAME
 from tamis.data.reader import Table
 from tamis.errors import TamisError
 from tamis.model.classifier import fitted_model
@@ -43,7 +44,7 @@ class ClassifierService:
         return self._latest_result(_evaluate)
 
     def label_issues(self) -> JobResult:
-        """Return the documents whose label the audit flags, each with a suggested label."""
+        """Return the documents whose label the audit flags, each with that and a suggested one."""
         return self._latest_result(_find_label_issues)
 
     def predict(self, fields: dict[str, str], target_class: str | None) -> JobResult:
@@ -122,11 +123,13 @@ def _evaluate(table: Table, documents: list[int], options: dict[str, Any]) -> Jo
     learning_curve = curve(table, **options)
     points = [[point.value, point.test] for point in learning_curve.points]
     metric = learning_curve.experiment.metric.title
-    return to_json_safe({"scores": trained.scores, "metric": metric, "curve": points})
+    note = table.source.project.sample_note if table.source.project else None
+    return to_json_safe({"scores": trained.scores, "metric": metric, "curve": points, "note": note})
 
 
 def _find_label_issues(table: Table, documents: list[int], options: dict[str, Any]) -> JobResult:
     # The audit's columns are taken by position, since the table's own could have the same names.
     *_, rows, suggested, _, flagged, _ = audit(table, **options).table.get_columns()
     pairs = zip(rows.filter(flagged), suggested.filter(flagged).to_list(), strict=True)
-    return {"suspects": [(documents[row], label) for row, label in pairs]}
+    labels = table.first[LABEL_NAME].to_list()
+    return {"suspects": [(documents[row], labels[row], label) for row, label in pairs]}

@@ -36,6 +36,7 @@ function showEnd(page, show) {
       h("h1", "Nothing is left to hand out"),
       h("p", `${number(state.labelled)} of ${counted(state.documents, "document")} have a label.`),
       openElsewhere > 0 && h("p", `Other people have ${number(openElsewhere)} open.`),
+      state.second_opinions > 0 && h("p", `A second opinion is still owed on ${counted(state.second_opinions, "document")}.`),
       h(".row",
         h("a.button.primary", { href: "#/progress" }, "See the results"),
         state.skipped > 0 && h("a.button", { href: "#/history?show=skipped" }, `Look at ${number(state.skipped)} skipped`),

@@ -15,6 +15,7 @@ export function progressPage(page) {
   fill(page, h("h1", "Progress"), overview, card("How good the model is", quality), downloadsCard());
   live(overview, "progress", (progress) => fill(overview,
     countsCard(progress),
+    openLabelsCard(progress),
     progress.stopping && h(".columns", stoppingCard(progress.stopping), recallCurveCard(progress)),
     classesCard(progress)));
   live(quality, "quality", (answer) => {
@@ -34,17 +35,37 @@ function countsCard({ sample, stopping, curve }) {
     figure(number(sample), "in the random sample"),
     figure(number(state.skipped), "skipped"),
     state.provisional > 0 && figure(number(state.provisional), "provisional labels, in no score"),
+    state.second_opinions > 0 && figure(number(state.second_opinions), "awaiting a second opinion"),
     state.conflicts > 0 && figure(number(state.conflicts), "in conflict")));
 }
 
-function stoppingCard({ reached, verdict, claimed, sentences }) {
+function openLabelsCard({ passed_over: skippedIds }) {
+  if (state.conflicts === 0 && state.second_opinions === 0) return null;
+  const skippedLinks = skippedIds.map((id, index) =>
+    h("a.button", { href: `#/document?id=${id}&from=history` }, `Skipped document ${index + 1}`));
+  return card("Still open",
+    state.conflicts > 0 && h("p", h("a", { href: "#/team" }, `Settle ${counted(state.conflicts, "conflict")}`), "."),
+    state.second_opinions > 0 && h("p",
+      "A second opinion must come from another person, who gets those documents first under Label. ",
+      "If nobody else will label, set “Labelled by two people” to 0 in ", h("a", { href: "#/settings" }, "Settings"), "."),
+    skippedIds.length > 0 && [
+      h("p", "You skipped these as the second reader. Opening one shows the first label, so yours will not count in the agreement."),
+      h(".row", skippedLinks),
+    ]);
+}
+
+function stoppingCard({ reached, verdict, claimed, is_provisional: isProvisional, sentences, bulk_excluded: bulkExcluded }) {
   // A claim is rounded down, never up.
   const shownRecall = percent(Math.floor(1000 * claimed) / 1000);
+  const caption = isProvisional ? "recall, if the open labels stand" : "recall can be claimed now";
   return h(reached ? "section.card.good" : "section.card",
     h("h2", verdict),
-    h(".figures", figure(shownRecall, `recall can be claimed now; the target is ${percent(state.settings.recall)}`)),
-    meter(claimed),
-    sentences.map((sentence) => h("p", sentence)));
+    claimed !== null && [
+      h(".figures", figure(shownRecall, `${caption}; the target is ${percent(state.settings.recall)}`)),
+      meter(claimed),
+    ],
+    sentences.map((sentence) => h("p", sentence)),
+    bulkExcluded > 0 && h("p", h("a", { href: "#/documents?label=bulk" }, "See the documents that were labelled in bulk")));
 }
 
 function recallCurveCard({ pool, curve }) {
@@ -53,15 +74,16 @@ function recallCurveCard({ pool, curve }) {
     lineChart(curve, { xTitle: "documents read", yTitle: "found", isCount: true }));
 }
 
-function classesCard({ sample, shares }) {
+function classesCard({ sample, shares, is_sample_of_all: isSampleOfAll }) {
   function describeShare(id) {
     const [share, ...interval] = shares[id] ?? [0, 0, 1];
     return sample < MIN_SAMPLE_SIZE ? "unknown" : `${percent(share)} (${formatInterval(interval)})`;
   }
   const rows = state.classes.map(({ id, name }) => [name, number(state.counts[id] ?? 0), describeShare(id)]);
   return card("Classes",
-    table(["class", "labels", "share of all documents"], rows),
-    h("p.soft", "Shares and scores come from the random sample alone, since the model chose the other documents."));
+    table(["class", "labels", isSampleOfAll ? "share of all documents" : "share of the sampled documents"], rows),
+    h("p.soft", "Shares and scores come from the random sample alone, since the model chose the other documents.",
+      !isSampleOfAll && " For now it leaves out the documents that were added later or came without a label."));
 }
 
 function describeUnknownQuality(reason) {
@@ -72,7 +94,7 @@ function describeUnknownQuality(reason) {
   ];
 }
 
-function describeScores({ scores, metric, curve }) {
+function describeScores({ scores, metric, curve, note }) {
   const scoreFigure = (title, source, name) =>
     figure(percent(source[name]), `${title} (${formatInterval(source[`${name}_interval`])})`);
   const figures = scores.positive
@@ -83,6 +105,7 @@ function describeScores({ scores, metric, curve }) {
     h("p.soft",
       `On ${counted(scores.rows, "random document")}, each judged by a model that had not seen it. `,
       `It is right on ${percent(scores.accuracy)}; always giving one answer is right on ${percent(scores.baseline)}.`),
+    note && h("p", note),
     curve?.length > 1 && [h("h2", `Learning curve: ${metric}`), lineChart(curve, { xTitle: "labels", yTitle: metric })],
   ];
 }

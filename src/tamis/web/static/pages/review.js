@@ -3,42 +3,80 @@
 import { showReader } from "../components/reader.js";
 import { read } from "../core/api.js";
 import { live } from "../core/live.js";
+import { reloadPage } from "../core/navigation.js";
 import { labelName } from "../core/state.js";
 import { undo } from "../core/undo.js";
-import { fill, h, key } from "../dom.js";
+import { fill, h, key, number } from "../dom.js";
 
 export function reviewPage(page) {
-  function showMessage(text) {
-    const card = h("section.card", h("p", text));
+  const status = h("");
+  const body = h("");
+  // The documents that were kept, changed or passed on this visit.
+  const doneIds = new Set();
+  // The server's latest answer, and the document on screen, if any.
+  let latest = { suspects: [], working: true };
+  let shownId = null;
+
+  const listOpenSuspects = () => latest.suspects.filter(({ id }) => !doneIds.has(id));
+
+  function showMessage() {
     page.keys = {};
-    fill(page, h(".narrow", h("h1", "Review"), card));
-    return card;
+    fill(body, h(".narrow", h("h1", "Review"), h("section.card", h("p", describeEnd(latest, doneIds.size)))));
   }
 
-  async function showSuspect(suspects, index) {
-    if (index === suspects.length) return showMessage("You have been through every doubtful label.");
-    const doc = await read(`documents/${suspects[index].id}`);
-    const showNext = () => showSuspect(suspects, index + 1);
-    if (!doc.classes) return showNext();
+  async function showNext() {
+    const [suspect] = listOpenSuspects();
+    shownId = suspect?.id ?? null;
+    if (!suspect) return showMessage();
+    const doc = await read(`documents/${suspect.id}`);
+    if (shownId !== suspect.id) return undefined;
+    function finish() {
+      doneIds.add(suspect.id);
+      return showNext();
+    }
+    // Somebody has changed the label since the list was made.
+    if (String(doc.classes) !== String(suspect.label)) return finish();
+    const position = `${number(doneIds.size + 1)} of ${number(doneIds.size + listOpenSuspects().length)}`;
     const keys = {};
     function above(save) {
       keys.k = () => save(doc.classes);
       return [
-        h("p.notice", `${index + 1} of ${suspects.length}. This is labelled `, h("b", labelName(doc.classes)),
-          ". The model suggests ", h("b", labelName(suspects[index].suggested)), ", and can be wrong."),
+        h("p.notice", `${position}. This is labelled `, h("b", labelName(doc.classes)), describeDoubt(suspect)),
         h("button", { onclick: keys.k, "aria-keyshortcuts": "K" }, key("K"), "Keep the label"),
       ];
     }
-    const onUndo = () => undo({ ask: true });
-    return showReader(page, doc, { chosen: "review", onSaved: showNext, onPass: showNext, onUndo, above, keys });
+    showReader(body, doc, { chosen: "review", onSaved: finish, onPass: finish, onUndo, above, keys });
+    page.keys = body.keys;
+    page.typeAhead = body.typeAhead;
+    return undefined;
   }
 
-  // The view ends when the first suspect takes the card's place.
-  const card = showMessage("Looking for labels that may be wrong…");
-  live(card, "review", ({ suspects, reason, working }) => {
-    if (working) return undefined;
-    if (suspects.length > 0) return showSuspect(suspects, 0);
-    const text = reason ? `Nothing can be reviewed yet. ${reason}` : "The model doubts no label that has not been reviewed.";
-    return fill(card, h("p", text));
+  async function onUndo() {
+    const isFromReview = (action) => action.chosen === "review";
+    const action = await undo({ stay: isFromReview });
+    if (action && isFromReview(action)) reloadPage();
+  }
+
+  fill(page, status, body);
+  showMessage();
+  live(status, "review", (answer) => {
+    latest = answer;
+    // A document stays on screen while it is read, unless somebody else has dealt with it.
+    const isStillOpen = answer.suspects.some(({ id }) => id === shownId);
+    if (shownId === null || (!isStillOpen && !answer.working)) return showNext();
+    return undefined;
   });
+}
+
+function describeDoubt({ suggested, is_drop: isDrop }) {
+  if (isDrop) {
+    return ". It reads unlike your other documents of that class, as some true ones do. Keep the label unless it was a slip.";
+  }
+  return [". The model suggests ", h("b", labelName(suggested)), ", and can be wrong."];
+}
+
+function describeEnd({ working, reason }, doneCount) {
+  if (doneCount > 0) return "You have been through every doubtful label.";
+  if (working) return "Looking for labels that may be wrong…";
+  return reason ? `Nothing can be reviewed yet. ${reason}` : "The model doubts no label that has not been reviewed.";
 }
