@@ -288,6 +288,16 @@ def test_a_purge_leaves_no_byte_of_the_text_while_the_project_is_open():
     assert tamis.add(P, "a.xlsx").documents == 30
 
 
+def test_a_purge_erases_the_text_from_settings_that_only_the_history_still_has():
+    tamis.add(P, tickets(), description=f"mail from {SECRET}")
+    tamis.add(P, description="late parcels", classes=SECRET)
+    notes = tamis.remove(P, containing=SECRET, purge=True, yes=True).notes
+    assert "still occur in the name of a class" in notes[0]
+    tamis.remove(P, classes=SECRET)
+    assert len(tamis.remove(P, containing=SECRET, purge=True, yes=True).notes) == 1
+    assert files_with("zebulon") == []
+
+
 def test_purging_a_person_keeps_their_labels_and_erases_their_name():
     name = "Zebulon Quixote"
     tamis.add(P, tickets(), classes="yes,no")

@@ -94,10 +94,11 @@ def _record(
         before = AnnotationLog(project)
         with record_changes(project) as undo_data:
             summaries, notes = change(project)
-        after = AnnotationLog(project)
+        version = project.query_value("SELECT revision FROM project"), project.last_judgement_id()
+        after = before if version == before.version else AnnotationLog(project)
         result = _make_result(project, options, summaries, notes, (before, after))
         answer = {"message": result.describe_changes()}
-        if after.version == before.version:
+        if after is before:
             return Outcome(answer=answer)
         if after.text_version == before.text_version and not result.merged:
             return Outcome("settings", "changing the classes or settings", answer=answer)

@@ -54,6 +54,7 @@ def purge_documents(project: Project, documents: Iterable[int], text: str | None
     count = project.query_value(f"{query}(SELECT document FROM merges)", *ids)
     rows = database.execute(f"SELECT * FROM rows WHERE document {IN_LIST}", ids).fetchall()
 
+    _forget_undone_actions(project)
     _remember_keys(project, rows)
     _erase_removed_classes(project, rows, text)
     delete_styles(project, [row_id for row_id, *_ in rows])
@@ -66,10 +67,10 @@ def purge_documents(project: Project, documents: Iterable[int], text: str | None
     erase_documents(project, members, "purged")
     # The index cannot forget single words. The app fills it again in the background.
     database.execute("INSERT INTO words (words) VALUES ('delete-all')")
-    _forget_undone_actions(project)
     if text:
         pattern = re.compile(re.escape(text.strip()), re.IGNORECASE)
         _rewrite(project, "actions", "description", lambda old: pattern.sub(_ERASED, old))
+        _forget_actions_with(project, lambda value: bool(pattern.search(value)))
     return Outcome(PURGE, f"erasing {counted(count, 'document')}", answer={"removed": count})
 
 
@@ -89,7 +90,7 @@ def purge_person(project: Project, name: str) -> Outcome:
         statement = f"UPDATE {table} SET person = ? WHERE person = ?"
         project.database.execute(statement, [pseudonym, name])
 
-    anonymise = _name_replacer(name, pseudonym, people)
+    anonymise = _name_replacer(name, pseudonym, [*people, pseudonym])
     _forget_undone_actions(project)
     # An imported label has its file's name as its person.
     for table, column in (
@@ -199,6 +200,7 @@ def _erase_removed_classes(
     """Rename the removed classes that were made from these rows' cells by a wrong label column."""
     database = project.database
     values = {spelling_key(value) for *_, cells in rows for value in cell_values(json.loads(cells))}
+    names = set()
     for class_id, name in database.execute("SELECT id, name FROM classes WHERE removed").fetchall():
         if spelling_key(name) not in values and not (text and text.strip().lower() in name.lower()):
             continue
@@ -209,12 +211,27 @@ def _erase_removed_classes(
             "UPDATE actions SET description = replace(description, ?, ?)",
             [f"“{name}”", f"“{new_name}”"],
         )
-        # The action that added the class has its name among its changes, and becomes permanent.
-        database.execute(
-            "UPDATE actions SET row_changes = '{}', kind = 'purged ' || kind "
-            "WHERE undone_by IS NULL AND instr(row_changes, ?)",
-            [json.dumps(name)],
-        )
+        names.add(name)
+    if names:
+        _forget_actions_with(project, names.__contains__)
+
+
+def _forget_actions_with(project: Project, is_personal: Callable[[str], bool]) -> None:
+    """Drop the undo data of the actions that have such a text in it. They become permanent."""
+    query = (
+        "SELECT id, undo_data, row_changes FROM actions "
+        "WHERE undo_data != '{}' OR row_changes != '{}'"
+    )
+    action_ids = [
+        (action_id,)
+        for action_id, *stored in project.database.execute(query)
+        if any(map(is_personal, cell_values(list(map(json.loads, stored)), numbers=False)))
+    ]
+    project.database.executemany(
+        "UPDATE actions SET undo_data = '{}', row_changes = '{}', kind = 'purged ' || kind "
+        "WHERE id = ?",
+        action_ids,
+    )
 
 
 def _forget_undone_actions(project: Project) -> None:

@@ -51,10 +51,10 @@ def documents_from_file(project: Project, name: str) -> set[int]:
     return {document for (document,) in project.database.execute(query, [name])}
 
 
-def cell_values(cell: Any) -> Iterator[str]:
+def cell_values(cell: Any, *, numbers: bool = True) -> Iterator[str]:
     """Yield as text each value in a row or a cell that was parsed from JSON."""
     if isinstance(cell, dict | list):
         for item in cell.values() if isinstance(cell, dict) else cell:
-            yield from cell_values(item)
-    elif cell is not None:
+            yield from cell_values(item, numbers=numbers)
+    elif isinstance(cell, str) or (numbers and cell is not None):
         yield str(cell)

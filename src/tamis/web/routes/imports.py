@@ -161,12 +161,8 @@ def _add_options(app: AppState, path: Path, body: PreviewRequest, *, dry_run: bo
 
 
 def _page_notes(result: AddResult, path: Path) -> list[str]:
-    # The page has already asked about the label column and the encoding.
-    return [
-        hide_folder(note, path)
-        for note in result.notes
-        if "--label" not in note and "--encoding" not in note
-    ]
+    # The page has already asked about the encoding.
+    return [hide_folder(note, path) for note in result.notes if "--encoding" not in note]
 
 
 def _suggest_columns(

@@ -19,7 +19,7 @@ export function startPage(page) {
   }
   const projectButtons = state.projects.map((name) => h("button", { onclick: () => openProject(name) }, name));
   fill(page, h(".narrow",
-    h("h1", "Sort a pile of text"),
+    h("h1", "Sort your documents"),
     h("p", "Label a few documents. A model learns as you go, chooses what to show you next, and sorts the rest."),
     h("section.card", uploader(onImported)),
     card("Or filter Hacker News and your feeds", followForm(refreshState)),
