@@ -53,6 +53,7 @@ POSITIONAL = {
     "predict": "model data output",
     "prepare": "data output",
     "serve": "model",
+    "remove": "project",
     "simulate": "data output",
     "train": "data output",
     "tune": "data output",
