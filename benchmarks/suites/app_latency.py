@@ -1,10 +1,12 @@
 """The labelling app on many abstracts, with ten people who each give a label a second.
 
-One of them is a real Chromium, and nine send the same requests.
+One of them is a real Chromium, and nine send the same requests. Afterwards the first labels alone
+while Progress and Review are open elsewhere, and are computed again after every label.
 """
 
 import re
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +53,8 @@ def label_by_request(app: App, truth: list[int], person: int) -> list[tuple[floa
                 time.sleep(0.03)
                 state = client.get("api/state").json()
             times.append((1000 * (answered - start), 1000 * (time.perf_counter() - start)))
+            # Every open tab asks for this once a second.
+            client.get("api/state")
             time.sleep(max(start + 1 - time.perf_counter(), 0))
     return times
 
@@ -80,6 +84,27 @@ def time_history(app: App) -> tuple[list[float], list[float]]:
     return undo_times, list_times
 
 
+def follow_pages(app: App, stop: threading.Event) -> None:
+    """Ask for what Progress and Review show, as often as a live view that is behind does."""
+    with app.connect("watcher") as client:
+        while not stop.wait(0.3):
+            for path in ("progress", "quality", "review"):
+                client.get(f"api/{path}").raise_for_status()
+
+
+def label_beside_open_pages(page: Page, app: App, truth: list[int]) -> list[float]:
+    """Return the times of `label_by_key` while the server keeps other pages up to date."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        watcher = pool.submit(follow_pages, app, stop)
+        try:
+            times = label_by_key(page, truth)
+        finally:
+            stop.set()
+    watcher.result()
+    return times
+
+
 def measure(page: Page, data: Path, truth: list[int], goal: str) -> list[str]:
     start = time.perf_counter()
     with run_app(data, "--classes", "yes,no", "--positive", "yes", "--goal", goal) as app:
@@ -93,8 +118,9 @@ def measure(page: Page, data: Path, truth: list[int], goal: str) -> list[str]:
             key_times = label_by_key(page, truth)
         history_times = time_history(app)
         peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.pid}/status").read_text())[1]
+        busy_key_times = label_beside_open_pages(page, app, truth)
     times = np.array([future.result() for future in others])
-    latencies = key_times, times[:, :, 0], times[0, :, 1], *history_times
+    latencies = key_times, busy_key_times, times[:, :, 0], times[0, :, 1], *history_times
     return [
         f"{first_document:.1f} s",
         f"{first_ranking:.1f} s",
@@ -120,7 +146,7 @@ def main() -> None:
                     frame.select("text").write_csv(data)
                     rows.append([f"{size:,}", goal, *measure(page, data, truth, goal)])
     header = "documents", "goal", "first document", "first ranking", "key to next document"
-    header += "request", "label to ranking", "undo", "history", "memory"
+    header += "with Progress open", "request", "label to ranking", "undo", "history", "memory"
     print_table("The app", list(header), rows)
 
 
