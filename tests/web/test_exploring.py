@@ -28,6 +28,7 @@ def test_ticked_clusters_come_first_and_are_no_draws_of_the_stopping_test(
     assert table["chosen"].to_list() == ["cluster"] * 5
     assert table["topic"].to_list().count("request_refund") >= 3
 
+    page.locator("article[data-seen]").wait_for()
     page.keyboard.press("m")
     expect(page.get_by_role("heading", name="More like this")).to_be_visible()
     expect(page.locator(".list li").first).to_contain_text("likeness")

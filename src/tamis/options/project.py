@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from tamis.options.aliases import Data, Label
+from tamis.options.aliases import Columns, Data, Label
 from tamis.options.declaration import Options, option
 from tamis.options.general import ProgressOptions, SeedOptions
 from tamis.options.model import ENCODER_DETAILS, ENCODER_HELP, PresetOptions
 from tamis.options.read import ReadOptions
-from tamis.options.values import lower_case, number, one_of, share, switch, whole
+from tamis.options.values import listed, lower_case, number, one_of, share, switch, whole
 
 PROJECT_HELP = "a project file, such as reviews.tamis.db"
 MAX_NOTE_LENGTH = 10_000
@@ -115,6 +115,19 @@ class TeamOptions(Options, title=_PROJECT):
     )
 
 
+class DisplayOptions(Options, title=_PROJECT):
+    """What the app shows of a document."""
+
+    show: Columns = option(
+        default=None,
+        parse=listed,
+        metavar="COL",
+        form="list",
+        help="a column to show beside the text, such as a year or a link",
+        details="See [the table of documents](guides/labelling.md#the-table-of-documents).",
+    )
+
+
 class FetchOptions(Options, title=_FEEDS):
     """What is fetched, and from where."""
 
@@ -166,7 +179,9 @@ class TimerOptions(Options, title=_FEEDS):
     )
 
 
-class StoredOptions(ActiveLearningOptions, TeamOptions, FetchOptions, QueueOptions, TimerOptions):
+class StoredOptions(
+    ActiveLearningOptions, TeamOptions, DisplayOptions, FetchOptions, QueueOptions, TimerOptions
+):
     """Every option that a project stores as it is given."""
 
 
@@ -181,6 +196,7 @@ class ImportOptions(
     PositiveOptions,
     ActiveLearningOptions,
     TeamOptions,
+    DisplayOptions,
     ProgressOptions,
     title="importing",
 ):

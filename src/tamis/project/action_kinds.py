@@ -16,7 +16,7 @@ ACTION_KINDS = {
     "rename class": ActionKind(),
     "merge classes": ActionKind(is_large=True),
     "settings": ActionKind(is_large=True),
-    "priority clusters": ActionKind(),
+    "priority clusters": ActionKind(page="explore"),
     "provisional labels": ActionKind(is_large=True),
     "invite": ActionKind(reverse_invitation, is_large=True),
     "revoke links": ActionKind(reverse_revocation, is_large=True),

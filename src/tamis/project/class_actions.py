@@ -14,6 +14,7 @@ _SETTING_TITLES = {
     "preset": "model",
     "multi_label": "number of classes per document",
     "random_share": "share drawn at random",
+    "show": "columns shown",
     "top": "length of the queue",
     "pages": "fetching of linked pages",
     "fetch_every": "time between fetches",

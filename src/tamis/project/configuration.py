@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tamis.data.column_names import find_column
 from tamis.data.references.asreview import IRRELEVANT, RELEVANT
 from tamis.errors import TamisError, quoted
 from tamis.project.classes import class_names, find_class, get_or_add_classes, require_class
+from tamis.project.documents import column_names
 from tamis.project.settings import parse_settings
 from tamis.project.store import Project
 
@@ -31,6 +33,11 @@ def configure_project(
         require_single_labels(project)
     if changes.get("encoder"):
         replace(before, **changes).require_use_for_encoder()
+
+    if changes.get("show"):
+        columns = column_names(project)
+        names = (find_column(columns, name, "the project") for name in changes["show"])
+        changes["show"] = list(dict.fromkeys(names))
 
     seeking = changes.get("goal") == "find" or (seeking and "goal" not in changes)
     needs_positive = seeking or changes.get("description") or positive is not None

@@ -233,6 +233,15 @@ def _rows_query(
     return query, parameters
 
 
+def main_row_numbers(project: Project) -> dict[int, int]:
+    """Map each document to the position of its main row among all imported rows, from 0."""
+    query = (
+        "SELECT documents.id, number FROM documents JOIN (SELECT id AS row, "
+        "row_number() OVER (ORDER BY import, id) - 1 AS number FROM rows) USING (row)"
+    )
+    return dict(project.database.execute(query))
+
+
 def read_document(project: Project, document: int) -> tuple[dict[str, str], dict[str, Any]] | None:
     """Return a document's fields and the other cells of its main row, or None if there is none."""
     row = project.database.execute(

@@ -4,19 +4,54 @@ The app fills the index in the background, a batch at a time, so that no import 
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
+
+from tamis.native.arrays import Int64s
 from tamis.project.documents import read_document
 from tamis.project.store import Project
 
 # Scripts that put no spaces between words are indexed and searched a character at a time.
-_UNSPACED_CHARACTER = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
+UNSPACED_CHARACTER = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
 # An optional minus, and then a quoted phrase or a word.
 _QUERY_TERM = r'(-?)(?:"([^"]*)"|([^\s"]+))'
 _MAX_QUERY_TERMS = 50
+# Korean joins particles to the end of a word, so its words are searched for as prefixes.
+_ENDS_IN_HANGUL = "[\uac00-\ud7a3]$"
 # Labels cannot be saved while a batch is being indexed, so batches are small.
-_INDEX_BATCH_SIZE = 150
+INDEX_BATCH_SIZE = 150
+
+
+class Term(NamedTuple):
+    """A word, or a phrase of several."""
+
+    words: list[str]
+    is_prefix: bool
+
+    def to_fts(self) -> str:
+        """Return the term in the syntax of FTS5."""
+        return f'"{" ".join(self.words)}"{"*" if self.is_prefix else ""}'
+
+
+class SearchQuery(NamedTuple):
+    """A document matches if it has all terms of one alternative, and no excluded term."""
+
+    alternatives: list[list[Term]]
+    excluded: list[Term]
+
+    @property
+    def words(self) -> list[str]:
+        """The words to highlight."""
+        return [word for terms in self.alternatives for term in terms for word in term.words]
+
+    def to_fts(self) -> str:
+        """Return the query in the syntax of FTS5. It must have an alternative."""
+        wanted = " OR ".join(" ".join(map(Term.to_fts, terms)) for terms in self.alternatives)
+        return " NOT ".join([f"({wanted})", *map(Term.to_fts, self.excluded)])
 
 
 def unindexed_documents(project: Project) -> range:
@@ -27,7 +62,7 @@ def unindexed_documents(project: Project) -> range:
 
 def index_next_batch(project: Project) -> None:
     """Add the next few documents to the index. Call this inside a transaction."""
-    for document in unindexed_documents(project)[:_INDEX_BATCH_SIZE]:
+    for document in unindexed_documents(project)[:INDEX_BATCH_SIZE]:
         _write_index_entry(project, document)
 
 
@@ -51,9 +86,10 @@ def search(project: Project, query: str, limit: int) -> tuple[list[int], int, li
     All words must occur. The query may use "a phrase", OR, -excluded and prefix*. Any other
     punctuation is treated as text.
     """
-    expression, words = _parse_query(query)
-    if not expression:
+    parsed = parse_query(query)
+    if not parsed.alternatives:
         return [], 0, []
+    expression = parsed.to_fts()
     matches = (
         "FROM words WHERE words MATCH ? "
         "AND rowid NOT IN (SELECT document FROM merges UNION SELECT document FROM removed)"
@@ -64,7 +100,14 @@ def search(project: Project, query: str, limit: int) -> tuple[list[int], int, li
         )
         documents = [document for (document,) in rows]
         total = project.query_value(f"SELECT count(*) {matches}", expression)
-    return documents, total, words
+    return documents, total, parsed.words
+
+
+def documents_with_term(project: Project, term: Term) -> Int64s:
+    """Return every indexed document whose fields have a term."""
+    # One string is far quicker to fetch than a row for each of many matches.
+    query = "SELECT group_concat(rowid, ' ') FROM words WHERE words MATCH ?"
+    return np.fromstring(project.query_value(query, term.to_fts()) or "", np.int64, sep=" ")
 
 
 def _write_index_entry(project: Project, document: int, command: str | None = None) -> None:
@@ -75,30 +118,21 @@ def _write_index_entry(project: Project, document: int, command: str | None = No
 
 
 def _space_out_characters(text: str) -> str:
-    return text if text.isascii() else re.sub(_UNSPACED_CHARACTER, r" \1 ", text)
+    return text if text.isascii() else re.sub(UNSPACED_CHARACTER, r" \1 ", text)
 
 
-def _parse_query(query: str) -> tuple[str, list[str]]:
-    """Return a user's query as an FTS5 expression, empty if it asks for nothing, and its words."""
-    included: list[str] = []
-    excluded: list[str] = []
-    words: list[str] = []
-    for minus, phrase, word in re.findall(_QUERY_TERM, query)[:_MAX_QUERY_TERMS]:
+def parse_query(text: str) -> SearchQuery:
+    """Parse what a user typed. OR binds less tightly than words that stand side by side."""
+    alternatives: list[list[Term]] = [[]]
+    excluded: list[Term] = []
+    text = unicodedata.normalize("NFC", text)
+    for minus, phrase, word in re.findall(_QUERY_TERM, text)[:_MAX_QUERY_TERMS]:
         if word == "OR":
-            if included and included[-1] != "OR":
-                included.append("OR")
+            alternatives.append([])
             continue
         tokens = re.findall(r"[^\W_]+", _space_out_characters(phrase or word))
         if not tokens:
             continue
-        wildcard = "*" if word.endswith("*") else ""
-        term = f'"{" ".join(tokens)}"{wildcard}'
-        if minus:
-            excluded.append(term)
-        else:
-            included.append(term)
-            words += tokens
-    expression = " ".join(included).removesuffix(" OR")
-    if not expression:
-        return "", []
-    return " NOT ".join([f"({expression})", *excluded]), words
+        is_prefix = word.endswith("*") or bool(re.search(_ENDS_IN_HANGUL, word))
+        (excluded if minus else alternatives[-1]).append(Term(tokens, is_prefix))
+    return SearchQuery(list(filter(None, alternatives)), excluded)

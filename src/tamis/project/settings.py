@@ -40,6 +40,8 @@ class Settings:
     fetch_every: float = StoredOptions.fetch_every
     hn_algolia: str = StoredOptions.hn_algolia
     hn_firebase: str = StoredOptions.hn_firebase
+    show: list[str] = field(default_factory=list)
+    """The columns that the app shows beside a document's text."""
     feed_import: int | None = None
     """The number of the import that holds the items of all sources."""
     read_before: int = 0

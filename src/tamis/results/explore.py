@@ -11,6 +11,7 @@ from tamis.datasets.known_positives import ClusterSelection, KnownPositives
 from tamis.discovery.cluster_map import Cluster, ClusterMap
 from tamis.discovery.kmeans import find_elbow
 from tamis.errors import shortened
+from tamis.native.arrays import Int64s
 from tamis.report import charts
 from tamis.report.blocks import Block, Heading, Map, ReportTable, to_json_safe
 from tamis.results.base import TableResult
@@ -130,8 +131,12 @@ def make_map_data(
     cluster_map: ClusterMap,
     gold: KnownPositives | None = None,
     selection: ClusterSelection | None = None,
+    row_numbers: Int64s | None = None,
 ) -> dict[str, Any]:
-    """Return what `map.js` draws. Of very many texts, it takes evenly spaced rows."""
+    """Return what `map.js` draws. Of very many texts, it takes evenly spaced rows.
+
+    `row_numbers` are those to show for the texts, if they are not their positions.
+    """
     rows = np.arange(0, len(texts), math.ceil(len(texts) / _MAX_MAP_POINTS))
     points = cluster_map.points()
     extent = max(float(np.ptp(points, axis=0).max()), 1e-6)
@@ -144,7 +149,7 @@ def make_map_data(
     return {
         "x": x.tolist(),
         "y": y.tolist(),
-        "rows": rows.tolist(),
+        "rows": (rows if row_numbers is None else row_numbers[rows]).tolist(),
         "cluster": cluster_map.labels[rows].tolist(),
         "texts": searched.str.replace_all(r"\s+", " ").to_list(),
         "clusters": clusters,

@@ -30,6 +30,7 @@ from tamis.web.routes import (
     project,
     removal,
     sort,
+    table,
 )
 from tamis.web.state import AppState, identify_annotator
 
@@ -54,6 +55,7 @@ def create_app(app_state: AppState) -> ASGIApp:
         sort,
         feeds,
         explore,
+        table,
     ):
         app.include_router(routes.router, prefix="/api", dependencies=checks)
     # The Windows registry can map .js to another type, and browsers then refuse the modules.

@@ -23,6 +23,7 @@ _EDITABLE_SETTINGS = {
     "random_share",
     "overlap",
     "multi_label",
+    "show",
     "top",
     "pages",
     "fetch_every",

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from tamis.data.cells import value_as_text
-from tamis.data.column_names import LABEL_NAME, normalise_name
+from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.name_hints import name_hint
 from tamis.errors import shortened
 from tamis.project.annotations import AnnotationLog, Judgement
@@ -17,6 +17,7 @@ _MAX_TEXT_LENGTH = 200_000
 _MAX_DETAILS = 30
 _MAX_DETAIL_LENGTH = 2_000
 _PREVIEW_LENGTH = 220
+_MAX_FOUND_IN = 3
 # A preview finds a search word by this prefix, which approximates its stem.
 _STEM_LENGTH = 6
 # A match later than this offset moves the preview, to start this much before the match.
@@ -71,14 +72,19 @@ def serialize_document(
         fields, cells = require_document(session, document)
         text_fields = _text_fields(log)
         cells = {name: text for name, text in fields.items() if name not in text_fields} | cells
+        shown = [(name, _cell_text(cells, name)) for name in log.settings.show]
+        shown_keys = {look_up(cells, name) for name in log.settings.show}
         details = [
-            (name, _format_detail(cell)) for name, cell in cells.items() if not _is_label_like(name)
+            (name, _format_detail(cell))
+            for name, cell in cells.items()
+            if name not in shown_keys and not _is_label_like(name)
         ]
         view: dict[str, Any] = {
             "id": document,
             "seen": log.last_judgement_id,
             "texts": [[name, fields[name][:_MAX_TEXT_LENGTH]] for name in text_fields],
             "cut": any(len(fields[name]) > _MAX_TEXT_LENGTH for name in text_fields),
+            "shown": [(name, text) for name, text in shown if text],
             "details": [(name, text) for name, text in details if text][:_MAX_DETAILS],
         }
         if blind and log.is_bulk_labelled[document]:
@@ -103,6 +109,29 @@ def serialize_preview(
         "text": _snippet(" ".join(texts), words),
         "classes": log.labels.get(document),
         "provisional": log.provisional_name(document),
+    }
+
+
+def serialize_search_result(
+    session: Session, log: AnnotationLog, document: int, words: Sequence[str], shown: Sequence[str]
+) -> dict[str, Any]:
+    """Return a preview with the `shown` cells, and the other cells and notes that have `words`."""
+    fields, cells = require_document(session, document)
+    text_fields = log.settings.columns("text")
+    cells = {name: text for name, text in fields.items() if name not in text_fields} | cells
+    others = []
+    if words:
+        others = [(name, _format_detail(cells[name])) for name in cells if name not in shown]
+        others += [("Note", entry.note) for entry in log.notes.get(document, {}).values()]
+    lowered = [word.lower() for word in words]
+    found_in = [
+        (name, _snippet(text, words))
+        for name, text in others
+        if any(word in text.lower() for word in lowered)
+    ]
+    return serialize_preview(session, log, document, words) | {
+        "cells": [_cell_text(cells, name) for name in shown],
+        "found_in": found_in[:_MAX_FOUND_IN],
     }
 
 
@@ -163,6 +192,10 @@ def _text_fields(log: AnnotationLog) -> list[str]:
 
 def _is_label_like(name: str) -> bool:
     return any(word in normalise_name(name) for word in _LABEL_LIKE_NAMES)
+
+
+def _cell_text(cells: dict[str, Any], name: str) -> str:
+    return _format_detail(cells.get(look_up(cells, name) or name))
 
 
 def _format_detail(cell: Any) -> str:

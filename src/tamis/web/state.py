@@ -16,6 +16,7 @@ from tamis.web.auth import Annotator, annotator_from_header, annotator_from_toke
 from tamis.web.services.classifier import ClassifierService
 from tamis.web.services.explore import ExploreService
 from tamis.web.services.feeds import FeedService
+from tamis.web.services.table import TableService
 
 
 class _OpenProject(NamedTuple):
@@ -23,6 +24,7 @@ class _OpenProject(NamedTuple):
     classifier: ClassifierService
     feeds: FeedService
     explore: ExploreService
+    table: TableService
 
 
 class AppState(ExitStack):
@@ -66,6 +68,11 @@ class AppState(ExitStack):
         """The service for clusters and similar documents."""
         return self._require_project().explore
 
+    @property
+    def table(self) -> TableService:
+        """The service for the table of documents, and for search."""
+        return self._require_project().table
+
     def version(self) -> int:
         """Return the project's version, which rises with every change, or 0 if none is open."""
         return self.session.version() if self.is_open else 0
@@ -77,11 +84,13 @@ class AppState(ExitStack):
     def open(self, path: AnyPath) -> None:
         """Open a project, and start its background threads."""
         session = self.enter_context(Session(path, self.threads))
+        classifier = ClassifierService(session)
         self._project = _OpenProject(
             session=session,
-            classifier=ClassifierService(session),
+            classifier=classifier,
             feeds=self.enter_context(FeedService(session, self.threads)),
             explore=ExploreService(session, self.threads),
+            table=TableService(session, classifier),
         )
 
     def project_path(self, new_name: str) -> Path:

@@ -90,7 +90,14 @@ export function choice(attributes, title, hint) {
 
 // `options` are pairs of a value and its text.
 export function select(attributes, options, selectedValue) {
-  return h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === selectedValue }, text)));
+  return setOptions(h("select", attributes), options, selectedValue);
+}
+
+// Gives a select these options, and returns it. Options that are there already stay, so an open list does not close.
+export function setOptions(element, options, selectedValue) {
+  const present = [...element.children].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(present) === JSON.stringify(options)) return element;
+  return fill(element, options.map(([value, text]) => h("option", { value, selected: value === selectedValue }, text)));
 }
 
 // `onSubmit` is called with the FormData and the button that was pressed.

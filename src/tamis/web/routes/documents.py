@@ -1,26 +1,22 @@
-"""Routes for reading, labelling and searching documents."""
+"""Routes for reading and labelling one document at a time."""
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import Field
 
 from tamis.options.project import MAX_NOTE_LENGTH
-from tamis.project.full_text_search import search, unindexed_documents
 from tamis.project.label_actions import Decision, store_note
 from tamis.project.session import Session
 from tamis.web.schemas import DocumentId, Id, StateRequest, WriteRequest
 from tamis.web.serializers import (
     require_document,
     serialize_document,
-    serialize_preview,
     serialize_state,
 )
 from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
-_PAGE_SIZE = 50
-_MAX_INDEX_BATCHES = 30
 
 
 class JudgeRequest(WriteRequest):
@@ -82,25 +78,6 @@ def predict_document(app: CurrentState, document: DocumentId) -> Any:
         target_class = log.settings.sought
         target_name = None if target_class is None else log.class_names[target_class]
     return app.classifier.predict(fields, target_name)
-
-
-@router.get("/search")
-def search_documents(
-    app: CurrentState, annotator: CurrentAnnotator, q: Annotated[str, Query(max_length=1_000)]
-) -> Any:
-    """Return the best matches of a full-text query."""
-    # In a small project, or after a small import, this completes the index in a moment.
-    for _ in range(_MAX_INDEX_BATCHES):
-        if not app.session.index_next_batch():
-            break
-    # A search can be slow, so it uses its own connection and does not hold the session's lock.
-    with app.session.project.new_connection() as project:
-        unindexed = len(unindexed_documents(project))
-        documents, total, words = search(project, q, _PAGE_SIZE)
-    with app.session.read_transaction() as log:
-        results = [serialize_preview(app.session, log, document, words) for document in documents]
-    app.session.record_labels_shown(annotator.name, documents)
-    return {"results": results, "total": total, "words": words, "unindexed": unindexed}
 
 
 def _next_response(

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, HTTPException, Query
 
 from tamis.errors import counted
@@ -34,7 +33,7 @@ def get_cluster_map(
 ) -> Any:
     """Return the map of clusters, made from embeddings if `meaning` and otherwise from words."""
     result = app.explore.cluster_map(meaning, clusters)
-    return {name: value for name, value in result.items() if name != "labels"}
+    return {name: value for name, value in result.items() if name != "members"}
 
 
 @router.post("/explore/first")
@@ -99,7 +98,7 @@ def get_similar_documents(
 def _cluster_documents(app: AppState, body: ClusterRequest) -> list[int]:
     if not body.clusters:
         return []
-    labels = app.explore.cluster_labels(body.map_id)
-    if labels is None:
+    documents = app.explore.cluster_members(body.map_id, body.clusters)
+    if documents is None:
         raise HTTPException(409, "The clusters have changed. Reload the page, and tick them again.")
-    return list(np.isin(labels, body.clusters).nonzero()[0].tolist())
+    return documents

@@ -82,10 +82,11 @@ class ClassifierService:
         with self._lock:
             if task not in self._results:
                 failure = "The model could not be trained."
-                self._results[task] = LatestResult(lambda _: self._run(task), failure)
+                self._results[task] = LatestResult(lambda _: self.run_task(task), failure)
         return self._results[task].get(version, inputs, scope=scope, wait=wait)
 
-    def _run(self, task: _Task) -> JobResult:
+    def run_task(self, task: _Task) -> JobResult:
+        """Run a task on the project's present labels, in the calling thread."""
         with self._session.read_transaction() as log:
             if not log.can_train():
                 raise TamisError("There is no model until two classes have labels.")

@@ -26,9 +26,9 @@ class Job:
         self._done = threading.Event()
         threading.Thread(target=self._run, args=[work, failure], daemon=True).start()
 
-    def is_done(self, *, wait: bool = False) -> bool:
+    def is_done(self, *, wait: bool = False, seconds: float = _WAIT_SECONDS) -> bool:
         """Return whether the job has ended, with `wait` after giving it a moment to."""
-        return self._done.wait(_WAIT_SECONDS if wait else 0)
+        return self._done.wait(seconds if wait else 0)
 
     def cancel(self) -> None:
         """Stop the job when it next reports progress."""
@@ -59,8 +59,17 @@ class LatestResult:
     results keep coming while people label without a pause.
     """
 
-    def __init__(self, work: Callable[[Progress], JobResult], failure: str) -> None:
-        """`work` reads the project as it is when the job starts. `failure` is as for `Job`."""
+    def __init__(
+        self,
+        work: Callable[[Progress], JobResult],
+        failure: str,
+        wait_seconds: float = _WAIT_SECONDS,
+    ) -> None:
+        """`work` reads the project as it is when the job starts. `failure` is as for `Job`.
+
+        `get` waits for a job for at most `wait_seconds`.
+        """
+        self._wait_seconds = wait_seconds
         self._work = work
         self._failure = failure
         self._lock = threading.Lock()
@@ -84,7 +93,7 @@ class LatestResult:
             finished = self._finished
         assert job is not None
         has_older_result = finished is not None and "reason" not in finished.result
-        if job.is_done(wait=wait or not has_older_result):
+        if job.is_done(wait=wait or not has_older_result, seconds=self._wait_seconds):
             finished = job
         if finished is None or finished.key.scope != scope:
             return {"working": True}

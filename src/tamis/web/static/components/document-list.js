@@ -6,13 +6,24 @@ import { h, marked } from "../dom.js";
 
 // Returns a list item that opens the document. `from` says where the person found it, and `words` are marked.
 export function documentItem(preview, from, footer, words = []) {
+  return h("li", documentLink(preview, from, words, h("p.soft", footer)));
+}
+
+// Returns a link to the document, with its title, the start of its text, and wherever else a search found it.
+export function documentLink(preview, from, words, footer) {
   const query = new URLSearchParams([["id", preview.id], ["from", from], ...words.map((word) => ["word", word])]);
   const marks = words.map((word) => [word]);
   const text = preview.text || (preview.title ? "" : "(no text)");
-  return h("li", h("a", { href: `#/document?${query}` },
+  return h("a", { href: `#/document?${query}` },
     preview.title && h("strong", { dir: "auto" }, marked(preview.title, marks, true)),
     h("p", { dir: "auto" }, marked(text, marks, true)),
-    h("p.soft", footer)));
+    preview.found_in?.map(([name, cell]) => h("p.soft", `${name}: `, h("bdi", marked(cell, marks, true)))),
+    footer);
+}
+
+// The index stems words, so the marks for a search leave out common English endings too.
+export function stemWords(words) {
+  return words.map((word) => word.replace(/(?<=\p{L}{4})(ing|ed|es|e|s)$/u, ""));
 }
 
 // Returns a chip with the document's label, or null if it has none.

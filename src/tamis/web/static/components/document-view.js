@@ -2,6 +2,7 @@
 
 import { getPreference, setPreference } from "../core/preferences.js";
 import { fill, h, marked } from "../dom.js";
+import { cellContent } from "./cell.js";
 import { judgementList } from "./judgements.js";
 
 // A lone text shorter than this is set in larger type.
@@ -27,6 +28,8 @@ export function documentView(doc, searchWords = []) {
 
   markWords([]);
   const element = h("article.card", { tabindex: -1, "aria-label": "Document", "data-id": doc.id },
+    doc.recheck && h("p.soft", "This one was labelled in bulk. It is shown so that quality is measured on documents that somebody has read."),
+    doc.shown.length > 0 && h("dl.shown", doc.shown.map((cell) => h("", describeCell(cell)))),
     body,
     doc.cut && h("p.soft", "The rest is too long to show. The model reads all of it."),
     doc.details.length > 0 && otherColumns(doc.details),
@@ -43,5 +46,9 @@ function otherColumns(details) {
   const ontoggle = (event) => setPreference("details", event.target.open ? "on" : "");
   return h("details", { open: Boolean(getPreference("details")), ontoggle },
     h("summary", "Other columns"),
-    h("dl", details.map(([name, text]) => [h("dt", name), h("dd", { dir: "auto" }, text)])));
+    h("dl", details.map(describeCell)));
+}
+
+function describeCell([name, text]) {
+  return [h("dt", name), h("dd", { dir: "auto" }, cellContent(text))];
 }

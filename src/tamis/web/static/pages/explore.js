@@ -4,7 +4,7 @@ import { live, liveState } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
-import { card, choice, counted, fill, form, h, select, toast } from "../dom.js";
+import { card, choice, counted, fill, form, h, setOptions, toast } from "../dom.js";
 import { drawMap } from "../map.js";
 
 export function explorePage(page, query) {
@@ -70,12 +70,15 @@ function actionsCard(selection) {
     state.provisional > 0 && h(".row",
       h("span.chip", counted(state.provisional, "provisional label")),
       resetButton("provisional", "Take them all back"))));
-  const classes = state.classes.map(({ id, name }) => [String(id), name]);
+  const classSelect = h("select", { name: "label", "aria-label": "Provisional label" });
+  const provisionalForm = form(labelProvisionally, h(".row", classSelect, h("button", "Give this label provisionally")));
+  liveState(provisionalForm, () => {
+    provisionalForm.hidden = state.classes.length === 0;
+    setOptions(classSelect, state.classes.map(({ id, name }) => [String(id), name]), classSelect.value);
+  });
   return card("With the ticked clusters",
     h(".row", h("button.primary", { onclick: labelFirst }, "Label these first")),
-    classes.length > 0 && form(labelProvisionally, h(".row",
-      select({ name: "label", "aria-label": "Provisional label" }, classes),
-      h("button", "Give this label provisionally"))),
+    provisionalForm,
     h("p.soft", "Provisional labels train the model until somebody reads the document. No score counts them."),
     effects);
 }

@@ -1,0 +1,212 @@
+"""The imported columns of all documents, in memory, and how each is compared.
+
+Cells are kept as text, as a CSV file gives them. Whether a column holds numbers or dates is
+decided from its values.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tamis.data.cells import as_text
+from tamis.data.columns.times import parse_times
+from tamis.errors import TamisError
+from tamis.native.arrays import Bools, Float64s, Int64s
+from tamis.project.documents import read_rows
+from tamis.project.full_text_search import UNSPACED_CHARACTER
+from tamis.project.store import Project
+
+Kind: TypeAlias = Literal["number", "date", "text"]
+
+# Reading rows holds the interpreter's lock and a copy of their JSON, so it goes in small steps.
+_READ_BATCH_SIZE = 2_000
+_SAMPLE_SIZE = 200
+# A column of numbers or dates may have a few cells such as "n/a". They count as empty.
+_MIN_PARSED_SHARE = 0.9
+_SORT_PREFIX_LENGTH = 48
+_NUMBER_DECORATION = r"[\s\p{Sc}%]"
+_GROUPED_BY_COMMAS = r"^[-+]?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?$"
+_DECIMAL_COMMA = r"^[-+]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?$"
+# A date has a year, or else three short numbers.
+_DATE_LIKE = r"^.{0,30}(\b(1[5-9]|2[01])\d\d\b|\b\d\d?[-/.]\d\d?[-/.]\d\d\b).{0,30}$"
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%+")
+
+
+class Column:
+    """One column, with a cell for each document. An empty cell is null."""
+
+    def __init__(self, name: str, cells: pl.Series) -> None:
+        self.name = name
+        self.cells = cells
+        filled = cells.drop_nulls()
+        self.kind = _detect_kind(filled.gather_every(filled.len() // _SAMPLE_SIZE + 1))
+
+    @cached_property
+    def keys(self) -> Float64s:
+        """What the cells sort by: their numbers, their Unix times or their alphabetical ranks.
+
+        An empty cell has NaN.
+        """
+        if self.kind == "number":
+            return _parse_numbers(self.cells)
+        if self.kind == "date":
+            return _parse_dates(self.cells)
+        prefixes = _fold(self.cells.str.head(_SORT_PREFIX_LENGTH))
+        return prefixes.rank("dense").cast(pl.Float64).to_numpy()
+
+    def contains(self, text: str) -> Bools:
+        """Return whether each cell contains `text`, in any letter case."""
+        return self._matches(pl.escape_regex(text))
+
+    def equals(self, text: str) -> Bools:
+        """Return whether each cell is `text`, in any letter case."""
+        return self._matches(f"^{pl.escape_regex(text)}$")
+
+    def _matches(self, pattern: str) -> Bools:
+        return self.cells.str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
+
+
+@dataclass(frozen=True)
+class DocumentColumns:
+    """Every column of the documents' main rows, and the words that the full-text index lacks."""
+
+    size: int
+    columns: dict[str, Column]
+    """By case-folded name, since files spell the same column differently."""
+    other_words: pl.Series
+    """For each row, duplicates too, the `search_form` of the cells that the model does not read."""
+    row_documents: Int64s
+    """The document of each of `other_words`."""
+
+    def find(self, name: str) -> Column | None:
+        """Return the column of this name, if there is one."""
+        return self.columns.get(name.casefold())
+
+
+def read_columns(project: Project) -> DocumentColumns:
+    """Read all of a project's rows. This takes seconds in a large project."""
+    names: dict[str, str] = {}
+    batches = []
+    other_words = [pl.Series(dtype=pl.String)]
+    row_documents = [np.empty(0, np.int64)]
+    with project.read_transaction():
+        size = project.size()
+        fields = {name.casefold() for name in project.settings().fields}
+        for frame, documents, is_main in _read_batches(project):
+            cells = {}
+            for column in frame:
+                names.setdefault(column.name.casefold(), column.name)
+                cells[column.name.casefold()] = _as_cells(column)
+            if is_main:
+                batches.append((cells, frame.height))
+            if others := [cells[key] for key in cells if key not in fields]:
+                other_words.append(_join_words(others))
+                row_documents.append(documents.to_numpy())
+    columns = {
+        key: Column(name, pl.concat(cells.get(key, _nulls(height)) for cells, height in batches))
+        for key, name in names.items()
+    }
+    return DocumentColumns(size, columns, pl.concat(other_words), np.concatenate(row_documents))
+
+
+def search_form(texts: pl.Series) -> pl.Series:
+    """Reduce texts to their words, as the full-text index does, with a space around each word."""
+    spaced = _fold(texts).str.replace_all(UNSPACED_CHARACTER, " ${1} ")
+    return (" " + spaced + " ").str.replace_all(r"[^\p{L}\p{N}]+", " ")
+
+
+def _read_batches(project: Project) -> Iterator[tuple[pl.DataFrame, pl.Series, bool]]:
+    """Yield rows, their documents, and whether they are main rows. Those come first, in order."""
+    size = project.size()
+    for start in range(0, size, _READ_BATCH_SIZE):
+        batch = list(range(start, min(start + _READ_BATCH_SIZE, size)))
+        yield *read_rows(project, one_per_document=True, documents=batch), True
+    query = (
+        "SELECT document FROM rows GROUP BY document HAVING count(*) > 1 "
+        "UNION SELECT document FROM merges"
+    )
+    repeated = [document for (document,) in project.database.execute(query)]
+    for start in range(0, len(repeated), _READ_BATCH_SIZE):
+        batch = repeated[start : start + _READ_BATCH_SIZE]
+        yield *read_rows(project, one_per_document=False, documents=batch), False
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.List(pl.String):
+        column = column.rename("").list.join("; ")
+    return as_text(column).str.strip_chars().replace("", None)
+
+
+def _nulls(count: int) -> pl.Series:
+    return pl.repeat(None, count, dtype=pl.String, eager=True)
+
+
+def _join_words(columns: list[pl.Series]) -> pl.Series:
+    # An underscore, which no word contains, keeps a phrase from matching across two cells.
+    words = [search_form(column) for column in columns]
+    return pl.select(pl.concat_str(words, separator="_", ignore_nulls=True)).to_series()
+
+
+def _fold(texts: pl.Series) -> pl.Series:
+    """Remove letter case and accents."""
+    decomposed = texts.str.to_lowercase().str.normalize("NFKD")
+    return decomposed.str.replace_all("[\u0300-\u036f]", "").str.normalize("NFC")
+
+
+def _detect_kind(sample: pl.Series) -> Kind:
+    if sample.is_empty():
+        return "text"
+    if np.isfinite(_parse_numbers(sample)).mean() >= _MIN_PARSED_SHARE:
+        return "number"
+    looks_like_dates = sample.str.contains(_DATE_LIKE).sum() >= _MIN_PARSED_SHARE * sample.len()
+    if looks_like_dates and np.isfinite(_parse_dates(sample)).mean() >= _MIN_PARSED_SHARE:
+        return "date"
+    return "text"
+
+
+def _parse_numbers(cells: pl.Series) -> Float64s:
+    """Read numbers such as 12.5, $1,200 and 1.200,50. Any other cell gives NaN."""
+    cells = cells.str.replace_all(_NUMBER_DECORATION, "")
+    with_comma = cells.filter(cells.str.contains(",", literal=True))
+    is_grouped = with_comma.str.contains(_GROUPED_BY_COMMAS)
+    if (with_comma.str.contains(_DECIMAL_COMMA) & ~is_grouped).any():
+        cells = cells.str.replace_all(r"\.(\d{3})\b", "${1}").str.replace(",", ".", literal=True)
+    elif is_grouped.any():
+        cells = cells.str.replace_all(r",(\d{3})\b", "${1}")
+    numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _parse_dates(cells: pl.Series) -> Float64s:
+    """Read dates as Unix times. Any other cell gives NaN."""
+    readings = (
+        cells.str.to_datetime(layout, time_zone="UTC", strict=False).dt.epoch("s")
+        for layout in _ISO_FORMATS
+    )
+    # Polars would read 05-01-24 as a day of the year 5.
+    is_iso = cells.str.contains(r"^\d{4}-")
+    times = pl.select(pl.when(is_iso).then(pl.coalesce(readings))).to_series().cast(pl.Float64)
+    rest = cells.filter(times.is_null()).drop_nulls().unique()
+    rest = rest.filter(rest.str.contains(_DATE_LIKE))
+    if rest.is_empty():
+        return times.to_numpy()
+    parsed = _parse_free_form_dates(rest)
+    return times.fill_null(cells.replace_strict(rest, parsed, default=None)).to_numpy()
+
+
+def _parse_free_form_dates(cells: pl.Series) -> Float64s:
+    """The day comes first if some date shows that it does, and otherwise the month."""
+    is_day_first = cells.str.contains(r"(^|\s)((1[3-9]|[23]\d)[-/]|\d\d?\. ?)\d\d?[-/.]").any()
+    order = "dmy" if is_day_first else "mdy"
+    with suppress(TamisError):
+        return parse_times(cells, "", order)
+    times = np.full(cells.len(), np.nan)
+    for index in range(cells.len()):
+        with suppress(TamisError):
+            times[index] = parse_times(cells[index : index + 1], "", order)[0]
+    return times
