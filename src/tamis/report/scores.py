@@ -57,7 +57,7 @@ def _describe_unknown_classes(scores: Scores) -> list[str]:
         return []
     sentences = [
         f"Unknown classes: {counted(unknown.rows, 'row')} with "
-        f"{counted(len(unknown.classes), 'label')} that the model was not trained on. "
+        f"{counted(len(unknown.classes), 'label')} that the scored model never saw. "
         "Those rows count as wrong above."
     ]
     if (known := scores.known) is not None:
@@ -74,7 +74,7 @@ def _describe_other_metrics(scores: Scores) -> list[str]:
     auc = "" if scores.auc is None else f"AUC {_format_score(scores.auc, scores.auc_interval)}. "
     macro_f1 = _format_score(scores.macro_f1, scores.macro_f1_interval)
     if scores.unknown is not None:
-        macro_f1 += " over the known classes"
+        macro_f1 += " on all rows, averaged over the known classes"
     sentences = [
         f"{auc}Macro F1 {macro_f1}. "
         f"Log loss {scores.log_loss:.3f}. Calibration error {scores.ece:.3f}."

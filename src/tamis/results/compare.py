@@ -138,6 +138,6 @@ class CompareResult(ExperimentResult):
         close = [entry for entry in others if (entry.p_value or 0) >= SIGNIFICANCE_LEVEL]
         if close:
             names = ", ".join(f"{entry.learner} (p = {entry.p_value:.2f})" for entry in close)
-            return f"{text} Its lead could be chance over {names}."
+            return f"{text} Its lead over {names} could be chance."
         highest_p = max(_MIN_P_SHOWN, *(entry.p_value or 0 for entry in others))
         return f"{text} Its lead over every other is beyond chance (p ≤ {highest_p:.3f})."
