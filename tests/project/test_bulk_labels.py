@@ -15,14 +15,13 @@ YES, NO = [1], [2]
 
 @pytest.fixture
 def session(folder):
-    """A project of 400 texts of random words. Its model is not run, so every turn is random."""
+    """A project of 400 texts of random words. Every document is drawn at random."""
     words = np.random.default_rng(0).integers(0, 300, (400, 12))
     texts = [" ".join(f"word{number}" for number in row) for row in words]
     frame = pl.DataFrame({"text": texts})
     tamis.add("p.db", frame, classes="yes,no", positive="yes", random_share=1)
-    session = Session("p.db")
-    yield session
-    session.project.close()
+    with Session("p.db") as session:
+        yield session
 
 
 def log_of(session):

@@ -181,3 +181,16 @@ def test_shown_columns_have_safe_links_and_filters_are_in_the_address(start, vis
     )
     with pytest.raises(tamis.TamisError, match="colour"):
         tamis.add(papers, show="colour")
+
+
+def test_several_classes_are_predicted_and_given_at_once(start, pile):
+    frame = pile.head(80).with_columns(
+        label=pl.when(pl.int_range(80) < 60).then(pl.concat_list("topic", pl.lit("ticket")))
+    )
+    tamis.add("p.db", frame, text="message", category="topic", label="label", multi_label=True)
+    app = start("p.db")
+    ticket = next(entry["id"] for entry in app.ask("state")["classes"] if entry["name"] == "ticket")
+    table = settled(app, label="unlabelled", prediction=ticket, sort="prediction")
+    assert (table["total"], table["no_model"]) == (20, None)
+    app.ask("table/label", {"documents": table["matching"], "classes": []})
+    assert [row["classes"] for row in settled(app, label="bulk")["rows"]] == [[]] * 20

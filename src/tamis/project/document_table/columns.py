@@ -154,8 +154,13 @@ def _join_words(columns: list[pl.Series]) -> pl.Series:
 
 def _fold(texts: pl.Series) -> pl.Series:
     """Remove letter case and accents."""
-    decomposed = texts.str.to_lowercase().str.normalize("NFKD")
-    return decomposed.str.replace_all("[\u0300-\u036f]", "").str.normalize("NFC")
+    lowered = texts.str.to_lowercase()
+    # Normalising is slow, and changes nothing in ASCII.
+    rows = (lowered.str.len_bytes() != lowered.str.len_chars()).arg_true()
+    if rows.is_empty():
+        return lowered
+    unaccented = lowered.gather(rows).str.normalize("NFKD").str.replace_all("[\u0300-\u036f]", "")
+    return lowered.scatter(rows, unaccented.str.normalize("NFC"))
 
 
 def _detect_kind(sample: pl.Series) -> Kind:
