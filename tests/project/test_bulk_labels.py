@@ -82,7 +82,7 @@ def test_no_bulk_label_raises_the_recall_that_can_be_claimed(session, classes, s
     assert (evidence.draws, evidence.reaches(0.95, 0.95)) == (60, False)
     assert evidence.found <= 10
     if classes == NO:
-        assert evidence.recall(0.95) <= before
+        assert (evidence.recall(0.95) or 0) <= before
 
 
 def test_predictions_that_become_bulk_labels_do_not_leak_into_scores(session):

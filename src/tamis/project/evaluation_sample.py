@@ -59,7 +59,7 @@ def _sample_imported_labels(log: AnnotationLog) -> Iterator[EvaluationSample]:
     """Yield the documents that came with a label, if nearly all did."""
     pool_size = log.random_order.size
     min_count = _MIN_IMPORTED_SHARE * pool_size
-    if len(log.labels) < min_count:
+    if len(log.labels) - log.is_bulk_labelled.sum() < min_count:
         return
     documents = [
         document
