@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -18,6 +18,7 @@ from tamis.report.page import MAP_SCRIPT, MAP_STYLE
 from tamis.serve.assets import SHARED_ASSETS
 from tamis.web.auth import SecurityMiddleware
 from tamis.web.freshness import FreshnessMiddleware, require_same_project
+from tamis.web.messages import PageResponse
 from tamis.web.routes import (
     documents,
     explore,
@@ -39,7 +40,7 @@ _HANDLED_ERRORS = (TamisError, HTTPException, RequestValidationError, OSError, C
 
 def create_app(app_state: AppState) -> ASGIApp:
     """Build the labelling app. Every API route requires an identified annotator."""
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, default_response_class=PageResponse)
     app.state.app_state = app_state
     # The project comes first, since a link is valid only for its own project.
     checks = [Depends(require_same_project), Depends(identify_annotator)]
@@ -68,7 +69,7 @@ def create_app(app_state: AppState) -> ASGIApp:
     return SecurityMiddleware(FreshnessMiddleware(app, app_state), local=app_state.local)
 
 
-async def _error_response(request: Request, error: Exception) -> JSONResponse:
+async def _error_response(request: Request, error: Exception) -> PageResponse:
     status = 400
     message = str(error)
     if isinstance(error, StorageError):
@@ -85,4 +86,4 @@ async def _error_response(request: Request, error: Exception) -> JSONResponse:
     elif isinstance(error, OSError):
         status = 507
         message = f"{error.strerror}. Check the server's free space and permissions."
-    return JSONResponse({"error": message.encode(errors="replace").decode()}, status)
+    return PageResponse({"error": message.encode(errors="replace").decode()}, status)

@@ -8,13 +8,13 @@ from urllib.parse import unquote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tamis.errors import TamisError, quoted
 from tamis.project import people
 from tamis.project.session import Session
 from tamis.serve.security import SECURITY_HEADERS, cross_site_error
+from tamis.web.messages import PageResponse
 
 _MAX_UPLOAD_BYTES = 2_000_000_000
 _MAX_BODY_BYTES = 1_000_000
@@ -81,7 +81,7 @@ class SecurityMiddleware:
         app = self._app
         if refusal := self._check_request(scope):
             status, message = refusal
-            app = JSONResponse({"error": message}, status)
+            app = PageResponse({"error": message}, status)
         await app(scope, receive, send_with_headers)
 
     def _check_request(self, scope: Scope) -> tuple[int, str] | None:
