@@ -98,6 +98,17 @@ def test_an_open_page_follows_other_processes_and_says_when_it_is_behind(
     expect(figures).to_have_attribute("aria-busy", "false")
 
 
+def test_a_score_that_is_computed_in_the_background_catches_up(serve, visit, folder):
+    texts = [f"{word} item {n}" for n in range(20) for word in ("red", "blue")]
+    tamis.add("p.db", {"text": texts, "label": ["warm", "cold"] * 20})
+    page = visit(f"{serve('p.db')}#/progress")
+    quality = page.locator(".live", has_text="It is right on")
+    expect(quality).to_contain_text("It is right on 100%")
+    tamis.add("p.db", {"text": texts, "label": ["warm"] * 20 + ["cold"] * 20})
+    expect(quality).not_to_contain_text("It is right on 100%")
+    expect(quality).to_have_attribute("aria-busy", "false")
+
+
 def test_a_late_refusal_is_shown_and_its_undo_takes_back_nothing_else(
     serve, visit, network, project
 ):
