@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from tamis.data.codebook import CodebookEntry
 from tamis.data.reader import Table
 from tamis.data.writer import OUTPUT_SUFFIXES
+from tamis.datasets.codebook import open_codebook
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.project_import import (
     import_known_positives,
@@ -23,6 +25,7 @@ from tamis.options.values import as_values
 from tamis.project.actions import Actor, Outcome, command_actor, run_action
 from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import get_or_add_classes
+from tamis.project.codebook import import_codebook
 from tamis.project.configuration import configure_project
 from tamis.project.imports.label_effects import compare_labels, warn_of_label_column
 from tamis.project.imports.record_counts import RecordCount, count_records
@@ -61,8 +64,10 @@ def add_as(actor: Actor, options: AddOptions) -> AddResult | None:
         # The options of file layout are for the data, if there is any.
         positives_reader = reader if options.data is None else TableReader()
         positives = read_data_rows(positives_reader.open(options.positives))
+    notes: list[str] = []
+    codebook = None if options.codebook is None else open_codebook(options.codebook, notes)
     options.progress("Importing", None)
-    change = partial(_import, options, settings, tables, positives)
+    change = partial(_import, options, settings, tables, positives, codebook, notes)
     update = preview_update if options.dry_run else update_project
     return update(options.project, partial(_record, actor, options, change))
 
@@ -101,6 +106,8 @@ def _record(
         if after is before:
             return Outcome(answer=answer)
         if after.text_version == before.text_version and not result.merged:
+            if options.codebook is not None:
+                return Outcome("codebook import", "importing a codebook", answer=answer)
             return Outcome("settings", "changing the classes or settings", answer=answer)
         names = ", ".join(dict.fromkeys(summary.name for summary in summaries))
         description = f"importing {shortened(names, _MAX_NAMES_LENGTH)}"
@@ -115,10 +122,12 @@ def _import(
     settings: dict[str, Any],
     tables: list[Table],
     positives: Table | None,
+    codebook: list[CodebookEntry] | None,
+    reading_notes: list[str],
     project: Project,
 ) -> _Imported:
     """Make every change to the project."""
-    notes: list[str] = []
+    notes = list(reading_notes)
     summaries: list[ImportSummary] = []
     is_new = not project.query_value("SELECT count(*) FROM imports WHERE NOT undone")
     classes = [] if options.classes is None else as_values(options.classes)
@@ -138,6 +147,9 @@ def _import(
                 "use tamis add. For a new project, rename one of the two."
             )
         notes += table.source.notes + _describe_conflicts(summary)
+    if codebook is not None:
+        # It comes after the data, so that its entries are matched to the labels as they are spelt.
+        notes.append(import_codebook(project, codebook).describe())
     configure_project(project, (), options.positive, seeking=positives is not None, **settings)
     if positives is not None:
         summary = replace(import_known_positives(project, positives), known=0)
@@ -191,7 +203,9 @@ def _make_result(
             f"{counted(effects.conflicts, 'document')} got labels that disagree, so none applies "
             "until that is settled in tamis label."
         )
-    warnings = warn_of_label_column(summaries, effects.new_classes)
+    listed_classes = {entry.label for entry in after.codebook.values()}
+    unlisted_classes = [name for name in effects.new_classes if name not in listed_classes]
+    warnings = warn_of_label_column(summaries, unlisted_classes)
     if before.settings.fields and after.settings.multi_label and not before.settings.multi_label:
         notes.append("A document can now have several classes.")
     return AddResult(

@@ -97,7 +97,9 @@ def _make_entries(requested: Sequence[str], options: CompareOptions) -> _Entries
         if preset.uses_encoder:
             params["encoder"] = encoder.strip() or options.encoder
         else:
-            params |= {"encoder": None, "descriptions": None}
+            params["encoder"] = None
+        if not preset.members:
+            params["descriptions"] = None
         entries[f"{name}{colon}{encoder.strip()}"] = params
     unused = [key for key in settings if not any(key in params for params in entries.values())]
     for params in entries.values():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from tamis.data.codebook import codebook_table
 from tamis.data.column_names import LABEL_NAME
 from tamis.data.columns.nested import drop_path_columns, structs_to_text
 from tamis.data.origin import Origin
@@ -16,6 +17,8 @@ from tamis.prediction.prediction_columns import PredictionColumns, add_columns
 from tamis.project import tables
 from tamis.project.annotations import AnnotationLog
 from tamis.project.cell_styles import stored_origin
+from tamis.project.classes import class_names
+from tamis.project.codebook import list_entries, read_codebook
 from tamis.project.documents import read_rows
 from tamis.project.imports.reference_fields import fill_standard_fields
 from tamis.project.store import Project
@@ -33,6 +36,8 @@ def export(options: ExportOptions) -> ExportResult:
 
     The model is trained on all of the project's labels.
     """
+    if options.codebook:
+        return _export_codebook(options)
     if options.judgements:
         options.refuse("sort", where="with --judgements")
     outputs = Outputs(table=options.output, raw=options.raw)
@@ -69,6 +74,15 @@ def export(options: ExportOptions) -> ExportResult:
         table = table[order]
         origin = origin.take(order)
     return _save(table, origin, outputs, notes)
+
+
+def _export_codebook(options: ExportOptions) -> ExportResult:
+    options.refuse("sort", "judgements", "predictions", where="with --codebook")
+    outputs = Outputs(table=options.output, raw=options.raw)
+    with Project(options.project) as project, project.read_transaction():
+        outputs.check(options.project)
+        entries = list_entries(class_names(project), read_codebook(project))
+    return _save(codebook_table(entries), None, outputs, [])
 
 
 def _save(

@@ -7,7 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tamis.data.codebook import CodebookEntry, match_classes
 from tamis.data.columns.profiles import sample_evenly
+from tamis.data.reader import Table
+from tamis.datasets.codebook import has_labels, open_codebook
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.eval_data import LabelledTable, get_schema, open_eval_data
 from tamis.datasets.experiment import make_trials
 from tamis.datasets.out_of_core import fits_in_memory, train_streamed
@@ -30,6 +34,7 @@ from tamis.model.training.job import DevSet
 from tamis.options.commands.train import TrainOptions
 from tamis.options.split import SplitOptions
 from tamis.options.training import DatasetOptions
+from tamis.options.values import as_values
 from tamis.results.evaluate import EvaluateResult
 from tamis.results.outputs import Outputs
 from tamis.results.train import TrainResult, UncompressedModel
@@ -42,11 +47,15 @@ def train(options: TrainOptions) -> TrainResult:
     """Fit a model on every labelled row of a table, and score it on rows that it did not see.
 
     The scores come from cross-validation, unless `test` or `dev` names other rows. With `classes`,
-    no labels are needed.
+    or a `codebook`, no labels are needed.
     """
     outputs = Outputs(model=options.output, report=options.report, charts=options.charts)
-    outputs.check(options.data, options.test, options.dev, options.unlabelled)
+    outputs.check(options.data, options.test, options.dev, options.unlabelled, options.codebook)
     metric = None if options.metric is None else get_metric(options.metric)
+    notes: list[str] = []
+    codebook = [] if options.codebook is None else open_codebook(options.codebook, notes)
+    if codebook:
+        options = _resolve_zero_shot(options, codebook)
     if options.classes is not None and not options.given("preset"):
         options = options.replace(preset=ENCODER_PRESET)
     preset = ModelConfig.of(preset=options.preset, learner=options.learner).preset
@@ -61,9 +70,37 @@ def train(options: TrainOptions) -> TrainResult:
     elif options.classes is not None:
         result = _train_zero_shot(options, metric)
     else:
-        result = _train_in_memory(options, metric)
+        result = _train_in_memory(options, metric, codebook)
     saved = outputs.save_model(result.fitted, bundle=options.bundle)
-    return outputs.save_report(replace(result, output=saved))
+    return outputs.save_report(replace(result, output=saved, notes=[*notes, *result.notes]))
+
+
+def _resolve_zero_shot(options: TrainOptions, codebook: list[CodebookEntry]) -> TrainOptions:
+    """If there are no labels to learn from, set `classes` and `descriptions` from the codebook."""
+    if options.classes is not None:
+        classes = [str(name).strip() for name in as_values(options.classes)]
+        codebook = match_classes(codebook, classes)
+    elif options.label:
+        return options
+    else:
+        reader = TableReader.of(options)
+        reader = reader.shared_by(options.data, options.unlabelled, options.test, options.dev)
+        if options.memory is not None:
+            dataset_options = options.select(DatasetOptions)
+            if not fits_in_memory(options.data, int(options.memory), dataset_options):
+                return options
+        frame, source = reader.read_all(options.data, (options.weight, options.group, options.time))
+        if source.spool is not None:
+            # A pipe can be read only once.
+            options = options.replace(data=Table(source, frame, iter(())))
+        if has_labels(frame, source, codebook):
+            return options
+        classes = [entry.label for entry in codebook]
+    wanted = set(classes)
+    texts = {entry.label: entry.as_text() for entry in codebook if entry.label in wanted}
+    descriptions = {label: text for label, text in texts.items() if text}
+    descriptions |= options.descriptions or {}
+    return options.replace(classes=classes, descriptions=descriptions or None)
 
 
 def _refuse_unused_options(options: TrainOptions, preset: Preset) -> None:
@@ -106,8 +143,10 @@ class _CrossValidation:
         )
 
 
-def _train_in_memory(options: TrainOptions, metric: Metric | None) -> TrainResult:
-    dataset = _open_dataset(options)
+def _train_in_memory(
+    options: TrainOptions, metric: Metric | None, codebook: list[CodebookEntry]
+) -> TrainResult:
+    dataset = _open_dataset(options, codebook)
     targets = dataset.labelled.rows.targets
     notes = list(dataset.labelled.notes)
     dev = _open_dev_set(dataset, options, notes)
@@ -148,13 +187,14 @@ def _train_in_memory(options: TrainOptions, metric: Metric | None) -> TrainResul
     )
 
 
-def _open_dataset(options: TrainOptions) -> Dataset:
+def _open_dataset(options: TrainOptions, codebook: list[CodebookEntry]) -> Dataset:
     dataset = open_dataset(
         options.data,
         options.select(DatasetOptions),
         options.progress,
         splits=options.score and options.test is None,
         others=[options.test, options.dev],
+        codebook=codebook,
     )
     if not dataset.corpus.n_unlabelled and dataset.corpus.unlabelled_vectors is None:
         where = "with so few texts (balanced needs as many as are labelled, and 30 labels)"
@@ -291,6 +331,8 @@ def _explain_missing_scores(targets: Targets) -> str:
 def _train_streamed(options: TrainOptions, memory: int, metric: Metric | None) -> TrainResult:
     if options.classes is not None or options.dev is not None:
         raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
+    if options.codebook is not None:
+        raise TamisError("The data does not fit in --memory, which --codebook needs.")
     output = options.output
     scratch_folder = None if output is None else Path(output).expanduser().absolute().parent
     streamed = train_streamed(

@@ -8,13 +8,14 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
+from tamis.data.codebook import CodebookEntry
 from tamis.data.encodings import SAMPLE_BYTES, detect_encoding, resolve_codec
 from tamis.data.files import AnyPath, import_zstd, missing_file_error, uncompressed_name
 from tamis.data.limits import (
@@ -65,6 +66,7 @@ class ProjectRoles:
     """The rows that are a random sample of the project's documents."""
     provisional: dict[int, str]
     """The class of each row that has only a provisional label."""
+    codebook: Sequence[CodebookEntry] = ()
     bulk: list[int]
     """The rows whose label was given only in bulk."""
     sample_note: str | None = None

@@ -56,7 +56,14 @@ from tamis.project.store import is_project
 
 # Training in memory takes about this many times the bytes of the text, and more with many classes.
 _MEMORY_PER_TEXT_BYTE = 150
-_IN_MEMORY_OPTIONS = ("unlabelled", "weight", "resample", "augment", "resolve_pronouns")
+_IN_MEMORY_OPTIONS = (
+    "descriptions",
+    "unlabelled",
+    "weight",
+    "resample",
+    "augment",
+    "resolve_pronouns",
+)
 
 
 @dataclass(frozen=True)

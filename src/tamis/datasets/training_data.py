@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text
+from tamis.data.codebook import CodebookEntry
 from tamis.data.column_names import LABEL_NAME, find_column
 from tamis.data.folds import group_duplicates, merge_groupings
 from tamis.data.non_data_rows import drop_non_data_rows, is_data_row
 from tamis.data.source import Source
+from tamis.datasets.codebook import describe_training_classes
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.eval_data import LabelledTable, ModelSchema, open_eval_data
 from tamis.datasets.field_columns import match_field_columns
@@ -131,12 +133,13 @@ def open_dataset(
     provisional: bool = True,
     others: Sequence[Any] = (),
     varied: Collection[str] = (),
+    codebook: Sequence[CodebookEntry] = (),
 ) -> Dataset:
     """Read labelled data and count its terms.
 
     Near duplicates are looked for only if there will be `splits`. `provisional` includes a
     project's provisional labels. `others` are the command's dev and test files, and `varied` the
-    settings that it will change.
+    settings that it will change. Without a `codebook`, a project's own describes the classes.
     """
     progress("Reading", None)
     reader = TableReader.of(options).shared_by(data, options.unlabelled, *others)
@@ -149,7 +152,7 @@ def open_dataset(
     if source.project and model.options.positive is None and training.label_column == LABEL_NAME:
         model = model.with_params(positive=source.project.positive)
     _refuse_options_unused_on(training, model, options, varied)
-    model = model.with_params(**training.roles)
+    model = _add_descriptions(model.with_params(**training.roles), training, codebook)
     corpus = _count_terms(training, model, options.unlabelled, reader, progress)
     rows, corpus = _group_rows(training, corpus, model.threads, near_duplicates=splits)
 
@@ -169,6 +172,24 @@ def open_dataset(
     unlabelled_count = training.labels.unlabelled_count
     split_options = options.select(SplitOptions)
     return Dataset(labelled, unlabelled_count, model, corpus, reader, split_options, schema)
+
+
+def _add_descriptions(
+    model: ModelConfig, training: _TrainingTable, codebook: Sequence[CodebookEntry]
+) -> ModelConfig:
+    """Describe the classes from a codebook. Descriptions that the user gave take precedence."""
+    source = training.source
+    notes = source.notes
+    if not codebook and source.project and training.label_column == LABEL_NAME:
+        codebook = source.project.codebook if model.preset.members else ()
+        # Classes that have no label yet are normal in a project.
+        notes = []
+    if not codebook:
+        return model
+    texts = training.frame[:, training.roles["text"]]
+    descriptions = describe_training_classes(codebook, training.targets.classes, texts, notes)
+    descriptions |= model.options.descriptions or {}
+    return model.with_params(descriptions=descriptions or None)
 
 
 def _read_table(

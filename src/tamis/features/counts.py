@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tamis.features import strings
-from tamis.features.documents import Documents, map_chunks, split_into_chunks, take_documents
+from tamis.features.documents import (
+    Documents,
+    count_documents,
+    map_chunks,
+    split_into_chunks,
+    take_documents,
+)
 from tamis.features.hash_index import HashIndex
-from tamis.features.ngrams import Ngrams
+from tamis.features.ngrams import Ngrams, hash_strings
 from tamis.features.settings import FeatureSettings, Field
 from tamis.features.terms import extract_terms
 from tamis.native.arrays import Array, Bytes, Float32s, UInt64s, offsets_from_lengths
@@ -170,6 +176,27 @@ def merge_counts(chunks: Iterable[Ngrams], n_chunks: int) -> tuple[Counts, UInt6
     rows = CSRMatrix(offsets_from_lengths(row_sizes.array), columns.array, counts.array)
     terms = strings.Strings(term_data.array, offsets_from_lengths(term_sizes.array))
     return Counts(rows, terms, term_lengths.array), fingerprints.array
+
+
+def append_unlabelled(corpus: Corpus, documents: Documents) -> Corpus:
+    """Return the corpus with a few more unlabelled rows at its end. `corpus` is used up."""
+    fields = {}
+    for field in list(corpus.fields):
+        ngrams = extract_terms(documents[field.column], field.kind, corpus.settings)
+        fields[field] = _append_rows(corpus.fields.pop(field), ngrams)
+    n_unlabelled = corpus.n_unlabelled + count_documents(documents)
+    return replace(corpus, fields=fields, n_unlabelled=n_unlabelled)
+
+
+def _append_rows(counts: Counts, ngrams: Ngrams) -> Counts:
+    index = HashIndex(counts.terms.size)
+    index.add(hash_strings(counts.terms))
+    columns, new_entries = index.add(ngrams.keys)
+    return Counts(
+        counts.rows.append_rows(CSRMatrix(ngrams.offsets, columns, ngrams.counts)),
+        strings.concat(counts.terms, ngrams.to_strings(new_entries)),
+        np.append(counts.lengths, ngrams.lengths[new_entries]),
+    )
 
 
 def fingerprint_rows(

@@ -264,10 +264,14 @@ def resolve_preset(options: ModelOptions) -> Preset:
         settings["l2"] = 0.0
     settings |= overrides
     _check_settings(preset, overrides, settings)
-    if not preset.uses_encoder and (options.encoder is not None or options.descriptions):
+    if not preset.uses_encoder and options.encoder is not None:
         raise TamisError(
-            f"{preset.name} has no use for an encoder or descriptions. "
-            f"Give --preset {ENCODER_PRESET}."
+            f"{preset.name} has no use for an encoder. Give --preset {ENCODER_PRESET}."
+        )
+    if options.descriptions and not preset.members:
+        raise TamisError(
+            f"{preset.name} has no use for descriptions of the classes. "
+            f"Leave them out, or give --preset {DEFAULT_PRESET}."
         )
     members = tuple(
         replace(

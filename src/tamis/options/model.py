@@ -12,6 +12,8 @@ from tamis.options.general import SeedOptions, ThreadOptions
 from tamis.options.read import FieldOptions
 from tamis.options.values import lower_case, name_or_none, number, one_of, switch, whole
 
+CODEBOOK_HELP = "a table of the classes: label, and any of name, description, examples and parent"
+CODEBOOK_DETAILS = "See [codebooks](guides/codebook.md)."
 ENCODER_HELP = (
     "the sentence encoder: minilm, multilingual, large, a name on the Hugging Face hub or a "
     "folder; by default the texts' language decides"
@@ -195,7 +197,7 @@ class PresetOptions(Options, title="the model"):
         form="pairs",
         flags=("--describe",),
         tunable=False,
-        help="what a class means, for a preset with an encoder",
+        help="what a class means, which helps while labels are few",
         details="In Python, a dict from class to text.",
     )
 

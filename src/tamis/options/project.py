@@ -8,7 +8,13 @@ from typing import Any
 from tamis.options.aliases import Columns, Data, Label
 from tamis.options.declaration import Options, option
 from tamis.options.general import ProgressOptions, SeedOptions
-from tamis.options.model import ENCODER_DETAILS, ENCODER_HELP, PresetOptions
+from tamis.options.model import (
+    CODEBOOK_DETAILS,
+    CODEBOOK_HELP,
+    ENCODER_DETAILS,
+    ENCODER_HELP,
+    PresetOptions,
+)
 from tamis.options.read import ReadOptions
 from tamis.options.values import listed, lower_case, number, one_of, share, switch, whole
 
@@ -204,6 +210,9 @@ class ImportOptions(
 
     classes: str | Sequence[Label] | None = option(
         default=None, metavar="A,B", help="classes to add, for labelling with"
+    )
+    codebook: Data | None = option(
+        default=None, metavar="FILE", help=CODEBOOK_HELP, details=CODEBOOK_DETAILS
     )
     positives: Data | None = option(
         default=None, metavar="FILE", help="known positives: texts, titles, DOIs or URLs"

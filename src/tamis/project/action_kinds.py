@@ -15,6 +15,8 @@ ACTION_KINDS = {
     "add class": ActionKind(),
     "rename class": ActionKind(),
     "merge classes": ActionKind(is_large=True),
+    "codebook entry": ActionKind(page="codebook"),
+    "codebook import": ActionKind(is_large=True),
     "settings": ActionKind(is_large=True),
     "priority clusters": ActionKind(page="explore"),
     "provisional labels": ActionKind(is_large=True),

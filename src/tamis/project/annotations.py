@@ -19,6 +19,7 @@ import numpy as np
 
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.classes import class_names, merged_classes
+from tamis.project.codebook import read_codebook
 from tamis.project.store import Project
 
 Label: TypeAlias = tuple[int, ...]
@@ -321,6 +322,14 @@ class AnnotationLog:
 
     def _load_classes(self) -> None:
         self.class_names = class_names(self._project)
+        self.codebook = read_codebook(self._project)
+        """The entry of each class that has one."""
+        self.codebook_key = 0
+        """Changes with what the model reads of the codebook. It is 0 if that is nothing."""
+        if any(
+            entry.name or entry.description or entry.examples for entry in self.codebook.values()
+        ):
+            self.codebook_key = hash((*self.class_names.items(), *self.codebook.values()))
         query = "SELECT id, name FROM classes"
         self.all_class_names: dict[int, str] = dict(self._project.database.execute(query))
         """Also has the classes that were removed, to which undone judgements can refer."""

@@ -53,11 +53,19 @@ def get_or_add_classes(project: Project, names: Iterable[str]) -> dict[str, int]
 
 def add_class(project: Project, name: str) -> int:
     """Add a class and return its id."""
-    query = "SELECT count(*) FROM classes WHERE merged_into IS NULL AND NOT removed"
+    # The limit catches a wrong label column, so the classes of a codebook do not count.
+    query = """
+        SELECT count(*) FROM classes
+        WHERE merged_into IS NULL AND NOT removed AND id NOT IN (SELECT class FROM codebook)"""
     if project.query_value(query) >= MAX_CLASSES:
         raise TamisError(
             f"A project can have {MAX_CLASSES:,} classes. Check that these are the labels."
         )
+    return insert_class(project, name)
+
+
+def insert_class(project: Project, name: str) -> int:
+    """Add a class, however many there are, and return its id."""
     class_id = project.database.execute("INSERT INTO classes (name) VALUES ('')").lastrowid
     assert class_id is not None
     rename_class(project, class_id, name)
@@ -66,7 +74,7 @@ def add_class(project: Project, name: str) -> int:
 
 def rename_class(project: Project, class_id: int, name: str) -> None:
     """Rename a class. Its old names still find it, so that older files import correctly."""
-    _require_classes(project, class_id)
+    require_classes(project, class_id)
     name = name.strip()
     if not 0 < len(name) <= _MAX_NAME_LENGTH:
         raise TamisError(
@@ -85,7 +93,7 @@ def rename_class(project: Project, class_id: int, name: str) -> None:
 
 def merge_class(project: Project, class_id: int, into: int) -> None:
     """Merge a class into another, which takes over its labels and its names."""
-    _require_classes(project, class_id, into)
+    require_classes(project, class_id, into)
     if class_id == into:
         raise TamisError("A class cannot be merged into itself. Choose another.")
     for statement in (
@@ -99,7 +107,8 @@ def merge_class(project: Project, class_id: int, into: int) -> None:
         project.bump_revision()
 
 
-def _require_classes(project: Project, *class_ids: int) -> None:
+def require_classes(project: Project, *class_ids: int) -> None:
+    """Raise an error if one of these classes has been merged away or removed."""
     query = "SELECT merged_into IS NULL AND NOT removed FROM classes WHERE id = ?"
     if not all(project.query_value(query, class_id) for class_id in class_ids):
         raise TamisError("That class is no longer there. Reload the page.")

@@ -116,6 +116,10 @@ MIGRATIONS = [
             id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, position INTEGER)""",
         """CREATE TABLE judgement_reasons (
             judgement INTEGER PRIMARY KEY REFERENCES judgements, reason INTEGER)""",
+        """CREATE TABLE codebook (
+            class INTEGER PRIMARY KEY REFERENCES classes, title TEXT NOT NULL,
+            description TEXT NOT NULL, examples TEXT NOT NULL, parent TEXT NOT NULL,
+            parent_class INTEGER REFERENCES classes, replaced_by INTEGER REFERENCES classes)""",
     ],
 ]
 # Development versions wrote files of format 3 that had only this many statements of its step.

@@ -23,6 +23,7 @@ from tamis.data.source import ProjectRoles, Source, SourceOptions
 from tamis.errors import TamisError, counted
 from tamis.project.annotations import AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
+from tamis.project.codebook import list_entries
 from tamis.project.documents import read_rows
 from tamis.project.evaluation_sample import find_evaluation_sample
 from tamis.project.store import Project
@@ -98,6 +99,7 @@ def _project_roles(log: AnnotationLog, documents: Sequence[int]) -> ProjectRoles
         positive=log.class_names[positive] if positive and log.counts[positive] else None,
         sample=[row for row, document in enumerate(documents) if document in sample],
         provisional={row: name for row, name in enumerate(provisional_names) if name},
+        codebook=list_entries(log.class_names, log.codebook) if log.codebook_key else (),
         bulk=log.is_bulk_labelled[np.asarray(documents, np.int64)].nonzero()[0].tolist(),
         sample_note=evaluation_sample.note,
     )

@@ -15,7 +15,7 @@ class ExportResult(TableResult):
     """A project's rows, with their labels and predictions."""
 
     table: pl.DataFrame
-    """The rows, or with `judgements` the record of labelling."""
+    """The rows, or what `judgements` or `codebook` asks for."""
     labelled: int
     """How many of them have a label."""
     output: str | None

@@ -18,7 +18,7 @@ Purpose: TypeAlias = Literal["calibration", "threshold", "every row"]
 _MIN_FOLDS = 5
 MAX_FOLDS = 10
 # The fold of rows that always stay in training.
-_NEVER_HELD_OUT = MAX_FOLDS
+NEVER_HELD_OUT = MAX_FOLDS
 # A class with fewer distinct rows is never held out, since its folds would say little about it.
 _MIN_CLASS_ROWS = 2
 _RARE_ROWS_FOR_THRESHOLD = 300
@@ -66,8 +66,8 @@ def plan_folds(
         n_splits = min(max(folds_in_one_pass, _MIN_FOLDS), MAX_FOLDS)
     folds = stratified_folds(distinct.strata(), n_splits, seed)
     if not targets.multi_label and purpose != "every row":
-        folds[~_is_common_class(distinct)[distinct.codes]] = _NEVER_HELD_OUT
-    n_usable = int(np.count_nonzero(folds != _NEVER_HELD_OUT))
+        folds[~_is_common_class(distinct)[distinct.codes]] = NEVER_HELD_OUT
+    n_usable = int(np.count_nonzero(folds != NEVER_HELD_OUT))
     can_calibrate = has_enough_to_calibrate(distinct, n_usable)
 
     if purpose == "every row":

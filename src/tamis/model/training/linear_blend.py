@@ -2,9 +2,11 @@
 
 from tamis.model.linear import LinearModel
 from tamis.model.training.blend import Blend, BlendFitter
+from tamis.model.training.descriptions import DEFAULT_WEIGHT, SimilarityMember, train_also_on
 from tamis.model.training.ensemble import sum_members, train_members
 from tamis.model.training.job import LearnerResult, TrainingJob
 from tamis.model.training.preparation import PreparedJob, plan_job_folds, prepare
+from tamis.native.arrays import Float32s
 
 
 def train(job: TrainingJob) -> LearnerResult:
@@ -21,18 +23,48 @@ def train_linear_members(
     config = prepared.job.config
     task = prepared.task
     members = [member for member in config.preset.members if member.view in task.views]
+    similarity = None
+    if prepared.descriptions is not None:
+        view_names = sorted({member.view for member in members})
+        similarity = SimilarityMember.fit(task, prepared.descriptions, view_names)
+        task = train_also_on(task, prepared.descriptions)
     models = train_members(members, task, config.seed, config.threads)
-    blend = fit_blend(
-        [model.scores for model in models], [member.default_weight for member in members]
-    )
-    if prepared.unlabelled is None:
-        weights, biases = sum_members(members, models, blend.member_weights[: len(members)])
-    else:
+    scores = [model.scores for model in models]
+    default_weights = [member.default_weight for member in members]
+
+    if prepared.unlabelled is not None:
         from tamis.model.training.self_training import self_train
 
+        blend = fit_blend(scores, default_weights)
         weights, biases, blend = self_train(
             members, models, blend, task, prepared.unlabelled, config, fit_blend
         )
+        if similarity is not None:
+            biases, blend = _stack_with_similarity(weights, biases, blend, similarity, fit_blend)
+    elif similarity is not None:
+        blend = fit_blend([*scores, similarity.scores], [*default_weights, DEFAULT_WEIGHT])
+        weights, biases = sum_members(members, models, blend.member_weights[: len(members)])
+        similarity.add_to(weights, biases, blend.member_weights[len(members)])
+    else:
+        blend = fit_blend(scores, default_weights)
+        weights, biases = sum_members(members, models, blend.member_weights[: len(members)])
     views = prepared.views
     fields = views.to_field_weights(weights)
     return LinearModel(views.layout.settings, fields, biases + blend.offsets, blend.priors), blend
+
+
+def _stack_with_similarity(
+    weights: dict[str, Float32s],
+    biases: Float32s,
+    blend: Blend,
+    similarity: SimilarityMember,
+    fit_blend: BlendFitter,
+) -> tuple[Float32s, Blend]:
+    """Blend a finished model with `similarity`. `weights` change in place; the rest is returned."""
+    stacked = fit_blend([blend.logits.T, similarity.scores], [1.0, 0.0])
+    model_weight, similarity_weight = stacked.member_weights
+    for table in weights.values():
+        table *= model_weight
+    biases = model_weight * (biases + blend.offsets)
+    similarity.add_to(weights, biases, similarity_weight)
+    return biases, stacked

@@ -11,6 +11,7 @@ from tamis.features.vocabulary import MAX_WEIGHTS
 from tamis.model.scorer import Scorer
 from tamis.model.targets import Targets
 from tamis.model.training.blend import MIN_TRUSTED_ROWS, Blend, fit_blend
+from tamis.model.training.descriptions import add_description_rows, describe_classes
 from tamis.model.training.folds import FoldPlan, plan_folds
 from tamis.model.training.job import LearnerResult, TrainingJob
 from tamis.model.training.resample import resample
@@ -38,6 +39,8 @@ class PreparedJob:
     task: Task
     unlabelled: dict[str, CSRMatrix] | None = None
     """The unlabelled rows of each view, for self-training."""
+    descriptions: dict[str, CSRMatrix] | None = None
+    """For each view, a row for the description of each class, if any was given."""
     resampling_ratio: Float64s | None = None
     trusted_rows: int = MIN_TRUSTED_ROWS
 
@@ -91,17 +94,23 @@ def prepare(job: TrainingJob, plan: FoldPlan, *, joined: bool, prune: bool = Fal
     if corpus.n_unlabelled and not plan.can_calibrate:
         # Without folds, nothing would reveal self-training that has gone wrong.
         corpus = replace(corpus, n_unlabelled=0).take(np.arange(job.weights.size))
+    sources = source_rows(job)
+    unlabelled_rows = sources.size + np.arange(corpus.n_unlabelled)
+    class_texts = []
+    if job.config.options.descriptions:
+        class_texts = describe_classes(job.targets.classes, job.config.options.descriptions)
+        corpus = add_description_rows(corpus, class_texts)
     views = _build_views(corpus, job.targets, joined, prune)
     matrices = views.matrices
-    sources = source_rows(job)
-    unlabelled = None
+    unlabelled = _take_rows(views, unlabelled_rows)
+    descriptions = _take_rows(
+        views, sources.size + unlabelled_rows.size + np.arange(len(class_texts))
+    )
     if corpus.n_unlabelled:
-        rows = np.arange(sources.size + corpus.n_unlabelled)
-        unlabelled = {name: view.rows.take(rows[sources.size :]) for name, view in matrices.items()}
-        matrices = {name: view.take(rows[: sources.size]) for name, view in matrices.items()}
+        matrices = {name: view.take(np.arange(sources.size)) for name, view in matrices.items()}
     if not corpus.copies:
         task = make_task(matrices, job.targets, job.weights, plan, corpus.vectors)
-        return PreparedJob(job, plan, views, task, unlabelled)
+        return PreparedJob(job, plan, views, task, unlabelled, descriptions)
 
     # Augmented copies share their row's label and fold, and are never held out.
     assert plan.sources is not None
@@ -114,12 +123,19 @@ def prepare(job: TrainingJob, plan: FoldPlan, *, joined: bool, prune: bool = Fal
         sources=plan.sources[sources],
     )
     task = make_task(matrices, job.targets.take(sources), weights, plan_with_copies, corpus.vectors)
-    return PreparedJob(job, plan, views, task, unlabelled)
+    return PreparedJob(job, plan, views, task, unlabelled, descriptions)
 
 
 def source_rows(job: TrainingJob) -> Int64s:
     """Return, for each labelled row or augmented copy, the index of the original row."""
     return np.arange(job.weights.size).repeat(1 + job.corpus.copies)
+
+
+def _take_rows(views: Views, rows: Int64s) -> dict[str, CSRMatrix] | None:
+    """Return these rows of each view, or None if there are none."""
+    if not rows.size:
+        return None
+    return {name: view.rows.take(rows) for name, view in views.matrices.items()}
 
 
 def _build_views(corpus: Corpus, targets: Targets, joined: bool, prune: bool) -> Views:

@@ -5,7 +5,6 @@ A fourth is either ridge regression on the CLS vector, or the layer of a fine-tu
 """
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +17,7 @@ from tamis.learners import kernel_ridge
 from tamis.learners.landmarks import group_centroids
 from tamis.learners.prototypes import balanced_mean, learn_prototypes
 from tamis.model.config import ModelConfig
-from tamis.model.decision import find_class
+from tamis.model.training.descriptions import describe_classes
 from tamis.model.training.task import NO_FOLD, Task
 from tamis.native.arrays import Array, Float32s, Int64s
 from tamis.native.threads import map_in_order
@@ -59,10 +58,7 @@ def embed_class_names(
 
     A name with no word in it, such as 0 or True, gets the mean of the others, or else zeros.
     """
-    texts = [_name_as_words(name) if isinstance(name, str) else "" for name in classes.tolist()]
-    for label, description in (descriptions or {}).items():
-        number = find_class(classes, label)
-        texts[number] = f"{texts[number]}: {description}" if texts[number] else str(description)
+    texts = describe_classes(classes, descriptions)
     vectors = open_encoder(files).embed(texts, threads)
     is_empty = np.array([not text for text in texts])
     vectors[is_empty] = 0 if is_empty.all() else vectors[~is_empty].mean(axis=0)
@@ -181,9 +177,3 @@ def _fit_ridge(vectors: Float32s, signs: Float32s, weights: Float32s) -> Float32
         scatter + penalty * np.eye(centre.size), weighted @ (signs - mean_signs)
     )
     return np.vstack([table, -centre @ table]).astype(np.float32)
-
-
-def _name_as_words(name: str) -> str:
-    """Turn `card_arrival` into `card arrival`, and `CardArrival` into `Card Arrival`."""
-    words = re.sub(r"[\s_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip()
-    return words if re.search(r"[^\W\d]{2}", words) else ""

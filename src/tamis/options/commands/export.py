@@ -36,3 +36,9 @@ class ExportOptions(RawOptions, ThreadOptions, ProgressOptions):
         form="switch",
         help="write every label, skip and undo, with who, when and how, in place of the rows",
     )
+    codebook: bool = option(
+        default=False,
+        parse=switch,
+        form="switch",
+        help="write the classes with their definitions and examples, in place of the rows",
+    )

@@ -6,6 +6,7 @@ from tamis.options.aliases import Data, FilePath, Label, Size
 from tamis.options.declaration import option
 from tamis.options.features import ValueOptions
 from tamis.options.general import OUTPUT_FLAGS
+from tamis.options.model import CODEBOOK_DETAILS, CODEBOOK_HELP
 from tamis.options.read import LABELLED_DATA_HELP
 from tamis.options.split import SplitOptions
 from tamis.options.training import BundleOptions, TrainingOptions
@@ -50,6 +51,12 @@ class TrainOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         metavar="A,B",
         help="train with no labels (zero-shot), from the names of these classes",
         details="See [zero-shot classification](guides/few-shot.md#zero-shot-classification).",
+    )
+    codebook: Data | None = option(
+        default=None,
+        metavar="FILE",
+        help=CODEBOOK_HELP,
+        details=f"If the data has no labels, training is zero-shot. {CODEBOOK_DETAILS}",
     )
     memory: Size | None = option(
         default=None,

@@ -22,7 +22,7 @@ from tamis.model.targets import Targets
 from tamis.model.training.field_weights import side_weights
 from tamis.model.training.views import View, Views, concat_views
 from tamis.native.arrays import Bools, Float32s, Int64s, normalise_rows
-from tamis.native.sparse import from_dense
+from tamis.native.sparse import CSRMatrix, from_dense
 from tamis.project.settings import Settings
 
 MAX_TERMS = 1_000_000
@@ -52,8 +52,10 @@ class FeatureMatrix:
     """The full matrix: `words`, then `side_fields`, then topics, characters and embeddings."""
     layout: Layout | None
     """The vocabulary of each field, or None if no document has a term."""
-    embedding_similarity: Callable[[str], Float32s] | None = None
-    """Returns each document's cosine similarity to a text, if an encoder is used."""
+    embeddings: Float32s | None = None
+    """Each document's embedding, centred and of unit length, if an encoder is used."""
+    embed: Callable[[list[str]], Float32s] | None = None
+    """Embeds other texts in the same way."""
     notes: tuple[str, ...] = ()
     """What the user should be told about that encoder."""
     side_fields: tuple[View, ...] = ()
@@ -83,18 +85,21 @@ class FeatureMatrix:
 
     def similarity(self, text: str) -> Float32s:
         """Return each document's similarity to a text: by TF-IDF, plus by embedding if any."""
-        query = np.zeros((self.words.width, 1), np.float32)
+        query = self.vectorise([text]).to_scipy(self.words.width).toarray().reshape(-1, 1)
+        similarity = self.words.rows.matmul(query)[:, 0]
+        if self.embed is None or self.embeddings is None:
+            return similarity
+        return np.asarray(similarity + self.embeddings @ self.embed([text])[0])
+
+    def vectorise(self, texts: list[str]) -> CSRMatrix:
+        """Return the TF-IDF of other texts, in the columns of `words`."""
         if self.layout is not None:
             for part, start in zip(self.layout.fields, self.layout.starts, strict=False):
                 if part.field.kind == "text":
-                    terms = extract_terms([text], "text", self.layout.settings)
-                    _, columns, values = part.vocabulary.transform(terms, "tfidf")
-                    is_known = columns >= 0
-                    query[start + columns[is_known], 0] = values[is_known]
-        similarity = self.words.rows.matmul(query)[:, 0]
-        if self.embedding_similarity is None:
-            return similarity
-        return similarity + self.embedding_similarity(text)
+                    terms = extract_terms(texts, "text", self.layout.settings)
+                    rows = part.vocabulary.transform(terms, "tfidf").drop_gaps()
+                    return rows._replace(columns=rows.columns + np.int32(start))
+        return from_dense(np.zeros((len(texts), 1), np.float32))
 
 
 def build_feature_matrix(
@@ -153,11 +158,13 @@ def add_embeddings(
     vectors -= mean
     vectors = normalise_rows(vectors)
 
-    def similarity(text: str) -> Float32s:
-        return np.asarray(vectors @ normalise_rows(embed([text], 1) - mean)[0])
+    def embed_centred(texts: list[str]) -> Float32s:
+        return normalise_rows(embed(texts, 1) - mean)
 
     features = concat_views([matrix.features, _dense_block(vectors, _EMBEDDING_WEIGHT)])
-    return replace(matrix, features=features, embedding_similarity=similarity, notes=tuple(notes))
+    return replace(
+        matrix, features=features, embeddings=vectors, embed=embed_centred, notes=tuple(notes)
+    )
 
 
 def _split_by_field(views: Views) -> list[View]:

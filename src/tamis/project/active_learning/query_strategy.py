@@ -3,7 +3,9 @@
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
+from tamis.data.codebook import CodebookEntry
 from tamis.native.arrays import Bools, Int64s
+from tamis.project.active_learning.codebook_similarity import CodebookSimilarity
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.active_learning.relevance_sampling import RelevanceSampler
 from tamis.project.active_learning.uncertainty_sampling import UncertaintySampler
@@ -25,13 +27,32 @@ class Selection(NamedTuple):
 class QueryStrategy:
     """Ranks by relevance sampling for the goal "find", and otherwise by uncertainty sampling."""
 
-    def __init__(self, matrix: FeatureMatrix, settings: Settings, threads: int | None = 1) -> None:
-        self._relevance = RelevanceSampler(matrix, settings, threads)
+    def __init__(
+        self,
+        matrix: FeatureMatrix,
+        settings: Settings,
+        threads: int | None = 1,
+        codebook: Mapping[int, CodebookEntry] | None = None,
+    ) -> None:
+        """`codebook` has an entry for every class, if it describes any."""
+        self.codebook_similarity = CodebookSimilarity(matrix, codebook) if codebook else None
+        definition = ""
+        if codebook and settings.sought is not None:
+            definition = codebook[settings.sought].as_text()
+        self._relevance = RelevanceSampler(matrix, settings, threads, definition)
         self._uncertainty = None
         if settings.sought is None:
             self._uncertainty = UncertaintySampler(
-                matrix, settings.seed, multi_label=settings.multi_label
+                matrix,
+                settings.seed,
+                multi_label=settings.multi_label,
+                codebook=self.codebook_similarity,
             )
+
+    @property
+    def likeliest_classes(self) -> dict[int, list[int]]:
+        """For each document of the last ranking by uncertainty, its likeliest classes in order."""
+        return {} if self._uncertainty is None else self._uncertainty.likeliest_classes
 
     def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> list[int]:
         """Retrain on `labels`, and return up to `limit` unjudged documents, the best first."""

@@ -26,7 +26,10 @@ _REWEIGHT_SHARE = 0.1
 class RelevanceSampler:
     """Scores documents with a warm-started linear SVM, and by similarity to the description."""
 
-    def __init__(self, matrix: FeatureMatrix, settings: Settings, threads: int | None) -> None:
+    def __init__(
+        self, matrix: FeatureMatrix, settings: Settings, threads: int | None, definition: str = ""
+    ) -> None:
+        """`definition` is what the codebook says of the class to find."""
         self._matrix = matrix
         self._seed = settings.seed
         self._threads = threads
@@ -34,11 +37,10 @@ class RelevanceSampler:
         self._labels_at_reweight = 0
         target_class = settings.sought
         self._is_relevant = cache(lambda label: target_class in label)
-        self._description_scores = None
-        if settings.description:
-            similarity = matrix.similarity(settings.description)
-            if similarity.any():
-                self._description_scores = similarity
+        similarity = np.zeros(matrix.words.rows.height, np.float32)
+        for text in filter(None, (settings.description, definition)):
+            similarity += matrix.similarity(text)
+        self._description_scores = similarity if similarity.any() else None
 
     def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> Int64s:
         """Return up to `limit` unjudged documents, the best first.

@@ -6,12 +6,14 @@ import logging
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from tamis.data.codebook import CodebookEntry
 from tamis.errors import Abandoned, TamisError
 from tamis.model.presets import uses_encoder
+from tamis.project.active_learning.codebook_similarity import CodebookSimilarity
 from tamis.project.active_learning.feature_matrix import (
     FeatureMatrix,
     add_embeddings,
@@ -20,6 +22,7 @@ from tamis.project.active_learning.feature_matrix import (
 from tamis.project.active_learning.query_strategy import QueryStrategy
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
 from tamis.project.annotations import AnnotationLog
+from tamis.project.codebook import list_entries
 from tamis.project.documents import read_rows
 from tamis.project.settings import Settings
 from tamis.project.store import Project
@@ -42,6 +45,7 @@ class _RankingKey(NamedTuple):
     target_class: int | None
     description: str
     multi_label: bool
+    codebook: int
 
 
 class _MatrixKey(NamedTuple):
@@ -62,6 +66,9 @@ class Round:
     key: _RankingKey | None = None
     ranking: tuple[int, ...] = ()
     evidence: ScreeningEvidence | None = None
+    likeliest_classes: dict[int, list[int]] = field(default_factory=dict)
+    """Those of each document of the ranking, if it is by uncertainty."""
+    codebook_similarity: CodebookSimilarity | None = None
 
 
 class Retrainer:
@@ -134,13 +141,15 @@ class Retrainer:
             key = _ranking_key(log)
             text_version = log.text_version
             is_empty = not log.size
+            class_names = log.class_names
+            codebook = log.codebook
             version = log.version
         if is_empty:
             self.latest = Round(version, key)
             self.status = ""
             return
         self._update_matrix(settings, key.document_count, text_version)
-        strategy = self._get_strategy(settings, key)
+        strategy = self._get_strategy(settings, key, class_names, codebook)
 
         with self._read_log() as log:
             if log.version == self.latest.version or _ranking_key(log) != key:
@@ -154,16 +163,32 @@ class Retrainer:
             is_excluded[:] = True
             is_excluded[priority] = False
         ranking = strategy.rank(labels, is_excluded, _RANKING_LENGTH[settings.goal])
-        self.latest = Round(version, key, tuple(ranking), evidence)
+        self.latest = Round(
+            version,
+            key,
+            tuple(ranking),
+            evidence,
+            strategy.likeliest_classes,
+            strategy.codebook_similarity,
+        )
         if self.status.startswith(_TRAINING_FAILED):
             self.status = ""
 
-    def _get_strategy(self, settings: Settings, key: _RankingKey) -> QueryStrategy:
+    def _get_strategy(
+        self,
+        settings: Settings,
+        key: _RankingKey,
+        class_names: dict[int, str],
+        codebook: dict[int, CodebookEntry],
+    ) -> QueryStrategy:
         """Return the query strategy, which is made anew when the matrix or the `key` changes."""
         matrix = self._matrix
         assert matrix is not None
         if self._strategy is None or self._strategy_key != (id(matrix), key):
-            self._strategy = QueryStrategy(matrix, settings)
+            entries = None
+            if key.codebook:
+                entries = dict(zip(class_names, list_entries(class_names, codebook), strict=True))
+            self._strategy = QueryStrategy(matrix, settings, codebook=entries)
             self._strategy_key = id(matrix), key
             # Forget the version to force a new round. The old ranking serves until then.
             self.latest = Round(key=self.latest.key, ranking=self.latest.ranking)
@@ -215,4 +240,5 @@ def _ranking_key(log: AnnotationLog) -> _RankingKey:
         target_class=log.settings.sought,
         description=log.settings.description,
         multi_label=log.settings.multi_label,
+        codebook=log.codebook_key,
     )

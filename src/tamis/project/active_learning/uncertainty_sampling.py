@@ -14,6 +14,7 @@ import numpy as np
 from tamis.learners import svm
 from tamis.native.arrays import Array, Bools, Float32s, Int64s
 from tamis.native.simd import LANES
+from tamis.project.active_learning.codebook_similarity import CodebookSimilarity
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.active_learning.relevance_sampling import top_indices
 from tamis.project.annotations import Label
@@ -33,12 +34,28 @@ _SHORT_TEXT_TERMS = 60
 _MAX_TRAIN_ROWS = 10_000
 _MAX_COMPARED_LABELS = 2_000
 _RECENT_LABELS = 50
+# A codebook can have thousands of classes, so the table of scores is limited too.
+_MAX_SCORES = 4_000_000
+_LIKELIEST_CLASSES = 5
+# The weight of the similarity to the codebook, which halves when classes average this many labels.
+_CODEBOOK_WEIGHT = 2.0
+_HALVING_LABELS = 5
 
 
 class UncertaintySampler:
     """Selects a diverse batch of documents on which one-vs-rest linear SVMs have a small margin."""
 
-    def __init__(self, matrix: FeatureMatrix, seed: int, *, multi_label: bool) -> None:
+    def __init__(
+        self,
+        matrix: FeatureMatrix,
+        seed: int,
+        *,
+        multi_label: bool,
+        codebook: CodebookSimilarity | None = None,
+    ) -> None:
+        self.likeliest_classes: dict[int, list[int]] = {}
+        """The likeliest classes of each document that `rank` last returned, the best first."""
+        self._codebook = codebook
         self._matrix = matrix
         self._seed = seed
         self._multi_label = multi_label
@@ -53,8 +70,10 @@ class UncertaintySampler:
         """Greedily select up to `limit` unjudged documents, each as if the earlier had a label."""
         rng = np.random.default_rng([self._seed, len(labels)])
         unjudged = (~is_judged).nonzero()[0]
-        sample = np.sort(rng.permutation(unjudged)[:_MAX_SCORED])
-        uncertainty = self._uncertainty(labels, sample)
+        n_classes = 1 if self._codebook is None else self._codebook.class_ids.size
+        sample = np.sort(rng.permutation(unjudged)[: min(_MAX_SCORED, _MAX_SCORES // n_classes)])
+        class_ids, scores = self._score_classes(labels, sample)
+        uncertainty = self._uncertainty(scores)
         most_uncertain = top_indices(uncertainty, int(_MAX_TARGETS * self._limit_scale))
         targets = sample[most_uncertain]
         uncertainty = uncertainty[most_uncertain]
@@ -74,15 +93,37 @@ class UncertaintySampler:
             gains -= (kernel[:, improved].clip(before, after) - before) @ uncertainty[improved]
             gains[pick] = -np.inf
             coverage[improved] = after
+        picked_scores = scores[most_uncertain[picks]]
+        self.likeliest_classes = {
+            document: class_ids[top_indices(row, _LIKELIEST_CLASSES)].tolist()
+            for document, row in zip(candidates[picks].tolist(), picked_scores, strict=True)
+            if row.size and np.ptp(row)
+        }
         return candidates[picks]
 
-    def _uncertainty(self, labels: Mapping[int, Label], documents: Int64s) -> Float32s:
-        """Return a value from 0 to 1 for each. All are about 1 until two labels differ."""
+    def _score_classes(
+        self, labels: Mapping[int, Label], documents: Int64s
+    ) -> tuple[Int64s, Float32s]:
+        """Return the classes that labels or the codebook tell of, and (documents, classes) scores."""
         train_rows = list(labels)[-_MAX_TRAIN_ROWS:]
-        if len({labels[row] for row in train_rows}) < 2:
+        class_ids = np.empty(0, np.int64)
+        scores = np.empty((documents.size, 0), np.float32)
+        if len({labels[row] for row in train_rows}) > 1:
+            class_ids, scores = self._decision_function(labels, train_rows, documents)
+        if self._codebook is None:
+            return class_ids, scores
+        all_ids = self._codebook.class_ids
+        weight = _CODEBOOK_WEIGHT / (1 + len(labels) / (_HALVING_LABELS * all_ids.size))
+        # A class with no label gets the SVM's score for a clear "no".
+        combined = np.full((documents.size, all_ids.size), -1, np.float32)
+        combined[:, all_ids.searchsorted(class_ids)] = scores
+        return all_ids, combined + np.float32(weight) * self._codebook.scores(documents)
+
+    def _uncertainty(self, scores: Float32s) -> Float32s:
+        """Return a value from 0 to 1 for each row. All are about 1 if there are no scores."""
+        if not scores.size:
             rng = np.random.default_rng(self._seed)
-            return rng.uniform(0.999, 1, documents.size).astype(np.float32)
-        scores = self._decision_function(labels, train_rows, documents)
+            return rng.uniform(0.999, 1, len(scores)).astype(np.float32)
         if self._multi_label or scores.shape[1] < 2:
             margins = 2 * np.abs(scores).min(axis=1)
         else:
@@ -92,8 +133,8 @@ class UncertaintySampler:
 
     def _decision_function(
         self, labels: Mapping[int, Label], train_rows: list[int], documents: Int64s
-    ) -> Array:
-        """Fit an SVM for each class, and return scores of shape (documents, classes)."""
+    ) -> tuple[Int64s, Float32s]:
+        """Fit an SVM for each labelled class. Return those, and scores of shape (documents, classes)."""
         pairs = np.array(
             [(index, class_id) for index, row in enumerate(train_rows) for class_id in labels[row]],
             np.int64,
@@ -118,7 +159,7 @@ class UncertaintySampler:
         for lane_signs in np.hsplit(signs, passes):
             weights, biases = svm.solve(train, width, lane_signs.copy(), costs, self._seed)
             scores.append(test.matmul(weights) + biases)
-        return np.hstack(scores)[:, : classes.size]
+        return classes, np.hstack(scores)[:, : classes.size]
 
     def _nearest_labelled(self, documents: Int64s, labelled: Int64s) -> Float32s:
         """Return each document's cosine with its nearest labelled document.

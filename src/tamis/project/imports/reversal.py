@@ -11,14 +11,14 @@ from typing import Any
 from tamis.errors import TamisError, counted, quoted
 from tamis.project.actions import Action, read_undo_data
 from tamis.project.annotations import AnnotationLog
-from tamis.project.classes import CLASS_TABLES
+from tamis.project.codebook import CODEBOOK_TABLES
 from tamis.project.full_text_search import reindex
 from tamis.project.removal.documents import IN_LIST, erase_documents
 from tamis.project.store import Project
 
 IMPORT = "import"
 """The kind of action."""
-TRACKED_TABLES = (*CLASS_TABLES, "merges")
+TRACKED_TABLES = (*CODEBOOK_TABLES, "merges")
 # An import can fill an older row's blanks, and change an older document's key, row and place in
 # the pool. Triggers copy each of those before its first change, wherever the change is made.
 _TRIGGERS = {

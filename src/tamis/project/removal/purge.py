@@ -34,6 +34,9 @@ _PROVENANCE_COLUMNS = ("labelled_by", "comment")
 # What people typed elsewhere is theirs to change. A purge only says where the text still is.
 _OTHER_PLACES = {
     "the name of a class": "SELECT name FROM classes",
+    "the codebook": (
+        "SELECT title || ' ' || description || ' ' || examples || ' ' || parent FROM codebook"
+    ),
     "the name of an imported file": "SELECT name FROM imports",
     "the name of a person": "SELECT DISTINCT person FROM judgements WHERE import IS NULL",
     "the settings": "SELECT atom FROM project, json_tree(settings) WHERE type = 'text'",
