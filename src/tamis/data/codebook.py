@@ -175,7 +175,7 @@ def _loose_key(label: str) -> str:
 
 
 def _header_key(name: str) -> str:
-    """Reduce a header to lower-case words: "ClassName" to "class name", "Example 2" to "example"."""
+    """Reduce a header to lower-case words, such as "ClassName 2" to "class name"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\(.*?\)", "", name))
     return " ".join(re.findall(r"[^\W\d_]+", spaced.casefold()))
 

@@ -66,7 +66,8 @@ class ProjectRoles:
     """The rows that are a random sample of the project's documents."""
     provisional: dict[int, str]
     """The class of each row that has only a provisional label."""
-    codebook: Sequence[CodebookEntry] = ()
+    codebook: Sequence[CodebookEntry]
+    """An entry for every class, or none if the codebook describes no class."""
     bulk: list[int]
     """The rows whose label was given only in bulk."""
     sample_note: str | None = None

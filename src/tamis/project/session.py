@@ -164,6 +164,19 @@ class Session:
             documents = list(log.conflicts)
         self.record_labels_shown(annotator, documents)
 
+    def likeliest_classes(self, document: int) -> list[int]:
+        """Return the classes to list first for a document that has been handed out.
+
+        There are none unless the model chose it. Random draws measure the model, and second
+        opinions measure agreement, so the model must not sway those labels.
+        """
+        query = "SELECT chosen FROM handouts WHERE document = ?"
+        with self.read_transaction():
+            choices = {chosen for (chosen,) in self.project.database.execute(query, [document])}
+        if not choices or not choices <= {"teach", "cluster"}:
+            return []
+        return self.retrainer.latest.likeliest_classes.get(document, [])
+
     def index_next_batch(self) -> int:
         """Make a few more documents searchable, and return how many were unindexed before."""
         with self.read_transaction():

@@ -20,6 +20,7 @@ from tamis.web.auth import SecurityMiddleware
 from tamis.web.freshness import FreshnessMiddleware, require_same_project
 from tamis.web.messages import PageResponse
 from tamis.web.routes import (
+    codebook,
     documents,
     explore,
     feeds,
@@ -45,6 +46,7 @@ def create_app(app_state: AppState) -> ASGIApp:
     # The project comes first, since a link is valid only for its own project.
     checks = [Depends(require_same_project), Depends(identify_annotator)]
     for routes in (
+        codebook,
         documents,
         history,
         people,

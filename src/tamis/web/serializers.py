@@ -46,9 +46,8 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
             "learnt": session.retrainer.latest.version[1],
         }
         if known_revision != log.revision:
-            state["classes"] = [
-                {"id": class_id, "name": name} for class_id, name in log.class_names.items()
-            ]
+            state["classes"] = _serialize_classes(log)
+            state["has_codebook"] = bool(log.codebook_key)
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
         # The evidence can be a label or two behind, so these are taken from the log.
         has_open_labels = bool(log.conflicts or log.needs_second_label)
@@ -169,6 +168,15 @@ def _serialize_judgements(log: AnnotationLog, document: int) -> list[dict[str, A
         serialize_judgement(judgement)
         | {"replaced": judgement.action == "label" and judgement not in votes}
         for judgement in log.active.get(document, ())
+    ]
+
+
+def _serialize_classes(log: AnnotationLog) -> list[dict[str, Any]]:
+    """Return each class's id and name, and as its `title` any name that the codebook gives it."""
+    titles = {class_id: entry.name for class_id, entry in log.codebook.items() if entry.name}
+    return [
+        {"id": class_id, "name": name} | ({"title": titles[class_id]} if class_id in titles else {})
+        for class_id, name in log.class_names.items()
     ]
 
 

@@ -119,6 +119,11 @@ class Retrainer:
         latest = self.latest
         return list(latest.ranking) if latest.key == _ranking_key(log) else []
 
+    def current_codebook_similarity(self, log: AnnotationLog) -> CodebookSimilarity | None:
+        """Return the documents' similarity to the codebook, unless it is out of date."""
+        latest = self.latest
+        return latest.codebook_similarity if latest.key == _ranking_key(log) else None
+
     def _run(self) -> None:
         while not self._stopped.is_set():
             self._woken.clear()

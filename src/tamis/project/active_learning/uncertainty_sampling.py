@@ -38,7 +38,7 @@ _RECENT_LABELS = 50
 _MAX_SCORES = 4_000_000
 _LIKELIEST_CLASSES = 5
 # The weight of the similarity to the codebook, which halves when classes average this many labels.
-_CODEBOOK_WEIGHT = 2.0
+_CODEBOOK_WEIGHT = 8.0
 _HALVING_LABELS = 5
 
 
@@ -67,13 +67,27 @@ class UncertaintySampler:
         self._labels_compared = np.zeros(size, np.int64)
 
     def rank(self, labels: Mapping[int, Label], is_judged: Bools, limit: int) -> Int64s:
-        """Greedily select up to `limit` unjudged documents, each as if the earlier had a label."""
+        """Return up to `limit` unjudged documents, the most informative first."""
         rng = np.random.default_rng([self._seed, len(labels)])
         unjudged = (~is_judged).nonzero()[0]
         n_classes = 1 if self._codebook is None else self._codebook.class_ids.size
         sample = np.sort(rng.permutation(unjudged)[: min(_MAX_SCORED, _MAX_SCORES // n_classes)])
         class_ids, scores = self._score_classes(labels, sample)
-        uncertainty = self._uncertainty(scores)
+        if self._codebook is not None:
+            scores = _add_codebook(self._codebook, len(labels), sample, class_ids, scores)
+            class_ids = self._codebook.class_ids
+        picks = self._select_by_coverage(labels, sample, self._uncertainty(scores), limit)
+        self.likeliest_classes = {
+            document: class_ids[top_indices(row, _LIKELIEST_CLASSES)].tolist()
+            for document, row in zip(sample[picks].tolist(), scores[picks], strict=True)
+            if row.size and np.ptp(row)
+        }
+        return sample[picks]
+
+    def _select_by_coverage(
+        self, labels: Mapping[int, Label], sample: Int64s, uncertainty: Float32s, limit: int
+    ) -> Int64s:
+        """Greedily select positions in `sample`, each as if the earlier ones had a label."""
         most_uncertain = top_indices(uncertainty, int(_MAX_TARGETS * self._limit_scale))
         targets = sample[most_uncertain]
         uncertainty = uncertainty[most_uncertain]
@@ -93,31 +107,16 @@ class UncertaintySampler:
             gains -= (kernel[:, improved].clip(before, after) - before) @ uncertainty[improved]
             gains[pick] = -np.inf
             coverage[improved] = after
-        picked_scores = scores[most_uncertain[picks]]
-        self.likeliest_classes = {
-            document: class_ids[top_indices(row, _LIKELIEST_CLASSES)].tolist()
-            for document, row in zip(candidates[picks].tolist(), picked_scores, strict=True)
-            if row.size and np.ptp(row)
-        }
-        return candidates[picks]
+        return most_uncertain[picks]
 
     def _score_classes(
         self, labels: Mapping[int, Label], documents: Int64s
     ) -> tuple[Int64s, Float32s]:
-        """Return the classes that labels or the codebook tell of, and (documents, classes) scores."""
+        """Return the labelled classes and their scores. There are none until two labels differ."""
         train_rows = list(labels)[-_MAX_TRAIN_ROWS:]
-        class_ids = np.empty(0, np.int64)
-        scores = np.empty((documents.size, 0), np.float32)
-        if len({labels[row] for row in train_rows}) > 1:
-            class_ids, scores = self._decision_function(labels, train_rows, documents)
-        if self._codebook is None:
-            return class_ids, scores
-        all_ids = self._codebook.class_ids
-        weight = _CODEBOOK_WEIGHT / (1 + len(labels) / (_HALVING_LABELS * all_ids.size))
-        # A class with no label gets the SVM's score for a clear "no".
-        combined = np.full((documents.size, all_ids.size), -1, np.float32)
-        combined[:, all_ids.searchsorted(class_ids)] = scores
-        return all_ids, combined + np.float32(weight) * self._codebook.scores(documents)
+        if len({labels[row] for row in train_rows}) < 2:
+            return np.empty(0, np.int64), np.empty((documents.size, 0), np.float32)
+        return self._decision_function(labels, train_rows, documents)
 
     def _uncertainty(self, scores: Float32s) -> Float32s:
         """Return a value from 0 to 1 for each row. All are about 1 if there are no scores."""
@@ -134,7 +133,7 @@ class UncertaintySampler:
     def _decision_function(
         self, labels: Mapping[int, Label], train_rows: list[int], documents: Int64s
     ) -> tuple[Int64s, Float32s]:
-        """Fit an SVM for each labelled class. Return those, and scores of shape (documents, classes)."""
+        """Fit an SVM for each labelled class. Return those, and scores (documents, classes)."""
         pairs = np.array(
             [(index, class_id) for index, row in enumerate(train_rows) for class_id in labels[row]],
             np.int64,
@@ -178,3 +177,20 @@ class UncertaintySampler:
 
     def _cosines(self, first: Array, second: Array) -> Any:
         return (self._words[first] @ self._words[second].T).toarray()
+
+
+def _add_codebook(
+    codebook: CodebookSimilarity,
+    n_labels: int,
+    documents: Int64s,
+    class_ids: Int64s,
+    scores: Float32s,
+) -> Float32s:
+    """Return scores for all of the codebook's classes, from the SVMs' `scores` of `class_ids`."""
+    n_classes = codebook.class_ids.size
+    # A class with no label gets the SVM's score for a clear "no".
+    combined = np.full((documents.size, n_classes), -1, np.float32)
+    combined[:, codebook.class_ids.searchsorted(class_ids)] = scores
+    weight = _CODEBOOK_WEIGHT / (1 + n_labels / (_HALVING_LABELS * n_classes))
+    combined += np.float32(weight) * codebook.scores(documents)
+    return combined

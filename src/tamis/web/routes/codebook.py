@@ -12,7 +12,6 @@ from tamis.api.export import export
 from tamis.data.cells import replace_surrogates
 from tamis.data.codebook import CodebookEntry, clean_examples
 from tamis.datasets.codebook import open_codebook
-from tamis.errors import TamisError
 from tamis.project.actions import Outcome, run_action, stored_answer
 from tamis.project.codebook import (
     CODEBOOK_TABLES,
@@ -24,6 +23,7 @@ from tamis.project.store import Project, preview_update, update_project
 from tamis.web.schemas import Id, WriteRequest
 from tamis.web.serializers import serialize_state
 from tamis.web.state import AppState, CurrentAnnotator, CurrentState
+from tamis.web.uploads import delete_upload, hide_folder, naming_upload
 
 router = APIRouter(prefix="/codebook")
 _PAGE_SIZE = 50
@@ -105,7 +105,7 @@ def change_entry(app: CurrentState, annotator: CurrentAnnotator, body: EntryRequ
 def preview_upload(app: CurrentState, body: CodebookUpload) -> Any:
     """Return how an upload is read and what importing it would change, and store nothing."""
     notes: list[str] = []
-    entries = read_upload(app, body.upload, notes)
+    entries = _read_upload(app, body.upload, notes)
     changes = CodebookChanges([entry.label for entry in entries], [], [])
     if app.is_open:
         changes = preview_update(
@@ -123,7 +123,7 @@ def import_upload(app: CurrentState, annotator: CurrentAnnotator, body: Codebook
     with app.session.read_transaction():
         answer = stored_answer(app.session.project, actor)
     if answer is None:
-        entries = read_upload(app, body.upload, [])
+        entries = _read_upload(app, body.upload, [])
 
         def change(project: Project) -> Outcome:
             changes = import_codebook(project, entries)
@@ -136,6 +136,7 @@ def import_upload(app: CurrentState, annotator: CurrentAnnotator, body: Codebook
             app.session.project.path,
             lambda project: run_action(project, actor, lambda: change(project), CODEBOOK_TABLES),
         )
+        delete_upload(app.upload_path(body.upload))
     return answer | {"state": serialize_state(app.session)}
 
 
@@ -147,15 +148,13 @@ def download_codebook(app: CurrentState, kind: Literal["xlsx", "csv"]) -> FileRe
     return FileResponse(path, background=BackgroundTask(path.unlink))
 
 
-def read_upload(app: AppState, upload: str, notes: list[str]) -> list[CodebookEntry]:
+def _read_upload(app: AppState, upload: str, notes: list[str]) -> list[CodebookEntry]:
     """Read an uploaded codebook. Errors name the file without the server's temporary folder."""
     path = app.upload_path(upload)
     file_notes: list[str] = []
-    try:
+    with naming_upload(path):
         entries = open_codebook(path, file_notes)
-    except TamisError as error:
-        raise TamisError(str(error).replace(str(path), path.name)) from None
-    notes += [note.replace(str(path), path.name) for note in file_notes]
+    notes += [hide_folder(note, path) for note in file_notes]
     return entries
 
 

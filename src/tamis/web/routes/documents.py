@@ -17,6 +17,7 @@ from tamis.web.serializers import (
 from tamis.web.state import CurrentAnnotator, CurrentState
 
 router = APIRouter()
+_CLOSEST_CLASSES = 3
 
 
 class JudgeRequest(WriteRequest):
@@ -77,7 +78,24 @@ def predict_document(app: CurrentState, document: DocumentId) -> Any:
         fields, _ = require_document(app.session, document)
         target_class = log.settings.sought
         target_name = None if target_class is None else log.class_names[target_class]
-    return app.classifier.predict(fields, target_name)
+    guess = app.classifier.predict(fields, target_name)
+    return guess | _suggest_from_codebook(app.session, document)
+
+
+def _suggest_from_codebook(session: Session, document: int) -> dict[str, Any]:
+    """Name the closest classes in the codebook that the classifier cannot know of yet."""
+    with session.read_transaction() as log:
+        if not log.codebook_key or log.settings.goal == "follow":
+            return {}
+        similarity = session.retrainer.current_codebook_similarity(log)
+        names = log.class_names
+        known = {class_id for class_id, count in log.counts.items() if count > 0}
+        if not log.can_train():
+            known.clear()
+    if similarity is None:
+        return {"working": True}
+    closest = similarity.closest_classes(document, _CLOSEST_CLASSES)
+    return {"closest": [names[class_id] for class_id in closest if class_id not in known]}
 
 
 def _next_response(
@@ -86,7 +104,7 @@ def _next_response(
     if document is None:
         # The page that says so also counts the conflicts.
         session.record_conflicts_shown(annotator)
-    return {
-        "document": serialize_document(session, document, blind=True),
-        "state": serialize_state(session, known_revision),
-    }
+    view = serialize_document(session, document, blind=True)
+    if view is not None:
+        view["likeliest"] = session.likeliest_classes(view["id"])
+    return {"document": view, "state": serialize_state(session, known_revision)}

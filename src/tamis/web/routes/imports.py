@@ -46,6 +46,8 @@ class PreviewRequest(SettingsChanges, UploadRequest):
     label: str | None = None
     label_separator: str | None = None
     classes: list[str] = Field(default_factory=list)
+    codebook: str | None = None
+    """Another upload, which holds a codebook."""
     positives: bool = False
     """Whether the file is a list of known positives."""
 
@@ -155,6 +157,8 @@ def _add_options(app: AppState, path: Path, body: PreviewRequest, *, dry_run: bo
             "labels": bool(body.label),
             "label_separator": body.label_separator,
         }
+    if body.codebook:
+        options["codebook"] = app.upload_path(body.codebook)
     project = app.project_path(default_project_path(Path(path.name)).name)
     options = {name: value for name, value in options.items() if value is not None}
     return AddOptions(project, classes=body.classes, dry_run=dry_run, **options)

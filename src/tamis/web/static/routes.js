@@ -1,5 +1,6 @@
 // The app's pages, and which of them the navigation lists.
 
+import { codebookPage } from "./pages/codebook.js";
 import { documentPage } from "./pages/document.js";
 import { documentsPage } from "./pages/documents.js";
 import { downloadPage } from "./pages/download.js";
@@ -19,6 +20,7 @@ import { teamPage } from "./pages/team.js";
 
 // The page at `#/NAME?QUERY` is drawn by `render(page, query)`, where `page` is an empty element.
 export const ROUTES = new Map([
+  ["codebook", { title: "Codebook", render: codebookPage }],
   ["document", { title: "Document", render: documentPage }],
   ["documents", { title: "Documents", render: documentsPage }],
   ["download", { title: "Download", render: downloadPage }],

@@ -11,18 +11,28 @@ export function normaliseName(name) {
   return name.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s_.-]+/g, " ").toLowerCase().trim();
 }
 
-// Returns the classes whose names contain every typed word, best first. Each gets `isExact`, and `isSafe`
+// Normalising thousands of names at every key would be slow.
+const searchKeys = new WeakMap();
+
+function getSearchKeys(entry) {
+  if (!searchKeys.has(entry)) searchKeys.set(entry, { name: normaliseName(entry.name), title: normaliseName(entry.title ?? "") });
+  return searchKeys.get(entry);
+}
+
+// Returns the classes whose names and titles contain every typed word, best first. Each gets `isExact`, and `isSafe`
 // if Enter alone may choose it.
 export function searchClasses(classes, typed) {
   const query = normaliseName(typed);
   const queryWords = query.split(" ");
   const matches = [];
   for (const entry of classes) {
-    const name = normaliseName(entry.name);
-    if (!queryWords.every((word) => name.includes(word))) continue;
-    const isExact = entry.name === typed || (query !== "" && name === query);
-    const isSafe = isExact || (query !== "" && (name.startsWith(query) || keepsMeaning(name, queryWords)));
-    const rank = [entry.name === typed, isExact, name.startsWith(query), isSafe, true].indexOf(true);
+    const { name, title } = getSearchKeys(entry);
+    const both = `${name} ${title}`;
+    if (!queryWords.every((word) => both.includes(word))) continue;
+    const isPrefix = name.startsWith(query) || title.startsWith(query);
+    const isExact = entry.name === typed || (query !== "" && (name === query || title === query));
+    const isSafe = isExact || (query !== "" && (isPrefix || keepsMeaning(both, queryWords)));
+    const rank = [entry.name === typed, isExact, isPrefix, isSafe, true].indexOf(true);
     matches.push({ ...entry, isExact, isSafe, rank });
   }
   return matches.sort((first, second) => first.rank - second.rank);

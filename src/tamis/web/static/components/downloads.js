@@ -17,19 +17,20 @@ const DOWNLOADS = [
 
 export function downloadsCard(title = "Download") {
   const buttons = DOWNLOADS.map((entry, index) =>
-    h(index === 0 ? "button.primary" : "button", { onclick: (event) => download(entry, event.target) }, entry.title));
+    h(index === 0 ? "button.primary" : "button", { onclick: (event) => download(`export?kind=${entry.kind}`, `${entry.suffix}.${entry.kind}`, event.target) }, entry.title));
   return card(title, h("p.soft", "Every row with its own columns, your label, and the model's prediction."), h(".row", buttons));
 }
 
-async function download({ kind, suffix }, button) {
+// Saves the answer to `path` as a file, whose name is the project's followed by `ending`.
+export async function download(path, ending, button) {
   button.disabled = true;
   toast("Preparing the file…");
   try {
     // The file must have every label that the person has given.
     await waitUntil(() => !hasPendingWrites());
-    const response = await send(`export?kind=${kind}`);
+    const response = await send(path);
     const projectName = state.project.replace(/(\.tamis)?\.\w+$/, "");
-    save(await response.blob(), `${projectName}${suffix}.${kind}`);
+    save(await response.blob(), `${projectName}${ending}`);
   } finally {
     button.disabled = false;
   }

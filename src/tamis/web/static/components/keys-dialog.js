@@ -11,6 +11,7 @@ const LABELLING_KEYS = [
   ["Write a note", "N"],
   ["Mark the telling words", "W"],
   ["Show the model's guess", "G"],
+  ["Show or hide the codebook", "D"],
   ["Find more like it", "M"],
   ["Search", "/"],
   ["Leave a box, so that letters act as keys", "Esc"],

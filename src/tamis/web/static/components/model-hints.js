@@ -38,8 +38,11 @@ export function modelHints(documentId, markWords) {
     view = live(element, `documents/${documentId}/guess`, render);
   }
 
-  function render({ guesses, words, reason }) {
-    fill(guess, guesses?.map(describeGuess).join(" · ") ?? reason ?? "The model is thinking…");
+  function render({ guesses, words, reason, closest = [] }) {
+    const heading = guesses ? "Close in the codebook, with no labels yet" : "Closest in the codebook";
+    const suggestion = closest.length > 0 ? `${heading}: ${closest.map(withTitle).join(" · ")}` : null;
+    if (guesses) fill(guess, guesses.map(describeGuess).join(" · "), suggestion && [h("br"), suggestion]);
+    else fill(guess, suggestion ?? reason ?? "The model is thinking…");
     fill(legend, reason ?? describeMarks());
     if (words && !legend.hidden) markWords(words);
   }
@@ -50,7 +53,13 @@ export function modelHints(documentId, markWords) {
 
 function describeGuess([name, probability]) {
   const shown = Math.min(Math.max(probability, MIN_SHOWN_PROBABILITY), 1 - MIN_SHOWN_PROBABILITY);
-  return `${name} ${percent(shown)}`;
+  return `${withTitle(name)} ${percent(shown)}`;
+}
+
+// A code means little without the name that the codebook gives it.
+function withTitle(name) {
+  const title = state.classes.find((entry) => entry.name === name)?.title;
+  return title ? `${name} (${title})` : name;
 }
 
 function describeMarks() {

@@ -6,6 +6,7 @@ import { fill, h, key, number, toast } from "../dom.js";
 import { searchClasses } from "./class-search.js";
 
 const DIGITS = [..."1234567890"];
+const LIST_KEYS = ["ArrowDown", "ArrowUp", "Enter", "Escape"];
 const MAX_BUTTONS = 100;
 // A digit in the box may be a shortcut, or the start of a name such as "3d secure". A pause tells them apart.
 const DIGIT_PAUSE_MS = 600;
@@ -23,6 +24,10 @@ export function lacksClasses() {
 // Lets a long name such as "card_payment_fee" wrap after its separators rather than within a word.
 function withLineBreaks(name) {
   return name.split(/(?<=[_/.])/).map((part, index) => [index > 0 && h("wbr"), part]);
+}
+
+export function hasManyClasses() {
+  return state.classes.length > DIGITS.length;
 }
 
 // `elements` are the picker's parts, `keys` its shortcuts, and `input` its box.
@@ -48,11 +53,13 @@ export class ClassPicker {
   //   selected  the ids of the classes to show as chosen, if any.
   //   onLabel   is called with the ids of the label's classes.
   //   onTick    is called with the ids of the ticked classes whenever they change.
+  //   likeliest the ids of the classes to list first. They keep their digits, and their order never changes.
+  //   onShow    is called with the ids of the listed classes, and of the one that the person points at.
   constructor(options) {
     this.#options = options;
     const knownIds = new Set(state.classes.map((entry) => entry.id));
     this.#ticked = new Set(options.selected?.filter((id) => knownIds.has(id)));
-    this.hasManyClasses = state.classes.length > DIGITS.length;
+    this.hasManyClasses = hasManyClasses();
     this.#list = h(this.hasManyClasses ? ".classes.many" : ".classes", { role: "group", "aria-label": "Classes" });
     this.input = h("input.class-box", {
       "aria-label": "Find or add a class",
@@ -172,7 +179,8 @@ export class ClassPicker {
 
   #onBoxKey(event) {
     if (event.isComposing) return;
-    if (!this.#typed()) {
+    const walksList = this.#options.likeliest.length > 0 && (event.key === "ArrowDown" || this.#highlight >= 0);
+    if (!this.#typed() && !(walksList && LIST_KEYS.includes(event.key))) {
       // A tick stores nothing, so it needs no pause.
       const isShortcut = this.#boxTakesShortcuts() && !this.#isNaming && (isUsingDigits || this.#isMultiLabel);
       if (/^\d$/.test(event.key) && !isShortcut) event.stopPropagation();
@@ -199,7 +207,9 @@ export class ClassPicker {
     const typed = this.#typed();
     this.#highlight = -1;
     if (!typed) {
-      this.#choices = state.classes.slice(0, MAX_BUTTONS);
+      const { likeliest } = this.#options;
+      const first = likeliest.flatMap((id) => state.classes.find((entry) => entry.id === id) ?? []);
+      this.#choices = [...first, ...state.classes.slice(0, MAX_BUTTONS).filter((entry) => !likeliest.includes(entry.id))];
       return;
     }
     const shortcutClass = this.#classOfTypedDigit();
@@ -243,29 +253,37 @@ export class ClassPicker {
       addButton.querySelector("kbd").textContent = isHighlighted ? "Enter" : "↓ Enter";
       addButton.querySelector("kbd").hidden = !isHighlighted && this.#highlight !== buttons.length - 2;
     }
+    this.#reportShown(this.#choices[this.#highlight]?.id);
     const highlighted = buttons[this.#highlight]?.querySelector("span").textContent;
     const advice = buttons.length > 1 ? NO_SAFE_MATCH : NO_MATCH;
-    fill(this.#spoken, this.#typed() && (highlighted ?? advice));
+    fill(this.#spoken, highlighted ?? (this.#typed() && advice));
+  }
+
+  #reportShown(pointedId) {
+    this.#options.onShow(this.#choices.flatMap((choice) => choice.id ?? []), pointedId);
   }
 
   #button(choice) {
     if (choice.id === undefined) {
       return h("button.add-class", { onclick: () => this.#addClass(choice.name) }, h("span", `Add “${choice.name}”`), key("Enter"));
     }
-    const digit = DIGITS[state.classes.findIndex((entry) => entry.id === choice.id)];
+    const digit = DIGITS[state.classes.slice(0, DIGITS.length).findIndex((entry) => entry.id === choice.id)];
     const showsState = this.#isMultiLabel || this.#options.selected;
     return h("button",
       {
         "aria-pressed": showsState ? String(this.#ticked.has(choice.id)) : null,
         "aria-keyshortcuts": digit,
         "data-id": choice.id,
+        "data-likely": !this.#typed() && this.#options.likeliest.includes(choice.id),
         onclick: () => this.#pick(choice.id),
+        onpointermove: (event) => event.pointerType === "mouse" && this.#reportShown(choice.id),
+        onfocus: () => this.#reportShown(choice.id),
         // A click leaves the focus where it was, so that Enter then saves and does not press this again.
         onmousedown: (event) => this.#keepFocus(event),
         onkeydown: (event) => this.#onButtonKey(event, choice.id),
       },
       digit && !this.#typed() && key(digit),
-      h("span", withLineBreaks(choice.name)),
+      h("span", withLineBreaks(choice.name), choice.title && ` ${choice.title}`),
       h("span.soft", { "aria-hidden": "true" }, number(state.counts[choice.id] ?? 0)));
   }
 

@@ -9,7 +9,9 @@ import { write } from "../core/outbox.js";
 import { labelName, state } from "../core/state.js";
 import { undo, undoButton } from "../core/undo.js";
 import { fill, h, key, toast } from "../dom.js";
+import { codebookPanel } from "./codebook-panel.js";
 import { documentView } from "./document-view.js";
+import { likeliestClasses } from "./likeliest.js";
 import { modelHints } from "./model-hints.js";
 import { noteEditor } from "./note-editor.js";
 import { ClassPicker } from "./picker.js";
@@ -68,7 +70,11 @@ export function showReader(page, doc, options) {
     }
   }
 
+  const codebook = codebookPanel();
+  const likeliest = likeliestClasses(doc);
   const picker = new ClassPicker({
+    likeliest: likeliest.ids,
+    onShow: codebook.show,
     selected: (state.settings.multi_label && draft.classes) || doc.classes,
     onLabel: save,
     onTick: (classes) => panel.ariaBusy === "true" || updateDraft(doc.id, { classes }),
@@ -81,14 +87,15 @@ export function showReader(page, doc, options) {
   };
   const panel = h("aside", { "aria-label": "Your label" },
     typeof above === "function" ? above(save) : above,
+    likeliest.caption,
     picker.elements,
     note.element,
-    toolButtons(shortcuts, picker, hints, onPass ? "Pass" : "Skip"),
+    toolButtons(shortcuts, picker, [hints.buttons, codebook.button], onPass ? "Pass" : "Skip"),
     hints.element,
     below);
 
-  fill(page, h("h1.unseen", "Label"), h(".reader", article.element, panel));
-  page.keys = { ...picker.keys, ...hints.keys, ...shortcuts, ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys };
+  fill(page, h("h1.unseen", "Label"), h(".reader", h(".reading", article.element, codebook.element), panel));
+  page.keys = { ...picker.keys, ...hints.keys, ...codebook.keys, ...shortcuts, ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys };
   page.typeAhead = picker.input;
   liveState(panel, () => picker.update());
   scrollTo(0, 0);
@@ -99,7 +106,7 @@ export function showReader(page, doc, options) {
   else article.element.focus({ preventScroll: true });
 }
 
-function toolButtons(shortcuts, picker, hints, skipTitle) {
+function toolButtons(shortcuts, picker, toggles, skipTitle) {
   const button = (letter, title, onclick, shownKey = letter) =>
     h("button", { onclick, "aria-keyshortcuts": letter }, key(shownKey), title);
   // Where letters go to the class box, the arrows are the keys to show.
@@ -109,6 +116,6 @@ function toolButtons(shortcuts, picker, hints, skipTitle) {
     undoButton(shortcuts.u, showsArrows ? "←" : "U"),
     button("N", "Note", shortcuts.n),
     button("C", "Class", picker.keys.c),
-    hints.buttons,
+    toggles,
     button("M", "Similar", shortcuts.m));
 }

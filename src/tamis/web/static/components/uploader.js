@@ -4,6 +4,7 @@ import { send, uploadFile } from "../core/http.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
 import { choice, counted, field, fill, form, h, select } from "../dom.js";
+import { codebookField } from "./codebook-upload.js";
 import { goalField } from "./goal-field.js";
 import { importPreview } from "./import-preview.js";
 
@@ -137,7 +138,7 @@ function columnsForm(table, source, heading, anotherFile, onSubmit) {
   const submit = (data) => onSubmit({ ...source, ...readChoices(data) });
   const onchange = ({ target }) => PREVIEWED_FIELDS.includes(target.name) && update();
   const purpose = isFirstImport()
-    ? [goalField(table.decisions ? "find" : "teach"), positiveField, descriptionField, classesField]
+    ? [goalField(table.decisions ? "find" : "teach"), positiveField, descriptionField, classesField, codebookField(update)]
     : state.settings.positive && choice({ type: "checkbox", name: "positives" }, "These are known positives, not more documents to read");
   const element = form(submit, { onchange }, heading, textColumnsField(table), labelColumnField(table), separatorField, purpose,
     preview.element, h(".row", submitButton, anotherFile));
@@ -166,6 +167,7 @@ function labelColumnField(table) {
 function readChoices(data) {
   const choices = { text: data.getAll("text"), label: data.get("label") || null, positives: data.has("positives") };
   if (choices.label && data.get("separator")) choices.label_separator = data.get("separator");
+  if (data.get("codebook")) choices.codebook = data.get("codebook");
   if (data.get("goal") === "find") {
     choices.positive = data.get("positive");
     choices.settings = { goal: "find", description: data.get("description") };

@@ -1,6 +1,7 @@
 // The Settings page: classes, the goal, adding and removing documents, and this browser's colours.
 
 import { goalField } from "../components/goal-field.js";
+import { likeliestSetting } from "../components/likeliest.js";
 import { queueSettingsForm } from "../components/queue-settings.js";
 import { isFirstImport, uploader } from "../components/uploader.js";
 import { liveState } from "../core/live.js";
@@ -48,7 +49,7 @@ export function settingsPage(page) {
     isFirstImport() ? [adding, forms] : [forms, adding],
     importedFilesCard(),
     state.owner && personalDataCard(),
-    card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))))));
+    card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))), !isReader && likeliestSetting())));
   liveState(forms, drawForms);
 }
 
