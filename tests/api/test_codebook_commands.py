@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tamis
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.errors import TamisError
 from tamis.project.active_learning.feature_matrix import build_feature_matrix
 from tamis.project.active_learning.query_strategy import QueryStrategy

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from tamis.data.codebook import CodebookEntry, codebook_table, match_classes
+from tamis.data.codebook import codebook_table, match_classes
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.writer import write_table
 from tamis.datasets.codebook import open_codebook
 from tamis.errors import TamisError

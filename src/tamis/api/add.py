@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.reader import Table
 from tamis.data.writer import OUTPUT_SUFFIXES
 from tamis.datasets.codebook import open_codebook

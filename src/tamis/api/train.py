@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tamis.data.codebook import CodebookEntry, match_classes
+from tamis.data.codebook import match_classes
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.columns.profiles import sample_evenly
 from tamis.data.reader import Table
 from tamis.datasets.codebook import has_labels, open_codebook

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from tamis.data.cells import as_text
+from tamis.data.codebook_entry import CodebookEntry, clean_examples
 from tamis.data.column_names import is_default_column_name
 from tamis.data.labels.spellings import class_key, spelling_key
 from tamis.errors import TamisError, quoted
-
-MAX_NAME_LENGTH = 500
-MAX_TEXT_LENGTH = 20_000
-"""The limit on a class's definition, and on its examples together, in characters."""
 
 # The headers of each column, the most certain first, as `_header_key` gives them.
 _HEADERS = {
@@ -45,39 +42,6 @@ _HEADERS = {
 _REMARK_HEADERS = ("note", "comment", "memo", "detail", "text")
 _BULLET = re.compile(r"^[•*–-]\s+")
 _EXAMPLE_SEPARATORS = "|;"
-
-
-@dataclass(frozen=True)
-class CodebookEntry:
-    """What a codebook says of one class."""
-
-    label: str
-    """The class as it appears in data: a word or a code."""
-    name: str = ""
-    """What people call a class whose label is a code."""
-    description: str = ""
-    examples: tuple[str, ...] = ()
-    parent: str = ""
-    """The label of the broader class, which need not be a class itself."""
-
-    def as_text(self) -> str:
-        """Return the text that a model learns from: a line for the meaning and for each example."""
-        meaning = ": ".join(filter(None, (self.name, self.description)))
-        return "\n".join(" ".join(line.split()) for line in (meaning, *self.examples) if line)
-
-    def check_lengths(self) -> None:
-        """Raise an error if a part is too long to be what it is taken for."""
-        for part, text, limit in (
-            ("name", self.name, MAX_NAME_LENGTH),
-            ("parent", self.parent, MAX_NAME_LENGTH),
-            ("definition", self.description, MAX_TEXT_LENGTH),
-            ("list of examples", "".join(self.examples), MAX_TEXT_LENGTH),
-        ):
-            if len(text) > limit:
-                raise TamisError(
-                    f"The {part} of {quoted([self.label])} has over {limit:,} characters. "
-                    "Shorten it."
-                )
 
 
 def parse_codebook(frame: pl.DataFrame, source_name: str, notes: list[str]) -> list[CodebookEntry]:
@@ -156,11 +120,6 @@ def match_classes(
             taken.add(similar)
         matched.append(entry if label in (None, entry.label) else replace(entry, label=str(label)))
     return matched
-
-
-def clean_examples(examples: Iterable[str]) -> tuple[str, ...]:
-    """Return the distinct examples that are not blank, each as one line."""
-    return tuple(dict.fromkeys(filter(None, (" ".join(text.split()) for text in examples))))
 
 
 def is_codebook_header(name: str) -> bool:

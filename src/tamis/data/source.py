@@ -15,7 +15,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.encodings import SAMPLE_BYTES, detect_encoding, resolve_codec
 from tamis.data.files import AnyPath, import_zstd, missing_file_error, uncompressed_name
 from tamis.data.limits import (

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from tamis.data.cells import as_text, is_blank
-from tamis.data.codebook import CodebookEntry, is_codebook_header, match_classes, parse_codebook
+from tamis.data.codebook import is_codebook_header, match_classes, parse_codebook
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.source import Source
 from tamis.datasets.column_roles import TableReader, require_rows
 from tamis.datasets.imported_labels import find_label_columns

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tamis.data.cells import as_fields, as_text
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.column_names import LABEL_NAME, find_column
 from tamis.data.folds import group_duplicates, merge_groupings
 from tamis.data.non_data_rows import drop_non_data_rows, is_data_row

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tamis.data.codebook import CodebookEntry, clean_examples, match_classes
+from tamis.data.codebook import match_classes
+from tamis.data.codebook_entry import CodebookEntry, clean_examples
 from tamis.errors import TamisError, counted
 from tamis.project.actions import Outcome
 from tamis.project.classes import (

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.model.training.descriptions import name_as_words
 from tamis.native.arrays import Float32s, Int64s
 from tamis.project.active_learning.feature_matrix import FeatureMatrix

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.native.arrays import Bools, Int64s
 from tamis.project.active_learning.codebook_similarity import CodebookSimilarity
 from tamis.project.active_learning.feature_matrix import FeatureMatrix

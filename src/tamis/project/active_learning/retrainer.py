@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tamis.data.codebook import CodebookEntry
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.errors import Abandoned, TamisError
 from tamis.model.presets import uses_encoder
 from tamis.project.active_learning.codebook_similarity import CodebookSimilarity

@@ -10,7 +10,7 @@ from starlette.background import BackgroundTask
 
 from tamis.api.export import export
 from tamis.data.cells import replace_surrogates
-from tamis.data.codebook import CodebookEntry, clean_examples
+from tamis.data.codebook_entry import CodebookEntry, clean_examples
 from tamis.datasets.codebook import open_codebook
 from tamis.project.actions import Outcome, run_action, stored_answer
 from tamis.project.codebook import (
