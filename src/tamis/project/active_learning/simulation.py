@@ -1,9 +1,10 @@
 """Simulated active learning: each document's known label is hidden until it is selected."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from tamis.data.codebook_entry import CodebookEntry
 from tamis.project.active_learning.feature_matrix import FeatureMatrix
 from tamis.project.active_learning.query_strategy import QueryStrategy, Selection, select_next
 from tamis.project.annotations import Label
@@ -19,12 +20,13 @@ def simulate_labelling(
     retrain_every: int,
     on_progress: Callable[[float], None],
     threads: int | None = 1,
+    codebook: Mapping[int, CodebookEntry] | None = None,
 ) -> list[Selection]:
     """Return the first `budget` documents in the order of labelling, starting with `seed_rows`."""
     size = len(true_labels)
     target_class = settings.sought
     random_order = np.random.default_rng([settings.seed, 1]).random(size).argsort()
-    strategy = QueryStrategy(matrix, settings, threads)
+    strategy = QueryStrategy(matrix, settings, threads, codebook)
     selections = [Selection(row, "given") for row in seed_rows]
     labels = {row: true_labels[row] for row in seed_rows}
     is_judged = np.zeros(size, bool)

@@ -40,6 +40,9 @@ _LIKELIEST_CLASSES = 5
 # The weight of the similarity to the codebook, which halves when classes average this many labels.
 _CODEBOOK_WEIGHT = 8.0
 _HALVING_LABELS = 5
+# Margins that include the codebook chose better documents with 4 and 6 classes, and worse ones
+# with 77 and 100. With more classes than this, it only orders each document's classes.
+_MAX_CLASSES_FOR_MARGINS = 10
 
 
 class UncertaintySampler:
@@ -73,10 +76,13 @@ class UncertaintySampler:
         n_classes = 1 if self._codebook is None else self._codebook.class_ids.size
         sample = np.sort(rng.permutation(unjudged)[: min(_MAX_SCORED, _MAX_SCORES // n_classes)])
         class_ids, scores = self._score_classes(labels, sample)
+        margin_scores = scores
         if self._codebook is not None:
             scores = _add_codebook(self._codebook, len(labels), sample, class_ids, scores)
             class_ids = self._codebook.class_ids
-        picks = self._select_by_coverage(labels, sample, self._uncertainty(scores), limit)
+            if n_classes <= _MAX_CLASSES_FOR_MARGINS:
+                margin_scores = scores
+        picks = self._select_by_coverage(labels, sample, self._uncertainty(margin_scores), limit)
         self.likeliest_classes = {
             document: class_ids[top_indices(row, _LIKELIEST_CLASSES)].tolist()
             for document, row in zip(sample[picks].tolist(), scores[picks], strict=True)
