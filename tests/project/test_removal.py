@@ -298,6 +298,17 @@ def test_a_purge_erases_the_text_from_settings_that_only_the_history_still_has()
     assert files_with("zebulon") == []
 
 
+def test_a_purge_deletes_the_codebooks_examples_that_quote_the_document():
+    texts = [f"Hello, {SECRET} lost a card on Monday", *(f"message {row}" for row in range(19))]
+    tamis.add(P, tickets(text=texts), text="text")
+    entry = {"label": ["lost"], "description": ["a lost card"]}
+    examples = [f"{SECRET} lost a card\nmy card is gone"]
+    tamis.add(P, codebook=pl.DataFrame(entry | {"examples": examples}))
+    tamis.remove(P, documents=0, purge=True, yes=True)
+    assert [entry.examples for entry in read_log().codebook.values()] == [("my card is gone",)]
+    assert files_with("zebulon") == []
+
+
 def test_purging_a_person_keeps_their_labels_and_erases_their_name():
     name = "Zebulon Quixote"
     tamis.add(P, tickets(), classes="yes,no")

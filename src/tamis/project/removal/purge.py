@@ -8,7 +8,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import polars as pl
@@ -20,7 +20,7 @@ from tamis.errors import TamisError, counted, quoted
 from tamis.project.actions import Outcome
 from tamis.project.cell_styles import delete_styles
 from tamis.project.connection import translate_errors
-from tamis.project.keys import text_keys
+from tamis.project.keys import normalise_text, text_keys
 from tamis.project.removal.documents import IN_LIST, erase_documents, with_merged
 from tamis.project.removal.selection import MIN_SEARCH_LENGTH, cell_values, documents_containing
 from tamis.project.store import Project
@@ -28,6 +28,8 @@ from tamis.project.store import Project
 PURGE = "purge"
 """The kind of action, which has no reverser."""
 _ERASED = "[erased]"
+# A shorter example is in many documents by chance.
+_MIN_EXCERPT_LENGTH = 20
 _CACHES = ("vectors", "pages", "pronouns")
 # When an export is imported again, these columns of it have annotators' names and notes.
 _PROVENANCE_COLUMNS = ("labelled_by", "comment")
@@ -60,6 +62,7 @@ def purge_documents(project: Project, documents: Iterable[int], text: str | None
     _forget_undone_actions(project)
     _remember_keys(project, rows)
     _erase_removed_classes(project, rows, text)
+    _erase_examples(project, rows, text)
     delete_styles(project, [row_id for row_id, *_ in rows])
     # The counts of records and duplicates, which a review reports, stay as they were.
     statement = "UPDATE imports SET repeats = repeats + 1 WHERE id = ?"
@@ -217,6 +220,33 @@ def _erase_removed_classes(
         names.add(name)
     if names:
         _forget_actions_with(project, names.__contains__)
+
+
+def _erase_examples(
+    project: Project, rows: list[tuple[int, int, int, str]], text: str | None
+) -> None:
+    """Delete the codebook's examples, present and past, that quote these rows or have `text`."""
+    cells = {normalise_text(value) for *_, row in rows for value in cell_values(json.loads(row))}
+    all_cells = "\n".join(cells)
+    wanted = normalise_text(text or "")
+
+    def is_quote(example: str) -> bool:
+        example = normalise_text(example)
+        is_excerpt = len(example) >= _MIN_EXCERPT_LENGTH and example in all_cells
+        return is_excerpt or example in cells or bool(wanted and wanted in example)
+
+    def without_quotes(stored: str) -> str:
+        examples = json.loads(stored)
+        kept = [example for example in examples if not is_quote(example)]
+        return stored if kept == examples else json.dumps(kept, ensure_ascii=False)
+
+    def is_list_with_quote(value: str) -> bool:
+        with suppress(ValueError, TypeError):
+            return value.startswith('["') and without_quotes(value) != value
+        return False
+
+    _rewrite(project, "codebook", "examples", without_quotes)
+    _forget_actions_with(project, is_list_with_quote)
 
 
 def _forget_actions_with(project: Project, is_personal: Callable[[str], bool]) -> None:

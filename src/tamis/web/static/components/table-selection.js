@@ -7,7 +7,7 @@ import { decodeBitmap, encodeBitmap } from "../core/bitmap.js";
 import { write } from "../core/outbox.js";
 import { labelName, state } from "../core/state.js";
 import { choice, counted, dialog, field, fill, h, number, select, toast } from "../dom.js";
-import { removeDocuments } from "../pages/removal.js";
+import { purgeDocuments, removeDocuments } from "../pages/removal.js";
 
 export class TableSelection {
   element = h(".row.table-actions");
@@ -67,6 +67,7 @@ export class TableSelection {
         count > 0 && [
           h("button.primary", { onclick: () => this.#label() }, `Label ${counted(count, "document")}…`),
           h("button", { onclick: () => this.#remove() }, "Remove…"),
+          state.owner && h("button", { onclick: () => this.#erase() }, "Erase…"),
           h("button", { onclick: () => this.clear() }, "Clear selection"),
         ]));
   }
@@ -87,6 +88,10 @@ export class TableSelection {
 
   async #remove() {
     if (await removeDocuments([...this.ids])) this.clear();
+  }
+
+  async #erase() {
+    if (await purgeDocuments([...this.ids])) this.clear();
   }
 }
 
