@@ -49,7 +49,7 @@ export function settingsPage(page) {
     isFirstImport() ? [adding, forms] : [forms, adding],
     importedFilesCard(),
     state.owner && personalDataCard(),
-    card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))), !isReader && likeliestSetting())));
+    card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))), state.settings.goal !== "follow" && likeliestSetting())));
   liveState(forms, drawForms);
 }
 
