@@ -26,6 +26,15 @@ def test_true_rows_of_a_rare_class_are_seldom_doubted():
     assert len(flagged_rows(make_review(0)) & set(range(100))) <= 5
 
 
+def test_the_class_that_a_project_looks_for_counts_as_rare_however_many_labels_have_it(folder):
+    review = make_review(0)
+    # Screening reads the likeliest first: the includes, and the excludes that resemble them.
+    likeness = review["text"].str.count_matches(r"\bw1?\d\b")
+    is_read = (likeness.rank("ordinal", descending=True) <= 200) | (review["label"] == "include")
+    tamis.add("p.tamis.db", review.with_columns(pl.when(is_read).then("label")), positive="include")
+    assert len(flagged_rows("p.tamis.db") & set(range(100))) <= 5
+
+
 def test_off_topic_rows_that_slipped_into_a_rare_class_are_still_found():
     review = make_review(0)
     topic_words = review["text"].str.count_matches(r"\bw1?\d\b")

@@ -19,6 +19,7 @@ from tamis.evaluation.metrics import EvalPredictions, get_metric, make_eval_pred
 from tamis.evaluation.splits import LabelledRows
 from tamis.features.counts import Corpus
 from tamis.interface.functions import takes
+from tamis.model.decision import find_class
 from tamis.model.targets import LabelSource
 from tamis.model.training.fit import fit_model
 from tamis.model.training.folds import MAX_FOLDS
@@ -89,14 +90,24 @@ def _find_issues(
     on_progress = partial(options.progress, task)
     if options.dev is None:
         predictions, robust_predictions = _predict_out_of_fold(dataset, on_progress)
+        sought = _find_sought_class(dataset)
         is_robust = robust_predictions is not predictions
-        issues = find_label_issues(robust_predictions, is_robust=is_robust)
+        issues = find_label_issues(robust_predictions, is_robust=is_robust, sought=sought)
         return audited, predictions, issues, list(audited.notes)
     rows = dataset.labelled.rows
     fit = fit_model(dataset.model, dataset.corpus, rows.targets, rows.weights, done=on_progress)
     predictions = audited.rows.predict_with(fit.model)
     notes = dataset.labelled.notes + audited.notes
     return audited, predictions, find_label_issues(predictions), notes
+
+
+def _find_sought_class(dataset: Dataset) -> int | None:
+    """Return the positive class of a project in which a model chose what was labelled."""
+    targets = dataset.labelled.rows.targets
+    positive = dataset.model.options.positive
+    if targets.sample is None or positive is None:
+        return None
+    return find_class(targets.classes, positive)
 
 
 def _predict_out_of_fold(

@@ -23,6 +23,8 @@ _RARE_RATIO = 2
 # data, with benchmarks/defaults/label_audit.py.
 _MAX_LIKELIHOOD_RATIO = 0.3
 _MAX_ROBUST_LIKELIHOOD_RATIO = 0.1
+# In multi-label data nearly every class is rare, and a lower limit would miss many stray ones.
+_MAX_MULTI_LABEL_LIKELIHOOD_RATIO = 1.0
 # If much of a rare label is noise, the limit rises to this multiple of the noise's share.
 _NOISE_SHARE_FACTOR = 1.5
 # The share of the other classes' rows, the least like a class, among which it has no true rows.
@@ -49,12 +51,14 @@ def label_trust_weights(predictions: EvalPredictions) -> Float64s:
     return np.asarray((2 * predictions.true_probabilities / best).clip(_MIN_TRUST_WEIGHT, 1))
 
 
-def find_label_issues(predictions: EvalPredictions, *, is_robust: bool = False) -> LabelIssues:
+def find_label_issues(
+    predictions: EvalPredictions, *, is_robust: bool = False, sought: int | None = None
+) -> LabelIssues:
     """Score and flag each row's label. The predictions must be by models that did not see it.
 
-    `is_robust` says that those models were trained with `label_trust_weights`.
+    `is_robust` says that those models were trained with `label_trust_weights`. `sought` is a class
+    that active learning looked for. It is rare however many of the rows have it.
     """
-    max_ratio = _MAX_ROBUST_LIKELIHOOD_RATIO if is_robust else _MAX_LIKELIHOOD_RATIO
     truth = predictions.truth
     probabilities = predictions.padded_probabilities
     if truth.multi_label:
@@ -62,7 +66,9 @@ def find_label_issues(predictions: EvalPredictions, *, is_robust: bool = False) 
         true = predictions.true_indicators
         per_class = [
             _score_and_flag(
-                np.stack([1 - column, column], axis=1), has_class.astype(np.int64), max_ratio
+                np.stack([1 - column, column], axis=1),
+                has_class.astype(np.int64),
+                _MAX_MULTI_LABEL_LIKELIHOOD_RATIO,
             )
             for column, has_class in zip(probabilities.T, true.T, strict=True)
         ]
@@ -72,7 +78,8 @@ def find_label_issues(predictions: EvalPredictions, *, is_robust: bool = False) 
         suggested = true ^ flips
         label_ids = np.unique(np.packbits(true, axis=1), axis=0, return_inverse=True)[1].ravel()
     else:
-        scores, flagged = _score_and_flag(probabilities, truth.codes, max_ratio)
+        max_ratio = _MAX_ROBUST_LIKELIHOOD_RATIO if is_robust else _MAX_LIKELIHOOD_RATIO
+        scores, flagged = _score_and_flag(probabilities, truth.codes, max_ratio, sought)
         suggested = probabilities.argmax(axis=1)
         label_ids = truth.codes
     issues = LabelIssues(scores, suggested, flagged, np.zeros(scores.size, bool))
@@ -80,14 +87,14 @@ def find_label_issues(predictions: EvalPredictions, *, is_robust: bool = False) 
 
 
 def _score_and_flag(
-    probabilities: Float64s, codes: Int64s, max_ratio: float
+    probabilities: Float64s, codes: Int64s, max_ratio: float, sought: int | None = None
 ) -> tuple[Float64s, Bools]:
     """Return each row's score, and whether it is flagged.
 
     The score is the probability of the other classes, each weighted by how often it is mislabelled
     as this row's label. Within each label, as many of the top scores are flagged as confident
     learning estimates to be wrong, if the model also prefers another class. A label that is much
-    rarer than that class must also pass `_is_evidence_against`.
+    rarer than that class must also have a low likelihood ratio.
     """
     self_confidence = probabilities[np.arange(codes.size), codes]
     predicted = probabilities.argmax(axis=1)
@@ -98,23 +105,23 @@ def _score_and_flag(
     is_top_score = rank_within_groups(scores, codes) < np.round(error_counts)[codes]
     flagged = is_top_score & (predicted != codes)
     support = np.bincount(codes, minlength=probabilities.shape[1])
-    is_rare = _RARE_RATIO * support[codes] < support[predicted]
-    for code in np.unique(codes[is_rare]):
+    is_rare = (_RARE_RATIO * support[codes] < support[predicted]) | (codes == sought)
+    for code in np.unique(codes[is_rare & flagged]):
         has_label = codes == code
+        probability = probabilities[:, code]
+        limit = max_ratio
+        # The other rows were picked for looking like the sought class, which would pass for noise.
+        if code != sought:
+            limit = max(limit, _NOISE_SHARE_FACTOR * _estimate_noise_share(probability, has_label))
         rows = is_rare & has_label
-        flagged[rows] &= _is_evidence_against(probabilities[:, code], has_label, max_ratio)[rows]
+        flagged[rows] &= _likelihood_ratios(probability, has_label)[rows] < limit
     return scores, flagged
 
 
-def _is_evidence_against(probability: Float64s, has_label: Bools, max_ratio: float) -> Bools:
-    """Return whether each row's text is strong evidence against a class, whatever its prior.
-
-    The evidence is the likelihood ratio, which is the odds of the class divided by its prior odds.
-    """
-    prior_odds = has_label.sum() / np.count_nonzero(~has_label)
-    ratios = probability / np.maximum(1 - probability, 1e-12) / prior_odds
-    limit = max(max_ratio, _NOISE_SHARE_FACTOR * _estimate_noise_share(probability, has_label))
-    return np.asarray(ratios < limit)
+def _likelihood_ratios(probability: Float64s, has_label: Bools) -> Float64s:
+    """Return the odds of a class over its prior odds: what each row's text alone says for it."""
+    prior_odds = has_label.sum() / max(np.count_nonzero(~has_label), 1)
+    return np.asarray(probability / np.maximum(1 - probability, 1e-12) / prior_odds)
 
 
 def _estimate_noise_share(probability: Float64s, has_label: Bools) -> float:
