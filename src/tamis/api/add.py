@@ -31,6 +31,7 @@ from tamis.project.imports.label_effects import compare_labels, warn_of_label_co
 from tamis.project.imports.record_counts import RecordCount, count_records
 from tamis.project.imports.reversal import IMPORT, TRACKED_TABLES, record_changes
 from tamis.project.imports.rows import ImportSummary
+from tamis.project.reasons import add_reasons
 from tamis.project.settings import given_settings
 from tamis.project.store import SUFFIX, Project, preview_update, update_project
 from tamis.results.add import AddResult
@@ -151,6 +152,8 @@ def _import(
         # It comes after the data, so that its entries are matched to the labels as they are spelt.
         notes.append(import_codebook(project, codebook).describe())
     configure_project(project, (), options.positive, seeking=positives is not None, **settings)
+    if options.reasons is not None:
+        add_reasons(project, [str(name) for name in as_values(options.reasons)])
     if positives is not None:
         summary = replace(import_known_positives(project, positives), known=0)
         summaries.append(summary)

@@ -21,6 +21,7 @@ from tamis.project.classes import class_names
 from tamis.project.codebook import list_entries, read_codebook
 from tamis.project.documents import read_rows
 from tamis.project.imports.reference_fields import fill_standard_fields
+from tamis.project.screening_summary import ScreeningSummary, summarise_screening
 from tamis.project.store import Project
 from tamis.report.calibration import describe_calibration
 from tamis.results.export import ExportResult
@@ -40,14 +41,16 @@ def export(options: ExportOptions) -> ExportResult:
         return _export_codebook(options)
     if options.judgements:
         options.refuse("sort", where="with --judgements")
-    outputs = Outputs(table=options.output, raw=options.raw)
+    outputs = Outputs(table=options.output, report=options.report, raw=options.raw)
     with Project(options.project) as project, project.read_transaction():
         outputs.check(options.project)
         tables.require_documents(project)
         options.progress("Reading", None)
         annotation_log = AnnotationLog(project)
+        summary = None if options.report is None else summarise_screening(annotation_log)
         if options.judgements:
-            return _save(tables.judgement_table(annotation_log), None, outputs, [])
+            return _save(tables.judgement_table(annotation_log), None, outputs, [], summary)
+        provenance = tables.provenance(annotation_log)
         rows, document_ids = read_rows(project, one_per_document=False)
         rows = fill_standard_fields(project, rows)
         origin = stored_origin(project, one_per_document=False)
@@ -64,7 +67,7 @@ def export(options: ExportOptions) -> ExportResult:
     notes += tables.describe_second_opinions(annotation_log)
     labels = tables.label_column(annotation_log, _label_of_each_document(annotation_log))
     predictions = _predict(documents, annotation_log, options, notes) if documents else {}
-    per_document = tables.provenance(annotation_log).to_dict() | predictions
+    per_document = provenance.to_dict() | predictions
     added = {name: column[document_ids] for name, column in per_document.items()}
     table = add_columns(tables.with_labels(rows, labels[document_ids]), added, notes)
     if _needs_asreview_columns(table, suffix, annotation_log):
@@ -73,28 +76,34 @@ def export(options: ExportOptions) -> ExportResult:
         order = _sort_positions(labels, predictions, annotation_log)[document_ids].arg_sort()
         table = table[order]
         origin = origin.take(order)
-    return _save(table, origin, outputs, notes)
+    return _save(table, origin, outputs, notes, summary)
 
 
 def _export_codebook(options: ExportOptions) -> ExportResult:
-    options.refuse("sort", "judgements", "predictions", where="with --codebook")
+    options.refuse("sort", "judgements", "report", "predictions", where="with --codebook")
     outputs = Outputs(table=options.output, raw=options.raw)
     with Project(options.project) as project, project.read_transaction():
         outputs.check(options.project)
         entries = list_entries(class_names(project), read_codebook(project))
-    return _save(codebook_table(entries), None, outputs, [])
+    return _save(codebook_table(entries), None, outputs, [], None)
 
 
 def _save(
-    table: pl.DataFrame, origin: Origin | None, outputs: Outputs, notes: list[str]
+    table: pl.DataFrame,
+    origin: Origin | None,
+    outputs: Outputs,
+    notes: list[str],
+    summary: ScreeningSummary | None,
 ) -> ExportResult:
-    return ExportResult(
+    result = ExportResult(
         table=table,
         origin=Origin() if origin is None else origin,
         labelled=table[LABEL_NAME].count(),
         output=outputs.save_table(table, origin),
+        summary=summary,
         notes=notes,
     )
+    return outputs.save_report(result)
 
 
 def _label_of_each_document(annotation_log: AnnotationLog) -> list[tuple[int, ...] | None]:

@@ -214,6 +214,12 @@ class ImportOptions(
     codebook: Data | None = option(
         default=None, metavar="FILE", help=CODEBOOK_HELP, details=CODEBOOK_DETAILS
     )
+    reasons: str | Sequence[str] | None = option(
+        default=None,
+        metavar="A,B",
+        help="reasons for exclusion to add",
+        details="See [reasons for exclusion](guides/screening.md#reasons-for-exclusion).",
+    )
     positives: Data | None = option(
         default=None, metavar="FILE", help="known positives: texts, titles, DOIs or URLs"
     )

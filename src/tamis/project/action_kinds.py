@@ -3,6 +3,7 @@
 from tamis.project.imports.reversal import reverse_import
 from tamis.project.label_actions import reverse_judgement
 from tamis.project.people import reverse_invitation, reverse_revocation
+from tamis.project.reasons import require_added_reasons_unused, reverse_reason
 from tamis.project.removal.classes import restore_classes
 from tamis.project.removal.documents import restore_documents
 from tamis.project.undo import ActionKind
@@ -11,13 +12,15 @@ ACTION_KINDS = {
     "label": ActionKind(reverse_judgement),
     "skip": ActionKind(reverse_judgement),
     "note": ActionKind(reverse_judgement),
+    "reason": ActionKind(reverse_reason, page="history"),
+    "reasons": ActionKind(require_added_reasons_unused),
     "bulk label": ActionKind(is_large=True),
     "add class": ActionKind(),
     "rename class": ActionKind(),
     "merge classes": ActionKind(is_large=True),
     "codebook entry": ActionKind(page="codebook"),
     "codebook import": ActionKind(is_large=True),
-    "settings": ActionKind(is_large=True),
+    "settings": ActionKind(require_added_reasons_unused, is_large=True),
     "priority clusters": ActionKind(page="explore"),
     "provisional labels": ActionKind(is_large=True),
     "invite": ActionKind(reverse_invitation, is_large=True),

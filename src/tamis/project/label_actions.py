@@ -22,6 +22,7 @@ from tamis.project.annotations import (
     record_judgements,
 )
 from tamis.project.people import require_member
+from tamis.project.reasons import attach_reason
 from tamis.project.reservations import release, release_documents, reserve
 from tamis.project.store import Project
 
@@ -45,6 +46,8 @@ class Decision:
     note: str = ""
     seen: int | None = None
     """The id of the newest judgement that their page knew of when it showed the document."""
+    reason: int | None = None
+    """The id of their reason for excluding the document."""
 
 
 def store_decision(
@@ -76,6 +79,8 @@ def store_decision(
     )
     record_judgement(project, judgement)
     description = describe_judgement(log, judgement)
+    if decision.reason is not None:
+        description += f" with the reason “{attach_reason(log, label, decision.reason)}”"
     if label is not None and document in log.conflicts and chosen_by in OVERRULING_CHOICES:
         description = f"settling a conflict with {description}"
     return Outcome(judgement.action, description)

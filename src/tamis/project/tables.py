@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.data.added_columns import ORIGIN_COLUMNS, TIME_FORMAT, UNRESOLVED_COLUMN
+from tamis.data.added_columns import ORIGIN_COLUMNS, REASON_COLUMN, TIME_FORMAT, UNRESOLVED_COLUMN
 from tamis.data.cells import as_text, is_blank
 from tamis.data.column_names import (
     LABEL_NAME,
@@ -26,6 +26,7 @@ from tamis.project.cell_styles import stored_origin
 from tamis.project.codebook import list_entries
 from tamis.project.documents import read_rows
 from tamis.project.evaluation_sample import find_evaluation_sample
+from tamis.project.reasons import list_reasons, read_document_reasons
 from tamis.project.store import Project
 
 
@@ -192,12 +193,19 @@ def provenance(log: AnnotationLog) -> pl.DataFrame:
     schema = dict(zip(ORIGIN_COLUMNS, (str, float, str, str), strict=True))
     table = pl.DataFrame(rows, schema, orient="row")
     table = table.with_columns(_format_times(table["labelled_at"]))
+    if reason_names := list_reasons(log.project):
+        table = table.with_columns(_reason_column(log, reason_names))
     if log.conflicts or log.needs_second_label:
         table = table.with_columns(_unresolved_column(log))
     if not log.provisional:
         return table
     names = list(map(log.provisional_name, range(table.height)))
     return table.with_columns(provisional_label=pl.Series(names, dtype=pl.String))
+
+
+def _reason_column(log: AnnotationLog, names: dict[int, str]) -> pl.Series:
+    cells = {document: names[reason] for document, reason in read_document_reasons(log).items()}
+    return pl.Series(REASON_COLUMN, list(map(cells.get, range(log.is_judged.size))), pl.String)
 
 
 def _unresolved_column(log: AnnotationLog) -> pl.Series:

@@ -47,7 +47,24 @@ class Map:
     """The argument of `drawMap` in `map.js`."""
 
 
-Block: TypeAlias = str | ReportTable | Heading | Chart | Map
+@dataclass(frozen=True)
+class FlowStep:
+    """A box of a flow diagram, and beside it a box for what leaves there. Each has lines."""
+
+    stage: str
+    """The name of the stage that begins here, or an empty string."""
+    main: Sequence[str]
+    side: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class FlowDiagram:
+    """Boxes that lead from the top to the bottom. Only HTML shows it."""
+
+    steps: Sequence[FlowStep]
+
+
+Block: TypeAlias = str | ReportTable | Heading | Chart | Map | FlowDiagram
 """A string is a paragraph."""
 
 

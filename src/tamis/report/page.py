@@ -16,6 +16,8 @@ from tamis.data.files import AnyPath, atomic_write
 from tamis.report.blocks import (
     Block,
     Chart,
+    FlowDiagram,
+    FlowStep,
     Heading,
     Map,
     ReportTable,
@@ -36,7 +38,7 @@ _PNG_SCALE = 2
 _STYLE = f"""
 :root {{ color-scheme: light dark;
   --ink: {TEXT_COLOUR}; --faint: {GRID_COLOUR}; --paper: {BACKGROUND_COLOUR}; }}
-@media (prefers-color-scheme: dark) {{
+@media screen and (prefers-color-scheme: dark) {{
   :root {{ --ink: #e4e7ea; --faint: #394047; --paper: #15181b; }} }}
 body {{ font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
   max-width: 64rem; margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: break-word; }}
@@ -52,6 +54,16 @@ th, td {{ text-align: left; vertical-align: top; padding: .3rem .6rem; max-width
 .charts {{ display: flex; flex-wrap: wrap; gap: 1.5rem 2rem; margin: 1.5rem 0; }}
 figure {{ margin: 0; max-width: 100%; }}
 svg {{ max-width: 100%; height: auto; }}
+.flow {{ list-style: none; max-width: 48rem; padding: 0; font-size: .9rem; break-inside: avoid; }}
+.flow li {{ display: grid; grid-template-columns: minmax(0, 5fr) 2rem minmax(0, 6fr); }}
+.flow h3 {{ grid-column: 1 / -1; margin: 0 0 .3rem; font-size: 1rem; }}
+.flow .box {{ border: 1px solid var(--ink); padding: .4rem .6rem; }}
+.flow .box p {{ margin: .1rem 0; }}
+.flow .box p:first-child {{ font-weight: 600; }}
+.flow .arrow {{ place-self: center; font-size: 1.3rem; }}
+.flow .down {{ grid-column: 1; }}
+@media print {{ body {{ font-size: 10.5pt; padding: 0; }}
+  h2 {{ margin-top: 1rem; break-after: avoid; }} }}
 [fill="{TEXT_COLOUR}"] {{ fill: var(--ink); }}
 [fill="{BACKGROUND_COLOUR}"] {{ fill: var(--paper); }}
 [stroke="{TEXT_COLOUR}"] {{ stroke: var(--ink); }}
@@ -140,9 +152,23 @@ def _render_block(block: Block) -> str:
         # A user's text must not be able to close the script element.
         data = data.replace("<", "\\u003c")
         return f'<div id="map"><script type="application/json">{data}</script></div>'
+    if isinstance(block, FlowDiagram):
+        down = '<div class="arrow down" aria-hidden="true">↓</div></li>\n<li>'
+        return f'<ol class="flow"><li>{down.join(map(_render_flow_step, block.steps))}</li></ol>'
     if isinstance(block, ReportTable):
         return _render_table(block)
     return f'<figure role="img" aria-label="{_escape(block.title)}">{_render_svg(block)}</figure>'
+
+
+def _render_flow_step(step: FlowStep) -> str:
+    def render_box(lines: Sequence[str]) -> str:
+        return f'<div class="box">{"".join(map(_render_block, lines))}</div>'
+
+    heading = f"<h3>{_escape(step.stage)}</h3>" if step.stage else ""
+    if not step.side:
+        return heading + render_box(step.main)
+    arrow = '<div class="arrow" aria-hidden="true">→</div>'
+    return heading + render_box(step.main) + arrow + render_box(step.side)
 
 
 def _render_table(table: ReportTable) -> str:

@@ -31,6 +31,7 @@ from tamis.web.routes import (
     progress,
     project,
     removal,
+    screening,
     sort,
     table,
 )
@@ -51,6 +52,7 @@ def create_app(app_state: AppState) -> ASGIApp:
         history,
         people,
         progress,
+        screening,
         project,
         files,
         imports,

@@ -11,6 +11,7 @@ from tamis.data.name_hints import name_hint
 from tamis.errors import shortened
 from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.documents import read_document
+from tamis.project.reasons import list_reasons, read_reason
 from tamis.project.session import Session
 
 _MAX_TEXT_LENGTH = 200_000
@@ -48,6 +49,9 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
         if known_revision != log.revision:
             state["classes"] = _serialize_classes(log)
             state["has_codebook"] = bool(log.codebook_key)
+            state["reasons"] = [
+                {"id": reason, "name": name} for reason, name in list_reasons(log.project).items()
+            ]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
         # The evidence can be a label or two behind, so these are taken from the log.
         has_open_labels = bool(log.conflicts or log.needs_second_label)
@@ -90,6 +94,7 @@ def serialize_document(
             view["recheck"] = True
         if not blind:
             view["classes"] = log.labels.get(document)
+            view["reason"] = read_reason(log, document)
             view["judgements"] = _serialize_judgements(log, document)
             view["notes"] = serialize_notes(log, document)
         return view

@@ -15,10 +15,15 @@ class ExportOptions(RawOptions, ThreadOptions, ProgressOptions):
         default=None,
         kw_only=False,
         flags=OUTPUT_FLAGS,
-        required_flag=True,
         metavar="OUT",
         help="the table or .ris file to write",
         details="See [writing](reference/file-formats.md#writing).",
+    )
+    report: FilePath | None = option(
+        default=None,
+        metavar="FILE",
+        help="write a screening's PRISMA 2020 counts and methods paragraph as HTML",
+        details="See [the report](guides/screening.md#the-report).",
     )
     sort: bool = option(
         default=False,

@@ -1,6 +1,7 @@
 """How many records each file had, and how many were duplicates, as a PRISMA diagram needs them."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 
 from tamis.project.store import Project
@@ -27,8 +28,11 @@ class RecordCount:
     """How many of the documents that it brought have been removed or purged."""
 
 
-def count_records(project: Project) -> list[RecordCount]:
-    """Return the counts for each imported file that had records, in the order of import."""
+def count_records(project: Project, without: Container[int] = ()) -> list[RecordCount]:
+    """Return the counts for each imported file that had records, in the order of import.
+
+    `without` has the ids of imports to leave out.
+    """
     database = project.database
     row_counts = dict(database.execute("SELECT import, count(*) FROM rows GROUP BY import"))
     document_counts = dict(database.execute(_DOCUMENTS_PER_IMPORT))
@@ -38,6 +42,8 @@ def count_records(project: Project) -> list[RecordCount]:
     documents = Counter[str]()
     query = "SELECT id, name, repeats FROM imports WHERE id IS NOT ? AND NOT undone ORDER BY id"
     for import_id, name, repeats in database.execute(query, [project.settings().feed_import]):
+        if import_id in without:
+            continue
         records[name] += row_counts.get(import_id, 0) + repeats
         documents[name] += document_counts.get(import_id, 0)
         removed[name] += removed_counts.get(import_id, 0)

@@ -18,7 +18,7 @@ from tamis.project.store import Project
 
 IMPORT = "import"
 """The kind of action."""
-TRACKED_TABLES = (*CODEBOOK_TABLES, "merges")
+TRACKED_TABLES = (*CODEBOOK_TABLES, "reasons", "merges")
 # An import can fill an older row's blanks, and change an older document's key, row and place in
 # the pool. Triggers copy each of those before its first change, wherever the change is made.
 _TRIGGERS = {

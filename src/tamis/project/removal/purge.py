@@ -42,6 +42,7 @@ _OTHER_PLACES = {
     "the name of an imported file": "SELECT name FROM imports",
     "the name of a person": "SELECT DISTINCT person FROM judgements WHERE import IS NULL",
     "the settings": "SELECT atom FROM project, json_tree(settings) WHERE type = 'text'",
+    "a reason for exclusion": "SELECT name FROM reasons",
     "a source": "SELECT address || ' ' || title FROM sources",
     "a rule": "SELECT value FROM rules",
 }

@@ -30,6 +30,8 @@ class JudgeRequest(WriteRequest):
     """Where the annotator found the document, if it was not assigned to them."""
     seen: Id | None = None
     """The `seen` that came with the document."""
+    reason: Id | None = None
+    """The reason for excluding the document."""
 
 
 class NoteRequest(WriteRequest):
@@ -49,7 +51,7 @@ def next_document(app: CurrentState, annotator: CurrentAnnotator, body: StateReq
 @router.post("/judge")
 def judge(app: CurrentState, annotator: CurrentAnnotator, body: JudgeRequest) -> Any:
     """Store a label or a skip, and return the next document."""
-    decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen)
+    decision = Decision(body.document, body.classes, body.chosen, body.note, body.seen, body.reason)
     document = app.session.decide(body.actor(annotator), decision)
     return _next_response(app.session, annotator.name, document, body.revision)
 

@@ -1,9 +1,10 @@
-"""Routes for progress, the stopping rule, the model's quality, label review and the team."""
+"""Routes for progress, the stopping rule, the model's quality, label review and agreement."""
 
 from collections import Counter
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from fastapi import APIRouter
 
 from tamis.evaluation.intervals import wilson_interval
@@ -129,10 +130,11 @@ def _list_skipped_second_opinions(log: AnnotationLog, annotator: str) -> list[in
 
 def _recall_curve(log: AnnotationLog) -> list[tuple[int, int]]:
     """Return points of (documents read, relevant ones found), in the order of first judgements."""
-    pool = log.random_order
-    judged = pool[log.is_judged[pool]].tolist()
-    read = [document for document in judged if document not in log.skipped]
-    read.sort(key=lambda document: log.active[document][0].id or 0)
+    is_read = log.is_judged & ~log.is_bulk_labelled & np.isfinite(log.random_keys)
+    is_read[list(log.skipped)] = False
+    # A document enters `active` with its first judgement.
+    documents = np.fromiter(log.active, np.int64, len(log.active))
+    read = documents[is_read[documents]]
     found = [0, *log.is_relevant[read].cumsum().tolist()]
     counts = sorted({len(read) * step // _CURVE_POINTS for step in range(_CURVE_POINTS + 1)})
     return [(count, found[count]) for count in counts]

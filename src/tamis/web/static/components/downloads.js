@@ -21,6 +21,14 @@ export function downloadsCard(title = "Download") {
   return card(title, h("p.soft", "Every row with its own columns, your label, and the model's prediction."), h(".row", buttons));
 }
 
+// Returns the card that downloads the screening report, if the project is a screening.
+export function reportCard() {
+  if (state.settings.goal === "follow" || !state.settings.positive) return null;
+  return card("Report for a review",
+    h("p.soft", "The counts of the PRISMA 2020 flow diagram, and a methods paragraph. Open the file to read or print it."),
+    h(".row", h("button", { onclick: (event) => download("report", "-report.html", event.target) }, "PRISMA report")));
+}
+
 // Saves the answer to `path` as a file, whose name is the project's followed by `ending`.
 export async function download(path, ending, button) {
   button.disabled = true;

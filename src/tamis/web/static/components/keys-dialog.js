@@ -4,6 +4,7 @@ import { dialog, table } from "../dom.js";
 
 const LABELLING_KEYS = [
   ["Give one of the first ten classes", "1 … 0"],
+  ["Exclude with a reason, in a review that has some", "3 … 0"],
   ["Find or add a class", "C"],
   ["Save several classes", "Enter"],
   ["Skip", "S or →"],

@@ -15,6 +15,7 @@ import { likeliestClasses } from "./likeliest.js";
 import { modelHints } from "./model-hints.js";
 import { noteEditor } from "./note-editor.js";
 import { ClassPicker } from "./picker.js";
+import { reasonPicker } from "./reasons.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
 
@@ -35,15 +36,15 @@ export function showReader(page, doc, options) {
   const note = noteEditor(doc);
   const act = guardInput(article.element);
 
-  // `classes` is null for a skip.
-  const save = (classes) => act(async () => {
+  // `classes` is null for a skip. `reason` is the id of a reason for exclusion, if one is given.
+  const save = (classes, reason) => act(async () => {
     const description = classes ? `the label “${labelName(classes)}”` : "a skip";
     // The draft goes with the write, which may outlive this page. It comes back if the write is refused.
     const unsavedDraft = getDraft(doc.id);
     clearDraft(doc.id);
     let answer;
     try {
-      const decision = { document: doc.id, classes, chosen, note: note.textForLabel(), seen: doc.seen };
+      const decision = { document: doc.id, classes, reason, chosen, note: note.textForLabel(), seen: doc.seen };
       answer = await showBusy(write("judge", decision, { description }));
     } catch (error) {
       updateDraft(doc.id, unsavedDraft);
@@ -79,6 +80,7 @@ export function showReader(page, doc, options) {
     onLabel: save,
     onTick: (classes) => panel.ariaBusy === "true" || updateDraft(doc.id, { classes }),
   });
+  const reasons = reasonPicker(doc, save);
   const shortcuts = {
     s: onPass ? () => act(onPass) : () => save(null),
     u: undoLast,
@@ -89,13 +91,17 @@ export function showReader(page, doc, options) {
     typeof above === "function" ? above(save) : above,
     likeliest.caption,
     picker.elements,
+    reasons.element,
     note.element,
     toolButtons(shortcuts, picker, [hints.buttons, codebook.button], onPass ? "Pass" : "Skip"),
     hints.element,
     below);
 
   fill(page, h("h1.unseen", "Label"), h(".reader", h(".reading", article.element, codebook.element), panel));
-  page.keys = { ...picker.keys, ...hints.keys, ...codebook.keys, ...shortcuts, ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys };
+  page.keys = {
+    ...picker.keys, ...reasons.keys, ...hints.keys, ...codebook.keys, ...shortcuts,
+    ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys,
+  };
   page.typeAhead = picker.input;
   liveState(panel, () => picker.update());
   scrollTo(0, 0);

@@ -1,7 +1,7 @@
 // The Progress page: how far the work is, whether it can stop, and how good the model is.
 
 import { lineChart } from "../components/chart.js";
-import { downloadsCard } from "../components/downloads.js";
+import { downloadsCard, reportCard } from "../components/downloads.js";
 import { live } from "../core/live.js";
 import { className, state } from "../core/state.js";
 import { card, counted, figure, fill, h, meter, number, percent, table } from "../dom.js";
@@ -12,7 +12,7 @@ const MIN_SAMPLE_SIZE = 30;
 export function progressPage(page) {
   const overview = h("");
   const quality = h("", h("p.soft", "Working it out…"));
-  fill(page, h("h1", "Progress"), overview, card("How good the model is", quality), downloadsCard());
+  fill(page, h("h1", "Progress"), overview, card("How good the model is", quality), reportCard(), downloadsCard());
   live(overview, "progress", (progress) => fill(overview,
     countsCard(progress),
     openLabelsCard(progress),
@@ -31,7 +31,7 @@ function formatInterval([low, high]) {
 function countsCard({ sample, stopping, curve }) {
   return h("section.card", h(".figures",
     figure(number(state.labelled), `labelled, of ${number(state.documents)}`),
-    stopping && figure(number(curve.at(-1)[1]), `${className(state.settings.positive)} found`),
+    stopping && figure(number(curve.at(-1)[1]), `${className(state.settings.positive)} found${state.conflicts > 0 ? ", or in dispute" : ""}`),
     figure(number(sample), "in the random sample"),
     figure(number(state.skipped), "skipped"),
     state.provisional > 0 && figure(number(state.provisional), "provisional labels, in no score"),

@@ -3,6 +3,7 @@
 import { goalField } from "../components/goal-field.js";
 import { likeliestSetting } from "../components/likeliest.js";
 import { queueSettingsForm } from "../components/queue-settings.js";
+import { reasonsCard } from "../components/reasons.js";
 import { isFirstImport, uploader } from "../components/uploader.js";
 import { liveState } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
@@ -42,6 +43,7 @@ export function settingsPage(page) {
     const isReader = state.settings.goal === "follow";
     fill(forms,
       !isReader && [card("Classes", classForms(onSaved)), card("What comes next", labellingForm(onSaved))],
+      !isReader && Boolean(state.settings.positive) && reasonsCard(),
       Boolean(isReader || state.settings.feed_import) && card("Queue", queueSettingsForm(onSaved)));
   }
   const adding = card("Add documents", uploader(onImported));

@@ -22,7 +22,7 @@ export function teamPage(page) {
 
 function describeAgreement({ alpha, shared, agreed }) {
   if (shared === 0) {
-    return h("p", "No document has been labelled by two people yet. Choose an overlap in ",
+    return h("p", "No document has been labelled by two people who had not seen each other's label. Choose an overlap in ",
       h("a", { href: "#/settings" }, "Settings"), ".");
   }
   const scale = alpha === null

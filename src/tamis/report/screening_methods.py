@@ -1,0 +1,167 @@
+"""The methods paragraph of a screening report. Each sentence rests on the project's own record."""
+
+from importlib.metadata import version
+
+from tamis.errors import counted
+from tamis.model.presets import uses_encoder
+from tamis.project.screening_summary import ScreeningSummary
+from tamis.report.stopping_rule import format_lower_bound, format_percent
+
+# How records came to be screened, by the `chosen_by` of their first label.
+_SELECTION_PHRASES = {
+    "find": "presented in the model's order",
+    "random": "drawn at random",
+    "teach": "selected by uncertainty sampling",
+    "cluster": "taken from clusters that were put first",
+    "earlier": "assigned before a later import",
+    "imported": "imported with a decision made elsewhere",
+    "revised": "imported with a decision made elsewhere",
+    "given": "known to be relevant beforehand",
+}
+_OTHER_SELECTION = "looked up by a reviewer"
+_SETTING_NAMES = {
+    "recall": "the target recall",
+    "confidence": "the confidence level",
+    "overlap": "the share to be screened twice",
+    "preset": "the model",
+    "encoder": "the encoder",
+    "positive": "the class to find",
+    "goal": "the way of selecting records",
+}
+
+
+def write_methods(summary: ScreeningSummary) -> str:
+    """Return a paragraph on the records, the model, the stopping test and the agreement."""
+    sentences = [
+        *_describe_records(summary),
+        *_describe_model(summary),
+        *_describe_stopping(summary),
+        *_describe_agreement(summary),
+    ]
+    if summary.changed_settings:
+        names = _join([_SETTING_NAMES[name] for name in summary.changed_settings])
+        sentences.append(f"After screening had begun, changes were made to {names}.")
+    return " ".join(sentences)
+
+
+def _describe_records(summary: ScreeningSummary) -> list[str]:
+    flow = summary.flow
+    unique = flow.identified - flow.duplicates - flow.removed
+    removals = counted(flow.duplicates, "duplicate")
+    if flow.removed:
+        removals += f" and {counted(flow.removed, 'other record')}"
+    sentences = [
+        f"We imported {counted(flow.identified, 'record')} from "
+        f"{counted(len(flow.sources), 'source')} into tamis {version('tamis')}; "
+        f"removing {removals} left {unique:,}."
+    ]
+    counts = dict.fromkeys([*_SELECTION_PHRASES.values(), _OTHER_SELECTION], 0)
+    for chosen_by, count in summary.selection.items():
+        counts[_SELECTION_PHRASES.get(chosen_by, _OTHER_SELECTION)] += count
+    parts = [f"{count:,} {phrase}" for phrase, count in counts.items() if count]
+    outcomes = [f"{flow.included:,} included", f"{flow.excluded:,} excluded"]
+    if flow.conflicts:
+        outcomes.append(f"{flow.conflicts:,} in conflict")
+    if not parts:
+        sentences.append("No record has been screened.")
+    else:
+        sentences.append(
+            f"Of these, {flow.screened:,} {_was(flow.screened)} screened ({_join(parts)}), with "
+            f"{_join(outcomes)}."
+        )
+    if flow.bulk_excluded or flow.bulk_included:
+        sentences.append(
+            f"Labels given in bulk, without screening each record, excluded a further "
+            f"{flow.bulk_excluded:,} and included {flow.bulk_included:,}."
+        )
+    return sentences
+
+
+def _describe_model(summary: ScreeningSummary) -> list[str]:
+    if not {"find", "teach"} & summary.selection.keys():
+        return ["No model ranked the records that were screened."] if summary.selection else []
+    settings = summary.settings
+    features = f"TF-IDF features of the text ({', '.join(settings.columns('text'))})"
+    if other_columns := settings.columns("category") + settings.columns("url"):
+        features += f", the values of {_join(other_columns)}"
+    features += " and topics from a singular value decomposition"
+    if uses_encoder(settings.preset):
+        encoder = settings.encoder or "tamis's default encoder"
+        features += f", with sentence embeddings from {encoder} once those had been computed"
+    sentences = [
+        f"Records were ranked by active learning, with a linear support vector machine on "
+        f"{features}, which was retrained as decisions were made."
+    ]
+    if settings.description or summary.has_definition:
+        sentences.append("A description of the topic also guided the ranking.")
+    if known := summary.flow.known_elsewhere:
+        papers = counted(known, "known relevant paper")
+        sentences.append(f"The model also learnt from {papers} that the sources did not contain.")
+    return sentences
+
+
+def _describe_stopping(summary: ScreeningSummary) -> list[str]:
+    evidence = summary.evidence
+    settings = summary.settings
+    assumed_missed = evidence.skipped + evidence.bulk_excluded
+    if not evidence.unread and not assumed_missed:
+        return ["No record was left without a decision, so no stopping rule was needed."]
+    sentences = [
+        "The stopping rule was the hypergeometric test of Callaghan and Müller-Hansen (2020), "
+        f"with a target recall of {format_percent(settings.recall)} at "
+        f"{format_percent(settings.confidence)} confidence."
+    ]
+    unread = f"{counted(evidence.unread, 'record')} unread"
+    recall = evidence.recall(settings.confidence)
+    if recall is None:
+        return [*sentences, f"With {unread} and none found relevant, no recall can be claimed."]
+    if not evidence.reaches(settings.recall, settings.confidence):
+        status = "It has not been met"
+    else:
+        status = "It was met" if summary.is_finished else "It is met only provisionally"
+    sentences.append(
+        f"{status}: with {unread}, the lower confidence bound on recall among these records is "
+        f"{format_lower_bound(recall)}."
+    )
+    if assumed_missed:
+        records = counted(assumed_missed, "record")
+        sentences.append(f"That bound counts {records} skipped or excluded in bulk as relevant.")
+    return sentences
+
+
+def _describe_agreement(summary: ScreeningSummary) -> list[str]:
+    agreement = summary.agreement
+    sentences = []
+    if agreement.reviewers == 1:
+        sentences.append("One reviewer screened in tamis, so agreement was not measured.")
+    elif agreement.reviewers:
+        sentences.append(
+            f"Screening in tamis was done by {agreement.reviewers:,} reviewers, and "
+            f"{counted(agreement.screened_twice, 'record')} had a decision from at least two."
+        )
+        if agreement.independent:
+            alpha = "undefined, as all decisions were the same"
+            if agreement.alpha is not None:
+                alpha = f"{agreement.alpha:.2f}"
+            sentences.append(
+                f"On the {counted(agreement.independent, 'record')} that they decided without "
+                f"tamis having shown them another's decision, they agreed on {agreement.agreed:,} "
+                f"({agreement.agreed / agreement.independent:.1%}; Krippendorff's alpha {alpha})."
+            )
+        else:
+            sentences.append("None was decided independently, so agreement was not measured.")
+    if conflicts := summary.flow.conflicts:
+        sentences.append(f"Disagreement on {counted(conflicts, 'record')} has not been resolved.")
+    elif agreement.agreed < agreement.independent:
+        sentences.append("All disagreements were resolved.")
+    if owed := summary.evidence.second_opinions:
+        sentences.append(f"A second opinion is still owed on {counted(owed, 'record')}.")
+    return sentences
+
+
+def _was(count: int) -> str:
+    return "was" if count == 1 else "were"
+
+
+def _join(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
