@@ -240,10 +240,10 @@ def test_bulk_labels_replace_votes_are_no_sample_and_are_undone_together(team):
     team.bulk("ana", range(20), [B])
     log = team.log
     assert set(log.labels.values()) == {(B,)}
-    assert (log.random_sample(), log.draw_ids.nonzero()[0].tolist()) == ([drawn], [drawn])
+    assert (log.random_sample(), log.draw_ids.nonzero()[0].tolist()) == ([], [drawn])
     assert independent_labels(log) == []
     assert team.undo("ana")["description"] == "labelling 20 documents “b”"
-    assert team.log.labels == {drawn: (A,)}
+    assert (team.log.labels, team.log.random_sample()) == ({drawn: (A,)}, [drawn])
 
 
 def test_a_note_is_added_edited_and_deleted_without_touching_the_label(team):

@@ -274,8 +274,8 @@ def test_duplicates_in_a_project_of_format_2_are_merged_by_the_next_import(folde
     assert sorted(text.split("\n")[1] for text in shown()) == [ABSTRACT, "They dive."]
 
 
-def test_format_3_opens_whole(folder):
-    shutil.copy(Path(__file__).with_name("formats") / "3.tamis.db", P)
+def test_an_early_file_of_format_3_opens_whole(folder):
+    shutil.copy(Path(__file__).with_name("formats") / "papers" / "3.tamis.db", P)
     added = tamis.add(P)
     assert (added.documents, added.labelled) == (2, 1)
     assert [(one.records, one.duplicates) for one in added.sources] == [(3, 1), (2, 2)]
