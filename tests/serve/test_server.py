@@ -118,7 +118,7 @@ def test_beyond_loopback_there_is_always_a_token(model, monkeypatch, capsys):
 
     apps = []
     monkeypatch.setattr(module, "open_listener", lambda *_: socket.create_server(("127.0.0.1", 0)))
-    monkeypatch.setattr(module, "run_app", lambda app, _: apps.append(app))
+    monkeypatch.setattr(module, "run_app", lambda app, *_: apps.append(app))
     tamis.serve(model, host="0.0.0.0")
     assert (
         apps[0]._authorization
@@ -158,3 +158,13 @@ def test_the_page_predicts_a_text_and_never_renders_it_as_markup(client, browser
     page.get_by_role("textbox").fill("<img src=x> change my pin")
     page.get_by_text("change_pin").first.wait_for()
     assert page.locator("main img").count() == 0
+
+
+def test_the_page_says_that_a_threshold_chose_the_class(folder, browser):
+    tamis.Classifier().fit(["my pin", "the card"], ["popular", "other"]).save("m.tamis")
+    with serving("m.tamis", "--positive", "popular", "--threshold", "0.2") as client:
+        page = browser.new_page()
+        page.goto(str(client.base_url))
+        page.get_by_role("textbox").fill("the card")
+        page.get_by_text("predicts “popular” at a probability of 20% or more").wait_for()
+        page.close()

@@ -90,7 +90,7 @@ def serve(folder):
         thread.start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
-        return listener_url(listener)
+        return listener_url(listener, "127.0.0.1", is_https=False)
 
     with ExitStack() as stack:
         yield served

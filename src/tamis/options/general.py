@@ -99,3 +99,11 @@ class ListenOptions(Options, title="the server"):
         default=None, parse=whole(0, 65_535), metavar="N", help="the port; 0 is any free port"
     )
     host: str = option(default="127.0.0.1", metavar="ADDRESS", help="the address to listen on")
+    certfile: FilePath | None = option(
+        default=None, metavar="FILE", help="serve HTTPS with this certificate (PEM)"
+    )
+    keyfile: FilePath | None = option(
+        default=None,
+        metavar="FILE",
+        help="the certificate's private key, unless that is in the same file",
+    )

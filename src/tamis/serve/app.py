@@ -164,8 +164,13 @@ class PredictionApp:
             has_token = self._authorization is not None
             content = schemas.openapi_document(version("tamis"), has_token=has_token)
         elif path == "/model":
+            decision = model.fitted.decision
+            classes = model.fitted.classes.tolist()
             content = schemas.About(
-                classes=model.fitted.classes.tolist(),
+                classes=classes,
+                positive=None if decision.positive is None else classes[decision.positive],
+                threshold=decision.threshold,
+                weighted=decision.class_weights is not None,
                 fields={field.column: field.kind for field in model.fitted.fields},
                 calibrated=model.fitted.calibrated,
                 max_body=self._limits.max_body_bytes,

@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import socket
+import ssl
 import sys
 import threading
 from contextlib import suppress
@@ -38,18 +39,21 @@ def open_listener(host: str, port: int | None, default_port: int) -> socket.sock
         ) from None
 
 
-def listener_url(listener: socket.socket) -> str:
-    """Return the URL at which a listening socket can be reached."""
+def listener_url(listener: socket.socket, host_option: str, *, is_https: bool) -> str:
+    """Return the URL at which a socket that listens on `host_option` can be reached."""
     host, port = listener.getsockname()[:2]
     if ipaddress.ip_address(host).is_unspecified:
         host = socket.gethostname()
+    elif is_https:
+        # A certificate is valid for the name that the user gave, and seldom for its address.
+        host = host_option
     if ":" in host:
         host = f"[{host}]"
-    return f"http://{host}:{port}/"
+    return f"{'https' if is_https else 'http'}://{host}:{port}/"
 
 
-def run_app(app: ASGIApp, listener: socket.socket) -> None:
-    """Serve `app` with uvicorn until Ctrl-C."""
+def run_app(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+    """Serve `app` with uvicorn until Ctrl-C, over HTTPS if there is a `tls` context."""
     # Turn off Nagle's algorithm, or a small body would wait until its headers are acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
@@ -62,6 +66,9 @@ def run_app(app: ASGIApp, listener: socket.socket) -> None:
         timeout_graceful_shutdown=5,
         timeout_keep_alive=120,
     )
+    # Loading resets the context, and the server loads only a config that is not loaded yet.
+    config.load()
+    config.ssl = tls
     server = uvicorn.Server(config)
     # On its own thread, uvicorn also runs from a notebook, and leaves Ctrl-C to this thread.
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

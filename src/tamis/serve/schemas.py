@@ -86,6 +86,11 @@ class About(BaseModel):
     classes: list[Label]
     fields: dict[str, str]
     calibrated: bool = Field(description="If not, confidences only rank the answers.")
+    positive: Label | None = Field(description="The class of interest, if there is one.")
+    threshold: float | None = Field(
+        description="The probability from which that class, or any class of several, is predicted."
+    )
+    weighted: bool = Field(description="Whether class weights affect which class is predicted.")
     max_body: int
     max_batch: int
     max_explained: int

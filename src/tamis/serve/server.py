@@ -14,6 +14,7 @@ from tamis.serve.app import Limits, PredictionApp
 from tamis.serve.listener import listener_url, open_listener, print_note, run_app
 from tamis.serve.live_model import ModelWatcher
 from tamis.serve.security import LOOPBACK
+from tamis.serve.tls import load_tls_context
 
 _MIN_TOKEN_LENGTH = 16
 _NEW_TOKEN_BYTES = 24
@@ -26,6 +27,7 @@ def serve(options: ServeOptions) -> None:
     users_token = _check_token(options.token or os.environ.get("TAMIS_TOKEN"))
     new_token = None if users_token or is_local else secrets.token_urlsafe(_NEW_TOKEN_BYTES)
     token = users_token or new_token
+    tls = load_tls_context(options.certfile, options.keyfile)
     limits = Limits(int(options.max_body), options.max_batch)
     port = DEFAULT_PORT if options.port is None else options.port
 
@@ -40,15 +42,15 @@ def serve(options: ServeOptions) -> None:
         ModelWatcher(Path(options.model).expanduser(), load_model, print_note) as watcher,
         open_listener(options.host, port, DEFAULT_PORT) as listener,
     ):
-        link = listener_url(listener) + (f"#token={new_token}" if new_token else "")
+        address = listener_url(listener, options.host, is_https=tls is not None)
+        link = address + (f"#token={new_token}" if new_token else "")
         print(f"Serving {options.model} at {link}", flush=True)
         if token:
-            print_note(
-                "Requests need the header Authorization: Bearer TOKEN, which travels unencrypted."
-            )
+            warning = "" if tls else ", which travels unencrypted without --certfile"
+            print_note(f"Requests need the header Authorization: Bearer TOKEN{warning}.")
         print_note('POST {"texts": ["..."]} to /predict. Press Ctrl-C to stop.')
         # With a token the Host header is not checked, so a proxy in front may use any name.
-        run_app(PredictionApp(watcher, limits, token, local=is_local and not token), listener)
+        run_app(PredictionApp(watcher, limits, token, local=is_local and not token), listener, tls)
 
 
 def _check_token(token: str | None) -> str | None:

@@ -19,6 +19,7 @@ from tamis.project.store import SUFFIX, default_project_path, is_project
 from tamis.report.blocks import render_text
 from tamis.serve.listener import listener_url, open_listener, print_note, run_app
 from tamis.serve.security import LOOPBACK
+from tamis.serve.tls import load_tls_context
 from tamis.web.app import create_app
 from tamis.web.auth import issue_token, validate_name
 from tamis.web.state import AppState
@@ -38,13 +39,14 @@ def label(options: LabelAppOptions) -> None:
         raise TamisError("Those options need a project or a file of data. Name one.")
     if people and is_local:
         raise TamisError("Links for --people need --host. On this machine, people type their name.")
+    tls = load_tls_context(options.certfile, options.keyfile)
     with (
         open_listener(options.host, options.port, DEFAULT_PORT) as listener,
         AppState(name, options.threads, local=is_local) as app_state,
     ):
         if options.project is not None:
             app_state.open(_import_if_needed(options.project, import_options, options.progress))
-        link = listener_url(listener)
+        link = listener_url(listener, options.host, is_https=tls is not None)
         if is_local:
             print(f"Labelling at {link}", flush=True)
         else:
@@ -52,7 +54,7 @@ def label(options: LabelAppOptions) -> None:
         print_note("Every label is saved as it is given. Press Ctrl-C to stop.")
         if options.browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        run_app(create_app(app_state), listener)
+        run_app(create_app(app_state), listener, tls)
 
 
 def _print_links(session: Session, address: str, owner: str, people: list[str]) -> str:
@@ -73,7 +75,13 @@ def _print_links(session: Session, address: str, owner: str, people: list[str]) 
             print(f"{person}: {address}#token={issue_token(session, person)}", flush=True)
     if had_links:
         print_note("Earlier links still work, until they are revoked on the Team page.")
-    print_note("Links are like passwords, and travel unencrypted: use a network that you trust.")
+    if address.startswith("https:"):
+        print_note("Links are like passwords: give each only to its person.")
+    else:
+        print_note(
+            "Links are like passwords, and travel unencrypted: use a network that you trust, "
+            "or give --certfile."
+        )
     return owner_link
 
 

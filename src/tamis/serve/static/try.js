@@ -1,12 +1,16 @@
-// Type a text, and see what the served model makes of it.
+// The page of the prediction server: type a text, and see the model's prediction and its reasons.
 
 import { card, field, fill, form, h, meter, percent, table } from "./dom.js";
+
+const TOP_CLASSES = 5;
+const TOP_TERMS = 8;
+const UNAUTHORISED_STATUS = 401;
 
 const main = document.querySelector("main");
 let token = location.hash.startsWith("#token=") ? location.hash.slice("#token=".length) : "";
 history.replaceState(null, "", location.pathname);
 
-async function ask(path, body) {
+async function request(path, body) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
   const answer = await response.json();
@@ -14,39 +18,79 @@ async function ask(path, body) {
   return answer;
 }
 
-function trying({ fields, calibrated }) {
+function showForm({ fields, calibrated }) {
   const result = h("", { role: "status" });
-  const boxes = Object.entries(fields).map(([name, kind]) => [name, h(kind === "text" ? "textarea" : "input", { rows: 3, dir: "auto", oninput })]);
-  let asked = 0;
+  const boxes = Object.entries(fields).map(([name, kind]) =>
+    [name, h(kind === "text" ? "textarea" : "input", { rows: 3, dir: "auto", oninput })]);
+  let latestInput = 0;
 
   async function oninput() {
-    const [mine, row] = [++asked, Object.fromEntries(boxes.map(([name, box]) => [name, box.value]))];
-    if (!Object.values(row).join("").trim()) return fill(result);
-    try {
-      const [{ predictions: [answer] }, { explanations: [why] }] = await Promise.all([["predict", 5], ["explain", 8]].map(([path, top]) => ask(path, { texts: [row], top })));
-      const named = (term) => (boxes.length > 1 ? `${term.field}: ${term.term}` : term.term);
-      if (mine === asked) fill(result, h(".columns",
-        card(`${[answer.prediction].flat().join(", ") || "No class"} (${percent(answer.confidence)})`,
-          answer.top.map(({ label, probability }) => h("", `${label} `, h("span.soft", percent(probability)), meter(probability)))),
-        why.classes.map(({ label, terms }) => card(`For and against ${label}`,
-          terms.length ? table(["term", "weight"], terms.map((term) => [h(term.weight > 0 ? "mark.for" : "mark.against", named(term)), term.weight.toFixed(2)])) : "No term is known."))));
-    } catch (error) {
-      if (mine === asked) fill(result, h("p.notice", error.message));
-    }
+    latestInput += 1;
+    const thisInput = latestInput;
+    const row = Object.fromEntries(boxes.map(([name, box]) => [name, box.value]));
+    const isBlank = !Object.values(row).join("").trim();
+    const content = isBlank ? null : await predict(row).catch((error) => h("p.notice", error.message));
+    if (thisInput === latestInput) fill(result, content);
   }
 
-  fill(main, h("h1", "Try a text"), calibrated ? [] : h("p.notice", "This model had too few labels to calibrate on. Its percentages only rank the answers."),
+  fill(main, h("h1", "Try a text"),
+    !calibrated && h("p.notice", "This model had too few labels to calibrate on. Its percentages only rank the answers."),
     h("section.card", boxes.map(([name, box]) => field(name, box))), result);
   boxes[0][1].focus();
 }
 
+async function predict(row) {
+  // The model is described anew each time, since its file may have been replaced.
+  const [model, { predictions }, { explanations }] = await Promise.all([
+    request("model"),
+    request("predict", { texts: [row], top: TOP_CLASSES }),
+    request("explain", { texts: [row], top: TOP_TERMS }),
+  ]);
+  const hasSeveralFields = Object.keys(row).length > 1;
+  return h(".columns",
+    predictionCard(predictions[0], model),
+    explanations[0].classes.map((explained) => termsCard(explained, hasSeveralFields)));
+}
+
+function predictionCard({ prediction, confidence, top }, model) {
+  const rule = describeDecision(model, Array.isArray(prediction));
+  return card(`${[prediction].flat().join(", ") || "No class"} (${percent(confidence)})`,
+    rule && h("p", rule),
+    top.map(({ label, probability }) => h("", `${label} `, h("span.soft", percent(probability)), meter(probability))));
+}
+
+// Says how the model chooses, unless it simply takes the likeliest class.
+function describeDecision({ threshold, positive, weighted }, isMultiLabel) {
+  if (threshold !== null) {
+    const subject = isMultiLabel ? "each class" : `“${positive}”`;
+    return `This model has a threshold: it predicts ${subject} at a probability of ${percent(threshold)} or more.`;
+  }
+  return weighted && "This model gives some classes more weight, so its prediction may not be the likeliest class.";
+}
+
+function termsCard({ label, terms }, hasSeveralFields) {
+  const rows = terms.map((term) => [
+    h(term.weight > 0 ? "mark.for" : "mark.against", hasSeveralFields ? `${term.field}: ${term.term}` : term.term),
+    term.weight.toFixed(2),
+  ]);
+  return card(`For and against ${label}`, rows.length > 0 ? table(["term", "weight"], rows) : "No term is known.");
+}
+
+function tokenCard() {
+  function submit(data) {
+    token = data.get("token").trim();
+    start();
+  }
+  const tokenField = field("Token", h("input", { name: "token", type: "password", required: true }));
+  return card("This model needs a token", form(submit, tokenField, h("button.primary", "Go on")));
+}
+
 async function start() {
   try {
-    trying(await ask("model"));
+    showForm(await request("model"));
   } catch (error) {
-    const again = (data) => start((token = data.get("token").trim()));
-    fill(main, h(".narrow", error.status !== 401 ? h("p.notice", error.message)
-      : card("This model needs a token", form(again, field("Token", h("input", { name: "token", type: "password", required: true })), h("button.primary", "Go on")))));
+    fill(main, h(".narrow", error.status === UNAUTHORISED_STATUS ? tokenCard() : h("p.notice", error.message)));
   }
 }
+
 start();
