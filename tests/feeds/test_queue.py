@@ -1,4 +1,5 @@
 import random
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,14 +12,19 @@ from sklearn.svm import LinearSVC
 import tamis
 from tamis.feeds import candidates
 from tamis.feeds.parser import read_feed
+from tamis.project.actions import Actor
+from tamis.project.label_actions import Decision, store_decision
 from tamis.project.session import Session
 
 
 def mark(project, marks, chosen="queue"):
     """Pairs of a document and whether it is liked."""
+    actor = Actor("ana")
     with Session(project) as session:
         for document, liked in marks:
-            session.mark("ana", f"mark {document}", document, [1 if liked else 2], chosen)
+            decision = Decision(document, [1 if liked else 2], chosen)
+            store = partial(store_decision, session.project, actor=actor, decision=decision)
+            session.run_action(actor, store)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from tamis.data.files import atomic_write, check_output, uncompressed_name
 from tamis.errors import TamisError, counted, quoted
+from tamis.feeds.source_actions import follow_outcome, unfollow_outcome
 from tamis.feeds.source_status import describe_status, sources_to_opml
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
 from tamis.interface.functions import takes
@@ -27,6 +28,8 @@ from tamis.options.commands.feed import (
     FeedRulesOptions,
 )
 from tamis.options.values import as_items, listed
+from tamis.project.actions import Outcome, command_actor, run_action
+from tamis.project.row_changes import SETTINGS
 from tamis.project.settings import given_settings
 from tamis.project.store import SUFFIX, Project, is_project, update_project
 from tamis.report.fetch_failures import describe_fetch_failures
@@ -80,11 +83,24 @@ def add(options: FeedAddOptions) -> SourcesResult:
         )
 
     def update(project: Project) -> tuple[_Sources, _Sources]:
-        configure_for_feeds(project, options.positive)
-        if settings:
-            replace(project.settings(), **settings).require_use_for_encoder()
-            project.update_settings(**settings)
-        return add_sources(project, requested), read_sources(project)
+        added: _Sources = []
+
+        def change() -> Outcome:
+            before = project.settings()
+            configure_for_feeds(project, options.positive)
+            if settings:
+                replace(project.settings(), **settings).require_use_for_encoder()
+                project.update_settings(**settings)
+            added.extend(add_sources(project, requested))
+            if added or project.settings() == before:
+                return follow_outcome(added)
+            return Outcome("settings", "changing the settings of the queue")
+
+        # A project stays ready for items, whatever is undone, so that is no part of the action.
+        if project.settings().feed_import is None:
+            configure_for_feeds(project, options.positive)
+        run_action(project, command_actor(), change, [SETTINGS])
+        return added, read_sources(project)
 
     added, sources = update_project(options.project, update)
     sentences = []
@@ -125,6 +141,7 @@ def remove(options: FeedRemoveOptions) -> SourcesResult:
     """Stop following sources. Their items and labels stay."""
     with _open_project(options.project) as project, project.write_transaction():
         removed = [remove_source(project, str(source)) for source in options.sources]
+        run_action(project, command_actor(), lambda: unfollow_outcome(removed))
         summary = f"Removed {quoted(source.name for source in removed)}. The items stay."
         return SourcesResult(sources=read_sources(project), summary=[summary], notes=[])
 
@@ -181,19 +198,19 @@ def queue(options: FeedQueueOptions) -> QueueResult:
 def rules(options: FeedRulesOptions) -> RulesResult:
     """Add or remove rules, and list them with what they hide."""
     from tamis.feeds.queue import load_candidates
+    from tamis.feeds.rule_actions import RULE_TABLES, change_rules
     from tamis.feeds.rule_effects import describe_rule_effects
-    from tamis.feeds.rules import add_rule, read_rules, remove_rule
+    from tamis.feeds.rules import parse_rule, read_rules
     from tamis.project.annotations import AnnotationLog
 
+    new_rules = []
+    for name, values in options.given().items():
+        if name not in ("project", "remove"):
+            action, kind = name.split("_")
+            new_rules += [parse_rule(action, kind, value) for value in listed(values)]
     with _open_project(options.project) as project:
-        with project.write_transaction():
-            for number in as_items(options.remove):
-                remove_rule(project, number)
-            for name, values in options.given().items():
-                if name not in ("project", "remove"):
-                    action, kind = name.split("_")
-                    for value in listed(values):
-                        add_rule(project, action, kind, value)
+        change = partial(change_rules, project, new_rules, as_items(options.remove))
+        run_action(project, command_actor(), change, RULE_TABLES)
         with project.read_transaction():
             annotation_log = AnnotationLog(project)
             all_rules = read_rules(project)

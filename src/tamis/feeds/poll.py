@@ -1,7 +1,8 @@
 """Polling every source for new entries, and storing them. A failing source delays no other."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -46,41 +47,79 @@ class _Download(NamedTuple):
     base_url: str = ""
 
 
+class ActiveSources:
+    """The sources that are being fetched. Polls that share this never fetch one source at once."""
+
+    def __init__(self) -> None:
+        self.ids: frozenset[int | None] = frozenset()
+        self._lock = threading.Lock()
+
+    def claim_due(self, project: Project, *, force: bool) -> tuple[list[Source], list[Source]]:
+        """Return all sources, and those that the caller must now fetch and then release."""
+        # Under the lock, no source can be stored and released between reading and claiming it.
+        with self._lock:
+            sources = read_sources(project)
+            idle = [source for source in sources if source.id not in self.ids]
+            due = [source for source in idle if _is_due(source, force=force)]
+            self.ids |= {source.id for source in due}
+        return sources, due
+
+    def release(self, ids: Iterable[int | None]) -> None:
+        """Let other polls fetch these sources again."""
+        with self._lock:
+            self.ids -= set(ids)
+
+
 def poll(
     project: Project,
     settings: Settings,
     on_progress: Callable[[float], None],
     *,
     force: bool = False,
+    active: ActiveSources | None = None,
 ) -> list[PollResult]:
-    """Fetch and store the new entries of every source that is due. Returns a result for each.
+    """Fetch every source that is due, and store its new entries as they arrive.
 
-    `force` ignores the backoff after failures, but still obeys a server's Retry-After.
+    Returns a result for each source. `force` ignores the backoff after failures, but still obeys a
+    server's Retry-After.
     """
 
     async def download(client: Client, source: Source) -> _Download:
         return await _download(client, source, settings)
 
-    sources = read_sources(project)
-    due = {source.id: source for source in sources if _is_due(source, force=force)}
-    results = {source.id: PollResult(source, 0) for source in sources if source.id not in due}
-    pending: list[tuple[Source, list[Entry]]] = []
+    claims = active or ActiveSources()
+    sources, due = claims.claim_due(project, force=force)
+    results = {source.id: PollResult(source, 0) for source in sources}
+    unstored = {source.id: source for source in due}
+    pending: dict[int | None, tuple[Source, list[Entry]]] = {}
+    last_commit = time.time()
 
     def commit() -> None:
-        with project.write_transaction():
-            for source, entries in pending:
-                results[source.id] = _store(project, due[source.id], source, entries)
-        pending.clear()
+        nonlocal last_commit
+        if pending:
+            with project.write_transaction():
+                for source_id, (source, entries) in pending.items():
+                    results[source_id] = _store(project, unstored[source_id], source, entries)
+            for source_id in pending:
+                del unstored[source_id]
+            claims.release(pending)
+            pending.clear()
+        last_commit = time.time()
 
-    last_commit = time.time()
-    for source, outcome in fetch_each(download, due.values(), lambda source: host_of(source.url)):
-        pending.append(_parse_download(source, outcome))
-        if time.time() - last_commit > _SECONDS_BETWEEN_COMMITS:
-            commit()
-            last_commit = time.time()
-            on_progress(len(results) / len(sources))
-    commit()
-    return [results[source.id] for source in sources]
+    def commit_and_report() -> None:
+        commit()
+        on_progress(1 - len(unstored) / len(sources))
+
+    try:
+        outcomes = fetch_each(download, due, lambda source: host_of(source.url), commit_and_report)
+        for source, outcome in outcomes:
+            pending[source.id] = _parse_download(source, outcome)
+            if time.time() - last_commit > _SECONDS_BETWEEN_COMMITS:
+                commit_and_report()
+        commit()
+    finally:
+        claims.release(unstored)
+    return list(results.values())
 
 
 def _is_due(source: Source, *, force: bool) -> bool:

@@ -94,6 +94,26 @@ class RankedQueue:
             }
         return items
 
+    def statuses(self, documents: list[int]) -> dict[int, str]:
+        """Return what has become of these documents, leaving out those that are simply unread.
+
+        A status is "like", "dislike" or "read", "cleared" by marking all as read, or "hidden".
+        """
+        state = self.state
+        is_liked = dict(zip(state.labelled.tolist(), state.is_liked.tolist(), strict=True))
+        hidden = set(self.candidates.documents[self.hidden].tolist())
+        statuses = {}
+        for document in documents:
+            if document in is_liked:
+                statuses[document] = "like" if is_liked[document] else "dislike"
+            elif document < state.is_judged.size and state.is_judged[document]:
+                statuses[document] = "read"
+            elif document < state.settings.read_before:
+                statuses[document] = "cleared"
+            elif document in hidden:
+                statuses[document] = "hidden"
+        return statuses
+
     def interleave_picks(self) -> Int64s:
         """Return the queue with its random picks evenly spaced. At its end, few would be marked."""
         rest = self.queue[~np.isin(self.queue, self.picks)]

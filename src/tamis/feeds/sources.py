@@ -1,7 +1,7 @@
 """The sources that a project follows, with the state of their fetching."""
 
 import json
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,8 +80,10 @@ def add_sources(project: Project, sources: list[Source]) -> list[Source]:
     if project.query_value("SELECT count(*) FROM sources") + len(added) > _MAX_SOURCES:
         raise TamisError(f"A project can follow {_MAX_SOURCES:,} sources. Make another for these.")
     statement = f"INSERT INTO sources ({_COLUMNS}) VALUES ({_PLACEHOLDERS})"
-    project.database.executemany(statement, map(_to_row, added))
-    return added
+    return [
+        replace(source, id=project.database.execute(statement, _to_row(source)).lastrowid)
+        for source in added
+    ]
 
 
 def update_source(project: Project, source: Source) -> None:

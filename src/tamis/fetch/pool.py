@@ -14,16 +14,19 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 # This stays under the 256 open files that macOS allows a process.
 _MAX_CONCURRENT = 128
+_IDLE_SECONDS = 0.1
 
 
 def fetch_each(
     fetch: Callable[[Client, _Job], Coroutine[Any, Any, _Result]],
     jobs: Iterable[_Job],
     get_host: Callable[[_Job], str],
+    on_idle: Callable[[], None] | None = None,
 ) -> Iterator[tuple[_Job, _Result | FetchError]]:
     """Run `fetch` for each job, and yield each job with its result or error as soon as it ends.
 
     The event loop has its own thread, so downloads continue while the caller parses and stores.
+    `on_idle` is called, on the caller's thread, each time that no job has ended for a moment.
     """
     waiting = iter(_round_robin(jobs, get_host))
     loop = asyncio.new_event_loop()
@@ -37,7 +40,10 @@ def fetch_each(
                 running[asyncio.run_coroutine_threadsafe(fetch(client, job), loop)] = job
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            ended = wait(running, _IDLE_SECONDS, FIRST_COMPLETED).done
+            if on_idle and not ended:
+                on_idle()
+            for future in ended:
                 job = running.pop(future)
                 error = future.exception()
                 yield job, error if isinstance(error, FetchError) else future.result()

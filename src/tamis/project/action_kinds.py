@@ -6,6 +6,7 @@ from tamis.project.people import reverse_invitation, reverse_revocation
 from tamis.project.reasons import require_added_reasons_unused, reverse_reason
 from tamis.project.removal.classes import restore_classes
 from tamis.project.removal.documents import restore_documents
+from tamis.project.source_reversal import reverse_follow, reverse_unfollow
 from tamis.project.undo import ActionKind
 
 ACTION_KINDS = {
@@ -21,6 +22,11 @@ ACTION_KINDS = {
     "codebook entry": ActionKind(page="codebook"),
     "codebook import": ActionKind(is_large=True),
     "settings": ActionKind(require_added_reasons_unused, is_large=True),
+    "mute": ActionKind(page="queue"),
+    "mark all read": ActionKind(page="queue"),
+    "rules": ActionKind(page="rules"),
+    "follow": ActionKind(reverse_follow, page="sources"),
+    "unfollow": ActionKind(reverse_unfollow, page="sources"),
     "priority clusters": ActionKind(page="explore"),
     "provisional labels": ActionKind(is_large=True),
     "invite": ActionKind(reverse_invitation, is_large=True),

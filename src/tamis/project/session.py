@@ -134,19 +134,6 @@ class Session:
         decision = Decision(document, classes, chosen_by, note)
         return self.decide(Actor(annotator, request_id), decision)
 
-    def mark(
-        self,
-        annotator: str,
-        request_id: str | None,
-        document: int,
-        classes: Sequence[int] | None,
-        chosen_by: str,
-    ) -> None:
-        """Store a judgement on a feed item, like `judge`, but assign no next document."""
-        actor = Actor(annotator, request_id)
-        decision = Decision(document, classes, chosen_by)
-        self.run_action(actor, lambda log: store_decision(self.project, log, actor, decision))
-
     def record_labels_shown(self, annotator: str, documents: Iterable[int]) -> None:
         """Note that a page shows these documents' labels, so later votes on them are not blind.
 

@@ -140,8 +140,23 @@ class FeedRulesOptions(Options):
     block_author: str | Sequence[str] | None = option(
         default=None, metavar="AUTHOR", form="list", help="hide items by this author"
     )
+    block_words: str | Sequence[str] | None = option(
+        default=None,
+        metavar="WORDS",
+        form="list",
+        help="hide items whose title has this whole word or phrase",
+    )
+    block_regex: str | Sequence[str] | None = option(
+        default=None,
+        metavar="REGEX",
+        form="list",
+        help="hide items whose title matches this regular expression",
+    )
     block_pattern: str | Sequence[str] | None = option(
-        default=None, metavar="PATTERN", form="list", help="hide items that match this pattern"
+        default=None,
+        metavar="PATTERN",
+        form="list",
+        help="hide items whose title has this text, even inside a word, or matches it as a regex",
     )
     show_host: str | Sequence[str] | None = option(
         default=None, metavar="HOST", form="list", help="always show items from this host"
@@ -149,11 +164,23 @@ class FeedRulesOptions(Options):
     show_author: str | Sequence[str] | None = option(
         default=None, metavar="AUTHOR", form="list", help="always show items by this author"
     )
+    show_words: str | Sequence[str] | None = option(
+        default=None,
+        metavar="WORDS",
+        form="list",
+        help="always show items whose title has this whole word or phrase",
+    )
+    show_regex: str | Sequence[str] | None = option(
+        default=None,
+        metavar="REGEX",
+        form="list",
+        help="always show items whose title matches this regular expression",
+    )
     show_pattern: str | Sequence[str] | None = option(
         default=None,
         metavar="PATTERN",
         form="list",
-        help="always show items that match this pattern",
+        help="always show items whose title matches such a pattern",
     )
     remove: int | Sequence[int] = option(
         default=(),

@@ -3,16 +3,19 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tamis.api.feed import fetch
 from tamis.errors import Abandoned, TamisError
 from tamis.feeds.candidates import Candidates, candidate_ids, read_candidates
+from tamis.feeds.poll import ActiveSources, poll
 from tamis.feeds.queue import QueueState, RankedQueue, rank_queue
 from tamis.feeds.ranker import FeedRanker
 from tamis.project.session import Session
+from tamis.results.feed import FetchResult
 
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 60.0
@@ -32,19 +35,20 @@ class _Features(NamedTuple):
 
 
 class FeedService:
-    """Inside a `with` block, a thread fetches and featurises new items, so that no page waits."""
+    """Inside a `with` block, threads fetch and featurise new items."""
 
     def __init__(self, session: Session, threads: int | None) -> None:
-        self.is_fetching = False
+        self.active_sources = ActiveSources()
         self.outcome = ""
         """The summary or the error of the latest fetch."""
         self._session = session
         self._threads = threads
         self._features: _Features | None = None
         self._features_lock = threading.Lock()
-        self._fetch_requested = threading.Event()
+        self._pages_lock = threading.Lock()
+        self._fetches: set[threading.Thread] = set()
         self._last_attempt = 0.0
-        self._stopped = False
+        self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> Self:
@@ -52,29 +56,32 @@ class FeedService:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped = True
-        self._fetch_requested.set()
-        self._thread.join(_JOIN_SECONDS)
+        self._stopped.set()
+        for thread in (self._thread, *self._fetches.copy()):
+            thread.join(_JOIN_SECONDS)
 
-    def fetch_now(self) -> None:
-        """Have the thread fetch every source now, without waiting for its timer."""
-        self.is_fetching = True
-        self._fetch_requested.set()
+    @property
+    def is_fetching(self) -> bool:
+        """Whether any fetch is still running."""
+        return bool(self._fetches)
+
+    def start_fetch(self, *, force: bool = True) -> None:
+        """Fetch on a new thread, so that a source which hangs in an earlier one delays nothing."""
+        self._last_attempt = time.time()
+        thread = threading.Thread(target=self._run_fetch, args=[force], daemon=True)
+        self._fetches.add(thread)
+        thread.start()
 
     def rank(self) -> RankedQueue:
-        """Rank the queue with every label so far. The newest items may be missing for a moment."""
-        with self._session.read_transaction() as log:
-            state = QueueState.of(self._session.project, log, log.settings)
-            revision = log.revision
-        features = self._features
-        if (
-            features is None
-            or features.revision != revision
-            or not features.candidates.documents.size
-            or not features.covers(state.labelled)
-        ):
+        """Rank the queue with every item and every label so far."""
+        features = self._update_features()
+        while True:
+            # The state is read after the features, so that it knows of all their items.
+            with self._session.read_transaction() as log:
+                state = QueueState.of(self._session.project, log, log.settings)
+            if features.covers(state.labelled):
+                return rank_queue(features.candidates, features.ranker, state)
             features = self._update_features(state.labelled)
-        return rank_queue(features.candidates, features.ranker, state)
 
     def _update_features(self, required: Any = ()) -> _Features:
         """Return features for the current items and the `required` documents, rebuilt if stale."""
@@ -99,22 +106,15 @@ class FeedService:
             return self._features
 
     def _run(self) -> None:
-        while not self._stopped:
-            is_requested = self._fetch_requested.is_set()
-            self._fetch_requested.clear()
-            pause = _POLL_SECONDS
-            try:
-                self._fetch_if_due(is_requested)
-            except Exception as error:
-                if not (self._stopped or isinstance(error, TamisError)):
-                    logging.getLogger("tamis").exception("The sources could not be fetched.")
-                self.outcome = str(error)
-                pause = _RETRY_SECONDS
-            self.is_fetching = self._fetch_requested.is_set()
-            self._fetch_requested.wait(pause)
+        """Start a fetch whenever the timer runs out, and keep the features ready for the pages."""
+        pause = 0.0
+        while not self._stopped.wait(pause):
+            pause = _RETRY_SECONDS
+            with self._report_failure():
+                self._check_timer()
+                pause = _POLL_SECONDS
 
-    def _fetch_if_due(self, is_requested: bool) -> None:
-        """Fetch if the user asked or the timer has run out, and bring the features up to date."""
+    def _check_timer(self) -> None:
         project = self._session.project
         with self._session.read_transaction() as log:
             interval = 60 * log.settings.fetch_every
@@ -122,15 +122,42 @@ class FeedService:
         if last_fetch is None:
             # The project has no sources.
             return
-        is_due = interval > 0 and time.time() > max(last_fetch, self._last_attempt) + interval
-        if is_requested or is_due:
-            self.is_fetching = True
-            self._last_attempt = time.time()
-            result = fetch(project.path, force=is_requested, progress=self._abort_if_stopped)
-            self.outcome = str(result.blocks()[0])
-        if not self._stopped:
+        if interval > 0 and time.time() > max(last_fetch, self._last_attempt) + interval:
+            self.start_fetch(force=False)
+        if not self.is_fetching:
             self._update_features()
 
-    def _abort_if_stopped(self, task: str, share: float | None) -> None:
-        if self._stopped:
+    def _run_fetch(self, force: bool) -> None:
+        try:
+            with self._report_failure(), self._session.project.new_connection() as project:
+                settings = project.settings()
+                polled = poll(
+                    project,
+                    settings,
+                    self._abort_if_stopped,
+                    force=force,
+                    active=self.active_sources,
+                )
+                pages = None
+                if settings.pages:
+                    from tamis.feeds.page_texts import add_page_texts
+
+                    with self._pages_lock:
+                        pages, _ = add_page_texts(project, settings, self._abort_if_stopped)
+                self.outcome = str(FetchResult(polled=polled, pages=pages, notes=[]).blocks()[0])
+        finally:
+            self._fetches.discard(threading.current_thread())
+
+    @contextmanager
+    def _report_failure(self) -> Iterator[None]:
+        """Show an error of the block as the outcome, since a thread has no request to fail."""
+        try:
+            yield
+        except Exception as error:
+            if not (self._stopped.is_set() or isinstance(error, TamisError)):
+                logging.getLogger("tamis").exception("The sources could not be fetched.")
+            self.outcome = str(error)
+
+    def _abort_if_stopped(self, share: float) -> None:
+        if self._stopped.is_set():
             raise Abandoned

@@ -10,11 +10,12 @@ const MAX_NAMED_SOURCES = 3;
 export function followForm(onAdded = () => {}) {
   // `source` is the request's body, or a promise of it. `control` is disabled meanwhile.
   async function follow(source, control) {
+    if (control.disabled) return;
     control.disabled = true;
     try {
       const { added, notes } = await write("feed/sources", await source, { description: "a new source", isLong: true });
       const names = added.length > MAX_NAMED_SOURCES ? counted(added.length, "source") : added.join(", ");
-      toast([`Added ${names}.`, ...notes].join(" "));
+      toast([added.length > 0 ? `Added ${names}.` : "You follow that already.", ...notes].join(" "));
       onAdded();
     } finally {
       control.disabled = false;
