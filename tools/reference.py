@@ -21,6 +21,7 @@ import tamis
 from tamis.cli import feed as feed_command
 from tamis.cli.main import COMMANDS
 from tamis.data.formats.registry import READABLE_FORMATS
+from tamis.evaluation import intervals
 from tamis.interface.help import (
     as_sentence,
     describe_flag,
@@ -51,7 +52,7 @@ option. An error is one line. The exit status is 1 for bad input, 2 for a bad co
 130 after an interrupt.
 
 An option is either used or refused. It is an error to give two different values to an option
-that takes one, or to give an option that has no effect on the format, learner or mode, such as
+that takes one, or to change an option that has no effect on the format, learner or mode, such as
 `--sheet` on CSV or `--folds` with `--no-score`."""
 
 FASTTEXT_SECTION = """\
@@ -70,8 +71,10 @@ starts with `--no-`. `help(tamis.train)` lists a function's keywords, and type c
 them. For an introduction, see the [Python guide](../guides/python.md).
 
 Bad input raises `tamis.TamisError`, a `ValueError` whose message gives the cause and the
-remedy. So does a misspelt keyword, or one that would have no effect. NumPy's numbers are
-accepted wherever Python's are."""
+remedy. So does a misspelt keyword, a value of the wrong type, or an option that would have no
+effect. An option's default is never refused, and `None` means the default wherever it has no
+meaning of its own. NumPy's numbers and arrays are accepted wherever Python's numbers and lists
+are."""
 
 # Longer aliases come first, since they contain shorter ones.
 TYPE_ALIASES = {
@@ -79,6 +82,7 @@ TYPE_ALIASES = {
     "CustomFeatures": (aliases.CustomFeatures, aliases),
     "ModelSource": (aliases.ModelSource, aliases),
     "FilePath": (aliases.FilePath, aliases),
+    "Interval": (intervals.Interval, intervals),
     "Label": (aliases.Label, aliases),
     "Progress": (Progress, tamis.progress),
 }
@@ -338,12 +342,13 @@ def attribute_rows(cls: type) -> Iterator[tuple[str, str, str]]:
     """Yield a class's own fields and properties. A result's undocumented fields are internal."""
     for name, (annotation, docstring) in documented_names(inspect.getsource(cls)).items():
         if docstring or not issubclass(cls, tamis.Result | tamis.Classifier):
-            yield code(name), code(annotation), docstring
+            yield code(name), code(annotation.replace("MaybeNone", "None")), docstring
     for name, member in vars(cls).items():
         if isinstance(member, property | cached_property) and member.__doc__ and name[0] != "_":
             getter = member.fget if isinstance(member, property) else member.func
             source = ast.parse(textwrap.dedent(inspect.getsource(getter))).body[0]
             annotation = ast.unparse(source.returns).replace(" | _Absent", "")
+            annotation = annotation.replace("MaybeNone", "None")
             if not annotation.startswith("Callable"):
                 yield code(name), code(annotation), first_paragraph(member)
 

@@ -36,11 +36,27 @@ _EXPORTS = {
     "api.simulate": ["simulate"],
     "api.train": ["train"],
     "api.tune": ["tune"],
-    "discovery.cluster_map": ["Cluster"],
+    "datasets.known_positives": ["ClusterSelection"],
+    "discovery.cluster_map": ["Cluster", "ClusterMap"],
+    "discovery.kmeans": ["Trial"],
     "evaluation.error_analysis": ["Mistake"],
-    "evaluation.scores": ["ClassScores", "PositiveScores", "Scores"],
+    "evaluation.intervals": ["Interval"],
+    "evaluation.scores": [
+        "ClassScores",
+        "Confusion",
+        "KnownScores",
+        "PositiveScores",
+        "Scores",
+        "Unknown",
+        "UnknownClass",
+    ],
+    "feeds.poll": ["PollResult"],
+    "feeds.ranker": ["TermWeight"],
+    "feeds.sources": ["Source"],
+    "learners.optimisers": ["Checkpoint"],
     "model.classifier": ["Classifier"],
     "model.explanation": ["Term"],
+    "project.imports.record_counts": ["RecordCount"],
     "results.ablate": ["AblateResult", "AblationVariant"],
     "results.add": ["AddResult"],
     "results.audit": ["AuditResult", "LabelIssue"],
@@ -89,13 +105,26 @@ if TYPE_CHECKING:
     from tamis.api.simulate import simulate as simulate
     from tamis.api.train import train as train
     from tamis.api.tune import tune as tune
+    from tamis.datasets.known_positives import ClusterSelection as ClusterSelection
     from tamis.discovery.cluster_map import Cluster as Cluster
+    from tamis.discovery.cluster_map import ClusterMap as ClusterMap
+    from tamis.discovery.kmeans import Trial as Trial
     from tamis.evaluation.error_analysis import Mistake as Mistake
+    from tamis.evaluation.intervals import Interval as Interval
     from tamis.evaluation.scores import ClassScores as ClassScores
+    from tamis.evaluation.scores import Confusion as Confusion
+    from tamis.evaluation.scores import KnownScores as KnownScores
     from tamis.evaluation.scores import PositiveScores as PositiveScores
     from tamis.evaluation.scores import Scores as Scores
+    from tamis.evaluation.scores import Unknown as Unknown
+    from tamis.evaluation.scores import UnknownClass as UnknownClass
+    from tamis.feeds.poll import PollResult as PollResult
+    from tamis.feeds.ranker import TermWeight as TermWeight
+    from tamis.feeds.sources import Source as Source
+    from tamis.learners.optimisers import Checkpoint as Checkpoint
     from tamis.model.classifier import Classifier as Classifier
     from tamis.model.explanation import Term as Term
+    from tamis.project.imports.record_counts import RecordCount as RecordCount
     from tamis.results.ablate import AblateResult as AblateResult
     from tamis.results.ablate import AblationVariant as AblationVariant
     from tamis.results.add import AddResult as AddResult

@@ -30,7 +30,6 @@ def files(pile, folder):
         "train d.csv --date-order dmy",
         "train d.csv --wordnet .",
         "train d.csv -o m.tamis --bundle",
-        "train d.csv --learner nb --preset balanced",
         "train d.csv --no-score --folds 3",
         "train d.csv --no-score --group desk",
         "train d.csv --no-score --test d.csv",

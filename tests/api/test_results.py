@@ -39,6 +39,7 @@ def results(examples, tmp_path_factory):
         "link": tamis.link(rows[:5], rows, preset="fast"),
         "prepare": tamis.prepare(rows, dedupe=True),
         "add": tamis.add(project, rows),
+        "history": tamis.history(project),
         "export": tamis.export(project, predictions=False),
         "feed add": tamis.feed.add(feeds, folder / "news.xml"),
         "feed fetch": tamis.feed.fetch(feeds),
@@ -95,6 +96,14 @@ def test_every_score_is_an_attribute_that_dir_lists(results):
             assert getattr(result, field.name) == getattr(result.scores, field.name)
         assert isinstance(result.model, tamis.Classifier)
         assert not hasattr(result, "acuracy")
+
+
+def test_json_keys_are_attributes_and_dir_lists_no_internals(results):
+    for name, result in results.items():
+        # The rows themselves are in `table`.
+        assert result.to_dict().keys() - {"predictions", "links"} <= set(dir(result)), name
+        assert not {"TITLE", "blocks", "origin", "fitted", "experiment"} & set(dir(result))
+    assert "Attributes: accuracy, accuracy_interval," in tamis.TrainResult.__doc__
 
 
 def test_a_model_that_was_not_scored_has_no_scores_and_an_empty_table():

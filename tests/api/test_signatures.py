@@ -130,7 +130,7 @@ def test_the_command_and_the_function_take_the_same_options(name):
 def test_each_function_has_a_file_of_its_name_in_api():
     files = {path.stem for path in (Path(tamis.__file__).parent / "api").glob("[a-z]*.py")}
     # The two servers call the others, and so live above them. fastText has its own interface.
-    assert files >= {*COMMANDS, "embed", "load"} - {"label", "serve", "fasttext"}
+    assert files == {*COMMANDS, "embed", "load"} - {"label", "serve", "fasttext"}
 
 
 def test_numpy_numbers_become_python_numbers(examples):
@@ -200,7 +200,7 @@ def test_options_remember_what_was_given():
 
 
 def test_a_project_stores_every_declared_setting_with_its_default():
-    declared = StoredOptions().to_dict() | {"goal": "teach"}
+    declared = StoredOptions().to_dict() | {"goal": "teach", "show": []}
     assert vars(Settings()).items() >= declared.items()
 
 

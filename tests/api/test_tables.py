@@ -42,7 +42,7 @@ def test_the_classifier_reads_a_list_of_dicts_as_it_reads_a_frame(frame, dicts):
         ([("a", "x"), ("b", "y")], "Row 0 of the data is a tuple"),
         ({"text": "one text"}, 'Column "text" is one str'),
         ({"text": ["a"], "label": ["x", "y"]}, "differ in length"),
-        (7, "is one int"),
+        (7, "data is 7. Give a path or a table"),
     ],
 )
 def test_what_is_neither_texts_nor_a_table_is_refused(model, data, cause):

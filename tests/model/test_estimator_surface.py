@@ -103,7 +103,7 @@ def test_changing_coef_does_not_change_the_model():
     assert np.array_equal(model.decision_function(texts), before)
 
 
-@pytest.mark.parametrize("name", ["coef_", "intercept_", "get_feature_names_out"])
+@pytest.mark.parametrize("name", ["coef_", "intercept_", "idf_", "get_feature_names_out"])
 def test_only_a_fitted_linear_model_has_weights(name):
     forest = Classifier(learner="forest", trees=2).fit(*make_texts(2))
     with pytest.raises(AttributeError, match="forest is not a linear model"):
@@ -227,6 +227,7 @@ def test_the_public_attributes_are_the_parameters_and_the_estimator_interface():
         *("fit", "partial_fit", "score", "save", "get_params", "set_params"),
         *("predict", "predict_proba", "predict_log_proba", "decision_function"),
         *("classes_", "history_", "coef_", "intercept_", "get_feature_names_out"),
+        *("idf_", "feature_names_in_"),
         *("set_fit_request", "set_partial_fit_request", "set_score_request"),
         "get_metadata_routing",
     }

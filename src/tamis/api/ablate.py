@@ -3,17 +3,25 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
+import Stemmer
+
+from tamis.data.languages import detect_other_languages
 from tamis.datasets.experiment import open_experiment
 from tamis.datasets.training_data import Dataset
 from tamis.errors import TamisError
 from tamis.evaluation.significance import Estimate
 from tamis.features.settings import columns_by_kind
+from tamis.features.stop_words import LANGUAGE_CODES
 from tamis.interface.functions import takes
+from tamis.model.inputs import row_texts, to_documents
 from tamis.options.aliases import TermValues
 from tamis.options.commands.ablate import AblateOptions
 from tamis.options.training import DatasetOptions
 from tamis.results.ablate import AblateResult, AblationVariant
 from tamis.results.outputs import Outputs
+
+# The texts count as English unless this share of them is not.
+_MIN_LANGUAGE_SHARE = 0.5
 
 
 class _Change(NamedTuple):
@@ -31,7 +39,8 @@ def ablate(options: AblateOptions) -> AblateResult:
         options.data, options.dev, options.metric, options.select(DatasetOptions), options.progress
     )
     dataset = experiment.dataset
-    changes = [_Change("the model as given", {}), *_vary_fields(dataset), *_vary_options(dataset)]
+    changes = [_Change("the model as given", {}), *_vary_fields(dataset)]
+    changes += _vary_options(dataset, experiment.notes)
     estimates = experiment.estimate_variants("Fitting", [change.params for change in changes])
     baseline = estimates[0]
     if isinstance(baseline, TamisError):
@@ -84,7 +93,41 @@ def _toggle(name: str, is_on: object, option: str, *, on: Any, off: Any) -> _Cha
     return _Change(f"with {name}", {option: on})
 
 
-def _vary_options(dataset: Dataset) -> Iterator[_Change]:
+def _detect_language(dataset: Dataset) -> str:
+    """Return the name of the language of most texts, or its code if it has no stop words."""
+    fields = dataset.schema.fields
+    documents = to_documents(dataset.labelled.rows.frame, fields)
+    codes = detect_other_languages(row_texts(documents, fields), _MIN_LANGUAGE_SHARE)
+    code = codes[0] if codes else "en"
+    names = {code: name for name, code in LANGUAGE_CODES.items()}
+    return (names | {"nb": "norwegian", "nn": "norwegian"}).get(code, code)
+
+
+def _vary_language_options(dataset: Dataset, notes: list[str]) -> Iterator[_Change]:
+    """Yield the model with stemming and stop words switched, in the language of the texts."""
+    settings = dataset.corpus.settings
+    if settings.stem and settings.stop_words:
+        yield _Change("without stemming", {"stem": None})
+        yield _Change("keeping stop words", {"stop_words": None})
+        return
+    language = _detect_language(dataset)
+    title = language.capitalize() if language in LANGUAGE_CODES else f'the language "{language}"'
+    adjective = "" if language == "english" else f"{title} "
+    notes.append(f"For stemming and stop words, the texts were taken to be in {title}.")
+    if settings.stem or language in Stemmer.algorithms():
+        name = "stemming" if settings.stem else f"{adjective}stemming"
+        yield _toggle(name, settings.stem, "stem", on=language, off=None)
+    else:
+        notes.append(f"There is no stemmer for {title}, so stemming was not tried.")
+    if settings.stop_words:
+        yield _Change("keeping stop words", {"stop_words": None})
+    elif language in LANGUAGE_CODES:
+        yield _Change(f"dropping {adjective}stop words", {"stop_words": language})
+    else:
+        notes.append(f"There are no stop words for {title}, so dropping them was not tried.")
+
+
+def _vary_options(dataset: Dataset, notes: list[str]) -> Iterator[_Change]:
     """Yield the model with each feature option switched the other way."""
     settings = dataset.corpus.settings
     kinds = {field.kind for field in dataset.corpus.fields}
@@ -92,11 +135,7 @@ def _vary_options(dataset: Dataset) -> Iterator[_Change]:
         yield _toggle("word pairs", settings.ngrams > 1, "ngrams", on=2, off=1)
         yield _toggle("character n-grams", settings.char_ngrams, "char_ngrams", on=(2, 5), off=0)
         yield _toggle("first and last characters", "edges" in kinds, "edges", on=True, off=False)
-        yield _toggle("stemming", settings.stem, "stem", on="english", off=None)
-        if settings.stop_words:
-            yield _Change("keeping stop words", {"stop_words": None})
-        else:
-            yield _Change("dropping stop words", {"stop_words": "english"})
+        yield from _vary_language_options(dataset, notes)
     yield _toggle("letter case", settings.keep_case, "keep_case", on=True, off=False)
     yield _toggle("rare terms", settings.min_rows == 1, "min_rows", on=1, off=2)
     for values in get_args(TermValues):

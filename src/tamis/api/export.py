@@ -6,6 +6,7 @@ import polars as pl
 from tamis.data.codebook import codebook_table
 from tamis.data.column_names import LABEL_NAME
 from tamis.data.columns.nested import drop_path_columns, structs_to_text
+from tamis.data.formats.registry import BY_OUTPUT_SUFFIX
 from tamis.data.origin import Origin
 from tamis.data.reader import Table
 from tamis.data.references.asreview import ASREVIEW_LABEL
@@ -27,7 +28,6 @@ from tamis.report.calibration import describe_calibration
 from tamis.results.export import ExportResult
 from tamis.results.outputs import Outputs
 
-_NESTED_FORMATS = (".json", ".jsonl", ".ndjson", ".parquet")
 _ASREVIEW_TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 
 
@@ -59,7 +59,7 @@ def export(options: ExportOptions) -> ExportResult:
             documents = tables.open_project_table(project, annotation_log)
 
     suffix = output_format(options.output) if options.output else None
-    if suffix and suffix not in _NESTED_FORMATS:
+    if suffix and not BY_OUTPUT_SUFFIX[suffix].supports_objects:
         # The paths stay as columns, so that the file can be added to the project again.
         rows = structs_to_text(rows)
     rows = drop_path_columns(rows)

@@ -74,13 +74,7 @@ def predict(options: PredictOptions) -> PredictResult:
 def _output_path(options: PredictOptions) -> str | None:
     """Return the name of the output, or None if there is none or it is a stream."""
     output = options.output
-    if isinstance(output, str | PathLike):
-        return str(output)
-    if output is not None and not hasattr(output, "write"):
-        raise TamisError(
-            f"The output is a {type(output).__name__}. Give the name of a file, or a binary stream."
-        )
-    return None
+    return str(output) if isinstance(output, str | PathLike) else None
 
 
 def _shards_for_folder(options: PredictOptions, path: str | None) -> Shards | None:

@@ -59,7 +59,7 @@ def prepare(options: PrepareOptions) -> PrepareResult:
 
 
 def _refuse_unused_options(options: PrepareOptions, rewrites_texts: bool) -> None:
-    if not options.dedupe and options.given("similarity", "dropped"):
+    if not options.dedupe and options.changed("similarity", "dropped"):
         raise TamisError("--similarity and --dropped go with --dedupe. Add that.")
     if options.fetch is None:
         options.refuse("allow_private", where="without --fetch")

@@ -239,8 +239,7 @@ def _make_streamable_model(data: Any, options: DatasetOptions) -> ModelConfig:
     declared = DatasetOptions.declared
     refused = [
         declared[name].spellings[-1]
-        for name, value in options.given(*_IN_MEMORY_OPTIONS, *SplitOptions.declared).items()
-        if value is not declared[name].default
+        for name in options.changed(*_IN_MEMORY_OPTIONS, *SplitOptions.declared)
     ]
     model = make_config(options)
     if refused or not model.preset.trains_out_of_core:

@@ -248,8 +248,6 @@ def _refuse_unused_options(options: DatasetOptions, varied: Collection[str]) -> 
         options.refuse("date_order", where="without --time")
     if not options.augment and "augment" not in varied:
         options.refuse("wordnet", where="without --augment")
-    if options.learner not in (None, options.preset):
-        options.refuse("preset", where="beside --learner")
 
 
 def _refuse_options_unused_on(

@@ -5,7 +5,7 @@ Everything is fitted to a sample. The other texts are placed by their nearest ne
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -113,16 +113,32 @@ def build_cluster_map(
     if n_empty := int(sizes[n_clusters]):
         clusters.append(Cluster(n_clusters, "(no text)", n_empty, [], [], []))
 
-    @cache
-    def points() -> Float32s:
-        return np.asarray(_lay_out_texts(clustering, rest_neighbours, seed)[text_ids])
-
-    def place(new_texts: pl.Series) -> Int64s:
-        with threadpool_limits(1, "blas"):
-            labels, _ = assign(new_texts.str.strip_chars())
-        return np.asarray(new_labels[labels])
-
+    # These are not closures, so that the map can be pickled.
+    points = _Points(partial(_lay_out_texts, clustering, rest_neighbours, seed), text_ids)
+    place = partial(_place_texts, assign, new_labels)
     return ClusterMap(new_labels[labels], clusters, clustering.trials, place, points, notes)
+
+
+@dataclass
+class _Points:
+    """Gives each row's position on the map, which is laid out on first use."""
+
+    lay_out_distinct: Callable[[], Float32s]
+    text_ids: Int64s
+    positions: Float32s | None = None
+
+    def __call__(self) -> Float32s:
+        if self.positions is None:
+            self.positions = np.asarray(self.lay_out_distinct()[self.text_ids])
+        return self.positions
+
+
+def _place_texts(
+    assign: Callable[[pl.Series], tuple[Int64s, Int32s]], new_labels: Int64s, texts: pl.Series
+) -> Int64s:
+    with threadpool_limits(1, "blas"):
+        labels, _ = assign(texts.str.strip_chars())
+    return np.asarray(new_labels[labels])
 
 
 def _shuffle_distinct_texts(texts: pl.Series, n_clusters: int | None, seed: int) -> pl.Series:

@@ -1,8 +1,9 @@
 """Turn texts into low-dimensional unit vectors for clustering: by embeddings and PCA, or by LSA."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -53,17 +54,39 @@ def fit_embedding_vectoriser(
     _, eigenvectors = np.linalg.eigh(vectors.T @ vectors)
     components = eigenvectors[:, ::-1][:, :_PCA_DIMENSIONS].copy()
 
-    def vectorise(texts: pl.Series) -> Float32s:
+    vectorise = _EmbeddingVectoriser(files, mean, components, threads, done, encoder)
+    return vectorise, normalise_rows(vectors @ components)
+
+
+@dataclass
+class _EmbeddingVectoriser:
+    """Embeds texts, and projects them on the principal components."""
+
+    files: EncoderFiles
+    mean: Float32s
+    components: Float32s
+    threads: int | None
+    done: Callable[[float], None] | None = None
+    encoder: Any = None
+
+    def __call__(self, texts: pl.Series) -> Float32s:
+        from tamis.encoders.encoder import open_encoder
+
+        if self.encoder is None:
+            self.encoder = open_encoder(self.files)
         n_rows = max(len(texts), 1)
         batches = []
         for start in range(0, n_rows, _EMBEDDING_BATCH_ROWS):
-            done(start / n_rows)
+            if self.done is not None:
+                self.done(start / n_rows)
             batch = texts[start : start + _EMBEDDING_BATCH_ROWS].str.head(_MAX_EMBEDDED_CHARACTERS)
-            embeddings = encoder.embed(batch.to_list(), threads)
-            batches.append(normalise_rows((embeddings - mean) @ components))
+            embeddings = self.encoder.embed(batch.to_list(), self.threads)
+            batches.append(normalise_rows((embeddings - self.mean) @ self.components))
         return np.concatenate(batches)
 
-    return vectorise, normalise_rows(vectors @ components)
+    def __getstate__(self) -> dict[str, Any]:
+        # An open encoder cannot be pickled, and a progress display belongs to this process.
+        return vars(self) | {"encoder": None, "done": None}
 
 
 def fit_lsa_vectoriser(
@@ -85,14 +108,21 @@ def fit_lsa_vectoriser(
     width = vocabulary.scales.size
     components = learn_projection(rows, width, seed, _LSA_DIMENSIONS, "linear").components
 
-    def project(documents: Documents) -> Float32s:
-        terms = extract_terms(documents["text"], "text", settings)
-        return normalise_rows(vocabulary.transform(terms, "tfidf").matmul(components))
+    project = partial(_project_words, settings, vocabulary, components)
+    return partial(_vectorise_chunks, project, threads), normalise_rows(rows.matmul(components))
 
-    def vectorise(texts: pl.Series) -> Float32s:
-        return map_chunks(project, {"text": texts}, threads)
 
-    return vectorise, normalise_rows(rows.matmul(components))
+def _project_words(
+    settings: FeatureSettings, vocabulary: Vocabulary, components: Float32s, documents: Documents
+) -> Float32s:
+    terms = extract_terms(documents["text"], "text", settings)
+    return normalise_rows(vocabulary.transform(terms, "tfidf").matmul(components))
+
+
+def _vectorise_chunks(
+    project: Callable[[Documents], Float32s], threads: int | None, texts: pl.Series
+) -> Float32s:
+    return map_chunks(project, {"text": texts}, threads)
 
 
 def word_settings(texts: pl.Series) -> FeatureSettings:

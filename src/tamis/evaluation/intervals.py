@@ -5,12 +5,14 @@ the number of rows.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from tamis.native.arrays import Array, Bools, Float64s, Int64s
 
-Interval = tuple[float, float]
+Interval: TypeAlias = tuple[float, float]
+"""The lower and upper ends of a confidence interval."""
 
 BOOTSTRAP_BUCKETS = 200
 _BOOTSTRAP_RESAMPLES = 500

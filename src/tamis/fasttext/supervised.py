@@ -1,7 +1,10 @@
 """`train_supervised`: train a tamis model from fastText's input format and options."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +20,9 @@ from tamis.model.featurize import featurize
 from tamis.model.fitted import FittedModel
 from tamis.model.targets import encode_labels
 from tamis.model.training.fit import fit_model
+from tamis.options.declaration import unknown_option
 
+_Keywords = ParamSpec("_Keywords")
 _T = TypeVar("_T")
 
 # fastText's options that have no effect here, with its defaults.
@@ -41,6 +46,22 @@ _SOFTMAX_LOSSES = ("softmax", "hs", "ns")
 _ONE_VS_ALL_LOSSES = ("ova", "one-vs-all")
 
 
+def _suggesting_keywords(function: Callable[_Keywords, _T]) -> Callable[_Keywords, _T]:
+    """Make a function answer a misspelt keyword with the nearest of its own."""
+    known = inspect.signature(function).parameters
+
+    @wraps(function)
+    def checked(*arguments: _Keywords.args, **keywords: _Keywords.kwargs) -> _T:
+        for name in keywords:
+            if name not in known:
+                # fastText raises a TypeError too.
+                raise TypeError(str(unknown_option(name, known)))
+        return function(*arguments, **keywords)
+
+    return checked
+
+
+@_suggesting_keywords
 def train_supervised(
     input: AnyPath = "",
     lr: float | None = None,

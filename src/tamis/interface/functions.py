@@ -1,11 +1,13 @@
 """Turn a function of one `Options` object into a public function with real keywords."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 from tamis.interface.help import document_arguments
 from tamis.options.declaration import Option, Options, no_effect_error
+from tamis.options.defaults import SignatureDefault
+from tamis.options.keyword_notes import noting_keywords
 from tamis.options.model import DecisionOptions
 from tamis.options.read import ReadOptions
 from tamis.options.split import SplitOptions
@@ -34,8 +36,11 @@ def takes(
 
     def decorate(function: Callable[[_Options], _Result]) -> Callable[_Keywords, _Result]:
         def public(*arguments: _Keywords.args, **keywords: _Keywords.kwargs) -> _Result:
-            _refuse_common_options(keywords, options_class, function.__name__)
-            options = constructor(*arguments, **keywords)
+            with noting_keywords(options_class):
+                own = _drop_common_options(keywords, options_class, function.__name__)
+                return run(cast(_Options, options_class(*arguments, **own)))
+
+        def run(options: _Options) -> _Result:
             address = getattr(options, "ray", None)
             if address is None:
                 return function(options)
@@ -50,10 +55,18 @@ def takes(
     return decorate
 
 
-def _refuse_common_options(names: Iterable[str], options: type[Options], command: str) -> None:
-    for name in names:
-        if name in _COMMON_OPTIONS and name not in options.declared:
-            raise no_effect_error(_COMMON_OPTIONS[name].spellings[-1], f"on {command}")
+def _drop_common_options(
+    keywords: dict[str, Any], options: type[Options], command: str
+) -> dict[str, Any]:
+    """Drop the common options that this command lacks. Refuse one that is not at its default."""
+    own = {}
+    for name, value in keywords.items():
+        common = _COMMON_OPTIONS.get(name)
+        if common is None or name in options.declared:
+            own[name] = value
+        elif not (value is None or isinstance(value, SignatureDefault) or common.is_default(value)):
+            raise no_effect_error(common.spellings[-1], f"on {command}")
+    return own
 
 
 def _describe(public: Any, function: Callable[..., Any], options: type[Options]) -> None:
@@ -75,5 +88,5 @@ def _as_parameter(option: Option) -> inspect.Parameter:
         (item_type,) = option.type.__args__
         return parameter(option.name, parameter.VAR_POSITIONAL, annotation=item_type)
     kind = parameter.POSITIONAL_OR_KEYWORD if option.positional else parameter.KEYWORD_ONLY
-    default = parameter.empty if option.required else option.default
+    default = parameter.empty if option.required else option.signature_default
     return parameter(option.name, kind, default=default, annotation=option.type)

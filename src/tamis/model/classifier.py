@@ -24,6 +24,9 @@ from tamis.model.presets import REGISTRY, Preset, resolve_name
 from tamis.model.targets import as_list, encode_labels, row_weights
 from tamis.native.arrays import Array, Float32s, Float64s
 from tamis.options.aliases import FilePath, ModelSource
+from tamis.options.keyword_notes import noting_keywords
+from tamis.options.model import ModelOptions
+from tamis.options.value_types import check_type
 
 if TYPE_CHECKING:
     from tamis.learners.optimisers import Checkpoint
@@ -42,6 +45,7 @@ class Classifier(MetadataRoutingMixin, Parameters):
         coef_, intercept_: The weights of a linear model. See also `get_feature_names_out`.
     """
 
+    @noting_keywords(ModelOptions)
     def fit(
         self,
         X: Any,
@@ -70,7 +74,8 @@ class Classifier(MetadataRoutingMixin, Parameters):
             if targets.multi_label:
                 raise TamisError("Multi-label training has no use for unlabelled rows. Give none.")
         corpus = featurize(config, X, unlabelled)
-        warn_of_unused_columns(X, corpus.named_fields)
+        # The decorator adds a frame between this method and its caller.
+        warn_of_unused_columns(X, corpus.named_fields, stacklevel=4)
         dev_set = None
         if dev is not None:
             documents = read_documents(config, dev[0], corpus.named_fields)
@@ -140,7 +145,7 @@ class Classifier(MetadataRoutingMixin, Parameters):
         """Write the model file, which `tamis.load` reads. `bundle` puts the encoder inside it."""
         from tamis.model.serialization.writer import save
 
-        save(fitted_model(self), path, bundle=bundle)
+        save(fitted_model(self), check_type("path", path, FilePath), bundle=bundle)
 
     @property
     def classes_(self) -> Array:
@@ -156,12 +161,13 @@ class Classifier(MetadataRoutingMixin, Parameters):
     def coef_(self) -> Float32s:
         """A copy of a linear model's weights, (classes, features). Two classes have one row.
 
-        `decision_function` is `values @ coef_.T + intercept_`, where `values` holds the TF-IDF of
-        each term (or what `values=` names), scaled to unit length in each field. A blend is summed
-        into these weights, and so are the character n-grams of each known word.
+        `decision_function` is `values @ coef_.T + intercept_`, where a term's value is
+        `(1 + ln count) * idf_` (or what `values=` names), scaled to unit length in each field. A
+        blend is summed into these weights, and so are the character n-grams of each known word.
 
-        Three things are outside that sum: the character n-grams of unknown words; a row with no
-        known term, which gets the class priors; and the training rows of a distilled model.
+        Unknown terms count towards that length, as terms of one training row do. Three things are
+        outside the sum: the character n-grams of unknown words; a row with no known term, which
+        gets the class priors; and the training rows of a distilled model.
         """
         return np.vstack([part.weights for part in self._linear_scorer().fields]).T
 
@@ -169,6 +175,17 @@ class Classifier(MetadataRoutingMixin, Parameters):
     def intercept_(self) -> Float32s:
         """A copy of a linear model's biases, one for each row of `coef_`."""
         return self._linear_scorer().biases.copy()
+
+    @property
+    def idf_(self) -> Float32s:
+        """The factor of each term of a linear model: its IDF, times 0.6 if it has several words."""
+        return np.concatenate([part.vocabulary.scales for part in self._linear_scorer().fields])
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns that the model reads. Texts that came with no column name are "text"."""
+        columns = dict.fromkeys(field.column for field in fitted_model(self).fields)
+        return np.array(list(columns), object)
 
     @property
     def get_feature_names_out(self) -> Callable[..., Array]:

@@ -1,6 +1,6 @@
 """`ModelConfig`: a model's parameters, checked and resolved once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -30,6 +30,7 @@ class ModelConfig:
     def of(cls, **params: Any) -> Self:
         """Check and resolve the keywords of `Classifier`."""
         options = ModelOptions(**params)
+        params = {name: _storable(options, name, value) for name, value in params.items()}
         if _names_file(options.stop_words):
             # The words take the place of the name, so that the model does not depend on the file.
             return cls.of(**params | {"stop_words": _read_words(str(options.stop_words))})
@@ -94,6 +95,13 @@ class ModelConfig:
             getattr(self.options, option.name) for option in declared if option.changes_counts
         ]
         return repr([self.preset.uses_encoder, self.preset.finetunes, *values])
+
+
+def _storable(options: ModelOptions, name: str, value: Any) -> Any:
+    """Return a parameter as it was written or, if a model file cannot hold that, as parsed."""
+    is_array_or_iterator = getattr(value, "shape", ()) != () or isinstance(value, Iterator)
+    is_unset = options.declared[name].is_unset(value)
+    return getattr(options, name) if is_array_or_iterator or is_unset else value
 
 
 def _names_file(stop_words: object) -> bool:

@@ -89,7 +89,7 @@ def to_documents(
     return documents
 
 
-def warn_of_unused_columns(data: Any, fields: Sequence[Field]) -> None:
+def warn_of_unused_columns(data: Any, fields: Sequence[Field], stacklevel: int = 3) -> None:
     """Warn of columns that are no field. An estimator gets only features, so all were meant."""
     data = _to_columnar(data)
     if not _is_table(data):
@@ -102,7 +102,7 @@ def warn_of_unused_columns(data: Any, fields: Sequence[Field]) -> None:
         warnings.warn(
             f"Classifier does not use the {noun} {quoted(unused)} of X. "
             "Name each column in text=, category= or url=, or drop it from X.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
 
@@ -200,11 +200,12 @@ def _to_flat_list(values: Any) -> list[Any]:
     if len(shape) == 2 and shape[1] == 1 and isinstance(values, np.ndarray):
         values = values[:, 0]
     elif len(shape) != 1 or isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        what = "a table of numbers" if len(shape) > 1 else f"one {type(values).__name__}"
-        raise TamisError(
-            f"X is {what}, but tamis reads a list of texts or a data frame. "
-            "For a single text, pass [text]."
-        )
+        what = f"one {type(values).__name__}"
+        remedy = "For a single text, pass [text]."
+        if len(shape) > 1:
+            what = "a table of numbers"
+            remedy = "Leave out the vectoriser, and pass the raw texts."
+        raise TamisError(f"X is {what}, but tamis reads a list of texts or a data frame. {remedy}")
     return as_list(values)
 
 

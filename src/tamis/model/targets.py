@@ -314,7 +314,10 @@ def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
         raise TamisError("There are no rows. Give at least two, from different classes.")
     if sample_weight is None:
         return np.ones(rows, np.float32)
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise TamisError("sample_weight is not numbers. Give a number for each row.") from None
     if weights.shape != (rows,):
         raise TamisError(
             f"There are {weights.size:,} weights for {rows:,} rows. Give one for each."

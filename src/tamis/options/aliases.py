@@ -1,8 +1,47 @@
 """The types that options take. They describe other libraries' objects without importing them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from os import PathLike
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    Protocol,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+)
+
+_Passed = TypeVar("_Passed")
+_Stored = TypeVar("_Stored")
+
+if TYPE_CHECKING:
+
+    class Parsed(Generic[_Passed, _Stored]):
+        """The type of an option that takes more types than it holds once it is parsed.
+
+        Type checkers take a field's argument from `__set__`, and its value from `__get__`.
+        """
+
+        def __get__(self, instance: object, owner: object) -> _Stored: ...
+
+        def __set__(self, instance: object, value: _Passed) -> None: ...
+
+else:
+
+    class Parsed:
+        """At run time, `Parsed[A, B]` is `B`, which signatures and the reference show."""
+
+        def __class_getitem__(cls, types):
+            return types[1]
+
+
+class NumpyBool(Protocol):
+    """`numpy.bool`, which is not a `bool`."""
+
+    def item(self) -> bool: ...
 
 
 class HasColumns(Protocol):
@@ -39,7 +78,7 @@ Data: TypeAlias = FilePath | HasColumns | ArrowStream | OpenTable | Iterable[Any
 Polars or Arrow table; or a Hugging Face dataset."""
 ModelSource: TypeAlias = FilePath | FittedClassifier
 """A model file, or a fitted `Classifier`."""
-Columns: TypeAlias = str | Sequence[str] | None
+Columns: TypeAlias = str | Collection[str] | None
 """The name of a column, or several names."""
 Label: TypeAlias = str | int | float | bool
 """A class, as the data has it or as text."""
@@ -48,6 +87,21 @@ Size: TypeAlias = int | str
 TermValues: TypeAlias = Literal["tfidf", "count", "binary"]
 FeatureFunction: TypeAlias = Callable[[str], Any]
 CustomFeatures: TypeAlias = (
-    Mapping[str, str | FeatureFunction] | Iterable[FeatureFunction] | FeatureFunction
+    Mapping[str, str | FeatureFunction]
+    | Sequence[FeatureFunction]
+    | Set[FeatureFunction]
+    | FeatureFunction
 )
 """Regular expressions or functions of a text by name, or functions that go by their own names."""
+
+# The types of options that also take NumPy's scalars.
+Int: TypeAlias = Parsed[SupportsIndex, int]
+OptionalInt: TypeAlias = Parsed[SupportsIndex | None, int | None]
+Float: TypeAlias = Parsed[SupportsFloat, float]
+OptionalFloat: TypeAlias = Parsed[SupportsFloat | None, float | None]
+FloatOrText: TypeAlias = Parsed[SupportsFloat | str, float | str]
+OptionalFloatOrText: TypeAlias = Parsed[SupportsFloat | str | None, float | str | None]
+Bool: TypeAlias = Parsed[bool | NumpyBool, bool]
+OptionalBool: TypeAlias = Parsed[bool | NumpyBool | None, bool | None]
+OptionalLabel: TypeAlias = Parsed[SupportsFloat | str | None, Label | None]
+OptionalSize: TypeAlias = Parsed[SupportsIndex | str | None, Size | None]

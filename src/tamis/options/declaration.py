@@ -9,9 +9,12 @@ the keys of caches and the reference pages are all derived from such fields.
 
 from collections.abc import Iterable
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from types import NoneType
 from typing import Any, ClassVar, Literal, Self, TypedDict, TypeVar, Unpack, dataclass_transform
 
 from tamis.errors import TamisError, quoted
+from tamis.options.defaults import SignatureDefault, mark_default
+from tamis.options.value_types import check_column_names, check_type, union_members
 from tamis.options.values import Parser, parse_value
 
 Form = Literal["value", "list", "pairs", "switch", "negatable", "hidden"]
@@ -27,6 +30,40 @@ Form = Literal["value", "list", "pairs", "switch", "negatable", "hidden"]
 
 GENERAL = "general"
 """The title of the options that are listed last."""
+
+# What scikit-learn calls the options that it also has.
+_SCIKIT_LEARN_NAMES = {
+    "C": "l2",
+    "alpha": "smoothing",
+    "analyzer": "char_ngrams",
+    "binary": "values",
+    "cv": "folds",
+    "eta0": "learning_rate",
+    "groups": "group",
+    "lowercase": "keep_case",
+    "max_depth": "depth",
+    "max_iter": "epochs",
+    "min_df": "min_rows",
+    "n_components": "dimensions",
+    "n_estimators": "trees",
+    "n_jobs": "threads",
+    "n_splits": "folds",
+    "ngram_range": "ngrams",
+    "param_grid": "grid",
+    "random_state": "seed",
+    "sample_weight": "weight",
+    "scoring": "metric",
+    "solver": "optimizer",
+    "test_size": "holdout",
+    "use_idf": "values",
+}
+# The options that Python and the command line call by different names.
+_FLAG_NAMES = {
+    "class": "label",
+    "describe": "descriptions",
+    "feature": "features",
+    "field": "fields",
+}
 
 _Group = TypeVar("_Group", bound="Options")
 
@@ -51,6 +88,9 @@ class Option:
     details: str = ""
     """Further sentences for docstrings and the reference, in Markdown."""
     parse: Parser | None = None
+    """Without one, a value is checked against `type`."""
+    type_advice: str = ""
+    """A sentence for the error on a value of another type."""
     metavar: str = ""
     form: Form = "value"
     flags: tuple[str, ...] | None = None
@@ -77,11 +117,42 @@ class Option:
         negation = "no-" if self.form == "switch" and self.default is True else ""
         return (f"--{negation}{self.name.replace('_', '-')}",)
 
+    @property
+    def signature_default(self) -> Any:
+        """The default as a function's signature has it. Passing it is like passing nothing."""
+        return self.default if self._is_plain_switch else mark_default(self.default)
+
+    @property
+    def _is_plain_switch(self) -> bool:
+        """Whether it is on or off, and the command line cannot spell its default."""
+        return isinstance(self.default, bool) and self.form != "negatable"
+
+    def is_unset(self, value: Any) -> bool:
+        """Whether passing this value is the same as leaving the option out."""
+        if self.required:
+            return False
+        if value is None:
+            return self.default is None or NoneType not in union_members(self.type)
+        if self._is_plain_switch or callable(self.default) or self.default == ():
+            return value is self.default
+        return isinstance(value, SignatureDefault) and value == self.default
+
+    def is_default(self, value: Any) -> bool:
+        """Whether a value is equal to the default."""
+        is_simple = isinstance(value, str | int | float | tuple | NoneType)
+        return is_simple and bool(value == self.default)
+
     def check(self, value: Any) -> Any:
         """Return the value in its standard form. It may be spelt as on the command line."""
-        if self.parse is None or (value is None and self.default is None):
-            return value
-        return parse_value(self.name, value, self.parse)
+        if value is None and self.default is None:
+            return None
+        if self.parse is not None:
+            return parse_value(self.name, value, self.parse)
+        if self.variadic:
+            return tuple(check_type(self.name, item, self.type.__args__[0]) for item in value)
+        if self.metavar == "COL" or self.name.endswith("sheet"):
+            return check_column_names(self.name, value, self.type)
+        return check_type(self.name, value, self.type, self.type_advice)
 
 
 class _Facts(TypedDict, total=False):
@@ -91,6 +162,7 @@ class _Facts(TypedDict, total=False):
     help: str
     details: str
     parse: Parser | None
+    type_advice: str
     metavar: str
     form: Form
     flags: tuple[str, ...] | None
@@ -109,12 +181,13 @@ def option(*, default: Any = MISSING, kw_only: bool = True, **facts: Unpack[_Fac
     return field(default=default, kw_only=kw_only, metadata=facts)
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(option,))
+# Type checkers are not told that it is frozen: mypy would then misread inherited `Parsed` fields.
+@dataclass_transform(kw_only_default=True, field_specifiers=(option,))
 class Options:
     """A group of options. Every subclass is a frozen dataclass that checks its values.
 
     An instance also remembers which options were given, since some rules depend on more than the
-    value: an option that would have no effect is refused even if it is set to its default.
+    value: `tune` does not search a setting that was given, even if at its default.
     """
 
     declared: ClassVar[dict[str, Option]] = {}
@@ -136,7 +209,10 @@ class Options:
         cls.declared = _sort_by_title(inherited | cls._own)
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        given = self._bind(arguments, keywords)
+        passed = self._bind(arguments, keywords)
+        given = {
+            name: value for name, value in passed.items() if not self.declared[name].is_unset(value)
+        }
         for name, declaration in self.declared.items():
             if name in given:
                 vars(self)[name] = declaration.check(given[name])
@@ -144,11 +220,7 @@ class Options:
                 raise TypeError(f"The argument {name!r} is missing.")
             else:
                 vars(self)[name] = declaration.default
-        vars(self)["_given_names"] = tuple(
-            name
-            for name, value in given.items()
-            if value is not None or self.declared[name].default is not None
-        )
+        vars(self)["_given_names"] = tuple(given)
         self.__post_init__()
 
     def __post_init__(self) -> None:
@@ -187,15 +259,20 @@ class Options:
             name: getattr(self, name) for name in self._given_names if not names or name in names
         }
 
+    def changed(self, *names: str) -> dict[str, Any]:
+        """Like `given`, but without the options that were set to their defaults."""
+        given = self.given(*names).items()
+        return {name: value for name, value in given if not self.declared[name].is_default(value)}
+
     def refuse(self, *names: str, where: str) -> None:
         """Raise an error if any of these options was given. `where` is such as "without --time".
 
-        A switch that is set to its default counts as not given.
+        An option that is set to its default is never refused.
         """
-        for name in filter(self._given_names.__contains__, names):
-            value, declaration = getattr(self, name), self.declared[name]
-            if not (isinstance(value, bool) and value is declaration.default):
-                raise no_effect_error(declaration.spellings[-1], where)
+        changed = self.changed()
+        for name in names:
+            if name in changed:
+                raise no_effect_error(self.declared[name].spellings[-1], where)
 
     def select(self, group: type[_Group]) -> _Group:
         """Return the options that `group` shares with this class, as an instance of `group`."""
@@ -285,5 +362,14 @@ def unknown_option(name: str, known: Iterable[str]) -> TamisError:
 
     names = list(known)
     close = get_close_matches(str(name), names, 1)
-    advice = f'Did you mean "{close[0]}"?' if close else f"Choose from {', '.join(names)}."
+    if _SCIKIT_LEARN_NAMES.get(name) in names:
+        advice = f'The nearest to that setting of scikit-learn is "{_SCIKIT_LEARN_NAMES[name]}".'
+    elif _FLAG_NAMES.get(name) in names:
+        advice = f'Did you mean "{_FLAG_NAMES[name]}"?'
+    elif str(name).startswith("no_") and name.removeprefix("no_") in names:
+        advice = f"Did you mean {name.removeprefix('no_')}=False?"
+    elif close:
+        advice = f'Did you mean "{close[0]}"?'
+    else:
+        advice = f"Choose from {', '.join(names)}."
     return TamisError(f"There is no setting {quoted([name])}. {advice}")

@@ -1,12 +1,13 @@
 """The options that say how texts become features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
+from os import PathLike
 from typing import Any, Literal
 
-from tamis.options.aliases import CustomFeatures, FilePath, TermValues
+from tamis.options.aliases import Bool, CustomFeatures, FilePath, Int, OptionalBool, TermValues
 from tamis.options.declaration import Options, option
-from tamis.options.values import name_or_none, one_of, switch, whole
+from tamis.options.values import as_items, name_or_none, one_of, switch, whole
 
 MAX_NGRAM = 10
 DEFAULT_SIMILARITY = 0.7
@@ -28,23 +29,35 @@ def _length_range(value: Any) -> tuple[int, int] | Literal[0]:
         raise ValueError(f"two lengths from 1 to {MAX_NGRAM}, such as 2-5, or 0") from None
 
 
-def _stemmer_language(value: Any) -> Any:
+def _language(value: Any) -> str | None:
     if isinstance(value, bool):
         return "english" if value else None
     return name_or_none(value)
 
 
+def _stop_words(value: Any) -> Any:
+    """Parse a language, a file, a collection of words, or True for English."""
+    if isinstance(value, str | bool):
+        return _language(value)
+    if isinstance(value, PathLike):
+        return value
+    words = as_items(value)
+    if not all(isinstance(word, str) for word in words):
+        raise ValueError("a language, a file or a list of words")
+    return list(map(str, words))
+
+
 class TermOptions(Options, title="features"):
     """Which terms a text has."""
 
-    ngrams: int = option(
+    ngrams: Int = option(
         default=2,
         parse=whole(1, MAX_NGRAM),
         metavar="N",
         changes_counts=True,
         help=f"the longest run of words that is a term, up to {MAX_NGRAM}",
     )
-    char_ngrams: Sequence[int] | str | Literal[0] | None = option(
+    char_ngrams: Collection[int] | str | Literal[0] | None = option(
         default=None,
         parse=_length_range,
         metavar="A-B",
@@ -52,7 +65,7 @@ class TermOptions(Options, title="features"):
         details="By default the preset decides: none for `fast` and for single learners, and 2-5 "
         "for the others.",
     )
-    keep_case: bool = option(
+    keep_case: Bool = option(
         default=False,
         parse=switch,
         form="negatable",
@@ -61,14 +74,14 @@ class TermOptions(Options, title="features"):
     )
     stem: str | None = option(
         default=None,
-        parse=_stemmer_language,
+        parse=_language,
         metavar="LANGUAGE",
         changes_counts=True,
         help="cut words to their stems with this language's Snowball stemmer, such as english",
     )
-    stop_words: FilePath | Sequence[str] | None = option(
+    stop_words: FilePath | Collection[str] | None = option(
         default=None,
-        parse=name_or_none,
+        parse=_stop_words,
         metavar="FILE",
         changes_counts=True,
         help="the words to ignore: a file of them, or a language such as english",
@@ -76,10 +89,10 @@ class TermOptions(Options, title="features"):
         "scikit-learn's list. The others are from Stopwords ISO, less the entries of several "
         "tokens, which leaves few for Thai and Japanese. Python also takes a list of words.",
     )
-    min_rows: int = option(
+    min_rows: Int = option(
         default=1, parse=whole(1), metavar="N", help="ignore terms found in fewer training rows"
     )
-    edges: bool | None = option(
+    edges: OptionalBool = option(
         default=None,
         parse=switch,
         form="negatable",
@@ -117,7 +130,7 @@ class FeatureOptions(TermOptions, ValueOptions):
 class RewriteOptions(Options, title="rewriting the texts"):
     """How texts are rewritten before they are counted."""
 
-    resolve_pronouns: bool = option(
+    resolve_pronouns: Bool = option(
         default=False,
         parse=switch,
         form="negatable",
@@ -126,7 +139,7 @@ class RewriteOptions(Options, title="rewriting the texts"):
         details="A model that is trained so does the same in prediction. "
         "See [preprocessing](guides/preprocessing.md#in-training).",
     )
-    augment: int = option(
+    augment: Int = option(
         default=0,
         parse=whole(0, 20),
         metavar="N",

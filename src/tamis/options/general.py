@@ -1,18 +1,23 @@
 """Small groups of options that many commands share."""
 
-from tamis.options.aliases import FilePath
+from tamis.options.aliases import Bool, FilePath, Int, OptionalInt
 from tamis.options.declaration import GENERAL, Options, option
 from tamis.options.values import switch, whole
 from tamis.progress import Progress, no_progress
 
 MAX_SEED = 2**63 - 1
 OUTPUT_FLAGS = ("-o", "--output")
+# For `train(X, y)` and the like, where the labels land in the place of the output.
+LABELS_AS_OUTPUT_ADVICE = (
+    "The labels are a column of the table. For texts X and labels y, use "
+    "tamis.Classifier().fit(X, y)."
+)
 
 
 class SeedOptions(Options, title=GENERAL):
     """The random seed."""
 
-    seed: int = option(
+    seed: Int = option(
         default=0,
         parse=whole(0, MAX_SEED),
         metavar="N",
@@ -23,7 +28,7 @@ class SeedOptions(Options, title=GENERAL):
 class ThreadOptions(Options, title=GENERAL):
     """The limit on threads."""
 
-    threads: int | None = option(
+    threads: OptionalInt = option(
         default=None,
         parse=whole(1),
         metavar="N",
@@ -84,7 +89,7 @@ class MetricOptions(Options, title="reports"):
 class RawOptions(Options, title=GENERAL):
     """How cells are written."""
 
-    raw: bool = option(
+    raw: Bool = option(
         default=False,
         parse=switch,
         form="switch",
@@ -95,7 +100,7 @@ class RawOptions(Options, title=GENERAL):
 class ListenOptions(Options, title="the server"):
     """Where a server listens."""
 
-    port: int | None = option(
+    port: OptionalInt = option(
         default=None, parse=whole(0, 65_535), metavar="N", help="the port; 0 is any free port"
     )
     host: str = option(default="127.0.0.1", metavar="ADDRESS", help="the address to listen on")

@@ -5,11 +5,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tamis.errors import TamisError
-from tamis.options.aliases import FilePath, Label
+from tamis.options.aliases import (
+    FilePath,
+    OptionalBool,
+    OptionalFloat,
+    OptionalFloatOrText,
+    OptionalInt,
+    OptionalLabel,
+)
 from tamis.options.declaration import Options, option, unknown_option
 from tamis.options.features import FeatureOptions, RewriteOptions, TermOptions
 from tamis.options.general import SeedOptions, ThreadOptions
 from tamis.options.read import FieldOptions
+from tamis.options.value_types import to_builtin
 from tamis.options.values import lower_case, name_or_none, number, one_of, switch, whole
 
 CODEBOOK_HELP = "a table of the classes: label, and any of name, description, examples and parent"
@@ -20,6 +28,7 @@ ENCODER_HELP = (
 )
 ENCODER_DETAILS = "See [choose an encoder](guides/embeddings.md#choose-an-encoder)."
 _DEFAULT_VALIDATION_SHARE = 0.1
+_CLASS_WEIGHT_FORMS = "balanced, or a weight for each class, such as urgent=3 (in Python, a dict)"
 
 
 def _validation_share(value: Any) -> float:
@@ -44,8 +53,12 @@ def _threshold(value: Any) -> float | str | None:
 
 def _class_weights(value: Any) -> str | Mapping[Any, float] | None:
     """Parse "balanced", "none", a mapping, or one or several texts such as "urgent=3"."""
+    value = to_builtin(value, as_mapping=True)
     if isinstance(value, Mapping):
-        return value
+        try:
+            return {label: float(weight) for label, weight in value.items()}
+        except (TypeError, ValueError):
+            raise ValueError("a number as the weight of each class") from None
     several = isinstance(value, Iterable) and not isinstance(value, str)
     items = [str(item) for item in value] if several else [str(value)]
     if items == ["balanced"]:
@@ -54,11 +67,13 @@ def _class_weights(value: Any) -> str | Mapping[Any, float] | None:
         return None
     weights: dict[str, float] = {}
     for item in items:
-        name, _, text = item.rpartition("=")
+        name, equals, text = item.rpartition("=")
+        if not equals:
+            raise ValueError(_CLASS_WEIGHT_FORMS)
         try:
             weight = float(text)
         except ValueError:
-            raise ValueError("balanced, or a weight for each class, such as urgent=3") from None
+            raise ValueError(_CLASS_WEIGHT_FORMS) from None
         if name in weights and weights[name] != weight:
             raise TamisError("--class-weight gives one class two weights. Give one.")
         weights[name] = weight
@@ -68,10 +83,10 @@ def _class_weights(value: Any) -> str | Mapping[Any, float] | None:
 class LearnerOptions(Options, title="settings of learners"):
     """Hyperparameters. Each preset and learner takes some of them, and has its own defaults."""
 
-    l2: float | None = option(
+    l2: OptionalFloat = option(
         default=None, parse=number(0, 1e6), metavar="X", help="the weight of the L2 penalty"
     )
-    l1: float | None = option(
+    l1: OptionalFloat = option(
         default=None, parse=number(0, 1e6), metavar="X", help="the weight of the L1 penalty"
     )
     optimizer: str | None = option(
@@ -82,34 +97,34 @@ class LearnerOptions(Options, title="settings of learners"):
         metavar="NAME",
         help="sgd (the default), minibatch, gd (full batch) or lbfgs",
     )
-    learning_rate: float | None = option(
+    learning_rate: OptionalFloat = option(
         default=None, parse=number(1e-12, 1e30), metavar="X", help="the size of the first step"
     )
-    batch_size: int | None = option(
+    batch_size: OptionalInt = option(
         default=None, parse=whole(1), metavar="N", help="the rows in each step"
     )
-    epochs: int | None = option(
+    epochs: OptionalInt = option(
         default=None, parse=whole(1, 100_000), metavar="N", help="the most passes over the rows"
     )
-    shuffle: bool | None = option(
+    shuffle: OptionalBool = option(
         default=None,
         parse=switch,
         form="negatable",
         help="shuffle the rows for each pass; on by default",
     )
-    early_stopping: float | None = option(
+    early_stopping: OptionalFloat = option(
         default=None,
         parse=_validation_share,
         metavar="SHARE",
         help="set aside this share of the rows, such as 0.1, to stop training early on",
     )
-    smoothing: float | None = option(
+    smoothing: OptionalFloat = option(
         default=None,
         parse=number(1e-9, 1e6),
         metavar="X",
         help="what naive Bayes adds to every count",
     )
-    dimensions: int | None = option(
+    dimensions: OptionalInt = option(
         default=None, parse=whole(1, 2_000), metavar="N", help="the size of the SVD"
     )
     kernel: str | None = option(
@@ -118,13 +133,13 @@ class LearnerOptions(Options, title="settings of learners"):
         metavar="NAME",
         help="linear (the default), rbf or poly",
     )
-    trees: int | None = option(
+    trees: OptionalInt = option(
         default=None,
         parse=whole(1, 10_000),
         metavar="N",
         help="the trees of a forest, or the rounds of boosting",
     )
-    depth: int | None = option(
+    depth: OptionalInt = option(
         default=None, parse=whole(1, 10_000), metavar="N", help="the greatest depth of a tree"
     )
     resample: str | None = option(
@@ -139,13 +154,13 @@ class LearnerOptions(Options, title="settings of learners"):
 class DecisionOptions(Options, title="rare classes and weights"):
     """How probabilities become an answer. None of these changes the probabilities."""
 
-    positive: Label | None = option(
+    positive: OptionalLabel = option(
         default=None,
         metavar="CLASS",
         tunable=False,
         help="the class of interest; of two imbalanced classes, the rarer by default",
     )
-    threshold: float | str | None = option(
+    threshold: OptionalFloatOrText = option(
         default=None,
         parse=_threshold,
         metavar="P",

@@ -1,11 +1,21 @@
 """The settings that a project stores, and the options that import data into one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from tamis.options.aliases import Columns, Data, Label
+from tamis.options.aliases import (
+    Bool,
+    Columns,
+    Data,
+    Float,
+    FloatOrText,
+    Int,
+    Label,
+    OptionalFloatOrText,
+    OptionalLabel,
+)
 from tamis.options.declaration import Options, option
 from tamis.options.general import ProgressOptions, SeedOptions
 from tamis.options.model import (
@@ -16,7 +26,8 @@ from tamis.options.model import (
     PresetOptions,
 )
 from tamis.options.read import ReadOptions
-from tamis.options.values import listed, lower_case, number, one_of, share, switch, whole
+from tamis.options.value_types import check_column_names
+from tamis.options.values import listed, lower_case, number, one_of, share, string, switch, whole
 
 PROJECT_HELP = "a project file, such as reviews.tamis.db"
 MAX_NOTE_LENGTH = 10_000
@@ -27,6 +38,10 @@ DEFAULT_RANDOM_SHARES = {"find": 0.05, "teach": 0.2, "follow": 0.1}
 _PROJECT = "settings of projects"
 _FEEDS = "settings of feeds"
 _MINUTES_IN_A_WEEK = 10_080
+
+
+def _column_names(value: Any) -> list[str]:
+    return listed(check_column_names("show", value, Columns))
 
 
 def _short_text(value: Any) -> str:
@@ -68,9 +83,9 @@ class RankingOptions(Options, title=_PROJECT):
         details="Those without an encoder rank documents alike.",
     )
     encoder: str | None = option(
-        default=None, parse=str, metavar="NAME", help=ENCODER_HELP, details=ENCODER_DETAILS
+        default=None, parse=string, metavar="NAME", help=ENCODER_HELP, details=ENCODER_DETAILS
     )
-    random_share: float | str | None = option(
+    random_share: OptionalFloatOrText = option(
         default=None,
         parse=share(0, 1),
         metavar="SHARE",
@@ -91,29 +106,29 @@ class ActiveLearningOptions(RankingOptions, SeedOptions, title=_PROJECT):
         details="By default `find` if there is a positive class, and otherwise `teach`. "
         "See [projects](guides/labelling.md#projects).",
     )
-    recall: float | str = option(
+    recall: FloatOrText = option(
         default=0.95,
         parse=share(0.5, 1),
         metavar="SHARE",
         help="the recall at which find can stop",
         details="See [when to stop](guides/screening.md#when-to-stop).",
     )
-    confidence: float | str = option(
+    confidence: FloatOrText = option(
         default=0.95,
         parse=share(0.6, 0.999),
         metavar="SHARE",
         help="how sure to be that this recall has been reached",
     )
-    seed: int = option(default=0, help="fixes the random order of what is imported from then on")
+    seed: Int = option(default=0, help="fixes the random order of what is imported from then on")
 
 
 class TeamOptions(Options, title=_PROJECT):
     """What people may say of a document, and how many of them do."""
 
-    multi_label: bool = option(
+    multi_label: Bool = option(
         default=False, parse=switch, form="negatable", help="let a document have several classes"
     )
-    overlap: float | str = option(
+    overlap: FloatOrText = option(
         default=0.0,
         parse=share(0, 1),
         metavar="SHARE",
@@ -126,7 +141,7 @@ class DisplayOptions(Options, title=_PROJECT):
 
     show: Columns = option(
         default=None,
-        parse=listed,
+        parse=_column_names,
         metavar="COL",
         form="list",
         help="a column to show beside the text, such as a year or a link",
@@ -137,13 +152,13 @@ class DisplayOptions(Options, title=_PROJECT):
 class FetchOptions(Options, title=_FEEDS):
     """What is fetched, and from where."""
 
-    pages: bool = option(
+    pages: Bool = option(
         default=False,
         parse=switch,
         form="negatable",
         help="also fetch each linked page, for its text",
     )
-    allow_private: bool = option(
+    allow_private: Bool = option(
         default=False,
         parse=switch,
         form="negatable",
@@ -177,7 +192,7 @@ class QueueOptions(RankingOptions, title=_FEEDS):
 class TimerOptions(Options, title=_FEEDS):
     """When the app fetches."""
 
-    fetch_every: float = option(
+    fetch_every: Float = option(
         default=30,
         parse=number(0, _MINUTES_IN_A_WEEK),
         metavar="MINUTES",
@@ -194,7 +209,7 @@ class StoredOptions(
 class PositiveOptions(Options, title=_PROJECT):
     """The class that a project looks for. It is stored by its number."""
 
-    positive: Label | None = option(default=None, metavar="CLASS", help="the class to find")
+    positive: OptionalLabel = option(default=None, metavar="CLASS", help="the class to find")
 
 
 class ImportOptions(
@@ -208,13 +223,13 @@ class ImportOptions(
 ):
     """What `add` and `label` share."""
 
-    classes: str | Sequence[Label] | None = option(
+    classes: str | Collection[Label] | None = option(
         default=None, metavar="A,B", help="classes to add, for labelling with"
     )
     codebook: Data | None = option(
         default=None, metavar="FILE", help=CODEBOOK_HELP, details=CODEBOOK_DETAILS
     )
-    reasons: str | Sequence[str] | None = option(
+    reasons: str | Collection[str] | None = option(
         default=None,
         metavar="A,B",
         help="reasons for exclusion to add",
@@ -223,6 +238,6 @@ class ImportOptions(
     positives: Data | None = option(
         default=None, metavar="FILE", help="known positives: texts, titles, DOIs or URLs"
     )
-    labels: bool = option(
+    labels: Bool = option(
         default=True, parse=switch, form="switch", help="import the file's labels"
     )

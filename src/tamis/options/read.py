@@ -1,6 +1,6 @@
 """The options that say how to read a table."""
 
-from tamis.options.aliases import Columns
+from tamis.options.aliases import Columns, OptionalInt
 from tamis.options.declaration import Options, option
 from tamis.options.values import whole
 
@@ -61,7 +61,7 @@ class LabelOptions(Options, title=_COLUMNS):
         help="what separates several labels in a cell, or none if each cell is one class",
         details="The model remembers it.",
     )
-    label_depth: int | None = option(
+    label_depth: OptionalInt = option(
         default=None,
         parse=whole(1, 1_000),
         metavar="N",
@@ -86,7 +86,7 @@ class LayoutOptions(Options, title="file layout (detected unless given)"):
     separator: str | None = option(
         default=None, metavar="CHAR", help="the character between columns, or tab"
     )
-    header_row: int | None = option(
+    header_row: OptionalInt = option(
         default=None,
         parse=whole(0),
         metavar="N",

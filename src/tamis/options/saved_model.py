@@ -1,6 +1,6 @@
 """The options of the commands that use a trained model."""
 
-from tamis.options.aliases import FilePath, Label
+from tamis.options.aliases import FilePath, OptionalFloat, OptionalLabel
 from tamis.options.declaration import Options, option
 from tamis.options.values import number
 
@@ -22,10 +22,10 @@ class EncoderFolderOptions(Options, title=_TITLE):
 class OverrideOptions(Options, title=_TITLE):
     """Changes to the way in which a trained model picks its answer."""
 
-    positive: Label | None = option(
+    positive: OptionalLabel = option(
         default=None, metavar="CLASS", help="the class of interest; by default the model's"
     )
-    threshold: float | None = option(
+    threshold: OptionalFloat = option(
         default=None,
         parse=number(0, 1),
         metavar="P",

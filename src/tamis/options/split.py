@@ -1,6 +1,7 @@
 """The options that say how rows are split into training rows and scored rows."""
 
 from tamis.errors import TamisError
+from tamis.options.aliases import Bool, OptionalFloat, OptionalInt
 from tamis.options.declaration import Options, option
 from tamis.options.values import number, one_of, parse_value, switch, whole
 
@@ -11,7 +12,7 @@ MAX_SPLITS = 1_000
 class FoldOptions(Options, title="splits"):
     """Plain k-fold cross-validation, in which every row is scored once."""
 
-    folds: int | None = option(
+    folds: OptionalInt = option(
         default=None,
         parse=whole(2, MAX_SPLITS),
         metavar="K",
@@ -28,16 +29,16 @@ class FoldOptions(Options, title="splits"):
 class SplitOptions(FoldOptions, title="splits"):
     """Every way to split: repeated folds, a single holdout, or by time."""
 
-    repeats: int | None = option(
+    repeats: OptionalInt = option(
         default=None, parse=whole(1), metavar="N", help="repeat the splitting N times, reshuffled"
     )
-    holdout: float | None = option(
+    holdout: OptionalFloat = option(
         default=None,
         parse=number(0.01, 0.99),
         metavar="SHARE",
         help="hold out this share of the rows, such as 0.2, in place of folds",
     )
-    stratify: bool = option(
+    stratify: Bool = option(
         default=True, parse=switch, form="switch", help="keep the classes' shares in each split"
     )
     time: str | None = option(

@@ -1,6 +1,6 @@
 """The options of the commands that train models on a labelled table."""
 
-from tamis.options.aliases import Data
+from tamis.options.aliases import Bool, Data, OptionalFloatOrText
 from tamis.options.declaration import Options, option
 from tamis.options.general import MetricOptions, ProgressOptions, RayOptions, ReportOptions
 from tamis.options.model import BaseModelOptions, ModelOptions
@@ -32,7 +32,7 @@ class DevOptions(Options, title="splits"):
 class BundleOptions(Options, title="saving the model"):
     """What goes into the model file."""
 
-    bundle: bool = option(
+    bundle: Bool = option(
         default=False, parse=switch, form="switch", help="put the encoder inside the model file"
     )
 
@@ -55,4 +55,4 @@ class TrainingOptions(
     """What `train`, `compare`, `curve`, `ablate`, `tune` and `audit` share."""
 
     # `Classifier` has no threshold by default, as scikit-learn expects.
-    threshold: float | str | None = option(default="auto")
+    threshold: OptionalFloatOrText = option(default="auto")

@@ -6,15 +6,20 @@ NumPy's numbers are accepted wherever Python's are, and come back as Python's.
 import math
 import re
 from collections.abc import Callable, Iterable
+from numbers import Number
+from os import PathLike
+from types import NoneType
 from typing import Any
 
 from tamis.errors import TamisError, quoted
 from tamis.options.aliases import Columns
+from tamis.options.value_types import describe_value, to_builtin
 
 Parser = Callable[[Any], Any]
 """Returns a value in its standard form, or raises `ValueError` with what the value must be."""
 
-# Limits from here up exist only to fit machine integers, so messages do not mention them.
+# Limits from here up exist only to fit machine integers, so messages mention them only when
+# they are exceeded.
 _HUGE = 2**62
 _SIZE_PREFIXES = " kmgt"
 
@@ -25,7 +30,8 @@ def whole(minimum: int, maximum: float = math.inf) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         text = str(value).strip().removesuffix(".0")
         if not (text.isdecimal() and minimum <= int(text) <= maximum):
-            end = "up" if maximum >= _HUGE else f"to {maximum:,}"
+            is_too_large = text.isdecimal() and int(text) > maximum
+            end = "up" if maximum >= _HUGE and not is_too_large else f"to {maximum:,}"
             raise ValueError(f"a whole number from {minimum} {end}")
         return int(text)
 
@@ -100,24 +106,34 @@ def switch(value: Any) -> bool:
     raise ValueError("on or off")
 
 
-def name_or_none(value: Any) -> Any:
-    """Read "none" and "off" as None, and leave any other value as it is."""
-    return None if str(value).lower() in ("none", "off") else value
+def string(value: Any) -> str:
+    """Parse a string. A number or a path stands for its text."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float | PathLike):
+        raise ValueError("a string")
+    return str(value)
+
+
+def name_or_none(value: Any) -> str | None:
+    """Parse a name. "none" and "off" are None."""
+    return None if str(value).lower() in ("none", "off") else string(value)
 
 
 def lower_case(value: Any) -> str:
     """Read a name in any case. A registry further up decides whether it exists."""
-    return str(value).lower()
+    return string(value).lower()
 
 
 def parse_value(name: str, value: Any, parse: Parser) -> Any:
     """Parse the value of the option `name`, and raise a `TamisError` if it is invalid."""
     try:
-        return parse(value)
+        is_numpy_scalar = getattr(value, "shape", None) == ()
+        return parse(to_builtin(value) if is_numpy_scalar else value)
     except TamisError:
         raise
     except ValueError as requirement:
-        raise TamisError(f"{name} is {quoted([value])}. Give {requirement}.") from None
+        is_short = isinstance(value, Number | list | tuple | NoneType)
+        shown = quoted([value]) if is_short else describe_value(value)
+        raise TamisError(f"{name} is {shown}. Give {requirement}.") from None
 
 
 def format_value(value: Any) -> str:

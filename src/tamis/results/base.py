@@ -1,20 +1,37 @@
 """The base classes of what the commands return."""
 
-from collections.abc import Sequence
+import inspect
+import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import polars as pl
 
 from tamis.data.origin import Origin
 from tamis.errors import TamisError
 from tamis.options.aliases import FilePath
+from tamis.options.value_types import check_type
+from tamis.options.values import as_values, distinct, one_of, parse_value
 from tamis.report.blocks import Block, render_text
 from tamis.results.tables import to_pandas_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MaybeNone: TypeAlias = Any
+"""None, where the caller's own arguments decide whether a value is there.
+
+As in typeshed, `X | MaybeNone` is checked as an `X`, and need not be tested for None first.
+"""
+
+# What tamis itself uses to build and render results. `dir` and `help` do not offer these.
+_INTERNAL_NAMES = {
+    *("TITLE", "blocks", "describe_changes", "details", "metric_title", "of", "page"),
+    *("experiment", "extra_metric", "fitted", "gold", "origin", "predictions", "quality"),
+    *("settings", "texts"),
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,6 +42,18 @@ class Result:
 
     notes: list[str]
     """What tamis noticed or decided on the way. The command prints these to standard error."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # `help` starts with the docstring, so it names the attributes.
+        names = {name for base in cls.__mro__ for name in inspect.get_annotations(base)}
+        names |= {name for name in dir(cls) if not callable(getattr(cls, name, None))}
+        public = sorted(name for name in names - _INTERNAL_NAMES if not name.startswith("_"))
+        listing = textwrap.fill(f"Attributes: {', '.join(public)}.")
+        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{listing}"
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _INTERNAL_NAMES]
 
     @property
     def title(self) -> str:
@@ -51,13 +80,18 @@ class Result:
         """Write the result as one HTML file that needs no network."""
         from tamis.report.page import write_page
 
-        write_page(self.title, [*self.notes, *self.page()], path)
+        write_page(self.title, [*self.notes, *self.page()], check_type("path", path, FilePath))
 
-    def save_charts(self, folder: FilePath, formats: Sequence[str] = ("png", "svg")) -> list[Path]:
-        """Write each chart of the report into `folder`, and return the files."""
+    def save_charts(
+        self, folder: FilePath, formats: str | Collection[str] = ("png", "svg")
+    ) -> list[Path]:
+        """Write each chart into `folder` as PNG, SVG or both, and return the files."""
         from tamis.report.page import write_charts
 
-        return write_charts(self.details(), folder, formats)
+        check_type("folder", folder, FilePath)
+        names = [str(name).removeprefix(".") for name in as_values(formats)]
+        suffixes = [parse_value("formats", name, one_of("png", "svg")) for name in names]
+        return write_charts(self.details(), folder, distinct(suffixes))
 
     def __repr__(self) -> str:
         return render_text([*self.notes, *self.blocks()])

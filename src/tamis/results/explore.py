@@ -9,8 +9,9 @@ import polars as pl
 
 from tamis.datasets.known_positives import ClusterSelection, KnownPositives
 from tamis.discovery.cluster_map import Cluster, ClusterMap
-from tamis.discovery.kmeans import find_elbow
+from tamis.discovery.kmeans import Trial, find_elbow
 from tamis.errors import shortened
+from tamis.evaluation.intervals import Interval
 from tamis.native.arrays import Int64s
 from tamis.report import charts
 from tamis.report.blocks import Block, Heading, Map, ReportTable, to_json_safe
@@ -51,6 +52,56 @@ class ExploreResult(TableResult):
     def clusters(self) -> list[Cluster]:
         """The clusters, the largest first."""
         return self.survey.clusters
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return self.table.height
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The numbers of clusters that were tried, with their scores."""
+        return self.survey.trials
+
+    @property
+    def keep(self) -> list[int] | None:
+        """The clusters that are kept, if any were suggested or named."""
+        return self.keeping.keep if self.keeping else None
+
+    @property
+    def share(self) -> float | None:
+        """The share of all documents that is in those clusters."""
+        return self.keeping.share if self.keeping else None
+
+    @property
+    def suggested(self) -> list[int] | None:
+        """The clusters that the gold file suggests."""
+        return self.keeping.suggested if self.keeping else None
+
+    @property
+    def positives(self) -> int | None:
+        """The number of known positives."""
+        return self.keeping.positives if self.keeping else None
+
+    @property
+    def recall(self) -> float | None:
+        """The share of the known positives that is in the kept clusters."""
+        return self.keeping.recall if self.keeping else None
+
+    @property
+    def recall_interval(self) -> Interval | None:
+        """The 95% interval of the recall."""
+        return self.keeping.recall_interval if self.keeping else None
+
+    @property
+    def cross_validated(self) -> bool | None:
+        """Whether the recall is of positives that had no part in choosing the clusters."""
+        return self.keeping.cross_validated if self.keeping else None
+
+    @property
+    def precision(self) -> float | None:
+        """The precision of the kept clusters, if the gold file also has negatives."""
+        return self.keeping.precision if self.keeping else None
 
     def blocks(self) -> list[Block]:
         gold_counts = self._gold_counts()

@@ -94,6 +94,11 @@ class FetchResult(TableResult):
         return sum(poll.new for poll in self.polled)
 
     @property
+    def sources(self) -> list[Source]:
+        """The sources that were polled."""
+        return [poll.source for poll in self.polled]
+
+    @property
     def failed(self) -> int:
         """The number of sources that could not be read."""
         return sum(poll.source.error is not None for poll in self.polled)

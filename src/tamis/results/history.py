@@ -3,18 +3,26 @@
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from tamis.report.blocks import Block, ReportTable
-from tamis.results.base import Result
+from tamis.results.base import TableResult
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class HistoryResult(Result):
+class HistoryResult(TableResult):
     """A project's latest actions."""
 
     actions: list[dict[str, Any]]
     """Each action's `id`, `time`, `person`, `kind`, `description` and whether it is `undone`."""
     undone: str | None
     """The description of the action that this call undid, if any."""
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each action."""
+        texts = dict.fromkeys(("time", "person", "kind", "description"), str)
+        return pl.DataFrame(self.actions, {"id": int, **texts, "undone": bool})
 
     def blocks(self) -> list[Block]:
         if self.undone is not None:

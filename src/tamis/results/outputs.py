@@ -91,13 +91,6 @@ class Outputs:
         return result
 
     def _check_names(self) -> None:
-        for name in (self.table, self.model):
-            if not isinstance(name, str | PathLike | None):
-                raise TamisError(
-                    f"The output is a {type(name).__name__}, where the name of a file belongs. "
-                    "The labels are a column of the table. For texts X and labels y, use "
-                    "tamis.Classifier().fit(X, y)."
-                )
         if self.table is not None:
             check_raw(self.raw, self.table)
         if uncompressed_name(str(self.model)).endswith(OUTPUT_SUFFIXES) or str(self.model) == "-":

@@ -7,7 +7,7 @@ import polars as pl
 
 from tamis.errors import counted
 from tamis.report.blocks import Block, ReportTable
-from tamis.results.base import TableResult
+from tamis.results.base import MaybeNone, TableResult
 
 _MAX_ROWS_SHOWN = 10
 
@@ -16,7 +16,7 @@ _MAX_ROWS_SHOWN = 10
 class PredictResult(TableResult):
     """The predictions for a table, or a count of them if they were written to a file."""
 
-    table: pl.DataFrame | None
+    table: pl.DataFrame | MaybeNone
     """The rows with their predictions. None if they were written to an output."""
     rows: int
     """The number of rows that were read."""

@@ -29,6 +29,36 @@ class PrepareResult(TableResult):
     output: str | None
     """Where the table was saved."""
 
+    @property
+    def rows(self) -> int:
+        """The number of rows after all steps."""
+        return self.table.height
+
+    @property
+    def fetched(self) -> int | None:
+        """With `fetch`, the number of pages that were read."""
+        return self.counts.get("fetched")
+
+    @property
+    def failed(self) -> int | None:
+        """With `fetch`, the number that could not be."""
+        return self.counts.get("failed")
+
+    @property
+    def duplicates(self) -> int | None:
+        """With `dedupe`, the number of rows that were dropped."""
+        return self.counts.get("duplicates")
+
+    @property
+    def resolved(self) -> int | None:
+        """With `resolve_pronouns`, the count of that step."""
+        return self.counts.get("resolved")
+
+    @property
+    def copies(self) -> int | None:
+        """With `augment`, the number of rows that were added."""
+        return self.counts.get("copies")
+
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [*self.summary]
         if self.dropped is not None and self.dropped.height:

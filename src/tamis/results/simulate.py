@@ -44,7 +44,7 @@ class SimulateResult(TableResult):
     relevant: Bools | None
     """Whether each row that was read has the positive class, in order. None without that class."""
     total: int
-    """The number of rows with the positive class, read or not."""
+    """The number of rows with the positive class, read or not. In JSON it is `relevant`."""
     stopped_at: int
     """The rows read when the stopping rule was met, or all rows if it never was."""
     lessons: list[LearningPoint]
@@ -96,6 +96,15 @@ class SimulateResult(TableResult):
         if self.read_for_95 is None:
             return None
         return _TARGET_PERCENT / 100 - self.read_for_95 / self.rows
+
+    @property
+    def recall_curve(self) -> list[dict[str, float]] | None:
+        """The `recall` after each number of rows `read`, at up to 100 points."""
+        if self.relevant is None:
+            return None
+        recall = self.relevant.cumsum() / self.total
+        positions = np.unique(np.linspace(0, recall.size - 1, _RECALL_CURVE_POINTS).astype(int))
+        return [{"read": index + 1, "recall": float(recall[index])} for index in positions.tolist()]
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [self.description]
@@ -171,9 +180,5 @@ class SimulateResult(TableResult):
         values: dict[str, Any] = {"rows": self.rows, "goal": self.goal, "relevant": self.total}
         values |= {name: getattr(self, name) for name in (*names, "lessons", "output", "notes")}
         if self.relevant is not None:
-            recall = self.relevant.cumsum() / self.total
-            positions = np.unique(np.linspace(0, recall.size - 1, _RECALL_CURVE_POINTS).astype(int))
-            values["recall_curve"] = [
-                {"read": index + 1, "recall": float(recall[index])} for index in positions.tolist()
-            ]
+            values["recall_curve"] = self.recall_curve
         return to_json_safe(values)

@@ -11,10 +11,12 @@ from tamis.errors import quoted
 from tamis.evaluation.error_analysis import Mistake
 from tamis.evaluation.scores import Scores
 from tamis.features.settings import columns_by_kind
+from tamis.learners.optimisers import Checkpoint
 from tamis.model.classifier import Classifier, to_classifier
 from tamis.model.fitted import FittedModel
 from tamis.report.blocks import Block, to_json_safe
 from tamis.report.scores import describe_saved
+from tamis.results.base import MaybeNone
 from tamis.results.evaluate import EvaluateResult, per_class_table
 from tamis.results.scored import ScoredResult
 
@@ -32,7 +34,7 @@ class UncompressedModel:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class TrainResult(ScoredResult[None]):
+class TrainResult(ScoredResult[MaybeNone]):
     """A trained model and its scores. Every score is None if the model was not scored."""
 
     TITLE = "Training"
@@ -41,7 +43,7 @@ class TrainResult(ScoredResult[None]):
     """The number of rows that the model was trained on."""
     unlabelled_rows: int
     """The number of rows that had no label."""
-    evaluation: EvaluateResult | None
+    evaluation: EvaluateResult | MaybeNone
     """The scores on rows that the model did not see. None if scoring was off or rows too few."""
     scored_on: str | None
     """Which rows those were: "held-out rows", "test rows" or "dev rows"."""
@@ -60,7 +62,7 @@ class TrainResult(ScoredResult[None]):
         return to_classifier(self.fitted)
 
     @property
-    def scores(self) -> Scores | None:
+    def scores(self) -> Scores | MaybeNone:
         """All the scores, as one record."""
         return self.evaluation.scores if self.evaluation else None
 
@@ -68,6 +70,67 @@ class TrainResult(ScoredResult[None]):
     def mistakes(self) -> list[Mistake]:
         """The mistakes on the scored rows that the model was most confident of."""
         return self.evaluation.mistakes if self.evaluation else []
+
+    @property
+    def metric(self) -> str | None:
+        """The name of the metric that was asked for, if one was."""
+        return self.evaluation.metric if self.evaluation else None
+
+    @property
+    def score(self) -> float | MaybeNone:
+        """The value of that metric."""
+        return self.evaluation.score if self.evaluation else None
+
+    @property
+    def repeated_rows(self) -> int | MaybeNone:
+        """How many of the scored rows also occur in training."""
+        return self.evaluation.repeated_rows if self.evaluation else None
+
+    @property
+    def text(self) -> list[str]:
+        """The columns that the model reads as text."""
+        return columns_by_kind(self.fitted.fields)["text"]
+
+    @property
+    def category(self) -> list[str]:
+        """The columns that it reads as categories."""
+        return columns_by_kind(self.fitted.fields)["category"]
+
+    @property
+    def url(self) -> list[str]:
+        """The columns that it reads as URLs."""
+        return columns_by_kind(self.fitted.fields)["url"]
+
+    @property
+    def label(self) -> Any:
+        """The column that the labels came from."""
+        return self.fitted.label_source.column
+
+    @property
+    def classes(self) -> list[Any]:
+        """The model's classes."""
+        return list(self.fitted.classes.tolist())
+
+    @property
+    def preset(self) -> str | None:
+        """The preset, or None if a learner was named."""
+        options = self.fitted.config.options
+        return None if options.learner else options.preset
+
+    @property
+    def learner(self) -> str:
+        """The name of the learner, or else of the preset."""
+        return self.fitted.name
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which the positive class is predicted, if there is one."""
+        return self.fitted.decision.threshold
+
+    @property
+    def history(self) -> list[Checkpoint]:
+        """The checkpoints of a learner that trains in steps."""
+        return self.fitted.history
 
     @property
     def table(self) -> pl.DataFrame:
@@ -100,22 +163,12 @@ class TrainResult(ScoredResult[None]):
         `unshrunk` (`bytes`, `agreement`, `accuracy`), and for learners that train in steps,
         `history`.
         """
-        model = self.fitted
-        options = model.config.options
-        values = self.evaluation.to_dict() if self.evaluation else {"rows": 0}
-        values |= {
-            "scored_on": self.scored_on,
-            "trained_rows": self.trained_rows,
-            "unlabelled_rows": self.unlabelled_rows,
-            **columns_by_kind(model.fields),
-            "label": model.label_source.column,
-            "classes": model.classes.tolist(),
-            "preset": None if options.learner else options.preset,
-            "learner": model.name,
-            "threshold": model.decision.threshold,
-        }
-        if model.history:
-            values |= to_json_safe({"history": model.history})
+        values: dict[str, Any] = self.evaluation.to_dict() if self.evaluation else {"rows": 0}
+        names = "scored_on", "trained_rows", "unlabelled_rows", "text", "category", "url", "label"
+        for name in (*names, "classes", "preset", "learner", "threshold"):
+            values[name] = getattr(self, name)
+        if self.history:
+            values |= to_json_safe({"history": self.history})
         if self.unshrunk:
             values["unshrunk"] = vars(self.unshrunk)
         return values | {"model": self.output and str(self.output), "notes": self.notes}

@@ -35,7 +35,7 @@ def label(options: LabelAppOptions) -> None:
     name = validate_name(options.name or command_actor().person)
     people = [validate_name(person) for person in as_values(options.people)]
     import_options = options.select(ImportOptions).without("progress")
-    if options.project is None and (import_options.given() or not is_local):
+    if options.project is None and (import_options.changed() or not is_local):
         raise TamisError("Those options need a project or a file of data. Name one.")
     if people and is_local:
         raise TamisError("Links for --people need --host. On this machine, people type their name.")

@@ -38,6 +38,8 @@ class Format:
     """An output with one of these is written in this format."""
     supports_lists: bool = True
     """Whether a cell can hold a list."""
+    supports_objects: bool = False
+    """Whether a cell can hold an object with named values."""
     holds_references: bool = False
     """Whether the rows are bibliographic references, with the column names of RIS."""
     extract_text: str | None = None
@@ -81,6 +83,7 @@ FORMATS = (
         options=(),
         write="parquet:write_parquet",
         output_suffixes=(".parquet",),
+        supports_objects=True,
     ),
     Format("Label Studio", (), "label_studio:read_json", "label_studio:is_json"),
     Format("Label Studio", (), "label_studio:read_csv", "label_studio:is_csv"),
@@ -95,6 +98,7 @@ FORMATS = (
         has_sheets="json_rows:has_row_lists",
         write="json_rows:write_json",
         output_suffixes=(".json",),
+        supports_objects=True,
     ),
     Format(
         "JSON Lines",
@@ -102,6 +106,7 @@ FORMATS = (
         "json_rows:read_json_table",
         write="json_rows:write_json_lines",
         output_suffixes=(".jsonl", ".ndjson"),
+        supports_objects=True,
     ),
     Format(
         "MEDLINE", (".nbib",), "medline:read_medline", "medline:is_medline", holds_references=True

@@ -1,6 +1,6 @@
 """The options of `tamis add`."""
 
-from tamis.options.aliases import Data, FilePath
+from tamis.options.aliases import Bool, Data, FilePath
 from tamis.options.declaration import option
 from tamis.options.project import PROJECT_HELP, ImportOptions
 from tamis.options.read import TABLE_HELP
@@ -19,13 +19,13 @@ class AddOptions(ImportOptions):
         metavar="DATA",
         help=f"{TABLE_HELP} or several, a file with one text a line, or a folder",
     )
-    dry_run: bool = option(
+    dry_run: Bool = option(
         default=False,
         parse=switch,
         form="switch",
         help="show how the data would be read and what would change, and store nothing",
     )
-    merge: bool = option(
+    merge: Bool = option(
         default=True,
         parse=switch,
         form="hidden",

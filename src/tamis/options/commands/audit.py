@@ -1,9 +1,9 @@
 """The options of `tamis audit`."""
 
-from tamis.options.aliases import Data, FilePath
+from tamis.options.aliases import Data, FilePath, OptionalFloatOrText, OptionalInt
 from tamis.options.declaration import option
 from tamis.options.features import ValueOptions
-from tamis.options.general import OUTPUT_FLAGS, RawOptions
+from tamis.options.general import LABELS_AS_OUTPUT_ADVICE, OUTPUT_FLAGS, RawOptions
 from tamis.options.read import LABELLED_DATA_HELP
 from tamis.options.training import TrainingOptions
 
@@ -18,12 +18,13 @@ class AuditOptions(TrainingOptions, ValueOptions, RawOptions):
         default=None,
         kw_only=False,
         flags=OUTPUT_FLAGS,
+        type_advice=LABELS_AS_OUTPUT_ADVICE,
         metavar="OUT",
         help="the table to write, the likeliest wrong first",
         details="See [label noise](guides/label-noise.md).",
     )
     dev: Data | None = option(default=None, help="audit this file, by a model of all of the data")
-    folds: int | None = option(
+    folds: OptionalInt = option(
         default=None, help="the number of cross-validation folds, up to 10", details=""
     )
-    threshold: float | str | None = option(default=None)
+    threshold: OptionalFloatOrText = option(default=None)

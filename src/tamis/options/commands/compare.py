@@ -1,6 +1,6 @@
 """The options of `tamis compare`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from tamis.options.aliases import Data
 from tamis.options.declaration import option
@@ -16,7 +16,7 @@ class CompareOptions(TrainingOptions, ValueOptions, SplitOptions):
     data: Data = option(
         kw_only=False, flags=(), form="list", metavar="DATA", help=LABELLED_DATA_HELP
     )
-    learners: str | Sequence[str] | None = option(
+    learners: str | Collection[str] | None = option(
         default=None,
         kw_only=False,
         metavar="A,B",

@@ -1,9 +1,9 @@
 """The options of `tamis curve`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
-from tamis.options.aliases import Data, TermValues
+from tamis.options.aliases import Bool, Data, TermValues
 from tamis.options.declaration import option
 from tamis.options.features import ValueOptions
 from tamis.options.read import LABELLED_DATA_HELP
@@ -34,7 +34,7 @@ class CurveOptions(TrainingOptions, SplitOptions):
         metavar="NAME",
         help="what to vary: the training size, or a setting such as l2 or batch_size",
     )
-    values: str | Sequence[Any] | None = option(
+    values: str | Collection[Any] | None = option(
         default=None,
         kw_only=False,
         metavar="A,B",
@@ -45,7 +45,7 @@ class CurveOptions(TrainingOptions, SplitOptions):
     term_values: TermValues = option(
         default=ValueOptions.values, like=ValueOptions.declared["values"]
     )
-    history: bool = option(
+    history: Bool = option(
         default=True,
         parse=switch,
         form="hidden",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tamis.options.aliases import Label, ModelSource
+from tamis.options.aliases import Int, ModelSource, OptionalLabel
 from tamis.options.declaration import option
 from tamis.options.general import ThreadOptions
 from tamis.options.saved_model import MODEL_HELP, EncoderFolderOptions
@@ -30,10 +30,10 @@ class ExplainOptions(EncoderFolderOptions, ThreadOptions):
         help="one column of the row to explain",
         details="In Python, a dict from column to value.",
     )
-    label: Label | None = option(
+    label: OptionalLabel = option(
         default=None,
         metavar="CLASS",
         flags=("--class",),
         help="the class to explain; by default all, or with a text the predicted ones",
     )
-    top: int = option(default=10, parse=whole(1), metavar="K", help="how many terms to list")
+    top: Int = option(default=10, parse=whole(1), metavar="K", help="how many terms to list")

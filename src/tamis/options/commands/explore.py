@@ -1,9 +1,9 @@
 """The options of `tamis explore`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
-from tamis.options.aliases import Data, FilePath, Label
+from tamis.options.aliases import Data, FilePath, Int, OptionalInt, OptionalLabel
 from tamis.options.declaration import option
 from tamis.options.general import (
     OUTPUT_FLAGS,
@@ -46,7 +46,7 @@ class ExploreOptions(
         metavar="OUT",
         help="where to write the rows, each with its cluster",
     )
-    clusters: int | None = option(
+    clusters: OptionalInt = option(
         default=None,
         parse=whole(1, MAX_CLUSTERS),
         metavar="K",
@@ -59,13 +59,13 @@ class ExploreOptions(
     label: str | None = option(
         default=None, metavar="COL", help="the gold file's labels, if it has negatives too"
     )
-    positive: Label | None = option(
+    positive: OptionalLabel = option(
         default=None, metavar="CLASS", help="the gold file's positive class"
     )
-    keep: int | str | Sequence[int] | None = option(
+    keep: int | str | Collection[int] | None = option(
         default=None,
         parse=_cluster_numbers,
         metavar="A,B",
         help="the clusters whose recall and share to show",
     )
-    seed: int = option(default=0, help="fixes the clusters and the map")
+    seed: Int = option(default=0, help="fixes the clusters and the map")

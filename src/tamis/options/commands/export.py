@@ -1,6 +1,6 @@
 """The options of `tamis export`."""
 
-from tamis.options.aliases import FilePath
+from tamis.options.aliases import Bool, FilePath
 from tamis.options.declaration import option
 from tamis.options.general import OUTPUT_FLAGS, ProgressOptions, RawOptions, ThreadOptions
 from tamis.options.project import PROJECT_HELP
@@ -25,23 +25,23 @@ class ExportOptions(RawOptions, ThreadOptions, ProgressOptions):
         help="write a screening's PRISMA 2020 counts and methods paragraph as HTML",
         details="See [the report](guides/screening.md#the-report).",
     )
-    sort: bool = option(
+    sort: Bool = option(
         default=False,
         parse=switch,
         form="switch",
         help="group the rows by class, the most confident first",
         details="With the goal `find`, the positive class comes first.",
     )
-    predictions: bool = option(
+    predictions: Bool = option(
         default=True, parse=switch, form="switch", help="train a model and add its predictions"
     )
-    judgements: bool = option(
+    judgements: Bool = option(
         default=False,
         parse=switch,
         form="switch",
         help="write every label, skip and undo, with who, when and how, in place of the rows",
     )
-    codebook: bool = option(
+    codebook: Bool = option(
         default=False,
         parse=switch,
         form="switch",

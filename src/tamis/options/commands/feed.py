@@ -1,9 +1,9 @@
 """The options of the `tamis feed` commands."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.options.aliases import FilePath, Label
+from tamis.options.aliases import Bool, FilePath, Label, OptionalFloat, OptionalLabel
 from tamis.options.declaration import Options, option
 from tamis.options.general import OUTPUT_FLAGS, ProgressOptions, RawOptions, ThreadOptions
 from tamis.options.project import PROJECT_HELP, FetchOptions, QueueOptions, TimerOptions
@@ -18,7 +18,7 @@ def _rule_numbers(value: Any) -> list[int]:
 class LikedClassOptions(Options, title="settings of feeds"):
     """The class that the queue ranks by."""
 
-    positive: Label | None = option(
+    positive: OptionalLabel = option(
         default=None, metavar="CLASS", help="the class of what you like; by default good"
     )
 
@@ -28,7 +28,7 @@ class QueueRunOptions(
 ):
     """What `feed queue` and `feed quality` share."""
 
-    days: float | None = option(
+    days: OptionalFloat = option(
         default=None,
         parse=number(0, 100_000),
         metavar="N",
@@ -49,7 +49,7 @@ class FeedAddOptions(FetchOptions, QueueOptions, LikedClassOptions, TimerOptions
         metavar="SOURCE",
         help="hn, hn:front, a URL or a file",
     )
-    days: float | None = option(
+    days: OptionalFloat = option(
         default=None,
         parse=number(0.001, 800),
         metavar="N",
@@ -109,7 +109,7 @@ class FeedFetchOptions(FetchOptions, ProgressOptions):
     """Pull what is new from every source."""
 
     project: FilePath = option(kw_only=False, flags=(), metavar="PROJECT", help=PROJECT_HELP)
-    force: bool = option(
+    force: Bool = option(
         default=False,
         parse=switch,
         form="switch",
@@ -134,55 +134,55 @@ class FeedRulesOptions(Options):
     """Block items or always show them, and list what is hidden."""
 
     project: FilePath = option(kw_only=False, flags=(), metavar="PROJECT", help=PROJECT_HELP)
-    block_host: str | Sequence[str] | None = option(
+    block_host: str | Collection[str] | None = option(
         default=None, metavar="HOST", form="list", help="hide items from this host"
     )
-    block_author: str | Sequence[str] | None = option(
+    block_author: str | Collection[str] | None = option(
         default=None, metavar="AUTHOR", form="list", help="hide items by this author"
     )
-    block_words: str | Sequence[str] | None = option(
+    block_words: str | Collection[str] | None = option(
         default=None,
         metavar="WORDS",
         form="list",
         help="hide items whose title has this whole word or phrase",
     )
-    block_regex: str | Sequence[str] | None = option(
+    block_regex: str | Collection[str] | None = option(
         default=None,
         metavar="REGEX",
         form="list",
         help="hide items whose title matches this regular expression",
     )
-    block_pattern: str | Sequence[str] | None = option(
+    block_pattern: str | Collection[str] | None = option(
         default=None,
         metavar="PATTERN",
         form="list",
         help="hide items whose title has this text, even inside a word, or matches it as a regex",
     )
-    show_host: str | Sequence[str] | None = option(
+    show_host: str | Collection[str] | None = option(
         default=None, metavar="HOST", form="list", help="always show items from this host"
     )
-    show_author: str | Sequence[str] | None = option(
+    show_author: str | Collection[str] | None = option(
         default=None, metavar="AUTHOR", form="list", help="always show items by this author"
     )
-    show_words: str | Sequence[str] | None = option(
+    show_words: str | Collection[str] | None = option(
         default=None,
         metavar="WORDS",
         form="list",
         help="always show items whose title has this whole word or phrase",
     )
-    show_regex: str | Sequence[str] | None = option(
+    show_regex: str | Collection[str] | None = option(
         default=None,
         metavar="REGEX",
         form="list",
         help="always show items whose title matches this regular expression",
     )
-    show_pattern: str | Sequence[str] | None = option(
+    show_pattern: str | Collection[str] | None = option(
         default=None,
         metavar="PATTERN",
         form="list",
         help="always show items whose title matches such a pattern",
     )
-    remove: int | Sequence[int] = option(
+    remove: int | Collection[int] = option(
         default=(),
         parse=_rule_numbers,
         metavar="N",

@@ -1,8 +1,8 @@
 """The options of `tamis label`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
-from tamis.options.aliases import FilePath
+from tamis.options.aliases import Bool, FilePath, OptionalInt
 from tamis.options.declaration import option
 from tamis.options.general import ListenOptions, ThreadOptions
 from tamis.options.project import ImportOptions
@@ -22,7 +22,7 @@ class LabelAppOptions(ListenOptions, ThreadOptions, ImportOptions):
         help="a project, or a file to import into a project beside it",
         details="Without it, the page asks for a file to upload.",
     )
-    port: int | None = option(
+    port: OptionalInt = option(
         default=None,
         help=f"the port; by default {DEFAULT_PORT}, or a free one if that is taken",
         details="0 is any free port.",
@@ -36,10 +36,10 @@ class LabelAppOptions(ListenOptions, ThreadOptions, ImportOptions):
     name: str | None = option(
         default=None, metavar="NAME", help="who you are; by default your user name"
     )
-    people: str | Sequence[str] = option(
+    people: str | Collection[str] = option(
         default=(),
         metavar="A,B",
         help="with --host, print a link for each of these people",
         details="Their earlier links keep working.",
     )
-    browser: bool = option(default=True, parse=switch, form="switch", help="open a browser")
+    browser: Bool = option(default=True, parse=switch, form="switch", help="open a browser")

@@ -1,6 +1,6 @@
 """The options of `tamis link`."""
 
-from tamis.options.aliases import Columns, Data, FilePath
+from tamis.options.aliases import Bool, Columns, Data, FilePath, Int, OptionalFloat
 from tamis.options.declaration import option
 from tamis.options.general import (
     OUTPUT_FLAGS,
@@ -42,10 +42,10 @@ class LinkOptions(
         help="the table of links to write",
         details="See [link documents](guides/clustering.md#link-documents).",
     )
-    top: int = option(
+    top: Int = option(
         default=1, parse=whole(1, 1_000), metavar="K", help="the targets for each document"
     )
-    threshold: float | None = option(
+    threshold: OptionalFloat = option(
         default=None,
         parse=number(0, 1),
         metavar="SCORE",
@@ -59,7 +59,7 @@ class LinkOptions(
     target_sheet: str | None = option(
         default=None, metavar="NAME", help="the targets' sheet of a workbook"
     )
-    rerank: bool = option(
+    rerank: Bool = option(
         default=False, parse=switch, form="switch", help="have a cross-encoder reorder the best ten"
     )
     reranker: FilePath | None = option(

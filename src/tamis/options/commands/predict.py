@@ -1,9 +1,9 @@
 """The options of `tamis predict`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import BinaryIO
 
-from tamis.options.aliases import Data, FilePath, Label, ModelSource
+from tamis.options.aliases import Bool, Data, FilePath, Float, Label, ModelSource, OptionalInt
 from tamis.options.declaration import option
 from tamis.options.general import (
     OUTPUT_FLAGS,
@@ -49,28 +49,28 @@ class PredictOptions(
         "The function also takes a binary stream, for CSV. "
         "See [writing](reference/file-formats.md#writing).",
     )
-    top: int | None = option(
+    top: OptionalInt = option(
         default=None,
         parse=whole(1),
         metavar="K",
         help="add the K likeliest classes",
         details="The columns are `top_1`, `top_1_probability` and so on.",
     )
-    probabilities: bool = option(
+    probabilities: Bool = option(
         default=False,
         parse=switch,
         form="switch",
         help="add the probability of every class",
         details="The columns are `probability_CLASS`.",
     )
-    min_confidence: float = option(
+    min_confidence: Float = option(
         default=0.0,
         parse=number(0, 1),
         metavar="P",
         help="leave less confident predictions blank",
         details="Their rows stay, unless `--keep` is given.",
     )
-    keep: Label | Sequence[Label] | None = option(
+    keep: Label | Collection[Label] | None = option(
         default=None,
         metavar="CLASS",
         form="list",

@@ -1,6 +1,6 @@
 """The options of `tamis prepare`."""
 
-from tamis.options.aliases import Columns, Data, FilePath
+from tamis.options.aliases import Bool, Columns, Data, FilePath, Float, Int
 from tamis.options.declaration import option
 from tamis.options.features import DEFAULT_SIMILARITY, RewriteOptions
 from tamis.options.general import (
@@ -37,13 +37,13 @@ class PrepareOptions(
     fetch: str | None = option(
         default=None, metavar="COL", help="add the text of the page behind each URL in this column"
     )
-    allow_private: bool = option(
+    allow_private: Bool = option(
         default=False, parse=switch, form="switch", help="also fetch from private networks"
     )
-    dedupe: bool = option(
+    dedupe: Bool = option(
         default=False, parse=switch, form="switch", help="drop exact and near duplicates"
     )
-    similarity: float = option(
+    similarity: Float = option(
         default=DEFAULT_SIMILARITY,
         parse=number(0.6, 1),
         metavar="X",
@@ -57,4 +57,4 @@ class PrepareOptions(
     label: Columns = option(
         default=None, metavar="COL", help="keep duplicates whose labels in this column differ"
     )
-    seed: int = option(default=0, help="fixes the copies")
+    seed: Int = option(default=0, help="fixes the copies")

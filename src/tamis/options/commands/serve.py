@@ -1,6 +1,6 @@
 """The options of `tamis serve`."""
 
-from tamis.options.aliases import FilePath, Size
+from tamis.options.aliases import FilePath, Int, OptionalInt, Size
 from tamis.options.declaration import option
 from tamis.options.general import ListenOptions, ThreadOptions
 from tamis.options.saved_model import MODEL_HELP, EncoderFolderOptions, OverrideOptions
@@ -13,7 +13,7 @@ class ServeOptions(ListenOptions, OverrideOptions, EncoderFolderOptions, ThreadO
     """Answer POST /predict with a model, and reload its file when that is replaced."""
 
     model: FilePath = option(kw_only=False, flags=(), metavar="MODEL", help=MODEL_HELP)
-    port: int | None = option(
+    port: OptionalInt = option(
         default=None, help=f"the port; by default {DEFAULT_PORT}", details="0 is any free port."
     )
     host: str = option(
@@ -30,6 +30,6 @@ class ServeOptions(ListenOptions, OverrideOptions, EncoderFolderOptions, ThreadO
     max_body: Size = option(
         default=10_000_000, parse=size(100), metavar="SIZE", help="the largest request, such as 1MB"
     )
-    max_batch: int = option(
+    max_batch: Int = option(
         default=10_000, parse=whole(1), metavar="N", help="the most texts in one request"
     )

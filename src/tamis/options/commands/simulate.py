@@ -1,8 +1,9 @@
 """The options of `tamis simulate`."""
 
-from tamis.options.aliases import Data, FilePath
+from tamis.options.aliases import Data, FilePath, Int, OptionalInt
 from tamis.options.declaration import option
 from tamis.options.general import (
+    LABELS_AS_OUTPUT_ADVICE,
     OUTPUT_FLAGS,
     ProgressOptions,
     RawOptions,
@@ -35,18 +36,19 @@ class SimulateOptions(
         default=None,
         kw_only=False,
         flags=OUTPUT_FLAGS,
+        type_advice=LABELS_AS_OUTPUT_ADVICE,
         metavar="OUT",
         help="where to write the labelled rows, in the order of reading",
         details="They get the columns `row` (from 0) and `chosen`.",
     )
-    budget: int | None = option(
+    budget: OptionalInt = option(
         default=None,
         parse=whole(2),
         metavar="N",
         help=f"the rows to read; by default all for find, and {DEFAULT_TEACH_BUDGET:,} for teach",
         details="The rest follow in the output, as `unread`.",
     )
-    every: int | None = option(
+    every: OptionalInt = option(
         default=None,
         parse=whole(1),
         metavar="N",
@@ -57,4 +59,4 @@ class SimulateOptions(
         metavar="FILE",
         help="for teach: score on this file, in place of a fifth of the rows",
     )
-    seed: int = option(default=0, help="fixes the first two rows and the random draws")
+    seed: Int = option(default=0, help="fixes the first two rows and the random draws")

@@ -1,11 +1,11 @@
 """The options of `tamis train`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
-from tamis.options.aliases import Data, FilePath, Label, Size
+from tamis.options.aliases import Bool, Data, FilePath, Label, OptionalSize
 from tamis.options.declaration import option
 from tamis.options.features import ValueOptions
-from tamis.options.general import OUTPUT_FLAGS
+from tamis.options.general import LABELS_AS_OUTPUT_ADVICE, OUTPUT_FLAGS
 from tamis.options.model import CODEBOOK_DETAILS, CODEBOOK_HELP
 from tamis.options.read import LABELLED_DATA_HELP
 from tamis.options.split import SplitOptions
@@ -26,6 +26,7 @@ class TrainOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         default=None,
         kw_only=False,
         flags=OUTPUT_FLAGS,
+        type_advice=LABELS_AS_OUTPUT_ADVICE,
         metavar="MODEL",
         help="where to save the model",
     )
@@ -33,20 +34,21 @@ class TrainOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         default=None,
         metavar="FILE",
         help="score on this file, in place of held-out rows",
+        type_advice="To hold out a share of the rows, use holdout.",
         details="It is read with the same options of file layout.",
     )
     dev: Data | None = option(
         default=None,
         help="stop early on this file with {early_stopping_learners}; score other models on it",
     )
-    score: bool = option(
+    score: Bool = option(
         default=True,
         parse=switch,
         form="switch",
         help="score the model",
         details="The model is the same either way.",
     )
-    classes: str | Sequence[Label] | None = option(
+    classes: str | Collection[Label] | None = option(
         default=None,
         metavar="A,B",
         help="train with no labels (zero-shot), from the names of these classes",
@@ -58,7 +60,7 @@ class TrainOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         help=CODEBOOK_HELP,
         details=f"If the data has no labels, training is zero-shot. {CODEBOOK_DETAILS}",
     )
-    memory: Size | None = option(
+    memory: OptionalSize = option(
         default=None,
         parse=size(_MIN_MEMORY),
         metavar="SIZE",
@@ -66,7 +68,7 @@ class TrainOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         details="The least is `300MB`. "
         "See [large data](guides/large-data.md#train-within-a-memory-budget).",
     )
-    max_size: Size | None = option(
+    max_size: OptionalSize = option(
         default=None,
         parse=size(_MIN_MODEL_SIZE),
         metavar="SIZE",

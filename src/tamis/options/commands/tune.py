@@ -1,26 +1,28 @@
 """The options of `tamis tune`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tamis.errors import TamisError
-from tamis.options.aliases import Data, FilePath
+from tamis.options.aliases import Data, FilePath, OptionalFloat
 from tamis.options.declaration import option
 from tamis.options.features import ValueOptions
-from tamis.options.general import OUTPUT_FLAGS
+from tamis.options.general import LABELS_AS_OUTPUT_ADVICE, OUTPUT_FLAGS
 from tamis.options.model import ModelOptions, tunable_setting
 from tamis.options.read import LABELLED_DATA_HELP
 from tamis.options.split import SplitOptions
 from tamis.options.training import BundleOptions, TrainingOptions
-from tamis.options.values import as_values, distinct, listed, number
+from tamis.options.values import as_items, as_values, distinct, listed, number
 
 
 def _grid(value: Any) -> dict[str, list[Any]]:
     """Parse a dict from each setting to its values, or a list of texts such as "l2=0.1,1"."""
     if isinstance(value, Mapping):
         pairs = list(value.items())
+    elif not isinstance(value, Iterable):
+        raise ValueError("a dict from each setting to its values")
     else:
-        pairs = [text.partition("=")[::2] for text in listed(value)]
+        pairs = [text.partition("=")[::2] for text in listed(as_items(value))]
     grid: dict[str, list[Any]] = {}
     for spelling, values in pairs:
         name = tunable_setting(spelling)
@@ -41,10 +43,11 @@ class TuneOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         default=None,
         kw_only=False,
         flags=OUTPUT_FLAGS,
+        type_advice=LABELS_AS_OUTPUT_ADVICE,
         metavar="MODEL",
         help="where to save the best model",
     )
-    grid: Mapping[str, str | Sequence[Any]] | None = option(
+    grid: Mapping[str, Any] | None = option(
         default=None,
         parse=_grid,
         metavar="NAME=A,B",
@@ -52,7 +55,7 @@ class TuneOptions(TrainingOptions, ValueOptions, SplitOptions, BundleOptions):
         help="a setting and the values to try",
         details="In Python, a dict from each setting to its values.",
     )
-    budget: float | None = option(
+    budget: OptionalFloat = option(
         default=None,
         parse=number(0.001, 1e7),
         metavar="SECONDS",
