@@ -17,6 +17,10 @@ class SeveralSheets(TamisError):
         self.sheets = list(sheets)
 
 
+class AmbiguousHeader(TamisError):
+    """The first row of a table could be its header or its data."""
+
+
 class WrongEncoding(TamisError):
     """A file's encoding is unknown, or does not fit its bytes.
 

@@ -74,6 +74,8 @@ def test_train_says_where_codebook_and_data_differ():
     assert 'lacks "other"' in notes and 'cannot predict: "login"' in notes
     with pytest.raises(TamisError, match="but the data has"):
         tamis.train(rows, codebook=pl.DataFrame({"label": ["x", "y"]}))
+    with pytest.raises(TamisError, match="has no labels, which fast needs"):
+        tamis.train(rows.select("text"), codebook=CODEBOOK, preset="fast")
     with pytest.raises(TamisError, match="no use for descriptions"):
         tamis.train(rows, codebook=CODEBOOK, learner="forest")
 

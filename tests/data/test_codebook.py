@@ -45,6 +45,18 @@ def test_layouts(tmp_path, text, entry):
     assert read(tmp_path, text) == [entry]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "billing,Invoices and refunds\nlogin,Passwords\n"),
+        ("a.txt", "billing: Invoices and refunds\nlogin: Passwords\n"),
+        ("a.json", '{"billing": "Invoices and refunds", "login": "Passwords"}'),
+    ],
+)
+def test_labels_with_definitions_need_no_header(tmp_path, name, text):
+    assert read(tmp_path, text, name) == [BILLING, CodebookEntry("login", description="Passwords")]
+
+
 def test_a_european_csv_and_a_plain_list_are_read(tmp_path):
     entries = read(
         tmp_path, "Code;Définition\ncafé;Du café, du thé\nété;Très chaud\n", "a.csv", "cp1252"
@@ -52,6 +64,7 @@ def test_a_european_csv_and_a_plain_list_are_read(tmp_path):
     assert entries[0] == CodebookEntry("café", description="Du café, du thé")
     labels = [entry.label for entry in read(tmp_path, "billing\ndelivery\n", "a.txt")]
     assert labels == ["billing", "delivery"]
+    assert [entry.label for entry in read(tmp_path, "billing\ndelivery\n")] == labels
 
 
 def test_a_workbook_is_read_from_its_codebook_sheet_below_a_title(tmp_path):

@@ -91,11 +91,16 @@ def _resolve_zero_shot(options: TrainOptions, codebook: list[CodebookEntry]) -> 
             if not fits_in_memory(options.data, int(options.memory), dataset_options):
                 return options
         frame, source = reader.read_all(options.data, (options.weight, options.group, options.time))
-        if source.spool is not None:
-            # A pipe can be read only once.
+        if source.spool is not None or (source.path is None and not source.is_sharded):
+            # What has no file, such as a pipe, may be readable only once.
             options = options.replace(data=Table(source, frame, iter(())))
         if has_labels(frame, source, codebook):
             return options
+        if options.given("preset") and options.preset != ENCODER_PRESET:
+            raise TamisError(
+                f"{source.name} has no labels, which {options.preset} needs. Name their column "
+                "with --label, or leave out --preset to train on the codebook alone."
+            )
         classes = [entry.label for entry in codebook]
     wanted = set(classes)
     texts = {entry.label: entry.as_text() for entry in codebook if entry.label in wanted}

@@ -11,7 +11,7 @@ from tamis.data.column_names import LABEL_NAME, TEXT_NAMES, default_column_name,
 from tamis.data.limits import check_columns
 from tamis.data.name_hints import name_hint
 from tamis.data.source import Source, SourceOptions
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import AmbiguousHeader, counted, quoted
 
 Grid = Sequence[Sequence[str]]
 _Rows = dict[int, list[str]]
@@ -99,7 +99,7 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
         raise source.empty_error()
     check_columns(len(used), source.name)
     if header.is_ambiguous:
-        raise TamisError(
+        raise AmbiguousHeader(
             f"{quoted(filter(None, header.cells))} in {source.name} could be a header or the first "
             f"text. Give --header-row {header.data_start} if it is a header, or else "
             "--header-row 0."

@@ -9,13 +9,13 @@ import polars as pl
 from tamis.data.cells import as_text, is_blank
 from tamis.data.codebook import is_codebook_header, match_classes, parse_codebook
 from tamis.data.codebook_entry import CodebookEntry
+from tamis.data.reader import Table
 from tamis.data.source import Source
-from tamis.datasets.column_roles import TableReader, require_rows
+from tamis.datasets.column_roles import TableReader
 from tamis.datasets.imported_labels import find_label_columns
 from tamis.datasets.project_import import read_data_rows
-from tamis.errors import SeveralSheets, TamisError, counted, quoted
+from tamis.errors import AmbiguousHeader, SeveralSheets, TamisError, counted, quoted
 from tamis.native.arrays import Array
-from tamis.options.read import ReadOptions
 from tamis.project.classes import class_names
 from tamis.project.codebook import list_entries, read_codebook
 from tamis.project.store import Project, is_project
@@ -23,31 +23,29 @@ from tamis.project.store import Project, is_project
 _SHEET_NAMES = ("codebook", "code book", "codes", "classes", "categories", "labels")
 # A shorter example may occur inside a row by chance, and not because it was copied from there.
 _MIN_EXCERPT_WORDS = 5
+# A "header" of this many words is taken for the first definition.
+_MIN_DEFINITION_WORDS = 3
 _MAX_ROWS_INSPECTED = 2_000
 
 
-def open_codebook(
-    data: Any, notes: list[str], options: ReadOptions | None = None
-) -> list[CodebookEntry]:
+def open_codebook(data: Any, notes: list[str]) -> list[CodebookEntry]:
     """Read the codebook in a file, a data frame or a project. Remarks are added to `notes`."""
     if is_project(data):
         with Project(data) as project, project.read_transaction():
             return list_entries(class_names(project), read_codebook(project))
-    reader = TableReader(options or ReadOptions())
-    try:
-        table = reader.open(data)
-    except SeveralSheets as error:
-        sheets = [name for name in error.sheets if name.strip().casefold() in _SHEET_NAMES]
-        if len(sheets) != 1:
-            raise TamisError(
-                f"The codebook's file has the sheets {quoted(error.sheets)}. "
-                'Name the right one "Codebook", or save it as a file of its own.'
-            ) from None
-        table = reader.with_options(sheet=sheets[0]).open(data)
+    table = _open_table(data, TableReader())
     source = table.source
     frame = read_data_rows(table).first
     if source.texts_only:
-        frame = _name_column_of_lines(frame, source)
+        frame = _parse_lines(frame.to_series(), source)
+    elif (
+        frame.height == 1
+        and not source.spreadsheet
+        and not any(map(is_codebook_header, frame.columns))
+    ):
+        # A JSON object from each label to its definition.
+        definitions = [as_text(column)[0] for column in frame.iter_columns()]
+        frame = pl.DataFrame({"label": frame.columns, "description": definitions})
     notes += source.notes
     return parse_codebook(frame, source.name, notes)
 
@@ -102,12 +100,38 @@ def has_labels(frame: pl.DataFrame, source: Source, entries: Sequence[CodebookEn
     return False
 
 
-def _name_column_of_lines(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """Take a file with one text a line as a list of labels, with or without a header."""
-    labels = frame.to_series().rename("label")
-    frame = labels.slice(1 if is_codebook_header(labels[0]) else 0).to_frame()
-    require_rows(frame, source)
-    return frame
+def _open_table(data: Any, reader: TableReader) -> Table:
+    """Open the table, finding its sheet by name, and noticing if it has no header."""
+    try:
+        table = reader.open(data)
+    except AmbiguousHeader:
+        return reader.with_options(header_row=0).open(data)
+    except SeveralSheets as error:
+        sheets = [name for name in error.sheets if name.strip().casefold() in _SHEET_NAMES]
+        if len(sheets) != 1:
+            raise TamisError(
+                f"The codebook's file has the sheets {quoted(error.sheets)}. "
+                'Name the right one "Codebook", or save it as a file of its own.'
+            ) from None
+        return _open_table(data, reader.with_options(sheet=sheets[0]))
+    columns = table.first.columns
+    starts_with_definition = len(columns) == 2 and len(columns[1].split()) >= _MIN_DEFINITION_WORDS
+    if table.source.spreadsheet and starts_with_definition and not is_codebook_header(columns[0]):
+        return reader.with_options(header_row=0).open(data)
+    return table
+
+
+def _parse_lines(lines: pl.Series, source: Source) -> pl.DataFrame:
+    """Read a file that has a label on each line, perhaps with a colon and a definition."""
+    if lines.str.contains("|", literal=True).all():
+        raise TamisError(
+            f"{source.name} is a table drawn in text. Save it as a spreadsheet or as CSV."
+        )
+    if lines.str.contains(": ", literal=True).all():
+        parts = lines.str.splitn(": ", 2)
+        return parts.struct.rename_fields(["label", "description"]).struct.unnest()
+    has_header = is_codebook_header(lines[0]) and " " not in lines[0].strip()
+    return lines.slice(1 if has_header else 0).to_frame("label")
 
 
 def _find_copied(examples: list[str], texts: pl.DataFrame) -> set[str]:

@@ -27,7 +27,7 @@ from tamis.web.uploads import delete_upload, hide_folder, naming_upload
 
 router = APIRouter(prefix="/codebook")
 _PAGE_SIZE = 50
-_PREVIEW_ROWS = 5
+_PREVIEW_ROWS = 3
 
 
 class EntryFields(BaseModel):

@@ -34,8 +34,13 @@ class OpenRequest(BaseModel):
 
 
 @router.get("/state")
-def get_state(app: CurrentState, annotator: CurrentAnnotator) -> Any:
-    """Return who is asking, and the open project's state or else the projects to choose from."""
+def get_state(
+    app: CurrentState, annotator: CurrentAnnotator, project: str = "", revision: int = -1
+) -> Any:
+    """Return who is asking, and the open project's state or else the projects to choose from.
+
+    The classes, which can be thousands, are left out if the page has this `project`'s `revision`.
+    """
     state = {
         "person": annotator.name,
         "owner": annotator.is_owner,
@@ -44,7 +49,9 @@ def get_state(app: CurrentState, annotator: CurrentAnnotator) -> Any:
     }
     if not app.is_open:
         return state | {"project": None, "projects": _list_projects(), "folder": str(Path.cwd())}
-    return state | {"project": app.session.project.path.name} | serialize_state(app.session)
+    known_revision = revision if project == app.project_id() else -1
+    state["project"] = app.session.project.path.name
+    return state | serialize_state(app.session, known_revision)
 
 
 @router.post("/classes")

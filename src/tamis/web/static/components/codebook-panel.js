@@ -17,7 +17,7 @@ let redrawPanel = () => {};
 export function codebookPanel() {
   const list = h("dl");
   const element = h("section.codebook-panel", { "aria-label": "Codebook", tabindex: 0 }, list);
-  const button = h("button", { onclick: toggle, "aria-keyshortcuts": "D" }, key("D"), "Codebook");
+  const button = h("button.codebook-toggle", { onclick: toggle, "aria-keyshortcuts": "D" }, key("D"), "Codebook");
   let shownIds = [];
   let pointed;
   let drawn;

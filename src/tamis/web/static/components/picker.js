@@ -47,7 +47,7 @@ export class ClassPicker {
   // Whether the person put the cursor in the box. Digits then type, like everything else.
   #isBoxChosen = false;
   #digitTimer;
-  #drawnClasses;
+  #drawnRevision;
 
   // Options:
   //   selected  the ids of the classes to show as chosen, if any.
@@ -57,8 +57,7 @@ export class ClassPicker {
   //   onShow    is called with the ids of the listed classes, and of the one that the person points at.
   constructor(options) {
     this.#options = options;
-    const knownIds = new Set(state.classes.map((entry) => entry.id));
-    this.#ticked = new Set(options.selected?.filter((id) => knownIds.has(id)));
+    this.#ticked = new Set(options.selected?.filter((id) => state.classes.some((entry) => entry.id === id)));
     this.hasManyClasses = hasManyClasses();
     this.#list = h(this.hasManyClasses ? ".classes.many" : ".classes", { role: "group", "aria-label": "Classes" });
     this.input = h("input.class-box", {
@@ -98,7 +97,7 @@ export class ClassPicker {
 
   // Draws the buttons again if the project's classes have changed, as when a colleague adds one.
   update() {
-    if (this.#drawnClasses !== JSON.stringify(state.classes)) this.#draw();
+    if (this.#drawnRevision !== state.revision) this.#draw();
   }
 
   #typed() {
@@ -224,7 +223,7 @@ export class ClassPicker {
   }
 
   #draw() {
-    this.#drawnClasses = JSON.stringify(state.classes);
+    this.#drawnRevision = state.revision;
     const focusedId = this.#list.contains(document.activeElement) && document.activeElement.dataset.id;
     const { scrollTop } = this.#list;
     this.#findChoices();
@@ -283,7 +282,7 @@ export class ClassPicker {
         onkeydown: (event) => this.#onButtonKey(event, choice.id),
       },
       digit && !this.#typed() && key(digit),
-      h("span", withLineBreaks(choice.name), choice.title && ` ${choice.title}`),
+      h("span", withLineBreaks(choice.name), choice.title && h("span.class-title", ` ${choice.title}`)),
       h("span.soft", { "aria-hidden": "true" }, number(state.counts[choice.id] ?? 0)));
   }
 

@@ -66,7 +66,8 @@ export async function watchProject() {
 
 async function fetchState(signal) {
   const identity = getIdentity();
-  const { answer, stamp } = await sendForAnswer("state", undefined, { project: null, signal });
+  const known = new URLSearchParams({ project: state.projectId ?? "", revision: state.revision });
+  const { answer, stamp } = await sendForAnswer(`state?${known}`, undefined, { project: null, signal });
   // The state names the person, so it is void if the tab has changed hands meanwhile.
   if (identity === getIdentity()) recordAnswer(stamp, answer);
 }

@@ -139,7 +139,8 @@ class LiveView {
 
 // Returns the state as text, without the parts that only track the background training.
 function describeState() {
-  const { learnt, judgements, ...shown } = state;
+  // There can be thousands of classes, and `revision` changes whenever they do.
+  const { learnt, judgements, classes, ...shown } = state;
   return JSON.stringify(shown);
 }
 
