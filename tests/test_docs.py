@@ -36,7 +36,7 @@ def checkout(folder, examples):
 # For each guide with `sh` blocks, a piece of what they print.
 EXPECTED_OUTPUT = {
     "clustering": "Saved links.csv",
-    "codebook": "8 classes: 0 new, 8 changed",
+    "codebook": "Saved codebook.xlsx",
     "evaluation": "on 100 rows",
     "features": "600 held-out rows",
     "few-shot": "accuracy is unknown",

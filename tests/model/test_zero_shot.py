@@ -86,3 +86,10 @@ def test_label_shift_finds_the_shares_of_two_gaussians():
     assert estimate_label_shift(posteriors(0.1), posteriors(0.5)) == pytest.approx(
         [1.8, 0.2], abs=0.1
     )
+
+
+def test_a_codebook_gives_the_classes_of_data_without_labels(sample):
+    texts, _ = sample(exchange_rate=10, change_pin=10)
+    codebook = pl.DataFrame({"code": ["A1", "B2"], "name": ["exchange rate", "change the PIN"]})
+    model = tamis.train(pl.DataFrame({"text": texts}), codebook=codebook).model
+    assert model.predict(["What do I get for a euro?", "I want a new PIN"]).tolist() == ["A1", "B2"]

@@ -72,7 +72,7 @@ def test_the_warning_and_updating_stay_while_a_write_is_pending(serve, visit, pr
     shown(page)
     page.route("**/api/judge", lambda route: route.abort())
     page.keyboard.press("1")
-    with page.expect_response("**/api/state"):
+    with page.expect_response("**/api/state?*"):
         go(page, "History")
     expect(page.locator("[aria-busy=true]")).to_contain_text("Updating")
     expect(page.get_by_role("alert")).to_contain_text("Not saved yet")
