@@ -8,6 +8,8 @@ import { searchClasses } from "./class-search.js";
 const DIGITS = [..."1234567890"];
 const LIST_KEYS = ["ArrowDown", "ArrowUp", "Enter", "Escape"];
 const MAX_BUTTONS = 100;
+// With more classes than buttons, people search rather than scroll, and a short list is quicker to draw.
+const MAX_BUTTONS_BEFORE_SEARCH = 20;
 // A digit in the box may be a shortcut, or the start of a name such as "3d secure". A pause tells them apart.
 const DIGIT_PAUSE_MS = 600;
 const NO_MATCH = "No class has that name. To add it, press ↓ and then Enter.";
@@ -208,7 +210,8 @@ export class ClassPicker {
     if (!typed) {
       const { likeliest } = this.#options;
       const first = likeliest.flatMap((id) => state.classes.find((entry) => entry.id === id) ?? []);
-      this.#choices = [...first, ...state.classes.slice(0, MAX_BUTTONS).filter((entry) => !likeliest.includes(entry.id))];
+      const listed = state.classes.length > MAX_BUTTONS ? state.classes.slice(0, MAX_BUTTONS_BEFORE_SEARCH) : state.classes;
+      this.#choices = [...first, ...listed.filter((entry) => !likeliest.includes(entry.id))];
       return;
     }
     const shortcutClass = this.#classOfTypedDigit();
