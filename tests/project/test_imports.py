@@ -307,7 +307,8 @@ def test_imports_that_race_to_make_a_project_all_land_in_it(folder):
 
 def test_a_short_random_sample_is_named_as_what_makes_confidences_rough(folder, examples):
     tamis.add(P, examples / "tickets.csv", label="topic")
-    tamis.add(P, [f"a new text {n}" for n in range(500)])
+    # The new texts are most of the pool, so the 600 earlier documents cannot stand in for it.
+    tamis.add(P, [f"a new text {n}" for n in range(700)])
     assert "random sample is too small to calibrate" in " ".join(
         tamis.train(P, preset="fast").notes
     )
