@@ -98,3 +98,13 @@ def test_predictions_that_become_bulk_labels_do_not_leak_into_scores(session):
     # The labels are noise, so an honest score stays near one half.
     assert after.scores.accuracy == pytest.approx(before.scores.accuracy, abs=0.1)
     assert "Scores leave out the labels of 340 documents" in " ".join(after.notes)
+
+
+def test_the_export_says_bulk_for_exactly_the_labels_that_nobody_read(session):
+    [overruled, confirmed] = read(session, [NO, YES])
+    [reread, unread] = sorted(set(range(4)) - {overruled, confirmed})[:2]
+    label_in_bulk(session, [overruled, confirmed, reread, unread], YES)
+    session.judge("ana", None, reread, NO, "search")
+    chosen = tamis.export("p.db").table["chosen"]
+    documents = [overruled, confirmed, reread, unread]
+    assert chosen.gather(documents).to_list() == ["bulk", "random", "search", "bulk"]

@@ -7,11 +7,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 
 from tamis.native.arrays import Int64s
+from tamis.project.caseless import fold_text
 from tamis.project.documents import read_document
 from tamis.project.store import Project
 
@@ -22,6 +24,8 @@ _QUERY_TERM = r'(-?)(?:"([^"]*)"|([^\s"]+))'
 _MAX_QUERY_TERMS = 50
 # Korean joins particles to the end of a word, so its words are searched for as prefixes.
 _ENDS_IN_HANGUL = "[\uac00-\ud7a3]$"
+_JOINED_LETTERS = {"ss": "ß", "fi": "\ufb01", "fl": "\ufb02"}
+_MAX_SPELLINGS = 16
 # Labels cannot be saved while a batch is being indexed, so batches are small.
 INDEX_BATCH_SIZE = 150
 
@@ -34,7 +38,9 @@ class Term(NamedTuple):
 
     def to_fts(self) -> str:
         """Return the term in the syntax of FTS5."""
-        return f'"{" ".join(self.words)}"{"*" if self.is_prefix else ""}'
+        suffix = "*" if self.is_prefix else ""
+        phrases = (f'"{spelling}"{suffix}' for spelling in _list_spellings(" ".join(self.words)))
+        return f"({' OR '.join(phrases)})"
 
 
 class SearchQuery(NamedTuple):
@@ -50,7 +56,7 @@ class SearchQuery(NamedTuple):
 
     def to_fts(self) -> str:
         """Return the query in the syntax of FTS5. It must have an alternative."""
-        wanted = " OR ".join(" ".join(map(Term.to_fts, terms)) for terms in self.alternatives)
+        wanted = " OR ".join(" AND ".join(map(Term.to_fts, terms)) for terms in self.alternatives)
         return " NOT ".join([f"({wanted})", *map(Term.to_fts, self.excluded)])
 
 
@@ -115,6 +121,16 @@ def _write_index_entry(project: Project, document: int, command: str | None = No
     text = "\n".join(content[0].values()) if content else ""
     statement = "INSERT INTO words (words, rowid, text) VALUES (?, ?, ?)"
     project.database.execute(statement, [command, document, _space_out_characters(text)])
+
+
+def _list_spellings(phrase: str) -> list[str]:
+    """Return the ways to write a phrase that the index's own case folding keeps apart."""
+    pieces = re.split(f"({'|'.join(_JOINED_LETTERS)})", fold_text(phrase))
+    choices = [{piece, _JOINED_LETTERS.get(piece, piece)} for piece in pieces]
+    joined = islice(product(*map(sorted, choices)), _MAX_SPELLINGS)
+    spellings = [phrase, *map("".join, joined)]
+    decomposed = [unicodedata.normalize("NFD", spelling) for spelling in spellings]
+    return list(dict.fromkeys(spellings + decomposed))
 
 
 def _space_out_characters(text: str) -> str:

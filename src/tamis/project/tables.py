@@ -21,7 +21,7 @@ from tamis.data.references import asreview
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.source import ProjectRoles, Source, SourceOptions
 from tamis.errors import TamisError, counted
-from tamis.project.annotations import AnnotationLog, Label
+from tamis.project.annotations import BULK, AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
 from tamis.project.codebook import list_entries
 from tamis.project.documents import read_rows
@@ -221,6 +221,14 @@ def _name_label(log: AnnotationLog, label: Label) -> str:
     return " + ".join(log.all_class_names[class_id] for class_id in label) or "no class"
 
 
+def _chosen_by(log: AnnotationLog, document: int) -> str:
+    """Return `BULK` if nobody read the document to give its label, or else how it first came up."""
+    if log.is_bulk_labelled[document]:
+        return BULK
+    choices = (judgement.chosen_by for judgement in log.active[document])
+    return next((choice for choice in choices if choice != BULK), BULK)
+
+
 def _provenance_row(log: AnnotationLog, document: int) -> tuple[Any, ...]:
     texts = dict.fromkeys(entry.note for entry in log.notes.get(document, {}).values())
     notes = "\n".join(texts) or None
@@ -228,7 +236,7 @@ def _provenance_row(log: AnnotationLog, document: int) -> tuple[Any, ...]:
     if not active:
         return None, None, None, notes
     first = active[0]
-    chosen_by = "skipped" if document in log.skipped else first.chosen_by
+    chosen_by = "skipped" if document in log.skipped else _chosen_by(log, document)
     if len(active) == 1:
         return first.annotator, first.time, chosen_by, notes
     votes = log.votes(document) or active[-1:]

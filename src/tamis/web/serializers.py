@@ -10,6 +10,7 @@ from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.name_hints import name_hint
 from tamis.errors import shortened
 from tamis.project.annotations import AnnotationLog, Judgement
+from tamis.project.caseless import fold_text
 from tamis.project.documents import read_document
 from tamis.project.reasons import list_reasons, read_reason
 from tamis.project.session import Session
@@ -127,11 +128,11 @@ def serialize_search_result(
     if words:
         others = [(name, _format_detail(cells[name])) for name in cells if name not in shown]
         others += [("Note", entry.note) for entry in log.notes.get(document, {}).values()]
-    lowered = [word.lower() for word in words]
+    lowered = list(map(fold_text, words))
     found_in = [
         (name, _snippet(text, words))
         for name, text in others
-        if any(word in text.lower() for word in lowered)
+        if any(word in fold_text(text) for word in lowered)
     ]
     return serialize_preview(session, log, document, words) | {
         "cells": [_cell_text(cells, name) for name in shown],

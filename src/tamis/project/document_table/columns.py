@@ -17,6 +17,7 @@ from tamis.data.cells import as_text
 from tamis.data.columns.times import parse_times
 from tamis.errors import TamisError
 from tamis.native.arrays import Bools, Float64s, Int64s
+from tamis.project.caseless import fold_irregular, fold_text, fold_texts
 from tamis.project.documents import read_rows
 from tamis.project.full_text_search import UNSPACED_CHARACTER
 from tamis.project.store import Project
@@ -38,13 +39,13 @@ _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%+"
 
 
 class Column:
-    """One column, with a cell for each document. An empty cell is null."""
+    """One column, with a cell for each document or row. An empty cell is null."""
 
-    def __init__(self, name: str, cells: pl.Series) -> None:
+    def __init__(self, name: str, cells: pl.Series, kind: Kind | None = None) -> None:
         self.name = name
         self.cells = cells
         filled = cells.drop_nulls()
-        self.kind = _detect_kind(filled.gather_every(filled.len() // _SAMPLE_SIZE + 1))
+        self.kind = kind or _detect_kind(filled.gather_every(filled.len() // _SAMPLE_SIZE + 1))
 
     @cached_property
     def keys(self) -> Float64s:
@@ -61,14 +62,18 @@ class Column:
 
     def contains(self, text: str) -> Bools:
         """Return whether each cell contains `text`, in any letter case."""
-        return self._matches(pl.escape_regex(text))
+        return self._matches(pl.escape_regex(fold_text(text)))
 
     def equals(self, text: str) -> Bools:
         """Return whether each cell is `text`, in any letter case."""
-        return self._matches(f"^{pl.escape_regex(text)}$")
+        return self._matches(f"^{pl.escape_regex(fold_text(text))}$")
+
+    @cached_property
+    def _comparable_cells(self) -> pl.Series:
+        return fold_irregular(self.cells)
 
     def _matches(self, pattern: str) -> Bools:
-        return self.cells.str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
+        return self._comparable_cells.str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,16 @@ class DocumentColumns:
     """For each row, duplicates too, the `search_form` of the cells that the model does not read."""
     row_documents: Int64s
     """The document of each of `other_words`."""
+    all_rows: dict[str, Column]
+    """The `columns`, followed by the cells of duplicate rows."""
+    all_row_documents: Int64s
+    """The document of each cell in `all_rows`."""
+
+    def with_any_row(self, is_match: Bools) -> Bools:
+        """Return whether each document has a match, given one for each of `all_rows`."""
+        has_match = np.zeros(self.size, bool)
+        has_match[self.all_row_documents[is_match]] = True
+        return has_match
 
     def find(self, name: str) -> Column | None:
         """Return the column of this name, if there is one."""
@@ -92,6 +107,8 @@ def read_columns(project: Project) -> DocumentColumns:
     """Read all of a project's rows. This takes seconds in a large project."""
     names: dict[str, str] = {}
     batches = []
+    duplicate_batches = []
+    duplicate_documents = []
     other_words = [pl.Series(dtype=pl.String)]
     row_documents = [np.empty(0, np.int64)]
     with project.read_transaction():
@@ -104,14 +121,26 @@ def read_columns(project: Project) -> DocumentColumns:
                 cells[column.name.casefold()] = _as_cells(column)
             if is_main:
                 batches.append((cells, frame.height))
+            else:
+                duplicate_batches.append((cells, frame.height))
+                duplicate_documents.append(documents.to_numpy())
             if others := [cells[key] for key in cells if key not in fields]:
                 other_words.append(_join_words(others))
                 row_documents.append(documents.to_numpy())
-    columns = {
-        key: Column(name, pl.concat(cells.get(key, _nulls(height)) for cells, height in batches))
-        for key, name in names.items()
-    }
-    return DocumentColumns(size, columns, pl.concat(other_words), np.concatenate(row_documents))
+    columns = {key: Column(name, _join_batches(batches, key)) for key, name in names.items()}
+    all_rows = dict(columns)
+    if duplicate_batches:
+        for key, main in columns.items():
+            all_cells = _join_batches(batches + duplicate_batches, key)
+            all_rows[key] = Column(main.name, all_cells, main.kind)
+    return DocumentColumns(
+        size,
+        columns,
+        pl.concat(other_words),
+        np.concatenate(row_documents),
+        all_rows,
+        np.concatenate([np.arange(size), *duplicate_documents]),
+    )
 
 
 def search_form(texts: pl.Series) -> pl.Series:
@@ -136,6 +165,10 @@ def _read_batches(project: Project) -> Iterator[tuple[pl.DataFrame, pl.Series, b
         yield *read_rows(project, one_per_document=False, documents=batch), False
 
 
+def _join_batches(batches: list[tuple[dict[str, pl.Series], int]], key: str) -> pl.Series:
+    return pl.concat(cells.get(key, _nulls(height)) for cells, height in batches)
+
+
 def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.List(pl.String):
         column = column.rename("").list.join("; ")
@@ -154,7 +187,7 @@ def _join_words(columns: list[pl.Series]) -> pl.Series:
 
 def _fold(texts: pl.Series) -> pl.Series:
     """Remove letter case and accents."""
-    lowered = texts.str.to_lowercase()
+    lowered = fold_texts(texts)
     # Normalising is slow, and changes nothing in ASCII.
     rows = (lowered.str.len_bytes() != lowered.str.len_chars()).arg_true()
     if rows.is_empty():

@@ -17,6 +17,7 @@ LabelFilter: TypeAlias = (
 )
 COLUMN_PREFIX = "column:"
 _SECONDS_IN_DAY = 86_400
+_OPPOSITES: dict[Operator, Operator] = {"lacks": "contains", "not": "is", "empty": "filled"}
 
 
 class Condition(NamedTuple):
@@ -74,8 +75,7 @@ def filter_documents(
     if query.max_confidence is not None:
         passes &= percent <= query.max_confidence
     for condition in query.conditions:
-        column = _require_column(columns, condition.column)
-        passes &= resize(_test_condition(column, condition), labels.size, False)
+        passes &= resize(_test_documents(columns, condition), labels.size, False)
     return passes
 
 
@@ -114,26 +114,33 @@ def _require_column(columns: DocumentColumns | None, name: str) -> Column:
     return column
 
 
-def _test_condition(column: Column, condition: Condition) -> Bools:
-    operator = condition.operator
-    value = condition.value.strip()
-    if operator in ("empty", "filled"):
-        return np.asarray(column.cells.is_null().to_numpy() == (operator == "empty"))
-    if operator in ("contains", "lacks"):
-        return np.asarray(column.contains(value) == (operator == "contains"))
+def _test_documents(columns: DocumentColumns | None, condition: Condition) -> Bools:
+    """A document passes if any of its rows does, or, for a negated test, if all of them do."""
+    name = _require_column(columns, condition.column).name
+    assert columns is not None
+    operator = _OPPOSITES.get(condition.operator, condition.operator)
+    is_match = _test_cells(columns.all_rows[name.casefold()], operator, condition.value.strip())
+    has_match = columns.with_any_row(is_match)
+    return ~has_match if condition.operator in _OPPOSITES else has_match
+
+
+def _test_cells(column: Column, operator: Operator, value: str) -> Bools:
+    if operator == "filled":
+        return column.cells.is_not_null().to_numpy()
+    if operator == "contains":
+        return column.contains(value)
     if column.kind == "text":
         if operator in ("min", "max"):
             raise TamisError(
                 f"{quoted([column.name])} holds neither numbers nor dates. Remove its filter."
             )
-        return np.asarray(column.equals(value) == (operator == "is"))
+        return column.equals(value)
     low, high = _parse_bounds(column, value)
     if operator == "min":
         return column.keys >= low
     if operator == "max":
         return column.keys <= high
-    is_equal = (column.keys >= low) & (column.keys <= high)
-    return is_equal if operator == "is" else ~is_equal
+    return (column.keys >= low) & (column.keys <= high)
 
 
 def _parse_bounds(column: Column, value: str) -> tuple[float, float]:

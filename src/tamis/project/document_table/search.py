@@ -27,8 +27,10 @@ def match_documents(
     if not (query.alternatives or query.excluded):
         is_match = np.zeros(labels.size, bool)
         is_match[note_documents[_contains(notes, text.strip())]] = True
-        for column in columns.columns.values() if columns else ():
-            is_match |= resize(_contains(column.cells, text.strip()), labels.size, False)
+        if columns is not None:
+            for column in columns.all_rows.values():
+                has_text = columns.with_any_row(_contains(column.cells, text.strip()))
+                is_match |= resize(has_text, labels.size, False)
         return is_match
 
     scanned = [(search_form(notes), note_documents)]

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from typing import Any
+from unicodedata import normalize
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from tamis.data.cells import value_as_text
 from tamis.data.labels.spellings import spelling_key
 from tamis.errors import TamisError, counted, quoted
 from tamis.project.actions import Outcome
+from tamis.project.caseless import fold_text, replace_caseless
 from tamis.project.cell_styles import delete_styles
 from tamis.project.connection import translate_errors
 from tamis.project.keys import normalise_text, text_keys
@@ -75,9 +77,11 @@ def purge_documents(project: Project, documents: Iterable[int], text: str | None
     # The index cannot forget single words. The app fills it again in the background.
     database.execute("INSERT INTO words (words) VALUES ('delete-all')")
     if text:
-        pattern = re.compile(re.escape(text.strip()), re.IGNORECASE)
-        _rewrite(project, "actions", "description", lambda old: pattern.sub(_ERASED, old))
-        _forget_actions_with(project, lambda value: bool(pattern.search(value)))
+        wanted = fold_text(text.strip())
+        _rewrite(
+            project, "actions", "description", lambda old: replace_caseless(old, wanted, _ERASED)
+        )
+        _forget_actions_with(project, lambda value: wanted in fold_text(value))
     return Outcome(PURGE, f"erasing {counted(count, 'document')}", answer={"removed": count})
 
 
@@ -153,11 +157,11 @@ def finish_purge(project: Project, text: str | None, person: str | None) -> list
 
 def _places_with_text(project: Project, text: str) -> list[str]:
     """Name the places other than documents and notes that have `text`, in any letter case."""
-    wanted = text.strip().lower()
+    wanted = fold_text(text.strip())
     return [
         place
         for place, query in _OTHER_PLACES.items()
-        if any(wanted in value.lower() for (value,) in project.database.execute(query))
+        if any(wanted in fold_text(value) for (value,) in project.database.execute(query))
     ]
 
 
@@ -207,9 +211,10 @@ def _erase_removed_classes(
     """Rename the removed classes that were made from these rows' cells by a wrong label column."""
     database = project.database
     values = {spelling_key(value) for *_, cells in rows for value in cell_values(json.loads(cells))}
+    wanted = fold_text(text or "").strip()
     names = set()
     for class_id, name in database.execute("SELECT id, name FROM classes WHERE removed").fetchall():
-        if spelling_key(name) not in values and not (text and text.strip().lower() in name.lower()):
+        if spelling_key(name) not in values and not (wanted and wanted in fold_text(name)):
             continue
         new_name = f"erased class {class_id}"
         database.execute("UPDATE classes SET name = ? WHERE id = ?", [new_name, class_id])
@@ -229,12 +234,12 @@ def _erase_examples(
     """Delete the codebook's examples, present and past, that quote these rows or have `text`."""
     cells = {normalise_text(value) for *_, row in rows for value in cell_values(json.loads(row))}
     all_cells = "\n".join(cells)
-    wanted = normalise_text(text or "")
+    wanted = fold_text(normalise_text(text or ""))
 
     def is_quote(example: str) -> bool:
         example = normalise_text(example)
         is_excerpt = len(example) >= _MIN_EXCERPT_LENGTH and example in all_cells
-        return is_excerpt or example in cells or bool(wanted and wanted in example)
+        return is_excerpt or example in cells or bool(wanted and wanted in fold_text(example))
 
     def without_quotes(stored: str) -> str:
         examples = json.loads(stored)
@@ -295,11 +300,17 @@ def _name_replacer(name: str, pseudonym: str, people: list[str]) -> Callable[[st
     others = set(people) - {name}
     # Scripts from Thai onwards may put no spaces around a name.
     letter = r"[^\W_\u0e00-\uffff]"
-    alternatives = "|".join(map(re.escape, names))
+    spellings = (
+        spelling
+        for person in names
+        for cased in (person, person.casefold())
+        for spelling in (cased, normalize("NFC", cased), normalize("NFD", cased))
+    )
+    alternatives = "|".join(map(re.escape, dict.fromkeys(spellings)))
     pattern = re.compile(f"(?<!{letter})(?:{alternatives})(?!{letter})", re.IGNORECASE)
 
     def replace(match: re.Match[str]) -> str:
-        is_name = match[0].lower() == name.lower() and match[0] not in others
+        is_name = fold_text(match[0]) == fold_text(name) and match[0] not in others
         return pseudonym if is_name else match[0]
 
     return lambda text: pattern.sub(replace, text)
