@@ -11,6 +11,7 @@ from tamis import TamisError
 from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Actor, last_standing_action
 from tamis.project.label_actions import Decision, store_bulk_label
+from tamis.project.people import remove_person
 from tamis.project.reasons import (
     REASONS_TABLE,
     ReasonEntry,
@@ -19,6 +20,7 @@ from tamis.project.reasons import (
     store_reason,
 )
 from tamis.project.removal.documents import remove_documents
+from tamis.project.removal.purge import purge_documents
 from tamis.project.reservations import reserve
 from tamis.project.session import Session
 from tamis.project.undo import undo_action
@@ -166,6 +168,61 @@ def test_records_left_unread_after_the_stop_are_reported_as_the_tools_exclusions
     assert "One reviewer" in counts["methods"]
     assert "changes were made" not in counts["methods"]
     assert "when the stopping rule was met (n = 30)" in Path("report.html").read_text()
+
+
+def test_records_labelled_in_bulk_after_the_stop_are_not_reported_as_read(session):
+    tamis.add(PROJECT, recall=0.8)
+    for document in range(70):
+        screen(session, "ana", document, YES if document < 20 else NO)
+    rest = [0, *range(70, 100)]
+    act(session, lambda log: store_bulk_label(log.project, log, Actor("ana"), rest, NO))
+    methods = report()["methods"]
+    assert "not been met: with 31 records labelled in bulk instead of being screened," in methods
+    assert "They replaced an earlier decision on 1 record" in methods
+    assert "counts the 31 records excluded in bulk as relevant" in methods
+    assert "unread" not in methods and "skipped" not in methods
+
+
+def test_a_skip_is_not_reported_as_a_bulk_label(session):
+    screen(session, "ana", 0, YES)
+    screen(session, "ana", 1, None)
+    methods = report()["methods"]
+    assert "with 98 records unread and 1 record skipped," in methods
+    assert "bulk" not in methods
+
+
+@pytest.mark.parametrize("remove", [remove_documents, purge_documents])
+def test_records_removed_after_screening_still_count_as_screened(session, remove):
+    for document, votes in enumerate([(YES, YES), (NO, NO), (YES, NO), (YES, YES), (NO, NO)]):
+        screen(session, "ana", document, votes[0])
+        screen(session, "bo", document, votes[1], chosen_by="overlap")
+    before = report()
+    act(session, lambda log: remove(log.project, [0, 1, 2, 55]))
+
+    counts = report()
+    expected = {"identified": 110, "duplicates": 10, "removed": 1, "unread": 94, "screened": 5}
+    expected |= {"removed_after_screening": 3, "included": 1, "excluded": 1, "conflicts": 0}
+    assert {name: counts[name] for name in expected} == expected
+    assert counts["agreement"] == before["agreement"]
+    assert "1 other record left 99. Of these, 5 were screened" in counts["methods"]
+    assert "after screening, 1 had been included and 1 was in conflict" in counts["methods"]
+    assert "All disagreements were resolved" not in counts["methods"]
+    assert "removed after screening (n = 3)" in Path("report.html").read_text()
+
+
+def test_a_decision_changed_outside_and_a_withdrawn_reviewer_are_reported(session):
+    screen(session, "ana", 0, NO)
+    screen(session, "bo", 0, NO, chosen_by="overlap")
+    screen(session, "cy", 1, NO)
+    act(session, lambda log: remove_person(log.project, "cy", withdraw_labels=True))
+    tamis.export(PROJECT, "out.ris", predictions=False)
+    exported = Path("out.ris")
+    exported.write_text(exported.read_text().replace("ASReview_irrelevant", "ASReview_relevant"))
+    tamis.add(PROJECT, exported)
+    counts = report()
+    assert counts["included"] == 1
+    assert "on 1 record came from a file; on 1 of these it was changed outside" in counts["methods"]
+    assert "The decisions of 1 reviewer were withdrawn" in counts["methods"]
 
 
 def test_imported_decisions_are_not_credited_to_a_model_or_a_reviewer(folder):

@@ -36,6 +36,7 @@ OVERRULING_CHOICES = ("search", "review", "conflict", CORRECTION, BULK)
 REVISED = "revised"
 """The `chosen_by` of an exported label that was changed in ASReview. It replaces earlier votes."""
 _UNBIASED_CHOICES = ("random", "picked", "imported")
+_UNDONE_DOCUMENTS = "SELECT document FROM removed WHERE reason = 'undone'"
 _NEW_JUDGEMENTS = """
     SELECT * FROM judgements WHERE id > ? AND (
         import IS NOT NULL OR undoes IS NOT NULL
@@ -97,11 +98,13 @@ def void_judgements(project: Project, judgement_ids: range, annotator: str) -> N
 class AnnotationLog:
     """An in-memory view of a project's judgements, labels and settings.
 
-    `refresh` brings it up to date, and normally reads only the judgements that are new.
+    `refresh` brings it up to date, and normally reads only the judgements that are new. With
+    `with_removed`, documents that were removed or purged count as if they were still there.
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, *, with_removed: bool = False) -> None:
         self._project = project
+        self._with_removed = with_removed
         self.revision = -1
         """The project's revision, which rises with every change other than a judgement."""
         self.last_judgement_id = 0
@@ -365,6 +368,9 @@ class AnnotationLog:
         """Maps each duplicate to the document that it was merged into, which has its judgements."""
         self.removed_documents = frozenset(self._project.removed_documents())
         """The documents that were removed or purged, or whose import was undone."""
+        if self._with_removed:
+            undone = self._project.database.execute(_UNDONE_DOCUMENTS)
+            self.removed_documents = frozenset(document for (document,) in undone)
         query = "SELECT last_judgement FROM removed WHERE reason != 'undone'"
         self.removed_after = np.array(self._project.database.execute(query).fetchall(), np.int64)
         """For each removed or purged document, the id of the last judgement before it went."""

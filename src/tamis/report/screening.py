@@ -44,6 +44,7 @@ def screening_to_dict(summary: ScreeningSummary) -> dict[str, Any]:
         "finished": summary.is_finished,
         "second_opinions": summary.evidence.second_opinions,
         "recall": summary.evidence.recall(summary.settings.confidence),
+        "interventions": asdict(summary.interventions),
         "agreement": asdict(summary.agreement),
         "methods": write_methods(summary),
     }
@@ -122,6 +123,8 @@ def _list_exclusions(flow: FlowCounts) -> list[str]:
         lines.append(_with_count("No reason recorded", unexplained))
     if flow.conflicts:
         lines.append(_with_count("In addition, records with an open conflict", flow.conflicts))
+    if removed := flow.removed_after_screening:
+        lines.append(_with_count("In addition, records removed after screening", removed))
     return lines
 
 

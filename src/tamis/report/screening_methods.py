@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from tamis.errors import counted
 from tamis.model.presets import uses_encoder
+from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 from tamis.project.screening_summary import ScreeningSummary
 from tamis.report.stopping_rule import format_lower_bound, format_percent
 
@@ -34,6 +35,7 @@ def write_methods(summary: ScreeningSummary) -> str:
     """Return a paragraph on the records, the model, the stopping test and the agreement."""
     sentences = [
         *_describe_records(summary),
+        *_describe_interventions(summary),
         *_describe_model(summary),
         *_describe_stopping(summary),
         *_describe_agreement(summary),
@@ -62,6 +64,8 @@ def _describe_records(summary: ScreeningSummary) -> list[str]:
     outcomes = [f"{flow.included:,} included", f"{flow.excluded:,} excluded"]
     if flow.conflicts:
         outcomes.append(f"{flow.conflicts:,} in conflict")
+    if flow.removed_after_screening:
+        outcomes.append(f"{flow.removed_after_screening:,} removed from the project afterwards")
     if not parts:
         sentences.append("No record has been screened.")
     else:
@@ -69,11 +73,39 @@ def _describe_records(summary: ScreeningSummary) -> list[str]:
             f"Of these, {flow.screened:,} {_was(flow.screened)} screened ({_join(parts)}), with "
             f"{_join(outcomes)}."
         )
+    return sentences
+
+
+def _describe_interventions(summary: ScreeningSummary) -> list[str]:
+    flow = summary.flow
+    counts = summary.interventions
+    sentences = []
+    if flow.removed_after_screening:
+        states = f"{counts.removed_included:,} had been included"
+        if conflicts := counts.removed_conflicts:
+            states += f" and {conflicts:,} {_was(conflicts)} in conflict"
+        sentences.append(f"Of the records removed after screening, {states}.")
+    if counts.from_files:
+        sentence = f"The decision on {counted(counts.from_files, 'record')} came from a file"
+        if counts.overruled_by_files:
+            sentence += (
+                f"; on {counts.overruled_by_files:,} of these it was changed outside tamis, and "
+                "replaced what reviewers had decided"
+            )
+        sentences.append(f"{sentence}.")
     if flow.bulk_excluded or flow.bulk_included:
         sentences.append(
             f"Labels given in bulk, without screening each record, excluded a further "
             f"{flow.bulk_excluded:,} and included {flow.bulk_included:,}."
         )
+    if counts.overruled_in_bulk:
+        records = counted(counts.overruled_in_bulk, "record")
+        sentences.append(
+            f"They replaced an earlier decision on {records}, not counted as screened."
+        )
+    if counts.withdrawn_reviewers:
+        reviewers = counted(counts.withdrawn_reviewers, "reviewer")
+        sentences.append(f"The decisions of {reviewers} were withdrawn, and are in no count.")
     return sentences
 
 
@@ -105,28 +137,54 @@ def _describe_stopping(summary: ScreeningSummary) -> list[str]:
     settings = summary.settings
     assumed_missed = evidence.skipped + evidence.bulk_excluded
     if not evidence.unread and not assumed_missed:
-        return ["No record was left without a decision, so no stopping rule was needed."]
+        subject = "No remaining record" if summary.flow.removed_after_screening else "No record"
+        return [f"{subject} was left without a decision, so no stopping rule was needed."]
     sentences = [
         "The stopping rule was the hypergeometric test of Callaghan and Müller-Hansen (2020), "
         f"with a target recall of {format_percent(settings.recall)} at "
         f"{format_percent(settings.confidence)} confidence."
     ]
-    unread = f"{counted(evidence.unread, 'record')} unread"
+    unscreened = _describe_unscreened(evidence)
     recall = evidence.recall(settings.confidence)
     if recall is None:
-        return [*sentences, f"With {unread} and none found relevant, no recall can be claimed."]
+        return [
+            *sentences,
+            f"With {unscreened}, and none found relevant, no recall can be claimed.",
+        ]
     if not evidence.reaches(settings.recall, settings.confidence):
         status = "It has not been met"
     else:
         status = "It was met" if summary.is_finished else "It is met only provisionally"
+    scope = "the remaining" if summary.flow.removed_after_screening else "these"
     sentences.append(
-        f"{status}: with {unread}, the lower confidence bound on recall among these records is "
-        f"{format_lower_bound(recall)}."
+        f"{status}: with {unscreened}, the lower confidence bound on recall among {scope} "
+        f"records is {format_lower_bound(recall)}."
     )
     if assumed_missed:
-        records = counted(assumed_missed, "record")
-        sentences.append(f"That bound counts {records} skipped or excluded in bulk as relevant.")
+        records = _list_counts(
+            {"skipped": evidence.skipped, "excluded in bulk": evidence.bulk_excluded}
+        )
+        sentences.append(f"That bound counts the {records} as relevant and missed.")
     return sentences
+
+
+def _describe_unscreened(evidence: ScreeningEvidence) -> str:
+    """Return a phrase that counts each kind of record that has no decision of its own."""
+    in_bulk = evidence.bulk_excluded + evidence.bulk_included
+    return _list_counts(
+        {
+            "unread": evidence.unread,
+            "skipped": evidence.skipped,
+            "labelled in bulk instead of being screened": in_bulk,
+        }
+    )
+
+
+def _list_counts(counts: dict[str, int]) -> str:
+    """Return a phrase such as "3 records unread and 1 record skipped", without the zeros."""
+    return _join(
+        [f"{counted(count, 'record')} {state}" for state, count in counts.items() if count]
+    )
 
 
 def _describe_agreement(summary: ScreeningSummary) -> list[str]:
@@ -150,10 +208,13 @@ def _describe_agreement(summary: ScreeningSummary) -> list[str]:
             )
         else:
             sentences.append("None was decided independently, so agreement was not measured.")
+        if summary.flow.removed_after_screening:
+            sentences.append("These figures include the records removed after screening.")
     if conflicts := summary.flow.conflicts:
         sentences.append(f"Disagreement on {counted(conflicts, 'record')} has not been resolved.")
     elif agreement.agreed < agreement.independent:
-        sentences.append("All disagreements were resolved.")
+        scope = " on the remaining records" if summary.interventions.removed_conflicts else ""
+        sentences.append(f"All disagreements{scope} were resolved.")
     if owed := summary.evidence.second_opinions:
         sentences.append(f"A second opinion is still owed on {counted(owed, 'record')}.")
     return sentences
