@@ -36,7 +36,7 @@ def export_prefix(columns: Collection[str]) -> str | None:
 
 
 def export_column(frame: pl.DataFrame, name: str) -> pl.Series:
-    """Return one of `ORIGIN_COLUMNS` as text. It is all null if the table is not an export."""
+    """Return a column that `export` added, as text. It is all null if the table lacks it."""
     prefix = export_prefix(frame.columns)
     if prefix is None or prefix + name not in frame.columns:
         return pl.repeat(None, frame.height, dtype=pl.String, eager=True)

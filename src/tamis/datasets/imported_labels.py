@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.data.added_columns import TIME_FORMAT, export_column, export_prefix
+from tamis.data.added_columns import REASON_COLUMN, TIME_FORMAT, export_column, export_prefix
 from tamis.data.cells import ERROR_PATTERN, as_text, is_blank
 from tamis.data.column_names import LABEL_NAME, find_first_column, look_up, normalise_name
 from tamis.data.labels.cleanup import (
@@ -36,12 +36,14 @@ from tamis.datasets.labelled_rows import (
     read_label_cells,
     record_list_style,
 )
+from tamis.errors import counted
 from tamis.model.targets import LabelSource
 from tamis.options.values import listed
 from tamis.project.annotations import Label
 from tamis.project.classes import class_names, find_class, get_or_add_classes, was_removed
 from tamis.project.configuration import configure_project
 from tamis.project.imports.file_labels import FileLabels
+from tamis.project.reasons import find_unlistable_reasons
 from tamis.project.store import Project
 
 
@@ -90,11 +92,12 @@ def read_labels(
     A file that is only `resumed` does not bring removed classes back.
     """
     labels = _read_class_ids(project, table, label_source, fields, resumed)
+    reasons = _read_reasons(project, table)
     frame = table.first
     positive = project.settings().positive
     is_label_column = label_source.column in (LABEL_NAME, ASREVIEW_LABEL)
     if not (ASREVIEW_LABEL in frame.columns and is_label_column and positive):
-        return FileLabels(labels)
+        return FileLabels(labels, reasons=reasons)
     exported = asreview.parse_decisions(frame, asreview.EXPORTED_DECISION)
     current = asreview.parse_decisions(frame, ASREVIEW_LABEL)
     times = export_column(frame, "labelled_at").str.to_datetime(TIME_FORMAT, strict=False)
@@ -106,7 +109,23 @@ def read_labels(
             labels[row] = _apply_decision(project, label or (), positive, relevant=current[row])
         if seconds[row] is not None:
             revisions[row] = seconds[row]
-    return FileLabels(labels, revisions)
+    return FileLabels(labels, revisions, reasons)
+
+
+def _read_reasons(project: Project, table: Table) -> dict[int, str]:
+    """Return the reason for exclusion of each row of an export that has one."""
+    cells = export_column(table.first, REASON_COLUMN)
+    rows = (~is_blank(cells)).arg_true()
+    names = [" ".join(cell.split()) for cell in cells.gather(rows)]
+    distinct_names = list(filter(None, dict.fromkeys(names)))
+    left_out = find_unlistable_reasons(project, distinct_names)
+    if left_out:
+        table.source.notes.append(
+            f"Left out {counted(len(left_out), 'reason')} for exclusion: the name is too long, "
+            "or the project's list is full."
+        )
+    kept = set(distinct_names).difference(left_out)
+    return {row: name for row, name in zip(rows, names, strict=True) if name in kept}
 
 
 def _apply_decision(project: Project, label: Label, positive: int, *, relevant: bool) -> Label:

@@ -36,6 +36,12 @@ def replace_reasons(project: Project, entries: Sequence[ReasonEntry]) -> Outcome
 
     A reason that is left out is only hidden. If its name comes back, its documents have it again.
     """
+    if entries and project.settings().positive is None:
+        raise TamisError("Reasons for exclusion need a class to find. Choose that first.")
+    return _store_entries(project, entries)
+
+
+def _store_entries(project: Project, entries: Sequence[ReasonEntry]) -> Outcome:
     entries = [entry._replace(name=" ".join(entry.name.split())) for entry in entries]
     _check_entries(project, entries)
     database = project.database
@@ -59,13 +65,46 @@ def replace_reasons(project: Project, entries: Sequence[ReasonEntry]) -> Outcome
 
 def add_reasons(project: Project, names: Sequence[str]) -> None:
     """Add to the end of the list the names that it lacks."""
+    replace_reasons(project, _extend_list(project, names))
+
+
+def find_unlistable_reasons(project: Project, names: Sequence[str]) -> list[str]:
+    """Return the names that are too long for the list, or for which it has no room."""
+    entries = _extend_list(project, [name for name in names if len(name) <= _MAX_NAME_LENGTH])
+    keys = {spelling_key(entry.name) for entry in entries[:MAX_REASONS]}
+    return [
+        name for name in names if len(name) > _MAX_NAME_LENGTH or spelling_key(name) not in keys
+    ]
+
+
+def attach_imported_reasons(project: Project, import_id: int, names: Mapping[int, str]) -> None:
+    """Give an import's labels their reasons. `names` has the name of each document's reason.
+
+    The project needs no class to find yet, because that is set after the files are read.
+    """
+    if not names:
+        return
+    query = "SELECT id, document FROM judgements WHERE import = ?"
+    labels = project.database.execute(query, [import_id])
+    by_judgement = {
+        judgement: names[document] for judgement, document in labels if document in names
+    }
+    used_names = list(dict.fromkeys(by_judgement.values()))
+    _store_entries(project, _extend_list(project, used_names))
+    ids_by_key = {spelling_key(name): reason for reason, name in list_reasons(project).items()}
+    ids = {name: ids_by_key[spelling_key(name)] for name in used_names}
+    for judgement_id, name in by_judgement.items():
+        _write_reason(project, judgement_id, ids[name])
+
+
+def _extend_list(project: Project, names: Sequence[str]) -> list[ReasonEntry]:
     entries = {
         spelling_key(name): ReasonEntry(name, reason_id)
         for reason_id, name in list_reasons(project).items()
     }
     for name in names:
         entries.setdefault(spelling_key(name), ReasonEntry(name))
-    replace_reasons(project, list(entries.values()))
+    return list(entries.values())
 
 
 def read_document_reasons(log: AnnotationLog) -> dict[int, int]:
@@ -150,8 +189,6 @@ def require_added_reasons_unused(project: Project, log: AnnotationLog, action: A
 
 
 def _check_entries(project: Project, entries: Sequence[ReasonEntry]) -> None:
-    if entries and project.settings().positive is None:
-        raise TamisError("Reasons for exclusion need a class to find. Choose that first.")
     if len(entries) > MAX_REASONS:
         raise TamisError(f"A project can have {MAX_REASONS} reasons for exclusion. List fewer.")
     unused_ids = {reason_id for (reason_id,) in project.database.execute("SELECT id FROM reasons")}

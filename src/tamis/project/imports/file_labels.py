@@ -17,6 +17,8 @@ class FileLabels:
     revisions: Mapping[int, int] = field(default_factory=dict)
     """The rows of an export whose decision was changed in ASReview, each with the Unix second at
     which the exported label had been given."""
+    reasons: Mapping[int, str] = field(default_factory=dict)
+    """The rows of an export that have a reason for exclusion, each with its name."""
     resumed: bool = False
     """Whether the file is only being opened again. Labels that it gave before are then ignored."""
 

@@ -26,6 +26,7 @@ from tamis.project.imports.papers import PaperGroups, match_papers, merge_duplic
 from tamis.project.imports.row_matching import StoredRow, fill_blanks, match_rows
 from tamis.project.imports.text_updates import apply_text_updates
 from tamis.project.keys import cell_key, hash_text, normalise_text, text_keys
+from tamis.project.reasons import attach_imported_reasons
 from tamis.project.store import Project
 
 _IDENTIFIER_COLUMNS = ("doi", "url", "id", "title")
@@ -110,6 +111,8 @@ def add_rows(
     if plan.new_rows or plan.joining_pool or changes.imported or changes.revised or cells_changed:
         import_id, row_ids = _store_rows(project, name, table, plan)
         _store_labels(project, name, import_id, changes, "given" if given else "imported")
+        reasons = {plan.row_documents[row]: reason for row, reason in labels.reasons.items()}
+        attach_imported_reasons(project, import_id, reasons)
         if plan.new_document_rows and not given:
             project.record_pool_growth(import_id)
         updated_row_ids = {
