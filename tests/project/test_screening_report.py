@@ -10,6 +10,7 @@ import tamis
 from tamis import TamisError
 from tamis.project.action_kinds import ACTION_KINDS
 from tamis.project.actions import Actor, last_standing_action
+from tamis.project.active_learning.retrainer import Retrainer
 from tamis.project.label_actions import Decision, store_bulk_label
 from tamis.project.people import remove_person
 from tamis.project.reasons import (
@@ -24,6 +25,7 @@ from tamis.project.removal.purge import purge_documents
 from tamis.project.reservations import reserve
 from tamis.project.session import Session
 from tamis.project.undo import undo_action
+from tamis.web.serializers import serialize_state
 
 PROJECT = "r.tamis.db"
 YES, NO = [1], [2]
@@ -86,6 +88,28 @@ def test_a_reason_comes_with_its_label_and_can_be_changed_cleared_and_undone(ses
     assert undo(session) == "the label “irrelevant” with the reason “Wrong population”"
     screen(session, "ana", 3, NO)
     assert exported_reason(3) is None
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.ris"])
+def test_an_export_brings_its_reasons_to_a_new_project(session, name):
+    screen(session, "ana", 0, YES)
+    for document, reason in [(1, POPULATION), (2, None), (3, POPULATION), (55, DESIGN)]:
+        screen(session, "ana", document, NO, reason)
+    tamis.export(PROJECT, name, predictions=False)
+    tamis.add("new.tamis.db", name)
+    exported = tamis.export("new.tamis.db", report="report.html", predictions=False)
+    counts = exported.to_dict()["screening"]
+    assert counts["reasons"] == {"Wrong population": 2, "<b>Wrong design": 1}
+    assert counts["excluded"] == 4
+
+
+def test_reasons_that_do_not_fit_the_list_do_not_stop_an_import(folder):
+    reasons = ["long " * 50, *(f"Reason {number}" for number in range(51))]
+    columns = {"label": "out", "labelled_by": "ana", "chosen": "find", "exclusion_reason": reasons}
+    rows = pl.DataFrame({"text": [f"Paper {number}" for number in range(52)]} | columns)
+    added = tamis.add(PROJECT, rows, classes="in,out", positive="in")
+    assert any("Left out 2 reasons" in note for note in added.notes)
+    assert report()["reasons"] == dict.fromkeys(reasons[1:51], 1)
 
 
 def test_only_an_excluded_document_has_a_reason(session):
@@ -162,6 +186,11 @@ def test_records_left_unread_after_the_stop_are_reported_as_the_tools_exclusions
     tamis.add(PROJECT, recall=0.8)
     for document in range(70):
         screen(session, "ana", document, YES if document < 20 else NO)
+    # The Label page says so too, even if the model has not finished a round.
+    session.retrainer.stop()
+    session.retrainer = Retrainer(session.project.path, session.read_transaction, None)
+    state = serialize_state(session)
+    assert (state["reached"], state["is_random_order"]) == (True, True)
     counts = report()
     assert (counts["finished"], counts["included"], counts["excluded"]) == (True, 20, 50)
     assert "It was met: with 30 records unread" in counts["methods"]

@@ -9,6 +9,7 @@ from tamis.data.cells import value_as_text
 from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.name_hints import name_hint
 from tamis.errors import shortened
+from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.caseless import fold_text
 from tamis.project.documents import read_document
@@ -44,6 +45,8 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
             "provisional": len(log.provisional) - len(log.provisional.keys() & log.labels),
             "counts": {class_id: count for class_id, count in log.counts.items() if count > 0},
             "status": session.retrainer.status,
+            "is_random_order": not (session.retrainer.has_ranking(log) or log.is_judged.all()),
+            "reached": _can_stop(log),
             "judgements": log.last_judgement_id,
             "learnt": session.retrainer.latest.version[1],
         }
@@ -54,16 +57,14 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
                 {"id": reason, "name": name} for reason, name in list_reasons(log.project).items()
             ]
             state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
-        # The evidence can be a label or two behind, so these are taken from the log.
-        has_open_labels = bool(log.conflicts or log.needs_second_label)
-    evidence = session.retrainer.latest.evidence
-    state["reached"] = (
-        settings.sought is not None
-        and evidence is not None
-        and not has_open_labels
-        and evidence.allows_stopping(settings.recall, settings.confidence)
-    )
     return state
+
+
+def _can_stop(log: AnnotationLog) -> bool:
+    settings = log.settings
+    if settings.sought is None:
+        return False
+    return collect_evidence(log).allows_stopping(settings.recall, settings.confidence)
 
 
 def serialize_document(

@@ -20,7 +20,6 @@ from tamis.project.active_learning.feature_matrix import (
     build_feature_matrix,
 )
 from tamis.project.active_learning.query_strategy import QueryStrategy
-from tamis.project.active_learning.stopping_rule import ScreeningEvidence, collect_evidence
 from tamis.project.annotations import AnnotationLog
 from tamis.project.codebook import list_entries
 from tamis.project.documents import read_rows
@@ -65,7 +64,6 @@ class Round:
     """The `AnnotationLog.version` that it was trained on."""
     key: _RankingKey | None = None
     ranking: tuple[int, ...] = ()
-    evidence: ScreeningEvidence | None = None
     likeliest_classes: dict[int, list[int]] = field(default_factory=dict)
     """Those of each document of the ranking, if it is by uncertainty."""
     codebook_similarity: CodebookSimilarity | None = None
@@ -119,6 +117,11 @@ class Retrainer:
         latest = self.latest
         return list(latest.ranking) if latest.key == _ranking_key(log) else []
 
+    def has_ranking(self, log: AnnotationLog) -> bool:
+        """Return whether there is a current ranking. Without one, documents come at random."""
+        latest = self.latest
+        return bool(latest.ranking) and latest.key == _ranking_key(log)
+
     def current_codebook_similarity(self, log: AnnotationLog) -> CodebookSimilarity | None:
         """Return the documents' similarity to the codebook, unless it is out of date."""
         latest = self.latest
@@ -163,7 +166,6 @@ class Retrainer:
             labels = dict(log.labels)
             is_excluded = log.is_judged.copy()
             priority = log.priority_documents()
-            evidence = None if settings.sought is None else collect_evidence(log)
         if priority.size:
             is_excluded[:] = True
             is_excluded[priority] = False
@@ -172,7 +174,6 @@ class Retrainer:
             version,
             key,
             tuple(ranking),
-            evidence,
             strategy.likeliest_classes,
             strategy.codebook_similarity,
         )

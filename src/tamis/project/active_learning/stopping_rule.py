@@ -107,6 +107,11 @@ class ScreeningEvidence:
             return missed > 0
         # Earlier draws were a smaller share of the pool than they are of what is left of it.
         population = self.unread + self.bulk_included + self.removed
+        # No p-value is below the chance that all draws avoid the missed documents. Early in a
+        # screening that settles it, so that a label need not wait for the kernel to compile.
+        chance_per_document = 1 - self.draws / (population + self.draws - missed + 1)
+        if chance_per_document**missed > 1 - confidence + _ROUNDING_TOLERANCE:
+            return False
         return _min_p_value(self.hits, self.draws, population, missed) < 1 - confidence
 
 
@@ -119,18 +124,19 @@ def collect_evidence(log: AnnotationLog) -> ScreeningEvidence:
     """
     drawn = (log.draw_ids > log.pool_grew_after).nonzero()[0]
     drawn = drawn[log.draw_ids[drawn].argsort()]
-    pool = log.random_order
-    is_relevant = log.is_relevant[pool]
-    is_bulk = log.is_bulk_labelled[pool]
+    # This runs after every label, and masks are far quicker than indexing in the random order.
+    in_pool = np.isfinite(log.random_keys)
+    is_relevant = log.is_relevant & in_pool
+    is_bulk = log.is_bulk_labelled & in_pool
     return ScreeningEvidence(
         draws=drawn.size,
         # A draw whose label was changed in bulk is relevant by one of its two labels.
         hits=(log.is_relevant | log.is_bulk_labelled)[drawn].nonzero()[0],
-        found=int((is_relevant & ~is_bulk).sum()),
-        unread=pool.size - int(log.is_judged[pool].sum()),
+        found=int(np.count_nonzero(is_relevant & ~is_bulk)),
+        unread=int(np.count_nonzero(in_pool & ~log.is_judged)),
         skipped=len(log.skipped),
-        bulk_excluded=int((is_bulk & ~is_relevant).sum()),
-        bulk_included=int((is_bulk & is_relevant).sum()),
+        bulk_excluded=int(np.count_nonzero(is_bulk & ~is_relevant)),
+        bulk_included=int(np.count_nonzero(is_bulk & is_relevant)),
         removed=int((log.removed_after >= log.draw_ids[drawn[0]]).sum()) if drawn.size else 0,
         conflicts=len(log.conflicts),
         second_opinions=len(log.needs_second_label),

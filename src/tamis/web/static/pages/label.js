@@ -64,6 +64,7 @@ function progressSummary() {
       h("span.keyboard", " · ", h("a", { href: "#/", onclick: openKeys }, "Keys"))),
     state.favoured > 0
       && h("p", `${number(state.favoured)} from `, h("a", { href: "#/explore" }, "ticked clusters"), " come first"),
+    state.is_random_order && h("p", "Documents come in random order until the model is ready."),
     state.status && h("p", state.status)));
   return summary;
 }

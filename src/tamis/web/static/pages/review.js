@@ -13,11 +13,15 @@ export function reviewPage(page) {
   const body = h("");
   // The documents that were kept, changed or passed on this visit.
   const doneIds = new Set();
+  // Those whose label somebody changed before they came up. They are not counted.
+  const outdatedIds = new Set();
+  // The total that was shown with the previous document.
+  let lastTotal = Infinity;
   // The server's latest answer, and the document on screen, if any.
   let latest = { suspects: [], working: true };
   let shownId = null;
 
-  const listOpenSuspects = () => latest.suspects.filter(({ id }) => !doneIds.has(id));
+  const listOpenSuspects = () => latest.suspects.filter(({ id }) => !doneIds.has(id) && !outdatedIds.has(id));
 
   function showMessage() {
     page.keys = {};
@@ -35,8 +39,14 @@ export function reviewPage(page) {
       return showNext();
     }
     // Somebody has changed the label since the list was made.
-    if (String(doc.classes) !== String(suspect.label)) return finish();
-    const position = `${number(doneIds.size + 1)} of ${number(doneIds.size + listOpenSuspects().length)}`;
+    if (String(doc.classes) !== String(suspect.label)) {
+      outdatedIds.add(suspect.id);
+      return showNext();
+    }
+    const total = doneIds.size + listOpenSuspects().length;
+    const growth = total > lastTotal ? ` (the model now doubts ${number(total - lastTotal)} more)` : "";
+    const position = `${number(doneIds.size + 1)} of ${number(total)}${growth}`;
+    lastTotal = total;
     const keys = {};
     function above(save) {
       keys.k = () => save(doc.classes);

@@ -22,8 +22,10 @@ export function teamPage(page) {
 
 function describeAgreement({ alpha, shared, agreed }) {
   if (shared === 0) {
-    return h("p", "No document has been labelled by two people who had not seen each other's label. Choose an overlap in ",
-      h("a", { href: "#/settings" }, "Settings"), ".");
+    const advice = state.settings.overlap > 0
+      ? "An overlap is set, so this will show once a second person has labelled one of its documents."
+      : ["Choose an overlap in ", h("a", { href: "#/settings" }, "Settings"), "."];
+    return h("p", "No document has been labelled by two people who had not seen each other's label. ", advice);
   }
   const scale = alpha === null
     ? "All have one class, so alpha is not defined."
