@@ -125,7 +125,7 @@ def test_a_late_refusal_is_shown_and_its_undo_takes_back_nothing_else(
     refusal = {"status": 507, "json": {"error": "No space left on device."}}
     page.route("**/api/judge", lambda route: route.fulfill(**refusal), times=1)
     link.restore()
-    message = "Could not save the label “no”. No space left on device."
+    message = "Could not save the label “no” for “text number"
     expect(page.get_by_role("alert")).to_contain_text(message)
     page.reload()
     assert shown(page) == second

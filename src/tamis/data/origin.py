@@ -54,6 +54,8 @@ class Origin:
     """The top row of a merged header: its cell above each column that starts a group."""
     sheet: str | None = None
     """The name of the sheet that was read, or of the first if there were several."""
+    separator: str | None = None
+    """The separator of a CSV file."""
 
     def take(self, rows: Any) -> Origin:
         """Return the origin of a selection of `rows`, which may be in any order or repeated."""

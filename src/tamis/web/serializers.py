@@ -96,6 +96,7 @@ def serialize_document(
             view["recheck"] = True
         if not blind:
             view["classes"] = log.labels.get(document)
+            view["conflict"] = document in log.conflicts
             view["reason"] = read_reason(log, document)
             view["judgements"] = _serialize_judgements(log, document)
             view["notes"] = serialize_notes(log, document)

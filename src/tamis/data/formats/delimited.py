@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
@@ -73,7 +74,10 @@ def is_delimited(sample: Sample) -> bool:
 
 def read_delimited(source: Source) -> Iterator[pl.DataFrame]:
     """Read CSV or TSV in batches, detecting the separator and the header."""
-    return unescape_formulas(_read_batches(source, _detect_layout(source)))
+    layout = _detect_layout(source)
+    if layout.separator != ONE_COLUMN:
+        source.origin = replace(source.origin, separator=layout.separator)
+    return unescape_formulas(_read_batches(source, layout))
 
 
 def write_delimited(

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tamis.options.project import MAX_NOTE_LENGTH
+from tamis.project.documents import read_document
 from tamis.project.label_actions import Decision, store_note
 from tamis.project.session import Session
 from tamis.web.schemas import DocumentId, Id, StateRequest, WriteRequest
@@ -71,6 +72,20 @@ def get_document(app: CurrentState, annotator: CurrentAnnotator, document: Docum
     view = serialize_document(app.session, document, blind=False)
     app.session.record_labels_shown(annotator.name, [document])
     return view
+
+
+@router.get("/documents/{document}/current")
+def follow_document(
+    app: CurrentState, annotator: CurrentAnnotator, document: DocumentId, blind: bool = False
+) -> Any:
+    """Return a document that a page has open, or None if it is no longer in the project."""
+    with app.session.read_transaction() as log:
+        is_removed = document in log.removed_documents
+        if is_removed or read_document(app.session.project, document) is None:
+            return {"document": None}
+    if blind:
+        return {"document": serialize_document(app.session, document, blind=True)}
+    return {"document": get_document(app, annotator, document)}
 
 
 @router.get("/documents/{document}/guess")

@@ -1,5 +1,6 @@
 """The route that sorts an uploaded file with the project's model, without adding it."""
 
+import codecs
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +12,10 @@ from starlette.background import BackgroundTask
 
 from tamis.api.predict import predict
 from tamis.api.train import train
+from tamis.data.columns.nested import drop_path_columns
 from tamis.data.files import uncompressed_name
+from tamis.data.formats.delimited import write_delimited
+from tamis.data.origin import Origin
 from tamis.data.writer import OUTPUT_SUFFIXES
 from tamis.errors import SeveralSheets, TamisError
 from tamis.results.outputs import Outputs
@@ -59,9 +63,25 @@ def sort_upload(app: CurrentState, body: SortRequest) -> Any:
             return {"needs_columns": True}
         assert result.table is not None
         order = _sort_order(result.table, is_finding)
-        Outputs(table=output).save_table(result.table[order], result.origin.take(order))
+        _save_table(result.table[order], result.origin.take(order), output)
     headers = {"Tamis-File": quote(output.name), "Tamis-Rows": str(result.rows)}
     return FileResponse(output, headers=headers, background=BackgroundTask(delete_upload, path))
+
+
+def _save_table(table: pl.DataFrame, origin: Origin, output: Path) -> None:
+    """Write the sorted table. A CSV file keeps its separator."""
+    if output.suffix != ".csv" or origin.separator in (None, ","):
+        Outputs(table=output).save_table(table, origin)
+        return
+    with output.open("wb") as file:
+        if origin.separator == ";":
+            # Excel writes semicolons where the decimal mark is a comma, and there it would read
+            # 0.953 as 953. It takes a file for UTF-8 only if that has a byte order mark.
+            file.write(codecs.BOM_UTF8)
+            numbers = pl.selectors.float().cast(pl.String)
+            table = table.with_columns(numbers.str.replace(".", ",", literal=True))
+        frames = [drop_path_columns(table)]
+        write_delimited(frames, file, str(origin.separator), group_headers=origin.group_headers)
 
 
 def _output_name(path: Path) -> str:

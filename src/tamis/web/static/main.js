@@ -10,7 +10,7 @@ import { reloadPage } from "./core/navigation.js";
 import { sendPendingWrites } from "./core/outbox.js";
 import { guardPointer } from "./core/pointer-guard.js";
 import { applyTheme } from "./core/preferences.js";
-import { onChange, state } from "./core/state.js";
+import { isConnected, onChange, state } from "./core/state.js";
 import { undo } from "./core/undo.js";
 import { fill, h, toast } from "./dom.js";
 import { startPage } from "./pages/start.js";
@@ -28,7 +28,7 @@ let shownProject;
 
 async function route() {
   // Each visit gets a new element, so a late answer for the previous page changes nothing on screen.
-  const page = h("", h("p.soft.loading", "Loading…"));
+  const page = h("", h("p.soft.loading", describeLoading()));
   currentPage = page;
   shownProject = undefined;
   fill(main, page).focus({ preventScroll: true });
@@ -43,9 +43,21 @@ async function route() {
     const { render } = drawHeader(name);
     await render(page, new URLSearchParams(query));
   } catch (error) {
-    if (!(error instanceof ServerError)) throw error;
-    fill(page, h(".narrow", h("section.card", h("h1", "This page cannot be shown"), h("p", error.message))));
+    const isRefusal = error instanceof ServerError;
+    const reason = isRefusal ? error.message : "This is a fault in tamis. Your changes so far are not affected.";
+    fill(page, h(".narrow", h("section.card", h("h1", "This page cannot be shown"), h("p", reason))));
+    // This reaches the console, but is not shown as a change that failed.
+    if (!isRefusal) window.reportError(error);
   }
+}
+
+function describeLoading() {
+  return isConnected() ? "Loading…" : "This page cannot load, since the server cannot be reached. It will appear once it can.";
+}
+
+function followConnection() {
+  const message = currentPage?.querySelector(":scope > .loading");
+  if (message) message.textContent = describeLoading();
 }
 
 // Draws the header for the page called `name`, and returns that page's route.
@@ -101,6 +113,7 @@ undoButton.addEventListener("click", () => undo());
 addEventListener("unhandledrejection", reportError);
 addEventListener("hashchange", route);
 onChange(followProject);
+onChange(followConnection);
 handleKeys(() => currentPage, { "/": focusSearch, "?": showKeys, u: () => state.project && undo() });
 guardPointer();
 sortDroppedFiles();

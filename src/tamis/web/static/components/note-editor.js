@@ -4,6 +4,7 @@ import { getDraft, updateDraft } from "../core/drafts.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
 import { h, toast } from "../dom.js";
+import { documentSubject } from "./document-view.js";
 
 const MAX_NOTE_LENGTH = 10000;
 
@@ -32,7 +33,8 @@ export function noteEditor(doc) {
     savedText = text;
     updateDraft(doc.id, { note: "" });
     try {
-      await write("note", { document: doc.id, note: text }, { description: text ? "a note" : "the deletion of a note" });
+      const description = text ? "a note" : "the deletion of a note";
+      await write("note", { document: doc.id, note: text }, { description, subject: documentSubject(doc) });
     } catch (error) {
       savedText = previous;
       updateDraft(doc.id, { note: text });
@@ -50,6 +52,7 @@ export function noteEditor(doc) {
   function open() {
     element.hidden = false;
     box.focus();
+    box.setSelectionRange(box.value.length, box.value.length);
   }
 
   if (savesItself) {

@@ -28,6 +28,10 @@ function withLineBreaks(name) {
   return name.split(/(?<=[_/.])/).map((part, index) => [index > 0 && h("wbr"), part]);
 }
 
+function keepExisting(ids) {
+  return (ids ?? []).filter((id) => state.classes.some((entry) => entry.id === id));
+}
+
 export function hasManyClasses() {
   return state.classes.length > DIGITS.length;
 }
@@ -49,7 +53,7 @@ export class ClassPicker {
   // Whether the person put the cursor in the box. Digits then type, like everything else.
   #isBoxChosen = false;
   #digitTimer;
-  #drawnRevision;
+  #drawnRevision = state.revision;
 
   // Options:
   //   selected  the ids of the classes to show as chosen, if any.
@@ -59,7 +63,7 @@ export class ClassPicker {
   //   onShow    is called with the ids of the listed classes, and of the one that the person points at.
   constructor(options) {
     this.#options = options;
-    this.#ticked = new Set(options.selected?.filter((id) => state.classes.some((entry) => entry.id === id)));
+    this.#ticked = new Set(keepExisting(options.selected));
     this.hasManyClasses = hasManyClasses();
     this.#list = h(this.hasManyClasses ? ".classes.many" : ".classes", { role: "group", "aria-label": "Classes" });
     this.input = h("input.class-box", {
@@ -99,7 +103,21 @@ export class ClassPicker {
 
   // Draws the buttons again if the project's classes have changed, as when a colleague adds one.
   update() {
-    if (this.#drawnRevision !== state.revision) this.#draw();
+    if (this.#drawnRevision === state.revision) return;
+    this.#drawnRevision = state.revision;
+    const ticked = keepExisting([...this.#ticked]);
+    const hasLostTick = ticked.length < this.#ticked.size;
+    this.#ticked = new Set(ticked);
+    if (hasLostTick && this.#isMultiLabel) toast("A class that was ticked has been removed, or merged into another.");
+    this.#draw();
+  }
+
+  // Shows these classes as chosen, in place of the option `selected`.
+  select(ids) {
+    if (String(ids) === String(this.#options.selected)) return;
+    this.#options.selected = ids;
+    this.#ticked = new Set(keepExisting(ids));
+    this.#draw();
   }
 
   #typed() {
@@ -226,7 +244,6 @@ export class ClassPicker {
   }
 
   #draw() {
-    this.#drawnRevision = state.revision;
     const focusedId = this.#list.contains(document.activeElement) && document.activeElement.dataset.id;
     const { scrollTop } = this.#list;
     this.#findChoices();

@@ -37,6 +37,6 @@ export function queueSettingsForm(onSaved) {
     choice({ type: "checkbox", name: "pages", checked: settings.pages }, "Fetch the linked pages",
       "The model then reads each article, and each site sees a visit."),
     choice({ type: "checkbox", name: "preset", checked: isSemantic }, "Read for meaning, not only for words",
-      "It learns from fewer marks, and downloads 23 MB."),
+      "It learns from fewer marks, and downloads 23 MB for English and 480 MB for other languages."),
     h(".row", h("button.primary", "Save settings")));
 }

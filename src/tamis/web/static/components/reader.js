@@ -1,5 +1,6 @@
 // A document beside the controls that label it. Every page that labels uses this.
 
+import { read } from "../core/api.js";
 import { clearDraft, getDraft, updateDraft } from "../core/drafts.js";
 import { CONFLICT_STATUS } from "../core/http.js";
 import { guardInput } from "../core/key-guard.js";
@@ -10,7 +11,7 @@ import { labelName, state } from "../core/state.js";
 import { undo, undoButton } from "../core/undo.js";
 import { fill, h, key, toast } from "../dom.js";
 import { codebookPanel } from "./codebook-panel.js";
-import { documentView } from "./document-view.js";
+import { documentSubject, documentView } from "./document-view.js";
 import { likeliestClasses } from "./likeliest.js";
 import { modelHints } from "./model-hints.js";
 import { noteEditor } from "./note-editor.js";
@@ -28,6 +29,7 @@ const hasKeyboard = matchMedia("(pointer: fine)").matches;
 //   below        content below the tools.
 //   searchWords  words to mark in the text.
 //   keys         more shortcuts for the page.
+// Returns `{ update }`. Call it with a newer version of `doc` to show the labels that it has by now.
 export function showReader(page, doc, options) {
   const { chosen, onSaved, onPass, onUndo = () => undo(), above, below, searchWords, keys = {} } = options;
   const draft = getDraft(doc.id);
@@ -45,7 +47,7 @@ export function showReader(page, doc, options) {
     let answer;
     try {
       const decision = { document: doc.id, classes, reason, chosen, note: note.textForLabel(), seen: doc.seen };
-      answer = await showBusy(write("judge", decision, { description }));
+      answer = await showBusy(write("judge", decision, { description, subject: documentSubject(doc, chosen) }));
     } catch (error) {
       updateDraft(doc.id, unsavedDraft);
       // Somebody else has labelled it meanwhile. The person sees that before choosing again.
@@ -103,8 +105,31 @@ export function showReader(page, doc, options) {
     ArrowRight: shortcuts.s, ArrowLeft: shortcuts.u, ...keys,
   };
   page.typeAhead = picker.input;
-  liveState(panel, () => picker.update());
+  let { revision } = state;
+  liveState(panel, async () => {
+    picker.update();
+    if (revision === state.revision) return;
+    revision = state.revision;
+    const current = await read(`documents/${doc.id}/current?blind=true`);
+    if (!current.document && panel.isConnected) onGone();
+  });
   scrollTo(0, 0);
+  focusReader(article, picker);
+
+  // `doc.seen` stays as it is: a label that appears just before a key is pressed has not been read.
+  function update(current) {
+    article.showJudgements(current);
+    if (!getDraft(doc.id).classes) picker.select(current.classes);
+  }
+  return { update };
+}
+
+function onGone() {
+  toast("The document that you had open has been removed from the project.");
+  reloadPage();
+}
+
+function focusReader(article, picker) {
   // The person may have begun a search while this document was on its way. The rest of what they
   // type would otherwise act as keys.
   if (document.activeElement.matches("header input, dialog *")) return;

@@ -4,6 +4,7 @@ import { live, liveState } from "../core/live.js";
 import { write } from "../core/outbox.js";
 import { state } from "../core/state.js";
 import { card, fill, form, h, key, toast } from "../dom.js";
+import { documentSubject } from "./document-view.js";
 
 // With two classes, 1 and 2 are theirs.
 const REASON_DIGITS = [..."34567890"];
@@ -21,7 +22,7 @@ export function reasonPicker(doc, save) {
 
   async function choose({ id, name }) {
     if (!isExcluded) return save([otherClasses[0].id], id);
-    await write("reason", { document: doc.id, reason: id }, { description: "a reason for exclusion" });
+    await write("reason", { document: doc.id, reason: id }, { description: "a reason for exclusion", subject: documentSubject(doc) });
     return toast(id ? `Saved the reason: ${name}` : "Cleared the reason");
   }
 

@@ -98,10 +98,12 @@ export class TableSelection {
 // Resolves to the chosen class ids, or to null if the person cancels.
 async function askForLabel(count, replaced) {
   const options = state.classes.map(({ id, name }) => [String(id), name]);
+  const noClass = state.settings.multi_label ? choice({ type: "checkbox", name: "none" }, "None of these") : null;
   const control = state.settings.multi_label
-    ? h("fieldset.dialog-choices", h("legend", "Classes"), options.map(([value, name]) => choice({ type: "checkbox", value }, name)))
+    ? h("fieldset.dialog-choices", h("legend", "Classes"), options.map(([value, name]) => choice({ type: "checkbox", value }, name)), noClass)
     : field("Class", select({ "aria-label": "Class" }, [["", "Choose a class"], ...options]));
-  const readClasses = () => [...control.querySelectorAll(":checked")].filter(({ value }) => value).map(({ value }) => Number(value));
+  const readClasses = () => [...control.querySelectorAll(":checked:not([name=none])")]
+    .filter(({ value }) => value).map(({ value }) => Number(value));
   const content = h("", control,
     replaced > 0 && h("p.notice", `This replaces the label of ${counted(replaced, "document")}. `,
       "If it changes a label of the random sample, quality is unknown until that document is read again."),
@@ -113,8 +115,9 @@ async function askForLabel(count, replaced) {
   const answer = dialog(title, content, title);
   const confirm = content.closest("dialog").querySelector("button.primary");
   const showChoice = () => {
-    confirm.disabled = !state.settings.multi_label && readClasses().length === 0;
-    confirm.textContent = confirm.disabled ? title : `${title} “${labelName(readClasses())}”`;
+    const classes = readClasses();
+    confirm.disabled = classes.length === 0 && !noClass?.querySelector("input").checked;
+    confirm.textContent = confirm.disabled ? title : `${title} “${labelName(classes)}”`;
   };
   control.addEventListener("change", showChoice);
   showChoice();

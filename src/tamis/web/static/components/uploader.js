@@ -173,7 +173,7 @@ function readChoices(data) {
     choices.settings = { goal: "find", description: data.get("description") };
   } else if (data.has("goal")) {
     choices.settings = { goal: "teach" };
-    choices.classes = data.get("classes").split(",").map((name) => name.trim()).filter(Boolean);
+    choices.classes = data.get("classes").split(/[,\u060c\u3001\uff0c]/).map((name) => name.trim()).filter(Boolean);
   }
   return choices;
 }

@@ -7,7 +7,8 @@ import { h } from "../dom.js";
 const container = document.querySelector("#alerts");
 const alerts = new Map();
 
-// Shows the alert called `name`, or removes it if `text` is empty. `actions` maps button text to listeners.
+// Shows the alert called `name`, or removes it if `text` is empty. `actions` maps the text of each
+// button to its listener, and that of each link to its address.
 export function showAlert(name, text, actions = {}) {
   const previous = alerts.get(name);
   // A screen reader would read an unchanged alert again if it were replaced.
@@ -15,7 +16,8 @@ export function showAlert(name, text, actions = {}) {
   previous?.element.remove();
   alerts.delete(name);
   if (text) {
-    const buttons = Object.entries(actions).map(([title, onclick]) => h("button", { onclick }, title));
+    const buttons = Object.entries(actions).map(([title, action]) =>
+      (typeof action === "string" ? h("a", { href: action }, title) : h("button", { onclick: action }, title)));
     const element = h(".alert", { "data-name": name }, h("span", text), buttons);
     alerts.set(name, { text, element });
     container.append(element);

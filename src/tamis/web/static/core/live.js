@@ -128,13 +128,17 @@ class LiveView {
   #showStatus() {
     if (this.#isStopped) return;
     const isUpdating = this.#isBehind() || hasPendingWrites() || !isConnected();
-    const text = this.#error?.message ?? (isUpdating ? "Updating…" : "");
+    const text = this.#error?.message ?? (isUpdating ? describeDelay() : "");
     this.#element.ariaBusy = String(isUpdating);
     this.#status.classList.toggle("failed", this.#error !== null);
     if (this.#status.textContent !== text) this.#status.textContent = text;
     // `render` usually replaces all of the element's children.
     if (this.#status.parentNode !== this.#element) this.#element.append(this.#status);
   }
+}
+
+function describeDelay() {
+  return isConnected() ? "Updating…" : "Updating once the server can be reached";
 }
 
 // Returns the state as text, without the parts that only track the background training.

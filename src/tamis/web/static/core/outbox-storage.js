@@ -33,8 +33,16 @@ export function removeEntry(entry) {
   localStorage.removeItem(ENTRY_PREFIX + entry.request);
 }
 
+let isClosed = false;
+
+// A page may still write as it closes. It takes no new lease then, which the next page would wait for.
+export function setClosed(closed) {
+  isClosed = closed;
+  if (closed) endLease();
+}
+
 export function renewLease() {
-  tryToStore(LEASE_PREFIX + TAB_ID, Date.now() + LEASE_MS);
+  if (!isClosed) tryToStore(LEASE_PREFIX + TAB_ID, Date.now() + LEASE_MS);
 }
 
 export function endLease(tab = TAB_ID) {

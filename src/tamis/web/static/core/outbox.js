@@ -27,9 +27,10 @@ let failure = null;
 // Sends a change to the server, after all earlier ones, and resolves to the answer. Rejects with a
 // ServerError if the server refuses it. Options:
 //   description  names the change if it has to be reported later, as in `the label “spam”`.
+//   subject      the `{ name, address }` of the document that it is about, for a late refusal.
 //   isLong       it may take minutes, as an import does: it has no timeout, and reads do not wait for it.
 //   isUndo       it is dropped if the write before it is refused, since it would then undo something else.
-export function write(path, body = {}, { description = "a change", isLong = false, isUndo = false } = {}) {
+export function write(path, body = {}, { description = "a change", subject, isLong = false, isUndo = false } = {}) {
   const entries = listEntries();
   const previous = [...ownWrites.values()].at(-1);
   // An impatient second click on a slow server asks for nothing new.
@@ -46,7 +47,7 @@ export function write(path, body = {}, { description = "a change", isLong = fals
     // The name is spelt out, since a server that restarts may have another default.
     identity: { ...getIdentity(), person: state.person },
     dependsOn: isUndo ? previous?.entry.request : undefined,
-    path, body, description, isLong,
+    path, body, description, subject, isLong,
   };
   const ownWrite = { entry };
   ownWrite.promise = new Promise((resolve, reject) => Object.assign(ownWrite, { resolve, reject }));
@@ -75,7 +76,8 @@ export function sendPendingWrites() {
     sendAll();
   });
   addEventListener("storage", (event) => storage.isOutboxKey(event.key) && announceChange());
-  addEventListener("pagehide", () => storage.endLease());
+  addEventListener("pagehide", () => storage.setClosed(true));
+  addEventListener("pageshow", () => storage.setClosed(false));
   addEventListener("beforeunload", (event) => {
     if ([...ownWrites.values()].some((ownWrite) => !ownWrite.isStored)) event.preventDefault();
   });
@@ -213,26 +215,34 @@ function showRefused(entries) {
   const names = entries.map((entry) => `refused ${entry.request}`);
   removeAlerts("refused ", names);
   entries.forEach((entry, index) => {
-    const actions = { Dismiss: () => discard([entry]) };
+    const link = entry.subject && { "Open the document": entry.subject.address };
+    const actions = { ...link, Dismiss: () => discard([entry]) };
     // The person may have a new link by now. Nobody else may send the change as their own.
     const mayRetry = entry.person === state.person && entry.path !== "undo" && entry.status !== CONFLICT_STATUS;
     const author = entry.person === state.person ? "" : ` by ${entry.person}`;
-    const text = `Could not save ${entry.description}${author}. ${entry.refusal}`;
+    const subject = entry.subject ? ` for ${entry.subject.name}` : "";
+    const text = `Could not save ${entry.description}${author}${subject}. ${entry.refusal}`;
     showAlert(names[index], text, mayRetry ? { "Try again": () => retry(entry), ...actions } : actions);
   });
 }
 
 async function retry(entry) {
   discard([entry]);
-  await write(entry.path, entry.body, { description: entry.description, isLong: entry.isLong });
+  await write(entry.path, entry.body, { description: entry.description, subject: entry.subject, isLong: entry.isLong });
   // The page that is open may be waiting for the very label that has now been stored.
   if (entry.address === location.hash) reloadPage();
 }
 
+let isWaitingHidden = false;
+
 function showWaiting(entries) {
   const projects = [...new Set(entries.map((entry) => entry.projectName))].join(" and ");
   const text = `Not saved yet: ${describeEntries(entries)}. Open ${projects} again to save that.`;
-  showAlert("waiting", entries.length > 0 ? text : null, { Discard: () => discard(entries) });
+  function hide() {
+    isWaitingHidden = true;
+    announceChange();
+  }
+  showAlert("waiting", entries.length > 0 && !isWaitingHidden ? text : null, { Later: hide, Discard: () => discard(entries) });
 }
 
 function describeEntries(entries) {

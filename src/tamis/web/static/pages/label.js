@@ -32,7 +32,8 @@ function showEnd(page, show) {
   let isFirstDraw = true;
   liveState(card, async () => {
     const openElsewhere = state.documents - state.labelled - state.skipped - state.conflicts;
-    fill(card,
+    if (state.documents === 0) fill(card, emptyProject());
+    else fill(card,
       h("h1", "Nothing is left to hand out"),
       h("p", `${number(state.labelled)} of ${counted(state.documents, "document")} have a label.`),
       openElsewhere > 0 && h("p", `Other people have ${number(openElsewhere)} open.`),
@@ -46,6 +47,13 @@ function showEnd(page, show) {
     isFirstDraw = false;
     if (answer.document && card.isConnected) show(answer);
   });
+}
+
+function emptyProject() {
+  return [
+    h("h1", "This project has no documents"),
+    h(".row", h("a.button.primary", { href: "#/settings" }, "Add documents"), undoButton()),
+  ];
 }
 
 function progressSummary() {

@@ -5,6 +5,7 @@ import { likeliestSetting } from "../components/likeliest.js";
 import { queueSettingsForm } from "../components/queue-settings.js";
 import { reasonsCard } from "../components/reasons.js";
 import { isFirstImport, uploader } from "../components/uploader.js";
+import { keepEdits } from "../core/form-edits.js";
 import { liveState } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
 import { write } from "../core/outbox.js";
@@ -14,9 +15,11 @@ import { card, choice, dialog, field, fill, form, h, select, toast } from "../do
 import { importedFilesCard, personalDataCard, removeClassesForm } from "./removal.js";
 
 // The settings that are entered as percentages.
-const PERCENTAGES = [
+const FIND_PERCENTAGES = [
   { name: "recall", title: "Target recall, %", min: 50, max: 100, hint: "Find says when this share of the relevant documents is in hand." },
   { name: "confidence", title: "Confidence, %", min: 60, max: 99.9, hint: "How sure it must be of that." },
+];
+const COMMON_PERCENTAGES = [
   { name: "random_share", title: "Drawn at random, %", min: 0, max: 100, hint: "Only these show how good the model is." },
   { name: "overlap", title: "Labelled by two people, %", min: 0, max: 100, hint: "These measure agreement." },
 ];
@@ -35,7 +38,7 @@ export function settingsPage(page) {
   }
   const forms = h("");
   let drawn;
-  // The forms are drawn again only if what they show has changed, since that clears what is being typed.
+  // The forms are drawn again only if what they show has changed, since that closes an open list.
   function drawForms() {
     const shown = JSON.stringify([state.classes, state.settings]);
     if (shown === drawn) return;
@@ -52,12 +55,16 @@ export function settingsPage(page) {
     importedFilesCard(),
     state.owner && personalDataCard(),
     card("This browser", field("Colours", select({ onchange: setTheme }, THEMES, getPreference("theme"))), state.settings.goal !== "follow" && likeliestSetting())));
-  liveState(forms, drawForms);
+  liveState(forms, () => keepEdits(forms, drawForms));
 }
 
 function classForms(onSaved) {
   async function changeClass(body, message) {
     await write("classes", body, { description: "a change to the classes" });
+    // The forms have been drawn again by now, with this name still in its box.
+    for (const box of document.querySelectorAll(".class-name")) {
+      if (box.value === body.name) box.value = "";
+    }
     onSaved(message);
   }
   const add = (data) => changeClass({ name: data.get("name") }, "Added the class.");
@@ -70,7 +77,7 @@ function classForms(onSaved) {
   }
 
   const options = state.classes.map(({ id, name }) => [String(id), name]);
-  const nameBox = (title) => h("input", { name: "name", "aria-label": title, placeholder: title, required: true, maxlength: 200 });
+  const nameBox = (title) => h("input.class-name", { name: "name", "aria-label": title, placeholder: title, required: true, maxlength: 200 });
   const unlisted = options.length - MAX_LISTED_CLASSES;
   return [
     h("p", options.slice(0, MAX_LISTED_CLASSES).map(([, name]) => h("span.chip", name)), unlisted > 0 && `and ${unlisted} more`),
@@ -93,7 +100,7 @@ function labellingForm(onSaved) {
     const changes = { goal: data.get("goal"), description: data.get("description"), multi_label: data.has("multi_label") };
     if (data.has("semantic") !== isSemantic) changes.preset = isSemantic ? "balanced" : "semantic";
     // A percentage that was left alone is not sent, so its default keeps following the goal.
-    for (const { name } of PERCENTAGES) {
+    for (const { name } of [...FIND_PERCENTAGES, ...COMMON_PERCENTAGES]) {
       if (data.get(name) !== asPercent(name)) changes[name] = `${data.get(name)}%`;
     }
     const positive = changes.goal === "find" ? data.get("positive") : null;
@@ -102,15 +109,18 @@ function labellingForm(onSaved) {
   }
 
   const classNames = state.classes.map(({ name }) => [name, name]);
+  const percentField = ({ name, title, min, max, hint }) =>
+    field(title, h("input", { name, type: "number", min, max, step: "any", required: true, value: asPercent(name) }), hint);
   return form(save,
     goalField(settings.goal),
-    classNames.length > 0 && field("The class to find", select({ name: "positive" }, classNames, className(settings.positive))),
-    field("What you are looking for", h("textarea", { name: "description", rows: 2, maxlength: 10000 }, settings.description),
-      "It orders the documents until labels take over."),
-    h(".pairs", PERCENTAGES.map(({ name, title, min, max, hint }) =>
-      field(title, h("input", { name, type: "number", min, max, step: "any", required: true, value: asPercent(name) }), hint))),
+    h(".find-only",
+      classNames.length > 0 && field("The class to find", select({ name: "positive" }, classNames, className(settings.positive))),
+      field("What you are looking for", h("textarea", { name: "description", rows: 2, maxlength: 10000 }, settings.description),
+        "It orders the documents until labels take over."),
+      h(".pairs", FIND_PERCENTAGES.map(percentField))),
+    h(".pairs", COMMON_PERCENTAGES.map(percentField)),
     choice({ type: "checkbox", name: "multi_label", checked: settings.multi_label }, "A document can have several classes"),
     choice({ type: "checkbox", name: "semantic", checked: isSemantic }, "Read for meaning, not only for words",
-      "It learns from fewer labels. It downloads 23 MB, and reads about a hundred abstracts a second."),
+      "It learns from fewer labels. It downloads 23 MB for English and 480 MB for other languages."),
     h(".row", h("button.primary", "Save settings")));
 }
