@@ -112,6 +112,8 @@ def test_a_dry_run_makes_no_project_and_warns_of_a_class_for_every_row():
     assert "Would add 20 documents and 20 labels." in str(result)
     assert "20 new classes from 20 rows" in result.warnings[0]
     assert not tamis.add(P, "a.csv", label="topic", dry_run=True).warnings
+    named = [f"T{row}" for row in range(20)]
+    assert not tamis.add("other.db", "a.csv", label="id", classes=named).warnings
     assert not list(Path().glob(f"{P}*"))
 
 

@@ -129,6 +129,9 @@ def test_a_late_refusal_is_shown_and_its_undo_takes_back_nothing_else(
     expect(page.get_by_role("alert")).to_contain_text(message)
     page.reload()
     assert shown(page) == second
+    assert f"id={second}&" in page.get_by_role("link", name="Open the document").get_attribute(
+        "href"
+    )
     assert stored(project, "document", "action") == [(first, "label")]
     page.get_by_role("button", name="Try again").click()
     expect(page.get_by_text("2 of 8 labelled")).to_be_visible()

@@ -207,6 +207,8 @@ def _make_result(
             "until that is settled in tamis label."
         )
     listed_classes = {entry.label for entry in after.codebook.values()}
+    if options.classes is not None:
+        listed_classes.update(str(name).strip() for name in as_values(options.classes))
     unlisted_classes = [name for name in effects.new_classes if name not in listed_classes]
     warnings = warn_of_label_column(summaries, unlisted_classes)
     if before.settings.fields and after.settings.multi_label and not before.settings.multi_label:
