@@ -235,6 +235,7 @@ def test_records_removed_after_screening_still_count_as_screened(session, remove
     assert counts["agreement"] == before["agreement"]
     assert "1 other record left 99. Of these, 5 were screened" in counts["methods"]
     assert "after screening, 1 had been included and 1 was in conflict" in counts["methods"]
+    assert "recall among the 96 remaining records is" in counts["methods"]
     assert "All disagreements were resolved" not in counts["methods"]
     assert "removed after screening (n = 3)" in Path("report.html").read_text()
 

@@ -155,10 +155,12 @@ def _describe_stopping(summary: ScreeningSummary) -> list[str]:
         status = "It has not been met"
     else:
         status = "It was met" if summary.is_finished else "It is met only provisionally"
-    scope = "the remaining" if summary.flow.removed_after_screening else "these"
+    flow = summary.flow
+    remaining = flow.identified - flow.duplicates - flow.removed - flow.removed_after_screening
+    scope = counted(remaining, "remaining record" if flow.removed_after_screening else "record")
     sentences.append(
-        f"{status}: with {unscreened}, the lower confidence bound on recall among {scope} "
-        f"records is {format_lower_bound(recall)}."
+        f"{status}: with {unscreened}, the lower confidence bound on recall among the {scope} "
+        f"is {format_lower_bound(recall)}."
     )
     if assumed_missed:
         records = _list_counts(
