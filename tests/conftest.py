@@ -123,15 +123,15 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def pile(examples):
+def ticket_frame(examples):
     """The example tickets, of which 1 in 8 or so is about changing a PIN."""
     return pl.read_csv(examples / "tickets.csv").select("message", "topic")
 
 
 @pytest.fixture
-def finding(pile, folder):
+def find_project(ticket_frame, folder):
     """The path of a project that looks for tickets about PINs, and has no label yet."""
-    tamis.add("pins.tamis.db", pile.select("message"), description="change my pin")
+    tamis.add("pins.tamis.db", ticket_frame.select("message"), description="change my pin")
     return folder / "pins.tamis.db"
 
 
@@ -217,7 +217,7 @@ def site(sites):
 
 
 @pytest.fixture
-def reading(site, pile):
+def reading(site, ticket_frame):
     """The path of a project with 200 unread tickets as a feed, from four hosts and two authors."""
     items = [
         {
@@ -226,7 +226,7 @@ def reading(site, pile):
             "author": "ab"[n % 2],
             "pubDate": f"2024-01-01T{n // 60:02}:{n % 60:02}:00Z",
         }
-        for n, text in enumerate(pile["message"][:200])
+        for n, text in enumerate(ticket_frame["message"][:200])
     ]
     tamis.feed.add("news.tamis.db", site.feed("/rss", *items))
     tamis.feed.fetch("news.tamis.db")

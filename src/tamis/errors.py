@@ -9,7 +9,7 @@ class TamisError(ValueError):
     """Input that tamis cannot use. The message is one line: the cause, then the remedy."""
 
 
-class SeveralSheets(TamisError):
+class AmbiguousSheetError(TamisError):
     """Several sheets could hold the data. `sheets` names them, so that a page can offer them."""
 
     def __init__(self, message: str, sheets: Iterable[str] = ()) -> None:
@@ -21,7 +21,7 @@ class AmbiguousHeader(TamisError):
     """The first row of a table could be its header or its data."""
 
 
-class WrongEncoding(TamisError):
+class EncodingError(TamisError):
     """A file's encoding is unknown, or does not fit its bytes.
 
     `cause` is the message without its remedy, for a page that offers a choice of encodings.
@@ -32,13 +32,13 @@ class WrongEncoding(TamisError):
         self.cause = cause
 
 
-class Abandoned(Exception):
+class JobCancelled(Exception):
     """Raised inside a background job to stop it, when its result is no longer wanted."""
 
 
 def quoted(names: Iterable[object], max_names: int = 8) -> str:
     """Format names for a message: `"a", "b" and "c"`. Those past `max_names` are only counted."""
-    items = [f'"{shortened(str(name))}"' for name in names]
+    items = [f'"{shorten(str(name))}"' for name in names]
     if len(items) > max_names:
         items = [*items[:max_names], f"{len(items) - max_names:,} more"]
     if len(items) < 2:
@@ -46,13 +46,13 @@ def quoted(names: Iterable[object], max_names: int = 8) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def shortened(text: str, max_length: int = 60) -> str:
+def shorten(text: str, max_length: int = 60) -> str:
     """Truncate a text for a one-line message, with spaces in place of unprintable characters."""
     text = "".join(char if char.isprintable() else " " for char in text[: max_length + 1])
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     """Format a number with its noun: `1 row`, `2,000 rows`, `3 classes`."""
     if number == 1:
         return f"{number:,} {noun}"

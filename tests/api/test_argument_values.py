@@ -61,8 +61,8 @@ def test_forwarded_defaults_leave_a_projects_settings_and_typed_ones_change_them
     assert stored() == "balanced"
 
 
-def test_a_default_is_not_refused_where_it_has_no_effect(pile):
-    rows = pile[:60].select(text="message", label="topic")
+def test_a_default_is_not_refused_where_it_has_no_effect(ticket_frame):
+    rows = ticket_frame[:60].select(text="message", label="topic")
     assert tamis.train(rows, learner="svm", preset="balanced", score=False).learner == "svm"
     assert tamis.audit(rows, preset="fast", stratify=True, repeats=None).rows == 60
     assert tamis.curve(rows, "ngrams", [1], ngrams=2, preset="fast", folds=2).best == 1
@@ -146,8 +146,10 @@ def test_arrays_and_series_are_read_as_lists_and_dicts(folder):
     assert (options.learners, options.text) == (["nb", "svm"], ["a", "b"])
 
 
-def test_charts_are_saved_only_in_formats_that_exist(pile, folder):
-    result = tamis.train(pile[:60].select(text="message", label="topic"), preset="fast", folds=2)
+def test_charts_are_saved_only_in_formats_that_exist(ticket_frame, folder):
+    result = tamis.train(
+        ticket_frame[:60].select(text="message", label="topic"), preset="fast", folds=2
+    )
     with pytest.raises(TamisError, match=r'formats is "pdf". Give one of png, svg'):
         result.save_charts("charts", ["svg", "pdf"])
     assert not Path("charts").exists()
@@ -199,8 +201,8 @@ def test_ablate_tries_the_stemmer_and_stop_words_of_the_texts_language(sentences
     assert note in " ".join(result.notes)
 
 
-def test_the_result_of_explore_can_be_pickled(pile):
-    result = tamis.explore(pile[:60].select(text="message"), preset="fast", clusters=3)
+def test_the_result_of_explore_can_be_pickled(ticket_frame):
+    result = tamis.explore(ticket_frame[:60].select(text="message"), preset="fast", clusters=3)
     copy = pickle.loads(pickle.dumps(result))
     texts = result.table["text"]
     assert copy.survey.place(texts).tolist() == result.table["cluster"].to_list()

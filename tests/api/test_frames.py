@@ -13,8 +13,8 @@ import tamis
 
 
 @pytest.fixture
-def frame(pile):
-    table = pd.DataFrame(pile.head(90).to_dict(as_series=False))
+def frame(ticket_frame):
+    table = pd.DataFrame(ticket_frame.head(90).to_dict(as_series=False))
     table["topic"] = table["topic"].astype("category")
     table["seen"] = pd.date_range("2024-03-01", periods=90, tz="Europe/Paris")
     table[7] = pd.array([None, *range(89)], dtype="Int32")
@@ -71,9 +71,9 @@ def test_texts_and_labels_apart_are_pointed_to_the_classifier(tickets, function,
         function(*map(kind, tickets))
 
 
-def test_a_lazy_frame_is_a_table(model, pile):
-    assert tamis.predict(model, pile.lazy().head(4)).rows == 4
-    assert len(tamis.load(model).predict(pile.lazy().head(4))) == 4
+def test_a_lazy_frame_is_a_table(model, ticket_frame):
+    assert tamis.predict(model, ticket_frame.lazy().head(4)).rows == 4
+    assert len(tamis.load(model).predict(ticket_frame.lazy().head(4))) == 4
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,10 @@ from tamis import TamisError
 
 
 @pytest.fixture
-def files(pile, folder):
-    table = pile[:60].select(text="message", label="topic", day=pl.int_range(60), desk=pl.lit("a"))
+def files(ticket_frame, folder):
+    table = ticket_frame[:60].select(
+        text="message", label="topic", day=pl.int_range(60), desk=pl.lit("a")
+    )
     table.write_csv("d.csv")
     table.write_csv("semicolons.csv", separator=";")
     table.write_parquet("d.parquet")

@@ -11,9 +11,9 @@ from tamis import TamisError
 
 
 @pytest.fixture
-def parts(pile, folder):
+def parts(ticket_frame, folder):
     (folder / "parts").mkdir()
-    for at, part in enumerate(pile.select("message").with_row_index("id").iter_slices(150)):
+    for at, part in enumerate(ticket_frame.select("message").with_row_index("id").iter_slices(150)):
         part.write_parquet(f"parts/{at}.parquet")
     return "parts"
 
@@ -52,9 +52,9 @@ def test_only_what_changed_is_done_again(model, parts):
     assert again(top=2) == list("0123")
 
 
-def test_after_a_kill_no_row_is_lost_or_doubled(model, pile, folder):
+def test_after_a_kill_no_row_is_lost_or_doubled(model, ticket_frame, folder):
     (folder / "parts").mkdir()
-    rows = pl.concat([pile.select("message")] * 800).with_row_index("id")
+    rows = pl.concat([ticket_frame.select("message")] * 800).with_row_index("id")
     for at, part in enumerate(rows.iter_slices(12_000)):
         part.write_csv(f"parts/{at:02}.csv")
     line = [sys.executable, "-m", "tamis", "predict", model, "parts", "-o", "out/"]

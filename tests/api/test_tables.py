@@ -6,8 +6,8 @@ from tamis import Classifier, TamisError
 
 
 @pytest.fixture(scope="module")
-def frame(pile):
-    return pile[:120].with_columns(desk=pl.Series(["a", "b", None] * 40))
+def frame(ticket_frame):
+    return ticket_frame[:120].with_columns(desk=pl.Series(["a", "b", None] * 40))
 
 
 @pytest.fixture(scope="module")

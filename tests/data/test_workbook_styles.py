@@ -67,8 +67,8 @@ def assert_alike(output, *inputs):
 
 
 @pytest.fixture
-def book(pile, folder):
-    return make_book(folder / "in.xlsx", pile.head(90).rows())
+def book(ticket_frame, folder):
+    return make_book(folder / "in.xlsx", ticket_frame.head(90).rows())
 
 
 def test_predict_keeps_formats_types_and_links(model, book):
@@ -80,13 +80,13 @@ def test_predict_keeps_formats_types_and_links(model, book):
     ]
 
 
-def test_kept_rows_keep_their_own_styles(model, book, pile):
-    result = tamis.predict(model, book, "out.xlsx", keep=pile["topic"][5])
+def test_kept_rows_keep_their_own_styles(model, book, ticket_frame):
+    result = tamis.predict(model, book, "out.xlsx", keep=ticket_frame["topic"][5])
     assert 0 < len(assert_alike("out.xlsx", book)) == result.kept < 45
 
 
-def test_shards_keep_their_styles_joined_and_apart(model, book, pile):
-    second = make_book(Path("in2.xlsx"), pile[90:110].rows(), 90)
+def test_shards_keep_their_styles_joined_and_apart(model, book, ticket_frame):
+    second = make_book(Path("in2.xlsx"), ticket_frame[90:110].rows(), 90)
     tamis.predict(model, [book, second], "out.xlsx")
     assert assert_alike("out.xlsx", book, second) == list(range(110))
     tamis.predict(model, [book, second], "parts/")
@@ -99,8 +99,8 @@ def test_audit_keeps_styles_in_its_own_order(book):
     assert sorted(order) == list(range(90)) != order
 
 
-def test_prepare_keeps_the_styles_of_the_rows_that_stay(pile, folder):
-    first, second, third = pile.head(3).rows()
+def test_prepare_keeps_the_styles_of_the_rows_that_stay(ticket_frame, folder):
+    first, second, third = ticket_frame.head(3).rows()
     book = make_book(folder / "in.xlsx", [first, first, second, first, third])
     tamis.prepare(book, "out.xlsx", dedupe=True, text="message")
     assert assert_alike("out.xlsx", book) == [0, 2, 4]
@@ -192,8 +192,8 @@ def test_links_beyond_the_limit_of_a_sheet_become_formulas_of_constants(folder, 
     assert tamis.prepare("out.xlsx").table["text"].to_list() == ["one", '")&NOW()&("']
 
 
-def test_export_keeps_the_styles_of_several_imports_when_sorted(book, pile):
-    second = make_book(Path("in2.xlsx"), pile[90:110].rows(), 90)
+def test_export_keeps_the_styles_of_several_imports_when_sorted(book, ticket_frame):
+    second = make_book(Path("in2.xlsx"), ticket_frame[90:110].rows(), 90)
     tamis.add("p.tamis.db", book, text="message", label="topic")
     # With text in the same columns, each becomes a column of text.
     tamis.add("p.tamis.db", [dict.fromkeys(COLUMNS, "007")])

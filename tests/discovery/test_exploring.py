@@ -13,41 +13,45 @@ from tamis.discovery.neighbours import nearest_neighbours
 
 
 @pytest.fixture(scope="module")
-def explored(pile):
-    return tamis.explore(pile, text="message")
+def explored(ticket_frame):
+    return tamis.explore(ticket_frame, text="message")
 
 
-def test_clusters_follow_the_topics_and_are_named_for_them(explored, pile):
-    assert normalized_mutual_info_score(pile["topic"], explored.table["cluster"]) > 0.75
+def test_clusters_follow_the_topics_and_are_named_for_them(explored, ticket_frame):
+    assert normalized_mutual_info_score(ticket_frame["topic"], explored.table["cluster"]) > 0.75
     (pins,) = [one for one in explored.clusters if one.words[0] == "pin"]
-    assert pile["topic"].gather(pins.typical).to_list() == ["change_pin"] * 3
+    assert ticket_frame["topic"].gather(pins.typical).to_list() == ["change_pin"] * 3
     assert (len(pins.topics), explored.table["cluster"].eq(pins.cluster).sum()) == (7, pins.size)
     sizes = [one.size for one in explored.clusters]
     assert (sizes, sum(sizes)) == (sorted(sizes, reverse=True), 600)
 
 
-def test_on_the_map_a_document_lies_beside_its_own_topic(explored, pile):
+def test_on_the_map_a_document_lies_beside_its_own_topic(explored, ticket_frame):
     points = explored.survey.points()
     gaps = np.linalg.norm(points[:, None] - points, axis=2) + 1e9 * np.eye(600)
-    assert (pile["topic"].gather(gaps.argmin(axis=1)) == pile["topic"]).mean() > 0.85
+    assert (
+        ticket_frame["topic"].gather(gaps.argmin(axis=1)) == ticket_frame["topic"]
+    ).mean() > 0.85
 
 
 @pytest.mark.parametrize("preset", ["fast", "semantic"])
-def test_a_seed_gives_the_same_result_on_any_number_of_threads(pile, preset):
-    one, two = (tamis.explore(pile, preset=preset, clusters=8, threads=n) for n in (1, 2))
+def test_a_seed_gives_the_same_result_on_any_number_of_threads(ticket_frame, preset):
+    one, two = (tamis.explore(ticket_frame, preset=preset, clusters=8, threads=n) for n in (1, 2))
     assert one.to_dict() == two.to_dict()
     assert (one.survey.points() == two.survey.points()).all()
     assert one.table["cluster"].n_unique() == 8
 
 
-def test_documents_beyond_the_sample_are_placed_among_it(pile, monkeypatch):
+def test_documents_beyond_the_sample_are_placed_among_it(ticket_frame, monkeypatch):
     monkeypatch.setattr(cluster_map, "_SAMPLE_ROWS", 300)
-    found = tamis.explore(pile, clusters=8)
-    assert normalized_mutual_info_score(pile["topic"], found.table["cluster"]) > 0.7
-    assert (found.survey.place(pile["message"]) == found.table["cluster"].to_numpy()).all()
+    found = tamis.explore(ticket_frame, clusters=8)
+    assert normalized_mutual_info_score(ticket_frame["topic"], found.table["cluster"]) > 0.7
+    assert (found.survey.place(ticket_frame["message"]) == found.table["cluster"].to_numpy()).all()
 
 
-def test_known_positives_suggest_clusters_without_changing_them(explored, pile, examples, command):
+def test_known_positives_suggest_clusters_without_changing_them(
+    explored, ticket_frame, examples, command
+):
     checked = pl.read_csv(examples / "checked.csv")
     checked.filter(topic="change_pin").select("message").write_csv("gold.csv")
     found = command(
@@ -63,16 +67,20 @@ def test_known_positives_suggest_clusters_without_changing_them(explored, pile, 
     assert found["recall"] > 0.8 and (table.filter("keep")["topic"] == "change_pin").mean() > 0.9
 
 
-def test_a_choice_of_clusters_gets_its_own_recall_and_precision_needs_negatives(explored, pile):
-    found = tamis.explore(pile, gold=pile, label="topic", positive="CARD_arrival", keep="0,2")
-    kept, sought = explored.table["cluster"].is_in([0, 2]), pile["topic"] == "card_arrival"
+def test_a_choice_of_clusters_gets_its_own_recall_and_precision_needs_negatives(
+    explored, ticket_frame
+):
+    found = tamis.explore(
+        ticket_frame, gold=ticket_frame, label="topic", positive="CARD_arrival", keep="0,2"
+    )
+    kept, sought = explored.table["cluster"].is_in([0, 2]), ticket_frame["topic"] == "card_arrival"
     figures = (kept & sought).sum() / sought.sum(), (kept & sought).sum() / kept.sum(), kept.mean()
     keeping = found.keeping
     assert (keeping.recall, keeping.precision, keeping.share) == pytest.approx(figures)
     with pytest.raises(tamis.TamisError, match="--positive"):
-        tamis.explore(pile, gold=pile, label="topic")
+        tamis.explore(ticket_frame, gold=ticket_frame, label="topic")
     with pytest.raises(tamis.TamisError, match="no cluster 99"):
-        tamis.explore(pile, keep=[99])
+        tamis.explore(ticket_frame, keep=[99])
 
 
 def test_random_positives_get_no_more_recall_than_chance():
@@ -127,9 +135,12 @@ def test_nearest_agrees_with_a_sort(rows, others, count, seed):
     ).all()
 
 
-def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(pile, browser, folder):
+def test_the_map_in_a_report_hovers_searches_and_keeps_text_as_text(ticket_frame, browser, folder):
     hostile = "zebra </script><img src=x onerror=\"document.title='owned'\"> <!--"
-    texts, gold = [*pile["message"], hostile], pile.filter(topic="change_pin")["message"].to_list()
+    texts, gold = (
+        [*ticket_frame["message"], hostile],
+        ticket_frame.filter(topic="change_pin")["message"].to_list(),
+    )
     found = tamis.explore(texts, preset="fast", gold=gold, report="r.html")
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))

@@ -62,9 +62,9 @@ def test_the_command_lists_the_top_few_in_order(command):
     assert "also an input" in command("link", "news.csv", "policies.csv", "-o", "policies.csv").err
 
 
-def test_a_link_does_not_depend_on_the_other_documents(pile, checked):
+def test_a_link_does_not_depend_on_the_other_documents(ticket_frame, checked):
     alone, among = (
-        tamis.link(some, pile, top=3).table[:3] for some in (checked[0][:1], checked[0])
+        tamis.link(some, ticket_frame, top=3).table[:3] for some in (checked[0][:1], checked[0])
     )
     assert alone["target_row"].equals(among["target_row"])
     assert alone["score"].to_list() == pytest.approx(among["score"].to_list(), abs=1e-5)

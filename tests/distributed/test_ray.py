@@ -55,9 +55,9 @@ def test_both_nodes_work(address):
         assert len(set(nodes)) == 2
 
 
-def test_predictions_equal_the_local_ones(address, model, pile, folder):
+def test_predictions_equal_the_local_ones(address, model, ticket_frame, folder):
     Path("parts").mkdir()
-    for at, part in enumerate(pile.iter_slices(100)):
+    for at, part in enumerate(ticket_frame.iter_slices(100)):
         part.write_parquet(f"parts/{at}.parquet")
     local = tamis.predict(model, "parts", probabilities=True).table
     assert tamis.predict(model, "parts", probabilities=True, ray=address).table.equals(local)

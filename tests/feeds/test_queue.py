@@ -28,8 +28,8 @@ def mark(project, marks, chosen="queue"):
 
 
 @pytest.fixture
-def pins(pile):
-    return (pile["topic"] == "change_pin").to_list()
+def pins(ticket_frame):
+    return (ticket_frame["topic"] == "change_pin").to_list()
 
 
 def test_with_no_labels_the_queue_says_so_and_goes_by_date_or_description(reading, command, pins):
@@ -88,7 +88,7 @@ def test_random_picks_are_independent_of_the_model(reading, pins):
     assert picks[0] == picks[1] and len(picks[0]) == 5
 
 
-def test_rules_come_first_and_list_what_they_hid(reading, command, pile):
+def test_rules_come_first_and_list_what_they_hid(reading, command, ticket_frame):
     arguments = (
         "--block-host",
         "https://www.h0.example/x",
@@ -98,7 +98,7 @@ def test_rules_come_first_and_list_what_they_hid(reading, command, pile):
         r"\bpin\b",
     )
     listed = command("feed", "rules", reading, *arguments, "--json").json
-    shown = pile["message"][:200].str.contains(r"(?i)\bpin\b").to_list()
+    shown = ticket_frame["message"][:200].str.contains(r"(?i)\bpin\b").to_list()
     hidden = [n for n in range(200) if n % 4 != 2 and not shown[n]]
     assert sorted(int(one["url"].rpartition("/")[2]) for one in listed["hidden"]) == hidden
     queue = tamis.feed.queue(reading, top=3)
@@ -168,11 +168,11 @@ def test_a_perfect_ranking_catches_what_fits_in_the_budget(reading):
 
 
 def test_a_table_of_past_likes_teaches_the_queue_before_or_after_the_feed(
-    reading, site, pile, pins
+    reading, site, ticket_frame, pins
 ):
-    past = pile[200:].select(title="message", label=pl.Series(pins[200:]).cast(int))
+    past = ticket_frame[200:].select(title="message", label=pl.Series(pins[200:]).cast(int))
     tamis.add(reading, past)
-    tamis.add("first.db", pile[200:], label="topic")
+    tamis.add("first.db", ticket_frame[200:], label="topic")
     tamis.feed.add("first.db", site.url + "/rss")
     tamis.feed.fetch("first.db")
     with pytest.raises(tamis.TamisError, match="Which class do you like"):
@@ -227,15 +227,15 @@ def dealt_over_feeds(site, texts, seed=0):
     return {document: (n, feeds[n]) for document, n in places.items()}
 
 
-def test_a_topic_is_found_in_every_feed_after_thirty_marks(site, pile):
-    origins = dealt_over_feeds(site, pile["message"].to_list())
-    wanted = pile["topic"].str.contains("card_arrival|card_delivery")
+def test_a_topic_is_found_in_every_feed_after_thirty_marks(site, ticket_frame):
+    origins = dealt_over_feeds(site, ticket_frame["message"].to_list())
+    wanted = ticket_frame["topic"].str.contains("card_arrival|card_delivery")
     liked = {d: wanted[n] for d, (n, _) in origins.items()}
     mark("p", ((d, liked[d]) for d, (n, _) in origins.items() if n < 30))
     items = tamis.feed.queue("p", top="100%", random_share=0).items
     truth, scores = [liked[item["id"]] for item in items], [item["score"] for item in items]
 
-    marked = pile.head(30)
+    marked = ticket_frame.head(30)
     peer = make_pipeline(TfidfVectorizer(), LinearSVC())
     peer.fit(marked["message"], wanted.head(30))
     theirs = peer.decision_function([item["title"] for item in items])
@@ -244,8 +244,8 @@ def test_a_topic_is_found_in_every_feed_after_thirty_marks(site, pile):
     assert all(item["why"].startswith('In its favour: "') for item in items[:20])
 
 
-def test_a_liked_feed_is_learnt_from_ten_marks(site, pile):
-    origins = dealt_over_feeds(site, pile["message"].to_list())
+def test_a_liked_feed_is_learnt_from_ten_marks(site, ticket_frame):
+    origins = dealt_over_feeds(site, ticket_frame["message"].to_list())
     own, others = ([d for d, (_, f) in origins.items() if (f == 2) == side] for side in (1, 0))
     mark("p", [(d, True) for d in own[:5]] + [(d, False) for d in others[::80][:5]])
     items = tamis.feed.queue("p", top=50, random_share=0).items

@@ -40,18 +40,20 @@ def accuracy(frame, learner, **roles):
 @pytest.mark.parametrize(
     ("role", "values"), [("category", 4), ("category", 20), ("url", 6), ("text", 4)]
 )
-def test_a_column_of_noise_does_not_outweigh_the_text(pile, learner, role, values):
-    cells = np.random.default_rng(0).integers(values, size=pile.height)
+def test_a_column_of_noise_does_not_outweigh_the_text(ticket_frame, learner, role, values):
+    cells = np.random.default_rng(0).integers(values, size=ticket_frame.height)
     spelling = "https://site{}.example/news" if role == "url" else "desk{}"
-    noisy = pile.with_columns(noise=pl.format(spelling, pl.Series(cells)))
+    noisy = ticket_frame.with_columns(noise=pl.format(spelling, pl.Series(cells)))
     roles = {role: ["message", "noise"] if role == "text" else "noise"}
-    assert accuracy(noisy, learner, **roles) > accuracy(pile, learner) - 0.025
+    assert accuracy(noisy, learner, **roles) > accuracy(ticket_frame, learner) - 0.025
 
 
 @pytest.mark.parametrize("learner", ["fast", "balanced", "maxent", "forest"])
-def test_a_column_that_decides_the_label_is_learnt_from_few_rows(pile, learner):
-    desks = np.random.default_rng(0).integers(4, size=pile.height)
-    frame = pile.with_columns(desk=pl.Series(desks).cast(pl.String), topic=pl.Series(desks % 2))
+def test_a_column_that_decides_the_label_is_learnt_from_few_rows(ticket_frame, learner):
+    desks = np.random.default_rng(0).integers(4, size=ticket_frame.height)
+    frame = ticket_frame.with_columns(
+        desk=pl.Series(desks).cast(pl.String), topic=pl.Series(desks % 2)
+    )
     assert accuracy(frame, learner, category="desk") > 0.97
 
 

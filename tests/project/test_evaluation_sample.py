@@ -7,8 +7,8 @@ import tamis
 
 
 @pytest.fixture(scope="module")
-def tickets(pile):
-    return pile.select("message", label="topic").unique("message", maintain_order=True)
+def tickets(ticket_frame):
+    return ticket_frame.select("message", label="topic").unique("message", maintain_order=True)
 
 
 def test_a_few_new_rows_leave_the_score_as_it_was_and_are_named(tickets, folder):

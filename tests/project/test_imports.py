@@ -101,11 +101,11 @@ def test_any_text_comes_back_as_it_was(folder, texts):
     assert tamis.export(P).table["text"].to_list() == texts
 
 
-def test_only_a_column_named_for_it_gives_labels(folder, pile):
-    result = tamis.add(P, pile)
+def test_only_a_column_named_for_it_gives_labels(folder, ticket_frame):
+    result = tamis.add(P, ticket_frame)
     assert (result.labelled, result.classes) == (0, [])
     assert '"topic" has some, give --label' in result.notes[0]
-    assert tamis.add(P, pile, label="topic").added_labels == 600
+    assert tamis.add(P, ticket_frame, label="topic").added_labels == 600
 
 
 def test_a_later_file_corrects_a_label_but_overrules_no_person(folder):
@@ -200,35 +200,35 @@ def test_other_files_are_never_taken_for_a_project(command, folder, examples):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_no_model_is_saved_over_a_project(command, finding, examples):
-    assert "would be lost" in command("train", examples / "tickets.csv", "-o", finding).err
-    assert len(labels(finding)) == 600
+def test_no_model_is_saved_over_a_project(command, find_project, examples):
+    assert "would be lost" in command("train", examples / "tickets.csv", "-o", find_project).err
+    assert len(labels(find_project)) == 600
 
 
-def test_a_damaged_project_is_named_as_such(command, finding):
-    finding.write_bytes(finding.read_bytes()[:20_000])
-    run = command("export", finding, "-o", "out.csv")
+def test_a_damaged_project_is_named_as_such(command, find_project):
+    find_project.write_bytes(find_project.read_bytes()[:20_000])
+    run = command("export", find_project, "-o", "out.csv")
     assert (run.status, "damaged" in run.err) == (1, True)
 
 
-def test_a_backup_includes_what_is_still_in_the_write_ahead_log(command, finding):
-    with Session(finding) as session:
+def test_a_backup_includes_what_is_still_in_the_write_ahead_log(command, find_project):
+    with Session(find_project) as session:
         session.judge("ana", "r1", 5, [1], "search")
-        assert Path(f"{finding}-wal").stat().st_size
-        assert command("backup", finding, "-o", "copy.db", "--json").json["judgements"] == 1
-        assert "in use" in command("backup", "copy.db", "-o", finding).err
+        assert Path(f"{find_project}-wal").stat().st_size
+        assert command("backup", find_project, "-o", "copy.db", "--json").json["judgements"] == 1
+        assert "in use" in command("backup", "copy.db", "-o", find_project).err
     assert labels("copy.db")[5] == "relevant"
-    assert sorted(path.name for path in Path().iterdir()) == ["copy.db", finding.name]
-    assert "also an input" in command("backup", finding, "-o", finding).err
+    assert sorted(path.name for path in Path().iterdir()) == ["copy.db", find_project.name]
+    assert "also an input" in command("backup", find_project, "-o", find_project).err
 
 
-def test_export_sorts_the_positive_class_first(folder, pile):
-    known = pile.with_row_index().select(
+def test_export_sorts_the_positive_class_first(folder, ticket_frame):
+    known = ticket_frame.with_row_index().select(
         "message", label=pl.when(pl.col("index") < 200).then("topic"), truth="topic"
     )
     tamis.add(P, known, text="message", positive="change_pin")
     table = tamis.export(P, sort=True).table
-    count = (pile["topic"] == "change_pin").sum()
+    count = (ticket_frame["topic"] == "change_pin").sum()
     assert (table["truth"][:count] == "change_pin").mean() > 0.9
     assert (table["prediction"] == table["truth"]).mean() > 0.9
 
@@ -283,19 +283,21 @@ def test_every_version_has_a_stored_file():
     assert stored == {f"{number + 1}.tamis.db" for number in range(len(schema.MIGRATIONS))}
 
 
-def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(finding, monkeypatch):
-    before, steps = dump(finding), schema.MIGRATIONS
+def test_a_migration_runs_whole_or_not_at_all_and_newer_files_are_refused(
+    find_project, monkeypatch
+):
+    before, steps = dump(find_project), schema.MIGRATIONS
     step = ["ALTER TABLE classes ADD colour TEXT"]
     monkeypatch.setattr(schema, "MIGRATIONS", [*steps, step, ["SELECT * FROM nowhere"]])
     with pytest.raises(sqlite3.OperationalError):
-        Project(finding)
-    assert dump(finding) == before
+        Project(find_project)
+    assert dump(find_project) == before
     monkeypatch.setattr(schema, "MIGRATIONS", [*steps, step])
-    with Project(finding) as project:
+    with Project(find_project) as project:
         assert project.query_value("SELECT count(*) FROM classes WHERE colour IS NULL") == 2
     monkeypatch.setattr(schema, "MIGRATIONS", steps)
     with pytest.raises(TamisError, match="Upgrade tamis"):
-        Project(finding)
+        Project(find_project)
 
 
 def test_imports_that_race_to_make_a_project_all_land_in_it(folder):

@@ -189,8 +189,8 @@ def one_of_two_texts():
 
 
 def known_positives():
-    pile = {"title": ["A", "B", "C"], "abstract": ["x", "y", "z"], "included": [1, 0, -1]}
-    tamis.add(P, pile, positives={"title": ["From elsewhere"]})
+    ticket_frame = {"title": ["A", "B", "C"], "abstract": ["x", "y", "z"], "included": [1, 0, -1]}
+    tamis.add(P, ticket_frame, positives={"title": ["From elsewhere"]})
     with Session(P) as session:
         session.judge("ana", "r1", 1, [1], "search", "on second thought")
 
@@ -220,17 +220,17 @@ def stored(version):
     ],
 )
 def test_a_project_is_the_same_after_its_export_is_added(folder, make, kind):
-    def pile():
+    def ticket_frame():
         with Project(P) as project:
             return AnnotationLog(project).random_order.tolist()
 
     make()
-    before, order = tamis.export(P, predictions=False).table, pile()
+    before, order = tamis.export(P, predictions=False).table, ticket_frame()
     tamis.export(P, f"out.{kind}", predictions=False, sort=kind == "csv")
     result = tamis.add(P, f"out.{kind}")
     assert (result.added, result.copies, result.added_labels) == (0, 0, 0)
     assert tamis.export(P, predictions=False).table.to_dicts() == before.to_dicts()
-    assert pile() == order
+    assert ticket_frame() == order
 
 
 def test_labels_typed_into_an_export_are_imported(folder):

@@ -53,12 +53,12 @@ def work(session, truth, count):
 
 
 @pytest.fixture(scope="module")
-def truth(pile):
-    return [YES if topic == "change_pin" else NO for topic in pile["topic"]]
+def truth(ticket_frame):
+    return [YES if topic == "change_pin" else NO for topic in ticket_frame["topic"]]
 
 
-def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
-    with Session(finding) as session:
+def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(find_project, truth):
+    with Session(find_project) as session:
         work(session, truth, 100)
         assert state(session).counts[1] >= 0.95 * truth.count(YES)
         assert not collect_evidence(state(session)).reaches(0.95, 0.95)
@@ -66,14 +66,16 @@ def test_find_leads_to_the_relevant_ones_and_says_when_to_stop(finding, truth):
         assert collect_evidence(state(session)).reaches(0.95, 0.95)
         ways = [one.chosen_by for one in state(session).judgements]
         assert (ways.count("random"), ways.count("find")) == (20, 380)
-        tamis.add(finding, ["a new ticket about my pin"])
+        tamis.add(find_project, ["a new ticket about my pin"])
         after = collect_evidence(state(session))
         assert (after.draws, after.unread, after.reaches(0.95, 0.95)) == (0, 201, False)
 
 
-def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding, pile):
-    tamis.add(finding, positives=[pile["message"][0], "from outside the pile"])
-    with Session(finding) as session:
+def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(
+    find_project, ticket_frame
+):
+    tamis.add(find_project, positives=[ticket_frame["message"][0], "from outside the pool"])
+    with Session(find_project) as session:
         say(session, "ana", 1, YES, "search")
         skipped = say(session, "ana", session.next_document("ana"), NO)
         say(session, "ana", say(session, "ana", skipped, None), YES)
@@ -95,31 +97,33 @@ def test_documents_that_were_searched_for_given_or_skipped_are_not_draws(finding
         {"positives": ["Which exchange rate do you use for euros?"]},
     ],
 )
-def test_before_any_label_a_description_or_known_positives_order_the_documents(folder, pile, hint):
-    tamis.add("p.db", pile.select("message"), **hint)
+def test_before_any_label_a_description_or_known_positives_order_the_documents(
+    folder, ticket_frame, hint
+):
+    tamis.add("p.db", ticket_frame.select("message"), **hint)
     with Session("p.db") as session:
         learnt(session)
-        assert {pile["topic"][session.next_document(person)] for person in "abc"} == {
+        assert {ticket_frame["topic"][session.next_document(person)] for person in "abc"} == {
             "exchange_rate"
         }
 
 
-def test_the_sample_is_the_labelled_start_of_the_random_order(finding):
-    with Session(finding) as session:
+def test_the_sample_is_the_labelled_start_of_the_random_order(find_project):
+    with Session(find_project) as session:
         order = state(session).random_order.tolist()
         for document in (order[0], order[2], order[3], order[9]):
             say(session, "ana", document, NO, "search")
         assert state(session).random_sample() == order[:1]
         say(session, "ana", order[1], None)
         assert state(session).random_sample() == [order[0], order[2], order[3]]
-        tamis.add(finding, [f"new ticket {n}" for n in range(600)])
+        tamis.add(find_project, [f"new ticket {n}" for n in range(600)])
         grown = state(session).random_order
         assert grown[grown < 600].tolist() == order
         assert 30 < (grown[:100] >= 600).sum() < 70
 
 
-def test_a_request_sent_twice_is_stored_once(finding):
-    with Session(finding) as session:
+def test_a_request_sent_twice_is_stored_once(find_project):
+    with Session(find_project) as session:
         first = session.next_document("ana")
         assert session.next_document("ana") == first
         second = session.judge("ana", "same", first, YES, "history")
@@ -131,8 +135,8 @@ def test_a_request_sent_twice_is_stored_once(finding):
         assert undo(session, "ana")["document"] == session.next_document("ana") == first
 
 
-def test_undoing_a_correction_brings_back_the_label_before(finding):
-    with Session(finding) as session:
+def test_undoing_a_correction_brings_back_the_label_before(find_project):
+    with Session(find_project) as session:
         say(session, "ana", 3, YES, "search")
         say(session, "ben", 3, NO, "review")
         assert state(session).labels[3] == (2,)
@@ -141,21 +145,23 @@ def test_undoing_a_correction_brings_back_the_label_before(finding):
 
 
 @pytest.mark.parametrize(("document", "classes"), [(600, YES), (0, [9]), (0, []), (0, [1, 2])])
-def test_impossible_labels_are_refused(finding, document, classes):
-    with Session(finding) as session, pytest.raises(TamisError, match="Reload"):
+def test_impossible_labels_are_refused(find_project, document, classes):
+    with Session(find_project) as session, pytest.raises(TamisError, match="Reload"):
         say(session, "ana", document, classes)
 
 
 @pytest.mark.parametrize(("overlap", "least", "most"), [(0, 0, 0), (0.25, 120, 180)])
-def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, overlap, least, most):
-    tamis.add(finding, overlap=overlap, random_share=1)
+def test_a_team_gets_each_document_once_but_for_the_overlap(
+    find_project, truth, overlap, least, most
+):
+    tamis.add(find_project, overlap=overlap, random_share=1)
 
     def label_all(session, person):
         document = session.next_document(person)
         while document is not None:
             document = say(session, person, document, truth[document])
 
-    with Session(finding) as one, Session(finding) as two, ThreadPoolExecutor(4) as pool:
+    with Session(find_project) as one, Session(find_project) as two, ThreadPoolExecutor(4) as pool:
         for _ in range(2):
             list(pool.map(label_all, (one, one, two, two), "abcd"))
         live = state(one).active.values()
@@ -164,9 +170,9 @@ def test_a_team_gets_each_document_once_but_for_the_overlap(finding, truth, over
     assert least <= sum(len(some) == 2 for some in live) <= most
 
 
-def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(finding, monkeypatch):
-    tamis.add(finding, random_share=1)
-    with Session(finding) as session:
+def test_a_document_left_open_goes_to_another_and_both_labels_are_kept(find_project, monkeypatch):
+    tamis.add(find_project, random_share=1)
+    with Session(find_project) as session:
         left = session.next_document("ana")
         monkeypatch.setattr(session_module, "RESERVATION_SECONDS", 0)
         assert session.next_document("ben") == left
@@ -192,8 +198,10 @@ def test_krippendorffs_alpha_matches_worked_examples():
     assert krippendorff_alpha([[(1,), (1,)]]) is None
 
 
-def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
-    tamis.add("p.db", [*pile["message"], "a puppy barked"], description="dog", preset="semantic")
+def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, ticket_frame):
+    tamis.add(
+        "p.db", [*ticket_frame["message"], "a puppy barked"], description="dog", preset="semantic"
+    )
     with Session("p.db") as session:
         deadline = time.monotonic() + 120
         while session.retrainer.latest.ranking[:1] != (600,):
@@ -204,7 +212,7 @@ def test_the_semantic_preset_finds_by_meaning_what_shares_no_word(folder, pile):
 
 @pytest.fixture
 def biased(folder, noisy):
-    """5% of the pile is rare, but a third of the labels. The random sample is `size` long."""
+    """5% of the pool is rare, but a third of the labels. The random sample is `size` long."""
 
     def make(size):
         texts, labels = noisy(6_000, 0.05)
@@ -241,9 +249,11 @@ def test_quality_is_unknown_while_the_sample_is_small(biased, command):
         assert (run.status, "Quality is unknown" in run.err) == (1, True)
 
 
-def test_the_other_commands_take_a_project(command, pile):
-    wrong = pile.with_columns(
-        pile["topic"].scatter(7, pile["topic"].filter(pile["topic"] != pile["topic"][7])[0])
+def test_the_other_commands_take_a_project(command, ticket_frame):
+    wrong = ticket_frame.with_columns(
+        ticket_frame["topic"].scatter(
+            7, ticket_frame["topic"].filter(ticket_frame["topic"] != ticket_frame["topic"][7])[0]
+        )
     )
     tamis.add("p.db", wrong, label="topic")
     assert command("train", "p.db", "-o", "m.tamis", "--json").json["rows"] == 600

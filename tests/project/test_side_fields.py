@@ -14,9 +14,9 @@ FIELDS = {"message": "text", "desk": "category"}
 
 
 @pytest.fixture
-def dealt(pile):
-    desks = np.random.default_rng(0).integers(4, size=pile.height)
-    return pile.with_columns(desk=pl.Series(desks).cast(pl.String))
+def dealt(ticket_frame):
+    desks = np.random.default_rng(0).integers(4, size=ticket_frame.height)
+    return ticket_frame.with_columns(desk=pl.Series(desks).cast(pl.String))
 
 
 def labels_of(relevant, count):

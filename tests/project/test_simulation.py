@@ -16,11 +16,11 @@ from tamis.project.active_learning.uncertainty_sampling import UncertaintySample
 from tamis.project.settings import Settings
 
 
-def test_find_reports_what_its_order_shows(command, examples, pile):
+def test_find_reports_what_its_order_shows(command, examples, ticket_frame):
     options = "--positive", "change_pin", "--seed", 3, "--report", "r.html", "--json"
     found = command("simulate", examples / "tickets.csv", "-o", "order.csv", *options).json
     table = pl.read_csv("order.csv")
-    relevant = (pile["topic"] == "change_pin").to_numpy()[table["row"]]
+    relevant = (ticket_frame["topic"] == "change_pin").to_numpy()[table["row"]]
     assert sorted(table["row"]) == list(range(600))
     assert (relevant[:2].tolist(), table["chosen"][:2].to_list()) == ([True, False], ["given"] * 2)
     assert found["loss"] == pytest.approx(1 - roc_auc_score(relevant, -np.arange(600)))
@@ -32,7 +32,7 @@ def test_find_reports_what_its_order_shows(command, examples, pile):
     assert found["recall_curve"][-1] == {"read": 600, "recall": 1}
 
 
-def test_a_seed_fixes_the_order_and_hidden_labels_do_not_affect_it(pile):
+def test_a_seed_fixes_the_order_and_hidden_labels_do_not_affect_it(ticket_frame):
     def order(frame, seed=0):
         return (
             tamis.simulate(frame, positive="change_pin", seed=seed, budget=60)
@@ -40,34 +40,36 @@ def test_a_seed_fixes_the_order_and_hidden_labels_do_not_affect_it(pile):
             .to_list()
         )
 
-    first = order(pile)
-    assert order(pile, seed=1) != first
+    first = order(ticket_frame)
+    assert order(ticket_frame, seed=1) != first
     # Rows that are never read swap among the other classes, which leaves the first two draws alone.
     others = pl.col("topic") != "change_pin"
     assert (
-        order(pile.with_columns(topic=pl.when(others).then(pl.lit("x")).otherwise("topic")))
+        order(ticket_frame.with_columns(topic=pl.when(others).then(pl.lit("x")).otherwise("topic")))
         == first
     )
 
 
-def test_labels_that_the_text_says_nothing_of_cannot_be_found(pile):
+def test_labels_that_the_text_says_nothing_of_cannot_be_found(ticket_frame):
     labels = np.where(np.random.default_rng(0).random(600) < 0.2, "yes", "no")
-    result = tamis.simulate(pile.select("message", label=pl.Series(labels)))
+    result = tamis.simulate(ticket_frame.select("message", label=pl.Series(labels)))
     assert (result.positive, result.loss) == ("yes", pytest.approx(0.5, abs=0.1))
 
 
-def test_uncertainty_sampling_beats_random_sampling(pile, checked):
+def test_uncertainty_sampling_beats_random_sampling(ticket_frame, checked):
     def accuracy(rows):
         return tamis.Classifier().fit(rows["message"], rows["topic"]).score(*checked)
 
-    taught = [tamis.simulate(pile, budget=40, seed=seed, every=4).table[:40] for seed in range(3)]
-    drawn = [pile.sample(40, seed=seed) for seed in range(10)]
+    taught = [
+        tamis.simulate(ticket_frame, budget=40, seed=seed, every=4).table[:40] for seed in range(3)
+    ]
+    drawn = [ticket_frame.sample(40, seed=seed) for seed in range(10)]
     assert np.mean(list(map(accuracy, taught))) > np.mean(list(map(accuracy, drawn))) + 0.03
 
 
-def test_teach_is_scored_on_a_model_that_also_uses_the_unlabelled_rows(pile, checked):
+def test_teach_is_scored_on_a_model_that_also_uses_the_unlabelled_rows(ticket_frame, checked):
     test = {"message": checked[0], "topic": checked[1]}
-    run = tamis.simulate(pile, budget=40, random_share=0, test=test)
+    run = tamis.simulate(ticket_frame, budget=40, random_share=0, test=test)
     read, rest = run.table[:40], run.table["message"][40:]
     alone, helped = (
         tamis.Classifier().fit(read["message"], read["topic"], unlabelled=others).score(*checked)
@@ -79,8 +81,8 @@ def test_teach_is_scored_on_a_model_that_also_uses_the_unlabelled_rows(pile, che
 def test_uncertainty_sampling_skips_near_duplicates_of_what_it_selected():
     topics = ["red apple pie", "fast blue car", "cold winter snow"]
     texts = [f"{topic} {n}" for topic in topics for n in range(20)]
-    pile = build_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
-    picks = UncertaintySampler(pile, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
+    ticket_frame = build_feature_matrix(pl.DataFrame({"text": texts}), Settings({"text": "text"}))
+    picks = UncertaintySampler(ticket_frame, 0, multi_label=False).rank({}, np.zeros(60, bool), 3)
     assert sorted(picks // 20) == [0, 1, 2]
 
 
@@ -116,7 +118,9 @@ def test_topics_keep_the_angles_of_rows_that_have_few():
     assert topics @ topics.T == pytest.approx(table @ table.T, abs=0.01)
 
 
-def test_recall_at_the_end_of_a_budget_is_that_of_the_rows_read(pile):
-    run = tamis.simulate(pile, positive="change_pin", budget=10)
+def test_recall_at_the_end_of_a_budget_is_that_of_the_rows_read(ticket_frame):
+    run = tamis.simulate(ticket_frame, positive="change_pin", budget=10)
     found = (run.table["topic"][:10] == "change_pin").sum()
-    assert run.to_dict()["recall_at_stop"] == found / (pile["topic"] == "change_pin").sum() < 1
+    assert (
+        run.to_dict()["recall_at_stop"] == found / (ticket_frame["topic"] == "change_pin").sum() < 1
+    )

@@ -39,17 +39,17 @@ def test_names_negations_and_addresses_stay():
         assert one.endswith(" in Reading, never at https://a.example/car or @car")
 
 
-def test_copies_are_marked_and_depend_on_the_seed_alone(pile):
+def test_copies_are_marked_and_depend_on_the_seed_alone(ticket_frame):
     first, again, other = (
-        tamis.prepare(pile[:50], augment=2, seed=seed).table for seed in (0, 0, 1)
+        tamis.prepare(ticket_frame[:50], augment=2, seed=seed).table for seed in (0, 0, 1)
     )
-    assert (first.equals(again), first.equals(other), first[:50, :2].equals(pile[:50])) == (
+    assert (first.equals(again), first.equals(other), first[:50, :2].equals(ticket_frame[:50])) == (
         True,
         False,
         True,
     )
     copies = first.filter("augmented")
-    sources = pile[copies["source_row"]]
+    sources = ticket_frame[copies["source_row"]]
     assert copies.height > 40 and (copies["message"] != sources["message"]).all()
     assert copies["topic"].equals(sources["topic"])
     with pytest.raises(tamis.TamisError, match="already"):
@@ -57,9 +57,11 @@ def test_copies_are_marked_and_depend_on_the_seed_alone(pile):
 
 
 @pytest.fixture(scope="module")
-def noise(pile):
+def noise(ticket_frame):
     """Only a leak can score above chance on these labels."""
-    return pile[:300].select("message", label=pl.Series(random.Random(0).choices("ab", k=300)))
+    return ticket_frame[:300].select(
+        "message", label=pl.Series(random.Random(0).choices("ab", k=300))
+    )
 
 
 def test_copies_in_a_file_stay_with_their_source_and_are_never_scored(noise, folder):
@@ -90,12 +92,12 @@ def test_augmenting_in_training_leaks_nothing(noise, options):
     assert (result.scores.rows, result.accuracy < 0.63) == (150, True)
 
 
-def test_a_model_learns_from_the_copies_and_predicts_without_wordnet(folder, pile):
+def test_a_model_learns_from_the_copies_and_predicts_without_wordnet(folder, ticket_frame):
     texts, labels = ["the cars", "the doctors"], ["thing", "person"]
     tamis.Classifier("fast", augment=4, wordnet=SYSTEM).fit(texts, labels).save("m.tamis")
     model = tamis.load("m.tamis")
     assert (model.predict(["autos", "physicians"]).tolist(), model.wordnet) == (labels, None)
-    names = [one.name for one in tamis.ablate(pile[:100], preset="fast", augment=1).results]
+    names = [one.name for one in tamis.ablate(ticket_frame[:100], preset="fast", augment=1).results]
     assert "without augmenting" in names
 
 

@@ -27,9 +27,9 @@ def words(line):
     return shlex.split(line.removeprefix("$ "), comments=True)
 
 
-def test_each_way_to_start_labelling_works(start, pile):
-    pile.write_csv("tickets.csv")
-    records = (f"TY  - JOUR\nTI  - {text}\nER  - \n" for text in pile["message"][:50])
+def test_each_way_to_start_labelling_works(start, ticket_frame):
+    ticket_frame.write_csv("tickets.csv")
+    records = (f"TY  - JOUR\nTI  - {text}\nER  - \n" for text in ticket_frame["message"][:50])
     Path("papers.ris").write_text("\n".join(records), "utf-8")
     states = []
     for line in typed("labelling.md"):

@@ -9,9 +9,9 @@ expect.set_options(timeout=30_000)
 
 
 def test_ticked_clusters_come_first_and_are_no_draws_of_the_stopping_test(
-    start, visit, finding, pile
+    start, visit, find_project, ticket_frame
 ):
-    app = start(finding, "--random-share", "0")
+    app = start(find_project, "--random-share", "0")
     page = visit(app.link + "#/explore?clusters=8")
     page.locator(".clusters input[aria-label*=refund]").check()
     page.get_by_role("button", name="Label these first").click()
@@ -21,8 +21,8 @@ def test_ticked_clusters_come_first_and_are_no_draws_of_the_stopping_test(
         page.keyboard.press("2")
         expect(page.locator(f'article[data-id="{shown}"]')).to_have_count(0)
     table = (
-        tamis.export(finding, predictions=False)
-        .table.hstack(pile[:, ["topic"]])
+        tamis.export(find_project, predictions=False)
+        .table.hstack(ticket_frame[:, ["topic"]])
         .drop_nulls("label")
     )
     assert table["chosen"].to_list() == ["cluster"] * 5
@@ -32,13 +32,16 @@ def test_ticked_clusters_come_first_and_are_no_draws_of_the_stopping_test(
     page.keyboard.press("m")
     expect(page.get_by_role("heading", name="More like this")).to_be_visible()
     expect(page.locator(".list li").first).to_contain_text("likeness")
-    reset = pile["message"].index_of("How can I reset my PIN?")
+    reset = ticket_frame["message"].index_of("How can I reset my PIN?")
     like = app.ask(f"documents/{reset}/similar")["results"]
-    assert pile["topic"].gather([one["id"] for one in like[:5]]).to_list() == ["change_pin"] * 5
+    assert (
+        ticket_frame["topic"].gather([one["id"] for one in like[:5]]).to_list()
+        == ["change_pin"] * 5
+    )
 
 
-def test_provisional_labels_teach_and_are_never_scored(start, visit, pile):
-    tamis.add("p.db", pile.select("message"), classes="refund,pin")
+def test_provisional_labels_teach_and_are_never_scored(start, visit, ticket_frame):
+    tamis.add("p.db", ticket_frame.select("message"), classes="refund,pin")
     app = start("p.db")
     page = visit(app.link + "#/explore?clusters=8")
     for name in ("refund", "pin"):

@@ -33,9 +33,9 @@ def labels(project):
     return tamis.export(project, predictions=False).table["label"].to_list()
 
 
-def test_from_a_spreadsheet_to_a_sorted_spreadsheet(start, visit, pile):
+def test_from_a_spreadsheet_to_a_sorted_spreadsheet(start, visit, ticket_frame):
     topics = ["change_pin", "exchange_rate"]
-    rows = pile.filter(pl.col("topic").is_in(topics))
+    rows = ticket_frame.filter(pl.col("topic").is_in(topics))
     with xlsxwriter.Workbook("mail.xlsx") as book:
         rows.write_excel(book, "May")
         rows.head(9).write_excel(book, "June")
@@ -64,8 +64,10 @@ def test_from_a_spreadsheet_to_a_sorted_spreadsheet(start, visit, pile):
     expect(later.get_by_text(f"16 of {rows.height} labelled")).to_be_visible()
 
 
-def test_an_upload_with_labels_of_its_own_can_be_searched_for_one_of_them(start, visit, pile):
-    pile.with_columns(pl.when(pl.int_range(600) < 80).then("topic")).write_csv("some.csv")
+def test_an_upload_with_labels_of_its_own_can_be_searched_for_one_of_them(
+    start, visit, ticket_frame
+):
+    ticket_frame.with_columns(pl.when(pl.int_range(600) < 80).then("topic")).write_csv("some.csv")
     Path("empty.csv").write_text("")
     page = visit(start().link)
     page.locator("input[type=file]").first.set_input_files("empty.csv")
@@ -80,8 +82,8 @@ def test_an_upload_with_labels_of_its_own_can_be_searched_for_one_of_them(start,
     expect(page.get_by_text("change_pin found")).to_be_visible()
 
 
-def test_an_upload_with_a_column_for_each_class_brings_its_labels(start, visit, pile):
-    pile.select("message", "topic").to_dummies("topic").write_csv("marked.csv")
+def test_an_upload_with_a_column_for_each_class_brings_its_labels(start, visit, ticket_frame):
+    ticket_frame.select("message", "topic").to_dummies("topic").write_csv("marked.csv")
     page = visit(start().link)
     page.locator("input[type=file]").first.set_input_files("marked.csv")
     expect(page.get_by_label("What parts several labels")).to_be_hidden()
@@ -89,9 +91,9 @@ def test_an_upload_with_a_column_for_each_class_brings_its_labels(start, visit, 
     expect(page.get_by_text("600 of 600 documents have a label")).to_be_visible()
 
 
-def test_an_upload_with_decisions_starts_a_search(start, visit, pile):
+def test_an_upload_with_decisions_starts_a_search(start, visit, ticket_frame):
     decisions = ["I", "E", "E"] * 10 + [None] * 570
-    pile.select("message", Included=pl.Series(decisions)).write_csv("screened.csv")
+    ticket_frame.select("message", Included=pl.Series(decisions)).write_csv("screened.csv")
     page = visit(start().link)
     page.locator("input[type=file]").first.set_input_files("screened.csv")
     expect(page.get_by_label("Find the relevant ones")).to_be_checked()
@@ -108,8 +110,8 @@ def test_an_upload_says_how_many_labels_it_changed(start, visit, folder):
     expect(page.get_by_role("dialog")).to_contain_text("0 labels. Changed 1 label")
 
 
-def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile):
-    page = visit(start(finding, "--name", "ana").link)
+def test_keys_for_notes_skip_undo_search_and_history(start, visit, find_project, ticket_frame):
+    page = visit(start(find_project, "--name", "ana").link)
     first = shown(page)
     page.keyboard.press("n")
     page.keyboard.type("1 such note")
@@ -126,7 +128,7 @@ def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     found = shown(page)
-    assert "exchange" in pile["message"][found].lower()
+    assert "exchange" in ticket_frame["message"][found].lower()
     press(page, "2")
     expect(page.locator(".list .chip")).to_have_text("irrelevant")
 
@@ -137,7 +139,7 @@ def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile
         "aria-pressed", "true"
     )
     press(page, "2")
-    table = tamis.export(finding, judgements=True).table
+    table = tamis.export(find_project, judgements=True).table
     assert table["document", "action", "label", "comment"].rows() == [
         (first, "label", "relevant", "1 such note"),
         (second, "skip", None, ""),
@@ -149,11 +151,13 @@ def test_keys_for_notes_skip_undo_search_and_history(start, visit, finding, pile
     assert (table["chosen"][4:].to_list(), set(table["person"])) == (["search", "history"], {"ana"})
 
 
-def test_the_guess_is_hidden_until_asked_for_and_words_can_be_marked(start, visit, finding, pile):
-    known = pile.head(200).select("message", included=pl.col("topic") == "change_pin")
-    tamis.add(finding, known)
-    row = next(n for n in range(200, 600) if "change my pin" in pile["message"][n].lower())
-    page = visit(f"{start(finding).link}#/document?id={row}")
+def test_the_guess_is_hidden_until_asked_for_and_words_can_be_marked(
+    start, visit, find_project, ticket_frame
+):
+    known = ticket_frame.head(200).select("message", included=pl.col("topic") == "change_pin")
+    tamis.add(find_project, known)
+    row = next(n for n in range(200, 600) if "change my pin" in ticket_frame["message"][n].lower())
+    page = visit(f"{start(find_project).link}#/document?id={row}")
     assert shown(page) == row
     expect(page.locator("article mark, .notice:visible")).to_have_count(0)
     page.keyboard.press("w")
@@ -262,8 +266,10 @@ def test_text_is_never_markup(start, visit, folder):
         assert page.title().endswith("tamis")
 
 
-def test_a_dropped_connection_is_shown_and_retried_without_a_double_entry(start, visit, finding):
-    app = start(finding)
+def test_a_dropped_connection_is_shown_and_retried_without_a_double_entry(
+    start, visit, find_project
+):
+    app = start(find_project)
     page = visit(app.link)
     first = shown(page)
 
@@ -279,15 +285,15 @@ def test_a_dropped_connection_is_shown_and_retried_without_a_double_entry(start,
     expect(page.get_by_role("alert")).to_contain_text("Not saved yet")
     page.keyboard.press("1")
     assert shown(page) == second
-    start(finding, "--port", app.port)
+    start(find_project, "--port", app.port)
     expect(page.get_by_text("2 of 600 labelled")).to_be_visible()
     expect(page.get_by_role("alert")).to_be_hidden()
-    table = tamis.export(finding, judgements=True).table
+    table = tamis.export(find_project, judgements=True).table
     assert table["document", "label"].rows() == [(first, "relevant"), (second, "irrelevant")]
 
 
-def test_two_people_by_their_links_disagree_and_settle_it(start, visit, finding):
-    app = start(finding, "--host", "127.0.0.2", "--name", "ana", "--overlap", "1")
+def test_two_people_by_their_links_disagree_and_settle_it(start, visit, find_project):
+    app = start(find_project, "--host", "127.0.0.2", "--name", "ana", "--overlap", "1")
     expect(visit(app.url).get_by_text("This link is not valid")).to_be_visible()
     ana = visit(app.link)
     disputed = shown(ana)
@@ -307,12 +313,12 @@ def test_two_people_by_their_links_disagree_and_settle_it(start, visit, finding)
     other.get_by_text("ana: relevant").click()
     press(other, "1")
     expect(other.get_by_text("No conflicts to settle")).to_be_visible()
-    row = tamis.export(finding).table.row(disputed, named=True)
+    row = tamis.export(find_project).table.row(disputed, named=True)
     assert (row["label"], row["labelled_by"]) == ("relevant", "Bénédicte")
 
 
-def test_review_keeps_or_changes_what_the_audit_flags(start, visit, pile):
-    rows = pile.filter(pl.col("topic").is_in(["change_pin", "exchange_rate"]))
+def test_review_keeps_or_changes_what_the_audit_flags(start, visit, ticket_frame):
+    rows = ticket_frame.filter(pl.col("topic").is_in(["change_pin", "exchange_rate"]))
     swapped = {"change_pin": "exchange_rate", "exchange_rate": "change_pin"}
     wrong = rows["topic"].clone().scatter([0, 1], [swapped[topic] for topic in rows["topic"][:2]])
     tamis.add("p.db", rows.select("message", label=wrong))
@@ -328,18 +334,20 @@ def test_review_keeps_or_changes_what_the_audit_flags(start, visit, pile):
     expect(page.get_by_text("doubts no label")).to_be_visible()
 
 
-def test_progress_says_when_to_stop_and_how_good_the_model_is(start, visit, finding, pile):
-    app = start(finding, "--random-share", "30%")
+def test_progress_says_when_to_stop_and_how_good_the_model_is(
+    start, visit, find_project, ticket_frame
+):
+    app = start(find_project, "--random-share", "30%")
     document = app.ask("next", {})["document"]["id"]
     for _ in range(480):
-        body = app.judging(document, [1 if pile["topic"][document] == "change_pin" else 2])
+        body = app.judging(document, [1 if ticket_frame["topic"][document] == "change_pin" else 2])
         document = app.ask("judge", body)["document"]["id"]
     page = visit(app.link)
     page.get_by_role("link", name="You can stop").click()
     expect(page.get_by_text("With 95% confidence")).to_be_visible()
     expect(page.get_by_role("img", name="against labels")).to_be_visible()
     expect(page.get_by_role("img", name="found against documents read")).to_be_visible()
-    scored = tamis.train(finding)
+    scored = tamis.train(find_project)
     expect(page.get_by_text(f"On {scored.rows} random documents")).to_be_visible()
 
     go(page, "Settings")

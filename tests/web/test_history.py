@@ -16,8 +16,8 @@ def exported(project, column):
     return tamis.export(project, predictions=False).table[column].to_list()
 
 
-def test_links_last_through_a_restart_until_they_are_revoked(start, restart, finding):
-    first = start(finding, *TEAM)
+def test_links_last_through_a_restart_until_they_are_revoked(start, restart, find_project):
+    first = start(find_project, *TEAM)
     ben = bearer(first.next_link().partition("#token=")[2])
     app = restart(first)
     ben_again = bearer(app.next_link().partition("#token=")[2])
@@ -49,8 +49,8 @@ def test_links_last_through_a_restart_until_they_are_revoked(start, restart, fin
     assert app.call("undo", {"action": latest["id"]}, **received).status_code == 403
 
 
-def test_the_undo_key_asks_before_it_reverses_anything_unexpected(start, finding):
-    app = start(finding)
+def test_the_undo_key_asks_before_it_reverses_anything_unexpected(start, find_project):
+    app = start(find_project)
 
     def undo(**body):
         answer = app.ask("undo", body)
@@ -69,8 +69,8 @@ def test_the_undo_key_asks_before_it_reverses_anything_unexpected(start, finding
     assert app.ask("next", {})["document"]["id"] == document
 
 
-def test_notes_corrections_and_undo_on_the_history_page(start, visit, finding):
-    app = start(finding, "--name", "ana")
+def test_notes_corrections_and_undo_on_the_history_page(start, visit, find_project):
+    app = start(find_project, "--name", "ana")
     app.ask("judge", app.judging(0, [1]), person="ben")
     page = visit(f"{app.url}#/history?show=all")
     page.locator(".list a").click()
@@ -94,11 +94,14 @@ def test_notes_corrections_and_undo_on_the_history_page(start, visit, finding):
     page.get_by_role("button", name="Undo adding a note").click()
     page.get_by_role("dialog").get_by_role("button", name="Undo").click()
     expect(page.locator(".entries s")).to_have_text("Adding a note")
-    assert (exported(finding, "label")[0], exported(finding, "comment")[0]) == ("irrelevant", None)
+    assert (exported(find_project, "label")[0], exported(find_project, "comment")[0]) == (
+        "irrelevant",
+        None,
+    )
 
 
-def test_team_shows_an_invitee_at_once_and_follows_their_work(start, visit, finding):
-    app = start(finding, *TEAM)
+def test_team_shows_an_invitee_at_once_and_follows_their_work(start, visit, find_project):
+    app = start(find_project, *TEAM)
     page = visit(app.link)
     page.get_by_role("link", name="Team").click()
     page.get_by_label("Invite a person").fill("carla")
@@ -113,6 +116,6 @@ def test_team_shows_an_invitee_at_once_and_follows_their_work(start, visit, find
     page.get_by_label("Set their labels and notes aside").check()
     page.get_by_role("dialog").get_by_role("button", name="Remove").click()
     expect(carla).to_contain_text("removed · 1 label set aside")
-    assert exported(finding, "label")[0] is None
+    assert exported(find_project, "label")[0] is None
     page.get_by_role("button", name="Bring back carla").click()
     expect(carla).to_contain_text("1 label")

@@ -23,7 +23,7 @@ def go(page, name):
     page.get_by_role("navigation").get_by_role("link", name=name).click()
 
 
-def test_reading_by_keys(start, visit, reading, pile):
+def test_reading_by_keys(start, visit, reading, ticket_frame):
     app = start(reading)
     page = visit(app.link)
     expect(page.get_by_text("too few labels")).to_be_visible()

@@ -65,9 +65,9 @@ def test_every_page_that_shows_a_label_ends_the_blindness_of_the_next_vote(start
 
 
 @pytest.fixture
-def mislabelled(pile, folder):
+def mislabelled(ticket_frame, folder):
     """A project of two topics, whose first two documents have the wrong one."""
-    tickets = pile.unique("message", maintain_order=True).select("message", label="topic")
+    tickets = ticket_frame.unique("message", maintain_order=True).select("message", label="topic")
     first, second = tickets["label"].unique(maintain_order=True)[:2]
     tickets = pl.concat([tickets.filter(label=first), tickets.filter(label=second)])
     tamis.add("p.tamis.db", tickets.with_columns(tickets["label"].scatter([0, 1], second)))

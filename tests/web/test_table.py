@@ -134,8 +134,10 @@ def test_a_labelled_document_is_not_predicted_from_its_own_label(start, folder):
     assert listed(app, label="unlabelled", min_confidence=floor) == sorted(confident)
 
 
-def test_a_selection_is_what_the_person_saw_and_the_page_keeps_its_place(start, visit, pile):
-    tamis.add("p.db", pile.select("message").head(120), classes="yes,no")
+def test_a_selection_is_what_the_person_saw_and_the_page_keeps_its_place(
+    start, visit, ticket_frame
+):
+    tamis.add("p.db", ticket_frame.select("message").head(120), classes="yes,no")
     app = start("p.db")
     page = visit(app.link + "#/documents?label=unlabelled&start=50")
     rows = page.locator("tbody tr")
@@ -150,7 +152,7 @@ def test_a_selection_is_what_the_person_saw_and_the_page_keeps_its_place(start, 
     expect(page.get_by_text("4 selected")).to_be_visible()
 
     page.get_by_role("button", name="Select all 120").click()
-    tamis.add("p.db", pile.select("message").slice(120, 5))
+    tamis.add("p.db", ticket_frame.select("message").slice(120, 5))
     expect(page.get_by_text("125 documents · 120 selected")).to_be_visible()
     page.get_by_role("button", name="Label 120 documents").click()
     page.get_by_role("dialog").get_by_label("Class").select_option(label="no")
@@ -183,8 +185,8 @@ def test_shown_columns_have_safe_links_and_filters_are_in_the_address(start, vis
         tamis.add(papers, show="colour")
 
 
-def test_several_classes_are_predicted_and_given_at_once(start, pile):
-    frame = pile.head(80).with_columns(
+def test_several_classes_are_predicted_and_given_at_once(start, ticket_frame):
+    frame = ticket_frame.head(80).with_columns(
         label=pl.when(pl.int_range(80) < 60).then(pl.concat_list("topic", pl.lit("ticket")))
     )
     tamis.add("p.db", frame, text="message", category="topic", label="label", multi_label=True)

@@ -17,7 +17,7 @@ from tamis.datasets.project_import import (
     read_data_rows,
     read_import_tables,
 )
-from tamis.errors import TamisError, counted, shortened
+from tamis.errors import TamisError, plural, shorten
 from tamis.interface.functions import takes
 from tamis.options.commands.add import AddOptions
 from tamis.options.read import FieldOptions, LabelOptions, LayoutOptions
@@ -111,7 +111,7 @@ def _record(
                 return Outcome("codebook import", "importing a codebook", answer=answer)
             return Outcome("settings", "changing the classes or settings", answer=answer)
         names = ", ".join(dict.fromkeys(summary.name for summary in summaries))
-        description = f"importing {shortened(names, _MAX_NAMES_LENGTH)}"
+        description = f"importing {shorten(names, _MAX_NAMES_LENGTH)}"
         return Outcome(IMPORT, description, undo_data, answer)
 
     run_action(project, actor, run, TRACKED_TABLES)
@@ -170,17 +170,17 @@ def _describe_conflicts(summary: ImportSummary) -> list[str]:
     notes = []
     if summary.overruled:
         notes.append(
-            f"The file differs from what people said of {counted(summary.overruled, 'document')}. "
+            f"The file differs from what people said of {plural(summary.overruled, 'document')}. "
             "Their labels stand, and can be changed in tamis label."
         )
     if summary.removed:
         notes.append(
-            f"The file has {counted(summary.removed, 'row')} of documents that were removed from "
+            f"The file has {plural(summary.removed, 'row')} of documents that were removed from "
             "the project. They stay removed."
         )
     if summary.merged:
         notes.append(
-            f"{counted(summary.merged, 'document')} of the project turned out to be the same paper "
+            f"{plural(summary.merged, 'document')} of the project turned out to be the same paper "
             "as another. Their rows and labels were joined."
         )
     return notes
@@ -203,7 +203,7 @@ def _make_result(
     effects = compare_labels(before, after)
     if effects.conflicts:
         notes.append(
-            f"{counted(effects.conflicts, 'document')} got labels that disagree, so none applies "
+            f"{plural(effects.conflicts, 'document')} got labels that disagree, so none applies "
             "until that is settled in tamis label."
         )
     listed_classes = {entry.label for entry in after.codebook.values()}

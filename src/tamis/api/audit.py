@@ -12,7 +12,7 @@ from tamis.data.origin import Origin
 from tamis.datasets.eval_data import LabelledTable
 from tamis.datasets.experiment import default_metric
 from tamis.datasets.training_data import Dataset, open_dataset
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE
 from tamis.evaluation.label_issues import LabelIssues, find_label_issues, label_trust_weights
 from tamis.evaluation.metrics import EvalPredictions, get_metric, make_eval_predictions
@@ -119,7 +119,7 @@ def _predict_out_of_fold(
     if group_count < MIN_ROWS_TO_SCORE:
         unit = "distinct row" if dataset.split_options.group is None else "group"
         raise TamisError(
-            f"{counted(group_count, unit)} cannot check each other. "
+            f"{plural(group_count, unit)} cannot check each other. "
             f"Give at least {MIN_ROWS_TO_SCORE}."
         )
     folds = dataset.split_options.folds

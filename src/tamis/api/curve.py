@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamis.datasets.experiment import Experiment, choose_learner_for, open_experiment
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation import curve_diagnosis
 from tamis.evaluation.significance import SIGNIFICANCE_LEVEL, Estimate
 from tamis.evaluation.trials import Candidate, Trial
@@ -117,7 +117,7 @@ def _resolve_sizes(values: list[Any], experiment: Experiment) -> list[int | None
     sizes = [_parse_size(str(value).strip().lower(), available) for value in values]
     if too_large := [f"{size:,}" for size in sizes if size and size > available]:
         experiment.notes.append(
-            f"A split has only {counted(available, 'row')} to train on, so all of them stand in "
+            f"A split has only {plural(available, 'row')} to train on, so all of them stand in "
             f"for size {' and '.join(too_large)}."
         )
     return distinct(size if size and size < available else None for size in sizes)
@@ -178,7 +178,7 @@ def _diagnose(experiment: Experiment, vary: str, steps: list[_Step]) -> CurveRes
     best = max(steps, key=lambda step: metric.sign * step.test.mean)
     if vary == "size":
         judged = max(steps, key=lambda step: step.rows)
-        opening = f"With {counted(judged.rows, 'row')},"
+        opening = f"With {plural(judged.rows, 'row')},"
         worse_values = []
     else:
         judged = best

@@ -13,7 +13,7 @@ from tamis.data.source import Source
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import match_field_columns
 from tamis.encoders.cache import bypass_cache
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.evaluation.intervals import effective_sample_size, wilson_interval
 from tamis.features.settings import columns_by_kind
 from tamis.interface.functions import takes
@@ -62,7 +62,7 @@ def distill(options: DistillOptions) -> DistillResult:
     groups, first_rows = group_duplicates(corpus.fingerprints)
     if first_rows.size < _MIN_DISTINCT_TEXTS:
         raise TamisError(
-            f"{source.name} has only {counted(first_rows.size, 'distinct text')}. "
+            f"{source.name} has only {plural(first_rows.size, 'distinct text')}. "
             f"Give at least {_MIN_DISTINCT_TEXTS}, and thousands for a good student."
         )
     logits = _predict_in_batches(teacher, frame, options.progress)

@@ -7,7 +7,7 @@ from tamis.datasets.column_roles import TableReader
 from tamis.datasets.known_positives import KnownPositives, evaluate_selection, open_known_positives
 from tamis.datasets.texts import open_texts
 from tamis.discovery.cluster_map import build_cluster_map
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.interface.functions import takes
 from tamis.options.commands.explore import ExploreOptions
 from tamis.options.values import as_values
@@ -46,7 +46,7 @@ def explore(options: ExploreOptions) -> ExploreResult:
     # The cluster of empty texts has no typical rows, and does not count.
     count = sum(bool(cluster.typical) for cluster in cluster_map.clusters)
     if options.clusters and count < options.clusters:
-        notes.append(f"The texts are too much alike for more than {counted(count, 'cluster')}.")
+        notes.append(f"The texts are too much alike for more than {plural(count, 'cluster')}.")
 
     sizes = np.bincount(cluster_map.labels)
     gold = selection = None
@@ -68,7 +68,7 @@ def explore(options: ExploreOptions) -> ExploreResult:
         survey=cluster_map,
         gold=gold,
         keeping=selection,
-        description=f"Read {documents.describe()} Found {counted(count, 'cluster')}{method}.",
+        description=f"Read {documents.describe()} Found {plural(count, 'cluster')}{method}.",
         output=outputs.save_table(table, documents.source.origin),
         notes=notes,
     )

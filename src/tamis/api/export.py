@@ -160,7 +160,7 @@ def _sort_positions(
     labels: pl.Series, predictions: dict[str, pl.Series], annotation_log: AnnotationLog
 ) -> pl.Series:
     """Return each document's position in the sorted output."""
-    if annotation_log.settings.sought is not None:
+    if annotation_log.settings.target_class is not None:
         # Relevant documents, then conflicts, then unlabelled ones by probability, then irrelevant
         # ones. The keys 2, 1.5 and -1 lie on either side of every probability.
         probability = predictions.get("probability", pl.repeat(0.5, len(labels), eager=True))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tamis.data.files import atomic_write, check_output, uncompressed_name
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.feeds.source_actions import follow_outcome, unfollow_outcome
 from tamis.feeds.source_status import describe_status, sources_to_opml
 from tamis.feeds.sources import Source, add_sources, read_sources, remove_source
@@ -105,14 +105,14 @@ def add(options: FeedAddOptions) -> SourcesResult:
     added, sources = update_project(options.project, update)
     sentences = []
     if len(added) > _MAX_SOURCES_NAMED:
-        sentences.append(f"Added {counted(len(added), 'source')}.")
+        sentences.append(f"Added {plural(len(added), 'source')}.")
     elif added:
         sentences.append(f"Added {quoted(source.name for source in added)}.")
     if settings:
         sentences.append("Saved the settings.")
     if len(requested) > len(added):
         sentences.append(f"Passed over {len(requested) - len(added):,} that it followed.")
-    sentences.append(f"{options.project} follows {counted(len(sources), 'source')}.")
+    sentences.append(f"{options.project} follows {plural(len(sources), 'source')}.")
     next_step = f"Next: tamis feed fetch {shlex.quote(str(options.project))}"
     return SourcesResult(sources=sources, summary=[" ".join(sentences), next_step], notes=notes)
 
@@ -132,7 +132,7 @@ def list(options: FeedListOptions) -> SourcesResult:
     _refuse_overwriting_source(output, sources)
     with atomic_write(output) as file:
         file.write(sources_to_opml(options.project, sources))
-    summary = f"Saved {output}, with {counted(len(sources), 'source')}."
+    summary = f"Saved {output}, with {plural(len(sources), 'source')}."
     return SourcesResult(sources=sources, summary=[summary], notes=[])
 
 

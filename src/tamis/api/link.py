@@ -15,7 +15,7 @@ from tamis.discovery.passages import split_passages
 from tamis.discovery.search import HybridSearch
 from tamis.encoders.encoder import open_encoder
 from tamis.encoders.selection import select_encoder, select_reranker
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.interface.functions import takes
 from tamis.native.arrays import Array, Bools, Float32s, Int64s, offsets_from_lengths
 from tamis.options.aliases import Columns
@@ -108,7 +108,7 @@ def _split_targets(targets: TextTable) -> _Passages:
     counts = np.array(list(map(len, by_target)))
     if not 0 < counts.sum() <= _MAX_PASSAGES:
         raise TamisError(
-            f"{targets.source.name} has {counted(int(counts.sum()), 'passage')} of text, and 1 to "
+            f"{targets.source.name} has {plural(int(counts.sum()), 'passage')} of text, and 1 to "
             f"{_MAX_PASSAGES:,} can be searched. Check --target-text, or split the file."
         )
     texts = searched = pl.Series([text for parts in by_target for text in parts], dtype=pl.String)

@@ -12,7 +12,7 @@ from tamis.data.origin import Origin
 from tamis.data.shards.reader import Shards, find_shards
 from tamis.data.writer import output_format, supports_lists
 from tamis.datasets.column_roles import TableReader
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.interface.functions import takes
 from tamis.model.classifier import open_model
 from tamis.model.decision import find_class
@@ -56,7 +56,7 @@ def predict(options: PredictOptions) -> PredictResult:
         table, origin = _predict_table(predictor, options, counts)
     if options.top is not None and options.top > model.classes.size:
         counts.notes.append(
-            f"The model has only {counted(model.classes.size, 'class')}, so all are listed."
+            f"The model has only {plural(model.classes.size, 'class')}, so all are listed."
         )
     by_class = Counter(dict(zip(model.classes.tolist(), counts.classes, strict=True)))
     return PredictResult(
@@ -118,7 +118,7 @@ def _predict_table(
 
     def report_progress() -> None:
         share = table.source.fraction_read or None
-        options.progress(f"Predicted {counted(counts.rows, 'row')}", share)
+        options.progress(f"Predicted {plural(counts.rows, 'row')}", share)
 
     if output is None:
         return predictor.predict_table(table, counts, report_progress)

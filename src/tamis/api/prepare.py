@@ -10,7 +10,7 @@ from tamis.datasets import preprocessing
 from tamis.datasets.column_roles import TableReader, resolve_field_columns
 from tamis.datasets.label_columns import find_indicator_columns
 from tamis.datasets.preprocessing import WorkingTable
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.interface.functions import takes
 from tamis.options.aliases import FilePath
 from tamis.options.commands.prepare import PrepareOptions
@@ -34,7 +34,7 @@ def prepare(options: PrepareOptions) -> PrepareResult:
     reader = TableReader.of(options).with_options(label=options.label)
     frame, source = reader.read_all(options.data, [options.fetch])
     working = WorkingTable(frame, source.origin, source.notes)
-    working.record(f"Read {counted(frame.height, 'row')}.")
+    working.record(f"Read {plural(frame.height, 'row')}.")
     if options.fetch is not None:
         fetched_column = _add_page_texts(working, source, options.fetch, options)
         reader = reader.with_options(text=options.text or fetched_column)

@@ -67,7 +67,7 @@ def simulate(options: SimulateOptions) -> SimulateResult:
         is_positive = rows.targets.indicators(np.array([settings.positive]))[:, 0]
         relevant = is_positive[order]
         total = int(is_positive.sum())
-        if settings.sought is not None:
+        if settings.target_class is not None:
             stopped_at = find_stopping_point(
                 relevant, _SEED_ROWS, rows.frame.height, settings.recall, settings.confidence
             )
@@ -135,7 +135,7 @@ def _split_pool(
 ) -> tuple[Int64s, LabelledRows | None]:
     """Return the rows to choose from and, for the goal teach, other rows to score on."""
     all_rows = np.arange(rows.frame.height)
-    if settings.sought is not None:
+    if settings.target_class is not None:
         if options.test is not None:
             raise TamisError("Only the goal teach scores a model on --test. Give --goal teach.")
         return all_rows, None
@@ -158,7 +158,7 @@ def _replay(
         notes += [note for note in features.notes if note not in notes]
     has_class = rows.targets.take(pool).indicators(np.arange(rows.targets.classes.size))
     true_labels = [tuple(compress(count(), row)) for row in has_class.tolist()]
-    if settings.sought is None:
+    if settings.target_class is None:
         budget = options.budget or DEFAULT_TEACH_BUDGET
         every = options.every or DEFAULT_TEACH_EVERY
     else:

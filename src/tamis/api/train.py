@@ -17,7 +17,7 @@ from tamis.datasets.eval_data import LabelledTable, get_schema, open_eval_data
 from tamis.datasets.experiment import make_trials
 from tamis.datasets.out_of_core import fits_in_memory, train_streamed
 from tamis.datasets.training_data import Dataset, open_dataset
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
 from tamis.evaluation.held_out import MIN_ROWS_TO_SCORE, affordable_splits, predict_held_out
 from tamis.evaluation.metrics import EvalPredictions, Metric, accuracy, get_metric
@@ -389,7 +389,7 @@ def _train_zero_shot(options: TrainOptions, metric: Metric | None) -> TrainResul
     model, rows, reader, notes = train_zero_shot(
         options.data, options.classes, options.select(DatasetOptions), options.progress
     )
-    description = f"Read {counted(rows, 'row')} and no labels. Classes: {quoted(model.classes)}."
+    description = f"Read {plural(rows, 'row')} and no labels. Classes: {quoted(model.classes)}."
     evaluation = None
     if options.test is None:
         description += " With no labels, accuracy is unknown."

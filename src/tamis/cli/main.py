@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import tamis
 from tamis.cli.actions import OneValue
 from tamis.cli.arguments import PARSER_SETTINGS
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.native.threads import restore_interrupt_handler
 
 # Each has a module in this package, with `SUMMARY`, `configure(parser)` and `run(**options)`.
@@ -183,5 +183,5 @@ def main() -> NoReturn:
 
 
 def _report_error(message: str, status: int = _EXIT_BAD_INPUT) -> int:
-    print(f"error: {shortened(message, len(message))}", file=sys.stderr)
+    print(f"error: {shorten(message, len(message))}", file=sys.stderr)
     return status

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 
-from tamis.errors import TamisError, quoted, shortened
+from tamis.errors import TamisError, quoted, shorten
 
 TEXT_NAMES = ("text", "title", "subject", "abstract", "body")
 TITLE_NAMES = ("title", "subject", "headline")
@@ -45,7 +45,7 @@ def find_column(columns: Collection[str], name: str, source: str) -> str:
 
 def format_option(option: str, name: str) -> str:
     """Format an option that names a column or a sheet, ready for a shell: `--text "My notes"`."""
-    name = shortened(name, 200)
+    name = shorten(name, 200)
     if name.replace(".", "_").isidentifier():
         return f"--{option} {name}"
     if _SPECIAL_IN_DOUBLE_QUOTES.intersection(name):

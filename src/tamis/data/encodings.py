@@ -2,7 +2,7 @@
 
 import codecs
 
-from tamis.errors import TamisError, WrongEncoding
+from tamis.errors import EncodingError, TamisError
 
 SAMPLE_BYTES = 65_536
 """How much of a file is used to detect its encoding."""
@@ -45,7 +45,7 @@ def detect_encoding(sample: bytes, file_name: str) -> str:
     if detection["encoding"] in (None, "ascii"):
         return "utf-8"
     if detection["confidence"] < _MIN_CONFIDENCE:
-        raise WrongEncoding(
+        raise EncodingError(
             f"{file_name} is in an unknown encoding, or mixes several.",
             "Name it with --encoding, such as cp1252. With --encoding utf-8, tamis names the "
             "first line that is not UTF-8.",

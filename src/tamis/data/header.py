@@ -11,7 +11,7 @@ from tamis.data.column_names import LABEL_NAME, TEXT_NAMES, default_column_name,
 from tamis.data.limits import check_columns
 from tamis.data.name_hints import name_hint
 from tamis.data.source import Source, SourceOptions
-from tamis.errors import AmbiguousHeader, counted, quoted
+from tamis.errors import AmbiguousHeader, plural, quoted
 
 Grid = Sequence[Sequence[str]]
 _Rows = dict[int, list[str]]
@@ -116,7 +116,7 @@ def name_columns(header: Header, body: Grid, source: Source) -> dict[int, str]:
             source.notes.append(f"{source.name} has no header. If it does, give --header-row.")
         header_rows = [row for row in (header.cells, header.group_headers) if row]
         if skipped := header.data_start - len(header_rows):
-            source.notes.append(f"Skipped {counted(skipped, 'row')} at the top of {source.name}.")
+            source.notes.append(f"Skipped {plural(skipped, 'row')} at the top of {source.name}.")
     return names
 
 

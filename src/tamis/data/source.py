@@ -25,7 +25,7 @@ from tamis.data.limits import (
     check_compression_ratio,
 )
 from tamis.data.origin import Origin
-from tamis.errors import TamisError, WrongEncoding
+from tamis.errors import EncodingError, TamisError
 
 BATCH_BYTES = 1_000_000
 """About how much of a file is in memory at a time when it is streamed."""
@@ -254,7 +254,7 @@ class Source:
             nearby_bytes = error.object[max(error.start - 20, 0) : error.end + 5]
             context = f" near {repr(nearby_bytes).removeprefix('b')}"
         subject = self.name if line_number is None else f"Line {line_number:,} of {self.name}"
-        return WrongEncoding(
+        return EncodingError(
             f"{subject} is not valid {self.encoding().removesuffix('-sig')} text{context}.",
             "Save it as UTF-8, or name its encoding with --encoding.",
         )

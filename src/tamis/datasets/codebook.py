@@ -14,7 +14,7 @@ from tamis.data.source import Source
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.imported_labels import find_label_columns
 from tamis.datasets.project_import import read_data_rows
-from tamis.errors import AmbiguousHeader, SeveralSheets, TamisError, counted, quoted
+from tamis.errors import AmbiguousHeader, AmbiguousSheetError, TamisError, plural, quoted
 from tamis.native.arrays import Array
 from tamis.project.classes import class_names
 from tamis.project.codebook import list_entries, read_codebook
@@ -70,7 +70,7 @@ def describe_training_classes(
         notes.append(f"The codebook lacks {quoted(missing)}.")
     if unused := [entry.label for entry in entries if entry.label not in labels]:
         notes.append(
-            f"No row has {counted(len(unused), 'class')} of the codebook, which the model "
+            f"No row has {plural(len(unused), 'class')} of the codebook, which the model "
             f"therefore cannot predict: {quoted(unused)}."
         )
     copied = _find_copied([example for entry in used for example in entry.examples], texts)
@@ -106,7 +106,7 @@ def _open_table(data: Any, reader: TableReader) -> Table:
         table = reader.open(data)
     except AmbiguousHeader:
         return reader.with_options(header_row=0).open(data)
-    except SeveralSheets as error:
+    except AmbiguousSheetError as error:
         sheets = [name for name in error.sheets if name.strip().casefold() in _SHEET_NAMES]
         if len(sheets) != 1:
             raise TamisError(

@@ -20,7 +20,7 @@ from tamis.datasets.labelled_rows import (
     note_unlabelled_rows,
     parse_labels,
 )
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.evaluation.label_alignment import align_labels
 from tamis.evaluation.splits import LabelledRows, require_sample
 from tamis.features.counts import can_have_duplicates, fingerprint_rows
@@ -94,7 +94,7 @@ def open_eval_data(schema: ModelSchema, data: Any, reader: TableReader) -> Label
     in_training &= can_have_duplicates(schema.fields)
     if count := int(in_training.sum()):
         source.notes.append(
-            f"Warning: {source.name} has {counted(count, 'row')}, of {frame.height:,}, that also "
+            f"Warning: {source.name} has {plural(count, 'row')}, of {frame.height:,}, that also "
             f"{'occurs' if count == 1 else 'occur'} in the training rows, so scores may mislead."
         )
     weights = np.ones(row_numbers.size, np.float32)

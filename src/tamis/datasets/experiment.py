@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tamis.datasets.training_data import Dataset, open_dataset
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.metrics import EvalPredictions, Metric, get_metric
 from tamis.evaluation.significance import Estimate, SplitStatistics
 from tamis.evaluation.splits import (
@@ -164,7 +164,7 @@ def _describe_untrained_classes(rows: LabelledRows, validation: Validation) -> l
         return []
     return [
         f"Unknown classes: {quoted(rows.targets.classes[counts > 0], 5)} had no training row for "
-        f"{counted(int(counts.sum()), 'scored label')}. Accuracy counts those as wrong, and "
+        f"{plural(int(counts.sum()), 'scored label')}. Accuracy counts those as wrong, and "
         "macro F1 and log loss leave them out."
     ]
 

@@ -12,7 +12,7 @@ from tamis.data.columns.roles import match_fields
 from tamis.data.name_hints import name_hint, reference_columns
 from tamis.data.source import Source
 from tamis.datasets.column_roles import TableReader
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.features.settings import Field, columns_by_kind
 from tamis.model.vocabulary_match import matches_vocabulary
 from tamis.options.values import listed
@@ -77,7 +77,7 @@ def _pair_named_columns(
     if len(named) != len(expected):
         names = f" ({quoted(expected)})" if expected else ""
         raise TamisError(
-            f"The {owner} reads {counted(len(expected), kind + ' column')}{names}. "
+            f"The {owner} reads {plural(len(expected), kind + ' column')}{names}. "
             f"Give --{kind} once for each, or not at all."
         )
     by_name = {name: listed(look_up(named, name)) for name in expected}

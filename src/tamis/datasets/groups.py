@@ -11,7 +11,7 @@ import polars as pl
 from tamis.data.cells import as_text, join_columns
 from tamis.data.column_names import AUGMENTED_COLUMN, SOURCE_ROW_COLUMN, look_up
 from tamis.data.folds import merge_groupings
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.features.near_duplicates import group_near_duplicates
 from tamis.model.calibration import MIN_CALIBRATION_ROWS
 from tamis.model.targets import Targets
@@ -92,7 +92,7 @@ def merge_near_duplicate_groups(
         return merged
     if len(after.codes) < len(before.codes) / 2:
         notes.append(
-            f"The texts follow only {counted(len(after.codes), 'pattern')}, too few to keep "
+            f"The texts follow only {plural(len(after.codes), 'pattern')}, too few to keep "
             "near duplicates together. Held-out scores hold for texts of those patterns alone."
         )
     return groups

@@ -36,7 +36,7 @@ from tamis.datasets.labelled_rows import (
     read_label_cells,
     record_list_style,
 )
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.model.targets import LabelSource
 from tamis.options.values import listed
 from tamis.project.annotations import Label
@@ -121,7 +121,7 @@ def _read_reasons(project: Project, table: Table) -> dict[int, str]:
     left_out = find_unlistable_reasons(project, distinct_names)
     if left_out:
         table.source.notes.append(
-            f"Left out {counted(len(left_out), 'reason')} for exclusion: the name is too long, "
+            f"Left out {plural(len(left_out), 'reason')} for exclusion: the name is too long, "
             "or the project's list is full."
         )
     kept = set(distinct_names).difference(left_out)

@@ -15,7 +15,7 @@ from tamis.datasets.column_roles import TableReader
 from tamis.datasets.field_columns import match_field_columns
 from tamis.datasets.texts import TextTable
 from tamis.discovery.cluster_selection import cross_validate_selection, suggest_clusters
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.intervals import Interval, wilson_interval
 from tamis.features.settings import Field
 from tamis.native.arrays import Bools, Float64s, Int64s
@@ -81,7 +81,7 @@ class ClusterSelection:
             return [f"{text}. For their recall, give --gold FILE."]
         low, high = self.recall_interval
         text += f", with a recall of {self.recall:.3f} ({low:.3f} to {high:.3f}) on "
-        text += counted(self.positives, "known positive")
+        text += plural(self.positives, "known positive")
         if self.cross_validated:
             text += ", cross-validated."
         else:

@@ -26,7 +26,7 @@ from tamis.data.labels.multi_response import multi_response_labels
 from tamis.data.non_data_rows import is_data_row
 from tamis.data.source import Source
 from tamis.datasets.column_roles import find_non_header_rows
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.model.targets import LabelSource, Targets
 from tamis.native.arrays import Int64s
 
@@ -124,7 +124,7 @@ def merge_long_format(
     is_first = starts == pl.int_range(frame.height, eager=True)
     if merged := int((~is_first).sum()):
         source.notes.append(
-            f"Read {counted(merged, 'row')} with the same id and text as an earlier row as more "
+            f"Read {plural(merged, 'row')} with the same id and text as an earlier row as more "
             f"labels for it. To read each row on its own, give --label-separator {NO_SEPARATOR}."
         )
     return pool_record_labels(single, starts), is_first
@@ -219,13 +219,13 @@ def _match_class_label_names(
 def note_extra_rows(source: Source, count: int) -> None:
     """Tell the user how many rows were not data."""
     if count:
-        source.notes.append(f"Skipped {counted(count, 'row')} of headings or totals.")
+        source.notes.append(f"Skipped {plural(count, 'row')} of headings or totals.")
 
 
 def note_unlabelled_rows(source: Source, count: int) -> None:
     """Tell the user how many rows were left out for having no label."""
     if count:
-        source.notes.append(f"Left out {counted(count, 'row')} with an empty label.")
+        source.notes.append(f"Left out {plural(count, 'row')} with an empty label.")
 
 
 def mark_random_sample(

@@ -39,7 +39,7 @@ from tamis.datasets.labelled_rows import (
     record_list_style,
 )
 from tamis.datasets.training_data import describe_rows, make_config
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.evaluation.splits import LabelledRows
 from tamis.features.settings import Field
@@ -216,7 +216,7 @@ def train_streamed(
     note_extra_rows(source, table_pass.extra_row_count)
     note_unlabelled_rows(source, table_pass.unlabelled_count)
     source.notes.append(
-        f"Streamed {counted(scanned.rows, 'row')} through the disk, to stay within --memory."
+        f"Streamed {plural(scanned.rows, 'row')} through the disk, to stay within --memory."
     )
     targets = held_out.targets
     groups, _ = group_duplicates(held_out.keys)

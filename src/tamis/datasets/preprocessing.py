@@ -13,7 +13,7 @@ from tamis.data.non_data_rows import is_data_row
 from tamis.data.origin import Origin
 from tamis.data.references.citations import has_citations, is_bibliographic, read_citations
 from tamis.data.references.duplicates import Record, group_papers
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.features.near_duplicates import find_originals
 from tamis.native.arrays import Bools, Int64s
 from tamis.options.aliases import FilePath
@@ -68,7 +68,7 @@ def fetch_pages(
     ]
     working.notes += describe_fetch_failures(failures)
     fetched = added["text"].count()
-    sentence = f"Got the text of {counted(fetched, 'page')}."
+    sentence = f"Got the text of {plural(fetched, 'page')}."
     if failures:
         sentence += f" {len(failures):,} failed."
     working.record(sentence, fetched=fetched, failed=len(failures))
@@ -106,7 +106,7 @@ def drop_duplicates(
         )
     working.table = frame.filter(~is_dropped)
     working.origin = working.origin.take((~is_dropped).arg_true())
-    working.record(f"Dropped {counted(dropped.height, 'duplicate')}.", duplicates=dropped.height)
+    working.record(f"Dropped {plural(dropped.height, 'duplicate')}.", duplicates=dropped.height)
     return dropped
 
 
@@ -163,7 +163,7 @@ def resolve_pronouns(
         is_changed |= resolved.ne_missing(cells).to_numpy()
         working.table = working.table.with_columns(resolved.rename(name))
     count = int(is_changed.sum())
-    working.record(f"Replaced pronouns in {counted(count, 'row')}.", resolved=count)
+    working.record(f"Replaced pronouns in {plural(count, 'row')}.", resolved=count)
 
 
 def add_synonym_copies(

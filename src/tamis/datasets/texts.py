@@ -10,7 +10,7 @@ from tamis.data.cells import join_columns
 from tamis.data.non_data_rows import is_data_row
 from tamis.data.source import Source
 from tamis.datasets.column_roles import TableReader, resolve_field_columns
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class TextTable:
 
     def describe(self, noun: str = "row") -> str:
         """Say how many rows were read, and from which columns."""
-        return f"{counted(self.table.height, noun)}. Text: {quoted(self.columns)}."
+        return f"{plural(self.table.height, noun)}. Text: {quoted(self.columns)}."
 
 
 def open_texts(data: Any, reader: TableReader) -> TextTable:

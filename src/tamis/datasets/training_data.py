@@ -32,7 +32,7 @@ from tamis.datasets.labelled_rows import (
     note_unlabelled_rows,
     parse_labels,
 )
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.leakage import find_leakage_warnings
 from tamis.evaluation.splits import LabelledRows
 from tamis.features.counts import Corpus
@@ -87,10 +87,10 @@ def describe_rows(rows: int, fields: list[Field], label: str, targets: Targets) 
     """Write the sentence that opens a training report: the rows, columns and classes."""
     kinds = columns_by_kind(fields).items()
     roles = "".join(f"{_KIND_TITLES[kind]}: {quoted(names)}. " for kind, names in kinds if names)
-    classes = counted(targets.classes.size, "class")
+    classes = plural(targets.classes.size, "class")
     if targets.multi_label:
         classes += ", several to a row"
-    return f"Read {counted(rows, 'labelled row')}. {roles}Label: {quoted([label])} ({classes})."
+    return f"Read {plural(rows, 'labelled row')}. {roles}Label: {quoted([label])} ({classes})."
 
 
 @dataclass(frozen=True)
@@ -283,7 +283,7 @@ def _count_terms(
         corpus.n_unlabelled if corpus.unlabelled_vectors is None else len(corpus.unlabelled_vectors)
     )
     if used:
-        source.notes.append(f"Also learnt from {counted(used, 'unlabelled row')}.")
+        source.notes.append(f"Also learnt from {plural(used, 'unlabelled row')}.")
     else:
         note_unlabelled_rows(source, training.labels.unlabelled_count)
         if unlabelled_data is not None:
@@ -365,7 +365,7 @@ def _fill_provisional_labels(
     for row, name in provisional.items():
         labels[row] = [name] if multi_label else name
     source.notes.append(
-        f"Also learnt from {counted(len(provisional), 'provisional label')}. No score counts them."
+        f"Also learnt from {plural(len(provisional), 'provisional label')}. No score counts them."
     )
     return table.with_columns(pl.Series(label, labels, table[label].dtype)), list(provisional)
 

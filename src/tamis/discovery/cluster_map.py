@@ -17,7 +17,7 @@ from tamis.discovery.layout import lay_out
 from tamis.discovery.neighbours import nearest_neighbours
 from tamis.discovery.vectors import Vectoriser, fit_embedding_vectoriser, fit_lsa_vectoriser
 from tamis.encoders.selection import select_encoder
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.features.documents import check_lengths
 from tamis.native.arrays import Float32s, Int32s, Int64s, normalise_rows, rank_within_groups
 
@@ -149,7 +149,7 @@ def _shuffle_distinct_texts(texts: pl.Series, n_clusters: int | None, seed: int)
     if n_clusters is not None and n_clusters > len(distinct):
         raise TamisError(
             f"{n_clusters:,} clusters were asked for, and there are only "
-            f"{counted(len(distinct), 'distinct text')}. Ask for fewer."
+            f"{plural(len(distinct), 'distinct text')}. Ask for fewer."
         )
     return distinct[np.random.default_rng(seed).permutation(len(distinct))]
 

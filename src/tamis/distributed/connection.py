@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.native.cluster import current_cluster
 
 LOCAL = "local"
@@ -99,7 +99,7 @@ def _connect(ray: Any, address: str) -> None:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise TamisError(
-            f"Ray at {address} cannot be used ({shortened(str(error), 150)}). Check the address, "
+            f"Ray at {address} cannot be used ({shorten(str(error), 150)}). Check the address, "
             "and that Python and Ray have the cluster's versions."
         ) from None
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import ray
 import ray.cloudpickle
 
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -65,7 +65,7 @@ def _fetch_result(reference: Any) -> Any:
     try:
         result, error = _cloudpickle.loads(ray.get(reference))
     except ray.exceptions.RayError as failure:
-        cause = shortened(str(failure).strip().splitlines()[-1], 200)
+        cause = shorten(str(failure).strip().splitlines()[-1], 200)
         raise TamisError(
             f"A job on Ray failed ({cause}). Check that each node has this tamis and enough memory."
         ) from None

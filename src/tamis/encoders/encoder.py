@@ -19,7 +19,7 @@ from tamis.encoders import cache
 from tamis.encoders.config import pooling_weights, read_usage
 from tamis.encoders.files import TOKENIZER_CONFIG, TUNED_GRAPH, EncoderFiles
 from tamis.encoders.runtime import BATCHES_AHEAD, batch_by_length, create_session
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.native.arrays import Array, Float32s, normalise_rows
 from tamis.native.checksums import file_checksum, read_checked
 from tamis.native.cluster import current_cluster
@@ -186,7 +186,7 @@ class Encoder:
     def unusable_error(self, cause: Exception) -> TamisError:
         """Return the error for an encoder whose files cannot be loaded."""
         return TamisError(
-            f"The encoder {self.files.identity.name} cannot be used ({shortened(str(cause), 99)}). "
+            f"The encoder {self.files.identity.name} cannot be used ({shorten(str(cause), 99)}). "
             "Fetch its files again, or choose another."
         )
 

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.evaluation.metrics import Metric
 from tamis.evaluation.significance import Difference, Estimate
 
@@ -70,6 +70,6 @@ def describe_label_gain(
     }[worthwhile]
     error = "" if math.isnan(gain.error) else f" (standard error {gain.error:.3f})"
     return (
-        f"{verdict}: going from {sizes[0]:,} to {counted(sizes[1], 'row')} changed {metric.title} "
+        f"{verdict}: going from {sizes[0]:,} to {plural(sizes[1], 'row')} changed {metric.title} "
         f"by {gain.mean:+.3f}{error}."
     )

@@ -14,7 +14,7 @@ from tamis.data.folds import (
     stratified_group_folds,
     stratified_order,
 )
-from tamis.errors import TamisError, counted, quoted, shortened
+from tamis.errors import TamisError, plural, quoted, shorten
 from tamis.evaluation.metrics import EvalPredictions, make_eval_predictions
 from tamis.model.fitted import FittedModel
 from tamis.model.targets import Targets
@@ -69,7 +69,7 @@ class LabelledRows:
     def text(self, row: int) -> str:
         """Return the start of a row's text, for display."""
         cells = (value_as_text(cell) or "" for cell in self.frame.row(row))
-        return shortened(" | ".join(filter(None, cells)), _MAX_CHARACTERS_SHOWN)
+        return shorten(" | ".join(filter(None, cells)), _MAX_CHARACTERS_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Validation:
 
 def split_with_eval_rows(train: Int64s, test: LabelledRows, name: str) -> Validation:
     """Make a single split that scores on another file. `name` is "dev" or "test"."""
-    return Validation([Split(train, test)], counted(test.frame.height, f"{name} row"), [])
+    return Validation([Split(train, test)], plural(test.frame.height, f"{name} row"), [])
 
 
 def split_rows(
@@ -207,7 +207,7 @@ def _limit_folds(targets: Targets, groups: Int64s, options: SplitOptions) -> tup
     # multi-label data.
     limiting_class = groups_per_class.argsort(kind="stable")[-1 if targets.multi_label else -2]
     max_folds = int(groups_per_class[limiting_class])
-    shortage = f"{quoted([targets.classes[limiting_class]])} has only {counted(max_folds, unit)}"
+    shortage = f"{quoted([targets.classes[limiting_class]])} has only {plural(max_folds, unit)}"
     if max_folds < 2:
         cause = shortage if groups.max() > 0 else f"There is one {unit}"
         raise TamisError(f"{cause}, so none can be held out. Add more, or give --dev FILE.")
@@ -219,7 +219,7 @@ def _limit_folds(targets: Targets, groups: Int64s, options: SplitOptions) -> tup
     if small.size:
         notes.append(
             f"{quoted(small, 5)} {'has' if small.size == 1 else 'have'} fewer than "
-            f"{counted(n_folds, unit)}, so some folds score none of those."
+            f"{plural(n_folds, unit)}, so some folds score none of those."
         )
     return n_folds, notes
 
@@ -243,7 +243,7 @@ def _split_by_time(data: LabelledRows, options: SplitOptions, rows: Int64s) -> V
     column = quoted([options.time])
     notes = []
     if undated := int(np.isnan(data.times[rows]).sum()):
-        notes.append(f"Left {counted(undated, 'row')} with an empty {column} out of the splits.")
+        notes.append(f"Left {plural(undated, 'row')} with an empty {column} out of the splits.")
     # NaN sorts last.
     order = rows[data.times[rows].argsort(kind="stable")][: rows.size - undated]
     # A fold can start only where the time changes, so rows of the same moment stay on one side.
@@ -270,8 +270,8 @@ def _split_by_time(data: LabelledRows, options: SplitOptions, rows: Int64s) -> V
     if not splits:
         raise TamisError(f"Every later row has the {shared} of an earlier one. Split another way.")
     if leaked:
-        notes.append(f"Did not score {counted(leaked, 'row')} with the {shared} of an earlier one.")
-    folds = counted(len(splits), "fold")
+        notes.append(f"Did not score {plural(leaked, 'row')} with the {shared} of an earlier one.")
+    folds = plural(len(splits), "fold")
     if len(splits) < n_folds:
         notes.append(f"Used {folds}, not {n_folds}: too few times differ.")
     text = f"the latest {options.holdout:.0%}" if options.holdout else folds

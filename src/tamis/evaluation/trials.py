@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tamis.data.folds import stratified_order
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.metrics import EvalPredictions
 from tamis.evaluation.splits import LabelledRows, Split
 from tamis.features.counts import Corpus
@@ -235,7 +235,7 @@ class Trials:
         targets = self.data.targets.take(train_rows)
         if not targets.multi_label and np.ptp(targets.codes) == 0:
             raise TamisError(
-                f"A split would train on {counted(train_rows.size, 'row')} of one class alone, "
+                f"A split would train on {plural(train_rows.size, 'row')} of one class alone, "
                 f"{quoted(targets.classes[targets.codes[:1]])}. Use more rows or another split."
             )
         test = split.test if isinstance(split.test, LabelledRows) else self.data.take(split.test)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.feeds import hacker_news
 from tamis.feeds.fingerprints import Fingerprints, fingerprint_entries
 from tamis.feeds.legacy_items import match_legacy_items
@@ -114,7 +114,7 @@ def _insert_items(
 
 def _to_json_row(entry: Entry, source: Source, now: float) -> str:
     text = html_text(entry.summary[:_MAX_SUMMARY_MARKUP_LENGTH])[:_MAX_SUMMARY_LENGTH]
-    title = entry.title or shortened(text, _FALLBACK_TITLE_LENGTH) or entry.link
+    title = entry.title or shorten(text, _FALLBACK_TITLE_LENGTH) or entry.link
     # A date in the future would keep an item on top of the queue.
     timestamp = min(max(entry.published or now, 0), now)
     cells = {

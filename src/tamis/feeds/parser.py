@@ -13,7 +13,7 @@ import lxml.html
 from lxml import etree
 
 from tamis.data.html_text import one_line, title_text
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.feeds.dates import parse_timestamp
 from tamis.feeds.json_feed import parse_json_feed
 from tamis.feeds.markup import html_text, repair_xml
@@ -101,7 +101,7 @@ def read_feed(content: bytes, base: str) -> Feed:
         lost_count = max(lost_count, _count_written_entries(content) - len(readable))
     error = None
     if lost_count:
-        error = f"{counted(lost_count, 'item')} of this feed cannot be read. Tell its publisher."
+        error = f"{plural(lost_count, 'item')} of this feed cannot be read. Tell its publisher."
         if not readable:
             raise UnreadableFeedError(error)
     if is_malformed and not readable and not _END_OF_FEED.search(content):

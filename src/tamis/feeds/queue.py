@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.feeds.candidates import MAX_LABELS, Candidates, candidate_ids, read_candidates
 from tamis.feeds.configuration import require_liked_class
 from tamis.feeds.ranker import MIN_LABELS_PER_CLASS, FeedRanker, TermWeight, has_enough_labels
@@ -133,7 +133,7 @@ class RankedQueue:
             )
         too_old = slice(self.state.settings.read_before, self.candidates.first_unread)
         if left_out := int((~self.state.is_judged[too_old]).sum()):
-            notes.append(f"Left out {counted(left_out, 'older item')}.")
+            notes.append(f"Left out {plural(left_out, 'older item')}.")
         return notes
 
     def _explain(self, row: int, is_pick: bool, terms: list[TermWeight]) -> str:
@@ -171,7 +171,9 @@ def rank_queue(candidates: Candidates, ranker: FeedRanker, state: QueueState) ->
     by_score = order[~has_rule]
 
     budget = min(budget_size(state.settings.top, by_score.size), by_score.size)
-    pick_count = int(budget * state.settings.share_at_random + 0.5) if basis == "model" else 0
+    pick_count = (
+        int(budget * state.settings.effective_random_share + 0.5) if basis == "model" else 0
+    )
     # Picks ignore the scores, so a pick may be an item that would have been shown anyway.
     random_keys = state.random_keys[candidates.documents[by_score]]
     picks = by_score[np.argsort(random_keys, kind="stable")[:pick_count]]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.feeds.sources import Source
 from tamis.project.actions import Outcome
 
@@ -28,4 +28,4 @@ def unfollow_outcome(removed: list[Source]) -> Outcome:
 def _describe(sources: list[Source]) -> str:
     if len(sources) == 1:
         return f"the source “{sources[0].name}”"
-    return counted(len(sources), "source")
+    return plural(len(sources), "source")

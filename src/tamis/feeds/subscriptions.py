@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 from urllib.request import url2pathname
 
-from tamis.errors import TamisError, counted, shortened
+from tamis.errors import TamisError, plural, shorten
 from tamis.feeds import hacker_news
 from tamis.feeds.opml import read_opml
 from tamis.feeds.parser import UnreadableFeedError, discover_feeds, read_feed
@@ -47,7 +47,7 @@ def resolve_sources(
             url = ""
     if not url:
         raise TamisError(
-            f"{shortened(strip_credentials(address), 200)} is no file or web address. Give hn, "
+            f"{shorten(strip_credentials(address), 200)} is no file or web address. Give hn, "
             "hn:front, a feed, a site or an OPML list."
         )
 
@@ -151,7 +151,7 @@ def _to_sources(
     if not sources:
         raise FetchError("The list has no feeds. Export it again from your reader.")
     if skipped := len(feeds) - len(sources):
-        notes.append(f"Skipped {counted(skipped, 'item')} of the list with no web address.")
+        notes.append(f"Skipped {plural(skipped, 'item')} of the list with no web address.")
     return sources
 
 

@@ -22,7 +22,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.fetch import urls
 from tamis.fetch.charsets import apply_header_charset
 
@@ -231,7 +231,7 @@ class Client(AbstractResolver):
                 except FetchError:
                     raise
                 except (aiohttp.ClientError, OSError, ValueError) as error:
-                    cause = shortened(getattr(error, "strerror", None) or str(error), 90)
+                    cause = shorten(getattr(error, "strerror", None) or str(error), 90)
                     failure = FetchError(f"The connection failed ({cause}).", transient=True)
                 else:
                     if response.status < 500 and response.status not in _RETRIED_STATUSES:
@@ -267,7 +267,7 @@ class Client(AbstractResolver):
 async def _read_body(response: aiohttp.ClientResponse, kind: _Kind) -> bytes:
     media_type = response.content_type if "Content-Type" in response.headers else "text/html"
     if kind == "page" and "html" not in media_type and media_type != "text/plain":
-        raise FetchError(f"It is {shortened(media_type)}, not a web page.")
+        raise FetchError(f"It is {shorten(media_type)}, not a web page.")
     content = bytearray()
     async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
         content += chunk
@@ -292,7 +292,7 @@ def _parse_url(address: str) -> URL:
     with suppress(ValueError):
         if urls.to_web_url(address):
             return URL(address)
-    raise FetchError(f"{shortened(urls.strip_credentials(address))} is no http or https address.")
+    raise FetchError(f"{shorten(urls.strip_credentials(address))} is no http or https address.")
 
 
 def _redirect_target(address: str, location: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.native.arrays import Array, Bools, Float32s, Float64s, Int64s
 from tamis.native.sparse import CSRMatrix, from_dense
 
@@ -105,12 +105,12 @@ class Targets:
             return None
         size = int(self.sample.sum())
         if size < _MIN_SAMPLE_ROWS:
-            return f"has {counted(size, 'labelled document')}, and needs {_MIN_SAMPLE_ROWS}"
+            return f"has {plural(size, 'labelled document')}, and needs {_MIN_SAMPLE_ROWS}"
         totals = self.take(self.sample).totals()
         n_rows = int(totals.max() if self.multi_label else size - totals.max())
         if n_rows < _MIN_SAMPLE_MINORITY_ROWS:
             kind = "with a class" if self.multi_label else "outside its commonest class"
-            documents = counted(n_rows, "document")
+            documents = plural(n_rows, "document")
             return f"has {documents} {kind}, and needs {_MIN_SAMPLE_MINORITY_ROWS}"
         return None
 
@@ -308,7 +308,7 @@ def row_weights(sample_weight: Any, rows: int, labels: int) -> Float32s:
     """Check the numbers of rows, labels and weights. Scale the weights above 0 to average 1."""
     if rows != labels:
         raise TamisError(
-            f"There are {counted(rows, 'text')} but {counted(labels, 'label')}. Give one for each."
+            f"There are {plural(rows, 'text')} but {plural(labels, 'label')}. Give one for each."
         )
     if not rows:
         raise TamisError("There are no rows. Give at least two, from different classes.")

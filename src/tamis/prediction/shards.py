@@ -25,7 +25,7 @@ from tamis.data.files import (
 )
 from tamis.data.shards.reader import Shards
 from tamis.data.writer import OUTPUT_SUFFIXES, output_format, supports_lists
-from tamis.errors import Abandoned, TamisError, counted, quoted
+from tamis.errors import JobCancelled, TamisError, plural, quoted
 from tamis.model.serialization.writer import write
 from tamis.native.cluster import current_cluster
 from tamis.native.threads import core_count
@@ -84,7 +84,7 @@ def predict_shards(
             counts.add(recorded)
     remaining = len(pending)
     if remaining < len(jobs):
-        counts.notes.append(f"{counted(len(jobs) - remaining, 'shard')} had been done before.")
+        counts.notes.append(f"{plural(len(jobs) - remaining, 'shard')} had been done before.")
     with closing(_run_jobs(context, pending)) as results:
         for job_counts, job in zip(results, pending, strict=True):
             if not job.output.exists():
@@ -93,7 +93,7 @@ def predict_shards(
                 )
             counts.add(job_counts)
             remaining -= 1
-            progress(f"Predicted {counted(counts.rows, 'row')}", 1 - remaining / len(jobs))
+            progress(f"Predicted {plural(counts.rows, 'row')}", 1 - remaining / len(jobs))
     return counts
 
 
@@ -114,7 +114,7 @@ def _run_jobs(context: _RunContext, jobs: list[_Job]) -> Generator[PredictionCou
 
     def raise_if_stopped() -> None:
         if stop.is_set():
-            raise Abandoned
+            raise JobCancelled
 
     with ThreadPoolExecutor(workers) as pool:
         try:

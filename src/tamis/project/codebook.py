@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tamis.data.codebook import match_classes
 from tamis.data.codebook_entry import CodebookEntry, clean_examples
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.project.actions import Outcome
 from tamis.project.classes import (
     CLASS_TABLES,
@@ -33,7 +33,7 @@ class CodebookChanges(NamedTuple):
 
     def describe(self) -> str:
         """Say in one sentence how many classes there are of each kind."""
-        total = counted(sum(map(len, self)), "class")
+        total = plural(sum(map(len, self)), "class")
         return (
             f"The codebook has {total}: {len(self.added):,} new, {len(self.changed):,} changed "
             f"and {len(self.unchanged):,} unchanged."

@@ -8,7 +8,7 @@ is used, with a note that says so, until the whole pool's sample has caught up.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.project.annotations import AnnotationLog
 
 # The least share of the pool that the documents of earlier imports must be, to stand in for it.
@@ -50,7 +50,7 @@ def _sample_earlier_pools(log: AnnotationLog) -> Iterator[EvaluationSample]:
             return
         note = (
             f"Quality is measured on the {order.size:,} earlier documents. It says nothing yet of "
-            f"the {counted(pool_size - order.size, 'document')} added since."
+            f"the {plural(pool_size - order.size, 'document')} added since."
         )
         yield EvaluationSample(log.random_sample(order), note)
 

@@ -209,7 +209,7 @@ class Session:
         selection = self._select_overlap(annotator, unavailable) or self._select_new(unavailable)
         if selection is None:
             return None
-        target_class = self._log.settings.sought
+        target_class = self._log.settings.target_class
         reserve(self.project, selection.document, annotator, selection.chosen_by, target_class)
         return selection.document
 

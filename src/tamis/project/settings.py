@@ -48,12 +48,12 @@ class Settings:
     """The queue has been cleared of the documents before this one."""
 
     @property
-    def sought(self) -> int | None:
+    def target_class(self) -> int | None:
         """The class that is being searched for, or None unless the goal is `find`."""
         return self.positive if self.goal == "find" else None
 
     @property
-    def share_at_random(self) -> float:
+    def effective_random_share(self) -> float:
         """The share of documents that are drawn at random, whether set or by default."""
         return DEFAULT_RANDOM_SHARES[self.goal] if self.random_share is None else self.random_share
 

@@ -20,7 +20,7 @@ from tamis.data.reader import Table
 from tamis.data.references import asreview
 from tamis.data.references.asreview import ASREVIEW_LABEL, EXPORTED_DECISION, INCLUDED
 from tamis.data.source import ProjectRoles, Source, SourceOptions
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.project.annotations import BULK, AnnotationLog, Label
 from tamis.project.cell_styles import stored_origin
 from tamis.project.codebook import list_entries
@@ -111,7 +111,7 @@ def describe_conflicts(log: AnnotationLog) -> list[str]:
     if not log.conflicts:
         return []
     return [
-        f"People or files disagree on {counted(len(log.conflicts), 'document')}, which "
+        f"People or files disagree on {plural(len(log.conflicts), 'document')}, which "
         "have no label until that is settled in tamis label."
     ]
 
@@ -120,7 +120,7 @@ def _describe_bulk_labels(log: AnnotationLog) -> list[str]:
     count = int(log.is_bulk_labelled.sum())
     if not count:
         return []
-    note = f"Scores leave out the labels of {counted(count, 'document')}, which were given in bulk."
+    note = f"Scores leave out the labels of {plural(count, 'document')}, which were given in bulk."
     if log.overruled_sample_document() is not None:
         note += " Some changed the random sample, which is unusable until those are read again."
     return [note]
@@ -131,7 +131,7 @@ def describe_second_opinions(log: AnnotationLog) -> list[str]:
     if not log.needs_second_label:
         return []
     return [
-        f"A second opinion is still owed on {counted(len(log.needs_second_label), 'document')}, "
+        f"A second opinion is still owed on {plural(len(log.needs_second_label), 'document')}, "
         "so those labels are not final."
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any, TypeAlias
 
-from tamis.errors import shortened
+from tamis.errors import shorten
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def render_text(blocks: Sequence[Block]) -> str:
 
 def to_printable_line(text: str) -> str:
     """Remove line breaks and escape codes, which users' labels and words could carry."""
-    return shortened(text, len(text))
+    return shorten(text, len(text))
 
 
 def format_cell(value: object) -> str:

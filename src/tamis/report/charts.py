@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tamis.errors import shortened
+from tamis.errors import shorten
 from tamis.report.blocks import Chart
 
 Spec = dict[str, Any]
@@ -142,7 +142,7 @@ def bar_panels(name: str, title: str, groups: Mapping[str, Sequence[Bar]], axis:
     """Draw a small bar chart for each group, side by side (small multiples)."""
     panels = []
     for label, bars in groups.items():
-        heading = {"text": _safe_label(shortened(label, 30)), "fontSize": 12, "frame": "group"}
+        heading = {"text": _safe_label(shorten(label, 30)), "fontSize": 12, "frame": "group"}
         panels.append(_make_bar_view(bars, axis, is_panel=True) | {"title": heading})
     return _make_chart(name, title, [], {"concat": panels, "columns": 4})
 
@@ -255,7 +255,7 @@ def _make_bar_view(
 
 def _safe_label(text: object) -> str:
     """Make a label printable, and append a space if JavaScript objects inherit that name."""
-    return re.sub(_INHERITED_NAMES, r"\g<0> ", shortened(str(text), _MAX_LABEL_CHARACTERS))
+    return re.sub(_INHERITED_NAMES, r"\g<0> ", shorten(str(text), _MAX_LABEL_CHARACTERS))
 
 
 def _quantitative(field: str, title: str | None, **scale: Any) -> Spec:
@@ -263,7 +263,7 @@ def _quantitative(field: str, title: str | None, **scale: Any) -> Spec:
     return {
         "field": field,
         "type": "quantitative",
-        "title": title and shortened(title),
+        "title": title and shorten(title),
         "scale": scale,
     }
 
@@ -307,7 +307,7 @@ def _make_chart(name: str, title: str, rows: list[Spec], view: Spec) -> Chart:
         "view": {"stroke": None},
         "aria": False,
     }
-    title = shortened(title, _MAX_TITLE_CHARACTERS)
+    title = shorten(title, _MAX_TITLE_CHARACTERS)
     spec = {
         "title": title,
         "data": {"values": rows},

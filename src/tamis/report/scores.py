@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 from tamis.evaluation.intervals import Interval
 from tamis.evaluation.scores import ClassScores, Scores, UnknownClass
 from tamis.report.blocks import Block, ReportTable
@@ -56,8 +56,8 @@ def _describe_unknown_classes(scores: Scores) -> list[str]:
     if unknown is None:
         return []
     sentences = [
-        f"Unknown classes: {counted(unknown.rows, 'row')} with "
-        f"{counted(len(unknown.classes), 'label')} that the scored model never saw. "
+        f"Unknown classes: {plural(unknown.rows, 'row')} with "
+        f"{plural(len(unknown.classes), 'label')} that the scored model never saw. "
         "Those rows count as wrong above."
     ]
     if (known := scores.known) is not None:
@@ -66,7 +66,7 @@ def _describe_unknown_classes(scores: Scores) -> list[str]:
             figures = f"accuracy {accuracy} and macro F1 {known.macro_f1:.3f}"
         else:
             figures = f"micro F1 {known.micro_f1:.3f}, and all labels right in {accuracy}"
-        sentences.append(f"Known classes alone: {figures} on {counted(known.rows, 'row')}.")
+        sentences.append(f"Known classes alone: {figures} on {plural(known.rows, 'row')}.")
     return sentences
 
 
@@ -99,7 +99,7 @@ def _describe_classes(scores: Scores) -> list[Block]:
     classes = scores.per_class
     if scores.confusions and len(classes) > 2:
         pairs = [
-            f"{pair.labels[0]} and {pair.labels[1]} ({counted(pair.rows, 'row')})"
+            f"{pair.labels[0]} and {pair.labels[1]} ({plural(pair.rows, 'row')})"
             for pair in scores.confusions[:_MAX_CONFUSIONS_SHOWN]
         ]
         blocks.append(f"Most confused: {'; '.join(pairs)}.")

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.model.presets import uses_encoder
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 from tamis.project.screening_summary import ScreeningSummary
@@ -49,12 +49,12 @@ def write_methods(summary: ScreeningSummary) -> str:
 def _describe_records(summary: ScreeningSummary) -> list[str]:
     flow = summary.flow
     unique = flow.identified - flow.duplicates - flow.removed
-    removals = counted(flow.duplicates, "duplicate")
+    removals = plural(flow.duplicates, "duplicate")
     if flow.removed:
-        removals += f" and {counted(flow.removed, 'other record')}"
+        removals += f" and {plural(flow.removed, 'other record')}"
     sentences = [
-        f"We imported {counted(flow.identified, 'record')} from "
-        f"{counted(len(flow.sources), 'source')} into tamis {version('tamis')}; "
+        f"We imported {plural(flow.identified, 'record')} from "
+        f"{plural(len(flow.sources), 'source')} into tamis {version('tamis')}; "
         f"removing {removals} left {unique:,}."
     ]
     counts = dict.fromkeys([*_SELECTION_PHRASES.values(), _OTHER_SELECTION], 0)
@@ -86,7 +86,7 @@ def _describe_interventions(summary: ScreeningSummary) -> list[str]:
             states += f" and {conflicts:,} {_was(conflicts)} in conflict"
         sentences.append(f"Of the records removed after screening, {states}.")
     if counts.from_files:
-        sentence = f"The decision on {counted(counts.from_files, 'record')} came from a file"
+        sentence = f"The decision on {plural(counts.from_files, 'record')} came from a file"
         if counts.overruled_by_files:
             sentence += (
                 f"; on {counts.overruled_by_files:,} of these it was changed outside tamis, and "
@@ -99,12 +99,12 @@ def _describe_interventions(summary: ScreeningSummary) -> list[str]:
             f"{flow.bulk_excluded:,} and included {flow.bulk_included:,}."
         )
     if counts.overruled_in_bulk:
-        records = counted(counts.overruled_in_bulk, "record")
+        records = plural(counts.overruled_in_bulk, "record")
         sentences.append(
             f"They replaced an earlier decision on {records}, not counted as screened."
         )
     if counts.withdrawn_reviewers:
-        reviewers = counted(counts.withdrawn_reviewers, "reviewer")
+        reviewers = plural(counts.withdrawn_reviewers, "reviewer")
         sentences.append(f"The decisions of {reviewers} were withdrawn, and are in no count.")
     return sentences
 
@@ -127,7 +127,7 @@ def _describe_model(summary: ScreeningSummary) -> list[str]:
     if settings.description or summary.has_definition:
         sentences.append("A description of the topic also guided the ranking.")
     if known := summary.flow.known_elsewhere:
-        papers = counted(known, "known relevant paper")
+        papers = plural(known, "known relevant paper")
         sentences.append(f"The model also learnt from {papers} that the sources did not contain.")
     return sentences
 
@@ -157,7 +157,7 @@ def _describe_stopping(summary: ScreeningSummary) -> list[str]:
         status = "It was met" if summary.is_finished else "It is met only provisionally"
     flow = summary.flow
     remaining = flow.identified - flow.duplicates - flow.removed - flow.removed_after_screening
-    scope = counted(remaining, "remaining record" if flow.removed_after_screening else "record")
+    scope = plural(remaining, "remaining record" if flow.removed_after_screening else "record")
     sentences.append(
         f"{status}: with {unscreened}, the lower confidence bound on recall among the {scope} "
         f"is {format_lower_bound(recall)}."
@@ -184,9 +184,7 @@ def _describe_unscreened(evidence: ScreeningEvidence) -> str:
 
 def _list_counts(counts: dict[str, int]) -> str:
     """Return a phrase such as "3 records unread and 1 record skipped", without the zeros."""
-    return _join(
-        [f"{counted(count, 'record')} {state}" for state, count in counts.items() if count]
-    )
+    return _join([f"{plural(count, 'record')} {state}" for state, count in counts.items() if count])
 
 
 def _describe_agreement(summary: ScreeningSummary) -> list[str]:
@@ -197,14 +195,14 @@ def _describe_agreement(summary: ScreeningSummary) -> list[str]:
     elif agreement.reviewers:
         sentences.append(
             f"Screening in tamis was done by {agreement.reviewers:,} reviewers, and "
-            f"{counted(agreement.screened_twice, 'record')} had a decision from at least two."
+            f"{plural(agreement.screened_twice, 'record')} had a decision from at least two."
         )
         if agreement.independent:
             alpha = "undefined, as all decisions were the same"
             if agreement.alpha is not None:
                 alpha = f"{agreement.alpha:.2f}"
             sentences.append(
-                f"On the {counted(agreement.independent, 'record')} that they decided without "
+                f"On the {plural(agreement.independent, 'record')} that they decided without "
                 f"tamis having shown them another's decision, they agreed on {agreement.agreed:,} "
                 f"({agreement.agreed / agreement.independent:.1%}; Krippendorff's alpha {alpha})."
             )
@@ -213,12 +211,12 @@ def _describe_agreement(summary: ScreeningSummary) -> list[str]:
         if summary.flow.removed_after_screening:
             sentences.append("These figures include the records removed after screening.")
     if conflicts := summary.flow.conflicts:
-        sentences.append(f"Disagreement on {counted(conflicts, 'record')} has not been resolved.")
+        sentences.append(f"Disagreement on {plural(conflicts, 'record')} has not been resolved.")
     elif agreement.agreed < agreement.independent:
         scope = " on the remaining records" if summary.interventions.removed_conflicts else ""
         sentences.append(f"All disagreements{scope} were resolved.")
     if owed := summary.evidence.second_opinions:
-        sentences.append(f"A second opinion is still owed on {counted(owed, 'record')}.")
+        sentences.append(f"A second opinion is still owed on {plural(owed, 'record')}.")
     return sentences
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 from tamis.project.active_learning.stopping_rule import ScreeningEvidence
 
 
@@ -53,12 +53,12 @@ def describe_open_labels(evidence: ScreeningEvidence) -> list[str]:
     sentences = []
     if evidence.conflicts:
         sentences.append(
-            f"People or files disagree on {counted(evidence.conflicts, 'document')}. Until that is "
+            f"People or files disagree on {plural(evidence.conflicts, 'document')}. Until that is "
             "settled, a single vote to include one counts it as found."
         )
     if evidence.second_opinions:
         sentences.append(
-            f"A second opinion is still owed on {counted(evidence.second_opinions, 'document')}."
+            f"A second opinion is still owed on {plural(evidence.second_opinions, 'document')}."
         )
     return sentences
 
@@ -100,14 +100,14 @@ def _describe_work_left(
     sentences = [_describe_claim(evidence, confidence, positive)]
     if evidence.bulk_excluded:
         sentences.append(
-            f"That counts as missed the {counted(evidence.bulk_excluded, 'document')} excluded in "
+            f"That counts as missed the {plural(evidence.bulk_excluded, 'document')} excluded in "
             "bulk, which nobody need have read. Label those one at a time to claim more."
         )
         if replace(evidence, bulk_excluded=0).reaches(recall, confidence):
             return "Only bulk labels stand in the way", sentences
     if evidence.skipped:
         sentences.append(
-            f"That counts {counted(evidence.skipped, 'skipped document')} as missed. "
+            f"That counts {plural(evidence.skipped, 'skipped document')} as missed. "
             "Label those from the history to claim more."
         )
         if replace(evidence, skipped=0).reaches(recall, confidence):

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted, quoted, shortened
+from tamis.errors import plural, quoted, shorten
 from tamis.project.imports.record_counts import RecordCount
 from tamis.report.blocks import Block, ReportTable, to_json_safe
 from tamis.results.base import TableResult
@@ -83,7 +83,7 @@ class AddResult(TableResult):
         next_step = f"Next: tamis label {shlex.quote(self.project)}"
         return [
             *blocks,
-            f"{self.project} {verb} {counted(self.documents, 'document')}, {self.labelled:,} with "
+            f"{self.project} {verb} {plural(self.documents, 'document')}, {self.labelled:,} with "
             f"a label. Text: {quoted(self.text)}.{classes} Goal: {self.goal}.",
             "This was a dry run, and nothing was stored." if self.dry_run else next_step,
         ]
@@ -91,14 +91,14 @@ class AddResult(TableResult):
     def describe_changes(self) -> str:
         """Return what was added, changed and passed over, in a few sentences."""
         add, change, fill, pass_over = _CONDITIONAL_VERBS if self.dry_run else _PAST_VERBS
-        text = f"{add} {counted(self.added, 'document')} and {counted(self.added_labels, 'label')}."
+        text = f"{add} {plural(self.added, 'document')} and {plural(self.added_labels, 'label')}."
         if self.changed_labels:
-            text += f" {change} {counted(self.changed_labels, 'label')} that the project had."
+            text += f" {change} {plural(self.changed_labels, 'label')} that the project had."
         if self.copies:
-            copies = counted(self.copies, "more row")
+            copies = plural(self.copies, "more row")
             text += f" {copies} with the text or the paper of another will share its label."
         if self.known:
-            text += f" {pass_over} {counted(self.known, 'row')} that the project had."
+            text += f" {pass_over} {plural(self.known, 'row')} that the project had."
         if self.filled:
             text += f" {fill} blank cells in {self.filled:,} of those."
         return text
@@ -106,7 +106,7 @@ class AddResult(TableResult):
     def _preview_table(self) -> ReportTable:
         rows = [
             (
-                *(shortened(" ".join(text.split())) for text in row["fields"].values()),
+                *(shorten(" ".join(text.split())) for text in row["fields"].values()),
                 ", ".join(row["label"] or ()),
                 row["outcome"],
             )

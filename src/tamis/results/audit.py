@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted, shortened
+from tamis.errors import plural, shorten
 from tamis.report import charts
 from tamis.report.blocks import Block, Heading, ReportTable, to_json_safe
 from tamis.results.base import TableResult
@@ -65,14 +65,14 @@ class AuditResult(TableResult):
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [
             self.description,
-            f"Flagged {self.flagged:,} of {counted(self.rows, 'label')} "
+            f"Flagged {self.flagged:,} of {plural(self.rows, 'label')} "
             f"({self.flagged / self.rows:.1%}) as likely to be wrong. None was changed.",
             f"The model that judged them has {self.metric_title} {self.score:.3f} on these labels. "
             "The worse that is, the more of the flags are its own mistakes.",
         ]
         if self.conflicts:
             blocks.append(
-                f"Duplicates with conflicting labels: {counted(len(self.conflicts), 'text')} "
+                f"Duplicates with conflicting labels: {plural(len(self.conflicts), 'text')} "
                 f"in {sum(map(len, self.conflicts)):,} rows."
             )
         if self.suspects:
@@ -103,5 +103,5 @@ class AuditResult(TableResult):
 
 
 def _tabulate(issues: list[LabelIssue], text_length: int) -> ReportTable:
-    rows = [(i.row, i.label, i.suggested, i.score, shortened(i.text, text_length)) for i in issues]
+    rows = [(i.row, i.label, i.suggested, i.score, shorten(i.text, text_length)) for i in issues]
     return ReportTable(("row", "label", "suggested", "score", "text"), rows)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.report.blocks import Block
 from tamis.results.base import Result
 
@@ -20,8 +20,8 @@ class BackupResult(Result):
     """Where the copy was saved."""
 
     def blocks(self) -> list[Block]:
-        documents = counted(self.documents, "document")
-        judgements = counted(self.judgements, "judgement")
+        documents = plural(self.documents, "document")
+        judgements = plural(self.judgements, "judgement")
         return [f"Saved {self.output}, with {documents} and {judgements}."]
 
     def to_dict(self) -> dict[str, Any]:

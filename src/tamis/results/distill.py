@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.evaluation.intervals import Interval
 from tamis.model.classifier import Classifier, to_classifier
 from tamis.model.fitted import FittedModel
@@ -41,7 +41,7 @@ class DistillResult(Result):
     def blocks(self) -> list[Block]:
         low, high = self.agreement_interval
         return [
-            f"Trained {self.fitted.name} on {counted(self.rows, 'model-labelled row')}.",
+            f"Trained {self.fitted.name} on {plural(self.rows, 'model-labelled row')}.",
             f"It agrees with its teacher on {self.agreement:.3f} ({low:.3f} to {high:.3f}) of "
             f"{self.checked_rows:,} held-out rows, and is {self.speed_up:,.1f} times as fast.",
             "Agreement is not accuracy. For that, run tamis evaluate on labelled rows.",

@@ -7,7 +7,7 @@ from typing import Any, Never, Self
 import polars as pl
 
 from tamis.datasets.eval_data import LabelledTable
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.evaluation import metrics
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
 from tamis.evaluation.metrics import EvalPredictions, Metric
@@ -56,7 +56,7 @@ class EvaluateResult(ScoredResult[Never]):
         if repeated.any() and not repeated.all():
             unseen = predictions.take(~repeated)
             notes.append(
-                f"On the other {counted(len(unseen.predicted_codes), 'row')}, "
+                f"On the other {plural(len(unseen.predicted_codes), 'row')}, "
                 f"accuracy is {metrics.accuracy(unseen):.3f}."
             )
         return cls(
@@ -64,7 +64,7 @@ class EvaluateResult(ScoredResult[Never]):
             predictions=predictions,
             extra_metric=metric,
             mistakes=find_confident_mistakes(model, rows, predictions),
-            scored_on=counted(rows.frame.height, noun),
+            scored_on=plural(rows.frame.height, noun),
             repeated_rows=int(repeated.sum()),
             notes=notes,
         )

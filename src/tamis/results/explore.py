@@ -10,7 +10,7 @@ import polars as pl
 from tamis.datasets.known_positives import ClusterSelection, KnownPositives
 from tamis.discovery.cluster_map import Cluster, ClusterMap
 from tamis.discovery.kmeans import Trial, find_elbow
-from tamis.errors import shortened
+from tamis.errors import shorten
 from tamis.evaluation.intervals import Interval
 from tamis.native.arrays import Int64s
 from tamis.report import charts
@@ -210,4 +210,4 @@ def make_map_data(
 
 
 def _excerpt(text: str) -> str:
-    return shortened(" ".join(text[:_EXCERPT_SOURCE_LENGTH].split()), _EXCERPT_LENGTH)
+    return shorten(" ".join(text[:_EXCERPT_SOURCE_LENGTH].split()), _EXCERPT_LENGTH)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.options.aliases import FilePath
 from tamis.project.screening_summary import ScreeningSummary
 from tamis.report.blocks import Block
@@ -39,7 +39,7 @@ class ExportResult(TableResult):
     def blocks(self) -> list[Block]:
         saved = f" Saved {self.output}." if self.output else ""
         status = [] if self.summary is None else [describe_status(self.summary)]
-        return [f"{counted(self.rows, 'row')}, {self.labelled:,} with a label.{saved}", *status]
+        return [f"{plural(self.rows, 'row')}, {self.labelled:,} with a label.{saved}", *status]
 
     def save_report(self, path: FilePath) -> None:
         """Write the result as one HTML file. With `report`, that is the screening report."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tamis.errors import counted, shortened
+from tamis.errors import plural, shorten
 from tamis.feeds.source_status import describe_status, source_to_dict
 from tamis.feeds.sources import Source
 from tamis.report.blocks import Block, ReportTable, to_json_safe
@@ -61,8 +61,8 @@ class SourcesResult(TableResult):
         rows = [
             (
                 source.id,
-                shortened(source.name, _MAX_NAME_LENGTH),
-                shortened(source.display_address, _MAX_CELL_LENGTH),
+                shorten(source.name, _MAX_NAME_LENGTH),
+                shorten(source.display_address, _MAX_CELL_LENGTH),
                 source.items,
                 describe_status(source),
             )
@@ -112,11 +112,11 @@ class FetchResult(TableResult):
         return [source_to_dict(poll.source) | {"new": poll.new} for poll in self.polled]
 
     def blocks(self) -> list[Block]:
-        text = f"{counted(self.new, 'new item')} from {counted(len(self.polled), 'source')}."
+        text = f"{plural(self.new, 'new item')} from {plural(len(self.polled), 'source')}."
         if self.failed:
             text += f" {self.failed:,} failed."
         if self.pages is not None:
-            text += f" Read {counted(self.pages, 'page')}."
+            text += f" Read {plural(self.pages, 'page')}."
         return [text]
 
     def to_dict(self) -> dict[str, Any]:
@@ -150,7 +150,7 @@ class QueueResult(TableResult):
         return pl.DataFrame(self.items, _ITEM_SCHEMA)
 
     def blocks(self) -> list[Block]:
-        summary = f"{len(self.items):,} of {counted(self.unread, 'unread item')}."
+        summary = f"{len(self.items):,} of {plural(self.unread, 'unread item')}."
         if self.hidden:
             summary += f" Rules hid {self.hidden:,}."
         if self.output:
@@ -194,7 +194,7 @@ class RulesResult(TableResult):
         rules = [(rule["id"], rule["text"], rule["items"]) for rule in self.rules]
         blocks: list[Block] = [ReportTable(("number", "rule", "unread items"), rules)]
         hidden = [
-            (item["rule"], shortened(item["title"], _MAX_CELL_LENGTH), item["url"])
+            (item["rule"], shorten(item["title"], _MAX_CELL_LENGTH), item["url"])
             for item in self.hidden[:_MAX_HIDDEN_SHOWN]
         ]
         if hidden:

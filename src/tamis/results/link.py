@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted, shortened
+from tamis.errors import plural, shorten
 from tamis.report.blocks import Block, ReportTable
 from tamis.results.base import TableResult
 
@@ -38,7 +38,7 @@ class LinkResult(TableResult):
 
     def blocks(self) -> list[Block]:
         best_links = self.table.filter(pl.col("rank") == 1).drop_nulls("target_row")
-        summary = f"Linked {counted(best_links.height, 'document')}."
+        summary = f"Linked {plural(best_links.height, 'document')}."
         if self.unmatched:
             summary += (
                 f" {self.unmatched:,} had no match, with no score of {self.threshold:g} or more."
@@ -48,7 +48,7 @@ class LinkResult(TableResult):
         counts = best_links.group_by("target_row", "target").len()
         counts = counts.sort("len", "target_row", descending=[True, False])
         rows = [
-            (row, shortened(name, _MAX_NAME_LENGTH), count)
+            (row, shorten(name, _MAX_NAME_LENGTH), count)
             for row, name, count in counts[:_MAX_TARGETS_SHOWN].rows()
         ]
         tables = [ReportTable(("row", "target", "closest to"), rows)] if rows else []

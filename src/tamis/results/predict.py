@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.report.blocks import Block, ReportTable
 from tamis.results.base import MaybeNone, TableResult
 
@@ -30,7 +30,7 @@ class PredictResult(TableResult):
     """Where the rows were saved."""
 
     def blocks(self) -> list[Block]:
-        summary = f"Predicted {counted(self.rows, 'row')}."
+        summary = f"Predicted {plural(self.rows, 'row')}."
         if self.kept is not None:
             summary += f" Kept {self.kept:,}."
         elif self.unsure:

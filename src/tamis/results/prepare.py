@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tamis.errors import counted, shortened
+from tamis.errors import plural, shorten
 from tamis.report.blocks import Block, ReportTable
 from tamis.results.base import TableResult
 
@@ -63,12 +63,12 @@ class PrepareResult(TableResult):
         blocks: list[Block] = [*self.summary]
         if self.dropped is not None and self.dropped.height:
             shown = self.dropped.head(_MAX_DROPPED_SHOWN).select(*_DROPPED_KEYS, "text")
-            rows = [(*keys, shortened(text, _MAX_TEXT_LENGTH)) for *keys, text in shown.rows()]
+            rows = [(*keys, shorten(text, _MAX_TEXT_LENGTH)) for *keys, text in shown.rows()]
             blocks.append(ReportTable(("dropped row", "repeats row", "similarity", "text"), rows))
             if self.dropped.height > len(rows):
                 blocks.append("--dropped FILE lists them all.")
         opening = f"Saved {self.output}, with" if self.output else "That leaves"
-        return [*blocks, f"{opening} {counted(self.table.height, 'row')}."]
+        return [*blocks, f"{opening} {plural(self.table.height, 'row')}."]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what the command prints with `--json`.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 from tamis.report.blocks import Block
 from tamis.results.base import Result
 
@@ -35,7 +35,7 @@ class RemoveResult(Result):
         classes = f" Classes: {quoted(self.classes)}." if self.classes else ""
         return [
             change,
-            f"{self.project} {verb} {counted(self.documents, 'document')}, {self.labelled:,} with "
+            f"{self.project} {verb} {plural(self.documents, 'document')}, {self.labelled:,} with "
             f"a label.{classes}",
         ]
 

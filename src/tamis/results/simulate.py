@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 from tamis.evaluation.ranking_metrics import roc_auc
 from tamis.native.arrays import Bools
 from tamis.project.settings import Settings
@@ -110,7 +110,7 @@ class SimulateResult(TableResult):
         blocks: list[Block] = [self.description]
         if self.relevant is not None:
             blocks.append(self._describe_recall(self.relevant))
-        if self.settings.sought is not None:
+        if self.settings.target_class is not None:
             blocks.append(self._describe_stop())
         if self.lessons:
             rows = [(point.labels, point.accuracy, point.random) for point in self.lessons]
@@ -123,7 +123,7 @@ class SimulateResult(TableResult):
         subject = f"of the {self.total:,} {quoted([self.positive])} rows were found"
         read = self.read_for_95
         if read is None:
-            return f"{relevant.sum():,} {subject} in {counted(relevant.size, 'label')}."
+            return f"{relevant.sum():,} {subject} in {plural(relevant.size, 'label')}."
         loss = "" if self.loss is None else f" Loss {self.loss:.4f}."
         return (
             f"{_TARGET_PERCENT}% {subject} after reading {read:,} ({read / self.rows:.1%}): "

@@ -7,7 +7,7 @@ from typing import Any, Never
 
 import polars as pl
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.evaluation.scores import Scores
 from tamis.evaluation.significance import SIGNIFICANCE_LEVEL
 from tamis.model.classifier import Classifier, to_classifier
@@ -96,7 +96,7 @@ class TuneResult(ScoredResult[Never], ExperimentResult):
         ]
         return [
             self.experiment.dataset.describe(),
-            f"Tried {counted(len(self.trials), 'setting')} of {self.learner} on "
+            f"Tried {plural(len(self.trials), 'setting')} of {self.learner} on "
             f"{self.validation}. Best: {format_settings(self.best)}.",
             f"On {self.rows:,} {self.scored_on}, which the search never saw, its {title} is "
             f"{self.score:.3f}. {self._describe_untuned()}",

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from tamis.api.explain import explain
 from tamis.data.cells import value_as_text
 from tamis.data.column_names import look_up
-from tamis.errors import TamisError, shortened
+from tamis.errors import TamisError, shorten
 from tamis.model.classifier import to_classifier
 from tamis.serve import schemas
 from tamis.serve.assets import STATIC_FOLDER
@@ -184,7 +184,7 @@ class PredictionApp:
 
 
 def _error_body(message: str) -> bytes:
-    return pydantic_core.to_json({"error": shortened(message, _MAX_ERROR_LENGTH)})
+    return pydantic_core.to_json({"error": shorten(message, _MAX_ERROR_LENGTH)})
 
 
 def _parse_request(body: bytes, max_texts: int) -> schemas.Texts:

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from tamis.data.cells import value_as_text
 from tamis.data.column_names import LABEL_NAME, look_up, normalise_name
 from tamis.data.name_hints import name_hint
-from tamis.errors import shortened
+from tamis.errors import shorten
 from tamis.project.active_learning.stopping_rule import collect_evidence
 from tamis.project.annotations import AnnotationLog, Judgement
 from tamis.project.caseless import fold_text
@@ -56,13 +56,13 @@ def serialize_state(session: Session, known_revision: int = -1) -> dict[str, Any
             state["reasons"] = [
                 {"id": reason, "name": name} for reason, name in list_reasons(log.project).items()
             ]
-            state["settings"] = vars(settings) | {"random_share": settings.share_at_random}
+            state["settings"] = vars(settings) | {"random_share": settings.effective_random_share}
     return state
 
 
 def _can_stop(log: AnnotationLog) -> bool:
     settings = log.settings
-    if settings.sought is None:
+    if settings.target_class is None:
         return False
     return collect_evidence(log).allows_stopping(settings.recall, settings.confidence)
 
@@ -112,7 +112,7 @@ def serialize_preview(
     title = texts.pop(0) if len(texts) > 1 else ""
     return {
         "id": document,
-        "title": shortened(title, _PREVIEW_LENGTH),
+        "title": shorten(title, _PREVIEW_LENGTH),
         "text": _snippet(" ".join(texts), words),
         "classes": log.labels.get(document),
         "provisional": log.provisional_name(document),
@@ -193,12 +193,12 @@ def _snippet(text: str, words: Sequence[str]) -> str:
     offsets = (lowered.find(word.lower()[:_STEM_LENGTH]) for word in words)
     match = min((offset for offset in offsets if offset >= 0), default=0)
     if match <= _MAX_MATCH_OFFSET:
-        return shortened(text, _PREVIEW_LENGTH)
+        return shorten(text, _PREVIEW_LENGTH)
     start = match - _MATCH_CONTEXT
     space = text.find(" ", start, match)
     if space >= 0:
         start = space + 1
-    return "…" + shortened(text[start:], _PREVIEW_LENGTH)
+    return "…" + shorten(text[start:], _PREVIEW_LENGTH)
 
 
 def _text_fields(log: AnnotationLog) -> list[str]:
@@ -217,4 +217,4 @@ def _cell_text(cells: dict[str, Any], name: str) -> str:
 def _format_detail(cell: Any) -> str:
     items = cell if isinstance(cell, list) else [cell]
     text = "; ".join(value_as_text(item) or "" for item in items)
-    return shortened(text.strip(), _MAX_DETAIL_LENGTH)
+    return shorten(text.strip(), _MAX_DETAIL_LENGTH)

@@ -19,7 +19,7 @@ from tamis.data.columns.nested import find_first_item_path
 from tamis.data.columns.profiles import WORD_PATTERN, ColumnProfile, profile_columns, sample_evenly
 from tamis.data.columns.text_columns import detect_text_columns, is_list_of_texts, is_salutation
 from tamis.data.name_hints import name_hint, reference_columns
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 
 VocabularyCheck: TypeAlias = Callable[[str, pl.Series, ColumnProfile], bool]
 """Takes a model's field and a column, and returns whether the column has that field's words."""
@@ -64,7 +64,7 @@ def choose_text(
                 f"{_text_options([name])}."
             )
     if heading:
-        values = counted(frame[heading].n_unique(), "value")
+        values = plural(frame[heading].n_unique(), "value")
         raise TamisError(
             f"{source} has no text but {quoted([heading])}, which has only {values}. "
             f"Add the texts, or give {_text_options([heading])}."
@@ -97,7 +97,7 @@ def choose_label(frame: pl.DataFrame, source: str, taken: Collection[str]) -> st
     candidates = _rank_label_columns(label_paths or candidates, frame, taken)
     if len(candidates) > 1:
         descriptions = ", ".join(
-            f"{quoted([p.name])} ({counted(p.distinct, 'value')})"
+            f"{quoted([p.name])} ({plural(p.distinct, 'value')})"
             for p in candidates[:_MAX_CANDIDATES_SHOWN]
         )
         raise TamisError(

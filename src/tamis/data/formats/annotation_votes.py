@@ -11,7 +11,7 @@ import polars as pl
 
 from tamis.data.cells import replace_surrogates, value_as_text
 from tamis.data.source import Source
-from tamis.errors import counted
+from tamis.errors import plural
 
 Choice = tuple[str, ...]
 """The classes that one annotation gives a task."""
@@ -44,7 +44,7 @@ def vote_on_labels(
     ties = sum(1 for task, label in zip(tasks, labels, strict=True) if task and label is None)
     if ties:
         source.notes.append(
-            f"Left {counted(ties, 'task')} of {source.name} unlabelled, since no answer has more "
+            f"Left {plural(ties, 'task')} of {source.name} unlabelled, since no answer has more "
             "votes than the others."
         )
     dtype = pl.List(pl.String) if multi_label else pl.String

@@ -17,7 +17,7 @@ from tamis.data.formula_guard import escape_formulas, unescape_formulas
 from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import check_columns
 from tamis.data.source import BATCH_BYTES, Source
-from tamis.errors import TamisError, counted, shortened
+from tamis.errors import TamisError, plural, shorten
 
 _SEPARATORS = ",;\t|"
 _DEFAULT_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
@@ -301,8 +301,8 @@ def _fit_to_header(row: list[str], names: dict[int, str], parser: RowParser) -> 
     for index, cell in enumerate(row):
         if index not in names and cell.strip():
             raise TamisError(
-                f'Line {parser.line_number:,} of {parser.file_name} has "{shortened(cell, 30)}" '
-                f"outside the {counted(len(names), 'column')} of the header. Put quotes around "
+                f'Line {parser.line_number:,} of {parser.file_name} has "{shorten(cell, 30)}" '
+                f"outside the {plural(len(names), 'column')} of the header. Put quotes around "
                 "text that holds the separator, or give the column a name."
             )
     return [row[index] if index < len(row) else "" for index in names]

@@ -28,7 +28,7 @@ from tamis.data.header import SAMPLE_ROWS, Header, find_header, name_columns
 from tamis.data.limits import check_zip_size
 from tamis.data.name_hints import split_name
 from tamis.data.source import Source
-from tamis.errors import SeveralSheets, TamisError, quoted
+from tamis.errors import AmbiguousSheetError, TamisError, quoted
 
 _Cells = list[list[Any]]
 
@@ -131,7 +131,7 @@ def _find_only_table(sheets: dict[str, _Cells], source: Source) -> str:
         return tables[0]
     names = tables or list(sheets)
     longest = max(names, key=lambda name: len(sheets[name]))
-    raise SeveralSheets(
+    raise AmbiguousSheetError(
         f"{source.name} has several sheets that could hold the data: "
         f'{quoted(names)}. Choose one with --sheet "{longest}".',
         names,

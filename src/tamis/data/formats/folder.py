@@ -12,7 +12,7 @@ from tamis.data.formats import mail
 from tamis.data.formats.detection import detect_format
 from tamis.data.formats.registry import DOCUMENT_FORMATS, load_function
 from tamis.data.source import BATCH_BYTES, Source
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 
 # No suffix, or one for plain text. Mail corpora have names like 0001.bfc8d64d, which count too.
 _TEXT_SUFFIX = re.compile(r"|\.(?:te?xt|md|rst|\d+|[0-9a-f]{6,})", re.IGNORECASE)
@@ -64,7 +64,7 @@ def _list_documents(root: Path, source: Source) -> list[Path]:
         )
     if skipped := sorted(set(visible) - set(files)):
         source.notes.append(
-            f"Passed over {counted(len(skipped), 'file')} of other kinds, such as {skipped[0]}."
+            f"Passed over {plural(len(skipped), 'file')} of other kinds, such as {skipped[0]}."
         )
     return files
 
@@ -96,7 +96,7 @@ def _refuse_reference_lists(files: list[Path], root: Path, source: Source) -> No
 def _report_scanned_pdfs(names: list[str], file_count: int, source: Source) -> None:
     """Add a note about PDF files without text, or raise if the folder has nothing else."""
     message = (
-        f"Found no text in {counted(len(names), 'PDF file')} of {source.name}, such as "
+        f"Found no text in {plural(len(names), 'PDF file')} of {source.name}, such as "
         f"{names[0]}. Scanned pages need text recognition (OCR) first."
     )
     if len(names) == file_count:

@@ -8,7 +8,7 @@ from typing import Any
 from tamis.data.column_names import format_option, look_up, unused_prefix
 from tamis.data.name_hints import name_hint
 from tamis.data.source import Source
-from tamis.errors import SeveralSheets, TamisError, quoted
+from tamis.errors import AmbiguousSheetError, TamisError, quoted
 
 _SAMPLE_KEYS = 200
 
@@ -72,7 +72,7 @@ def _choose_row_list(row_lists: dict[str, list[Any]], source: Source) -> str:
         return key
     longest = max(row_lists, key=lambda key: len(row_lists[key]))
     if len(row_lists) > 1:
-        raise SeveralSheets(
+        raise AmbiguousSheetError(
             f"{source.name} has several lists of rows: {quoted(row_lists)}. "
             f"Choose one with {format_option('sheet', longest)}.",
             row_lists,

@@ -37,11 +37,11 @@ class QueryStrategy:
         """`codebook` has an entry for every class, if it describes any."""
         self.codebook_similarity = CodebookSimilarity(matrix, codebook) if codebook else None
         definition = ""
-        if codebook and settings.sought is not None:
-            definition = codebook[settings.sought].as_text()
+        if codebook and settings.target_class is not None:
+            definition = codebook[settings.target_class].as_text()
         self._relevance = RelevanceSampler(matrix, settings, threads, definition)
         self._uncertainty = None
-        if settings.sought is None:
+        if settings.target_class is None:
             self._uncertainty = UncertaintySampler(
                 matrix,
                 settings.seed,
@@ -81,13 +81,13 @@ def select_next(
     `is_read`, so that the random sample still comes from the whole pool after bulk labels.
     """
     is_done = is_judged
-    if _is_random_turn(turn, settings.share_at_random):
+    if _is_random_turn(turn, settings.effective_random_share):
         if is_read is not None and not is_judged.all():
             is_done = is_read
     else:
         for document in ranking:
             if not is_judged[document] and document not in unavailable:
-                return Selection(document, "teach" if settings.sought is None else "find")
+                return Selection(document, "teach" if settings.target_class is None else "find")
     for start in range(0, random_order.size, _SCAN_CHUNK):
         chunk = random_order[start : start + _SCAN_CHUNK]
         for document in map(int, chunk[~is_done[chunk]]):

@@ -35,7 +35,7 @@ class RelevanceSampler:
         self._threads = threads
         self._svm = IncrementalSVM(*matrix.features, settings.seed)
         self._labels_at_reweight = 0
-        target_class = settings.sought
+        target_class = settings.target_class
         self._is_relevant = cache(lambda label: target_class in label)
         similarity = np.zeros(matrix.words.rows.height, np.float32)
         for text in filter(None, (settings.description, definition)):

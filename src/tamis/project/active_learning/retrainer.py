@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tamis.data.codebook_entry import CodebookEntry
-from tamis.errors import Abandoned, TamisError
+from tamis.errors import JobCancelled, TamisError
 from tamis.model.presets import uses_encoder
 from tamis.project.active_learning.codebook_similarity import CodebookSimilarity
 from tamis.project.active_learning.feature_matrix import (
@@ -212,7 +212,7 @@ class Retrainer:
         self.status = READING_STATUS
         with self._file_lock:
             if self._stopped.is_set():
-                raise Abandoned
+                raise JobCancelled
             with Project(self._path) as project:
                 frame, _ = read_rows(project, one_per_document=True)
         self._matrix = build_feature_matrix(frame.head(size), settings, self._threads)
@@ -225,10 +225,10 @@ class Retrainer:
     def _embed(self, matrix: FeatureMatrix, key: _MatrixKey) -> None:
         def on_progress(share: float) -> None:
             if self._stopped.is_set() or self._matrix_key is not key:
-                raise Abandoned
+                raise JobCancelled
             self.status = f"Computing embeddings ({share:.0%})"
 
-        with suppress(Abandoned):
+        with suppress(JobCancelled):
             try:
                 on_progress(0)
                 matrix = add_embeddings(matrix, key.encoder, self._threads, on_progress)
@@ -243,7 +243,7 @@ def _ranking_key(log: AnnotationLog) -> _RankingKey:
     return _RankingKey(
         pool_size=log.random_order.size,
         document_count=log.is_judged.size,
-        target_class=log.settings.sought,
+        target_class=log.settings.target_class,
         description=log.settings.description,
         multi_label=log.settings.multi_label,
         codebook=log.codebook_key,

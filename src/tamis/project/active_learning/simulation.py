@@ -24,7 +24,7 @@ def simulate_labelling(
 ) -> list[Selection]:
     """Return the first `budget` documents in the order of labelling, starting with `seed_rows`."""
     size = len(true_labels)
-    target_class = settings.sought
+    target_class = settings.target_class
     random_order = np.random.default_rng([settings.seed, 1]).random(size).argsort()
     strategy = QueryStrategy(matrix, settings, threads, codebook)
     selections = [Selection(row, "given") for row in seed_rows]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tamis.errors import counted, quoted
+from tamis.errors import plural, quoted
 from tamis.project.annotations import AnnotationLog
 from tamis.project.imports.rows import ImportSummary
 
@@ -51,6 +51,6 @@ def warn_of_label_column(summaries: Sequence[ImportSummary], new_classes: list[s
         return []
     columns = dict.fromkeys(filter(None, (summary.label_column for summary in summaries)))
     return [
-        f"The column {quoted(columns)} makes {counted(len(new_classes), 'new class')} from "
-        f"{counted(rows, 'row')}: a class for nearly every row. It probably does not hold labels."
+        f"The column {quoted(columns)} makes {plural(len(new_classes), 'new class')} from "
+        f"{plural(rows, 'row')}: a class for nearly every row. It probably does not hold labels."
     ]

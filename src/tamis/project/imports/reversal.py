@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.project.actions import Action, read_undo_data
 from tamis.project.annotations import AnnotationLog
 from tamis.project.codebook import CODEBOOK_TABLES
@@ -124,7 +124,7 @@ def _require_no_work(log: AnnotationLog, documents: range) -> None:
             work += notes.values()
     if work:
         people = quoted(dict.fromkeys(judgement.annotator for judgement in work))
-        count = counted(len({judgement.document for judgement in work}), "document")
+        count = plural(len({judgement.document for judgement in work}), "document")
         raise TamisError(
             f"Since then, {count} of it got a label or a note from {people}, which would be "
             "lost. Undo those first, or remove the file's documents or classes in Settings."

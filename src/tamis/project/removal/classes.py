@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.project.actions import Action, Outcome, read_undo_data
 from tamis.project.annotations import AnnotationLog
 from tamis.project.classes import class_names, rename_class
@@ -22,9 +22,10 @@ def remove_classes(project: Project, class_ids: Iterable[int]) -> Outcome:
     settings = project.settings()
     if settings.goal == "follow":
         raise TamisError("A reading queue needs its classes, so they cannot be removed.")
-    if settings.sought in removed:
+    if settings.target_class in removed:
+        name = names[settings.target_class]
         raise TamisError(
-            f"{quoted([names[settings.sought]])} is the class to find. Choose another class to "
+            f"{quoted([name])} is the class to find. Choose another class to "
             "find, or another goal, before you remove it."
         )
     was_positive = settings.positive if settings.positive in removed else None
@@ -33,7 +34,7 @@ def remove_classes(project: Project, class_ids: Iterable[int]) -> Outcome:
     _set_removed(project, removed, True)
     subject = f"the class “{names[removed[0]]}”"
     if len(removed) > 1:
-        subject = counted(len(removed), "class")
+        subject = plural(len(removed), "class")
     undo_data = {"classes": removed, "positive": was_positive}
     return Outcome("remove classes", f"removing {subject}", undo_data)
 

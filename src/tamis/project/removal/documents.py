@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from typing import Literal
 
-from tamis.errors import TamisError, counted
+from tamis.errors import TamisError, plural
 from tamis.project.actions import Action, Outcome, read_undo_data
 from tamis.project.annotations import AnnotationLog
 from tamis.project.store import Project
@@ -26,7 +26,7 @@ def remove_documents(project: Project, documents: Iterable[int]) -> Outcome:
     removed = sorted(members)
     _mark_removed(project, removed, "removed")
     undo_data = {"documents": removed}
-    description = f"removing {counted(count, 'document')}"
+    description = f"removing {plural(count, 'document')}"
     return Outcome("remove documents", description, undo_data, {"removed": count})
 
 

@@ -17,7 +17,7 @@ import polars as pl
 from tamis.data.caches import Cache
 from tamis.data.cells import value_as_text
 from tamis.data.labels.spellings import spelling_key
-from tamis.errors import TamisError, counted, quoted
+from tamis.errors import TamisError, plural, quoted
 from tamis.project.actions import Outcome
 from tamis.project.caseless import fold_text, replace_caseless
 from tamis.project.cell_styles import delete_styles
@@ -82,7 +82,7 @@ def purge_documents(project: Project, documents: Iterable[int], text: str | None
             project, "actions", "description", lambda old: replace_caseless(old, wanted, _ERASED)
         )
         _forget_actions_with(project, lambda value: wanted in fold_text(value))
-    return Outcome(PURGE, f"erasing {counted(count, 'document')}", answer={"removed": count})
+    return Outcome(PURGE, f"erasing {plural(count, 'document')}", answer={"removed": count})
 
 
 def purge_person(project: Project, name: str) -> Outcome:
@@ -150,7 +150,7 @@ def finish_purge(project: Project, text: str | None, person: str | None) -> list
         notes.append(f"Those letters still occur in {' and '.join(places)}, which you can change.")
     is_searchable = person is not None and len(person) >= MIN_SEARCH_LENGTH
     if is_searchable and (documents := documents_containing(project, str(person))):
-        count = counted(len(documents), "document")
+        count = plural(len(documents), "document")
         notes.append(f"Those letters still occur in {count}, which you can erase as well.")
     return [*notes, "Backups, exports, saved models and your own files are unchanged."]
 

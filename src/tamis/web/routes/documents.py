@@ -93,7 +93,7 @@ def predict_document(app: CurrentState, document: DocumentId) -> Any:
     """Return the classifier's prediction for a document, and the words behind it."""
     with app.session.read_transaction() as log:
         fields, _ = require_document(app.session, document)
-        target_class = log.settings.sought
+        target_class = log.settings.target_class
         target_name = None if target_class is None else log.class_names[target_class]
     guess = app.classifier.predict(fields, target_name)
     return guess | _suggest_from_codebook(app.session, document)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
 
-from tamis.errors import counted
+from tamis.errors import plural
 from tamis.project import cluster_actions
 from tamis.project.actions import Outcome
 from tamis.project.annotations import AnnotationLog
@@ -47,7 +47,7 @@ def prioritise_clusters(
         cluster_actions.set_priority_documents(app.session.project, documents)
         if not documents:
             return Outcome("priority clusters", "treating all clusters alike")
-        return Outcome("priority clusters", f"putting {counted(len(documents), 'document')} first")
+        return Outcome("priority clusters", f"putting {plural(len(documents), 'document')} first")
 
     app.session.run_action(body.actor(annotator), change, ["favoured"])
     return {"state": serialize_state(app.session)}
@@ -69,7 +69,7 @@ def label_clusters(app: CurrentState, annotator: CurrentAnnotator, body: Cluster
         if body.label not in log.class_names:
             raise HTTPException(400, "That class is no longer there. Reload the page.")
         cluster_actions.add_provisional_labels(project, documents, body.label, annotator.name)
-        count = counted(len(documents), "document")
+        count = plural(len(documents), "document")
         name = log.class_names[body.label]
         return Outcome("provisional labels", f"giving {count} the provisional label “{name}”")
 

@@ -20,7 +20,7 @@ from tamis.datasets.column_roles import TableReader, require_rows, resolve_field
 from tamis.datasets.imported_labels import find_label_columns, has_screening_decisions
 from tamis.datasets.label_columns import find_indicator_columns, format_span
 from tamis.datasets.label_suggestion import find_known_label_column, suggest_label_column
-from tamis.errors import SeveralSheets, TamisError, WrongEncoding, shortened
+from tamis.errors import AmbiguousSheetError, EncodingError, TamisError, shorten
 from tamis.options.commands.add import AddOptions
 from tamis.options.read import ReadOptions
 from tamis.project.actions import Actor, stored_answer
@@ -67,9 +67,9 @@ def inspect_upload(app: CurrentState, body: UploadRequest) -> Any:
         try:
             table = TableReader(ReadOptions(sheet=body.sheet, encoding=body.encoding)).open(path)
             frame = table.read_all()
-        except SeveralSheets as error:
+        except AmbiguousSheetError as error:
             return {"sheets": error.sheets}
-        except WrongEncoding as error:
+        except EncodingError as error:
             return {"undecodable": hide_folder(error.cause, path)}
     source = table.source
     source.name = path.name
@@ -108,8 +108,7 @@ def preview_import(app: CurrentState, annotator: CurrentAnnotator, body: Preview
         row
         | {
             "fields": [
-                (name, shortened(text, _PREVIEW_CELL_LENGTH))
-                for name, text in row["fields"].items()
+                (name, shorten(text, _PREVIEW_CELL_LENGTH)) for name, text in row["fields"].items()
             ]
         }
         for row in result.first_rows
@@ -207,7 +206,7 @@ def _preview_columns(frame: pl.DataFrame) -> tuple[list[Any], dict[str, list[str
     values = {}
     for name in frame.columns[:_MAX_COLUMNS_SHOWN]:
         cells = as_text(frame[name]).drop_nulls()
-        first_cells = [shortened(cell, _PREVIEW_CELL_LENGTH) for cell in cells[:_PREVIEW_ROWS]]
+        first_cells = [shorten(cell, _PREVIEW_CELL_LENGTH) for cell in cells[:_PREVIEW_ROWS]]
         previews.append([name, first_cells])
         # If the user takes this column as the labels, they pick the positive class from these.
         if normalise_name(name) not in DECISION_COLUMNS and cells.n_unique() <= _MAX_VALUES_SHOWN:

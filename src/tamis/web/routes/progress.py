@@ -37,11 +37,11 @@ def get_progress(app: CurrentState, annotator: CurrentAnnotator) -> Any:
             "passed_over": _list_skipped_second_opinions(log, annotator.name),
             "shares": _class_shares(log, sample),
         }
-        if settings.sought is None:
+        if settings.target_class is None:
             return progress
         progress["curve"] = _recall_curve(log)
         evidence = collect_evidence(log)
-        class_name = log.class_names[settings.sought]
+        class_name = log.class_names[settings.target_class]
     progress["stopping"] = _serialize_stopping(evidence, settings, class_name)
     return progress
 
@@ -67,7 +67,9 @@ def get_label_issues(app: CurrentState, annotator: CurrentAnnotator) -> Any:
             if _was_reviewed(log, document) or log.awaits_label_from(document, annotator.name):
                 continue
             suggested = _to_class_ids(suggestion, class_ids)
-            is_drop = log.settings.sought in label and log.settings.sought not in suggested
+            is_drop = (
+                log.settings.target_class in label and log.settings.target_class not in suggested
+            )
             issues.append(
                 {"id": document, "label": label, "suggested": suggested, "is_drop": is_drop}
             )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
-from tamis.errors import TamisError, counted, shortened
+from tamis.errors import TamisError, plural, shorten
 from tamis.project.actions import Outcome, run_action
 from tamis.project.documents import read_document
 from tamis.project.removal import purge
@@ -96,7 +96,7 @@ def search_for_purge(app: CurrentState, annotator: CurrentAnnotator, body: Searc
         contents = filter(
             None, (read_document(project, document) for document in documents[:_EXAMPLES])
         )
-        examples = [shortened(" ".join(fields.values()), _EXAMPLE_LENGTH) for fields, _ in contents]
+        examples = [shorten(" ".join(fields.values()), _EXAMPLE_LENGTH) for fields, _ in contents]
     return {"documents": len(documents), "examples": examples}
 
 
@@ -121,7 +121,7 @@ def _purge(project: Project, body: PurgeRequest) -> Outcome:
         return purge.purge_documents(project, body.documents)
     documents = _find_documents(project, body.containing)
     if len(documents) != body.expected:
-        count = counted(len(documents), "document")
+        count = plural(len(documents), "document")
         raise HTTPException(409, f"That text is now in {count}. Nothing was erased. Search again.")
     return purge.purge_documents(project, documents, body.containing)
 

@@ -17,7 +17,7 @@ from tamis.data.files import uncompressed_name
 from tamis.data.formats.delimited import write_delimited
 from tamis.data.origin import Origin
 from tamis.data.writer import OUTPUT_SUFFIXES
-from tamis.errors import SeveralSheets, TamisError
+from tamis.errors import AmbiguousSheetError, TamisError
 from tamis.results.outputs import Outputs
 from tamis.web.schemas import UploadRequest
 from tamis.web.state import CurrentState
@@ -47,14 +47,14 @@ def sort_upload(app: CurrentState, body: SortRequest) -> Any:
         if not log.can_train():
             raise TamisError("There is no model yet. Label documents of two classes first.")
         model_options = log.settings.model_options(app.threads)
-        is_finding = log.settings.sought is not None
+        is_finding = log.settings.target_class is not None
     model = train(app.session.project.path, score=False, **model_options).model
     read_options = body.model_dump(exclude={"upload"}, exclude_none=True)
     output = path.with_name(_output_name(path))
     with naming_upload(path):
         try:
             result = predict(model, path, threads=app.threads, **read_options)
-        except SeveralSheets as error:
+        except AmbiguousSheetError as error:
             return {"sheets": error.sheets}
         except TamisError as error:
             # This is how the library says that the user must choose the columns.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tamis.errors import Abandoned, TamisError
+from tamis.errors import JobCancelled, TamisError
 from tamis.feeds.candidates import Candidates, candidate_ids, read_candidates
 from tamis.feeds.poll import ActiveSources, poll
 from tamis.feeds.queue import QueueState, RankedQueue, rank_queue
@@ -160,4 +160,4 @@ class FeedService:
 
     def _abort_if_stopped(self, share: float) -> None:
         if self._stopped.is_set():
-            raise Abandoned
+            raise JobCancelled

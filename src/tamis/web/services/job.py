@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tamis.errors import Abandoned, TamisError
+from tamis.errors import JobCancelled, TamisError
 from tamis.progress import Progress
 from tamis.project.active_learning.retrainer import READING_STATUS
 
@@ -37,7 +37,7 @@ class Job:
     def _run(self, work: Callable[[Progress], JobResult], failure: str) -> None:
         try:
             self.result = work(self._report_progress)
-        except Abandoned:
+        except JobCancelled:
             self.result = {"reason": "A newer request has replaced this one."}
         except TamisError as error:
             self.result = {"reason": str(error)}
@@ -48,7 +48,7 @@ class Job:
 
     def _report_progress(self, task: str, share: float | None) -> None:
         if self._is_cancelled:
-            raise Abandoned
+            raise JobCancelled
         self.status = task if share is None else f"{task} ({share:.0%})"
 
 
