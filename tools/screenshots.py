@@ -103,7 +103,7 @@ def mark_feed_items(page: Page, folder: Path) -> None:
     """Like five items about antibiotics and dislike five others, then look at the new queue."""
     marks_left = {"l": MARKS_OF_EACH_KIND, "d": MARKS_OF_EACH_KIND}
     for _ in range(FEED_ITEMS):
-        title = page.locator("li[data-current] h2").inner_text()
+        title = page.locator("li[data-current][data-seen] h2").inner_text()
         key = "l" if re.search("(?i)antibiotic|antimicrobial", title) else "d"
         if marks_left[key]:
             with page.expect_response(re.compile("feed/mark")):

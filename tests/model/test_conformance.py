@@ -18,6 +18,8 @@ from tamis.model.presets import REGISTRY
 
 QUICK = {"forest": {"trees": 15}, "boosting": {"trees": 25}, "svd-svm": {"dimensions": 40}}
 VARIANTS = {name: {"learner": name, **QUICK.get(name, {})} for name in REGISTRY} | {
+    # Each epoch takes many seconds. test_finetune.py tests the default schedule.
+    "finetune": {"learner": "finetune", "epochs": 1},
     "rbf": {"learner": "svd-svm", "dimensions": 40, "kernel": "rbf"},
     "poly": {"learner": "svd-svm", "dimensions": 40, "kernel": "poly"},
     "lbfgs": {"learner": "maxent", "optimizer": "lbfgs", "epochs": 20},

@@ -166,6 +166,8 @@ def visit(browser):
         contexts[-1].on(
             "console", lambda line: "Content Security" in line.text and faults.append(line.text)
         )
+        # This turns interception on. If that waits for a loaded page, it can miss a request.
+        contexts[-1].route("**/no-such-file", lambda route: route.abort())
         page = contexts[-1].new_page()
         page.goto(link)
         return page
