@@ -11,11 +11,9 @@ from tamis.data.codebook import match_classes
 from tamis.data.codebook_entry import CodebookEntry
 from tamis.data.columns.profiles import sample_evenly
 from tamis.data.reader import Table
-from tamis.datasets.codebook import has_labels, open_codebook
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.eval_data import LabelledTable, get_schema, open_eval_data
 from tamis.datasets.experiment import make_trials
-from tamis.datasets.out_of_core import fits_in_memory, train_streamed
 from tamis.datasets.training_data import Dataset, open_dataset
 from tamis.errors import TamisError, plural, quoted
 from tamis.evaluation.error_analysis import Mistake, find_confident_mistakes
@@ -54,7 +52,7 @@ def train(options: TrainOptions) -> TrainResult:
     outputs.check(options.data, options.test, options.dev, options.unlabelled, options.codebook)
     metric = None if options.metric is None else get_metric(options.metric)
     notes: list[str] = []
-    codebook = [] if options.codebook is None else open_codebook(options.codebook, notes)
+    codebook = _read_codebook(options, notes)
     if codebook:
         options = _resolve_zero_shot(options, codebook)
     if options.classes is not None and not options.given("preset"):
@@ -64,10 +62,8 @@ def train(options: TrainOptions) -> TrainResult:
         require_compressible(preset)
     _refuse_unused_options(options, preset)
 
-    dataset_options = options.select(DatasetOptions)
-    memory = options.memory
-    if memory is not None and not fits_in_memory(options.data, int(memory), dataset_options):
-        result = _train_streamed(options, int(memory), metric)
+    if options.memory is not None and _exceeds_memory(options):
+        result = _train_streamed(options, int(options.memory), metric)
     elif options.classes is not None:
         result = _train_zero_shot(options, metric)
     else:
@@ -76,8 +72,27 @@ def train(options: TrainOptions) -> TrainResult:
     return outputs.save_report(replace(result, output=saved, notes=[*notes, *result.notes]))
 
 
+def _read_codebook(options: TrainOptions, notes: list[str]) -> list[CodebookEntry]:
+    if options.codebook is None:
+        return []
+    from tamis.datasets.codebook import open_codebook
+
+    return open_codebook(options.codebook, notes)
+
+
+def _exceeds_memory(options: TrainOptions) -> bool:
+    """Whether the data must be streamed to stay within the `memory` budget, if there is one."""
+    if options.memory is None:
+        return False
+    from tamis.datasets.out_of_core import fits_in_memory
+
+    return not fits_in_memory(options.data, int(options.memory), options.select(DatasetOptions))
+
+
 def _resolve_zero_shot(options: TrainOptions, codebook: list[CodebookEntry]) -> TrainOptions:
     """If there are no labels to learn from, set `classes` and `descriptions` from the codebook."""
+    from tamis.datasets.codebook import has_labels
+
     if options.classes is not None:
         classes = [str(name).strip() for name in as_values(options.classes)]
         codebook = match_classes(codebook, classes)
@@ -86,10 +101,8 @@ def _resolve_zero_shot(options: TrainOptions, codebook: list[CodebookEntry]) -> 
     else:
         reader = TableReader.of(options)
         reader = reader.shared_by(options.data, options.unlabelled, options.test, options.dev)
-        if options.memory is not None:
-            dataset_options = options.select(DatasetOptions)
-            if not fits_in_memory(options.data, int(options.memory), dataset_options):
-                return options
+        if _exceeds_memory(options):
+            return options
         frame, source = reader.read_all(options.data, (options.weight, options.group, options.time))
         if source.spool is not None or (source.path is None and not source.is_sharded):
             # What has no file, such as a pipe, may be readable only once.
@@ -335,6 +348,8 @@ def _explain_missing_scores(targets: Targets) -> str:
 
 
 def _train_streamed(options: TrainOptions, memory: int, metric: Metric | None) -> TrainResult:
+    from tamis.datasets.out_of_core import train_streamed
+
     if options.classes is not None or options.dev is not None:
         raise TamisError("The data does not fit in --memory, which --classes and --dev need.")
     if options.codebook is not None:

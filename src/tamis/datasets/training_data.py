@@ -14,7 +14,7 @@ from tamis.data.column_names import LABEL_NAME, find_column
 from tamis.data.folds import group_duplicates, merge_groupings
 from tamis.data.non_data_rows import drop_non_data_rows, is_data_row
 from tamis.data.source import Source
-from tamis.datasets.codebook import describe_training_classes
+from tamis.datasets.class_descriptions import describe_training_classes
 from tamis.datasets.column_roles import TableReader
 from tamis.datasets.eval_data import LabelledTable, ModelSchema, open_eval_data
 from tamis.datasets.field_columns import match_field_columns
