@@ -146,7 +146,7 @@ def test_a_broken_source_stops_no_other_and_backs_off_after_three_failures(site,
     site.pages["/busy"] = lambda _, answer=site.pages["/busy"]: time.sleep(0.1) or answer
     site.visits.clear()
     run = command("feed", "fetch", P)
-    assert (run.status, run.out) == (0, "1 new item from 3 sources. 2 failed.\n")
+    assert (run.status, run.out) == (0, "1 new item from 1 source. 2 sources failed.\n")
     assert "Broken" in run.err and "no RSS, Atom" in run.err
     assert "no RSS, Atom" in command("feed", "list", P).out
     for _ in range(4):

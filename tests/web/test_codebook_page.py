@@ -93,9 +93,15 @@ def test_likeliest_classes_come_first_except_on_random_draws(start, visit, proje
     expect(buttons.first).to_contain_text(word)
     expect(page.get_by_role("region", name="Codebook")).to_contain_text(f"Mentions any {word}")
     expect(page.locator("[aria-keyshortcuts='1']")).to_contain_text("K0 apple")
+    definitions = page.get_by_role("region", name="Codebook").get_by_role("definition")
+    assert definitions.first.bounding_box()["width"] > 300
+    box = page.get_by_label("Find or add a class")
+    box.fill("kit-ten")
+    expect(buttons).to_have_text(["K10 kitten0"])
+    box.fill("")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(page.get_by_text(f"Saved: K{WORDS.index(word)}")).to_be_visible()
+    expect(page.get_by_text(f"Saved: K{WORDS.index(word)} {word}")).to_be_visible()
 
     # Every second document is a random draw.
     expect(page.get_by_text("No suggestions for this one")).to_be_visible()

@@ -112,9 +112,10 @@ class FetchResult(TableResult):
         return [source_to_dict(poll.source) | {"new": poll.new} for poll in self.polled]
 
     def blocks(self) -> list[Block]:
-        text = f"{plural(self.new, 'new item')} from {plural(len(self.polled), 'source')}."
+        succeeded = len(self.polled) - self.failed
+        text = f"{plural(self.new, 'new item')} from {plural(succeeded, 'source')}."
         if self.failed:
-            text += f" {self.failed:,} failed."
+            text += f" {plural(self.failed, 'source')} failed."
         if self.pages is not None:
             text += f" Read {plural(self.pages, 'page')}."
         return [text]

@@ -14,8 +14,17 @@ export function normaliseName(name) {
 // Normalising thousands of names at every key would be slow.
 const searchKeys = new WeakMap();
 
+// Closes the gaps between letters, so that "wifi" finds "Wi-Fi". The codes "1.1" and "11" stay apart.
+function joinWords(name) {
+  return name.replace(/(?<=\p{L}) (?=\p{L})/gu, "");
+}
+
 function getSearchKeys(entry) {
-  if (!searchKeys.has(entry)) searchKeys.set(entry, { name: normaliseName(entry.name), title: normaliseName(entry.title ?? "") });
+  if (!searchKeys.has(entry)) {
+    const name = normaliseName(entry.name);
+    const title = normaliseName(entry.title ?? "");
+    searchKeys.set(entry, { name, title, joined: [joinWords(name), joinWords(title)] });
+  }
   return searchKeys.get(entry);
 }
 
@@ -24,13 +33,14 @@ function getSearchKeys(entry) {
 export function searchClasses(classes, typed) {
   const query = normaliseName(typed);
   const queryWords = query.split(" ");
+  const joinedQuery = joinWords(query);
   const matches = [];
   for (const entry of classes) {
-    const { name, title } = getSearchKeys(entry);
+    const { name, title, joined } = getSearchKeys(entry);
     const both = `${name} ${title}`;
-    if (!queryWords.every((word) => both.includes(word))) continue;
+    if (!queryWords.every((word) => both.includes(word)) && !joined.some((text) => text.includes(joinedQuery))) continue;
     const isPrefix = name.startsWith(query) || title.startsWith(query);
-    const isExact = entry.name === typed || (query !== "" && (name === query || title === query));
+    const isExact = entry.name === typed || (query !== "" && joined.includes(joinedQuery));
     const isSafe = isExact || (query !== "" && (isPrefix || keepsMeaning(both, queryWords)));
     const rank = [entry.name === typed, isExact, isPrefix, isSafe, true].indexOf(true);
     matches.push({ ...entry, isExact, isSafe, rank });

@@ -5,6 +5,7 @@ import { liveState } from "../core/live.js";
 import { getPreference, setPreference } from "../core/preferences.js";
 import { state } from "../core/state.js";
 import { fill, h, key } from "../dom.js";
+import { withLineBreaks } from "./picker.js";
 
 const MAX_ENTRIES = 10;
 
@@ -44,7 +45,7 @@ export function codebookPanel() {
     if (content === drawn) return;
     drawn = content;
     fill(list, entries.map((entry) =>
-      h(entry.id === pointed ? ".pointed" : "", h("dt", entryHeading(entry)), h("dd", entryBody(entry)))));
+      h(entry.id === pointed ? ".pointed" : "", h("dt", withLineBreaks(entryHeading(entry))), h("dd", entryBody(entry)))));
     element.scrollTop = list.querySelector(".pointed")?.offsetTop ?? 0;
   }
 

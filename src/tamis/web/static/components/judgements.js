@@ -1,10 +1,15 @@
 // A person's label, skip or note, in words.
 
-import { labelName, state } from "../core/state.js";
+import { isFeed, labelName, state } from "../core/state.js";
 import { h } from "../dom.js";
 
+// Marking a feed's item as read is stored as a skip.
+export function describeSkip() {
+  return isFeed() ? "Read" : "skipped";
+}
+
 export function describeJudgement(judgement) {
-  return judgement.action === "skip" ? "skipped" : labelName(judgement.classes);
+  return judgement.action === "skip" ? describeSkip() : labelName(judgement.classes);
 }
 
 // Returns who labelled a document and how, and other people's notes on it, or null if there are none.

@@ -1,7 +1,7 @@
 // The class buttons: a digit for each of the first ten, and a box that finds or adds a class.
 
 import { write } from "../core/outbox.js";
-import { className, state } from "../core/state.js";
+import { labelName, state } from "../core/state.js";
 import { fill, h, key, number, toast } from "../dom.js";
 import { searchClasses } from "./class-search.js";
 
@@ -24,7 +24,7 @@ export function lacksClasses() {
 }
 
 // Lets a long name such as "card_payment_fee" wrap after its separators rather than within a word.
-function withLineBreaks(name) {
+export function withLineBreaks(name) {
   return name.split(/(?<=[_/.])/).map((part, index) => [index > 0 && h("wbr"), part]);
 }
 
@@ -253,7 +253,7 @@ export class ClassPicker {
     this.#markDigits();
     this.#showHighlight();
     // The list scrolls and is filtered, so the ticks are also shown where they are always in sight.
-    const chips = [...this.#ticked].map((id) => h("span.chip", className(id)));
+    const chips = [...this.#ticked].map((id) => h("span.chip", labelName([id])));
     fill(this.#summary, chips.length > 0 ? [h("span.unseen", "Ticked: "), chips] : h("span.soft", "No class is ticked."));
   }
 

@@ -2,7 +2,7 @@
 
 import { liveState } from "../core/live.js";
 import { write } from "../core/outbox.js";
-import { state } from "../core/state.js";
+import { classOptions, state } from "../core/state.js";
 import { choice, dialog, field, fill, form, h, setOptions, toast } from "../dom.js";
 
 export const FILTER_NAMES = ["q", "label", "prediction", "min_confidence", "max_confidence", "where"];
@@ -95,7 +95,7 @@ export class TableFilters {
   }
 
   #showClasses() {
-    const classes = state.classes.map(({ id, name }) => [String(id), name]);
+    const classes = classOptions();
     setOptions(this.#label, [["", "Any"], ...LABEL_STATES, ...classes], this.#query.get("label"));
     setOptions(this.#prediction, [["", "Any"], ...classes], this.#query.get("prediction"));
   }

@@ -5,7 +5,7 @@
 
 import { decodeBitmap, encodeBitmap } from "../core/bitmap.js";
 import { write } from "../core/outbox.js";
-import { labelName, state } from "../core/state.js";
+import { classOptions, labelName, state } from "../core/state.js";
 import { choice, counted, dialog, field, fill, h, number, select, toast } from "../dom.js";
 import { purgeDocuments, removeDocuments } from "../pages/removal.js";
 
@@ -97,7 +97,7 @@ export class TableSelection {
 
 // Resolves to the chosen class ids, or to null if the person cancels.
 async function askForLabel(count, replaced) {
-  const options = state.classes.map(({ id, name }) => [String(id), name]);
+  const options = classOptions();
   const noClass = state.settings.multi_label ? choice({ type: "checkbox", name: "none" }, "None of these") : null;
   const control = state.settings.multi_label
     ? h("fieldset.dialog-choices", h("legend", "Classes"), options.map(([value, name]) => choice({ type: "checkbox", value }, name)), noClass)

@@ -14,9 +14,26 @@ export function className(id) {
   return state.classes.find((entry) => entry.id === id)?.name ?? "?";
 }
 
+export function isFeed() {
+  return state.settings.goal === "follow";
+}
+
+// Returns a class as people know it: a code with its name from the codebook, or a feed's mark.
+export function describeClass({ id, name, title }) {
+  const { positive } = state.settings;
+  if (isFeed() && positive !== null && state.classes.length === 2) return id === positive ? "Liked" : "Disliked";
+  return title ? `${name} ${title}` : name;
+}
+
+// Returns the classes as the options of a select.
+export function classOptions() {
+  return state.classes.map((entry) => [String(entry.id), describeClass(entry)]);
+}
+
 // Returns a label, which is a list of class ids, in words.
 export function labelName(ids) {
-  return ids.map(className).join(", ") || "no class";
+  const entries = ids.map((id) => state.classes.find((entry) => entry.id === id));
+  return entries.map((entry) => (entry ? describeClass(entry) : "?")).join(", ") || "no class";
 }
 
 // Calls `listener` when the state, the project's version, the outbox or the connection may have changed.

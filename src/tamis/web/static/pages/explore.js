@@ -3,7 +3,7 @@
 import { live, liveState } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
 import { write } from "../core/outbox.js";
-import { state } from "../core/state.js";
+import { classOptions, state } from "../core/state.js";
 import { card, choice, counted, fill, form, h, setOptions, toast } from "../dom.js";
 import { drawMap } from "../map.js";
 
@@ -74,7 +74,7 @@ function actionsCard(selection) {
   const provisionalForm = form(labelProvisionally, h(".row", classSelect, h("button", "Give this label provisionally")));
   liveState(provisionalForm, () => {
     provisionalForm.hidden = state.classes.length === 0;
-    setOptions(classSelect, state.classes.map(({ id, name }) => [String(id), name]), classSelect.value);
+    setOptions(classSelect, classOptions(), classSelect.value);
   });
   return card("With the ticked clusters",
     h(".row", h("button.primary", { onclick: labelFirst }, "Label these first")),

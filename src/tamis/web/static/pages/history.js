@@ -1,16 +1,15 @@
 // The History page: the documents that were labelled lately, and the list of actions with their undo.
 
 import { documentItem, enableListKeys, labelChip } from "../components/document-list.js";
-import { describeJudgement, formatTime } from "../components/judgements.js";
+import { describeJudgement, describeSkip, formatTime } from "../components/judgements.js";
 import { live } from "../core/live.js";
 import { goTo } from "../core/navigation.js";
 import { write } from "../core/outbox.js";
-import { state } from "../core/state.js";
+import { classOptions, isFeed } from "../core/state.js";
 import { dialog, fill, h, select, toast } from "../dom.js";
 
 const PAGE_SIZE = 50;
 const WHOSE = [["mine", "Mine"], ["all", "Everyone's"]];
-const LABEL_FILTERS = [...WHOSE, ["skipped", "Skipped"], ["notes", "With a note"]];
 const ACTION_FILTERS = [["", "Everything"], ["false", "Without single labels and notes"]];
 
 // How a document came to be judged, by the server's name for it.
@@ -53,10 +52,11 @@ export function historyPage(page, query) {
     view.refresh();
   }
 
-  const classes = [["", "Any class"], ...state.classes.map(({ id, name }) => [String(id), name])];
+  const classes = [["", "Any class"], ...classOptions()];
+  const labelFilters = [...WHOSE, ["skipped", isFeed() ? "Read" : "Skipped"], ["notes", "With a note"]];
   const filters = showsActions
     ? [filter("Whose", "show", WHOSE), filter("Kind", "labels", ACTION_FILTERS)]
-    : [filter("Whose", "show", LABEL_FILTERS), filter("Class", "label", classes)];
+    : [filter("Whose", "show", labelFilters), filter("Class", "label", classes)];
   const tab = (title, href, isCurrent) => h("a", { href, "aria-current": isCurrent && "true" }, title);
   fill(page, h(".narrow",
     h("h1", "History"),
@@ -82,14 +82,14 @@ function decisionItem(entry) {
     labelChip(entry) ?? h("span.chip", describeMissingLabel(entry)),
     `${judgement.person}, ${formatTime(judgement.time)}`,
     !isNote && ` · ${ORIGINS[judgement.chosen] ?? "labelled"}`,
-    wasReplaced && (judgement.action === "skip" ? " · skipped it" : ` · said “${describeJudgement(judgement)}”`),
+    wasReplaced && (judgement.action === "skip" ? ` · ${isFeed() ? "read" : "skipped"} it` : ` · said “${describeJudgement(judgement)}”`),
     entry.notes.map((note) => (note.person === judgement.person ? ` · “${note.text}”` : ` · ${note.person}: “${note.text}”`)),
   ]);
 }
 
 function describeMissingLabel(entry) {
   if (entry.conflict) return "in conflict";
-  return entry.skipped ? "skipped" : "no label";
+  return entry.skipped ? describeSkip() : "no label";
 }
 
 function actionItem(action) {

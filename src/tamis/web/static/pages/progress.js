@@ -3,7 +3,7 @@
 import { lineChart } from "../components/chart.js";
 import { downloadsCard, reportCard } from "../components/downloads.js";
 import { live } from "../core/live.js";
-import { className, state } from "../core/state.js";
+import { describeClass, labelName, state } from "../core/state.js";
 import { card, counted, figure, fill, h, meter, number, percent, table } from "../dom.js";
 
 // With fewer random documents than this, the classes' shares are not shown.
@@ -31,7 +31,7 @@ function formatInterval([low, high]) {
 function countsCard({ sample, stopping, curve }) {
   return h("section.card", h(".figures",
     figure(number(state.labelled), `labelled, of ${number(state.documents)}`),
-    stopping && figure(number(curve.at(-1)[1]), `${className(state.settings.positive)} found${state.conflicts > 0 ? ", or in dispute" : ""}`),
+    stopping && figure(number(curve.at(-1)[1]), `${labelName([state.settings.positive])} found${state.conflicts > 0 ? ", or in dispute" : ""}`),
     figure(number(sample), "in the random sample"),
     figure(number(state.skipped), "skipped"),
     state.provisional > 0 && figure(number(state.provisional), "provisional labels, in no score"),
@@ -79,7 +79,7 @@ function classesCard({ sample, shares, is_sample_of_all: isSampleOfAll }) {
     const [share, ...interval] = shares[id] ?? [0, 0, 1];
     return sample < MIN_SAMPLE_SIZE ? "unknown" : `${percent(share)} (${formatInterval(interval)})`;
   }
-  const rows = state.classes.map(({ id, name }) => [name, number(state.counts[id] ?? 0), describeShare(id)]);
+  const rows = state.classes.map((entry) => [describeClass(entry), number(state.counts[entry.id] ?? 0), describeShare(entry.id)]);
   return card("Classes",
     table(["class", "labels", isSampleOfAll ? "share of all documents" : "share of the sampled documents"], rows),
     h("p.soft", "Shares and scores come from the random sample alone, since the model chose the other documents.",

@@ -3,7 +3,7 @@
 import { send } from "../core/http.js";
 import { live } from "../core/live.js";
 import { write } from "../core/outbox.js";
-import { state } from "../core/state.js";
+import { classOptions, state } from "../core/state.js";
 import { card, choice, counted, dialog, field, fill, form, h, number, select, toast } from "../dom.js";
 
 const BACKUPS = "Backups, downloads and your own files are not touched: deleting those is up to you.";
@@ -33,7 +33,9 @@ async function confirmRemoval(subject, body) {
 
 async function confirmPurge(subject, body, details) {
   const understood = choice({ type: "checkbox" }, "I understand that this cannot be undone");
-  const content = h("", h("p.warning", `${subject} will be erased from the project's files for good.`), details, h("p.soft", BACKUPS), understood);
+  const content = h("", h("p.warning", `${subject} will be erased from the project's files for good.`), details,
+    !body.person && state.has_codebook && h("p", "The codebook's examples that quote them are erased too."),
+    h("p.soft", BACKUPS), understood);
   const answer = dialog("Erase for good", content, "Erase for good");
   const button = content.closest("dialog").querySelector("button.primary");
   button.disabled = true;
@@ -62,7 +64,7 @@ export function removeClassesForm() {
   function tickAll({ target }) {
     for (const box of target.form.querySelectorAll("input")) box.checked = true;
   }
-  const boxes = state.classes.map(({ id, name }) => choice({ type: "checkbox", name: "class", value: id }, name));
+  const boxes = classOptions().map(([value, name]) => choice({ type: "checkbox", name: "class", value }, name));
   return h("details", h("summary", "Remove classes"), form(remove,
     h("fieldset.class-choices", h("legend.unseen", "Classes to remove"), boxes),
     h(".row", h("button", "Remove the ticked classes"), h("button", { type: "button", onclick: tickAll }, "Tick all"))));
@@ -102,7 +104,8 @@ export function personalDataCard() {
   live(people, "purge/people", (answer) => {
     const chosen = people.querySelector("select")?.value;
     fill(people, answer.people.length > 0 && form((data) => purgePerson(data.get("person")),
-      field("A person who has worked here", select({ name: "person" }, answer.people.map((name) => [name, name]), chosen)),
+      field("A person who has worked here", select({ name: "person" }, answer.people.map((name) => [name, name]), chosen),
+        "This includes whoever ran a command such as “tamis add”, under their user name on that computer."),
       h(".row", h("button", "Erase this name…"))));
   });
   return card("Erase personal data",
