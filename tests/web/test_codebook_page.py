@@ -66,7 +66,8 @@ def test_entries_follow_renames_merges_and_undo(start, project):
     assert "1 new, 1 changed" in app.ask("codebook/preview", upload)["message"]
     assert entries() == before
     request = upload | {"request": "one request"}
-    assert app.ask("codebook/import", request) == app.ask("codebook/import", request)
+    for _ in range(2):
+        assert "1 new, 1 changed" in app.ask("codebook/import", request)["message"]
     assert [entries()[label]["description"] for label in ("K0", "new")] == ["Fruit", "Other"]
     undo()
     assert entries() == before

@@ -44,6 +44,8 @@ class Column:
     def __init__(self, name: str, cells: pl.Series, kind: Kind | None = None) -> None:
         self.name = name
         self.cells = cells
+        # Columns are read in the background, so this scan is done now and not by the first filter.
+        self._comparable_cells = fold_irregular(cells)
         filled = cells.drop_nulls()
         self.kind = kind or _detect_kind(filled.gather_every(filled.len() // _SAMPLE_SIZE + 1))
 
@@ -67,10 +69,6 @@ class Column:
     def equals(self, text: str) -> Bools:
         """Return whether each cell is `text`, in any letter case."""
         return self._matches(f"^{pl.escape_regex(fold_text(text))}$")
-
-    @cached_property
-    def _comparable_cells(self) -> pl.Series:
-        return fold_irregular(self.cells)
 
     def _matches(self, pattern: str) -> Bools:
         return self._comparable_cells.str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
