@@ -114,18 +114,20 @@ class Retrainer:
     def current_ranking(self, log: AnnotationLog) -> list[int]:
         """Return the latest ranking, or an empty one if the pool or the goal has changed since."""
         self.start()
-        latest = self.latest
-        return list(latest.ranking) if latest.key == _ranking_key(log) else []
+        return list(self._current_round(log).ranking)
 
     def has_ranking(self, log: AnnotationLog) -> bool:
         """Return whether there is a current ranking. Without one, documents come at random."""
-        latest = self.latest
-        return bool(latest.ranking) and latest.key == _ranking_key(log)
+        return bool(self._current_round(log).ranking)
 
     def current_codebook_similarity(self, log: AnnotationLog) -> CodebookSimilarity | None:
         """Return the documents' similarity to the codebook, unless it is out of date."""
+        return self._current_round(log).codebook_similarity
+
+    def _current_round(self, log: AnnotationLog) -> Round:
+        """Return the latest round, or an empty one if it is out of date."""
         latest = self.latest
-        return latest.codebook_similarity if latest.key == _ranking_key(log) else None
+        return latest if latest.key == _ranking_key(log) else Round()
 
     def _run(self) -> None:
         while not self._stopped.is_set():
